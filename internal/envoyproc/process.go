@@ -1,0 +1,169 @@
+// Package envoyproc finds an Envoy binary and runs it as a child process.
+package envoyproc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+// Files that Start keeps in Config.Dir.
+const (
+	bootstrapFile    = "envoy-bootstrap.json"
+	adminAddressFile = "envoy-admin-address"
+)
+
+const (
+	stopTimeout = 5 * time.Second // from SIGTERM to SIGKILL
+	pipeTimeout = time.Second     // for the last output of a process that has exited
+)
+
+// Config says how to run an Envoy.
+type Config struct {
+	Path      string    // the binary, from [Find]
+	Dir       string    // for this Envoy's files alone; created if missing
+	Bootstrap []byte    // JSON, with the admin server on loopback, usually on port 0
+	Workers   int       // 0 means one per core
+	Log       io.Writer // gets Envoy's warnings and errors; may be nil
+}
+
+// A Process is a running Envoy. Goroutines may share it.
+type Process struct {
+	cmd         *exec.Cmd
+	adminURL    string
+	log         logTail
+	stopTimeout time.Duration
+	stopping    atomic.Bool
+
+	done chan struct{}
+	err  error // written once, before done is closed
+}
+
+// Start runs Envoy and returns once its admin address is known. ctx bounds only
+// that wait; from then on Envoy runs until [Process.Stop].
+//
+// Envoy gets a process group of its own, so Ctrl-C reaches only this process,
+// which can shut down in order. On Linux the kernel kills Envoy if this process
+// dies first, by whatever cause. Other systems have no such service.
+func Start(ctx context.Context, cfg Config) (*Process, error) {
+	if err := prepareDir(cfg); err != nil {
+		return nil, fmt.Errorf("start Envoy: %w", err)
+	}
+	p := &Process{
+		cmd:         exec.Command(cfg.Path, arguments(cfg)...),
+		log:         logTail{copyTo: cfg.Log},
+		stopTimeout: stopTimeout,
+		done:        make(chan struct{}),
+	}
+	p.cmd.Stdout, p.cmd.Stderr = &p.log, &p.log
+	p.cmd.SysProcAttr = childAttributes()
+	p.cmd.WaitDelay = pipeTimeout
+
+	started := make(chan error)
+	go p.run(started)
+	if err := <-started; err != nil {
+		return nil, fmt.Errorf("start Envoy: %w", err)
+	}
+	if err := p.awaitAdmin(ctx, filepath.Join(cfg.Dir, adminAddressFile)); err != nil {
+		p.Stop()
+		return nil, err
+	}
+	return p, nil
+}
+
+func prepareDir(cfg Config) error {
+	if cfg.Dir == "" {
+		return errors.New("no directory was given for its files")
+	}
+	if err := os.MkdirAll(cfg.Dir, 0o700); err != nil {
+		return err
+	}
+	// An earlier run's address would be taken for this one's.
+	if err := os.Remove(filepath.Join(cfg.Dir, adminAddressFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return os.WriteFile(filepath.Join(cfg.Dir, bootstrapFile), cfg.Bootstrap, 0o600)
+}
+
+func arguments(cfg Config) []string {
+	args := []string{
+		"--config-path", filepath.Join(cfg.Dir, bootstrapFile),
+		"--admin-address-path", filepath.Join(cfg.Dir, adminAddressFile),
+		"--disable-hot-restart", // or two Envoys on one machine would collide
+		"--log-level", "warn",
+		// At warn, one rejected secret logs a line for every secret held.
+		"--component-log-level", "config:error",
+	}
+	if cfg.Workers > 0 {
+		args = append(args, "--concurrency", strconv.Itoa(cfg.Workers))
+	}
+	return args
+}
+
+// run starts Envoy and waits for it, all on one thread. Linux sends the
+// parent-death signal when the thread that forked the child ends, and Go may
+// end any thread that is not held: https://go.dev/issue/27505.
+func (p *Process) run(started chan<- error) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+
+	err := p.cmd.Start()
+	started <- err
+	if err != nil {
+		return
+	}
+	_ = p.cmd.Wait() // ProcessState says more, as even a clean exit is unexpected
+	if !p.stopping.Load() {
+		p.err = fmt.Errorf("the Envoy process ended (%s)%s", p.cmd.ProcessState, p.log.quote())
+	}
+	close(p.done)
+}
+
+// PID returns Envoy's process id.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
+
+// Done is closed once Envoy has exited and its log has been copied.
+func (p *Process) Done() <-chan struct{} { return p.done }
+
+// Err says how Envoy ended, with the end of its log, if it ended by itself.
+// It is nil while Envoy runs, and if [Process.Stop] ended it.
+func (p *Process) Err() error {
+	select {
+	case <-p.done:
+		return p.err
+	default:
+		return nil
+	}
+}
+
+// Stop ends Envoy and waits for it: with SIGTERM, and after five seconds with
+// SIGKILL. Envoy does not drain on either. Stop may be called more than once.
+func (p *Process) Stop() {
+	p.stopping.Store(true)
+	p.signal(syscall.SIGTERM)
+	select {
+	case <-p.done:
+	case <-time.After(p.stopTimeout):
+		p.signal(syscall.SIGKILL)
+		<-p.done
+	}
+}
+
+// signal addresses the whole group, in case Path is a wrapper around Envoy.
+func (p *Process) signal(sig syscall.Signal) {
+	select {
+	case <-p.done: // the id may be another's by now
+	default:
+		_ = syscall.Kill(-p.PID(), sig) // fails only if it has just exited
+	}
+}
