@@ -1,0 +1,49 @@
+# `make run` and `make test` need Go, make and Python 3. `make lint` also needs golangci-lint.
+
+GOLANGCI_LINT ?= golangci-lint
+BUF := bin/tools/buf --config .tools/buf.yaml
+
+.PHONY: run test bench lint generate check-generated clean bin/shingle
+
+run: bin/shingle bin/envoy
+	@bin/shingle dev --data .shingle --envoy bin/envoy --sample
+
+test: bin/envoy
+	go test -race -timeout 20m ./...
+
+bench: bin/shingle bin/envoy
+	go run ./loadtest -shingle bin/shingle -envoy bin/envoy $(BENCHFLAGS)
+
+lint: bin/tools/buf bin/proto
+	go vet ./...
+	$(GOLANGCI_LINT) run
+	cd .tools && go vet ./... && $(GOLANGCI_LINT) run
+	$(BUF) lint
+	$(BUF) format --diff --exit-code --path api/shingle --path internal/model
+
+generate: bin/tools/buf bin/proto
+	.tools/generate
+
+check-generated: bin/tools/buf bin/proto
+	@rm -rf bin/generated && .tools/generate bin/generated
+	@cd bin/generated && find . -type f | while read -r file; do \
+		cmp "$$file" "../../$$file" || { echo "$$file is out of date: run make generate"; exit 1; }; \
+	done
+
+clean:
+	rm -rf bin
+
+bin/shingle:
+	go build -o $@ ./cmd/shingle
+
+bin/envoy:
+	python3 .tools/fetch-envoy $@
+
+# protoc-gen-go comes from the main module, to match the protobuf runtime.
+bin/tools/buf: go.mod .tools/go.mod .tools/protodeps/main.go
+	go build -o bin/tools/ google.golang.org/protobuf/cmd/protoc-gen-go
+	cd .tools && go build -o ../bin/tools/ tool ./protodeps
+	@touch $@
+
+bin/proto: bin/tools/buf
+	rm -rf $@ && bin/tools/protodeps $@

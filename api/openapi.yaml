@@ -1,0 +1,1384 @@
+# Generated with protoc-gen-openapi
+# https://github.com/google/gnostic/tree/master/cmd/protoc-gen-openapi
+
+openapi: 3.0.3
+info:
+    title: Shingle admin API
+    version: v1
+paths:
+    /v1/changes:wait:
+        post:
+            tags:
+                - ChangeService
+            description: |-
+                Returns once every connected Envoy has applied a write, or does not hold the
+                 names that it touches and would get it on asking. It fails with
+                 DEADLINE_EXCEEDED if that takes too long, and with FAILED_PRECONDITION if an
+                 Envoy rejects the result. The write stands either way.
+            operationId: ChangeService_WaitForChange
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/WaitForChangeRequest'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/WaitForChangeResponse'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/tenants:
+        get:
+            tags:
+                - TenantService
+            description: Lists the tenants that the caller may see, in a stable but unspecified order.
+            operationId: TenantService_ListTenants
+            parameters:
+                - name: page_size
+                  in: query
+                  description: 'The most to return: 100 if unset, and never more than 1,000.'
+                  schema:
+                    type: integer
+                    format: int32
+                - name: page_token
+                  in: query
+                  description: |-
+                    The next_page_token of the previous page. The other fields, except
+                     page_size, must stay the same.
+                  schema:
+                    type: string
+                - name: filter
+                  in: query
+                  description: |-
+                    An AIP-160 filter on name, display_name, metadata.KEY, create_time and
+                     update_time.
+                  schema:
+                    type: string
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/ListTenantsResponse'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+        post:
+            tags:
+                - TenantService
+            description: Creates a tenant. Not for tenant tokens.
+            operationId: TenantService_CreateTenant
+            parameters:
+                - name: tenant_id
+                  in: query
+                  description: |-
+                    The last part of the name: up to 63 lower-case letters, digits and inner
+                     hyphens.
+                  schema:
+                    type: string
+                - name: validate_only
+                  in: query
+                  description: Check the request, and return its result without writing anything.
+                  schema:
+                    type: boolean
+                - name: request_id
+                  in: query
+                  description: |-
+                    Makes the create safe to repeat: the same request with the same id returns
+                     what the first one created. Up to 128 bytes; a UUID is a good choice.
+                  schema:
+                    type: string
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/Tenant'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Tenant'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/tenants/{tenant}:
+        get:
+            tags:
+                - TenantService
+            description: Returns a tenant.
+            operationId: TenantService_GetTenant
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Tenant'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+        delete:
+            tags:
+                - TenantService
+            description: |-
+                Deletes a tenant that has no sites or domains, revokes its tokens, and
+                 returns it as it was. Not for tenant tokens.
+            operationId: TenantService_DeleteTenant
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: etag
+                  in: query
+                  description: If set, delete only if the etag still matches.
+                  schema:
+                    type: string
+                - name: validate_only
+                  in: query
+                  description: Check the request, and return its result without writing anything.
+                  schema:
+                    type: boolean
+                - name: allow_missing
+                  in: query
+                  description: Succeed, with an empty result, if there is no such tenant.
+                  schema:
+                    type: boolean
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Tenant'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+        patch:
+            tags:
+                - TenantService
+            description: Changes a tenant.
+            operationId: TenantService_UpdateTenant
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: update_mask
+                  in: query
+                  description: The fields to change. If unset, those that are populated; "*" for all.
+                  schema:
+                    type: string
+                    format: field-mask
+                - name: validate_only
+                  in: query
+                  description: Check the request, and return its result without writing anything.
+                  schema:
+                    type: boolean
+                - name: allow_missing
+                  in: query
+                  description: Create the tenant, from all of its fields, if it does not exist.
+                  schema:
+                    type: boolean
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/Tenant'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Tenant'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/tenants/{tenant}/domains:
+        get:
+            tags:
+                - DomainService
+            description: Lists domains, in a stable but unspecified order.
+            operationId: DomainService_ListDomains
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: page_size
+                  in: query
+                  description: 'The most to return: 100 if unset, and never more than 1,000.'
+                  schema:
+                    type: integer
+                    format: int32
+                - name: page_token
+                  in: query
+                  description: |-
+                    The next_page_token of the previous page. The other fields, except
+                     page_size, must stay the same.
+                  schema:
+                    type: string
+                - name: filter
+                  in: query
+                  description: |-
+                    An AIP-160 filter on hostname, site, state, vouched, shared,
+                     certificate_only, metadata.KEY, certificate.source, certificate.expire_time,
+                     create_time and update_time.
+                  schema:
+                    type: string
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/ListDomainsResponse'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+        post:
+            tags:
+                - DomainService
+            description: |-
+                Claims a hostname for a tenant. Any number of tenants may have pending
+                 claims on one hostname, but vouching for one that another tenant serves
+                 fails with ALREADY_EXISTS.
+            operationId: DomainService_CreateDomain
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: domain_id
+                  in: query
+                  description: The hostname, or "*.parent".
+                  schema:
+                    type: string
+                - name: validate_only
+                  in: query
+                  description: Check the request, and return its result without writing anything.
+                  schema:
+                    type: boolean
+                - name: request_id
+                  in: query
+                  description: |-
+                    Makes the create safe to repeat: the same request with the same id returns
+                     what the first one created. Up to 128 bytes; a UUID is a good choice.
+                  schema:
+                    type: string
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/Domain'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Domain'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/tenants/{tenant}/domains/{domain}:
+        get:
+            tags:
+                - DomainService
+            description: Returns a domain.
+            operationId: DomainService_GetDomain
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: domain
+                  in: path
+                  description: The domain id.
+                  required: true
+                  schema:
+                    type: string
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Domain'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+        delete:
+            tags:
+                - DomainService
+            description: Deletes a domain, and returns it as it was.
+            operationId: DomainService_DeleteDomain
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: domain
+                  in: path
+                  description: The domain id.
+                  required: true
+                  schema:
+                    type: string
+                - name: etag
+                  in: query
+                  description: If set, delete only if the etag still matches.
+                  schema:
+                    type: string
+                - name: validate_only
+                  in: query
+                  description: Check the request, and return its result without writing anything.
+                  schema:
+                    type: boolean
+                - name: allow_missing
+                  in: query
+                  description: Succeed, with an empty result, if there is no such domain.
+                  schema:
+                    type: boolean
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Domain'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+        patch:
+            tags:
+                - DomainService
+            description: Changes a domain.
+            operationId: DomainService_UpdateDomain
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: domain
+                  in: path
+                  description: The domain id.
+                  required: true
+                  schema:
+                    type: string
+                - name: update_mask
+                  in: query
+                  description: The fields to change. If unset, those that are populated; "*" for all.
+                  schema:
+                    type: string
+                    format: field-mask
+                - name: validate_only
+                  in: query
+                  description: Check the request, and return its result without writing anything.
+                  schema:
+                    type: boolean
+                - name: allow_missing
+                  in: query
+                  description: Create the domain, from all of its fields, if it does not exist.
+                  schema:
+                    type: boolean
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/Domain'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Domain'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/tenants/{tenant}/domains:batchCreate:
+        post:
+            tags:
+                - DomainService
+            description: 'Creates several domains of one tenant: all of them, or none.'
+            operationId: DomainService_BatchCreateDomains
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/BatchCreateDomainsRequest'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/BatchCreateDomainsResponse'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/tenants/{tenant}/sites:
+        get:
+            tags:
+                - SiteService
+            description: Lists sites, in a stable but unspecified order.
+            operationId: SiteService_ListSites
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: page_size
+                  in: query
+                  description: 'The most to return: 100 if unset, and never more than 1,000.'
+                  schema:
+                    type: integer
+                    format: int32
+                - name: page_token
+                  in: query
+                  description: |-
+                    The next_page_token of the previous page. The other fields, except
+                     page_size, must stay the same.
+                  schema:
+                    type: string
+                - name: filter
+                  in: query
+                  description: An AIP-160 filter on name, shared, create_time and update_time.
+                  schema:
+                    type: string
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/ListSitesResponse'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+        post:
+            tags:
+                - SiteService
+            description: Creates a site.
+            operationId: SiteService_CreateSite
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: site_id
+                  in: query
+                  description: |-
+                    The last part of the name: up to 63 lower-case letters, digits and inner
+                     hyphens.
+                  schema:
+                    type: string
+                - name: validate_only
+                  in: query
+                  description: Check the request, and return its result without writing anything.
+                  schema:
+                    type: boolean
+                - name: request_id
+                  in: query
+                  description: |-
+                    Makes the create safe to repeat: the same request with the same id returns
+                     what the first one created. Up to 128 bytes; a UUID is a good choice.
+                  schema:
+                    type: string
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/Site'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Site'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/tenants/{tenant}/sites/{site}:
+        get:
+            tags:
+                - SiteService
+            description: Returns a site.
+            operationId: SiteService_GetSite
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: site
+                  in: path
+                  description: The site id.
+                  required: true
+                  schema:
+                    type: string
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Site'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+        delete:
+            tags:
+                - SiteService
+            description: Deletes a site that no domain names, and returns it as it was.
+            operationId: SiteService_DeleteSite
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: site
+                  in: path
+                  description: The site id.
+                  required: true
+                  schema:
+                    type: string
+                - name: etag
+                  in: query
+                  description: If set, delete only if the etag still matches.
+                  schema:
+                    type: string
+                - name: validate_only
+                  in: query
+                  description: Check the request, and return its result without writing anything.
+                  schema:
+                    type: boolean
+                - name: allow_missing
+                  in: query
+                  description: Succeed, with an empty result, if there is no such site.
+                  schema:
+                    type: boolean
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Site'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+        patch:
+            tags:
+                - SiteService
+            description: Changes a site, and with it every domain that names it.
+            operationId: SiteService_UpdateSite
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: site
+                  in: path
+                  description: The site id.
+                  required: true
+                  schema:
+                    type: string
+                - name: update_mask
+                  in: query
+                  description: |-
+                    The fields to change. If unset, those that are populated; "*" for all.
+                     "config" replaces the whole configuration, and "config.routes" just that.
+                  schema:
+                    type: string
+                    format: field-mask
+                - name: validate_only
+                  in: query
+                  description: Check the request, and return its result without writing anything.
+                  schema:
+                    type: boolean
+                - name: allow_missing
+                  in: query
+                  description: Create the site, from all of its fields, if it does not exist.
+                  schema:
+                    type: boolean
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/Site'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Site'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/tokens:
+        get:
+            tags:
+                - TokenService
+            description: |-
+                Lists the tokens that the caller manages, expired ones included, in a stable
+                 but unspecified order.
+            operationId: TokenService_ListTokens
+            parameters:
+                - name: page_size
+                  in: query
+                  description: 'The most to return: 100 if unset, and never more than 1,000.'
+                  schema:
+                    type: integer
+                    format: int32
+                - name: page_token
+                  in: query
+                  description: |-
+                    The next_page_token of the previous page. The other fields, except
+                     page_size, must stay the same.
+                  schema:
+                    type: string
+                - name: filter
+                  in: query
+                  description: An AIP-160 filter on role, tenant, display_name, create_time and expire_time.
+                  schema:
+                    type: string
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/ListTokensResponse'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+        post:
+            tags:
+                - TokenService
+            description: Creates a token. Only this call returns its secret.
+            operationId: TokenService_CreateToken
+            parameters:
+                - name: validate_only
+                  in: query
+                  description: Check the request, and return its result without writing anything.
+                  schema:
+                    type: boolean
+                - name: request_id
+                  in: query
+                  description: |-
+                    Makes the create safe to repeat: the same caller's same request with the
+                     same id returns the first token, secret included. Up to 128 bytes.
+                  schema:
+                    type: string
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/Token'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Token'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/tokens/{token}:
+        get:
+            tags:
+                - TokenService
+            description: Returns a token. "tokens/self" is the caller's own.
+            operationId: TokenService_GetToken
+            parameters:
+                - name: token
+                  in: path
+                  description: The token id.
+                  required: true
+                  schema:
+                    type: string
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Token'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+        delete:
+            tags:
+                - TokenService
+            description: |-
+                Revokes a token at once, and returns it as it was. Any token may revoke
+                 itself, as "tokens/self".
+            operationId: TokenService_DeleteToken
+            parameters:
+                - name: token
+                  in: path
+                  description: The token id.
+                  required: true
+                  schema:
+                    type: string
+                - name: validate_only
+                  in: query
+                  description: Check the request, and return its result without writing anything.
+                  schema:
+                    type: boolean
+                - name: allow_missing
+                  in: query
+                  description: Succeed, with an empty result, if there is no such token.
+                  schema:
+                    type: boolean
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Token'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+components:
+    schemas:
+        BatchCreateDomainsRequest:
+            required:
+                - parent
+                - requests
+            type: object
+            properties:
+                parent:
+                    type: string
+                    description: '"tenants/{tenant}".'
+                requests:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/CreateDomainRequest'
+                    description: Up to 20. Their parent and validate_only are unset or match the batch's.
+                validate_only:
+                    type: boolean
+                    description: Check the request, and return its result without writing anything.
+        BatchCreateDomainsResponse:
+            type: object
+            properties:
+                domains:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/Domain'
+                    description: In the order of the requests.
+        Certificate:
+            type: object
+            properties:
+                source:
+                    enum:
+                        - SOURCE_UNSPECIFIED
+                        - UPLOADED
+                        - LOCAL_CA
+                        - BORROWED
+                    type: string
+                    format: enum
+                dns_names:
+                    type: array
+                    items:
+                        type: string
+                    description: The names that it is good for.
+                issuer:
+                    type: string
+                    description: The distinguished name of its issuer.
+                serial_number:
+                    type: string
+                    description: In hexadecimal.
+                sha256_fingerprint:
+                    type: string
+                    description: The SHA-256 of the leaf's DER form, in hexadecimal.
+                key_type:
+                    type: string
+                    description: Such as "ECDSA P-256" or "RSA 2048".
+                start_time:
+                    type: string
+                    description: When it became valid.
+                    format: date-time
+                expire_time:
+                    type: string
+                    description: When it stops being valid.
+                    format: date-time
+            description: What can be told of a certificate. Its key is never returned.
+        CertificateUpload:
+            required:
+                - certificate_pem
+            type: object
+            properties:
+                certificate_pem:
+                    type: string
+                    description: The leaf and its intermediates as PEM, in any order.
+                private_key_pem:
+                    type: string
+                    description: |-
+                        The leaf's unencrypted key as PEM. It may be left out if certificate_pem
+                         holds it.
+            description: A certificate and its key. Each may be up to 64 KiB.
+        CreateDomainRequest:
+            required:
+                - parent
+                - domain_id
+                - domain
+            type: object
+            properties:
+                parent:
+                    type: string
+                    description: '"tenants/{tenant}".'
+                domain_id:
+                    type: string
+                    description: The hostname, or "*.parent".
+                domain:
+                    $ref: '#/components/schemas/Domain'
+                validate_only:
+                    type: boolean
+                    description: Check the request, and return its result without writing anything.
+                request_id:
+                    type: string
+                    description: |-
+                        Makes the create safe to repeat: the same request with the same id returns
+                         what the first one created. Up to 128 bytes; a UUID is a good choice.
+        Domain:
+            type: object
+            properties:
+                name:
+                    type: string
+                    description: '"tenants/{tenant}/domains/{hostname}".'
+                uid:
+                    readOnly: true
+                    type: string
+                    description: Tells this domain from any that had its name before.
+                create_time:
+                    readOnly: true
+                    type: string
+                    format: date-time
+                update_time:
+                    readOnly: true
+                    type: string
+                    format: date-time
+                etag:
+                    type: string
+                    description: |-
+                        Opaque. Send it back in an update or delete to fail with ABORTED if the
+                         domain has changed since.
+                change_token:
+                    readOnly: true
+                    type: string
+                    description: Opaque. Names the latest write to the domain, for WaitForChange.
+                hostname:
+                    readOnly: true
+                    type: string
+                    description: In lower case and ASCII, with no final dot.
+                site:
+                    type: string
+                    description: |-
+                        The site that serves the domain, "tenants/{tenant}/sites/{site}": one of
+                         the tenant's own or a shared one. Required unless certificate_only is set.
+                vouched:
+                    type: boolean
+                    description: |-
+                        The caller vouches that the tenant owns the hostname. A tenant's token
+                         cannot change this.
+                certificate_only:
+                    type: boolean
+                    description: |-
+                        For a wildcard: serve no names, and only lend the certificate to exact
+                         names beneath it.
+                shared:
+                    type: boolean
+                    description: |-
+                        For a wildcard: lend the certificate to other tenants' exact names too.
+                         Only the operator shares a wildcard, or changes one that is shared.
+                metadata:
+                    type: object
+                    additionalProperties:
+                        type: string
+                    description: 'The platform''s own notes: up to 16 entries, of 1,024 bytes in all.'
+                certificate_upload:
+                    writeOnly: true
+                    allOf:
+                        - $ref: '#/components/schemas/CertificateUpload'
+                    description: |-
+                        A certificate to serve in place of a managed one. It is never returned, so
+                         an update that leaves it unset keeps the present certificate, unless
+                         update_mask names this field, which goes back to a managed one.
+                certificate:
+                    readOnly: true
+                    allOf:
+                        - $ref: '#/components/schemas/Certificate'
+                    description: The certificate that the domain is served with, if it has one yet.
+                state:
+                    readOnly: true
+                    enum:
+                        - STATE_UNSPECIFIED
+                        - PENDING_VERIFICATION
+                        - PENDING_CERTIFICATE
+                        - ACTIVE
+                    type: string
+                    format: enum
+                proof:
+                    readOnly: true
+                    enum:
+                        - PROOF_UNSPECIFIED
+                        - VOUCHED
+                        - OWN_WILDCARD
+                    type: string
+                    format: enum
+            description: |-
+                A tenant's claim on one hostname, or on "*.parent", which covers one label.
+                 An exact name beats a wildcard.
+        GoogleProtobufAny:
+            type: object
+            properties:
+                '@type':
+                    type: string
+                    description: The type of the serialized message.
+            additionalProperties: true
+            description: Contains an arbitrary serialized message along with a @type that describes the type of the serialized message.
+        HeaderChanges:
+            type: object
+            properties:
+                set:
+                    type: object
+                    additionalProperties:
+                        type: string
+                    description: Headers to add, in place of any with the same name.
+                remove:
+                    type: array
+                    items:
+                        type: string
+                    description: Headers to take out.
+            description: Changes to a set of headers. Values are literal text.
+        ListDomainsResponse:
+            type: object
+            properties:
+                domains:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/Domain'
+                next_page_token:
+                    type: string
+                    description: Set if there may be more, even when this page is short or empty.
+        ListSitesResponse:
+            type: object
+            properties:
+                sites:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/Site'
+                next_page_token:
+                    type: string
+                    description: Set if there may be more, even when this page is short or empty.
+        ListTenantsResponse:
+            type: object
+            properties:
+                tenants:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/Tenant'
+                next_page_token:
+                    type: string
+                    description: Set if there may be more, even when this page is short or empty.
+        ListTokensResponse:
+            type: object
+            properties:
+                tokens:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/Token'
+                next_page_token:
+                    type: string
+                    description: Set if there may be more, even when this page is short or empty.
+        Origin:
+            required:
+                - url
+            type: object
+            properties:
+                url:
+                    type: string
+                    description: '"http://HOST[:PORT]" or "https://HOST[:PORT]", with no path.'
+                tls:
+                    allOf:
+                        - $ref: '#/components/schemas/OriginTls'
+                    description: How an https origin is verified.
+            description: A server that requests are sent to, with the visitor's Host header.
+        OriginTls:
+            type: object
+            properties:
+                server_name:
+                    type: string
+                    description: |-
+                        The name to send as SNI and to expect in the certificate. The URL's host if
+                         unset.
+                ca_pem:
+                    type: string
+                    description: The roots to trust, as PEM. Those of Envoy's machine if unset.
+            description: An origin's certificate is always verified. This says against what.
+        Route:
+            type: object
+            properties:
+                match:
+                    allOf:
+                        - $ref: '#/components/schemas/RouteMatch'
+                    description: Which requests the route takes. All of them if unset.
+                origin:
+                    type: string
+                    description: The name of an origin.
+                split:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/WeightedOrigin'
+                    description: Origins that share the requests in proportion to their weights.
+            description: Where matching requests go. Set one of origin and split.
+        RouteMatch:
+            type: object
+            properties:
+                prefix:
+                    type: string
+                    description: The path starts with this text, so "/api" also matches "/apis".
+            description: Conditions on a request, all of which must hold.
+        Site:
+            required:
+                - config
+            type: object
+            properties:
+                name:
+                    type: string
+                    description: '"tenants/{tenant}/sites/{site}".'
+                uid:
+                    readOnly: true
+                    type: string
+                    description: Tells this site from any that had its name before.
+                create_time:
+                    readOnly: true
+                    type: string
+                    format: date-time
+                update_time:
+                    readOnly: true
+                    type: string
+                    format: date-time
+                etag:
+                    type: string
+                    description: |-
+                        Opaque. Send it back in an update or delete to fail with ABORTED if the
+                         site has changed since.
+                change_token:
+                    readOnly: true
+                    type: string
+                    description: Opaque. Names the latest write to the site, for WaitForChange.
+                config:
+                    allOf:
+                        - $ref: '#/components/schemas/SiteConfig'
+                    description: What the site does with a request.
+                shared:
+                    type: boolean
+                    description: |-
+                        Any tenant's domains may name a shared site, though only its own tenant can
+                         read it. Only the operator shares a site, or changes one that is shared.
+                domain_count:
+                    readOnly: true
+                    type: integer
+                    description: How many domains name the site, pending ones included.
+                    format: int32
+            description: 'Origins and the routes to them. A site has no hostnames: domains name it.'
+        SiteConfig:
+            required:
+                - origins
+            type: object
+            properties:
+                origins:
+                    type: object
+                    additionalProperties:
+                        $ref: '#/components/schemas/Origin'
+                    description: The servers behind the site, by a name that routes use. Up to 16.
+                routes:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/Route'
+                    description: |-
+                        Tried in order; the first that matches wins, and with none the answer is
+                         404. Up to 64. A site with one origin needs no routes.
+                response_headers:
+                    allOf:
+                        - $ref: '#/components/schemas/HeaderChanges'
+                    description: Changes to the headers of every response.
+            description: What a site does with a request. A site file is this message as YAML or JSON.
+        Status:
+            type: object
+            properties:
+                code:
+                    type: integer
+                    description: The status code, which should be an enum value of [google.rpc.Code][google.rpc.Code].
+                    format: int32
+                message:
+                    type: string
+                    description: A developer-facing error message, which should be in English. Any user-facing error message should be localized and sent in the [google.rpc.Status.details][google.rpc.Status.details] field, or localized by the client.
+                details:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/GoogleProtobufAny'
+                    description: A list of messages that carry the error details.  There is a common set of message types for APIs to use.
+            description: 'The `Status` type defines a logical error model that is suitable for different programming environments, including REST APIs and RPC APIs. It is used by [gRPC](https://github.com/grpc). Each `Status` message contains three pieces of data: error code, error message, and error details. You can find out more about this error model and how to work with it in the [API Design Guide](https://cloud.google.com/apis/design/errors).'
+        Tenant:
+            type: object
+            properties:
+                name:
+                    type: string
+                    description: '"tenants/{tenant}".'
+                uid:
+                    readOnly: true
+                    type: string
+                    description: Tells this tenant from any that had its name before.
+                create_time:
+                    readOnly: true
+                    type: string
+                    format: date-time
+                update_time:
+                    readOnly: true
+                    type: string
+                    format: date-time
+                etag:
+                    type: string
+                    description: |-
+                        Opaque. Send it back in an update or delete to fail with ABORTED if the
+                         tenant has changed since.
+                change_token:
+                    readOnly: true
+                    type: string
+                    description: Opaque. Names the latest write to the tenant, for WaitForChange.
+                display_name:
+                    type: string
+                    description: A name for people, up to 256 bytes.
+                metadata:
+                    type: object
+                    additionalProperties:
+                        type: string
+                    description: 'The platform''s own notes: up to 16 entries, of 1,024 bytes in all.'
+                site_count:
+                    readOnly: true
+                    type: integer
+                    description: How many sites the tenant has.
+                    format: int32
+                domain_count:
+                    readOnly: true
+                    type: integer
+                    description: How many domains the tenant has, pending ones included.
+                    format: int32
+            description: A customer of the platform.
+        Token:
+            required:
+                - role
+            type: object
+            properties:
+                name:
+                    type: string
+                    description: '"tokens/{token}". Shingle chooses it.'
+                role:
+                    enum:
+                        - ROLE_UNSPECIFIED
+                        - OPERATOR
+                        - PROVISIONER
+                        - TENANT
+                    type: string
+                    format: enum
+                tenant:
+                    type: string
+                    description: '"tenants/{tenant}", for the role TENANT and no other.'
+                display_name:
+                    type: string
+                    description: A name for people, up to 256 bytes.
+                create_time:
+                    readOnly: true
+                    type: string
+                    format: date-time
+                expire_time:
+                    type: string
+                    description: |-
+                        When the token stops working; never, if unset. A token that a tenant's token
+                         creates expires no later than that one.
+                    format: date-time
+                ttl:
+                    writeOnly: true
+                    pattern: ^-?(?:0|[1-9][0-9]{0,11})(?:\.[0-9]{1,9})?s$
+                    type: string
+                    description: Sets expire_time this far from now, in its place.
+                secret:
+                    readOnly: true
+                    type: string
+                    description: What callers present. Only its hash is stored.
+            description: A credential for the API.
+        WaitForChangeRequest:
+            required:
+                - change_token
+            type: object
+            properties:
+                change_token:
+                    type: string
+                    description: The change_token of a tenant, site or domain.
+                timeout:
+                    pattern: ^-?(?:0|[1-9][0-9]{0,11})(?:\.[0-9]{1,9})?s$
+                    type: string
+                    description: 'How long to wait: 30 seconds if unset, and at most 5 minutes.'
+        WaitForChangeResponse:
+            type: object
+            properties: {}
+        WeightedOrigin:
+            required:
+                - origin
+            type: object
+            properties:
+                origin:
+                    type: string
+                    description: The name of an origin.
+                weight:
+                    type: integer
+                    description: From 0, which sends it nothing, to 1,000,000.
+                    format: int32
+            description: One origin's share of a split.
+tags:
+    - name: ChangeService
+      description: Tells when writes have taken effect.
+    - name: DomainService
+      description: |-
+        Manages tenants' hostnames.
+
+         In a domain's name the hostname may be in any case, with a final dot, or in
+         Unicode. Where an existing domain is named, the tenant may be "-". For a
+         tenant's token that means its own; for others, the tenant that serves the
+         hostname, or else the only one that claims it.
+    - name: SiteService
+      description: Manages where requests go.
+    - name: TenantService
+      description: Manages the platform's customers.
+    - name: TokenService
+      description: |-
+        Manages who may call the API. Every call carries a token's secret, as
+         "authorization: Bearer SECRET".
+
+         The operator manages all tokens, a provisioning token those of tenants, and a
+         tenant's token those of its own tenant.
