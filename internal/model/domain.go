@@ -1,0 +1,16 @@
+package model
+
+import shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+
+// Verified reports whether d is its name's serving record, and not a pending
+// claim. A nil Domain is not.
+func (d *Domain) Verified() bool {
+	return d.GetProof() != shinglev1.Domain_PROOF_UNSPECIFIED
+}
+
+// MayBorrow reports whether d is entitled to the certificate of wildcard, the
+// serving record above it, or nil if there is none. The wildcard may still be
+// waiting for that certificate.
+func (d *Domain) MayBorrow(wildcard *Domain) bool {
+	return wildcard != nil && (wildcard.GetShared() || wildcard.GetTenantUid() == d.GetTenantUid())
+}

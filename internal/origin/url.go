@@ -1,0 +1,92 @@
+// Package origin knows where the servers behind a site are: their URLs, which
+// addresses they may have, and what their names resolve to.
+package origin
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"strconv"
+	"strings"
+)
+
+const maxURL = 300
+
+// An Endpoint is what an origin's URL says.
+type Endpoint struct {
+	TLS bool
+	// Exactly one of Name and Addr is set. Name is in lower case, and keeps its
+	// final dot, which tells the resolver to skip its search list.
+	Name string
+	Addr netip.Addr
+	Port uint16
+}
+
+// ParseURL parses "http://HOST[:PORT]" or "https://HOST[:PORT]". Its errors do
+// not repeat the URL, which may hold a password.
+func ParseURL(text string) (Endpoint, error) {
+	text = strings.TrimSpace(text)
+	if len(text) > maxURL {
+		return Endpoint{}, fmt.Errorf("the URL is longer than %d bytes", maxURL)
+	}
+	var e Endpoint
+	switch scheme, _, ok := strings.Cut(strings.ToLower(text), "://"); {
+	case ok && scheme == "http":
+		e.Port = 80
+	case ok && scheme == "https":
+		e.TLS, e.Port = true, 443
+	default:
+		return Endpoint{}, errors.New(`the URL must start with "http://" or "https://"`)
+	}
+	u, err := url.Parse(text)
+	switch {
+	case err != nil:
+		return Endpoint{}, errors.New("the URL's host or port is malformed")
+	case u.User != nil:
+		return Endpoint{}, errors.New("the URL must not hold a user name or password")
+	case u.Path != "" && u.Path != "/", u.RawQuery != "", u.Fragment != "":
+		return Endpoint{}, errors.New("the URL must end after the host and port: a request keeps its own path and query")
+	}
+	if u.Port() != "" {
+		port, err := strconv.ParseUint(u.Port(), 10, 16)
+		if err != nil || port == 0 {
+			return Endpoint{}, errors.New("the port must be from 1 to 65535")
+		}
+		e.Port = uint16(port)
+	}
+	if addr, err := netip.ParseAddr(u.Hostname()); err == nil {
+		if addr.Zone() != "" || addr.Is6() && !strings.HasPrefix(u.Host, "[") {
+			return Endpoint{}, errors.New("an IPv6 address goes in brackets, with no zone")
+		}
+		e.Addr = addr.Unmap()
+		return e, nil
+	}
+	e.Name = strings.ToLower(u.Hostname())
+	if err := CheckName(e.Name); err != nil {
+		return Endpoint{}, err
+	}
+	return e, nil
+}
+
+// CheckName reports whether name can be an origin's DNS name or TLS server name.
+// Unlike a domain it may be a single label, as a service's name often is.
+func CheckName(name string) error {
+	name = strings.TrimSuffix(name, ".")
+	if name == "" || len(name) > 253 {
+		return errors.New("the host must have from 1 to 253 characters")
+	}
+	labels := strings.Split(strings.ToLower(name), ".")
+	for _, label := range labels {
+		if label == "" || len(label) > 63 {
+			return errors.New("each label of the host must have from 1 to 63 characters")
+		}
+		if strings.Trim(label, "abcdefghijklmnopqrstuvwxyz0123456789-_") != "" {
+			return errors.New(`the host may hold only ASCII letters, digits, "-", "_" and "."; write an international name in its "xn--" form`)
+		}
+	}
+	if last := labels[len(labels)-1]; strings.Trim(last, "0123456789") == "" || strings.HasPrefix(last, "0x") {
+		return errors.New("the host is neither a name nor an IP address in its usual form")
+	}
+	return nil
+}

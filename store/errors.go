@@ -1,0 +1,70 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+)
+
+// The kinds of error that callers can act on. The text of an error of one of the
+// first six is written for the API's users, and tells nothing of other tenants.
+var (
+	ErrNotFound = errors.New("not found")
+	ErrExists   = errors.New("already exists")
+	// ErrInUse refuses a change because other records depend on things as they are.
+	ErrInUse = errors.New("in use")
+	// ErrNoSite refuses a domain whose site is missing, or is another tenant's
+	// and not shared. It does not say which.
+	ErrNoSite = errors.New("no such site")
+	ErrLimit  = errors.New("limit reached")
+	ErrCursor = errors.New("bad cursor")
+
+	// ErrConflict means that other writers kept getting in first. Nothing was
+	// written, and a retry can help.
+	ErrConflict = errors.New("too many concurrent writes")
+	// ErrUnavailable means that etcd did not answer. A write may have been made.
+	ErrUnavailable = errors.New("etcd is unavailable")
+	// ErrFull means that etcd is over its quota. Nothing was written.
+	ErrFull = errors.New("etcd is out of space")
+	// ErrNoStore means that etcd does not hold the store expected of it.
+	ErrNoStore = errors.New("no store")
+	// ErrWrongKey means that the keyring cannot open a secret.
+	ErrWrongKey = errors.New("wrong key-encryption key")
+)
+
+// A kindError is of one of the kinds above, without repeating that in its text.
+type kindError struct {
+	kind error
+	text string
+}
+
+func errorf(kind error, format string, args ...any) error {
+	return &kindError{kind, fmt.Sprintf(format, args...)}
+}
+
+func (e *kindError) Error() string { return e.text }
+func (e *kindError) Unwrap() error { return e.kind }
+
+// etcdError gives the error of a call to etcd its kind.
+func etcdError(ctx context.Context, err error) error {
+	switch {
+	case errors.Is(ctx.Err(), context.Canceled):
+		return ctx.Err()
+	case errors.Is(err, rpctypes.ErrNoSpace):
+		return ErrFull
+	case errors.Is(err, rpctypes.ErrCompacted): // under a transaction's snapshot
+		return ErrConflict
+	case errors.Is(err, rpctypes.ErrTooManyOps), errors.Is(err, rpctypes.ErrRequestTooLarge):
+		return errorf(ErrLimit, "the write is too large for one etcd transaction")
+	}
+	return errorf(ErrUnavailable, "%v: %v", ErrUnavailable, err)
+}
+
+func plural(n int32, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,0 +1,324 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+
+	"github.com/shingle-proxy/shingle/internal/model"
+)
+
+const (
+	// maxReplay is how many revisions behind a partition may resume. Replaying
+	// more would hold up etcd's writers, so the partition is listed again.
+	maxReplay = 20_000
+	listPage  = 1000
+	// A progress request every heartbeat keeps idle partitions' positions
+	// current. A stream that then says nothing for maxSilence is given up.
+	heartbeat  = 2 * time.Second
+	maxSilence = 15 * time.Second
+	// identityWatch is the id of the watch on the identity. A partition's is one
+	// more than its number, as etcd takes 0 to mean "choose one".
+	identityWatch = model.Partitions + 1
+)
+
+// A Checkpoint says what a copy holds.
+type Checkpoint struct {
+	// Store is the uid of the store that it came from, or 0 for an empty copy.
+	Store uint64
+	// Positions has the partitions to follow, and how far each is complete: the
+	// zero Position for one that has never been loaded.
+	Positions map[model.Partition]model.Position
+}
+
+// An Update brings a copy forward. Updates of one partition come in order.
+type Update struct {
+	Kind      UpdateKind
+	Store     uint64 // the store's uid
+	Partition model.Partition
+	Position  model.Position // how far the copy is complete with the update applied
+	Entries   []Entry
+}
+
+// An UpdateKind says what an [Update]'s entries are.
+type UpdateKind int
+
+const (
+	// Changes are writes to the partition, in order.
+	Changes UpdateKind = iota
+	// Snapshot is all of the partition, in key order. What it lacks is gone.
+	Snapshot
+	// Progress has no entries, and is for every partition followed: none has a
+	// write up to the position that has not been delivered.
+	Progress
+)
+
+// An Entry is a record as it is stored, with its secrets sealed. See [Decode].
+type Entry struct {
+	Key   model.Key
+	Value []byte // nil if the record was deleted
+}
+
+// A CompactedError says that etcd no longer has the history to resume some
+// partition. Follow again, with every position before Revision set to zero.
+type CompactedError struct{ Revision int64 }
+
+func (e *CompactedError) Error() string {
+	return fmt.Sprintf("etcd has compacted its history up to revision %d", e.Revision)
+}
+
+// Follow sends out the updates that bring a copy from the checkpoint to the present
+// and keep it there, until ctx ends or anything goes wrong. It does not retry: the
+// next call must again make sure that etcd still holds this store, and fails with
+// [ErrNoStore] if that is missing, another one, or older than the copy.
+//
+// A receive from hurry asks for a [Progress] now. It may be lost, so keep asking.
+func (s *Store) Follow(ctx context.Context, from Checkpoint, hurry <-chan struct{}, out chan<- Update) error {
+	// A member that is cut off from its cluster would otherwise go quiet for ever.
+	group, ctx := errgroup.WithContext(clientv3.WithRequireLeader(ctx))
+	f := &follower{store: s, out: out}
+	if err := f.open(ctx, from); err != nil {
+		group.Go(func() error { return err })
+		return group.Wait()
+	}
+	group.Go(func() error { return f.receive(ctx) })
+	group.Go(func() error {
+		if err := f.watchAll(ctx, from); err != nil {
+			return err
+		}
+		return f.prod(ctx, hurry)
+	})
+	return group.Wait()
+}
+
+// A follower is one attempt to follow the store, on one watch stream. It uses the
+// stream directly because the client's watcher reconnects by itself, and would
+// carry on across a restore of etcd without noticing.
+type follower struct {
+	store    *Store
+	out      chan<- Update
+	stream   pb.Watch_WatchClient
+	identity *model.Identity
+	head     int64 // etcd's revision when the identity was read
+
+	// seen is the revision at which each partition's watch starts, and whose
+	// events the copy has already.
+	seen        [model.Partitions]atomic.Int64
+	unconfirmed atomic.Int64 // watches that etcd has yet to create
+	heard       atomic.Bool  // a response has come, or is being handed on
+	confirmed   chan struct{}
+}
+
+func (f *follower) open(ctx context.Context, from Checkpoint) error {
+	err := f.store.View(ctx, func(tx *Tx) error {
+		f.identity, f.head = tx.identity, tx.revision
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if from.Store != 0 && from.Store != f.identity.GetUid() {
+		return errorf(ErrNoStore, "etcd holds a different store from the one that was copied")
+	}
+	for _, position := range from.Positions {
+		if f.position(f.head).Before(position) {
+			return errorf(ErrNoStore, "etcd has gone back to revision %d, behind the copy's %d", f.head, position.Revision)
+		}
+	}
+	f.confirmed = make(chan struct{})
+	f.unconfirmed.Store(int64(len(from.Positions)) + 1)
+	f.stream, err = pb.NewWatchClient(f.store.etcd.ActiveConnection()).Watch(ctx, grpc.MaxCallRecvMsgSize(math.MaxInt32))
+	if err != nil {
+		return etcdError(ctx, err)
+	}
+	return nil
+}
+
+func (f *follower) position(revision int64) model.Position {
+	return model.Position{Epoch: f.identity.GetEpoch(), Revision: revision}
+}
+
+// watchAll watches every partition, first those that can resume, then each of the
+// others as soon as it has been listed.
+func (f *follower) watchAll(ctx context.Context, from Checkpoint) error {
+	if err := f.watch(identityWatch, f.store.keys.identity(), f.head); err != nil {
+		return err
+	}
+	var stale []model.Partition
+	for _, p := range slices.Sorted(maps.Keys(from.Positions)) {
+		position := from.Positions[p]
+		if position.Before(f.position(max(f.head-maxReplay, 1))) {
+			stale = append(stale, p)
+		} else if err := f.watchPartition(p, position.Revision); err != nil {
+			return err
+		}
+	}
+	for _, p := range stale {
+		snapshot, err := f.list(ctx, p)
+		if err != nil {
+			return err
+		}
+		if err := f.send(ctx, snapshot); err != nil {
+			return err
+		}
+		if err := f.watchPartition(p, snapshot.Position.Revision); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// list reads a partition at one revision.
+func (f *follower) list(ctx context.Context, p model.Partition) (Update, error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	prefix := f.store.keys.partition(p)
+	snapshot := Update{Kind: Snapshot, Partition: p}
+	for from := prefix; ; {
+		resp, err := f.store.etcd.Get(ctx, from, clientv3.WithRange(clientv3.GetPrefixRangeEnd(prefix)),
+			clientv3.WithRev(snapshot.Position.Revision), clientv3.WithLimit(listPage))
+		if err != nil {
+			return Update{}, etcdError(ctx, err)
+		}
+		if from == prefix {
+			snapshot.Position = f.position(resp.Header.GetRevision())
+		}
+		for _, kv := range resp.Kvs {
+			snapshot.add(prefix, kv, false)
+			from = string(kv.GetKey()) + "\x00"
+		}
+		if !resp.More {
+			return snapshot, nil
+		}
+	}
+}
+
+func (u *Update) add(prefix string, kv *mvccpb.KeyValue, deleted bool) {
+	key, ok := model.ParseKey(string(kv.GetKey()[len(prefix):]))
+	if !ok || key.Partition() != u.Partition {
+		return // not ours, and no lookup could reach it
+	}
+	entry := Entry{Key: key, Value: kv.GetValue()}
+	if !deleted && entry.Value == nil {
+		entry.Value = []byte{} // damaged, which is not the same as gone
+	}
+	u.Entries = append(u.Entries, entry)
+}
+
+// watchPartition watches from a revision that the copy has, not from the one after.
+// etcd reports no progress on a stream while any of its watches starts in the future.
+func (f *follower) watchPartition(p model.Partition, seen int64) error {
+	f.seen[p].Store(seen)
+	return f.watch(int64(p)+1, f.store.keys.partition(p), seen)
+}
+
+func (f *follower) watch(id int64, prefix string, revision int64) error {
+	return f.stream.Send(&pb.WatchRequest{RequestUnion: &pb.WatchRequest_CreateRequest{
+		CreateRequest: &pb.WatchCreateRequest{
+			WatchId:       id,
+			Key:           []byte(prefix),
+			RangeEnd:      []byte(clientv3.GetPrefixRangeEnd(prefix)),
+			StartRevision: revision,
+		},
+	}})
+}
+
+// prod asks etcd for progress. It starts once every watch exists, as the answer
+// speaks only for those that did when it was made.
+func (f *follower) prod(ctx context.Context, hurry <-chan struct{}) error {
+	beat, deadline := time.NewTicker(heartbeat), time.NewTicker(maxSilence)
+	defer beat.Stop()
+	defer deadline.Stop()
+	confirmed, ready := f.confirmed, false
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-deadline.C:
+			if !f.heard.Swap(false) && len(f.out) == 0 {
+				return errorf(ErrUnavailable, "etcd has said nothing for %v", maxSilence)
+			}
+		case <-confirmed:
+			confirmed, ready = nil, true
+		case <-beat.C:
+		case <-hurry:
+		}
+		if !ready {
+			continue
+		}
+		request := &pb.WatchRequest_ProgressRequest{ProgressRequest: new(pb.WatchProgressRequest)}
+		if err := f.stream.Send(&pb.WatchRequest{RequestUnion: request}); err != nil {
+			return etcdError(ctx, err)
+		}
+	}
+}
+
+func (f *follower) receive(ctx context.Context) error {
+	for {
+		resp, err := f.stream.Recv()
+		if err != nil {
+			return etcdError(ctx, err)
+		}
+		f.heard.Store(true)
+		if err := f.handle(ctx, resp); err != nil {
+			return err
+		}
+	}
+}
+
+func (f *follower) handle(ctx context.Context, resp *pb.WatchResponse) error {
+	switch id := resp.GetWatchId(); {
+	case resp.GetCompactRevision() != 0:
+		return &CompactedError{resp.GetCompactRevision()}
+	case resp.GetCanceled():
+		return errorf(ErrUnavailable, "etcd ended a watch: %s", resp.GetCancelReason())
+	case resp.GetCreated():
+		if f.unconfirmed.Add(-1) == 0 {
+			close(f.confirmed)
+		}
+	case id == clientv3.InvalidWatchID:
+		return f.send(ctx, Update{Kind: Progress, Position: f.position(resp.GetHeader().GetRevision())})
+	case id == identityWatch:
+		if slices.ContainsFunc(resp.GetEvents(), func(e *mvccpb.Event) bool { return e.GetKv().GetModRevision() > f.head }) {
+			return errors.New("the store's identity has changed")
+		}
+	default:
+		if changes := f.changes(model.Partition(id-1), resp.GetEvents()); changes.Position != (model.Position{}) {
+			return f.send(ctx, changes)
+		}
+	}
+	return nil
+}
+
+func (f *follower) changes(p model.Partition, events []*mvccpb.Event) Update {
+	prefix := f.store.keys.partition(p)
+	changes := Update{Kind: Changes, Partition: p}
+	for _, event := range events {
+		if revision := event.GetKv().GetModRevision(); revision > f.seen[p].Load() {
+			changes.add(prefix, event.GetKv(), event.GetType() == mvccpb.Event_DELETE)
+			changes.Position = f.position(revision)
+		}
+	}
+	return changes
+}
+
+func (f *follower) send(ctx context.Context, u Update) error {
+	u.Store = f.identity.GetUid()
+	select {
+	case f.out <- u:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

@@ -1,0 +1,109 @@
+package store
+
+import (
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/shingle-proxy/shingle/internal/certs"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/textfile"
+)
+
+const keySize = 32
+
+// A Keyring holds key-encryption keys. The first seals, and each opens what it
+// sealed: a secret carries its key's id, which is a hash of that key. A Keyring
+// is immutable.
+type Keyring struct {
+	current string
+	byID    map[string]cipher.AEAD
+}
+
+// NewKeyFile returns the content of a key file that holds one new key.
+func NewKeyFile() []byte {
+	key := make([]byte, keySize)
+	rand.Read(key)
+	return append(base64.StdEncoding.AppendEncode(nil, key), '\n')
+}
+
+// ParseKeyring reads a key file: a key per line, as 32 bytes in base64. Blank
+// lines and those that start with "#" are skipped.
+func ParseKeyring(file []byte) (*Keyring, error) {
+	text, err := textfile.Decode(file)
+	if err != nil {
+		return nil, err
+	}
+	k := &Keyring{byID: make(map[string]cipher.AEAD)}
+	for i, line := range strings.Split(text, "\n") {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
+			continue
+		}
+		key, err := base64.StdEncoding.DecodeString(line)
+		if err != nil || len(key) != keySize {
+			return nil, fmt.Errorf("line %d is not a key: want %d bytes in base64", i+1, keySize)
+		}
+		if err := k.add(key); err != nil {
+			return nil, err
+		}
+	}
+	if k.current == "" {
+		return nil, errors.New("the file holds no key")
+	}
+	return k, nil
+}
+
+func (k *Keyring) add(key []byte) error {
+	block, err := aes.NewCipher(key)
+	if err != nil {
+		return err
+	}
+	aead, err := cipher.NewGCMWithRandomNonce(block)
+	if err != nil {
+		return err
+	}
+	sum := sha256.Sum256(key)
+	id := hex.EncodeToString(sum[:4])
+	k.byID[id] = aead
+	if k.current == "" {
+		k.current = id
+	}
+	return nil
+}
+
+// seal encrypts a secret so that it opens only in the same context, and is of no
+// use when copied into another record.
+func (k *Keyring) seal(secret []byte, context string) *model.Sealed {
+	return &model.Sealed{KeyId: k.current, Box: k.byID[k.current].Seal(nil, nil, secret, []byte(context))}
+}
+
+func (k *Keyring) open(sealed *model.Sealed, context string) ([]byte, error) {
+	aead, ok := k.byID[sealed.GetKeyId()]
+	if !ok {
+		return nil, fmt.Errorf("%w: the key file does not hold key %q", ErrWrongKey, sealed.GetKeyId())
+	}
+	secret, err := aead.Open(nil, nil, sealed.GetBox(), []byte(context))
+	if err != nil {
+		return nil, fmt.Errorf("a secret sealed with key %q is damaged", sealed.GetKeyId())
+	}
+	return secret, nil
+}
+
+// PrivateKey opens the key of d's certificate. It is nil if d has none.
+func (k *Keyring) PrivateKey(d *model.Domain) (certs.Key, error) {
+	if d.GetCertificate() == nil {
+		return nil, nil
+	}
+	return k.open(d.GetCertificate().GetKey(), domainContext(d))
+}
+
+func domainContext(d *model.Domain) string {
+	return "domain/" + d.GetHostname() + "/" + d.GetTenant()
+}

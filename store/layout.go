@@ -1,0 +1,66 @@
+package store
+
+import (
+	"fmt"
+
+	"github.com/shingle-proxy/shingle/internal/model"
+)
+
+// A layout is a store's root, "<prefix>/v1/", and spells the keys beneath it.
+// P is a partition, as three hexadecimal digits.
+//
+//	identity
+//	authority                        the local CA
+//	serving/P/<kind>/<id>            all that shards copy
+//	claim/P/<hostname>/<tenant>      a domain that is not verified
+//	index/P/<tenant>/P/<hostname>    empty; one per domain, under the tenant's partition and its own
+//	usage/<kind>/P/<id>              counts; those of tenants and sites are also their index
+//	token/P/<id>
+type layout string
+
+// within returns the prefix of partition p of a class of keys.
+func within(class string, p model.Partition) string {
+	return fmt.Sprintf("%s%03x/", class, p)
+}
+
+// partitionWidth is the length of what within adds.
+const partitionWidth = len("000/")
+
+func (l layout) identity() string  { return string(l) + "identity" }
+func (l layout) authority() string { return string(l) + "authority" }
+
+func (l layout) partition(p model.Partition) string { return within(string(l)+"serving/", p) }
+func (l layout) serving(k model.Key) string         { return l.partition(k.Partition()) + k.String() }
+
+func (l layout) claims(name string) string {
+	return within(string(l)+"claim/", model.PartitionOf(name)) + name + "/"
+}
+func (l layout) claim(name, tenant string) string { return l.claims(name) + tenant }
+
+// domain returns where d is kept: moving it is what makes it serve.
+func (l layout) domain(d *model.Domain) string {
+	if d.Verified() {
+		return l.serving(d.Key())
+	}
+	return l.claim(d.GetHostname(), d.GetTenant())
+}
+
+func (l layout) indexes() string { return string(l) + "index/" }
+func (l layout) index(tenant string) string {
+	return within(l.indexes(), model.PartitionOf(tenant)) + tenant + "/"
+}
+
+func (l layout) indexEntry(d *model.Domain) string {
+	return within(l.index(d.GetTenant()), d.Key().Partition()) + d.GetHostname()
+}
+
+func (l layout) usages(kind model.Kind) string { return string(l) + "usage/" + string(kind) + "/" }
+func (l layout) usage(k model.Key) string      { return within(l.usages(k.Kind), k.Partition()) + k.ID }
+
+func (l layout) tokens() string { return string(l) + "token/" }
+
+// token returns a token's key, or given only the owner part of an id, the
+// prefix of all that owner's tokens.
+func (l layout) token(id string) string {
+	return within(l.tokens(), model.PartitionOf(id[:min(len(id), tokenOwnerWidth)])) + id
+}

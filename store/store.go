@@ -1,0 +1,108 @@
+// Package store keeps Shingle's records in etcd.
+//
+// A [Tx] reads and writes tenants, sites, domains and tokens, and holds up what
+// must be true between them: a name has one serving record, nothing refers to a
+// record that is gone, and counts and indexes are exact. Who may make a change
+// is not its concern. [Store.Follow] feeds a shard's copy. Private keys are
+// sealed by a [Keyring] before they leave the process.
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/shingle-proxy/shingle/internal/model"
+)
+
+// DefaultPrefix is the etcd key beneath which a store lives unless told otherwise.
+const DefaultPrefix = "/shingle"
+
+// A Store is the records beneath one prefix of one etcd cluster. It is safe for
+// concurrent use.
+type Store struct {
+	etcd    *clientv3.Client
+	keys    layout
+	keyring *Keyring
+
+	// writer is held by the one Update that may run. Nearly every write moves a
+	// count that others move too, such as a shared site's, so writes made side
+	// by side would only abort each other. It is a channel so that waiters are
+	// served in turn and can give up.
+	writer chan struct{}
+}
+
+// New returns the store beneath prefix. It does not contact etcd.
+func New(etcd *clientv3.Client, prefix string, keyring *Keyring) *Store {
+	return &Store{
+		etcd:    etcd,
+		keys:    layout(strings.TrimRight(prefix, "/") + "/v1/"),
+		keyring: keyring,
+		writer:  make(chan struct{}, 1),
+	}
+}
+
+// Keyring returns the keys that seal the store's secrets.
+func (s *Store) Keyring() *Keyring { return s.keyring }
+
+// Init creates the store by giving it an identity, without which nothing is read
+// or written. It fails with [ErrExists] if there is one.
+func (s *Store) Init(ctx context.Context) error {
+	value, err := encode(&model.Identity{
+		Uid:      newUID(),
+		Epoch:    time.Now().Unix(),
+		KeyCheck: s.keyring.seal(nil, identityContext),
+	})
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	key := s.keys.identity()
+	resp, err := s.etcd.Txn(ctx).
+		If(clientv3.Compare(clientv3.CreateRevision(key), "=", 0)).
+		Then(clientv3.OpPut(key, string(value))).
+		Commit()
+	if err != nil {
+		return etcdError(ctx, err)
+	}
+	if !resp.Succeeded {
+		return errorf(ErrExists, "there is a store at %s already", s.keys)
+	}
+	return nil
+}
+
+const identityContext = "identity"
+
+// identify reads the store's identity, and checks that the keyring is this store's.
+func (tx *Tx) identify() (*model.Identity, error) {
+	identity := new(model.Identity)
+	found, err := tx.get(tx.keys.identity(), identity)
+	if err != nil {
+		return nil, err
+	}
+	if !found {
+		return nil, errorf(ErrNoStore, "etcd has no store at %s; for a new deployment, run `shingle store init`", tx.keys)
+	}
+	if _, err := tx.keyring.open(identity.GetKeyCheck(), identityContext); err != nil {
+		return nil, fmt.Errorf("open the store: %w", err)
+	}
+	return identity, nil
+}
+
+// Check reports whether the store exists and opens with the keyring.
+func (s *Store) Check(ctx context.Context) error {
+	return s.View(ctx, func(*Tx) error { return nil })
+}
+
+// found turns the error of a lookup into whether it found something.
+func found(err error) (bool, error) {
+	if errors.Is(err, ErrNotFound) {
+		return false, nil
+	}
+	return err == nil, err
+}

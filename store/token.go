@@ -1,0 +1,66 @@
+package store
+
+import (
+	"fmt"
+
+	"github.com/shingle-proxy/shingle/internal/model"
+)
+
+// MaxTokens is how many tokens a tenant may have, expired ones included.
+const MaxTokens = 100
+
+// tokenOwnerWidth is the length of the part of a token's id that is its tenant's
+// uid. That keeps a tenant's tokens together, to be listed and deleted as a range.
+const tokenOwnerWidth = 16
+
+func tokenOwner(t *model.Tenant) string { return fmt.Sprintf("%016x", t.GetMeta().GetUid()) }
+
+// TokenID returns the id of a token of tenant t, or if t is nil, of the platform.
+// It is 32 hexadecimal digits. The serial tells one owner's tokens apart.
+func TokenID(t *model.Tenant, serial uint64) string {
+	return fmt.Sprintf("%s%016x", tokenOwner(t), serial)
+}
+
+// Token returns a token, or fails with [ErrNotFound].
+func (tx *Tx) Token(id string) (*model.Token, error) {
+	t := new(model.Token)
+	if err := tx.lookup(tx.keys.token(id), t, "token", id); err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+// CreateToken writes t, whose id comes from [TokenID] and whose tenant, if it has
+// one, was read in this transaction. It fails with [ErrExists] or [ErrLimit].
+func (tx *Tx) CreateToken(t *model.Token) error {
+	_, err := tx.Token(t.GetId())
+	exists, err := found(err)
+	if err != nil {
+		return err
+	}
+	if exists {
+		return errorf(ErrExists, "token %q already exists", t.GetId())
+	}
+	t.CreateUnixMilli = tx.now.UnixMilli()
+	if err := tx.countToken(t, +1); err != nil {
+		return err
+	}
+	return tx.put(tx.keys.token(t.GetId()), t)
+}
+
+// DeleteToken deletes t, which was read in this transaction.
+func (tx *Tx) DeleteToken(t *model.Token) error {
+	tx.delete(tx.keys.token(t.GetId()))
+	return tx.countToken(t, -1)
+}
+
+func (tx *Tx) countToken(t *model.Token, by int32) error {
+	if t.GetTenant() == "" {
+		return nil
+	}
+	usage, err := tx.count(model.TenantKey(t.GetTenant()), func(u *model.Usage) { u.Tokens += by })
+	if by > 0 && usage.GetTokens() > MaxTokens {
+		return errorf(ErrLimit, "tenant %q has %d tokens, which is the limit; revoke one first", t.GetTenant(), MaxTokens)
+	}
+	return err
+}

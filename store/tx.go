@@ -1,0 +1,231 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/shingle-proxy/shingle/internal/model"
+)
+
+const (
+	// requestTimeout bounds a transaction, with its retries. The etcd client
+	// would otherwise wait for a connection for ever.
+	requestTimeout = 10 * time.Second
+	maxAttempts    = 32
+	// maxOps is etcd's default limit on the operations of one request.
+	maxOps = 128
+)
+
+// A Tx sees the store at one revision, and its own writes. It belongs to the
+// function that it was given to. Every record that it returns is the caller's
+// own copy.
+type Tx struct {
+	ctx     context.Context
+	etcd    clientv3.KV
+	keys    layout
+	keyring *Keyring
+	now     time.Time
+
+	identity *model.Identity
+	revision int64                       // of the snapshot; 0 until the first read
+	reads    map[string]*mvccpb.KeyValue // nil for a key that is absent
+	writes   map[string][]byte           // nil for a deletion
+	purges   []string                    // prefixes to delete
+	chains   map[string]*model.Chain     // by id, from SetCertificate
+	touched  []*model.Meta               // to be given the commit's position
+}
+
+// View calls fn on a snapshot of the store. Whatever fn writes is checked like
+// any write and then dropped, which makes a dry run.
+func (s *Store) View(ctx context.Context, fn func(*Tx) error) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	return retry(ctx, func() error {
+		_, err := s.run(ctx, fn)
+		return err
+	})
+}
+
+// Update calls fn on a snapshot of the store and, unless it fails, commits its
+// writes: all of them, and only if no record that it read has changed. Otherwise
+// it calls fn again, so fn must start afresh each time, and should be quick.
+// Records that were put or deleted then carry the position of the commit.
+func (s *Store) Update(ctx context.Context, fn func(*Tx) error) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	select {
+	case s.writer <- struct{}{}:
+		defer func() { <-s.writer }()
+	case <-ctx.Done():
+		return etcdError(ctx, errors.New("timed out behind earlier writes"))
+	}
+	return retry(ctx, func() error {
+		tx, err := s.run(ctx, fn)
+		if err != nil {
+			return err
+		}
+		return tx.commit()
+	})
+}
+
+func retry(ctx context.Context, attempt func() error) error {
+	for n := 1; ; n++ {
+		err := attempt()
+		if !errors.Is(err, ErrConflict) || n == maxAttempts {
+			return err
+		}
+		select {
+		case <-time.After(rand.N(time.Duration(n) * 2 * time.Millisecond)):
+		case <-ctx.Done():
+			return err
+		}
+	}
+}
+
+func (s *Store) run(ctx context.Context, fn func(*Tx) error) (*Tx, error) {
+	tx := &Tx{
+		ctx:     ctx,
+		etcd:    s.etcd,
+		keys:    s.keys,
+		keyring: s.keyring,
+		now:     time.Now(),
+		reads:   make(map[string]*mvccpb.KeyValue),
+		writes:  make(map[string][]byte),
+		chains:  make(map[string]*model.Chain),
+	}
+	var err error
+	if tx.identity, err = tx.identify(); err != nil {
+		return nil, err
+	}
+	return tx, fn(tx)
+}
+
+func (tx *Tx) commit() error {
+	var ops []clientv3.Op
+	for key, value := range tx.writes {
+		if value == nil {
+			ops = append(ops, clientv3.OpDelete(key))
+		} else {
+			ops = append(ops, clientv3.OpPut(key, string(value)))
+		}
+	}
+	for _, prefix := range tx.purges {
+		ops = append(ops, clientv3.OpDelete(prefix, clientv3.WithPrefix()))
+	}
+	if len(ops) == 0 {
+		return nil
+	}
+	unchanged := make([]clientv3.Cmp, 0, len(tx.reads))
+	for key, kv := range tx.reads {
+		unchanged = append(unchanged, clientv3.Compare(clientv3.ModRevision(key), "=", kv.GetModRevision()))
+	}
+	resp, err := tx.etcd.Txn(tx.ctx).If(unchanged...).Then(ops...).Commit()
+	if err != nil {
+		return etcdError(tx.ctx, err)
+	}
+	if !resp.Succeeded {
+		return ErrConflict
+	}
+	for _, meta := range tx.touched {
+		meta.Epoch, meta.Revision = tx.identity.GetEpoch(), resp.Header.GetRevision()
+	}
+	return nil
+}
+
+// load reads those of keys that have not been read, in as few requests as it can.
+func (tx *Tx) load(keys ...string) error {
+	keys = slices.DeleteFunc(slices.Clone(keys), func(key string) bool {
+		_, ok := tx.reads[key]
+		return ok
+	})
+	slices.Sort(keys)
+	for batch := range slices.Chunk(slices.Compact(keys), maxOps) {
+		ops := make([]clientv3.Op, len(batch))
+		for i, key := range batch {
+			ops[i] = clientv3.OpGet(key, clientv3.WithRev(tx.revision))
+		}
+		resp, err := tx.etcd.Txn(tx.ctx).Then(ops...).Commit()
+		if err != nil {
+			return etcdError(tx.ctx, err)
+		}
+		if tx.revision == 0 {
+			tx.revision = resp.Header.GetRevision()
+		}
+		for i, key := range batch {
+			tx.reads[key] = nil
+			if kvs := resp.Responses[i].GetResponseRange().GetKvs(); len(kvs) > 0 {
+				tx.reads[key] = kvs[0]
+			}
+		}
+	}
+	return nil
+}
+
+// A versioned record is a tenant, site or domain.
+type versioned interface {
+	proto.Message
+	GetMeta() *model.Meta
+}
+
+// get reads the record at key into m, and reports whether there was one.
+func (tx *Tx) get(key string, m proto.Message) (bool, error) {
+	value, written := tx.writes[key]
+	if !written {
+		if err := tx.load(key); err != nil {
+			return false, err
+		}
+		value = tx.reads[key].GetValue()
+	}
+	if value == nil && (written || tx.reads[key] == nil) {
+		return false, nil
+	}
+	if err := decode(value, m); err != nil {
+		return false, fmt.Errorf("read %s: %w", key, err)
+	}
+	if v, ok := m.(versioned); ok && v.GetMeta() != nil {
+		v.GetMeta().Epoch, v.GetMeta().Revision = tx.identity.GetEpoch(), tx.reads[key].GetModRevision()
+	}
+	return true, nil
+}
+
+// lookup is get for a record that should be there. If it is not, the error says
+// what was missing.
+func (tx *Tx) lookup(key string, m proto.Message, kind, id string) error {
+	ok, err := tx.get(key, m)
+	if err == nil && !ok {
+		return errorf(ErrNotFound, "there is no %s %q", kind, id)
+	}
+	return err
+}
+
+func (tx *Tx) put(key string, m proto.Message) (err error) {
+	tx.writes[key], err = encode(m)
+	return err
+}
+
+func (tx *Tx) delete(key string) { tx.writes[key] = nil }
+
+// succeed returns the Meta for a record that takes the place of one with old,
+// which is nil if there is none. A record that brings no uid claims to be new,
+// and ok is false if it is not.
+func (tx *Tx) succeed(old, proposed *model.Meta) (next *model.Meta, ok bool) {
+	now := tx.now.UnixMilli()
+	if old == nil {
+		next = &model.Meta{Uid: newUID(), CreateUnixMilli: now, RequestDigest: proposed.GetRequestDigest()}
+	} else {
+		next = proto.CloneOf(old)
+	}
+	next.Generation++
+	next.UpdateUnixMilli = now
+	next.Epoch, next.Revision = 0, 0
+	tx.touched = append(tx.touched, next)
+	return next, old == nil || old.GetUid() == proposed.GetUid()
+}
