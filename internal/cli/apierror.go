@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+)
+
+// An apiError is a call that failed, without gRPC's framing in its text.
+type apiError struct {
+	code       codes.Code
+	text       string
+	violations []*errdetails.BadRequest_FieldViolation
+}
+
+func (e *apiError) Error() string { return e.text }
+
+// statusCode returns the code of a failed call, or Unknown for any other error.
+func statusCode(err error) codes.Code {
+	if e, ok := errors.AsType[*apiError](err); ok {
+		return e.code
+	}
+	return codes.Unknown
+}
+
+// callError converts the error of a call. Unless the server answered, the text
+// is gRPC's own and needs context.
+func (c *client) callError(err error, answered bool) *apiError {
+	s := status.Convert(err)
+	e := &apiError{code: s.Code(), text: s.Message()}
+	for _, detail := range s.Details() {
+		if bad, ok := detail.(*errdetails.BadRequest); ok {
+			e.violations = append(e.violations, bad.GetFieldViolations()...)
+		}
+	}
+	switch {
+	case answered:
+	case e.code == codes.DeadlineExceeded:
+		e.text = fmt.Sprintf("the API at %s did not answer within %s (--timeout)", c.endpoint.address, c.timeout)
+	case e.code == codes.Unavailable:
+		cause := strings.NewReplacer("connection error: desc = ", "", "transport: ", "", "Error while dialing: ", "", `"`, "", `\`, "").Replace(e.text)
+		e.text = fmt.Sprintf("cannot reach the API at %s: %s; check that it runs, and --api or SHINGLE_API", c.endpoint.address, cause)
+	}
+	return e
+}
+
+// explain returns the text of err, with any fields that it blames named as they
+// were given to cmd.
+func explain(cmd *cobra.Command, err error) string {
+	e, ok := err.(*apiError) //nolint:errorlint // a wrapper has words of its own
+	if !ok || len(e.violations) == 0 {
+		return err.Error()
+	}
+	lines := make([]string, len(e.violations))
+	for i, v := range e.violations {
+		lines[i] = printable(fieldLabel(cmd, v.GetField()) + ": " + v.GetDescription())
+	}
+	if len(lines) == 1 {
+		return lines[0]
+	}
+	return fmt.Sprintf("%d things are wrong:\n  %s", len(lines), strings.Join(lines, "\n  "))
+}

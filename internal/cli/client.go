@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
+)
+
+const (
+	defaultAPI     = "127.0.0.1:7700"
+	defaultTimeout = 30 * time.Second
+)
+
+// A client is what the client commands share: their common flags, and a
+// connection to the API. It connects on the first call, so that a mistake in
+// the command is reported ahead of a missing token. It is not safe for
+// concurrent use.
+type client struct {
+	env       Env
+	stdinRead bool
+
+	api       string
+	tokenFile string
+	output    string
+	timeout   time.Duration
+
+	// Set while connected.
+	conn     *grpc.ClientConn
+	endpoint endpoint
+	token    string
+}
+
+// group returns a command that gives its subcommands the client's flags.
+func (c *client) group(use, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Example: commands[0].Example}
+	c.output, c.timeout = formatTable, defaultTimeout
+	flags := cmd.PersistentFlags()
+	flags.Var(textFlag(&c.api), "api", "the admin API's `address`: HOST:PORT, http://HOST:PORT or https://HOST[:PORT] (default $SHINGLE_API, else "+defaultAPI+")")
+	flags.Var(textFlag(&c.tokenFile), "token-file", "read the token from this `file`, or - for standard input (default $SHINGLE_TOKEN)")
+	flags.Var(durationFlag(&c.timeout), "timeout", "the `duration` that each request may take, and --wait in all")
+	addChoice(cmd, flags, &c.output, "output", "o", "the output's `format`", formatTable, formatJSON)
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
+// An action is the work of a client command. It gets the command's argument, or
+// "" if it takes none.
+type action func(ctx context.Context, arg string) error
+
+// run returns do as a command's RunE.
+func (c *client) run(do action) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, _ []string) error {
+		defer c.close()
+		return do(cmd.Context(), cmd.Flags().Arg(0))
+	}
+}
+
+func (c *client) connect(ctx context.Context) (err error) {
+	if c.conn != nil {
+		return nil
+	}
+	source := "--api"
+	if c.api == "" {
+		source = "SHINGLE_API"
+	}
+	if c.endpoint, err = parseEndpoint(cmp.Or(c.api, c.env.Getenv("SHINGLE_API"), defaultAPI)); err != nil {
+		return usagef("%s: %w", source, err)
+	}
+	if c.token, err = c.readToken(ctx); err != nil {
+		return err
+	}
+	c.conn, err = c.endpoint.dial()
+	return err
+}
+
+func (c *client) close() {
+	if c.conn != nil {
+		c.conn.Close()
+		c.conn = nil
+	}
+}
+
+// Invoke implements [grpc.ClientConnInterface]. A call that fails returns an
+// [*apiError].
+func (c *client) Invoke(ctx context.Context, method string, req, reply any, opts ...grpc.CallOption) error {
+	if err := c.connect(ctx); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	ctx = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+c.token)
+
+	var header, trailer metadata.MD
+	if err := c.conn.Invoke(ctx, method, req, reply, append(opts, grpc.Header(&header), grpc.Trailer(&trailer))...); err != nil {
+		return c.callError(err, len(header)+len(trailer) > 0)
+	}
+	return nil
+}
+
+// NewStream implements [grpc.ClientConnInterface], though the API has no streams.
+func (c *client) NewStream(context.Context, *grpc.StreamDesc, string, ...grpc.CallOption) (grpc.ClientStream, error) {
+	return nil, errors.ErrUnsupported
+}
+
+// notef tells the person something that is no part of the output.
+func (c *client) notef(format string, args ...any) {
+	fmt.Fprintln(c.env.Stderr, printable(fmt.Sprintf(format, args...)))
+}

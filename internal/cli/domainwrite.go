@@ -1,0 +1,153 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/certs"
+)
+
+// A domainWrite is a command that adds or updates a domain.
+type domainWrite struct {
+	resource[*shinglev1.Domain]
+	cmd *cobra.Command
+	w   *write
+
+	domain            shinglev1.Domain // as far as the flags give it
+	edit              metadataEdit
+	certFile, keyFile string
+	managed           bool
+}
+
+func newDomainWrite(r resource[*shinglev1.Domain], cmd *cobra.Command, more ...writeFlag) *domainWrite {
+	dw := &domainWrite{resource: r, cmd: cmd, w: newWrite(cmd, more...)}
+	flags := cmd.Flags()
+	flags.Var(parsedFlag[string]{&dw.domain.Site, siteName}, "site", "the site that serves the domain, as `TENANT/SITE`")
+	flags.BoolVar(&dw.domain.Vouched, "verified", false, "vouch that the tenant owns the name")
+	flags.BoolVar(&dw.domain.Shared, "shared", false, "lend a wildcard's certificate to other tenants' names too")
+	flags.BoolVar(&dw.domain.CertificateOnly, "certificate-only", false, "give a wildcard no site, so that it only lends its certificate")
+	flags.Var(textFlag(&dw.certFile), "cert", "upload the certificate and its chain from this `file`")
+	flags.Var(textFlag(&dw.keyFile), "key", "the `file` with the certificate's key, if --cert does not hold it")
+	dw.edit.addSetFlag(cmd)
+	completeFlag(cmd, "site", sites(r.client).complete)
+	return dw
+}
+
+func addDomainCommand(r resource[*shinglev1.Domain]) *cobra.Command {
+	cmd := r.describe("add", "Claim a hostname or a wildcard for a tenant")
+	cmd.SuggestFor = []string{"create"}
+	cmd.Example += ` --site acme/web --verified --wait
+  shingle domain add '*.example.com' --tenant acme --certificate-only --verified --cert chain.pem --key key.pem`
+	r.command(cmd, newDomainWrite(r, cmd, withRequestID, withWait).add)
+	cmd.Flag("tenant").Usage = "the `tenant` that claims the name (default the token's tenant, else the site's)"
+	cmd.ValidArgsFunction = cobra.NoFileCompletions // the name is a new one
+	return cmd
+}
+
+func updateDomainCommand(r resource[*shinglev1.Domain]) *cobra.Command {
+	cmd := r.describe("update", "Change what the flags name, and leave the rest of a domain as it is")
+	cmd.Example += " --site acme/blog --wait\n  shingle domain update shop.example.com --verified=false"
+	dw := newDomainWrite(r, cmd, withEtag, withWait)
+	dw.edit.addRemoveFlag(cmd)
+	cmd.Flags().BoolVar(&dw.managed, "managed-certificate", false, "drop the uploaded certificate for one that Shingle manages")
+	return r.command(cmd, dw.update)
+}
+
+func (dw *domainWrite) add(ctx context.Context, name string) error {
+	if dw.domain.GetSite() == "" && !dw.domain.GetCertificateOnly() {
+		return misuse(dw.cmd, errors.New("give --site TENANT/SITE, or --certificate-only for a wildcard"))
+	}
+	if err := dw.prepare(ctx); err != nil {
+		return err
+	}
+	tenant, err := dw.claimant(ctx, name)
+	if err != nil {
+		return err
+	}
+	dw.domain.Metadata = dw.edit.set
+	added, err := shinglev1.NewDomainServiceClient(dw).CreateDomain(ctx, &shinglev1.CreateDomainRequest{
+		Parent: tenant, DomainId: short(name), Domain: &dw.domain, ValidateOnly: dw.w.dryRun, RequestId: dw.w.requestID,
+	})
+	if err != nil {
+		return err
+	}
+	return dw.finish(ctx, added, false)
+}
+
+// claimant returns the tenant for a new domain. The caller's own comes before the
+// site's, since the site may be a shared one.
+func (dw *domainWrite) claimant(ctx context.Context, name string) (string, error) {
+	if tenant := parent(name); tenant != anyTenant {
+		return tenant, nil
+	}
+	self, err := tokens(dw.client).get(ctx, "tokens/self")
+	switch {
+	case err != nil:
+		return "", err
+	case self.GetTenant() != "":
+		return self.GetTenant(), nil
+	case dw.domain.GetSite() != "":
+		return parent(dw.domain.GetSite()), nil
+	}
+	return "", misuse(dw.cmd, errors.New("give --tenant, as there is no site to tell it from"))
+}
+
+func (dw *domainWrite) update(ctx context.Context, name string) error {
+	mask, err := updateMask(dw.cmd)
+	if err != nil {
+		return err
+	}
+	if dw.domain.GetCertificateOnly() {
+		mask.Paths = append(mask.Paths, "site") // which it can no longer have
+	}
+	if err := dw.prepare(ctx); err != nil {
+		return err
+	}
+	updated, err := updateWithMetadata(ctx, dw.resource, name, dw.w, dw.edit, func(metadata map[string]string, etag string) (*shinglev1.Domain, error) {
+		dw.domain.Name, dw.domain.Metadata, dw.domain.Etag = name, metadata, etag
+		return shinglev1.NewDomainServiceClient(dw).UpdateDomain(ctx, &shinglev1.UpdateDomainRequest{
+			Domain: &dw.domain, UpdateMask: mask, ValidateOnly: dw.w.dryRun,
+		})
+	})
+	if err != nil {
+		return err
+	}
+	return dw.finish(ctx, updated, dw.cmd.Flags().Changed("verified") && !dw.domain.GetVouched())
+}
+
+// prepare checks that the flags agree, and reads the files that they name.
+func (dw *domainWrite) prepare(ctx context.Context) (err error) {
+	switch {
+	case dw.domain.GetSite() != "" && dw.domain.GetCertificateOnly():
+		return misuse(dw.cmd, errors.New("give either --site or --certificate-only"))
+	case dw.keyFile != "" && dw.certFile == "":
+		return misuse(dw.cmd, errors.New("--key needs --cert"))
+	case dw.managed && dw.certFile != "":
+		return misuse(dw.cmd, errors.New("give either --cert or --managed-certificate"))
+	case !dw.managed && dw.cmd.Flags().Changed("managed-certificate"):
+		return misuse(dw.cmd, errors.New("--managed-certificate cannot be false; upload a certificate with --cert"))
+	case dw.certFile == "":
+		return nil
+	}
+	upload := new(shinglev1.CertificateUpload)
+	dw.domain.CertificateUpload = upload
+	upload.CertificatePem, err = parseFile(ctx, dw.client, dw.certFile, certs.Text)
+	if err == nil && dw.keyFile != "" {
+		upload.PrivateKeyPem, err = parseFile(ctx, dw.client, dw.keyFile, certs.Text)
+	}
+	return err
+}
+
+// finish is [resource.finish] on the terms of [client.awaitDomain].
+func (dw *domainWrite) finish(ctx context.Context, d *shinglev1.Domain, withdrawn bool) error {
+	d, waitErr := dw.awaitDomain(ctx, dw.w, d, withdrawn)
+	printErr := dw.printWritten(dw.w, d)
+	if d.GetState() == shinglev1.Domain_PENDING_VERIFICATION && !dw.w.wait && !dw.w.dryRun {
+		dw.notef("note: %v", errUnverified)
+	}
+	return cmp.Or(printErr, waitErr)
+}

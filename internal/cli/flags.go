@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// A parsedFlag is a flag whose text is checked as the command line is read.
+type parsedFlag[T comparable] struct {
+	to    *T
+	parse func(string) (T, error)
+}
+
+func (f parsedFlag[T]) Set(text string) (err error) {
+	*f.to, err = f.parse(text)
+	return err
+}
+
+func (f parsedFlag[T]) String() string {
+	var zero T
+	if *f.to == zero {
+		return ""
+	}
+	return fmt.Sprint(*f.to)
+}
+
+func (parsedFlag[T]) Type() string { return "string" }
+
+// textFlag refuses "", which comes from an unset variable in a script far more
+// often than from a wish for the default.
+func textFlag(to *string) pflag.Value {
+	return parsedFlag[string]{to, func(text string) (string, error) {
+		if text == "" {
+			return "", errors.New("it is empty; give a value or leave the flag out")
+		}
+		return text, nil
+	}}
+}
+
+func countFlag(to *int) pflag.Value {
+	return parsedFlag[int]{to, func(text string) (int, error) {
+		if n, err := strconv.Atoi(text); err == nil && n > 0 {
+			return n, nil
+		}
+		return 0, errors.New("give a whole number above zero")
+	}}
+}
+
+func durationFlag(to *time.Duration) pflag.Value {
+	return parsedFlag[time.Duration]{to, parseDuration}
+}
+
+var leadingDays = regexp.MustCompile(`^(\d{1,5})d`)
+
+// parseDuration is [time.ParseDuration] for positive durations, with days.
+func parseDuration(text string) (time.Duration, error) {
+	d, err := time.ParseDuration(leadingDays.ReplaceAllStringFunc(text, func(days string) string {
+		n, _ := strconv.Atoi(strings.TrimSuffix(days, "d")) // five digits at most
+		return strconv.Itoa(24*n) + "h"
+	}))
+	if err != nil || d <= 0 {
+		return 0, errors.New("give a duration above zero, such as 90s, 12h or 30d")
+	}
+	return d, nil
+}
+
+// addChoice adds a flag that takes one of a few words to a flag set of cmd.
+func addChoice(cmd *cobra.Command, flags *pflag.FlagSet, to *string, name, shorthand, usage string, choices ...string) {
+	last := len(choices) - 1
+	oneOf := strings.Join(choices[:last], ", ") + " or " + choices[last]
+	flags.VarP(parsedFlag[string]{to, func(text string) (string, error) {
+		if text = strings.ToLower(text); slices.Contains(choices, text) {
+			return text, nil
+		}
+		return "", errors.New("give " + oneOf)
+	}}, name, shorthand, usage+": "+oneOf)
+	completeFlag(cmd, name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
+}
+
+// addTenant adds --tenant, which sets *to to the tenant's full name.
+func addTenant(c *client, cmd *cobra.Command, to *string, usage string) {
+	cmd.Flags().Var(parsedFlag[string]{to, tenantName}, "tenant", usage)
+	completeFlag(cmd, "tenant", tenants(c).complete)
+}

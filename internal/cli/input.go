@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/shingle-proxy/shingle/internal/sitefile"
+	"github.com/shingle-proxy/shingle/internal/textfile"
+)
+
+const (
+	stdinPath = "-"
+	// maxInputBytes is more than any parser takes, so each states its own limit.
+	maxInputBytes = sitefile.MaxBytes + 1
+)
+
+// parseFile reads the file at path, or standard input, and parses it.
+func parseFile[T any](ctx context.Context, c *client, path string, parse func([]byte) (T, error)) (T, error) {
+	var parsed T
+	data, err := c.readFile(ctx, path)
+	if err == nil {
+		parsed, err = parse(data)
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	if err != nil {
+		return parsed, usagef("%s: %w", fileLabel(path), err)
+	}
+	return parsed, nil
+}
+
+func fileLabel(path string) string {
+	if path == stdinPath {
+		return "standard input"
+	}
+	return path
+}
+
+// readFile gives up when ctx ends, though a read of a terminal or a pipe cannot
+// itself be stopped.
+func (c *client) readFile(ctx context.Context, path string) ([]byte, error) {
+	open := func() (io.ReadCloser, error) { return os.Open(path) }
+	if path == stdinPath {
+		if c.stdinRead {
+			return nil, errors.New("only one flag can read it; give the other a file")
+		}
+		c.stdinRead = true
+		open = func() (io.ReadCloser, error) { return io.NopCloser(c.env.Stdin), nil }
+	}
+	var data []byte
+	done := make(chan error, 1)
+	go func() {
+		file, err := open()
+		if err == nil {
+			data, err = io.ReadAll(io.LimitReader(file, maxInputBytes))
+			file.Close()
+		}
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return data, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (c *client) readToken(ctx context.Context) (string, error) {
+	if c.tokenFile != "" {
+		return parseFile(ctx, c, c.tokenFile, parseToken)
+	}
+	text := c.env.Getenv("SHINGLE_TOKEN")
+	if text == "" {
+		return "", exitError{errors.New("no token; set SHINGLE_TOKEN or give --token-file (for `shingle dev`, source the file env in its data directory)"), exitDenied}
+	}
+	token, err := parseToken([]byte(text))
+	if err != nil {
+		return "", usagef("SHINGLE_TOKEN: %w", err)
+	}
+	return token, nil
+}
+
+// bearerToken is the syntax of RFC 6750, section 2.1.
+var bearerToken = regexp.MustCompile(`^[\w.~+/-]{1,1000}=*$`)
+
+// parseToken's errors never quote the file.
+func parseToken(file []byte) (string, error) {
+	text, err := textfile.Decode(file)
+	if err != nil {
+		return "", err
+	}
+	token := strings.TrimSpace(text)
+	if !bearerToken.MatchString(token) {
+		return "", errors.New("expected a token's secret and nothing else, as `shingle token create` prints it")
+	}
+	return token, nil
+}

@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"regexp"
+	"strings"
+
+	"github.com/shingle-proxy/shingle/internal/hostname"
+)
+
+// anyTenant leaves it to the API to find the tenant, or lists across all of them.
+const anyTenant = "tenants/-"
+
+// Each kind of name, as people type it or in full. What an id may hold is for
+// the API to say.
+var (
+	tenantPattern     = regexp.MustCompile(`^(?:tenants/)?([^/]+)$`)
+	tokenPattern      = regexp.MustCompile(`^(?:tokens/)?([^/]+)$`)
+	sitePattern       = regexp.MustCompile(`^(?:tenants/([^/]+)/sites|([^/]+))/([^/]+)$`)
+	fullDomainPattern = regexp.MustCompile(`^(tenants/[^/]+)/domains/(.*)$`)
+)
+
+func tenantName(text string) (string, error) {
+	return expand(tenantPattern, text, "tenants/$1", "a tenant; give one such as acme")
+}
+
+func tokenName(text string) (string, error) {
+	return expand(tokenPattern, text, "tokens/$1", "a token; give an ID from `shingle token list`, or self")
+}
+
+func siteName(text string) (string, error) {
+	return expand(sitePattern, text, "tenants/$1$2/sites/$3", "a site; give TENANT/SITE, such as acme/web")
+}
+
+func expand(pattern *regexp.Regexp, text, template, want string) (string, error) {
+	if !pattern.MatchString(text) {
+		return "", usagef("%q does not name %s", text, want)
+	}
+	return pattern.ReplaceAllString(text, template), nil
+}
+
+// splitDomain returns a domain's hostname, and the full name of the tenant that
+// text or else the --tenant flag gives it. If neither does, that is "".
+func splitDomain(text, flag string) (tenant, host string, err error) {
+	if m := fullDomainPattern.FindStringSubmatch(text); m != nil {
+		tenant, text = m[1], m[2]
+	}
+	if tenant != "" && flag != "" && tenant != flag {
+		return "", "", usagef("the domain's name says %s but --tenant says %s; give one", short(tenant), short(flag))
+	}
+	name, err := hostname.Parse(text)
+	return cmp.Or(tenant, flag), name.String(), UsageError(err)
+}
+
+func domainName(text, flag string) (string, error) {
+	tenant, host, err := splitDomain(text, flag)
+	return fmt.Sprintf("%s/domains/%s", cmp.Or(tenant, anyTenant), host), err
+}
+
+// parent returns the full name of the tenant that has a site or domain.
+func parent(name string) string { return path.Dir(path.Dir(name)) }
+
+// short returns a full name as people type it.
+func short(name string) string {
+	parts := strings.Split(name, "/")
+	if len(parts) == 4 && parts[2] == "sites" {
+		return parts[1] + "/" + parts[3]
+	}
+	return parts[len(parts)-1]
+}

@@ -1,0 +1,175 @@
+package cli
+
+import (
+	"bufio"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/timestamppb"
+)
+
+const (
+	formatTable = "table"
+	formatJSON  = "json"
+	formatYAML  = "yaml" // only for a site file
+)
+
+// A column is one fact about each of a resource's messages.
+type column[M message] struct {
+	title string
+	value func(M) string
+}
+
+// A detail is a fact about one message, of any number of lines.
+type detail struct {
+	title string
+	lines []string
+}
+
+func fact(title string, lines ...string) detail { return detail{title, lines} }
+
+// printDetails prints all there is to say of m.
+func (r resource[M]) printDetails(m M) error {
+	if r.output == formatJSON {
+		return printJSON(r.env.Stdout, m)
+	}
+	var details []detail
+	for _, col := range r.columns {
+		details = append(details, fact(col.title, col.value(m)))
+	}
+	t := newTable(r.env.Stdout)
+	for _, d := range append(details, r.details(m)...) {
+		title := d.title + ":"
+		for _, line := range d.lines {
+			if line != "" {
+				t.add(title, line)
+				title = ""
+			}
+		}
+	}
+	return t.flush()
+}
+
+// printList prints messages as they come. If they end in an error, the JSON is
+// left unfinished, so that no program takes it for the whole list.
+func (r resource[M]) printList(messages iter.Seq2[M, error]) error {
+	if r.output == formatJSON {
+		return printJSONList(bufio.NewWriter(r.env.Stdout), r.noun+"s", messages)
+	}
+	t := newTable(r.env.Stdout)
+	t.add(r.header()...)
+	for m, err := range messages {
+		if err != nil {
+			return err
+		}
+		if t.add(r.row(m)...); t.err != nil {
+			break
+		}
+	}
+	return t.flush()
+}
+
+// printWritten prints the result of a create or an update.
+func (r resource[M]) printWritten(w *write, m M) error {
+	defer r.noteDryRun(w)
+	if r.output == formatJSON {
+		return printJSON(r.env.Stdout, m)
+	}
+	return r.printList(func(yield func(M, error) bool) { yield(m, nil) })
+}
+
+// printDeleted prints the result of a delete, which is empty if nothing had the name.
+func (r resource[M]) printDeleted(w *write, done, name string, m M) error {
+	defer r.noteDryRun(w)
+	if r.output == formatJSON {
+		return printJSON(r.env.Stdout, m)
+	}
+	switch {
+	case m.GetName() == "":
+		done = "does not exist"
+	case w.dryRun:
+		done = "would be " + done
+	}
+	_, err := fmt.Fprintln(r.env.Stdout, r.noun, printable(short(name)), done)
+	return err
+}
+
+func (c *client) noteDryRun(w *write) {
+	if w.dryRun {
+		c.notef("dry run: nothing was written")
+	}
+}
+
+func (r resource[M]) header() []string {
+	cells := make([]string, len(r.columns))
+	for i, col := range r.columns {
+		cells[i] = strings.ToUpper(col.title)
+	}
+	return cells
+}
+
+func (r resource[M]) row(m M) []string {
+	cells := make([]string, len(r.columns))
+	for i, col := range r.columns {
+		if cells[i] = col.value(m); cells[i] == "" {
+			cells[i] = "-" // so that the columns after it can be counted
+		}
+	}
+	return cells
+}
+
+// A versioned message can be changed after it is created.
+type versioned interface {
+	GetCreateTime() *timestamppb.Timestamp
+	GetUpdateTime() *timestamppb.Timestamp
+	GetEtag() string
+}
+
+// withHistory returns details followed by those that all versioned messages have.
+func withHistory(m versioned, details ...detail) []detail {
+	return append(details,
+		fact("Created", timestamp(m.GetCreateTime())),
+		fact("Updated", timestamp(m.GetUpdateTime())),
+		fact("Etag", m.GetEtag()),
+	)
+}
+
+func timestamp(t *timestamppb.Timestamp) string {
+	if t == nil {
+		return ""
+	}
+	return t.AsTime().Format(time.RFC3339)
+}
+
+// word returns an enum's value as a flag would take it, or "" if it is unset.
+func word(e interface {
+	protoreflect.Enum
+	fmt.Stringer
+},
+) string {
+	if e.Number() == 0 {
+		return ""
+	}
+	return strings.ReplaceAll(strings.ToLower(e.String()), "_", "-")
+}
+
+func yesNo(b bool) string {
+	if b {
+		return "yes"
+	}
+	return "no"
+}
+
+// pairs returns the entries of m in order, each with sep after its key.
+func pairs(m map[string]string, sep string) []string {
+	var lines []string
+	for _, key := range slices.Sorted(maps.Keys(m)) {
+		lines = append(lines, key+sep+m[key])
+	}
+	return lines
+}

@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"bytes"
+	"io"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"golang.org/x/text/width"
+)
+
+const (
+	tableBatch = 1000 // rows that are held back to be measured together
+	columnGap  = 2
+)
+
+// A table writes aligned rows in bounded memory. A later batch of rows may widen
+// a column, but never narrows it.
+type table struct {
+	w      io.Writer
+	rows   [][]string
+	widths []int
+	err    error // the first failed write
+}
+
+func newTable(w io.Writer) *table { return &table{w: w} }
+
+// add takes a row, whose cells may hold any text.
+func (t *table) add(cells ...string) {
+	for i, cell := range cells {
+		if i == len(t.widths) {
+			t.widths = append(t.widths, 0)
+		}
+		cells[i] = printable(cell)
+		t.widths[i] = max(t.widths[i], displayWidth(cells[i]))
+	}
+	if t.rows = append(t.rows, cells); len(t.rows) == tableBatch {
+		t.err = t.flush()
+	}
+}
+
+func (t *table) flush() error {
+	if t.err != nil {
+		return t.err
+	}
+	var out bytes.Buffer
+	for _, row := range t.rows {
+		last := len(row) - 1
+		for i, cell := range row[:last] {
+			out.WriteString(cell + strings.Repeat(" ", t.widths[i]-displayWidth(cell)+columnGap))
+		}
+		out.WriteString(row[last] + "\n")
+	}
+	t.rows = t.rows[:0]
+	_, err := out.WriteTo(t.w)
+	return err
+}
+
+// displayWidth returns how many cells of a terminal printable text takes.
+func displayWidth(text string) int {
+	n := 0
+	for _, r := range text {
+		switch kind := width.LookupRune(r).Kind(); {
+		case unicode.In(r, unicode.Mn, unicode.Me):
+		case kind == width.EastAsianWide, kind == width.EastAsianFullwidth:
+			n += 2
+		default:
+			n++
+		}
+	}
+	return n
+}
+
+// printable returns text as one line that cannot command a terminal. Controls,
+// and marks that hide or reorder text, are spelled as in Go.
+func printable(text string) string {
+	return escape(text, func(r rune) string { return strings.Trim(strconv.QuoteRune(r), "'") })
+}
+
+func printableLines(text string) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		lines[i] = printable(line)
+	}
+	return strings.Join(lines, "\n")
+}
+
+// escape replaces each rune of text that is not graphic with its spelling.
+func escape(text string, spell func(rune) string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if unicode.IsGraphic(r) {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(spell(r))
+		}
+	}
+	return out.String()
+}

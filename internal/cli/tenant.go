@@ -1,0 +1,110 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+)
+
+func tenants(c *client) resource[*shinglev1.Tenant] {
+	api := shinglev1.NewTenantServiceClient(c)
+	return resource[*shinglev1.Tenant]{
+		client: c, noun: "tenant", placeholder: "ID", example: "acme",
+		filterExample: `metadata.plan = "pro"`,
+
+		fullName: func(text, _ string) (string, error) { return tenantName(text) },
+		get: func(ctx context.Context, name string) (*shinglev1.Tenant, error) {
+			return api.GetTenant(ctx, &shinglev1.GetTenantRequest{Name: name})
+		},
+		list: func(ctx context.Context, q query) ([]*shinglev1.Tenant, string, error) {
+			page, err := api.ListTenants(ctx, &shinglev1.ListTenantsRequest{Filter: q.filter, PageSize: q.pageSize, PageToken: q.pageToken})
+			return page.GetTenants(), page.GetNextPageToken(), err
+		},
+		delete: func(ctx context.Context, name string, w *write) (*shinglev1.Tenant, error) {
+			return api.DeleteTenant(ctx, &shinglev1.DeleteTenantRequest{Name: name, Etag: w.etag, ValidateOnly: w.dryRun, AllowMissing: w.ignoreMissing})
+		},
+
+		columns: []column[*shinglev1.Tenant]{
+			{"Tenant", func(t *shinglev1.Tenant) string { return short(t.GetName()) }},
+			{"Sites", func(t *shinglev1.Tenant) string { return fmt.Sprint(t.GetSiteCount()) }},
+			{"Domains", func(t *shinglev1.Tenant) string { return fmt.Sprint(t.GetDomainCount()) }},
+			{"Display name", (*shinglev1.Tenant).GetDisplayName},
+		},
+		details: func(t *shinglev1.Tenant) []detail {
+			return withHistory(t, fact("Metadata", pairs(t.GetMetadata(), "=")...))
+		},
+	}
+}
+
+func tenantCommand(c *client) *cobra.Command {
+	r := tenants(c)
+	return c.group("tenant", "Manage the platform's customers",
+		createTenantCommand(r),
+		r.getCommand(r.printDetails),
+		r.listCommand(),
+		updateTenantCommand(r),
+		r.deleteCommand("delete", "Delete a tenant that has no sites or domains, and revoke its tokens", withEtag, withWait),
+	)
+}
+
+func addDisplayName(cmd *cobra.Command, to *string) {
+	cmd.Flags().StringVar(to, "display-name", "", "a `name` for people")
+}
+
+func createTenantCommand(r resource[*shinglev1.Tenant]) *cobra.Command {
+	cmd := r.describe("create", "Create a tenant")
+	cmd.Example += ` --display-name "Acme, Inc." --metadata plan=pro`
+	var (
+		tenant shinglev1.Tenant
+		edit   metadataEdit
+	)
+	addDisplayName(cmd, &tenant.DisplayName)
+	edit.addSetFlag(cmd)
+	w := newWrite(cmd, withRequestID, withWait)
+
+	r.command(cmd, func(ctx context.Context, name string) error {
+		tenant.Metadata = edit.set
+		created, err := shinglev1.NewTenantServiceClient(r).CreateTenant(ctx, &shinglev1.CreateTenantRequest{
+			TenantId: short(name), Tenant: &tenant, ValidateOnly: w.dryRun, RequestId: w.requestID,
+		})
+		if err != nil {
+			return err
+		}
+		return r.finish(ctx, w, created)
+	})
+	cmd.ValidArgsFunction = cobra.NoFileCompletions // the name is a new one
+	return cmd
+}
+
+func updateTenantCommand(r resource[*shinglev1.Tenant]) *cobra.Command {
+	cmd := r.describe("update", "Change a tenant's display name or metadata")
+	cmd.Example += " --metadata plan=pro --remove-metadata trial"
+	var (
+		tenant shinglev1.Tenant
+		edit   metadataEdit
+	)
+	addDisplayName(cmd, &tenant.DisplayName)
+	edit.addSetFlag(cmd)
+	edit.addRemoveFlag(cmd)
+	w := newWrite(cmd, withEtag, withWait)
+
+	return r.command(cmd, func(ctx context.Context, name string) error {
+		mask, err := updateMask(cmd)
+		if err != nil {
+			return err
+		}
+		updated, err := updateWithMetadata(ctx, r, name, w, edit, func(metadata map[string]string, etag string) (*shinglev1.Tenant, error) {
+			tenant.Name, tenant.Metadata, tenant.Etag = name, metadata, etag
+			return shinglev1.NewTenantServiceClient(r).UpdateTenant(ctx, &shinglev1.UpdateTenantRequest{
+				Tenant: &tenant, UpdateMask: mask, ValidateOnly: w.dryRun,
+			})
+		})
+		if err != nil {
+			return err
+		}
+		return r.finish(ctx, w, updated)
+	})
+}
