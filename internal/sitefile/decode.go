@@ -2,7 +2,6 @@ package sitefile
 
 import (
 	"encoding/json"
-	"fmt"
 
 	"go.yaml.in/yaml/v3"
 	"google.golang.org/protobuf/encoding/protojson"
@@ -29,7 +28,8 @@ func (e element) decodeMessage(m protoreflect.Message) error {
 		if fd == nil {
 			return element{en.key, e.path}.errorf("unknown field %.40q; %s", en.key.Value, suggest(desc, en.key.Value))
 		}
-		if en.isNull() {
+		// A null leaves a field unset, but "weight:" alone is more likely a slip than a zero.
+		if en.isNull() && (en.node.Value != "" || fd.Message() != nil || fd.IsList()) {
 			continue
 		}
 		if oneof := fd.ContainingOneof(); oneof != nil && m.WhichOneof(oneof) != nil {
@@ -126,7 +126,7 @@ func (e element) decodeWellKnown(m protoreflect.Message) error {
 	case err == nil:
 		return nil
 	case desc.Name() == "Duration":
-		return e.expected(`seconds, such as "30s" or "0.25s",`)
+		return e.expected(`seconds such as "30s" or "0.25s"`)
 	}
 	return e.errorf("not a valid %s: %v", desc.Name(), err)
 }
@@ -135,7 +135,7 @@ func (e element) decodeWellKnown(m protoreflect.Message) error {
 func asJSON(n *yaml.Node) ([]byte, error) {
 	var v any
 	if err := n.Decode(&v); err != nil {
-		return nil, fmt.Errorf("read it: %w", err)
+		return nil, err
 	}
 	return json.Marshal(v)
 }

@@ -5,8 +5,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -47,11 +45,21 @@ func (e element) expected(want string) error {
 		found = "a list"
 	case e.isNull():
 		found = "no value"
+	case e.hasOddSpace():
+		return e.errorf(oddSpaceCause)
 	}
 	return e.errorf("expected %s but found %s", want, found)
 }
 
 func (e element) isNull() bool { return e.node.ShortTag() == tagNull }
+
+var anyOddSpace = regexp.MustCompile(oddSpace)
+
+// hasOddSpace reports whether e is unquoted text with a space that YAML did not
+// take for one.
+func (e element) hasOddSpace() bool {
+	return e.node.Style == 0 && anyOddSpace.MatchString(e.node.Value)
+}
 
 // checkExpansion makes it safe to follow e's aliases, with which a few lines can
 // stand for billions of nodes, or for a loop.
@@ -111,9 +119,8 @@ func (e element) entriesBy(identity func(key string) string) ([]entry, error) {
 		if key.Kind != yaml.ScalarNode {
 			return nil, at.expected("a key")
 		}
-		// To YAML a no-break space, as pasted from a web page, is part of the key.
-		if first, _ := utf8.DecodeRuneInString(key.Value); key.Style == 0 && unicode.IsSpace(first) {
-			return nil, indentationError(key.Line, first)
+		if at.hasOddSpace() {
+			return nil, at.errorf(oddSpaceCause)
 		}
 		if key.ShortTag() == tagMerge {
 			more, err := element{value, e.path}.mergedEntries(identity)

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -43,8 +43,26 @@ func readDocument(text string) (*yaml.Node, error) {
 	}
 }
 
-// syntaxError rewords an error of the YAML parser, which blames bad indentation
-// on the wrong line, and a JSON mistake on the start of its object.
+// pitfalls are common mistakes that the YAML parser explains badly, or blames on
+// another line. Each is looked for only in a file that failed, since a block of
+// text may hold anything.
+var pitfalls = []struct {
+	line  *regexp.Regexp
+	cause string
+}{
+	{regexp.MustCompile(`^ *\t`), "indented with a tab, which YAML does not allow; use spaces"},
+	{regexp.MustCompile(`^[ -]*` + oddSpace + `|^[^#"']*:` + oddSpace), oddSpaceCause},
+	{regexp.MustCompile("^ *```"), "this is a Markdown fence; keep only what is between the fences"},
+	{regexp.MustCompile(`^ *(//|/\*)`), `JSON has no comments, and those of YAML start with "#"`},
+}
+
+// To YAML, the spaces that come with text pasted from a web page are letters.
+const (
+	oddSpace      = `[^\P{Zs} ]`
+	oddSpaceCause = "has a no-break or other special space; use plain spaces"
+)
+
+// syntaxError rewords an error of the YAML parser.
 func syntaxError(text string, err error) error {
 	if strings.HasPrefix(strings.TrimSpace(text), "{") {
 		if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), new(json.RawMessage))); ok {
@@ -53,8 +71,10 @@ func syntaxError(text string, err error) error {
 		}
 	}
 	for i, line := range strings.Split(text, "\n") {
-		if rest := []rune(strings.TrimLeft(line, " ")); len(rest) > 0 && unicode.IsSpace(rest[0]) {
-			return indentationError(i+1, rest[0])
+		for _, p := range pitfalls {
+			if p.line.MatchString(line) {
+				return fmt.Errorf("line %d: %s", i+1, p.cause)
+			}
 		}
 	}
 	cause := strings.TrimPrefix(err.Error(), "yaml: ")
@@ -62,14 +82,6 @@ func syntaxError(text string, err error) error {
 		return fmt.Errorf("near %s: not valid YAML: %s", line, rest)
 	}
 	return fmt.Errorf("not valid YAML: %s", cause)
-}
-
-func indentationError(line int, space rune) error {
-	what := fmt.Sprintf("the character %U", space)
-	if space == '\t' {
-		what = "a tab"
-	}
-	return fmt.Errorf("line %d: indented with %s, which YAML does not allow; use plain spaces", line, what)
 }
 
 // readJSON returns valid JSON as YAML nodes. The YAML parser would read most of
