@@ -7,11 +7,13 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"sync/atomic"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/grpc/codes"
 )
 
 // An Env is the process that a command runs in. Every field must be set.
@@ -43,7 +45,7 @@ func Run(ctx context.Context, args []string, env Env, more ...*cobra.Command) in
 	if err == nil {
 		return exitOK
 	}
-	if ctx.Err() != nil {
+	if ctx.Err() != nil && (errors.Is(err, context.Canceled) || statusCode(err) == codes.Canceled) {
 		err = interrupted(err)
 	}
 	fmt.Fprintf(env.Stderr, "shingle: %s\n", printableLines(explain(cmd, err)))

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
 	"path"
 	"regexp"
 	"strings"
@@ -41,22 +40,21 @@ func expand(pattern *regexp.Regexp, text, template, want string) (string, error)
 	return pattern.ReplaceAllString(text, template), nil
 }
 
-// splitDomain returns a domain's hostname, and the full name of the tenant that
-// text or else the --tenant flag gives it. If neither does, that is "".
-func splitDomain(text, flag string) (tenant, host string, err error) {
+// domainName takes the tenant from a full name, else from the --tenant flag. With
+// neither it is [anyTenant].
+func domainName(text, flag string) (string, error) {
+	var tenant string
 	if m := fullDomainPattern.FindStringSubmatch(text); m != nil {
 		tenant, text = m[1], m[2]
 	}
 	if tenant != "" && flag != "" && tenant != flag {
-		return "", "", usagef("the domain's name says %s but --tenant says %s; give one", short(tenant), short(flag))
+		return "", usagef("the domain's name says %s but --tenant says %s; give one", short(tenant), short(flag))
 	}
-	name, err := hostname.Parse(text)
-	return cmp.Or(tenant, flag), name.String(), UsageError(err)
-}
-
-func domainName(text, flag string) (string, error) {
-	tenant, host, err := splitDomain(text, flag)
-	return fmt.Sprintf("%s/domains/%s", cmp.Or(tenant, anyTenant), host), err
+	host, err := hostname.Parse(text)
+	if err != nil {
+		return "", UsageError(err)
+	}
+	return cmp.Or(tenant, flag, anyTenant) + "/domains/" + host.String(), nil
 }
 
 // parent returns the full name of the tenant that has a site or domain.

@@ -146,12 +146,13 @@ func timestamp(t *timestamppb.Timestamp) string {
 	return t.AsTime().Format(time.RFC3339)
 }
 
-// word returns an enum's value as a flag would take it, or "" if it is unset.
-func word(e interface {
+type enum interface {
 	protoreflect.Enum
 	fmt.Stringer
-},
-) string {
+}
+
+// word returns an enum's value as a flag would take it, or "" if it is unset.
+func word(e enum) string {
 	if e.Number() == 0 {
 		return ""
 	}

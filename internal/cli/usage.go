@@ -12,9 +12,6 @@ import (
 func checkUsage(root *cobra.Command) {
 	root.InitDefaultHelpCmd()
 	root.InitDefaultCompletionCmd()
-	if help, _, err := root.Find([]string{"help"}); err == nil {
-		help.Args = helpTopic
-	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		if unknown := unknownCommand(cmd); unknown != nil {
 			return unknown // whose flags could hardly be known
@@ -22,6 +19,9 @@ func checkUsage(root *cobra.Command) {
 		return misuse(cmd, err)
 	})
 	checkArguments(root)
+	if help, _, err := root.Find([]string{"help"}); err == nil {
+		help.Args = helpTopic
+	}
 }
 
 func checkArguments(cmd *cobra.Command) {
@@ -81,9 +81,9 @@ func unknownCommand(cmd *cobra.Command) error {
 func helpTopic(help *cobra.Command, args []string) error {
 	cmd, rest, err := help.Root().Find(args)
 	if err == nil && cmd.HasSubCommands() && len(rest) > 0 {
-		return fmt.Errorf("unknown command %q", rest[0])
+		return misuse(cmd, fmt.Errorf("unknown command %q", rest[0]))
 	}
-	return err
+	return UsageError(err)
 }
 
 func noArguments(_ *cobra.Command, args []string) error {
