@@ -34,8 +34,11 @@ func (c *client) callError(err error, answered bool) *apiError {
 	s := status.Convert(err)
 	e := &apiError{code: s.Code(), text: s.Message()}
 	for _, detail := range s.Details() {
-		if bad, ok := detail.(*errdetails.BadRequest); ok {
-			e.violations = append(e.violations, bad.GetFieldViolations()...)
+		switch detail := detail.(type) {
+		case *errdetails.BadRequest:
+			e.violations = append(e.violations, detail.GetFieldViolations()...)
+		case *errdetails.ErrorInfo:
+			e.heed(detail)
 		}
 	}
 	switch {
@@ -43,10 +46,23 @@ func (c *client) callError(err error, answered bool) *apiError {
 	case e.code == codes.DeadlineExceeded:
 		e.text = fmt.Sprintf("the API at %s did not answer within %s (--timeout)", c.endpoint.address, c.timeout)
 	case e.code == codes.Unavailable:
-		cause := strings.NewReplacer("connection error: desc = ", "", "transport: ", "", "Error while dialing: ", "", `"`, "", `\`, "").Replace(e.text)
-		e.text = fmt.Sprintf("cannot reach the API at %s: %s; check that it runs, and --api or SHINGLE_API", c.endpoint.address, cause)
+		e.text = fmt.Sprintf("cannot reach the API at %s: %s; check that it runs, and --api or SHINGLE_API", c.endpoint.address, transportNoise.Replace(e.text))
 	}
 	return e
+}
+
+var transportNoise = strings.NewReplacer("connection error: desc = ", "", "transport: ", "", "Error while dialing: ", "", `"`, "", `\`, "")
+
+// heed puts what the API says of a valid request in terms of flags.
+func (e *apiError) heed(info *errdetails.ErrorInfo) {
+	if field := info.GetMetadata()["field"]; field != "" {
+		e.violations = append(e.violations, &errdetails.BadRequest_FieldViolation{
+			Field: field, Description: strings.TrimPrefix(e.text, field+": "),
+		})
+	}
+	if info.GetReason() == "AMBIGUOUS_TENANT" {
+		e.text = "several tenants claim that name and none serves it; choose one with --tenant"
+	}
 }
 
 // explain returns the text of err, with any fields that it blames named as they
@@ -63,5 +79,5 @@ func explain(cmd *cobra.Command, err error) string {
 	if len(lines) == 1 {
 		return lines[0]
 	}
-	return fmt.Sprintf("%d things are wrong:\n  %s", len(lines), strings.Join(lines, "\n  "))
+	return "the request was refused:\n  " + strings.Join(lines, "\n  ")
 }

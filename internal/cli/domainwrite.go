@@ -18,7 +18,7 @@ type domainWrite struct {
 	w   *write
 
 	domain            shinglev1.Domain // as far as the flags give it
-	edit              metadataEdit
+	edit              *metadataEdit
 	certFile, keyFile string
 	managed           bool
 }
@@ -32,7 +32,7 @@ func newDomainWrite(r resource[*shinglev1.Domain], cmd *cobra.Command, more ...w
 	flags.BoolVar(&dw.domain.CertificateOnly, "certificate-only", false, "give a wildcard no site, so that it only lends its certificate")
 	flags.Var(textFlag(&dw.certFile), "cert", "upload the certificate and its chain from this `file`")
 	flags.Var(textFlag(&dw.keyFile), "key", "the `file` with the certificate's key, if --cert does not hold it")
-	dw.edit.addSetFlag(cmd)
+	dw.edit = addMetadata(cmd, &dw.domain.Metadata)
 	completeFlag(cmd, "site", sites(r.client).complete)
 	return dw
 }
@@ -68,7 +68,6 @@ func (dw *domainWrite) add(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	dw.domain.Metadata = dw.edit.set
 	added, err := shinglev1.NewDomainServiceClient(dw).CreateDomain(ctx, &shinglev1.CreateDomainRequest{
 		Parent: tenant, DomainId: short(name), Domain: &dw.domain, ValidateOnly: dw.w.dryRun, RequestId: dw.w.requestID,
 	})
@@ -97,7 +96,7 @@ func (dw *domainWrite) claimant(ctx context.Context, name string) (string, error
 }
 
 func (dw *domainWrite) update(ctx context.Context, name string) error {
-	mask, err := updateMask(dw.cmd)
+	mask, err := updateMask(dw.cmd, dw.edit.paths()...)
 	if err != nil {
 		return err
 	}
@@ -107,11 +106,9 @@ func (dw *domainWrite) update(ctx context.Context, name string) error {
 	if err := dw.prepare(ctx); err != nil {
 		return err
 	}
-	updated, err := updateWithMetadata(ctx, dw.resource, name, dw.w, dw.edit, func(metadata map[string]string, etag string) (*shinglev1.Domain, error) {
-		dw.domain.Name, dw.domain.Metadata, dw.domain.Etag = name, metadata, etag
-		return shinglev1.NewDomainServiceClient(dw).UpdateDomain(ctx, &shinglev1.UpdateDomainRequest{
-			Domain: &dw.domain, UpdateMask: mask, ValidateOnly: dw.w.dryRun,
-		})
+	dw.domain.Name, dw.domain.Etag = name, dw.w.etag
+	updated, err := shinglev1.NewDomainServiceClient(dw).UpdateDomain(ctx, &shinglev1.UpdateDomainRequest{
+		Domain: &dw.domain, UpdateMask: mask, ValidateOnly: dw.w.dryRun,
 	})
 	if err != nil {
 		return err

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,12 +13,10 @@ import (
 // A binding says that a flag gives a field its value.
 type binding struct{ flag, field string }
 
-// settings are the flags that change a resource. Of those that cover a field, the
-// more particular comes first.
+// settings are the flags that replace a field of a resource. Of those that cover
+// a field, the more particular comes first.
 var settings = []binding{
 	{"display-name", "display_name"},
-	{"metadata", "metadata"},
-	{"remove-metadata", "metadata"},
 	{"origin", "config"},
 	{"file", "config"},
 	{"shared", "shared"},
@@ -31,6 +30,9 @@ var settings = []binding{
 
 // options are the other flags that the API may find fault with.
 var options = []binding{
+	{"metadata", "metadata"},
+	{"metadata", "update_mask"}, // of which only the keys are the person's
+	{"remove-metadata", "update_mask"},
 	{"tenant", "parent"},
 	{"tenant", "tenant"},
 	{"role", "role"},
@@ -40,9 +42,9 @@ var options = []binding{
 	{"filter", "filter"},
 }
 
-// updateMask names the fields whose flags were given.
-func updateMask(cmd *cobra.Command) (*fieldmaskpb.FieldMask, error) {
-	mask := new(fieldmaskpb.FieldMask)
+// updateMask names the fields whose flags were given, and more.
+func updateMask(cmd *cobra.Command, more ...string) (*fieldmaskpb.FieldMask, error) {
+	mask := &fieldmaskpb.FieldMask{Paths: more}
 	for _, s := range settings {
 		if cmd.Flags().Changed(s.flag) {
 			field, _, _ := strings.Cut(s.field, ".")
@@ -67,17 +69,24 @@ func fieldLabel(cmd *cobra.Command, path string) string {
 	label := path
 	for _, b := range slices.Concat(settings, options) {
 		flag := cmd.Flag(b.flag)
-		rest, ok := strings.CutPrefix(field, b.field)
 		switch {
-		case flag == nil || !ok || (rest != "" && rest[0] != '.' && rest[0] != '['):
-		case !flag.Changed && label == path: // the fault may be that it is missing
-			label = "--" + b.flag
-		case !flag.Changed:
-		case b.flag == "file":
-			return fileLabel(flag.Value.String()) + strings.Replace(rest, ".", ": ", 1)
-		default:
+		case flag == nil || !covers(b.field, field):
+		case flag.Changed && b.flag == "file":
+			within := simpleKey.ReplaceAllString(strings.TrimPrefix(field, b.field), ".$1")
+			return fileLabel(flag.Value.String()) + strings.Replace(within, ".", ": ", 1)
+		case flag.Changed:
 			return "--" + b.flag
+		case label == path: // the fault may be that the flag is missing
+			label = "--" + b.flag
 		}
 	}
 	return label
+}
+
+// simpleKey matches the API's ["key"] where a site file's errors have .key.
+var simpleKey = regexp.MustCompile(`\["([\w-]+)"\]`)
+
+// covers reports whether path is field, or something within it.
+func covers(field, path string) bool {
+	return path == field || strings.HasPrefix(path, field+".") || strings.HasPrefix(path, field+"[")
 }

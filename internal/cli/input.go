@@ -45,22 +45,17 @@ func fileLabel(path string) string {
 // readFile gives up when ctx ends, though a read of a terminal or a pipe cannot
 // itself be stopped.
 func (c *client) readFile(ctx context.Context, path string) ([]byte, error) {
-	open := func() (io.ReadCloser, error) { return os.Open(path) }
 	if path == stdinPath {
 		if c.stdinRead {
 			return nil, errors.New("only one flag can read it; give the other a file")
 		}
 		c.stdinRead = true
-		open = func() (io.ReadCloser, error) { return io.NopCloser(c.env.Stdin), nil }
 	}
 	var data []byte
 	done := make(chan error, 1)
 	go func() {
-		file, err := open()
-		if err == nil {
-			data, err = io.ReadAll(io.LimitReader(file, maxInputBytes))
-			file.Close()
-		}
+		var err error
+		data, err = readBounded(path, c.env.Stdin)
 		done <- err
 	}()
 	select {
@@ -69,6 +64,19 @@ func (c *client) readFile(ctx context.Context, path string) ([]byte, error) {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
+}
+
+func readBounded(path string, stdin io.Reader) ([]byte, error) {
+	r := stdin
+	if path != stdinPath {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		r = file
+	}
+	return io.ReadAll(io.LimitReader(r, maxInputBytes))
 }
 
 func (c *client) readToken(ctx context.Context) (string, error) {
@@ -96,6 +104,9 @@ func parseToken(file []byte) (string, error) {
 		return "", err
 	}
 	token := strings.TrimSpace(text)
+	if token == "" {
+		return "", errors.New("it is empty; it should hold a token's secret")
+	}
 	if !bearerToken.MatchString(token) {
 		return "", errors.New("expected a token's secret and nothing else, as `shingle token create` prints it")
 	}

@@ -1,18 +1,13 @@
 package cli
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/grpc/codes"
 )
-
-// maxAttempts bounds how often an edit starts again because another got in first.
-const maxAttempts = 8
 
 // A metadataEdit is the flags that add to a resource's metadata and take from it.
 type metadataEdit struct {
@@ -20,53 +15,30 @@ type metadataEdit struct {
 	remove []string
 }
 
-func (e *metadataEdit) addSetFlag(cmd *cobra.Command) {
-	e.set = make(map[string]string)
+// addMetadata adds --metadata, which fills in *to.
+func addMetadata(cmd *cobra.Command, to *map[string]string) *metadataEdit {
+	e := &metadataEdit{set: make(map[string]string)}
+	*to = e.set
 	cmd.Flags().Func("metadata", "set a note, as `KEY=VALUE`; may be repeated", func(text string) error {
 		key, value, ok := strings.Cut(text, "=")
-		if !ok || key == "" {
+		if !ok || key == "" || strings.Contains(key, "`") { // which a mask would take for quoting
 			return errors.New("give KEY=VALUE")
 		}
 		e.set[key] = value
 		return nil
 	})
+	return e
 }
 
 func (e *metadataEdit) addRemoveFlag(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&e.remove, "remove-metadata", nil, "remove the note with this `KEY`; may be repeated")
 }
 
-// An annotated message has metadata.
-type annotated interface {
-	message
-	GetEtag() string
-	GetMetadata() map[string]string
-}
-
-// updateWithMetadata calls update with the metadata that results from e. An
-// update replaces the whole map, so this reads it first and holds the update to
-// what it read: another writer's keys are never lost.
-func updateWithMetadata[M annotated](ctx context.Context, r resource[M], name string, w *write, e metadataEdit,
-	update func(metadata map[string]string, etag string) (M, error),
-) (M, error) {
-	if len(e.set)+len(e.remove) == 0 {
-		return update(nil, w.etag)
+// paths names each key for an update mask, so that the others are left alone.
+func (e *metadataEdit) paths() []string {
+	keys := slices.AppendSeq(slices.Clone(e.remove), maps.Keys(e.set))
+	for i, key := range keys {
+		keys[i] = "metadata." + key
 	}
-	for attempt := 1; ; attempt++ {
-		m, err := r.get(ctx, name)
-		if err != nil {
-			return m, err
-		}
-		metadata := make(map[string]string)
-		maps.Copy(metadata, m.GetMetadata())
-		for _, key := range e.remove {
-			delete(metadata, key)
-		}
-		maps.Copy(metadata, e.set)
-
-		m, err = update(metadata, cmp.Or(w.etag, m.GetEtag()))
-		if statusCode(err) != codes.Aborted || w.etag != "" || attempt == maxAttempts {
-			return m, err
-		}
-	}
+	return keys
 }

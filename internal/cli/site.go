@@ -129,8 +129,7 @@ func putSiteCommand(r resource[*shinglev1.Site]) *cobra.Command {
 		}
 		site.Name, site.Etag = name, w.etag
 		put, err := shinglev1.NewSiteServiceClient(r).UpdateSite(ctx, &shinglev1.UpdateSiteRequest{
-			Site: &site, UpdateMask: mask, ValidateOnly: w.dryRun,
-			AllowMissing: w.etag == "", // a site that is gone has changed too
+			Site: &site, UpdateMask: mask, ValidateOnly: w.dryRun, AllowMissing: true,
 		})
 		if err != nil {
 			return err

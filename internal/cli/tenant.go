@@ -57,16 +57,12 @@ func addDisplayName(cmd *cobra.Command, to *string) {
 func createTenantCommand(r resource[*shinglev1.Tenant]) *cobra.Command {
 	cmd := r.describe("create", "Create a tenant")
 	cmd.Example += ` --display-name "Acme, Inc." --metadata plan=pro`
-	var (
-		tenant shinglev1.Tenant
-		edit   metadataEdit
-	)
+	var tenant shinglev1.Tenant
 	addDisplayName(cmd, &tenant.DisplayName)
-	edit.addSetFlag(cmd)
+	addMetadata(cmd, &tenant.Metadata)
 	w := newWrite(cmd, withRequestID, withWait)
 
 	r.command(cmd, func(ctx context.Context, name string) error {
-		tenant.Metadata = edit.set
 		created, err := shinglev1.NewTenantServiceClient(r).CreateTenant(ctx, &shinglev1.CreateTenantRequest{
 			TenantId: short(name), Tenant: &tenant, ValidateOnly: w.dryRun, RequestId: w.requestID,
 		})
@@ -82,25 +78,20 @@ func createTenantCommand(r resource[*shinglev1.Tenant]) *cobra.Command {
 func updateTenantCommand(r resource[*shinglev1.Tenant]) *cobra.Command {
 	cmd := r.describe("update", "Change a tenant's display name or metadata")
 	cmd.Example += " --metadata plan=pro --remove-metadata trial"
-	var (
-		tenant shinglev1.Tenant
-		edit   metadataEdit
-	)
+	var tenant shinglev1.Tenant
 	addDisplayName(cmd, &tenant.DisplayName)
-	edit.addSetFlag(cmd)
+	edit := addMetadata(cmd, &tenant.Metadata)
 	edit.addRemoveFlag(cmd)
 	w := newWrite(cmd, withEtag, withWait)
 
 	return r.command(cmd, func(ctx context.Context, name string) error {
-		mask, err := updateMask(cmd)
+		mask, err := updateMask(cmd, edit.paths()...)
 		if err != nil {
 			return err
 		}
-		updated, err := updateWithMetadata(ctx, r, name, w, edit, func(metadata map[string]string, etag string) (*shinglev1.Tenant, error) {
-			tenant.Name, tenant.Metadata, tenant.Etag = name, metadata, etag
-			return shinglev1.NewTenantServiceClient(r).UpdateTenant(ctx, &shinglev1.UpdateTenantRequest{
-				Tenant: &tenant, UpdateMask: mask, ValidateOnly: w.dryRun,
-			})
+		tenant.Name, tenant.Etag = name, w.etag
+		updated, err := shinglev1.NewTenantServiceClient(r).UpdateTenant(ctx, &shinglev1.UpdateTenantRequest{
+			Tenant: &tenant, UpdateMask: mask, ValidateOnly: w.dryRun,
 		})
 		if err != nil {
 			return err

@@ -24,7 +24,7 @@ const (
 var errUnverified = errors.New("the claim is stored, but is not served until it is verified (--verified)")
 
 func unconfirmed(cause error) error {
-	return exitError{fmt.Errorf("the change is stored, but was not seen to take effect: %w", cause), exitUnconfirmed}
+	return exitError{fmt.Errorf("written, but not seen to take effect: %w", cause), exitUnconfirmed}
 }
 
 // await waits, if w asks for it, until the write that returned m is in effect.

@@ -96,9 +96,9 @@ func TestParse(t *testing.T) {
 }
 
 func TestParseRefuses(t *testing.T) {
-	laughs := "a0: &a0 [x, x]\n"
+	laughs := []string{"a0: &a0 [x, x]"}
 	for i := range 40 {
-		laughs += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
+		laughs = append(laughs, fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]", i+1, i))
 	}
 	for _, tc := range []struct{ file, want string }{
 		{"", `the file is empty; a site needs at least "origins"`},
@@ -115,7 +115,7 @@ func TestParseRefuses(t *testing.T) {
 		{"{\n\"routes\": []\n\"origins\": {}}", `line 3: not valid JSON: invalid character '"' after object key:value pair`},
 		{"routes: []\norigins: a: b", "near line 2: not valid YAML: mapping values are not allowed in this context"},
 		{"routes: *nope", "not valid YAML: unknown anchor 'nope' referenced"},
-		{laughs, "the file's aliases expand to more than 2 MiB; use fewer"},
+		{strings.Join(laughs, "\n"), "the file's aliases expand to more than 2 MiB; use fewer"},
 		{"routes: &a [*a]", "the file nests more than 100 levels deep, or an anchor contains its own alias"},
 
 		{"- a", `line 1: expected a mapping of "key: value" but found a list`},
