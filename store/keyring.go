@@ -107,3 +107,9 @@ func (k *Keyring) PrivateKey(d *model.Domain) (certs.Key, error) {
 func domainContext(d *model.Domain) string {
 	return "domain/" + d.GetHostname() + "/" + d.GetTenant()
 }
+
+// ID returns the id of the key that seals.
+func (k *Keyring) ID() string { return k.current }
+
+// Has reports whether k holds the key with the given id.
+func (k *Keyring) Has(id string) bool { return k.byID[id] != nil }

@@ -1,0 +1,143 @@
+package render
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"net/netip"
+	"time"
+
+	bootstrapv3 "github.com/envoyproxy/go-control-plane/envoy/config/bootstrap/v3"
+	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
+	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
+	metricsv3 "github.com/envoyproxy/go-control-plane/envoy/config/metrics/v3"
+	overloadv3 "github.com/envoyproxy/go-control-plane/envoy/config/overload/v3"
+	connectionsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/resource_monitors/downstream_connections/v3"
+	tlsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/transport_sockets/tls/v3"
+	upstreamhttpv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/upstreams/http/v3"
+	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
+	"google.golang.org/protobuf/encoding/protojson"
+)
+
+const (
+	// PingInterval is how often Envoy checks that its xDS connection is alive. The
+	// server has to permit it.
+	PingInterval = 10 * time.Second
+	pingTimeout  = 5 * time.Second
+
+	// DefaultOriginRoots is where Envoy's official image keeps its trusted roots.
+	DefaultOriginRoots = "/etc/ssl/certs/ca-certificates.crt"
+
+	maxConnections = 100_000
+	xdsCluster     = "shingle"
+	// rootsSecret lets a cluster trust the roots of Envoy's machine without knowing
+	// their path, so that one cluster serves every Envoy.
+	rootsSecret = "origin-roots"
+)
+
+// A Bootstrap is the static configuration of an Envoy that Shingle serves.
+type Bootstrap struct {
+	NodeID string
+	XDS    netip.AddrPort
+	// Admin is the address of Envoy's admin interface. There is none if it is zero.
+	Admin netip.AddrPort
+	// OriginRoots is the file, on Envoy's machine, of the roots that verify origins.
+	OriginRoots string
+	Settings    Settings
+}
+
+// JSON returns the file for Envoy's --config-path.
+func (b Bootstrap) JSON() ([]byte, error) {
+	switch {
+	case b.NodeID == "":
+		return nil, errors.New("the node id is missing")
+	case !b.XDS.IsValid() || b.XDS.Addr().IsUnspecified() || b.XDS.Port() == 0:
+		return nil, errors.New("the xDS address needs an IP address and a port to connect to")
+	case b.OriginRoots == "":
+		return nil, errors.New("the file of the origins' roots is missing")
+	}
+	if err := b.Settings.Validate(); err != nil {
+		return nil, err
+	}
+	compact, err := protojson.MarshalOptions{UseProtoNames: true}.Marshal(b.config())
+	if err != nil {
+		return nil, err
+	}
+	var text bytes.Buffer // protojson's own spacing changes from build to build
+	err = json.Indent(&text, compact, "", "  ")
+	return append(text.Bytes(), '\n'), err
+}
+
+func (b Bootstrap) config() *bootstrapv3.Bootstrap {
+	config := &bootstrapv3.Bootstrap{
+		Node: &corev3.Node{Id: b.NodeID, Cluster: "shingle", Metadata: b.Settings.metadata()},
+		StaticResources: &bootstrapv3.Bootstrap_StaticResources{
+			Clusters: []*clusterv3.Cluster{b.xdsCluster()},
+			Secrets: []*tlsv3.Secret{{
+				Name: rootsSecret,
+				Type: &tlsv3.Secret_ValidationContext{ValidationContext: &tlsv3.CertificateValidationContext{
+					TrustedCa: &corev3.DataSource{Specifier: &corev3.DataSource_Filename{Filename: b.OriginRoots}},
+				}},
+			}},
+		},
+		DynamicResources: &bootstrapv3.Bootstrap_DynamicResources{AdsConfig: adsConfig(), CdsConfig: ads(), LdsConfig: ads()},
+
+		// Stats for each name, table and origin would cost more than the things
+		// themselves, as would a cluster on a worker that never uses it.
+		StatsConfig:         &metricsv3.StatsConfig{StatsMatcher: excludeStats("sds.", "vhost.", "http.https.rds.", "cluster."+clusterPrefix)},
+		DeferredStatOptions: &bootstrapv3.Bootstrap_DeferredStatOptions{EnableDeferredCreationStats: true},
+		ClusterManager:      &bootstrapv3.ClusterManager{EnableDeferredClusterCreation: true},
+
+		OverloadManager: &overloadv3.OverloadManager{ResourceMonitors: []*overloadv3.ResourceMonitor{{
+			Name: "envoy.resource_monitors.global_downstream_max_connections",
+			ConfigType: &overloadv3.ResourceMonitor_TypedConfig{
+				TypedConfig: pack(&connectionsv3.DownstreamConnectionsConfig{MaxActiveDownstreamConnections: maxConnections}),
+			},
+		}}},
+	}
+	if b.Admin.IsValid() {
+		config.Admin = &bootstrapv3.Admin{Address: address(b.Admin), IgnoreGlobalConnLimit: true}
+	}
+	return config
+}
+
+func adsConfig() *corev3.ApiConfigSource {
+	return &corev3.ApiConfigSource{
+		ApiType:                   corev3.ApiConfigSource_DELTA_GRPC,
+		TransportApiVersion:       corev3.ApiVersion_V3,
+		SetNodeOnFirstMessageOnly: true,
+		GrpcServices: []*corev3.GrpcService{{TargetSpecifier: &corev3.GrpcService_EnvoyGrpc_{EnvoyGrpc: &corev3.GrpcService_EnvoyGrpc{
+			ClusterName: xdsCluster,
+			// No new name loads without the stream, and by default Envoy would
+			// stay away for many seconds after a short outage.
+			RetryPolicy: &corev3.RetryPolicy{RetryBackOff: &corev3.BackoffStrategy{
+				BaseInterval: duration(50 * time.Millisecond),
+				MaxInterval:  duration(500 * time.Millisecond),
+			}},
+		}}}},
+	}
+}
+
+func (b Bootstrap) xdsCluster() *clusterv3.Cluster {
+	return &clusterv3.Cluster{
+		Name:                 xdsCluster,
+		ClusterDiscoveryType: &clusterv3.Cluster_Type{Type: clusterv3.Cluster_STATIC},
+		ConnectTimeout:       duration(time.Second),
+		LoadAssignment:       loadAssignment(xdsCluster, address(b.XDS)),
+		TypedExtensionProtocolOptions: upstreamProtocol(nil, &upstreamhttpv3.HttpProtocolOptions_ExplicitHttpConfig{
+			ProtocolConfig: &upstreamhttpv3.HttpProtocolOptions_ExplicitHttpConfig_Http2ProtocolOptions{
+				Http2ProtocolOptions: &corev3.Http2ProtocolOptions{
+					ConnectionKeepalive: &corev3.KeepaliveSettings{Interval: duration(PingInterval), Timeout: duration(pingTimeout)},
+				},
+			},
+		}),
+	}
+}
+
+func excludeStats(prefixes ...string) *metricsv3.StatsMatcher {
+	list := new(matcherv3.ListStringMatcher)
+	for _, prefix := range prefixes {
+		list.Patterns = append(list.Patterns, &matcherv3.StringMatcher{MatchPattern: &matcherv3.StringMatcher_Prefix{Prefix: prefix}})
+	}
+	return &metricsv3.StatsMatcher{StatsMatcher: &metricsv3.StatsMatcher_ExclusionList{ExclusionList: list}}
+}

@@ -1,0 +1,165 @@
+package ondemand
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"slices"
+	"time"
+
+	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/shingle-proxy/shingle/internal/model"
+)
+
+const (
+	// requestBuffer is how far reading may run ahead of answering.
+	requestBuffer = 64
+	// sendTimeout is how long an Envoy may refuse to read before it is dropped.
+	// Until then it holds up only its own loop, and changes merge in its watcher.
+	sendTimeout = 30 * time.Second
+)
+
+// A conn connects a [Stream] to gRPC, the source and the clock.
+type conn struct {
+	id     string
+	rpc    discoveryv3.AggregatedDiscoveryService_DeltaAggregatedResourcesServer
+	source Source
+	log    *slog.Logger
+
+	requests chan *Request
+	waits    chan *wait
+	caughtUp chan model.Position
+}
+
+func newConn(id string, rpc discoveryv3.AggregatedDiscoveryService_DeltaAggregatedResourcesServer, source Source, log *slog.Logger) *conn {
+	return &conn{
+		id:       id,
+		rpc:      rpc,
+		source:   source,
+		log:      log,
+		requests: make(chan *Request, requestBuffer),
+		waits:    make(chan *wait),
+		caughtUp: make(chan model.Position),
+	}
+}
+
+// serve runs the stream until either side ends it. Reading and writing have their own
+// goroutines, as only returning from the handler unblocks them.
+func (c *conn) serve(first *Request, config Config) error {
+	ctx, end := context.WithCancelCause(c.rpc.Context())
+	defer end(nil)
+	stuck := time.AfterFunc(sendTimeout, func() {
+		end(status.Errorf(codes.ResourceExhausted, "Envoy has not read its stream for %v", sendTimeout))
+	})
+	defer stuck.Stop()
+
+	c.requests <- first
+	go func() { end(c.read(ctx)) }()
+	go func() { end(c.run(ctx, config, stuck)) }()
+	<-ctx.Done()
+	if err := context.Cause(ctx); !errors.Is(err, io.EOF) {
+		return err
+	}
+	return nil
+}
+
+func (c *conn) read(ctx context.Context) error {
+	for {
+		req, err := c.rpc.Recv()
+		if err != nil {
+			return err
+		}
+		select {
+		case c.requests <- req:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// run owns the stream. It arms stuck while it is sending.
+func (c *conn) run(ctx context.Context, config Config, stuck *time.Timer) error {
+	watcher := c.source.NewWatcher()
+	config.Catalog = watcher
+	stream := NewStream(config)
+	defer stream.Close()
+	timer := time.NewTimer(sendTimeout)
+	defer timer.Stop()
+
+	var waits []*wait
+	for {
+		select {
+		case req := <-c.requests:
+			if err := c.receive(ctx, stream, req); err != nil {
+				return err
+			}
+		case <-watcher.Wake():
+			stream.Invalidate(watcher.Changed()...)
+		case p := <-c.caughtUp:
+			stream.CaughtUp(p)
+		case w := <-c.waits:
+			w.barrier = stream.Barrier(w.names...)
+			waits = append(waits, w)
+		case <-timer.C:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+
+		stuck.Reset(sendTimeout)
+		for _, response := range stream.Flush(time.Now()) {
+			if err := c.rpc.Send(response); err != nil {
+				return err
+			}
+		}
+		stuck.Stop()
+		waits = slices.DeleteFunc(waits, (*wait).finished)
+		if deadline, ok := stream.Deadline(); ok {
+			timer.Reset(time.Until(deadline))
+		} else {
+			timer.Stop()
+		}
+	}
+}
+
+// receive gives the stream req and the requests that are waiting behind it.
+func (c *conn) receive(ctx context.Context, stream *Stream, req *Request) error {
+	inherited, now := stream.Inherited(), time.Now()
+	for waiting := len(c.requests); ; waiting-- {
+		if req.GetErrorDetail() != nil {
+			c.log.Error("Envoy rejected a response", "type", typeName(req), "reason", rejectionReason(req))
+		}
+		if err := stream.Receive(req, now); err != nil {
+			return status.Error(codes.ResourceExhausted, err.Error())
+		}
+		if waiting == 0 {
+			break
+		}
+		req = <-c.requests
+	}
+	if p := stream.Inherited(); p != inherited {
+		go c.catchUp(ctx, p)
+	}
+	return nil
+}
+
+// catchUp tells the loop when the source has reached p.
+func (c *conn) catchUp(ctx context.Context, p model.Position) {
+	if c.source.Sync(ctx, p) == nil {
+		select {
+		case c.caughtUp <- p:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// typeName returns a request's type, if it is one of ours and so fit for the log.
+func typeName(req *Request) string {
+	if slices.Contains(stepTypes[:], req.GetTypeUrl()) {
+		return req.GetTypeUrl()
+	}
+	return "unknown"
+}

@@ -1,0 +1,65 @@
+package ondemand
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/shingle-proxy/shingle/internal/render"
+)
+
+// The listeners and tables are the frame that hosts are loaded into. They follow from
+// Envoy's settings alone, so they are sent when asked for and never change.
+
+// A table is one route table of the HTTPS listener.
+type table struct {
+	exists bool // Envoy has it, or has been sent it
+	open   bool // it has had its first VHDS response, and can take hosts
+}
+
+func (s *Stream) receiveListeners(_ *Request, first bool, held holdings) {
+	if !first {
+		return
+	}
+	s.outbox.add(delivery{step: sendListeners}) // Envoy starts on a response, even an empty one
+	for _, name := range slices.Sorted(maps.Keys(s.Listeners)) {
+		if listener := s.Listeners[name]; !held.has(name, listener) {
+			s.outbox.add(delivery{step: sendListeners, name: name, body: listener})
+		}
+	}
+	for _, name := range held.names() {
+		if s.Listeners[name] == nil {
+			s.outbox.add(delivery{step: sendListeners, name: name})
+		}
+	}
+}
+
+func (s *Stream) receiveTables(req *Request, _ bool, held holdings) {
+	for _, name := range req.GetResourceNamesSubscribe() {
+		i, ok := s.Settings.ParseTable(name)
+		if !ok {
+			s.outbox.add(delivery{step: sendTables, name: name})
+			continue
+		}
+		if !held.has(name, render.Table) {
+			s.outbox.add(delivery{step: sendTables, name: name, body: render.Table})
+		}
+		s.tables[i] = table{exists: true}
+	}
+	s.openTables()
+}
+
+// openTables gives each new table its first VHDS response, without which its listener
+// never starts. Envoy asks once for all tables, and hands a response only to those
+// that it names, so an empty one will not do: each is told to remove a host that
+// cannot exist. Every stream does this, as the last may have ended too early to.
+func (s *Stream) openTables() {
+	if !s.began[render.HostType] {
+		return
+	}
+	for i := range s.tables {
+		if t := &s.tables[i]; t.exists && !t.open {
+			t.open = true
+			s.outbox.add(delivery{step: removeVHosts, name: render.TableName(i) + "/-"})
+		}
+	}
+}

@@ -1,0 +1,160 @@
+package ondemand
+
+import (
+	"slices"
+
+	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/render"
+)
+
+// A host is a hostname that Envoy holds something of, or has asked for.
+type host struct {
+	name    hostname.Name
+	home    int       // the table of its plain spelling
+	secrets []*secret // one for each spelling of the SNI
+	vhosts  []*vhost  // one for each table that it is wanted in
+
+	urgent, background bool // which queues it is in
+	inFlight           int  // its deliveries that Envoy has not answered
+
+	// What the last sync found.
+	blocked bool   // there is more to do, once something else has happened
+	problem string // Envoy has rejected what the name should have, for this reason
+
+	// What Envoy has rejected is not sent again. These outlive any one slot, since
+	// a failed handshake is soon followed by another.
+	badSecret, badVHost rejection
+}
+
+// A rejection is the latest content of some resource that Envoy refused.
+type rejection struct {
+	hash   render.Hash
+	reason string
+}
+
+// A slot is one resource of one Envoy.
+type slot struct {
+	name string
+	// sent is what Envoy has if it accepts all that is in flight, and acked what it
+	// has if it accepts none of it. Zero is nothing.
+	sent, acked render.Hash
+	inFlight    int
+	// owed says that Envoy has subscribed and a visitor is waiting. It must be
+	// answered, even with what we believe it has.
+	owed bool
+	// suspect says that it was in a response that Envoy rejected as a whole, and is
+	// to be sent alone to find out whether it was at fault.
+	suspect bool
+	// floor is the position of what it held when the stream began.
+	floor model.Position
+}
+
+// inherit notes what Envoy says that it has from an earlier stream.
+func (s *Stream) inherit(sl *slot, text string) {
+	v := parseVersion(text)
+	sl.sent, sl.acked, sl.floor = v.hash, v.hash, v.position
+	s.inherited = s.inherited.Max(v.position)
+}
+
+// track marks d as sent to a slot. When Envoy answers, the slot is put right, a
+// rejection of d alone is recorded in blame, and then after is called.
+func (sl *slot) track(d delivery, blame *rejection, after func(accepted bool)) delivery {
+	var hash render.Hash
+	if d.body != nil {
+		hash = d.body.Hash
+	}
+	owed := sl.owed && d.body != nil
+	d.name, d.alone = sl.name, d.alone || sl.suspect
+	sl.sent, sl.owed, sl.suspect = hash, sl.owed && !owed, false
+	sl.inFlight++
+
+	d.done = func(v verdict) {
+		// A removal cannot be at fault, and there is nothing else to try.
+		accepted := v.accepted || hash == 0
+		switch {
+		case accepted:
+			sl.acked = hash
+		case v.alone:
+			*blame = rejection{hash, v.reason}
+		default:
+			sl.suspect = true
+		}
+		sl.owed = sl.owed || owed && !accepted
+		if sl.inFlight--; sl.inFlight == 0 {
+			sl.sent = sl.acked
+		}
+		after(accepted)
+	}
+	return d
+}
+
+// deliver sends d to one of h's slots.
+func (s *Stream) deliver(h *host, sl *slot, d delivery, blame *rejection, after func(accepted bool)) {
+	h.inFlight++
+	s.outbox.add(sl.track(d, blame, func(accepted bool) {
+		h.inFlight--
+		if after != nil {
+			after(accepted)
+		}
+		if !accepted {
+			s.queue.add(h)
+		}
+		s.prune(h)
+	}))
+}
+
+// host returns the state for a name, which it begins to follow if there is room.
+func (s *Stream) host(name hostname.Name) *host {
+	h := s.hosts[name]
+	if h == nil && len(s.hosts) < s.Limits.Names {
+		h = &host{name: name, home: s.Settings.TableOf(name.String())}
+		s.hosts[name] = h
+		s.Catalog.Watch(name)
+	}
+	return h
+}
+
+// waitedFor reports whether a visitor is waiting for h.
+func (h *host) waitedFor() bool {
+	return slices.ContainsFunc(h.secrets, func(sec *secret) bool { return sec.owed }) ||
+		slices.ContainsFunc(h.vhosts, func(v *vhost) bool { return v.owed })
+}
+
+// sync sends whatever brings Envoy's idea of h into line with the catalog's. It is
+// harmless to call at any time.
+func (s *Stream) sync(h *host) {
+	entry := s.Catalog.Lookup(h.name)
+	h.blocked, h.problem = !entry.Known, ""
+	if entry.Known {
+		if entry.Site != nil {
+			s.pushAhead(h)
+		}
+		for _, v := range h.vhosts {
+			s.syncVHost(h, v, entry)
+		}
+		for _, sec := range slices.Clone(h.secrets) {
+			s.syncSecret(h, sec, entry)
+		}
+	}
+	s.prune(h)
+}
+
+// mayChange reports whether the catalog is new enough to overrule what a slot holds.
+func (s *Stream) mayChange(h *host, sl *slot) bool {
+	behind := s.caughtUp.Before(sl.floor)
+	h.blocked = h.blocked || behind
+	return !behind
+}
+
+// prune forgets the parts of h that Envoy neither holds nor wants, and h if that is all.
+func (s *Stream) prune(h *host) {
+	h.vhosts = slices.DeleteFunc(h.vhosts, func(v *vhost) bool {
+		return !v.asked && !v.owed && v.sent == 0 && v.inFlight == 0 && !v.suspect
+	})
+	if len(h.secrets) == 0 && len(h.vhosts) == 0 && h.inFlight == 0 && !h.urgent && !h.background {
+		delete(s.hosts, h.name)
+		s.Catalog.Unwatch(h.name)
+		h.blocked = false
+	}
+}

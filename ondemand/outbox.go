@@ -1,0 +1,163 @@
+package ondemand
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"time"
+
+	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
+
+	"github.com/shingle-proxy/shingle/internal/certs"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/render"
+)
+
+// maxResponseBytes is where a response is split, well within gRPC's usual limit.
+const maxResponseBytes = 1 << 20
+
+// A step is a kind of delivery. A flush sends them in this order, in which nothing
+// arrives before what it needs, or leaves before what needs it.
+type step int
+
+const (
+	sendClusters step = iota
+	sendListeners
+	sendTables
+	removeSecrets
+	removeVHosts
+	denyVHosts // "not found"
+	sendVHosts
+	sendSecrets
+	removeClusters
+)
+
+var stepTypes = [...]string{
+	sendClusters:   render.ClusterType,
+	sendListeners:  render.ListenerType,
+	sendTables:     render.TableType,
+	removeSecrets:  render.SecretType,
+	removeVHosts:   render.HostType,
+	denyVHosts:     render.HostType,
+	sendVHosts:     render.HostType,
+	sendSecrets:    render.SecretType,
+	removeClusters: render.ClusterType,
+}
+
+// A delivery is one resource of a response. Without a body it is a removal or a
+// denial, and without a name it only sees to it that there is a response.
+type delivery struct {
+	step     step
+	group    int  // those of one step and group may share a response
+	alone    bool // but this one may not
+	name     string
+	body     *render.Resource
+	position model.Position
+
+	background bool
+	done       func(verdict) // if set, is called when Envoy answers
+}
+
+// A verdict is Envoy's answer to a response. It accepts or rejects the whole.
+type verdict struct {
+	accepted bool
+	alone    bool // the response had one resource, so a rejection is of that
+	reason   string
+}
+
+// An outbox gathers deliveries into responses, and matches Envoy's answers to them.
+type outbox struct {
+	pending    []delivery
+	inFlight   map[string][]delivery // by nonce
+	nonces     uint64
+	background int // deliveries made in the background that are pending or in flight
+}
+
+func (o *outbox) add(d delivery) { o.pending = append(o.pending, d) }
+
+// inBackground counts what fn adds as background work.
+func (o *outbox) inBackground(fn func()) {
+	before := len(o.pending)
+	fn()
+	for i := before; i < len(o.pending); i++ {
+		o.pending[i].background = true
+		o.background++
+	}
+}
+
+func (o *outbox) flush(now time.Time) []*Response {
+	slices.SortStableFunc(o.pending, func(a, b delivery) int {
+		return cmp.Or(cmp.Compare(a.step, b.step), cmp.Compare(a.group, b.group))
+	})
+	var responses []*Response
+	for rest := o.pending; len(rest) > 0; {
+		o.nonces++
+		response := &Response{TypeUrl: stepTypes[rest[0].step], Nonce: strconv.FormatUint(o.nonces, 10)}
+		n := fill(response, rest, now)
+		o.inFlight[response.GetNonce()], rest = rest[:n], rest[n:]
+		responses = append(responses, response)
+	}
+	o.pending = nil
+	return responses
+}
+
+// fill puts as many deliveries as can go together into a response, and says how many.
+func fill(response *Response, deliveries []delivery, now time.Time) int {
+	first, size := deliveries[0], 0
+	names := make(map[string]bool)
+	for n, d := range deliveries {
+		if n > 0 && (d.step != first.step || d.group != first.group || d.alone || first.alone || size > maxResponseBytes) {
+			return n
+		}
+		if d.name == "" || d.body == nil && names[d.name] {
+			continue
+		}
+		if names[d.name] {
+			return n // Envoy rejects a response that names anything twice
+		}
+		names[d.name] = true
+		size += 2 * len(d.name)
+
+		if d.body == nil && d.step != denyVHosts {
+			response.RemovedResources = append(response.RemovedResources, d.name)
+			continue
+		}
+		resource := &discoveryv3.Resource{Name: d.name}
+		if response.GetTypeUrl() == render.HostType {
+			resource.Aliases = []string{d.name} // what waiting requests are matched by
+		}
+		if d.body != nil {
+			resource.Version, resource.Resource = version{d.body.Hash, d.position}.String(), d.body.Named(d.name)
+			size += len(resource.GetResource().GetValue())
+		} else {
+			// With a version that Envoy has, it would pass for a heartbeat and wake nobody.
+			resource.Version = "missing-" + strconv.FormatInt(now.UnixNano(), 36) + "-" + response.GetNonce()
+		}
+		response.Resources = append(response.Resources, resource)
+	}
+	return len(deliveries)
+}
+
+// settle gives the answer in req, if it has one, to the deliveries that it is for.
+func (o *outbox) settle(req *Request) {
+	deliveries := o.inFlight[req.GetResponseNonce()]
+	delete(o.inFlight, req.GetResponseNonce())
+	v := verdict{accepted: req.GetErrorDetail() == nil, alone: len(deliveries) == 1}
+	if !v.accepted {
+		v.reason = rejectionReason(req)
+	}
+	for _, d := range deliveries {
+		if d.background {
+			o.background--
+		}
+		if d.done != nil {
+			d.done(v)
+		}
+	}
+}
+
+// rejectionReason returns Envoy's reason, which may quote the secret that it rejects,
+// in a form that is safe to show.
+func rejectionReason(req *Request) string {
+	return cmp.Or(certs.Scrub(req.GetErrorDetail().GetMessage()), "it gave no reason")
+}

@@ -1,0 +1,160 @@
+package ondemand
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
+	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/status"
+
+	"github.com/shingle-proxy/shingle/internal/certs"
+	"github.com/shingle-proxy/shingle/internal/render"
+)
+
+const (
+	// minMinor is the oldest Envoy 1.x that works. Earlier ones answer 404 to first
+	// requests that have a body, and never unsubscribe.
+	minMinor = 40
+	// maxRequestBytes has to fit a reconnect, which lists every name that Envoy holds
+	// in one message, some of them twice.
+	maxRequestBytes = 512 << 20
+	// cachedFrames bounds the distinct settings whose listeners are kept.
+	cachedFrames = 16
+	// refusalLogInterval paces the log, since a refused Envoy retries twice a second.
+	refusalLogInterval = 10 * time.Second
+)
+
+// A Server serves delta ADS to any number of Envoys.
+type Server struct {
+	discoveryv3.UnimplementedAggregatedDiscoveryServiceServer
+
+	source Source
+	ready  <-chan struct{}
+	log    *slog.Logger
+
+	mu          sync.Mutex
+	conns       map[*conn]struct{}
+	frames      map[render.Settings]map[string]*render.Resource
+	lastRefusal time.Time
+}
+
+// NewServer returns a server that turns Envoys away until ready is closed, so that
+// they keep what they have and try elsewhere.
+func NewServer(source Source, ready <-chan struct{}, log *slog.Logger) *Server {
+	return &Server{
+		source: source,
+		ready:  ready,
+		log:    log,
+		conns:  make(map[*conn]struct{}),
+		frames: make(map[render.Settings]map[string]*render.Resource),
+	}
+}
+
+// Serve serves Envoys on l until ctx ends, and then returns nil. The responses hold
+// private keys, so l must be one that only Envoys can reach.
+func (s *Server) Serve(ctx context.Context, l net.Listener) error {
+	server := grpc.NewServer(
+		grpc.MaxRecvMsgSize(maxRequestBytes),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: render.PingInterval / 2, PermitWithoutStream: true}),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 3 * render.PingInterval, Timeout: 3 * render.PingInterval}),
+		grpc.WaitForHandlers(true),
+	)
+	discoveryv3.RegisterAggregatedDiscoveryServiceServer(server, s)
+	defer server.Stop()
+	defer context.AfterFunc(ctx, server.Stop)()
+	if err := server.Serve(l); ctx.Err() == nil {
+		return fmt.Errorf("serve xDS: %w", err)
+	}
+	return nil
+}
+
+// DeltaAggregatedResources serves one Envoy.
+func (s *Server) DeltaAggregatedResources(rpc discoveryv3.AggregatedDiscoveryService_DeltaAggregatedResourcesServer) error {
+	select {
+	case <-s.ready:
+	default:
+		return status.Error(codes.Unavailable, "Shingle is still loading its records")
+	}
+	first, err := rpc.Recv()
+	if err != nil {
+		return err
+	}
+	id := certs.Scrub(first.GetNode().GetId())
+	settings, err := admit(first.GetNode())
+	if err != nil {
+		s.logRefusal(id, err)
+		return status.Error(codes.FailedPrecondition, err.Error())
+	}
+
+	c := newConn(id, rpc, s.source, s.log.With("envoy", id))
+	s.mu.Lock()
+	s.conns[c] = struct{}{}
+	s.mu.Unlock()
+	defer func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.conns, c)
+	}()
+
+	c.log.Info("Envoy connected")
+	err = c.serve(first, Config{Settings: settings, Listeners: s.listeners(settings), Limits: DefaultLimits})
+	c.log.Info("Envoy disconnected", "reason", err)
+	return err
+}
+
+// admit returns a node's settings, or why it cannot be served.
+func admit(node *corev3.Node) (render.Settings, error) {
+	if v := node.GetUserAgentBuildVersion().GetVersion(); node.GetUserAgentName() == "envoy" && v != nil {
+		if v.GetMajorNumber() < 1 || v.GetMajorNumber() == 1 && v.GetMinorNumber() < minMinor {
+			return render.Settings{}, fmt.Errorf(
+				"this is Envoy %d.%d.%d, and Shingle needs 1.%d or later: older ones fail requests that load a host, and never unsubscribe",
+				v.GetMajorNumber(), v.GetMinorNumber(), v.GetPatch(), minMinor)
+		}
+	}
+	settings, err := render.ParseSettings(node.GetMetadata())
+	if err != nil {
+		return settings, fmt.Errorf("node metadata: %w; `shingle envoy bootstrap` prints a bootstrap that works", err)
+	}
+	return settings, nil
+}
+
+func (s *Server) logRefusal(id string, err error) {
+	s.mu.Lock()
+	due := time.Since(s.lastRefusal) > refusalLogInterval
+	if due {
+		s.lastRefusal = time.Now()
+	}
+	s.mu.Unlock()
+	if due {
+		s.log.Warn("refused an Envoy", "envoy", id, "reason", err)
+	}
+}
+
+// listeners renders an Envoy's listeners, once for all that have the same settings.
+func (s *Server) listeners(settings render.Settings) map[string]*render.Resource {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.frames[settings] == nil {
+		if len(s.frames) == cachedFrames {
+			clear(s.frames)
+		}
+		s.frames[settings] = render.Listeners(settings)
+	}
+	return s.frames[settings]
+}
+
+func (s *Server) connections() []*conn {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Keys(s.conns))
+}

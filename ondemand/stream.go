@@ -1,0 +1,202 @@
+package ondemand
+
+import (
+	"container/list"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
+
+	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/render"
+)
+
+type (
+	// A Request is Envoy's half of the protocol.
+	Request = discoveryv3.DeltaDiscoveryRequest
+	// A Response is ours.
+	Response = discoveryv3.DeltaDiscoveryResponse
+)
+
+// Limits bound what one Envoy can make a [Stream] remember.
+type Limits struct {
+	// Names is how many hostnames are followed. Further ones are refused.
+	Names int
+	// Missing is how many Hosts that were not found are followed in case they
+	// appear. A further one that does appear is loaded only by its own SNI.
+	Missing int
+	// Spellings is how many secrets a name may have besides its plain one. Envoy
+	// asks in the visitor's letter case, and keeps a copy for each.
+	Spellings int
+	// Unacknowledged is how many responses Envoy may owe an answer to.
+	Unacknowledged int
+}
+
+// DefaultLimits are those of a [Server].
+var DefaultLimits = Limits{Names: 500_000, Missing: 10_000, Spellings: 32, Unacknowledged: 100_000}
+
+// Config is what a [Stream] needs.
+type Config struct {
+	Catalog   Catalog
+	Settings  render.Settings
+	Listeners map[string]*render.Resource // those of Settings
+	Limits    Limits
+}
+
+// A Stream is the state of one delta ADS stream. Requests and changes go in, and
+// [Stream.Flush] says what to send. It does no I/O and reads no clock, and is not
+// safe for concurrent use.
+type Stream struct {
+	Config
+	now   time.Time       // of the call under way
+	began map[string]bool // the types that Envoy has asked for
+
+	tables  []table
+	hosts   map[hostname.Name]*host
+	missing int       // how many vhosts are marked missing
+	stalled []stalled // handshakes waiting on "cannot tell", oldest first
+	queue   queue
+	outbox  outbox
+
+	clusters map[string]*cluster
+	idle     list.List // of the clusters that nothing refers to, oldest first
+
+	// After a reconnect, Envoy holds what another stream sent.
+	inherited  model.Position // the newest that it listed
+	caughtUp   model.Position // the catalog is known to have everything up to here
+	unresolved int            // its vhosts whose clusters are not known yet
+	pinned     []*cluster     // its clusters, kept until there are no such vhosts
+}
+
+// NewStream returns a stream that has not received anything.
+func NewStream(c Config) *Stream {
+	return &Stream{
+		Config:   c,
+		began:    make(map[string]bool),
+		tables:   make([]table, c.Settings.Tables),
+		hosts:    make(map[hostname.Name]*host),
+		clusters: make(map[string]*cluster),
+		queue:    newQueue(c.Settings.Tables),
+		outbox:   outbox{inFlight: make(map[string][]delivery)},
+	}
+}
+
+// Close stops watching every name.
+func (s *Stream) Close() {
+	for name := range s.hosts {
+		s.Catalog.Unwatch(name)
+	}
+	s.hosts = nil
+}
+
+// Receive takes in a request, which may subscribe, unsubscribe, and accept or reject
+// a response, all at once. After an error the stream must be ended.
+func (s *Stream) Receive(req *Request, now time.Time) error {
+	s.now = now
+	s.outbox.settle(req)
+	if n := len(s.outbox.inFlight); n > s.Limits.Unacknowledged {
+		return fmt.Errorf("%d responses have not been acknowledged", n)
+	}
+
+	var receive func(req *Request, first bool, held holdings)
+	switch req.GetTypeUrl() {
+	case render.ListenerType:
+		receive = s.receiveListeners
+	case render.TableType:
+		receive = s.receiveTables
+	case render.ClusterType:
+		receive = s.receiveClusters
+	case render.HostType:
+		receive = s.receiveVHosts
+	case render.SecretType:
+		receive = s.receiveSecrets
+	default:
+		return nil // the protocol asks that types we do not serve be ignored
+	}
+	first := !s.began[req.GetTypeUrl()]
+	s.began[req.GetTypeUrl()] = true
+	var held holdings
+	if first {
+		held = req.GetInitialResourceVersions()
+	}
+	receive(req, first, held)
+	return nil
+}
+
+// holdings are the versions, by name, of the resources of one type that Envoy has
+// from an earlier stream.
+type holdings map[string]string
+
+// names is in order, so that a stream's output depends on its input alone.
+func (h holdings) names() []string { return slices.Sorted(maps.Keys(h)) }
+
+func (h holdings) has(name string, r *render.Resource) bool {
+	return parseVersion(h[name]).hash == r.Hash
+}
+
+// Invalidate notes that the entries of names may have changed. It sends nothing.
+func (s *Stream) Invalidate(names ...hostname.Name) {
+	for _, name := range names {
+		if h := s.hosts[name]; h != nil {
+			s.queue.add(h)
+		}
+	}
+}
+
+// Flush returns what to send, in the order in which it must be sent: the answers that
+// visitors are waiting for, and as much background work as Envoy has room for.
+func (s *Stream) Flush(now time.Time) []*Response {
+	s.now = now
+	for _, h := range s.queue.takeUrgent() {
+		s.sync(h)
+	}
+	s.refuseStalled()
+	for done := 0; done < backgroundBatch && s.hasBackgroundWork(); {
+		for _, h := range s.queue.takeBackground(backgroundBatch) {
+			s.outbox.inBackground(func() { s.sync(h) })
+			done++
+		}
+	}
+	s.dropIdleClusters()
+	return s.outbox.flush(now)
+}
+
+func (s *Stream) hasBackgroundWork() bool {
+	return s.queue.hasBackground() && s.outbox.background < backgroundWindow
+}
+
+// Deadline returns when Flush is next due if nothing comes in, and false for never.
+func (s *Stream) Deadline() (time.Time, bool) {
+	if s.hasBackgroundWork() {
+		return s.now, true
+	}
+	var times []time.Time
+	if len(s.stalled) > 0 {
+		times = append(times, s.stalled[0].deadline)
+	}
+	if oldest := s.oldestIdle(); oldest != nil {
+		times = append(times, oldest.expiry)
+	}
+	if len(times) == 0 {
+		return time.Time{}, false
+	}
+	return slices.MinFunc(times, time.Time.Compare), true
+}
+
+// Inherited returns the newest position among the resources that Envoy brought from
+// an earlier stream. None of those is replaced or removed until [Stream.CaughtUp]
+// says that the catalog is no older than it is.
+func (s *Stream) Inherited() model.Position { return s.inherited }
+
+// CaughtUp notes that no entry of the catalog is older than p.
+func (s *Stream) CaughtUp(p model.Position) {
+	s.caughtUp = s.caughtUp.Max(p)
+	for _, h := range s.hosts {
+		if h.blocked {
+			s.queue.add(h)
+		}
+	}
+}

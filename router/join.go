@@ -1,0 +1,117 @@
+package router
+
+import (
+	"slices"
+
+	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/render"
+)
+
+// A host is a hostname that some stream watches.
+type host struct {
+	name     hostname.Name
+	watchers []*watcher
+	inputs   []*record
+	view     view
+	position model.Position // of the newest input
+}
+
+// A view is an entry that may not have been rendered yet. Equal views render alike.
+type view struct {
+	known  bool
+	site   *lazy[*render.Site]
+	secret *lazy[*render.Resource]
+}
+
+var (
+	cannotTell = view{}
+	notServed  = view{known: true}
+)
+
+// refresh works out h's view from the records as they now are, subscribes to just
+// those that it took, and tells h's watchers if anything has changed.
+func (r *Router) refresh(h *host) {
+	j := join{router: r, host: h}
+	next := j.view()
+	for _, old := range h.inputs {
+		if !slices.Contains(j.inputs, old) {
+			r.unsubscribe(old, h)
+		}
+	}
+	h.inputs, h.position = j.inputs, model.Position{}
+	for _, input := range h.inputs {
+		h.position = h.position.Max(input.answer.Position)
+	}
+	if next != h.view {
+		h.view = next
+		for _, w := range h.watchers {
+			w.mark(h.name)
+		}
+	}
+}
+
+// A join is one working out of a host's view. It notes each record that it looks at.
+type join struct {
+	router *Router
+	host   *host
+	inputs []*record
+}
+
+func (j *join) need(key model.Key) *record {
+	rec := j.router.subscribe(key, j.host)
+	j.inputs = append(j.inputs, rec)
+	return rec
+}
+
+// noWildcard stands in for the wildcard above a name that can have none.
+var noWildcard = &record{known: true}
+
+func (j *join) view() view {
+	exact := j.need(model.DomainKey(j.host.name))
+	domain := as[*model.Domain](exact)
+	if domain.GetCertificate() != nil {
+		return j.serve(domain, exact)
+	}
+
+	// This is asked for along with the name itself, so that a cold name waits for
+	// one round trip and not two. It is let go if the name turns out to be enough.
+	above := noWildcard
+	if name, ok := j.host.name.Wildcard(); ok {
+		above = j.need(model.DomainKey(name))
+	}
+	wildcard := as[*model.Domain](above)
+	switch {
+	case !exact.known || !above.known:
+		return cannotTell
+	case wildcard.GetCertificate() == nil:
+		return notServed
+	case domain == nil && wildcard.GetSite() != nil:
+		return j.serve(wildcard, above)
+	case domain != nil && domain.MayBorrow(wildcard):
+		return j.serve(domain, above)
+	}
+	return notServed
+}
+
+// serve joins a domain with its tenant and site, and with the certificate in lender.
+//
+// The store lets nothing refer to a record that is gone, so if these do not fit
+// together, one of the copies is behind: partitions move on independently.
+func (j *join) serve(domain *model.Domain, lender *record) view {
+	tenant := as[*model.Tenant](j.need(model.TenantKey(domain.GetTenant())))
+	ref := domain.GetSite()
+	site := j.need(ref.Key())
+	var chain *model.Chain
+	if id := as[*model.Domain](lender).GetCertificate().GetChainId(); id != "" {
+		if chain = as[*model.Chain](j.need(model.ChainKey(id))); chain == nil {
+			return cannotTell
+		}
+	}
+	meta := as[*model.Site](site).GetMeta()
+	if tenant.GetMeta().GetUid() != domain.GetTenantUid() ||
+		meta.GetUid() != ref.GetUid() || meta.GetGeneration() < ref.GetGeneration() || site.site == nil {
+		return cannotTell
+	}
+	return view{known: true, site: site.site, secret: secretOf(lender, chain)}
+}

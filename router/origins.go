@@ -1,0 +1,85 @@
+package router
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/origin"
+	"github.com/shingle-proxy/shingle/internal/render"
+)
+
+// A lookup follows one DNS name, for as long as any site in use has it as an origin.
+type lookup struct {
+	name      string
+	addresses []netip.Addr
+	known     bool
+	sites     map[*record]struct{}
+	stop      context.CancelFunc
+}
+
+// locateOrigins gathers the addresses of a site's origins, and readies the site to be
+// rendered if it has them all. Until then its own hosts wait, and no others.
+func (r *Router) locateOrigins(rec *record) {
+	config := as[*model.Site](rec).GetConfig()
+	addresses := make(map[string][]netip.Addr, len(config.GetOrigins()))
+	located := config != nil
+	var lookups []*lookup
+	for name, o := range config.GetOrigins() {
+		// A bad URL has no address, and nor has one that the policy has come to
+		// refuse since it was stored. Both answer 503.
+		endpoint, err := origin.ParseURL(o.GetUrl())
+		switch {
+		case err != nil:
+		case endpoint.Name != "":
+			l := r.lookup(endpoint.Name)
+			lookups = append(lookups, l)
+			addresses[name], located = l.addresses, located && l.known
+		case r.resolver.Allows(endpoint.Addr):
+			addresses[name] = []netip.Addr{endpoint.Addr}
+		}
+	}
+	r.setLookups(rec, lookups)
+	if rec.site = nil; located {
+		rec.site = newLazy(func() *render.Site { return render.NewSite(config, addresses) })
+	}
+}
+
+func (r *Router) lookup(name string) *lookup {
+	if l := r.lookups[name]; l != nil {
+		return l
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	l := &lookup{name: name, sites: make(map[*record]struct{}), stop: stop}
+	r.lookups[name] = l
+	go r.resolver.Follow(ctx, name, func(addresses []netip.Addr) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		l.addresses, l.known = addresses, true
+		for site := range l.sites {
+			r.locateOrigins(site)
+			for h := range site.feeds {
+				r.refresh(h)
+			}
+		}
+	})
+	return l
+}
+
+// setLookups notes which lookups a site needs, and ends those that none does.
+func (r *Router) setLookups(site *record, lookups []*lookup) {
+	for _, l := range lookups {
+		l.sites[site] = struct{}{}
+	}
+	for _, l := range site.lookups {
+		if slices.Contains(lookups, l) {
+			continue
+		}
+		if delete(l.sites, site); len(l.sites) == 0 {
+			l.stop()
+			delete(r.lookups, l.name)
+		}
+	}
+	site.lookups = lookups
+}

@@ -1,0 +1,83 @@
+package router
+
+import (
+	"sync"
+
+	"github.com/shingle-proxy/shingle/internal/certs"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/render"
+)
+
+// A record is one subscription. It lasts while it feeds any host, and is kept just
+// the same when its answer is that there is no such record.
+type record struct {
+	key    model.Key
+	answer model.Answer
+	known  bool
+	feeds  map[*host]struct{}
+
+	// What was rendered from the answer, for all the hosts that it feeds.
+	secret  *lazy[*render.Resource] // of a domain, once its chain is known
+	site    *lazy[*render.Site]     // of a site, once its origins' addresses are
+	lookups []*lookup               // the names of a site's origins
+}
+
+// A lazy is rendered by the first stream that needs it, outside the router's lock,
+// from inputs that do not change. A new one is made when they would.
+type lazy[T any] struct{ get func() T }
+
+func newLazy[T any](render func() T) *lazy[T] { return &lazy[T]{sync.OnceValue(render)} }
+
+// subscribe returns the record for key, noting that it feeds h.
+func (r *Router) subscribe(key model.Key, h *host) *record {
+	rec := r.records[key]
+	if rec == nil {
+		rec = &record{key: key, feeds: make(map[*host]struct{})}
+		r.records[key] = rec
+		r.link.Subscribe(key)
+	}
+	rec.feeds[h] = struct{}{}
+	return rec
+}
+
+func (r *Router) unsubscribe(rec *record, h *host) {
+	delete(rec.feeds, h)
+	if len(rec.feeds) == 0 {
+		delete(r.records, rec.key)
+		r.link.Unsubscribe(rec.key)
+		r.setLookups(rec, nil)
+	}
+}
+
+// learn takes in an answer, and reports whether it is news. The highest position
+// wins, so a shard that lags undoes nothing.
+func (r *Router) learn(rec *record, answer model.Answer) bool {
+	if rec.known && !rec.answer.Position.Before(answer.Position) {
+		return false
+	}
+	rec.answer, rec.known, rec.secret, rec.site = answer, true, nil, nil
+	if rec.key.Kind == model.KindSite {
+		r.locateOrigins(rec)
+	}
+	return true
+}
+
+// as returns a record's content, or nil if it is absent or not known yet.
+func as[T model.Record](rec *record) T {
+	content, _ := rec.answer.Record.(T)
+	return content
+}
+
+// secretOf returns the secret of a domain that has a certificate, given the
+// certificate's chain, which is nil if it has none.
+func secretOf(domain *record, chain *model.Chain) *lazy[*render.Resource] {
+	if domain.secret == nil {
+		bundle := certs.Bundle{
+			Leaf:          as[*model.Domain](domain).GetCertificate().GetLeaf(),
+			Intermediates: chain.GetCertificates(),
+			Key:           domain.answer.PrivateKey,
+		}
+		domain.secret = newLazy(func() *render.Resource { return render.Secret(bundle) })
+	}
+	return domain.secret
+}

@@ -1,0 +1,125 @@
+// Package router turns records into what Envoy needs for a hostname, and keeps that
+// current for as long as any Envoy wants it.
+//
+// It subscribes once to each record, however many names and Envoys depend on it, and
+// remembers which names each record feeds, so a change costs work only where it is
+// held. Its memory follows the names in use.
+package router
+
+import (
+	"context"
+	"net/netip"
+	"sync"
+
+	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/model"
+)
+
+// A Link is the router's way to the shards. It is safe for concurrent use, and only
+// Await waits for them.
+type Link interface {
+	// Subscribe asks for a record's answer, now and whenever it changes. None comes
+	// while the shards cannot tell.
+	Subscribe(model.Key)
+	// Unsubscribe undoes Subscribe. An answer may still be on its way.
+	Unsubscribe(model.Key)
+	// Wake receives when Drain may have answers.
+	Wake() <-chan struct{}
+	// Drain returns the answers that have come. They may repeat, or be out of order.
+	Drain() []model.Answer
+	// Await returns once Drain has, or has had, the answers for every write up to p.
+	Await(ctx context.Context, p model.Position) error
+}
+
+// A Resolver finds the addresses that origins may use. It is safe for concurrent use.
+type Resolver interface {
+	// Allows reports whether an origin may have addr.
+	Allows(addr netip.Addr) bool
+	// Follow reports name's allowed addresses within seconds, even if there are
+	// none, and again when they change, until ctx ends.
+	Follow(ctx context.Context, name string, report func([]netip.Addr))
+}
+
+// A Router is the source of an xDS server's entries. It is safe for concurrent use.
+type Router struct {
+	link     Link
+	resolver Resolver
+
+	// draining is held from taking answers off the link until they are applied, so
+	// that Sync cannot overtake some that Run has in hand.
+	draining sync.Mutex
+
+	// mu guards these maps and all that is in them. It is never held across I/O or
+	// rendering.
+	mu      sync.Mutex
+	hosts   map[hostname.Name]*host
+	records map[model.Key]*record
+	lookups map[string]*lookup
+}
+
+// New returns a router, which learns nothing until [Router.Run] is called.
+func New(link Link, resolver Resolver) *Router {
+	return &Router{
+		link:     link,
+		resolver: resolver,
+		hosts:    make(map[hostname.Name]*host),
+		records:  make(map[model.Key]*record),
+		lookups:  make(map[string]*lookup),
+	}
+}
+
+// Run applies the link's answers until ctx ends.
+func (r *Router) Run(ctx context.Context) {
+	for {
+		select {
+		case <-r.link.Wake():
+			r.drain()
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Sync returns once no known entry is older than p, or fails as ctx ends.
+func (r *Router) Sync(ctx context.Context, p model.Position) error {
+	if err := r.link.Await(ctx, p); err != nil {
+		return err
+	}
+	r.drain()
+	return nil
+}
+
+func (r *Router) drain() {
+	r.draining.Lock()
+	defer r.draining.Unlock()
+	answers := r.link.Drain()
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	affected := make(map[*host]struct{})
+	for _, answer := range answers {
+		if rec := r.records[answer.Key]; rec != nil && r.learn(rec, answer) {
+			for h := range rec.feeds {
+				affected[h] = struct{}{}
+			}
+		}
+	}
+	for h := range affected {
+		r.refresh(h)
+	}
+}
+
+// FedBy returns the watched names whose entries depend on a record.
+func (r *Router) FedBy(key model.Key) []hostname.Name {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	rec := r.records[key]
+	if rec == nil {
+		return nil
+	}
+	names := make([]hostname.Name, 0, len(rec.feeds))
+	for h := range rec.feeds {
+		names = append(names, h.name)
+	}
+	return names
+}

@@ -1,0 +1,86 @@
+package router
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/ondemand"
+)
+
+// A watcher is one stream's share of the router. It remembers which names have
+// changed, not how, so a slow stream costs an entry per name at most.
+type watcher struct {
+	router  *Router
+	wake    chan struct{}
+	changed map[hostname.Name]struct{} // guarded by router.mu
+}
+
+// NewWatcher returns a watcher of no names. One that watches none needs no closing.
+func (r *Router) NewWatcher() ondemand.Watcher {
+	return &watcher{router: r, wake: make(chan struct{}, 1)}
+}
+
+func (w *watcher) Watch(name hostname.Name) {
+	r := w.router
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	h := r.hosts[name]
+	if h == nil {
+		h = &host{name: name}
+		r.hosts[name] = h
+		r.refresh(h)
+	}
+	h.watchers = append(h.watchers, w)
+}
+
+func (w *watcher) Unwatch(name hostname.Name) {
+	r := w.router
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(w.changed, name)
+	h := r.hosts[name]
+	h.watchers = slices.DeleteFunc(h.watchers, func(other *watcher) bool { return other == w })
+	if len(h.watchers) == 0 {
+		delete(r.hosts, name)
+		for _, input := range h.inputs {
+			r.unsubscribe(input, h)
+		}
+	}
+}
+
+func (w *watcher) Lookup(name hostname.Name) ondemand.Entry {
+	w.router.mu.Lock()
+	h := w.router.hosts[name]
+	view, position := h.view, h.position
+	w.router.mu.Unlock()
+
+	switch view {
+	case cannotTell:
+		return ondemand.Entry{}
+	case notServed:
+		return ondemand.Entry{Known: true, Position: position}
+	}
+	return ondemand.Entry{Known: true, Site: view.site.get(), Secret: view.secret.get(), Position: position}
+}
+
+func (w *watcher) Wake() <-chan struct{} { return w.wake }
+
+func (w *watcher) Changed() []hostname.Name {
+	w.router.mu.Lock()
+	changed := w.changed
+	w.changed = nil
+	w.router.mu.Unlock()
+	return slices.Collect(maps.Keys(changed))
+}
+
+func (w *watcher) mark(name hostname.Name) {
+	if w.changed == nil {
+		w.changed = make(map[hostname.Name]struct{})
+	}
+	w.changed[name] = struct{}{}
+	select {
+	case w.wake <- struct{}{}:
+	default: // the stream is already due to look
+	}
+}

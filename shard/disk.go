@@ -1,0 +1,210 @@
+package shard
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/store"
+)
+
+// The file's buckets. P is a partition; numbers are big-endian.
+var (
+	recordsBucket   = []byte("records")   // P, key: the value as etcd has it, secrets sealed
+	positionsBucket = []byte("positions") // P: epoch, revision; absent until P is loaded
+	metaBucket      = []byte("meta")
+
+	formatKey = []byte("format") // diskFormat
+	storeKey  = []byte("store")  // the store's uid
+	keyKey    = []byte("key")    // the id of a key-encryption key that opened that store
+)
+
+const (
+	diskFormat = "1"
+	// Mapping far more than the file needs costs only address space, and spares
+	// readers the stall of a remap as it grows.
+	mapSize = min(16<<30, math.MaxInt/4)
+)
+
+// A disk is the copy's file. A partition's records and its position change together.
+type disk struct {
+	db    *bolt.DB
+	keyID string
+}
+
+func openDisk(path string, keyring *store.Keyring) (*disk, error) {
+	db, err := bolt.Open(path, 0o600, &bolt.Options{
+		Timeout:         time.Second,
+		InitialMmapSize: mapSize,
+		FreelistType:    bolt.FreelistMapType,
+	})
+	switch {
+	case errors.Is(err, bolterrors.ErrTimeout):
+		return nil, errors.New("another process is using it")
+	case errors.Is(err, bolterrors.ErrInvalid), errors.Is(err, bolterrors.ErrChecksum):
+		return nil, fmt.Errorf("it is damaged (%w); remove it, and the shard reloads from etcd", err)
+	case err != nil:
+		return nil, err
+	}
+	err = db.Update(func(tx *bolt.Tx) error {
+		for _, name := range [][]byte{recordsBucket, positionsBucket, metaBucket} {
+			if _, err := tx.CreateBucketIfNotExists(name); err != nil {
+				return err
+			}
+		}
+		meta := tx.Bucket(metaBucket)
+		if format := meta.Get(formatKey); format != nil && string(format) != diskFormat {
+			return fmt.Errorf("it has format %q, from a later release; remove it, and the shard reloads from etcd", format)
+		}
+		if id := meta.Get(keyKey); id != nil && !keyring.Has(string(id)) {
+			return fmt.Errorf("%w: the key file does not hold key %q", store.ErrWrongKey, id)
+		}
+		return meta.Put(formatKey, []byte(diskFormat))
+	})
+	if err != nil {
+		db.Close()
+		return nil, err
+	}
+	return &disk{db: db, keyID: keyring.ID()}, nil
+}
+
+func (d *disk) close() error { return d.db.Close() }
+
+func partitionKey(p model.Partition) []byte {
+	return binary.BigEndian.AppendUint16(make([]byte, 0, 64), uint16(p))
+}
+
+func recordKey(key model.Key) []byte {
+	return append(partitionKey(key.Partition()), key.String()...)
+}
+
+func getPosition(tx *bolt.Tx, p model.Partition) (position model.Position) {
+	if value := tx.Bucket(positionsBucket).Get(partitionKey(p)); len(value) == 16 {
+		position.Epoch = int64(binary.BigEndian.Uint64(value))
+		position.Revision = int64(binary.BigEndian.Uint64(value[8:]))
+	}
+	return position
+}
+
+func putPosition(tx *bolt.Tx, p model.Partition, position model.Position) error {
+	value := binary.BigEndian.AppendUint64(nil, uint64(position.Epoch))
+	value = binary.BigEndian.AppendUint64(value, uint64(position.Revision))
+	return tx.Bucket(positionsBucket).Put(partitionKey(p), value)
+}
+
+// checkpoint returns the positions of the partitions that are loaded.
+func (d *disk) checkpoint() (store.Checkpoint, error) {
+	c := store.Checkpoint{Positions: make(map[model.Partition]model.Position)}
+	err := d.db.View(func(tx *bolt.Tx) error {
+		if uid := tx.Bucket(metaBucket).Get(storeKey); len(uid) == 8 {
+			c.Store = binary.BigEndian.Uint64(uid)
+		}
+		for p := range model.Partition(model.Partitions) {
+			if position := getPosition(tx, p); position != (model.Position{}) {
+				c.Positions[p] = position
+			}
+		}
+		return nil
+	})
+	return c, err
+}
+
+// save records positions that have moved on with no change to the records.
+func (d *disk) save(c store.Checkpoint) error {
+	return d.db.Update(func(tx *bolt.Tx) error {
+		for p, position := range c.Positions {
+			if err := putPosition(tx, p, position); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// get calls fn with the value at key, or nil, and the position of its partition.
+// The value is good only until fn returns.
+func (d *disk) get(key model.Key, fn func([]byte, model.Position) error) error {
+	return d.db.View(func(tx *bolt.Tx) error {
+		return fn(tx.Bucket(recordsBucket).Get(recordKey(key)), getPosition(tx, key.Partition()))
+	})
+}
+
+// scan calls fn with each record of a kind in p. A value is good only until fn returns.
+func (d *disk) scan(p model.Partition, kind model.Kind, fn func(model.Key, []byte)) error {
+	return d.db.View(func(tx *bolt.Tx) error {
+		walk(tx, p, model.Key{Kind: kind}.String(), fn)
+		return nil
+	})
+}
+
+func walk(tx *bolt.Tx, p model.Partition, start string, fn func(model.Key, []byte)) {
+	prefix := append(partitionKey(p), start...)
+	cursor := tx.Bucket(recordsBucket).Cursor()
+	for k, v := cursor.Seek(prefix); bytes.HasPrefix(k, prefix); k, v = cursor.Next() {
+		key, _ := model.ParseKey(string(k[2:]))
+		fn(key, v)
+	}
+}
+
+// apply writes a batch in one transaction, and returns the keys whose values changed.
+func (d *disk) apply(batch []store.Update) (changed []model.Key, err error) {
+	batch = slices.DeleteFunc(slices.Clone(batch), func(u store.Update) bool { return u.Kind == store.Progress })
+	if len(batch) == 0 {
+		return nil, nil
+	}
+	err = d.db.Update(func(tx *bolt.Tx) error {
+		for _, update := range batch {
+			entries := update.Entries
+			if update.Kind == store.Snapshot {
+				entries = difference(tx, update)
+			}
+			for _, entry := range entries {
+				if err := write(tx.Bucket(recordsBucket), entry); err != nil {
+					return err
+				}
+				changed = append(changed, entry.Key)
+			}
+			if err := putPosition(tx, update.Partition, update.Position); err != nil {
+				return err
+			}
+		}
+		meta := tx.Bucket(metaBucket)
+		return errors.Join(
+			meta.Put(storeKey, binary.BigEndian.AppendUint64(nil, batch[0].Store)),
+			meta.Put(keyKey, []byte(d.keyID)),
+		)
+	})
+	return changed, err
+}
+
+func write(records *bolt.Bucket, entry store.Entry) error {
+	if entry.Value == nil {
+		return records.Delete(recordKey(entry.Key))
+	}
+	return records.Put(recordKey(entry.Key), entry.Value)
+}
+
+// difference returns the changes that turn the copy of a partition into its snapshot.
+func difference(tx *bolt.Tx, snapshot store.Update) []store.Entry {
+	held := make(map[model.Key][]byte)
+	walk(tx, snapshot.Partition, "", func(key model.Key, value []byte) { held[key] = value })
+	var changes []store.Entry
+	for _, entry := range snapshot.Entries {
+		if value, ok := held[entry.Key]; !ok || !bytes.Equal(value, entry.Value) {
+			changes = append(changes, entry)
+		}
+		delete(held, entry.Key)
+	}
+	for key := range held {
+		changes = append(changes, store.Entry{Key: key})
+	}
+	return changes
+}
