@@ -1,0 +1,40 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/shingle-proxy/shingle/internal/dev"
+	"github.com/shingle-proxy/shingle/internal/render"
+)
+
+func devCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "dev",
+		Short: "Run etcd, a shard, a local CA and Envoy on this machine",
+		Long: `Run etcd, a shard, a local CA and Envoy on this machine, until interrupted.
+
+Once all is ready, DIR/env appears. Source it to use the other commands.
+An address that is not given gets its usual port, or any if that is taken.`,
+		Example: "  shingle dev --data .shingle --envoy bin/envoy",
+		Args:    cobra.NoArgs,
+	}
+	c := dev.Config{Tables: render.DefaultTables}
+	flags := cmd.Flags()
+	flags.StringVar(&c.Dir, "data", ".shingle", "the `DIR` in which data is kept across restarts")
+	flags.StringVar(&c.Envoy, "envoy", "", "the `PATH` of Envoy 1.40 or later (default $SHINGLE_ENVOY, else envoy beside shingle or on PATH)")
+	flags.IntVar(&c.Workers, "envoy-workers", 2, "Envoy's worker threads; 0 for one a core")
+	flags.BoolVar(&c.Sample, "sample", false, "serve a sample domain from a built-in origin")
+	addressFlag(flags, &c.API, "api-addr", "where the admin API listens (usually 127.0.0.1:7700)")
+	addressFlag(flags, &c.XDS, "xds-addr", "where Envoys connect (usually 127.0.0.1:7701)")
+	addressFlag(flags, &c.HTTPS, "https-addr", "where Envoy serves HTTPS (usually 127.0.0.1:8443)")
+	addressFlag(flags, &c.HTTP, "http-addr", "where Envoy redirects HTTP (usually 127.0.0.1:8080)")
+	tablesFlag(flags, &c.Tables)
+	allowOriginsFlag(flags, &c.AllowOrigins)
+	logger := logFlags(flags)
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		c.Out, c.EnvoyLog, c.Log = cmd.OutOrStdout(), cmd.ErrOrStderr(), logger(cmd.ErrOrStderr())
+		return dev.Run(cmd.Context(), c)
+	}
+	return cmd
+}

@@ -1,0 +1,108 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/netip"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/shingle-proxy/shingle/internal/render"
+)
+
+// A value is a flag that is checked as it is parsed, so that a bad one is reported as
+// bad usage before anything starts.
+type value struct {
+	kind, text string
+	parse      func(string) error
+}
+
+func (v *value) Type() string   { return v.kind }
+func (v *value) String() string { return v.text }
+func (v *value) Set(text string) error {
+	v.text = text
+	return v.parse(text)
+}
+
+// addressFlag takes IP:PORT, localhost:PORT or :PORT. Its default is *addr, and an
+// empty value clears that.
+func addressFlag(flags *pflag.FlagSet, addr *netip.AddrPort, name, usage string) {
+	v := &value{kind: "address", parse: func(text string) (err error) {
+		if *addr = (netip.AddrPort{}); text == "" {
+			return nil
+		}
+		switch host, port, _ := net.SplitHostPort(text); host {
+		case "":
+			text = "0.0.0.0:" + port
+		case "localhost":
+			text = "127.0.0.1:" + port
+		}
+		if *addr, err = netip.ParseAddrPort(text); err != nil {
+			return errors.New("want an IP address and a port, such as 127.0.0.1:8443")
+		}
+		return nil
+	}}
+	if addr.IsValid() {
+		v.text = addr.String()
+	}
+	flags.Var(v, name, usage)
+}
+
+func tablesFlag(flags *pflag.FlagSet, tables *int) {
+	flags.Var(&value{kind: "int", text: strconv.Itoa(*tables), parse: func(text string) (err error) {
+		if *tables, err = strconv.Atoi(text); err != nil || *tables < 1 || *tables > render.MaxTables {
+			return fmt.Errorf("want a number from 1 to %d", render.MaxTables)
+		}
+		return nil
+	}}, "tables", "route tables to split Envoy's hosts over; about one for every 40 that it will hold")
+}
+
+func allowOriginsFlag(flags *pflag.FlagSet, ranges *[]netip.Prefix) {
+	flags.Var(&value{kind: "ranges", parse: func(list string) error {
+		for text := range strings.SplitSeq(list, ",") {
+			prefix, err := netip.ParsePrefix(strings.TrimSpace(text))
+			if err != nil {
+				return errors.New("want address ranges, such as 10.0.0.0/8")
+			}
+			*ranges = append(*ranges, prefix)
+		}
+		return nil
+	}}, "allow-origins", "address ranges that origins may be in though they are not public, such as 10.0.0.0/8")
+}
+
+// logFlags adds the flags for logging, and returns the function that makes the logger.
+func logFlags(flags *pflag.FlagSet) func(io.Writer) *slog.Logger {
+	var level slog.Level
+	flags.Var(&value{kind: "level", text: "info", parse: func(text string) error {
+		if level.UnmarshalText([]byte(text)) != nil {
+			return errors.New("want debug, info, warn or error")
+		}
+		return nil
+	}}, "log-level", "the least that is logged: debug, info, warn or error")
+	format := choiceFlag(flags, "log-format", "how log lines are written", "text", "json")
+
+	return func(w io.Writer) *slog.Logger {
+		options := &slog.HandlerOptions{Level: level}
+		if *format == "json" {
+			return slog.New(slog.NewJSONHandler(w, options))
+		}
+		return slog.New(slog.NewTextHandler(w, options))
+	}
+}
+
+// choiceFlag takes one of two words, the first by default.
+func choiceFlag(flags *pflag.FlagSet, name, usage, first, second string) *string {
+	v := &value{kind: "string", text: first, parse: func(text string) error {
+		if text != first && text != second {
+			return fmt.Errorf("want %s or %s", first, second)
+		}
+		return nil
+	}}
+	flags.Var(v, name, fmt.Sprintf("%s: %s or %s", usage, first, second))
+	return &v.text
+}

@@ -1,0 +1,241 @@
+package issuing
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/shingle-proxy/shingle/internal/certs"
+	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/store"
+)
+
+const (
+	// changeBuffer bounds the changes waiting to be looked at. A sweep finds what
+	// would not fit.
+	changeBuffer = 16 << 10
+	// A sweep of the whole copy starts this often, to find what is due for renewal.
+	sweepInterval = time.Hour
+	// Sweeps that are asked for sooner rest this many times as long as the last took,
+	// so that no run of changes can keep a processor busy with them.
+	sweepRest = 10
+	// retryDelay is the wait before a sweep that is to make up for a failure.
+	retryDelay = 5 * time.Second
+)
+
+// A Copy is a shard's copy of the serving records. Looking there costs etcd nothing.
+type Copy interface {
+	Ready() <-chan struct{}
+	Observe(func(model.Key))
+	Get(model.Key) (model.Answer, bool)
+	Domains(model.Partition) ([]*model.Domain, error)
+}
+
+// Config is what [Run] needs.
+type Config struct {
+	Store  *store.Store
+	Copy   Copy
+	Issuer Issuer
+	Log    *slog.Logger
+	// Now is the time by which certificates are due. It is time.Now if nil.
+	Now func() time.Time
+}
+
+// A manager looks at each domain as it changes, and at all of them in sweeps.
+type manager struct {
+	Config
+	changes chan model.Key
+	resweep chan struct{} // something may have been missed
+
+	nextSweep    time.Time
+	restingUntil time.Time
+}
+
+// Run keeps every serving domain in certificates until ctx ends. Several processes
+// may run it on one store: at worst a certificate is issued and not used.
+func Run(ctx context.Context, c Config) {
+	if c.Now == nil {
+		c.Now = time.Now
+	}
+	select {
+	case <-c.Copy.Ready():
+	case <-ctx.Done():
+		return
+	}
+	m := &manager{Config: c, changes: make(chan model.Key, changeBuffer), resweep: make(chan struct{}, 1)}
+	c.Copy.Observe(m.observe)
+	for {
+		select {
+		case key := <-m.changes:
+			m.attend(ctx, m.changed(key))
+		case <-m.resweep:
+			m.sweepBy(m.restingUntil)
+		case <-time.After(time.Until(m.nextSweep)):
+			m.sweep(ctx)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (m *manager) observe(key model.Key) {
+	if key.Kind != model.KindDomain {
+		return
+	}
+	select {
+	case m.changes <- key:
+		if !strings.HasPrefix(key.ID, "*") {
+			return
+		}
+		// The names beneath it may have lost the certificate that they borrowed.
+	default:
+	}
+	select {
+	case m.resweep <- struct{}{}:
+	default:
+	}
+}
+
+func (m *manager) sweepBy(t time.Time) {
+	if t.Before(m.nextSweep) {
+		m.nextSweep = t
+	}
+}
+
+// changed returns the domain at key and those of the changes waiting behind it.
+func (m *manager) changed(key model.Key) (domains []*model.Domain) {
+	for waiting := min(len(m.changes), store.MaxBatch-1); ; waiting-- {
+		if d, _ := m.domain(key); d != nil {
+			domains = append(domains, d)
+		}
+		if waiting == 0 {
+			return domains
+		}
+		key = <-m.changes
+	}
+}
+
+func (m *manager) domain(key model.Key) (d *model.Domain, known bool) {
+	answer, known := m.Copy.Get(key)
+	d, _ = answer.Record.(*model.Domain)
+	return d, known
+}
+
+// sweep looks at every domain. Those that change meanwhile do not wait for it.
+func (m *manager) sweep(ctx context.Context) {
+	start := time.Now()
+	m.nextSweep = start.Add(sweepInterval)
+	for p := range model.Partition(model.Partitions) {
+		if len(m.changes) > 0 {
+			m.attend(ctx, m.changed(<-m.changes))
+		}
+		domains, err := m.Copy.Domains(p)
+		if err != nil {
+			m.Log.Error("cannot look for certificates to renew", "error", err)
+		}
+		if !m.attend(ctx, domains) {
+			return
+		}
+	}
+	m.restingUntil = time.Now().Add(min(sweepRest*time.Since(start), time.Minute))
+}
+
+// attend gets certificates for those of domains that are due one. It reports false if
+// the store cannot be written, as there is then no use in going on.
+func (m *manager) attend(ctx context.Context, domains []*model.Domain) bool {
+	domains = slices.DeleteFunc(domains, func(d *model.Domain) bool { return !m.dueInCopy(d) })
+	for batch := range slices.Chunk(domains, store.MaxBatch) {
+		refused, err := m.issue(ctx, batch)
+		if ctx.Err() != nil {
+			return false
+		}
+		if failure := errors.Join(refused, err); failure != nil {
+			m.Log.Warn("cannot issue certificates; will retry", "error", failure)
+			m.sweepBy(time.Now().Add(retryDelay))
+		}
+		if err != nil {
+			return false
+		}
+	}
+	return ctx.Err() == nil
+}
+
+func (m *manager) dueInCopy(d *model.Domain) bool {
+	if d.GetCertificate() != nil {
+		return m.due(d, nil)
+	}
+	name, err := hostname.Parse(d.GetHostname())
+	if above, ok := name.Wildcard(); ok {
+		wildcard, known := m.domain(model.DomainKey(above))
+		return known && m.due(d, wildcard)
+	}
+	return err == nil
+}
+
+// due reports whether d, beneath wildcard, needs a certificate now: it has none and
+// can borrow none, or the issuer's has a third of its life left.
+func (m *manager) due(d, wildcard *model.Domain) bool {
+	c := d.GetCertificate()
+	if c == nil {
+		return !d.MayBorrow(wildcard)
+	}
+	life := c.GetNotAfterUnix() - c.GetNotBeforeUnix()
+	return c.GetSource() == m.Issuer.Source() && m.Now().Unix() > c.GetNotAfterUnix()-life/3
+}
+
+// issue gets certificates and stores them. It returns the issuer's refusals, which
+// hold up no other domain, and the store's error.
+func (m *manager) issue(ctx context.Context, domains []*model.Domain) (refused, err error) {
+	type issued struct {
+		name   hostname.Name
+		uid    uint64
+		bundle certs.Bundle
+	}
+	var results []issued
+	for _, d := range domains {
+		r := issued{uid: d.GetMeta().GetUid()}
+		if r.name, err = hostname.Parse(d.GetHostname()); err == nil {
+			r.bundle, err = m.Issuer.Issue(ctx, r.name)
+		}
+		switch {
+		case errors.Is(err, store.ErrUnavailable): // the issuer keeps its state there too
+			return refused, err
+		case err != nil:
+			refused = errors.Join(refused, fmt.Errorf("%s: %w", d.GetHostname(), err))
+		default:
+			results = append(results, r)
+		}
+	}
+	if len(results) == 0 {
+		return refused, nil
+	}
+	return refused, m.Store.Update(ctx, func(tx *store.Tx) error {
+		for _, r := range results {
+			// The copy may be behind, so look again: an upload, a deletion or
+			// another process may have got there first.
+			d, err := tx.Serving(r.name)
+			if err != nil {
+				return err
+			}
+			wildcard, err := tx.Wildcard(r.name)
+			if err != nil {
+				return err
+			}
+			if d.GetMeta().GetUid() != r.uid || !m.due(d, wildcard) {
+				continue
+			}
+			if err := tx.SetCertificate(d, r.bundle, m.Issuer.Source()); err != nil {
+				return err
+			}
+			if err := tx.PutDomain(d); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
