@@ -1,0 +1,53 @@
+// Package siteconfig decides which site configurations may be stored. Whatever it
+// lets through is rendered for Envoy with no further check.
+package siteconfig
+
+import (
+	"fmt"
+
+	"google.golang.org/protobuf/proto"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/origin"
+)
+
+const maxEncoded = 128 << 10
+
+// A Violation is one thing wrong with a configuration.
+type Violation struct {
+	// Field is a path from the configuration, such as `routes[0].split[1].weight`
+	// or `origins["stable"].url`. It is empty for the configuration as a whole.
+	Field string
+	// Description gives the cause and the fix, for whoever wrote the configuration.
+	Description string
+}
+
+// Validate returns all that is wrong with c, in a stable order, and normalises c
+// in place. The entries of a list that is over its limit are not looked at.
+func Validate(c *shinglev1.SiteConfig, policy origin.Policy) []Violation {
+	var r report
+	r.origins(c.GetOrigins(), policy)
+	r.routes(c.GetRoutes(), c.GetOrigins())
+	r.headers("response_headers", c.GetResponseHeaders())
+	if size := proto.Size(c); size > maxEncoded {
+		r.add("", "is %d bytes when encoded; the limit is %d", size, maxEncoded)
+	}
+	return r
+}
+
+type report []Violation
+
+func (r *report) add(field, format string, args ...any) {
+	*r = append(*r, Violation{field, fmt.Sprintf(format, args...)})
+}
+
+// fits reports whether a list of n entries is within its limit.
+func (r *report) fits(field string, n, limit int) bool {
+	if n > limit {
+		r.add(field, "has %d entries; the limit is %d", n, limit)
+	}
+	return n <= limit
+}
+
+func atIndex(field string, i int) string { return fmt.Sprintf("%s[%d]", field, i) }
+func atKey(field, key string) string     { return fmt.Sprintf("%s[%.*q]", field, maxHeaderName, key) }
