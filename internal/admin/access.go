@@ -1,0 +1,57 @@
+package admin
+
+import (
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/model"
+)
+
+// Every rule of who may do what is in this file. Those named permit judge a change
+// from old to next, of which the first is nil for a create and the second for a
+// delete. They are not asked about an update that changes nothing.
+
+func (c *call) isOperator() bool { return c.caller.GetRole() == shinglev1.Token_OPERATOR }
+
+// confined reports whether the caller is held to its own tenant, as a role from a
+// later release is.
+func (c *call) confined() bool {
+	return !c.isOperator() && c.caller.GetRole() != shinglev1.Token_PROVISIONER
+}
+
+// reach refuses the call if tenant is out of the caller's sight. It does not ask
+// the store, so it cannot give away whether that tenant exists.
+func (c *call) reach(tenant string) {
+	if c.confined() && tenant != c.caller.GetTenant() {
+		c.denial = wrongTenant.errorf("this token is for tenant %q, and reaches no other", c.caller.GetTenant())
+	}
+}
+
+func (c *call) permitTenant(old, next *model.Tenant) error {
+	if c.confined() && (old == nil || next == nil) {
+		return wrongRole.errorf("a tenant's token cannot create or delete tenants")
+	}
+	return nil
+}
+
+func (c *call) permitSite(old, next *model.Site) error {
+	return c.permitSharing("site", old.GetShared() || next.GetShared())
+}
+
+func (c *call) permitDomain(old, next *model.Domain) error {
+	if c.confined() && next != nil && vouched(old) != vouched(next) {
+		return wrongRole.errorf("a tenant's token cannot change vouched; only the operator or the platform vouches for a name")
+	}
+	return c.permitSharing("wildcard", old.GetShared() || next.GetShared())
+}
+
+func (c *call) permitSharing(noun string, shared bool) error {
+	if shared && !c.isOperator() {
+		return wrongRole.errorf("only the operator shares a %s, or changes one that is shared", noun)
+	}
+	return nil
+}
+
+// manages reports whether the caller may create, list and revoke a token like t.
+func (c *call) manages(t *model.Token) bool {
+	return c.isOperator() ||
+		t.GetRole() == shinglev1.Token_TENANT && (!c.confined() || t.GetTenant() == c.caller.GetTenant())
+}

@@ -1,0 +1,150 @@
+// Package admin serves the admin API, as gRPC and as REST, on one port.
+//
+// The store holds up what must be true between records. This package decides who
+// may ask for what, and whether a request makes sense. A request of either form
+// becomes a call, which knows its caller and gathers what is wrong with the
+// request, and which opens no transaction once anything is. A tenant's id comes
+// out of a name only by way of the access check, so a method cannot skip that.
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/reflection"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/origin"
+	"github.com/shingle-proxy/shingle/store"
+)
+
+const (
+	maxRequestBytes = 4 << 20
+	// shutdownGrace is how long calls in progress get to finish.
+	shutdownGrace = time.Second
+)
+
+// A Waiter tells when a change has taken effect.
+type Waiter interface {
+	// Wait returns nil once c has, a [*model.RejectedError] if an Envoy refuses
+	// it, or a [*model.LagError] if ctx ends first.
+	Wait(ctx context.Context, c model.Change) error
+}
+
+// Config is what the API works with.
+type Config struct {
+	Store   *store.Store
+	Changes Waiter
+	Origins origin.Policy
+	// Ready is closed once the shard can answer. Until then health checks fail,
+	// though calls are served.
+	Ready <-chan struct{}
+	Log   *slog.Logger
+}
+
+type server struct {
+	Config
+	// running ends when the server starts to shut down.
+	running context.Context
+}
+
+// Serve answers on l until ctx ends. It then gives calls in progress a second to
+// finish, closes l and returns nil.
+func Serve(ctx context.Context, l net.Listener, c Config) error {
+	defer l.Close()
+	s := &server{Config: c, running: ctx}
+	rest, err := s.restHandler()
+	if err != nil {
+		return err
+	}
+	rpc, checks := s.grpcServer()
+	defer rpc.Stop()
+	web := s.httpServer(rpc, rest)
+	defer web.Close()
+
+	failed := make(chan error, 1)
+	go func() { failed <- web.Serve(l) }()
+	for ready := c.Ready; ; ready = nil {
+		select {
+		case <-ready:
+			checks.Resume()
+		case err := <-failed:
+			return fmt.Errorf("serve the admin API on %s: %w", l.Addr(), err)
+		case <-ctx.Done():
+			checks.Shutdown()
+			grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
+			defer cancel()
+			if errors.Is(web.Shutdown(grace), context.DeadlineExceeded) {
+				c.Log.Debug("admin API cut off the calls still in progress")
+			}
+			return nil
+		}
+	}
+}
+
+func register(r grpc.ServiceRegistrar) {
+	shinglev1.RegisterTenantServiceServer(r, tenantService{})
+	shinglev1.RegisterSiteServiceServer(r, siteService{})
+	shinglev1.RegisterDomainServiceServer(r, domainService{})
+	shinglev1.RegisterTokenServiceServer(r, tokenService{})
+	shinglev1.RegisterChangeServiceServer(r, changeService{})
+}
+
+// grpcServer returns the gRPC side, and its health, which starts as NOT_SERVING.
+func (s *server) grpcServer() (*grpc.Server, *health.Server) {
+	rpc := grpc.NewServer(
+		grpc.MaxRecvMsgSize(maxRequestBytes),
+		grpc.UnaryInterceptor(s.interceptUnary),
+		grpc.StreamInterceptor(s.interceptStream),
+		grpc.UnknownServiceHandler(func(any, grpc.ServerStream) error {
+			return noSuchMethod.errorf("this server has no such method; it may be older than the client")
+		}),
+	)
+	register(rpc)
+	checks := health.NewServer()
+	for service := range rpc.GetServiceInfo() {
+		checks.SetServingStatus(service, grpc_health_v1.HealthCheckResponse_NOT_SERVING)
+	}
+	checks.Shutdown()
+	grpc_health_v1.RegisterHealthServer(rpc, checks)
+	reflection.Register(rpc)
+	return rpc, checks
+}
+
+// httpServer tells the two forms apart request by request, as one HTTP/2
+// connection from a proxy may carry both.
+func (s *server) httpServer(rpc, rest http.Handler) *http.Server {
+	var protocols http.Protocols
+	protocols.SetHTTP1(true)
+	protocols.SetHTTP2(true)
+	protocols.SetUnencryptedHTTP2(true)
+	return &http.Server{
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.ProtoMajor != 2 || !strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {
+				rest.ServeHTTP(w, r)
+				return
+			}
+			if r.URL.Path == grpc_health_v1.Health_Watch_FullMethodName { // has no end
+				_ = http.NewResponseController(w).SetWriteDeadline(time.Time{})
+			}
+			rpc.ServeHTTP(w, r)
+		}),
+		Protocols:         &protocols,
+		MaxHeaderBytes:    64 << 10,
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       time.Minute,
+		WriteTimeout:      maxWait + time.Minute,
+		IdleTimeout:       2 * time.Minute,
+		ErrorLog:          slog.NewLogLogger(s.Log.Handler(), slog.LevelDebug),
+	}
+}

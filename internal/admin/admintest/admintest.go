@@ -1,0 +1,108 @@
+// Package admintest gives tests an admin API on loopback, over a real etcd and
+// with no Envoy behind it.
+package admintest
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/shingle-proxy/shingle/internal/admin"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/origin"
+	"github.com/shingle-proxy/shingle/store/storetest"
+)
+
+// A Server is a running API. It ends with the test.
+type Server struct {
+	Addr     string // host and port, for gRPC and REST without TLS
+	Store    *storetest.Fixture
+	Operator string // the secret of an operator's token
+	Changes  *Waiter
+}
+
+// New starts a server that is ready, has no tenants and allows origins on loopback.
+// Options may change that.
+func New(tb testing.TB, options ...func(*admin.Config)) *Server {
+	tb.Helper()
+	s := &Server{Store: storetest.New(tb), Changes: new(Waiter)}
+	var err error
+	if s.Operator, err = admin.MintOperatorToken(tb.Context(), s.Store.Store, "test operator"); err != nil {
+		tb.Fatal(err)
+	}
+	s.start(tb, options)
+	return s
+}
+
+// Replica starts a second server on the same etcd, as another process would.
+func (s *Server) Replica(tb testing.TB, options ...func(*admin.Config)) *Server {
+	tb.Helper()
+	replica := *s
+	replica.start(tb, options)
+	return &replica
+}
+
+func (s *Server) start(tb testing.TB, options []func(*admin.Config)) {
+	tb.Helper()
+	ready := make(chan struct{})
+	close(ready)
+	config := admin.Config{
+		Store:   s.Store.Replica(),
+		Changes: s.Changes,
+		Origins: origin.Policy{Allow: origin.Loopback()},
+		Ready:   ready,
+		Log:     slog.New(slog.NewTextHandler(tb.Output(), nil)),
+	}
+	for _, option := range options {
+		option(&config)
+	}
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		tb.Fatal(err)
+	}
+	s.Addr = l.Addr().String()
+
+	// The test's own context ends before any cleanup, while clients are still open.
+	ctx, stop := context.WithCancel(context.WithoutCancel(tb.Context()))
+	done := make(chan error)
+	go func() { done <- admin.Serve(ctx, l, config) }()
+	tb.Cleanup(func() {
+		stop()
+		if err := <-done; err != nil {
+			tb.Error(err)
+		}
+	})
+}
+
+// A Waiter stands in for the Envoys. Its zero value says at once that every change
+// has taken effect. It is safe for concurrent use.
+type Waiter struct {
+	mu      sync.Mutex
+	result  error
+	changes []model.Change
+}
+
+// Set makes later waits return err at once.
+func (w *Waiter) Set(err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.result = err
+}
+
+// Waited returns the changes that have been waited for, in order.
+func (w *Waiter) Waited() []model.Change {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Clone(w.changes)
+}
+
+// Wait implements [admin.Waiter].
+func (w *Waiter) Wait(_ context.Context, c model.Change) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.changes = append(w.changes, c)
+	return w.result
+}

@@ -1,0 +1,71 @@
+package admin
+
+import (
+	"context"
+	"errors"
+
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/store"
+)
+
+// A call is one request from a caller with a good token. Methods that read the
+// request return no error: they note what is wrong, so that all of it is reported
+// at once.
+type call struct {
+	*server
+	ctx    context.Context
+	caller *model.Token
+	secret string // the caller's
+
+	violations
+	denial error // set if the request reaches for what the caller may not have
+}
+
+type callKey struct{}
+
+// callOf returns the call that the interceptor made.
+func callOf(ctx context.Context) *call { return ctx.Value(callKey{}).(*call) }
+
+// refusal returns why the request cannot go on, or nil if nothing is wrong so far.
+func (c *call) refusal() error {
+	if c.denial != nil {
+		return c.denial
+	}
+	return c.violations.err()
+}
+
+// view runs fn on a snapshot, unless the request is refused.
+func (c *call) view(fn func(*store.Tx) error) error { return c.write(true, fn) }
+
+// write runs fn in a transaction, unless the request is refused. A dry run differs
+// only in that it is not committed.
+func (c *call) write(dryRun bool, fn func(*store.Tx) error) error {
+	if err := c.refusal(); err != nil {
+		return err
+	}
+	run := c.Store.Update
+	if dryRun {
+		run = c.Store.View
+	}
+	return run(c.ctx, func(tx *store.Tx) error {
+		if _, err := c.ownTenant(tx); err != nil {
+			return err
+		}
+		return fn(tx)
+	})
+}
+
+// ownTenant returns the tenant that the caller is confined to, or nil if there is
+// none. Since the token was looked up, its tenant's id may have passed to another.
+func (c *call) ownTenant(tx *store.Tx) (*model.Tenant, error) {
+	if !c.confined() {
+		return nil, nil
+	}
+	t, err := tx.Tenant(c.caller.GetTenant())
+	if missing(err) || err == nil && t.GetMeta().GetUid() != c.caller.GetTenantUid() {
+		return nil, errBadToken
+	}
+	return t, err
+}
+
+func missing(err error) bool { return errors.Is(err, store.ErrNotFound) }

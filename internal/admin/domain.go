@@ -1,0 +1,160 @@
+package admin
+
+import (
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/store"
+)
+
+var domains = kind[domainName, *model.Domain, *shinglev1.Domain]{
+	noun:   "domain",
+	load:   loadDomain,
+	blank:  (*call).blankDomain,
+	check:  (*call).checkDomain,
+	permit: (*call).permitDomain,
+	put:    (*store.Tx).PutDomain,
+	delete: (*store.Tx).DeleteDomain,
+	show:   showDomain,
+}
+
+func vouched(d *model.Domain) bool { return d.GetProof() == shinglev1.Domain_VOUCHED }
+
+func loadDomain(tx *store.Tx, n domainName) (*model.Domain, error) {
+	if n.tenant != anyTenant {
+		return tx.Domain(n.tenant, n.host)
+	}
+	if d, err := tx.Serving(n.host); d != nil || err != nil {
+		return d, err
+	}
+	switch claimants, err := tx.Claimants(n.host, 2); {
+	case err != nil:
+		return nil, err
+	case len(claimants) == 0:
+		return nil, notFound.errorf("there is no domain %q", n.host)
+	case len(claimants) == 1:
+		return tx.Domain(claimants[0], n.host)
+	}
+	return nil, ambiguousTenant.errorf(`several tenants claim %q and none serves it; name the tenant in place of "-"`, n.host)
+}
+
+// blankDomain alone refuses public suffixes. Their list grows, and a domain that
+// joins it must stay within reach.
+func (c *call) blankDomain(n domainName, meta *model.Meta) *model.Domain {
+	if n.tenant == anyTenant {
+		c.invalid(n.field, `there is no such domain; to create it, name a tenant in place of "-"`)
+	}
+	if n.host.IsPublicSuffix() {
+		c.invalid(n.field, "%q is a public suffix, which nobody owns; give a name registered beneath it", n.host)
+	}
+	return &model.Domain{Meta: meta, Tenant: n.tenant, Hostname: n.host.String()}
+}
+
+func (c *call) checkDomain(n domainName, path string, want *shinglev1.Domain, named mask) edit[*model.Domain] {
+	var site siteName
+	switch hasSite := want.GetSite() != ""; {
+	case hasSite && want.GetCertificateOnly():
+		c.invalid(path+".site", "must be unset while certificate_only is set, as the wildcard then serves no names")
+	case hasSite:
+		site, _ = c.siteReference(path+".site", want.GetSite())
+	case !want.GetCertificateOnly():
+		c.invalid(path+".site", `is required; give one as "tenants/TENANT/sites/SITE"`)
+	}
+	c.checkMetadata(path+".metadata", want.GetMetadata())
+	if n.host.IsZero() {
+		return nil // the rest depends on the hostname, which has been refused
+	}
+	const wildcardsOnly = `is only for wildcards, such as "*.example.com"`
+	if want.GetCertificateOnly() && !n.host.IsWildcard() {
+		c.invalid(path+".certificate_only", wildcardsOnly)
+	}
+	if want.GetShared() && !n.host.IsWildcard() {
+		c.invalid(path+".shared", wildcardsOnly)
+	}
+	certify := c.checkUpload(n.host, path+".certificate_upload", want.GetCertificateUpload(), named.names("certificate_upload"))
+
+	return func(tx *store.Tx, d *model.Domain) (err error) {
+		d.Shared, d.Metadata = want.GetShared(), want.GetMetadata()
+		if want.GetCertificateOnly() {
+			d.Site = nil
+		} else if d.GetSite().Key() != model.SiteKey(site.tenant, site.id) {
+			d.Site = &model.SiteRef{Tenant: site.tenant, Id: site.id}
+		}
+		// One round trip for what follows; in a batch it has been made already.
+		if err := tx.PreloadDomains(d.GetTenant(), n.host); err != nil {
+			return err
+		}
+		if d.Proof, err = prove(tx, d, n.host, want.GetVouched()); err != nil {
+			return err
+		}
+		return certify(tx, d)
+	}
+}
+
+// prove returns what shows that host belongs to d's tenant, if anything does.
+func prove(tx *store.Tx, d *model.Domain, host hostname.Name, vouch bool) (shinglev1.Domain_Proof, error) {
+	const none = shinglev1.Domain_PROOF_UNSPECIFIED
+	switch {
+	case vouch:
+		return shinglev1.Domain_VOUCHED, nil
+	case d.Verified() && !vouched(d):
+		return d.GetProof(), nil // a proof outlasts what it came from
+	}
+	wildcard, err := tx.Wildcard(host)
+	if err != nil || wildcard.GetTenant() != d.GetTenant() {
+		return none, err
+	}
+	holder, err := tx.Serving(host)
+	if err != nil || holder != nil && holder.GetTenant() != d.GetTenant() {
+		return none, err
+	}
+	return shinglev1.Domain_OWN_WILDCARD, nil
+}
+
+func showDomain(tx *store.Tx, d *model.Domain) (*shinglev1.Domain, model.Position, error) {
+	m := &shinglev1.Domain{
+		Name:            formatDomain(d.GetTenant(), d.GetHostname()),
+		Hostname:        d.GetHostname(),
+		Vouched:         vouched(d),
+		CertificateOnly: d.GetSite() == nil,
+		Shared:          d.GetShared(),
+		Metadata:        d.GetMetadata(),
+		Proof:           d.GetProof(),
+	}
+	if site := d.GetSite(); site != nil {
+		m.Site = formatSite(site.GetTenant(), site.GetId())
+	}
+	lender, err := lenderOf(tx, d)
+	switch {
+	case err != nil:
+	case d.GetCertificate() != nil:
+		m.Certificate, err = showCertificate(d.GetCertificate(), d.GetCertificate().GetSource())
+	case lender.GetCertificate() != nil:
+		m.Certificate, err = showCertificate(lender.GetCertificate(), shinglev1.Certificate_BORROWED)
+	}
+	switch {
+	case !d.Verified():
+		m.State = shinglev1.Domain_PENDING_VERIFICATION
+	case m.GetCertificate() == nil:
+		m.State = shinglev1.Domain_PENDING_CERTIFICATE
+	default:
+		m.State = shinglev1.Domain_ACTIVE
+	}
+	return m, lender.GetMeta().Position(), err
+}
+
+// lenderOf returns the wildcard whose certificate d borrows or waits for, or nil.
+func lenderOf(tx *store.Tx, d *model.Domain) (*model.Domain, error) {
+	if !d.Verified() || d.GetCertificate() != nil {
+		return nil, nil
+	}
+	host, err := hostname.Parse(d.GetHostname())
+	if err != nil {
+		return nil, err
+	}
+	wildcard, err := tx.Wildcard(host)
+	if err != nil || !d.MayBorrow(wildcard) {
+		return nil, err
+	}
+	return wildcard, nil
+}

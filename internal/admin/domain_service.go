@@ -1,0 +1,97 @@
+package admin
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/admin/filter"
+	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/store"
+)
+
+var domainFields = []filter.Field{
+	{Path: "hostname", Normalize: normalizeHostname},
+	{Path: "site"}, {Path: "state"}, {Path: "vouched"}, {Path: "shared"}, {Path: "certificate_only"}, {Path: "metadata"},
+	{Path: "certificate.source"}, {Path: "certificate.expire_time"}, {Path: "create_time"}, {Path: "update_time"},
+}
+
+// normalizeHostname also takes a pattern, which need not be a whole name.
+func normalizeHostname(text string) string {
+	if host, err := hostname.Parse(text); err == nil {
+		return host.String()
+	}
+	return strings.ToLower(text)
+}
+
+type domainService struct {
+	shinglev1.UnimplementedDomainServiceServer
+}
+
+func (domainService) CreateDomain(ctx context.Context, req *shinglev1.CreateDomainRequest) (*shinglev1.Domain, error) {
+	c := callOf(ctx)
+	return domains.create(c, c.domainOf(c.tenantName("parent", req.GetParent()), "domain_id", req.GetDomainId()), req.GetDomain(), req)
+}
+
+func (domainService) BatchCreateDomains(ctx context.Context, batch *shinglev1.BatchCreateDomainsRequest) (*shinglev1.BatchCreateDomainsResponse, error) {
+	c := callOf(ctx)
+	tenant := c.tenantName("parent", batch.GetParent())
+	if n := len(batch.GetRequests()); n == 0 || n > store.MaxBatch {
+		c.invalid("requests", "has %d entries; a batch holds from 1 to %d", n, store.MaxBatch)
+		return nil, c.refusal()
+	}
+	var (
+		hosts     []hostname.Name
+		creations []creation[domainName, *model.Domain]
+	)
+	for i, req := range batch.GetRequests() {
+		path := atIndex("requests", i)
+		if req.GetParent() != "" && req.GetParent() != batch.GetParent() {
+			c.invalid(path+".parent", "must be unset or the same as the batch's")
+		}
+		if req.GetValidateOnly() && !batch.GetValidateOnly() {
+			c.invalid(path+".validate_only", "must be unset or the same as the batch's")
+		}
+		req.Parent = batch.GetParent() // so that it can be repeated on its own
+		name := c.domainOf(tenant, path+".domain_id", req.GetDomainId())
+		if j := slices.Index(hosts, name.host); j >= 0 && !name.host.IsZero() {
+			c.invalid(name.field, "%q is in requests[%d] already", name.host, j)
+		}
+		hosts = append(hosts, name.host)
+		creations = append(creations, domains.prepare(c, path, name, req.GetDomain(), req))
+	}
+	preload := func(tx *store.Tx) error { return tx.PreloadDomains(tenant, hosts...) }
+	created, err := domains.createAll(c, batch.GetValidateOnly(), preload, creations...)
+	return &shinglev1.BatchCreateDomainsResponse{Domains: created}, err
+}
+
+func (domainService) GetDomain(ctx context.Context, req *shinglev1.GetDomainRequest) (*shinglev1.Domain, error) {
+	c := callOf(ctx)
+	return domains.get(c, c.domainName("name", req.GetName()))
+}
+
+func (domainService) ListDomains(ctx context.Context, req *shinglev1.ListDomainsRequest) (*shinglev1.ListDomainsResponse, error) {
+	c := callOf(ctx)
+	tenant := c.listParent(req.GetParent())
+	page, next, err := listing[*model.Domain, *shinglev1.Domain]{
+		tenant: tenant,
+		fields: domainFields,
+		show:   domains.read,
+		fetch: func(tx *store.Tx, cursor string, limit int) ([]store.Listed[*model.Domain], error) {
+			return tx.Domains(tenant, cursor, limit)
+		},
+	}.page(c, req)
+	return &shinglev1.ListDomainsResponse{Domains: page, NextPageToken: next}, err
+}
+
+func (domainService) UpdateDomain(ctx context.Context, req *shinglev1.UpdateDomainRequest) (*shinglev1.Domain, error) {
+	c := callOf(ctx)
+	return domains.update(c, c.domainName("domain.name", req.GetDomain().GetName()), req.GetDomain(), req)
+}
+
+func (domainService) DeleteDomain(ctx context.Context, req *shinglev1.DeleteDomainRequest) (*shinglev1.Domain, error) {
+	c := callOf(ctx)
+	return domains.remove(c, c.domainName("name", req.GetName()), req)
+}

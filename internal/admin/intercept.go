@@ -1,0 +1,68 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/shingle-proxy/shingle/internal/certs"
+)
+
+// public reports whether a method is one of gRPC's own, which need no token.
+func public(method string) bool {
+	return strings.HasPrefix(method, "/grpc.health.") || strings.HasPrefix(method, "/grpc.reflection.")
+}
+
+func (s *server) interceptUnary(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (reply any, err error) {
+	if public(info.FullMethod) {
+		return handler(ctx, req)
+	}
+	err = s.intercept(ctx, info.FullMethod, func(c *call) (err error) {
+		if c.checkEncoding("", req.(proto.Message).ProtoReflect()); c.refusal() != nil {
+			return c.refusal()
+		}
+		reply, err = handler(context.WithValue(ctx, callKey{}, c), req)
+		return err
+	})
+	return reply, err
+}
+
+func (s *server) interceptStream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
+	if public(info.FullMethod) {
+		return handler(service, stream)
+	}
+	return s.intercept(stream.Context(), info.FullMethod, func(*call) error { return handler(service, stream) })
+}
+
+// intercept runs handle for a caller with a good token, and logs how that went.
+// Whatever goes wrong, its error is a status that is fit to send.
+func (s *server) intercept(ctx context.Context, method string, handle func(*call) error) (err error) {
+	c, start := &call{server: s, ctx: ctx}, time.Now()
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("panic: %s\n%s", certs.Scrub(fmt.Sprint(p)), debug.Stack())
+		}
+		if err != nil {
+			r := explain(err)
+			if r.cause != nil {
+				s.Log.ErrorContext(ctx, "admin call failed", "method", method, "error", r.cause)
+			}
+			err = r.GRPCStatus().Err()
+		}
+		s.Log.DebugContext(ctx, "admin call", "method", method, "code", status.Code(err).String(),
+			"token", c.caller.GetId(), "duration", time.Since(start))
+	}()
+	if c.secret, err = bearer(ctx); err != nil {
+		return err
+	}
+	if c.caller, err = authenticate(ctx, s.Store, c.secret); err != nil {
+		return err
+	}
+	return handle(c)
+}

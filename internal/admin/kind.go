@@ -1,0 +1,167 @@
+package admin
+
+import (
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/store"
+)
+
+// A record is a tenant, site or domain as it is stored. It is nil if there is none.
+type record interface {
+	model.Record
+	GetMeta() *model.Meta
+}
+
+// A resource is a record as the API shows it.
+type resource interface {
+	proto.Message
+	GetEtag() string
+}
+
+// A kind is all that sets tenants, sites or domains apart from each other. Its
+// methods are the standard methods of the API. N is a name that the caller may reach.
+type kind[N any, R record, M resource] struct {
+	// noun is also the field of a request that holds the resource.
+	noun string
+	// load fails with [store.ErrNotFound] if there is no such record.
+	load func(*store.Tx, N) (R, error)
+	// blank returns a record that has only its name and Meta, and notes a
+	// violation if that name cannot be given out.
+	blank func(*call, N, *model.Meta) R
+	// check notes what is wrong with the resource at path, and returns the edit
+	// that makes a record match it. It does the slow work, so that edits are quick.
+	check       func(c *call, name N, path string, want M, named mask) edit[R]
+	permit      func(c *call, old, next R) error
+	put, delete func(*store.Tx, R) error
+	// show returns the resource without what Meta says, and the position of any
+	// other record that it is served from.
+	show func(*store.Tx, R) (M, model.Position, error)
+}
+
+// An edit sets the writable fields of a record. It may be run more than once.
+type edit[R record] func(*store.Tx, R) error
+
+// A reply is a resource that lacks what only the commit can tell.
+type reply[M resource] struct {
+	resource M
+	record   record
+	other    model.Position
+}
+
+func (k *kind[N, R, M]) reply(tx *store.Tx, r R) (reply[M], error) {
+	m, other, err := k.show(tx, r)
+	return reply[M]{m, r, other}, err
+}
+
+// finish fills in the fields that all resources have. A dry run has no position,
+// and so no etag or change token.
+func (r reply[M]) finish(dryRun bool) M {
+	m, meta := r.resource.ProtoReflect(), r.record.GetMeta()
+	set := func(name protoreflect.Name, v protoreflect.Value) { m.Set(m.Descriptor().Fields().ByName(name), v) }
+	set("uid", protoreflect.ValueOfString(fmt.Sprintf("%016x", meta.GetUid())))
+	set("create_time", protoreflect.ValueOfMessage(timestamp(meta.GetCreateUnixMilli()).ProtoReflect()))
+	set("update_time", protoreflect.ValueOfMessage(timestamp(meta.GetUpdateUnixMilli()).ProtoReflect()))
+	if !dryRun {
+		change := model.Change{Key: r.record.Key(), Position: meta.Position().Max(r.other)}
+		set("etag", protoreflect.ValueOfString(etag(r.record)))
+		set("change_token", protoreflect.ValueOfString(change.Token()))
+	}
+	return r.resource
+}
+
+func timestamp(unixMilli int64) *timestamppb.Timestamp {
+	return timestamppb.New(time.UnixMilli(unixMilli))
+}
+
+func etag(r record) string { return r.GetMeta().Position().String() }
+
+func (k *kind[N, R, M]) matchEtag(r R, want string) error {
+	if want != "" && (r.GetMeta() == nil || want != etag(r)) {
+		return staleEtag.errorf("the %s has changed since that etag was read; get it again, and repeat the change if it still applies", k.noun)
+	}
+	return nil
+}
+
+// read returns a record as it stands.
+func (k *kind[N, R, M]) read(tx *store.Tx, r R) (m M, err error) {
+	reply, err := k.reply(tx, r)
+	if err != nil {
+		return m, err
+	}
+	return reply.finish(false), nil
+}
+
+func (k *kind[N, R, M]) get(c *call, name N) (m M, err error) {
+	err = c.view(func(tx *store.Tx) error {
+		r, err := k.load(tx, name)
+		if err == nil {
+			m, err = k.read(tx, r)
+		}
+		return err
+	})
+	return m, err
+}
+
+// save writes the result of editing a copy of base, which is a blank or was read in
+// tx, if that changes anything and the caller may. It returns the record as it then is.
+func (k *kind[N, R, M]) save(c *call, tx *store.Tx, base R, change edit[R]) (R, error) {
+	var old R
+	next := proto.CloneOf(base)
+	if err := change(tx, next); err != nil {
+		return old, err
+	}
+	if base.GetMeta().GetUid() != 0 {
+		if old = base; proto.Equal(old, next) {
+			return old, nil
+		}
+	}
+	if err := k.permit(c, old, next); err != nil {
+		return old, err
+	}
+	return next, k.put(tx, next)
+}
+
+type deleteRequest interface {
+	GetEtag() string
+	GetValidateOnly() bool
+	GetAllowMissing() bool
+}
+
+func (k *kind[N, R, M]) remove(c *call, name N, req deleteRequest) (m M, err error) {
+	var last reply[M]
+	err = c.write(req.GetValidateOnly(), func(tx *store.Tx) error {
+		r, err := k.load(tx, name)
+		if err != nil {
+			return err
+		}
+		var none R
+		if err := k.permit(c, r, none); err != nil {
+			return err
+		}
+		if err := k.matchEtag(r, req.GetEtag()); err != nil {
+			return err
+		}
+		if last, err = k.reply(tx, r); err != nil {
+			return err
+		}
+		return k.delete(tx, r)
+	})
+	switch {
+	case missing(err) && req.GetAllowMissing():
+		return empty[M](), nil
+	case err != nil:
+		return m, err
+	}
+	return last.finish(req.GetValidateOnly()), nil
+}
+
+func empty[M proto.Message]() M {
+	var none M
+	return none.ProtoReflect().New().Interface().(M)
+}

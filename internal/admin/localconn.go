@@ -1,0 +1,125 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"google.golang.org/genproto/googleapis/api/annotations"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+)
+
+// A localConn carries the gateway's calls to the services within the process. The
+// gateway's own way of doing that skips interceptors.
+type localConn struct {
+	intercept grpc.UnaryServerInterceptor
+	methods   map[string]localMethod // by "/package.Service/Method"
+}
+
+type localMethod struct {
+	service any
+	handler grpc.MethodHandler
+	route
+}
+
+// RegisterService implements [grpc.ServiceRegistrar].
+func (l *localConn) RegisterService(desc *grpc.ServiceDesc, service any) {
+	for _, m := range desc.Methods {
+		l.methods["/"+desc.ServiceName+"/"+m.MethodName] = localMethod{service, m.Handler, routeOf(desc.ServiceName + "." + m.MethodName)}
+	}
+}
+
+// Invoke implements [grpc.ClientConnInterface].
+func (l *localConn) Invoke(ctx context.Context, name string, args, reply any, _ ...grpc.CallOption) error {
+	method, rest := l.methods[name], ctx.Value(restRequestKey{}).(restRequest)
+	if err := method.check(rest); err != nil {
+		return err
+	}
+	if update, ok := args.(*shinglev1.UpdateDomainRequest); ok && rest.query.Get("update_mask")+rest.query.Get("updateMask") == "" {
+		keepCertificate(update)
+	}
+	md, _ := metadata.FromOutgoingContext(ctx)
+	decode := func(req any) error {
+		proto.Merge(req.(proto.Message), args.(proto.Message))
+		return nil
+	}
+	result, err := method.handler(method.service, metadata.NewIncomingContext(ctx, md), decode, l.intercept)
+	if err == nil {
+		proto.Merge(reply.(proto.Message), result.(proto.Message))
+	}
+	return err
+}
+
+// NewStream implements [grpc.ClientConnInterface].
+func (*localConn) NewStream(context.Context, *grpc.StreamDesc, string, ...grpc.CallOption) (grpc.ClientStream, error) {
+	return nil, errors.ErrUnsupported
+}
+
+// keepCertificate corrects a mask that the gateway made from the keys of a body.
+// Many clients write null for a field that they never set, and that must not cost
+// a domain its certificate.
+func keepCertificate(req *shinglev1.UpdateDomainRequest) {
+	if mask := req.GetUpdateMask(); mask != nil && req.GetDomain().GetCertificateUpload() == nil {
+		mask.Paths = slices.DeleteFunc(mask.GetPaths(), func(path string) bool { return path == "certificate_upload" })
+	}
+}
+
+// A restRequest is what a call was sent as.
+type restRequest struct {
+	query   url.Values
+	hasBody bool
+}
+
+type restRequestKey struct{}
+
+// A route is what a method's REST form takes besides its path.
+type route struct {
+	request    protoreflect.MessageDescriptor
+	parameters []string
+	hasBody    bool
+}
+
+func routeOf(name string) route {
+	desc, err := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(name))
+	if err != nil {
+		panic(err) // a generated service registers its descriptor
+	}
+	rule := proto.GetExtension(desc.Options(), annotations.E_Http).(*annotations.HttpRule)
+	path := rule.GetGet() + rule.GetPost() + rule.GetPatch() + rule.GetDelete()
+	r := route{request: desc.(protoreflect.MethodDescriptor).Input(), hasBody: rule.GetBody() != ""}
+	for i := range r.request.Fields().Len() {
+		field := r.request.Fields().Get(i).TextName()
+		if rule.GetBody() != "*" && rule.GetBody() != field && !strings.Contains(path, "{"+field+"=") {
+			r.parameters = append(r.parameters, field)
+		}
+	}
+	return r
+}
+
+// check refuses what the gateway ignores: a misspelt or misplaced validate_only
+// would otherwise turn a dry run into a write.
+func (r route) check(req restRequest) error {
+	var v violations
+	takes := "takes none"
+	if len(r.parameters) > 0 {
+		takes = "takes " + strings.Join(r.parameters, ", ")
+	}
+	for _, name := range slices.Sorted(maps.Keys(req.query)) {
+		if field := fieldNamed(r.request, name); field == nil || !slices.Contains(r.parameters, field.TextName()) {
+			v.invalid(name, "is not a query parameter of this route, which %s", takes)
+		}
+	}
+	if req.hasBody && !r.hasBody {
+		v.invalid("request", "must have no body; as query parameters this route %s", takes)
+	}
+	return v.errFor(malformed)
+}

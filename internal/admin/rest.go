@@ -1,0 +1,120 @@
+package admin
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"regexp"
+
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/encoding/protojson"
+
+	"github.com/shingle-proxy/shingle/api"
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/admin/gateway"
+)
+
+// json leaves out messages that are unset, where EmitUnpopulated would write null.
+var json = &runtime.JSONPb{MarshalOptions: protojson.MarshalOptions{UseProtoNames: true, EmitDefaultValues: true}}
+
+func (s *server) restHandler() (http.Handler, error) {
+	routes := runtime.NewServeMux(
+		runtime.WithMarshalerOption(runtime.MIMEWildcard, json),
+		runtime.WithIncomingHeaderMatcher(func(string) (string, bool) { return "", false }), // Authorization passes anyway
+		runtime.WithErrorHandler(func(_ context.Context, _ *runtime.ServeMux, _ runtime.Marshaler, w http.ResponseWriter, _ *http.Request, err error) {
+			writeError(w, err)
+		}),
+		runtime.WithRoutingErrorHandler(func(_ context.Context, _ *runtime.ServeMux, _ runtime.Marshaler, w http.ResponseWriter, r *http.Request, code int) {
+			if code == http.StatusMethodNotAllowed {
+				writeStatus(w, code, noSuchMethod.errorf("this path does not take %.16s; GET /openapi.yaml lists the routes", r.Method).GRPCStatus())
+			} else {
+				writeError(w, noSuchRoute.errorf("there is no such route; GET /openapi.yaml lists them"))
+			}
+		}),
+	)
+	conn := &localConn{intercept: s.interceptUnary, methods: make(map[string]localMethod)}
+	register(conn)
+	if err := errors.Join(
+		gateway.RegisterTenantServiceHandlerClient(s.running, routes, shinglev1.NewTenantServiceClient(conn)),
+		gateway.RegisterSiteServiceHandlerClient(s.running, routes, shinglev1.NewSiteServiceClient(conn)),
+		gateway.RegisterDomainServiceHandlerClient(s.running, routes, shinglev1.NewDomainServiceClient(conn)),
+		gateway.RegisterTokenServiceHandlerClient(s.running, routes, shinglev1.NewTokenServiceClient(conn)),
+		gateway.RegisterChangeServiceHandlerClient(s.running, routes, shinglev1.NewChangeServiceClient(conn)),
+	); err != nil {
+		return nil, fmt.Errorf("register the REST routes: %w", err)
+	}
+
+	mux := http.NewServeMux()
+	mux.Handle("/", readRequest(routes))
+	mux.HandleFunc("GET /healthz", s.healthz)
+	mux.HandleFunc("GET /openapi.yaml", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/yaml")
+		_, _ = io.WriteString(w, api.OpenAPI)
+	})
+	return mux, nil
+}
+
+func (s *server) healthz(w http.ResponseWriter, _ *http.Request) {
+	select {
+	case <-s.Ready:
+		fmt.Fprintln(w, "ok")
+	default:
+		http.Error(w, "not ready", http.StatusServiceUnavailable)
+	}
+}
+
+// readRequest bounds a request, and keeps what the gateway would pass over.
+func readRequest(next http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestBytes))
+		if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+			writeStatus(w, http.StatusRequestEntityTooLarge, tooLarge.errorf("the request body is over the limit of %d MiB", maxRequestBytes>>20).GRPCStatus())
+			return
+		}
+		query, queryErr := url.ParseQuery(r.URL.RawQuery)
+		if err := errors.Join(err, queryErr); err != nil {
+			writeError(w, status.Error(codes.InvalidArgument, err.Error()))
+			return
+		}
+		hasBody := len(bytes.Trim(body, "{} \t\r\n")) > 0
+		r = r.WithContext(context.WithValue(r.Context(), restRequestKey{}, restRequest{query, hasBody}))
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		// A body is JSON whatever it is called. curl -d calls it a form, which the
+		// gateway would read as one, and might turn into a GET.
+		r.Header.Del("Content-Type")
+		next.ServeHTTP(w, r)
+	}
+}
+
+// protobufPrefix starts protojson's errors. Its space is of either kind, on purpose.
+var protobufPrefix = regexp.MustCompile(`^proto:\pZ`)
+
+func writeError(w http.ResponseWriter, err error) {
+	s := status.Convert(err)
+	if len(s.Details()) == 0 { // the gateway's own: it could not parse the request
+		var v violations
+		v.invalid("request", "cannot be parsed: %s", protobufPrefix.ReplaceAllString(s.Message(), ""))
+		s = status.Convert(v.errFor(malformed))
+	}
+	if s.Code() == codes.Unauthenticated {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	writeStatus(w, runtime.HTTPStatusFromCode(s.Code()), s)
+}
+
+func writeStatus(w http.ResponseWriter, code int, s *status.Status) {
+	body, err := json.Marshal(s.Proto())
+	if err != nil {
+		http.Error(w, s.Message(), code)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(code)
+	_, _ = w.Write(body)
+}

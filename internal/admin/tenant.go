@@ -1,0 +1,83 @@
+package admin
+
+import (
+	"context"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/admin/filter"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/store"
+)
+
+var tenants = kind[string, *model.Tenant, *shinglev1.Tenant]{
+	noun:   "tenant",
+	load:   (*store.Tx).Tenant,
+	blank:  func(_ *call, id string, meta *model.Meta) *model.Tenant { return &model.Tenant{Meta: meta, Id: id} },
+	check:  (*call).checkTenant,
+	permit: (*call).permitTenant,
+	put:    (*store.Tx).PutTenant,
+	delete: (*store.Tx).DeleteTenant,
+	show:   showTenant,
+}
+
+var tenantFields = []filter.Field{{Path: "name"}, {Path: "display_name"}, {Path: "metadata"}, {Path: "create_time"}, {Path: "update_time"}}
+
+func (c *call) checkTenant(_, path string, want *shinglev1.Tenant, _ mask) edit[*model.Tenant] {
+	c.checkText(path+".display_name", want.GetDisplayName(), maxDisplayName)
+	c.checkMetadata(path+".metadata", want.GetMetadata())
+	return func(_ *store.Tx, t *model.Tenant) error {
+		t.DisplayName, t.Metadata = want.GetDisplayName(), want.GetMetadata()
+		return nil
+	}
+}
+
+func showTenant(tx *store.Tx, t *model.Tenant) (*shinglev1.Tenant, model.Position, error) {
+	usage, err := tx.Usage(t.Key())
+	return &shinglev1.Tenant{
+		Name:        formatTenant(t.GetId()),
+		DisplayName: t.GetDisplayName(),
+		Metadata:    t.GetMetadata(),
+		SiteCount:   usage.GetSites(),
+		DomainCount: usage.GetDomains(),
+	}, model.Position{}, err
+}
+
+type tenantService struct {
+	shinglev1.UnimplementedTenantServiceServer
+}
+
+func (tenantService) CreateTenant(ctx context.Context, req *shinglev1.CreateTenantRequest) (*shinglev1.Tenant, error) {
+	c := callOf(ctx)
+	return tenants.create(c, c.tenantID("tenant_id", req.GetTenantId()), req.GetTenant(), req)
+}
+
+func (tenantService) GetTenant(ctx context.Context, req *shinglev1.GetTenantRequest) (*shinglev1.Tenant, error) {
+	c := callOf(ctx)
+	return tenants.get(c, c.tenantName("name", req.GetName()))
+}
+
+func (tenantService) ListTenants(ctx context.Context, req *shinglev1.ListTenantsRequest) (*shinglev1.ListTenantsResponse, error) {
+	c := callOf(ctx)
+	page, next, err := listing[*model.Tenant, *shinglev1.Tenant]{
+		fields: tenantFields,
+		show:   tenants.read,
+		fetch: func(tx *store.Tx, cursor string, limit int) ([]store.Listed[*model.Tenant], error) {
+			if c.confined() {
+				own, err := c.ownTenant(tx)
+				return []store.Listed[*model.Tenant]{{Record: own}}, err
+			}
+			return tx.Tenants(cursor, limit)
+		},
+	}.page(c, req)
+	return &shinglev1.ListTenantsResponse{Tenants: page, NextPageToken: next}, err
+}
+
+func (tenantService) UpdateTenant(ctx context.Context, req *shinglev1.UpdateTenantRequest) (*shinglev1.Tenant, error) {
+	c := callOf(ctx)
+	return tenants.update(c, c.tenantName("tenant.name", req.GetTenant().GetName()), req.GetTenant(), req)
+}
+
+func (tenantService) DeleteTenant(ctx context.Context, req *shinglev1.DeleteTenantRequest) (*shinglev1.Tenant, error) {
+	c := callOf(ctx)
+	return tenants.remove(c, c.tenantName("name", req.GetName()), req)
+}

@@ -1,0 +1,175 @@
+package admin
+
+import (
+	"context"
+	"time"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/admin/filter"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/store"
+)
+
+var tokenFields = []filter.Field{{Path: "role"}, {Path: "tenant"}, {Path: "display_name"}, {Path: "create_time"}, {Path: "expire_time"}}
+
+type tokenService struct {
+	shinglev1.UnimplementedTokenServiceServer
+}
+
+func (tokenService) CreateToken(ctx context.Context, req *shinglev1.CreateTokenRequest) (*shinglev1.Token, error) {
+	c := callOf(ctx)
+	t, digest := c.checkToken(req.GetToken()), c.digest("", req)
+	var m *shinglev1.Token
+	err := c.write(req.GetValidateOnly(), func(tx *store.Tx) (err error) {
+		m, err = c.mint(tx, t, digest)
+		return err
+	})
+	if err == nil && req.GetValidateOnly() {
+		m.Secret = ""
+	}
+	return m, err
+}
+
+func (c *call) checkToken(want *shinglev1.Token) *model.Token {
+	t := &model.Token{Role: want.GetRole(), DisplayName: want.GetDisplayName(), ExpireUnixMilli: c.checkExpiry(want)}
+	switch t.GetRole() {
+	case shinglev1.Token_TENANT:
+		t.Tenant = c.tenantName("token.tenant", want.GetTenant())
+	case shinglev1.Token_OPERATOR, shinglev1.Token_PROVISIONER:
+		if want.GetTenant() != "" {
+			c.invalid("token.tenant", "is only for the role TENANT")
+		}
+	default:
+		c.invalid("token.role", "must be OPERATOR, PROVISIONER or TENANT")
+	}
+	c.checkText("token.display_name", t.GetDisplayName(), maxDisplayName)
+	return t
+}
+
+// checkExpiry returns when a new token expires, or 0 for never.
+func (c *call) checkExpiry(want *shinglev1.Token) (unixMilli int64) {
+	switch at, ttl := want.GetExpireTime(), want.GetTtl(); {
+	case at != nil && ttl != nil:
+		c.invalid("token.ttl", "takes the place of expire_time; set only one of them")
+	case at != nil && (!at.IsValid() || !at.AsTime().After(time.Now())):
+		c.invalid("token.expire_time", "must be a time in the future")
+	case ttl != nil && (!ttl.IsValid() || ttl.AsDuration() <= 0):
+		c.invalid("token.ttl", `must be a positive duration, such as "3600s"`)
+	case at != nil:
+		unixMilli = at.AsTime().UnixMilli()
+	case ttl != nil:
+		unixMilli = time.Now().Add(ttl.AsDuration()).UnixMilli()
+	}
+	if limit := c.caller.GetExpireUnixMilli(); c.confined() && limit != 0 && (unixMilli == 0 || unixMilli > limit) {
+		return limit
+	}
+	return unixMilli
+}
+
+// mint gives t an id and a secret, and writes it. If there is a digest the id
+// follows from that and the caller, so a repeat finds the first token.
+func (c *call) mint(tx *store.Tx, t *model.Token, digest []byte) (_ *shinglev1.Token, err error) {
+	if !c.manages(t) {
+		return nil, wrongRole.errorf("only the operator creates a token with the role %s", t.GetRole())
+	}
+	var tenant *model.Tenant
+	if t.GetTenant() != "" {
+		if tenant, err = tx.Tenant(t.GetTenant()); err != nil {
+			return nil, err
+		}
+	}
+	seed, salt := random(), random()
+	if digest != nil {
+		seed, t.Salt = append([]byte(c.caller.GetId()), digest...), salt
+	}
+	t.Id, t.TenantUid = store.TokenID(tenant, serial(seed)), tenant.GetMeta().GetUid()
+
+	switch first, err := tx.Token(t.GetId()); {
+	case err == nil:
+		if secret := deriveSecret(first.GetId(), c.secret, first.GetSalt()); hasSecret(first, secret) {
+			return showToken(first, secret), nil
+		}
+	case !missing(err):
+		return nil, err
+	}
+	secret := deriveSecret(t.GetId(), c.secret, salt)
+	t.SecretHash = hash(secret)
+	if err := tx.CreateToken(t); err != nil {
+		return nil, err
+	}
+	return showToken(t, secret), nil
+}
+
+func (tokenService) GetToken(ctx context.Context, req *shinglev1.GetTokenRequest) (*shinglev1.Token, error) {
+	return callOf(ctx).withToken(req.GetName(), true, func(*store.Tx, *model.Token) error { return nil })
+}
+
+func (tokenService) ListTokens(ctx context.Context, req *shinglev1.ListTokensRequest) (*shinglev1.ListTokensResponse, error) {
+	c := callOf(ctx)
+	page, next, err := listing[*model.Token, *shinglev1.Token]{
+		tenant: c.caller.GetTenant(),
+		fields: tokenFields,
+		show: func(_ *store.Tx, t *model.Token) (*shinglev1.Token, error) {
+			if !c.manages(t) {
+				return nil, nil
+			}
+			return showToken(t, ""), nil
+		},
+		fetch: func(tx *store.Tx, cursor string, limit int) ([]store.Listed[*model.Token], error) {
+			own, err := c.ownTenant(tx)
+			if err != nil {
+				return nil, err
+			}
+			return tx.Tokens(own, cursor, limit)
+		},
+	}.page(c, req)
+	return &shinglev1.ListTokensResponse{Tokens: page, NextPageToken: next}, err
+}
+
+func (tokenService) DeleteToken(ctx context.Context, req *shinglev1.DeleteTokenRequest) (*shinglev1.Token, error) {
+	m, err := callOf(ctx).withToken(req.GetName(), req.GetValidateOnly(), (*store.Tx).DeleteToken)
+	if missing(err) && req.GetAllowMissing() {
+		return new(shinglev1.Token), nil
+	}
+	return m, err
+}
+
+// withToken runs fn on the token that name means, and returns that token. One that
+// the caller may not see is missing, in the same words as one that is not there.
+func (c *call) withToken(name string, dryRun bool, fn func(*store.Tx, *model.Token) error) (m *shinglev1.Token, err error) {
+	id, _, ok := c.split("name", name, "tokens/TOKEN")
+	if id == "self" {
+		id = c.caller.GetId()
+	} else if ok && !tokenID.MatchString(id) {
+		c.invalid("name", `a token's id is 32 hexadecimal digits, or "self"`)
+	}
+	err = c.write(dryRun, func(tx *store.Tx) error {
+		t, err := tx.Token(id)
+		switch {
+		case missing(err), err == nil && !c.manages(t) && id != c.caller.GetId():
+			return notFound.errorf("there is no token %q", id)
+		case err != nil:
+			return err
+		}
+		m = showToken(t, "")
+		return fn(tx, t)
+	})
+	return m, err
+}
+
+func showToken(t *model.Token, secret string) *shinglev1.Token {
+	m := &shinglev1.Token{
+		Name:        "tokens/" + t.GetId(),
+		Role:        t.GetRole(),
+		DisplayName: t.GetDisplayName(),
+		CreateTime:  timestamp(t.GetCreateUnixMilli()),
+		Secret:      secret,
+	}
+	if t.GetTenant() != "" {
+		m.Tenant = formatTenant(t.GetTenant())
+	}
+	if t.GetExpireUnixMilli() != 0 {
+		m.ExpireTime = timestamp(t.GetExpireUnixMilli())
+	}
+	return m
+}
