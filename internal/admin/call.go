@@ -31,7 +31,7 @@ func (c *call) refusal() error {
 	if c.denial != nil {
 		return c.denial
 	}
-	return c.violations.err()
+	return c.errFor(invalidField)
 }
 
 // view runs fn on a snapshot, unless the request is refused.

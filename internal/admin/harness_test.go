@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -118,13 +119,16 @@ func (c *client) editTenant(t *pb.Tenant, paths ...string) (*pb.Tenant, error) {
 	return c.UpdateTenant(c.ctx, &pb.UpdateTenantRequest{Tenant: t, UpdateMask: mask(paths...)})
 }
 
+func (c *client) revision() int64 {
+	return must(c.server.Store.Etcd.Get(c.tb.Context(), "/")).Header.GetRevision()
+}
+
 // writesNothing fails the test if etcd changes while fn runs.
 func (c *client) writesNothing(fn func()) {
 	c.tb.Helper()
-	revision := func() int64 { return must(c.server.Store.Etcd.Get(c.tb.Context(), "/")).Header.GetRevision() }
-	before := revision()
+	before := c.revision()
 	fn()
-	if after := revision(); after != before {
+	if after := c.revision(); after != before {
 		c.tb.Errorf("etcd went from revision %d to %d, want no write", before, after)
 	}
 }
@@ -184,6 +188,15 @@ func pairFor(tb testing.TB, names ...string) certstest.Pair {
 }
 
 func mask(paths ...string) *fieldmaskpb.FieldMask { return &fieldmaskpb.FieldMask{Paths: paths} }
+
+// names returns the names of resources, sorted.
+func names[M interface{ GetName() string }](resources []M) (sorted []string) {
+	for _, m := range resources {
+		sorted = append(sorted, m.GetName())
+	}
+	slices.Sort(sorted)
+	return sorted
+}
 
 func check(err error) {
 	if err != nil {

@@ -59,7 +59,9 @@ func (c *call) resolve(id string) string {
 func (c *call) tenantID(field, id string) string {
 	if id = c.resolve(id); id == anyTenant {
 		c.invalid(field, `must name one tenant; "-" is reserved`)
-	} else if c.checkID(field, "tenant", id) {
+		return ""
+	}
+	if c.checkID(field, "tenant", id) {
 		c.reach(id)
 	}
 	return id

@@ -33,8 +33,9 @@ var errBadToken = tokenInvalid.errorf("the token is not valid; it may be mistype
 // first token comes to be, so it asks only for access to the store.
 func MintOperatorToken(ctx context.Context, s *store.Store, displayName string) (secret string, err error) {
 	var v violations
-	if v.checkText("display name", displayName, maxDisplayName); v.err() != nil {
-		return "", v.err()
+	v.checkText("display name", displayName, maxDisplayName)
+	if err := v.errFor(invalidField); err != nil {
+		return "", err
 	}
 	t := &model.Token{Id: store.TokenID(nil, serial(random())), Role: shinglev1.Token_OPERATOR, DisplayName: displayName}
 	secret = deriveSecret(t.GetId(), "", random())

@@ -48,8 +48,7 @@ func (v *violations) invalid(field, format string, args ...any) {
 	})
 }
 
-func (v *violations) err() error { return v.errFor(invalidField) }
-
+// errFor returns the violations as one error, or nil if there are none.
 func (v *violations) errFor(r reason) error {
 	if len(v.list) == 0 {
 		return nil
