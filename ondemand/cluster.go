@@ -20,7 +20,7 @@ type cluster struct {
 	rejected rejection
 	waiters  map[*host]struct{} // to sync when Envoy next answers for it
 
-	holds  int           // by vhosts, acked or in flight, and by pinning
+	holds  int           // by vhosts, acked or in flight
 	idle   *list.Element // its place in Stream.idle, while there are no holds
 	expiry time.Time
 }
@@ -33,18 +33,20 @@ func (s *Stream) receiveClusters(_ *Request, first bool, held holdings) {
 	for _, name := range held.names() {
 		c := s.cluster(name)
 		s.inherit(&c.slot, held[name])
-		s.pinned = append(s.pinned, c)
+		if c.holds == 0 {
+			s.rest(c)
+		}
 	}
-	s.hold(s.pinned)
-	s.unpinIfResolved()
 }
 
-// unpinIfResolved lets go of the clusters that Envoy brought from an earlier stream,
-// once it is known which of them its hosts use.
-func (s *Stream) unpinIfResolved() {
-	if s.began[render.HostType] && s.unresolved == 0 {
-		s.release(s.pinned)
-		s.pinned = nil
+// resolve notes that the clusters of an inherited vhost are known. With the last, the
+// idle ones start their time afresh, as the routes just replaced may have used them.
+func (s *Stream) resolve(v *vhost) {
+	v.unresolved = false
+	if s.unresolved--; s.unresolved == 0 {
+		for e := s.idle.Front(); e != nil; e = e.Next() {
+			e.Value.(*cluster).expiry = s.now.Add(clusterLinger)
+		}
 	}
 }
 
@@ -128,8 +130,10 @@ func (s *Stream) rouse(c *cluster) {
 	}
 }
 
+// oldestIdle returns the cluster that is next to go. After a reconnect there is none
+// until it is known which clusters the hosts that Envoy brought with it use.
 func (s *Stream) oldestIdle() *cluster {
-	if front := s.idle.Front(); front != nil {
+	if front := s.idle.Front(); front != nil && s.began[render.HostType] && s.unresolved == 0 {
 		return front.Value.(*cluster)
 	}
 	return nil

@@ -68,7 +68,6 @@ type Stream struct {
 	inherited  model.Position // the newest that it listed
 	caughtUp   model.Position // the catalog is known to have everything up to here
 	unresolved int            // its vhosts whose clusters are not known yet
-	pinned     []*cluster     // its clusters, kept until there are no such vhosts
 }
 
 // NewStream returns a stream that has not received anything.

@@ -62,7 +62,6 @@ func (s *Stream) receiveVHosts(req *Request, first bool, held holdings) {
 	}
 	if first {
 		s.openTables()
-		s.unpinIfResolved()
 	}
 }
 
@@ -129,7 +128,7 @@ func (s *Stream) syncVHost(h *host, v *vhost, entry Entry) {
 		}
 		s.deny(v)
 	case want == h.badVHost.hash:
-		h.problem = h.badVHost.reason
+		h.problem, v.suspect = h.badVHost.reason, false
 		s.deny(v) // wakes the request, which gets the old routes if there are any
 	default:
 		s.offerVHost(h, v, entry)
@@ -168,9 +167,7 @@ func (s *Stream) adopt(v *vhost, clusters []*cluster) {
 	s.release(v.clusters)
 	v.clusters = clusters
 	if v.unresolved {
-		v.unresolved = false
-		s.unresolved--
-		s.unpinIfResolved()
+		s.resolve(v)
 	}
 }
 

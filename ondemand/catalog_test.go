@@ -1,0 +1,149 @@
+package ondemand_test
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/certs"
+	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/render"
+	"github.com/shingle-proxy/shingle/ondemand"
+)
+
+// site renders a site from a description such as "a+b/v2": it splits requests between
+// origins a and b, and the rest tells apart sites with the same origins. An origin
+// written "a@2" has a second address, and "a@0" none.
+func site(description string) *render.Site {
+	origins, variant, _ := strings.Cut(description, "/")
+	config := &shinglev1.SiteConfig{
+		Origins:         make(map[string]*shinglev1.Origin),
+		Routes:          []*shinglev1.Route{{}},
+		ResponseHeaders: &shinglev1.HeaderChanges{Set: map[string]string{"variant": variant}},
+	}
+	addresses := make(map[string][]netip.Addr)
+	for text := range strings.SplitSeq(origins, "+") {
+		name, address, _ := strings.Cut(text+"@1", "@")
+		config.Origins[name] = &shinglev1.Origin{Url: "http://" + name + ".example"}
+		config.Routes[0].Split = append(config.Routes[0].Split, &shinglev1.WeightedOrigin{Origin: name, Weight: 1})
+		if address[0] != '0' {
+			addresses[name] = []netip.Addr{netip.MustParseAddr("192.0.2." + address[:1])}
+		}
+	}
+	return render.NewSite(config, addresses)
+}
+
+func secret(label string) *render.Resource {
+	return render.Secret(certs.Bundle{Leaf: []byte(label), Key: certs.Key(label)})
+}
+
+func at(revision int) model.Position { return model.Position{Epoch: 1, Revision: int64(revision)} }
+
+func served(siteDescription, secretLabel string, revision int) ondemand.Entry {
+	return ondemand.Entry{Known: true, Site: site(siteDescription), Secret: secret(secretLabel), Position: at(revision)}
+}
+
+// A source is a table of entries, in which a name is absent unless it is set. It panics
+// if a watcher's contract is broken.
+type source struct {
+	mu       sync.Mutex
+	entries  map[hostname.Name]ondemand.Entry
+	watchers []*watcher
+}
+
+func newSource() *source { return &source{entries: make(map[hostname.Name]ondemand.Entry)} }
+
+func (s *source) set(name string, entry ondemand.Entry) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	host := hostname.MustParse(name)
+	s.entries[host] = entry
+	for _, w := range s.watchers {
+		if w.watched[host] {
+			w.changed[host] = true
+			select {
+			case w.wake <- struct{}{}:
+			default:
+			}
+		}
+	}
+}
+
+func (s *source) entry(name hostname.Name) ondemand.Entry {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if entry, ok := s.entries[name]; ok {
+		return entry
+	}
+	return ondemand.Entry{Known: true}
+}
+
+func (s *source) NewWatcher() ondemand.Watcher {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	w := &watcher{source: s, watched: map[hostname.Name]bool{}, changed: map[hostname.Name]bool{}, wake: make(chan struct{}, 1)}
+	s.watchers = append(s.watchers, w)
+	return w
+}
+
+func (*source) Sync(ctx context.Context, _ model.Position) error { return ctx.Err() }
+
+func (*source) FedBy(key model.Key) []hostname.Name {
+	return []hostname.Name{hostname.MustParse(key.ID)}
+}
+
+// watched returns the names that any watcher has, once for each.
+func (s *source) watched() (names []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, w := range s.watchers {
+		for name := range w.watched {
+			names = append(names, name.String())
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+type watcher struct {
+	source           *source
+	watched, changed map[hostname.Name]bool
+	wake             chan struct{}
+}
+
+func (w *watcher) expect(name hostname.Name, watched bool, call string, then func()) {
+	w.source.mu.Lock()
+	defer w.source.mu.Unlock()
+	if w.watched[name] != watched {
+		panic(fmt.Sprintf("%s(%s) while watched is %v", call, name, !watched))
+	}
+	then()
+}
+
+func (w *watcher) Watch(name hostname.Name) {
+	w.expect(name, false, "Watch", func() { w.watched[name] = true })
+}
+
+func (w *watcher) Unwatch(name hostname.Name) {
+	w.expect(name, true, "Unwatch", func() { delete(w.watched, name) })
+}
+
+func (w *watcher) Lookup(name hostname.Name) ondemand.Entry {
+	w.expect(name, true, "Lookup", func() {})
+	return w.source.entry(name)
+}
+
+func (w *watcher) Wake() <-chan struct{} { return w.wake }
+
+func (w *watcher) Changed() []hostname.Name {
+	w.source.mu.Lock()
+	defer w.source.mu.Unlock()
+	defer clear(w.changed)
+	return slices.SortedFunc(maps.Keys(w.changed), func(a, b hostname.Name) int { return strings.Compare(a.String(), b.String()) })
+}

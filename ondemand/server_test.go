@@ -1,0 +1,276 @@
+package ondemand_test
+
+import (
+	"bytes"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
+	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
+	typev3 "github.com/envoyproxy/go-control-plane/envoy/type/v3"
+	statuspb "google.golang.org/genproto/googleapis/rpc/status"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/shingle-proxy/shingle/internal/certs"
+	"github.com/shingle-proxy/shingle/internal/certs/certstest"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/render"
+	"github.com/shingle-proxy/shingle/ondemand"
+)
+
+// A server is a Server on real gRPC.
+type server struct {
+	*ondemand.Server
+	t      *testing.T
+	source *source
+	ready  chan struct{}
+	addr   string
+	// stop ends the server and returns its log.
+	stop func() string
+}
+
+func startServer(t *testing.T) *server {
+	t.Helper()
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var log bytes.Buffer
+	s := &server{t: t, source: newSource(), ready: make(chan struct{}), addr: l.Addr().String()}
+	s.Server = ondemand.NewServer(s.source, s.ready, slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug})))
+	ctx, cancel := context.WithCancel(t.Context())
+	done := make(chan error)
+	go func() { done <- s.Serve(ctx, l) }()
+	s.stop = sync.OnceValue(func() string {
+		cancel()
+		if err := <-done; err != nil {
+			t.Errorf("Serve: %v", err)
+		}
+		return log.String()
+	})
+	t.Cleanup(func() { s.stop() })
+	return s
+}
+
+func node(id string, minor uint32) *corev3.Node {
+	shingle := &structpb.Struct{Fields: map[string]*structpb.Value{"https_address": structpb.NewStringValue("127.0.0.1:443")}}
+	return &corev3.Node{
+		Id:            id,
+		UserAgentName: "envoy",
+		UserAgentVersionType: &corev3.Node_UserAgentBuildVersion{
+			UserAgentBuildVersion: &corev3.BuildVersion{Version: &typev3.SemanticVersion{MajorNumber: 1, MinorNumber: minor, Patch: 3}},
+		},
+		Metadata: &structpb.Struct{Fields: map[string]*structpb.Value{"shingle": structpb.NewStructValue(shingle)}},
+	}
+}
+
+type client struct {
+	t   *testing.T
+	rpc discoveryv3.AggregatedDiscoveryService_DeltaAggregatedResourcesClient
+}
+
+// dial opens a stream, on a connection of its own, and sends the first request.
+func (s *server) dial(first *ondemand.Request) *client {
+	s.t.Helper()
+	conn, err := grpc.NewClient(s.addr, grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithStaticStreamWindowSize(64<<10)) // so that a client that stops reading soon blocks the server
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	s.t.Cleanup(func() { conn.Close() })
+	ctx, cancel := context.WithTimeout(s.t.Context(), time.Minute)
+	s.t.Cleanup(cancel)
+	rpc, err := discoveryv3.NewAggregatedDiscoveryServiceClient(conn).DeltaAggregatedResources(ctx)
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	rpc.Send(first) //nolint:errcheck // Recv says why.
+	return &client{s.t, rpc}
+}
+
+func subscribe(n *corev3.Node, secrets ...string) *ondemand.Request {
+	return &ondemand.Request{Node: n, TypeUrl: render.SecretType, ResourceNamesSubscribe: secrets}
+}
+
+func (c *client) recv() *ondemand.Response {
+	c.t.Helper()
+	resp, err := c.rpc.Recv()
+	if err != nil {
+		c.t.Fatal(err)
+	}
+	return resp
+}
+
+// answer accepts a response, or with a reason rejects it.
+func (c *client) answer(resp *ondemand.Response, reason string) {
+	c.t.Helper()
+	req := &ondemand.Request{TypeUrl: resp.GetTypeUrl(), ResponseNonce: resp.GetNonce()}
+	if reason != "" {
+		req.ErrorDetail = &statuspb.Status{Message: reason}
+	}
+	if err := c.rpc.Send(req); err != nil {
+		c.t.Fatal(err)
+	}
+}
+
+func (s *server) wait(ctx context.Context, name string) <-chan error {
+	result := make(chan error, 1)
+	go func() { result <- s.Wait(ctx, model.Change{Key: model.Key{Kind: model.KindDomain, ID: name}}) }()
+	return result
+}
+
+func TestRefusedEnvoysAreToldWhy(t *testing.T) {
+	s := startServer(t)
+	refused := func(n *corev3.Node, code codes.Code, reason string) {
+		t.Helper()
+		if _, err := s.dial(subscribe(n, "a.test")).rpc.Recv(); status.Code(err) != code || !strings.Contains(err.Error(), reason) {
+			t.Errorf("got %v, want %v with %q", err, code, reason)
+		}
+	}
+	refused(node("early", 40), codes.Unavailable, "still loading")
+	close(s.ready)
+	refused(node("old", 39), codes.FailedPrecondition, "this is Envoy 1.39.3, and Shingle needs 1.40 or later")
+	refused(&corev3.Node{Id: "bare"}, codes.FailedPrecondition, "the HTTPS address is missing; `shingle envoy bootstrap`")
+	if log := s.stop(); !strings.Contains(log, `msg="refused an Envoy" envoy=old`) {
+		t.Errorf("the refusal is not in the log:\n%s", log)
+	}
+}
+
+func TestAClientThatStopsReadingHoldsUpNobody(t *testing.T) {
+	const edits = 10_000
+	s := startServer(t)
+	close(s.ready)
+	version := func(i int) ondemand.Entry {
+		return ondemand.Entry{Known: true, Site: new(render.Site), Secret: secret(fmt.Sprintf("%500d", i)), Position: at(i)}
+	}
+	s.source.set("a.test", version(0))
+	stuck, healthy := s.dial(subscribe(node("stuck", 40), "a.test")), s.dial(subscribe(node("healthy", 40), "a.test"))
+	stuck.answer(stuck.recv(), "")
+	healthy.answer(healthy.recv(), "")
+
+	for i := 1; i <= edits; i++ {
+		entry := version(i)
+		s.source.set("a.test", entry)
+		if i%10 == 0 {
+			if err := stuck.rpc.Send(subscribe(nil, "a.test")); err != nil {
+				t.Fatal(err)
+			}
+		}
+		resp := healthy.recv()
+		if hashOf(resp.GetResources()[0]) != entry.Secret.Hash {
+			t.Fatalf("the healthy client did not get edit %d", i)
+		}
+		healthy.answer(resp, "")
+	}
+
+	// What the other was spared was merged, not queued.
+	for received := 1; ; received++ {
+		resp := stuck.recv()
+		stuck.answer(resp, "")
+		if hashOf(resp.GetResources()[0]) == version(edits).Secret.Hash {
+			break
+		}
+		if received > edits/10 {
+			t.Fatalf("the stuck client has been sent %d versions, and not yet the last", received)
+		}
+	}
+}
+
+func TestAReconnectMayListMoreThanGRPCUsuallyTakes(t *testing.T) {
+	s := startServer(t)
+	close(s.ready)
+	first := subscribe(node("full", 40))
+	first.InitialResourceVersions = make(map[string]string)
+	for i := range 20_000 {
+		name := fmt.Sprintf("%060d.%060d.test", i, i)
+		first.ResourceNamesSubscribe, first.InitialResourceVersions[name] = append(first.ResourceNamesSubscribe, name), "old"
+	}
+	c := s.dial(first)
+	for removed := 0; removed < len(first.GetResourceNamesSubscribe()); {
+		resp := c.recv()
+		c.answer(resp, "")
+		removed += len(resp.GetRemovedResources())
+	}
+}
+
+func TestWait(t *testing.T) {
+	s := startServer(t)
+	close(s.ready)
+	s.source.set("a.test", served("x", "one", 1))
+	quick, slow := s.dial(subscribe(node("quick", 40), "a.test")), s.dial(subscribe(node("slow", 40), "a.test"))
+	quick.answer(quick.recv(), "")
+	slow.answer(slow.recv(), "")
+	if err := errors.Join(<-s.wait(t.Context(), "a.test"), <-s.wait(t.Context(), "not-held.test")); err != nil {
+		t.Fatalf("with nothing to wait for: %v", err)
+	}
+
+	s.source.set("a.test", served("x", "two", 2))
+	quick.answer(quick.recv(), "")
+	unanswered := slow.recv()
+	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	var lag *model.LagError
+	if err := <-s.wait(ctx, "a.test"); !errors.As(err, &lag) || !slices.Contains(lag.Envoys, "slow") {
+		t.Fatalf("with an Envoy that has not answered: %v", err)
+	}
+	result := s.wait(t.Context(), "a.test")
+	slow.answer(unanswered, "")
+	if err := <-result; err != nil {
+		t.Fatalf("once it has: %v", err)
+	}
+
+	s.source.set("a.test", served("x", "three", 3))
+	quick.answer(quick.recv(), "")
+	slow.recv()
+	result = s.wait(t.Context(), "a.test")
+	if err := slow.rpc.CloseSend(); err != nil {
+		t.Fatal(err)
+	}
+	if err := <-result; err != nil {
+		t.Fatalf("once it has left: %v", err)
+	}
+}
+
+func TestARejectionThatQuotesTheKeyIsCleaned(t *testing.T) {
+	pair := certstest.SelfSigned(t, certstest.Spec{Names: []string{"a.test"}})
+	s := startServer(t)
+	close(s.ready)
+	s.source.set("a.test", served("x", "one", 1))
+	c := s.dial(subscribe(node("talkative", 40), "a.test"))
+	c.answer(c.recv(), "")
+
+	body := strings.Split(pair.KeyPEM, "\n")
+	der, err := base64.StdEncoding.DecodeString(strings.Join(body[1:len(body)-2], ""))
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.source.set("a.test", ondemand.Entry{Known: true, Site: site("x"), Secret: render.Secret(certs.Bundle{Leaf: pair.Cert.Raw, Key: der})})
+	resp := c.recv()
+	c.answer(resp, fmt.Sprintf("cannot load %s, or %x, in %v", pair.KeyPEM, der, resp))
+
+	var rejected *model.RejectedError
+	if err := <-s.wait(t.Context(), "a.test"); !errors.As(err, &rejected) || rejected.Envoy != "talkative" {
+		t.Fatalf("Wait: %v", err)
+	}
+	for where, text := range map[string]string{"error": rejected.Error(), "log": s.stop()} {
+		if !strings.Contains(text, "cannot load") {
+			t.Errorf("the %s lacks the reason: %s", where, text)
+		}
+		if strings.Contains(text, body[1][48:]) || strings.Contains(text, body[2][:16]) || strings.Contains(text, fmt.Sprintf("%x", der[36:44])) {
+			t.Errorf("the %s has the key: %s", where, text)
+		}
+	}
+}

@@ -1,0 +1,168 @@
+package ondemand_test
+
+import (
+	"flag"
+	"math"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+	"pgregory.net/rapid"
+
+	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/render"
+	"github.com/shingle-proxy/shingle/ondemand"
+)
+
+func TestMain(m *testing.M) {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "3000", "rapid.steps": "80", "rapid.nofailfile": "true"} {
+		if err := flag.Set(name, value); err != nil { // the command line, parsed later, still wins
+			os.Exit(2)
+		}
+	}
+	goleak.VerifyTestMain(m)
+}
+
+// TestEnvoyEndsWithWhatTheCatalogHas interleaves visits, edits, delays, rejections and
+// cuts at random. The model Envoy checks each response on the way.
+func TestEnvoyEndsWithWhatTheCatalogHas(t *testing.T) {
+	names := rapid.SampledFrom([]string{"a.test", "b.test", "c.test", "d.test"})
+	var sites []*render.Site
+	for _, description := range []string{"x", "x/2", "y", "x+y", "z", "x/bad", "y/bad"} {
+		sites = append(sites, site(description))
+	}
+	secrets := []*render.Resource{secret("1"), secret("2"), secret("bad")}
+
+	rapid.Check(t, func(t *rapid.T) {
+		w := newWorld(t)
+		if rapid.Bool().Draw(t, "rejects") {
+			for _, bad := range []*render.Resource{sites[5].Host, sites[6].Host, sites[4].Clusters[0].Resource, secrets[2]} {
+				w.envoy.refuses[bad.Hash] = true
+			}
+		}
+		w.connect()
+		revision := 0
+		edit := func(t *rapid.T, name string) {
+			revision++
+			entry := ondemand.Entry{Known: true, Position: at(revision)}
+			if rapid.IntRange(0, 3).Draw(t, "served") > 0 {
+				entry.Site, entry.Secret = rapid.SampledFrom(sites).Draw(t, "site"), rapid.SampledFrom(secrets).Draw(t, "secret")
+			}
+			w.source.set(name, entry)
+		}
+		serve := func(n int) {
+			if _, err := w.serve(n); err != nil {
+				t.Fatal(err)
+			}
+		}
+		t.Repeat(map[string]func(*rapid.T){
+			"edit":  func(t *rapid.T) { edit(t, names.Draw(t, "name")) },
+			"doubt": func(t *rapid.T) { w.source.set(names.Draw(t, "name"), ondemand.Entry{}) },
+			"handshake": func(t *rapid.T) {
+				name := names.Draw(t, "name")
+				spelling := rapid.SampledFrom([]string{name, strings.ToUpper(name), name + "."}).Draw(t, "spelling")
+				w.up = append(w.up, w.envoy.need(render.SecretType, spelling)...)
+			},
+			"request": func(t *rapid.T) {
+				table := render.TableName(rapid.IntRange(0, settings.Tables-1).Draw(t, "table"))
+				w.up = append(w.up, w.envoy.need(render.HostType, table+"/"+names.Draw(t, "name"))...)
+			},
+			"serve":     func(t *rapid.T) { serve(rapid.IntRange(0, 8).Draw(t, "requests")) },
+			"deliver":   func(t *rapid.T) { w.deliver(rapid.IntRange(1, 8).Draw(t, "responses")) },
+			"run":       func(*rapid.T) { serve(math.MaxInt); w.deliver(math.MaxInt) },
+			"catch up":  func(*rapid.T) { w.stream.CaughtUp(w.stream.Inherited()) },
+			"time":      func(t *rapid.T) { w.now = w.now.Add(time.Duration(rapid.IntRange(1, 40).Draw(t, "s")) * time.Second) },
+			"reconnect": func(*rapid.T) { w.connect() },
+		})
+
+		var all []hostname.Name
+		for name, entry := range w.source.entries {
+			all = append(all, name)
+			if !entry.Known {
+				w.source.set(name.String(), ondemand.Entry{Known: true, Position: at(revision)})
+			}
+		}
+		slices.SortFunc(all, func(a, b hostname.Name) int { return strings.Compare(a.String(), b.String()) })
+		serve(math.MaxInt)
+		w.stream.CaughtUp(w.stream.Inherited())
+		barrier := w.stream.Barrier(all...)
+		for round := 0; ; round++ {
+			w.deliver(math.MaxInt)
+			serve(math.MaxInt)
+			if len(w.down) == 0 {
+				deadline, ok := w.stream.Deadline()
+				if !ok {
+					break
+				}
+				w.now = deadline
+			}
+			if round == 100 {
+				t.Fatal("the stream does not come to rest")
+			}
+		}
+		if passed, _ := barrier.Passed(); !passed {
+			t.Fatal("the stream is at rest, and a wait has not ended")
+		}
+		w.checkAtRest()
+		w.stream.Close()
+		if left := w.source.watched(); len(left) > 0 {
+			t.Fatalf("still watched after Close: %v", left)
+		}
+	})
+}
+
+// checkAtRest compares what Envoy has with what it would have been given from scratch.
+func (w *world) checkAtRest() {
+	e, rejects := w.envoy, len(w.envoy.refuses) > 0
+	wanted := make(map[string]bool)
+	entry := func(resource string) ondemand.Entry {
+		name, _ := hostname.FromWire(resource[strings.Index(resource, "/")+1:])
+		wanted[name.String()] = true
+		return w.source.entry(name)
+	}
+	for _, typeURL := range types {
+		if waiting := sorted(e.waiting[typeURL]); len(waiting) > 0 {
+			w.t.Fatalf("left waiting: %v", waiting)
+		}
+	}
+
+	vhosts := append(sorted(e.asked[render.HostType]), sorted(e.content[render.HostType])...)
+	for spelling, held := range e.content[render.SecretType] {
+		want := entry(spelling).Secret
+		if want == nil || want.Hash != held && !e.refuses[want.Hash] {
+			w.t.Fatalf("secret %s is out of date", spelling)
+		}
+		name, _ := hostname.FromWire(spelling)
+		vhosts = append(vhosts, render.TableName(settings.TableOf(spelling))+"/"+name.String())
+	}
+	used := make(map[string]bool)
+	for _, name := range vhosts {
+		for _, cluster := range e.routes[name] {
+			used[cluster] = true
+		}
+		want, held := entry(name).Site, e.content[render.HostType][name]
+		switch {
+		case want == nil && held != 0:
+			w.t.Fatalf("host %s was not removed", name)
+		case want == nil, e.refuses[want.Host.Hash], e.refuses[want.Clusters[0].Hash]:
+		case want.Host.Hash != held:
+			w.t.Fatalf("host %s is out of date", name)
+		default:
+			for _, c := range want.Clusters {
+				if e.content[render.ClusterType][c.Name] != c.Hash {
+					w.t.Fatalf("host %s lacks a cluster", name)
+				}
+			}
+		}
+	}
+	// With rejections, old routes may stay, whose clusters a new stream cannot know.
+	if held := sorted(e.content[render.ClusterType]); !rejects && !slices.Equal(held, sorted(used)) {
+		w.t.Fatalf("Envoy has clusters %v, and uses %v", held, sorted(used))
+	}
+	if watched := w.source.watched(); !slices.Equal(watched, sorted(wanted)) {
+		w.t.Fatalf("the stream watches %v, and Envoy has or wants %v", watched, sorted(wanted))
+	}
+}

@@ -1,0 +1,198 @@
+package ondemand_test
+
+import (
+	"flag"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/render"
+	"github.com/shingle-proxy/shingle/ondemand"
+)
+
+var update = flag.Bool("update", false, "rewrite the transcripts with what the stream does now")
+
+// TestTranscripts runs the files in testdata. A line is a comment, a command (see
+// transcript.run), or if it is indented, the output of the command above: mostly the
+// responses that it led to, one a line.
+func TestTranscripts(t *testing.T) {
+	paths, err := filepath.Glob("testdata/*.txt")
+	if err != nil || len(paths) == 0 {
+		t.Fatalf("no transcripts: %v", err)
+	}
+	for _, path := range paths {
+		t.Run(strings.TrimSuffix(filepath.Base(path), ".txt"), func(t *testing.T) {
+			want, err := os.ReadFile(path)
+			if err != nil {
+				t.Fatal(err)
+			}
+			tr := &transcript{world: newWorld(t), hashes: make(map[render.Hash]string), clusters: make(map[string]string)}
+			for line := range strings.Lines(string(want)) {
+				if strings.HasPrefix(line, " ") {
+					continue
+				}
+				tr.out.WriteString(line)
+				if words := strings.Fields(line); len(words) > 0 && words[0] != "#" {
+					tr.run(words[0], words[1:])
+				}
+			}
+			if *update {
+				err = os.WriteFile(path, []byte(tr.out.String()), 0o644)
+			} else if diff := cmp.Diff(string(want), tr.out.String()); diff != "" {
+				err = fmt.Errorf("transcript (-want +got):\n%s", diff)
+			}
+			if err != nil {
+				t.Fatal(err)
+			}
+		})
+	}
+}
+
+type transcript struct {
+	*world
+	out      strings.Builder
+	revision int
+	barrier  *ondemand.Barrier
+	// What the transcript calls things.
+	hashes   map[render.Hash]string
+	clusters map[string]string
+}
+
+var typeWords = map[string]string{
+	"cluster": render.ClusterType, "listener": render.ListenerType, "table": render.TableType,
+	"host": render.HostType, "secret": render.SecretType,
+}
+
+func (tr *transcript) run(command string, args []string) {
+	switch command {
+	// The catalog.
+	case "serve": // SITE SECRET NAME...
+		tr.revision++
+		for _, name := range args[2:] {
+			tr.source.set(name, tr.label(args[0], args[1]))
+		}
+	case "delete": // NAME
+		tr.source.set(args[0], ondemand.Entry{Known: true})
+	case "doubt": // NAME: the catalog cannot tell
+		tr.source.set(args[0], ondemand.Entry{})
+	case "caught-up":
+		tr.stream.CaughtUp(tr.stream.Inherited())
+
+	// Envoy.
+	case "start": // connect and finish starting, unseen
+		tr.connect()
+		tr.serveAll()
+		tr.deliver(math.MaxInt)
+	case "connect":
+		tr.connect()
+	case "disconnect":
+		tr.stream.Close()
+		tr.stream = nil
+	case "need": // TYPE NAME...: visitors come, and Envoy asks if it has to
+		for _, name := range args[1:] {
+			tr.up = append(tr.up, tr.envoy.need(typeWords[args[0]], name)...)
+		}
+	case "subscribe": // TYPE NAME...: whether it has to or not
+		tr.up = append(tr.up, &ondemand.Request{TypeUrl: typeWords[args[0]], ResourceNamesSubscribe: args[1:]})
+	case "unsubscribe": // TYPE NAME...
+		tr.up = append(tr.up, &ondemand.Request{TypeUrl: typeWords[args[0]], ResourceNamesUnsubscribe: args[1:]})
+	case "answer": // Envoy accepts or rejects every response so far
+		tr.deliver(math.MaxInt)
+	case "refuse": // TYPE LABEL: Envoy will reject this content
+		content := map[string]*render.Resource{"secret": secret(args[1]), "host": site(args[1]).Host, "cluster": site(args[1]).Clusters[0].Resource}
+		tr.envoy.refuses[content[args[0]].Hash] = true
+
+	// The rest.
+	case "limits": // NAMES MISSING SPELLINGS UNACKNOWLEDGED
+		n := func(i int) int { v, _ := strconv.Atoi(args[i]); return v }
+		tr.limits = ondemand.Limits{Names: n(0), Missing: n(1), Spellings: n(2), Unacknowledged: n(3)}
+	case "after": // DURATION: if the stream has asked to be woken by then
+		d, _ := time.ParseDuration(args[0])
+		tr.now = tr.now.Add(d)
+		if deadline, ok := tr.stream.Deadline(); !ok || deadline.After(tr.now) {
+			return
+		}
+	case "wait": // NAME
+		tr.barrier = tr.stream.Barrier(hostname.MustParse(args[0]))
+	case "watched":
+		tr.say("%v", tr.source.watched())
+	default:
+		tr.t.Fatalf("unknown command %q", command)
+	}
+
+	if tr.stream == nil {
+		return
+	}
+	for _, resp := range tr.serveAll() {
+		if command != "start" {
+			tr.describe(resp)
+		}
+	}
+	if tr.barrier != nil {
+		if passed, reason := tr.barrier.Passed(); passed {
+			tr.say("%s", strings.TrimSuffix("the wait ends: "+reason, ": "))
+			tr.barrier = nil
+		}
+	}
+}
+
+func (tr *transcript) serveAll() []*ondemand.Response {
+	responses, err := tr.serve(math.MaxInt)
+	if err != nil {
+		tr.say("%v", err)
+	}
+	return responses
+}
+
+func (tr *transcript) say(format string, args ...any) {
+	fmt.Fprintf(&tr.out, "    "+format+"\n", args...)
+}
+
+// label returns an entry, and remembers the words for its parts.
+func (tr *transcript) label(siteDescription, secretLabel string) ondemand.Entry {
+	entry := served(siteDescription, secretLabel, tr.revision)
+	tr.hashes[entry.Secret.Hash] = secretLabel
+	if tr.hashes[entry.Site.Host.Hash] == "" {
+		tr.hashes[entry.Site.Host.Hash] = siteDescription
+	}
+	origins, _, _ := strings.Cut(siteDescription, "/")
+	for i, origin := range strings.Split(origins, "+") {
+		name, address, _ := strings.Cut(origin, "@")
+		tr.clusters[entry.Site.Clusters[i].Name], tr.hashes[entry.Site.Clusters[i].Hash] = name, address
+	}
+	return entry
+}
+
+func (tr *transcript) describe(resp *ondemand.Response) {
+	name := func(name string) string {
+		if label, ok := tr.clusters[name]; ok {
+			return label
+		}
+		return name
+	}
+	var words []string
+	for word, typeURL := range typeWords {
+		if typeURL == resp.GetTypeUrl() {
+			words = append(words, word+":")
+		}
+	}
+	for _, r := range resp.GetResources() {
+		content := tr.hashes[hashOf(r)]
+		if r.GetResource() == nil {
+			content = "not-found"
+		}
+		words = append(words, strings.TrimSuffix(name(r.GetName())+"="+content, "="))
+	}
+	for _, removed := range resp.GetRemovedResources() {
+		words = append(words, "-"+name(removed))
+	}
+	tr.say("%s", strings.Join(words, " "))
+}
