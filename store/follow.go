@@ -116,6 +116,7 @@ type follower struct {
 	// events the copy has already.
 	seen        [model.Partitions]atomic.Int64
 	unconfirmed atomic.Int64 // watches that etcd has yet to create
+	intact      atomic.Int64 // a revision up to which the identity is known to be unchanged
 	heard       atomic.Bool  // a response has come, or is being handed on
 	confirmed   chan struct{}
 }
@@ -136,6 +137,7 @@ func (f *follower) open(ctx context.Context, from Checkpoint) error {
 			return errorf(ErrNoStore, "etcd has gone back to revision %d, behind the copy's %d", f.head, position.Revision)
 		}
 	}
+	f.intact.Store(f.head)
 	f.confirmed = make(chan struct{})
 	f.unconfirmed.Store(int64(len(from.Positions)) + 1)
 	f.stream, err = pb.NewWatchClient(f.store.etcd.ActiveConnection()).Watch(ctx, grpc.MaxCallRecvMsgSize(math.MaxInt32))
@@ -291,7 +293,7 @@ func (f *follower) handle(ctx context.Context, resp *pb.WatchResponse) error {
 		return f.send(ctx, Update{Kind: Progress, Position: f.position(resp.GetHeader().GetRevision())})
 	case id == identityWatch:
 		if slices.ContainsFunc(resp.GetEvents(), func(e *mvccpb.Event) bool { return e.GetKv().GetModRevision() > f.head }) {
-			return errors.New("the store's identity has changed")
+			return errIdentityChanged
 		}
 	default:
 		if changes := f.changes(model.Partition(id-1), resp.GetEvents()); changes.Position != (model.Position{}) {
@@ -313,7 +315,34 @@ func (f *follower) changes(p model.Partition, events []*mvccpb.Event) Update {
 	return changes
 }
 
+var errIdentityChanged = errors.New("the store's identity has changed")
+
+// checkIdentity makes sure that the store was still itself at a revision. The watch on
+// the identity may be the last to hear that someone has deleted the whole store, and
+// the copy, which is then all that is left, must not follow it.
+func (f *follower) checkIdentity(ctx context.Context, revision int64) error {
+	if revision <= f.intact.Load() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	resp, err := f.store.etcd.Get(ctx, f.store.keys.identity(), clientv3.WithKeysOnly())
+	if err != nil {
+		return etcdError(ctx, err)
+	}
+	if len(resp.Kvs) == 0 || resp.Kvs[0].GetModRevision() > f.head {
+		return errIdentityChanged
+	}
+	f.intact.Store(resp.Header.GetRevision())
+	return nil
+}
+
 func (f *follower) send(ctx context.Context, u Update) error {
+	if u.Kind == Snapshot || slices.ContainsFunc(u.Entries, func(e Entry) bool { return e.Value == nil }) {
+		if err := f.checkIdentity(ctx, u.Position.Revision); err != nil {
+			return err
+		}
+	}
 	u.Store = f.identity.GetUid()
 	select {
 	case f.out <- u:

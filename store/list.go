@@ -13,10 +13,11 @@ import (
 // A Listed is a record of a list, with the cursor that resumes the list after it.
 //
 // Every list returns up to limit records, from the start if its cursor is empty,
-// and fewer only at its end. The order is by partition. A list sees the snapshot
-// without the transaction's writes, and a change to it aborts no commit. A cursor
-// that is not of that list gives [ErrCursor] or some place in the list, and never
-// a record from outside it.
+// and fewer only at its end. The order is by partition. Which records it has is
+// decided by the snapshot, so list before writing. Those that it returns are read like
+// any other, but one that is added meanwhile aborts no commit. A cursor that is not of
+// that list gives [ErrCursor] or some place in the list, and never a record from
+// outside it.
 type Listed[T any] struct {
 	Record T
 	Cursor string

@@ -1,0 +1,193 @@
+package store_test
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/testing/protocmp"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/certs"
+	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/storetest"
+)
+
+// derived is all that the store keeps only because of its other records.
+type derived struct {
+	Usage         map[string]*model.Usage
+	Index, Chains map[string]bool
+}
+
+func (d derived) usage(key model.Key) *model.Usage {
+	at := fmt.Sprintf("usage/%s/%03x/%s", key.Kind, key.Partition(), key.ID)
+	if d.Usage[at] == nil {
+		d.Usage[at] = new(model.Usage)
+	}
+	return d.Usage[at]
+}
+
+func (d derived) addDomain(domain *model.Domain) {
+	tenant := domain.GetTenant()
+	d.Index[fmt.Sprintf("index/%03x/%s/%03x/%s", model.PartitionOf(tenant), tenant, domain.Key().Partition(), domain.GetHostname())] = true
+	d.usage(model.TenantKey(tenant)).Domains++
+	if site := domain.GetSite(); site != nil {
+		d.usage(site.Key()).Domains++
+		if site.GetTenant() != tenant {
+			d.usage(site.Key()).ForeignDomains++
+		}
+	}
+	if id := domain.GetCertificate().GetChainId(); id != "" {
+		d.usage(model.ChainKey(id)).Domains++
+		d.Chains[storetest.ServingKey(model.ChainKey(id))] = true
+	}
+}
+
+// checkDerived compares every count, index entry and chain with a rebuild from the
+// records, and checks that no record refers to one that is gone.
+func checkDerived(t *testing.T, f *storetest.Fixture) {
+	t.Helper()
+	got := derived{map[string]*model.Usage{}, map[string]bool{}, map[string]bool{}}
+	want := derived{map[string]*model.Usage{}, map[string]bool{}, map[string]bool{}}
+	dump := f.Dump(t)
+	for key, value := range dump {
+		read := func(m proto.Message) { must(t, proto.Unmarshal([]byte(value[1:]), m)) }
+		need := func(other model.Key) {
+			if dump[storetest.ServingKey(other)] == "" {
+				t.Errorf("%s refers to %s, which is gone", key, other)
+			}
+		}
+		class, rest, _ := strings.Cut(key, "/")
+		if class == "serving" {
+			class = strings.Split(rest, "/")[1]
+		}
+		switch class {
+		case "usage":
+			got.Usage[key] = new(model.Usage)
+			read(got.Usage[key])
+		case "index":
+			got.Index[key] = true
+		case "chain":
+			got.Chains[key] = true
+		case "tenant":
+			tenant := new(model.Tenant)
+			read(tenant)
+			want.usage(tenant.Key())
+		case "site":
+			site := new(model.Site)
+			read(site)
+			need(model.TenantKey(site.GetTenant()))
+			want.usage(site.Key())
+			want.usage(model.TenantKey(site.GetTenant())).Sites++
+		case "token":
+			token := new(model.Token)
+			read(token)
+			need(model.TenantKey(token.GetTenant()))
+			want.usage(model.TenantKey(token.GetTenant())).Tokens++
+		case "domain", "claim":
+			domain := new(model.Domain)
+			read(domain)
+			if domain.Verified() != (class == "domain") {
+				t.Errorf("%s has proof %v", key, domain.GetProof())
+			}
+			need(model.TenantKey(domain.GetTenant()))
+			if site := domain.GetSite(); site != nil {
+				need(site.Key())
+			}
+			want.addDomain(domain)
+		}
+	}
+	if diff := cmp.Diff(want, got, protocmp.Transform()); diff != "" {
+		t.Fatalf("the store differs from a rebuild (-rebuilt +stored):\n%s", diff)
+	}
+}
+
+func pick[T any](r *rand.Rand, from ...T) T { return from[r.IntN(len(from))] }
+
+// randomWrite makes one change among so few names that most meet an earlier one.
+func randomWrite(t *testing.T, r *rand.Rand, tx *store.Tx, bundles []certs.Bundle) error {
+	t.Helper()
+	tenant, site := pick(r, "a", "b"), pick(r, "web", "api")
+	name := pick(r, "x.example.com", "y.example.com", "*.example.com")
+	switch r.IntN(16) {
+	case 0:
+		return tx.PutTenant(&model.Tenant{Id: tenant})
+	case 1:
+		return deleteTenant(tenant)(tx)
+	case 2, 3:
+		return tx.PutSite(&model.Site{Tenant: tenant, Id: site, Shared: true})
+	case 4:
+		return deleteSite(tenant, site)(tx)
+	case 5:
+		return shareSite(tenant, site, pick(r, true, false))(tx)
+	case 6:
+		return createToken(tenant, r.Uint64())(tx)
+	}
+	d, err := tx.Domain(tenant, hostname.MustParse(name))
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		d = pending(tenant, name)
+	case err != nil:
+		return err
+	case r.IntN(3) == 0:
+		return tx.DeleteDomain(d)
+	}
+	d.Proof = pick(r, 0, shinglev1.Domain_VOUCHED)
+	d.Site = pick(r, nil, d.GetSite(), &model.SiteRef{Tenant: pick(r, "a", "b"), Id: site})
+	if d.Certificate = pick(r, nil, d.GetCertificate()); r.IntN(2) == 0 {
+		must(t, tx.SetCertificate(d, pick(r, bundles...), shinglev1.Certificate_UPLOADED))
+	}
+	return tx.PutDomain(d)
+}
+
+func TestCountsIndexesAndChainsEqualARebuild(t *testing.T) {
+	f := storetest.New(t)
+	bundles := []certs.Bundle{storetest.Bundle(t, shop), storetest.Bundle(t, shop), storetest.Bundle(t, shop)}
+	bundles[0].Intermediates = nil
+	refusals := []error{store.ErrNotFound, store.ErrExists, store.ErrInUse, store.ErrNoSite}
+
+	for seed := range uint64(3) {
+		r := rand.New(rand.NewPCG(seed, 0))
+		f.AddTenant(t, "a")
+		f.AddTenant(t, "b")
+		for range 100 {
+			err := f.Update(t.Context(), func(tx *store.Tx) (err error) {
+				for n := r.IntN(3); n >= 0 && err == nil; n-- {
+					err = randomWrite(t, r, tx, bundles)
+				}
+				return err
+			})
+			if err == nil {
+				checkDerived(t, f)
+			} else if !slices.ContainsFunc(refusals, func(kind error) bool { return errors.Is(err, kind) }) {
+				t.Fatalf("seed %d: %v", seed, err)
+			}
+		}
+		f.Write(t, deleteEverything)
+		if left := slices.Sorted(maps.Keys(f.Dump(t))); !slices.Equal(left, []string{"identity"}) {
+			t.Fatalf("seed %d: deleting everything left %q", seed, left)
+		}
+	}
+}
+
+func deleteEverything(tx *store.Tx) error {
+	domains, err1 := tx.Domains("", "", 100)
+	sites, err2 := tx.Sites("", "", 100)
+	tenants, err3 := tx.Tenants("", 100)
+	return errors.Join(err1, err2, err3, each(domains, tx.DeleteDomain), each(sites, tx.DeleteSite), each(tenants, tx.DeleteTenant))
+}
+
+func each[T any](list []store.Listed[T], fn func(T) error) (err error) {
+	for _, listed := range list {
+		err = errors.Join(err, fn(listed.Record))
+	}
+	return err
+}
