@@ -186,10 +186,14 @@ func (d *disk) apply(batch []store.Update) (changed []model.Key, err error) {
 }
 
 func write(records *bolt.Bucket, entry store.Entry) error {
-	if entry.Value == nil {
-		return records.Delete(recordKey(entry.Key))
+	switch key := recordKey(entry.Key); {
+	case len(key) > bolt.MaxKeySize:
+		return nil // no record of ours has such a key, and it must not stop the copy
+	case entry.Value == nil:
+		return records.Delete(key)
+	default:
+		return records.Put(key, entry.Value)
 	}
-	return records.Put(recordKey(entry.Key), entry.Value)
 }
 
 // difference returns the changes that turn the copy of a partition into its snapshot.
