@@ -86,9 +86,9 @@ func (j *join) view() view {
 		return cannotTell
 	case wildcard.GetCertificate() == nil:
 		return notServed
-	case domain == nil && wildcard.GetSite() != nil:
+	case domain == nil:
 		return j.serve(wildcard, above)
-	case domain != nil && domain.MayBorrow(wildcard):
+	case domain.MayBorrow(wildcard):
 		return j.serve(domain, above)
 	}
 	return notServed
@@ -99,8 +99,11 @@ func (j *join) view() view {
 // The store lets nothing refer to a record that is gone, so if these do not fit
 // together, one of the copies is behind: partitions move on independently.
 func (j *join) serve(domain *model.Domain, lender *record) view {
-	tenant := as[*model.Tenant](j.need(model.TenantKey(domain.GetTenant())))
 	ref := domain.GetSite()
+	if ref == nil {
+		return notServed // it is only a certificate
+	}
+	tenant := as[*model.Tenant](j.need(model.TenantKey(domain.GetTenant())))
 	site := j.need(ref.Key())
 	var chain *model.Chain
 	if id := as[*model.Domain](lender).GetCertificate().GetChainId(); id != "" {

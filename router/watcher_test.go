@@ -1,0 +1,116 @@
+package router_test
+
+import (
+	"net/netip"
+	"slices"
+	"testing"
+	"testing/synctest"
+
+	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/model"
+)
+
+const (
+	www   = "www.example.com"
+	aside = "example.org"
+)
+
+// woken returns the names that w has been woken for.
+func (w watcher) woken() (names []string) {
+	select {
+	case <-w.Wake():
+		for _, name := range w.Changed() {
+			names = append(names, name.String())
+		}
+	default:
+	}
+	slices.Sort(names)
+	return names
+}
+
+func TestWatchersShareSubscriptionsAndRenderings(t *testing.T) {
+	r := newRig(t)
+	r.put(domain("acme", wildcard))
+	first, second := r.watch(app, www), r.watch(app)
+	r.settle()
+	if len(r.subscribed) != 6 {
+		t.Errorf("want two names, the wildcard, its chain, tenant and site; got %v", r.subscribed)
+	}
+	if a, b := first.entry(www), second.entry(app); a.Site == nil || a.Site != b.Site || a.Secret != b.Secret {
+		t.Errorf("two hosts of one wildcard have %+v and %+v", a, b)
+	}
+	if got := r.FedBy(model.SiteKey("acme", "web")); len(got) != 2 {
+		t.Errorf("the site feeds %v", got)
+	}
+}
+
+func TestEditWakesOnlyThoseWhoHoldIt(t *testing.T) {
+	r := newRig(t)
+	r.put(domain("acme", app), domain("acme", www), domain("other", aside))
+	both, one, neither := r.watch(app, www), r.watch(www), r.watch(aside)
+	wakes := func(want ...[]string) {
+		t.Helper()
+		r.settle()
+		if got := [][]string{both.woken(), one.woken(), neither.woken()}; !slices.EqualFunc(got, want, slices.Equal) {
+			t.Errorf("woken for %q, want %q", got, want)
+		}
+	}
+	wakes([]string{app, www}, []string{www}, []string{aside})
+
+	secret := both.entry(app).Secret
+	r.put(site("acme", "http://192.0.2.9"))
+	wakes([]string{app, www}, []string{www}, nil)
+	if both.entry(app).Secret != secret {
+		t.Error("an edit to the site rendered a secret again")
+	}
+	r.put(domain("other", app))
+	wakes([]string{app}, nil, nil)
+	r.put(tenant("acme"), domain("acme", wildcard))
+	wakes(nil, nil, nil)
+}
+
+func TestStalledDNSHoldsUpOnlyItsSite(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		r.put(site("acme", "http://slow.test"), domain("acme", app), domain("other", aside))
+		w := r.watch(app, aside)
+		defer w.Unwatch(hostname.MustParse(app))
+		r.settle()
+		synctest.Wait()
+		r.want(w, app, cannotTell)
+		r.want(w, aside, r.served("other", aside))
+
+		w.woken()
+		for _, addresses := range [][]netip.Addr{nil, {netip.MustParseAddr("192.0.2.7")}} {
+			r.reports["slow.test"](addresses)
+			r.want(w, app, r.served("acme", app))
+			if unresolved := w.entry(app).Site.Clusters[0].Unresolved; unresolved != (addresses == nil) || !slices.Equal(w.woken(), []string{app}) {
+				t.Errorf("with addresses %v: unresolved is %v, or the wrong names were woken", addresses, unresolved)
+			}
+		}
+	})
+}
+
+func TestLastWatcherReleasesEverything(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		r.put(site("acme", "http://one.test"), site("other", "https://one.test"), domain("acme", wildcard), domain("other", aside))
+		first, second := r.watch(app, aside), r.watch(app)
+		holds := func(subscriptions, lookups int) {
+			t.Helper()
+			r.settle()
+			synctest.Wait()
+			if len(r.subscribed) != subscriptions || len(r.reports) != lookups {
+				t.Errorf("got %v and %d lookups, want %d and %d", r.subscribed, len(r.reports), subscriptions, lookups)
+			}
+		}
+		holds(8, 1)
+		r.put(site("other", "https://two.test"))
+		holds(8, 2)
+		first.Unwatch(hostname.MustParse(app))
+		first.Unwatch(hostname.MustParse(aside))
+		holds(5, 1)
+		second.Unwatch(hostname.MustParse(app))
+		holds(0, 0)
+	})
+}
