@@ -3,13 +3,11 @@ package issuing
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/shingle-proxy/shingle/internal/certs"
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
@@ -22,7 +20,7 @@ const (
 	// A sweep of the whole copy starts this often, to find what is due for renewal.
 	sweepInterval = time.Hour
 	// Sweeps that are asked for sooner rest this many times as long as the last took,
-	// so that no run of changes can keep a processor busy with them.
+	// so that no run of changes or failures can keep a processor busy with them.
 	sweepRest = 10
 	// retryDelay is the wait before a sweep that is to make up for a failure.
 	retryDelay = 5 * time.Second
@@ -74,8 +72,8 @@ func Run(ctx context.Context, c Config) {
 		case key := <-m.changes:
 			m.attend(ctx, m.changed(key))
 		case <-m.resweep:
-			m.sweepBy(m.restingUntil)
-		case <-time.After(time.Until(m.nextSweep)):
+			m.sweepBy(time.Now())
+		case <-time.After(max(time.Until(m.nextSweep), time.Until(m.restingUntil))):
 			m.sweep(ctx)
 		case <-ctx.Done():
 			return
@@ -107,17 +105,20 @@ func (m *manager) sweepBy(t time.Time) {
 	}
 }
 
-// changed returns the domain at key and those of the changes waiting behind it.
+// changed returns the domain at key and those of the changes waiting behind it, once each.
 func (m *manager) changed(key model.Key) (domains []*model.Domain) {
-	for waiting := min(len(m.changes), store.MaxBatch-1); ; waiting-- {
+	keys := []model.Key{key}
+	for range min(len(m.changes), store.MaxBatch-1) {
+		if key := <-m.changes; !slices.Contains(keys, key) {
+			keys = append(keys, key)
+		}
+	}
+	for _, key := range keys {
 		if d, _ := m.domain(key); d != nil {
 			domains = append(domains, d)
 		}
-		if waiting == 0 {
-			return domains
-		}
-		key = <-m.changes
 	}
+	return domains
 }
 
 func (m *manager) domain(key model.Key) (d *model.Domain, known bool) {
@@ -150,11 +151,11 @@ func (m *manager) sweep(ctx context.Context) {
 func (m *manager) attend(ctx context.Context, domains []*model.Domain) bool {
 	domains = slices.DeleteFunc(domains, func(d *model.Domain) bool { return !m.dueInCopy(d) })
 	for batch := range slices.Chunk(domains, store.MaxBatch) {
-		refused, err := m.issue(ctx, batch)
+		failed, err := m.issue(ctx, batch)
 		if ctx.Err() != nil {
 			return false
 		}
-		if failure := errors.Join(refused, err); failure != nil {
+		if failure := errors.Join(failed, err); failure != nil {
 			m.Log.Warn("cannot issue certificates; will retry", "error", failure)
 			m.sweepBy(time.Now().Add(retryDelay))
 		}
@@ -186,56 +187,4 @@ func (m *manager) due(d, wildcard *model.Domain) bool {
 	}
 	life := c.GetNotAfterUnix() - c.GetNotBeforeUnix()
 	return c.GetSource() == m.Issuer.Source() && m.Now().Unix() > c.GetNotAfterUnix()-life/3
-}
-
-// issue gets certificates and stores them. It returns the issuer's refusals, which
-// hold up no other domain, and the store's error.
-func (m *manager) issue(ctx context.Context, domains []*model.Domain) (refused, err error) {
-	type issued struct {
-		name   hostname.Name
-		uid    uint64
-		bundle certs.Bundle
-	}
-	var results []issued
-	for _, d := range domains {
-		r := issued{uid: d.GetMeta().GetUid()}
-		if r.name, err = hostname.Parse(d.GetHostname()); err == nil {
-			r.bundle, err = m.Issuer.Issue(ctx, r.name)
-		}
-		switch {
-		case errors.Is(err, store.ErrUnavailable): // the issuer keeps its state there too
-			return refused, err
-		case err != nil:
-			refused = errors.Join(refused, fmt.Errorf("%s: %w", d.GetHostname(), err))
-		default:
-			results = append(results, r)
-		}
-	}
-	if len(results) == 0 {
-		return refused, nil
-	}
-	return refused, m.Store.Update(ctx, func(tx *store.Tx) error {
-		for _, r := range results {
-			// The copy may be behind, so look again: an upload, a deletion or
-			// another process may have got there first.
-			d, err := tx.Serving(r.name)
-			if err != nil {
-				return err
-			}
-			wildcard, err := tx.Wildcard(r.name)
-			if err != nil {
-				return err
-			}
-			if d.GetMeta().GetUid() != r.uid || !m.due(d, wildcard) {
-				continue
-			}
-			if err := tx.SetCertificate(d, r.bundle, m.Issuer.Source()); err != nil {
-				return err
-			}
-			if err := tx.PutDomain(d); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
 }
