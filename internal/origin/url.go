@@ -85,8 +85,16 @@ func CheckName(name string) error {
 			return errors.New(`the host may hold only ASCII letters, digits, "-", "_" and "."; write an international name in its "xn--" form`)
 		}
 	}
-	if last := labels[len(labels)-1]; strings.Trim(last, "0123456789") == "" || strings.HasPrefix(last, "0x") {
+	if isNumber(labels[len(labels)-1]) {
 		return errors.New("the host is neither a name nor an IP address in its usual form")
 	}
 	return nil
+}
+
+// isNumber reports whether the C resolver would take label for part of an IPv4 address.
+func isNumber(label string) bool {
+	if digits, hex := strings.CutPrefix(label, "0x"); hex {
+		return strings.Trim(digits, "0123456789abcdef") == ""
+	}
+	return strings.Trim(label, "0123456789") == ""
 }
