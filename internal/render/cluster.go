@@ -101,7 +101,7 @@ func loadAssignment(cluster string, addresses ...*corev3.Address) *endpointv3.Cl
 // originTLS verifies the origin's name as well as its chain. Envoy checks no name
 // unless it is told which, whatever it sends as SNI.
 func originTLS(endpoint origin.Endpoint, settings *shinglev1.OriginTls) *tlsv3.UpstreamTlsContext {
-	sni := strings.TrimSuffix(cmp.Or(settings.GetServerName(), endpoint.Name), ".")
+	sni := strings.TrimSuffix(cmp.Or(strings.ToLower(settings.GetServerName()), endpoint.Name), ".")
 	kind, expected := tlsv3.SubjectAltNameMatcher_DNS, sni
 	if sni == "" {
 		kind, expected = tlsv3.SubjectAltNameMatcher_IP_ADDRESS, endpoint.Addr.String()

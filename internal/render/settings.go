@@ -64,6 +64,9 @@ func (s Settings) metadata() *structpb.Struct {
 // required, and settings that it does not know are left for a later release.
 func ParseSettings(metadata *structpb.Struct) (Settings, error) {
 	fields := metadata.GetFields()[metadataKey].GetStructValue().GetFields()
+	if fields["https_address"] == nil {
+		return Settings{}, errors.New("https_address is missing")
+	}
 	var problems []error
 	address := func(name string) (a netip.AddrPort) {
 		if value, ok := fields[name]; ok {
@@ -74,14 +77,14 @@ func ParseSettings(metadata *structpb.Struct) (Settings, error) {
 		}
 		return a
 	}
-	number := func(name string, fallback uint16) uint16 {
+	number := func(name string, fallback, most uint16) uint16 {
 		value, ok := fields[name]
 		if !ok {
 			return fallback
 		}
 		n := value.GetNumberValue()
-		if n != math.Trunc(n) || n < 1 || n > math.MaxUint16 {
-			problems = append(problems, fmt.Errorf("%s must be a whole number from 1 to %d", name, math.MaxUint16))
+		if n != math.Trunc(n) || n < 1 || n > float64(most) {
+			problems = append(problems, fmt.Errorf("%s must be a whole number from 1 to %d", name, most))
 			return fallback
 		}
 		return uint16(n)
@@ -89,8 +92,8 @@ func ParseSettings(metadata *structpb.Struct) (Settings, error) {
 	s := Settings{
 		HTTPS:           address("https_address"),
 		HTTP:            address("http_address"),
-		PublicHTTPSPort: number("public_https_port", 443),
-		Tables:          int(number("tables", DefaultTables)),
+		PublicHTTPSPort: number("public_https_port", 443, math.MaxUint16),
+		Tables:          int(number("tables", DefaultTables, MaxTables)),
 	}
 	if len(problems) > 0 {
 		return Settings{}, problems[0]
