@@ -10,13 +10,13 @@ import (
 
 func TestParseURL(t *testing.T) {
 	for text, want := range map[string]origin.Endpoint{
-		"http://app.example.net":         {Name: "app.example.net", Port: 80},
-		" HTTPS://App.Example.NET./\r\n": {TLS: true, Name: "app.example.net.", Port: 443},
-		"http://my_service:3000":         {Name: "my_service", Port: 3000},
-		"http://0xide":                   {Name: "0xide", Port: 80},
-		"https://192.0.2.1:65535":        {TLS: true, Addr: netip.MustParseAddr("192.0.2.1"), Port: 65535},
-		"http://[2001:DB8::1]:81":        {Addr: netip.MustParseAddr("2001:db8::1"), Port: 81},
-		"http://[::ffff:192.0.2.1]":      {Addr: netip.MustParseAddr("192.0.2.1"), Port: 80},
+		"http://app.example.net":          {Name: "app.example.net", Port: 80},
+		"\tHTTPS://App.Example.NET./\r\n": {TLS: true, Name: "app.example.net.", Port: 443},
+		"http://my_service:3000":          {Name: "my_service", Port: 3000},
+		"http://0xide":                    {Name: "0xide", Port: 80},
+		"https://192.0.2.1:65535":         {TLS: true, Addr: netip.MustParseAddr("192.0.2.1"), Port: 65535},
+		"http://[2001:DB8::1]:81":         {Addr: netip.MustParseAddr("2001:db8::1"), Port: 81},
+		"http://[::ffff:192.0.2.1]":       {Addr: netip.MustParseAddr("192.0.2.1"), Port: 80},
 	} {
 		if got, err := origin.ParseURL(text); got != want || err != nil {
 			t.Errorf("%q: got %+v, %v; want %+v", text, got, err, want)
