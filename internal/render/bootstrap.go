@@ -33,6 +33,9 @@ const (
 	// rootsSecret lets a cluster trust the roots of Envoy's machine without knowing
 	// their path, so that one cluster serves every Envoy.
 	rootsSecret = "origin-roots"
+	// certificateStats starts the expiry gauge that Envoy keeps for each name. With a
+	// final dot, Envoy takes a shortcut in matching that misses these.
+	certificateStats = "listener.https.on_demand_secret.ssl.certificate"
 )
 
 // A Bootstrap is the static configuration of an Envoy that Shingle serves.
@@ -84,7 +87,9 @@ func (b Bootstrap) config() *bootstrapv3.Bootstrap {
 
 		// Stats for each name, table and origin would cost more than the things
 		// themselves, as would a cluster on a worker that never uses it.
-		StatsConfig:         &metricsv3.StatsConfig{StatsMatcher: excludeStats("sds.", "vhost.", "http.https.rds.", "cluster."+clusterPrefix)},
+		StatsConfig: &metricsv3.StatsConfig{StatsMatcher: excludeStats(
+			"sds.", certificateStats, "vhost.", "http.https.rds.", "cluster."+clusterPrefix,
+		)},
 		DeferredStatOptions: &bootstrapv3.Bootstrap_DeferredStatOptions{EnableDeferredCreationStats: true},
 		ClusterManager:      &bootstrapv3.ClusterManager{EnableDeferredClusterCreation: true},
 

@@ -108,12 +108,24 @@ func (b *siteBuilder) cluster(origin string) string {
 	return c.Name
 }
 
+// literal keeps a header's value text. To Envoy it is a format string, in which %...%
+// reads Envoy's insides, and doubling each % is not enough: Envoy first rewrites three
+// obsolete commands by regular expression, escaped or not, and decodes JSON within
+// them, so that \u0025 would come out as a live %. Those are broken up by a command
+// that expands to nothing.
+var literal = strings.NewReplacer(
+	"%", "%%",
+	"_METADATA(", "_METADATA"+nothing+"(",
+	"PER_REQUEST_STATE(", "PER_REQUEST_STATE"+nothing+"(",
+)
+
+const nothing = "%FILTER_STATE(shingle.unset:PLAIN)%"
+
 func setHeaders(headers map[string]string) []*corev3.HeaderValueOption {
 	var options []*corev3.HeaderValueOption
 	for _, name := range slices.Sorted(maps.Keys(headers)) {
 		options = append(options, &corev3.HeaderValueOption{
-			// To Envoy a value is a format string, in which %...% reads its insides.
-			Header:         &corev3.HeaderValue{Key: name, Value: strings.ReplaceAll(headers[name], "%", "%%")},
+			Header:         &corev3.HeaderValue{Key: name, Value: literal.Replace(headers[name])},
 			AppendAction:   corev3.HeaderValueOption_OVERWRITE_IF_EXISTS_OR_ADD,
 			KeepEmptyValue: true,
 		})
