@@ -1,0 +1,74 @@
+package harness
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"os/exec"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+)
+
+// ReadyLine is what a shard logs once it can serve.
+const ReadyLine = "msg=ready"
+
+// A Shard is how to run `shingle shard`, with a local CA and origins on loopback.
+type Shard struct {
+	Binary, Etcd, KeyFile, Dir string
+	// API and XDS are chosen by the first Start if they are zero.
+	API, XDS netip.AddrPort
+	LogLevel string
+}
+
+// Start starts the shard, and does not wait for it.
+func (s *Shard) Start() (*Process, error) {
+	if !s.API.IsValid() {
+		var err1, err2 error
+		s.API, err1 = FreeAddr()
+		s.XDS, err2 = FreeAddr()
+		if err := errors.Join(err1, err2); err != nil {
+			return nil, err
+		}
+	}
+	return Start(exec.Command(s.Binary, "shard", "--etcd", s.Etcd, "--key-file", s.KeyFile, "--data", s.Dir,
+		"--api-addr", s.API.String(), "--xds-addr", s.XDS.String(),
+		"--issuer", "local", "--allow-origins", "127.0.0.0/8", "--log-level", s.LogLevel))
+}
+
+// An API is a client of the admin API.
+type API struct {
+	shinglev1.TenantServiceClient
+	shinglev1.SiteServiceClient
+	shinglev1.DomainServiceClient
+	shinglev1.ChangeServiceClient
+	*grpc.ClientConn
+}
+
+// DialAPI returns a client that presents token. The caller closes it.
+func DialAPI(addr netip.AddrPort, token string) (*API, error) {
+	authorize := func(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+		return invoke(metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+token), method, req, reply, cc, opts...)
+	}
+	conn, err := grpc.NewClient(addr.String(), grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithUnaryInterceptor(authorize), grpc.WithDefaultCallOptions(grpc.WaitForReady(true)))
+	if err != nil {
+		return nil, err
+	}
+	return &API{
+		shinglev1.NewTenantServiceClient(conn),
+		shinglev1.NewSiteServiceClient(conn),
+		shinglev1.NewDomainServiceClient(conn),
+		shinglev1.NewChangeServiceClient(conn),
+		conn,
+	}, nil
+}
+
+// Wait waits for a write to take effect.
+func (a *API) Wait(ctx context.Context, written interface{ GetChangeToken() string }) error {
+	_, err := a.WaitForChange(ctx, &shinglev1.WaitForChangeRequest{ChangeToken: written.GetChangeToken()})
+	return err
+}
