@@ -8,8 +8,9 @@ BUF := bin/tools/buf --config .tools/buf.yaml
 run: bin/shingle bin/envoy
 	@bin/shingle dev --data .shingle --envoy bin/envoy --sample
 
+# No result is cached: go test cannot see that some tests build and run bin/shingle's source.
 test: bin/envoy
-	go test -race -timeout 20m ./...
+	go test -race -count=1 -timeout 20m ./...
 
 bench: bin/shingle bin/envoy
 	go run ./loadtest -shingle bin/shingle -envoy bin/envoy $(BENCHFLAGS)
