@@ -130,7 +130,7 @@ func TestAPrivateKeyShowsNowhere(t *testing.T) {
 
 	// The key itself, and what it comes to in base64 at each alignment, once and twice over.
 	scalar := must(pair.Key.(*ecdsa.PrivateKey).Bytes())(t)
-	forms := []string{string(scalar), hex.EncodeToString(scalar), strings.Trim(fmt.Sprint(scalar), "[]")}
+	forms := []string{string(scalar), hex.EncodeToString(scalar), strings.Trim(fmt.Sprintf("%d", scalar), "[]")}
 	for _, secret := range [][]byte{scalar, []byte(strings.Split(pair.KeyPEM, "\n")[2])} {
 		for skip := range 3 {
 			forms = append(forms, base64.StdEncoding.EncodeToString(secret[skip:skip+9]), base64.StdEncoding.EncodeToString(secret[18+skip:27+skip]))

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -10,9 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shingle-proxy/shingle/internal/harness"
-	"github.com/shingle-proxy/shingle/internal/hostname"
-	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/storetest"
 )
 
 // fill stores n domains named d0.many.test and so on, served by acme/web. It writes their
@@ -23,16 +20,12 @@ func (r *rig) fill(n int) {
 	r.site("acme/web", newOrigin(t, "web"))
 	r.run("domain add *.many.test --tenant acme --certificate-only --verified --wait")
 	r.serve("acme/web", "first.many.test")
-	var d *model.Domain
-	check(t, r.store.View(t.Context(), func(tx *store.Tx) (err error) {
-		d, err = tx.Serving(hostname.MustParse("first.many.test"))
-		return err
-	}))
+	d := r.store.Serving(t, "first.many.test")
 	for names := range slices.Chunk(numbered("d%d.many.test", n), 128) {
 		var puts []clientv3.Op
-		for _, d.Hostname = range names {
-			key := fmt.Sprintf("%s/v1/serving/%03x/%s", store.DefaultPrefix, d.Key().Partition(), d.Key())
-			puts = append(puts, clientv3.OpPut(key, "\x01"+string(must(proto.Marshal(d))(t))))
+		for _, name := range names {
+			d.Hostname = name
+			puts = append(puts, clientv3.OpPut(storetest.ServingKey(d.Key()), "\x01"+string(must(proto.Marshal(d))(t))))
 		}
 		must(r.store.Etcd.Txn(t.Context()).Then(puts...).Commit())(t)
 	}

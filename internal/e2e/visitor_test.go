@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -147,10 +148,8 @@ func (v visitor) traffic(name string, origins ...string) (stop func()) {
 	var group sync.WaitGroup
 	visit := func() bool {
 		got := v.visit(name)
-		for _, want := range origins {
-			if got == want {
-				return true
-			}
+		if slices.Contains(origins, got) {
+			return true
 		}
 		v.t.Errorf("steady traffic to %s: got %s", name, got)
 		return false
