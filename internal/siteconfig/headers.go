@@ -41,7 +41,10 @@ func (r *report) headers(field string, h *shinglev1.HeaderChanges) {
 	}
 	if r.fits(field+".remove", len(h.GetRemove()), maxHeaders) {
 		for i, name := range h.GetRemove() {
-			h.Remove[i] = claim(atIndex(field+".remove", i), name)
+			field := atIndex(field+".remove", i)
+			if h.Remove[i] = claim(field, name); h.GetRemove()[i] == "date" {
+				r.add(field, "is the Date header, which cannot be removed; Envoy adds one to every response that has none")
+			}
 		}
 	}
 }

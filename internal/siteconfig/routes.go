@@ -52,6 +52,8 @@ func (r *report) prefix(field, prefix string) (ok bool) {
 		r.add(field, "is %d bytes long; the limit is %d", len(prefix), maxPrefix)
 	case strings.ContainsAny(prefix, "?#"):
 		r.add(field, `must not hold "?" or "#"; a route matches on the path alone`)
+	case strings.HasSuffix(prefix, "*"):
+		r.add(field, `must not end in "*"; a prefix is literal and needs none, as it matches every path that starts with it`)
 	case strings.ContainsFunc(prefix, func(c rune) bool { return c <= ' ' || c > '~' }):
 		r.add(field, "may hold only printable ASCII with no spaces; percent-encode the rest, as a request does")
 	default:

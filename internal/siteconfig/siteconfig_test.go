@@ -67,6 +67,8 @@ func TestAccepts(t *testing.T) {
 		header(strings.Repeat("n", 128), strings.Repeat("v", 4096)),
 		header("x-offer", "100% off, %REQ(host)% für dich"),
 		headers(32, 1),
+		one + prefixed("/a*b"),
+		header("Date", "Thu, 01 Jan 2026 00:00:00 GMT"),
 	} {
 		if got := siteconfig.Validate(parse(t, text), origin.Policy{}); got != nil {
 			t.Errorf("%.200s: refused with %v", text, got)
@@ -94,6 +96,7 @@ func TestRefuses(t *testing.T) {
 		{one + prefixed("api"), "routes[0].match.prefix", `start with "/"`},
 		{one + prefixed("/"+strings.Repeat("p", 1024)), "routes[0].match.prefix", "the limit is 1024"},
 		{one + prefixed("/a?b"), "routes[0].match.prefix", "path alone"},
+		{one + prefixed("/api/*"), "routes[0].match.prefix", "literal and needs none"},
 		{one + prefixed("/a b"), "routes[0].match.prefix", "percent-encode"},
 		{one + prefixed("/café"), "routes[0].match.prefix", "percent-encode"},
 		{one + `routes {origin: "a"}` + prefixed("/api"), "routes[1]", "routes[0] takes all"},
@@ -119,6 +122,7 @@ func TestRefuses(t *testing.T) {
 		{one + `response_headers {set {key: "a"} remove: "A"}`, "response_headers.remove[0]", "same header"},
 		{one + `response_headers {remove: "x-shingle-tenant"}`, "response_headers.remove[0]", "reserved"},
 		{one + "response_headers {" + repeat(33, `remove: "h%d" `) + "}", "response_headers.remove", "the limit is 32"},
+		{one + `response_headers {remove: "Date"}`, "response_headers.remove[0]", "cannot be removed"},
 		{headers(33, 1), "response_headers.set", "the limit is 32"},
 		{headers(32, 4096), "", "the limit is 131072"},
 	} {
