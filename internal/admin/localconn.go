@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"maps"
@@ -75,8 +76,8 @@ func keepCertificate(req *shinglev1.UpdateDomainRequest) {
 
 // A restRequest is what a call was sent as.
 type restRequest struct {
-	query   url.Values
-	hasBody bool
+	query url.Values
+	body  []byte
 }
 
 type restRequestKey struct{}
@@ -85,7 +86,7 @@ type restRequestKey struct{}
 type route struct {
 	request    protoreflect.MessageDescriptor
 	parameters []string
-	hasBody    bool
+	body       string // the field that the body holds, "*" for them all, or empty
 }
 
 func routeOf(name string) route {
@@ -95,7 +96,7 @@ func routeOf(name string) route {
 	}
 	rule := proto.GetExtension(desc.Options(), annotations.E_Http).(*annotations.HttpRule)
 	path := rule.GetGet() + rule.GetPost() + rule.GetPatch() + rule.GetDelete()
-	r := route{request: desc.(protoreflect.MethodDescriptor).Input(), hasBody: rule.GetBody() != ""}
+	r := route{request: desc.(protoreflect.MethodDescriptor).Input(), body: rule.GetBody()}
 	for i := range r.request.Fields().Len() {
 		field := r.request.Fields().Get(i).TextName()
 		if rule.GetBody() != "*" && rule.GetBody() != field && !strings.Contains(path, "{"+field+"=") {
@@ -118,7 +119,7 @@ func (r route) check(req restRequest) error {
 			v.invalid(name, "is not a query parameter of this route, which %s", takes)
 		}
 	}
-	if req.hasBody && !r.hasBody {
+	if r.body == "" && len(bytes.Trim(req.body, "{} \t\r\n")) > 0 {
 		v.invalid("request", "must have no body; as query parameters this route %s", takes)
 	}
 	return v.errFor(malformed)

@@ -20,15 +20,17 @@ import (
 	"github.com/shingle-proxy/shingle/internal/admin/gateway"
 )
 
-// json leaves out messages that are unset, where EmitUnpopulated would write null.
-var json = &runtime.JSONPb{MarshalOptions: protojson.MarshalOptions{UseProtoNames: true, EmitDefaultValues: true}}
+// marshaler leaves out messages that are unset, where EmitUnpopulated would write null.
+var marshaler = &runtime.JSONPb{MarshalOptions: protojson.MarshalOptions{UseProtoNames: true, EmitDefaultValues: true}}
 
 func (s *server) restHandler() (http.Handler, error) {
+	conn := &localConn{intercept: s.interceptUnary, methods: make(map[string]localMethod)}
+	register(conn)
 	routes := runtime.NewServeMux(
-		runtime.WithMarshalerOption(runtime.MIMEWildcard, json),
+		runtime.WithMarshalerOption(runtime.MIMEWildcard, marshaler),
 		runtime.WithIncomingHeaderMatcher(func(string) (string, bool) { return "", false }), // Authorization passes anyway
-		runtime.WithErrorHandler(func(_ context.Context, _ *runtime.ServeMux, _ runtime.Marshaler, w http.ResponseWriter, _ *http.Request, err error) {
-			writeError(w, err)
+		runtime.WithErrorHandler(func(ctx context.Context, _ *runtime.ServeMux, _ runtime.Marshaler, w http.ResponseWriter, _ *http.Request, err error) {
+			writeError(w, conn.locate(ctx, err))
 		}),
 		runtime.WithRoutingErrorHandler(func(_ context.Context, _ *runtime.ServeMux, _ runtime.Marshaler, w http.ResponseWriter, r *http.Request, code int) {
 			if code == http.StatusMethodNotAllowed {
@@ -38,8 +40,6 @@ func (s *server) restHandler() (http.Handler, error) {
 			}
 		}),
 	)
-	conn := &localConn{intercept: s.interceptUnary, methods: make(map[string]localMethod)}
-	register(conn)
 	if err := errors.Join(
 		gateway.RegisterTenantServiceHandlerClient(s.running, routes, shinglev1.NewTenantServiceClient(conn)),
 		gateway.RegisterSiteServiceHandlerClient(s.running, routes, shinglev1.NewSiteServiceClient(conn)),
@@ -82,8 +82,7 @@ func readRequest(next http.Handler) http.HandlerFunc {
 			writeError(w, status.Error(codes.InvalidArgument, err.Error()))
 			return
 		}
-		hasBody := len(bytes.Trim(body, "{} \t\r\n")) > 0
-		r = r.WithContext(context.WithValue(r.Context(), restRequestKey{}, restRequest{query, hasBody}))
+		r = r.WithContext(context.WithValue(r.Context(), restRequestKey{}, restRequest{query, body}))
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		// A body is JSON whatever it is called. curl -d calls it a form, which the
 		// gateway would read as one, and might turn into a GET.
@@ -109,7 +108,7 @@ func writeError(w http.ResponseWriter, err error) {
 }
 
 func writeStatus(w http.ResponseWriter, code int, s *status.Status) {
-	body, err := json.Marshal(s.Proto())
+	body, err := marshaler.Marshal(s.Proto())
 	if err != nil {
 		http.Error(w, s.Message(), code)
 		return

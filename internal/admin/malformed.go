@@ -1,0 +1,152 @@
+package admin
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"github.com/grpc-ecosystem/grpc-gateway/v2/utilities"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/dynamicpb"
+)
+
+// locate finds the field at fault in a request that the gateway could not parse,
+// whose own error has only a line and column. Any other error it returns as it is,
+// and so too if no one field is to blame.
+func (l *localConn) locate(ctx context.Context, err error) error {
+	name, _ := runtime.RPCMethod(ctx)
+	method, known := l.methods[name]
+	if !known || len(status.Convert(err).Details()) > 0 {
+		return err
+	}
+	req := ctx.Value(restRequestKey{}).(restRequest)
+	if err := method.check(req); err != nil {
+		return err
+	}
+	var v violations
+	v.checkQuery(method.request, req.query)
+	if field := fieldNamed(method.request, method.body); field != nil {
+		v.blameObject(method.body, field.Message(), req.body)
+	} else if method.body == "*" {
+		v.blameObject("", method.request, req.body)
+	}
+	if located := v.errFor(malformed); located != nil {
+		return located
+	}
+	return err
+}
+
+// checkQuery takes a query whose names are all fields of request.
+func (v *violations) checkQuery(request protoreflect.MessageDescriptor, query url.Values) {
+	for _, name := range slices.Sorted(maps.Keys(query)) {
+		switch field := fieldNamed(request, name); {
+		case len(query[name]) > 1:
+			v.invalid(field.TextName(), "is in the query %d times; give it once", len(query[name]))
+		case runtime.PopulateQueryParameters(dynamicpb.NewMessage(request), url.Values{name: query[name]}, new(utilities.DoubleArray)) != nil:
+			v.invalid(field.TextName(), "must be %s", expected(field))
+		}
+	}
+}
+
+// blameObject notes the first member of a JSON object that message cannot hold, and
+// reports whether there is one. It looks no further, as the caller may be anyone.
+func (v *violations) blameObject(path string, message protoreflect.MessageDescriptor, text []byte) bool {
+	var members map[string]json.RawMessage
+	if json.Unmarshal(text, &members) != nil {
+		return false
+	}
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		field := fieldNamed(message, name)
+		if field == nil {
+			v.invalid(join(path, fmt.Sprintf("%.64s", name)), "is not a field of %s", message.Name())
+			return true
+		}
+		if !holds(field, "%s", members[name]) {
+			v.blameField(join(path, field.TextName()), field, members[name])
+			return true
+		}
+	}
+	return false
+}
+
+// blameField notes why field cannot hold text.
+func (v *violations) blameField(path string, field protoreflect.FieldDescriptor, text []byte) {
+	switch {
+	case field.IsList():
+		var items []json.RawMessage
+		_ = json.Unmarshal(text, &items) // anything but an array has no items
+		for i, item := range items {
+			if !holds(field, "[%s]", item) {
+				v.blameValue(atIndex(path, i), field, item)
+				return
+			}
+		}
+		v.invalid(path, "must be an array")
+	case field.IsMap():
+		var entries map[string]json.RawMessage
+		_ = json.Unmarshal(text, &entries) // anything but an object has no entries
+		for _, key := range slices.Sorted(maps.Keys(entries)) {
+			if !holds(field, `{"": %s}`, entries[key]) {
+				v.blameValue(atKey(path, key), field.MapValue(), entries[key])
+				return
+			}
+		}
+		v.invalid(path, "must be %s", anObject)
+	default:
+		v.blameValue(path, field, text)
+	}
+}
+
+// blameValue is blameField for a single value, which may be one of a list or map.
+func (v *violations) blameValue(path string, field protoreflect.FieldDescriptor, text []byte) {
+	if want := expected(field); want != anObject || !v.blameObject(path, field.Message(), text) {
+		v.invalid(path, "must be %s", want)
+	}
+}
+
+// holds reports whether field can take the JSON that format makes of text.
+func holds(field protoreflect.FieldDescriptor, format string, text []byte) bool {
+	object := fmt.Appendf(nil, "{%q: "+format+"}", field.TextName(), text)
+	return protojson.Unmarshal(object, dynamicpb.NewMessage(field.ContainingMessage())) == nil
+}
+
+const anObject = "an object, with each key once"
+
+// wellKnown describes the messages that JSON writes as strings.
+var wellKnown = map[protoreflect.FullName]string{
+	"google.protobuf.Duration":  `a number of seconds in quotes, such as "86400s" for a day`,
+	"google.protobuf.Timestamp": `a time in RFC 3339 form, such as "2030-01-31T00:00:00Z"`,
+	"google.protobuf.FieldMask": "paths of fields, with commas between them",
+}
+
+// expected describes one value of field.
+func expected(field protoreflect.FieldDescriptor) string {
+	switch field.Kind() {
+	case protoreflect.MessageKind:
+		if text, ok := wellKnown[field.Message().FullName()]; ok {
+			return text
+		}
+		return anObject
+	case protoreflect.EnumKind:
+		var names []string
+		for i, values := 1, field.Enum().Values(); i < values.Len(); i++ { // the first is "unspecified"
+			names = append(names, string(values.Get(i).Name()))
+		}
+		return "one of " + strings.Join(names, ", ")
+	case protoreflect.BoolKind:
+		return "true or false"
+	case protoreflect.StringKind:
+		return "a string, in quotes and in UTF-8"
+	case protoreflect.Int32Kind:
+		return "a whole number that fits in 32 bits"
+	default:
+		return "of the type " + field.Kind().String()
+	}
+}
