@@ -32,11 +32,21 @@ func (f field) predicate(operator, text string) (predicate, error) {
 	if f.Normalize != nil {
 		text = f.Normalize(text)
 	}
+	form := func(v protoreflect.Value) string {
+		if f.Form != nil {
+			return f.Form(text, v.String())
+		}
+		return v.String()
+	}
+	// Of a map's entry, AIP-160 has ":" ask for the whole value.
+	searches := operator == filtering.FunctionHas && f.key == "" && strings.Trim(text, "*") == text
 	switch isString := f.key != "" || f.leaf.Kind() == protoreflect.StringKind; {
 	case isString && ordered:
-		return func(v protoreflect.Value) bool { return satisfies(strings.Compare(v.String(), text)) }, nil
+		return func(v protoreflect.Value) bool { return satisfies(strings.Compare(form(v), text)) }, nil
+	case isString && searches:
+		return func(v protoreflect.Value) bool { return strings.Contains(form(v), text) }, nil
 	case isString:
-		return func(v protoreflect.Value) bool { return glob(text, v.String()) == satisfies(0) }, nil
+		return func(v protoreflect.Value) bool { return glob(text, form(v)) == satisfies(0) }, nil
 	case f.leaf.IsMap() && operator == filtering.FunctionHas:
 		return func(v protoreflect.Value) bool { return v.Map().Has(mapKey(text)) }, nil
 	case f.leaf.IsMap():
@@ -56,7 +66,8 @@ func (f field) predicate(operator, text string) (predicate, error) {
 	return func(v protoreflect.Value) bool { return v.Equal(want) == satisfies(0) }, err
 }
 
-// constant returns the value of a bool or enum that text names.
+// constant returns the value of a bool or enum that text names. An enum's may
+// be in any case, with hyphens for underscores.
 func (f field) constant(text string) (protoreflect.Value, error) {
 	if f.leaf.Kind() == protoreflect.BoolKind {
 		if text != "true" && text != "false" {
@@ -65,7 +76,8 @@ func (f field) constant(text string) (protoreflect.Value, error) {
 		return protoreflect.ValueOfBool(text == "true"), nil
 	}
 	values := f.leaf.Enum().Values()
-	if value := values.ByName(protoreflect.Name(text)); value != nil {
+	name := strings.ToUpper(strings.ReplaceAll(text, "-", "_"))
+	if value := values.ByName(protoreflect.Name(name)); value != nil {
 		return protoreflect.ValueOfEnum(value.Number()), nil
 	}
 	var names []string

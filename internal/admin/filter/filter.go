@@ -5,8 +5,10 @@
 package filter
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"go.einride.tech/aip/filtering"
@@ -23,8 +25,11 @@ type Filter func(protoreflect.Message) bool
 type Field struct {
 	// Path leads to a string, bool, enum or timestamp, or to a map of strings.
 	Path string
-	// Normalize, if set, gives a string from a filter the form that is stored.
+	// Normalize, if set, gives a string from a filter its canonical form.
 	Normalize func(string) string
+	// Form, if set, is for a string that has several spellings. It returns the one
+	// to compare with text, which has been normalized.
+	Form func(text, stored string) string
 }
 
 // Compile returns the filter that text describes, for messages of one type. Blank
@@ -38,12 +43,46 @@ func Compile(text string, message protoreflect.MessageDescriptor, fields []Field
 	}
 	s := newSchema(message, fields)
 	var parser filtering.Parser
-	parser.Init(text)
+	parser.Init(s.respellEnums(text))
 	parsed, err := parser.Parse()
 	if err != nil {
+		for _, m := range called.FindAllStringSubmatch(text, -1) {
+			if err := miscased(m[1]); err != nil {
+				return nil, err
+			}
+		}
 		return nil, fmt.Errorf("cannot be parsed%s; %s", position(err), s.usage())
 	}
 	return s.compile(parsed.GetExpr())
+}
+
+// quoted matches a string, so that a pattern which has it first does not look inside one.
+const quoted = `"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'`
+
+var (
+	// hyphenated finds a field that is compared with bare words joined by hyphens.
+	hyphenated = regexp.MustCompile(quoted + `|([\w.]+)\s*(?:!=|=|:)\s*\w+(?:-\w+)+`)
+	// called finds a word that the parser takes for a function, as in "not(".
+	called = regexp.MustCompile(quoted + `|(\w+)\(`)
+)
+
+// miscased returns an error if word would be an operator in capitals.
+func miscased(word string) error {
+	if upper := strings.ToUpper(word); word != upper && (upper == "AND" || upper == "OR" || upper == "NOT") {
+		return fmt.Errorf("has %q, which is an operator only in capitals; write %s", word, upper)
+	}
+	return nil
+}
+
+// respellEnums lets an enum's value have hyphens without quotes, though the grammar
+// does not. Every column stays where it was.
+func (s schema) respellEnums(text string) string {
+	return hyphenated.ReplaceAllStringFunc(text, func(match string) string {
+		if f, err := s.find(hyphenated.FindStringSubmatch(match)[1]); err == nil && f.leaf.Enum() != nil {
+			return strings.ReplaceAll(match, "-", "_")
+		}
+		return match
+	})
 }
 
 // position finds where parsing stopped. The parser's own text is a trace of its
@@ -76,6 +115,9 @@ func (s schema) compile(e *expr.Expr) (Filter, error) {
 		return func(m protoreflect.Message) bool { return operands[0](m) || operands[1](m) }, nil
 	case len(args) == 2 && (function == filtering.FunctionAnd || function == filtering.FunctionFuzzyAnd):
 		return func(m protoreflect.Message) bool { return operands[0](m) && operands[1](m) }, nil
+	}
+	if err := miscased(cmp.Or(function, e.GetIdentExpr().GetName())); err != nil {
+		return nil, err
 	}
 	return nil, fmt.Errorf("has a part that is not a comparison; %s", s.usage())
 }
