@@ -32,6 +32,8 @@ func loadDomain(tx *store.Tx, n domainName) (*model.Domain, error) {
 		return nil, err
 	case len(claimants) == 0:
 		return nil, notFound.errorf("there is no domain %q", n.host)
+	case len(claimants) == 1 && n.servingOnly:
+		return nil, ambiguousTenant.errorf(`no tenant serves %q, and the pending claim of %q may not be the one meant; name the tenant in place of "-"`, n.host, claimants[0])
 	case len(claimants) == 1:
 		return tx.Domain(claimants[0], n.host)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"unicode"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/admin/filter"
@@ -13,17 +14,36 @@ import (
 )
 
 var domainFields = []filter.Field{
-	{Path: "hostname", Normalize: normalizeHostname},
-	{Path: "site"}, {Path: "state"}, {Path: "vouched"}, {Path: "shared"}, {Path: "certificate_only"}, {Path: "metadata"},
+	{Path: "hostname", Normalize: normalizeHostname, Form: hostnameForm},
+	nameField("site"), {Path: "state"}, {Path: "vouched"}, {Path: "shared"}, {Path: "certificate_only"}, {Path: "metadata"},
 	{Path: "certificate.source"}, {Path: "certificate.expire_time"}, {Path: "create_time"}, {Path: "update_time"},
 }
 
-// normalizeHostname also takes a pattern, which need not be a whole name.
+// normalizeHostname also takes a pattern, which need not be a whole name. Unicode
+// stays Unicode, since part of a label has no Punycode of its own.
 func normalizeHostname(text string) string {
-	if host, err := hostname.Parse(text); err == nil {
+	switch host, err := hostname.Parse(text); {
+	case err != nil:
+		return strings.ToLower(text)
+	case isASCII(text):
 		return host.String()
+	default:
+		return host.Unicode()
 	}
-	return strings.ToLower(text)
+}
+
+// hostnameForm spells a stored hostname in Unicode if text is.
+func hostnameForm(text, stored string) string {
+	if !isASCII(text) {
+		if host, err := hostname.Parse(stored); err == nil {
+			return host.Unicode()
+		}
+	}
+	return stored
+}
+
+func isASCII(s string) bool {
+	return !strings.ContainsFunc(s, func(c rune) bool { return c > unicode.MaxASCII })
 }
 
 type domainService struct {
@@ -93,5 +113,8 @@ func (domainService) UpdateDomain(ctx context.Context, req *shinglev1.UpdateDoma
 
 func (domainService) DeleteDomain(ctx context.Context, req *shinglev1.DeleteDomainRequest) (*shinglev1.Domain, error) {
 	c := callOf(ctx)
-	return domains.remove(c, c.domainName("name", req.GetName()), req)
+	name := c.domainName("name", req.GetName())
+	// Such a delete is meant to be repeated, and by then "-" may fit another tenant.
+	name.servingOnly = req.GetAllowMissing()
+	return domains.remove(c, name, req)
 }

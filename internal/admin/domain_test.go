@@ -176,3 +176,19 @@ func BenchmarkBatchCreateDomainsWithUploads(b *testing.B) {
 	}
 	b.ReportMetric(float64(n)/b.Elapsed().Seconds(), "domains/s")
 }
+
+func TestARepeatedDeleteSparesAnotherTenantsClaim(t *testing.T) {
+	c := start(t)
+	const theirs = globex + "/domains/shop.example.com"
+	must(c.addDomain(acme, "shop.example.com", vouchedOn(acmeWeb)))
+	must(c.addDomain(globex, "shop.example.com", &pb.Domain{Site: globexWeb}))
+	req := &pb.DeleteDomainRequest{Name: "tenants/-/domains/shop.example.com", AllowMissing: true}
+
+	equal(t, must(c.DeleteDomain(c.ctx, req)).GetName(), shop)
+	c.writesNothing(func() {
+		fails(t, errOf(c.DeleteDomain(c.ctx, req)), codes.FailedPrecondition, "AMBIGUOUS_TENANT", `"globex"`, "name the tenant")
+	})
+	owner := c.asTenant(globex)
+	equal(t, must(owner.DeleteDomain(owner.ctx, req)).GetName(), theirs)
+	equal(t, must(c.DeleteDomain(c.ctx, req)).GetName(), "")
+}

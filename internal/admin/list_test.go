@@ -101,3 +101,31 @@ func TestEachListHasItsFilters(t *testing.T) {
 		equal(t, names(all), want)
 	}
 }
+
+func TestFiltersTakeNamesAsPeopleWriteThem(t *testing.T) {
+	c := start(t)
+	must(c.addDomain(acme, "shop.example.com", vouchedOn(acmeWeb)))
+	books := must(c.addDomain(globex, "bücher.example", vouchedOn(globexWeb))).GetName()
+	token := must(c.asTenant(acme).self())
+
+	equal(t, names(must(c.ListTenants(c.ctx, &pb.ListTenantsRequest{Filter: `name > acme`})).GetTenants()), []string{globex})
+	equal(t, names(must(c.ListSites(c.ctx, &pb.ListSitesRequest{Parent: "tenants/-", Filter: `name = "acme/web"`})).GetSites()), []string{acmeWeb})
+	equal(t, names(must(c.ListTokens(c.ctx, &pb.ListTokensRequest{Filter: `tenant = acme`})).GetTokens()), []string{token.GetName()})
+	for filter, want := range map[string][]string{
+		`site = "acme/web"`:       {shop},
+		`site != "acme/web"`:      {books},
+		`site = "acme/*"`:         {shop},
+		`site = "*x/web"`:         {books},
+		`site = "tenants/acme/*"`: {shop},
+		`site = "*/globex/*"`:     {books},
+		`site = "t*"`:             nil,
+		`site:glob`:               {books},
+		`hostname = "SHOP.*"`:     {shop},
+		`hostname:Hop`:            {shop},
+		`hostname = "BÜ*"`:        {books},
+		`hostname = "XN--*"`:      {books},
+	} {
+		all, _ := c.allDomains(&pb.ListDomainsRequest{Parent: "tenants/-", Filter: filter})
+		equal(t, names(all), want)
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/shingle-proxy/shingle/internal/admin/filter"
 	"github.com/shingle-proxy/shingle/internal/hostname"
 )
 
@@ -18,11 +19,27 @@ type domainName struct {
 	tenant string // or anyTenant
 	host   hostname.Name
 	field  string // where the request gave it
+	// servingOnly keeps anyTenant from meaning the tenant of a lone pending claim.
+	servingOnly bool
 }
 
 func formatTenant(id string) string         { return "tenants/" + id }
 func formatSite(tenant, id string) string   { return formatTenant(tenant) + "/sites/" + id }
 func formatDomain(tenant, id string) string { return formatTenant(tenant) + "/domains/" + id }
+
+// nameField lets a filter give the tenant or site at path by its full name, or by
+// the short one that people type: "acme", or "acme/web".
+func nameField(path string) filter.Field {
+	return filter.Field{Path: path, Form: func(text, name string) string {
+		short := strings.Replace(strings.TrimPrefix(name, "tenants/"), "/sites/", "/", 1)
+		// Trying both forms would have "t*" match every name.
+		full := strings.HasPrefix(text, "tenants/") || strings.HasPrefix(text, "*/") || strings.Contains(text, "/sites/")
+		if full && text != short { // a tenant may be called "tenants"
+			return name
+		}
+		return short
+	}}
+}
 
 // split returns what name has in place of the upper-case parts of pattern. Those
 // are empty if it has another shape.
@@ -123,5 +140,5 @@ func (c *call) domainOf(tenant, field, text string) domainName {
 	if err != nil {
 		c.invalid(field, "%v", err)
 	}
-	return domainName{tenant, host, field}
+	return domainName{tenant: tenant, host: host, field: field}
 }

@@ -23,7 +23,7 @@ var sites = kind[siteName, *model.Site, *shinglev1.Site]{
 	show:   showSite,
 }
 
-var siteFields = []filter.Field{{Path: "name"}, {Path: "shared"}, {Path: "create_time"}, {Path: "update_time"}}
+var siteFields = []filter.Field{nameField("name"), {Path: "shared"}, {Path: "create_time"}, {Path: "update_time"}}
 
 func (c *call) checkSite(_ siteName, path string, want *shinglev1.Site, _ mask) edit[*model.Site] {
 	for _, v := range siteconfig.Validate(want.GetConfig(), c.Origins) {

@@ -20,7 +20,7 @@ var tenants = kind[string, *model.Tenant, *shinglev1.Tenant]{
 	show:   showTenant,
 }
 
-var tenantFields = []filter.Field{{Path: "name"}, {Path: "display_name"}, {Path: "metadata"}, {Path: "create_time"}, {Path: "update_time"}}
+var tenantFields = []filter.Field{nameField("name"), {Path: "display_name"}, {Path: "metadata"}, {Path: "create_time"}, {Path: "update_time"}}
 
 func (c *call) checkTenant(_, path string, want *shinglev1.Tenant, _ mask) edit[*model.Tenant] {
 	c.checkText(path+".display_name", want.GetDisplayName(), maxDisplayName)

@@ -10,7 +10,7 @@ import (
 	"github.com/shingle-proxy/shingle/store"
 )
 
-var tokenFields = []filter.Field{{Path: "role"}, {Path: "tenant"}, {Path: "display_name"}, {Path: "create_time"}, {Path: "expire_time"}}
+var tokenFields = []filter.Field{{Path: "role"}, nameField("tenant"), {Path: "display_name"}, {Path: "create_time"}, {Path: "expire_time"}}
 
 type tokenService struct {
 	shinglev1.UnimplementedTokenServiceServer
