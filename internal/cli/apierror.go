@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -42,6 +43,9 @@ func (c *client) callError(err error, answered bool) *apiError {
 		}
 	}
 	switch {
+	case len(s.Details()) == 0 && foreignReply.MatchString(e.text):
+		e.code = codes.Unavailable
+		e.text = fmt.Sprintf("the server at %s does not answer as Shingle's API%s; check --api or SHINGLE_API", c.endpoint.address, httpStatus(e.text))
 	case answered:
 	case e.code == codes.DeadlineExceeded:
 		e.text = fmt.Sprintf("the API at %s did not answer within %s (--timeout)", c.endpoint.address, c.timeout)
@@ -49,6 +53,20 @@ func (c *client) callError(err error, answered bool) *apiError {
 		e.text = fmt.Sprintf("cannot reach the API at %s: %s; check that it runs, and --api or SHINGLE_API", c.endpoint.address, transportNoise.Replace(e.text))
 	}
 	return e
+}
+
+// foreignReply matches what gRPC says of a web server, whose page it goes on to
+// quote, and of a gRPC server that has other services.
+var foreignReply = regexp.MustCompile(`unexpected HTTP status code|unexpected content-type|missing HTTP content-type|looked like an HTTP/1\.1 header|^unknown service`)
+
+var statusInText = regexp.MustCompile(`^unexpected HTTP status code received from server: (\d+)`)
+
+// httpStatus returns the status that gRPC's text gives, if any, as an aside.
+func httpStatus(text string) string {
+	if m := statusInText.FindStringSubmatch(text); m != nil {
+		return " (HTTP " + m[1] + ")"
+	}
+	return ""
 }
 
 var transportNoise = strings.NewReplacer("connection error: desc = ", "", "transport: ", "", "Error while dialing: ", "", `"`, "", `\`, "")
@@ -61,7 +79,8 @@ func (e *apiError) heed(info *errdetails.ErrorInfo) {
 		})
 	}
 	if info.GetReason() == "AMBIGUOUS_TENANT" {
-		e.text = "several tenants claim that name and none serves it; choose one with --tenant"
+		cause, _, _ := strings.Cut(e.text, "; ") // the rest is advice for the API's own callers
+		e.text = cause + "; name the tenant with --tenant"
 	}
 }
 

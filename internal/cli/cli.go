@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync/atomic"
 
 	"github.com/spf13/cobra"
@@ -28,12 +29,16 @@ type Env struct {
 // interrupts the command.
 //
 // The server commands in more get none of the client's flags. One with no Args
-// takes no arguments.
+// takes no arguments. One named version is also run by --version.
 func Run(ctx context.Context, args []string, env Env, more ...*cobra.Command) int {
 	stdout := &watchedWriter{w: env.Stdout}
 	env.Stdout = stdout
 	root := newRoot(env, more)
-	root.SetArgs(append([]string{}, args...)) // given nil, cobra reads os.Args
+	args = append([]string{}, args...) // given nil, cobra reads os.Args
+	if len(args) > 0 && args[0] == "--version" && slices.ContainsFunc(more, isVersion) {
+		args[0] = "version"
+	}
+	root.SetArgs(args)
 
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
@@ -51,6 +56,8 @@ func Run(ctx context.Context, args []string, env Env, more ...*cobra.Command) in
 	fmt.Fprintf(env.Stderr, "shingle: %s\n", printableLines(explain(cmd, err)))
 	return exitCode(err)
 }
+
+func isVersion(cmd *cobra.Command) bool { return cmd.Name() == "version" }
 
 func newRoot(env Env, more []*cobra.Command) *cobra.Command {
 	root := &cobra.Command{

@@ -149,3 +149,12 @@ func TestCompletion(t *testing.T) {
 	}
 	equal(t, offline(t).ok("__complete tenant get", ""), ":4\n")
 }
+
+func TestVersionFlag(t *testing.T) {
+	sh := offline(t)
+	sh.fails(exitUsage, "unknown flag: --version", "--version")
+	sh.more = func() []*cobra.Command {
+		return []*cobra.Command{{Use: "version", Run: func(cmd *cobra.Command, _ []string) { cmd.Println("v1") }}}
+	}
+	equal(t, sh.ok("--version"), "v1\n")
+}

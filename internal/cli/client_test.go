@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"fmt"
 	"net"
+	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
@@ -94,4 +96,24 @@ func TestUntrustedServer(t *testing.T) {
 	r := sh.run("tenant list")
 	equal(t, r.code, exitUnavailable)
 	contains(t, r.stderr, "cannot reach the API at "+server.Listener.Addr().String(), "x509:")
+}
+
+func TestAnotherKindOfServer(t *testing.T) {
+	for code, aside := range map[int]string{http.StatusOK: "", http.StatusNotFound: " (HTTP 404)"} {
+		server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", "text/html")
+			w.WriteHeader(code)
+			fmt.Fprint(w, strings.Repeat("<p>Welcome</p>\n", 100))
+		}))
+		server.Config.Protocols = new(http.Protocols)
+		server.Config.Protocols.SetUnencryptedHTTP2(true)
+		server.Start()
+		t.Cleanup(server.Close)
+		sh := offline(t)
+		sh.api, sh.token = server.Listener.Addr().String(), "secret"
+		r := sh.run("tenant list")
+		equal(t, r.code, exitUnavailable)
+		contains(t, r.stderr, "shingle: the server at "+sh.api+" does not answer as Shingle's API", aside+"; check --api or SHINGLE_API\n")
+		equal(t, strings.Contains(r.stderr, "Welcome"), false)
+	}
 }

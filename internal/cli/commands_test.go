@@ -59,7 +59,7 @@ response_headers:
 	first := sh.site("site put acme/web --shared -f", tempFile(t, file))
 	equal(t, sh.ok("site get tenants/acme/sites/web -o yaml"), file)
 	contains(t, sh.ok("site get acme/web"), `
-Routes:        /api* -> stable (weight 90), canary (weight 10)
+Routes:        prefix /api -> stable (weight 90), canary (weight 10)
                everything -> stable
 Sets headers:  x-frame-options: DENY
 `)
@@ -101,7 +101,8 @@ func TestDomain(t *testing.T) {
 	pair := certstest.NewCA(t).Issue(t, certstest.Spec{Names: []string{"xn--bcher-kva.example.com"}})
 	equal(t, sh.run("domain add Bücher.example.com. --site acme/web --metadata order=7"), result{0, `DOMAIN                     TENANT  SITE      STATE                 CERTIFICATE  EXPIRES
 xn--bcher-kva.example.com  acme    acme/web  pending-verification  -            -
-`, "note: the claim is stored, but is not served until it is verified (--verified)\n"})
+`, "note: the claim is stored, but is not served until it is verified; with an operator's or provisioner's token, " +
+		"run `shingle domain update xn--bcher-kva.example.com --tenant acme --verified`\n"})
 
 	d := sh.domain("domain update bücher.example.com --verified --cert", tempFile(t, pair.ChainPEM), "--key", tempFile(t, pair.KeyPEM))
 	equal(t, d.GetState(), shinglev1.Domain_ACTIVE)
@@ -124,6 +125,7 @@ xn--bcher-kva.example.com  acme    acme/web  pending-verification  -            
 func TestCertificateOnlyWildcard(t *testing.T) {
 	sh, _ := online(t)
 	sh.fails(exitUsage, "give --tenant", "domain add *.example.com --certificate-only")
+	contains(t, sh.run("domain add *.example.org --site acme/web").stderr, "`shingle domain update '*.example.org' --tenant acme --verified`")
 	sh.ok("domain add *.example.com --certificate-only --tenant acme --verified --shared")
 	contains(t, sh.ok("domain get *.example.com"), "Shared:            yes\nCertificate only:  yes\n")
 	equal(t, sh.domain("domain update *.example.com --certificate-only=false --site acme/web").GetSite(), "tenants/acme/sites/web")
@@ -144,7 +146,7 @@ func TestWhoseDomain(t *testing.T) {
 	equal(t, beta.domain(add).GetName(), "tenants/beta/domains/shop.example.com")
 	equal(t, sh.domain(add+" --tenant gamma").GetName(), "tenants/gamma/domains/shop.example.com")
 
-	sh.fails(exitConflict, "several tenants claim that name and none serves it; choose one with --tenant", "domain get shop.example.com")
+	sh.fails(exitConflict, `several tenants claim "shop.example.com" and none serves it; name the tenant with --tenant`, "domain get shop.example.com")
 	equal(t, sh.domain("domain get shop.example.com --tenant gamma").GetName(), "tenants/gamma/domains/shop.example.com")
 	equal(t, beta.domain("domain get shop.example.com").GetName(), "tenants/beta/domains/shop.example.com")
 	equal(t, beta.run("domain update shop.example.com --verified").code, exitDenied)
@@ -185,4 +187,47 @@ func TestFilters(t *testing.T) {
 	contains(t, sh.ok("token list --filter", tokens(c).filterExample), "test operator")
 	sh.ok("domain add shop.example.com --site acme/web")
 	contains(t, sh.ok("domain list --filter", domains(c).filterExample), "shop.example.com")
+}
+
+func TestDeleteSaysWhoseDomain(t *testing.T) {
+	sh, _ := online(t)
+	sh.ok("tenant create beta")
+	sh.ok("site put beta/web --origin https://app.example.net")
+	sh.ok("domain add shop.example.com --site acme/web --verified")
+	sh.ok("domain add shop.example.com --site beta/web")
+
+	const remove = "domain delete shop.example.com --ignore-missing"
+	equal(t, sh.ok(remove), "domain shop.example.com of tenant acme deleted\n")
+	sh.fails(exitConflict, `no tenant serves "shop.example.com", and the pending claim of "beta" may not be the one meant; name the tenant with --tenant`, remove)
+	equal(t, sh.ok(remove+" --tenant acme"), "domain shop.example.com of tenant acme does not exist\n")
+	equal(t, sh.ok(remove+" --tenant beta"), "domain shop.example.com of tenant beta deleted\n")
+	equal(t, sh.ok(remove), "domain shop.example.com does not exist\n")
+}
+
+func TestALeafWithoutItsChainGetsANote(t *testing.T) {
+	sh, _ := online(t)
+	sh.ok("domain add shop.example.com --site acme/web --verified")
+	ca, spec := certstest.NewCA(t), certstest.Spec{Names: []string{"shop.example.com"}}
+	issued, direct, own := ca.Issue(t, spec), ca.Root.Sign(t, spec), certstest.SelfSigned(t, spec)
+	for file, noted := range map[string]bool{
+		issued.CertPEM + issued.KeyPEM:                true,
+		issued.ChainPEM + issued.KeyPEM:               false,
+		direct.CertPEM + ca.RootPEM() + direct.KeyPEM: false,
+		own.CertPEM + own.KeyPEM:                      false,
+	} {
+		r := sh.piping(file).run("domain update shop.example.com --cert -")
+		equal(t, r.code, exitOK)
+		equal(t, strings.Contains(r.stderr, "fullchain.pem"), noted)
+	}
+}
+
+func TestAShortenedTokenGetsANote(t *testing.T) {
+	operator, _ := online(t)
+	sh := operator
+	sh.token = operator.ok("token create --tenant acme --ttl 2h")
+	for flags, noted := range map[string]bool{"": true, "--ttl 30d": true, "--ttl 30d -o json": true, "--dry-run": true, "--ttl 1h": false} {
+		r := sh.run("token create --tenant acme " + flags)
+		equal(t, r.code, exitOK)
+		equal(t, strings.Contains(r.stderr, "cannot outlast the token that creates it"), noted)
+	}
 }

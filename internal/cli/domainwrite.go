@@ -1,14 +1,19 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"crypto/x509"
 	"errors"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/certs"
+	"github.com/shingle-proxy/shingle/internal/hostname"
 )
 
 // A domainWrite is a command that adds or updates a domain.
@@ -141,10 +146,31 @@ func (dw *domainWrite) prepare(ctx context.Context) (err error) {
 
 // finish is [resource.finish] on the terms of [client.awaitDomain].
 func (dw *domainWrite) finish(ctx context.Context, d *shinglev1.Domain, withdrawn bool) error {
+	if lacksChain(dw.domain.GetCertificateUpload(), d.GetHostname()) {
+		dw.notef("note: --cert holds one certificate and not its issuer's; visitors may need the intermediates too, as in fullchain.pem")
+	}
 	d, waitErr := dw.awaitDomain(ctx, dw.w, d, withdrawn)
 	printErr := dw.printWritten(dw.w, d)
 	if d.GetState() == shinglev1.Domain_PENDING_VERIFICATION && !dw.w.wait && !dw.w.dryRun {
-		dw.notef("note: %v", errUnverified)
+		dw.notef("note: %v", unverified(d))
 	}
 	return cmp.Or(printErr, waitErr)
+}
+
+// lacksChain reports whether upload is one certificate for host that another signed.
+func lacksChain(upload *shinglev1.CertificateUpload, host string) bool {
+	name, err := hostname.Parse(host)
+	// A bundle leaves out the root, which may be all the chain that a leaf has.
+	if upload == nil || err != nil || strings.Count(upload.GetCertificatePem(), "BEGIN CERTIFICATE") > 1 {
+		return false
+	}
+	bundle, err := certs.Parse([]byte(upload.GetCertificatePem()), []byte(upload.GetPrivateKeyPem()), name, time.Now())
+	if err != nil || len(bundle.Intermediates) > 0 {
+		return false
+	}
+	leaf, err := x509.ParseCertificate(bundle.Leaf)
+	if err != nil {
+		return false
+	}
+	return !bytes.Equal(leaf.RawIssuer, leaf.RawSubject) || leaf.CheckSignature(leaf.SignatureAlgorithm, leaf.RawTBSCertificate, leaf.Signature) != nil
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"iter"
 	"maps"
@@ -95,7 +96,11 @@ func (r resource[M]) printDeleted(w *write, done, name string, m M) error {
 	case w.dryRun:
 		done = "would be " + done
 	}
-	_, err := fmt.Fprintln(r.env.Stdout, r.noun, printable(short(name)), done)
+	label := short(name)
+	if tenant := parent(cmp.Or(m.GetName(), name)); r.unqualified && tenant != anyTenant {
+		label += " of tenant " + short(tenant)
+	}
+	_, err := fmt.Fprintln(r.env.Stdout, r.noun, printable(label), done)
 	return err
 }
 

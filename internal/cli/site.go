@@ -62,7 +62,7 @@ func describeRoutes(routes []*shinglev1.Route) []string {
 	for _, route := range routes {
 		match, to := "everything", route.GetOrigin()
 		if prefix := route.GetMatch().GetPrefix(); prefix != "" {
-			match = prefix + "*"
+			match = "prefix " + prefix
 		}
 		for _, share := range route.GetSplit() {
 			to += fmt.Sprintf(", %s (weight %d)", share.GetOrigin(), share.GetWeight())

@@ -89,6 +89,9 @@ func createTokenCommand(r resource[*shinglev1.Token]) *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if expiresWithCaller(ctx, r, created) {
+			r.notef("note: the token expires at %s, as it cannot outlast the token that creates it", timestamp(created.GetExpireTime()))
+		}
 		if r.output == formatJSON {
 			return r.printWritten(w, created)
 		}
@@ -101,4 +104,14 @@ func createTokenCommand(r resource[*shinglev1.Token]) *cobra.Command {
 		return r.printWritten(w, created)
 	})
 	return cmd
+}
+
+// expiresWithCaller reports whether the API cut a new token's life to that of the
+// caller's. It asks, since a comparison with --ttl would rest on clocks and delays.
+func expiresWithCaller(ctx context.Context, r resource[*shinglev1.Token], created *shinglev1.Token) bool {
+	if created.GetTenant() == "" || created.GetExpireTime() == nil {
+		return false
+	}
+	self, err := r.get(ctx, "tokens/self")
+	return err == nil && self.GetTenant() != "" && self.GetExpireTime().AsTime().Equal(created.GetExpireTime().AsTime())
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -21,7 +22,15 @@ const (
 	firstPoll, lastPoll = 2 * time.Millisecond, 500 * time.Millisecond
 )
 
-var errUnverified = errors.New("the claim is stored, but is not served until it is verified (--verified)")
+// unverified says why the pending claim d is not served, and what would serve it.
+func unverified(d *shinglev1.Domain) error {
+	host := d.GetHostname()
+	if strings.HasPrefix(host, "*") {
+		host = "'" + host + "'" // for the shell
+	}
+	return fmt.Errorf("the claim is stored, but is not served until it is verified; with an operator's or provisioner's token, run `shingle domain update %s --tenant %s --verified`",
+		host, short(parent(d.GetName())))
+}
 
 func unconfirmed(cause error) error {
 	return exitError{fmt.Errorf("written, but not seen to take effect: %w", cause), exitUnconfirmed}
@@ -78,7 +87,7 @@ func (c *client) awaitDomain(ctx context.Context, w *write, d *shinglev1.Domain,
 		d = next
 	}
 	if d.GetState() == shinglev1.Domain_PENDING_VERIFICATION && !withdrawn {
-		return d, exitError{errUnverified, exitUnconfirmed}
+		return d, exitError{unverified(d), exitUnconfirmed}
 	}
 	return d, c.await(ctx, w, d)
 }

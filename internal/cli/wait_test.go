@@ -47,7 +47,8 @@ func TestWaitForADomainThatCannotBeServed(t *testing.T) {
 	for _, line := range []string{"domain add shop.example.com --site acme/web", "domain update shop.example.com --metadata a=b"} {
 		r := sh.run(line + " --wait -o json")
 		equal(t, r.code, exitUnconfirmed)
-		equal(t, r.stderr, "shingle: the claim is stored, but is not served until it is verified (--verified)\n")
+		equal(t, r.stderr, "shingle: the claim is stored, but is not served until it is verified; with an operator's or provisioner's token, "+
+			"run `shingle domain update shop.example.com --tenant acme --verified`\n")
 		equal(t, decode(t, r.stdout, new(shinglev1.Domain)).GetState(), shinglev1.Domain_PENDING_VERIFICATION)
 	}
 	r := sh.run("domain update shop.example.com --verified --wait --timeout 1s")
