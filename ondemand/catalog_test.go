@@ -55,6 +55,8 @@ type source struct {
 	mu       sync.Mutex
 	entries  map[hostname.Name]ondemand.Entry
 	watchers []*watcher
+	// afterLookup, if set, may change the entry that has just been looked up.
+	afterLookup func(hostname.Name)
 }
 
 func newSource() *source { return &source{entries: make(map[hostname.Name]ondemand.Entry)} }
@@ -136,6 +138,9 @@ func (w *watcher) Unwatch(name hostname.Name) {
 
 func (w *watcher) Lookup(name hostname.Name) ondemand.Entry {
 	w.expect(name, true, "Lookup", func() {})
+	if w.source.afterLookup != nil {
+		defer w.source.afterLookup(name)
+	}
 	return w.source.entry(name)
 }
 

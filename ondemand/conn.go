@@ -6,6 +6,7 @@ import (
 	"io"
 	"log/slog"
 	"slices"
+	"sync"
 	"time"
 
 	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
@@ -29,21 +30,30 @@ type conn struct {
 	rpc    discoveryv3.AggregatedDiscoveryService_DeltaAggregatedResourcesServer
 	source Source
 	log    *slog.Logger
+	tasks  *sync.WaitGroup
+
+	introduced chan struct{} // closed once the stream is
+	gone       chan struct{} // closed once the server has let go of the conn
+
+	full sync.Once // logs it
 
 	requests chan *Request
 	waits    chan *wait
 	caughtUp chan model.Position
 }
 
-func newConn(id string, rpc discoveryv3.AggregatedDiscoveryService_DeltaAggregatedResourcesServer, source Source, log *slog.Logger) *conn {
+func (s *Server) newConn(id string, rpc discoveryv3.AggregatedDiscoveryService_DeltaAggregatedResourcesServer) *conn {
 	return &conn{
-		id:       id,
-		rpc:      rpc,
-		source:   source,
-		log:      log,
-		requests: make(chan *Request, requestBuffer),
-		waits:    make(chan *wait),
-		caughtUp: make(chan model.Position),
+		id:         id,
+		rpc:        rpc,
+		source:     s.source,
+		log:        s.log.With("envoy", id),
+		tasks:      &s.tasks,
+		introduced: make(chan struct{}),
+		gone:       make(chan struct{}),
+		requests:   make(chan *Request, requestBuffer),
+		waits:      make(chan *wait),
+		caughtUp:   make(chan model.Position),
 	}
 }
 
@@ -58,8 +68,8 @@ func (c *conn) serve(first *Request, config Config) error {
 	defer stuck.Stop()
 
 	c.requests <- first
-	go func() { end(c.read(ctx)) }()
-	go func() { end(c.run(ctx, config, stuck)) }()
+	c.tasks.Go(func() { end(c.read(ctx)) })
+	c.tasks.Go(func() { end(c.run(ctx, config, stuck)) })
 	<-ctx.Done()
 	if err := context.Cause(ctx); !errors.Is(err, io.EOF) {
 		return err
@@ -127,7 +137,7 @@ func (c *conn) run(ctx context.Context, config Config, stuck *time.Timer) error 
 
 // receive gives the stream req and the requests that are waiting behind it.
 func (c *conn) receive(ctx context.Context, stream *Stream, req *Request) error {
-	inherited, now := stream.Inherited(), time.Now()
+	inherited, introduced, now := stream.Inherited(), stream.Introduced(), time.Now()
 	for waiting := len(c.requests); ; waiting-- {
 		if req.GetErrorDetail() != nil {
 			c.log.Error("Envoy rejected a response", "type", typeName(req), "reason", rejectionReason(req))
@@ -141,7 +151,13 @@ func (c *conn) receive(ctx context.Context, stream *Stream, req *Request) error 
 		req = <-c.requests
 	}
 	if p := stream.Inherited(); p != inherited {
-		go c.catchUp(ctx, p)
+		c.tasks.Go(func() { c.catchUp(ctx, p) })
+	}
+	if !introduced && stream.Introduced() {
+		close(c.introduced)
+	}
+	if stream.Full() {
+		c.full.Do(func() { c.log.Error("Envoy holds as many names as it may; it is refused new ones until it restarts") })
 	}
 	return nil
 }

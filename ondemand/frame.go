@@ -16,15 +16,25 @@ type table struct {
 	open   bool // it has had its first VHDS response, and can take hosts
 }
 
+// receiveListeners leaves an Envoy that has them all unanswered: it has started already.
 func (s *Stream) receiveListeners(_ *Request, first bool, held holdings) {
 	if !first {
 		return
 	}
-	s.outbox.add(delivery{step: sendListeners}) // Envoy starts on a response, even an empty one
 	for _, name := range slices.Sorted(maps.Keys(s.Listeners)) {
-		if listener := s.Listeners[name]; !held.has(name, listener) {
-			s.outbox.add(delivery{step: sendListeners, name: name, body: listener})
+		if held.has(name, s.Listeners[name]) {
+			continue
 		}
+		d := delivery{step: sendListeners, name: name, body: s.Listeners[name]}
+		switch {
+		case name != render.HTTPSListener:
+			// Apart, so that a rejection is of one. Second, because Envoy says that
+			// it is ready once the listeners of its first response are.
+			d.group = 1
+		case held[name] == "":
+			d.done = func(v verdict) { s.deaf = v.reason } // as when its port is taken
+		}
+		s.outbox.add(d)
 	}
 	for _, name := range held.names() {
 		if s.Listeners[name] == nil {

@@ -16,6 +16,7 @@ type host struct {
 	vhosts  []*vhost  // one for each table that it is wanted in
 
 	urgent, background bool // which queues it is in
+	synced             int  // the number of the last Flush to look at it
 	inFlight           int  // its deliveries that Envoy has not answered
 
 	// What the last sync found.
@@ -107,7 +108,7 @@ func (s *Stream) deliver(h *host, sl *slot, d delivery, blame *rejection, after 
 // host returns the state for a name, which it begins to follow if there is room.
 func (s *Stream) host(name hostname.Name) *host {
 	h := s.hosts[name]
-	if h == nil && len(s.hosts) < s.Limits.Names {
+	if h == nil && !s.Full() {
 		h = &host{name: name, home: s.Settings.TableOf(name.String())}
 		s.hosts[name] = h
 		s.Catalog.Watch(name)
@@ -121,9 +122,15 @@ func (h *host) waitedFor() bool {
 		slices.ContainsFunc(h.vhosts, func(v *vhost) bool { return v.owed })
 }
 
-// sync sends whatever brings Envoy's idea of h into line with the catalog's. It is
-// harmless to call at any time.
+// sync sends whatever brings Envoy's idea of h into line with the catalog's. It does so
+// once in a Flush at most, since a Flush sends by kind: a second look that found the
+// name deleted would have its removal overtake what the first had sent.
 func (s *Stream) sync(h *host) {
+	if h.synced == s.flushes {
+		s.prune(h)
+		return
+	}
+	h.synced = s.flushes
 	entry := s.Catalog.Lookup(h.name)
 	h.blocked, h.problem = !entry.Known, ""
 	if entry.Known {

@@ -4,9 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"maps"
 	"net"
-	"slices"
 	"sync"
 	"time"
 
@@ -41,22 +39,25 @@ type Server struct {
 	source Source
 	ready  <-chan struct{}
 	log    *slog.Logger
+	tasks  sync.WaitGroup // the goroutines that outlive their stream's handler for a moment
 
 	mu          sync.Mutex
 	conns       map[*conn]struct{}
 	frames      map[render.Settings]map[string]*render.Resource
 	lastRefusal time.Time
+	lastLoss    time.Time // when an Envoy last lost or was refused a stream, or this process began
 }
 
 // NewServer returns a server that turns Envoys away until ready is closed, so that
 // they keep what they have and try elsewhere.
 func NewServer(source Source, ready <-chan struct{}, log *slog.Logger) *Server {
 	return &Server{
-		source: source,
-		ready:  ready,
-		log:    log,
-		conns:  make(map[*conn]struct{}),
-		frames: make(map[render.Settings]map[string]*render.Resource),
+		source:   source,
+		ready:    ready,
+		log:      log,
+		lastLoss: time.Now(),
+		conns:    make(map[*conn]struct{}),
+		frames:   make(map[render.Settings]map[string]*render.Resource),
 	}
 }
 
@@ -70,6 +71,7 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 		grpc.WaitForHandlers(true),
 	)
 	discoveryv3.RegisterAggregatedDiscoveryServiceServer(server, s)
+	defer s.tasks.Wait()
 	defer server.Stop()
 	defer context.AfterFunc(ctx, server.Stop)()
 	if err := server.Serve(l); ctx.Err() == nil {
@@ -83,6 +85,9 @@ func (s *Server) DeltaAggregatedResources(rpc discoveryv3.AggregatedDiscoverySer
 	select {
 	case <-s.ready:
 	default:
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.lastLoss = time.Now()
 		return status.Error(codes.Unavailable, "Shingle is still loading its records")
 	}
 	first, err := rpc.Recv()
@@ -96,7 +101,7 @@ func (s *Server) DeltaAggregatedResources(rpc discoveryv3.AggregatedDiscoverySer
 		return status.Error(codes.FailedPrecondition, err.Error())
 	}
 
-	c := newConn(id, rpc, s.source, s.log.With("envoy", id))
+	c := s.newConn(id, rpc)
 	s.mu.Lock()
 	s.conns[c] = struct{}{}
 	s.mu.Unlock()
@@ -104,6 +109,8 @@ func (s *Server) DeltaAggregatedResources(rpc discoveryv3.AggregatedDiscoverySer
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		delete(s.conns, c)
+		s.lastLoss = time.Now()
+		close(c.gone)
 	}()
 
 	c.log.Info("Envoy connected")
@@ -151,10 +158,4 @@ func (s *Server) listeners(settings render.Settings) map[string]*render.Resource
 		s.frames[settings] = render.Listeners(settings)
 	}
 	return s.frames[settings]
-}
-
-func (s *Server) connections() []*conn {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Collect(maps.Keys(s.conns))
 }

@@ -143,7 +143,7 @@ func TestRefusedEnvoysAreToldWhy(t *testing.T) {
 	refused(node("early", 40), codes.Unavailable, "still loading")
 	close(s.ready)
 	refused(node("old", 39), codes.FailedPrecondition, "this is Envoy 1.39.3, and Shingle needs 1.40 or later")
-	refused(&corev3.Node{Id: "bare"}, codes.FailedPrecondition, "the HTTPS address is missing; `shingle envoy bootstrap`")
+	refused(&corev3.Node{Id: "bare"}, codes.FailedPrecondition, "https_address is missing; `shingle envoy bootstrap`")
 	if log := s.stop(); !strings.Contains(log, `msg="refused an Envoy" envoy=old`) {
 		t.Errorf("the refusal is not in the log:\n%s", log)
 	}
@@ -220,10 +220,7 @@ func TestWait(t *testing.T) {
 	s.source.set("a.test", served("x", "two", 2))
 	quick.answer(quick.recv(), "")
 	unanswered := slow.recv()
-	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
-	defer cancel()
-	var lag *model.LagError
-	if err := <-s.wait(ctx, "a.test"); !errors.As(err, &lag) || !slices.Contains(lag.Envoys, "slow") {
+	if err := s.timeOutWaiting("a.test"); !slices.Contains(err.Envoys, "slow") {
 		t.Fatalf("with an Envoy that has not answered: %v", err)
 	}
 	result := s.wait(t.Context(), "a.test")
@@ -242,6 +239,43 @@ func TestWait(t *testing.T) {
 	if err := <-result; err != nil {
 		t.Fatalf("once it has left: %v", err)
 	}
+}
+
+func TestWaitCoversAnEnvoyThatHasYetToSayWhatItHolds(t *testing.T) {
+	s := startServer(t)
+	close(s.ready)
+	s.source.set("a.test", served("x", "new", 2))
+	c := s.dial(&ondemand.Request{Node: node("back", 40), TypeUrl: render.ClusterType})
+	clusters := c.recv()
+	result := s.wait(t.Context(), "a.test")
+	if err := s.timeOutWaiting("a.test"); !slices.Equal(err.Envoys, []string{"back"}) {
+		t.Fatalf("before it has listed its secrets: %v", err)
+	}
+
+	listing := subscribe(nil, "a.test")
+	listing.InitialResourceVersions = map[string]string{"a.test": "old"}
+	if err := c.rpc.Send(listing); err != nil {
+		t.Fatal(err)
+	}
+	c.answer(clusters, "")
+	c.answer(c.recv(), "no good")
+	if rejected := new(model.RejectedError); !errors.As(<-result, &rejected) {
+		t.Error("the wait ended without Envoy's answer")
+	}
+}
+
+// timeOutWaiting returns the first timeout of a wait that gets as far as naming Envoys.
+func (s *server) timeOutWaiting(name string) (lag *model.LagError) {
+	s.t.Helper()
+	for lag == nil || len(lag.Envoys) == 0 {
+		ctx, cancel := context.WithTimeout(s.t.Context(), 50*time.Millisecond)
+		err := <-s.wait(ctx, name)
+		cancel()
+		if !errors.As(err, &lag) {
+			s.t.Fatalf("the wait did not time out: %v", err)
+		}
+	}
+	return lag
 }
 
 func TestARejectionThatQuotesTheKeyIsCleaned(t *testing.T) {

@@ -59,7 +59,12 @@ func TestEnvoyEndsWithWhatTheCatalogHas(t *testing.T) {
 			}
 		}
 		t.Repeat(map[string]func(*rapid.T){
-			"edit":  func(t *rapid.T) { edit(t, names.Draw(t, "name")) },
+			"edit": func(t *rapid.T) { edit(t, names.Draw(t, "name")) },
+			"delete amid a flush": func(t *rapid.T) {
+				w.source.afterLookup = func(name hostname.Name) { w.source.set(name.String(), ondemand.Entry{Known: true}) }
+				serve(rapid.IntRange(0, 8).Draw(t, "requests"))
+				w.source.afterLookup = nil
+			},
 			"doubt": func(t *rapid.T) { w.source.set(names.Draw(t, "name"), ondemand.Entry{}) },
 			"handshake": func(t *rapid.T) {
 				name := names.Draw(t, "name")
@@ -165,4 +170,37 @@ func (w *world) checkAtRest() {
 	if watched := w.source.watched(); !slices.Equal(watched, sorted(wanted)) {
 		w.t.Fatalf("the stream watches %v, and Envoy has or wants %v", watched, sorted(wanted))
 	}
+}
+
+func TestADeletionAmidAFlushDoesNotOvertakeTheHost(t *testing.T) {
+	w, name := newWorld(t), hostname.MustParse("a.test")
+	run := func() {
+		for range 4 {
+			if _, err := w.serve(math.MaxInt); err != nil {
+				t.Fatal(err)
+			}
+			w.deliver(math.MaxInt)
+		}
+	}
+	w.source.set("a.test", served("x", "one", 1))
+	w.connect()
+	w.up = append(w.up, w.envoy.need(render.SecretType, "a.test")...)
+	run()
+
+	// The host is due in the background, and then a visitor makes it urgent as well.
+	w.stream.Invalidate(name)
+	w.up = append(w.up, w.envoy.need(render.HostType, "t1/a.test")...)
+	w.source.afterLookup = func(hostname.Name) {
+		w.source.set("a.test", ondemand.Entry{Known: true})
+		w.source.afterLookup = nil
+	}
+	for range 2 { // it hears of the deletion before Envoy answers
+		if _, err := w.serve(math.MaxInt); err != nil {
+			t.Fatal(err)
+		}
+	}
+	run()
+	w.now = w.now.Add(time.Hour)
+	run()
+	w.checkAtRest()
 }

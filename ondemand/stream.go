@@ -51,8 +51,11 @@ type Config struct {
 // safe for concurrent use.
 type Stream struct {
 	Config
-	now   time.Time       // of the call under way
-	began map[string]bool // the types that Envoy has asked for
+	now        time.Time       // of the call under way
+	flushes    int             // how many there have been
+	began      map[string]bool // the types that Envoy has asked for
+	introduced bool            // it has answered a response
+	deaf       string          // why Envoy has no HTTPS listener, if it has rejected its first
 
 	tables  []table
 	hosts   map[hostname.Name]*host
@@ -96,6 +99,7 @@ func (s *Stream) Close() {
 func (s *Stream) Receive(req *Request, now time.Time) error {
 	s.now = now
 	s.outbox.settle(req)
+	s.introduced = s.introduced || req.GetResponseNonce() != ""
 	if n := len(s.outbox.inFlight); n > s.Limits.Unacknowledged {
 		return fmt.Errorf("%d responses have not been acknowledged", n)
 	}
@@ -149,6 +153,7 @@ func (s *Stream) Invalidate(names ...hostname.Name) {
 // visitors are waiting for, and as much background work as Envoy has room for.
 func (s *Stream) Flush(now time.Time) []*Response {
 	s.now = now
+	s.flushes++
 	for _, h := range s.queue.takeUrgent() {
 		s.sync(h)
 	}
@@ -184,6 +189,13 @@ func (s *Stream) Deadline() (time.Time, bool) {
 	}
 	return slices.MinFunc(times, time.Time.Compare), true
 }
+
+// Introduced reports whether Envoy has listed all that it brought from an earlier
+// stream. It does that for every type before it answers any response.
+func (s *Stream) Introduced() bool { return s.introduced }
+
+// Full reports whether new names are being refused for want of room.
+func (s *Stream) Full() bool { return len(s.hosts) >= s.Limits.Names }
 
 // Inherited returns the newest position among the resources that Envoy brought from
 // an earlier stream. None of those is replaced or removed until [Stream.CaughtUp]

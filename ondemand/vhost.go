@@ -123,7 +123,8 @@ func (s *Stream) syncVHost(h *host, v *vhost, entry Entry) {
 	switch {
 	case want != v.sent && !s.mayChange(h, &v.slot):
 	case want == 0:
-		if v.suspect = false; v.sent != 0 {
+		v.suspect = false
+		if v.sent != 0 {
 			s.sendVHost(h, v, delivery{step: removeVHosts}, nil)
 		}
 		s.deny(v)

@@ -3,6 +3,7 @@ package ondemand
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -11,35 +12,82 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 )
 
-// workerGrace covers the time between Envoy's acknowledgement, which comes from its
-// main thread, and its workers switching over.
-const workerGrace = 10 * time.Millisecond
+const (
+	// workerGrace covers the time between Envoy's acknowledgement, which comes from
+	// its main thread, and its workers switching over.
+	workerGrace = 10 * time.Millisecond
+	// reconnectGrace is how long an Envoy that has lost its stream is still waited for.
+	// It goes on serving what it has, and tries again within half of this.
+	reconnectGrace = time.Second
+)
+
+var errDisconnected = errors.New("the stream has ended")
 
 // Wait returns once every connected Envoy has applied a change, or does not hold the
 // names that it touches and would get it on asking. It fails with a
 // [*model.RejectedError], or if ctx ends first, a [*model.LagError].
 func (s *Server) Wait(ctx context.Context, change model.Change) error {
+	for {
+		if err := s.waitOnce(ctx, change); !errors.Is(err, errDisconnected) {
+			return err
+		}
+	}
+}
+
+func (s *Server) waitOnce(ctx context.Context, change model.Change) error {
+	conns, err := s.connections(ctx)
+	if err != nil {
+		return new(model.LagError)
+	}
+	// Only once they have said what they hold can the source tell what the change feeds.
+	if err := each(conns, func(c *conn) error { return c.awaitIntroduction(ctx) }); err != nil {
+		return err
+	}
 	if s.source.Sync(ctx, change.Position) != nil {
 		return new(model.LagError)
 	}
 	names := s.source.FedBy(change.Key)
-	if len(names) == 0 {
-		return nil
+	if err := each(conns, func(c *conn) error { return c.await(ctx, names) }); err != nil {
+		return err
 	}
+	time.Sleep(workerGrace)
+	return nil
+}
 
-	conns := s.connections()
+// connections returns the connected Envoys, once any that were just lost have had time
+// to come back.
+func (s *Server) connections(ctx context.Context) ([]*conn, error) {
+	s.mu.Lock()
+	grace := time.Until(s.lastLoss.Add(reconnectGrace))
+	s.mu.Unlock()
+	select {
+	case <-time.After(grace):
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Keys(s.conns)), nil
+}
+
+// each waits on all of conns at once, and returns the worst of the results.
+func each(conns []*conn, wait func(*conn) error) (worst error) {
 	results := make([]error, len(conns))
 	var group sync.WaitGroup
 	for i, c := range conns {
-		group.Go(func() { results[i] = c.await(ctx, names) })
+		group.Go(func() { results[i] = wait(c) })
 	}
 	group.Wait()
 
 	var lagging []string
 	for i, err := range results {
-		if rejected := new(model.RejectedError); errors.As(err, &rejected) {
+		var rejected *model.RejectedError
+		switch {
+		case errors.As(err, &rejected):
 			return rejected
-		} else if err != nil {
+		case errors.Is(err, errDisconnected):
+			worst = err
+		case err != nil:
 			lagging = append(lagging, conns[i].id)
 		}
 	}
@@ -47,8 +95,18 @@ func (s *Server) Wait(ctx context.Context, change model.Change) error {
 		slices.Sort(lagging)
 		return &model.LagError{Envoys: lagging}
 	}
-	time.Sleep(workerGrace)
-	return nil
+	return worst
+}
+
+func (c *conn) awaitIntroduction(ctx context.Context) error {
+	select {
+	case <-c.introduced:
+		return nil
+	case <-c.gone:
+		return errDisconnected
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 // A wait is a call of await, as the connection's loop sees it.
@@ -59,7 +117,7 @@ type wait struct {
 	barrier   *Barrier
 }
 
-// await waits for Envoy to catch up on names, or to disconnect.
+// await waits for Envoy to catch up on names.
 func (c *conn) await(ctx context.Context, names []hostname.Name) error {
 	w := &wait{names: names, abandoned: ctx.Done(), reason: make(chan string, 1)}
 	for submit := c.waits; ; submit = nil {
@@ -70,8 +128,8 @@ func (c *conn) await(ctx context.Context, names []hostname.Name) error {
 				return &model.RejectedError{Envoy: c.id, Reason: reason}
 			}
 			return nil
-		case <-c.rpc.Context().Done():
-			return nil
+		case <-c.gone:
+			return errDisconnected
 		case <-ctx.Done():
 			return ctx.Err()
 		}

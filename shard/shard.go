@@ -17,8 +17,12 @@ import (
 	"github.com/shingle-proxy/shingle/store"
 )
 
-// hurryInterval is how often etcd is asked for progress while someone waits for it.
-const hurryInterval = 10 * time.Millisecond
+// While someone waits for progress, etcd is asked for it at once, and then at intervals
+// that grow from the first of these to the second: the position may be one that never comes.
+const (
+	minHurry = 10 * time.Millisecond
+	maxHurry = time.Second
+)
 
 // Config is what a [Shard] needs.
 type Config struct {
@@ -78,7 +82,8 @@ func (s *Shard) Ready() <-chan struct{} { return s.ready }
 
 // Await returns once the copy has every write up to p, and sessions have been told.
 func (s *Shard) Await(ctx context.Context, p model.Position) error {
-	retry := time.NewTicker(hurryInterval)
+	interval := minHurry
+	retry := time.NewTimer(interval)
 	defer retry.Stop()
 	for ask := true; ; {
 		s.mu.Lock()
@@ -94,7 +99,8 @@ func (s *Shard) Await(ctx context.Context, p model.Position) error {
 		case <-advanced:
 			ask = false
 		case <-retry.C:
-			ask = true
+			ask, interval = true, min(interval*3/2, maxHurry)
+			retry.Reset(interval)
 		case <-ctx.Done():
 			return ctx.Err()
 		}

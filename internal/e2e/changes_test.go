@@ -84,6 +84,15 @@ func TestAWaitNamesTheEnvoyThatLags(t *testing.T) {
 	eventually(t, "the write takes effect all the same", func() bool { return r.visit("shop.acme.test") == "new" })
 }
 
+func TestAWaitFailsWhileAnEnvoyCannotListen(t *testing.T) {
+	r := newRig(t)
+	taken := newOrigin(t, "squatter").Listener.Addr().String()
+	deaf := r.newEdge("deaf", r.shard.XDS.String(), "--https-addr", taken)
+	r.refuse(7, "Envoy deaf rejected", "domain add shop.acme.test --site bystander/web --verified --wait")
+	deaf.envoy.Stop()
+	r.serveOwn("other.acme.test", "web")
+}
+
 func TestExactlyOneVerifiedClaimWins(t *testing.T) {
 	r := newRig(t)
 	r.run("tenant create rival")

@@ -51,8 +51,15 @@ func TestTheHostIsPushedToTheTableThatItsConnectionUses(t *testing.T) {
 	r := newRig(t)
 	r.serveOwn("*.acme.test", "web")
 	names := numbered("n%02d.acme.test", 60)
+	var browsers []*browser
 	for _, name := range names {
-		r.expect(name, "web")
+		browsers = append(browsers, r.open(name, http1))
+	}
+	if hosts := r.hosts(); !slices.Equal(hosts, names) {
+		t.Errorf("after the handshakes alone, Envoy has %v", hosts)
+	}
+	for _, b := range browsers {
+		b.expect(b.sni, "web")
 	}
 	if hosts := r.hosts(); !slices.Equal(hosts, names) {
 		t.Errorf("Envoy has %v, want each name once", hosts)

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shingle-proxy/shingle/internal/harness"
+	"github.com/shingle-proxy/shingle/store"
 	"github.com/shingle-proxy/shingle/store/storetest"
 )
 
@@ -25,7 +26,7 @@ func (r *rig) fill(n int) {
 		var puts []clientv3.Op
 		for _, name := range names {
 			d.Hostname = name
-			puts = append(puts, clientv3.OpPut(storetest.ServingKey(d.Key()), "\x01"+string(must(proto.Marshal(d))(t))))
+			puts = append(puts, clientv3.OpPut(store.DefaultPrefix+"/v1/"+storetest.ServingKey(d.Key()), "\x01"+string(must(proto.Marshal(d))(t))))
 		}
 		must(r.store.Etcd.Txn(t.Context()).Then(puts...).Commit())(t)
 	}
@@ -55,6 +56,7 @@ func TestRestartsOfShingleFailNoRequest(t *testing.T) {
 		r.expect(name, "web")
 	}
 	echo, secrets, stop := r.socket(held[0]), r.secrets(), r.traffic(held[1], "web")
+	r.expect("first.many.test", "web")
 	cold := numbered("d400%d.many.test", 4)
 	resumed := func() {
 		t.Helper()
@@ -90,6 +92,13 @@ func TestRestartsOfShingleFailNoRequest(t *testing.T) {
 	if log := r.shard.Log.String(); !before(log, harness.ReadyLine, "Envoy connected") {
 		t.Errorf("the shard served Envoy before it was ready:\n%s", tail(log))
 	}
+
+	// A wait that starts before Envoy is back still covers it.
+	r.shard.Kill()
+	r.shard.start()
+	r.shard.await(harness.ReadyLine)
+	r.run("domain delete first.many.test --wait")
+	r.expect("first.many.test", refused)
 
 	stop()
 	now := r.secrets()

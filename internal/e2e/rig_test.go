@@ -139,12 +139,12 @@ func (s *shard) await(text string) {
 func (s *shard) loseCopy() { check(s.t, os.Remove(filepath.Join(s.Dir, "shard.db"))) }
 
 // newEdge starts an Envoy, and waits until it is ready.
-func (r *rig) newEdge(id, xds string) *edge {
+func (r *rig) newEdge(id, xds string, flags ...string) *edge {
 	t := r.t
 	t.Helper()
 	envoy := must(harness.StartEnvoy(patient(t), harness.EnvoyConfig{
 		Binary: envoytest.Path(t), Shingle: shingleBinary, Dir: t.TempDir(), NodeID: id, XDS: xds, Workers: 4, Tables: 7,
-		Flags: []string{"--origin-roots", writeFile(t, r.ca.RootPEM())},
+		Flags: append(flags, "--origin-roots", writeFile(t, r.ca.RootPEM())),
 	}))(t)
 	t.Cleanup(func() {
 		envoy.Stop()

@@ -26,14 +26,14 @@ routes:
   - {match: {prefix: /dead}, origin: dead}
   - {match: {prefix: /app}, origin: stable}
 response_headers:
-  set: {x-frame-options: DENY, x-text: '%s'}
+  set: {x-frame-options: DENY, server: acme, x-text: '%s'}
   remove: [saw-host]
 `, newOrigin(t, "stable").URL, strings.Replace(newOrigin(t, "canary").URL, "127.0.0.1", "localhost", 1), dead.URL, text)))
 	r.serve("acme/web", "shop.acme.test")
 
 	b := r.open("shop.acme.test", http2)
 	header := b.expect("shop.acme.test/app", "stable").header
-	for name, want := range map[string]string{"X-Frame-Options": "DENY", "X-Text": text, "Saw-Host": ""} {
+	for name, want := range map[string]string{"X-Frame-Options": "DENY", "Server": "acme", "X-Text": text, "Saw-Host": ""} {
 		if got := header.Get(name); got != want {
 			t.Errorf("%s is %q, want %q", name, got, want)
 		}

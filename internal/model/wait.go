@@ -7,14 +7,14 @@ import (
 
 // A LagError says that the wait for a change ended before the change took effect.
 type LagError struct {
-	// Envoys has the node ids of those that lag. It is empty if the change has
-	// not even reached the shard.
+	// Envoys has the node ids of those that lag. It is empty if the wait did not
+	// get as far as asking them.
 	Envoys []string
 }
 
 func (e *LagError) Error() string {
 	if len(e.Envoys) == 0 {
-		return "the change has not reached the shard yet"
+		return "the change has not reached the shard yet, or an Envoy is reconnecting"
 	}
 	return fmt.Sprintf("the change has not been applied by Envoy %s yet", strings.Join(e.Envoys, ", "))
 }

@@ -27,10 +27,13 @@ const (
 	connectionBuffer = 256 << 10
 )
 
+// HTTPSListener is the name of the listener that serves domains.
+const HTTPSListener = "https"
+
 // Listeners returns an Envoy's listeners by name. They depend on its settings and on
 // no domain: an edit to a filter chain would drain it and empty its certificates.
 func Listeners(s Settings) map[string]*Resource {
-	listeners := map[string]*Resource{"https": encode(httpsListener(s))}
+	listeners := map[string]*Resource{HTTPSListener: encode(httpsListener(s))}
 	if s.HTTP.IsValid() {
 		listeners["http"] = encode(httpListener(s))
 	}
@@ -115,9 +118,11 @@ func connectionManager(statPrefix string, filters ...*hcmv3.HttpFilter) *hcmv3.H
 		StripPortMode:        &hcmv3.HttpConnectionManager_StripAnyHostPort{StripAnyHostPort: true},
 		StripTrailingHostDot: true,
 		UseRemoteAddress:     wrapperspb.Bool(true),
-		NormalizePath:        wrapperspb.Bool(true),
-		StreamIdleTimeout:    duration(hostTimeout),
-		HttpFilters:          append(filters, httpFilter("envoy.filters.http.router", &routerv3.Router{SuppressEnvoyHeaders: true})),
+		// Envoy would otherwise overwrite what the origin or the site sets.
+		ServerHeaderTransformation: hcmv3.HttpConnectionManager_PASS_THROUGH,
+		NormalizePath:              wrapperspb.Bool(true),
+		StreamIdleTimeout:          duration(hostTimeout),
+		HttpFilters:                append(filters, httpFilter("envoy.filters.http.router", &routerv3.Router{SuppressEnvoyHeaders: true})),
 	}
 }
 
