@@ -41,7 +41,8 @@ func (r *Router) locateOrigins(rec *record) {
 		}
 	}
 	r.setLookups(rec, lookups)
-	if rec.site = nil; located {
+	rec.site = nil
+	if located {
 		rec.site = newLazy(func() *render.Site { return render.NewSite(config, addresses) })
 	}
 }
@@ -76,7 +77,8 @@ func (r *Router) setLookups(site *record, lookups []*lookup) {
 		if slices.Contains(lookups, l) {
 			continue
 		}
-		if delete(l.sites, site); len(l.sites) == 0 {
+		delete(l.sites, site)
+		if len(l.sites) == 0 {
 			l.stop()
 			delete(r.lookups, l.name)
 		}

@@ -35,8 +35,8 @@ type Link interface {
 type Resolver interface {
 	// Allows reports whether an origin may have addr.
 	Allows(addr netip.Addr) bool
-	// Follow reports name's allowed addresses within seconds, even if there are
-	// none, and again when they change, until ctx ends.
+	// Follow reports name's allowed addresses within seconds, and again when they
+	// change, until ctx ends. It reports nil if DNS has not answered by then.
 	Follow(ctx context.Context, name string, report func([]netip.Addr))
 }
 

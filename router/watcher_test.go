@@ -81,7 +81,7 @@ func TestStalledDNSHoldsUpOnlyItsSite(t *testing.T) {
 		r.want(w, aside, r.served("other", aside))
 
 		w.woken()
-		for _, addresses := range [][]netip.Addr{nil, {netip.MustParseAddr("192.0.2.7")}} {
+		for _, addresses := range [][]netip.Addr{nil, {}, {netip.MustParseAddr("192.0.2.7")}} {
 			r.reports["slow.test"](addresses)
 			r.want(w, app, r.served("acme", app))
 			if unresolved := w.entry(app).Site.Clusters[0].Unresolved; unresolved != (addresses == nil) || !slices.Equal(w.woken(), []string{app}) {

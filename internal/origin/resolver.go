@@ -30,9 +30,9 @@ type Resolver struct {
 // Allows reports whether the policy lets an origin have addr.
 func (r *Resolver) Allows(addr netip.Addr) bool { return r.Policy.Allows(addr) }
 
-// Follow resolves name until ctx ends. It reports the first result, which is empty
-// if that lookup failed, and then each that differs. If a later lookup fails, or
-// finds only addresses that the policy refuses, the last result stands.
+// Follow resolves name until ctx ends. It reports the first result and then each that
+// differs: nil if DNS has not answered yet, and an empty list if the policy refuses all
+// that it gave. Once there are addresses, they stand through either.
 func (r *Resolver) Follow(ctx context.Context, name string, report func([]netip.Addr)) {
 	var last []netip.Addr
 	retry := firstRetry
@@ -41,7 +41,8 @@ func (r *Resolver) Follow(ctx context.Context, name string, report func([]netip.
 		if ctx.Err() != nil {
 			return
 		}
-		if first || err == nil && !slices.Equal(addrs, last) {
+		firstAnswer := addrs != nil && last == nil
+		if first || firstAnswer || err == nil && !slices.Equal(addrs, last) {
 			last = addrs
 			report(addrs)
 		}
@@ -81,7 +82,7 @@ func (r *Resolver) resolve(ctx context.Context, name string) ([]netip.Addr, erro
 		}
 	}
 	if len(addrs) == 0 {
-		return nil, errors.New("it has no address that is public or in a range that the operator allowed")
+		return []netip.Addr{}, errors.New("it has no address that is public or in a range that the operator allowed")
 	}
 	slices.SortFunc(addrs, netip.Addr.Compare) // IPv4 first
 	if addrs[0].Is4() {

@@ -49,7 +49,13 @@ func follow(t *testing.T, policy origin.Policy, name string, answers ...string) 
 			return addrs, nil
 		}
 		r := &origin.Resolver{Policy: policy, Lookup: lookup, Log: slog.New(slog.DiscardHandler)}
-		r.Follow(ctx, name, func(addrs []netip.Addr) { reports = append(reports, fmt.Sprint(addrs)) })
+		r.Follow(ctx, name, func(addrs []netip.Addr) {
+			if addrs == nil {
+				reports = append(reports, "unknown")
+			} else {
+				reports = append(reports, fmt.Sprint(addrs))
+			}
+		})
 	})
 	return reports, waits
 }
@@ -60,8 +66,9 @@ func TestResolverReports(t *testing.T) {
 		"IPv6 only without IPv4":    {[]string{"2001:db8::1 192.0.2.1", "2001:db8::1 10.0.0.1"}, []string{"[192.0.2.1]", "[2001:db8::1]"}},
 		"no refused address":        {[]string{"192.0.2.1 10.0.0.1", "127.0.0.1", "::ffff:10.0.0.1"}, []string{"[192.0.2.1]"}},
 		"the last answer stands":    {[]string{"192.0.2.1", fails, stalls, ""}, []string{"[192.0.2.1]"}},
-		"a first failure, and once": {[]string{fails, fails, "192.0.2.1"}, []string{"[]", "[192.0.2.1]"}},
-		"a first stall":             {[]string{stalls, "192.0.2.1"}, []string{"[]", "[192.0.2.1]"}},
+		"a first failure, and once": {[]string{fails, fails, "192.0.2.1"}, []string{"unknown", "[192.0.2.1]"}},
+		"a first stall":             {[]string{stalls, "192.0.2.1"}, []string{"unknown", "[192.0.2.1]"}},
+		"a refusal is an answer":    {[]string{fails, "10.0.0.1", "10.0.0.2", fails}, []string{"unknown", "[]"}},
 		"nothing once stopped":      {},
 	} {
 		if got, _ := follow(t, origin.Policy{}, "app.test", c.answers...); !slices.Equal(got, c.want) {

@@ -37,8 +37,8 @@ type Cluster struct {
 	// collision, and leaves out the addresses, so that DNS changes no host.
 	Name string
 	*Resource
-	// Unresolved says that the cluster has no addresses because none are known for
-	// its name. An Envoy that has some from earlier is better off keeping them.
+	// Unresolved says that the cluster has no addresses because DNS has not answered
+	// for its name. An Envoy that has some from earlier is better off keeping them.
 	Unresolved bool
 }
 
@@ -76,7 +76,7 @@ func newCluster(o *shinglev1.Origin, addresses []netip.Addr) Cluster {
 		endpoints[i] = address(netip.AddrPortFrom(addr, endpoint.Port))
 	}
 	cluster.LoadAssignment = loadAssignment(name, endpoints...)
-	return Cluster{Name: name, Resource: encode(cluster), Unresolved: endpoint.Name != "" && len(addresses) == 0}
+	return Cluster{Name: name, Resource: encode(cluster), Unresolved: endpoint.Name != "" && addresses == nil}
 }
 
 func upstreamProtocol(common *corev3.HttpProtocolOptions, protocol *upstreamhttpv3.HttpProtocolOptions_ExplicitHttpConfig) map[string]*anypb.Any {

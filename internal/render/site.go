@@ -27,7 +27,8 @@ type Site struct {
 }
 
 // NewSite renders a valid site. Addresses has those of its origins, by their names
-// in the site; an origin with none answers 503.
+// in the site; an origin with none answers 503. A nil list, as opposed to an empty
+// one, makes a cluster that is [Cluster.Unresolved].
 func NewSite(config *shinglev1.SiteConfig, addresses map[string][]netip.Addr) *Site {
 	b := siteBuilder{config: config, addresses: addresses, clusters: make(map[string]string)}
 	host := &routev3.VirtualHost{
