@@ -5,7 +5,6 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/shingle-proxy/shingle/internal/hostname"
@@ -48,7 +47,11 @@ type Config struct {
 type manager struct {
 	Config
 	changes chan model.Key
-	resweep chan struct{} // something may have been missed
+	resweep chan struct{} // changes did not fit
+
+	// loans has, for each wildcard that was seen to lend its certificate, a stand-in for
+	// its borrowers. When that may no longer borrow, it takes a sweep to find them.
+	loans map[model.Key]*model.Domain
 
 	nextSweep    time.Time
 	restingUntil time.Time
@@ -65,7 +68,7 @@ func Run(ctx context.Context, c Config) {
 	case <-ctx.Done():
 		return
 	}
-	m := &manager{Config: c, changes: make(chan model.Key, changeBuffer), resweep: make(chan struct{}, 1)}
+	m := &manager{Config: c, changes: make(chan model.Key, changeBuffer), resweep: make(chan struct{}, 1), loans: make(map[model.Key]*model.Domain)}
 	c.Copy.Observe(m.observe)
 	for {
 		select {
@@ -87,15 +90,11 @@ func (m *manager) observe(key model.Key) {
 	}
 	select {
 	case m.changes <- key:
-		if !strings.HasPrefix(key.ID, "*") {
-			return
+	default:
+		select {
+		case m.resweep <- struct{}{}:
+		default:
 		}
-		// The names beneath it may have lost the certificate that they borrowed.
-	default:
-	}
-	select {
-	case m.resweep <- struct{}{}:
-	default:
 	}
 }
 
@@ -114,8 +113,13 @@ func (m *manager) changed(key model.Key) (domains []*model.Domain) {
 		}
 	}
 	for _, key := range keys {
-		if d, _ := m.domain(key); d != nil {
+		d, _ := m.domain(key)
+		if d != nil {
 			domains = append(domains, d)
+		}
+		if borrower := m.loans[key]; borrower != nil && !borrower.MayBorrow(d) {
+			delete(m.loans, key)
+			m.sweepBy(time.Now())
 		}
 	}
 	return domains
@@ -173,9 +177,23 @@ func (m *manager) dueInCopy(d *model.Domain) bool {
 	name, err := hostname.Parse(d.GetHostname())
 	if above, ok := name.Wildcard(); ok {
 		wildcard, known := m.domain(model.DomainKey(above))
+		if d.MayBorrow(wildcard) {
+			m.noteLoan(wildcard, d)
+		}
 		return known && m.due(d, wildcard)
 	}
 	return err == nil
+}
+
+// noteLoan remembers a borrower. The stand-in for those of several tenants has no
+// tenant, and so may borrow only while the wildcard is shared.
+func (m *manager) noteLoan(wildcard, d *model.Domain) {
+	switch known := m.loans[wildcard.Key()]; {
+	case known == nil:
+		m.loans[wildcard.Key()] = &model.Domain{TenantUid: d.GetTenantUid()}
+	case known.GetTenantUid() != d.GetTenantUid():
+		known.TenantUid = 0
+	}
 }
 
 // due reports whether d, beneath wildcard, needs a certificate now: it has none and
