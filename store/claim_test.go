@@ -120,6 +120,27 @@ func TestRefusals(t *testing.T) {
 	checkDerived(t, f)
 }
 
+func TestExpiredTokensMakeRoom(t *testing.T) {
+	f := withTenants(t, "acme")
+	f.Write(t, func(tx *store.Tx) error {
+		tenant, err := tx.Tenant("acme")
+		must(t, err)
+		for serial := uint64(1); serial < store.MaxTokens; serial++ {
+			must(t, tx.CreateToken(&model.Token{Id: store.TokenID(tenant, serial), Tenant: "acme", ExpireUnixMilli: 1}))
+		}
+		return createToken("acme", 0)(tx)
+	})
+	f.Write(t, createToken("acme", store.MaxTokens))
+	must(t, f.View(t.Context(), func(tx *store.Tx) error {
+		left, err := tx.Tokens(nil, "", store.MaxTokens)
+		if len(left) != 2 {
+			t.Errorf("%d tokens are left, want the 2 that do not expire", len(left))
+		}
+		return err
+	}))
+	checkDerived(t, f)
+}
+
 func TestSiteStaysSharedWhileOthersUseIt(t *testing.T) {
 	f := withTenants(t, "platform", "acme")
 	f.Write(t, shareSite("platform", "web", true))

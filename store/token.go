@@ -6,7 +6,8 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 )
 
-// MaxTokens is how many tokens a tenant may have, expired ones included.
+// MaxTokens is how many tokens a tenant may have. Expired ones stay until their room
+// is needed.
 const MaxTokens = 100
 
 // tokenOwnerWidth is the length of the part of a token's id that is its tenant's
@@ -42,10 +43,42 @@ func (tx *Tx) CreateToken(t *model.Token) error {
 		return errorf(ErrExists, "token %q already exists", t.GetId())
 	}
 	t.CreateUnixMilli = tx.now.UnixMilli()
+	if err := tx.makeRoom(t); err != nil {
+		return err
+	}
 	if err := tx.countToken(t, +1); err != nil {
 		return err
 	}
 	return tx.put(tx.keys.token(t.GetId()), t)
+}
+
+// makeRoom deletes the expired tokens of t's tenant, if that is at its limit.
+func (tx *Tx) makeRoom(t *model.Token) error {
+	if t.GetTenant() == "" {
+		return nil
+	}
+	usage, err := tx.Usage(model.TenantKey(t.GetTenant()))
+	if err != nil || usage.GetTokens() < MaxTokens {
+		return err
+	}
+	tenant, err := tx.Tenant(t.GetTenant())
+	if err != nil {
+		return err
+	}
+	tokens, err := tx.Tokens(tenant, "", MaxTokens)
+	if err != nil {
+		return err
+	}
+	full := errorf(ErrLimit, "tenant %q has %d tokens, which is the limit; revoke one first", t.GetTenant(), MaxTokens)
+	for _, listed := range tokens {
+		if expiry := listed.Record.GetExpireUnixMilli(); expiry != 0 && expiry <= tx.now.UnixMilli() {
+			if err := tx.DeleteToken(listed.Record); err != nil {
+				return err
+			}
+			full = nil
+		}
+	}
+	return full
 }
 
 // DeleteToken deletes t, which was read in this transaction.
@@ -58,9 +91,6 @@ func (tx *Tx) countToken(t *model.Token, by int32) error {
 	if t.GetTenant() == "" {
 		return nil
 	}
-	usage, err := tx.count(model.TenantKey(t.GetTenant()), func(u *model.Usage) { u.Tokens += by })
-	if by > 0 && usage.GetTokens() > MaxTokens {
-		return errorf(ErrLimit, "tenant %q has %d tokens, which is the limit; revoke one first", t.GetTenant(), MaxTokens)
-	}
+	_, err := tx.count(model.TenantKey(t.GetTenant()), func(u *model.Usage) { u.Tokens += by })
 	return err
 }

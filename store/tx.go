@@ -108,6 +108,11 @@ func (s *Store) run(ctx context.Context, fn func(*Tx) error) (*Tx, error) {
 	return tx, fn(tx)
 }
 
+// Position returns that of the snapshot.
+func (tx *Tx) Position() model.Position {
+	return model.Position{Epoch: tx.identity.GetEpoch(), Revision: tx.revision}
+}
+
 func (tx *Tx) commit() error {
 	var ops []clientv3.Op
 	for key, value := range tx.writes {
