@@ -171,7 +171,7 @@ paths:
                     type: boolean
                 - name: allow_missing
                   in: query
-                  description: Succeed, with an empty result, if there is no such tenant.
+                  description: Succeed if there is no such tenant. The result then has only a change_token.
                   schema:
                     type: boolean
             responses:
@@ -263,7 +263,7 @@ paths:
                 - name: filter
                   in: query
                   description: |-
-                    An AIP-160 filter on hostname, site, state, vouched, shared,
+                    An AIP-160 filter on hostname, site, state, proof, vouched, shared,
                      certificate_only, metadata.KEY, certificate.source, certificate.expire_time,
                      create_time and update_time.
                   schema:
@@ -394,7 +394,7 @@ paths:
                     type: boolean
                 - name: allow_missing
                   in: query
-                  description: Succeed, with an empty result, if there is no such domain.
+                  description: Succeed if there is no such domain. The result then has only a change_token.
                   schema:
                     type: boolean
             responses:
@@ -651,7 +651,7 @@ paths:
                     type: boolean
                 - name: allow_missing
                   in: query
-                  description: Succeed, with an empty result, if there is no such site.
+                  description: Succeed if there is no such site. The result then has only a change_token.
                   schema:
                     type: boolean
             responses:
@@ -1003,7 +1003,8 @@ components:
                     type: boolean
                     description: |-
                         The caller vouches that the tenant owns the hostname. A tenant's token
-                         cannot change this.
+                         cannot change this. Setting it to false by name in update_mask also
+                         withdraws a proof by a wildcard that the tenant no longer serves.
                 certificate_only:
                     type: boolean
                     description: |-
@@ -1018,7 +1019,9 @@ components:
                     type: object
                     additionalProperties:
                         type: string
-                    description: 'The platform''s own notes: up to 16 entries, of 1,024 bytes in all.'
+                    description: |-
+                        The platform's own notes: up to 16 entries, of 1,024 bytes in all. A
+                         tenant's token can read them, and cannot change them.
                 certificate_upload:
                     writeOnly: true
                     allOf:
@@ -1160,7 +1163,9 @@ components:
             properties:
                 prefix:
                     type: string
-                    description: The path starts with this text, so "/api" also matches "/apis".
+                    description: |-
+                        The path starts with this text, so "/api" also matches "/apis". It is
+                         literal, and may not end in "*".
             description: Conditions on a request, all of which must hold.
         Site:
             required:
@@ -1278,7 +1283,9 @@ components:
                     type: object
                     additionalProperties:
                         type: string
-                    description: 'The platform''s own notes: up to 16 entries, of 1,024 bytes in all.'
+                    description: |-
+                        The platform's own notes: up to 16 entries, of 1,024 bytes in all. A
+                         tenant's token can read them, and cannot change them.
                 site_count:
                     readOnly: true
                     type: integer
@@ -1370,7 +1377,8 @@ tags:
          In a domain's name the hostname may be in any case, with a final dot, or in
          Unicode. Where an existing domain is named, the tenant may be "-". For a
          tenant's token that means its own; for others, the tenant that serves the
-         hostname, or else the only one that claims it.
+         hostname, or else the only one that claims it. Vouching, and a delete with
+         allow_missing, need a pending claim's tenant to be named.
     - name: SiteService
       description: Manages where requests go.
     - name: TenantService

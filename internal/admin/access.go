@@ -1,6 +1,8 @@
 package admin
 
 import (
+	"maps"
+
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
 )
@@ -29,7 +31,7 @@ func (c *call) permitTenant(old, next *model.Tenant) error {
 	if c.confined() && (old == nil || next == nil) {
 		return wrongRole.errorf("a tenant's token cannot create or delete tenants")
 	}
-	return nil
+	return c.permitMetadata(old.GetMetadata(), next.GetMetadata())
 }
 
 func (c *call) permitSite(old, next *model.Site) error {
@@ -40,7 +42,21 @@ func (c *call) permitDomain(old, next *model.Domain) error {
 	if c.confined() && next != nil && vouched(old) != vouched(next) {
 		return wrongRole.errorf("a tenant's token cannot change vouched; only the operator or the platform vouches for a name")
 	}
+	if next != nil {
+		if err := c.permitMetadata(old.GetMetadata(), next.GetMetadata()); err != nil {
+			return err
+		}
+	}
 	return c.permitSharing("wildcard", old.GetShared() || next.GetShared())
+}
+
+// permitMetadata keeps metadata something that the platform can believe, such as the
+// plan that a tenant is on.
+func (c *call) permitMetadata(old, next map[string]string) error {
+	if c.confined() && !maps.Equal(old, next) {
+		return wrongRole.errorf("a tenant's token cannot change metadata, which is the platform's")
+	}
+	return nil
 }
 
 func (c *call) permitSharing(noun string, shared bool) error {

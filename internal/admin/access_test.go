@@ -154,7 +154,10 @@ func TestRoles(t *testing.T) {
 		{operatorOnly, "DELETE /v1/tenants/acme/sites/common", ""},
 
 		{everyone, "POST /v1/tenants/acme/domains?domain_id=new.example.com", "{" + web + "}"},
-		{everyone, "PATCH /v1/" + shop, `{"vouched": true, "metadata": {"a": "b"}}`},
+		{everyone, "PATCH /v1/" + shop, `{"vouched": true, "site": "tenants/acme/sites/common"}`},
+		{platform, "PATCH /v1/" + shop, `{"metadata": {"plan": "pro"}}`},
+		{platform, "PATCH /v1/" + acme, `{"metadata": {"plan": "pro"}}`},
+		{platform, "POST /v1/tenants/acme/domains?domain_id=new.example.com", `{"metadata": {"plan": "pro"}, ` + web + "}"},
 		{everyone, "DELETE /v1/" + shop, ""},
 		{platform, "POST /v1/tenants/acme/domains?domain_id=new.example.com", `{"vouched": true, ` + web + "}"},
 		{platform, "PATCH /v1/tenants/acme/domains/new.example.com?allow_missing=true", `{"vouched": true, ` + web + "}"},

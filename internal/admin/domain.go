@@ -9,6 +9,7 @@ import (
 
 var domains = kind[domainName, *model.Domain, *shinglev1.Domain]{
 	noun:   "domain",
+	key:    func(n domainName) model.Key { return model.DomainKey(n.host) },
 	load:   loadDomain,
 	blank:  (*call).blankDomain,
 	check:  (*call).checkDomain,
@@ -85,6 +86,9 @@ func (c *call) checkDomain(n domainName, path string, want *shinglev1.Domain, na
 		// One round trip for what follows; in a batch it has been made already.
 		if err := tx.PreloadDomains(d.GetTenant(), n.host); err != nil {
 			return err
+		}
+		if named.names("vouched") && !c.confined() {
+			d.Proof = shinglev1.Domain_PROOF_UNSPECIFIED // to be proved afresh
 		}
 		if d.Proof, err = prove(tx, d, n.host, want.GetVouched()); err != nil {
 			return err

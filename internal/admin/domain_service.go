@@ -15,7 +15,7 @@ import (
 
 var domainFields = []filter.Field{
 	{Path: "hostname", Normalize: normalizeHostname, Form: hostnameForm},
-	nameField("site"), {Path: "state"}, {Path: "vouched"}, {Path: "shared"}, {Path: "certificate_only"}, {Path: "metadata"},
+	nameField("site"), {Path: "state"}, {Path: "proof"}, {Path: "vouched"}, {Path: "shared"}, {Path: "certificate_only"}, {Path: "metadata"},
 	{Path: "certificate.source"}, {Path: "certificate.expire_time"}, {Path: "create_time"}, {Path: "update_time"},
 }
 
@@ -108,7 +108,10 @@ func (domainService) ListDomains(ctx context.Context, req *shinglev1.ListDomains
 
 func (domainService) UpdateDomain(ctx context.Context, req *shinglev1.UpdateDomainRequest) (*shinglev1.Domain, error) {
 	c := callOf(ctx)
-	return domains.update(c, c.domainName("domain.name", req.GetDomain().GetName()), req.GetDomain(), req)
+	name := c.domainName("domain.name", req.GetDomain().GetName())
+	// Anyone can make a pending claim, so whoever vouches has to say for whom.
+	name.servingOnly = req.GetDomain().GetVouched()
+	return domains.update(c, name, req.GetDomain(), req)
 }
 
 func (domainService) DeleteDomain(ctx context.Context, req *shinglev1.DeleteDomainRequest) (*shinglev1.Domain, error) {

@@ -82,7 +82,26 @@ func TestAWildcardProvesItsOwnTenantsNames(t *testing.T) {
 	equal(t, standing(operator.editDomain(&pb.Domain{Name: shop, Vouched: true})), "PENDING_CERTIFICATE VOUCHED")
 	equal(t, standing(operator.editDomain(&pb.Domain{Name: shop}, "vouched")), "PENDING_CERTIFICATE OWN_WILDCARD")
 	must(c.DeleteDomain(c.ctx, &pb.DeleteDomainRequest{Name: wildcard}))
-	equal(t, standing(c.editDomain(&pb.Domain{Name: shop, Metadata: map[string]string{"a": "b"}})), "PENDING_CERTIFICATE OWN_WILDCARD")
+	equal(t, standing(operator.editDomain(&pb.Domain{Name: shop, Metadata: map[string]string{"a": "b"}})), "PENDING_CERTIFICATE OWN_WILDCARD")
+	equal(t, standing(c.editDomain(&pb.Domain{Name: shop}, "vouched")), "PENDING_CERTIFICATE OWN_WILDCARD")
+	equal(t, standing(operator.editDomain(&pb.Domain{Name: shop}, "vouched")), "PENDING_VERIFICATION")
+}
+
+func TestVouchingForAPendingClaimNeedsItsTenant(t *testing.T) {
+	c := start(t)
+	must(c.addDomain(globex, "shop.example.com", &pb.Domain{Site: globexWeb}))
+	c.writesNothing(func() {
+		_, err := c.editDomain(&pb.Domain{Name: "tenants/-/domains/shop.example.com", Vouched: true})
+		fails(t, err, codes.FailedPrecondition, "AMBIGUOUS_TENANT", "globex")
+	})
+}
+
+func TestARepeatedDeleteCanStillBeWaitedFor(t *testing.T) {
+	c := start(t)
+	must(c.addDomain(acme, "shop.example.com", vouchedOn(acmeWeb)))
+	req := &pb.DeleteDomainRequest{Name: shop, AllowMissing: true}
+	first := must(c.DeleteDomain(c.ctx, req))
+	equal(t, must(c.DeleteDomain(c.ctx, req)), &pb.Domain{ChangeToken: first.GetChangeToken()})
 }
 
 func TestBadDomainsAreRefused(t *testing.T) {

@@ -29,6 +29,7 @@ type resource interface {
 type kind[N any, R record, M resource] struct {
 	// noun is also the field of a request that holds the resource.
 	noun string
+	key  func(N) model.Key
 	// load fails with [store.ErrNotFound] if there is no such record.
 	load func(*store.Tx, N) (R, error)
 	// blank returns a record that has only its name and Meta, and notes a
@@ -62,17 +63,22 @@ func (k *kind[N, R, M]) reply(tx *store.Tx, r R) (reply[M], error) {
 // finish fills in the fields that all resources have. A dry run has no position,
 // and so no etag or change token.
 func (r reply[M]) finish(dryRun bool) M {
-	m, meta := r.resource.ProtoReflect(), r.record.GetMeta()
-	set := func(name protoreflect.Name, v protoreflect.Value) { m.Set(m.Descriptor().Fields().ByName(name), v) }
-	set("uid", protoreflect.ValueOfString(fmt.Sprintf("%016x", meta.GetUid())))
-	set("create_time", protoreflect.ValueOfMessage(timestamp(meta.GetCreateUnixMilli()).ProtoReflect()))
-	set("update_time", protoreflect.ValueOfMessage(timestamp(meta.GetUpdateUnixMilli()).ProtoReflect()))
+	m, meta := r.resource, r.record.GetMeta()
+	setField(m, "uid", protoreflect.ValueOfString(fmt.Sprintf("%016x", meta.GetUid())))
+	setField(m, "create_time", protoreflect.ValueOfMessage(timestamp(meta.GetCreateUnixMilli()).ProtoReflect()))
+	setField(m, "update_time", protoreflect.ValueOfMessage(timestamp(meta.GetUpdateUnixMilli()).ProtoReflect()))
 	if !dryRun {
 		change := model.Change{Key: r.record.Key(), Position: meta.Position().Max(r.other)}
-		set("etag", protoreflect.ValueOfString(etag(r.record)))
-		set("change_token", protoreflect.ValueOfString(change.Token()))
+		setField(m, "etag", protoreflect.ValueOfString(etag(r.record)))
+		setField(m, "change_token", protoreflect.ValueOfString(change.Token()))
 	}
 	return r.resource
+}
+
+// setField sets one of the fields that every resource has.
+func setField(resource proto.Message, name protoreflect.Name, v protoreflect.Value) {
+	m := resource.ProtoReflect()
+	m.Set(m.Descriptor().Fields().ByName(name), v)
 }
 
 func timestamp(unixMilli int64) *timestamppb.Timestamp {
@@ -134,8 +140,12 @@ type deleteRequest interface {
 }
 
 func (k *kind[N, R, M]) remove(c *call, name N, req deleteRequest) (m M, err error) {
-	var last reply[M]
+	var (
+		last reply[M]
+		seen model.Position
+	)
 	err = c.write(req.GetValidateOnly(), func(tx *store.Tx) error {
+		seen = tx.Position()
 		r, err := k.load(tx, name)
 		if err != nil {
 			return err
@@ -154,7 +164,12 @@ func (k *kind[N, R, M]) remove(c *call, name N, req deleteRequest) (m M, err err
 	})
 	switch {
 	case missing(err) && req.GetAllowMissing():
-		return empty[M](), nil
+		// An earlier try may have deleted it, and not yet have taken effect.
+		m = empty[M]()
+		if !req.GetValidateOnly() {
+			setField(m, "change_token", protoreflect.ValueOfString(model.Change{Key: k.key(name), Position: seen}.Token()))
+		}
+		return m, nil
 	case err != nil:
 		return m, err
 	}

@@ -79,7 +79,7 @@ func TestRESTGetModifyPatch(t *testing.T) {
 	fields := c.rest("GET /v1/"+shop, "").object()
 	fields["metadata"], fields["certificate_upload"] = map[string]string{"plan": "pro"}, nil
 	body := string(must(json.Marshal(fields)))
-	check(c.rest("PATCH /v1/"+shop, body).err())
+	check(operator.rest("PATCH /v1/"+shop, body).err())
 	want.Metadata = map[string]string{"plan": "pro"}
 	equal(t, must(c.domain(shop)), want, unstamped(want))
 

@@ -12,6 +12,7 @@ import (
 
 var sites = kind[siteName, *model.Site, *shinglev1.Site]{
 	noun: "site",
+	key:  func(n siteName) model.Key { return model.SiteKey(n.tenant, n.id) },
 	load: func(tx *store.Tx, n siteName) (*model.Site, error) { return tx.Site(n.tenant, n.id) },
 	blank: func(_ *call, n siteName, meta *model.Meta) *model.Site {
 		return &model.Site{Meta: meta, Tenant: n.tenant, Id: n.id}

@@ -11,6 +11,7 @@ import (
 
 var tenants = kind[string, *model.Tenant, *shinglev1.Tenant]{
 	noun:   "tenant",
+	key:    model.TenantKey,
 	load:   (*store.Tx).Tenant,
 	blank:  func(_ *call, id string, meta *model.Meta) *model.Tenant { return &model.Tenant{Meta: meta, Id: id} },
 	check:  (*call).checkTenant,

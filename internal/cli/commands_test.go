@@ -104,7 +104,7 @@ xn--bcher-kva.example.com  acme    acme/web  pending-verification  -            
 `, "note: the claim is stored, but is not served until it is verified; with an operator's or provisioner's token, " +
 		"run `shingle domain update xn--bcher-kva.example.com --tenant acme --verified`\n"})
 
-	d := sh.domain("domain update bücher.example.com --verified --cert", tempFile(t, pair.ChainPEM), "--key", tempFile(t, pair.KeyPEM))
+	d := sh.domain("domain update bücher.example.com --tenant acme --verified --cert", tempFile(t, pair.ChainPEM), "--key", tempFile(t, pair.KeyPEM))
 	equal(t, d.GetState(), shinglev1.Domain_ACTIVE)
 	contains(t, sh.ok("domain get "+d.GetName()),
 		"Certificate:  uploaded\n", "Expires:      "+pair.Cert.NotAfter.UTC().Format(time.RFC3339),

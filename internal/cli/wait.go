@@ -39,7 +39,7 @@ func unconfirmed(cause error) error {
 // await waits, if w asks for it, until the write that returned m is in effect.
 func (c *client) await(ctx context.Context, w *write, m message) error {
 	changed, ok := m.(interface{ GetChangeToken() string })
-	if !w.waits() || !ok || m.GetName() == "" { // with no name, there was nothing to delete
+	if !w.waits() || !ok {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)

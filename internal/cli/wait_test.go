@@ -51,7 +51,7 @@ func TestWaitForADomainThatCannotBeServed(t *testing.T) {
 			"run `shingle domain update shop.example.com --tenant acme --verified`\n")
 		equal(t, decode(t, r.stdout, new(shinglev1.Domain)).GetState(), shinglev1.Domain_PENDING_VERIFICATION)
 	}
-	r := sh.run("domain update shop.example.com --verified --wait --timeout 1s")
+	r := sh.run("domain update shop.example.com --tenant acme --verified --wait --timeout 1s")
 	equal(t, r.code, exitUnconfirmed)
 	equal(t, r.stderr, "shingle: written, but not seen to take effect: the domain has no certificate after 1s (--timeout)\n")
 	equal(t, len(server.Changes.Waited()), 0)

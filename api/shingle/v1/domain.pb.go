@@ -154,7 +154,8 @@ type Domain struct {
 	// the tenant's own or a shared one. Required unless certificate_only is set.
 	Site string `protobuf:"bytes,8,opt,name=site,proto3" json:"site,omitempty"`
 	// The caller vouches that the tenant owns the hostname. A tenant's token
-	// cannot change this.
+	// cannot change this. Setting it to false by name in update_mask also
+	// withdraws a proof by a wildcard that the tenant no longer serves.
 	Vouched bool `protobuf:"varint,9,opt,name=vouched,proto3" json:"vouched,omitempty"`
 	// For a wildcard: serve no names, and only lend the certificate to exact
 	// names beneath it.
@@ -162,7 +163,8 @@ type Domain struct {
 	// For a wildcard: lend the certificate to other tenants' exact names too.
 	// Only the operator shares a wildcard, or changes one that is shared.
 	Shared bool `protobuf:"varint,11,opt,name=shared,proto3" json:"shared,omitempty"`
-	// The platform's own notes: up to 16 entries, of 1,024 bytes in all.
+	// The platform's own notes: up to 16 entries, of 1,024 bytes in all. A
+	// tenant's token can read them, and cannot change them.
 	Metadata map[string]string `protobuf:"bytes,12,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// A certificate to serve in place of a managed one. It is never returned, so
 	// an update that leaves it unset keeps the present certificate, unless
@@ -560,7 +562,7 @@ type ListDomainsRequest struct {
 	// The next_page_token of the previous page. The other fields, except
 	// page_size, must stay the same.
 	PageToken string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
-	// An AIP-160 filter on hostname, site, state, vouched, shared,
+	// An AIP-160 filter on hostname, site, state, proof, vouched, shared,
 	// certificate_only, metadata.KEY, certificate.source, certificate.expire_time,
 	// create_time and update_time.
 	Filter        string `protobuf:"bytes,4,opt,name=filter,proto3" json:"filter,omitempty"`
@@ -757,7 +759,7 @@ type DeleteDomainRequest struct {
 	Etag string `protobuf:"bytes,2,opt,name=etag,proto3" json:"etag,omitempty"`
 	// Check the request, and return its result without writing anything.
 	ValidateOnly bool `protobuf:"varint,3,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
-	// Succeed, with an empty result, if there is no such domain.
+	// Succeed if there is no such domain. The result then has only a change_token.
 	AllowMissing  bool `protobuf:"varint,4,opt,name=allow_missing,json=allowMissing,proto3" json:"allow_missing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -36,7 +36,8 @@ const (
 // In a domain's name the hostname may be in any case, with a final dot, or in
 // Unicode. Where an existing domain is named, the tenant may be "-". For a
 // tenant's token that means its own; for others, the tenant that serves the
-// hostname, or else the only one that claims it.
+// hostname, or else the only one that claims it. Vouching, and a delete with
+// allow_missing, need a pending claim's tenant to be named.
 type DomainServiceClient interface {
 	// Claims a hostname for a tenant. Any number of tenants may have pending
 	// claims on one hostname, but vouching for one that another tenant serves
@@ -131,7 +132,8 @@ func (c *domainServiceClient) DeleteDomain(ctx context.Context, in *DeleteDomain
 // In a domain's name the hostname may be in any case, with a final dot, or in
 // Unicode. Where an existing domain is named, the tenant may be "-". For a
 // tenant's token that means its own; for others, the tenant that serves the
-// hostname, or else the only one that claims it.
+// hostname, or else the only one that claims it. Vouching, and a delete with
+// allow_missing, need a pending claim's tenant to be named.
 type DomainServiceServer interface {
 	// Claims a hostname for a tenant. Any number of tenants may have pending
 	// claims on one hostname, but vouching for one that another tenant serves

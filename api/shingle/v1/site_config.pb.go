@@ -265,7 +265,8 @@ func (x *Route) GetSplit() []*WeightedOrigin {
 // Conditions on a request, all of which must hold.
 type RouteMatch struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The path starts with this text, so "/api" also matches "/apis".
+	// The path starts with this text, so "/api" also matches "/apis". It is
+	// literal, and may not end in "*".
 	Prefix        string `protobuf:"bytes,1,opt,name=prefix,proto3" json:"prefix,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

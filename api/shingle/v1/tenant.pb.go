@@ -40,7 +40,8 @@ type Tenant struct {
 	ChangeToken string `protobuf:"bytes,6,opt,name=change_token,json=changeToken,proto3" json:"change_token,omitempty"`
 	// A name for people, up to 256 bytes.
 	DisplayName string `protobuf:"bytes,7,opt,name=display_name,json=displayName,proto3" json:"display_name,omitempty"`
-	// The platform's own notes: up to 16 entries, of 1,024 bytes in all.
+	// The platform's own notes: up to 16 entries, of 1,024 bytes in all. A
+	// tenant's token can read them, and cannot change them.
 	Metadata map[string]string `protobuf:"bytes,8,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// How many sites the tenant has.
 	SiteCount int32 `protobuf:"varint,9,opt,name=site_count,json=siteCount,proto3" json:"site_count,omitempty"`
@@ -463,7 +464,7 @@ type DeleteTenantRequest struct {
 	Etag string `protobuf:"bytes,2,opt,name=etag,proto3" json:"etag,omitempty"`
 	// Check the request, and return its result without writing anything.
 	ValidateOnly bool `protobuf:"varint,3,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
-	// Succeed, with an empty result, if there is no such tenant.
+	// Succeed if there is no such tenant. The result then has only a change_token.
 	AllowMissing  bool `protobuf:"varint,4,opt,name=allow_missing,json=allowMissing,proto3" json:"allow_missing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
