@@ -10,18 +10,18 @@ import (
 	"github.com/shingle-proxy/shingle/internal/render"
 )
 
-func envoyCommand() *cobra.Command {
+func envoyCommand(getenv func(string) string) *cobra.Command {
 	cmd := &cobra.Command{Use: "envoy", Short: "Set up an Envoy of your own"}
-	cmd.AddCommand(bootstrapCommand())
+	cmd.AddCommand(bootstrapCommand(getenv))
 	return cmd
 }
 
-func bootstrapCommand() *cobra.Command {
+func bootstrapCommand(getenv func(string) string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "bootstrap",
 		Short: "Print the bootstrap file for an Envoy that Shingle serves",
 		Example: `  shingle envoy bootstrap --https-addr :443 --http-addr :80 > envoy.json
-  envoy -c envoy.json --component-log-level config:error`,
+  envoy -c envoy.json`,
 		Args: cobra.NoArgs,
 	}
 	b := render.Bootstrap{
@@ -33,9 +33,12 @@ func bootstrapCommand() *cobra.Command {
 			Tables: render.DefaultTables,
 		},
 	}
+	if addr, err := netip.ParseAddrPort(getenv("SHINGLE_XDS")); err == nil {
+		b.XDS = addr
+	}
 	flags := cmd.Flags()
 	flags.StringVar(&b.NodeID, "node-id", "envoy", "the `name` by which Shingle reports on this Envoy")
-	addressFlag(flags, &b.XDS, "xds-addr", "where Shingle serves xDS")
+	addressFlag(flags, &b.XDS, "xds-addr", "where Shingle serves xDS, if not at $SHINGLE_XDS")
 	addressFlag(flags, &b.Settings.HTTPS, "https-addr", "where Envoy serves HTTPS")
 	addressFlag(flags, &b.Settings.HTTP, "http-addr", `where Envoy redirects HTTP to HTTPS; "" for nowhere`)
 	addressFlag(flags, &b.Admin, "admin-addr", `where Envoy's admin interface listens; "" for nowhere`)

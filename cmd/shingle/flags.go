@@ -33,7 +33,8 @@ func (v *value) Set(text string) error {
 // empty value clears that.
 func addressFlag(flags *pflag.FlagSet, addr *netip.AddrPort, name, usage string) {
 	v := &value{kind: "address", parse: func(text string) (err error) {
-		if *addr = (netip.AddrPort{}); text == "" {
+		if text == "" {
+			*addr = netip.AddrPort{}
 			return nil
 		}
 		switch host, port, _ := net.SplitHostPort(text); host {
