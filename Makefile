@@ -20,7 +20,7 @@ lint: bin/tools/buf bin/proto
 	$(GOLANGCI_LINT) run
 	cd .tools && go vet ./... && $(GOLANGCI_LINT) run
 	$(BUF) lint
-	$(BUF) format --diff --exit-code --path api/shingle --path internal/model
+	$(BUF) format --diff --exit-code --path api/shingle --path internal/model --path internal/link
 
 generate: bin/tools/buf bin/proto
 	.tools/generate

@@ -35,6 +35,50 @@ paths:
                         application/json:
                             schema:
                                 $ref: '#/components/schemas/Status'
+    /v1/cluster:
+        get:
+            tags:
+                - ClusterService
+            description: Returns the shards, routers and Envoys.
+            operationId: ClusterService_GetCluster
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Cluster'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/cluster:locate:
+        get:
+            tags:
+                - ClusterService
+            description: Returns the shards that hold a hostname, whether or not it is served.
+            operationId: ClusterService_LocateHostname
+            parameters:
+                - name: hostname
+                  in: query
+                  description: A hostname, or "*.parent".
+                  schema:
+                    type: string
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/LocateHostnameResponse'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
     /v1/tenants:
         get:
             tags:
@@ -940,6 +984,30 @@ components:
                         The leaf's unencrypted key as PEM. It may be left out if certificate_pem
                          holds it.
             description: A certificate and its key. Each may be up to 64 KiB.
+        Cluster:
+            type: object
+            properties:
+                shards:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/Shard'
+                routers:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/Router'
+                    description: Every shard has a router inside it, which is listed too.
+                partition_count:
+                    type: integer
+                    description: How many partitions there are.
+                    format: int32
+                single_holder_partition_count:
+                    type: integer
+                    description: Partitions that only one reachable shard holds.
+                    format: int32
+                unheld_partition_count:
+                    type: integer
+                    description: Partitions that no reachable shard holds. Their names cannot be loaded.
+                    format: int32
         CreateDomainRequest:
             required:
                 - parent
@@ -1055,6 +1123,16 @@ components:
             description: |-
                 A tenant's claim on one hostname, or on "*.parent", which covers one label.
                  An exact name beats a wildcard.
+        Envoy:
+            type: object
+            properties:
+                id:
+                    type: string
+                    description: Its node id.
+                hostname_count:
+                    type: integer
+                    description: How many hostnames it holds or has asked for.
+                    format: int32
         GoogleProtobufAny:
             type: object
             properties:
@@ -1077,6 +1155,17 @@ components:
                         type: string
                     description: Headers to take out.
             description: Changes to a set of headers. Values are literal text.
+        Holder:
+            type: object
+            properties:
+                shard:
+                    $ref: '#/components/schemas/Shard'
+                assigned:
+                    type: boolean
+                    description: It should hold the partition. One that should not is about to let go of it.
+                loaded:
+                    type: boolean
+                    description: It can answer for the partition now.
         ListDomainsResponse:
             type: object
             properties:
@@ -1117,6 +1206,20 @@ components:
                 next_page_token:
                     type: string
                     description: Set if there may be more, even when this page is short or empty.
+        LocateHostnameResponse:
+            type: object
+            properties:
+                hostname:
+                    type: string
+                    description: In lower case and ASCII.
+                partition:
+                    type: integer
+                    format: int32
+                holders:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/Holder'
+                    description: The shards that hold the partition, or should.
         Origin:
             required:
                 - url
@@ -1167,6 +1270,66 @@ components:
                         The path starts with this text, so "/api" also matches "/apis". It is
                          literal, and may not end in "*".
             description: Conditions on a request, all of which must hold.
+        Router:
+            type: object
+            properties:
+                id:
+                    type: string
+                relay:
+                    type: boolean
+                    description: It runs alone, and not inside a shard.
+                stale:
+                    type: boolean
+                    description: For some partition, it reaches no shard that is following etcd.
+                subscription_count:
+                    type: integer
+                    description: How many records it subscribes to.
+                    format: int32
+                envoys:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/Envoy'
+        Shard:
+            type: object
+            properties:
+                id:
+                    type: string
+                zone:
+                    type: string
+                address:
+                    type: string
+                    description: Where routers reach it.
+                state:
+                    enum:
+                        - STATE_UNSPECIFIED
+                        - ACTIVE
+                        - LEAVING
+                        - AWAY
+                    type: string
+                    format: enum
+                reachable:
+                    type: boolean
+                    description: |-
+                        Whether it is answering. If not, the fields from loaded_partition_count on
+                         are unset.
+                assigned_partition_count:
+                    type: integer
+                    description: The partitions that it should hold.
+                    format: int32
+                loaded_partition_count:
+                    type: integer
+                    description: Those that it can answer for.
+                    format: int32
+                stale:
+                    type: boolean
+                    description: It is not following etcd, so its answers may be out of date.
+                lag_revisions:
+                    type: string
+                    description: How many writes it is behind the most advanced shard.
+                unreadable_record_count:
+                    type: integer
+                    description: How many records it has been unable to read since it started. Its log names them.
+                    format: int32
         Site:
             required:
                 - config
@@ -1370,6 +1533,10 @@ components:
 tags:
     - name: ChangeService
       description: Tells when writes have taken effect.
+    - name: ClusterService
+      description: |-
+        Shows the deployment itself, as the shard that is asked sees it. For the
+         operator only.
     - name: DomainService
       description: |-
         Manages tenants' hostnames.
