@@ -66,6 +66,13 @@ func (c *call) permitSharing(noun string, shared bool) error {
 	return nil
 }
 
+func (c *call) permitCluster() error {
+	if !c.isOperator() {
+		return wrongRole.errorf("only the operator sees the cluster")
+	}
+	return nil
+}
+
 // manages reports whether the caller may create, list and revoke a token like t.
 func (c *call) manages(t *model.Token) bool {
 	return c.isOperator() ||

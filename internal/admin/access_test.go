@@ -55,7 +55,7 @@ func TestEveryMethodRefusesAnEmptyRequestOrAnswersIt(t *testing.T) {
 	c := start(t)
 	for _, m := range methods() {
 		c.writesNothing(func() {
-			if err := c.invoke(m, dynamicpb.NewMessage(m.Input())); err != nil || !strings.HasPrefix(string(m.Name()), "List") {
+			if err := c.invoke(m, dynamicpb.NewMessage(m.Input())); err != nil || !strings.HasPrefix(string(m.Name()), "List") && m.Name() != "GetCluster" {
 				fails(t, err, codes.InvalidArgument, "INVALID_FIELD")
 			}
 		})
@@ -87,6 +87,8 @@ func requestsFor(id string) map[protoreflect.Name]proto.Message {
 		"DeleteDomain":       &pb.DeleteDomainRequest{Name: domain, AllowMissing: true},
 		"CreateToken":        &pb.CreateTokenRequest{Token: &pb.Token{Role: pb.Token_TENANT, Tenant: tenant}},
 		"GetToken":           nil,
+		"GetCluster":         nil,
+		"LocateHostname":     nil,
 		"ListTokens":         nil,
 		"DeleteToken":        nil,
 		"WaitForChange":      &pb.WaitForChangeRequest{ChangeToken: model.Change{Key: model.SiteKey(id, "web")}.Token()},

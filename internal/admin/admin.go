@@ -45,6 +45,7 @@ type Waiter interface {
 type Config struct {
 	Store   *store.Store
 	Changes Waiter
+	Cluster Cluster
 	Origins origin.Policy
 	// Ready is closed once the shard can answer. Until then health checks fail,
 	// though calls are served.
@@ -55,7 +56,8 @@ type Config struct {
 type server struct {
 	Config
 	// running ends when the server starts to shut down.
-	running context.Context
+	running   context.Context
+	operators recentOperators
 }
 
 // Serve answers on l until ctx ends. It then gives calls in progress a second to
@@ -98,6 +100,7 @@ func register(r grpc.ServiceRegistrar) {
 	shinglev1.RegisterDomainServiceServer(r, domainService{})
 	shinglev1.RegisterTokenServiceServer(r, tokenService{})
 	shinglev1.RegisterChangeServiceServer(r, changeService{})
+	shinglev1.RegisterClusterServiceServer(r, clusterService{})
 }
 
 // grpcServer returns the gRPC side, and its health, which starts as NOT_SERVING.

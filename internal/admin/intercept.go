@@ -61,7 +61,7 @@ func (s *server) intercept(ctx context.Context, method string, handle func(*call
 	if c.secret, err = bearer(ctx); err != nil {
 		return err
 	}
-	if c.caller, err = authenticate(ctx, s.Store, c.secret); err != nil {
+	if c.caller, err = s.identify(ctx, method, c.secret); err != nil {
 		return err
 	}
 	return handle(c)

@@ -46,6 +46,7 @@ func (s *server) restHandler() (http.Handler, error) {
 		gateway.RegisterDomainServiceHandlerClient(s.running, routes, shinglev1.NewDomainServiceClient(conn)),
 		gateway.RegisterTokenServiceHandlerClient(s.running, routes, shinglev1.NewTokenServiceClient(conn)),
 		gateway.RegisterChangeServiceHandlerClient(s.running, routes, shinglev1.NewChangeServiceClient(conn)),
+		gateway.RegisterClusterServiceHandlerClient(s.running, routes, shinglev1.NewClusterServiceClient(conn)),
 	); err != nil {
 		return nil, fmt.Errorf("register the REST routes: %w", err)
 	}

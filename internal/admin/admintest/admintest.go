@@ -52,6 +52,7 @@ func (s *Server) start(tb testing.TB, options []func(*admin.Config)) {
 	config := admin.Config{
 		Store:   s.Store.Replica(),
 		Changes: s.Changes,
+		Cluster: Cluster{},
 		Origins: origin.Policy{Allow: origin.Loopback()},
 		Ready:   ready,
 		Log:     slog.New(slog.NewTextHandler(tb.Output(), nil)),

@@ -1,0 +1,40 @@
+package admin
+
+import (
+	"context"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/hostname"
+)
+
+// A Cluster shows the deployment as this process sees it. Neither method may wait
+// for etcd, and the caller does not change what they return.
+type Cluster interface {
+	Describe() *shinglev1.Cluster
+	Locate(hostname.Name) *shinglev1.LocateHostnameResponse
+}
+
+type clusterService struct {
+	shinglev1.UnimplementedClusterServiceServer
+}
+
+func (clusterService) GetCluster(ctx context.Context, _ *shinglev1.GetClusterRequest) (*shinglev1.Cluster, error) {
+	c := callOf(ctx)
+	if err := c.permitCluster(); err != nil {
+		return nil, err
+	}
+	return c.Cluster.Describe(), nil
+}
+
+func (clusterService) LocateHostname(ctx context.Context, req *shinglev1.LocateHostnameRequest) (*shinglev1.LocateHostnameResponse, error) {
+	c := callOf(ctx)
+	if err := c.permitCluster(); err != nil {
+		return nil, err
+	}
+	name, err := hostname.Parse(req.GetHostname())
+	if err != nil {
+		c.invalid("hostname", "%v", err)
+		return nil, c.refusal()
+	}
+	return c.Cluster.Locate(name), nil
+}
