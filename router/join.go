@@ -6,6 +6,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/render"
+	"github.com/shingle-proxy/shingle/ondemand"
 )
 
 // A host is a hostname that some stream watches.
@@ -14,14 +15,24 @@ type host struct {
 	watchers []*watcher
 	inputs   []*record
 	view     view
-	position model.Position // of the newest input
+	serial   int // counts its views
+	good     lastGood
+}
+
+// position returns that of h's newest input.
+func (h *host) position() (p model.Position) {
+	for _, input := range h.inputs {
+		p = p.Max(input.answer.Position)
+	}
+	return p
 }
 
 // A view is an entry that may not have been rendered yet. Equal views render alike.
 type view struct {
 	known  bool
-	site   *lazy[*render.Site]
-	secret *lazy[*render.Resource]
+	owner  owner
+	site   *lazy[render.Site]
+	secret *lazy[render.Resource]
 }
 
 var (
@@ -33,18 +44,19 @@ var (
 // those that it took, and tells h's watchers if anything has changed.
 func (r *Router) refresh(h *host) {
 	j := join{router: r, host: h}
-	next := j.view()
+	next := j.run()
 	for _, old := range h.inputs {
 		if !slices.Contains(j.inputs, old) {
 			r.unsubscribe(old, h)
 		}
 	}
-	h.inputs, h.position = j.inputs, model.Position{}
-	for _, input := range h.inputs {
-		h.position = h.position.Max(input.answer.Position)
-	}
+	h.inputs = j.inputs
 	if next != h.view {
 		h.view = next
+		h.serial++
+		if next == notServed { // now, as no stream may look before the next change
+			h.good = lastGood{entry: ondemand.Entry{Known: true, Position: h.position()}, serial: h.serial}
+		}
 		for _, w := range h.watchers {
 			w.mark(h.name)
 		}
@@ -56,6 +68,23 @@ type join struct {
 	router *Router
 	host   *host
 	inputs []*record
+	owner  owner // once it has got that far
+}
+
+// run returns the view, which cannot be rendered if working it out panics. That is
+// put down to the last record that it looked at.
+func (j *join) run() (v view) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			blamed := &culprit{key: model.DomainKey(j.host.name)}
+			if n := len(j.inputs); n > 0 {
+				blamed = j.inputs[n-1].culprit
+			}
+			j.router.blame(blamed, cause)
+			v = view{known: true, owner: j.owner, site: unrenderable}
+		}
+	}()
+	return j.view()
 }
 
 func (j *join) need(key model.Key) *record {
@@ -103,6 +132,7 @@ func (j *join) serve(domain *model.Domain, lender *record) view {
 	if ref == nil {
 		return notServed // it is only a certificate
 	}
+	j.owner = ownerOf(domain)
 	tenant := as[*model.Tenant](j.need(model.TenantKey(domain.GetTenant())))
 	site := j.need(ref.Key())
 	var chain *model.Chain
@@ -116,5 +146,5 @@ func (j *join) serve(domain *model.Domain, lender *record) view {
 		meta.GetUid() != ref.GetUid() || meta.GetGeneration() < ref.GetGeneration() || site.site == nil {
 		return cannotTell
 	}
-	return view{known: true, site: site.site, secret: secretOf(lender, chain)}
+	return view{known: true, owner: j.owner, site: site.site, secret: j.router.secretOf(lender, chain)}
 }

@@ -19,13 +19,19 @@ type lookup struct {
 	stop      context.CancelFunc
 }
 
+// unrenderable stands in for a site that panicked before it got as far as rendering.
+var unrenderable = &lazy[render.Site]{func() *render.Site { return nil }}
+
 // locateOrigins gathers the addresses of a site's origins, and readies the site to be
 // rendered if it has them all. Until then its own hosts wait, and no others.
 func (r *Router) locateOrigins(rec *record) {
+	defer r.contain(rec.culprit)
+	rec.site = unrenderable // unless this gets to its end
 	config := as[*model.Site](rec).GetConfig()
 	addresses := make(map[string][]netip.Addr, len(config.GetOrigins()))
 	located := config != nil
 	var lookups []*lookup
+	defer func() { r.setLookups(rec, lookups) }()
 	for name, o := range config.GetOrigins() {
 		// A bad URL has no address, and nor has one that the policy has come to
 		// refuse since it was stored. Both answer 503.
@@ -40,10 +46,9 @@ func (r *Router) locateOrigins(rec *record) {
 			addresses[name] = []netip.Addr{endpoint.Addr}
 		}
 	}
-	r.setLookups(rec, lookups)
 	rec.site = nil
 	if located {
-		rec.site = newLazy(func() *render.Site { return render.NewSite(config, addresses) })
+		rec.site = newLazy(r, rec, func() *render.Site { return render.NewSite(config, addresses) })
 	}
 }
 

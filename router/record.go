@@ -1,7 +1,10 @@
 package router
 
 import (
+	"bytes"
 	"sync"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/shingle-proxy/shingle/internal/certs"
 	"github.com/shingle-proxy/shingle/internal/model"
@@ -11,28 +14,36 @@ import (
 // A record is one subscription. It lasts while it feeds any host, and is kept just
 // the same when its answer is that there is no such record.
 type record struct {
-	key    model.Key
-	answer model.Answer
-	known  bool
-	feeds  map[*host]struct{}
+	key     model.Key
+	answer  model.Answer
+	known   bool
+	feeds   map[*host]struct{}
+	culprit *culprit
 
 	// What was rendered from the answer, for all the hosts that it feeds.
-	secret  *lazy[*render.Resource] // of a domain, once its chain is known
-	site    *lazy[*render.Site]     // of a site, once its origins' addresses are
-	lookups []*lookup               // the names of a site's origins
+	secret  *lazy[render.Resource] // of a domain, once its chain is known
+	site    *lazy[render.Site]     // of a site, once its origins' addresses are
+	lookups []*lookup              // the names of a site's origins
 }
 
 // A lazy is rendered by the first stream that needs it, outside the router's lock,
-// from inputs that do not change. A new one is made when they would.
-type lazy[T any] struct{ get func() T }
+// from inputs that do not change. A new one is made when they would. It gives nil if
+// rendering panics.
+type lazy[T any] struct{ get func() *T }
 
-func newLazy[T any](render func() T) *lazy[T] { return &lazy[T]{sync.OnceValue(render)} }
+func newLazy[T any](r *Router, rec *record, render func() *T) *lazy[T] {
+	c := rec.culprit
+	return &lazy[T]{sync.OnceValue(func() *T {
+		defer r.contain(c)
+		return render()
+	})}
+}
 
 // subscribe returns the record for key, noting that it feeds h.
 func (r *Router) subscribe(key model.Key, h *host) *record {
 	rec := r.records[key]
 	if rec == nil {
-		rec = &record{key: key, feeds: make(map[*host]struct{})}
+		rec = &record{key: key, feeds: make(map[*host]struct{}), culprit: &culprit{key: key}}
 		r.records[key] = rec
 		r.link.Subscribe(key)
 	}
@@ -55,7 +66,13 @@ func (r *Router) learn(rec *record, answer model.Answer) bool {
 	if rec.known && !rec.answer.Position.Before(answer.Position) {
 		return false
 	}
+	if rec.known && proto.Equal(rec.answer.Record, answer.Record) && bytes.Equal(rec.answer.PrivateKey, answer.PrivateKey) {
+		// Another holder has taken over, and repeats what the last one said.
+		rec.answer.Position = answer.Position
+		return false
+	}
 	rec.answer, rec.known, rec.secret, rec.site = answer, true, nil, nil
+	rec.culprit = &culprit{key: rec.key}
 	if rec.key.Kind == model.KindSite {
 		r.locateOrigins(rec)
 	}
@@ -70,14 +87,14 @@ func as[T model.Record](rec *record) T {
 
 // secretOf returns the secret of a domain that has a certificate, given the
 // certificate's chain, which is nil if it has none.
-func secretOf(domain *record, chain *model.Chain) *lazy[*render.Resource] {
+func (r *Router) secretOf(domain *record, chain *model.Chain) *lazy[render.Resource] {
 	if domain.secret == nil {
 		bundle := certs.Bundle{
 			Leaf:          as[*model.Domain](domain).GetCertificate().GetLeaf(),
 			Intermediates: chain.GetCertificates(),
 			Key:           domain.answer.PrivateKey,
 		}
-		domain.secret = newLazy(func() *render.Resource { return render.Secret(bundle) })
+		domain.secret = newLazy(r, domain, func() *render.Resource { return render.Secret(bundle) })
 	}
 	return domain.secret
 }

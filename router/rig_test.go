@@ -1,7 +1,9 @@
 package router_test
 
 import (
+	"bytes"
 	"context"
+	"log/slog"
 	"net/netip"
 	"sync"
 	"testing"
@@ -24,7 +26,10 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // the test delivers them.
 type rig struct {
 	*router.Router
-	t *testing.T
+	t   *testing.T
+	log bytes.Buffer
+	// panics has the keys and addresses on which the link and the resolver panic.
+	panics map[any]bool
 
 	records  map[model.Key]model.Record
 	revision int64
@@ -39,7 +44,7 @@ type rig struct {
 func newRig(t *testing.T) *rig {
 	t.Helper()
 	r := &rig{t: t, records: map[model.Key]model.Record{}, subscribed: map[model.Key]bool{}, reports: map[string]func([]netip.Addr){}}
-	r.Router = router.New(r, r)
+	r.Router = router.New(r, r, slog.New(slog.NewTextHandler(&r.log, nil)))
 	r.put(chain, tenant("acme"), site("acme", "http://192.0.2.1"), tenant("other"), site("other", "http://192.0.2.2"))
 	return r
 }
@@ -51,6 +56,9 @@ func (r *rig) Subscribe(key model.Key) {
 		r.t.Errorf("subscribed to %s twice", key)
 	}
 	r.subscribed[key] = true
+	if r.panics[key] {
+		panic("bad key")
+	}
 }
 
 func (r *rig) Unsubscribe(key model.Key) {
@@ -64,7 +72,13 @@ func (r *rig) Unsubscribe(key model.Key) {
 
 func (*rig) Wake() <-chan struct{}                       { return nil }
 func (*rig) Await(context.Context, model.Position) error { return nil }
-func (*rig) Allows(addr netip.Addr) bool                 { return !addr.IsPrivate() }
+
+func (r *rig) Allows(addr netip.Addr) bool {
+	if r.panics[addr] {
+		panic("bad address")
+	}
+	return !addr.IsPrivate()
+}
 
 func (r *rig) Drain() (answers []model.Answer) {
 	answers, r.queue = r.queue, nil

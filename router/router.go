@@ -8,6 +8,7 @@ package router
 
 import (
 	"context"
+	"log/slog"
 	"net/netip"
 	"sync"
 
@@ -44,6 +45,7 @@ type Resolver interface {
 type Router struct {
 	link     Link
 	resolver Resolver
+	log      *slog.Logger
 
 	// draining is held from taking answers off the link until they are applied, so
 	// that Sync cannot overtake some that Run has in hand.
@@ -58,10 +60,11 @@ type Router struct {
 }
 
 // New returns a router, which learns nothing until [Router.Run] is called.
-func New(link Link, resolver Resolver) *Router {
+func New(link Link, resolver Resolver, log *slog.Logger) *Router {
 	return &Router{
 		link:     link,
 		resolver: resolver,
+		log:      log,
 		hosts:    make(map[hostname.Name]*host),
 		records:  make(map[model.Key]*record),
 		lookups:  make(map[string]*lookup),

@@ -52,7 +52,7 @@ func (w *watcher) Unwatch(name hostname.Name) {
 func (w *watcher) Lookup(name hostname.Name) ondemand.Entry {
 	w.router.mu.Lock()
 	h := w.router.hosts[name]
-	view, position := h.view, h.position
+	view, serial, position := h.view, h.serial, h.position()
 	w.router.mu.Unlock()
 
 	switch view {
@@ -61,7 +61,20 @@ func (w *watcher) Lookup(name hostname.Name) ondemand.Entry {
 	case notServed:
 		return ondemand.Entry{Known: true, Position: position}
 	}
-	return ondemand.Entry{Known: true, Site: view.site.get(), Secret: view.secret.get(), Position: position}
+	entry := ondemand.Entry{Known: true, Site: view.site.get(), Position: position}
+	if entry.Site != nil {
+		entry.Secret = view.secret.get()
+	}
+
+	w.router.mu.Lock()
+	defer w.router.mu.Unlock()
+	if entry.Secret == nil {
+		return h.good.insteadOf(view, position)
+	}
+	if serial >= h.good.serial {
+		h.good = lastGood{entry, view.owner, serial}
+	}
+	return entry
 }
 
 func (w *watcher) Wake() <-chan struct{} { return w.wake }

@@ -114,3 +114,36 @@ func TestLastWatcherReleasesEverything(t *testing.T) {
 		holds(0, 0)
 	})
 }
+
+func TestFailoverRendersNothingAndWakesNobody(t *testing.T) {
+	r := newRig(t)
+	d := domain("acme", app)
+	r.put(d)
+	w := r.watch(app)
+	r.settle()
+	before := w.entry(app)
+	w.woken()
+
+	r.revision++
+	between := model.Answer{Key: d.Key(), Position: r.answer(d.Key()).Position}
+	for key := range r.subscribed {
+		r.put(r.records[key]) // an equal copy, at a later position
+	}
+	r.settle()
+	r.deliver(between)
+	after := w.entry(app)
+	if woken := w.woken(); woken != nil || after.Site != before.Site || after.Secret != before.Secret {
+		t.Errorf("woken for %q; the entry was %+v, and is %+v", woken, before, after)
+	}
+	if after.Position.Revision != r.revision {
+		t.Errorf("the entry is of revision %d, want %d", after.Position.Revision, r.revision)
+	}
+
+	rekeyed := r.answer(d.Key())
+	rekeyed.Position.Revision++
+	rekeyed.PrivateKey = []byte("another")
+	r.deliver(rekeyed)
+	if woken := w.woken(); !slices.Equal(woken, []string{app}) || w.entry(app).Secret.Hash == before.Secret.Hash {
+		t.Errorf("a new private key woke %q, or changed no secret", woken)
+	}
+}
