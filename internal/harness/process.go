@@ -132,6 +132,13 @@ func (p *Process) Stop() error {
 // Kill ends the process at once, as a crash would.
 func (p *Process) Kill() { p.signal(os.Kill) }
 
+// Freeze halts the process with its connections left open, as a stalled machine would.
+// Thaw or Kill must follow.
+func (p *Process) Freeze() error { return p.cmd.Process.Signal(syscall.SIGSTOP) }
+
+// Thaw lets a frozen process go on.
+func (p *Process) Thaw() error { return p.cmd.Process.Signal(syscall.SIGCONT) }
+
 func (p *Process) signal(s os.Signal) {
 	_ = p.cmd.Process.Signal(s) // it fails only if the process has ended
 	<-p.done
