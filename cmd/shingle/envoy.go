@@ -1,7 +1,12 @@
 package main
 
 import (
+	"cmp"
+	"fmt"
 	"net/netip"
+	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -21,11 +26,11 @@ func bootstrapCommand(getenv func(string) string) *cobra.Command {
 		Use:   "bootstrap",
 		Short: "Print the bootstrap file for an Envoy that Shingle serves",
 		Example: `  shingle envoy bootstrap --https-addr :443 --http-addr :80 > envoy.json
-  envoy -c envoy.json`,
+  envoy -c envoy.json
+  shingle envoy bootstrap --xds-addr shards.internal:7701 --tls-dir /etc/envoy/shingle > envoy.json`,
 		Args: cobra.NoArgs,
 	}
 	b := render.Bootstrap{
-		XDS:   node.DefaultXDS,
 		Admin: netip.MustParseAddrPort("127.0.0.1:9901"),
 		Settings: render.Settings{
 			HTTPS:  netip.MustParseAddrPort("0.0.0.0:443"),
@@ -33,12 +38,13 @@ func bootstrapCommand(getenv func(string) string) *cobra.Command {
 			Tables: render.DefaultTables,
 		},
 	}
-	if addr, err := netip.ParseAddrPort(getenv("SHINGLE_XDS")); err == nil {
-		b.XDS = addr
-	}
+	var xds []string
 	flags := cmd.Flags()
 	flags.StringVar(&b.NodeID, "node-id", "envoy", "the `name` by which Shingle reports on this Envoy")
-	addressFlag(flags, &b.XDS, "xds-addr", "where Shingle serves xDS, if not at $SHINGLE_XDS")
+	flags.StringArrayVar(&xds, "xds-addr", nil, "a `HOST:PORT` where Shingle serves xDS; repeat it, or use commas, for several (default $SHINGLE_XDS, else "+node.DefaultXDS.String()+")")
+	flags.StringVar(&b.TLSDir, "tls-dir", "", "the `DIR`, on Envoy's machine, of ca.crt, tls.crt and tls.key, for mutual TLS as envoy.shingle")
+	flags.StringVar(&b.SDSDir, "sds-dir", "", "the `DIR` in which to write the two files that make Envoy watch --tls-dir; Envoy needs them at the same path (default --tls-dir)")
+	flags.BoolVar(&b.Insecure, "insecure-plaintext", false, "allow an xDS address off loopback without TLS, though private keys then cross the network in the clear")
 	addressFlag(flags, &b.Settings.HTTPS, "https-addr", "where Envoy serves HTTPS")
 	addressFlag(flags, &b.Settings.HTTP, "http-addr", `where Envoy redirects HTTP to HTTPS; "" for nowhere`)
 	addressFlag(flags, &b.Admin, "admin-addr", `where Envoy's admin interface listens; "" for nowhere`)
@@ -46,7 +52,21 @@ func bootstrapCommand(getenv func(string) string) *cobra.Command {
 	flags.StringVar(&b.OriginRoots, "origin-roots", render.DefaultOriginRoots, "the `FILE`, on Envoy's machine, of the roots that verify origins")
 	tablesFlag(flags, &b.Settings.Tables)
 
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if b.TLSDir != "" && b.Insecure {
+			return cli.UsageError(errTLSAndPlaintext)
+		}
+		source := "--xds-addr"
+		if len(xds) == 0 {
+			source, xds = "SHINGLE_XDS", []string{cmp.Or(getenv("SHINGLE_XDS"), node.DefaultXDS.String())}
+		}
+		if b.XDS, err = render.ParseServers(strings.Join(xds, ",")); err != nil {
+			return cli.UsageError(fmt.Errorf("%s: %w", source, err))
+		}
+		b.SDSDir = cmp.Or(b.SDSDir, b.TLSDir)
+		if err := makeAbsolute(&b.TLSDir, &b.SDSDir); err != nil {
+			return err
+		}
 		if b.Settings.PublicHTTPSPort == 0 {
 			b.Settings.PublicHTTPSPort = b.Settings.HTTPS.Port()
 		}
@@ -54,8 +74,38 @@ func bootstrapCommand(getenv func(string) string) *cobra.Command {
 		if err != nil {
 			return cli.UsageError(err)
 		}
+		if err := writeSDSFiles(b); err != nil {
+			return fmt.Errorf("write the files that make Envoy watch its certificate: %w; --sds-dir names another directory for them", err)
+		}
 		_, err = cmd.OutOrStdout().Write(file)
 		return err
 	}
 	return cmd
+}
+
+// makeAbsolute lets Envoy be started from any directory.
+func makeAbsolute(paths ...*string) (err error) {
+	for _, path := range paths {
+		if *path != "" && err == nil {
+			*path, err = filepath.Abs(*path)
+		}
+	}
+	return err
+}
+
+// writeSDSFiles leaves alone a file that is right, since it may be in use or read-only.
+func writeSDSFiles(b render.Bootstrap) error {
+	files, err := b.SDSFiles()
+	if err != nil {
+		return err
+	}
+	for path, text := range files {
+		if old, _ := os.ReadFile(path); string(old) == string(text) {
+			continue
+		}
+		if err := os.WriteFile(path, text, 0o644); err != nil {
+			return err
+		}
+	}
+	return nil
 }

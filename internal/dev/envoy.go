@@ -44,7 +44,7 @@ func (d *deployment) superviseEnvoy(ctx context.Context, ready func() error) err
 func (d *deployment) startEnvoy(ctx context.Context) (*envoyproc.Process, error) {
 	bootstrap, err := render.Bootstrap{
 		NodeID:      "dev",
-		XDS:         d.XDS,
+		XDS:         []render.Server{{Host: d.XDS.Addr().String(), Port: d.XDS.Port()}},
 		Admin:       d.admin,
 		OriginRoots: d.originRoots(),
 		Settings:    render.Settings{HTTPS: d.HTTPS, HTTP: d.HTTP, PublicHTTPSPort: d.HTTPS.Port(), Tables: d.Tables},

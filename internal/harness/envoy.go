@@ -22,7 +22,7 @@ type EnvoyConfig struct {
 	Shingle string // prints the bootstrap
 	Dir     string
 	NodeID  string
-	XDS     string
+	XDS     string // one address, or several with commas between
 	Workers int
 	Tables  int
 	// Flags are further ones for `shingle envoy bootstrap`.

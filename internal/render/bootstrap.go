@@ -14,16 +14,16 @@ import (
 	overloadv3 "github.com/envoyproxy/go-control-plane/envoy/config/overload/v3"
 	connectionsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/resource_monitors/downstream_connections/v3"
 	tlsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/transport_sockets/tls/v3"
-	upstreamhttpv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/upstreams/http/v3"
 	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
 	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
 )
 
 const (
 	// PingInterval is how often Envoy checks that its xDS connection is alive. The
 	// server has to permit it.
-	PingInterval = 10 * time.Second
-	pingTimeout  = 5 * time.Second
+	PingInterval = 2 * time.Second
+	pingTimeout  = 3 * time.Second
 
 	// DefaultOriginRoots is where Envoy's official image keeps its trusted roots.
 	DefaultOriginRoots = "/etc/ssl/certs/ca-certificates.crt"
@@ -41,12 +41,19 @@ const (
 // A Bootstrap is the static configuration of an Envoy that Shingle serves.
 type Bootstrap struct {
 	NodeID string
-	XDS    netip.AddrPort
+	// XDS are the shards or routers, which Envoy tries in turn.
+	XDS []Server
+	// TLSDir has Envoy's identity, for mutual TLS with them, and SDSDir the files of
+	// [Bootstrap.SDSFiles]. Both are on Envoy's machine. Without them it is plaintext.
+	TLSDir, SDSDir string
+	// Insecure lets plaintext leave that machine.
+	Insecure bool
 	// Admin is the address of Envoy's admin interface. There is none if it is zero.
 	Admin netip.AddrPort
 	// OriginRoots is the file, on Envoy's machine, of the roots that verify origins.
 	OriginRoots string
-	Settings    Settings
+	// Settings are passed on as they are, but for Movable, which follows from XDS.
+	Settings Settings
 }
 
 // JSON returns the file for Envoy's --config-path.
@@ -54,15 +61,21 @@ func (b Bootstrap) JSON() ([]byte, error) {
 	switch {
 	case b.NodeID == "":
 		return nil, errors.New("the node id is missing")
-	case !b.XDS.IsValid() || b.XDS.Addr().IsUnspecified() || b.XDS.Port() == 0:
-		return nil, errors.New("the xDS address needs an IP address and a port to connect to")
 	case b.OriginRoots == "":
 		return nil, errors.New("the file of the origins' roots is missing")
 	}
 	if err := b.Settings.Validate(); err != nil {
 		return nil, err
 	}
-	compact, err := protojson.MarshalOptions{UseProtoNames: true}.Marshal(b.config())
+	if err := b.validateXDS(); err != nil {
+		return nil, err
+	}
+	b.Settings.Movable = len(b.XDS) > 1 || b.XDS[0].isName()
+	return marshalJSON(b.config())
+}
+
+func marshalJSON(m proto.Message) ([]byte, error) {
+	compact, err := protojson.MarshalOptions{UseProtoNames: true}.Marshal(m)
 	if err != nil {
 		return nil, err
 	}
@@ -120,22 +133,6 @@ func adsConfig() *corev3.ApiConfigSource {
 				MaxInterval:  duration(500 * time.Millisecond),
 			}},
 		}}}},
-	}
-}
-
-func (b Bootstrap) xdsCluster() *clusterv3.Cluster {
-	return &clusterv3.Cluster{
-		Name:                 xdsCluster,
-		ClusterDiscoveryType: &clusterv3.Cluster_Type{Type: clusterv3.Cluster_STATIC},
-		ConnectTimeout:       duration(time.Second),
-		LoadAssignment:       loadAssignment(xdsCluster, address(b.XDS)),
-		TypedExtensionProtocolOptions: upstreamProtocol(nil, &upstreamhttpv3.HttpProtocolOptions_ExplicitHttpConfig{
-			ProtocolConfig: &upstreamhttpv3.HttpProtocolOptions_ExplicitHttpConfig_Http2ProtocolOptions{
-				Http2ProtocolOptions: &corev3.Http2ProtocolOptions{
-					ConnectionKeepalive: &corev3.KeepaliveSettings{Interval: duration(PingInterval), Timeout: duration(pingTimeout)},
-				},
-			},
-		}),
 	}
 }
 

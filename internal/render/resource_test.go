@@ -100,7 +100,7 @@ func TestSecretHoldsTheBundle(t *testing.T) {
 func TestBootstrapIsValidAndCarriesItsSettings(t *testing.T) {
 	plain := Settings{HTTPS: settings.HTTPS, PublicHTTPSPort: 443, Tables: MaxTables}
 	for _, want := range []Settings{settings, plain} {
-		file, err := Bootstrap{NodeID: "edge", XDS: netip.MustParseAddrPort("127.0.0.1:7701"), OriginRoots: DefaultOriginRoots, Settings: want}.JSON()
+		file, err := Bootstrap{NodeID: "edge", XDS: []Server{{"127.0.0.1", 7701}}, OriginRoots: DefaultOriginRoots, Settings: want}.JSON()
 		must(t, err)
 		config := new(bootstrapv3.Bootstrap)
 		must(t, protojson.Unmarshal(file, config))

@@ -29,6 +29,9 @@ type Settings struct {
 	// Tables is how many route tables the hosts are split over. Envoy rebuilds a
 	// whole table to add one host, so they have to stay small.
 	Tables int // "tables"
+	// Movable says that Envoy knows of other servers, so that ending its stream may
+	// move it to one of them.
+	Movable bool // "movable"
 }
 
 // Validate reports what is wrong with s, if anything.
@@ -54,6 +57,9 @@ func (s Settings) metadata() *structpb.Struct {
 	}
 	if s.HTTP.IsValid() {
 		fields["http_address"] = structpb.NewStringValue(s.HTTP.String())
+	}
+	if s.Movable {
+		fields["movable"] = structpb.NewBoolValue(true)
 	}
 	return &structpb.Struct{Fields: map[string]*structpb.Value{
 		metadataKey: structpb.NewStructValue(&structpb.Struct{Fields: fields}),
@@ -89,11 +95,19 @@ func ParseSettings(metadata *structpb.Struct) (Settings, error) {
 		}
 		return uint16(n)
 	}
+	boolean := func(name string) bool {
+		value, ok := fields[name]
+		if _, isBool := value.GetKind().(*structpb.Value_BoolValue); ok && !isBool {
+			problems = append(problems, fmt.Errorf("%s must be true or false", name))
+		}
+		return value.GetBoolValue()
+	}
 	s := Settings{
 		HTTPS:           address("https_address"),
 		HTTP:            address("http_address"),
 		PublicHTTPSPort: number("public_https_port", 443, math.MaxUint16),
 		Tables:          int(number("tables", DefaultTables, MaxTables)),
+		Movable:         boolean("movable"),
 	}
 	if len(problems) > 0 {
 		return Settings{}, problems[0]

@@ -32,6 +32,7 @@ func TestBadMetadataIsNamed(t *testing.T) {
 		https + `"public_https_port": 65536`:   "public_https_port must be a whole number from 1 to 65535",
 		https + `"tables": 0`:                  "tables must be a whole number from 1 to 4096",
 		https + `"tables": 4097`:               "tables must be a whole number from 1 to 4096",
+		https + `"movable": "yes"`:             "movable must be true or false",
 		https + `"tables": 1.5`:                "tables must be a whole number",
 		https + `"tables": "16"`:               "tables must be a whole number",
 	} {
