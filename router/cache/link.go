@@ -1,0 +1,113 @@
+package cache
+
+import (
+	"context"
+	"time"
+
+	"github.com/shingle-proxy/shingle/internal/model"
+)
+
+// pollInterval is how long an answer from disk may wait once its holders are gone.
+const pollInterval = 100 * time.Millisecond
+
+// Subscribe implements [router.Link].
+func (c *Cache) Subscribe(key model.Key) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	e := c.entries[key]
+	if e == nil {
+		c.entries[key] = &entry{key: key}
+		c.upstream.Subscribe(key)
+		return
+	}
+	e.rouse()
+	c.offer(e)
+}
+
+// Unsubscribe implements [router.Link].
+func (c *Cache) Unsubscribe(key model.Key) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if e := c.entries[key]; e != nil {
+		delete(c.due, e)
+		delete(c.withheld, e)
+		c.rest(e)
+	}
+}
+
+// Wake implements [router.Link].
+func (c *Cache) Wake() <-chan struct{} { return c.wake }
+
+// Drain implements [router.Link].
+func (c *Cache) Drain() []model.Answer {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.pull() // Await promises what the upstream has, which Run may not have seen yet
+	answers := make([]model.Answer, 0, len(c.due))
+	for e := range c.due {
+		if e.origin == fromDisk && c.upstream.Reachable(e.key.Partition()) {
+			c.withheld[e] = struct{}{}
+			continue
+		}
+		e.given = true
+		answers = append(answers, e.answer)
+	}
+	c.due = make(map[*entry]struct{})
+	return answers
+}
+
+// Await implements [router.Link]. Only holders can say that there is nothing newer.
+func (c *Cache) Await(ctx context.Context, p model.Position) error {
+	return c.upstream.Await(ctx, p)
+}
+
+// pull takes in the upstream's answers.
+func (c *Cache) pull() {
+	now := time.Now()
+	for _, answer := range c.upstream.Drain() {
+		if e := c.entries[answer.Key]; e != nil {
+			c.reached[e.key.Partition()] = now.Unix()
+			c.learn(e, answer)
+		}
+	}
+}
+
+// learn takes in a holder's answer. The highest position wins, but for an answer from
+// disk that was never needed: the file is no more than a stand-in for the holders.
+func (c *Cache) learn(e *entry, answer model.Answer) {
+	switch {
+	case e.answer.Position.Before(answer.Position), e.origin != fromHolder && !e.given:
+		e.answer = answer
+		c.touch(e.key)
+	case e.origin == fromHolder:
+		return
+	}
+	e.origin = fromHolder
+	if e.queue == nil {
+		c.offer(e)
+	} else if e.queue != c.queueFor(e) {
+		c.rest(e)
+	}
+}
+
+// offer makes e's answer, if it has one, due to the router.
+func (c *Cache) offer(e *entry) {
+	if e.origin == unanswered {
+		return
+	}
+	delete(c.withheld, e)
+	c.due[e] = struct{}{}
+	select {
+	case c.wake <- struct{}{}:
+	default: // the router is already due to look
+	}
+}
+
+// offerWithheld falls back on the disk where the holders went without answering.
+func (c *Cache) offerWithheld() {
+	for e := range c.withheld {
+		if !c.upstream.Reachable(e.key.Partition()) {
+			c.offer(e)
+		}
+	}
+}
