@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
@@ -26,11 +27,15 @@ const (
 
 // A conn connects a [Stream] to gRPC, the source and the clock.
 type conn struct {
-	id     string
-	rpc    discoveryv3.AggregatedDiscoveryService_DeltaAggregatedResourcesServer
-	source Source
-	log    *slog.Logger
-	tasks  *sync.WaitGroup
+	id      string
+	movable bool
+	ctx     context.Context
+	end     context.CancelCauseFunc // ends the stream, and gives Envoy the reason
+	names   atomic.Int32            // how many it holds or has asked for
+	rpc     discoveryv3.AggregatedDiscoveryService_DeltaAggregatedResourcesServer
+	source  Source
+	log     *slog.Logger
+	tasks   *sync.WaitGroup
 
 	introduced chan struct{} // closed once the stream is
 	gone       chan struct{} // closed once the server has let go of the conn
@@ -42,8 +47,12 @@ type conn struct {
 	caughtUp chan model.Position
 }
 
-func (s *Server) newConn(id string, rpc discoveryv3.AggregatedDiscoveryService_DeltaAggregatedResourcesServer) *conn {
+func (s *Server) newConn(id string, rpc discoveryv3.AggregatedDiscoveryService_DeltaAggregatedResourcesServer, movable bool) *conn {
+	ctx, end := context.WithCancelCause(rpc.Context())
 	return &conn{
+		movable:    movable,
+		ctx:        ctx,
+		end:        end,
 		id:         id,
 		rpc:        rpc,
 		source:     s.source,
@@ -60,7 +69,7 @@ func (s *Server) newConn(id string, rpc discoveryv3.AggregatedDiscoveryService_D
 // serve runs the stream until either side ends it. Reading and writing have their own
 // goroutines, as only returning from the handler unblocks them.
 func (c *conn) serve(first *Request, config Config) error {
-	ctx, end := context.WithCancelCause(c.rpc.Context())
+	ctx, end := c.ctx, c.end
 	defer end(nil)
 	stuck := time.AfterFunc(sendTimeout, func() {
 		end(status.Errorf(codes.ResourceExhausted, "Envoy has not read its stream for %v", sendTimeout))
@@ -126,6 +135,7 @@ func (c *conn) run(ctx context.Context, config Config, stuck *time.Timer) error 
 			}
 		}
 		stuck.Stop()
+		c.names.Store(int32(len(stream.hosts)))
 		waits = slices.DeleteFunc(waits, (*wait).finished)
 		if deadline, ok := stream.Deadline(); ok {
 			timer.Reset(time.Until(deadline))

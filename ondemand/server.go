@@ -12,6 +12,7 @@ import (
 	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/status"
 
@@ -30,20 +31,26 @@ const (
 	cachedFrames = 16
 	// refusalLogInterval paces the log, since a refused Envoy retries twice a second.
 	refusalLogInterval = 10 * time.Second
+	// In a storm of reconnects, this many Envoys at a time list what they hold and are
+	// given their listeners. One that dawdles has its turn for admissionTurn.
+	admissions    = 8
+	admissionTurn = time.Second
 )
 
 // A Server serves delta ADS to any number of Envoys.
 type Server struct {
 	discoveryv3.UnimplementedAggregatedDiscoveryServiceServer
 
-	source Source
-	ready  <-chan struct{}
-	log    *slog.Logger
-	tasks  sync.WaitGroup // the goroutines that outlive their stream's handler for a moment
+	source    Source
+	ready     <-chan struct{}
+	log       *slog.Logger
+	admitting chan struct{}  // has a token for each Envoy whose turn it is
+	tasks     sync.WaitGroup // the goroutines that outlive their stream's handler for a moment
 
 	mu          sync.Mutex
 	conns       map[*conn]struct{}
 	frames      map[render.Settings]map[string]*render.Resource
+	draining    bool
 	lastRefusal time.Time
 	lastLoss    time.Time // when an Envoy last lost or was refused a stream, or this process began
 }
@@ -52,22 +59,24 @@ type Server struct {
 // they keep what they have and try elsewhere.
 func NewServer(source Source, ready <-chan struct{}, log *slog.Logger) *Server {
 	return &Server{
-		source:   source,
-		ready:    ready,
-		log:      log,
-		lastLoss: time.Now(),
-		conns:    make(map[*conn]struct{}),
-		frames:   make(map[render.Settings]map[string]*render.Resource),
+		source:    source,
+		ready:     ready,
+		log:       log,
+		admitting: make(chan struct{}, admissions),
+		lastLoss:  time.Now(),
+		conns:     make(map[*conn]struct{}),
+		frames:    make(map[render.Settings]map[string]*render.Resource),
 	}
 }
 
 // Serve serves Envoys on l until ctx ends, and then returns nil. The responses hold
-// private keys, so l must be one that only Envoys can reach.
-func (s *Server) Serve(ctx context.Context, l net.Listener) error {
+// private keys, so l and creds must let in only Envoys.
+func (s *Server) Serve(ctx context.Context, l net.Listener, creds credentials.TransportCredentials) error {
 	server := grpc.NewServer(
+		grpc.Creds(creds),
 		grpc.MaxRecvMsgSize(maxRequestBytes),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: render.PingInterval / 2, PermitWithoutStream: true}),
-		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 3 * render.PingInterval, Timeout: 3 * render.PingInterval}),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 5 * render.PingInterval, Timeout: 5 * render.PingInterval}),
 		grpc.WaitForHandlers(true),
 	)
 	discoveryv3.RegisterAggregatedDiscoveryServiceServer(server, s)
@@ -101,8 +110,12 @@ func (s *Server) DeltaAggregatedResources(rpc discoveryv3.AggregatedDiscoverySer
 		return status.Error(codes.FailedPrecondition, err.Error())
 	}
 
-	c := s.newConn(id, rpc)
+	c := s.newConn(id, rpc, settings.Movable)
 	s.mu.Lock()
+	if s.draining {
+		s.mu.Unlock()
+		return errStopping
+	}
 	s.conns[c] = struct{}{}
 	s.mu.Unlock()
 	defer func() {
@@ -113,10 +126,31 @@ func (s *Server) DeltaAggregatedResources(rpc discoveryv3.AggregatedDiscoverySer
 		close(c.gone)
 	}()
 
+	if err := s.awaitTurn(c); err != nil {
+		return err
+	}
 	c.log.Info("Envoy connected")
 	err = c.serve(first, Config{Settings: settings, Listeners: s.listeners(settings), Limits: DefaultLimits})
 	c.log.Info("Envoy disconnected", "reason", err)
 	return err
+}
+
+// awaitTurn paces Envoys that arrive together. They serve what they hold meanwhile.
+func (s *Server) awaitTurn(c *conn) error {
+	select {
+	case s.admitting <- struct{}{}:
+	case <-c.ctx.Done():
+		return context.Cause(c.ctx)
+	}
+	s.tasks.Go(func() {
+		select {
+		case <-c.introduced:
+		case <-c.gone:
+		case <-time.After(admissionTurn):
+		}
+		<-s.admitting
+	})
+	return nil
 }
 
 // admit returns a node's settings, or why it cannot be served.

@@ -29,6 +29,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/render"
 	"github.com/shingle-proxy/shingle/ondemand"
+	"github.com/shingle-proxy/shingle/ondemand/envoymodel"
 )
 
 // A server is a Server on real gRPC.
@@ -53,7 +54,7 @@ func startServer(t *testing.T) *server {
 	s.Server = ondemand.NewServer(s.source, s.ready, slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug})))
 	ctx, cancel := context.WithCancel(t.Context())
 	done := make(chan error)
-	go func() { done <- s.Serve(ctx, l) }()
+	go func() { done <- s.Serve(ctx, l, insecure.NewCredentials()) }()
 	s.stop = sync.OnceValue(func() string {
 		cancel()
 		if err := <-done; err != nil {
@@ -170,7 +171,7 @@ func TestAClientThatStopsReadingHoldsUpNobody(t *testing.T) {
 			}
 		}
 		resp := healthy.recv()
-		if hashOf(resp.GetResources()[0]) != entry.Secret.Hash {
+		if envoymodel.HashOf(resp.GetResources()[0]) != entry.Secret.Hash {
 			t.Fatalf("the healthy client did not get edit %d", i)
 		}
 		healthy.answer(resp, "")
@@ -180,7 +181,7 @@ func TestAClientThatStopsReadingHoldsUpNobody(t *testing.T) {
 	for received := 1; ; received++ {
 		resp := stuck.recv()
 		stuck.answer(resp, "")
-		if hashOf(resp.GetResources()[0]) == version(edits).Secret.Hash {
+		if envoymodel.HashOf(resp.GetResources()[0]) == version(edits).Secret.Hash {
 			break
 		}
 		if received > edits/10 {

@@ -3,9 +3,6 @@ package ondemand
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
-	"sync"
 	"time"
 
 	"github.com/shingle-proxy/shingle/internal/hostname"
@@ -21,14 +18,12 @@ const (
 	reconnectGrace = time.Second
 )
 
-var errDisconnected = errors.New("the stream has ended")
-
 // Wait returns once every connected Envoy has applied a change, or does not hold the
 // names that it touches and would get it on asking. It fails with a
 // [*model.RejectedError], or if ctx ends first, a [*model.LagError].
 func (s *Server) Wait(ctx context.Context, change model.Change) error {
 	for {
-		if err := s.waitOnce(ctx, change); !errors.Is(err, errDisconnected) {
+		if err := s.waitOnce(ctx, change); !errors.Is(err, model.ErrDisconnected) {
 			return err
 		}
 	}
@@ -40,14 +35,14 @@ func (s *Server) waitOnce(ctx context.Context, change model.Change) error {
 		return new(model.LagError)
 	}
 	// Only once they have said what they hold can the source tell what the change feeds.
-	if err := each(conns, func(c *conn) error { return c.awaitIntroduction(ctx) }); err != nil {
+	if err := model.WaitAll(conns, func(c *conn) error { return c.awaitIntroduction(ctx) }); err != nil {
 		return err
 	}
 	if s.source.Sync(ctx, change.Position) != nil {
 		return new(model.LagError)
 	}
 	names := s.source.FedBy(change.Key)
-	if err := each(conns, func(c *conn) error { return c.await(ctx, names) }); err != nil {
+	if err := model.WaitAll(conns, func(c *conn) error { return c.await(ctx, names) }); err != nil {
 		return err
 	}
 	time.Sleep(workerGrace)
@@ -65,37 +60,7 @@ func (s *Server) connections(ctx context.Context) ([]*conn, error) {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Collect(maps.Keys(s.conns)), nil
-}
-
-// each waits on all of conns at once, and returns the worst of the results.
-func each(conns []*conn, wait func(*conn) error) (worst error) {
-	results := make([]error, len(conns))
-	var group sync.WaitGroup
-	for i, c := range conns {
-		group.Go(func() { results[i] = wait(c) })
-	}
-	group.Wait()
-
-	var lagging []string
-	for i, err := range results {
-		var rejected *model.RejectedError
-		switch {
-		case errors.As(err, &rejected):
-			return rejected
-		case errors.Is(err, errDisconnected):
-			worst = err
-		case err != nil:
-			lagging = append(lagging, conns[i].id)
-		}
-	}
-	if len(lagging) > 0 {
-		slices.Sort(lagging)
-		return &model.LagError{Envoys: lagging}
-	}
-	return worst
+	return s.connected(), nil
 }
 
 func (c *conn) awaitIntroduction(ctx context.Context) error {
@@ -103,9 +68,9 @@ func (c *conn) awaitIntroduction(ctx context.Context) error {
 	case <-c.introduced:
 		return nil
 	case <-c.gone:
-		return errDisconnected
+		return model.ErrDisconnected
 	case <-ctx.Done():
-		return ctx.Err()
+		return &model.LagError{Envoys: []string{c.id}}
 	}
 }
 
@@ -129,9 +94,9 @@ func (c *conn) await(ctx context.Context, names []hostname.Name) error {
 			}
 			return nil
 		case <-c.gone:
-			return errDisconnected
+			return model.ErrDisconnected
 		case <-ctx.Done():
-			return ctx.Err()
+			return &model.LagError{Envoys: []string{c.id}}
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
@@ -24,6 +25,7 @@ var (
 
 	formatKey = []byte("format") // diskFormat
 	storeKey  = []byte("store")  // the store's uid
+	rosterKey = []byte("roster") // the last one seen
 	keyKey    = []byte("key")    // the id of a key-encryption key that opened that store
 )
 
@@ -129,6 +131,44 @@ func (d *disk) save(c store.Checkpoint) error {
 	})
 }
 
+// drop deletes partitions.
+func (d *disk) drop(partitions []model.Partition) error {
+	return d.db.Update(func(tx *bolt.Tx) error {
+		for _, p := range partitions {
+			for _, entry := range difference(tx, store.Update{Partition: p}) {
+				if err := write(tx.Bucket(recordsBucket), entry); err != nil {
+					return err
+				}
+			}
+			if err := tx.Bucket(positionsBucket).Delete(partitionKey(p)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// roster returns the roster that was last saved, or nil.
+func (d *disk) roster() (roster *model.Roster, err error) {
+	err = d.db.View(func(tx *bolt.Tx) error {
+		value := tx.Bucket(metaBucket).Get(rosterKey)
+		if value == nil {
+			return nil
+		}
+		roster = new(model.Roster)
+		return proto.Unmarshal(value, roster)
+	})
+	return roster, err
+}
+
+func (d *disk) saveRoster(roster *model.Roster) error {
+	value, err := proto.Marshal(roster)
+	if err != nil {
+		return err
+	}
+	return d.db.Update(func(tx *bolt.Tx) error { return tx.Bucket(metaBucket).Put(rosterKey, value) })
+}
+
 // get calls fn with the value at key, or nil, and the position of its partition.
 // The value is good only until fn returns.
 func (d *disk) get(key model.Key, fn func([]byte, model.Position) error) error {
@@ -155,7 +195,8 @@ func walk(tx *bolt.Tx, p model.Partition, start string, fn func(model.Key, []byt
 }
 
 // apply writes a batch in one transaction, and returns the keys whose values changed.
-func (d *disk) apply(batch []store.Update) (changed []model.Key, err error) {
+// A value that is not readable replaces none that is there.
+func (d *disk) apply(batch []store.Update, readable func(store.Entry) bool) (changed []model.Key, err error) {
 	batch = slices.DeleteFunc(slices.Clone(batch), func(u store.Update) bool { return u.Kind == store.Progress })
 	if len(batch) == 0 {
 		return nil, nil
@@ -167,6 +208,9 @@ func (d *disk) apply(batch []store.Update) (changed []model.Key, err error) {
 				entries = difference(tx, update)
 			}
 			for _, entry := range entries {
+				if entry.Value != nil && tx.Bucket(recordsBucket).Get(recordKey(entry.Key)) != nil && !readable(entry) {
+					continue
+				}
 				if err := write(tx.Bucket(recordsBucket), entry); err != nil {
 					return err
 				}

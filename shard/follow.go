@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/shingle-proxy/shingle/internal/model"
@@ -15,6 +16,7 @@ const (
 	// Updates that are waiting go to disk together, up to about this size.
 	maxCommitBytes = 8 << 20
 	updateBuffer   = 64
+	dropBatch      = 32 // partitions
 	// Progress alone is not worth a write to disk, but is saved now and then so
 	// that a restart after a crash need not list idle partitions again.
 	saveInterval = 30 * time.Second
@@ -32,9 +34,12 @@ func (s *Shard) Run(ctx context.Context) error {
 		return err
 	}
 	f := &follower{Shard: s, checkpoint: checkpoint, saved: time.Now(), backoff: minBackoff}
-	from := f.resumeFrom(0)
-	for {
-		lost, err := f.follow(ctx, from)
+	for oldest := int64(0); ; {
+		from, err := f.resume(oldest)
+		var lost error
+		if err == nil {
+			lost, err = f.follow(ctx, from)
+		}
 		var compacted *store.CompactedError
 		switch {
 		case err != nil:
@@ -43,25 +48,21 @@ func (s *Shard) Run(ctx context.Context) error {
 			return s.disk.save(f.checkpoint)
 		case errors.Is(lost, store.ErrWrongKey) && f.checkpoint.Store == 0:
 			return lost
+		case errors.Is(lost, errReassigned):
 		case errors.As(lost, &compacted):
 			s.log.Info("reloading partitions that etcd no longer has the history of", "compacted", compacted.Revision)
-			from = f.resumeFrom(compacted.Revision)
+			oldest = compacted.Revision
 			continue
+		default:
+			f.rest(ctx, lost)
 		}
-		if lost.Error() != f.trouble {
-			f.trouble = lost.Error()
-			s.log.Warn("cannot follow etcd; retrying, and answering from the copy if there is one", "error", lost)
-		}
-		select {
-		case <-time.After(f.backoff/2 + rand.N(f.backoff/2)):
-		case <-ctx.Done():
-		}
-		f.backoff = min(2*f.backoff, maxBackoff)
-		from = f.resumeFrom(0)
+		oldest = 0
 	}
 }
 
-// A follower is the state of Run, which is the copy's only writer.
+var errReassigned = errors.New("the shard has been assigned other partitions")
+
+// A follower is the state of Run, which is the copy's only writer of records.
 type follower struct {
 	*Shard
 	checkpoint store.Checkpoint // what the copy has, progress included
@@ -70,36 +71,78 @@ type follower struct {
 	trouble    string // what was last logged, until etcd is followed again
 }
 
-// resumeFrom returns the checkpoint for every partition, as if those behind the
-// given revision had never been loaded. The copy answers for them meanwhile.
-func (f *follower) resumeFrom(revision int64) store.Checkpoint {
-	from := store.Checkpoint{Store: f.checkpoint.Store, Positions: make(map[model.Partition]model.Position, model.Partitions)}
-	for p := range model.Partition(model.Partitions) {
-		position := f.checkpoint.Positions[p]
-		if position.Revision < revision {
-			position = model.Position{}
-		}
-		from.Positions[p] = position
+// rest reports why etcd was lost, and waits before the next try.
+func (f *follower) rest(ctx context.Context, lost error) {
+	f.update(func() { f.following = false })
+	if lost.Error() != f.trouble {
+		f.trouble = lost.Error()
+		f.log.Warn("cannot follow etcd; retrying, and answering from the copy if there is one", "error", lost)
 	}
-	return from
+	sleep(ctx, f.backoff/2+rand.N(f.backoff/2))
+	f.backoff = min(2*f.backoff, maxBackoff)
 }
 
-// follow applies updates until it loses etcd, and says why, or until the disk fails.
-func (f *follower) follow(ctx context.Context, from store.Checkpoint) (lost, err error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	updates, ended := make(chan store.Update, updateBuffer), make(chan error, 1)
-	go func() {
-		ended <- f.store.Follow(ctx, from, f.hurry, updates)
-		close(updates)
-	}()
-	for first := range updates {
-		if err = f.apply(gather(first, updates)); err != nil {
-			cancel()
-			break
+// resume deletes the partitions that are no longer assigned, and returns the checkpoint
+// for those that are. Any that is behind the oldest revision is given as never loaded,
+// though the copy answers for it meanwhile.
+func (f *follower) resume(oldest int64) (store.Checkpoint, error) {
+	f.mu.Lock()
+	assigned := f.assigned
+	select {
+	case <-f.reassigned:
+	default:
+	}
+	f.mu.Unlock()
+
+	var surplus []model.Partition
+	for p := range f.checkpoint.Positions {
+		if !assigned.Has(p) {
+			surplus = append(surplus, p)
+			delete(f.checkpoint.Positions, p)
 		}
 	}
-	return <-ended, err
+	for some := range slices.Chunk(surplus, dropBatch) {
+		if err := f.disk.drop(some); err != nil {
+			return store.Checkpoint{}, err
+		}
+	}
+	f.publish(f.checkpoint.Positions, nil) // any that was taken away and given back since the last time
+
+	from := store.Checkpoint{Store: f.checkpoint.Store, Positions: make(map[model.Partition]model.Position)}
+	for p := range assigned.All() {
+		from.Positions[p] = model.Position{}
+		if position := f.checkpoint.Positions[p]; position.Revision >= oldest {
+			from.Positions[p] = position
+		}
+	}
+	return from, nil
+}
+
+// follow applies updates until it loses etcd or is reassigned, and says which, or until
+// the disk fails.
+func (f *follower) follow(ctx context.Context, from store.Checkpoint) (lost, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	updates, ended := make(chan store.Update, updateBuffer), make(chan struct{})
+	defer func() { cancel(); <-ended }()
+	var cause error
+	go func() {
+		defer close(ended)
+		cause = f.store.Follow(ctx, from, f.hurry, updates)
+		close(updates)
+	}()
+	for {
+		select {
+		case first, ok := <-updates:
+			if !ok {
+				return cause, nil
+			}
+			if err := f.apply(gather(first, updates)); err != nil {
+				return nil, err
+			}
+		case <-f.reassigned:
+			return errReassigned, nil
+		}
+	}
 }
 
 // gather returns first and the updates that are waiting behind it.
@@ -118,10 +161,11 @@ func gather(first store.Update, updates <-chan store.Update) []store.Update {
 }
 
 func (f *follower) apply(batch []store.Update) error {
-	changed, err := f.disk.apply(batch)
+	changed, err := f.disk.apply(batch, f.readable)
 	if err != nil {
 		return err
 	}
+	current := false // the copy has caught up
 	moved := make(map[model.Partition]model.Position)
 	advance := func(p model.Partition, to model.Position) {
 		if f.checkpoint.Positions[p].Before(to) {
@@ -137,12 +181,16 @@ func (f *follower) apply(batch []store.Update) error {
 		for p := range f.checkpoint.Positions {
 			advance(p, update.Position)
 		}
+		current = true
+	}
+	f.publish(moved, changed)
+	if current && !f.status().following {
 		if f.trouble != "" {
 			f.log.Info("following etcd again")
 		}
 		f.backoff, f.trouble = minBackoff, ""
+		f.update(func() { f.following = true })
 	}
-	f.publish(moved, changed)
 
 	if len(moved) == 0 || time.Since(f.saved) < saveInterval {
 		return nil

@@ -1,9 +1,14 @@
 package shard
 
 import (
+	"errors"
+
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
 )
+
+// errNotLoaded is for a partition that was let go of in the middle of a read.
+var errNotLoaded = errors.New("the partition is not loaded")
 
 // Get returns the answer for a key. It reports false if it cannot tell: the
 // partition is not loaded, or the record cannot be read, which it logs.
@@ -12,28 +17,52 @@ func (s *Shard) Get(key model.Key) (model.Answer, bool) {
 	// progress since. Memory goes first, so that it cannot speak for a write that
 	// the read from disk missed.
 	s.mu.Lock()
-	progress := s.positions[key.Partition()]
+	progress, loaded := s.positions[key.Partition()], s.loaded.Has(key.Partition())
 	s.mu.Unlock()
-	if progress == (model.Position{}) {
+	if !loaded {
 		return model.Answer{}, false
 	}
 
 	answer := model.Answer{Key: key}
 	err := s.disk.get(key, func(value []byte, written model.Position) (err error) {
+		if written == (model.Position{}) {
+			return errNotLoaded
+		}
 		answer.Position = progress.Max(written)
 		if value != nil {
 			answer.Record, err = store.Decode(key, value)
 		}
 		return err
 	})
+	if errors.Is(err, errNotLoaded) {
+		return model.Answer{}, false
+	}
 	if domain, ok := answer.Record.(*model.Domain); ok {
 		answer.PrivateKey, err = s.store.Keyring().PrivateKey(domain)
 	}
 	if err != nil {
-		s.log.Error("cannot read a record", "key", key.String(), "error", err)
+		s.reportUnreadable(key, err)
 		return model.Answer{}, false
 	}
 	return answer, true
+}
+
+// readable reports whether a value that has come from etcd can be read. If not, the
+// copy keeps the record's last good form.
+func (s *Shard) readable(entry store.Entry) bool {
+	record, err := store.Decode(entry.Key, entry.Value)
+	if domain, ok := record.(*model.Domain); ok {
+		_, err = s.store.Keyring().PrivateKey(domain)
+	}
+	if err != nil {
+		s.reportUnreadable(entry.Key, err)
+	}
+	return err == nil
+}
+
+func (s *Shard) reportUnreadable(key model.Key, err error) {
+	s.unreadable.Add(1)
+	s.log.Error("cannot read a record; its last good form stands, if there is one", "key", key.String(), "error", err)
 }
 
 // Domains returns the serving records of a partition, less any that cannot be read.

@@ -55,13 +55,17 @@ func (s *Session) mark(key model.Key) {
 // Wake receives when Drain may have answers.
 func (s *Session) Wake() <-chan struct{} { return s.wake }
 
-// Drain returns the answers that are due.
-func (s *Session) Drain() []model.Answer {
+func (s *Session) takeDue() map[model.Key]struct{} {
 	s.shard.mu.Lock()
+	defer s.shard.mu.Unlock()
 	due := s.due
 	s.due = nil
-	s.shard.mu.Unlock()
+	return due
+}
 
+// Drain returns the answers that are due.
+func (s *Session) Drain() []model.Answer {
+	due := s.takeDue()
 	answers := make([]model.Answer, 0, len(due))
 	for key := range due {
 		if answer, ok := s.shard.Get(key); ok {

@@ -3,7 +3,8 @@
 //
 // Answers come from the copy alone, so none waits for etcd, and a shard that has
 // loaded once restarts without it. Memory follows the subscriptions, not the
-// number of records.
+// number of records. A [Member] decides which partitions a [Shard] holds, and a
+// [Server] lets routers at them.
 package shard
 
 import (
@@ -11,7 +12,10 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
@@ -26,25 +30,35 @@ const (
 
 // Config is what a [Shard] needs.
 type Config struct {
+	// ID is the shard's name in the cluster.
+	ID string
 	// Path is the file of the copy. It is created if it is missing.
 	Path  string
 	Store *store.Store
 	Log   *slog.Logger
 }
 
-// A Shard holds every partition. It is safe for concurrent use.
+// A Shard holds the partitions that it is assigned. It is safe for concurrent use.
 type Shard struct {
-	store *store.Store
-	log   *slog.Logger
-	disk  *disk
-	hurry chan struct{} // asks etcd for progress
-	ready chan struct{}
+	id         string
+	store      *store.Store
+	log        *slog.Logger
+	disk       *disk
+	hurry      chan struct{} // asks etcd for progress
+	reassigned chan struct{} // tells Run
+	ready      chan struct{}
+	unreadable atomic.Int32
 
 	// mu is never held across I/O. What it guards changes only after the disk has.
 	mu          sync.Mutex
-	positions   [model.Partitions]model.Position // zero until the partition is loaded
-	complete    model.Position                   // the earliest of positions
-	advanced    chan struct{}                    // closed and replaced when complete moves
+	assigned    model.PartitionSet
+	loaded      model.PartitionSet               // of those
+	positions   [model.Partitions]model.Position // of those
+	roster      *model.Roster                    // nil until one has been seen
+	following   bool
+	leaving     bool
+	changed     chan struct{} // closed and replaced when the status does, but for its position
+	advanced    chan struct{} // closed and replaced when a position moves
 	subscribers map[model.Key][]*Session
 	observers   []func(model.Key)
 }
@@ -56,18 +70,28 @@ func Open(c Config) (*Shard, error) {
 		return nil, fmt.Errorf("open the shard's copy %s: %w", c.Path, err)
 	}
 	s := &Shard{
+		id:          c.ID,
 		store:       c.Store,
 		log:         c.Log,
 		disk:        disk,
 		hurry:       make(chan struct{}, 1),
+		reassigned:  make(chan struct{}, 1),
 		ready:       make(chan struct{}),
+		changed:     make(chan struct{}),
 		advanced:    make(chan struct{}),
 		subscribers: make(map[model.Key][]*Session),
 	}
 	saved, err := disk.checkpoint()
+	if err == nil {
+		s.roster, err = disk.roster()
+	}
 	if err != nil {
 		disk.close()
 		return nil, fmt.Errorf("read the shard's copy %s: %w", c.Path, err)
+	}
+	s.assigned = share(s.roster, s.id)
+	for p := range saved.Positions {
+		s.assigned.Add(p)
 	}
 	s.publish(saved.Positions, nil)
 	return s, nil
@@ -76,18 +100,87 @@ func Open(c Config) (*Shard, error) {
 // Close closes the copy. Run must have returned.
 func (s *Shard) Close() error { return s.disk.close() }
 
-// Ready is closed once every partition has been loaded, by this process or an
-// earlier one.
+// Ready is closed once the shard has been assigned partitions and has loaded them, in
+// this process or an earlier one.
 func (s *Shard) Ready() <-chan struct{} { return s.ready }
 
-// Await returns once the copy has every write up to p, and sessions have been told.
+// Assign says which partitions the shard is to hold. It stops answering for any others
+// at once, and Run then deletes them and loads the new ones.
+func (s *Shard) Assign(set model.PartitionSet) {
+	s.update(func() {
+		if set != s.assigned {
+			s.assigned, s.loaded = set, s.loaded.Without(s.assigned.Without(set))
+			signal(s.reassigned)
+		}
+	})
+}
+
+// adopt saves a roster, and holds what it says.
+func (s *Shard) adopt(roster *model.Roster) error {
+	if proto.Equal(roster, s.status().roster) {
+		return nil
+	}
+	if err := s.disk.saveRoster(roster); err != nil {
+		return err
+	}
+	s.Assign(share(roster, s.id))
+	s.update(func() { s.roster = roster })
+	return nil
+}
+
+// A status is a shard's state at one moment.
+type status struct {
+	loaded             model.PartitionSet
+	complete           model.Position // how far all of those are
+	roster             *model.Roster
+	following, leaving bool
+	changed            <-chan struct{}
+}
+
+func (s *Shard) status() status {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return status{s.loaded, s.complete(), s.roster, s.following, s.leaving, s.changed}
+}
+
+func (s *Shard) complete() (earliest model.Position) {
+	for p := range s.loaded.All() {
+		if earliest == (model.Position{}) || s.positions[p].Before(earliest) {
+			earliest = s.positions[p]
+		}
+	}
+	return earliest
+}
+
+// update changes the status.
+func (s *Shard) update(change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change()
+	s.announce()
+}
+
+func (s *Shard) announce() {
+	select {
+	case <-s.ready:
+	default:
+		if s.loaded == s.assigned && s.loaded.Len() > 0 {
+			close(s.ready)
+		}
+	}
+	broadcast(&s.changed)
+	broadcast(&s.advanced)
+}
+
+// Await returns once every loaded partition has every write up to p, and sessions have
+// been told. A shard with none goes on waiting.
 func (s *Shard) Await(ctx context.Context, p model.Position) error {
 	interval := minHurry
 	retry := time.NewTimer(interval)
 	defer retry.Stop()
 	for ask := true; ; {
 		s.mu.Lock()
-		behind, advanced := s.complete.Before(p), s.advanced
+		behind, advanced := s.complete().Before(p), s.advanced
 		s.mu.Unlock()
 		if !behind {
 			return nil
@@ -120,19 +213,21 @@ func (s *Shard) publish(positions map[model.Partition]model.Position, changed []
 	s.mu.Lock()
 	defer s.mu.Unlock()
 
-	loaded := make(map[model.Partition]bool)
+	var fresh model.PartitionSet
 	for p, position := range positions {
-		if s.positions[p] == (model.Position{}) {
-			loaded[p] = true
-		}
 		s.positions[p] = position
+		if s.assigned.Has(p) && !s.loaded.Has(p) {
+			fresh.Add(p)
+		}
 	}
-	if len(loaded) > 0 {
+	if fresh.Len() > 0 {
+		s.loaded = s.loaded.Union(fresh)
 		for key := range s.subscribers {
-			if loaded[key.Partition()] {
+			if fresh.Has(key.Partition()) {
 				s.notify(key) // absent keys too can be answered now
 			}
 		}
+		s.announce()
 	}
 	for _, key := range changed {
 		s.notify(key)
@@ -140,21 +235,7 @@ func (s *Shard) publish(positions map[model.Partition]model.Position, changed []
 			observe(key)
 		}
 	}
-
-	complete := s.positions[0]
-	for _, position := range s.positions {
-		if position.Before(complete) {
-			complete = position
-		}
-	}
-	if s.complete.Before(complete) {
-		if s.complete == (model.Position{}) {
-			close(s.ready)
-		}
-		s.complete = complete
-		close(s.advanced)
-		s.advanced = make(chan struct{})
-	}
+	broadcast(&s.advanced)
 }
 
 func (s *Shard) notify(key model.Key) {
@@ -169,4 +250,10 @@ func signal(c chan<- struct{}) {
 	case c <- struct{}{}:
 	default:
 	}
+}
+
+// broadcast wakes all who are waiting on *c, and readies it for the next time.
+func broadcast(c *chan struct{}) {
+	close(*c)
+	*c = make(chan struct{})
 }

@@ -17,5 +17,5 @@ func main() {
 }
 
 func run(ctx context.Context, args []string, env cli.Env) int {
-	return cli.Run(ctx, args, env, devCommand(), shardCommand(), storeCommand(), envoyCommand(env.Getenv), versionCommand())
+	return cli.Run(ctx, args, env, devCommand(), shardCommand(), routerCommand(), storeCommand(), pkiCommand(), envoyCommand(env.Getenv), versionCommand())
 }

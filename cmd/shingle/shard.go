@@ -1,53 +1,81 @@
 package main
 
 import (
+	"cmp"
 	"errors"
+	"net"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/shingle-proxy/shingle/internal/cli"
 	"github.com/shingle-proxy/shingle/internal/issuing"
 	"github.com/shingle-proxy/shingle/internal/node"
+	"github.com/shingle-proxy/shingle/internal/pki"
 	"github.com/shingle-proxy/shingle/store"
 )
 
 func shardCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "shard",
-		Short:   "Serve the admin API and Envoy from a store in your own etcd",
+		Short:   "Hold a share of a store in your own etcd, and serve the admin API and Envoy",
 		Example: "  shingle shard --etcd 127.0.0.1:2379 --key-file shingle.key --data /var/lib/shingle",
 		Args:    cobra.NoArgs,
 	}
-	var c node.Config
-	api, xds := node.DefaultAPI, node.DefaultXDS
+	var c node.Shard
+	api, link := node.DefaultAPI, node.DefaultLink
 	flags := cmd.Flags()
 	location := storeFlags(flags)
-	flags.StringVar(&c.Dir, "data", "", "the `DIR` in which the shard keeps its copy of the store (required)")
-	addressFlag(flags, &api, "api-addr", "where the admin API listens, on loopback")
-	addressFlag(flags, &xds, "xds-addr", "where Envoys connect, on loopback")
+	common := commonFlags(flags, &c.Common, pki.Shard, "its advertised address")
+	flags.StringVar(&c.Dir, "data", "", "the `DIR` in which the shard keeps its copy (required)")
+	nameFlag(flags, &c.Zone, "zone", "what the shard may fail together with; a partition's two holders are in different zones")
+	addressFlag(flags, &api, "api-addr", "where the admin API listens")
+	addressFlag(flags, &link, "link-addr", "where routers and other shards connect")
+	flags.Var(&value{kind: "address", parse: func(text string) error {
+		c.Address = text
+		return checkHostPort(text)
+	}}, "advertise-addr", "the host and port at which they reach --link-addr, if not the same")
+	flags.DurationVar(&c.DropAfter, "drop-after", 5*time.Minute, "how long another shard keeps its partitions once it has stopped")
+	flags.DurationVar(&c.HandoverTimeout, "handover-timeout", 20*time.Second, "how long to wait, when told to stop, for others to load partitions that would have no holder")
 	issuer := choiceFlag(flags, "issuer", "who issues certificates that are not uploaded", "none", "local")
-	allowOriginsFlag(flags, &c.Origins.Allow)
-	logger := logFlags(flags)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if c.Dir == "" {
+		switch {
+		case c.Dir == "":
 			return cli.UsageError(errors.New("--data is required"))
+		case c.Address == "" && link.Addr().IsUnspecified():
+			return cli.UsageError(errors.New("--link-addr is on every interface, so give --advertise-addr for others to dial"))
+		case c.DropAfter <= 0 || c.HandoverTimeout <= 0:
+			return cli.UsageError(errors.New("--drop-after and --handover-timeout must be positive"))
 		}
 		return location.open(func(s *store.Store) (err error) {
-			c.Store, c.Log = s, logger(cmd.ErrOrStderr())
-			if *issuer == "local" {
-				c.Issuer = issuing.NewLocal(s)
-			}
-			if c.API, err = node.Listen("the admin API", api); err != nil {
-				return err
-			}
-			defer c.API.Close()
-			if c.XDS, err = node.Listen("xDS", xds); err != nil {
+			if err := common(cmd); err != nil {
 				return err
 			}
 			defer c.XDS.Close()
-			return node.Run(cmd.Context(), c)
+			if c.API, err = c.Security.Listen("the admin API", api); err != nil {
+				return err
+			}
+			defer c.API.Close()
+			if c.Link, err = c.Security.Listen("the shard link", link); err != nil {
+				return err
+			}
+			defer c.Link.Close()
+
+			c.Store, c.Address = s, cmp.Or(c.Address, c.Link.Addr().String())
+			c.ID = cmp.Or(c.ID, c.Address)
+			if *issuer == "local" {
+				c.Issuer = issuing.NewLocal(s)
+			}
+			return node.RunShard(cmd.Context(), c)
 		})
 	}
 	return cmd
+}
+
+func checkHostPort(text string) error {
+	if host, port, err := net.SplitHostPort(text); err != nil || host == "" || port == "" || len(text) > 260 {
+		return errors.New("want a host and a port, such as shard-0.example.net:7702")
+	}
+	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net/netip"
 	"os"
+	"time"
 
 	"github.com/shingle-proxy/shingle/internal/envoyproc"
 	"github.com/shingle-proxy/shingle/internal/etcdembed"
@@ -92,15 +93,14 @@ func (d *deployment) run(ctx context.Context) (err error) {
 		return err
 	}
 
-	return node.Run(ctx, node.Config{
-		Store:   d.store,
-		Dir:     d.dir.path(shardDir),
-		API:     api,
-		XDS:     xds,
-		Origins: origin.Policy{Allow: append(origin.Loopback(), d.AllowOrigins...)},
-		Issuer:  d.ca,
-		Log:     d.Log,
-		Ready:   d.serve,
+	return node.RunShard(ctx, node.Shard{
+		Common:          node.Common{ID: "dev", XDS: xds, Origins: origin.Policy{Allow: append(origin.Loopback(), d.AllowOrigins...)}, Log: d.Log},
+		Store:           d.store,
+		Dir:             d.dir.path(shardDir),
+		API:             api,
+		HandoverTimeout: time.Second, // there is nobody to wait for
+		Issuer:          d.ca,
+		Ready:           d.serve,
 	})
 }
 

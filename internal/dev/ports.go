@@ -6,6 +6,7 @@ import (
 	"net/netip"
 
 	"github.com/shingle-proxy/shingle/internal/node"
+	"github.com/shingle-proxy/shingle/internal/pki"
 )
 
 var (
@@ -28,8 +29,8 @@ type port struct {
 // Envoy's are bound here too, for a moment. That finds free ports, and catches a port
 // that another Envoy has: the two would share it, and each get half of the visitors.
 func (d *deployment) listen() (api, xds net.Listener, err error) {
-	apiPort := &port{service: "the admin API", addr: &d.API, usual: node.DefaultAPI, listen: node.Listen}
-	xdsPort := &port{service: "xDS", addr: &d.XDS, usual: node.DefaultXDS, listen: node.Listen}
+	apiPort := &port{service: "the admin API", addr: &d.API, usual: node.DefaultAPI, listen: pki.Security{}.Listen}
+	xdsPort := &port{service: "xDS", addr: &d.XDS, usual: node.DefaultXDS, listen: pki.Security{}.Listen}
 	envoyPorts := []*port{
 		{service: "HTTPS", addr: &d.HTTPS, usual: usualHTTPS, listen: listenAnywhere},
 		{service: "HTTP", addr: &d.HTTP, usual: usualHTTP, listen: listenAnywhere},

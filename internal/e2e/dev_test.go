@@ -178,7 +178,7 @@ func TestStoreCommandsSetUpAStoreOnce(t *testing.T) {
 
 	api := must(harness.FreeAddr())(t).String()
 	p := must(harness.Start(exec.Command(shingleBinary,
-		strings.Fields("shard --xds-addr 127.0.0.1:0 --api-addr "+api+" --data "+t.TempDir()+location)...)))(t)
+		strings.Fields("shard --xds-addr 127.0.0.1:0 --link-addr 127.0.0.1:0 --api-addr "+api+" --data "+t.TempDir()+location)...)))(t)
 	t.Cleanup(p.Kill)
 	check(t, p.Await(patient(t), harness.ReadyLine, 1))
 	for _, token := range []string{first, sh.run("store token" + location)} {

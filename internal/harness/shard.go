@@ -2,7 +2,6 @@ package harness
 
 import (
 	"context"
-	"errors"
 	"net/netip"
 	"os/exec"
 
@@ -19,24 +18,28 @@ const ReadyLine = "msg=ready"
 // A Shard is how to run `shingle shard`, with a local CA and origins on loopback.
 type Shard struct {
 	Binary, Etcd, KeyFile, Dir string
-	// API and XDS are chosen by the first Start if they are zero.
-	API, XDS netip.AddrPort
-	LogLevel string
+	// Those of these that are zero are chosen by the first Start.
+	API, XDS, Link netip.AddrPort
+	LogLevel       string
+	// Flags come last, and so overrule the others.
+	Flags []string
 }
 
 // Start starts the shard, and does not wait for it.
 func (s *Shard) Start() (*Process, error) {
-	if !s.API.IsValid() {
-		var err1, err2 error
-		s.API, err1 = FreeAddr()
-		s.XDS, err2 = FreeAddr()
-		if err := errors.Join(err1, err2); err != nil {
-			return nil, err
+	for _, addr := range []*netip.AddrPort{&s.API, &s.XDS, &s.Link} {
+		if !addr.IsValid() {
+			var err error
+			if *addr, err = FreeAddr(); err != nil {
+				return nil, err
+			}
 		}
 	}
-	return Start(exec.Command(s.Binary, "shard", "--etcd", s.Etcd, "--key-file", s.KeyFile, "--data", s.Dir,
-		"--api-addr", s.API.String(), "--xds-addr", s.XDS.String(),
-		"--issuer", "local", "--allow-origins", "127.0.0.0/8", "--log-level", s.LogLevel))
+	return Start(exec.Command(s.Binary, append([]string{
+		"shard", "--etcd", s.Etcd, "--key-file", s.KeyFile, "--data", s.Dir,
+		"--api-addr", s.API.String(), "--xds-addr", s.XDS.String(), "--link-addr", s.Link.String(),
+		"--issuer", "local", "--allow-origins", "127.0.0.0/8", "--log-level", s.LogLevel,
+	}, s.Flags...)...))
 }
 
 // An API is a client of the admin API.
@@ -45,6 +48,7 @@ type API struct {
 	shinglev1.SiteServiceClient
 	shinglev1.DomainServiceClient
 	shinglev1.ChangeServiceClient
+	shinglev1.ClusterServiceClient
 	*grpc.ClientConn
 }
 
@@ -63,6 +67,7 @@ func DialAPI(addr netip.AddrPort, token string) (*API, error) {
 		shinglev1.NewSiteServiceClient(conn),
 		shinglev1.NewDomainServiceClient(conn),
 		shinglev1.NewChangeServiceClient(conn),
+		shinglev1.NewClusterServiceClient(conn),
 		conn,
 	}, nil
 }

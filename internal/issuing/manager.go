@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
 )
@@ -23,9 +22,13 @@ const (
 	sweepRest = 10
 	// retryDelay is the wait before a sweep that is to make up for a failure.
 	retryDelay = 5 * time.Second
+	// Another shard's wildcards cannot be observed. Every loanInterval, up to loanBatch
+	// of those that lend to our names are looked at in etcd.
+	loanInterval = time.Second
+	loanBatch    = 100
 )
 
-// A Copy is a shard's copy of the serving records. Looking there costs etcd nothing.
+// A Copy is a shard's copy of its serving records. Looking there costs etcd nothing.
 type Copy interface {
 	Ready() <-chan struct{}
 	Observe(func(model.Key))
@@ -70,8 +73,12 @@ func Run(ctx context.Context, c Config) {
 	}
 	m := &manager{Config: c, changes: make(chan model.Key, changeBuffer), resweep: make(chan struct{}, 1), loans: make(map[model.Key]*model.Domain)}
 	c.Copy.Observe(m.observe)
+	loans := time.NewTicker(loanInterval)
+	defer loans.Stop()
 	for {
 		select {
+		case <-loans.C:
+			m.reviewLoans(ctx)
 		case key := <-m.changes:
 			m.attend(ctx, m.changed(key))
 		case <-m.resweep:
@@ -117,10 +124,7 @@ func (m *manager) changed(key model.Key) (domains []*model.Domain) {
 		if d != nil {
 			domains = append(domains, d)
 		}
-		if borrower := m.loans[key]; borrower != nil && !borrower.MayBorrow(d) {
-			delete(m.loans, key)
-			m.sweepBy(time.Now())
-		}
+		m.checkLoan(key, d)
 	}
 	return domains
 }
@@ -153,7 +157,18 @@ func (m *manager) sweep(ctx context.Context) {
 // attend gets certificates for those of domains that are due one. It reports false if
 // the store cannot be written, as there is then no use in going on.
 func (m *manager) attend(ctx context.Context, domains []*model.Domain) bool {
-	domains = slices.DeleteFunc(domains, func(d *model.Domain) bool { return !m.dueInCopy(d) })
+	wildcards, err := m.wildcardsAbove(ctx, domains)
+	if err != nil {
+		m.sweepBy(time.Now().Add(retryDelay)) // the shard logs what is wrong with etcd
+		return false
+	}
+	domains = slices.DeleteFunc(domains, func(d *model.Domain) bool {
+		wildcard := wildcards[above(d)]
+		if d.GetCertificate() == nil && d.MayBorrow(wildcard) {
+			m.noteLoan(wildcard, d)
+		}
+		return !m.due(d, wildcard)
+	})
 	for batch := range slices.Chunk(domains, store.MaxBatch) {
 		failed, err := m.issue(ctx, batch)
 		if ctx.Err() != nil {
@@ -168,32 +183,6 @@ func (m *manager) attend(ctx context.Context, domains []*model.Domain) bool {
 		}
 	}
 	return ctx.Err() == nil
-}
-
-func (m *manager) dueInCopy(d *model.Domain) bool {
-	if d.GetCertificate() != nil {
-		return m.due(d, nil)
-	}
-	name, err := hostname.Parse(d.GetHostname())
-	if above, ok := name.Wildcard(); ok {
-		wildcard, known := m.domain(model.DomainKey(above))
-		if d.MayBorrow(wildcard) {
-			m.noteLoan(wildcard, d)
-		}
-		return known && m.due(d, wildcard)
-	}
-	return err == nil
-}
-
-// noteLoan remembers a borrower. The stand-in for those of several tenants has no
-// tenant, and so may borrow only while the wildcard is shared.
-func (m *manager) noteLoan(wildcard, d *model.Domain) {
-	switch known := m.loans[wildcard.Key()]; {
-	case known == nil:
-		m.loans[wildcard.Key()] = &model.Domain{TenantUid: d.GetTenantUid()}
-	case known.GetTenantUid() != d.GetTenantUid():
-		known.TenantUid = 0
-	}
 }
 
 // due reports whether d, beneath wildcard, needs a certificate now: it has none and

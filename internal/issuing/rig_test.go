@@ -68,6 +68,7 @@ func newRig(t *testing.T) *rig {
 	r.shard, err = shard.Open(shard.Config{Path: filepath.Join(t.TempDir(), "shard.db"), Store: r.Store, Log: slog.New(slog.DiscardHandler)})
 	must(t, err)
 	t.Cleanup(func() { r.shard.Close() })
+	r.shard.Assign(model.AllPartitions())
 	background(t, func(ctx context.Context) { must(t, r.shard.Run(ctx)) })
 	return r
 }

@@ -8,8 +8,16 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 )
 
-// Heartbeat is the longest that either end of a link stays silent.
-const Heartbeat = 250 * time.Millisecond
+const (
+	// Heartbeat is the longest that a shard stays silent on a link.
+	Heartbeat = 250 * time.Millisecond
+	// ReportInterval is the same for a router.
+	ReportInterval = time.Second
+	// MaxSilence is how long either end waits for the other before it closes the link.
+	MaxSilence = 10 * time.Second
+	// MaxMessage bounds a message. Both ends split theirs well below it.
+	MaxMessage = 32 << 20
+)
 
 // An End is one end of a link: a gRPC stream, or half of a [Pipe]. One goroutine may
 // send while another receives. A message is not changed once it has been sent.

@@ -1,8 +1,12 @@
 package model
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"sync"
 )
 
 // A LagError says that the wait for a change ended before the change took effect.
@@ -27,4 +31,38 @@ type RejectedError struct {
 
 func (e *RejectedError) Error() string {
 	return fmt.Sprintf("Envoy %s rejected the change: %s", e.Envoy, e.Reason)
+}
+
+// ErrDisconnected says that what was being waited on has gone. It may be back, so the
+// wait has to start again.
+var ErrDisconnected = errors.New("disconnected")
+
+// WaitAll waits on all of parties at once. It returns a rejection if there is one, or
+// else all that lag, or else [ErrDisconnected] or nil.
+func WaitAll[T any](parties []T, wait func(T) error) (worst error) {
+	results := make([]error, len(parties))
+	var group sync.WaitGroup
+	for i, party := range parties {
+		group.Go(func() { results[i] = wait(party) })
+	}
+	group.Wait()
+
+	var all *LagError
+	for _, err := range results {
+		lag, lags := errors.AsType[*LagError](err)
+		switch {
+		case lags:
+			all = cmp.Or(all, new(LagError))
+			all.Envoys = append(all.Envoys, lag.Envoys...)
+		case errors.Is(err, ErrDisconnected):
+			worst = err
+		case err != nil:
+			return err
+		}
+	}
+	if all != nil {
+		slices.Sort(all.Envoys)
+		return all
+	}
+	return worst
 }

@@ -1,0 +1,30 @@
+package link
+
+import (
+	"errors"
+
+	"github.com/shingle-proxy/shingle/internal/model"
+)
+
+// NewBarrierResult returns the result of a wait as a message.
+func NewBarrierResult(id uint64, err error) *BarrierResult {
+	result := &BarrierResult{Id: id, Passed: err == nil}
+	if lag, ok := errors.AsType[*model.LagError](err); ok {
+		result.Envoys = lag.Envoys
+	}
+	if rejected, ok := errors.AsType[*model.RejectedError](err); ok {
+		result.Envoys, result.Rejection = []string{rejected.Envoy}, rejected.Reason
+	}
+	return result
+}
+
+// Err is the inverse of [NewBarrierResult].
+func (r *BarrierResult) Err() error {
+	switch {
+	case r.GetPassed():
+		return nil
+	case r.GetRejection() != "" && len(r.GetEnvoys()) > 0:
+		return &model.RejectedError{Envoy: r.GetEnvoys()[0], Reason: r.GetRejection()}
+	}
+	return &model.LagError{Envoys: r.GetEnvoys()}
+}

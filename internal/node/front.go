@@ -1,0 +1,81 @@
+// Package node puts together the parts of Shingle's processes: a shard, and a relay.
+package node
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"net/netip"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/shingle-proxy/shingle/internal/origin"
+	"github.com/shingle-proxy/shingle/internal/pki"
+	"github.com/shingle-proxy/shingle/ondemand"
+	"github.com/shingle-proxy/shingle/router"
+	"github.com/shingle-proxy/shingle/router/holders"
+)
+
+// The addresses that clients, Envoys and routers expect unless told otherwise.
+var (
+	DefaultAPI  = netip.MustParseAddrPort("127.0.0.1:7700")
+	DefaultXDS  = netip.MustParseAddrPort("127.0.0.1:7701")
+	DefaultLink = netip.MustParseAddrPort("127.0.0.1:7702")
+)
+
+// Common is what both kinds of process need in order to serve Envoy.
+type Common struct {
+	// ID is the process's name in the cluster.
+	ID       string
+	XDS      net.Listener
+	Security pki.Security
+	Origins  origin.Policy
+	Log      *slog.Logger
+}
+
+// A front is the half of a process that faces Envoy.
+type front struct {
+	Common
+	holders *holders.Holders
+	xds     *ondemand.Server
+	ready   chan struct{} // until it is closed, Envoys are turned away
+}
+
+func (c Common) newFront(shards holders.Config) *front {
+	shards.ID, shards.Credentials, shards.Log = c.ID, c.Security.ClientCredentials(pki.Shard), c.Log
+	return &front{Common: c, holders: holders.New(shards), ready: make(chan struct{})}
+}
+
+// start runs the front in group. The router reaches the holders by way of link.
+func (f *front) start(ctx context.Context, group *errgroup.Group, link router.Link) {
+	r := router.New(link, &origin.Resolver{Policy: f.Origins, Lookup: net.DefaultResolver.LookupNetIP, Log: f.Log}, f.Log)
+	f.xds = ondemand.NewServer(r, f.ready, f.Log)
+	group.Go(func() error { f.holders.Run(ctx, f.xds); return nil })
+	group.Go(func() error { r.Run(ctx); return nil })
+	group.Go(func() error { return f.xds.Serve(ctx, f.XDS, f.Security.ServerCredentials(pki.Envoy)) })
+}
+
+// open lets Envoys in once every partition has a holder, or when patience runs out, as
+// some names are better than none. It reports false if ctx ends first.
+func (f *front) open(ctx context.Context, patience <-chan time.Time) bool {
+	select {
+	case <-f.holders.Complete():
+	case <-patience:
+	case <-ctx.Done():
+		return false
+	}
+	close(f.ready)
+	f.Log.Info("ready", "id", f.ID, "xds", f.XDS.Addr().String())
+	return true
+}
+
+// lifetimes returns a group whose context outlasts ctx until stop is called, so that a
+// process goes on working while it leaves, and a context that ends when it is to leave.
+func lifetimes(ctx context.Context) (group *errgroup.Group, working, staying context.Context, stop func()) {
+	working, halt := context.WithCancel(context.WithoutCancel(ctx))
+	group, working = errgroup.WithContext(working)
+	staying, leave := context.WithCancel(ctx)
+	context.AfterFunc(working, leave)
+	return group, working, staying, halt
+}

@@ -1,0 +1,112 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"net"
+	"os"
+	"path/filepath"
+	"time"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/admin"
+	"github.com/shingle-proxy/shingle/internal/issuing"
+	"github.com/shingle-proxy/shingle/internal/pki"
+	"github.com/shingle-proxy/shingle/router/holders"
+	"github.com/shingle-proxy/shingle/shard"
+	"github.com/shingle-proxy/shingle/store"
+)
+
+// peerPatience is how long a shard that has its own partitions waits to reach the rest.
+const peerPatience = 10 * time.Second
+
+// Shard is what [RunShard] needs.
+type Shard struct {
+	Common
+	shard.MemberConfig
+	Store *store.Store
+	// Dir is where the shard keeps its copy. It is created if it is missing.
+	Dir string
+	API net.Listener
+	// Link is where routers connect. It is nil for a shard that stands alone.
+	Link net.Listener
+	// HandoverTimeout bounds the wait for other shards when this one is to stop.
+	HandoverTimeout time.Duration
+	// Issuer may be nil, and then domains have only uploaded certificates.
+	Issuer issuing.Issuer
+	// Ready, if set, is called once the shard can serve. The shard ends if it fails.
+	Ready func(context.Context) error
+}
+
+// RunShard serves until ctx ends, and then leaves the cluster in good order and returns
+// nil, or until a part of the process fails.
+func RunShard(ctx context.Context, c Shard) (err error) {
+	if err := os.MkdirAll(c.Dir, 0o700); err != nil {
+		return err
+	}
+	s, err := shard.Open(shard.Config{ID: c.ID, Path: filepath.Join(c.Dir, "shard.db"), Store: c.Store, Log: c.Log})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.Close()) }()
+	member, server := shard.NewMember(s, c.MemberConfig), shard.NewServer(s)
+	defer server.Close()
+	f := c.newFront(holders.Config{Local: server.Connect})
+
+	group, working, staying, stop := lifetimes(ctx)
+	f.start(working, group, f.holders)
+	group.Go(func() error { return s.Run(working) })
+	group.Go(func() error { return member.Run(working) })
+	if c.Link != nil {
+		group.Go(func() error {
+			return server.Serve(working, c.Link, c.Security.ServerCredentials(pki.Shard, pki.Router))
+		})
+	}
+	group.Go(func() error {
+		return admin.Serve(working, c.Security.APIListener(c.API), admin.Config{
+			Store: c.Store, Changes: server, Cluster: cluster{f.holders, server}, Origins: c.Origins, Ready: f.ready, Log: c.Log,
+		})
+	})
+	if c.Issuer != nil {
+		group.Go(func() error {
+			issuing.Run(staying, issuing.Config{Store: c.Store, Copy: s, Issuer: c.Issuer, Log: c.Log})
+			return nil
+		})
+	}
+	group.Go(func() error { spread(staying, c.ID, cluster{f.holders, server}.Describe, f.xds.Shed); return nil })
+	group.Go(func() error {
+		select {
+		case <-s.Ready():
+		case <-staying.Done():
+		}
+		if staying.Err() == nil && f.open(staying, time.After(peerPatience)) && c.Ready != nil {
+			return c.Ready(staying)
+		}
+		return nil
+	})
+
+	<-staying.Done()
+	if working.Err() == nil {
+		handover, cancel := context.WithTimeout(working, c.HandoverTimeout)
+		defer cancel()
+		if err := member.Leave(handover); err != nil {
+			c.Log.Warn("stopping without having handed over partitions", "reason", err)
+		}
+		f.xds.Drain(working)
+	}
+	stop()
+	return group.Wait()
+}
+
+// A cluster is the deployment as one shard sees it: other shards through its router, and
+// routers through its links.
+type cluster struct {
+	*holders.Holders
+	server *shard.Server
+}
+
+func (c cluster) Describe() *shinglev1.Cluster {
+	description := c.Holders.Describe()
+	description.Routers = c.server.Routers()
+	return description
+}

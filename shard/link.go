@@ -1,0 +1,231 @@
+package shard
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/link"
+	"github.com/shingle-proxy/shingle/internal/model"
+)
+
+const (
+	// maxAnswerBytes is where a run of answers is split, so that the router goes on
+	// hearing from a shard that has a great many to send.
+	maxAnswerBytes = 256 << 10
+	// What one router can make a shard remember.
+	maxSubscriptions = 4_000_000
+	maxSyncs         = 10_000
+	// replyMargin is how much sooner than a wait a router gives up, so that its account
+	// of who lags arrives in time.
+	replyMargin = 100 * time.Millisecond
+)
+
+// A routerLink is the shard's end of a link.
+type routerLink struct {
+	shard   *Shard
+	session *Session
+	end     link.End[link.Down, link.Up]
+	tasks   *sync.WaitGroup
+	report  atomic.Pointer[shinglev1.Router]
+	syncs   atomic.Int32  // under way
+	wake    chan struct{} // pending has something
+	gone    chan struct{} // closed once the server has let go of the link
+
+	mu       sync.Mutex
+	pending  *link.Down
+	barriers map[uint64]chan *link.BarrierResult
+	lastID   uint64
+}
+
+func newRouterLink(s *Shard, end link.End[link.Down, link.Up], tasks *sync.WaitGroup) *routerLink {
+	return &routerLink{
+		shard:    s,
+		session:  s.NewSession(),
+		end:      end,
+		tasks:    tasks,
+		wake:     make(chan struct{}, 1),
+		gone:     make(chan struct{}),
+		pending:  new(link.Down),
+		barriers: make(map[uint64]chan *link.BarrierResult),
+	}
+}
+
+// serve runs the link until either side ends it. Reading and writing have their own
+// goroutines, as only returning from a gRPC handler unblocks them.
+func (l *routerLink) serve(ctx context.Context) error {
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	silence := time.AfterFunc(link.MaxSilence, func() { end(errors.New("the router has gone silent")) })
+	defer silence.Stop()
+	l.tasks.Go(func() { end(l.read(ctx, silence)) })
+	l.tasks.Go(func() { end(l.write(ctx)) })
+	<-ctx.Done()
+	return context.Cause(ctx)
+}
+
+func (l *routerLink) read(ctx context.Context, silence *time.Timer) error {
+	subscribed := make(map[model.Key]struct{})
+	defer func() {
+		for key := range subscribed {
+			l.session.Unsubscribe(key)
+		}
+	}()
+	for {
+		up, err := l.end.Recv()
+		if err != nil {
+			return err
+		}
+		silence.Reset(link.MaxSilence)
+		for _, text := range up.GetUnsubscribe() {
+			key, _ := model.ParseKey(text)
+			delete(subscribed, key)
+			l.session.Unsubscribe(key)
+		}
+		for _, text := range up.GetSubscribe() {
+			key, _ := model.ParseKey(text)
+			subscribed[key] = struct{}{}
+			l.session.Subscribe(key)
+		}
+		for _, request := range up.GetSyncs() {
+			if l.syncs.Add(1) > maxSyncs {
+				return fmt.Errorf("the router has more than %d syncs under way", maxSyncs)
+			}
+			l.tasks.Go(func() { l.sync(ctx, request) })
+		}
+		for _, result := range up.GetBarrierResults() {
+			l.passOn(result)
+		}
+		if up.GetReport() != nil {
+			l.report.Store(up.GetReport())
+		}
+		if len(subscribed) > maxSubscriptions {
+			return fmt.Errorf("the router has more than %d subscriptions", maxSubscriptions)
+		}
+	}
+}
+
+func (l *routerLink) sync(ctx context.Context, request *link.Sync) {
+	defer l.syncs.Add(-1)
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(request.GetTimeoutMillis())*time.Millisecond)
+	defer cancel()
+	if l.shard.Await(ctx, request.GetPosition().Model()) == nil {
+		l.queue(func(down *link.Down) { down.Synced = append(down.Synced, request.GetId()) })
+	}
+}
+
+func (l *routerLink) queue(add func(*link.Down)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	add(l.pending)
+	signal(l.wake)
+}
+
+func (l *routerLink) write(ctx context.Context) error {
+	beat := time.NewTicker(link.Heartbeat)
+	defer beat.Stop()
+	var status status
+	for tell := true; ; {
+		// These are taken before the answers and sent after, so that a sync follows
+		// all that it speaks for.
+		l.mu.Lock()
+		last := l.pending
+		l.pending = new(link.Down)
+		l.mu.Unlock()
+
+		down := new(link.Down)
+		if tell || len(last.GetSynced()) > 0 { // a sync speaks only for the partitions that are loaded
+			next := l.shard.status()
+			if next.roster != status.roster {
+				down.Roster = next.roster
+			}
+			status, down.Status = next, l.shard.describe(next)
+		}
+		size := 0
+		for key := range l.session.takeDue() {
+			answer := &link.Answer{Key: key.String()}
+			if known, ok := l.shard.Get(key); ok {
+				answer = link.NewAnswer(known)
+			}
+			down.Answers = append(down.Answers, answer)
+			if size += proto.Size(answer); size > maxAnswerBytes {
+				if err := l.end.Send(down); err != nil {
+					return err
+				}
+				down, size = new(link.Down), 0
+			}
+		}
+		down.Synced, down.Barriers = last.GetSynced(), last.GetBarriers()
+		if err := l.end.Send(down); err != nil {
+			return err
+		}
+
+		tell = false
+		select {
+		case <-l.session.Wake():
+		case <-l.wake:
+		case <-status.changed:
+			tell = true
+		case <-beat.C:
+			tell = true
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (s *Shard) describe(status status) *link.Status {
+	return &link.Status{
+		Id:                s.id,
+		Loaded:            status.loaded.Bytes(),
+		Following:         status.following,
+		Leaving:           status.leaving,
+		Position:          link.NewPosition(status.complete),
+		UnreadableRecords: s.unreadable.Load(),
+	}
+}
+
+// barrier asks the router whether its Envoys have a change, and waits for the answer.
+func (l *routerLink) barrier(ctx context.Context, change model.Change) error {
+	timeout := time.Hour
+	if deadline, ok := ctx.Deadline(); ok {
+		timeout = time.Until(deadline)
+		timeout -= min(replyMargin, timeout/4)
+	}
+	var id uint64
+	answer := make(chan *link.BarrierResult, 1)
+	l.queue(func(down *link.Down) {
+		l.lastID++
+		id, l.barriers[l.lastID] = l.lastID, answer
+		down.Barriers = append(down.Barriers, &link.Barrier{Id: id, ChangeToken: change.Token(), TimeoutMillis: timeout.Milliseconds()})
+	})
+	defer l.passOn(&link.BarrierResult{Id: id}) // to forget it
+
+	select {
+	case result := <-answer:
+		return result.Err()
+	case <-l.gone:
+		return model.ErrDisconnected
+	case <-ctx.Done():
+		lag := new(model.LagError)
+		for _, envoy := range l.report.Load().GetEnvoys() {
+			lag.Envoys = append(lag.Envoys, envoy.GetId())
+		}
+		return lag
+	}
+}
+
+func (l *routerLink) passOn(result *link.BarrierResult) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if answer := l.barriers[result.GetId()]; answer != nil {
+		delete(l.barriers, result.GetId())
+		answer <- result
+	}
+}

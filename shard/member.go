@@ -1,0 +1,159 @@
+package shard
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/store"
+)
+
+const (
+	// The roster is looked at when it changes, but no more often than reviewPause
+	// allows, and every reviewInterval in case a change was missed or a member is due
+	// to be dropped.
+	reviewPause    = 20 * time.Millisecond
+	reviewInterval = time.Second
+	reviewTimeout  = 3 * time.Second
+	// leavePatience is how long a shard that is told to stop goes on trying to reach
+	// etcd, without which it can hand nothing over. It outlasts an election.
+	leavePatience = 4 * time.Second
+)
+
+// MemberConfig is what a [Member] needs besides its shard.
+type MemberConfig struct {
+	Zone string
+	// Address is where routers reach the shard. It is empty if they cannot.
+	Address string
+	// DropAfter is how long another member keeps its partitions once it has gone.
+	DropAfter time.Duration
+}
+
+// A Member keeps a shard on the roster, and has it hold what the roster says.
+type Member struct {
+	MemberConfig
+	shard    *Shard
+	wake     chan struct{}
+	attended atomic.Bool  // etcd shows the shard as alive
+	reviewed atomic.Int64 // when the roster was last read, in Unix nanoseconds
+}
+
+// NewMember returns a member, which joins when [Member.Run] is called.
+func NewMember(s *Shard, c MemberConfig) *Member {
+	return &Member{MemberConfig: c, shard: s, wake: make(chan struct{}, 1)}
+}
+
+// Run takes part in the cluster until ctx ends, and then returns nil. While etcd is
+// away the shard goes on with what it has. Run fails only if the disk does.
+func (m *Member) Run(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	var attending sync.WaitGroup
+	defer attending.Wait()
+	defer cancel()
+	attending.Go(func() { m.attend(ctx) })
+
+	var trouble string
+	for {
+		status := m.shard.status()
+		if m.attended.Load() { // or the others would mark it away as fast as it came back
+			roster, err := m.review(ctx, status)
+			if err == nil {
+				trouble = ""
+				m.reviewed.Store(time.Now().UnixNano())
+				if err := m.shard.adopt(roster); err != nil {
+					return fmt.Errorf("write the shard's copy: %w", err)
+				}
+			} else if ctx.Err() == nil && err.Error() != trouble {
+				trouble = err.Error()
+				m.shard.log.Warn("cannot update the roster; retrying", "error", err)
+			}
+		}
+		sleep(ctx, reviewPause)
+		select {
+		case <-m.wake:
+		case <-status.changed:
+		case <-time.After(reviewInterval):
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+// attend keeps the shard's lease. The follower logs what is wrong with etcd.
+func (m *Member) attend(ctx context.Context) {
+	for ctx.Err() == nil {
+		_ = m.shard.store.Attend(ctx, m.shard.id, func() {
+			m.attended.Store(true)
+			signal(m.wake)
+		})
+		m.attended.Store(false)
+		sleep(ctx, 4*minBackoff)
+	}
+}
+
+// review amends the roster if it needs it, and returns it as it is stored.
+func (m *Member) review(ctx context.Context, status status) (roster *model.Roster, err error) {
+	ctx, cancel := context.WithTimeout(ctx, reviewTimeout)
+	defer cancel()
+	var due bool
+	amend := func(tx *store.Tx) error {
+		o := outlook{
+			id: m.shard.id, zone: m.Zone, address: m.Address, loaded: status.loaded, leaving: status.leaving,
+			now: time.Now(), dropAfter: m.DropAfter,
+		}
+		if roster, o.alive, err = tx.Roster(); err != nil {
+			return err
+		}
+		next, err := o.amend(roster)
+		if due = err == nil && !proto.Equal(next, roster); !due {
+			return err
+		}
+		return tx.PutRoster(next)
+	}
+	// Most reviews change nothing, and should not hold up the API's writes to find that out.
+	for {
+		if err := m.shard.store.View(ctx, amend); err != nil || !due {
+			return roster, err
+		}
+		if err := m.shard.store.Update(ctx, amend); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// Leave tells the cluster that the shard is stopping, and returns once no partition
+// would be left without a holder. It keeps its place, so a restart moves no more data.
+// Run must still be running.
+func (m *Member) Leave(ctx context.Context) error {
+	m.shard.update(func() { m.shard.leaving = true })
+	check, began := time.NewTicker(leavePatience/8), time.Now()
+	defer check.Stop()
+	for {
+		status := m.shard.status()
+		if status.loaded.Len() == 0 || status.roster != nil && handedOver(status.roster, m.shard.id) {
+			return nil
+		}
+		select {
+		case <-status.changed:
+		case <-check.C:
+			if min(time.Since(began), time.Since(time.Unix(0, m.reviewed.Load()))) > leavePatience {
+				return errors.New("etcd cannot be reached")
+			}
+		case <-ctx.Done():
+			return errors.New("other shards have not loaded them in time")
+		}
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}

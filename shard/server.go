@@ -1,0 +1,120 @@
+package shard
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/link"
+	"github.com/shingle-proxy/shingle/internal/model"
+)
+
+// relinkGrace is how long a router whose link has ended is still waited for. It comes
+// back within that, or if it has died, its Envoys turn up at another.
+const relinkGrace = time.Second
+
+// A Server serves a shard to routers. Every router has a link to every shard, so any
+// shard can tell when a change has reached all Envoys.
+type Server struct {
+	link.UnimplementedShardServer
+	shard *Shard
+	tasks sync.WaitGroup // the goroutines that outlive their link's handler for a moment
+
+	mu       sync.Mutex
+	links    map[*routerLink]struct{}
+	lastLoss time.Time // when a link last ended, here or with the last process
+}
+
+// NewServer returns a server of s.
+func NewServer(s *Shard) *Server {
+	return &Server{shard: s, links: make(map[*routerLink]struct{}), lastLoss: time.Now()}
+}
+
+// Serve serves routers on l until ctx ends, and then returns nil. They are sent private
+// keys, so creds must let in no others.
+func (s *Server) Serve(ctx context.Context, l net.Listener, creds credentials.TransportCredentials) error {
+	server := grpc.NewServer(grpc.Creds(creds), grpc.MaxRecvMsgSize(link.MaxMessage), grpc.WaitForHandlers(true))
+	link.RegisterShardServer(server, s)
+	defer server.Stop()
+	defer context.AfterFunc(ctx, server.Stop)()
+	if err := server.Serve(l); ctx.Err() == nil {
+		return fmt.Errorf("serve routers: %w", err)
+	}
+	return nil
+}
+
+// Link serves one router over gRPC.
+func (s *Server) Link(rpc link.Shard_LinkServer) error { return s.serve(rpc.Context(), rpc) }
+
+// Connect returns a link for a router in this process, which lasts until ctx ends.
+func (s *Server) Connect(ctx context.Context) link.End[link.Up, link.Down] {
+	ctx, cancel := context.WithCancel(ctx)
+	router, shard := link.Pipe(ctx)
+	s.tasks.Go(func() {
+		defer cancel()
+		_ = s.serve(ctx, shard) // the router sees the link end
+	})
+	return router
+}
+
+// Close waits until nothing is using the shard. Every link must have been ended.
+func (s *Server) Close() { s.tasks.Wait() }
+
+func (s *Server) serve(ctx context.Context, end link.End[link.Down, link.Up]) error {
+	l := newRouterLink(s.shard, end, &s.tasks)
+	s.mu.Lock()
+	s.links[l] = struct{}{}
+	s.mu.Unlock()
+	defer func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.links, l)
+		s.lastLoss = time.Now()
+		close(l.gone)
+	}()
+	return l.serve(ctx)
+}
+
+func (s *Server) routerLinks() []*routerLink {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Keys(s.links))
+}
+
+// Routers returns what each linked router last said of itself, in order of id.
+func (s *Server) Routers() (routers []*shinglev1.Router) {
+	for _, l := range s.routerLinks() {
+		if report := l.report.Load(); report != nil {
+			routers = append(routers, report)
+		}
+	}
+	slices.SortFunc(routers, func(a, b *shinglev1.Router) int { return strings.Compare(a.GetId(), b.GetId()) })
+	return routers
+}
+
+// Wait returns once every linked router says that its Envoys have a change. It fails
+// with a [*model.RejectedError], or if ctx ends first, a [*model.LagError].
+func (s *Server) Wait(ctx context.Context, change model.Change) error {
+	for {
+		s.mu.Lock()
+		grace := time.Until(s.lastLoss.Add(relinkGrace))
+		s.mu.Unlock()
+		if sleep(ctx, grace); ctx.Err() != nil {
+			return new(model.LagError)
+		}
+		err := model.WaitAll(s.routerLinks(), func(l *routerLink) error { return l.barrier(ctx, change) })
+		if !errors.Is(err, model.ErrDisconnected) {
+			return err
+		}
+	}
+}
