@@ -49,6 +49,8 @@ func (c *client) callError(err error, answered bool) *apiError {
 	case answered:
 	case e.code == codes.DeadlineExceeded:
 		e.text = fmt.Sprintf("the API at %s did not answer within %s (--timeout)", c.endpoint.address, c.timeout)
+	case e.code == codes.Unavailable && strings.Contains(e.text, "failed to verify certificate"):
+		e.text = fmt.Sprintf("cannot trust the API at %s: %s; check the address, and --api-ca or SHINGLE_API_CA", c.endpoint.address, transportNoise.Replace(e.text))
 	case e.code == codes.Unavailable:
 		e.text = fmt.Sprintf("cannot reach the API at %s: %s; check that it runs, and --api or SHINGLE_API", c.endpoint.address, transportNoise.Replace(e.text))
 	}

@@ -26,6 +26,7 @@ type client struct {
 	stdinRead bool
 
 	api       string
+	apiCA     string
 	tokenFile string
 	output    string
 	timeout   time.Duration
@@ -39,13 +40,19 @@ type client struct {
 // group returns a command that gives its subcommands the client's flags.
 func (c *client) group(use, short string, commands ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, Example: commands[0].Example}
+	cmd.AddCommand(commands...)
+	return c.withFlags(cmd)
+}
+
+// withFlags gives cmd and its subcommands the client's flags.
+func (c *client) withFlags(cmd *cobra.Command) *cobra.Command {
 	c.output, c.timeout = formatTable, defaultTimeout
 	flags := cmd.PersistentFlags()
 	flags.Var(textFlag(&c.api), "api", "the admin API's `address`: HOST:PORT, http://HOST:PORT or https://HOST[:PORT] (default $SHINGLE_API, else "+defaultAPI+")")
+	flags.Var(textFlag(&c.apiCA), "api-ca", "trust the roots in this `file` for an https:// API (default $SHINGLE_API_CA, else the system's)")
 	flags.Var(textFlag(&c.tokenFile), "token-file", "read the token from this `file`, or - for standard input (default $SHINGLE_TOKEN)")
 	flags.Var(durationFlag(&c.timeout), "timeout", "the `duration` that each request may take, and --wait in all")
 	addChoice(cmd, flags, &c.output, "output", "o", "the output's `format`", formatTable, formatJSON)
-	cmd.AddCommand(commands...)
 	return cmd
 }
 
@@ -72,10 +79,14 @@ func (c *client) connect(ctx context.Context) (err error) {
 	if c.endpoint, err = parseEndpoint(cmp.Or(c.api, c.env.Getenv("SHINGLE_API"), defaultAPI)); err != nil {
 		return usagef("%s: %w", source, err)
 	}
+	roots, err := c.readRoots(ctx)
+	if err != nil {
+		return err
+	}
 	if c.token, err = c.readToken(ctx); err != nil {
 		return err
 	}
-	c.conn, err = c.endpoint.dial()
+	c.conn, err = c.endpoint.dial(roots)
 	return err
 }
 

@@ -2,6 +2,9 @@ package cli
 
 import (
 	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -15,6 +18,8 @@ import (
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
+
+	"github.com/shingle-proxy/shingle/internal/certs"
 )
 
 const (
@@ -59,14 +64,32 @@ func isLoopback(host string) bool {
 	return (err == nil && ip.IsLoopback()) || strings.EqualFold(host, "localhost")
 }
 
+// readRoots returns the roots that verify the API, or nil for the system's.
+func (c *client) readRoots(ctx context.Context) (*x509.CertPool, error) {
+	if !c.endpoint.tls && c.apiCA != "" {
+		return nil, usagef("--api-ca is for an API with TLS; give its address as https://%s", c.endpoint.address)
+	}
+	path := cmp.Or(c.apiCA, c.env.Getenv("SHINGLE_API_CA"))
+	if !c.endpoint.tls || path == "" {
+		return nil, nil
+	}
+	text, err := parseFile(ctx, c, path, certs.ParseRoots)
+	if err != nil {
+		return nil, err
+	}
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(text)
+	return roots, nil
+}
+
 // dial returns a connection that is made on first use.
-func (e endpoint) dial() (*grpc.ClientConn, error) {
+func (e endpoint) dial(roots *x509.CertPool) (*grpc.ClientConn, error) {
 	opts := []grpc.DialOption{
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.DefaultConfig, MinConnectTimeout: connectTimeout}),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReplyBytes)),
 	}
 	if e.tls {
-		opts = append(opts, grpc.WithTransportCredentials(credentials.NewTLS(nil)))
+		opts = append(opts, grpc.WithTransportCredentials(credentials.NewTLS(&tls.Config{RootCAs: roots})))
 	} else {
 		opts = append(opts, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
 	}
