@@ -15,6 +15,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/render"
 	"github.com/shingle-proxy/shingle/ondemand"
+	"github.com/shingle-proxy/shingle/ondemand/envoymodel"
 )
 
 func TestMain(m *testing.M) {
@@ -40,7 +41,7 @@ func TestEnvoyEndsWithWhatTheCatalogHas(t *testing.T) {
 		w := newWorld(t)
 		if rapid.Bool().Draw(t, "rejects") {
 			for _, bad := range []*render.Resource{sites[5].Host, sites[6].Host, sites[4].Clusters[0].Resource, secrets[2]} {
-				w.envoy.refuses[bad.Hash] = true
+				w.envoy.Refuses[bad.Hash] = true
 			}
 		}
 		w.connect()
@@ -69,11 +70,11 @@ func TestEnvoyEndsWithWhatTheCatalogHas(t *testing.T) {
 			"handshake": func(t *rapid.T) {
 				name := names.Draw(t, "name")
 				spelling := rapid.SampledFrom([]string{name, strings.ToUpper(name), name + "."}).Draw(t, "spelling")
-				w.up = append(w.up, w.envoy.need(render.SecretType, spelling)...)
+				w.up = append(w.up, w.envoy.Need(render.SecretType, spelling)...)
 			},
 			"request": func(t *rapid.T) {
 				table := render.TableName(rapid.IntRange(0, settings.Tables-1).Draw(t, "table"))
-				w.up = append(w.up, w.envoy.need(render.HostType, table+"/"+names.Draw(t, "name"))...)
+				w.up = append(w.up, w.envoy.Need(render.HostType, table+"/"+names.Draw(t, "name"))...)
 			},
 			"serve":     func(t *rapid.T) { serve(rapid.IntRange(0, 8).Draw(t, "requests")) },
 			"deliver":   func(t *rapid.T) { w.deliver(rapid.IntRange(1, 8).Draw(t, "responses")) },
@@ -121,23 +122,23 @@ func TestEnvoyEndsWithWhatTheCatalogHas(t *testing.T) {
 
 // checkAtRest compares what Envoy has with what it would have been given from scratch.
 func (w *world) checkAtRest() {
-	e, rejects := w.envoy, len(w.envoy.refuses) > 0
+	e, rejects := w.envoy, len(w.envoy.Refuses) > 0
 	wanted := make(map[string]bool)
 	entry := func(resource string) ondemand.Entry {
 		name, _ := hostname.FromWire(resource[strings.Index(resource, "/")+1:])
 		wanted[name.String()] = true
 		return w.source.entry(name)
 	}
-	for _, typeURL := range types {
-		if waiting := sorted(e.waiting[typeURL]); len(waiting) > 0 {
+	for _, typeURL := range envoymodel.Types {
+		if waiting := sorted(e.Waiting[typeURL]); len(waiting) > 0 {
 			w.t.Fatalf("left waiting: %v", waiting)
 		}
 	}
 
-	vhosts := append(sorted(e.asked[render.HostType]), sorted(e.content[render.HostType])...)
-	for spelling, held := range e.content[render.SecretType] {
+	vhosts := append(sorted(e.Asked[render.HostType]), sorted(e.Content[render.HostType])...)
+	for spelling, held := range e.Content[render.SecretType] {
 		want := entry(spelling).Secret
-		if want == nil || want.Hash != held && !e.refuses[want.Hash] {
+		if want == nil || want.Hash != held && !e.Refuses[want.Hash] {
 			w.t.Fatalf("secret %s is out of date", spelling)
 		}
 		name, _ := hostname.FromWire(spelling)
@@ -145,26 +146,26 @@ func (w *world) checkAtRest() {
 	}
 	used := make(map[string]bool)
 	for _, name := range vhosts {
-		for _, cluster := range e.routes[name] {
+		for _, cluster := range e.Routes[name] {
 			used[cluster] = true
 		}
-		want, held := entry(name).Site, e.content[render.HostType][name]
+		want, held := entry(name).Site, e.Content[render.HostType][name]
 		switch {
 		case want == nil && held != 0:
 			w.t.Fatalf("host %s was not removed", name)
-		case want == nil, e.refuses[want.Host.Hash], e.refuses[want.Clusters[0].Hash]:
+		case want == nil, e.Refuses[want.Host.Hash], e.Refuses[want.Clusters[0].Hash]:
 		case want.Host.Hash != held:
 			w.t.Fatalf("host %s is out of date", name)
 		default:
 			for _, c := range want.Clusters {
-				if e.content[render.ClusterType][c.Name] != c.Hash {
+				if e.Content[render.ClusterType][c.Name] != c.Hash {
 					w.t.Fatalf("host %s lacks a cluster", name)
 				}
 			}
 		}
 	}
 	// With rejections, old routes may stay, whose clusters a new stream cannot know.
-	if held := sorted(e.content[render.ClusterType]); !rejects && !slices.Equal(held, sorted(used)) {
+	if held := sorted(e.Content[render.ClusterType]); !rejects && !slices.Equal(held, sorted(used)) {
 		w.t.Fatalf("Envoy has clusters %v, and uses %v", held, sorted(used))
 	}
 	if watched := w.source.watched(); !slices.Equal(watched, sorted(wanted)) {
@@ -184,12 +185,12 @@ func TestADeletionAmidAFlushDoesNotOvertakeTheHost(t *testing.T) {
 	}
 	w.source.set("a.test", served("x", "one", 1))
 	w.connect()
-	w.up = append(w.up, w.envoy.need(render.SecretType, "a.test")...)
+	w.up = append(w.up, w.envoy.Need(render.SecretType, "a.test")...)
 	run()
 
 	// The host is due in the background, and then a visitor makes it urgent as well.
 	w.stream.Invalidate(name)
-	w.up = append(w.up, w.envoy.need(render.HostType, "t1/a.test")...)
+	w.up = append(w.up, w.envoy.Need(render.HostType, "t1/a.test")...)
 	w.source.afterLookup = func(hostname.Name) {
 		w.source.set("a.test", ondemand.Entry{Known: true})
 		w.source.afterLookup = nil

@@ -16,6 +16,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/render"
 	"github.com/shingle-proxy/shingle/ondemand"
+	"github.com/shingle-proxy/shingle/ondemand/envoymodel"
 )
 
 var update = flag.Bool("update", false, "rewrite the transcripts with what the stream does now")
@@ -98,7 +99,7 @@ func (tr *transcript) run(command string, args []string) {
 		tr.stream = nil
 	case "need": // TYPE NAME...: visitors come, and Envoy asks if it has to
 		for _, name := range args[1:] {
-			tr.up = append(tr.up, tr.envoy.need(typeWords[args[0]], name)...)
+			tr.up = append(tr.up, tr.envoy.Need(typeWords[args[0]], name)...)
 		}
 	case "subscribe": // TYPE NAME...: whether it has to or not
 		tr.up = append(tr.up, &ondemand.Request{TypeUrl: typeWords[args[0]], ResourceNamesSubscribe: args[1:]})
@@ -108,7 +109,7 @@ func (tr *transcript) run(command string, args []string) {
 		tr.deliver(math.MaxInt)
 	case "refuse": // TYPE LABEL: Envoy will reject this content
 		content := map[string]*render.Resource{"secret": secret(args[1]), "host": site(args[1]).Host, "cluster": site(args[1]).Clusters[0].Resource}
-		tr.envoy.refuses[content[args[0]].Hash] = true
+		tr.envoy.Refuses[content[args[0]].Hash] = true
 
 	// The rest.
 	case "limits": // NAMES MISSING SPELLINGS UNACKNOWLEDGED
@@ -185,7 +186,7 @@ func (tr *transcript) describe(resp *ondemand.Response) {
 		}
 	}
 	for _, r := range resp.GetResources() {
-		content := tr.hashes[hashOf(r)]
+		content := tr.hashes[envoymodel.HashOf(r)]
 		if r.GetResource() == nil {
 			content = "not-found"
 		}

@@ -1,0 +1,72 @@
+package ondemand_test
+
+import (
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/shingle-proxy/shingle/internal/render"
+	"github.com/shingle-proxy/shingle/ondemand"
+	"github.com/shingle-proxy/shingle/ondemand/envoymodel"
+)
+
+var settings = render.Settings{HTTPS: netip.MustParseAddrPort("127.0.0.1:443"), PublicHTTPSPort: 443, Tables: 2}
+
+var listeners = render.Listeners(settings)
+
+func sorted[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
+
+// A world is a stream between a source and a model Envoy, with a clock, and the
+// messages that are on their way in each direction.
+type world struct {
+	t       envoymodel.Failer
+	now     time.Time
+	limits  ondemand.Limits
+	source  *source
+	envoy   *envoymodel.Envoy
+	watcher ondemand.Watcher
+	stream  *ondemand.Stream
+	up      []*ondemand.Request
+	down    []*ondemand.Response
+}
+
+func newWorld(t envoymodel.Failer) *world {
+	return &world{t: t, now: time.Unix(0, 0), limits: ondemand.DefaultLimits, source: newSource(), envoy: envoymodel.New(t, settings)}
+}
+
+// connect starts a stream, in place of any that there was. What was on its way is lost.
+func (w *world) connect() {
+	if w.stream != nil {
+		w.stream.Close()
+	}
+	w.now = w.now.Add(time.Millisecond)
+	w.watcher = w.source.NewWatcher()
+	w.stream = ondemand.NewStream(ondemand.Config{Catalog: w.watcher, Settings: settings, Listeners: listeners, Limits: w.limits})
+	w.up, w.down = w.envoy.Connect(), nil
+}
+
+// serve gives the stream up to n requests and all changes, and returns what it sends.
+func (w *world) serve(n int) ([]*ondemand.Response, error) {
+	for ; n > 0 && len(w.up) > 0; n-- {
+		req := w.up[0]
+		w.up = w.up[1:]
+		if err := w.stream.Receive(req, w.now); err != nil {
+			return nil, fmt.Errorf("receive: %w", err)
+		}
+	}
+	w.stream.Invalidate(w.watcher.Changed()...)
+	responses := w.stream.Flush(w.now)
+	w.down = append(w.down, responses...)
+	return responses, nil
+}
+
+// deliver gives Envoy up to n responses.
+func (w *world) deliver(n int) {
+	w.t.Helper()
+	for ; n > 0 && len(w.down) > 0; n-- {
+		w.up = append(w.up, w.envoy.Apply(w.down[0])...)
+		w.down = w.down[1:]
+	}
+}
