@@ -52,7 +52,7 @@ func TestRenewalUnderANewCAIsPickedUp(t *testing.T) {
 	fails(t, call(t, addr, creds), "unknown authority")
 	copyFiles(t, router.dir, filepath.Join(second, "router"), RootsFile, CertFile, KeyFile)
 	must(t, call(t, addr, creds))
-	shard.logged(t, "loaded renewed TLS files", 1)
+	shard.loggedOnce(t, "loaded renewed TLS files")
 }
 
 func TestBadFilesStopAStartButNotAProcess(t *testing.T) {
@@ -82,11 +82,11 @@ func TestBadFilesStopAStartButNotAProcess(t *testing.T) {
 
 		must(t, call(t, addr, creds))
 		must(t, call(t, addr, creds))
-		shard.logged(t, cause, 1)
+		shard.loggedOnce(t, cause)
 
 		issue(t, dir, "api.test")
 		must(t, call(t, addr, creds))
-		shard.logged(t, "loaded renewed TLS files", 1)
+		shard.loggedOnce(t, "loaded renewed TLS files")
 	}
 }
 
@@ -95,7 +95,7 @@ func TestARenewalCannotChangeTheRole(t *testing.T) {
 	shard := load(t, dir, Shard)
 	copyFiles(t, shard.dir, filepath.Join(dir, "router"), CertFile, KeyFile)
 	must(t, call(t, serve(t, shard.Security, Envoy), load(t, dir, Envoy).ClientCredentials(Shard)))
-	shard.logged(t, "tls.crt is for router.shingle, not shard.shingle", 1)
+	shard.loggedOnce(t, "tls.crt is for router.shingle, not shard.shingle")
 }
 
 func TestAnExpiredPeerIsRefusedUntilItRenews(t *testing.T) {
@@ -112,7 +112,7 @@ func TestAnExpiredPeerIsRefusedUntilItRenews(t *testing.T) {
 	fails(t, call(t, serve(t, stale.Security, Shard), shard.ClientCredentials(Shard)), "has expired")
 	addr := serve(t, shard.Security, Shard)
 	fails(t, call(t, addr, stale.ClientCredentials(Shard)), "Unavailable")
-	shard.logged(t, "has expired", 1)
+	shard.loggedOnce(t, "has expired")
 
 	copyFiles(t, stale.dir, shard.dir, RootsFile, CertFile, KeyFile)
 	must(t, call(t, addr, stale.ClientCredentials(Shard)))

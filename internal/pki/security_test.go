@@ -61,10 +61,10 @@ func load(t *testing.T, dir string, role Role) party {
 	return p
 }
 
-func (p party) logged(t *testing.T, text string, want int) {
+func (p party) loggedOnce(t *testing.T, text string) {
 	t.Helper()
-	if got := strings.Count(p.log.String(), text); got != want {
-		t.Errorf("%q was logged %d times, want %d:\n%s", text, got, want, p.log)
+	if got := strings.Count(p.log.String(), text); got != 1 {
+		t.Errorf("%q was logged %d times:\n%s", text, got, p.log)
 	}
 }
 
@@ -97,9 +97,9 @@ func TestAServerAdmitsOnlyTheRolesThatItNames(t *testing.T) {
 	shard := load(t, dir, Shard)
 	link, xds := serve(t, shard.Security, Shard, Router), serve(t, shard.Security, Envoy)
 	fails(t, call(t, link, load(t, dir, Envoy).ClientCredentials(Shard)), "Unavailable")
-	shard.logged(t, "is for envoy.shingle, not shard.shingle or router.shingle", 1)
+	shard.loggedOnce(t, "is for envoy.shingle, not shard.shingle or router.shingle")
 	fails(t, call(t, xds, load(t, dir, Router).ClientCredentials(Shard)), "Unavailable")
-	shard.logged(t, "refused a TLS client", 1) // the second came too soon
+	shard.loggedOnce(t, "refused a TLS client") // the second came too soon
 
 	must(t, call(t, link, shard.ClientCredentials(Shard)))
 	must(t, call(t, link, load(t, dir, Router).ClientCredentials(Shard)))
@@ -120,7 +120,7 @@ func TestAClientNeedsACertificate(t *testing.T) {
 	shard := load(t, issue(t, t.TempDir()), Shard)
 	addr := serve(t, shard.Security, Envoy)
 	fails(t, call(t, addr, credentials.NewTLS(&tls.Config{RootCAs: shard.Identity.current().roots})), "Unavailable")
-	shard.logged(t, "the peer has no certificate", 1)
+	shard.loggedOnce(t, "the peer has no certificate")
 	fails(t, call(t, addr, Security{}.ClientCredentials(Shard)), "Unavailable")
 }
 
@@ -131,7 +131,7 @@ func TestAForeignCAIsRefusedAtBothEnds(t *testing.T) {
 
 	write(t, router.dir, RootsFile, read(t, router.dir, RootsFile)+read(t, shard.dir, RootsFile))
 	fails(t, call(t, addr, router.ClientCredentials(Shard)), "Unavailable")
-	shard.logged(t, "unknown authority", 1)
+	shard.loggedOnce(t, "unknown authority")
 }
 
 func TestPlaintextKeepsToLoopback(t *testing.T) {
