@@ -14,6 +14,7 @@ type host struct {
 	name     hostname.Name
 	watchers []*watcher
 	inputs   []*record
+	former   former
 	view     view
 	serial   int // counts its views
 	good     lastGood
@@ -47,6 +48,7 @@ func (r *Router) refresh(h *host) {
 	next := j.run()
 	for _, old := range h.inputs {
 		if !slices.Contains(j.inputs, old) {
+			h.former = h.former.with(old)
 			r.unsubscribe(old, h)
 		}
 	}
@@ -90,11 +92,19 @@ func (j *join) run() (v view) {
 func (j *join) need(key model.Key) *record {
 	rec := j.router.subscribe(key, j.host)
 	j.inputs = append(j.inputs, rec)
+	if j.host.former.outdates(rec) {
+		rec.outdated = true
+		return unknown
+	}
 	return rec
 }
 
-// noWildcard stands in for the wildcard above a name that can have none.
-var noWildcard = &record{known: true}
+var (
+	// noWildcard stands in for the wildcard above a name that can have none.
+	noWildcard = &record{known: true}
+	// unknown stands in for a record whose answer is too old to use.
+	unknown = &record{}
+)
 
 func (j *join) view() view {
 	exact := j.need(model.DomainKey(j.host.name))

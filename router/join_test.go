@@ -112,6 +112,37 @@ func TestLaggingAnswerUndoesNothing(t *testing.T) {
 	r.want(w, app, r.served("acme", app))
 }
 
+func TestLaggingAnswerUndoesNothingForARecordTakenUpAgain(t *testing.T) {
+	r := newRig(t)
+	exact, above := domain("acme", app), domain("other", wildcard)
+	beforeIt := r.answer(above.Key())
+	r.put(above)
+	w := r.watch(app)
+	r.settle()
+	r.put(exact) // which needs no wildcard
+	r.settle()
+	r.set(exact.Key(), nil)
+	r.settle(above.Key())
+	r.deliver(beforeIt)
+	r.want(w, app, cannotTell)
+
+	r.set(above.Key(), nil) // the same answer as the one that lagged, but true
+	r.settle()
+	r.want(w, app, notServed)
+}
+
+func TestSyncWaitsForTheRecordsThatAnswersLeadTo(t *testing.T) {
+	r := newRig(t)
+	r.put(domain("acme", app), domain("other", wildcard))
+	w := r.watch(app)
+	r.settle()
+	r.set(domain("acme", app).Key(), nil)
+	if err := r.Sync(t.Context(), model.Position{Epoch: 1, Revision: r.revision}); err != nil {
+		t.Fatal(err)
+	}
+	r.want(w, app, r.served("other", wildcard))
+}
+
 func pick[T any](r *rand.Rand, from ...T) T { return from[r.IntN(len(from))] }
 
 func TestIncrementalEntriesEqualAFreshRouters(t *testing.T) {

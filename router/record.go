@@ -19,6 +19,8 @@ type record struct {
 	known   bool
 	feeds   map[*host]struct{}
 	culprit *culprit
+	// outdated says that some host has seen a later answer, and waits for another.
+	outdated bool
 
 	// What was rendered from the answer, for all the hosts that it feeds.
 	secret  *lazy[render.Resource] // of a domain, once its chain is known
@@ -46,6 +48,7 @@ func (r *Router) subscribe(key model.Key, h *host) *record {
 		rec = &record{key: key, feeds: make(map[*host]struct{}), culprit: &culprit{key: key}}
 		r.records[key] = rec
 		r.link.Subscribe(key)
+		r.subscribes++
 	}
 	rec.feeds[h] = struct{}{}
 	return rec
@@ -69,10 +72,10 @@ func (r *Router) learn(rec *record, answer model.Answer) bool {
 	if rec.known && proto.Equal(rec.answer.Record, answer.Record) && bytes.Equal(rec.answer.PrivateKey, answer.PrivateKey) {
 		// Another holder has taken over, and repeats what the last one said.
 		rec.answer.Position = answer.Position
-		return false
+		return rec.outdated
 	}
 	rec.answer, rec.known, rec.secret, rec.site = answer, true, nil, nil
-	rec.culprit = &culprit{key: rec.key}
+	rec.culprit, rec.outdated = &culprit{key: rec.key}, false
 	if rec.key.Kind == model.KindSite {
 		r.locateOrigins(rec)
 	}

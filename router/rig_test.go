@@ -70,8 +70,16 @@ func (r *rig) Unsubscribe(key model.Key) {
 	delete(r.subscribed, key)
 }
 
-func (*rig) Wake() <-chan struct{}                       { return nil }
-func (*rig) Await(context.Context, model.Position) error { return nil }
+func (*rig) Wake() <-chan struct{} { return nil }
+
+func (r *rig) Await(_ context.Context, p model.Position) error {
+	for key, due := range r.subscribed {
+		if due && p != (model.Position{}) {
+			r.subscribed[key], r.queue = false, append(r.queue, r.answer(key))
+		}
+	}
+	return nil
+}
 
 func (r *rig) Allows(addr netip.Addr) bool {
 	if r.panics[addr] {

@@ -57,6 +57,8 @@ type Router struct {
 	hosts   map[hostname.Name]*host
 	records map[model.Key]*record
 	lookups map[string]*lookup
+	// subscribes counts the subscriptions that have ever been made.
+	subscribes uint64
 }
 
 // New returns a router, which learns nothing until [Router.Run] is called.
@@ -83,13 +85,31 @@ func (r *Router) Run(ctx context.Context) {
 	}
 }
 
+// joinDepth is how many records can lead one to the next: a name, its wildcard, a site.
+const joinDepth = 3
+
 // Sync returns once no known entry is older than p, or fails as ctx ends.
+//
+// The link vouches only for the subscriptions that it has. Their answers may lead to
+// more, which after a failover go to a holder that lags, so those are waited for too.
 func (r *Router) Sync(ctx context.Context, p model.Position) error {
-	if err := r.link.Await(ctx, p); err != nil {
-		return err
+	for range joinDepth {
+		before := r.subscribed()
+		if err := r.link.Await(ctx, p); err != nil {
+			return err
+		}
+		r.drain()
+		if r.subscribed() == before {
+			break
+		}
 	}
-	r.drain()
 	return nil
+}
+
+func (r *Router) subscribed() uint64 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.subscribes
 }
 
 func (r *Router) drain() {

@@ -1,0 +1,37 @@
+package router
+
+import (
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/shingle-proxy/shingle/internal/model"
+)
+
+// maxFormer is how many records a host remembers after it has stopped using them.
+const maxFormer = 4
+
+// former has the last answers for records that a host no longer uses, oldest first.
+// If it comes back to one, the new subscription may be answered by a holder that lags,
+// and with no earlier answer to beat, that would take the name back in time.
+type former []model.Answer
+
+func (f former) with(rec *record) former {
+	// Nothing of a tenant is rendered, and a chain never changes.
+	if rec.key.Kind == model.KindTenant || rec.key.Kind == model.KindChain || !rec.known || f.outdates(rec) {
+		return f
+	}
+	f = slices.DeleteFunc(f, func(a model.Answer) bool { return a.Key == rec.key })
+	if len(f) == maxFormer {
+		f = slices.Delete(f, 0, 1)
+	}
+	return append(f, model.Answer{Key: rec.key, Position: rec.answer.Position, Record: rec.answer.Record})
+}
+
+// outdates reports whether rec is known to have changed since its answer, in which
+// case another is to come.
+func (f former) outdates(rec *record) bool {
+	return rec.known && slices.ContainsFunc(f, func(a model.Answer) bool {
+		return a.Key == rec.key && rec.answer.Position.Before(a.Position) && !proto.Equal(a.Record, rec.answer.Record)
+	})
+}
