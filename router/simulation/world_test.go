@@ -1,0 +1,142 @@
+package simulation
+
+import (
+	"context"
+	"log/slog"
+	"math/rand/v2"
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/render"
+	"github.com/shingle-proxy/shingle/ondemand"
+	"github.com/shingle-proxy/shingle/ondemand/envoymodel"
+	"github.com/shingle-proxy/shingle/router"
+)
+
+var (
+	settings  = render.Settings{HTTPS: netip.MustParseAddrPort("127.0.0.1:443"), PublicHTTPSPort: 443, Tables: 2}
+	listeners = render.Listeners(settings)
+)
+
+// A world is two Envoys, two routers, and all that is behind them.
+type world struct {
+	*testing.T
+	random  *rand.Rand
+	now     time.Time
+	store   *store
+	cluster *cluster
+	relays  []*relay
+	envoys  []*envoy
+}
+
+func newWorld(t *testing.T, seed uint64) *world {
+	t.Helper()
+	w := &world{T: t, random: rand.New(rand.NewPCG(seed, 0)), now: time.Unix(0, 0)}
+	w.store = newStore(w.random)
+	w.cluster = newCluster(w.random, w.store)
+	for range 2 {
+		l := newLink(w.cluster)
+		w.relays = append(w.relays, &relay{router.New(l, noDNS{}, slog.New(slog.NewTextHandler(t.Output(), nil))), l})
+	}
+	for _, r := range w.relays {
+		e := &envoy{Envoy: envoymodel.New(w, settings), w: w, floors: map[resource]floors{}}
+		e.connect(r)
+		w.envoys = append(w.envoys, e)
+	}
+	return w
+}
+
+type noDNS struct{}
+
+func (noDNS) Allows(netip.Addr) bool                             { return true }
+func (noDNS) Follow(context.Context, string, func([]netip.Addr)) {}
+
+// A relay is a router and its link.
+type relay struct {
+	*router.Router
+	link *link
+}
+
+// learn gives the router up to n answers.
+func (r *relay) learn(n int) {
+	r.link.arrive(n)
+	_ = r.Sync(context.Background(), model.Position{}) // the link is never behind that
+}
+
+// An envoy is the model, its stream, and the messages on their way between the two.
+type envoy struct {
+	*envoymodel.Envoy
+	w      *world
+	floors map[resource]floors
+
+	relay    *relay
+	watcher  ondemand.Watcher
+	stream   *ondemand.Stream
+	caughtUp model.Position
+	opening  int // how many of up open the stream
+	up       []*ondemand.Request
+	down     []*ondemand.Response
+}
+
+// connect starts a stream, in place of any that there was. What was on its way is lost.
+func (e *envoy) connect(r *relay) {
+	if e.stream != nil {
+		e.stream.Close()
+	}
+	e.w.now = e.w.now.Add(time.Millisecond)
+	e.relay, e.watcher, e.caughtUp = r, r.NewWatcher(), model.Position{}
+	e.stream = ondemand.NewStream(ondemand.Config{Catalog: e.watcher, Settings: settings, Listeners: listeners, Limits: ondemand.DefaultLimits})
+	e.up, e.down = e.Connect(), nil
+	e.opening = len(e.up)
+}
+
+func (e *envoy) handshake(name string) { e.up = append(e.up, e.Need(render.SecretType, name)...) }
+
+func (e *envoy) request(table int, name string) {
+	e.up = append(e.up, e.Need(render.HostType, render.TableName(table)+"/"+name)...)
+}
+
+// nextRequest takes the oldest request of some type. Envoy keeps each type in order,
+// but holds back one while it is busy with another.
+func (e *envoy) nextRequest() *ondemand.Request {
+	i := 0
+	if e.opening--; e.opening < 0 {
+		typeURL := pick(e.w.random, e.up).GetTypeUrl()
+		i = slices.IndexFunc(e.up, func(req *ondemand.Request) bool { return req.GetTypeUrl() == typeURL })
+	}
+	req := e.up[i]
+	e.up = slices.Delete(e.up, i, i+1)
+	return req
+}
+
+// serve is a turn of the server's loop, with up to n requests.
+func (e *envoy) serve(n int) {
+	for ; n > 0 && len(e.up) > 0; n-- {
+		if err := e.stream.Receive(e.nextRequest(), e.w.now); err != nil {
+			e.w.Fatalf("%v", err)
+		}
+	}
+	if p := e.stream.Inherited(); p != e.caughtUp && e.relay.Sync(context.Background(), p) == nil {
+		e.caughtUp = p
+		e.stream.CaughtUp(p)
+	}
+	changed := e.watcher.Changed()
+	slices.SortFunc(changed, func(a, b hostname.Name) int { return strings.Compare(a.String(), b.String()) })
+	e.stream.Invalidate(changed...)
+	e.down = append(e.down, e.stream.Flush(e.w.now)...)
+}
+
+// deliver gives Envoy up to n responses, and checks what each does to it.
+func (e *envoy) deliver(n int) {
+	for ; n > 0 && len(e.down) > 0; n-- {
+		before := e.holdings()
+		e.up = append(e.up, e.Apply(e.down[0])...)
+		e.down = e.down[1:]
+		e.checkProgress(before)
+	}
+}
