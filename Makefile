@@ -3,7 +3,7 @@
 GOLANGCI_LINT ?= golangci-lint
 BUF := bin/tools/buf --config .tools/buf.yaml
 
-.PHONY: run test bench lint generate check-generated clean bin/shingle
+.PHONY: run test bench chaos lint generate check-generated clean bin/shingle
 
 run: bin/shingle bin/envoy
 	@bin/shingle dev --data .shingle --envoy bin/envoy --sample
@@ -14,6 +14,9 @@ test: bin/envoy
 
 bench: bin/shingle bin/envoy
 	go run ./loadtest -shingle bin/shingle -envoy bin/envoy $(BENCHFLAGS)
+
+chaos: bin/shingle bin/envoy
+	go run ./loadtest/chaos -shingle bin/shingle -envoy bin/envoy $(CHAOSFLAGS)
 
 lint: bin/tools/buf bin/proto
 	go vet ./...
