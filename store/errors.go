@@ -26,8 +26,9 @@ var (
 	ErrConflict = errors.New("too many concurrent writes")
 	// ErrUnavailable means that etcd did not answer. A write may have been made.
 	ErrUnavailable = errors.New("etcd is unavailable")
-	// ErrFull means that etcd is over its quota. Nothing was written.
-	ErrFull = errors.New("etcd is out of space")
+	// ErrFull means that etcd is over its quota. No write is made in part, but etcd
+	// may keep the one that fills it and still report this.
+	ErrFull = errors.New("etcd is out of space; compact and defragment it or raise its quota, then run `etcdctl alarm disarm`")
 	// ErrNoStore means that etcd does not hold the store expected of it.
 	ErrNoStore = errors.New("no store")
 	// ErrWrongKey means that the keyring cannot open a secret.

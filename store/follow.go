@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"math"
 	"slices"
@@ -24,10 +25,9 @@ const (
 	// more would hold up etcd's writers, so the partition is listed again.
 	maxReplay = 20_000
 	listPage  = 1000
-	// A progress request every heartbeat keeps idle partitions' positions
-	// current. A stream that then says nothing for maxSilence is given up.
-	heartbeat  = 2 * time.Second
-	maxSilence = 15 * time.Second
+	// etcd ignores a request for progress until new watches have caught up, which
+	// it sees to ten times a second.
+	firstProgressRetry = 25 * time.Millisecond
 	// identityWatch is the id of the watch on the identity. A partition's is one
 	// more than its number, as etcd takes 0 to mean "choose one".
 	identityWatch = model.Partitions + 1
@@ -40,6 +40,15 @@ type Checkpoint struct {
 	// Positions has the partitions to follow, and how far each is complete: the
 	// zero Position for one that has never been loaded.
 	Positions map[model.Partition]model.Position
+}
+
+// mark returns the furthest that any of the copy has got.
+func (c Checkpoint) mark() mark {
+	m := mark{uid: c.Store}
+	for _, position := range c.Positions {
+		m.Position = m.Max(position)
+	}
+	return m
 }
 
 // An Update brings a copy forward. Updates of one partition come in order.
@@ -81,23 +90,36 @@ func (e *CompactedError) Error() string {
 // Follow sends out the updates that bring a copy from the checkpoint to the present
 // and keep it there, until ctx ends or anything goes wrong. It does not retry: the
 // next call must again make sure that etcd still holds this store, and fails with
-// [ErrNoStore] if that is missing, another one, or older than the copy.
+// [ErrNoStore] if that is missing, another one, or older than the copy. After
+// [Store.Adopt], it starts with a [Snapshot] of every partition.
+//
+// The checkpoint may have any partitions, or none. A [Progress] comes as soon as they
+// have all caught up. If the member in use or the whole cluster stops answering, Follow
+// fails within seconds, and the next call goes to another member.
 //
 // A receive from hurry asks for a [Progress] now. It may be lost, so keep asking.
 func (s *Store) Follow(ctx context.Context, from Checkpoint, hurry <-chan struct{}, out chan<- Update) error {
-	// A member that is cut off from its cluster would otherwise go quiet for ever.
-	group, ctx := errgroup.WithContext(clientv3.WithRequireLeader(ctx))
 	f := &follower{store: s, out: out}
-	if err := f.open(ctx, from); err != nil {
-		group.Go(func() error { return err })
-		return group.Wait()
+	if err := f.identify(ctx, from); err != nil {
+		return err
 	}
-	group.Go(func() error { return f.receive(ctx) })
+	// A member that is cut off from its cluster would otherwise keep the stream for ever.
+	group, ctx := errgroup.WithContext(clientv3.WithRequireLeader(ctx))
+	group.Go(func() error { return f.pulse.monitor(ctx) })
+	group.Go(func() error { return f.pulse.probe(ctx, s) })
 	group.Go(func() error {
-		if err := f.watchAll(ctx, from); err != nil {
+		if err := f.open(ctx, from); err != nil {
 			return err
 		}
-		return f.prod(ctx, hurry)
+		group.Go(func() error { return f.receive(ctx) })
+		err := f.watchAll(ctx, from)
+		if err == nil {
+			err = f.prod(ctx, hurry)
+		}
+		if errors.Is(err, io.EOF) { // the stream has ended, and receive is told why
+			return nil
+		}
+		return err
 	})
 	return group.Wait()
 }
@@ -117,26 +139,23 @@ type follower struct {
 	seen        [model.Partitions]atomic.Int64
 	unconfirmed atomic.Int64 // watches that etcd has yet to create
 	intact      atomic.Int64 // a revision up to which the identity is known to be unchanged
-	heard       atomic.Bool  // a response has come, or is being handed on
 	confirmed   chan struct{}
+	flowing     atomic.Bool // a Progress has come
+	pulse       pulse
 }
 
-func (f *follower) open(ctx context.Context, from Checkpoint) error {
-	err := f.store.View(ctx, func(tx *Tx) error {
-		f.identity, f.head = tx.identity, tx.revision
-		return nil
-	})
-	if err != nil {
+// identify makes sure that etcd holds the store that was copied, or one adopted since.
+func (f *follower) identify(ctx context.Context, from Checkpoint) (err error) {
+	copied := from.mark()
+	f.store.witness.note(copied)
+	if f.identity, f.head, err = f.store.head(ctx); err != nil {
 		return err
 	}
-	if from.Store != 0 && from.Store != f.identity.GetUid() {
-		return errorf(ErrNoStore, "etcd holds a different store from the one that was copied")
-	}
-	for _, position := range from.Positions {
-		if f.position(f.head).Before(position) {
-			return errorf(ErrNoStore, "etcd has gone back to revision %d, behind the copy's %d", f.head, position.Revision)
-		}
-	}
+	// A transaction may have met another store before the copy was known of.
+	return f.store.witness.judge(copied, f.identity, f.head)
+}
+
+func (f *follower) open(ctx context.Context, from Checkpoint) (err error) {
 	f.intact.Store(f.head)
 	f.confirmed = make(chan struct{})
 	f.unconfirmed.Store(int64(len(from.Positions)) + 1)
@@ -183,15 +202,16 @@ func (f *follower) watchAll(ctx context.Context, from Checkpoint) error {
 
 // list reads a partition at one revision.
 func (f *follower) list(ctx context.Context, p model.Partition) (Update, error) {
+	defer f.pulse.pause()()
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	prefix := f.store.keys.partition(p)
 	snapshot := Update{Kind: Snapshot, Partition: p}
 	for from := prefix; ; {
-		resp, err := f.store.etcd.Get(ctx, from, clientv3.WithRange(clientv3.GetPrefixRangeEnd(prefix)),
+		resp, err := readRange(ctx, f.store.etcd, from, clientv3.WithRange(clientv3.GetPrefixRangeEnd(prefix)),
 			clientv3.WithRev(snapshot.Position.Revision), clientv3.WithLimit(listPage))
 		if err != nil {
-			return Update{}, etcdError(ctx, err)
+			return Update{}, err
 		}
 		if from == prefix {
 			snapshot.Position = f.position(resp.Header.GetRevision())
@@ -239,29 +259,25 @@ func (f *follower) watch(id int64, prefix string, revision int64) error {
 // prod asks etcd for progress. It starts once every watch exists, as the answer
 // speaks only for those that did when it was made.
 func (f *follower) prod(ctx context.Context, hurry <-chan struct{}) error {
-	beat, deadline := time.NewTicker(heartbeat), time.NewTicker(maxSilence)
-	defer beat.Stop()
-	defer deadline.Stop()
-	confirmed, ready := f.confirmed, false
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-f.confirmed:
+	}
 	for {
+		request := &pb.WatchRequest_ProgressRequest{ProgressRequest: new(pb.WatchProgressRequest)}
+		if err := f.stream.Send(&pb.WatchRequest{RequestUnion: request}); err != nil {
+			return err
+		}
+		wait := heartbeat
+		if !f.flowing.Load() {
+			wait = firstProgressRetry
+		}
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-deadline.C:
-			if !f.heard.Swap(false) && len(f.out) == 0 {
-				return errorf(ErrUnavailable, "etcd has said nothing for %v", maxSilence)
-			}
-		case <-confirmed:
-			confirmed, ready = nil, true
-		case <-beat.C:
+		case <-time.After(wait):
 		case <-hurry:
-		}
-		if !ready {
-			continue
-		}
-		request := &pb.WatchRequest_ProgressRequest{ProgressRequest: new(pb.WatchProgressRequest)}
-		if err := f.stream.Send(&pb.WatchRequest{RequestUnion: request}); err != nil {
-			return etcdError(ctx, err)
 		}
 	}
 }
@@ -272,7 +288,9 @@ func (f *follower) receive(ctx context.Context) error {
 		if err != nil {
 			return etcdError(ctx, err)
 		}
-		f.heard.Store(true)
+		if resp.GetWatchId() != clientv3.InvalidWatchID || resp.GetHeader().GetRevision() >= f.pulse.due.Load() {
+			f.pulse.heard.Store(true)
+		}
 		if err := f.handle(ctx, resp); err != nil {
 			return err
 		}
@@ -290,6 +308,7 @@ func (f *follower) handle(ctx context.Context, resp *pb.WatchResponse) error {
 			close(f.confirmed)
 		}
 	case id == clientv3.InvalidWatchID:
+		f.flowing.Store(true)
 		return f.send(ctx, Update{Kind: Progress, Position: f.position(resp.GetHeader().GetRevision())})
 	case id == identityWatch:
 		if slices.ContainsFunc(resp.GetEvents(), func(e *mvccpb.Event) bool { return e.GetKv().GetModRevision() > f.head }) {
@@ -326,9 +345,9 @@ func (f *follower) checkIdentity(ctx context.Context, revision int64) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	resp, err := f.store.etcd.Get(ctx, f.store.keys.identity(), clientv3.WithKeysOnly())
+	resp, err := readRange(ctx, f.store.etcd, f.store.keys.identity(), clientv3.WithKeysOnly())
 	if err != nil {
-		return etcdError(ctx, err)
+		return err
 	}
 	if len(resp.Kvs) == 0 || resp.Kvs[0].GetModRevision() > f.head {
 		return errIdentityChanged
@@ -338,12 +357,14 @@ func (f *follower) checkIdentity(ctx context.Context, revision int64) error {
 }
 
 func (f *follower) send(ctx context.Context, u Update) error {
+	defer f.pulse.pause()()
 	if u.Kind == Snapshot || slices.ContainsFunc(u.Entries, func(e Entry) bool { return e.Value == nil }) {
 		if err := f.checkIdentity(ctx, u.Position.Revision); err != nil {
 			return err
 		}
 	}
 	u.Store = f.identity.GetUid()
+	f.store.witness.note(mark{u.Store, u.Position})
 	select {
 	case f.out <- u:
 		return nil

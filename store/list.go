@@ -187,10 +187,10 @@ func (tx *Tx) page(class, only, cursor string, limit int) ([]string, error) {
 
 // keysIn returns up to limit keys from the half-open range given.
 func (tx *Tx) keysIn(from, to string, limit int) ([]string, error) {
-	resp, err := tx.etcd.Get(tx.ctx, from, clientv3.WithRange(to), clientv3.WithRev(tx.revision),
+	resp, err := readRange(tx.ctx, tx.etcd, from, clientv3.WithRange(to), clientv3.WithRev(tx.revision),
 		clientv3.WithLimit(int64(limit)), clientv3.WithKeysOnly())
 	if err != nil {
-		return nil, etcdError(tx.ctx, err)
+		return nil, err
 	}
 	keys := make([]string, len(resp.Kvs))
 	for i, kv := range resp.Kvs {

@@ -24,10 +24,14 @@ const DefaultPrefix = "/shingle"
 
 // A Store is the records beneath one prefix of one etcd cluster. It is safe for
 // concurrent use.
+//
+// Once it has found etcd empty, holding another store, or behind what it has seen, all
+// its reads and writes fail with [ErrNoStore] until some process calls [Store.Adopt].
 type Store struct {
 	etcd    *clientv3.Client
 	keys    layout
 	keyring *Keyring
+	witness witness
 
 	// writer is held by the one Update that may run. Nearly every write moves a
 	// count that others move too, such as a shared site's, so writes made side
@@ -78,20 +82,35 @@ func (s *Store) Init(ctx context.Context) error {
 
 const identityContext = "identity"
 
-// identify reads the store's identity, and checks that the keyring is this store's.
+// identify reads the store's identity, and checks that it is the store in use, that
+// it has not gone back, and that the keyring is its own.
 func (tx *Tx) identify() (*model.Identity, error) {
-	identity := new(model.Identity)
+	before, identity := tx.witness.latest(), new(model.Identity)
 	found, err := tx.get(tx.keys.identity(), identity)
 	if err != nil {
 		return nil, err
 	}
 	if !found {
+		identity = nil
+	}
+	if err := tx.witness.judge(before, identity, tx.revision); err != nil {
+		return nil, err
+	}
+	if !found {
 		return nil, errorf(ErrNoStore, "etcd has no store at %s; for a new deployment, run `shingle store init`", tx.keys)
 	}
-	if _, err := tx.keyring.open(identity.GetKeyCheck(), identityContext); err != nil {
-		return nil, fmt.Errorf("open the store: %w", err)
+	if err := tx.checkKey(identity); err != nil {
+		return nil, err
 	}
+	tx.witness.accept(identity, tx.revision)
 	return identity, nil
+}
+
+func (tx *Tx) checkKey(identity *model.Identity) error {
+	if _, err := tx.keyring.open(identity.GetKeyCheck(), identityContext); err != nil {
+		return fmt.Errorf("open the store: %w", err)
+	}
+	return nil
 }
 
 // Check reports whether the store exists and opens with the keyring.

@@ -31,6 +31,7 @@ func TestOnlyInitMakesAStore(t *testing.T) {
 	f := storetest.New(t)
 	wantError(t, f.Init(t.Context()), store.ErrExists, "/shingle/v1/")
 	f.Wipe(t)
+	f.Store = f.Replica() // which has never seen a store
 
 	create := func(tx *store.Tx) error { return tx.PutTenant(&model.Tenant{Id: "acme"}) }
 	wantError(t, f.Check(t.Context()), store.ErrNoStore, "shingle store init")

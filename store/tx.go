@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/protobuf/proto"
 
@@ -19,7 +20,10 @@ const (
 	// requestTimeout bounds a transaction, with its retries. The etcd client
 	// would otherwise wait for a connection for ever.
 	requestTimeout = 10 * time.Second
-	maxAttempts    = 32
+	// commitTimeout bounds the wait for a member that has failed since the reads, as
+	// other writes are queued behind this one.
+	commitTimeout = 4 * time.Second
+	maxAttempts   = 32
 	// maxOps is etcd's default limit on the operations of one request.
 	maxOps = 128
 )
@@ -32,6 +36,7 @@ type Tx struct {
 	etcd    clientv3.KV
 	keys    layout
 	keyring *Keyring
+	witness *witness
 	now     time.Time
 
 	identity *model.Identity
@@ -90,17 +95,22 @@ func retry(ctx context.Context, attempt func() error) error {
 	}
 }
 
-func (s *Store) run(ctx context.Context, fn func(*Tx) error) (*Tx, error) {
-	tx := &Tx{
+func (s *Store) begin(ctx context.Context) *Tx {
+	return &Tx{
 		ctx:     ctx,
 		etcd:    s.etcd,
 		keys:    s.keys,
 		keyring: s.keyring,
+		witness: &s.witness,
 		now:     time.Now(),
 		reads:   make(map[string]*mvccpb.KeyValue),
 		writes:  make(map[string][]byte),
 		chains:  make(map[string]*model.Chain),
 	}
+}
+
+func (s *Store) run(ctx context.Context, fn func(*Tx) error) (*Tx, error) {
+	tx := s.begin(ctx)
 	var err error
 	if tx.identity, err = tx.identify(); err != nil {
 		return nil, err
@@ -132,13 +142,19 @@ func (tx *Tx) commit() error {
 	for key, kv := range tx.reads {
 		unchanged = append(unchanged, clientv3.Compare(clientv3.ModRevision(key), "=", kv.GetModRevision()))
 	}
-	resp, err := tx.etcd.Txn(tx.ctx).If(unchanged...).Then(ops...).Commit()
+	ctx, cancel := context.WithTimeout(clientv3.WithRequireLeader(tx.ctx), commitTimeout)
+	defer cancel()
+	resp, err := tx.etcd.Txn(ctx).If(unchanged...).Then(ops...).Commit()
+	if errors.Is(err, rpctypes.ErrNoLeader) { // it was never proposed, so may be tried again
+		return ErrConflict
+	}
 	if err != nil {
 		return etcdError(tx.ctx, err)
 	}
 	if !resp.Succeeded {
 		return ErrConflict
 	}
+	tx.witness.accept(tx.identity, resp.Header.GetRevision())
 	for _, meta := range tx.touched {
 		meta.Epoch, meta.Revision = tx.identity.GetEpoch(), resp.Header.GetRevision()
 	}
@@ -157,9 +173,11 @@ func (tx *Tx) load(keys ...string) error {
 		for i, key := range batch {
 			ops[i] = clientv3.OpGet(key, clientv3.WithRev(tx.revision))
 		}
-		resp, err := tx.etcd.Txn(tx.ctx).Then(ops...).Commit()
+		resp, err := read(tx.ctx, func(ctx context.Context) (*clientv3.TxnResponse, error) {
+			return tx.etcd.Txn(ctx).Then(ops...).Commit()
+		})
 		if err != nil {
-			return etcdError(tx.ctx, err)
+			return err
 		}
 		if tx.revision == 0 {
 			tx.revision = resp.Header.GetRevision()

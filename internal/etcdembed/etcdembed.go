@@ -2,6 +2,7 @@
 package etcdembed
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -20,6 +21,8 @@ type Config struct {
 	Dir string
 	// NoSync trades surviving a power cut for speed. It is for tests.
 	NoSync bool
+	// QuotaBytes is how large the database may grow. Zero means 8 GiB.
+	QuotaBytes int64
 }
 
 // An Etcd is a running member. It opens no port: whoever can write to etcd can
@@ -36,7 +39,7 @@ func Start(ctx context.Context, c Config) (*Etcd, error) {
 	config.Dir = c.Dir
 	config.UnsafeNoFsync = c.NoSync
 	config.ListenClientUrls, config.ListenPeerUrls, config.AdvertiseClientUrls = []url.URL{}, []url.URL{}, []url.URL{}
-	config.QuotaBackendBytes = 8 << 30
+	config.QuotaBackendBytes = cmp.Or(c.QuotaBytes, 8<<30)
 	config.AutoCompactionMode, config.AutoCompactionRetention = embed.CompactorModePeriodic, "10m"
 	// A lone member still waits out an election before it serves.
 	config.TickMs, config.ElectionMs = 20, 100

@@ -830,7 +830,10 @@ type Identity struct {
 	// the Unix time, so a store made anew is newer than the one it replaces.
 	Epoch int64 `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	// Nothing, sealed: a process that cannot open it has the wrong key.
-	KeyCheck      *Sealed `protobuf:"bytes,3,opt,name=key_check,json=keyCheck,proto3" json:"key_check,omitempty"`
+	KeyCheck *Sealed `protobuf:"bytes,3,opt,name=key_check,json=keyCheck,proto3" json:"key_check,omitempty"`
+	// The operator began this epoch with `shingle store adopt`, so the store takes
+	// the place of any with an earlier epoch, whatever that one's uid.
+	Adopted       bool `protobuf:"varint,4,opt,name=adopted,proto3" json:"adopted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -884,6 +887,13 @@ func (x *Identity) GetKeyCheck() *Sealed {
 		return x.KeyCheck
 	}
 	return nil
+}
+
+func (x *Identity) GetAdopted() bool {
+	if x != nil {
+		return x.Adopted
+	}
+	return false
 }
 
 // The local CA.
@@ -1027,11 +1037,12 @@ const file_model_records_proto_rawDesc = "" +
 	"\x11expire_unix_milli\x18\a \x01(\x03R\x0fexpireUnixMilli\x12\x1f\n" +
 	"\vsecret_hash\x18\b \x01(\fR\n" +
 	"secretHash\x12\x12\n" +
-	"\x04salt\x18\t \x01(\fR\x04salt\"f\n" +
+	"\x04salt\x18\t \x01(\fR\x04salt\"\x80\x01\n" +
 	"\bIdentity\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\x06R\x03uid\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x03R\x05epoch\x122\n" +
-	"\tkey_check\x18\x03 \x01(\v2\x15.shingle.model.SealedR\bkeyCheck\"l\n" +
+	"\tkey_check\x18\x03 \x01(\v2\x15.shingle.model.SealedR\bkeyCheck\x12\x18\n" +
+	"\aadopted\x18\x04 \x01(\bR\aadopted\"l\n" +
 	"\tAuthority\x12\x12\n" +
 	"\x04root\x18\x01 \x01(\fR\x04root\x12\"\n" +
 	"\fintermediate\x18\x02 \x01(\fR\fintermediate\x12'\n" +

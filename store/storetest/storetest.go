@@ -23,19 +23,37 @@ type Fixture struct {
 // New returns an empty store.
 func New(tb testing.TB) *Fixture {
 	tb.Helper()
-	member, err := etcdembed.Start(tb.Context(), etcdembed.Config{Dir: tb.TempDir(), NoSync: true})
+	return WithQuota(tb, 0)
+}
+
+// WithQuota returns an empty store on an etcd that is full at the given size.
+func WithQuota(tb testing.TB, bytes int64) *Fixture {
+	tb.Helper()
+	f := start(tb, etcdembed.Config{Dir: tb.TempDir(), NoSync: true, QuotaBytes: bytes}, store.NewKeyFile())
+	must(tb, f.Init(tb.Context()))
+	return f
+}
+
+// Backup returns a second etcd with all that the first holds now, revisions included.
+// To send the first one's clients there is to restore it.
+func (f *Fixture) Backup(tb testing.TB) *Fixture {
+	tb.Helper()
+	dir := tb.TempDir()
+	must(tb, f.member.CopyTo(dir))
+	return start(tb, etcdembed.Config{Dir: dir, NoSync: true}, f.KeyFile)
+}
+
+func start(tb testing.TB, config etcdembed.Config, keyFile []byte) *Fixture {
+	tb.Helper()
+	member, err := etcdembed.Start(tb.Context(), config)
 	must(tb, err)
 	tb.Cleanup(member.Close)
 	client, err := member.Client()
 	must(tb, err)
 	tb.Cleanup(func() { client.Close() })
-
-	f := &Fixture{Etcd: client, KeyFile: store.NewKeyFile(), member: member}
-	keyring, err := store.ParseKeyring(f.KeyFile)
+	keyring, err := store.ParseKeyring(keyFile)
 	must(tb, err)
-	f.Store = store.New(client, store.DefaultPrefix, keyring)
-	must(tb, f.Init(tb.Context()))
-	return f
+	return &Fixture{Store: store.New(client, store.DefaultPrefix, keyring), Etcd: client, KeyFile: keyFile, member: member}
 }
 
 // Replica returns the same store as another process would have it.
