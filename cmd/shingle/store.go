@@ -20,12 +20,18 @@ import (
 type storeLocation struct {
 	endpoints       []string
 	prefix, keyFile string
+	credentials     store.Credentials
 }
 
 func storeFlags(flags *pflag.FlagSet) *storeLocation {
 	l := new(storeLocation)
 	flags.StringSliceVar(&l.endpoints, "etcd", nil, "the `addresses` of etcd's members (required)")
 	flags.StringVar(&l.prefix, "etcd-prefix", store.DefaultPrefix, "the etcd `key` beneath which the store lives")
+	flags.StringVar(&l.credentials.CAFile, "etcd-ca", "", "reach etcd over TLS, and trust the roots in this `FILE`")
+	flags.StringVar(&l.credentials.CertFile, "etcd-cert", "", "reach etcd over TLS, and show it the client certificate in this `FILE`")
+	flags.StringVar(&l.credentials.KeyFile, "etcd-key", "", "the `FILE` of the private key of --etcd-cert")
+	flags.StringVar(&l.credentials.User, "etcd-user", "", "log in to etcd as this `user`")
+	flags.StringVar(&l.credentials.PasswordFile, "etcd-password-file", "", "the `FILE` of the password of --etcd-user")
 	flags.StringVar(&l.keyFile, "key-file", "", "the `FILE` of the key that seals private keys (required)")
 	return l
 }
@@ -45,9 +51,9 @@ func (l *storeLocation) open(use func(*store.Store) error) error {
 	if err != nil {
 		return cli.UsageError(err)
 	}
-	client, err := store.Dial(l.endpoints)
+	client, err := l.credentials.Dial(l.endpoints)
 	if err != nil {
-		return err
+		return cli.UsageError(err)
 	}
 	defer client.Close()
 	return use(store.New(client, l.prefix, keyring))
@@ -99,6 +105,11 @@ func storeCommand() *cobra.Command {
 		cmd.PrintErrf("Writing a new key to %s. Keep a copy: the store cannot be opened without it.\n", location.keyFile)
 		return store.CreateKeyFile(location.keyFile)
 	}
+	add("adopt", "Have every shard serve what etcd holds now, after it was restored or replaced",
+		func(ctx context.Context, s *store.Store) (string, error) {
+			epoch, err := s.Adopt(ctx)
+			return fmt.Sprintf("adopted the store as epoch %d; every shard will load it again\n", epoch), err
+		})
 	add("token", "Print a new operator token, for when the others are lost", mint)
 	add("ca", "Print the root certificate of the local CA", func(ctx context.Context, s *store.Store) (string, error) {
 		root, err := issuing.NewLocal(s).RootPEM(ctx)
