@@ -99,7 +99,7 @@ var kinds = []struct {
 	{store.ErrLimit, limitReached, ""},
 	{store.ErrConflict, writeConflict, ""},
 	{context.Canceled, canceled, ""},
-	{store.ErrFull, storeFull, "the store is out of space, and nothing was written; the operator must free some"},
+	{store.ErrFull, storeFull, "the store is out of space, and takes no more writes; the operator must free some"},
 	{store.ErrUnavailable, storeUnavailable, "the store did not answer, and a write may or may not have been made; try again"},
 	{store.ErrNoStore, storeMissing, "this server's etcd has lost the store, or holds another or an older one; its log tells the operator more"},
 	{store.ErrWrongKey, storeLocked, "this server's key does not open the store; its log tells the operator more"},

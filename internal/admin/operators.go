@@ -37,7 +37,7 @@ func (s *server) identify(ctx context.Context, method, secret string) (*model.To
 	case known != nil && errors.Is(err, store.ErrUnavailable):
 		return known, nil
 	case errors.Is(err, errBadToken):
-		s.operators.forget(secret)
+		s.operators.forget(hash(secret))
 	case t.GetRole() == shinglev1.Token_OPERATOR:
 		s.operators.remember(secret, t, time.Now())
 	}
@@ -80,8 +80,8 @@ func (r *recentOperators) recall(secret string, now time.Time) *model.Token {
 	return nil
 }
 
-func (r *recentOperators) forget(secret string) {
+func (r *recentOperators) forget(secretHash []byte) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	delete(r.tokens, string(hash(secret)))
+	delete(r.tokens, string(secretHash))
 }

@@ -127,7 +127,11 @@ func (tokenService) ListTokens(ctx context.Context, req *shinglev1.ListTokensReq
 }
 
 func (tokenService) DeleteToken(ctx context.Context, req *shinglev1.DeleteTokenRequest) (*shinglev1.Token, error) {
-	m, err := callOf(ctx).withToken(req.GetName(), req.GetValidateOnly(), (*store.Tx).DeleteToken)
+	c := callOf(ctx)
+	m, err := c.withToken(req.GetName(), req.GetValidateOnly(), func(tx *store.Tx, t *model.Token) error {
+		c.operators.forget(t.GetSecretHash())
+		return tx.DeleteToken(t)
+	})
 	if missing(err) && req.GetAllowMissing() {
 		return new(shinglev1.Token), nil
 	}
