@@ -66,6 +66,7 @@ func domainCommand(c *client) *cobra.Command {
 		addDomainCommand(r),
 		r.getCommand(r.printDetails),
 		r.listCommand(),
+		locateCommand(r),
 		updateDomainCommand(r),
 		r.deleteCommand("delete", "Delete a domain and stop serving it", withEtag, withWait),
 	)

@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+)
+
+func clusterCommand(c *client) *cobra.Command {
+	return c.withFlags(&cobra.Command{
+		Use:               "cluster",
+		Short:             "Show the shards, routers and Envoys",
+		Example:           "  shingle cluster",
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: c.run(func(ctx context.Context, _ string) error {
+			cluster, err := shinglev1.NewClusterServiceClient(c).GetCluster(ctx, new(shinglev1.GetClusterRequest))
+			if err != nil {
+				return err
+			}
+			if c.output == formatJSON {
+				return printJSON(c.env.Stdout, cluster)
+			}
+			return printCluster(c.env.Stdout, cluster)
+		}),
+	})
+}
+
+func printCluster(w io.Writer, cluster *shinglev1.Cluster) error {
+	shards, routers, envoys := newTable(w), newTable(w), newTable(w)
+	shards.add("SHARD", "ZONE", "ADDRESS", "STATE", "REACHABLE", "ASSIGNED", "LOADED", "STALE", "LAG", "UNREADABLE")
+	for _, s := range cluster.GetShards() {
+		shards.add(append(shardCells(s), fmt.Sprint(s.GetAssignedPartitionCount()), reported(s, s.GetLoadedPartitionCount()),
+			reported(s, yesNo(s.GetStale())), reported(s, s.GetLagRevisions()), reported(s, s.GetUnreadableRecordCount()))...)
+	}
+	routers.add("ROUTER", "RELAY", "STALE", "SUBSCRIPTIONS", "ENVOYS")
+	envoys.add("ENVOY", "ROUTER", "HOSTNAMES")
+	for _, r := range cluster.GetRouters() {
+		routers.add(r.GetId(), yesNo(r.GetRelay()), yesNo(r.GetStale()), fmt.Sprint(r.GetSubscriptionCount()), fmt.Sprint(len(r.GetEnvoys())))
+		for _, e := range r.GetEnvoys() {
+			envoys.add(cmp.Or(e.GetId(), "-"), r.GetId(), fmt.Sprint(e.GetHostnameCount()))
+		}
+	}
+	for _, t := range []*table{shards, routers, envoys} {
+		if err := t.flush(); err != nil {
+			return err
+		}
+		fmt.Fprintln(w)
+	}
+	_, err := fmt.Fprintln(w, coverage(cluster))
+	return err
+}
+
+// shardCells returns the first columns of any table of shards.
+func shardCells(s *shinglev1.Shard) []string {
+	return []string{s.GetId(), cmp.Or(s.GetZone(), "-"), cmp.Or(s.GetAddress(), "-"), cmp.Or(word(s.GetState()), "-"), yesNo(s.GetReachable())}
+}
+
+// reported returns the cell for something that only the shard itself can tell.
+func reported(s *shinglev1.Shard, value any) string {
+	if !s.GetReachable() {
+		return "-"
+	}
+	return fmt.Sprint(value)
+}
+
+// coverage says how many partitions are short of holders.
+func coverage(cluster *shinglev1.Cluster) string {
+	var lacks []string
+	if n := cluster.GetSingleHolderPartitionCount(); n > 0 {
+		lacks = append(lacks, fmt.Sprintf("%d with only one holder", n))
+	}
+	if n := cluster.GetUnheldPartitionCount(); n > 0 {
+		lacks = append(lacks, fmt.Sprintf("%d with no holder, whose names cannot be loaded", n))
+	}
+	return fmt.Sprintf("%d partitions: %s", cluster.GetPartitionCount(), cmp.Or(strings.Join(lacks, "; "), "none short of holders"))
+}
