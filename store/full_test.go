@@ -34,11 +34,11 @@ func shrink(t *testing.T, f *storetest.Fixture) int64 {
 
 func TestFullEtcdRefusesWritesWholeAndRecovers(t *testing.T) {
 	const batch = 20
-	f := storetest.WithQuota(t, 8<<20)
+	f := storetest.WithQuota(t, 6<<20)
 	f.AddTenant(t, "acme")
 	empty := shrink(t, f)
-	for range 4 { // history, which is what can be freed
-		must(t, succeeds(f.Etcd.Put(t.Context(), "ballast", strings.Repeat("x", 1<<20))))
+	for range 200 { // history, which is what can be freed
+		must(t, succeeds(f.Etcd.Put(t.Context(), "ballast", strings.Repeat("x", 8<<10))))
 	}
 	must(t, succeeds(f.Etcd.Delete(t.Context(), "ballast")))
 
@@ -72,7 +72,7 @@ func TestFullEtcdRefusesWritesWholeAndRecovers(t *testing.T) {
 		stored, head = int(usage.GetDomains()), tx.Position()
 		return err
 	}))
-	if stored != acknowledged && stored != acknowledged+batch {
+	if stored == 0 || stored != acknowledged && stored != acknowledged+batch {
 		t.Fatalf("%d domains are counted, and %d were acknowledged", stored, acknowledged)
 	}
 	wantError(t, add(stored), store.ErrFull, "out of space")
