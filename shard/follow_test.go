@@ -124,6 +124,9 @@ func TestCopyOutlastsTheWrongEtcd(t *testing.T) {
 	r.relay.Retarget(r.store.Listen(t))
 	r.relay.Cut()
 	r.relay.Restore()
+	refuses("may lack writes") // the real one too, until the operator says so
+	_, err := r.store.Adopt(t.Context())
+	must(t, err)
 	must(t, r.Await(t.Context(), r.add(t, "new.test")))
 	r.want(t, "new.test", found)
 

@@ -75,12 +75,32 @@ func (m *Member) Run(ctx context.Context) error {
 			}
 		}
 		sleep(ctx, reviewPause)
+		m.awaitLoad(ctx)
 		select {
 		case <-m.wake:
 		case <-status.changed:
 		case <-time.After(reviewInterval):
 		case <-ctx.Done():
 			return nil
+		}
+	}
+}
+
+// awaitLoad holds up the next review while the shard is loading, for reviewInterval at
+// most. Each report of progress is a write that every shard reads, and after which the
+// old holders let go of a few partitions and must watch all the rest anew.
+func (m *Member) awaitLoad(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, reviewInterval)
+	defer cancel()
+	for {
+		status := m.shard.status()
+		if status.leaving || status.roster.Member(m.shard.id).Wanted().Without(status.loaded).Len() == 0 {
+			return
+		}
+		select {
+		case <-status.changed:
+		case <-ctx.Done():
+			return
 		}
 	}
 }

@@ -53,6 +53,7 @@ func (r *rig) start(t *testing.T) {
 	t.Helper()
 	s, err := shard.Open(r.config)
 	must(t, err)
+	s.Assign(model.AllPartitions())
 	ctx, cancel := context.WithCancel(t.Context())
 	ended := make(chan error)
 	go func() { ended <- s.Run(ctx) }()
@@ -62,6 +63,15 @@ func (r *rig) start(t *testing.T) {
 		must(t, s.Close())
 	})
 	t.Cleanup(r.stop)
+}
+
+// Await waits for every partition, where the shard's own waits for those that are loaded.
+func (r *rig) Await(ctx context.Context, p model.Position) error {
+	select {
+	case <-r.Ready():
+	case <-ctx.Done():
+	}
+	return r.Shard.Await(ctx, p)
 }
 
 func (r *rig) ready() bool {

@@ -89,9 +89,13 @@ func Open(c Config) (*Shard, error) {
 		disk.close()
 		return nil, fmt.Errorf("read the shard's copy %s: %w", c.Path, err)
 	}
+	c.Store.Expect(saved)
 	s.assigned = share(s.roster, s.id)
 	for p := range saved.Positions {
 		s.assigned.Add(p)
+	}
+	if s.roster == nil && len(saved.Positions) > 0 { // it was made by a shard that held everything
+		s.assigned = model.AllPartitions()
 	}
 	s.publish(saved.Positions, nil)
 	return s, nil

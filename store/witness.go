@@ -46,6 +46,10 @@ type witness struct {
 	stopped mark // what etcd contradicted; zero unless it has
 }
 
+// Expect tells the store of a copy that was made by an earlier process, so that it uses
+// no etcd that contradicts that copy.
+func (s *Store) Expect(c Checkpoint) { s.witness.note(c.mark()) }
+
 // latest returns the mark that any read which starts from now on must reach.
 func (w *witness) latest() mark {
 	w.mu.Lock()

@@ -95,7 +95,7 @@ func TestUntrustedServer(t *testing.T) {
 	sh.api, sh.token = server.URL, "secret"
 	r := sh.run("tenant list")
 	equal(t, r.code, exitUnavailable)
-	contains(t, r.stderr, "cannot reach the API at "+server.Listener.Addr().String(), "x509:")
+	contains(t, r.stderr, "cannot trust the API at "+server.Listener.Addr().String(), "x509:", "--api-ca")
 }
 
 func TestAnotherKindOfServer(t *testing.T) {

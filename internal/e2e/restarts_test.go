@@ -146,6 +146,7 @@ func TestAReplicaThatLagsDoesNotTakeEnvoyBack(t *testing.T) {
 	r.serve("acme/old", "cold.acme.test")
 	lagging := r.newShard()
 	lagging.etcd.Cut()
+	r.shard.link.Cut()
 	r.serveOwn("new.acme.test", "new")
 	r.run("domain update shop.acme.test --site acme/new --wait")
 	r.expect("new.acme.test", "new")
@@ -174,6 +175,7 @@ func TestChangesThatEtcdCompactedWhileCutOffStillReachEnvoy(t *testing.T) {
 	writer := r.newShard()
 
 	r.shard.etcd.Cut()
+	writer.link.Cut()
 	writer.run("domain add added.acme.test --site acme/web --verified --wait")
 	writer.run("domain delete deleted.acme.test")
 	head := must(r.store.Etcd.Get(t.Context(), "any"))(t).Header.GetRevision()

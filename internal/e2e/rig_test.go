@@ -96,22 +96,26 @@ func (r *rig) issue(names ...string) certstest.Pair {
 	return r.ca.Issue(r.t, certstest.Spec{Names: names})
 }
 
-// A shard is a shard process, which reaches etcd through a relay.
+// A shard is a shard process. It reaches etcd through a relay, and is reached by other
+// routers through another.
 type shard struct {
 	harness.Shard
 	*harness.Process
 	shell
-	api  *harness.API
-	etcd *relaytest.Relay
+	api        *harness.API
+	etcd, link *relaytest.Relay
 }
 
-func (r *rig) newShard() *shard {
+func (r *rig) newShard(flags ...string) *shard {
 	t := r.t
 	t.Helper()
 	s := &shard{etcd: relaytest.New(t, r.store.Listen(t)), shell: shell{t: t}}
 	s.Shard = harness.Shard{
 		Binary: shingleBinary, Etcd: s.etcd.Addr(), KeyFile: writeFile(t, string(r.store.KeyFile)), Dir: t.TempDir(), LogLevel: "debug",
+		Link: must(harness.FreeAddr())(t),
 	}
+	s.link = relaytest.New(t, s.Link.String())
+	s.Flags = append([]string{"--advertise-addr", s.link.Addr()}, flags...)
 	s.start()
 	t.Cleanup(func() {
 		check(t, s.Stop())

@@ -2,7 +2,9 @@ package e2e
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -22,6 +24,7 @@ type tlsRig struct {
 	pki     string // from `shingle pki`
 	xdsAddr string
 	process *harness.Process
+	config  harness.Shard
 }
 
 func newTLSRig(t *testing.T) *tlsRig {
@@ -44,7 +47,7 @@ func newTLSRig(t *testing.T) *tlsRig {
 		}
 	})
 	check(t, r.process.Await(patient(t), harness.ReadyLine, 1))
-	r.xdsAddr = s.XDS.String()
+	r.xdsAddr, r.config = s.XDS.String(), s
 	r.env = []string{
 		"SHINGLE_API=https://" + s.API.String(),
 		"SHINGLE_API_CA=" + r.path("ca/ca.crt"),
@@ -86,6 +89,27 @@ func TestOneStreamOverMutualTLSServesAndOutlivesItsPings(t *testing.T) {
 	if streams, handshakes := e.stat(xdsStreams), e.stat("cluster.shingle.ssl.handshake"); streams != 1 || handshakes != 1 {
 		t.Errorf("Envoy made %d streams and %d TLS handshakes, want one of each", streams, handshakes)
 	}
+}
+
+func TestShardsAndARelayLinkOverMutualTLS(t *testing.T) {
+	r := newTLSRig(t)
+	start := func(p *harness.Process, err error) {
+		check(t, err)
+		t.Cleanup(func() { check(t, p.Stop()) })
+		check(t, p.Await(patient(t), harness.ReadyLine, 1))
+	}
+	second := harness.Shard{Binary: shingleBinary, Etcd: r.config.Etcd, KeyFile: r.config.KeyFile, Dir: t.TempDir(), LogLevel: "info", Flags: r.config.Flags}
+	start(second.Start())
+	xds := must(harness.FreeAddr())(t).String()
+	relay := []string{"router", "--shards", second.Link.String(), "--xds-addr", xds, "--allow-origins", "127.0.0.0/8", "--tls-dir"}
+	r.refuse(1, "router", "", append(relay, r.path("envoy"))...)
+	start(harness.Start(exec.Command(shingleBinary, append(relay, r.path("router"))...)))
+
+	r.expectCold(r.newTLSEdge(xds), "shop.acme.test")
+	eventually(t, "the first shard is linked both ways", func() bool {
+		view := r.run("cluster -o json")
+		return strings.Count(view, `"reachable": true`) == 2 && strings.Count(view, `"relay": `) == 3
+	})
 }
 
 func TestAnEnvoyWithNoCertificateGetsNothing(t *testing.T) {

@@ -76,6 +76,7 @@ func newRig(t *testing.T) *rig {
 // manage starts a manager once the shard has all that was written.
 func (r *rig) manage(t *testing.T) (stop func()) {
 	t.Helper()
+	<-r.shard.Ready()
 	claim := storetest.Domain("acme", "barrier.test")
 	claim.Proof = 0
 	r.Put(t, claim)
