@@ -129,7 +129,10 @@ func (c *client) answer(resp *ondemand.Response, reason string) {
 
 func (s *server) wait(ctx context.Context, name string) <-chan error {
 	result := make(chan error, 1)
-	go func() { result <- s.Wait(ctx, model.Change{Key: model.Key{Kind: model.KindDomain, ID: name}}) }()
+	go func() {
+		_, err := s.Wait(ctx, model.Change{Key: model.Key{Kind: model.KindDomain, ID: name}})
+		result <- err
+	}()
 	return result
 }
 
@@ -233,12 +236,11 @@ func TestWait(t *testing.T) {
 	s.source.set("a.test", served("x", "three", 3))
 	quick.answer(quick.recv(), "")
 	slow.recv()
-	result = s.wait(t.Context(), "a.test")
 	if err := slow.rpc.CloseSend(); err != nil {
 		t.Fatal(err)
 	}
-	if err := <-result; err != nil {
-		t.Fatalf("once it has left: %v", err)
+	if left, err := s.Wait(t.Context(), model.Change{Key: model.Key{Kind: model.KindDomain, ID: "a.test"}}); !left || err != nil {
+		t.Fatalf("once it has left: %v, %v", left, err)
 	}
 }
 

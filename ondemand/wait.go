@@ -20,13 +20,16 @@ const (
 
 // Wait returns once every connected Envoy has applied a change, or does not hold the
 // names that it touches and would get it on asking. It fails with a
-// [*model.RejectedError], or if ctx ends first, a [*model.LagError].
-func (s *Server) Wait(ctx context.Context, change model.Change) error {
-	for {
-		if err := s.waitOnce(ctx, change); !errors.Is(err, model.ErrDisconnected) {
-			return err
-		}
+// [*model.RejectedError], or if ctx ends first, a [*model.LagError]. It also reports
+// whether an Envoy left during the wait or just before, perhaps for another server.
+func (s *Server) Wait(ctx context.Context, change model.Change) (left bool, err error) {
+	since := time.Now().Add(-reconnectGrace)
+	for err = model.ErrDisconnected; errors.Is(err, model.ErrDisconnected); {
+		err = s.waitOnce(ctx, change)
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.lastLoss.After(since), err
 }
 
 func (s *Server) waitOnce(ctx context.Context, change model.Change) error {

@@ -94,10 +94,10 @@ func (l *routerLink) read(ctx context.Context, silence *time.Timer) error {
 			l.session.Subscribe(key)
 		}
 		for _, request := range up.GetSyncs() {
-			if l.syncs.Add(1) > maxSyncs {
-				return fmt.Errorf("the router has more than %d syncs under way", maxSyncs)
+			if l.syncs.Load() < maxSyncs { // otherwise it times out, and the router asks again
+				l.syncs.Add(1)
+				l.tasks.Go(func() { l.sync(ctx, request) })
 			}
-			l.tasks.Go(func() { l.sync(ctx, request) })
 		}
 		for _, result := range up.GetBarrierResults() {
 			l.passOn(result)

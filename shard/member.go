@@ -33,6 +33,8 @@ type MemberConfig struct {
 	Address string
 	// DropAfter is how long another member keeps its partitions once it has gone.
 	DropAfter time.Duration
+	// Reaches reports whether this process has a working link to another member.
+	Reaches func(id string) bool
 }
 
 // A Member keeps a shard on the roster, and has it hold what the roster says.
@@ -106,7 +108,15 @@ func (m *Member) awaitLoad(ctx context.Context) {
 }
 
 // attend keeps the shard's lease. The follower logs what is wrong with etcd.
+// It starts once the copy has caught up: others let go of what this shard says that it
+// has, and a copy from an earlier run may be days old.
 func (m *Member) attend(ctx context.Context) {
+	for status := m.shard.status(); !status.following && ctx.Err() == nil; status = m.shard.status() {
+		select {
+		case <-status.changed:
+		case <-ctx.Done():
+		}
+	}
 	for ctx.Err() == nil {
 		_ = m.shard.store.Attend(ctx, m.shard.id, func() {
 			m.attended.Store(true)
@@ -125,7 +135,7 @@ func (m *Member) review(ctx context.Context, status status) (roster *model.Roste
 	amend := func(tx *store.Tx) error {
 		o := outlook{
 			id: m.shard.id, zone: m.Zone, address: m.Address, loaded: status.loaded, leaving: status.leaving,
-			now: time.Now(), dropAfter: m.DropAfter,
+			now: time.Now(), dropAfter: m.DropAfter, reaches: m.Reaches,
 		}
 		if roster, o.alive, err = tx.Roster(); err != nil {
 			return err

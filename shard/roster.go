@@ -26,6 +26,7 @@ type outlook struct {
 	leaving           bool
 
 	alive     map[string]bool
+	reaches   func(id string) bool
 	now       time.Time
 	dropAfter time.Duration
 }
@@ -63,7 +64,7 @@ func (o outlook) amend(old *model.Roster) (*model.Roster, error) {
 	cover(r)
 	// Giving a partition up is written before it is done. A shard that is leaving
 	// then cannot count on a copy that is about to go.
-	self.Loaded = o.loaded.Without(settled(r).Without(self.Wanted())).Bytes()
+	self.Loaded = o.loaded.Without(o.settled(r).Without(self.Wanted())).Bytes()
 	return r, nil
 }
 
@@ -134,13 +135,13 @@ func cover(r *model.Roster) {
 	}
 }
 
-// settled returns the partitions that all their assigned holders are running with.
-// Only those may anyone else let go of.
-func settled(r *model.Roster) model.PartitionSet {
+// settled returns the partitions that all their assigned holders are running with, and
+// can be reached for. Only those may anyone else let go of.
+func (o outlook) settled(r *model.Roster) model.PartitionSet {
 	set := model.AllPartitions()
 	for _, m := range r.GetMembers() {
 		lacks := model.SetOf(m.GetAssigned())
-		if m.Active() {
+		if m.Active() && o.reaches(m.GetId()) {
 			lacks = lacks.Without(model.SetOf(m.GetLoaded()))
 		}
 		set = set.Without(lacks)

@@ -19,7 +19,8 @@ type cluster struct {
 	now    time.Time
 	roster *model.Roster
 	shards []*simulated
-	loads  int // partitions loaded, by any shard
+	cutOff string // the id of one that no other can link to
+	loads  int    // partitions loaded, by any shard
 }
 
 type simulated struct {
@@ -45,6 +46,7 @@ func (c *cluster) review(s *simulated) {
 		return
 	}
 	s.now, s.alive = c.now, make(map[string]bool)
+	s.reaches = func(id string) bool { return id != c.cutOff }
 	for _, other := range c.shards {
 		s.alive[other.id] = other.running
 	}
@@ -152,6 +154,24 @@ func TestNoPartitionIsEverLeftWithoutAHolder(t *testing.T) {
 		if fewest, most := c.copies(); fewest != want || most != want || len(active(c.roster)) != len(c.roster.GetMembers()) {
 			t.Fatalf("seed %d: at rest, partitions have from %d to %d holders, with members %v", seed, fewest, most, ringOf(c.roster.GetMembers()))
 		}
+	}
+}
+
+func TestNothingIsGivenUpToAShardThatCannotBeReached(t *testing.T) {
+	c := newCluster(t, 3, 1)
+	c.shards[0].start()
+	c.shards[1].start()
+	c.settle()
+	c.cutOff = c.shards[2].id
+	c.shards[2].start()
+	c.settle()
+	if a, b := c.shards[0].loaded.Len(), c.shards[1].loaded.Len(); a+b != 2*model.Partitions {
+		t.Errorf("the old holders have kept %d and %d partitions", a, b)
+	}
+	c.cutOff = ""
+	c.settle()
+	if _, most := c.copies(); most != 2 {
+		t.Errorf("once it can be reached, some partition has %d holders", most)
 	}
 }
 

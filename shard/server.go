@@ -19,9 +19,14 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 )
 
-// relinkGrace is how long a router whose link has ended is still waited for. It comes
-// back within that, or if it has died, its Envoys turn up at another.
-const relinkGrace = time.Second
+const (
+	// relinkGrace is how long a router whose link has ended is still waited for. It
+	// comes back within that, or if it has died, its Envoys turn up at another.
+	relinkGrace = time.Second
+	// A wait asks every router again if one, or an Envoy, has left meanwhile. In a large
+	// fleet that may always be so.
+	maxRounds = 4
+)
 
 // A Server serves a shard to routers. Every router has a link to every shard, so any
 // shard can tell when a change has reached all Envoys.
@@ -105,7 +110,7 @@ func (s *Server) Routers() (routers []*shinglev1.Router) {
 // Wait returns once every linked router says that its Envoys have a change. It fails
 // with a [*model.RejectedError], or if ctx ends first, a [*model.LagError].
 func (s *Server) Wait(ctx context.Context, change model.Change) error {
-	for {
+	for range maxRounds {
 		s.mu.Lock()
 		grace := time.Until(s.lastLoss.Add(relinkGrace))
 		s.mu.Unlock()
@@ -117,4 +122,5 @@ func (s *Server) Wait(ctx context.Context, change model.Change) error {
 			return err
 		}
 	}
+	return nil
 }

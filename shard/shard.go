@@ -28,6 +28,10 @@ const (
 	maxHurry = time.Second
 )
 
+// stallLimit is how long a shard may apply nothing, not even progress, and still say that
+// it follows etcd. Its disk may be stuck.
+const stallLimit = 5 * time.Second
+
 // Config is what a [Shard] needs.
 type Config struct {
 	// ID is the shard's name in the cluster.
@@ -56,6 +60,7 @@ type Shard struct {
 	positions   [model.Partitions]model.Position // of those
 	roster      *model.Roster                    // nil until one has been seen
 	following   bool
+	published   time.Time
 	leaving     bool
 	changed     chan struct{} // closed and replaced when the status does, but for its position
 	advanced    chan struct{} // closed and replaced when a position moves
@@ -144,7 +149,7 @@ type status struct {
 func (s *Shard) status() status {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return status{s.loaded, s.complete(), s.roster, s.following, s.leaving, s.changed}
+	return status{s.loaded, s.complete(), s.roster, s.following && time.Since(s.published) < stallLimit, s.leaving, s.changed}
 }
 
 func (s *Shard) complete() (earliest model.Position) {
@@ -217,6 +222,7 @@ func (s *Shard) publish(positions map[model.Partition]model.Position, changed []
 	s.mu.Lock()
 	defer s.mu.Unlock()
 
+	s.published = time.Now()
 	var fresh model.PartitionSet
 	for p, position := range positions {
 		s.positions[p] = position

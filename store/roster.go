@@ -77,9 +77,15 @@ func (s *Store) Attend(ctx context.Context, id string, changed func()) error {
 			if !ok {
 				return etcdError(ctx, errors.New("the shard's lease has run out"))
 			}
-		case _, ok := <-events:
+		case resp, ok := <-events:
 			if !ok {
 				return etcdError(ctx, errors.New("the watch on the roster has ended"))
+			}
+			for _, event := range resp.Events {
+				// It can have passed to another lease, by a write that came late.
+				if event.GetType() == clientv3.EventTypeDelete && string(event.GetKv().GetKey()) == s.keys.alive(id) {
+					return errors.New("the shard no longer shows as alive")
+				}
 			}
 			changed()
 		}

@@ -7,8 +7,8 @@ import (
 )
 
 // NewBarrierResult returns the result of a wait as a message.
-func NewBarrierResult(id uint64, err error) *BarrierResult {
-	result := &BarrierResult{Id: id, Passed: err == nil}
+func NewBarrierResult(id uint64, envoyLeft bool, err error) *BarrierResult {
+	result := &BarrierResult{Id: id, Passed: err == nil, EnvoyLeft: envoyLeft}
 	if lag, ok := errors.AsType[*model.LagError](err); ok {
 		result.Envoys = lag.Envoys
 	}
@@ -18,9 +18,12 @@ func NewBarrierResult(id uint64, err error) *BarrierResult {
 	return result
 }
 
-// Err is the inverse of [NewBarrierResult].
+// Err returns the error given to [NewBarrierResult], or if there was none and an Envoy
+// had left, [model.ErrDisconnected].
 func (r *BarrierResult) Err() error {
 	switch {
+	case r.GetPassed() && r.GetEnvoyLeft():
+		return model.ErrDisconnected
 	case r.GetPassed():
 		return nil
 	case r.GetRejection() != "" && len(r.GetEnvoys()) > 0:

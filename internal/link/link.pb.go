@@ -592,8 +592,10 @@ type BarrierResult struct {
 	Id     uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
 	Passed bool                   `protobuf:"varint,2,opt,name=passed,proto3" json:"passed,omitempty"`
 	// If it was not: those that lag, or the one that rejected the change.
-	Envoys        []string `protobuf:"bytes,3,rep,name=envoys,proto3" json:"envoys,omitempty"`
-	Rejection     string   `protobuf:"bytes,4,opt,name=rejection,proto3" json:"rejection,omitempty"`
+	Envoys    []string `protobuf:"bytes,3,rep,name=envoys,proto3" json:"envoys,omitempty"`
+	Rejection string   `protobuf:"bytes,4,opt,name=rejection,proto3" json:"rejection,omitempty"`
+	// An Envoy has just left, and may have gone to a router that has answered already.
+	EnvoyLeft     bool `protobuf:"varint,5,opt,name=envoy_left,json=envoyLeft,proto3" json:"envoy_left,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -656,6 +658,13 @@ func (x *BarrierResult) GetRejection() string {
 	return ""
 }
 
+func (x *BarrierResult) GetEnvoyLeft() bool {
+	if x != nil {
+		return x.EnvoyLeft
+	}
+	return false
+}
+
 var File_link_link_proto protoreflect.FileDescriptor
 
 const file_link_link_proto_rawDesc = "" +
@@ -700,12 +709,14 @@ const file_link_link_proto_rawDesc = "" +
 	"\aBarrier\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12!\n" +
 	"\fchange_token\x18\x02 \x01(\tR\vchangeToken\x12%\n" +
-	"\x0etimeout_millis\x18\x03 \x01(\x03R\rtimeoutMillis\"m\n" +
+	"\x0etimeout_millis\x18\x03 \x01(\x03R\rtimeoutMillis\"\x8c\x01\n" +
 	"\rBarrierResult\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x16\n" +
 	"\x06passed\x18\x02 \x01(\bR\x06passed\x12\x16\n" +
 	"\x06envoys\x18\x03 \x03(\tR\x06envoys\x12\x1c\n" +
-	"\trejection\x18\x04 \x01(\tR\trejection29\n" +
+	"\trejection\x18\x04 \x01(\tR\trejection\x12\x1d\n" +
+	"\n" +
+	"envoy_left\x18\x05 \x01(\bR\tenvoyLeft29\n" +
 	"\x05Shard\x120\n" +
 	"\x04Link\x12\x10.shingle.link.Up\x1a\x12.shingle.link.Down(\x010\x01B0Z.github.com/shingle-proxy/shingle/internal/linkb\x06proto3"
 

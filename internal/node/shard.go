@@ -49,9 +49,11 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
-	member, server := shard.NewMember(s, c.MemberConfig), shard.NewServer(s)
+	server := shard.NewServer(s)
 	defer server.Close()
 	f := c.newFront(holders.Config{Local: server.Connect})
+	c.Reaches = f.holders.Reaches
+	member := shard.NewMember(s, c.MemberConfig)
 
 	group, working, staying, stop := lifetimes(ctx)
 	f.start(working, group, f.holders)

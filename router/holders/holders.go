@@ -35,7 +35,8 @@ type Config struct {
 // Envoys are those that the router serves.
 type Envoys interface {
 	// Wait returns once they have a change, or fails as a [link.BarrierResult] can say.
-	Wait(context.Context, model.Change) error
+	// It reports whether one has just left, perhaps for another router.
+	Wait(context.Context, model.Change) (left bool, err error)
 	List() []*shinglev1.Envoy
 }
 
@@ -118,6 +119,18 @@ func (h *Holders) Reachable(p model.Partition) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.routes[p] != nil && h.routes[p].fitness&responsive != 0
+}
+
+// Reaches reports whether the shard with the given id is answering.
+func (h *Holders) Reaches(id string) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for p := range h.peers {
+		if p.status.GetId() == id && p.fitness&responsive != 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // Stale reports whether some partition has no holder that answers and follows etcd.

@@ -215,11 +215,12 @@ func (h *Holders) pass(ctx context.Context, p *peer, barrier *link.Barrier, envo
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(barrier.GetTimeoutMillis())*time.Millisecond)
 	defer cancel()
 	change, err := model.ParseChange(barrier.GetChangeToken())
+	left := false
 	if err == nil {
-		err = envoys.Wait(ctx, change)
+		left, err = envoys.Wait(ctx, change)
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	p.pending.BarrierResults = append(p.pending.BarrierResults, link.NewBarrierResult(barrier.GetId(), err))
+	p.pending.BarrierResults = append(p.pending.BarrierResults, link.NewBarrierResult(barrier.GetId(), left, err))
 	signal(p.wake)
 }
