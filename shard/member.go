@@ -89,8 +89,7 @@ func (m *Member) Run(ctx context.Context) error {
 }
 
 // awaitLoad holds up the next review while the shard is loading, for reviewInterval at
-// most. Each report of progress is a write that every shard reads, and after which the
-// old holders let go of a few partitions and must watch all the rest anew.
+// most. Each report of progress is a write that every shard reads and saves.
 func (m *Member) awaitLoad(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, reviewInterval)
 	defer cancel()

@@ -136,15 +136,18 @@ func cover(r *model.Roster) {
 }
 
 // settled returns the partitions that all their assigned holders are running with, and
-// can be reached for. Only those may anyone else let go of.
+// can be reached for. Only those may anyone else let go of. There are none while any
+// member is loading, so that it is done in one step: each costs a new set of watches.
 func (o outlook) settled(r *model.Roster) model.PartitionSet {
 	set := model.AllPartitions()
 	for _, m := range r.GetMembers() {
-		lacks := model.SetOf(m.GetAssigned())
-		if m.Active() && o.reaches(m.GetId()) {
-			lacks = lacks.Without(model.SetOf(m.GetLoaded()))
+		assigned := model.SetOf(m.GetAssigned())
+		switch {
+		case !m.Active() || !o.reaches(m.GetId()):
+			set = set.Without(assigned)
+		case assigned.Without(model.SetOf(m.GetLoaded())).Len() > 0:
+			return model.PartitionSet{}
 		}
-		set = set.Without(lacks)
 	}
 	return set
 }
