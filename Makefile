@@ -9,8 +9,10 @@ run: bin/shingle bin/envoy
 	@bin/shingle dev --data .shingle --envoy bin/envoy --sample
 
 # No result is cached: go test cannot see that some tests build and run bin/shingle's source.
+# The chaos run has a dozen processes and real deadlines, so it gets the machine to itself.
 test: bin/envoy
-	go test -race -count=1 -timeout 20m ./...
+	go test -race -count=1 -timeout 20m $$(go list ./... | grep -v loadtest/chaos)
+	go test -count=1 ./loadtest/chaos
 
 bench: bin/shingle bin/envoy
 	go run ./loadtest -shingle bin/shingle -envoy bin/envoy $(BENCHFLAGS)
