@@ -26,8 +26,7 @@ func (h *Holders) Run(ctx context.Context, envoys Envoys) {
 	var tasks sync.WaitGroup
 	defer tasks.Wait()
 	if h.Local != nil {
-		open := func(ctx context.Context) (link.End[link.Up, link.Down], error) { return h.Local(ctx), nil }
-		tasks.Go(func() { h.keep(ctx, h.ID, func() error { return h.converse(ctx, envoys, "", open) }) })
+		tasks.Go(func() { h.keep(ctx, h.ID, func() error { return h.converse(ctx, envoys, "", h.connect) }) })
 	}
 
 	dialled := make(map[string]context.CancelFunc)
@@ -102,6 +101,10 @@ func (h *Holders) keep(ctx context.Context, shard string, run func() error) {
 			return
 		}
 	}
+}
+
+func (h *Holders) connect(ctx context.Context) (link.End[link.Up, link.Down], error) {
+	return h.Local(ctx), ctx.Err()
 }
 
 // dial runs one link, on a connection of its own, so that a name is resolved afresh.
