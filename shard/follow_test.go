@@ -38,7 +38,7 @@ func TestChangesArriveAcrossACompaction(t *testing.T) {
 	r.relay.Restore()
 	r.log.await("reloading")
 	r.want(t, "kept.test", found)
-	must(t, session.Await(t.Context(), deleted))
+	must(t, r.Await(t.Context(), deleted))
 	if got, want := drain(session), map[string]string{"old.test": absent, "new.test": found}; !maps.Equal(got, want) {
 		t.Errorf("the session was told %v, want %v", got, want)
 	}

@@ -148,11 +148,8 @@ func (l *routerLink) write(ctx context.Context) error {
 			status, down.Status = next, l.shard.describe(next)
 		}
 		size := 0
-		for key := range l.session.takeDue() {
-			answer := &link.Answer{Key: key.String()}
-			if known, ok := l.shard.Get(key); ok {
-				answer = link.NewAnswer(known)
-			}
+		for found := range l.session.Drain() {
+			answer := link.NewAnswer(found) // with no position, it says "cannot tell"
 			down.Answers = append(down.Answers, answer)
 			if size += proto.Size(answer); size > maxAnswerBytes {
 				if err := l.end.Send(down); err != nil {

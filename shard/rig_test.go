@@ -115,10 +115,20 @@ func (r *rig) want(t *testing.T, name, want string) {
 
 func key(name string) model.Key { return model.Key{Kind: model.KindDomain, ID: name} }
 
+// answers returns those that are due, but for "cannot tell".
+func answers(s *shard.Session) (list []model.Answer) {
+	for answer, known := range s.Drain() {
+		if known {
+			list = append(list, answer)
+		}
+	}
+	return list
+}
+
 // drain returns the verdicts that are due, by name.
 func drain(s *shard.Session) map[string]string {
 	verdicts := make(map[string]string)
-	for _, answer := range s.Drain() {
+	for _, answer := range answers(s) {
 		verdicts[answer.Key.ID] = verdict(answer, true)
 	}
 	return verdicts

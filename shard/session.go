@@ -1,7 +1,7 @@
 package shard
 
 import (
-	"context"
+	"iter"
 	"slices"
 
 	"github.com/shingle-proxy/shingle/internal/model"
@@ -55,27 +55,21 @@ func (s *Session) mark(key model.Key) {
 // Wake receives when Drain may have answers.
 func (s *Session) Wake() <-chan struct{} { return s.wake }
 
-func (s *Session) takeDue() map[model.Key]struct{} {
+// Drain takes the keys that are due, and yields each one's answer as it reads it. For
+// "cannot tell" it yields false, and an answer that has only its key.
+func (s *Session) Drain() iter.Seq2[model.Answer, bool] {
 	s.shard.mu.Lock()
-	defer s.shard.mu.Unlock()
 	due := s.due
 	s.due = nil
-	return due
-}
+	s.shard.mu.Unlock()
 
-// Drain returns the answers that are due.
-func (s *Session) Drain() []model.Answer {
-	due := s.takeDue()
-	answers := make([]model.Answer, 0, len(due))
-	for key := range due {
-		if answer, ok := s.shard.Get(key); ok {
-			answers = append(answers, answer)
+	return func(yield func(model.Answer, bool) bool) {
+		for key := range due {
+			answer, known := s.shard.Get(key)
+			answer.Key = key
+			if !yield(answer, known) {
+				return
+			}
 		}
 	}
-	return answers
-}
-
-// Await returns once Drain has, or has had, the answers for every write up to p.
-func (s *Session) Await(ctx context.Context, p model.Position) error {
-	return s.shard.Await(ctx, p)
 }

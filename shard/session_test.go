@@ -50,9 +50,9 @@ func TestRunningShard(t *testing.T) {
 		for range 5 {
 			r.store.Put(t, d)
 		}
-		must(t, slow.Await(t.Context(), d.GetMeta().Position()))
+		must(t, r.Await(t.Context(), d.GetMeta().Position()))
 		<-slow.Wake()
-		if got := slow.Drain(); len(got) != 1 || got[0].Record.(*model.Domain).GetMeta().GetGeneration() != 5 {
+		if got := answers(slow); len(got) != 1 || got[0].Record.(*model.Domain).GetMeta().GetGeneration() != 5 {
 			t.Errorf("got %v, want generation 5 alone", got)
 		}
 		if got := drain(left); len(got) > 0 {
@@ -76,7 +76,7 @@ func TestRunningShard(t *testing.T) {
 		session.Subscribe(key("moving.test"))
 		for last := start; last.Revision < start.Revision+edits; {
 			<-session.Wake()
-			for _, answer := range session.Drain() {
+			for _, answer := range answers(session) {
 				generation := answer.Record.(*model.Domain).GetMeta().GetGeneration()
 				if answer.Position.Before(last) || generation != answer.Position.Revision-start.Revision+1 {
 					t.Errorf("after %v came generation %d at %v", last, generation, answer.Position)

@@ -115,7 +115,7 @@ func (r *rig) awaitIssued(name string) {
 	session.Subscribe(key)
 	defer session.Unsubscribe(key)
 	for range session.Wake() {
-		for _, answer := range session.Drain() {
+		for answer := range session.Drain() {
 			if d, _ := answer.Record.(*model.Domain); d.GetCertificate().GetNotAfterUnix() == r.now.Add(life).Unix() {
 				return
 			}
