@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os"
 	"strings"
+
+	"github.com/shingle-proxy/shingle/internal/textfile"
 )
 
 // Credentials are what a secured etcd and its client show each other. The zero value
@@ -66,11 +68,15 @@ func (c Credentials) password() (string, error) {
 	if c.User == "" || c.PasswordFile == "" {
 		return "", errors.New("an etcd user and a password file go together; give both")
 	}
-	text, err := os.ReadFile(c.PasswordFile)
+	file, err := os.ReadFile(c.PasswordFile)
 	if err != nil {
 		return "", fmt.Errorf("read the password for etcd: %w", err)
 	}
-	password := strings.TrimRight(string(text), "\r\n")
+	text, err := textfile.Decode(file)
+	if err != nil {
+		return "", fmt.Errorf("read the password for etcd in %s: %w", c.PasswordFile, err)
+	}
+	password := strings.TrimRight(text, "\n")
 	if password == "" {
 		return "", fmt.Errorf("read the password for etcd: %s is empty", c.PasswordFile)
 	}

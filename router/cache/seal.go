@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/textfile"
 )
 
 const keySize = 32
@@ -31,17 +32,21 @@ func loadSealer(path string) (*sealer, error) {
 	if path == "" {
 		return nil, errors.New("it needs a key file")
 	}
-	text, err := os.ReadFile(path)
+	file, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		if err := createKey(path); err != nil {
 			return nil, fmt.Errorf("make its key: %w", err)
 		}
-		text, err = os.ReadFile(path)
+		file, err = os.ReadFile(path)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read its key: %w", err)
 	}
-	key, err := base64.StdEncoding.DecodeString(strings.TrimSpace(string(text)))
+	text, err := textfile.Decode(file)
+	if err != nil {
+		return nil, fmt.Errorf("read its key in %s: %w", path, err)
+	}
+	key, err := base64.StdEncoding.DecodeString(strings.TrimSpace(text))
 	if err != nil || len(key) != keySize {
 		return nil, fmt.Errorf("the key in %s is not %d bytes in base64", path, keySize)
 	}
