@@ -1,6 +1,9 @@
 # `make run` and `make test` need Go, make and Python 3. `make lint` also needs golangci-lint.
 
 GOLANGCI_LINT ?= golangci-lint
+# Its shared cache names files in other checkouts, and once one of those has gone, it no
+# longer recognises generated code.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 BUF := bin/tools/buf --config .tools/buf.yaml
 
 .PHONY: run test bench chaos lint generate check-generated clean bin/shingle
@@ -30,9 +33,10 @@ lint: bin/tools/buf bin/proto
 generate: bin/tools/buf bin/proto
 	.tools/generate
 
+# The underscore keeps the copy out of ./...
 check-generated: bin/tools/buf bin/proto
-	@rm -rf bin/generated && .tools/generate bin/generated
-	@cd bin/generated && find . -type f | while read -r file; do \
+	@rm -rf bin/_generated && .tools/generate bin/_generated
+	@cd bin/_generated && find . -type f | while read -r file; do \
 		cmp "$$file" "../../$$file" || { echo "$$file is out of date: run make generate"; exit 1; }; \
 	done
 
