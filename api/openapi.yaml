@@ -1260,6 +1260,9 @@ components:
                     items:
                         $ref: '#/components/schemas/WeightedOrigin'
                     description: Origins that share the requests in proportion to their weights.
+                envoy:
+                    type: object
+                    description: Fields of Envoy's Route, like those of the site.
             description: Where matching requests go. Set one of origin and split.
         RouteMatch:
             type: object
@@ -1395,6 +1398,11 @@ components:
                     allOf:
                         - $ref: '#/components/schemas/HeaderChanges'
                     description: Changes to the headers of every response.
+                envoy:
+                    type: object
+                    description: |-
+                        Fields of Envoy's VirtualHost, in its JSON form, for what this message lacks.
+                         Only the operator writes a site that has any.
             description: What a site does with a request. A site file is this message as YAML or JSON.
         Status:
             type: object

@@ -79,7 +79,7 @@ func serveFloor(ctx context.Context, path string, stdout io.Writer) error {
 	}
 
 	f := &floor{
-		site:    render.NewSite(siteConfig("http://"+c.Origin.String()), map[string][]netip.Addr{"default": {c.Origin.Addr()}}),
+		site:    render.NewSite(siteConfig("http://"+c.Origin.String()), render.Network{Addresses: map[string][]netip.Addr{c.Origin.Addr().String(): {c.Origin.Addr()}}}),
 		answers: make(map[string][]*discoveryv3.DeltaDiscoveryResponse),
 	}
 	for _, d := range c.Domains {

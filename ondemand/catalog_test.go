@@ -33,10 +33,10 @@ func site(description string) *render.Site {
 		config.Origins[name] = &shinglev1.Origin{Url: "http://" + name + ".example"}
 		config.Routes[0].Split = append(config.Routes[0].Split, &shinglev1.WeightedOrigin{Origin: name, Weight: 1})
 		if address[0] != '0' {
-			addresses[name] = []netip.Addr{netip.MustParseAddr("192.0.2." + address[:1])}
+			addresses[name+".example"] = []netip.Addr{netip.MustParseAddr("192.0.2." + address[:1])}
 		}
 	}
-	return render.NewSite(config, addresses)
+	return render.NewSite(config, render.Network{Addresses: addresses})
 }
 
 func secret(label string) *render.Resource {

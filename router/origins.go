@@ -32,12 +32,9 @@ func (r *Router) locateOrigins(rec *record) {
 	located := config != nil
 	var lookups []*lookup
 	defer func() { r.setLookups(rec, lookups) }()
-	for name, o := range config.GetOrigins() {
-		// A bad URL has no address, and nor has one that the policy has come to
-		// refuse since it was stored. Both answer 503.
-		endpoint, err := origin.ParseURL(o.GetUrl())
-		switch {
-		case err != nil:
+	for _, endpoint := range origin.Endpoints(config) {
+		// One that the policy has come to refuse since it was stored has no address.
+		switch name := endpoint.Host(); {
 		case endpoint.Name != "":
 			l := r.lookup(endpoint.Name)
 			lookups = append(lookups, l)
@@ -48,7 +45,7 @@ func (r *Router) locateOrigins(rec *record) {
 	}
 	rec.site = nil
 	if located {
-		rec.site = newLazy(r, rec, func() *render.Site { return render.NewSite(config, addresses) })
+		rec.site = newLazy(r, rec, func() *render.Site { return render.NewSite(config, render.Network{Addresses: addresses}) })
 	}
 }
 

@@ -173,7 +173,7 @@ func outcomeOf(e ondemand.Entry) outcome {
 func (r *rig) served(tenant, lender string) outcome {
 	config := r.records[model.SiteKey(tenant, "web")].(*model.Site).GetConfig()
 	bundle := certs.Bundle{Leaf: []byte(lender), Intermediates: chain.GetCertificates(), Key: certs.Key(lender)}
-	return outcome{true, render.NewSite(config, nil).Host.Hash, render.Secret(bundle).Hash}
+	return outcome{true, render.NewSite(config, render.Network{}).Host.Hash, render.Secret(bundle).Hash}
 }
 
 func (r *rig) want(w watcher, name string, want outcome) {

@@ -14,3 +14,6 @@ func (d *Domain) Verified() bool {
 func (d *Domain) MayBorrow(wildcard *Domain) bool {
 	return wildcard != nil && (wildcard.GetShared() || wildcard.GetTenantUid() == d.GetTenantUid())
 }
+
+// Serves reports whether d answers requests, as opposed to only lending a certificate.
+func (d *Domain) Serves() bool { return d.GetSite() != nil || d.GetRedirect() != nil }

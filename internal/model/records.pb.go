@@ -125,13 +125,16 @@ func (x *Meta) GetRevision() int64 {
 }
 
 type Tenant struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Meta          *Meta                  `protobuf:"bytes,1,opt,name=meta,proto3" json:"meta,omitempty"`
-	Id            string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
-	DisplayName   string                 `protobuf:"bytes,3,opt,name=display_name,json=displayName,proto3" json:"display_name,omitempty"`
-	Metadata      map[string]string      `protobuf:"bytes,4,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Meta        *Meta                  `protobuf:"bytes,1,opt,name=meta,proto3" json:"meta,omitempty"`
+	Id          string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	DisplayName string                 `protobuf:"bytes,3,opt,name=display_name,json=displayName,proto3" json:"display_name,omitempty"`
+	Metadata    map[string]string      `protobuf:"bytes,4,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Suspended   bool                   `protobuf:"varint,5,opt,name=suspended,proto3" json:"suspended,omitempty"`
+	// What its domains then answer with. 0 for the default.
+	SuspendedStatus int32 `protobuf:"varint,6,opt,name=suspended_status,json=suspendedStatus,proto3" json:"suspended_status,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Tenant) Reset() {
@@ -192,6 +195,20 @@ func (x *Tenant) GetMetadata() map[string]string {
 	return nil
 }
 
+func (x *Tenant) GetSuspended() bool {
+	if x != nil {
+		return x.Suspended
+	}
+	return false
+}
+
+func (x *Tenant) GetSuspendedStatus() int32 {
+	if x != nil {
+		return x.SuspendedStatus
+	}
+	return 0
+}
+
 type Site struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Meta   *Meta                  `protobuf:"bytes,1,opt,name=meta,proto3" json:"meta,omitempty"`
@@ -199,7 +216,14 @@ type Site struct {
 	Id     string                 `protobuf:"bytes,3,opt,name=id,proto3" json:"id,omitempty"`
 	Shared bool                   `protobuf:"varint,4,opt,name=shared,proto3" json:"shared,omitempty"`
 	// The API's own message, which is as stable as storage needs.
-	Config        *v1.SiteConfig `protobuf:"bytes,5,opt,name=config,proto3" json:"config,omitempty"`
+	Config *v1.SiteConfig `protobuf:"bytes,5,opt,name=config,proto3" json:"config,omitempty"`
+	// The number of config, which is one more with every change to it.
+	Version int64  `protobuf:"varint,6,opt,name=version,proto3" json:"version,omitempty"`
+	Trial   *Trial `protobuf:"bytes,7,opt,name=trial,proto3" json:"trial,omitempty"`
+	// The newest version before this one that is good, if there is one.
+	LastGood *SiteVersion `protobuf:"bytes,8,opt,name=last_good,json=lastGood,proto3" json:"last_good,omitempty"`
+	// Address ranges, as CIDR, that this site's origins may have besides the deployment's.
+	AllowedRanges []string `protobuf:"bytes,9,rep,name=allowed_ranges,json=allowedRanges,proto3" json:"allowed_ranges,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -269,6 +293,282 @@ func (x *Site) GetConfig() *v1.SiteConfig {
 	return nil
 }
 
+func (x *Site) GetVersion() int64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *Site) GetTrial() *Trial {
+	if x != nil {
+		return x.Trial
+	}
+	return nil
+}
+
+func (x *Site) GetLastGood() *SiteVersion {
+	if x != nil {
+		return x.LastGood
+	}
+	return nil
+}
+
+func (x *Site) GetAllowedRanges() []string {
+	if x != nil {
+		return x.AllowedRanges
+	}
+	return nil
+}
+
+// One of the configurations that a site has had.
+type SiteVersion struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Version       int64                  `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
+	Config        *v1.SiteConfig         `protobuf:"bytes,2,opt,name=config,proto3" json:"config,omitempty"`
+	Trial         *Trial                 `protobuf:"bytes,3,opt,name=trial,proto3" json:"trial,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SiteVersion) Reset() {
+	*x = SiteVersion{}
+	mi := &file_model_records_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SiteVersion) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SiteVersion) ProtoMessage() {}
+
+func (x *SiteVersion) ProtoReflect() protoreflect.Message {
+	mi := &file_model_records_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SiteVersion.ProtoReflect.Descriptor instead.
+func (*SiteVersion) Descriptor() ([]byte, []int) {
+	return file_model_records_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *SiteVersion) GetVersion() int64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *SiteVersion) GetConfig() *v1.SiteConfig {
+	if x != nil {
+		return x.Config
+	}
+	return nil
+}
+
+func (x *SiteVersion) GetTrial() *Trial {
+	if x != nil {
+		return x.Trial
+	}
+	return nil
+}
+
+// What Envoys have made of a version of a site.
+type Trial struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One accepted it before any rejected it. It is noted only for raw fields.
+	Accepted bool `protobuf:"varint,1,opt,name=accepted,proto3" json:"accepted,omitempty"`
+	// The first, if there has been one.
+	Rejection     *Rejection `protobuf:"bytes,2,opt,name=rejection,proto3" json:"rejection,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Trial) Reset() {
+	*x = Trial{}
+	mi := &file_model_records_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Trial) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Trial) ProtoMessage() {}
+
+func (x *Trial) ProtoReflect() protoreflect.Message {
+	mi := &file_model_records_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Trial.ProtoReflect.Descriptor instead.
+func (*Trial) Descriptor() ([]byte, []int) {
+	return file_model_records_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Trial) GetAccepted() bool {
+	if x != nil {
+		return x.Accepted
+	}
+	return false
+}
+
+func (x *Trial) GetRejection() *Rejection {
+	if x != nil {
+		return x.Rejection
+	}
+	return nil
+}
+
+type Rejection struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its node id.
+	Envoy string `protobuf:"bytes,1,opt,name=envoy,proto3" json:"envoy,omitempty"`
+	// Its words, cleaned of secrets.
+	Reason        string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	UnixMilli     int64  `protobuf:"varint,3,opt,name=unix_milli,json=unixMilli,proto3" json:"unix_milli,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Rejection) Reset() {
+	*x = Rejection{}
+	mi := &file_model_records_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rejection) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rejection) ProtoMessage() {}
+
+func (x *Rejection) ProtoReflect() protoreflect.Message {
+	mi := &file_model_records_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rejection.ProtoReflect.Descriptor instead.
+func (*Rejection) Descriptor() ([]byte, []int) {
+	return file_model_records_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Rejection) GetEnvoy() string {
+	if x != nil {
+		return x.Envoy
+	}
+	return ""
+}
+
+func (x *Rejection) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Rejection) GetUnixMilli() int64 {
+	if x != nil {
+		return x.UnixMilli
+	}
+	return 0
+}
+
+// What one Envoy made of a version of a site, or a generation of a domain.
+type Verdict struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Key     string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Uid     uint64                 `protobuf:"fixed64,2,opt,name=uid,proto3" json:"uid,omitempty"`
+	Version int64                  `protobuf:"varint,3,opt,name=version,proto3" json:"version,omitempty"`
+	// Unset if it was accepted.
+	Rejection     *Rejection `protobuf:"bytes,4,opt,name=rejection,proto3" json:"rejection,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Verdict) Reset() {
+	*x = Verdict{}
+	mi := &file_model_records_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Verdict) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Verdict) ProtoMessage() {}
+
+func (x *Verdict) ProtoReflect() protoreflect.Message {
+	mi := &file_model_records_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
+func (*Verdict) Descriptor() ([]byte, []int) {
+	return file_model_records_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Verdict) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Verdict) GetUid() uint64 {
+	if x != nil {
+		return x.Uid
+	}
+	return 0
+}
+
+func (x *Verdict) GetVersion() int64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *Verdict) GetRejection() *Rejection {
+	if x != nil {
+		return x.Rejection
+	}
+	return nil
+}
+
 // A tenant's claim on a hostname. The one with a proof is the name's serving
 // record.
 type Domain struct {
@@ -277,20 +577,23 @@ type Domain struct {
 	Hostname  string                 `protobuf:"bytes,2,opt,name=hostname,proto3" json:"hostname,omitempty"`
 	Tenant    string                 `protobuf:"bytes,3,opt,name=tenant,proto3" json:"tenant,omitempty"`
 	TenantUid uint64                 `protobuf:"fixed64,4,opt,name=tenant_uid,json=tenantUid,proto3" json:"tenant_uid,omitempty"`
-	// Unset for a certificate-only wildcard.
+	// Unset for a redirect, and for a certificate-only wildcard.
 	Site     *SiteRef          `protobuf:"bytes,5,opt,name=site,proto3" json:"site,omitempty"`
 	Proof    v1.Domain_Proof   `protobuf:"varint,6,opt,name=proof,proto3,enum=shingle.v1.Domain_Proof" json:"proof,omitempty"`
 	Shared   bool              `protobuf:"varint,7,opt,name=shared,proto3" json:"shared,omitempty"`
 	Metadata map[string]string `protobuf:"bytes,8,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Unset while the domain borrows one or waits for one.
-	Certificate   *Certificate `protobuf:"bytes,9,opt,name=certificate,proto3" json:"certificate,omitempty"`
+	Certificate *Certificate       `protobuf:"bytes,9,opt,name=certificate,proto3" json:"certificate,omitempty"`
+	Redirect    *v1.DomainRedirect `protobuf:"bytes,10,opt,name=redirect,proto3" json:"redirect,omitempty"`
+	// Set if an Envoy has rejected this generation's certificate or host.
+	Rejection     *Rejection `protobuf:"bytes,11,opt,name=rejection,proto3" json:"rejection,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Domain) Reset() {
 	*x = Domain{}
-	mi := &file_model_records_proto_msgTypes[3]
+	mi := &file_model_records_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -302,7 +605,7 @@ func (x *Domain) String() string {
 func (*Domain) ProtoMessage() {}
 
 func (x *Domain) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[3]
+	mi := &file_model_records_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -315,7 +618,7 @@ func (x *Domain) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Domain.ProtoReflect.Descriptor instead.
 func (*Domain) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{3}
+	return file_model_records_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Domain) GetMeta() *Meta {
@@ -381,6 +684,20 @@ func (x *Domain) GetCertificate() *Certificate {
 	return nil
 }
 
+func (x *Domain) GetRedirect() *v1.DomainRedirect {
+	if x != nil {
+		return x.Redirect
+	}
+	return nil
+}
+
+func (x *Domain) GetRejection() *Rejection {
+	if x != nil {
+		return x.Rejection
+	}
+	return nil
+}
+
 type SiteRef struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Tenant string                 `protobuf:"bytes,1,opt,name=tenant,proto3" json:"tenant,omitempty"`
@@ -395,7 +712,7 @@ type SiteRef struct {
 
 func (x *SiteRef) Reset() {
 	*x = SiteRef{}
-	mi := &file_model_records_proto_msgTypes[4]
+	mi := &file_model_records_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -407,7 +724,7 @@ func (x *SiteRef) String() string {
 func (*SiteRef) ProtoMessage() {}
 
 func (x *SiteRef) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[4]
+	mi := &file_model_records_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -420,7 +737,7 @@ func (x *SiteRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SiteRef.ProtoReflect.Descriptor instead.
 func (*SiteRef) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{4}
+	return file_model_records_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *SiteRef) GetTenant() string {
@@ -468,7 +785,7 @@ type Certificate struct {
 
 func (x *Certificate) Reset() {
 	*x = Certificate{}
-	mi := &file_model_records_proto_msgTypes[5]
+	mi := &file_model_records_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -480,7 +797,7 @@ func (x *Certificate) String() string {
 func (*Certificate) ProtoMessage() {}
 
 func (x *Certificate) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[5]
+	mi := &file_model_records_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -493,7 +810,7 @@ func (x *Certificate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Certificate.ProtoReflect.Descriptor instead.
 func (*Certificate) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{5}
+	return file_model_records_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Certificate) GetSource() v1.Certificate_Source {
@@ -549,7 +866,7 @@ type Chain struct {
 
 func (x *Chain) Reset() {
 	*x = Chain{}
-	mi := &file_model_records_proto_msgTypes[6]
+	mi := &file_model_records_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -561,7 +878,7 @@ func (x *Chain) String() string {
 func (*Chain) ProtoMessage() {}
 
 func (x *Chain) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[6]
+	mi := &file_model_records_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -574,7 +891,7 @@ func (x *Chain) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chain.ProtoReflect.Descriptor instead.
 func (*Chain) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{6}
+	return file_model_records_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Chain) GetCertificates() [][]byte {
@@ -596,7 +913,7 @@ type Sealed struct {
 
 func (x *Sealed) Reset() {
 	*x = Sealed{}
-	mi := &file_model_records_proto_msgTypes[7]
+	mi := &file_model_records_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -608,7 +925,7 @@ func (x *Sealed) String() string {
 func (*Sealed) ProtoMessage() {}
 
 func (x *Sealed) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[7]
+	mi := &file_model_records_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -621,7 +938,7 @@ func (x *Sealed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sealed.ProtoReflect.Descriptor instead.
 func (*Sealed) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{7}
+	return file_model_records_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Sealed) GetKeyId() string {
@@ -653,7 +970,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_model_records_proto_msgTypes[8]
+	mi := &file_model_records_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -665,7 +982,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[8]
+	mi := &file_model_records_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -678,7 +995,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{8}
+	return file_model_records_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Usage) GetDomains() int32 {
@@ -731,7 +1048,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_model_records_proto_msgTypes[9]
+	mi := &file_model_records_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -743,7 +1060,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[9]
+	mi := &file_model_records_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -756,7 +1073,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{9}
+	return file_model_records_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Token) GetId() string {
@@ -840,7 +1157,7 @@ type Identity struct {
 
 func (x *Identity) Reset() {
 	*x = Identity{}
-	mi := &file_model_records_proto_msgTypes[10]
+	mi := &file_model_records_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -852,7 +1169,7 @@ func (x *Identity) String() string {
 func (*Identity) ProtoMessage() {}
 
 func (x *Identity) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[10]
+	mi := &file_model_records_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -865,7 +1182,7 @@ func (x *Identity) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Identity.ProtoReflect.Descriptor instead.
 func (*Identity) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{10}
+	return file_model_records_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Identity) GetUid() uint64 {
@@ -910,7 +1227,7 @@ type Authority struct {
 
 func (x *Authority) Reset() {
 	*x = Authority{}
-	mi := &file_model_records_proto_msgTypes[11]
+	mi := &file_model_records_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -922,7 +1239,7 @@ func (x *Authority) String() string {
 func (*Authority) ProtoMessage() {}
 
 func (x *Authority) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[11]
+	mi := &file_model_records_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -935,7 +1252,7 @@ func (x *Authority) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Authority.ProtoReflect.Descriptor instead.
 func (*Authority) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{11}
+	return file_model_records_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Authority) GetRoot() []byte {
@@ -973,21 +1290,44 @@ const file_model_records_proto_rawDesc = "" +
 	"\x11update_unix_milli\x18\x04 \x01(\x03R\x0fupdateUnixMilli\x12%\n" +
 	"\x0erequest_digest\x18\x05 \x01(\fR\rrequestDigest\x12\x14\n" +
 	"\x05epoch\x18\x06 \x01(\x03R\x05epoch\x12\x1a\n" +
-	"\brevision\x18\a \x01(\x03R\brevision\"\xe2\x01\n" +
+	"\brevision\x18\a \x01(\x03R\brevision\"\xab\x02\n" +
 	"\x06Tenant\x12'\n" +
 	"\x04meta\x18\x01 \x01(\v2\x13.shingle.model.MetaR\x04meta\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12!\n" +
 	"\fdisplay_name\x18\x03 \x01(\tR\vdisplayName\x12?\n" +
-	"\bmetadata\x18\x04 \x03(\v2#.shingle.model.Tenant.MetadataEntryR\bmetadata\x1a;\n" +
+	"\bmetadata\x18\x04 \x03(\v2#.shingle.model.Tenant.MetadataEntryR\bmetadata\x12\x1c\n" +
+	"\tsuspended\x18\x05 \x01(\bR\tsuspended\x12)\n" +
+	"\x10suspended_status\x18\x06 \x01(\x05R\x0fsuspendedStatus\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9f\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc5\x02\n" +
 	"\x04Site\x12'\n" +
 	"\x04meta\x18\x01 \x01(\v2\x13.shingle.model.MetaR\x04meta\x12\x16\n" +
 	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x12\x0e\n" +
 	"\x02id\x18\x03 \x01(\tR\x02id\x12\x16\n" +
 	"\x06shared\x18\x04 \x01(\bR\x06shared\x12.\n" +
-	"\x06config\x18\x05 \x01(\v2\x16.shingle.v1.SiteConfigR\x06config\"\xb4\x03\n" +
+	"\x06config\x18\x05 \x01(\v2\x16.shingle.v1.SiteConfigR\x06config\x12\x18\n" +
+	"\aversion\x18\x06 \x01(\x03R\aversion\x12*\n" +
+	"\x05trial\x18\a \x01(\v2\x14.shingle.model.TrialR\x05trial\x127\n" +
+	"\tlast_good\x18\b \x01(\v2\x1a.shingle.model.SiteVersionR\blastGood\x12%\n" +
+	"\x0eallowed_ranges\x18\t \x03(\tR\rallowedRanges\"\x83\x01\n" +
+	"\vSiteVersion\x12\x18\n" +
+	"\aversion\x18\x01 \x01(\x03R\aversion\x12.\n" +
+	"\x06config\x18\x02 \x01(\v2\x16.shingle.v1.SiteConfigR\x06config\x12*\n" +
+	"\x05trial\x18\x03 \x01(\v2\x14.shingle.model.TrialR\x05trial\"[\n" +
+	"\x05Trial\x12\x1a\n" +
+	"\baccepted\x18\x01 \x01(\bR\baccepted\x126\n" +
+	"\trejection\x18\x02 \x01(\v2\x18.shingle.model.RejectionR\trejection\"X\n" +
+	"\tRejection\x12\x14\n" +
+	"\x05envoy\x18\x01 \x01(\tR\x05envoy\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x1d\n" +
+	"\n" +
+	"unix_milli\x18\x03 \x01(\x03R\tunixMilli\"\x7f\n" +
+	"\aVerdict\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x10\n" +
+	"\x03uid\x18\x02 \x01(\x06R\x03uid\x12\x18\n" +
+	"\aversion\x18\x03 \x01(\x03R\aversion\x126\n" +
+	"\trejection\x18\x04 \x01(\v2\x18.shingle.model.RejectionR\trejection\"\xa4\x04\n" +
 	"\x06Domain\x12'\n" +
 	"\x04meta\x18\x01 \x01(\v2\x13.shingle.model.MetaR\x04meta\x12\x1a\n" +
 	"\bhostname\x18\x02 \x01(\tR\bhostname\x12\x16\n" +
@@ -998,7 +1338,10 @@ const file_model_records_proto_rawDesc = "" +
 	"\x05proof\x18\x06 \x01(\x0e2\x18.shingle.v1.Domain.ProofR\x05proof\x12\x16\n" +
 	"\x06shared\x18\a \x01(\bR\x06shared\x12?\n" +
 	"\bmetadata\x18\b \x03(\v2#.shingle.model.Domain.MetadataEntryR\bmetadata\x12<\n" +
-	"\vcertificate\x18\t \x01(\v2\x1a.shingle.model.CertificateR\vcertificate\x1a;\n" +
+	"\vcertificate\x18\t \x01(\v2\x1a.shingle.model.CertificateR\vcertificate\x126\n" +
+	"\bredirect\x18\n" +
+	" \x01(\v2\x1a.shingle.v1.DomainRedirectR\bredirect\x126\n" +
+	"\trejection\x18\v \x01(\v2\x18.shingle.model.RejectionR\trejection\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"c\n" +
@@ -1060,47 +1403,60 @@ func file_model_records_proto_rawDescGZIP() []byte {
 	return file_model_records_proto_rawDescData
 }
 
-var file_model_records_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_model_records_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_model_records_proto_goTypes = []any{
 	(*Meta)(nil),               // 0: shingle.model.Meta
 	(*Tenant)(nil),             // 1: shingle.model.Tenant
 	(*Site)(nil),               // 2: shingle.model.Site
-	(*Domain)(nil),             // 3: shingle.model.Domain
-	(*SiteRef)(nil),            // 4: shingle.model.SiteRef
-	(*Certificate)(nil),        // 5: shingle.model.Certificate
-	(*Chain)(nil),              // 6: shingle.model.Chain
-	(*Sealed)(nil),             // 7: shingle.model.Sealed
-	(*Usage)(nil),              // 8: shingle.model.Usage
-	(*Token)(nil),              // 9: shingle.model.Token
-	(*Identity)(nil),           // 10: shingle.model.Identity
-	(*Authority)(nil),          // 11: shingle.model.Authority
-	nil,                        // 12: shingle.model.Tenant.MetadataEntry
-	nil,                        // 13: shingle.model.Domain.MetadataEntry
-	(*v1.SiteConfig)(nil),      // 14: shingle.v1.SiteConfig
-	(v1.Domain_Proof)(0),       // 15: shingle.v1.Domain.Proof
-	(v1.Certificate_Source)(0), // 16: shingle.v1.Certificate.Source
-	(v1.Token_Role)(0),         // 17: shingle.v1.Token.Role
+	(*SiteVersion)(nil),        // 3: shingle.model.SiteVersion
+	(*Trial)(nil),              // 4: shingle.model.Trial
+	(*Rejection)(nil),          // 5: shingle.model.Rejection
+	(*Verdict)(nil),            // 6: shingle.model.Verdict
+	(*Domain)(nil),             // 7: shingle.model.Domain
+	(*SiteRef)(nil),            // 8: shingle.model.SiteRef
+	(*Certificate)(nil),        // 9: shingle.model.Certificate
+	(*Chain)(nil),              // 10: shingle.model.Chain
+	(*Sealed)(nil),             // 11: shingle.model.Sealed
+	(*Usage)(nil),              // 12: shingle.model.Usage
+	(*Token)(nil),              // 13: shingle.model.Token
+	(*Identity)(nil),           // 14: shingle.model.Identity
+	(*Authority)(nil),          // 15: shingle.model.Authority
+	nil,                        // 16: shingle.model.Tenant.MetadataEntry
+	nil,                        // 17: shingle.model.Domain.MetadataEntry
+	(*v1.SiteConfig)(nil),      // 18: shingle.v1.SiteConfig
+	(v1.Domain_Proof)(0),       // 19: shingle.v1.Domain.Proof
+	(*v1.DomainRedirect)(nil),  // 20: shingle.v1.DomainRedirect
+	(v1.Certificate_Source)(0), // 21: shingle.v1.Certificate.Source
+	(v1.Token_Role)(0),         // 22: shingle.v1.Token.Role
 }
 var file_model_records_proto_depIdxs = []int32{
 	0,  // 0: shingle.model.Tenant.meta:type_name -> shingle.model.Meta
-	12, // 1: shingle.model.Tenant.metadata:type_name -> shingle.model.Tenant.MetadataEntry
+	16, // 1: shingle.model.Tenant.metadata:type_name -> shingle.model.Tenant.MetadataEntry
 	0,  // 2: shingle.model.Site.meta:type_name -> shingle.model.Meta
-	14, // 3: shingle.model.Site.config:type_name -> shingle.v1.SiteConfig
-	0,  // 4: shingle.model.Domain.meta:type_name -> shingle.model.Meta
-	4,  // 5: shingle.model.Domain.site:type_name -> shingle.model.SiteRef
-	15, // 6: shingle.model.Domain.proof:type_name -> shingle.v1.Domain.Proof
-	13, // 7: shingle.model.Domain.metadata:type_name -> shingle.model.Domain.MetadataEntry
-	5,  // 8: shingle.model.Domain.certificate:type_name -> shingle.model.Certificate
-	16, // 9: shingle.model.Certificate.source:type_name -> shingle.v1.Certificate.Source
-	7,  // 10: shingle.model.Certificate.key:type_name -> shingle.model.Sealed
-	17, // 11: shingle.model.Token.role:type_name -> shingle.v1.Token.Role
-	7,  // 12: shingle.model.Identity.key_check:type_name -> shingle.model.Sealed
-	7,  // 13: shingle.model.Authority.key:type_name -> shingle.model.Sealed
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	18, // 3: shingle.model.Site.config:type_name -> shingle.v1.SiteConfig
+	4,  // 4: shingle.model.Site.trial:type_name -> shingle.model.Trial
+	3,  // 5: shingle.model.Site.last_good:type_name -> shingle.model.SiteVersion
+	18, // 6: shingle.model.SiteVersion.config:type_name -> shingle.v1.SiteConfig
+	4,  // 7: shingle.model.SiteVersion.trial:type_name -> shingle.model.Trial
+	5,  // 8: shingle.model.Trial.rejection:type_name -> shingle.model.Rejection
+	5,  // 9: shingle.model.Verdict.rejection:type_name -> shingle.model.Rejection
+	0,  // 10: shingle.model.Domain.meta:type_name -> shingle.model.Meta
+	8,  // 11: shingle.model.Domain.site:type_name -> shingle.model.SiteRef
+	19, // 12: shingle.model.Domain.proof:type_name -> shingle.v1.Domain.Proof
+	17, // 13: shingle.model.Domain.metadata:type_name -> shingle.model.Domain.MetadataEntry
+	9,  // 14: shingle.model.Domain.certificate:type_name -> shingle.model.Certificate
+	20, // 15: shingle.model.Domain.redirect:type_name -> shingle.v1.DomainRedirect
+	5,  // 16: shingle.model.Domain.rejection:type_name -> shingle.model.Rejection
+	21, // 17: shingle.model.Certificate.source:type_name -> shingle.v1.Certificate.Source
+	11, // 18: shingle.model.Certificate.key:type_name -> shingle.model.Sealed
+	22, // 19: shingle.model.Token.role:type_name -> shingle.v1.Token.Role
+	11, // 20: shingle.model.Identity.key_check:type_name -> shingle.model.Sealed
+	11, // 21: shingle.model.Authority.key:type_name -> shingle.model.Sealed
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_model_records_proto_init() }
@@ -1114,7 +1470,7 @@ func file_model_records_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_model_records_proto_rawDesc), len(file_model_records_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -27,10 +27,15 @@ func (e *LagError) Error() string {
 type RejectedError struct {
 	Envoy  string // its node id
 	Reason string // Envoy's words, cleaned of secrets
+	// Culprit is zero if no record is at fault, as when Envoy's port is taken.
+	Culprit Version
 }
 
 func (e *RejectedError) Error() string {
-	return fmt.Sprintf("Envoy %s rejected the change: %s", e.Envoy, e.Reason)
+	if e.Culprit == (Version{}) {
+		return fmt.Sprintf("Envoy %s rejected the change: %s", e.Envoy, e.Reason)
+	}
+	return fmt.Sprintf("Envoy %s rejected %s: %s", e.Envoy, e.Culprit, e.Reason)
 }
 
 // ErrDisconnected says that what was being waited on has gone. It may be back, so the

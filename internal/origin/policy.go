@@ -33,6 +33,11 @@ func prefixes(texts ...string) []netip.Prefix {
 	return list
 }
 
+// With returns a policy that allows more ranges, as one site's may.
+func (p Policy) With(ranges []netip.Prefix) Policy {
+	return Policy{Allow: slices.Concat(p.Allow, ranges)}
+}
+
 // Allows reports whether an origin may have addr.
 func (p Policy) Allows(addr netip.Addr) bool {
 	addr = addr.Unmap()

@@ -9,6 +9,8 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 )
 
 const maxURL = 300
@@ -21,6 +23,25 @@ type Endpoint struct {
 	Name string
 	Addr netip.Addr
 	Port uint16
+}
+
+// Host returns whichever of the name and the address is set.
+func (e Endpoint) Host() string {
+	if e.Name != "" {
+		return e.Name
+	}
+	return e.Addr.String()
+}
+
+// Endpoints returns those of all a site's origins, in no set order and less any whose
+// URL is bad.
+func Endpoints(config *shinglev1.SiteConfig) (endpoints []Endpoint) {
+	for _, o := range config.GetOrigins() {
+		if e, err := ParseURL(o.GetUrl()); err == nil {
+			endpoints = append(endpoints, e)
+		}
+	}
+	return endpoints
 }
 
 // ParseURL parses "http://HOST[:PORT]" or "https://HOST[:PORT]". Its errors do

@@ -44,8 +44,9 @@ type Cluster struct {
 
 // newCluster makes a STATIC cluster, as those alone can be used the moment they
 // arrive. Any other kind warms first, and holds up every later cluster meanwhile.
-func newCluster(o *shinglev1.Origin, addresses []netip.Addr) Cluster {
+func newCluster(o *shinglev1.Origin, network Network) Cluster {
 	endpoint, err := origin.ParseURL(o.GetUrl())
+	addresses := network.Addresses[endpoint.Host()]
 	if err != nil {
 		addresses = nil
 	}
@@ -67,7 +68,7 @@ func newCluster(o *shinglev1.Origin, addresses []netip.Addr) Cluster {
 		cluster.TransportSocket = tlsSocket(originTLS(endpoint, o.GetTls()))
 	}
 
-	settings := fmt.Appendf(pack(cluster).GetValue(), "%q %v %d", endpoint.Name, endpoint.Addr, endpoint.Port)
+	settings := fmt.Appendf(pack(cluster).GetValue(), "%q %d %v", endpoint.Host(), endpoint.Port, network.Allowed)
 	sum := sha256.Sum256(settings)
 	name := fmt.Sprintf("%s%x", clusterPrefix, sum[:16])
 

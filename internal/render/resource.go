@@ -38,12 +38,17 @@ type Resource struct {
 	Hash    Hash
 	typeURL string
 	body    []byte
+	tail    []byte // more fields, which are a domain's own
 }
 
 func encode(m proto.Message) *Resource {
 	packed := pack(m)
-	sum := sha256.Sum256(packed.GetValue())
-	return &Resource{Hash(binary.BigEndian.Uint64(sum[:]) | 1<<63), packed.GetTypeUrl(), packed.GetValue()}
+	return &Resource{Hash: hashOf(packed.GetValue()), typeURL: packed.GetTypeUrl(), body: packed.GetValue()}
+}
+
+func hashOf(content []byte) Hash {
+	sum := sha256.Sum256(content)
+	return Hash(binary.BigEndian.Uint64(sum[:]) | 1<<63)
 }
 
 // Named returns the resource under a name, which for a host is "<table>/<host>".
@@ -51,14 +56,14 @@ func encode(m proto.Message) *Resource {
 // and the name is field 1 of each of these types.
 func (r *Resource) Named(name string) *anypb.Any {
 	const nameField, domainsField = 1, 2
-	value := make([]byte, 0, 2*(len(name)+3)+len(r.body))
+	value := make([]byte, 0, 2*(len(name)+3)+len(r.body)+len(r.tail))
 	value = protowire.AppendString(protowire.AppendTag(value, nameField, protowire.BytesType), name)
 	if r.typeURL == HostType {
 		// Always an exact name. A wildcard would hide misses beneath it from us.
 		_, host, _ := strings.Cut(name, "/")
 		value = protowire.AppendString(protowire.AppendTag(value, domainsField, protowire.BytesType), host)
 	}
-	return &anypb.Any{TypeUrl: r.typeURL, Value: append(value, r.body...)}
+	return &anypb.Any{TypeUrl: r.typeURL, Value: append(append(value, r.body...), r.tail...)}
 }
 
 // pack panics only on a string that is not UTF-8, and every string here is ours or

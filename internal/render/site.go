@@ -24,26 +24,39 @@ type Site struct {
 	Host *Resource
 	// Clusters has each cluster that Host names, once.
 	Clusters []Cluster
+	// Linger is how long a request may go on needing those once Host has gone.
+	Linger time.Duration
 }
 
-// NewSite renders a valid site. Addresses has those of its origins, by their names
-// in the site; an origin with none answers 503. A nil list, as opposed to an empty
-// one, makes a cluster that is [Cluster.Unresolved].
-func NewSite(config *shinglev1.SiteConfig, addresses map[string][]netip.Addr) *Site {
-	b := siteBuilder{config: config, addresses: addresses, clusters: make(map[string]string)}
+// MaxLinger is the longest that any site's clusters linger.
+const MaxLinger = 30 * time.Second
+
+// A Network is where a site's origins are.
+type Network struct {
+	// Addresses is by [origin.Endpoint.Host]. An origin with none answers 503. A nil
+	// list, as opposed to an empty one, makes a cluster that is [Cluster.Unresolved].
+	Addresses map[string][]netip.Addr
+	// Allowed has the ranges that the operator allowed to this site alone. It shares
+	// no cluster with a site that has others, or that one would get its addresses.
+	Allowed []netip.Prefix
+}
+
+// NewSite renders a valid site.
+func NewSite(config *shinglev1.SiteConfig, network Network) *Site {
+	b := siteBuilder{config: config, network: network, clusters: make(map[string]string)}
 	host := &routev3.VirtualHost{
 		Routes:                  b.routes(),
 		ResponseHeadersToAdd:    setHeaders(config.GetResponseHeaders().GetSet()),
 		ResponseHeadersToRemove: config.GetResponseHeaders().GetRemove(),
 	}
-	return &Site{Host: encode(host), Clusters: b.used}
+	return &Site{Host: encode(host), Clusters: b.used, Linger: MaxLinger}
 }
 
 type siteBuilder struct {
-	config    *shinglev1.SiteConfig
-	addresses map[string][]netip.Addr
-	clusters  map[string]string // by origin
-	used      []Cluster
+	config   *shinglev1.SiteConfig
+	network  Network
+	clusters map[string]string // by origin
+	used     []Cluster
 }
 
 // routes always ends in one that takes everything. Envoy would otherwise take an
@@ -101,7 +114,7 @@ func (b *siteBuilder) cluster(origin string) string {
 	if name, ok := b.clusters[origin]; ok {
 		return name
 	}
-	c := newCluster(b.config.GetOrigins()[origin], b.addresses[origin])
+	c := newCluster(b.config.GetOrigins()[origin], b.network)
 	b.clusters[origin] = c.Name
 	if !slices.ContainsFunc(b.used, func(other Cluster) bool { return other.Name == c.Name }) {
 		b.used = append(b.used, c)

@@ -35,7 +35,7 @@ func fullSite() *shinglev1.SiteConfig {
 }
 
 func TestHost(t *testing.T) {
-	site := NewSite(fullSite(), nil)
+	site := NewSite(fullSite(), Network{})
 	host := decode[*routev3.VirtualHost](t, site.Host, "t3/shop.test")
 	origins := make(map[string]string)
 	for i, name := range []string{"stable", "canary", "plain"} {
@@ -91,13 +91,13 @@ func TestOriginsShareAClusterOnlyIfEverySettingMatches(t *testing.T) {
 	}
 	names := make(map[string]bool)
 	for _, group := range groups {
-		name := newCluster(group[0], nil).Name
+		name := newCluster(group[0], Network{}).Name
 		if names[name] {
 			t.Errorf("%v shares a cluster with an origin unlike it", group[0])
 		}
 		names[name] = true
 		for _, o := range group {
-			if got := newCluster(o, nil).Name; got != name {
+			if got := newCluster(o, Network{}).Name; got != name {
 				t.Errorf("%v has another cluster than %v", o, group[0])
 			}
 		}
@@ -106,7 +106,7 @@ func TestOriginsShareAClusterOnlyIfEverySettingMatches(t *testing.T) {
 
 func TestNewAddressesChangeTheClusterAndNotTheHost(t *testing.T) {
 	config := &shinglev1.SiteConfig{Origins: map[string]*shinglev1.Origin{"app": {Url: "http://app.test"}}}
-	before, after := NewSite(config, nil), NewSite(config, map[string][]netip.Addr{"app": {netip.MustParseAddr("192.0.2.1")}})
+	before, after := NewSite(config, Network{}), NewSite(config, Network{Addresses: map[string][]netip.Addr{"app.test": {netip.MustParseAddr("192.0.2.1")}}})
 	was, is := before.Clusters[0], after.Clusters[0]
 	if before.Host.Hash != after.Host.Hash || was.Name != is.Name || was.Hash == is.Hash || !was.Unresolved || is.Unresolved {
 		t.Errorf("got %+v and then %+v", was, is)

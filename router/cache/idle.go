@@ -66,7 +66,7 @@ func (c *Cache) underWildcard(key model.Key) bool {
 		return false
 	}
 	domain, _ := above.answer.Record.(*model.Domain)
-	return domain.GetSite() != nil && domain.GetCertificate() != nil
+	return domain.Serves() && domain.GetCertificate() != nil
 }
 
 func (c *Cache) sweep() {

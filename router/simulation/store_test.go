@@ -102,7 +102,7 @@ func (s *store) putSite(tenant, id string) {
 		Routes:          []*shinglev1.Route{{Split: []*shinglev1.WeightedOrigin{{Origin: "app", Weight: 1}}}},
 		ResponseHeaders: &shinglev1.HeaderChanges{Set: map[string]string{"after": strconv.FormatInt(s.revision, 10)}},
 	}
-	rendered := render.NewSite(config, map[string][]netip.Addr{"app": {addr}})
+	rendered := render.NewSite(config, render.Network{Addresses: map[string][]netip.Addr{addr.String(): {addr}}})
 	site := &model.Site{Meta: meta, Tenant: tenant, Id: id, Config: config}
 	s.commit(write{key: key, record: site, hash: rendered.Host.Hash, clusters: rendered.Clusters})
 }

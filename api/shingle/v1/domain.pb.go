@@ -320,6 +320,69 @@ func (x *Domain) GetProof() Domain_Proof {
 	return Domain_PROOF_UNSPECIFIED
 }
 
+// Sends a domain's visitors to another hostname, with their path and query.
+type DomainRedirect struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Such as "www.example.com".
+	Hostname string `protobuf:"bytes,1,opt,name=hostname,proto3" json:"hostname,omitempty"`
+	// 301, 302, 303, 307 or 308. If unset, 308.
+	Status        int32 `protobuf:"varint,2,opt,name=status,proto3" json:"status,omitempty"`
+	Hsts          *Hsts `protobuf:"bytes,3,opt,name=hsts,proto3" json:"hsts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DomainRedirect) Reset() {
+	*x = DomainRedirect{}
+	mi := &file_shingle_v1_domain_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DomainRedirect) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DomainRedirect) ProtoMessage() {}
+
+func (x *DomainRedirect) ProtoReflect() protoreflect.Message {
+	mi := &file_shingle_v1_domain_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DomainRedirect.ProtoReflect.Descriptor instead.
+func (*DomainRedirect) Descriptor() ([]byte, []int) {
+	return file_shingle_v1_domain_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *DomainRedirect) GetHostname() string {
+	if x != nil {
+		return x.Hostname
+	}
+	return ""
+}
+
+func (x *DomainRedirect) GetStatus() int32 {
+	if x != nil {
+		return x.Status
+	}
+	return 0
+}
+
+func (x *DomainRedirect) GetHsts() *Hsts {
+	if x != nil {
+		return x.Hsts
+	}
+	return nil
+}
+
 type CreateDomainRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// "tenants/{tenant}".
@@ -338,7 +401,7 @@ type CreateDomainRequest struct {
 
 func (x *CreateDomainRequest) Reset() {
 	*x = CreateDomainRequest{}
-	mi := &file_shingle_v1_domain_proto_msgTypes[1]
+	mi := &file_shingle_v1_domain_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -350,7 +413,7 @@ func (x *CreateDomainRequest) String() string {
 func (*CreateDomainRequest) ProtoMessage() {}
 
 func (x *CreateDomainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_domain_proto_msgTypes[1]
+	mi := &file_shingle_v1_domain_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -363,7 +426,7 @@ func (x *CreateDomainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateDomainRequest.ProtoReflect.Descriptor instead.
 func (*CreateDomainRequest) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_domain_proto_rawDescGZIP(), []int{1}
+	return file_shingle_v1_domain_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *CreateDomainRequest) GetParent() string {
@@ -415,7 +478,7 @@ type BatchCreateDomainsRequest struct {
 
 func (x *BatchCreateDomainsRequest) Reset() {
 	*x = BatchCreateDomainsRequest{}
-	mi := &file_shingle_v1_domain_proto_msgTypes[2]
+	mi := &file_shingle_v1_domain_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -427,7 +490,7 @@ func (x *BatchCreateDomainsRequest) String() string {
 func (*BatchCreateDomainsRequest) ProtoMessage() {}
 
 func (x *BatchCreateDomainsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_domain_proto_msgTypes[2]
+	mi := &file_shingle_v1_domain_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -440,7 +503,7 @@ func (x *BatchCreateDomainsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchCreateDomainsRequest.ProtoReflect.Descriptor instead.
 func (*BatchCreateDomainsRequest) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_domain_proto_rawDescGZIP(), []int{2}
+	return file_shingle_v1_domain_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *BatchCreateDomainsRequest) GetParent() string {
@@ -474,7 +537,7 @@ type BatchCreateDomainsResponse struct {
 
 func (x *BatchCreateDomainsResponse) Reset() {
 	*x = BatchCreateDomainsResponse{}
-	mi := &file_shingle_v1_domain_proto_msgTypes[3]
+	mi := &file_shingle_v1_domain_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -486,7 +549,7 @@ func (x *BatchCreateDomainsResponse) String() string {
 func (*BatchCreateDomainsResponse) ProtoMessage() {}
 
 func (x *BatchCreateDomainsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_domain_proto_msgTypes[3]
+	mi := &file_shingle_v1_domain_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -499,7 +562,7 @@ func (x *BatchCreateDomainsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchCreateDomainsResponse.ProtoReflect.Descriptor instead.
 func (*BatchCreateDomainsResponse) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_domain_proto_rawDescGZIP(), []int{3}
+	return file_shingle_v1_domain_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *BatchCreateDomainsResponse) GetDomains() []*Domain {
@@ -518,7 +581,7 @@ type GetDomainRequest struct {
 
 func (x *GetDomainRequest) Reset() {
 	*x = GetDomainRequest{}
-	mi := &file_shingle_v1_domain_proto_msgTypes[4]
+	mi := &file_shingle_v1_domain_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -530,7 +593,7 @@ func (x *GetDomainRequest) String() string {
 func (*GetDomainRequest) ProtoMessage() {}
 
 func (x *GetDomainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_domain_proto_msgTypes[4]
+	mi := &file_shingle_v1_domain_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -543,7 +606,7 @@ func (x *GetDomainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetDomainRequest.ProtoReflect.Descriptor instead.
 func (*GetDomainRequest) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_domain_proto_rawDescGZIP(), []int{4}
+	return file_shingle_v1_domain_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *GetDomainRequest) GetName() string {
@@ -572,7 +635,7 @@ type ListDomainsRequest struct {
 
 func (x *ListDomainsRequest) Reset() {
 	*x = ListDomainsRequest{}
-	mi := &file_shingle_v1_domain_proto_msgTypes[5]
+	mi := &file_shingle_v1_domain_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -584,7 +647,7 @@ func (x *ListDomainsRequest) String() string {
 func (*ListDomainsRequest) ProtoMessage() {}
 
 func (x *ListDomainsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_domain_proto_msgTypes[5]
+	mi := &file_shingle_v1_domain_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -597,7 +660,7 @@ func (x *ListDomainsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDomainsRequest.ProtoReflect.Descriptor instead.
 func (*ListDomainsRequest) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_domain_proto_rawDescGZIP(), []int{5}
+	return file_shingle_v1_domain_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ListDomainsRequest) GetParent() string {
@@ -639,7 +702,7 @@ type ListDomainsResponse struct {
 
 func (x *ListDomainsResponse) Reset() {
 	*x = ListDomainsResponse{}
-	mi := &file_shingle_v1_domain_proto_msgTypes[6]
+	mi := &file_shingle_v1_domain_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -651,7 +714,7 @@ func (x *ListDomainsResponse) String() string {
 func (*ListDomainsResponse) ProtoMessage() {}
 
 func (x *ListDomainsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_domain_proto_msgTypes[6]
+	mi := &file_shingle_v1_domain_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -664,7 +727,7 @@ func (x *ListDomainsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListDomainsResponse.ProtoReflect.Descriptor instead.
 func (*ListDomainsResponse) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_domain_proto_rawDescGZIP(), []int{6}
+	return file_shingle_v1_domain_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ListDomainsResponse) GetDomains() []*Domain {
@@ -696,7 +759,7 @@ type UpdateDomainRequest struct {
 
 func (x *UpdateDomainRequest) Reset() {
 	*x = UpdateDomainRequest{}
-	mi := &file_shingle_v1_domain_proto_msgTypes[7]
+	mi := &file_shingle_v1_domain_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -708,7 +771,7 @@ func (x *UpdateDomainRequest) String() string {
 func (*UpdateDomainRequest) ProtoMessage() {}
 
 func (x *UpdateDomainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_domain_proto_msgTypes[7]
+	mi := &file_shingle_v1_domain_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -721,7 +784,7 @@ func (x *UpdateDomainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateDomainRequest.ProtoReflect.Descriptor instead.
 func (*UpdateDomainRequest) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_domain_proto_rawDescGZIP(), []int{7}
+	return file_shingle_v1_domain_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *UpdateDomainRequest) GetDomain() *Domain {
@@ -767,7 +830,7 @@ type DeleteDomainRequest struct {
 
 func (x *DeleteDomainRequest) Reset() {
 	*x = DeleteDomainRequest{}
-	mi := &file_shingle_v1_domain_proto_msgTypes[8]
+	mi := &file_shingle_v1_domain_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -779,7 +842,7 @@ func (x *DeleteDomainRequest) String() string {
 func (*DeleteDomainRequest) ProtoMessage() {}
 
 func (x *DeleteDomainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_domain_proto_msgTypes[8]
+	mi := &file_shingle_v1_domain_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -792,7 +855,7 @@ func (x *DeleteDomainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteDomainRequest.ProtoReflect.Descriptor instead.
 func (*DeleteDomainRequest) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_domain_proto_rawDescGZIP(), []int{8}
+	return file_shingle_v1_domain_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *DeleteDomainRequest) GetName() string {
@@ -828,7 +891,7 @@ var File_shingle_v1_domain_proto protoreflect.FileDescriptor
 const file_shingle_v1_domain_proto_rawDesc = "" +
 	"\n" +
 	"\x17shingle/v1/domain.proto\x12\n" +
-	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/resource.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cshingle/v1/certificate.proto\"\xf3\a\n" +
+	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/resource.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cshingle/v1/certificate.proto\x1a\x1cshingle/v1/site_config.proto\"\xf3\a\n" +
 	"\x06Domain\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\bR\x04name\x12\x16\n" +
 	"\x03uid\x18\x02 \x01(\tB\x04\xe2A\x01\x03R\x03uid\x12A\n" +
@@ -862,7 +925,11 @@ const file_shingle_v1_domain_proto_rawDesc = "" +
 	"\x11PROOF_UNSPECIFIED\x10\x00\x12\v\n" +
 	"\aVOUCHED\x10\x01\x12\x10\n" +
 	"\fOWN_WILDCARD\x10\x02:G\xeaAD\n" +
-	"\x0eshingle/Domain\x12!tenants/{tenant}/domains/{domain}*\adomains2\x06domain\"\xcc\x01\n" +
+	"\x0eshingle/Domain\x12!tenants/{tenant}/domains/{domain}*\adomains2\x06domain\"p\n" +
+	"\x0eDomainRedirect\x12 \n" +
+	"\bhostname\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\bhostname\x12\x16\n" +
+	"\x06status\x18\x02 \x01(\x05R\x06status\x12$\n" +
+	"\x04hsts\x18\x03 \x01(\v2\x10.shingle.v1.HstsR\x04hsts\"\xcc\x01\n" +
 	"\x13CreateDomainRequest\x12\x1c\n" +
 	"\x06parent\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x06parent\x12!\n" +
 	"\tdomain_id\x18\x02 \x01(\tB\x04\xe2A\x01\x02R\bdomainId\x120\n" +
@@ -919,56 +986,59 @@ func file_shingle_v1_domain_proto_rawDescGZIP() []byte {
 }
 
 var file_shingle_v1_domain_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_shingle_v1_domain_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_shingle_v1_domain_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_shingle_v1_domain_proto_goTypes = []any{
 	(Domain_State)(0),                  // 0: shingle.v1.Domain.State
 	(Domain_Proof)(0),                  // 1: shingle.v1.Domain.Proof
 	(*Domain)(nil),                     // 2: shingle.v1.Domain
-	(*CreateDomainRequest)(nil),        // 3: shingle.v1.CreateDomainRequest
-	(*BatchCreateDomainsRequest)(nil),  // 4: shingle.v1.BatchCreateDomainsRequest
-	(*BatchCreateDomainsResponse)(nil), // 5: shingle.v1.BatchCreateDomainsResponse
-	(*GetDomainRequest)(nil),           // 6: shingle.v1.GetDomainRequest
-	(*ListDomainsRequest)(nil),         // 7: shingle.v1.ListDomainsRequest
-	(*ListDomainsResponse)(nil),        // 8: shingle.v1.ListDomainsResponse
-	(*UpdateDomainRequest)(nil),        // 9: shingle.v1.UpdateDomainRequest
-	(*DeleteDomainRequest)(nil),        // 10: shingle.v1.DeleteDomainRequest
-	nil,                                // 11: shingle.v1.Domain.MetadataEntry
-	(*timestamppb.Timestamp)(nil),      // 12: google.protobuf.Timestamp
-	(*CertificateUpload)(nil),          // 13: shingle.v1.CertificateUpload
-	(*Certificate)(nil),                // 14: shingle.v1.Certificate
-	(*fieldmaskpb.FieldMask)(nil),      // 15: google.protobuf.FieldMask
+	(*DomainRedirect)(nil),             // 3: shingle.v1.DomainRedirect
+	(*CreateDomainRequest)(nil),        // 4: shingle.v1.CreateDomainRequest
+	(*BatchCreateDomainsRequest)(nil),  // 5: shingle.v1.BatchCreateDomainsRequest
+	(*BatchCreateDomainsResponse)(nil), // 6: shingle.v1.BatchCreateDomainsResponse
+	(*GetDomainRequest)(nil),           // 7: shingle.v1.GetDomainRequest
+	(*ListDomainsRequest)(nil),         // 8: shingle.v1.ListDomainsRequest
+	(*ListDomainsResponse)(nil),        // 9: shingle.v1.ListDomainsResponse
+	(*UpdateDomainRequest)(nil),        // 10: shingle.v1.UpdateDomainRequest
+	(*DeleteDomainRequest)(nil),        // 11: shingle.v1.DeleteDomainRequest
+	nil,                                // 12: shingle.v1.Domain.MetadataEntry
+	(*timestamppb.Timestamp)(nil),      // 13: google.protobuf.Timestamp
+	(*CertificateUpload)(nil),          // 14: shingle.v1.CertificateUpload
+	(*Certificate)(nil),                // 15: shingle.v1.Certificate
+	(*Hsts)(nil),                       // 16: shingle.v1.Hsts
+	(*fieldmaskpb.FieldMask)(nil),      // 17: google.protobuf.FieldMask
 }
 var file_shingle_v1_domain_proto_depIdxs = []int32{
-	12, // 0: shingle.v1.Domain.create_time:type_name -> google.protobuf.Timestamp
-	12, // 1: shingle.v1.Domain.update_time:type_name -> google.protobuf.Timestamp
-	11, // 2: shingle.v1.Domain.metadata:type_name -> shingle.v1.Domain.MetadataEntry
-	13, // 3: shingle.v1.Domain.certificate_upload:type_name -> shingle.v1.CertificateUpload
-	14, // 4: shingle.v1.Domain.certificate:type_name -> shingle.v1.Certificate
+	13, // 0: shingle.v1.Domain.create_time:type_name -> google.protobuf.Timestamp
+	13, // 1: shingle.v1.Domain.update_time:type_name -> google.protobuf.Timestamp
+	12, // 2: shingle.v1.Domain.metadata:type_name -> shingle.v1.Domain.MetadataEntry
+	14, // 3: shingle.v1.Domain.certificate_upload:type_name -> shingle.v1.CertificateUpload
+	15, // 4: shingle.v1.Domain.certificate:type_name -> shingle.v1.Certificate
 	0,  // 5: shingle.v1.Domain.state:type_name -> shingle.v1.Domain.State
 	1,  // 6: shingle.v1.Domain.proof:type_name -> shingle.v1.Domain.Proof
-	2,  // 7: shingle.v1.CreateDomainRequest.domain:type_name -> shingle.v1.Domain
-	3,  // 8: shingle.v1.BatchCreateDomainsRequest.requests:type_name -> shingle.v1.CreateDomainRequest
-	2,  // 9: shingle.v1.BatchCreateDomainsResponse.domains:type_name -> shingle.v1.Domain
-	2,  // 10: shingle.v1.ListDomainsResponse.domains:type_name -> shingle.v1.Domain
-	2,  // 11: shingle.v1.UpdateDomainRequest.domain:type_name -> shingle.v1.Domain
-	15, // 12: shingle.v1.UpdateDomainRequest.update_mask:type_name -> google.protobuf.FieldMask
-	3,  // 13: shingle.v1.DomainService.CreateDomain:input_type -> shingle.v1.CreateDomainRequest
-	4,  // 14: shingle.v1.DomainService.BatchCreateDomains:input_type -> shingle.v1.BatchCreateDomainsRequest
-	6,  // 15: shingle.v1.DomainService.GetDomain:input_type -> shingle.v1.GetDomainRequest
-	7,  // 16: shingle.v1.DomainService.ListDomains:input_type -> shingle.v1.ListDomainsRequest
-	9,  // 17: shingle.v1.DomainService.UpdateDomain:input_type -> shingle.v1.UpdateDomainRequest
-	10, // 18: shingle.v1.DomainService.DeleteDomain:input_type -> shingle.v1.DeleteDomainRequest
-	2,  // 19: shingle.v1.DomainService.CreateDomain:output_type -> shingle.v1.Domain
-	5,  // 20: shingle.v1.DomainService.BatchCreateDomains:output_type -> shingle.v1.BatchCreateDomainsResponse
-	2,  // 21: shingle.v1.DomainService.GetDomain:output_type -> shingle.v1.Domain
-	8,  // 22: shingle.v1.DomainService.ListDomains:output_type -> shingle.v1.ListDomainsResponse
-	2,  // 23: shingle.v1.DomainService.UpdateDomain:output_type -> shingle.v1.Domain
-	2,  // 24: shingle.v1.DomainService.DeleteDomain:output_type -> shingle.v1.Domain
-	19, // [19:25] is the sub-list for method output_type
-	13, // [13:19] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	16, // 7: shingle.v1.DomainRedirect.hsts:type_name -> shingle.v1.Hsts
+	2,  // 8: shingle.v1.CreateDomainRequest.domain:type_name -> shingle.v1.Domain
+	4,  // 9: shingle.v1.BatchCreateDomainsRequest.requests:type_name -> shingle.v1.CreateDomainRequest
+	2,  // 10: shingle.v1.BatchCreateDomainsResponse.domains:type_name -> shingle.v1.Domain
+	2,  // 11: shingle.v1.ListDomainsResponse.domains:type_name -> shingle.v1.Domain
+	2,  // 12: shingle.v1.UpdateDomainRequest.domain:type_name -> shingle.v1.Domain
+	17, // 13: shingle.v1.UpdateDomainRequest.update_mask:type_name -> google.protobuf.FieldMask
+	4,  // 14: shingle.v1.DomainService.CreateDomain:input_type -> shingle.v1.CreateDomainRequest
+	5,  // 15: shingle.v1.DomainService.BatchCreateDomains:input_type -> shingle.v1.BatchCreateDomainsRequest
+	7,  // 16: shingle.v1.DomainService.GetDomain:input_type -> shingle.v1.GetDomainRequest
+	8,  // 17: shingle.v1.DomainService.ListDomains:input_type -> shingle.v1.ListDomainsRequest
+	10, // 18: shingle.v1.DomainService.UpdateDomain:input_type -> shingle.v1.UpdateDomainRequest
+	11, // 19: shingle.v1.DomainService.DeleteDomain:input_type -> shingle.v1.DeleteDomainRequest
+	2,  // 20: shingle.v1.DomainService.CreateDomain:output_type -> shingle.v1.Domain
+	6,  // 21: shingle.v1.DomainService.BatchCreateDomains:output_type -> shingle.v1.BatchCreateDomainsResponse
+	2,  // 22: shingle.v1.DomainService.GetDomain:output_type -> shingle.v1.Domain
+	9,  // 23: shingle.v1.DomainService.ListDomains:output_type -> shingle.v1.ListDomainsResponse
+	2,  // 24: shingle.v1.DomainService.UpdateDomain:output_type -> shingle.v1.Domain
+	2,  // 25: shingle.v1.DomainService.DeleteDomain:output_type -> shingle.v1.Domain
+	20, // [20:26] is the sub-list for method output_type
+	14, // [14:20] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_shingle_v1_domain_proto_init() }
@@ -977,13 +1047,14 @@ func file_shingle_v1_domain_proto_init() {
 		return
 	}
 	file_shingle_v1_certificate_proto_init()
+	file_shingle_v1_site_config_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shingle_v1_domain_proto_rawDesc), len(file_shingle_v1_domain_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

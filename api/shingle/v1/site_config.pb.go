@@ -10,6 +10,8 @@ import (
 	_ "google.golang.org/genproto/googleapis/api/annotations"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	structpb "google.golang.org/protobuf/types/known/structpb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -32,8 +34,11 @@ type SiteConfig struct {
 	Routes []*Route `protobuf:"bytes,2,rep,name=routes,proto3" json:"routes,omitempty"`
 	// Changes to the headers of every response.
 	ResponseHeaders *HeaderChanges `protobuf:"bytes,3,opt,name=response_headers,json=responseHeaders,proto3" json:"response_headers,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Fields of Envoy's VirtualHost, in its JSON form, for what this message lacks.
+	// Only the operator writes a site that has any.
+	Envoy         *structpb.Struct `protobuf:"bytes,15,opt,name=envoy,proto3" json:"envoy,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SiteConfig) Reset() {
@@ -83,6 +88,13 @@ func (x *SiteConfig) GetRoutes() []*Route {
 func (x *SiteConfig) GetResponseHeaders() *HeaderChanges {
 	if x != nil {
 		return x.ResponseHeaders
+	}
+	return nil
+}
+
+func (x *SiteConfig) GetEnvoy() *structpb.Struct {
+	if x != nil {
+		return x.Envoy
 	}
 	return nil
 }
@@ -206,7 +218,9 @@ type Route struct {
 	// The name of an origin.
 	Origin string `protobuf:"bytes,2,opt,name=origin,proto3" json:"origin,omitempty"`
 	// Origins that share the requests in proportion to their weights.
-	Split         []*WeightedOrigin `protobuf:"bytes,3,rep,name=split,proto3" json:"split,omitempty"`
+	Split []*WeightedOrigin `protobuf:"bytes,3,rep,name=split,proto3" json:"split,omitempty"`
+	// Fields of Envoy's Route, like those of the site.
+	Envoy         *structpb.Struct `protobuf:"bytes,15,opt,name=envoy,proto3" json:"envoy,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -258,6 +272,13 @@ func (x *Route) GetOrigin() string {
 func (x *Route) GetSplit() []*WeightedOrigin {
 	if x != nil {
 		return x.Split
+	}
+	return nil
+}
+
+func (x *Route) GetEnvoy() *structpb.Struct {
+	if x != nil {
+		return x.Envoy
 	}
 	return nil
 }
@@ -419,17 +440,82 @@ func (x *HeaderChanges) GetRemove() []string {
 	return nil
 }
 
+// Tells browsers to use only HTTPS for a hostname.
+type Hsts struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How long they remember it: a year if unset, and 0 to make them forget.
+	MaxAge *durationpb.Duration `protobuf:"bytes,1,opt,name=max_age,json=maxAge,proto3" json:"max_age,omitempty"`
+	// It holds for every name beneath the hostname too.
+	IncludeSubdomains bool `protobuf:"varint,2,opt,name=include_subdomains,json=includeSubdomains,proto3" json:"include_subdomains,omitempty"`
+	// The hostname may be built into browsers.
+	Preload       bool `protobuf:"varint,3,opt,name=preload,proto3" json:"preload,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Hsts) Reset() {
+	*x = Hsts{}
+	mi := &file_shingle_v1_site_config_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Hsts) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Hsts) ProtoMessage() {}
+
+func (x *Hsts) ProtoReflect() protoreflect.Message {
+	mi := &file_shingle_v1_site_config_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Hsts.ProtoReflect.Descriptor instead.
+func (*Hsts) Descriptor() ([]byte, []int) {
+	return file_shingle_v1_site_config_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Hsts) GetMaxAge() *durationpb.Duration {
+	if x != nil {
+		return x.MaxAge
+	}
+	return nil
+}
+
+func (x *Hsts) GetIncludeSubdomains() bool {
+	if x != nil {
+		return x.IncludeSubdomains
+	}
+	return false
+}
+
+func (x *Hsts) GetPreload() bool {
+	if x != nil {
+		return x.Preload
+	}
+	return false
+}
+
 var File_shingle_v1_site_config_proto protoreflect.FileDescriptor
 
 const file_shingle_v1_site_config_proto_rawDesc = "" +
 	"\n" +
 	"\x1cshingle/v1/site_config.proto\x12\n" +
-	"shingle.v1\x1a\x1fgoogle/api/field_behavior.proto\"\x92\x02\n" +
+	"shingle.v1\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xc1\x02\n" +
 	"\n" +
 	"SiteConfig\x12C\n" +
 	"\aorigins\x18\x01 \x03(\v2#.shingle.v1.SiteConfig.OriginsEntryB\x04\xe2A\x01\x02R\aorigins\x12)\n" +
 	"\x06routes\x18\x02 \x03(\v2\x11.shingle.v1.RouteR\x06routes\x12D\n" +
-	"\x10response_headers\x18\x03 \x01(\v2\x19.shingle.v1.HeaderChangesR\x0fresponseHeaders\x1aN\n" +
+	"\x10response_headers\x18\x03 \x01(\v2\x19.shingle.v1.HeaderChangesR\x0fresponseHeaders\x12-\n" +
+	"\x05envoy\x18\x0f \x01(\v2\x17.google.protobuf.StructR\x05envoy\x1aN\n" +
 	"\fOriginsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12(\n" +
 	"\x05value\x18\x02 \x01(\v2\x12.shingle.v1.OriginR\x05value:\x028\x01\"I\n" +
@@ -439,11 +525,12 @@ const file_shingle_v1_site_config_proto_rawDesc = "" +
 	"\tOriginTls\x12\x1f\n" +
 	"\vserver_name\x18\x01 \x01(\tR\n" +
 	"serverName\x12\x15\n" +
-	"\x06ca_pem\x18\x02 \x01(\tR\x05caPem\"\x7f\n" +
+	"\x06ca_pem\x18\x02 \x01(\tR\x05caPem\"\xae\x01\n" +
 	"\x05Route\x12,\n" +
 	"\x05match\x18\x01 \x01(\v2\x16.shingle.v1.RouteMatchR\x05match\x12\x16\n" +
 	"\x06origin\x18\x02 \x01(\tR\x06origin\x120\n" +
-	"\x05split\x18\x03 \x03(\v2\x1a.shingle.v1.WeightedOriginR\x05split\"$\n" +
+	"\x05split\x18\x03 \x03(\v2\x1a.shingle.v1.WeightedOriginR\x05split\x12-\n" +
+	"\x05envoy\x18\x0f \x01(\v2\x17.google.protobuf.StructR\x05envoy\"$\n" +
 	"\n" +
 	"RouteMatch\x12\x16\n" +
 	"\x06prefix\x18\x01 \x01(\tR\x06prefix\"F\n" +
@@ -455,7 +542,11 @@ const file_shingle_v1_site_config_proto_rawDesc = "" +
 	"\x06remove\x18\x02 \x03(\tR\x06remove\x1a6\n" +
 	"\bSetEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B;Z9github.com/shingle-proxy/shingle/api/shingle/v1;shinglev1b\x06proto3"
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x83\x01\n" +
+	"\x04Hsts\x122\n" +
+	"\amax_age\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x06maxAge\x12-\n" +
+	"\x12include_subdomains\x18\x02 \x01(\bR\x11includeSubdomains\x12\x18\n" +
+	"\apreload\x18\x03 \x01(\bR\apreloadB;Z9github.com/shingle-proxy/shingle/api/shingle/v1;shinglev1b\x06proto3"
 
 var (
 	file_shingle_v1_site_config_proto_rawDescOnce sync.Once
@@ -469,32 +560,38 @@ func file_shingle_v1_site_config_proto_rawDescGZIP() []byte {
 	return file_shingle_v1_site_config_proto_rawDescData
 }
 
-var file_shingle_v1_site_config_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_shingle_v1_site_config_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_shingle_v1_site_config_proto_goTypes = []any{
-	(*SiteConfig)(nil),     // 0: shingle.v1.SiteConfig
-	(*Origin)(nil),         // 1: shingle.v1.Origin
-	(*OriginTls)(nil),      // 2: shingle.v1.OriginTls
-	(*Route)(nil),          // 3: shingle.v1.Route
-	(*RouteMatch)(nil),     // 4: shingle.v1.RouteMatch
-	(*WeightedOrigin)(nil), // 5: shingle.v1.WeightedOrigin
-	(*HeaderChanges)(nil),  // 6: shingle.v1.HeaderChanges
-	nil,                    // 7: shingle.v1.SiteConfig.OriginsEntry
-	nil,                    // 8: shingle.v1.HeaderChanges.SetEntry
+	(*SiteConfig)(nil),          // 0: shingle.v1.SiteConfig
+	(*Origin)(nil),              // 1: shingle.v1.Origin
+	(*OriginTls)(nil),           // 2: shingle.v1.OriginTls
+	(*Route)(nil),               // 3: shingle.v1.Route
+	(*RouteMatch)(nil),          // 4: shingle.v1.RouteMatch
+	(*WeightedOrigin)(nil),      // 5: shingle.v1.WeightedOrigin
+	(*HeaderChanges)(nil),       // 6: shingle.v1.HeaderChanges
+	(*Hsts)(nil),                // 7: shingle.v1.Hsts
+	nil,                         // 8: shingle.v1.SiteConfig.OriginsEntry
+	nil,                         // 9: shingle.v1.HeaderChanges.SetEntry
+	(*structpb.Struct)(nil),     // 10: google.protobuf.Struct
+	(*durationpb.Duration)(nil), // 11: google.protobuf.Duration
 }
 var file_shingle_v1_site_config_proto_depIdxs = []int32{
-	7, // 0: shingle.v1.SiteConfig.origins:type_name -> shingle.v1.SiteConfig.OriginsEntry
-	3, // 1: shingle.v1.SiteConfig.routes:type_name -> shingle.v1.Route
-	6, // 2: shingle.v1.SiteConfig.response_headers:type_name -> shingle.v1.HeaderChanges
-	2, // 3: shingle.v1.Origin.tls:type_name -> shingle.v1.OriginTls
-	4, // 4: shingle.v1.Route.match:type_name -> shingle.v1.RouteMatch
-	5, // 5: shingle.v1.Route.split:type_name -> shingle.v1.WeightedOrigin
-	8, // 6: shingle.v1.HeaderChanges.set:type_name -> shingle.v1.HeaderChanges.SetEntry
-	1, // 7: shingle.v1.SiteConfig.OriginsEntry.value:type_name -> shingle.v1.Origin
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	8,  // 0: shingle.v1.SiteConfig.origins:type_name -> shingle.v1.SiteConfig.OriginsEntry
+	3,  // 1: shingle.v1.SiteConfig.routes:type_name -> shingle.v1.Route
+	6,  // 2: shingle.v1.SiteConfig.response_headers:type_name -> shingle.v1.HeaderChanges
+	10, // 3: shingle.v1.SiteConfig.envoy:type_name -> google.protobuf.Struct
+	2,  // 4: shingle.v1.Origin.tls:type_name -> shingle.v1.OriginTls
+	4,  // 5: shingle.v1.Route.match:type_name -> shingle.v1.RouteMatch
+	5,  // 6: shingle.v1.Route.split:type_name -> shingle.v1.WeightedOrigin
+	10, // 7: shingle.v1.Route.envoy:type_name -> google.protobuf.Struct
+	9,  // 8: shingle.v1.HeaderChanges.set:type_name -> shingle.v1.HeaderChanges.SetEntry
+	11, // 9: shingle.v1.Hsts.max_age:type_name -> google.protobuf.Duration
+	1,  // 10: shingle.v1.SiteConfig.OriginsEntry.value:type_name -> shingle.v1.Origin
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_shingle_v1_site_config_proto_init() }
@@ -508,7 +605,7 @@ func file_shingle_v1_site_config_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shingle_v1_site_config_proto_rawDesc), len(file_shingle_v1_site_config_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
