@@ -87,7 +87,8 @@ func (tx *Tx) Claimants(name hostname.Name, limit int) ([]string, error) {
 }
 
 // PutDomain writes d, on the terms of [Tx.PutTenant]. Its tenant and site need
-// only be named: the rest of those references is filled in.
+// only be named: the rest of those references is filled in. A rejection was of the
+// generation before, and is cleared.
 //
 // With a proof, d becomes its name's serving record, which fails with [ErrExists]
 // if another tenant has that. It fails with [ErrNotFound] if the tenant is
@@ -116,7 +117,7 @@ func (tx *Tx) PutDomain(d *model.Domain) error {
 	if err := tx.bindSite(d); err != nil {
 		return err
 	}
-	d.Meta, d.TenantUid = meta, t.GetMeta().GetUid()
+	d.Meta, d.TenantUid, d.Rejection = meta, t.GetMeta().GetUid(), nil
 
 	if exists {
 		tx.delete(tx.keys.domain(old)) // d replaces it, under this key or the other

@@ -3,6 +3,7 @@ package store_test
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"os"
 	"slices"
@@ -28,6 +29,8 @@ func TestKeyLayout(t *testing.T) {
 	f.Write(t, func(tx *store.Tx) error { return tx.CreateToken(&model.Token{Id: store.TokenID(nil, 0xbeef)}) })
 	want := []string{
 		"claim/228/*.example.com/other",
+		fmt.Sprintf("history/00c/acme/web/%016x/0000000000000001", f.Site(t, "acme", "web").GetMeta().GetUid()),
+		fmt.Sprintf("history/25a/other/web/%016x/0000000000000001", f.Site(t, "other", "web").GetMeta().GetUid()),
 		"identity",
 		"index/00c/acme/2fc/shop.example.com",
 		"index/25a/other/228/*.example.com",

@@ -15,6 +15,7 @@ import (
 //	claim/P/<hostname>/<tenant>      a domain that is not verified
 //	index/P/<tenant>/P/<hostname>    empty; one per domain, under the tenant's partition and its own
 //	usage/<kind>/P/<id>              counts; those of tenants and sites are also their index
+//	history/P/<tenant>/<site>/<uid>/<version>   both numbers as 16 hexadecimal digits
 //	token/P/<id>
 type layout string
 
@@ -56,6 +57,15 @@ func (l layout) indexEntry(d *model.Domain) string {
 
 func (l layout) usages(kind model.Kind) string { return string(l) + "usage/" + string(kind) + "/" }
 func (l layout) usage(k model.Key) string      { return within(l.usages(k.Kind), k.Partition()) + k.ID }
+
+// history returns the prefix of the versions of s, and of no other site of its name.
+func (l layout) history(s *model.Site) string {
+	return fmt.Sprintf("%s%s/%016x/", within(string(l)+"history/", s.Key().Partition()), s.Key().ID, s.GetMeta().GetUid())
+}
+
+func (l layout) version(s *model.Site, n int64) string {
+	return fmt.Sprintf("%s%016x", l.history(s), n)
+}
 
 func (l layout) tokens() string { return string(l) + "token/" }
 

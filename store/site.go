@@ -14,6 +14,8 @@ func (tx *Tx) Site(tenant, id string) (*model.Site, error) {
 // PutSite writes s, on the terms of [Tx.PutTenant]. It fails with [ErrNotFound]
 // if the tenant is missing, and with [ErrInUse] if it would stop sharing a site
 // that other tenants use.
+//
+// The version, trial and last good version are the store's to keep, whatever s says.
 func (tx *Tx) PutSite(s *model.Site) error {
 	old, err := tx.Site(s.GetTenant(), s.GetId())
 	exists, err := found(err)
@@ -34,6 +36,9 @@ func (tx *Tx) PutSite(s *model.Site) error {
 		return err
 	}
 	s.Meta = meta
+	if err := tx.number(old, s); err != nil {
+		return err
+	}
 	return tx.put(tx.keys.serving(s.Key()), s)
 }
 
@@ -56,8 +61,8 @@ func (tx *Tx) unshareSite(s *model.Site) error {
 	return err
 }
 
-// DeleteSite deletes s, which was read in this transaction. It fails with
-// [ErrInUse] while any domain names s.
+// DeleteSite deletes s, which was read in this transaction, and its history. It
+// fails with [ErrInUse] while any domain names s.
 func (tx *Tx) DeleteSite(s *model.Site) error {
 	usage, err := tx.Usage(s.Key())
 	if err != nil {
@@ -67,6 +72,7 @@ func (tx *Tx) DeleteSite(s *model.Site) error {
 		return errorf(ErrInUse, "site %q is still used by %s; delete them or give them another site first", s.Key().ID, plural(n, "domain"))
 	}
 	tx.remove(s.Key(), s.GetMeta())
+	tx.purge(tx.keys.history(s))
 	_, err = tx.count(model.TenantKey(s.GetTenant()), func(u *model.Usage) { u.Sites-- })
 	return err
 }

@@ -44,6 +44,6 @@ func (tx *Tx) DeleteTenant(t *model.Tenant) error {
 			t.GetId(), plural(usage.GetSites(), "site"), plural(usage.GetDomains(), "domain"))
 	}
 	tx.remove(t.Key(), t.GetMeta())
-	tx.purges = append(tx.purges, tx.keys.token(tokenOwner(t)))
+	tx.purge(tx.keys.token(tokenOwner(t)))
 	return nil
 }

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
@@ -38,6 +40,7 @@ type Tx struct {
 	keyring *Keyring
 	witness *witness
 	now     time.Time
+	author  string
 
 	identity *model.Identity
 	revision int64                       // of the snapshot; 0 until the first read
@@ -235,6 +238,13 @@ func (tx *Tx) put(key string, m proto.Message) (err error) {
 }
 
 func (tx *Tx) delete(key string) { tx.writes[key] = nil }
+
+// purge deletes every key with a prefix.
+func (tx *Tx) purge(prefix string) {
+	// etcd refuses a transaction that puts a key and deletes it too.
+	maps.DeleteFunc(tx.writes, func(key string, _ []byte) bool { return strings.HasPrefix(key, prefix) })
+	tx.purges = append(tx.purges, prefix)
+}
 
 // succeed returns the Meta for a record that takes the place of one with old,
 // which is nil if there is none. A record that brings no uid claims to be new,

@@ -1276,6 +1276,68 @@ func (x *Authority) GetKey() *Sealed {
 	return nil
 }
 
+// An entry in a site's history.
+type HistoryEntry struct {
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	Version         *SiteVersion           `protobuf:"bytes,1,opt,name=version,proto3" json:"version,omitempty"`
+	CreateUnixMilli int64                  `protobuf:"varint,2,opt,name=create_unix_milli,json=createUnixMilli,proto3" json:"create_unix_milli,omitempty"`
+	// The id of the token that wrote it.
+	Author        string `protobuf:"bytes,3,opt,name=author,proto3" json:"author,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HistoryEntry) Reset() {
+	*x = HistoryEntry{}
+	mi := &file_model_records_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HistoryEntry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HistoryEntry) ProtoMessage() {}
+
+func (x *HistoryEntry) ProtoReflect() protoreflect.Message {
+	mi := &file_model_records_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HistoryEntry.ProtoReflect.Descriptor instead.
+func (*HistoryEntry) Descriptor() ([]byte, []int) {
+	return file_model_records_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *HistoryEntry) GetVersion() *SiteVersion {
+	if x != nil {
+		return x.Version
+	}
+	return nil
+}
+
+func (x *HistoryEntry) GetCreateUnixMilli() int64 {
+	if x != nil {
+		return x.CreateUnixMilli
+	}
+	return 0
+}
+
+func (x *HistoryEntry) GetAuthor() string {
+	if x != nil {
+		return x.Author
+	}
+	return ""
+}
+
 var File_model_records_proto protoreflect.FileDescriptor
 
 const file_model_records_proto_rawDesc = "" +
@@ -1389,7 +1451,11 @@ const file_model_records_proto_rawDesc = "" +
 	"\tAuthority\x12\x12\n" +
 	"\x04root\x18\x01 \x01(\fR\x04root\x12\"\n" +
 	"\fintermediate\x18\x02 \x01(\fR\fintermediate\x12'\n" +
-	"\x03key\x18\x03 \x01(\v2\x15.shingle.model.SealedR\x03keyB1Z/github.com/shingle-proxy/shingle/internal/modelb\x06proto3"
+	"\x03key\x18\x03 \x01(\v2\x15.shingle.model.SealedR\x03key\"\x88\x01\n" +
+	"\fHistoryEntry\x124\n" +
+	"\aversion\x18\x01 \x01(\v2\x1a.shingle.model.SiteVersionR\aversion\x12*\n" +
+	"\x11create_unix_milli\x18\x02 \x01(\x03R\x0fcreateUnixMilli\x12\x16\n" +
+	"\x06author\x18\x03 \x01(\tR\x06authorB1Z/github.com/shingle-proxy/shingle/internal/modelb\x06proto3"
 
 var (
 	file_model_records_proto_rawDescOnce sync.Once
@@ -1403,7 +1469,7 @@ func file_model_records_proto_rawDescGZIP() []byte {
 	return file_model_records_proto_rawDescData
 }
 
-var file_model_records_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_model_records_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_model_records_proto_goTypes = []any{
 	(*Meta)(nil),               // 0: shingle.model.Meta
 	(*Tenant)(nil),             // 1: shingle.model.Tenant
@@ -1421,42 +1487,44 @@ var file_model_records_proto_goTypes = []any{
 	(*Token)(nil),              // 13: shingle.model.Token
 	(*Identity)(nil),           // 14: shingle.model.Identity
 	(*Authority)(nil),          // 15: shingle.model.Authority
-	nil,                        // 16: shingle.model.Tenant.MetadataEntry
-	nil,                        // 17: shingle.model.Domain.MetadataEntry
-	(*v1.SiteConfig)(nil),      // 18: shingle.v1.SiteConfig
-	(v1.Domain_Proof)(0),       // 19: shingle.v1.Domain.Proof
-	(*v1.DomainRedirect)(nil),  // 20: shingle.v1.DomainRedirect
-	(v1.Certificate_Source)(0), // 21: shingle.v1.Certificate.Source
-	(v1.Token_Role)(0),         // 22: shingle.v1.Token.Role
+	(*HistoryEntry)(nil),       // 16: shingle.model.HistoryEntry
+	nil,                        // 17: shingle.model.Tenant.MetadataEntry
+	nil,                        // 18: shingle.model.Domain.MetadataEntry
+	(*v1.SiteConfig)(nil),      // 19: shingle.v1.SiteConfig
+	(v1.Domain_Proof)(0),       // 20: shingle.v1.Domain.Proof
+	(*v1.DomainRedirect)(nil),  // 21: shingle.v1.DomainRedirect
+	(v1.Certificate_Source)(0), // 22: shingle.v1.Certificate.Source
+	(v1.Token_Role)(0),         // 23: shingle.v1.Token.Role
 }
 var file_model_records_proto_depIdxs = []int32{
 	0,  // 0: shingle.model.Tenant.meta:type_name -> shingle.model.Meta
-	16, // 1: shingle.model.Tenant.metadata:type_name -> shingle.model.Tenant.MetadataEntry
+	17, // 1: shingle.model.Tenant.metadata:type_name -> shingle.model.Tenant.MetadataEntry
 	0,  // 2: shingle.model.Site.meta:type_name -> shingle.model.Meta
-	18, // 3: shingle.model.Site.config:type_name -> shingle.v1.SiteConfig
+	19, // 3: shingle.model.Site.config:type_name -> shingle.v1.SiteConfig
 	4,  // 4: shingle.model.Site.trial:type_name -> shingle.model.Trial
 	3,  // 5: shingle.model.Site.last_good:type_name -> shingle.model.SiteVersion
-	18, // 6: shingle.model.SiteVersion.config:type_name -> shingle.v1.SiteConfig
+	19, // 6: shingle.model.SiteVersion.config:type_name -> shingle.v1.SiteConfig
 	4,  // 7: shingle.model.SiteVersion.trial:type_name -> shingle.model.Trial
 	5,  // 8: shingle.model.Trial.rejection:type_name -> shingle.model.Rejection
 	5,  // 9: shingle.model.Verdict.rejection:type_name -> shingle.model.Rejection
 	0,  // 10: shingle.model.Domain.meta:type_name -> shingle.model.Meta
 	8,  // 11: shingle.model.Domain.site:type_name -> shingle.model.SiteRef
-	19, // 12: shingle.model.Domain.proof:type_name -> shingle.v1.Domain.Proof
-	17, // 13: shingle.model.Domain.metadata:type_name -> shingle.model.Domain.MetadataEntry
+	20, // 12: shingle.model.Domain.proof:type_name -> shingle.v1.Domain.Proof
+	18, // 13: shingle.model.Domain.metadata:type_name -> shingle.model.Domain.MetadataEntry
 	9,  // 14: shingle.model.Domain.certificate:type_name -> shingle.model.Certificate
-	20, // 15: shingle.model.Domain.redirect:type_name -> shingle.v1.DomainRedirect
+	21, // 15: shingle.model.Domain.redirect:type_name -> shingle.v1.DomainRedirect
 	5,  // 16: shingle.model.Domain.rejection:type_name -> shingle.model.Rejection
-	21, // 17: shingle.model.Certificate.source:type_name -> shingle.v1.Certificate.Source
+	22, // 17: shingle.model.Certificate.source:type_name -> shingle.v1.Certificate.Source
 	11, // 18: shingle.model.Certificate.key:type_name -> shingle.model.Sealed
-	22, // 19: shingle.model.Token.role:type_name -> shingle.v1.Token.Role
+	23, // 19: shingle.model.Token.role:type_name -> shingle.v1.Token.Role
 	11, // 20: shingle.model.Identity.key_check:type_name -> shingle.model.Sealed
 	11, // 21: shingle.model.Authority.key:type_name -> shingle.model.Sealed
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	3,  // 22: shingle.model.HistoryEntry.version:type_name -> shingle.model.SiteVersion
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_model_records_proto_init() }
@@ -1470,7 +1538,7 @@ func file_model_records_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_model_records_proto_rawDesc), len(file_model_records_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

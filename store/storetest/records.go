@@ -101,3 +101,19 @@ func (f *Fixture) Serving(tb testing.TB, name string) (d *model.Domain) {
 	}))
 	return d
 }
+
+// Site returns a site that must exist.
+func (f *Fixture) Site(tb testing.TB, tenant, id string) (s *model.Site) {
+	tb.Helper()
+	must(tb, f.View(tb.Context(), func(tx *store.Tx) (err error) {
+		s, err = tx.Site(tenant, id)
+		return err
+	}))
+	return s
+}
+
+// Hear stores a verdict on v, which accepts it if rejection is nil.
+func (f *Fixture) Hear(tb testing.TB, v model.Version, rejection *model.Rejection) {
+	tb.Helper()
+	f.Write(tb, func(tx *store.Tx) error { return tx.Hear(model.NewVerdict(v, rejection)) })
+}
