@@ -49,7 +49,7 @@ type Server struct {
 
 	mu          sync.Mutex
 	conns       map[*conn]struct{}
-	frames      map[render.Settings]map[string]*render.Resource
+	frames      map[string]map[string]*render.Resource
 	draining    bool
 	lastRefusal time.Time
 	lastLoss    time.Time // when an Envoy last lost or was refused a stream, or this process began
@@ -65,7 +65,7 @@ func NewServer(source Source, ready <-chan struct{}, log *slog.Logger) *Server {
 		admitting: make(chan struct{}, admissions),
 		lastLoss:  time.Now(),
 		conns:     make(map[*conn]struct{}),
-		frames:    make(map[render.Settings]map[string]*render.Resource),
+		frames:    make(map[string]map[string]*render.Resource),
 	}
 }
 
@@ -183,13 +183,14 @@ func (s *Server) logRefusal(id string, err error) {
 
 // listeners renders an Envoy's listeners, once for all that have the same settings.
 func (s *Server) listeners(settings render.Settings) map[string]*render.Resource {
+	key := settings.Key()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.frames[settings] == nil {
+	if s.frames[key] == nil {
 		if len(s.frames) == cachedFrames {
 			clear(s.frames)
 		}
-		s.frames[settings] = render.Listeners(settings)
+		s.frames[key] = render.Listeners(settings)
 	}
-	return s.frames[settings]
+	return s.frames[key]
 }

@@ -33,9 +33,11 @@ func bootstrapCommand(getenv func(string) string) *cobra.Command {
 	b := render.Bootstrap{
 		Admin: netip.MustParseAddrPort("127.0.0.1:9901"),
 		Settings: render.Settings{
-			HTTPS:  netip.MustParseAddrPort("0.0.0.0:443"),
-			HTTP:   netip.MustParseAddrPort("0.0.0.0:80"),
-			Tables: render.DefaultTables,
+			HTTPS:       netip.MustParseAddrPort("0.0.0.0:443"),
+			HTTP:        netip.MustParseAddrPort("0.0.0.0:80"),
+			Tables:      render.DefaultTables,
+			Budget:      render.DefaultBudget,
+			IdleTimeout: render.DefaultIdleTimeout,
 		},
 	}
 	var xds []string
@@ -47,10 +49,12 @@ func bootstrapCommand(getenv func(string) string) *cobra.Command {
 	flags.BoolVar(&b.Insecure, "insecure-plaintext", false, "allow an xDS address off loopback without TLS, though private keys then cross the network in the clear")
 	addressFlag(flags, &b.Settings.HTTPS, "https-addr", "where Envoy serves HTTPS")
 	addressFlag(flags, &b.Settings.HTTP, "http-addr", `where Envoy redirects HTTP to HTTPS; "" for nowhere`)
+	addressFlag(flags, &b.Settings.Health, "health-addr", `where Envoy answers /ready and /live; "" for nowhere`)
 	addressFlag(flags, &b.Admin, "admin-addr", `where Envoy's admin interface listens; "" for nowhere`)
 	flags.Uint16Var(&b.Settings.PublicHTTPSPort, "public-https-port", 0, "the `port` that visitors are redirected to (default that of --https-addr)")
 	flags.StringVar(&b.OriginRoots, "origin-roots", render.DefaultOriginRoots, "the `FILE`, on Envoy's machine, of the roots that verify origins")
-	tablesFlag(flags, &b.Settings.Tables)
+	holdingFlags(flags, &b.Settings)
+	requireFlag(flags, &b.Settings.Required)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if b.TLSDir != "" && b.Insecure {

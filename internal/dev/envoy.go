@@ -47,7 +47,10 @@ func (d *deployment) startEnvoy(ctx context.Context) (*envoyproc.Process, error)
 		XDS:         []render.Server{{Host: d.XDS.Addr().String(), Port: d.XDS.Port()}},
 		Admin:       d.admin,
 		OriginRoots: d.originRoots(),
-		Settings:    render.Settings{HTTPS: d.HTTPS, HTTP: d.HTTP, PublicHTTPSPort: d.HTTPS.Port(), Tables: d.Tables},
+		Settings: render.Settings{
+			HTTPS: d.HTTPS, HTTP: d.HTTP, PublicHTTPSPort: d.HTTPS.Port(), Tables: d.Tables,
+			Budget: render.DefaultBudget, IdleTimeout: render.DefaultIdleTimeout,
+		},
 	}.JSON()
 	if err != nil {
 		return nil, err

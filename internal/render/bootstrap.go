@@ -17,6 +17,7 @@ import (
 	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/structpb"
 )
 
 const (
@@ -27,6 +28,9 @@ const (
 
 	// DefaultOriginRoots is where Envoy's official image keeps its trusted roots.
 	DefaultOriginRoots = "/etc/ssl/certs/ca-certificates.crt"
+
+	// MaxRegexProgram is the size of the largest RE2 program that Envoy will accept.
+	MaxRegexProgram = 1000
 
 	maxConnections = 100_000
 	xdsCluster     = "shingle"
@@ -105,6 +109,14 @@ func (b Bootstrap) config() *bootstrapv3.Bootstrap {
 		)},
 		DeferredStatOptions: &bootstrapv3.Bootstrap_DeferredStatOptions{EnableDeferredCreationStats: true},
 		ClusterManager:      &bootstrapv3.ClusterManager{EnableDeferredClusterCreation: true},
+
+		LayeredRuntime: &bootstrapv3.LayeredRuntime{Layers: []*bootstrapv3.RuntimeLayer{{
+			Name: "shingle",
+			LayerSpecifier: &bootstrapv3.RuntimeLayer_StaticLayer{StaticLayer: &structpb.Struct{Fields: map[string]*structpb.Value{
+				"re2.max_program_size.error_level": structpb.NewNumberValue(MaxRegexProgram),
+				"re2.max_program_size.warn_level":  structpb.NewNumberValue(MaxRegexProgram),
+			}}},
+		}}},
 
 		OverloadManager: &overloadv3.OverloadManager{ResourceMonitors: []*overloadv3.ResourceMonitor{{
 			Name: "envoy.resource_monitors.global_downstream_max_connections",

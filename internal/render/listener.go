@@ -1,6 +1,7 @@
 package render
 
 import (
+	"net/netip"
 	"time"
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
@@ -8,6 +9,7 @@ import (
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	ondemandv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/on_demand/v3"
 	routerv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/router/v3"
+	proxyv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/listener/proxy_protocol/v3"
 	inspectorv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/listener/tls_inspector/v3"
 	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
 	sniv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/transport_sockets/tls/cert_mappers/sni/v3"
@@ -37,42 +39,49 @@ func Listeners(s Settings) map[string]*Resource {
 	if s.HTTP.IsValid() {
 		listeners["http"] = encode(httpListener(s))
 	}
+	if s.Health.IsValid() {
+		listeners[HealthListener] = encode(healthListener(s))
+	}
 	return listeners
 }
 
 func httpsListener(s Settings) *listenerv3.Listener {
 	listener := &listenerv3.Listener{
-		Address:                       address(s.HTTPS),
+		Address:                       listenAddress(s.HTTPS),
 		StatPrefix:                    "https",
 		PerConnectionBufferLimitBytes: wrapperspb.UInt32(connectionBuffer),
-		ListenerFilters: []*listenerv3.ListenerFilter{{
-			Name:       "envoy.filters.listener.tls_inspector",
-			ConfigType: &listenerv3.ListenerFilter_TypedConfig{TypedConfig: pack(new(inspectorv3.TlsInspector))},
-		}},
-		FilterChainMatcher: chainMatcher(s.Tables),
+		ListenerFilters:               []*listenerv3.ListenerFilter{listenerFilter("envoy.filters.listener.tls_inspector", new(inspectorv3.TlsInspector))},
+		FilterChainMatcher:            chainMatcher(s.Tables),
 	}
 
-	manager := connectionManager("https", httpFilter("guard", hostGuard()), httpFilter("envoy.filters.http.on_demand", new(ondemandv3.OnDemand)))
+	filters := []*hcmv3.HttpFilter{httpFilter("guard", hostGuard()), httpFilter("envoy.filters.http.on_demand", new(ondemandv3.OnDemand))}
+	manager := connectionManager("https", append(filters, compressors()...)...)
 	manager.LocalReplyConfig = misdirected()
 	manager.UpgradeConfigs = []*hcmv3.HttpConnectionManager_UpgradeConfig{{UpgradeType: "websocket"}}
 	manager.Http2ProtocolOptions = &corev3.Http2ProtocolOptions{AllowConnect: true} // WebSockets over HTTP/2
-	socket := tlsSocket(onDemandTLS())
+	required := make([][]string, s.Tables)
+	for _, name := range s.Required {
+		i := s.TableOf(name.String())
+		required[i] = append(required[i], name.String())
+	}
 	for i := range s.Tables {
 		manager.RouteSpecifier = &hcmv3.HttpConnectionManager_Rds{Rds: &hcmv3.Rds{RouteConfigName: TableName(i), ConfigSource: ads()}}
 		listener.FilterChains = append(listener.FilterChains, &listenerv3.FilterChain{
 			Name:                          TableName(i),
 			Filters:                       networkFilters(manager),
-			TransportSocket:               socket,
+			TransportSocket:               tlsSocket(onDemandTLS(required[i])),
 			TransportSocketConnectTimeout: duration(handshakeTimeout),
 		})
 	}
 	return listener
 }
 
-// onDemandTLS pauses each handshake until there is a secret named for its SNI.
-func onDemandTLS() *tlsv3.DownstreamTlsContext {
+// onDemandTLS pauses each handshake until there is a secret named for its SNI. It
+// asks for those in prefetch at once.
+func onDemandTLS(prefetch []string) *tlsv3.DownstreamTlsContext {
 	selector := &selectorv3.Config{
-		ConfigSource: ads(),
+		ConfigSource:        ads(),
+		PrefetchSecretNames: prefetch,
 		// The default is required, and never used: no SNI, no filter chain.
 		CertificateMapper: &corev3.TypedExtensionConfig{Name: "sni", TypedConfig: pack(&sniv3.SNI{DefaultValue: "none"})},
 	}
@@ -105,7 +114,7 @@ func httpListener(s Settings) *listenerv3.Listener {
 		}},
 	}}
 	return &listenerv3.Listener{
-		Address:      address(s.HTTP),
+		Address:      listenAddress(s.HTTP),
 		StatPrefix:   "http",
 		FilterChains: []*listenerv3.FilterChain{{Filters: networkFilters(manager)}},
 	}
@@ -124,6 +133,22 @@ func connectionManager(statPrefix string, filters ...*hcmv3.HttpFilter) *hcmv3.H
 		StreamIdleTimeout:          duration(hostTimeout),
 		HttpFilters:                append(filters, httpFilter("envoy.filters.http.router", &routerv3.Router{SuppressEnvoyHeaders: true})),
 	}
+}
+
+// listenAddress makes [::] take IPv4 too, as it does for most servers.
+func listenAddress(a netip.AddrPort) *corev3.Address {
+	listen := address(a)
+	listen.GetSocketAddress().Ipv4Compat = a.Addr() == netip.IPv6Unspecified() || a.Addr().Is4In6()
+	return listen
+}
+
+// proxyProtocol takes a connection's source from its PROXY header, of either version.
+func proxyProtocol(optional bool) *listenerv3.ListenerFilter {
+	return listenerFilter("envoy.filters.listener.proxy_protocol", &proxyv3.ProxyProtocol{AllowRequestsWithoutProxyProtocol: optional})
+}
+
+func listenerFilter(name string, config proto.Message) *listenerv3.ListenerFilter {
+	return &listenerv3.ListenerFilter{Name: name, ConfigType: &listenerv3.ListenerFilter_TypedConfig{TypedConfig: pack(config)}}
 }
 
 func httpFilter(name string, config proto.Message) *hcmv3.HttpFilter {

@@ -3,6 +3,7 @@ package render
 import (
 	"bytes"
 	"net/netip"
+	"reflect"
 	"testing"
 
 	bootstrapv3 "github.com/envoyproxy/go-control-plane/envoy/config/bootstrap/v3"
@@ -22,6 +23,8 @@ var (
 		HTTP:            netip.MustParseAddrPort("127.0.0.1:8080"),
 		PublicHTTPSPort: 8443,
 		Tables:          5,
+		Budget:          DefaultBudget,
+		IdleTimeout:     DefaultIdleTimeout,
 	}
 	bundle = certs.Bundle{Leaf: []byte("leaf"), Intermediates: [][]byte{[]byte("intermediate")}, Key: certs.Key("key")}
 )
@@ -98,14 +101,14 @@ func TestSecretHoldsTheBundle(t *testing.T) {
 }
 
 func TestBootstrapIsValidAndCarriesItsSettings(t *testing.T) {
-	plain := Settings{HTTPS: settings.HTTPS, PublicHTTPSPort: 443, Tables: MaxTables}
-	for _, want := range []Settings{settings, plain} {
+	plain := Settings{HTTPS: settings.HTTPS, PublicHTTPSPort: 443, Tables: MaxTables, Budget: MinBudget, IdleTimeout: MinIdleTimeout}
+	for _, want := range []Settings{settings, plain, everySetting()} {
 		file, err := Bootstrap{NodeID: "edge", XDS: []Server{{"127.0.0.1", 7701}}, OriginRoots: DefaultOriginRoots, Settings: want}.JSON()
 		must(t, err)
 		config := new(bootstrapv3.Bootstrap)
 		must(t, protojson.Unmarshal(file, config))
 		validate(t, config)
-		if got, err := ParseSettings(config.GetNode().GetMetadata()); got != want || err != nil {
+		if got, err := ParseSettings(config.GetNode().GetMetadata()); !reflect.DeepEqual(got, want) || err != nil {
 			t.Errorf("got %+v, %v; want %+v", got, err, want)
 		}
 	}

@@ -3,20 +3,37 @@ package render
 import (
 	"errors"
 	"fmt"
-	"math"
 	"net/netip"
+	"path"
+	"slices"
+	"strings"
+	"time"
 
-	"google.golang.org/protobuf/types/known/structpb"
+	"github.com/shingle-proxy/shingle/internal/hostname"
 )
 
+// The defaults and bounds of [Settings].
 const (
 	// DefaultTables suits an Envoy that holds up to some tens of thousands of hosts.
 	DefaultTables = 256
 	// MaxTables bounds the listener, which has a filter chain per table.
 	MaxTables = 4096
 
-	metadataKey = "shingle"
+	DefaultBudget = 512 << 20
+	MinBudget     = 1 << 20
+	MaxBudget     = 1 << 40
+
+	DefaultIdleTimeout = 30 * time.Minute
+	MinIdleTimeout     = time.Second
+
+	MaxRequired = 1000
+	// MaxTrustedProxies is low because every filter chain has the whole list.
+	MaxTrustedProxies = 256
+	maxPath           = 1024
 )
+
+// Stdout is the [Settings.AccessLog] that is Envoy's standard output.
+const Stdout = "stdout"
 
 // Settings are one Envoy's own. They travel in its node metadata, under "shingle",
 // so the control plane keeps no list of Envoys.
@@ -24,93 +41,88 @@ type Settings struct {
 	HTTPS netip.AddrPort // "https_address"
 	// HTTP redirects to HTTPS. There is no such listener if it is zero.
 	HTTP netip.AddrPort // "http_address"
+	// Health answers probes. There is no such listener if it is zero.
+	Health netip.AddrPort // "health_address"
 	// PublicHTTPSPort is the port that visitors are redirected to.
 	PublicHTTPSPort uint16 // "public_https_port"
+	// ProxyProtocol says that a PROXY header begins each HTTPS and HTTP connection.
+	ProxyProtocol bool // "proxy_protocol"
+	// TrustedProxies are the sources whose X-Forwarded-For is believed.
+	TrustedProxies []netip.Prefix // "trusted_proxies"
+	// AccessLog is [Stdout], an absolute path on Envoy's machine, or empty for no log.
+	AccessLog string // "access_log"
+
 	// Tables is how many route tables the hosts are split over. Envoy rebuilds a
 	// whole table to add one host, so they have to stay small.
 	Tables int // "tables"
+	// Required are loaded before Envoy is ready, and never let go. They are exact
+	// names, in the order that [SortNames] gives.
+	Required []hostname.Name // "required"
+	// Budget is the bytes that Envoy may spend on hosts, secrets and clusters.
+	Budget int64 // "budget_bytes"
+	// IdleTimeout is how long a name that is not in use is kept.
+	IdleTimeout time.Duration // "idle_after"
+
 	// Movable says that Envoy knows of other servers, so that ending its stream may
 	// move it to one of them.
 	Movable bool // "movable"
 }
+
+// SortNames sorts names in place, and returns them without repeats.
+func SortNames(names []hostname.Name) []hostname.Name {
+	slices.SortFunc(names, func(a, b hostname.Name) int { return strings.Compare(a.String(), b.String()) })
+	return slices.Compact(names)
+}
+
+// Key is equal for equal settings, and only for those.
+func (s Settings) Key() string { return string(pack(s.metadata()).GetValue()) }
 
 // Validate reports what is wrong with s, if anything.
 func (s Settings) Validate() error {
 	switch {
 	case !s.HTTPS.IsValid():
 		return errors.New("the HTTPS address is missing")
-	case s.HTTP == s.HTTPS && s.HTTPS.Port() != 0:
+	case collide(s.HTTP, s.HTTPS):
 		return errors.New("the HTTP and HTTPS addresses are the same")
+	case collide(s.Health, s.HTTPS), collide(s.Health, s.HTTP):
+		return errors.New("the health address needs a port of its own")
 	case s.PublicHTTPSPort == 0:
 		return errors.New("the public HTTPS port must be from 1 to 65535")
+	case len(s.TrustedProxies) > MaxTrustedProxies:
+		return fmt.Errorf("there are %d ranges of trusted proxies; the limit is %d", len(s.TrustedProxies), MaxTrustedProxies)
+	case s.AccessLog != "" && s.AccessLog != Stdout && !isPath(s.AccessLog):
+		return fmt.Errorf("the access log must be %s, or an absolute path of up to %d bytes of printable text", Stdout, maxPath)
 	case s.Tables < 1 || s.Tables > MaxTables:
 		return fmt.Errorf("the number of tables must be from 1 to %d", MaxTables)
+	case s.Budget < MinBudget || s.Budget > MaxBudget:
+		return errors.New("the budget must be from 1MiB to 1TiB")
+	case s.IdleTimeout < MinIdleTimeout:
+		return fmt.Errorf("the time after which an idle name is let go must be at least %s", MinIdleTimeout)
+	}
+	return validateRequired(s.Required)
+}
+
+func validateRequired(names []hostname.Name) error {
+	if len(names) > MaxRequired {
+		return fmt.Errorf("%d names are required; the limit is %d", len(names), MaxRequired)
+	}
+	var last string
+	for _, name := range names {
+		switch {
+		case name.IsWildcard():
+			return fmt.Errorf("%s cannot be required, as Envoy loads only exact names; give those beneath it that matter", name)
+		case name.String() <= last:
+			return errors.New("the required names must be sorted, with none empty or repeated")
+		}
+		last = name.String()
 	}
 	return nil
 }
 
-func (s Settings) metadata() *structpb.Struct {
-	fields := map[string]*structpb.Value{
-		"https_address":     structpb.NewStringValue(s.HTTPS.String()),
-		"public_https_port": structpb.NewNumberValue(float64(s.PublicHTTPSPort)),
-		"tables":            structpb.NewNumberValue(float64(s.Tables)),
-	}
-	if s.HTTP.IsValid() {
-		fields["http_address"] = structpb.NewStringValue(s.HTTP.String())
-	}
-	if s.Movable {
-		fields["movable"] = structpb.NewBoolValue(true)
-	}
-	return &structpb.Struct{Fields: map[string]*structpb.Value{
-		metadataKey: structpb.NewStructValue(&structpb.Struct{Fields: fields}),
-	}}
+// collide reports whether two listeners would take each other's connections.
+func collide(a, b netip.AddrPort) bool {
+	covers := func(a, b netip.Addr) bool { return a == b || a.IsUnspecified() && (a.Is6() || b.Is4()) }
+	return a.Port() == b.Port() && a.Port() != 0 && (covers(a.Addr(), b.Addr()) || covers(b.Addr(), a.Addr()))
 }
 
-// ParseSettings reads the settings in a node's metadata. Only the HTTPS address is
-// required, and settings that it does not know are left for a later release.
-func ParseSettings(metadata *structpb.Struct) (Settings, error) {
-	fields := metadata.GetFields()[metadataKey].GetStructValue().GetFields()
-	if fields["https_address"] == nil {
-		return Settings{}, errors.New("https_address is missing")
-	}
-	var problems []error
-	address := func(name string) (a netip.AddrPort) {
-		if value, ok := fields[name]; ok {
-			var err error
-			if a, err = netip.ParseAddrPort(value.GetStringValue()); err != nil {
-				problems = append(problems, fmt.Errorf("%s must be an IP address and a port", name))
-			}
-		}
-		return a
-	}
-	number := func(name string, fallback, most uint16) uint16 {
-		value, ok := fields[name]
-		if !ok {
-			return fallback
-		}
-		n := value.GetNumberValue()
-		if n != math.Trunc(n) || n < 1 || n > float64(most) {
-			problems = append(problems, fmt.Errorf("%s must be a whole number from 1 to %d", name, most))
-			return fallback
-		}
-		return uint16(n)
-	}
-	boolean := func(name string) bool {
-		value, ok := fields[name]
-		if _, isBool := value.GetKind().(*structpb.Value_BoolValue); ok && !isBool {
-			problems = append(problems, fmt.Errorf("%s must be true or false", name))
-		}
-		return value.GetBoolValue()
-	}
-	s := Settings{
-		HTTPS:           address("https_address"),
-		HTTP:            address("http_address"),
-		PublicHTTPSPort: number("public_https_port", 443, math.MaxUint16),
-		Tables:          int(number("tables", DefaultTables, MaxTables)),
-		Movable:         boolean("movable"),
-	}
-	if len(problems) > 0 {
-		return Settings{}, problems[0]
-	}
-	return s, s.Validate()
-}
+func isPath(s string) bool { return path.IsAbs(s) && len(s) <= maxPath && printable(s) == s }

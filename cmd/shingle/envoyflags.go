@@ -1,0 +1,68 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/render"
+)
+
+// holdingFlags adds the flags for how much an Envoy holds, and for how long.
+func holdingFlags(flags *pflag.FlagSet, s *render.Settings) {
+	tablesFlag(flags, &s.Tables)
+	flags.Var(&value{kind: "size", text: fmt.Sprintf("%dMiB", s.Budget>>20), parse: func(text string) error {
+		size := parseSize(text)
+		if size < render.MinBudget || size > render.MaxBudget {
+			return errors.New("want a size from 1MiB to 1TiB, such as 512MiB or 2GiB")
+		}
+		s.Budget = int64(size)
+		return nil
+	}}, "budget", "the memory that Envoy may spend on hosts, certificates and origins")
+	flags.Var(&value{kind: "duration", text: s.IdleTimeout.String(), parse: func(text string) (err error) {
+		if s.IdleTimeout, err = time.ParseDuration(text); err != nil || s.IdleTimeout < render.MinIdleTimeout {
+			return fmt.Errorf("want a duration of at least %s, such as 30m", render.MinIdleTimeout)
+		}
+		return nil
+	}}, "idle-after", "how long Envoy keeps a name that is not in use")
+}
+
+var sizePattern = regexp.MustCompile(`^(\d+(?:\.\d+)?) ?(?:([KMGT])(i?))?B?$`)
+
+// parseSize reads bytes as people and Kubernetes write them: 1.5GiB, 512Mi, 500MB. It
+// returns 0 for anything else.
+func parseSize(text string) float64 {
+	parts := sizePattern.FindStringSubmatch(text)
+	if parts == nil {
+		return 0
+	}
+	size, _ := strconv.ParseFloat(parts[1], 64)
+	step := 1000.0
+	if parts[3] == "i" {
+		step = 1024
+	}
+	for range strings.IndexAny(" KMGT", parts[2]) {
+		size *= step
+	}
+	return size
+}
+
+func requireFlag(flags *pflag.FlagSet, names *[]hostname.Name) {
+	flags.Var(&value{kind: "name", parse: func(list string) error {
+		for text := range strings.SplitSeq(list, ",") {
+			name, err := hostname.Parse(text)
+			if err != nil {
+				return err
+			}
+			*names = append(*names, name)
+		}
+		*names = render.SortNames(*names)
+		return nil
+	}}, "require", "a hostname that Envoy loads before it is ready, and keeps; repeat it, or use commas, for several")
+}
