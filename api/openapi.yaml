@@ -1133,6 +1133,20 @@ components:
                     type: integer
                     description: How many hostnames it holds or has asked for.
                     format: int32
+        FixedResponse:
+            type: object
+            properties:
+                status:
+                    type: integer
+                    description: From 200 to 599, but not a redirect. If unset, 200.
+                    format: int32
+                body:
+                    type: string
+                    description: Up to 4 KiB.
+                content_type:
+                    type: string
+                    description: The body's type. "text/plain; charset=utf-8" if unset.
+            description: An answer that Envoy gives by itself.
         GoogleProtobufAny:
             type: object
             properties:
@@ -1154,6 +1168,11 @@ components:
                     items:
                         type: string
                     description: Headers to take out.
+                add:
+                    type: object
+                    additionalProperties:
+                        type: string
+                    description: Headers to add, beside any with the same name.
             description: Changes to a set of headers. Values are literal text.
         Holder:
             type: object
@@ -1166,6 +1185,20 @@ components:
                 loaded:
                     type: boolean
                     description: It can answer for the partition now.
+        Hsts:
+            type: object
+            properties:
+                max_age:
+                    pattern: ^-?(?:0|[1-9][0-9]{0,11})(?:\.[0-9]{1,9})?s$
+                    type: string
+                    description: 'How long they remember it: a year if unset, and 0 to make them forget.'
+                include_subdomains:
+                    type: boolean
+                    description: It holds for every name beneath the hostname too.
+                preload:
+                    type: boolean
+                    description: The hostname may be built into browsers.
+            description: Tells browsers to use only HTTPS for a hostname.
         ListDomainsResponse:
             type: object
             properties:
@@ -1221,8 +1254,6 @@ components:
                         $ref: '#/components/schemas/Holder'
                     description: The shards that hold the partition, or should.
         Origin:
-            required:
-                - url
             type: object
             properties:
                 url:
@@ -1232,19 +1263,102 @@ components:
                     allOf:
                         - $ref: '#/components/schemas/OriginTls'
                     description: How an https origin is verified.
-            description: A server that requests are sent to, with the visitor's Host header.
+                urls:
+                    type: array
+                    items:
+                        type: string
+                    description: Several URLs of one scheme, whose addresses take requests in turn.
+                backup_urls:
+                    type: array
+                    items:
+                        type: string
+                    description: URLs of that scheme too, for when the others cannot be reached.
+                protocol:
+                    enum:
+                        - PROTOCOL_UNSPECIFIED
+                        - HTTP1
+                        - HTTP2
+                    type: string
+                    description: HTTP1 if unset.
+                    format: enum
+            description: Servers that give the same answers. Set one of url and urls.
         OriginTls:
             type: object
             properties:
                 server_name:
                     type: string
                     description: |-
-                        The name to send as SNI and to expect in the certificate. The URL's host if
-                         unset.
+                        The name to send as SNI and to expect in the certificate. Each URL's own host
+                         if unset.
                 ca_pem:
                     type: string
                     description: The roots to trust, as PEM. Those of Envoy's machine if unset.
             description: An origin's certificate is always verified. This says against what.
+        Redirect:
+            type: object
+            properties:
+                url:
+                    type: string
+                    description: 'The whole target: an http or https URL, or a path with any query.'
+                hostname:
+                    type: string
+                    description: Replaces the hostname.
+                path:
+                    type: string
+                    description: Replaces the whole path.
+                prefix:
+                    type: string
+                    description: Or replaces the prefix that the route matched.
+                drop_query:
+                    type: boolean
+                    description: Leaves out the query.
+                status:
+                    type: integer
+                    description: 301, 302, 303, 307 or 308. If unset, 308.
+                    format: int32
+            description: |-
+                Where a visitor is sent: to url, or else to the URL that was asked for with some
+                 of its parts replaced.
+        Retry:
+            type: object
+            properties:
+                attempts:
+                    type: integer
+                    description: 'The most tries, the first included: from 1, for no retries, to 5. If unset, 4.'
+                    format: int32
+                on_statuses:
+                    type: array
+                    items:
+                        type: integer
+                        format: int32
+                    description: Also after a response with one of these statuses, from 400 to 599.
+                on_reset:
+                    type: boolean
+                    description: Also after the origin hangs up without a response.
+                per_try_timeout:
+                    pattern: ^-?(?:0|[1-9][0-9]{0,11})(?:\.[0-9]{1,9})?s$
+                    type: string
+                    description: Also after this long without the start of a response. It implies on_reset.
+            description: |-
+                When a request is sent again, to another address if there is one. One that could
+                 not be delivered always is. The other causes repeat a request that the origin may
+                 have acted on, whatever its method.
+        Rewrite:
+            type: object
+            properties:
+                path:
+                    type: string
+                    description: Replaces the whole path.
+                prefix:
+                    type: string
+                    description: Or replaces the prefix that the route matched.
+                host:
+                    type: string
+                    description: Replaces the Host header. The visitor's is then in X-Forwarded-Host.
+                host_from_url:
+                    type: boolean
+                    description: Or replaces it with the host and port of the URL that the request goes to.
+            description: Changes to what an origin is asked for. The query is kept.
         Route:
             type: object
             properties:
@@ -1260,10 +1374,48 @@ components:
                     items:
                         $ref: '#/components/schemas/WeightedOrigin'
                     description: Origins that share the requests in proportion to their weights.
+                redirect:
+                    allOf:
+                        - $ref: '#/components/schemas/Redirect'
+                    description: Sends the visitor elsewhere.
+                respond:
+                    allOf:
+                        - $ref: '#/components/schemas/FixedResponse'
+                    description: Answers without an origin.
+                sticky:
+                    allOf:
+                        - $ref: '#/components/schemas/Sticky'
+                    description: Keeps each visitor with one origin of the split.
+                rewrite:
+                    allOf:
+                        - $ref: '#/components/schemas/Rewrite'
+                    description: Changes the path or Host that the origin gets.
+                request_headers:
+                    allOf:
+                        - $ref: '#/components/schemas/HeaderChanges'
+                    description: Changes to the request's headers, made after the site's.
+                response_headers:
+                    allOf:
+                        - $ref: '#/components/schemas/HeaderChanges'
+                    description: Changes to the response's headers, made after the site's.
+                timeout:
+                    pattern: ^-?(?:0|[1-9][0-9]{0,11})(?:\.[0-9]{1,9})?s$
+                    type: string
+                    description: |-
+                        The time from the end of the request to the end of the response, retries
+                         included. There is no limit if unset, as streams and downloads need.
+                idle_timeout:
+                    pattern: ^-?(?:0|[1-9][0-9]{0,11})(?:\.[0-9]{1,9})?s$
+                    type: string
+                    description: Ends a request or WebSocket on which nothing moves. 5 minutes if unset.
+                retry:
+                    allOf:
+                        - $ref: '#/components/schemas/Retry'
+                    description: If unset, only a request that no origin has acted on is tried again.
                 envoy:
                     type: object
                     description: Fields of Envoy's Route, like those of the site.
-            description: Where matching requests go. Set one of origin and split.
+            description: What is done with matching requests. Set one of origin, split, redirect and respond.
         RouteMatch:
             type: object
             properties:
@@ -1272,7 +1424,30 @@ components:
                     description: |-
                         The path starts with this text, so "/api" also matches "/apis". It is
                          literal, and may not end in "*".
-            description: Conditions on a request, all of which must hold.
+                exact:
+                    type: string
+                    description: The path is this text.
+                regex:
+                    type: string
+                    description: The whole path matches this RE2 expression.
+                methods:
+                    type: array
+                    items:
+                        type: string
+                    description: The method is one of these.
+                headers:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/ValueMatch'
+                    description: Conditions on headers.
+                query:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/ValueMatch'
+                    description: Conditions on query parameters, as they are spelled in the URL.
+            description: |-
+                Conditions on a request, all of which must hold. Set at most one of prefix, exact
+                 and regex, which look at the path without its query.
         Router:
             type: object
             properties:
@@ -1378,15 +1553,15 @@ components:
                     format: int32
             description: 'Origins and the routes to them. A site has no hostnames: domains name it.'
         SiteConfig:
-            required:
-                - origins
             type: object
             properties:
                 origins:
                     type: object
                     additionalProperties:
                         $ref: '#/components/schemas/Origin'
-                    description: The servers behind the site, by a name that routes use. Up to 16.
+                    description: |-
+                        The servers behind the site, by a name that routes use. Up to 16. A site whose
+                         routes only redirect or respond needs none.
                 routes:
                     type: array
                     items:
@@ -1398,12 +1573,25 @@ components:
                     allOf:
                         - $ref: '#/components/schemas/HeaderChanges'
                     description: Changes to the headers of every response.
+                request_headers:
+                    allOf:
+                        - $ref: '#/components/schemas/HeaderChanges'
+                    description: Changes to the headers of every request that goes to an origin.
+                hsts:
+                    allOf:
+                        - $ref: '#/components/schemas/Hsts'
+                    description: Adds Strict-Transport-Security to every response.
+                compression:
+                    type: boolean
+                    description: Compresses text for visitors that accept it, unless the origin already has.
                 envoy:
                     type: object
                     description: |-
                         Fields of Envoy's VirtualHost, in its JSON form, for what this message lacks.
                          Only the operator writes a site that has any.
-            description: What a site does with a request. A site file is this message as YAML or JSON.
+            description: |-
+                What a site does with a request. A site file is this message as YAML or JSON.
+                 All of its text is literal: nothing in it expands.
         Status:
             type: object
             properties:
@@ -1420,6 +1608,17 @@ components:
                         $ref: '#/components/schemas/GoogleProtobufAny'
                     description: A list of messages that carry the error details.  There is a common set of message types for APIs to use.
             description: 'The `Status` type defines a logical error model that is suitable for different programming environments, including REST APIs and RPC APIs. It is used by [gRPC](https://github.com/grpc). Each `Status` message contains three pieces of data: error code, error message, and error details. You can find out more about this error model and how to work with it in the [API Design Guide](https://cloud.google.com/apis/design/errors).'
+        Sticky:
+            type: object
+            properties:
+                cookie:
+                    type: string
+                    description: The cookie's name. "shingle-origin" if unset.
+                max_age:
+                    pattern: ^-?(?:0|[1-9][0-9]{0,11})(?:\.[0-9]{1,9})?s$
+                    type: string
+                    description: How long browsers keep it. Until they are closed if unset.
+            description: A cookie that names a visitor's origin. It holds while that origin's weight is not 0.
         Tenant:
             type: object
             properties:
@@ -1510,6 +1709,30 @@ components:
                     type: string
                     description: What callers present. Only its hash is stored.
             description: A credential for the API.
+        ValueMatch:
+            required:
+                - name
+            type: object
+            properties:
+                name:
+                    type: string
+                    description: Its name. That of a header ignores case.
+                exact:
+                    type: string
+                    description: The value is this text.
+                prefix:
+                    type: string
+                    description: The value starts with this text.
+                regex:
+                    type: string
+                    description: The whole value matches this RE2 expression.
+                present:
+                    type: boolean
+                    description: It is there, with any value, or if false it is not.
+                negate:
+                    type: boolean
+                    description: Reverses exact, prefix or regex, taking a missing value as empty. Only for headers.
+            description: A condition on a header or query parameter.
         WaitForChangeRequest:
             required:
                 - change_token

@@ -4,11 +4,14 @@ package siteconfig
 
 import (
 	"fmt"
+	"time"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/origin"
+	"github.com/shingle-proxy/shingle/internal/span"
 )
 
 const maxEncoded = 128 << 10
@@ -51,3 +54,11 @@ func (r *report) fits(field string, n, limit int) bool {
 
 func atIndex(field string, i int) string { return fmt.Sprintf("%s[%d]", field, i) }
 func atKey(field, key string) string     { return fmt.Sprintf("%s[%.*q]", field, maxHeaderName, key) }
+
+// duration reports whether d is unset or within its bounds.
+func (r *report) duration(field string, d *durationpb.Duration, least, most time.Duration) (ok bool) {
+	if ok = d == nil || d.IsValid() && least <= d.AsDuration() && d.AsDuration() <= most; !ok {
+		r.add(field, "must be from %s to %s", span.Format(least), span.Format(most))
+	}
+	return ok
+}

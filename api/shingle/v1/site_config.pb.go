@@ -24,16 +24,77 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// What Envoy speaks to an origin.
+type Origin_Protocol int32
+
+const (
+	// The same as HTTP1.
+	Origin_PROTOCOL_UNSPECIFIED Origin_Protocol = 0
+	// HTTP/1.1.
+	Origin_HTTP1 Origin_Protocol = 1
+	// HTTP/2, which gRPC needs. With an http URL it is cleartext, or h2c.
+	Origin_HTTP2 Origin_Protocol = 2
+)
+
+// Enum value maps for Origin_Protocol.
+var (
+	Origin_Protocol_name = map[int32]string{
+		0: "PROTOCOL_UNSPECIFIED",
+		1: "HTTP1",
+		2: "HTTP2",
+	}
+	Origin_Protocol_value = map[string]int32{
+		"PROTOCOL_UNSPECIFIED": 0,
+		"HTTP1":                1,
+		"HTTP2":                2,
+	}
+)
+
+func (x Origin_Protocol) Enum() *Origin_Protocol {
+	p := new(Origin_Protocol)
+	*p = x
+	return p
+}
+
+func (x Origin_Protocol) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Origin_Protocol) Descriptor() protoreflect.EnumDescriptor {
+	return file_shingle_v1_site_config_proto_enumTypes[0].Descriptor()
+}
+
+func (Origin_Protocol) Type() protoreflect.EnumType {
+	return &file_shingle_v1_site_config_proto_enumTypes[0]
+}
+
+func (x Origin_Protocol) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Origin_Protocol.Descriptor instead.
+func (Origin_Protocol) EnumDescriptor() ([]byte, []int) {
+	return file_shingle_v1_site_config_proto_rawDescGZIP(), []int{1, 0}
+}
+
 // What a site does with a request. A site file is this message as YAML or JSON.
+// All of its text is literal: nothing in it expands.
 type SiteConfig struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The servers behind the site, by a name that routes use. Up to 16.
+	// The servers behind the site, by a name that routes use. Up to 16. A site whose
+	// routes only redirect or respond needs none.
 	Origins map[string]*Origin `protobuf:"bytes,1,rep,name=origins,proto3" json:"origins,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Tried in order; the first that matches wins, and with none the answer is
 	// 404. Up to 64. A site with one origin needs no routes.
 	Routes []*Route `protobuf:"bytes,2,rep,name=routes,proto3" json:"routes,omitempty"`
 	// Changes to the headers of every response.
 	ResponseHeaders *HeaderChanges `protobuf:"bytes,3,opt,name=response_headers,json=responseHeaders,proto3" json:"response_headers,omitempty"`
+	// Changes to the headers of every request that goes to an origin.
+	RequestHeaders *HeaderChanges `protobuf:"bytes,4,opt,name=request_headers,json=requestHeaders,proto3" json:"request_headers,omitempty"`
+	// Adds Strict-Transport-Security to every response.
+	Hsts *Hsts `protobuf:"bytes,5,opt,name=hsts,proto3" json:"hsts,omitempty"`
+	// Compresses text for visitors that accept it, unless the origin already has.
+	Compression bool `protobuf:"varint,6,opt,name=compression,proto3" json:"compression,omitempty"`
 	// Fields of Envoy's VirtualHost, in its JSON form, for what this message lacks.
 	// Only the operator writes a site that has any.
 	Envoy         *structpb.Struct `protobuf:"bytes,15,opt,name=envoy,proto3" json:"envoy,omitempty"`
@@ -92,6 +153,27 @@ func (x *SiteConfig) GetResponseHeaders() *HeaderChanges {
 	return nil
 }
 
+func (x *SiteConfig) GetRequestHeaders() *HeaderChanges {
+	if x != nil {
+		return x.RequestHeaders
+	}
+	return nil
+}
+
+func (x *SiteConfig) GetHsts() *Hsts {
+	if x != nil {
+		return x.Hsts
+	}
+	return nil
+}
+
+func (x *SiteConfig) GetCompression() bool {
+	if x != nil {
+		return x.Compression
+	}
+	return false
+}
+
 func (x *SiteConfig) GetEnvoy() *structpb.Struct {
 	if x != nil {
 		return x.Envoy
@@ -99,13 +181,19 @@ func (x *SiteConfig) GetEnvoy() *structpb.Struct {
 	return nil
 }
 
-// A server that requests are sent to, with the visitor's Host header.
+// Servers that give the same answers. Set one of url and urls.
 type Origin struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// "http://HOST[:PORT]" or "https://HOST[:PORT]", with no path.
 	Url string `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
 	// How an https origin is verified.
-	Tls           *OriginTls `protobuf:"bytes,2,opt,name=tls,proto3" json:"tls,omitempty"`
+	Tls *OriginTls `protobuf:"bytes,2,opt,name=tls,proto3" json:"tls,omitempty"`
+	// Several URLs of one scheme, whose addresses take requests in turn.
+	Urls []string `protobuf:"bytes,3,rep,name=urls,proto3" json:"urls,omitempty"`
+	// URLs of that scheme too, for when the others cannot be reached.
+	BackupUrls []string `protobuf:"bytes,4,rep,name=backup_urls,json=backupUrls,proto3" json:"backup_urls,omitempty"`
+	// HTTP1 if unset.
+	Protocol      Origin_Protocol `protobuf:"varint,5,opt,name=protocol,proto3,enum=shingle.v1.Origin_Protocol" json:"protocol,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -154,11 +242,32 @@ func (x *Origin) GetTls() *OriginTls {
 	return nil
 }
 
+func (x *Origin) GetUrls() []string {
+	if x != nil {
+		return x.Urls
+	}
+	return nil
+}
+
+func (x *Origin) GetBackupUrls() []string {
+	if x != nil {
+		return x.BackupUrls
+	}
+	return nil
+}
+
+func (x *Origin) GetProtocol() Origin_Protocol {
+	if x != nil {
+		return x.Protocol
+	}
+	return Origin_PROTOCOL_UNSPECIFIED
+}
+
 // An origin's certificate is always verified. This says against what.
 type OriginTls struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The name to send as SNI and to expect in the certificate. The URL's host if
-	// unset.
+	// The name to send as SNI and to expect in the certificate. Each URL's own host
+	// if unset.
 	ServerName string `protobuf:"bytes,1,opt,name=server_name,json=serverName,proto3" json:"server_name,omitempty"`
 	// The roots to trust, as PEM. Those of Envoy's machine if unset.
 	CaPem         string `protobuf:"bytes,2,opt,name=ca_pem,json=caPem,proto3" json:"ca_pem,omitempty"`
@@ -210,7 +319,7 @@ func (x *OriginTls) GetCaPem() string {
 	return ""
 }
 
-// Where matching requests go. Set one of origin and split.
+// What is done with matching requests. Set one of origin, split, redirect and respond.
 type Route struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Which requests the route takes. All of them if unset.
@@ -219,6 +328,25 @@ type Route struct {
 	Origin string `protobuf:"bytes,2,opt,name=origin,proto3" json:"origin,omitempty"`
 	// Origins that share the requests in proportion to their weights.
 	Split []*WeightedOrigin `protobuf:"bytes,3,rep,name=split,proto3" json:"split,omitempty"`
+	// Sends the visitor elsewhere.
+	Redirect *Redirect `protobuf:"bytes,4,opt,name=redirect,proto3" json:"redirect,omitempty"`
+	// Answers without an origin.
+	Respond *FixedResponse `protobuf:"bytes,5,opt,name=respond,proto3" json:"respond,omitempty"`
+	// Keeps each visitor with one origin of the split.
+	Sticky *Sticky `protobuf:"bytes,6,opt,name=sticky,proto3" json:"sticky,omitempty"`
+	// Changes the path or Host that the origin gets.
+	Rewrite *Rewrite `protobuf:"bytes,7,opt,name=rewrite,proto3" json:"rewrite,omitempty"`
+	// Changes to the request's headers, made after the site's.
+	RequestHeaders *HeaderChanges `protobuf:"bytes,8,opt,name=request_headers,json=requestHeaders,proto3" json:"request_headers,omitempty"`
+	// Changes to the response's headers, made after the site's.
+	ResponseHeaders *HeaderChanges `protobuf:"bytes,9,opt,name=response_headers,json=responseHeaders,proto3" json:"response_headers,omitempty"`
+	// The time from the end of the request to the end of the response, retries
+	// included. There is no limit if unset, as streams and downloads need.
+	Timeout *durationpb.Duration `protobuf:"bytes,10,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	// Ends a request or WebSocket on which nothing moves. 5 minutes if unset.
+	IdleTimeout *durationpb.Duration `protobuf:"bytes,11,opt,name=idle_timeout,json=idleTimeout,proto3" json:"idle_timeout,omitempty"`
+	// If unset, only a request that no origin has acted on is tried again.
+	Retry *Retry `protobuf:"bytes,12,opt,name=retry,proto3" json:"retry,omitempty"`
 	// Fields of Envoy's Route, like those of the site.
 	Envoy         *structpb.Struct `protobuf:"bytes,15,opt,name=envoy,proto3" json:"envoy,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -276,6 +404,69 @@ func (x *Route) GetSplit() []*WeightedOrigin {
 	return nil
 }
 
+func (x *Route) GetRedirect() *Redirect {
+	if x != nil {
+		return x.Redirect
+	}
+	return nil
+}
+
+func (x *Route) GetRespond() *FixedResponse {
+	if x != nil {
+		return x.Respond
+	}
+	return nil
+}
+
+func (x *Route) GetSticky() *Sticky {
+	if x != nil {
+		return x.Sticky
+	}
+	return nil
+}
+
+func (x *Route) GetRewrite() *Rewrite {
+	if x != nil {
+		return x.Rewrite
+	}
+	return nil
+}
+
+func (x *Route) GetRequestHeaders() *HeaderChanges {
+	if x != nil {
+		return x.RequestHeaders
+	}
+	return nil
+}
+
+func (x *Route) GetResponseHeaders() *HeaderChanges {
+	if x != nil {
+		return x.ResponseHeaders
+	}
+	return nil
+}
+
+func (x *Route) GetTimeout() *durationpb.Duration {
+	if x != nil {
+		return x.Timeout
+	}
+	return nil
+}
+
+func (x *Route) GetIdleTimeout() *durationpb.Duration {
+	if x != nil {
+		return x.IdleTimeout
+	}
+	return nil
+}
+
+func (x *Route) GetRetry() *Retry {
+	if x != nil {
+		return x.Retry
+	}
+	return nil
+}
+
 func (x *Route) GetEnvoy() *structpb.Struct {
 	if x != nil {
 		return x.Envoy
@@ -283,12 +474,23 @@ func (x *Route) GetEnvoy() *structpb.Struct {
 	return nil
 }
 
-// Conditions on a request, all of which must hold.
+// Conditions on a request, all of which must hold. Set at most one of prefix, exact
+// and regex, which look at the path without its query.
 type RouteMatch struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The path starts with this text, so "/api" also matches "/apis". It is
 	// literal, and may not end in "*".
-	Prefix        string `protobuf:"bytes,1,opt,name=prefix,proto3" json:"prefix,omitempty"`
+	Prefix string `protobuf:"bytes,1,opt,name=prefix,proto3" json:"prefix,omitempty"`
+	// The path is this text.
+	Exact *string `protobuf:"bytes,2,opt,name=exact,proto3,oneof" json:"exact,omitempty"`
+	// The whole path matches this RE2 expression.
+	Regex *string `protobuf:"bytes,3,opt,name=regex,proto3,oneof" json:"regex,omitempty"`
+	// The method is one of these.
+	Methods []string `protobuf:"bytes,4,rep,name=methods,proto3" json:"methods,omitempty"`
+	// Conditions on headers.
+	Headers []*ValueMatch `protobuf:"bytes,5,rep,name=headers,proto3" json:"headers,omitempty"`
+	// Conditions on query parameters, as they are spelled in the URL.
+	Query         []*ValueMatch `protobuf:"bytes,6,rep,name=query,proto3" json:"query,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -330,6 +532,180 @@ func (x *RouteMatch) GetPrefix() string {
 	return ""
 }
 
+func (x *RouteMatch) GetExact() string {
+	if x != nil && x.Exact != nil {
+		return *x.Exact
+	}
+	return ""
+}
+
+func (x *RouteMatch) GetRegex() string {
+	if x != nil && x.Regex != nil {
+		return *x.Regex
+	}
+	return ""
+}
+
+func (x *RouteMatch) GetMethods() []string {
+	if x != nil {
+		return x.Methods
+	}
+	return nil
+}
+
+func (x *RouteMatch) GetHeaders() []*ValueMatch {
+	if x != nil {
+		return x.Headers
+	}
+	return nil
+}
+
+func (x *RouteMatch) GetQuery() []*ValueMatch {
+	if x != nil {
+		return x.Query
+	}
+	return nil
+}
+
+// A condition on a header or query parameter.
+type ValueMatch struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its name. That of a header ignores case.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// What must be true of it.
+	//
+	// Types that are valid to be assigned to Test:
+	//
+	//	*ValueMatch_Exact
+	//	*ValueMatch_Prefix
+	//	*ValueMatch_Regex
+	//	*ValueMatch_Present
+	Test isValueMatch_Test `protobuf_oneof:"test"`
+	// Reverses exact, prefix or regex, taking a missing value as empty. Only for headers.
+	Negate        bool `protobuf:"varint,6,opt,name=negate,proto3" json:"negate,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ValueMatch) Reset() {
+	*x = ValueMatch{}
+	mi := &file_shingle_v1_site_config_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ValueMatch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ValueMatch) ProtoMessage() {}
+
+func (x *ValueMatch) ProtoReflect() protoreflect.Message {
+	mi := &file_shingle_v1_site_config_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ValueMatch.ProtoReflect.Descriptor instead.
+func (*ValueMatch) Descriptor() ([]byte, []int) {
+	return file_shingle_v1_site_config_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ValueMatch) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ValueMatch) GetTest() isValueMatch_Test {
+	if x != nil {
+		return x.Test
+	}
+	return nil
+}
+
+func (x *ValueMatch) GetExact() string {
+	if x != nil {
+		if x, ok := x.Test.(*ValueMatch_Exact); ok {
+			return x.Exact
+		}
+	}
+	return ""
+}
+
+func (x *ValueMatch) GetPrefix() string {
+	if x != nil {
+		if x, ok := x.Test.(*ValueMatch_Prefix); ok {
+			return x.Prefix
+		}
+	}
+	return ""
+}
+
+func (x *ValueMatch) GetRegex() string {
+	if x != nil {
+		if x, ok := x.Test.(*ValueMatch_Regex); ok {
+			return x.Regex
+		}
+	}
+	return ""
+}
+
+func (x *ValueMatch) GetPresent() bool {
+	if x != nil {
+		if x, ok := x.Test.(*ValueMatch_Present); ok {
+			return x.Present
+		}
+	}
+	return false
+}
+
+func (x *ValueMatch) GetNegate() bool {
+	if x != nil {
+		return x.Negate
+	}
+	return false
+}
+
+type isValueMatch_Test interface {
+	isValueMatch_Test()
+}
+
+type ValueMatch_Exact struct {
+	// The value is this text.
+	Exact string `protobuf:"bytes,2,opt,name=exact,proto3,oneof"`
+}
+
+type ValueMatch_Prefix struct {
+	// The value starts with this text.
+	Prefix string `protobuf:"bytes,3,opt,name=prefix,proto3,oneof"`
+}
+
+type ValueMatch_Regex struct {
+	// The whole value matches this RE2 expression.
+	Regex string `protobuf:"bytes,4,opt,name=regex,proto3,oneof"`
+}
+
+type ValueMatch_Present struct {
+	// It is there, with any value, or if false it is not.
+	Present bool `protobuf:"varint,5,opt,name=present,proto3,oneof"`
+}
+
+func (*ValueMatch_Exact) isValueMatch_Test() {}
+
+func (*ValueMatch_Prefix) isValueMatch_Test() {}
+
+func (*ValueMatch_Regex) isValueMatch_Test() {}
+
+func (*ValueMatch_Present) isValueMatch_Test() {}
+
 // One origin's share of a split.
 type WeightedOrigin struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -343,7 +719,7 @@ type WeightedOrigin struct {
 
 func (x *WeightedOrigin) Reset() {
 	*x = WeightedOrigin{}
-	mi := &file_shingle_v1_site_config_proto_msgTypes[5]
+	mi := &file_shingle_v1_site_config_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -355,7 +731,7 @@ func (x *WeightedOrigin) String() string {
 func (*WeightedOrigin) ProtoMessage() {}
 
 func (x *WeightedOrigin) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_site_config_proto_msgTypes[5]
+	mi := &file_shingle_v1_site_config_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -368,7 +744,7 @@ func (x *WeightedOrigin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WeightedOrigin.ProtoReflect.Descriptor instead.
 func (*WeightedOrigin) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_site_config_proto_rawDescGZIP(), []int{5}
+	return file_shingle_v1_site_config_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *WeightedOrigin) GetOrigin() string {
@@ -385,20 +761,381 @@ func (x *WeightedOrigin) GetWeight() int32 {
 	return 0
 }
 
+// A cookie that names a visitor's origin. It holds while that origin's weight is not 0.
+type Sticky struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The cookie's name. "shingle-origin" if unset.
+	Cookie string `protobuf:"bytes,1,opt,name=cookie,proto3" json:"cookie,omitempty"`
+	// How long browsers keep it. Until they are closed if unset.
+	MaxAge        *durationpb.Duration `protobuf:"bytes,2,opt,name=max_age,json=maxAge,proto3" json:"max_age,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Sticky) Reset() {
+	*x = Sticky{}
+	mi := &file_shingle_v1_site_config_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Sticky) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Sticky) ProtoMessage() {}
+
+func (x *Sticky) ProtoReflect() protoreflect.Message {
+	mi := &file_shingle_v1_site_config_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Sticky.ProtoReflect.Descriptor instead.
+func (*Sticky) Descriptor() ([]byte, []int) {
+	return file_shingle_v1_site_config_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Sticky) GetCookie() string {
+	if x != nil {
+		return x.Cookie
+	}
+	return ""
+}
+
+func (x *Sticky) GetMaxAge() *durationpb.Duration {
+	if x != nil {
+		return x.MaxAge
+	}
+	return nil
+}
+
+// Where a visitor is sent: to url, or else to the URL that was asked for with some
+// of its parts replaced.
+type Redirect struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The whole target: an http or https URL, or a path with any query.
+	Url string `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
+	// Replaces the hostname.
+	Hostname string `protobuf:"bytes,2,opt,name=hostname,proto3" json:"hostname,omitempty"`
+	// Replaces the whole path.
+	Path string `protobuf:"bytes,3,opt,name=path,proto3" json:"path,omitempty"`
+	// Or replaces the prefix that the route matched.
+	Prefix string `protobuf:"bytes,4,opt,name=prefix,proto3" json:"prefix,omitempty"`
+	// Leaves out the query.
+	DropQuery bool `protobuf:"varint,5,opt,name=drop_query,json=dropQuery,proto3" json:"drop_query,omitempty"`
+	// 301, 302, 303, 307 or 308. If unset, 308.
+	Status        int32 `protobuf:"varint,6,opt,name=status,proto3" json:"status,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Redirect) Reset() {
+	*x = Redirect{}
+	mi := &file_shingle_v1_site_config_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Redirect) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Redirect) ProtoMessage() {}
+
+func (x *Redirect) ProtoReflect() protoreflect.Message {
+	mi := &file_shingle_v1_site_config_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Redirect.ProtoReflect.Descriptor instead.
+func (*Redirect) Descriptor() ([]byte, []int) {
+	return file_shingle_v1_site_config_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Redirect) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *Redirect) GetHostname() string {
+	if x != nil {
+		return x.Hostname
+	}
+	return ""
+}
+
+func (x *Redirect) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *Redirect) GetPrefix() string {
+	if x != nil {
+		return x.Prefix
+	}
+	return ""
+}
+
+func (x *Redirect) GetDropQuery() bool {
+	if x != nil {
+		return x.DropQuery
+	}
+	return false
+}
+
+func (x *Redirect) GetStatus() int32 {
+	if x != nil {
+		return x.Status
+	}
+	return 0
+}
+
+// An answer that Envoy gives by itself.
+type FixedResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// From 200 to 599, but not a redirect. If unset, 200.
+	Status int32 `protobuf:"varint,1,opt,name=status,proto3" json:"status,omitempty"`
+	// Up to 4 KiB.
+	Body string `protobuf:"bytes,2,opt,name=body,proto3" json:"body,omitempty"`
+	// The body's type. "text/plain; charset=utf-8" if unset.
+	ContentType   string `protobuf:"bytes,3,opt,name=content_type,json=contentType,proto3" json:"content_type,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FixedResponse) Reset() {
+	*x = FixedResponse{}
+	mi := &file_shingle_v1_site_config_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FixedResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FixedResponse) ProtoMessage() {}
+
+func (x *FixedResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shingle_v1_site_config_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FixedResponse.ProtoReflect.Descriptor instead.
+func (*FixedResponse) Descriptor() ([]byte, []int) {
+	return file_shingle_v1_site_config_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *FixedResponse) GetStatus() int32 {
+	if x != nil {
+		return x.Status
+	}
+	return 0
+}
+
+func (x *FixedResponse) GetBody() string {
+	if x != nil {
+		return x.Body
+	}
+	return ""
+}
+
+func (x *FixedResponse) GetContentType() string {
+	if x != nil {
+		return x.ContentType
+	}
+	return ""
+}
+
+// Changes to what an origin is asked for. The query is kept.
+type Rewrite struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Replaces the whole path.
+	Path string `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	// Or replaces the prefix that the route matched.
+	Prefix string `protobuf:"bytes,2,opt,name=prefix,proto3" json:"prefix,omitempty"`
+	// Replaces the Host header. The visitor's is then in X-Forwarded-Host.
+	Host string `protobuf:"bytes,3,opt,name=host,proto3" json:"host,omitempty"`
+	// Or replaces it with the host and port of the URL that the request goes to.
+	HostFromUrl   bool `protobuf:"varint,4,opt,name=host_from_url,json=hostFromUrl,proto3" json:"host_from_url,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Rewrite) Reset() {
+	*x = Rewrite{}
+	mi := &file_shingle_v1_site_config_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rewrite) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rewrite) ProtoMessage() {}
+
+func (x *Rewrite) ProtoReflect() protoreflect.Message {
+	mi := &file_shingle_v1_site_config_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rewrite.ProtoReflect.Descriptor instead.
+func (*Rewrite) Descriptor() ([]byte, []int) {
+	return file_shingle_v1_site_config_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Rewrite) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *Rewrite) GetPrefix() string {
+	if x != nil {
+		return x.Prefix
+	}
+	return ""
+}
+
+func (x *Rewrite) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *Rewrite) GetHostFromUrl() bool {
+	if x != nil {
+		return x.HostFromUrl
+	}
+	return false
+}
+
+// When a request is sent again, to another address if there is one. One that could
+// not be delivered always is. The other causes repeat a request that the origin may
+// have acted on, whatever its method.
+type Retry struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The most tries, the first included: from 1, for no retries, to 5. If unset, 4.
+	Attempts int32 `protobuf:"varint,1,opt,name=attempts,proto3" json:"attempts,omitempty"`
+	// Also after a response with one of these statuses, from 400 to 599.
+	OnStatuses []int32 `protobuf:"varint,2,rep,packed,name=on_statuses,json=onStatuses,proto3" json:"on_statuses,omitempty"`
+	// Also after the origin hangs up without a response.
+	OnReset bool `protobuf:"varint,3,opt,name=on_reset,json=onReset,proto3" json:"on_reset,omitempty"`
+	// Also after this long without the start of a response. It implies on_reset.
+	PerTryTimeout *durationpb.Duration `protobuf:"bytes,4,opt,name=per_try_timeout,json=perTryTimeout,proto3" json:"per_try_timeout,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Retry) Reset() {
+	*x = Retry{}
+	mi := &file_shingle_v1_site_config_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Retry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Retry) ProtoMessage() {}
+
+func (x *Retry) ProtoReflect() protoreflect.Message {
+	mi := &file_shingle_v1_site_config_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Retry.ProtoReflect.Descriptor instead.
+func (*Retry) Descriptor() ([]byte, []int) {
+	return file_shingle_v1_site_config_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Retry) GetAttempts() int32 {
+	if x != nil {
+		return x.Attempts
+	}
+	return 0
+}
+
+func (x *Retry) GetOnStatuses() []int32 {
+	if x != nil {
+		return x.OnStatuses
+	}
+	return nil
+}
+
+func (x *Retry) GetOnReset() bool {
+	if x != nil {
+		return x.OnReset
+	}
+	return false
+}
+
+func (x *Retry) GetPerTryTimeout() *durationpb.Duration {
+	if x != nil {
+		return x.PerTryTimeout
+	}
+	return nil
+}
+
 // Changes to a set of headers. Values are literal text.
 type HeaderChanges struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Headers to add, in place of any with the same name.
 	Set map[string]string `protobuf:"bytes,1,rep,name=set,proto3" json:"set,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Headers to take out.
-	Remove        []string `protobuf:"bytes,2,rep,name=remove,proto3" json:"remove,omitempty"`
+	Remove []string `protobuf:"bytes,2,rep,name=remove,proto3" json:"remove,omitempty"`
+	// Headers to add, beside any with the same name.
+	Add           map[string]string `protobuf:"bytes,3,rep,name=add,proto3" json:"add,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *HeaderChanges) Reset() {
 	*x = HeaderChanges{}
-	mi := &file_shingle_v1_site_config_proto_msgTypes[6]
+	mi := &file_shingle_v1_site_config_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -410,7 +1147,7 @@ func (x *HeaderChanges) String() string {
 func (*HeaderChanges) ProtoMessage() {}
 
 func (x *HeaderChanges) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_site_config_proto_msgTypes[6]
+	mi := &file_shingle_v1_site_config_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -423,7 +1160,7 @@ func (x *HeaderChanges) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeaderChanges.ProtoReflect.Descriptor instead.
 func (*HeaderChanges) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_site_config_proto_rawDescGZIP(), []int{6}
+	return file_shingle_v1_site_config_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *HeaderChanges) GetSet() map[string]string {
@@ -436,6 +1173,13 @@ func (x *HeaderChanges) GetSet() map[string]string {
 func (x *HeaderChanges) GetRemove() []string {
 	if x != nil {
 		return x.Remove
+	}
+	return nil
+}
+
+func (x *HeaderChanges) GetAdd() map[string]string {
+	if x != nil {
+		return x.Add
 	}
 	return nil
 }
@@ -455,7 +1199,7 @@ type Hsts struct {
 
 func (x *Hsts) Reset() {
 	*x = Hsts{}
-	mi := &file_shingle_v1_site_config_proto_msgTypes[7]
+	mi := &file_shingle_v1_site_config_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -467,7 +1211,7 @@ func (x *Hsts) String() string {
 func (*Hsts) ProtoMessage() {}
 
 func (x *Hsts) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_site_config_proto_msgTypes[7]
+	mi := &file_shingle_v1_site_config_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -480,7 +1224,7 @@ func (x *Hsts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hsts.ProtoReflect.Descriptor instead.
 func (*Hsts) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_site_config_proto_rawDescGZIP(), []int{7}
+	return file_shingle_v1_site_config_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Hsts) GetMaxAge() *durationpb.Duration {
@@ -509,38 +1253,105 @@ var File_shingle_v1_site_config_proto protoreflect.FileDescriptor
 const file_shingle_v1_site_config_proto_rawDesc = "" +
 	"\n" +
 	"\x1cshingle/v1/site_config.proto\x12\n" +
-	"shingle.v1\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xc1\x02\n" +
+	"shingle.v1\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xc7\x03\n" +
 	"\n" +
-	"SiteConfig\x12C\n" +
-	"\aorigins\x18\x01 \x03(\v2#.shingle.v1.SiteConfig.OriginsEntryB\x04\xe2A\x01\x02R\aorigins\x12)\n" +
+	"SiteConfig\x12=\n" +
+	"\aorigins\x18\x01 \x03(\v2#.shingle.v1.SiteConfig.OriginsEntryR\aorigins\x12)\n" +
 	"\x06routes\x18\x02 \x03(\v2\x11.shingle.v1.RouteR\x06routes\x12D\n" +
-	"\x10response_headers\x18\x03 \x01(\v2\x19.shingle.v1.HeaderChangesR\x0fresponseHeaders\x12-\n" +
+	"\x10response_headers\x18\x03 \x01(\v2\x19.shingle.v1.HeaderChangesR\x0fresponseHeaders\x12B\n" +
+	"\x0frequest_headers\x18\x04 \x01(\v2\x19.shingle.v1.HeaderChangesR\x0erequestHeaders\x12$\n" +
+	"\x04hsts\x18\x05 \x01(\v2\x10.shingle.v1.HstsR\x04hsts\x12 \n" +
+	"\vcompression\x18\x06 \x01(\bR\vcompression\x12-\n" +
 	"\x05envoy\x18\x0f \x01(\v2\x17.google.protobuf.StructR\x05envoy\x1aN\n" +
 	"\fOriginsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12(\n" +
-	"\x05value\x18\x02 \x01(\v2\x12.shingle.v1.OriginR\x05value:\x028\x01\"I\n" +
-	"\x06Origin\x12\x16\n" +
-	"\x03url\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x03url\x12'\n" +
-	"\x03tls\x18\x02 \x01(\v2\x15.shingle.v1.OriginTlsR\x03tls\"C\n" +
+	"\x05value\x18\x02 \x01(\v2\x12.shingle.v1.OriginR\x05value:\x028\x01\"\xed\x01\n" +
+	"\x06Origin\x12\x10\n" +
+	"\x03url\x18\x01 \x01(\tR\x03url\x12'\n" +
+	"\x03tls\x18\x02 \x01(\v2\x15.shingle.v1.OriginTlsR\x03tls\x12\x12\n" +
+	"\x04urls\x18\x03 \x03(\tR\x04urls\x12\x1f\n" +
+	"\vbackup_urls\x18\x04 \x03(\tR\n" +
+	"backupUrls\x127\n" +
+	"\bprotocol\x18\x05 \x01(\x0e2\x1b.shingle.v1.Origin.ProtocolR\bprotocol\":\n" +
+	"\bProtocol\x12\x18\n" +
+	"\x14PROTOCOL_UNSPECIFIED\x10\x00\x12\t\n" +
+	"\x05HTTP1\x10\x01\x12\t\n" +
+	"\x05HTTP2\x10\x02\"C\n" +
 	"\tOriginTls\x12\x1f\n" +
 	"\vserver_name\x18\x01 \x01(\tR\n" +
 	"serverName\x12\x15\n" +
-	"\x06ca_pem\x18\x02 \x01(\tR\x05caPem\"\xae\x01\n" +
+	"\x06ca_pem\x18\x02 \x01(\tR\x05caPem\"\x96\x05\n" +
 	"\x05Route\x12,\n" +
 	"\x05match\x18\x01 \x01(\v2\x16.shingle.v1.RouteMatchR\x05match\x12\x16\n" +
 	"\x06origin\x18\x02 \x01(\tR\x06origin\x120\n" +
-	"\x05split\x18\x03 \x03(\v2\x1a.shingle.v1.WeightedOriginR\x05split\x12-\n" +
-	"\x05envoy\x18\x0f \x01(\v2\x17.google.protobuf.StructR\x05envoy\"$\n" +
+	"\x05split\x18\x03 \x03(\v2\x1a.shingle.v1.WeightedOriginR\x05split\x120\n" +
+	"\bredirect\x18\x04 \x01(\v2\x14.shingle.v1.RedirectR\bredirect\x123\n" +
+	"\arespond\x18\x05 \x01(\v2\x19.shingle.v1.FixedResponseR\arespond\x12*\n" +
+	"\x06sticky\x18\x06 \x01(\v2\x12.shingle.v1.StickyR\x06sticky\x12-\n" +
+	"\arewrite\x18\a \x01(\v2\x13.shingle.v1.RewriteR\arewrite\x12B\n" +
+	"\x0frequest_headers\x18\b \x01(\v2\x19.shingle.v1.HeaderChangesR\x0erequestHeaders\x12D\n" +
+	"\x10response_headers\x18\t \x01(\v2\x19.shingle.v1.HeaderChangesR\x0fresponseHeaders\x123\n" +
+	"\atimeout\x18\n" +
+	" \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12<\n" +
+	"\fidle_timeout\x18\v \x01(\v2\x19.google.protobuf.DurationR\vidleTimeout\x12'\n" +
+	"\x05retry\x18\f \x01(\v2\x11.shingle.v1.RetryR\x05retry\x12-\n" +
+	"\x05envoy\x18\x0f \x01(\v2\x17.google.protobuf.StructR\x05envoy\"\xe8\x01\n" +
 	"\n" +
 	"RouteMatch\x12\x16\n" +
-	"\x06prefix\x18\x01 \x01(\tR\x06prefix\"F\n" +
+	"\x06prefix\x18\x01 \x01(\tR\x06prefix\x12\x19\n" +
+	"\x05exact\x18\x02 \x01(\tH\x00R\x05exact\x88\x01\x01\x12\x19\n" +
+	"\x05regex\x18\x03 \x01(\tH\x01R\x05regex\x88\x01\x01\x12\x18\n" +
+	"\amethods\x18\x04 \x03(\tR\amethods\x120\n" +
+	"\aheaders\x18\x05 \x03(\v2\x16.shingle.v1.ValueMatchR\aheaders\x12,\n" +
+	"\x05query\x18\x06 \x03(\v2\x16.shingle.v1.ValueMatchR\x05queryB\b\n" +
+	"\x06_exactB\b\n" +
+	"\x06_regex\"\xac\x01\n" +
+	"\n" +
+	"ValueMatch\x12\x18\n" +
+	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\x12\x16\n" +
+	"\x05exact\x18\x02 \x01(\tH\x00R\x05exact\x12\x18\n" +
+	"\x06prefix\x18\x03 \x01(\tH\x00R\x06prefix\x12\x16\n" +
+	"\x05regex\x18\x04 \x01(\tH\x00R\x05regex\x12\x1a\n" +
+	"\apresent\x18\x05 \x01(\bH\x00R\apresent\x12\x16\n" +
+	"\x06negate\x18\x06 \x01(\bR\x06negateB\x06\n" +
+	"\x04test\"F\n" +
 	"\x0eWeightedOrigin\x12\x1c\n" +
 	"\x06origin\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x06origin\x12\x16\n" +
-	"\x06weight\x18\x02 \x01(\x05R\x06weight\"\x95\x01\n" +
+	"\x06weight\x18\x02 \x01(\x05R\x06weight\"T\n" +
+	"\x06Sticky\x12\x16\n" +
+	"\x06cookie\x18\x01 \x01(\tR\x06cookie\x122\n" +
+	"\amax_age\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x06maxAge\"\x9b\x01\n" +
+	"\bRedirect\x12\x10\n" +
+	"\x03url\x18\x01 \x01(\tR\x03url\x12\x1a\n" +
+	"\bhostname\x18\x02 \x01(\tR\bhostname\x12\x12\n" +
+	"\x04path\x18\x03 \x01(\tR\x04path\x12\x16\n" +
+	"\x06prefix\x18\x04 \x01(\tR\x06prefix\x12\x1d\n" +
+	"\n" +
+	"drop_query\x18\x05 \x01(\bR\tdropQuery\x12\x16\n" +
+	"\x06status\x18\x06 \x01(\x05R\x06status\"^\n" +
+	"\rFixedResponse\x12\x16\n" +
+	"\x06status\x18\x01 \x01(\x05R\x06status\x12\x12\n" +
+	"\x04body\x18\x02 \x01(\tR\x04body\x12!\n" +
+	"\fcontent_type\x18\x03 \x01(\tR\vcontentType\"m\n" +
+	"\aRewrite\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
+	"\x06prefix\x18\x02 \x01(\tR\x06prefix\x12\x12\n" +
+	"\x04host\x18\x03 \x01(\tR\x04host\x12\"\n" +
+	"\rhost_from_url\x18\x04 \x01(\bR\vhostFromUrl\"\xa2\x01\n" +
+	"\x05Retry\x12\x1a\n" +
+	"\battempts\x18\x01 \x01(\x05R\battempts\x12\x1f\n" +
+	"\von_statuses\x18\x02 \x03(\x05R\n" +
+	"onStatuses\x12\x19\n" +
+	"\bon_reset\x18\x03 \x01(\bR\aonReset\x12A\n" +
+	"\x0fper_try_timeout\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\rperTryTimeout\"\x83\x02\n" +
 	"\rHeaderChanges\x124\n" +
 	"\x03set\x18\x01 \x03(\v2\".shingle.v1.HeaderChanges.SetEntryR\x03set\x12\x16\n" +
-	"\x06remove\x18\x02 \x03(\tR\x06remove\x1a6\n" +
+	"\x06remove\x18\x02 \x03(\tR\x06remove\x124\n" +
+	"\x03add\x18\x03 \x03(\v2\".shingle.v1.HeaderChanges.AddEntryR\x03add\x1a6\n" +
 	"\bSetEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a6\n" +
+	"\bAddEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x83\x01\n" +
 	"\x04Hsts\x122\n" +
@@ -560,38 +1371,64 @@ func file_shingle_v1_site_config_proto_rawDescGZIP() []byte {
 	return file_shingle_v1_site_config_proto_rawDescData
 }
 
-var file_shingle_v1_site_config_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_shingle_v1_site_config_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_shingle_v1_site_config_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_shingle_v1_site_config_proto_goTypes = []any{
-	(*SiteConfig)(nil),          // 0: shingle.v1.SiteConfig
-	(*Origin)(nil),              // 1: shingle.v1.Origin
-	(*OriginTls)(nil),           // 2: shingle.v1.OriginTls
-	(*Route)(nil),               // 3: shingle.v1.Route
-	(*RouteMatch)(nil),          // 4: shingle.v1.RouteMatch
-	(*WeightedOrigin)(nil),      // 5: shingle.v1.WeightedOrigin
-	(*HeaderChanges)(nil),       // 6: shingle.v1.HeaderChanges
-	(*Hsts)(nil),                // 7: shingle.v1.Hsts
-	nil,                         // 8: shingle.v1.SiteConfig.OriginsEntry
-	nil,                         // 9: shingle.v1.HeaderChanges.SetEntry
-	(*structpb.Struct)(nil),     // 10: google.protobuf.Struct
-	(*durationpb.Duration)(nil), // 11: google.protobuf.Duration
+	(Origin_Protocol)(0),        // 0: shingle.v1.Origin.Protocol
+	(*SiteConfig)(nil),          // 1: shingle.v1.SiteConfig
+	(*Origin)(nil),              // 2: shingle.v1.Origin
+	(*OriginTls)(nil),           // 3: shingle.v1.OriginTls
+	(*Route)(nil),               // 4: shingle.v1.Route
+	(*RouteMatch)(nil),          // 5: shingle.v1.RouteMatch
+	(*ValueMatch)(nil),          // 6: shingle.v1.ValueMatch
+	(*WeightedOrigin)(nil),      // 7: shingle.v1.WeightedOrigin
+	(*Sticky)(nil),              // 8: shingle.v1.Sticky
+	(*Redirect)(nil),            // 9: shingle.v1.Redirect
+	(*FixedResponse)(nil),       // 10: shingle.v1.FixedResponse
+	(*Rewrite)(nil),             // 11: shingle.v1.Rewrite
+	(*Retry)(nil),               // 12: shingle.v1.Retry
+	(*HeaderChanges)(nil),       // 13: shingle.v1.HeaderChanges
+	(*Hsts)(nil),                // 14: shingle.v1.Hsts
+	nil,                         // 15: shingle.v1.SiteConfig.OriginsEntry
+	nil,                         // 16: shingle.v1.HeaderChanges.SetEntry
+	nil,                         // 17: shingle.v1.HeaderChanges.AddEntry
+	(*structpb.Struct)(nil),     // 18: google.protobuf.Struct
+	(*durationpb.Duration)(nil), // 19: google.protobuf.Duration
 }
 var file_shingle_v1_site_config_proto_depIdxs = []int32{
-	8,  // 0: shingle.v1.SiteConfig.origins:type_name -> shingle.v1.SiteConfig.OriginsEntry
-	3,  // 1: shingle.v1.SiteConfig.routes:type_name -> shingle.v1.Route
-	6,  // 2: shingle.v1.SiteConfig.response_headers:type_name -> shingle.v1.HeaderChanges
-	10, // 3: shingle.v1.SiteConfig.envoy:type_name -> google.protobuf.Struct
-	2,  // 4: shingle.v1.Origin.tls:type_name -> shingle.v1.OriginTls
-	4,  // 5: shingle.v1.Route.match:type_name -> shingle.v1.RouteMatch
-	5,  // 6: shingle.v1.Route.split:type_name -> shingle.v1.WeightedOrigin
-	10, // 7: shingle.v1.Route.envoy:type_name -> google.protobuf.Struct
-	9,  // 8: shingle.v1.HeaderChanges.set:type_name -> shingle.v1.HeaderChanges.SetEntry
-	11, // 9: shingle.v1.Hsts.max_age:type_name -> google.protobuf.Duration
-	1,  // 10: shingle.v1.SiteConfig.OriginsEntry.value:type_name -> shingle.v1.Origin
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	15, // 0: shingle.v1.SiteConfig.origins:type_name -> shingle.v1.SiteConfig.OriginsEntry
+	4,  // 1: shingle.v1.SiteConfig.routes:type_name -> shingle.v1.Route
+	13, // 2: shingle.v1.SiteConfig.response_headers:type_name -> shingle.v1.HeaderChanges
+	13, // 3: shingle.v1.SiteConfig.request_headers:type_name -> shingle.v1.HeaderChanges
+	14, // 4: shingle.v1.SiteConfig.hsts:type_name -> shingle.v1.Hsts
+	18, // 5: shingle.v1.SiteConfig.envoy:type_name -> google.protobuf.Struct
+	3,  // 6: shingle.v1.Origin.tls:type_name -> shingle.v1.OriginTls
+	0,  // 7: shingle.v1.Origin.protocol:type_name -> shingle.v1.Origin.Protocol
+	5,  // 8: shingle.v1.Route.match:type_name -> shingle.v1.RouteMatch
+	7,  // 9: shingle.v1.Route.split:type_name -> shingle.v1.WeightedOrigin
+	9,  // 10: shingle.v1.Route.redirect:type_name -> shingle.v1.Redirect
+	10, // 11: shingle.v1.Route.respond:type_name -> shingle.v1.FixedResponse
+	8,  // 12: shingle.v1.Route.sticky:type_name -> shingle.v1.Sticky
+	11, // 13: shingle.v1.Route.rewrite:type_name -> shingle.v1.Rewrite
+	13, // 14: shingle.v1.Route.request_headers:type_name -> shingle.v1.HeaderChanges
+	13, // 15: shingle.v1.Route.response_headers:type_name -> shingle.v1.HeaderChanges
+	19, // 16: shingle.v1.Route.timeout:type_name -> google.protobuf.Duration
+	19, // 17: shingle.v1.Route.idle_timeout:type_name -> google.protobuf.Duration
+	12, // 18: shingle.v1.Route.retry:type_name -> shingle.v1.Retry
+	18, // 19: shingle.v1.Route.envoy:type_name -> google.protobuf.Struct
+	6,  // 20: shingle.v1.RouteMatch.headers:type_name -> shingle.v1.ValueMatch
+	6,  // 21: shingle.v1.RouteMatch.query:type_name -> shingle.v1.ValueMatch
+	19, // 22: shingle.v1.Sticky.max_age:type_name -> google.protobuf.Duration
+	19, // 23: shingle.v1.Retry.per_try_timeout:type_name -> google.protobuf.Duration
+	16, // 24: shingle.v1.HeaderChanges.set:type_name -> shingle.v1.HeaderChanges.SetEntry
+	17, // 25: shingle.v1.HeaderChanges.add:type_name -> shingle.v1.HeaderChanges.AddEntry
+	19, // 26: shingle.v1.Hsts.max_age:type_name -> google.protobuf.Duration
+	2,  // 27: shingle.v1.SiteConfig.OriginsEntry.value:type_name -> shingle.v1.Origin
+	28, // [28:28] is the sub-list for method output_type
+	28, // [28:28] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_shingle_v1_site_config_proto_init() }
@@ -599,18 +1436,26 @@ func file_shingle_v1_site_config_proto_init() {
 	if File_shingle_v1_site_config_proto != nil {
 		return
 	}
+	file_shingle_v1_site_config_proto_msgTypes[4].OneofWrappers = []any{}
+	file_shingle_v1_site_config_proto_msgTypes[5].OneofWrappers = []any{
+		(*ValueMatch_Exact)(nil),
+		(*ValueMatch_Prefix)(nil),
+		(*ValueMatch_Regex)(nil),
+		(*ValueMatch_Present)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shingle_v1_site_config_proto_rawDesc), len(file_shingle_v1_site_config_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   10,
+			NumEnums:      1,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_shingle_v1_site_config_proto_goTypes,
 		DependencyIndexes: file_shingle_v1_site_config_proto_depIdxs,
+		EnumInfos:         file_shingle_v1_site_config_proto_enumTypes,
 		MessageInfos:      file_shingle_v1_site_config_proto_msgTypes,
 	}.Build()
 	File_shingle_v1_site_config_proto = out.File
