@@ -1,18 +1,24 @@
 package ondemand
 
-import "github.com/shingle-proxy/shingle/internal/hostname"
+import (
+	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/render"
+)
 
-// A Barrier finds out when an Envoy has caught up on some names. It is part of its
+// A Barrier finds out when an Envoy has caught up on a change. It is part of its
 // [Stream]'s state, though the stream keeps no hold on it.
 type Barrier struct {
-	stream *Stream
-	hosts  []*host // those that have yet to be seen settled
+	stream  *Stream
+	changed model.Key
+	hosts   []*host // those that have yet to be seen settled
 }
 
-// Barrier returns a barrier for the entries that the catalog has for names now.
-// Names that Envoy does not hold are already through, as it would get them on asking.
-func (s *Stream) Barrier(names ...hostname.Name) *Barrier {
-	b := &Barrier{stream: s}
+// Barrier returns a barrier for the entries that the catalog has now for names, which a
+// changed record feeds. Those that Envoy does not hold are already through, as it would
+// get them on asking.
+func (s *Stream) Barrier(changed model.Key, names ...hostname.Name) *Barrier {
+	b := &Barrier{stream: s, changed: changed}
 	for _, name := range names {
 		if h := s.hosts[name]; h != nil {
 			s.queue.add(h)
@@ -22,20 +28,22 @@ func (s *Stream) Barrier(names ...hostname.Name) *Barrier {
 	return b
 }
 
-// Passed reports whether Envoy has answered for all of the names. If it rejected one,
-// or the listener that they all need, that ends the wait, and the reason is not empty.
-func (b *Barrier) Passed() (passed bool, reason string) {
-	if b.stream.deaf != "" {
-		return true, b.stream.deaf
+// Passed reports whether Envoy has answered for all of the names. If it rejected the
+// change, or the listener that they all need, it also says why, though not who it is.
+func (b *Barrier) Passed() (passed bool, rejected *model.RejectedError) {
+	if reason := b.stream.listening[render.HTTPSListener].reason; reason != "" { // as when its port is taken
+		return true, &model.RejectedError{Reason: reason}
 	}
 	for ; len(b.hosts) > 0; b.hosts = b.hosts[1:] {
 		h := b.hosts[0]
 		if h.urgent || h.background || h.blocked || h.inFlight > 0 {
-			return false, ""
+			return false, nil
 		}
-		if h.problem != "" {
-			return true, h.problem
+		for _, p := range h.problems {
+			if p.concerns(b.changed) {
+				return true, &model.RejectedError{Reason: p.reason, Culprit: p.culprit}
+			}
 		}
 	}
-	return true, ""
+	return true, nil
 }

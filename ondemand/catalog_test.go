@@ -45,8 +45,17 @@ func secret(label string) *render.Resource {
 
 func at(revision int) model.Position { return model.Position{Epoch: 1, Revision: int64(revision)} }
 
+var label = render.NewLabel("acme", nil)
+
+// served returns an entry whose site is named for its description. One with "raw" in that is untried.
 func served(siteDescription, secretLabel string, revision int) ondemand.Entry {
-	return ondemand.Entry{Known: true, Site: site(siteDescription), Secret: secret(secretLabel), Position: at(revision)}
+	return ondemand.Entry{
+		Known: true, Site: site(siteDescription), Label: label, Secret: secret(secretLabel), Position: at(revision),
+		From: ondemand.Provenance{
+			Site:    model.Version{Key: model.Key{Kind: model.KindSite, ID: siteDescription}, Number: 1},
+			Untried: strings.Contains(siteDescription, "raw"),
+		},
+	}
 }
 
 // A source is a table of entries, in which a name is absent unless it is set. It panics
@@ -55,16 +64,22 @@ type source struct {
 	mu       sync.Mutex
 	entries  map[hostname.Name]ondemand.Entry
 	watchers []*watcher
+	// fallbacks has the last good versions, by the sites that they stand in for.
+	fallbacks map[model.Version]ondemand.Entry
 	// afterLookup, if set, may change the entry that has just been looked up.
 	afterLookup func(hostname.Name)
 }
 
-func newSource() *source { return &source{entries: make(map[hostname.Name]ondemand.Entry)} }
+func newSource() *source {
+	return &source{entries: make(map[hostname.Name]ondemand.Entry), fallbacks: make(map[model.Version]ondemand.Entry)}
+}
 
 func (s *source) set(name string, entry ondemand.Entry) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	host := hostname.MustParse(name)
+	entry.From.Domain = model.Version{Key: model.DomainKey(host), Number: 1}
+	entry.From.Lender = entry.From.Domain
 	s.entries[host] = entry
 	for _, w := range s.watchers {
 		if w.watched[host] {
@@ -142,6 +157,19 @@ func (w *watcher) Lookup(name hostname.Name) ondemand.Entry {
 		defer w.source.afterLookup(name)
 	}
 	return w.source.entry(name)
+}
+
+func (w *watcher) Fallback(name hostname.Name) ondemand.Entry {
+	w.expect(name, true, "Fallback", func() {})
+	entry := w.source.entry(name)
+	good, ok := w.source.fallbacks[entry.From.Site]
+	if !ok {
+		good = ondemand.Entry{Known: true, Site: render.Unavailable}
+	}
+	if entry.Site != nil {
+		entry.Site, entry.From.Site, entry.From.Untried = good.Site, good.From.Site, false
+	}
+	return entry
 }
 
 func (w *watcher) Wake() <-chan struct{} { return w.wake }

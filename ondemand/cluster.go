@@ -1,28 +1,35 @@
 package ondemand
 
 import (
-	"container/list"
-	"slices"
-	"strings"
 	"time"
 
+	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/render"
 )
 
-// clusterLinger is how long a cluster stays once no routes name it. Envoy acknowledges
-// new routes before its workers use them, and a request that has already been given
-// the old ones gets 503 if their cluster is gone.
-const clusterLinger = 30 * time.Second
+// clusterGrace is how long a cluster waits for the first routes that name it.
+const clusterGrace = 30 * time.Second
 
-// A cluster is shared by all the vhosts whose origins are equal.
+// A cluster is shared by all the routes whose origins are equal.
 type cluster struct {
 	slot
-	rejected rejection
-	waiters  map[*host]struct{} // to sync when Envoy next answers for it
+	waiters waiters // for Envoy's next answer about it
 
-	holds  int           // by vhosts, acked or in flight
-	idle   *list.Element // its place in Stream.idle, while there are no holds
-	expiry time.Time
+	holds       int       // by routes
+	needed      time.Time // until when requests may use it that had routes which have gone
+	appointment           // in Stream.idle, while there are no holds
+}
+
+// routes are one version of a site, shared by all the vhosts that have it.
+type routes struct {
+	hash     render.Hash
+	clusters []*cluster
+	// linger is how long the clusters outlast the routes. Envoy acknowledges new routes
+	// before its workers use them, and a request that has the old ones gets 503 if it
+	// starts, or tries again, once their cluster is gone.
+	linger time.Duration
+	holds  int  // by vhosts, acked or in flight
+	proven bool // Envoy has accepted them, for some host
 }
 
 func (s *Stream) receiveClusters(_ *Request, first bool, held holdings) {
@@ -30,23 +37,21 @@ func (s *Stream) receiveClusters(_ *Request, first bool, held holdings) {
 		return
 	}
 	s.outbox.add(delivery{step: sendClusters}) // Envoy starts on a response, even an empty one
+	s.legacy = &routes{linger: render.MaxLinger, holds: 1}
 	for _, name := range held.names() {
-		c := s.cluster(name)
+		c := s.holdCluster(name)
 		s.inherit(&c.slot, held[name])
-		if c.holds == 0 {
-			s.rest(c)
-		}
+		s.legacy.clusters = append(s.legacy.clusters, c)
 	}
+	s.releaseInherited()
 }
 
-// resolve notes that the clusters of an inherited vhost are known. With the last, the
-// idle ones start their time afresh, as the routes just replaced may have used them.
-func (s *Stream) resolve(v *vhost) {
-	v.unresolved = false
-	if s.unresolved--; s.unresolved == 0 {
-		for e := s.idle.Front(); e != nil; e = e.Next() {
-			e.Value.(*cluster).expiry = s.now.Add(clusterLinger)
-		}
+// releaseInherited lets go of the clusters that Envoy brought from an earlier stream,
+// once it is known which of them its hosts use.
+func (s *Stream) releaseInherited() {
+	if s.began[render.HostType] && s.unresolved == 0 {
+		s.release(s.legacy)
+		s.legacy = nil
 	}
 }
 
@@ -59,93 +64,82 @@ func (s *Stream) cluster(name string) *cluster {
 	return c
 }
 
-// syncClusters sends those of a site's clusters that Envoy lacks or has with other
+func (s *Stream) holdCluster(name string) *cluster {
+	c := s.cluster(name)
+	c.holds++
+	s.idle.remove(c)
+	return c
+}
+
+// syncClusters sends those of an entry's clusters that Envoy lacks or has with other
 // addresses, and reports whether it has accepted all of them in some form.
-func (s *Stream) syncClusters(h *host, wanted []render.Cluster) (clusters []*cluster, usable bool) {
-	clusters, usable = make([]*cluster, len(wanted)), true
-	for i, want := range wanted {
+func (s *Stream) syncClusters(h *host, entry Entry) (usable bool) {
+	usable = true
+	for _, want := range entry.Site.Clusters {
 		c := s.cluster(want.Name)
-		clusters[i] = c
-		switch {
+		switch reason := s.rejected.Get(content{hash: want.Hash}); {
 		case want.Hash == c.sent, want.Unresolved && c.sent != 0:
-		case want.Hash == c.rejected.hash:
-			h.problem = c.rejected.reason
+		case reason != "":
+			h.problems = append(h.problems, problem{reason: reason}) // only its addresses are, and it keeps the old
 		default:
-			s.outbox.add(c.track(delivery{step: sendClusters, body: want.Resource}, &c.rejected, func(bool) { s.wakeWaiters(c) }))
+			s.send(hostname.Name{}, &c.slot, delivery{step: sendClusters, body: want.Resource}, func(bool) { s.wake(&c.waiters) })
 		}
 		if c.inFlight > 0 {
-			if c.waiters == nil {
-				c.waiters = make(map[*host]struct{})
-			}
-			c.waiters[h] = struct{}{}
-			h.blocked = true
+			c.waiters.add(h)
 		}
 		usable = usable && c.acked != 0
 		if c.holds == 0 {
-			s.rest(c)
+			s.idle.set(c, later(c.needed, s.now.Add(clusterGrace)))
 		}
 	}
-	return clusters, usable
+	return usable
 }
 
-func (s *Stream) wakeWaiters(c *cluster) {
-	var hosts []*host
-	for h := range c.waiters {
-		if s.hosts[h.name] == h {
-			hosts = append(hosts, h)
+// hold returns a site's routes, which keep its clusters until they are released.
+func (s *Stream) hold(site *render.Site) *routes {
+	r := s.routes[site.Host.Hash]
+	if r == nil {
+		r = &routes{hash: site.Host.Hash, linger: site.Linger}
+		for _, c := range site.Clusters {
+			r.clusters = append(r.clusters, s.holdCluster(c.Name))
 		}
+		s.routes[r.hash] = r
 	}
-	c.waiters = nil
-	slices.SortFunc(hosts, func(a, b *host) int { return strings.Compare(a.name.String(), b.name.String()) })
-	for _, h := range hosts {
-		s.queue.add(h)
-	}
+	r.holds++
+	return r
 }
 
-func (s *Stream) hold(clusters []*cluster) {
-	for _, c := range clusters {
-		c.holds++
-		s.rouse(c)
+// release undoes hold. With no routes it does nothing.
+func (s *Stream) release(r *routes) {
+	if r == nil {
+		return
 	}
-}
-
-func (s *Stream) release(clusters []*cluster) {
-	for _, c := range clusters {
+	if r.holds--; r.holds > 0 {
+		return
+	}
+	delete(s.routes, r.hash)
+	for _, c := range r.clusters {
+		c.needed = later(c.needed, s.now.Add(r.linger))
 		if c.holds--; c.holds == 0 {
-			s.rest(c)
+			s.idle.set(c, c.needed)
 		}
 	}
 }
 
-// rest starts c's time as an idle cluster, afresh if it was one already.
-func (s *Stream) rest(c *cluster) {
-	s.rouse(c)
-	c.idle, c.expiry = s.idle.PushBack(c), s.now.Add(clusterLinger)
-}
-
-func (s *Stream) rouse(c *cluster) {
-	if c.idle != nil {
-		s.idle.Remove(c.idle)
-		c.idle = nil
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
 	}
-}
-
-// oldestIdle returns the cluster that is next to go. After a reconnect there is none
-// until it is known which clusters the hosts that Envoy brought with it use.
-func (s *Stream) oldestIdle() *cluster {
-	if front := s.idle.Front(); front != nil && s.began[render.HostType] && s.unresolved == 0 {
-		return front.Value.(*cluster)
-	}
-	return nil
+	return b
 }
 
 func (s *Stream) dropIdleClusters() {
-	for c := s.oldestIdle(); c != nil && !s.now.Before(c.expiry); c = s.oldestIdle() {
+	for c, ok := s.idle.first(); ok && !s.now.Before(c.due); c, ok = s.idle.first() {
 		if c.inFlight > 0 {
-			s.rest(c)
+			s.idle.set(c, s.now.Add(clusterGrace))
 			continue
 		}
-		s.rouse(c)
+		s.idle.remove(c)
 		delete(s.clusters, c.name)
 		// Even one that Envoy rejected: it keeps the good clusters of such a response.
 		s.outbox.add(delivery{step: removeClusters, name: c.name})

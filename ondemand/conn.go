@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/render"
 )
 
 const (
@@ -33,9 +34,8 @@ type conn struct {
 	end     context.CancelCauseFunc // ends the stream, and gives Envoy the reason
 	names   atomic.Int32            // how many it holds or has asked for
 	rpc     discoveryv3.AggregatedDiscoveryService_DeltaAggregatedResourcesServer
-	source  Source
+	server  *Server
 	log     *slog.Logger
-	tasks   *sync.WaitGroup
 
 	introduced chan struct{} // closed once the stream is
 	gone       chan struct{} // closed once the server has let go of the conn
@@ -55,9 +55,8 @@ func (s *Server) newConn(id string, rpc discoveryv3.AggregatedDiscoveryService_D
 		end:        end,
 		id:         id,
 		rpc:        rpc,
-		source:     s.source,
-		log:        s.log.With("envoy", id),
-		tasks:      &s.tasks,
+		server:     s,
+		log:        s.Log.With("envoy", id),
 		introduced: make(chan struct{}),
 		gone:       make(chan struct{}),
 		requests:   make(chan *Request, requestBuffer),
@@ -77,8 +76,8 @@ func (c *conn) serve(first *Request, config Config) error {
 	defer stuck.Stop()
 
 	c.requests <- first
-	c.tasks.Go(func() { end(c.read(ctx)) })
-	c.tasks.Go(func() { end(c.run(ctx, config, stuck)) })
+	c.server.tasks.Go(func() { end(c.read(ctx)) })
+	c.server.tasks.Go(func() { end(c.run(ctx, config, stuck)) })
 	<-ctx.Done()
 	if err := context.Cause(ctx); !errors.Is(err, io.EOF) {
 		return err
@@ -102,7 +101,7 @@ func (c *conn) read(ctx context.Context) error {
 
 // run owns the stream. It arms stuck while it is sending.
 func (c *conn) run(ctx context.Context, config Config, stuck *time.Timer) error {
-	watcher := c.source.NewWatcher()
+	watcher := c.server.Source.NewWatcher()
 	config.Catalog = watcher
 	stream := NewStream(config)
 	defer stream.Close()
@@ -121,7 +120,7 @@ func (c *conn) run(ctx context.Context, config Config, stuck *time.Timer) error 
 		case p := <-c.caughtUp:
 			stream.CaughtUp(p)
 		case w := <-c.waits:
-			w.barrier = stream.Barrier(w.names...)
+			w.barrier = stream.Barrier(w.changed, w.names...)
 			waits = append(waits, w)
 		case <-timer.C:
 		case <-ctx.Done():
@@ -135,6 +134,9 @@ func (c *conn) run(ctx context.Context, config Config, stuck *time.Timer) error 
 			}
 		}
 		stuck.Stop()
+		for _, finding := range stream.Findings() {
+			c.report(finding)
+		}
 		c.names.Store(int32(len(stream.hosts)))
 		waits = slices.DeleteFunc(waits, (*wait).finished)
 		if deadline, ok := stream.Deadline(); ok {
@@ -150,7 +152,7 @@ func (c *conn) receive(ctx context.Context, stream *Stream, req *Request) error 
 	inherited, introduced, now := stream.Inherited(), stream.Introduced(), time.Now()
 	for waiting := len(c.requests); ; waiting-- {
 		if req.GetErrorDetail() != nil {
-			c.log.Error("Envoy rejected a response", "type", typeName(req), "reason", rejectionReason(req))
+			c.logRejection(req)
 		}
 		if err := stream.Receive(req, now); err != nil {
 			return status.Error(codes.ResourceExhausted, err.Error())
@@ -161,7 +163,7 @@ func (c *conn) receive(ctx context.Context, stream *Stream, req *Request) error 
 		req = <-c.requests
 	}
 	if p := stream.Inherited(); p != inherited {
-		c.tasks.Go(func() { c.catchUp(ctx, p) })
+		c.server.tasks.Go(func() { c.catchUp(ctx, p) })
 	}
 	if !introduced && stream.Introduced() {
 		close(c.introduced)
@@ -174,7 +176,7 @@ func (c *conn) receive(ctx context.Context, stream *Stream, req *Request) error 
 
 // catchUp tells the loop when the source has reached p.
 func (c *conn) catchUp(ctx context.Context, p model.Position) {
-	if c.source.Sync(ctx, p) == nil {
+	if c.server.Source.Sync(ctx, p) == nil {
 		select {
 		case c.caughtUp <- p:
 		case <-ctx.Done():
@@ -182,10 +184,19 @@ func (c *conn) catchUp(ctx context.Context, p model.Position) {
 	}
 }
 
-// typeName returns a request's type, if it is one of ours and so fit for the log.
-func typeName(req *Request) string {
-	if slices.Contains(stepTypes[:], req.GetTypeUrl()) {
-		return req.GetTypeUrl()
+// logRejection leaves a host, secret or cluster to be logged once it has been traced.
+func (c *conn) logRejection(req *Request) {
+	if t := req.GetTypeUrl(); t == render.ListenerType || t == render.TableType {
+		c.log.Error("Envoy rejected a response", "type", t, "reason", rejectionReason(req))
 	}
-	return "unknown"
+}
+
+func (c *conn) report(f Finding) {
+	var rejection *model.Rejection
+	if f.Reason != "" {
+		rejection = &model.Rejection{Envoy: c.id, Reason: f.Reason, UnixMilli: time.Now().UnixMilli()}
+		c.log.Error("Envoy rejected a record", "key", f.Version.Key.String(), "version", f.Version.Number, "reason", f.Reason)
+		c.server.metrics.noteRejection(c.ctx, c.id, f)
+	}
+	c.server.Report(model.NewVerdict(f.Version, rejection))
 }

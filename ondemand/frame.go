@@ -12,8 +12,9 @@ import (
 
 // A table is one route table of the HTTPS listener.
 type table struct {
-	exists bool // Envoy has it, or has been sent it
-	open   bool // it has had its first VHDS response, and can take hosts
+	exists    bool // Envoy has it, or has been sent it
+	open      bool // it has been sent its first VHDS response, and can take hosts
+	confirmed bool // Envoy has accepted that
 }
 
 // receiveListeners leaves an Envoy that has them all unanswered: it has started already.
@@ -22,17 +23,20 @@ func (s *Stream) receiveListeners(_ *Request, first bool, held holdings) {
 		return
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Listeners)) {
+		if held[name] != "" {
+			s.listening[name] = verdict{accepted: true} // it keeps this one if it rejects the next
+		}
 		if held.has(name, s.Listeners[name]) {
 			continue
 		}
-		d := delivery{step: sendListeners, name: name, body: s.Listeners[name]}
-		switch {
-		case name != render.HTTPSListener:
-			// Apart, so that a rejection is of one. Second, because Envoy says that
-			// it is ready once the listeners of its first response are.
+		// Alone, so that a rejection is of one. HTTPS goes first, because Envoy starts
+		// its workers once the listeners of its first response are warm.
+		d := delivery{step: sendListeners, name: name, body: s.Listeners[name], alone: true}
+		if name != render.HTTPSListener {
 			d.group = 1
-		case held[name] == "":
-			d.done = func(v verdict) { s.deaf = v.reason } // as when its port is taken
+		}
+		if held[name] == "" {
+			d.done = func(v verdict) { s.listening[name] = v }
 		}
 		s.outbox.add(d)
 	}
@@ -45,6 +49,10 @@ func (s *Stream) receiveListeners(_ *Request, first bool, held holdings) {
 
 func (s *Stream) receiveTables(req *Request, _ bool, held holdings) {
 	for _, name := range req.GetResourceNamesSubscribe() {
+		if name == render.HealthTable {
+			s.receiveHealth(held)
+			continue
+		}
 		i, ok := s.Settings.ParseTable(name)
 		if !ok {
 			s.outbox.add(delivery{step: sendTables, name: name})
@@ -69,7 +77,8 @@ func (s *Stream) openTables() {
 	for i := range s.tables {
 		if t := &s.tables[i]; t.exists && !t.open {
 			t.open = true
-			s.outbox.add(delivery{step: removeVHosts, name: render.TableName(i) + "/-"})
+			s.outbox.add(delivery{step: removeVHosts, name: render.TableName(i) + "/-", done: func(v verdict) { t.confirmed = v.accepted }})
 		}
 	}
+	s.Invalidate(s.Settings.Required...) // Envoy asks for these before there is a table to push them to
 }

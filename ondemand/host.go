@@ -1,7 +1,9 @@
 package ondemand
 
 import (
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/model"
@@ -10,28 +12,20 @@ import (
 
 // A host is a hostname that Envoy holds something of, or has asked for.
 type host struct {
-	name    hostname.Name
-	home    int       // the table of its plain spelling
-	secrets []*secret // one for each spelling of the SNI
-	vhosts  []*vhost  // one for each table that it is wanted in
+	name     hostname.Name
+	home     int // the table of its plain spelling
+	required bool
+	secrets  []*secret // one for each spelling of the SNI
+	vhosts   []*vhost  // one for each table that it is wanted in
 
 	urgent, background bool // which queues it is in
 	synced             int  // the number of the last Flush to look at it
 	inFlight           int  // its deliveries that Envoy has not answered
 
 	// What the last sync found.
-	blocked bool   // there is more to do, once something else has happened
-	problem string // Envoy has rejected what the name should have, for this reason
-
-	// What Envoy has rejected is not sent again. These outlive any one slot, since
-	// a failed handshake is soon followed by another.
-	badSecret, badVHost rejection
-}
-
-// A rejection is the latest content of some resource that Envoy refused.
-type rejection struct {
-	hash   render.Hash
-	reason string
+	blocked  bool      // there is more to do, once something else has happened
+	problems []problem // Envoy has rejected what the name should have
+	trial    *trial    // the one for which it is the canary
 }
 
 // A slot is one resource of one Envoy.
@@ -58,9 +52,9 @@ func (s *Stream) inherit(sl *slot, text string) {
 	s.inherited = s.inherited.Max(v.position)
 }
 
-// track marks d as sent to a slot. When Envoy answers, the slot is put right, a
-// rejection of d alone is recorded in blame, and then after is called.
-func (sl *slot) track(d delivery, blame *rejection, after func(accepted bool)) delivery {
+// send gives d to a slot of the named host, or of none. When Envoy answers, the slot is
+// put right, a rejection of d alone is remembered, and then after is called.
+func (s *Stream) send(name hostname.Name, sl *slot, d delivery, after func(accepted bool)) {
 	var hash render.Hash
 	if d.body != nil {
 		hash = d.body.Hash
@@ -77,7 +71,7 @@ func (sl *slot) track(d delivery, blame *rejection, after func(accepted bool)) d
 		case accepted:
 			sl.acked = hash
 		case v.alone:
-			*blame = rejection{hash, v.reason}
+			s.rejected.Put(content{name, hash}, v.reason)
 		default:
 			sl.suspect = true
 		}
@@ -87,34 +81,39 @@ func (sl *slot) track(d delivery, blame *rejection, after func(accepted bool)) d
 		}
 		after(accepted)
 	}
-	return d
+	s.outbox.add(d)
 }
 
 // deliver sends d to one of h's slots.
-func (s *Stream) deliver(h *host, sl *slot, d delivery, blame *rejection, after func(accepted bool)) {
+func (s *Stream) deliver(h *host, sl *slot, d delivery, after func(accepted bool)) {
 	h.inFlight++
-	s.outbox.add(sl.track(d, blame, func(accepted bool) {
+	s.send(h.name, sl, d, func(accepted bool) {
 		h.inFlight--
 		if after != nil {
 			after(accepted)
 		}
-		if !accepted {
+		if !accepted || h.blocked {
 			s.queue.add(h)
 		}
 		s.prune(h)
-	}))
+	})
 }
 
 // host returns the state for a name, which it begins to follow if there is room.
 func (s *Stream) host(name hostname.Name) *host {
 	h := s.hosts[name]
-	if h == nil && !s.Full() {
-		h = &host{name: name, home: s.Settings.TableOf(name.String())}
+	if h != nil {
+		return h
+	}
+	if _, required := slices.BinarySearchFunc(s.Settings.Required, name, compareNames); required || !s.Full() {
+		h = &host{name: name, home: s.Settings.TableOf(name.String()), required: required}
 		s.hosts[name] = h
 		s.Catalog.Watch(name)
 	}
 	return h
 }
+
+func compareNames(a, b hostname.Name) int { return strings.Compare(a.String(), b.String()) }
 
 // waitedFor reports whether a visitor is waiting for h.
 func (h *host) waitedFor() bool {
@@ -127,24 +126,47 @@ func (h *host) waitedFor() bool {
 // name deleted would have its removal overtake what the first had sent.
 func (s *Stream) sync(h *host) {
 	if h.synced == s.flushes {
-		s.prune(h)
+		s.again.add(h)
 		return
 	}
 	h.synced = s.flushes
 	entry := s.Catalog.Lookup(h.name)
-	h.blocked, h.problem = !entry.Known, ""
+	h.blocked, h.problems = !entry.Known, nil
+	tracing := false
 	if entry.Known {
 		if entry.Site != nil {
 			s.pushAhead(h)
 		}
-		for _, v := range h.vhosts {
-			s.syncVHost(h, v, entry)
-		}
+		tracing = s.syncVHosts(h, entry)
 		for _, sec := range slices.Clone(h.secrets) {
 			s.syncSecret(h, sec, entry)
 		}
 	}
+	if h.trial != nil && !h.trial.inFlight && !tracing {
+		s.endTrial(h)
+	}
+	h.blocked = h.blocked || h.trial != nil
 	s.prune(h)
+}
+
+// waiters are hosts to sync again once something has happened.
+type waiters map[*host]struct{}
+
+func (w *waiters) add(h *host) {
+	if *w == nil {
+		*w = make(waiters)
+	}
+	(*w)[h], h.blocked = struct{}{}, true
+}
+
+func (s *Stream) wake(w *waiters) {
+	byName := func(a, b *host) int { return compareNames(a.name, b.name) }
+	for _, h := range slices.SortedFunc(maps.Keys(*w), byName) {
+		if s.hosts[h.name] == h {
+			s.queue.add(h)
+		}
+	}
+	*w = nil
 }
 
 // mayChange reports whether the catalog is new enough to overrule what a slot holds.
@@ -162,6 +184,7 @@ func (s *Stream) prune(h *host) {
 	if len(h.secrets) == 0 && len(h.vhosts) == 0 && h.inFlight == 0 && !h.urgent && !h.background {
 		delete(s.hosts, h.name)
 		s.Catalog.Unwatch(h.name)
+		s.endTrial(h)
 		h.blocked = false
 	}
 }

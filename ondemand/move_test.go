@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"go.opentelemetry.io/otel/metric/noop"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -40,7 +41,7 @@ func TestEnvoysAreLetInAndSentOffAFewAtATime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ready := make(chan struct{})
 		close(ready)
-		s := ondemand.NewServer(newSource(), ready, slog.New(slog.DiscardHandler))
+		s := ondemand.NewServer(ondemand.ServerConfig{Source: newSource(), Ready: ready, Meter: noop.Meter{}, Log: slog.New(slog.DiscardHandler)})
 		var answered, sentOff atomic.Int32
 		connect := func(id string) {
 			ctx, cancel := context.WithCancel(t.Context())

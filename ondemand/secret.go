@@ -42,7 +42,9 @@ func (s *Stream) receiveSecrets(req *Request, _ bool, held holdings) {
 			s.inherit(&sec.slot, text)
 		} else if !sec.owed {
 			sec.owed = true
-			s.stalled = append(s.stalled, stalled{h, sec, s.now.Add(stallLimit)})
+			if !s.awaited(h, sec) {
+				s.stalled = append(s.stalled, stalled{h, sec, s.now.Add(stallLimit)})
+			}
 		}
 		s.queue.add(h)
 	}
@@ -81,14 +83,19 @@ func (h *host) dropSecret(sec *secret) {
 
 func (s *Stream) syncSecret(h *host, sec *secret, entry Entry) {
 	want := entry.Secret
+	var reason string
+	if want != nil {
+		reason = s.rejected.Get(content{h.name, want.Hash})
+	}
 	switch {
 	case want != nil && want.Hash == sec.sent && !sec.owed:
 	case (want == nil || want.Hash != sec.sent) && !s.mayChange(h, &sec.slot):
+	case want == nil && s.awaited(h, sec):
 	case want == nil:
 		s.removeSecret(h, sec)
-	case want.Hash == h.badSecret.hash:
-		h.problem = h.badSecret.reason
-		if sec.owed {
+	case reason != "":
+		s.blame(h, problem{reason: reason, culprit: entry.From.Lender, secret: true})
+		if sec.owed && !s.awaited(h, sec) {
 			// Its handshakes would wait for their timeout. With none waiting, Envoy
 			// goes on with the certificate that it has.
 			s.removeSecret(h, sec)
@@ -97,7 +104,7 @@ func (s *Stream) syncSecret(h *host, sec *secret, entry Entry) {
 		// A secret that fails to load takes the rest of its response with it, for
 		// good: Envoy ignores the same bytes the second time. So each goes alone.
 		d := delivery{step: sendSecrets, body: want, position: entry.Position, alone: true}
-		s.deliver(h, &sec.slot, d, &h.badSecret, nil)
+		s.deliver(h, &sec.slot, d, nil)
 	}
 }
 
@@ -106,7 +113,7 @@ func (s *Stream) syncSecret(h *host, sec *secret, entry Entry) {
 // that next handshake and fail it.
 func (s *Stream) removeSecret(h *host, sec *secret) {
 	h.dropSecret(sec)
-	s.deliver(h, &sec.slot, delivery{step: removeSecrets}, nil, nil)
+	s.deliver(h, &sec.slot, delivery{step: removeSecrets}, nil)
 }
 
 // refuseStalled fails the handshakes that have waited too long. Envoy holds no secret

@@ -10,6 +10,7 @@ import (
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
+	"go.opentelemetry.io/otel/metric"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
@@ -17,6 +18,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/shingle-proxy/shingle/internal/certs"
+	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/render"
 )
 
@@ -37,13 +39,25 @@ const (
 	admissionTurn = time.Second
 )
 
+// ServerConfig is what a [Server] needs.
+type ServerConfig struct {
+	Source Source
+	// Until Ready is closed Envoys are turned away, so that they keep what they have and
+	// try elsewhere.
+	Ready <-chan struct{}
+	// Report is told what Envoys make of versions, before any wait that depends on it
+	// ends. It must not block.
+	Report func(*model.Verdict)
+	Meter  metric.Meter
+	Log    *slog.Logger
+}
+
 // A Server serves delta ADS to any number of Envoys.
 type Server struct {
 	discoveryv3.UnimplementedAggregatedDiscoveryServiceServer
 
-	source    Source
-	ready     <-chan struct{}
-	log       *slog.Logger
+	ServerConfig
+	metrics   *metrics
 	admitting chan struct{}  // has a token for each Envoy whose turn it is
 	tasks     sync.WaitGroup // the goroutines that outlive their stream's handler for a moment
 
@@ -55,17 +69,15 @@ type Server struct {
 	lastLoss    time.Time // when an Envoy last lost or was refused a stream, or this process began
 }
 
-// NewServer returns a server that turns Envoys away until ready is closed, so that
-// they keep what they have and try elsewhere.
-func NewServer(source Source, ready <-chan struct{}, log *slog.Logger) *Server {
+// NewServer returns a server with no Envoys.
+func NewServer(c ServerConfig) *Server {
 	return &Server{
-		source:    source,
-		ready:     ready,
-		log:       log,
-		admitting: make(chan struct{}, admissions),
-		lastLoss:  time.Now(),
-		conns:     make(map[*conn]struct{}),
-		frames:    make(map[string]map[string]*render.Resource),
+		ServerConfig: c,
+		metrics:      newMetrics(c.Meter),
+		admitting:    make(chan struct{}, admissions),
+		lastLoss:     time.Now(),
+		conns:        make(map[*conn]struct{}),
+		frames:       make(map[string]map[string]*render.Resource),
 	}
 }
 
@@ -92,7 +104,7 @@ func (s *Server) Serve(ctx context.Context, l net.Listener, creds credentials.Tr
 // DeltaAggregatedResources serves one Envoy.
 func (s *Server) DeltaAggregatedResources(rpc discoveryv3.AggregatedDiscoveryService_DeltaAggregatedResourcesServer) error {
 	select {
-	case <-s.ready:
+	case <-s.Ready:
 	default:
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -177,7 +189,7 @@ func (s *Server) logRefusal(id string, err error) {
 	}
 	s.mu.Unlock()
 	if due {
-		s.log.Warn("refused an Envoy", "envoy", id, "reason", err)
+		s.Log.Warn("refused an Envoy", "envoy", id, "reason", err)
 	}
 }
 

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
@@ -28,6 +30,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/certs/certstest"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/render"
+	"github.com/shingle-proxy/shingle/internal/telemetry"
 	"github.com/shingle-proxy/shingle/ondemand"
 	"github.com/shingle-proxy/shingle/ondemand/envoymodel"
 )
@@ -35,10 +38,12 @@ import (
 // A server is a Server on real gRPC.
 type server struct {
 	*ondemand.Server
-	t      *testing.T
-	source *source
-	ready  chan struct{}
-	addr   string
+	t        *testing.T
+	source   *source
+	ready    chan struct{}
+	addr     string
+	metrics  *telemetry.Metrics
+	verdicts chan *model.Verdict
 	// stop ends the server and returns its log.
 	stop func() string
 }
@@ -50,8 +55,11 @@ func startServer(t *testing.T) *server {
 		t.Fatal(err)
 	}
 	var log bytes.Buffer
-	s := &server{t: t, source: newSource(), ready: make(chan struct{}), addr: l.Addr().String()}
-	s.Server = ondemand.NewServer(s.source, s.ready, slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug})))
+	s := &server{t: t, source: newSource(), ready: make(chan struct{}), addr: l.Addr().String(), metrics: telemetry.NewMetrics(), verdicts: make(chan *model.Verdict, 100)}
+	s.Server = ondemand.NewServer(ondemand.ServerConfig{
+		Source: s.source, Ready: s.ready, Report: func(v *model.Verdict) { s.verdicts <- v }, Meter: s.metrics.Meter,
+		Log: slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug})),
+	})
 	ctx, cancel := context.WithCancel(t.Context())
 	done := make(chan error)
 	go func() { done <- s.Serve(ctx, l, insecure.NewCredentials()) }()
@@ -134,6 +142,12 @@ func (s *server) wait(ctx context.Context, name string) <-chan error {
 		result <- err
 	}()
 	return result
+}
+
+func (s *server) scrape() string {
+	page := httptest.NewRecorder()
+	s.metrics.ServeHTTP(page, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+	return page.Body.String()
 }
 
 func TestRefusedEnvoysAreToldWhy(t *testing.T) {
@@ -294,7 +308,9 @@ func TestARejectionThatQuotesTheKeyIsCleaned(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s.source.set("a.test", ondemand.Entry{Known: true, Site: site("x"), Secret: render.Secret(certs.Bundle{Leaf: pair.Cert.Raw, Key: der})})
+	entry := served("x", "", 2)
+	entry.Secret = render.Secret(certs.Bundle{Leaf: pair.Cert.Raw, Key: der})
+	s.source.set("a.test", entry)
 	resp := c.recv()
 	c.answer(resp, fmt.Sprintf("cannot load %s, or %x, in %v", pair.KeyPEM, der, resp))
 
@@ -302,7 +318,7 @@ func TestARejectionThatQuotesTheKeyIsCleaned(t *testing.T) {
 	if err := <-s.wait(t.Context(), "a.test"); !errors.As(err, &rejected) || rejected.Envoy != "talkative" {
 		t.Fatalf("Wait: %v", err)
 	}
-	for where, text := range map[string]string{"error": rejected.Error(), "log": s.stop()} {
+	for where, text := range map[string]string{"error": rejected.Error(), "verdict": (<-s.verdicts).String(), "metric": s.scrape(), "log": s.stop()} {
 		if !strings.Contains(text, "cannot load") {
 			t.Errorf("the %s lacks the reason: %s", where, text)
 		}

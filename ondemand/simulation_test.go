@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/render"
 	"github.com/shingle-proxy/shingle/ondemand"
 	"github.com/shingle-proxy/shingle/ondemand/envoymodel"
@@ -31,17 +32,24 @@ func TestMain(m *testing.M) {
 // cuts at random. The model Envoy checks each response on the way.
 func TestEnvoyEndsWithWhatTheCatalogHas(t *testing.T) {
 	names := rapid.SampledFrom([]string{"a.test", "b.test", "c.test", "d.test"})
-	var sites []*render.Site
-	for _, description := range []string{"x", "x/2", "y", "x+y", "z", "x/bad", "y/bad"} {
-		sites = append(sites, site(description))
+	var sites []ondemand.Entry
+	for _, description := range []string{"x", "x/2", "y", "x+y", "z", "x/bad", "y/bad", "x/raw", "y/raw-bad"} {
+		sites = append(sites, served(description, "", 0))
 	}
+	badHosts := []ondemand.Entry{sites[5], sites[6], sites[8]}
 	secrets := []*render.Resource{secret("1"), secret("2"), secret("bad")}
 
 	rapid.Check(t, func(t *rapid.T) {
 		w := newWorld(t)
 		if rapid.Bool().Draw(t, "rejects") {
-			for _, bad := range []*render.Resource{sites[5].Host, sites[6].Host, sites[4].Clusters[0].Resource, secrets[2]} {
-				w.envoy.Refuses[bad.Hash] = true
+			w.envoy.Refuses[sites[4].Site.Clusters[0].Hash], w.envoy.Refuses[secrets[2].Hash] = true, true
+			for _, bad := range badHosts {
+				w.envoy.Refuses[bad.Site.For(label).Hash] = true
+			}
+			for _, site := range sites {
+				if rapid.Bool().Draw(t, "has a fallback") {
+					w.source.fallbacks[site.From.Site] = rapid.SampledFrom(sites[:7]).Draw(t, "fallback")
+				}
 			}
 		}
 		w.connect()
@@ -50,13 +58,20 @@ func TestEnvoyEndsWithWhatTheCatalogHas(t *testing.T) {
 			revision++
 			entry := ondemand.Entry{Known: true, Position: at(revision)}
 			if rapid.IntRange(0, 3).Draw(t, "served") > 0 {
-				entry.Site, entry.Secret = rapid.SampledFrom(sites).Draw(t, "site"), rapid.SampledFrom(secrets).Draw(t, "secret")
+				entry = rapid.SampledFrom(sites).Draw(t, "site")
+				entry.Secret, entry.Position = rapid.SampledFrom(secrets).Draw(t, "secret"), at(revision)
 			}
 			w.source.set(name, entry)
 		}
 		serve := func(n int) {
 			if _, err := w.serve(n); err != nil {
 				t.Fatal(err)
+			}
+			for _, f := range w.stream.Findings() {
+				i := slices.IndexFunc(sites, func(e ondemand.Entry) bool { return e.From.Site == f.Version })
+				if i >= 0 && w.refuses(sites[i].Site) != (f.Reason != "") {
+					t.Fatalf("found %+v", f)
+				}
 			}
 		}
 		t.Repeat(map[string]func(*rapid.T){
@@ -94,7 +109,7 @@ func TestEnvoyEndsWithWhatTheCatalogHas(t *testing.T) {
 		slices.SortFunc(all, func(a, b hostname.Name) int { return strings.Compare(a.String(), b.String()) })
 		serve(math.MaxInt)
 		w.stream.CaughtUp(w.stream.Inherited())
-		barrier := w.stream.Barrier(all...)
+		barrier := w.stream.Barrier(model.Key{}, all...)
 		for round := 0; ; round++ {
 			w.deliver(math.MaxInt)
 			serve(math.MaxInt)
@@ -120,9 +135,26 @@ func TestEnvoyEndsWithWhatTheCatalogHas(t *testing.T) {
 	})
 }
 
+func (w *world) refuses(site *render.Site) bool {
+	return w.envoy.Refuses[site.For(label).Hash] || slices.ContainsFunc(site.Clusters, func(c render.Cluster) bool { return w.envoy.Refuses[c.Hash] })
+}
+
+// best returns the routes that Envoy should end with for an entry.
+func (w *world) best(entry ondemand.Entry) *render.Site {
+	for _, site := range []*render.Site{entry.Site, w.source.fallbacks[entry.From.Site].Site} {
+		if site != nil && !w.refuses(site) {
+			return site
+		}
+	}
+	if entry.Site == nil {
+		return nil
+	}
+	return render.Unavailable
+}
+
 // checkAtRest compares what Envoy has with what it would have been given from scratch.
 func (w *world) checkAtRest() {
-	e, rejects := w.envoy, len(w.envoy.Refuses) > 0
+	e := w.envoy
 	wanted := make(map[string]bool)
 	entry := func(resource string) ondemand.Entry {
 		name, _ := hostname.FromWire(resource[strings.Index(resource, "/")+1:])
@@ -149,12 +181,12 @@ func (w *world) checkAtRest() {
 		for _, cluster := range e.Routes[name] {
 			used[cluster] = true
 		}
-		want, held := entry(name).Site, e.Content[render.HostType][name]
+		want, held := w.best(entry(name)), e.Content[render.HostType][name]
 		switch {
 		case want == nil && held != 0:
 			w.t.Fatalf("host %s was not removed", name)
-		case want == nil, e.Refuses[want.Host.Hash], e.Refuses[want.Clusters[0].Hash]:
-		case want.Host.Hash != held:
+		case want == nil:
+		case want.For(label).Hash != held:
 			w.t.Fatalf("host %s is out of date", name)
 		default:
 			for _, c := range want.Clusters {
@@ -164,8 +196,7 @@ func (w *world) checkAtRest() {
 			}
 		}
 	}
-	// With rejections, old routes may stay, whose clusters a new stream cannot know.
-	if held := sorted(e.Content[render.ClusterType]); !rejects && !slices.Equal(held, sorted(used)) {
+	if held := sorted(e.Content[render.ClusterType]); !slices.Equal(held, sorted(used)) {
 		w.t.Fatalf("Envoy has clusters %v, and uses %v", held, sorted(used))
 	}
 	if watched := w.source.watched(); !slices.Equal(watched, sorted(wanted)) {

@@ -17,11 +17,30 @@ import (
 // which nothing that Envoy holds is changed.
 type Entry struct {
 	Known bool
-	// Site and Secret are both set if the name is served, and both nil if it is not.
+	// These are all set if the name is served, and all nil if it is not.
 	Site   *render.Site
+	Label  *render.Label
 	Secret *render.Resource
+	From   Provenance
 	// Position is that of the newest record that the entry was made from.
 	Position model.Position
+}
+
+// A Provenance says which records an entry was made from, so that a rejection can be put
+// down to one.
+type Provenance struct {
+	// Site is zero if the routes are Shingle's own, as those of a redirect are.
+	Site model.Version
+	// Untried says that Site has raw fields, and that no Envoy has judged it yet.
+	Untried bool
+	// Lender has the certificate. It is Domain, or the wildcard above that.
+	Domain, Lender model.Version
+}
+
+// unavailable returns e with routes that answer 503.
+func (e Entry) unavailable() Entry {
+	e.Site, e.From.Site, e.From.Untried = render.Unavailable, model.Version{}, false
+	return e
 }
 
 // A Catalog is a [Stream]'s view of the hostnames. None of its methods waits.
@@ -33,6 +52,9 @@ type Catalog interface {
 	Unwatch(hostname.Name)
 	// Lookup returns the present entry of a watched name.
 	Lookup(hostname.Name) Entry
+	// Fallback is Lookup for an Envoy that has rejected what that gave. The site is the
+	// last good version, or else [render.Unavailable]. It may not be able to tell at first.
+	Fallback(hostname.Name) Entry
 }
 
 // A Watcher is a [Catalog] that says when its entries change. One goroutine uses it.

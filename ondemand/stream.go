@@ -1,7 +1,6 @@
 package ondemand
 
 import (
-	"container/list"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/recent"
 	"github.com/shingle-proxy/shingle/internal/render"
 )
 
@@ -55,34 +55,49 @@ type Stream struct {
 	flushes    int             // how many there have been
 	began      map[string]bool // the types that Envoy has asked for
 	introduced bool            // it has answered a response
-	deaf       string          // why Envoy has no HTTPS listener, if it has rejected its first
+
+	listening map[string]verdict // by listener, once Envoy has it or has rejected it
+	readiness readiness
 
 	tables  []table
 	hosts   map[hostname.Name]*host
 	missing int       // how many vhosts are marked missing
 	stalled []stalled // handshakes waiting on "cannot tell", oldest first
 	queue   queue
+	again   waiters // for the Flush under way to end
 	outbox  outbox
 
+	routes   map[render.Hash]*routes
 	clusters map[string]*cluster
-	idle     list.List // of the clusters that nothing refers to, oldest first
+	idle     agenda[*cluster] // those that no routes name, by when they go
+
+	rejected recent.Map[content, string] // with Envoy's reason
+	trials   map[render.Hash]*trial      // by site
+	reported recent.Map[Finding, bool]
+	findings []Finding
 
 	// After a reconnect, Envoy holds what another stream sent.
 	inherited  model.Position // the newest that it listed
 	caughtUp   model.Position // the catalog is known to have everything up to here
 	unresolved int            // its vhosts whose clusters are not known yet
+	legacy     *routes        // stands for those, and holds every cluster that it listed
 }
 
 // NewStream returns a stream that has not received anything.
 func NewStream(c Config) *Stream {
 	return &Stream{
-		Config:   c,
-		began:    make(map[string]bool),
-		tables:   make([]table, c.Settings.Tables),
-		hosts:    make(map[hostname.Name]*host),
-		clusters: make(map[string]*cluster),
-		queue:    newQueue(c.Settings.Tables),
-		outbox:   outbox{inFlight: make(map[string][]delivery)},
+		Config:    c,
+		began:     make(map[string]bool),
+		listening: make(map[string]verdict),
+		tables:    make([]table, c.Settings.Tables),
+		hosts:     make(map[hostname.Name]*host),
+		routes:    make(map[render.Hash]*routes),
+		clusters:  make(map[string]*cluster),
+		trials:    make(map[render.Hash]*trial),
+		rejected:  recent.Map[content, string]{Limit: maxRejections},
+		reported:  recent.Map[Finding, bool]{Limit: maxRejections},
+		queue:     newQueue(c.Settings.Tables),
+		outbox:    outbox{inFlight: make(map[string][]delivery)},
 	}
 }
 
@@ -164,7 +179,9 @@ func (s *Stream) Flush(now time.Time) []*Response {
 			done++
 		}
 	}
+	s.wake(&s.again)
 	s.dropIdleClusters()
+	s.checkReadiness()
 	return s.outbox.flush(now)
 }
 
@@ -174,15 +191,15 @@ func (s *Stream) hasBackgroundWork() bool {
 
 // Deadline returns when Flush is next due if nothing comes in, and false for never.
 func (s *Stream) Deadline() (time.Time, bool) {
-	if s.hasBackgroundWork() {
+	if len(s.queue.urgent) > 0 || s.hasBackgroundWork() {
 		return s.now, true
 	}
 	var times []time.Time
 	if len(s.stalled) > 0 {
 		times = append(times, s.stalled[0].deadline)
 	}
-	if oldest := s.oldestIdle(); oldest != nil {
-		times = append(times, oldest.expiry)
+	if c, ok := s.idle.first(); ok {
+		times = append(times, c.due)
 	}
 	if len(times) == 0 {
 		return time.Time{}, false

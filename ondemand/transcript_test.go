@@ -1,9 +1,11 @@
 package ondemand_test
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"math"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -11,9 +13,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
+	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
+	gocmp "github.com/google/go-cmp/cmp"
 
 	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/render"
 	"github.com/shingle-proxy/shingle/ondemand"
 	"github.com/shingle-proxy/shingle/ondemand/envoymodel"
@@ -47,7 +51,7 @@ func TestTranscripts(t *testing.T) {
 			}
 			if *update {
 				err = os.WriteFile(path, []byte(tr.out.String()), 0o644)
-			} else if diff := cmp.Diff(string(want), tr.out.String()); diff != "" {
+			} else if diff := gocmp.Diff(string(want), tr.out.String()); diff != "" {
 				err = fmt.Errorf("transcript (-want +got):\n%s", diff)
 			}
 			if err != nil {
@@ -80,6 +84,8 @@ func (tr *transcript) run(command string, args []string) {
 		for _, name := range args[2:] {
 			tr.source.set(name, tr.label(args[0], args[1]))
 		}
+	case "good": // SITE LAST-GOOD
+		tr.source.fallbacks[served(args[0], "", 0).From.Site] = tr.label(args[1], "")
 	case "delete": // NAME
 		tr.source.set(args[0], ondemand.Entry{Known: true})
 	case "doubt": // NAME: the catalog cannot tell
@@ -88,6 +94,13 @@ func (tr *transcript) run(command string, args []string) {
 		tr.stream.CaughtUp(tr.stream.Inherited())
 
 	// Envoy.
+	case "require": // NAME...: before it starts, with a health port
+		tr.configure(func(s *render.Settings) {
+			s.Health = netip.MustParseAddrPort("127.0.0.1:9902")
+			for _, name := range args {
+				s.Required = append(s.Required, hostname.MustParse(name))
+			}
+		})
 	case "start": // connect and finish starting, unseen
 		tr.connect()
 		tr.serveAll()
@@ -108,8 +121,10 @@ func (tr *transcript) run(command string, args []string) {
 	case "answer": // Envoy accepts or rejects every response so far
 		tr.deliver(math.MaxInt)
 	case "refuse": // TYPE LABEL: Envoy will reject this content
-		content := map[string]*render.Resource{"secret": secret(args[1]), "host": site(args[1]).Host, "cluster": site(args[1]).Clusters[0].Resource}
+		content := map[string]*render.Resource{"secret": secret(args[1]), "host": site(args[1]).For(label), "cluster": site(args[1]).Clusters[0].Resource}
 		tr.envoy.Refuses[content[args[0]].Hash] = true
+	case "refuse-name": // NAME: Envoy will reject this resource, whatever is in it
+		tr.envoy.RefusesNames[args[0]] = true
 
 	// The rest.
 	case "limits": // NAMES MISSING SPELLINGS UNACKNOWLEDGED
@@ -121,8 +136,9 @@ func (tr *transcript) run(command string, args []string) {
 		if deadline, ok := tr.stream.Deadline(); !ok || deadline.After(tr.now) {
 			return
 		}
-	case "wait": // NAME
-		tr.barrier = tr.stream.Barrier(hostname.MustParse(args[0]))
+	case "wait": // NAME [KEY]: for a change to its domain, or to another record
+		changed, _ := model.ParseKey(append(args, "domain/"+args[0])[1])
+		tr.barrier = tr.stream.Barrier(changed, hostname.MustParse(args[0]))
 	case "watched":
 		tr.say("%v", tr.source.watched())
 	default:
@@ -137,20 +153,34 @@ func (tr *transcript) run(command string, args []string) {
 			tr.describe(resp)
 		}
 	}
-	if tr.barrier != nil {
-		if passed, reason := tr.barrier.Passed(); passed {
-			tr.say("%s", strings.TrimSuffix("the wait ends: "+reason, ": "))
-			tr.barrier = nil
-		}
+	for _, f := range tr.stream.Findings() {
+		tr.say("found %s: %s", f.Version.Key, cmp.Or(f.Reason, "accepted"))
 	}
+	if tr.barrier == nil {
+		return
+	}
+	switch passed, rejected := tr.barrier.Passed(); {
+	case rejected != nil:
+		tr.say("the wait fails: %s", rejected.Reason)
+	case passed:
+		tr.say("the wait ends")
+	default:
+		return
+	}
+	tr.barrier = nil
 }
 
-func (tr *transcript) serveAll() []*ondemand.Response {
-	responses, err := tr.serve(math.MaxInt)
-	if err != nil {
-		tr.say("%v", err)
+func (tr *transcript) serveAll() (responses []*ondemand.Response) {
+	for {
+		more, err := tr.serve(math.MaxInt)
+		if err != nil {
+			tr.say("%v", err)
+		}
+		responses = append(responses, more...)
+		if deadline, ok := tr.stream.Deadline(); err != nil || !ok || deadline.After(tr.now) {
+			return responses
+		}
 	}
-	return responses
 }
 
 func (tr *transcript) say(format string, args ...any) {
@@ -161,8 +191,9 @@ func (tr *transcript) say(format string, args ...any) {
 func (tr *transcript) label(siteDescription, secretLabel string) ondemand.Entry {
 	entry := served(siteDescription, secretLabel, tr.revision)
 	tr.hashes[entry.Secret.Hash] = secretLabel
-	if tr.hashes[entry.Site.Host.Hash] == "" {
-		tr.hashes[entry.Site.Host.Hash] = siteDescription
+	tr.hashes[render.Unavailable.For(label).Hash] = "503"
+	if host := entry.Site.For(label).Hash; tr.hashes[host] == "" {
+		tr.hashes[host] = siteDescription
 	}
 	origins, _, _ := strings.Cut(siteDescription, "/")
 	for i, origin := range strings.Split(origins, "+") {
@@ -189,6 +220,9 @@ func (tr *transcript) describe(resp *ondemand.Response) {
 		content := tr.hashes[envoymodel.HashOf(r)]
 		if r.GetResource() == nil {
 			content = "not-found"
+		}
+		if table := new(routev3.RouteConfiguration); r.GetName() == render.HealthTable && r.GetResource().UnmarshalTo(table) == nil {
+			content = strconv.Quote(string(table.GetVirtualHosts()[0].GetRoutes()[0].GetDirectResponse().GetBody().GetInlineBytes()))
 		}
 		words = append(words, strings.TrimSuffix(name(r.GetName())+"="+content, "="))
 	}

@@ -37,3 +37,9 @@ func parseVersion(text string) version {
 	position, _ := model.ParsePosition(p)
 	return version{render.Hash(hash), position}
 }
+
+// marked returns a position that carries a number to the next stream. A table follows no
+// record, so it has no other use for one.
+func marked(n int64) model.Position { return model.Position{Revision: n} }
+
+func (v version) mark() int64 { return v.position.Revision }

@@ -16,9 +16,9 @@ type vhost struct {
 	// from then on, so the slot has to stay for the day that the host appears.
 	asked   bool
 	missing bool // it is asked for and not found, and counts towards that limit
-	// clusters are those that the acked routes use, unless these are unresolved:
-	// sent by another stream, and not yet recognised or replaced.
-	clusters   []*cluster
+	// routes are those that Envoy has accepted, unless these are unresolved: sent by
+	// another stream, and not yet recognised or replaced.
+	routes     *routes
 	unresolved bool
 }
 
@@ -62,6 +62,7 @@ func (s *Stream) receiveVHosts(req *Request, first bool, held holdings) {
 	}
 	if first {
 		s.openTables()
+		s.releaseInherited()
 	}
 }
 
@@ -115,60 +116,86 @@ func (s *Stream) pushAhead(h *host) {
 	}
 }
 
-func (s *Stream) syncVHost(h *host, v *vhost, entry Entry) {
-	var want render.Hash
-	if entry.Site != nil {
-		want = entry.Site.Host.Hash
+// syncVHosts brings h's vhosts up to date, with the best of entry and its fallbacks that
+// Envoy has not rejected. It reports whether a rejection has yet to be traced.
+func (s *Stream) syncVHosts(h *host, entry Entry) (tracing bool) {
+	var body *render.Resource
+	usable := true
+	if entry.Site != nil && len(h.vhosts) > 0 {
+		c := s.choose(h, entry)
+		entry, body, usable, tracing = c.entry, c.body, !c.hopeless, c.tracing
+		h.blocked = h.blocked || tracing || !entry.Known
 	}
-	switch {
-	case want != v.sent && !s.mayChange(h, &v.slot):
-	case want == 0:
-		v.suspect = false
-		if v.sent != 0 {
-			s.sendVHost(h, v, delivery{step: removeVHosts}, nil)
+	for _, v := range h.vhosts {
+		switch {
+		case !entry.Known:
+		case !usable:
+			v.suspect = false
+			s.deny(v) // wakes the request, which gets the old routes if there are any
+		case (body == nil && v.sent != 0 || body != nil && body.Hash != v.sent) && !s.mayChange(h, &v.slot):
+		case body == nil:
+			v.suspect = false
+			if v.sent != 0 {
+				s.sendVHost(h, v, delivery{step: removeVHosts}, nil)
+			}
+			s.deny(v)
+		default:
+			s.offerVHost(h, v, entry, body)
 		}
-		s.deny(v)
-	case want == h.badVHost.hash:
-		h.problem, v.suspect = h.badVHost.reason, false
-		s.deny(v) // wakes the request, which gets the old routes if there are any
-	default:
-		s.offerVHost(h, v, entry)
+		s.markMissing(v, v.asked && v.sent == 0 && !v.owed)
 	}
-	s.markMissing(v, v.asked && v.sent == 0 && !v.owed)
+	return tracing
 }
 
-// offerVHost brings v and its clusters up to date with a site.
-func (s *Stream) offerVHost(h *host, v *vhost, entry Entry) {
-	clusters, usable := s.syncClusters(h, entry.Site.Clusters)
-	current := entry.Site.Host.Hash == v.sent
+// offerVHost brings v and its clusters up to date with an entry, whose host is body.
+func (s *Stream) offerVHost(h *host, v *vhost, entry Entry, body *render.Resource) {
+	usable := s.syncClusters(h, entry)
+	current := body.Hash == v.sent
 	if current && v.unresolved && v.inFlight == 0 {
-		s.hold(clusters)
-		s.adopt(v, clusters)
+		s.adopt(v, s.hold(entry.Site))
+	}
+	if entry.From.Untried && usable && s.proven(entry.Site) {
+		s.report(entry.From.Site, "")
 	}
 	// Routes that work are replaced only once Envoy has accepted the new clusters.
 	// Anything else follows its clusters at once, as Envoy takes responses in order.
-	if v.owed || !current && (usable || v.sent == 0) {
-		s.sendVHost(h, v, delivery{step: sendVHosts, group: v.table, body: entry.Site.Host, position: entry.Position}, clusters)
+	if !v.owed && (current || !usable && v.sent != 0) {
+		return
 	}
+	d := delivery{step: sendVHosts, group: v.table, body: body, position: entry.Position}
+	if s.inDoubt(v, entry) {
+		if d.alone = true; !s.volunteer(h, entry.Site) {
+			return
+		}
+	}
+	s.sendVHost(h, v, d, s.hold(entry.Site))
 }
 
-func (s *Stream) sendVHost(h *host, v *vhost, d delivery, clusters []*cluster) {
-	s.hold(clusters)
-	s.deliver(h, &v.slot, d, &h.badVHost, func(accepted bool) {
+// sendVHost sends routes that the caller holds, or with none, a removal.
+func (s *Stream) sendVHost(h *host, v *vhost, d delivery, r *routes) {
+	trial := h.trial
+	s.deliver(h, &v.slot, d, func(accepted bool) {
+		if trial != nil {
+			trial.inFlight = false
+		}
 		if accepted {
-			s.adopt(v, clusters)
+			s.adopt(v, r)
 		} else {
-			s.release(clusters)
+			s.release(r)
 		}
 	})
 }
 
-// adopt makes clusters, which the caller holds, those of v's acked routes.
-func (s *Stream) adopt(v *vhost, clusters []*cluster) {
-	s.release(v.clusters)
-	v.clusters = clusters
+// adopt makes r, which the caller holds, the routes that Envoy has accepted for v.
+func (s *Stream) adopt(v *vhost, r *routes) {
+	s.release(v.routes)
+	if v.routes = r; r != nil {
+		r.proven = true
+	}
 	if v.unresolved {
-		s.resolve(v)
+		v.unresolved = false
+		s.unresolved--
+		s.releaseInherited()
 	}
 }
 

@@ -41,11 +41,11 @@ func (s *Server) waitOnce(ctx context.Context, change model.Change) error {
 	if err := model.WaitAll(conns, func(c *conn) error { return c.awaitIntroduction(ctx) }); err != nil {
 		return err
 	}
-	if s.source.Sync(ctx, change.Position) != nil {
+	if s.Source.Sync(ctx, change.Position) != nil {
 		return new(model.LagError)
 	}
-	names := s.source.FedBy(change.Key)
-	if err := model.WaitAll(conns, func(c *conn) error { return c.await(ctx, names) }); err != nil {
+	names := s.Source.FedBy(change.Key)
+	if err := model.WaitAll(conns, func(c *conn) error { return c.await(ctx, change.Key, names) }); err != nil {
 		return err
 	}
 	time.Sleep(workerGrace)
@@ -79,21 +79,23 @@ func (c *conn) awaitIntroduction(ctx context.Context) error {
 
 // A wait is a call of await, as the connection's loop sees it.
 type wait struct {
+	changed   model.Key
 	names     []hostname.Name
 	abandoned <-chan struct{}
-	reason    chan string // receives once: Envoy's reason for a rejection, or nothing
+	rejected  chan *model.RejectedError // receives once: nil if Envoy has the change
 	barrier   *Barrier
 }
 
-// await waits for Envoy to catch up on names.
-func (c *conn) await(ctx context.Context, names []hostname.Name) error {
-	w := &wait{names: names, abandoned: ctx.Done(), reason: make(chan string, 1)}
+// await waits for Envoy to catch up on the names that a changed record feeds.
+func (c *conn) await(ctx context.Context, changed model.Key, names []hostname.Name) error {
+	w := &wait{changed: changed, names: names, abandoned: ctx.Done(), rejected: make(chan *model.RejectedError, 1)}
 	for submit := c.waits; ; submit = nil {
 		select {
 		case submit <- w:
-		case reason := <-w.reason:
-			if reason != "" {
-				return &model.RejectedError{Envoy: c.id, Reason: reason}
+		case rejected := <-w.rejected:
+			if rejected != nil {
+				rejected.Envoy = c.id
+				return rejected
 			}
 			return nil
 		case <-c.gone:
@@ -112,9 +114,9 @@ func (w *wait) finished() bool {
 		return true
 	default:
 	}
-	passed, reason := w.barrier.Passed()
+	passed, rejected := w.barrier.Passed()
 	if passed {
-		w.reason <- reason
+		w.rejected <- rejected
 	}
 	return passed
 }

@@ -21,19 +21,27 @@ func sorted[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m))
 // A world is a stream between a source and a model Envoy, with a clock, and the
 // messages that are on their way in each direction.
 type world struct {
-	t       envoymodel.Failer
-	now     time.Time
-	limits  ondemand.Limits
-	source  *source
-	envoy   *envoymodel.Envoy
-	watcher ondemand.Watcher
-	stream  *ondemand.Stream
-	up      []*ondemand.Request
-	down    []*ondemand.Response
+	t         envoymodel.Failer
+	now       time.Time
+	limits    ondemand.Limits
+	settings  render.Settings
+	listeners map[string]*render.Resource
+	source    *source
+	envoy     *envoymodel.Envoy
+	watcher   ondemand.Watcher
+	stream    *ondemand.Stream
+	up        []*ondemand.Request
+	down      []*ondemand.Response
 }
 
 func newWorld(t envoymodel.Failer) *world {
-	return &world{t: t, now: time.Unix(0, 0), limits: ondemand.DefaultLimits, source: newSource(), envoy: envoymodel.New(t, settings)}
+	return &world{t: t, now: time.Unix(0, 0), limits: ondemand.DefaultLimits, settings: settings, listeners: listeners, source: newSource(), envoy: envoymodel.New(t, settings)}
+}
+
+// configure changes the settings of an Envoy that has yet to start.
+func (w *world) configure(change func(*render.Settings)) {
+	change(&w.settings)
+	w.listeners, w.envoy = render.Listeners(w.settings), envoymodel.New(w.t, w.settings)
 }
 
 // connect starts a stream, in place of any that there was. What was on its way is lost.
@@ -43,7 +51,7 @@ func (w *world) connect() {
 	}
 	w.now = w.now.Add(time.Millisecond)
 	w.watcher = w.source.NewWatcher()
-	w.stream = ondemand.NewStream(ondemand.Config{Catalog: w.watcher, Settings: settings, Listeners: listeners, Limits: w.limits})
+	w.stream = ondemand.NewStream(ondemand.Config{Catalog: w.watcher, Settings: w.settings, Listeners: w.listeners, Limits: w.limits})
 	w.up, w.down = w.envoy.Connect(), nil
 }
 

@@ -41,18 +41,19 @@ func ownerOf(d *model.Domain) owner {
 	return owner{d.GetHostname(), d.GetMeta().GetUid(), d.GetTenantUid()}
 }
 
-// A lastGood is the newest entry of a host that could be rendered.
+// A lastGood is the newest view of a host that could be rendered.
 type lastGood struct {
-	entry  ondemand.Entry
-	owner  owner
-	serial int // of the view that it was rendered from
+	view     view
+	position model.Position
+	serial   int
 }
 
 // insteadOf returns what stands in for a view that cannot be rendered. Deletion and
 // ownership never fall back: a name that has changed hands is not served.
 func (g lastGood) insteadOf(v view, p model.Position) ondemand.Entry {
-	if g.entry.Site != nil && v.owner != (owner{}) && v.owner != g.owner {
-		return ondemand.Entry{Known: true, Position: p}
+	if g.view.site != nil && v.owner != (owner{}) && v.owner != g.view.owner {
+		g.view, g.position = notServed, p
 	}
-	return g.entry
+	entry, _ := g.view.render(g.position)
+	return entry
 }

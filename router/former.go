@@ -9,7 +9,7 @@ import (
 )
 
 // maxFormer is how many records a host remembers after it has stopped using them.
-const maxFormer = 4
+const maxFormer = 5
 
 // former has the last answers for records that a host no longer uses, oldest first.
 // If it comes back to one, the new subscription may be answered by a holder that lags,
@@ -17,8 +17,8 @@ const maxFormer = 4
 type former []model.Answer
 
 func (f former) with(rec *record) former {
-	// Nothing of a tenant is rendered, and a chain never changes.
-	if rec.key.Kind == model.KindTenant || rec.key.Kind == model.KindChain || !rec.known || f.outdates(rec) {
+	// A chain never changes.
+	if rec.key.Kind == model.KindChain || !rec.known || f.outdates(rec) {
 		return f
 	}
 	f = slices.DeleteFunc(f, func(a model.Answer) bool { return a.Key == rec.key })

@@ -6,7 +6,6 @@ import (
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/render"
-	"github.com/shingle-proxy/shingle/ondemand"
 )
 
 // A host is a hostname that some stream watches.
@@ -28,19 +27,6 @@ func (h *host) position() (p model.Position) {
 	return p
 }
 
-// A view is an entry that may not have been rendered yet. Equal views render alike.
-type view struct {
-	known  bool
-	owner  owner
-	site   *lazy[render.Site]
-	secret *lazy[render.Resource]
-}
-
-var (
-	cannotTell = view{}
-	notServed  = view{known: true}
-)
-
 // refresh works out h's view from the records as they now are, subscribes to just
 // those that it took, and tells h's watchers if anything has changed.
 func (r *Router) refresh(h *host) {
@@ -57,7 +43,7 @@ func (r *Router) refresh(h *host) {
 		h.view = next
 		h.serial++
 		if next == notServed { // now, as no stream may look before the next change
-			h.good = lastGood{entry: ondemand.Entry{Known: true, Position: h.position()}, serial: h.serial}
+			h.good = lastGood{notServed, h.position(), h.serial}
 		}
 		for _, w := range h.watchers {
 			w.mark(h.name)
@@ -83,7 +69,7 @@ func (j *join) run() (v view) {
 				blamed = j.inputs[n-1].culprit
 			}
 			j.router.blame(blamed, cause)
-			v = view{known: true, owner: j.owner, site: unrenderable}
+			v = view{known: true, owner: j.owner, site: unrenderable, fallback: unrenderable}
 		}
 	}()
 	return j.view()
@@ -110,7 +96,7 @@ func (j *join) view() view {
 	exact := j.need(model.DomainKey(j.host.name))
 	domain := as[*model.Domain](exact)
 	if domain.GetCertificate() != nil {
-		return j.serve(domain, exact)
+		return j.serve(exact, exact)
 	}
 
 	// This is asked for along with the name itself, so that a cold name waits for
@@ -126,9 +112,9 @@ func (j *join) view() view {
 	case wildcard.GetCertificate() == nil:
 		return notServed
 	case domain == nil:
-		return j.serve(wildcard, above)
+		return j.serve(above, above)
 	case domain.MayBorrow(wildcard):
-		return j.serve(domain, above)
+		return j.serve(exact, above)
 	}
 	return notServed
 }
@@ -137,24 +123,37 @@ func (j *join) view() view {
 //
 // The store lets nothing refer to a record that is gone, so if these do not fit
 // together, one of the copies is behind: partitions move on independently.
-func (j *join) serve(domain *model.Domain, lender *record) view {
-	ref := domain.GetSite()
-	if ref == nil {
+func (j *join) serve(serving, lender *record) view {
+	r, domain := j.router, as[*model.Domain](serving)
+	if !domain.Serves() {
 		return notServed // it is only a certificate
 	}
 	j.owner = ownerOf(domain)
-	tenant := as[*model.Tenant](j.need(model.TenantKey(domain.GetTenant())))
-	site := j.need(ref.Key())
+	owner, site := j.need(model.TenantKey(domain.GetTenant())), unknown
+	tenant := as[*model.Tenant](owner)
+	if ref := domain.GetSite(); ref != nil && !tenant.GetSuspended() {
+		site = j.need(ref.Key())
+	}
 	var chain *model.Chain
 	if id := as[*model.Domain](lender).GetCertificate().GetChainId(); id != "" {
 		if chain = as[*model.Chain](j.need(model.ChainKey(id))); chain == nil {
 			return cannotTell
 		}
 	}
-	meta := as[*model.Site](site).GetMeta()
-	if tenant.GetMeta().GetUid() != domain.GetTenantUid() ||
-		meta.GetUid() != ref.GetUid() || meta.GetGeneration() < ref.GetGeneration() || site.site == nil {
+
+	v := view{known: true, owner: j.owner, fallback: unavailable}
+	switch meta, ref := as[*model.Site](site).GetMeta(), domain.GetSite(); {
+	case tenant.GetMeta().GetUid() != domain.GetTenantUid():
 		return cannotTell
+	case tenant.GetSuspended():
+		v.site = r.standIn(owner, func() *render.Site { return render.Suspended(tenant.GetSuspendedStatus()) })
+	case ref == nil:
+		v.site = r.standIn(serving, func() *render.Site { return render.DomainRedirect(domain.GetRedirect()) })
+	case meta.GetUid() != ref.GetUid() || meta.GetGeneration() < ref.GetGeneration() || site.site == nil:
+		return cannotTell
+	default:
+		v.site, v.fallback = site.site, site.fallback
 	}
-	return view{known: true, owner: j.owner, site: site.site, secret: j.router.secretOf(lender, chain)}
+	v.label, v.secret = r.labelOf(serving), r.secretOf(lender, chain)
+	return v
 }

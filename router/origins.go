@@ -2,6 +2,7 @@ package router
 
 import (
 	"context"
+	"fmt"
 	"net/netip"
 	"slices"
 
@@ -10,61 +11,88 @@ import (
 	"github.com/shingle-proxy/shingle/internal/render"
 )
 
-// A lookup follows one DNS name, for as long as any site in use has it as an origin.
+// A query is a DNS name, and the ranges besides the deployment's in which it may have
+// addresses.
+type query struct{ name, allowed string }
+
+// A lookup follows one query, for as long as any site in use has it as an origin.
 type lookup struct {
-	name      string
+	query     query
 	addresses []netip.Addr
 	known     bool
 	sites     map[*record]struct{}
 	stop      context.CancelFunc
 }
 
-// unrenderable stands in for a site that panicked before it got as far as rendering.
-var unrenderable = &lazy[render.Site]{func() *render.Site { return nil }}
-
 // locateOrigins gathers the addresses of a site's origins, and readies the site to be
 // rendered if it has them all. Until then its own hosts wait, and no others.
 func (r *Router) locateOrigins(rec *record) {
 	defer r.contain(rec.culprit)
-	rec.site = unrenderable // unless this gets to its end
-	config := as[*model.Site](rec).GetConfig()
-	addresses := make(map[string][]netip.Addr, len(config.GetOrigins()))
-	located := config != nil
+	rec.site, rec.fallback = unrenderable, unavailable // unless this gets to its end
+	site := as[*model.Site](rec)
 	var lookups []*lookup
 	defer func() { r.setLookups(rec, lookups) }()
-	for _, endpoint := range origin.Endpoints(config) {
-		// One that the policy has come to refuse since it was stored has no address.
-		switch name := endpoint.Host(); {
-		case endpoint.Name != "":
-			l := r.lookup(endpoint.Name)
-			lookups = append(lookups, l)
-			addresses[name], located = l.addresses, located && l.known
-		case r.resolver.Allows(endpoint.Addr):
-			addresses[name] = []netip.Addr{endpoint.Addr}
-		}
-	}
-	rec.site = nil
-	if located {
-		rec.site = newLazy(r, rec, func() *render.Site { return render.NewSite(config, render.Network{Addresses: addresses}) })
+
+	switch current := site.Current(); {
+	case site == nil:
+		rec.site = nil
+	case current.Withheld():
+		rec.site = r.locate(rec, site.GetLastGood(), &lookups)
+	case rec.rejected:
+		rec.site, rec.fallback = r.locate(rec, current, &lookups), r.locate(rec, site.GetLastGood(), &lookups)
+	default:
+		rec.site, rec.fallback = r.locate(rec, current, &lookups), nil
 	}
 }
 
-func (r *Router) lookup(name string) *lookup {
-	if l := r.lookups[name]; l != nil {
+// locate returns a version of a site, or nil if it waits for one of the lookups that it adds.
+func (r *Router) locate(rec *record, version *model.SiteVersion, lookups *[]*lookup) *lazy[render.Site] {
+	if version == nil {
+		return unavailable
+	}
+	site := as[*model.Site](rec)
+	network, located := render.Network{Addresses: make(map[string][]netip.Addr), Allowed: site.Ranges()}, true
+	for _, endpoint := range origin.Endpoints(version.GetConfig()) {
+		// An address that the policy has come to refuse since it was stored is left out.
+		switch {
+		case endpoint.Name != "":
+			l := r.lookup(endpoint.Name, network.Allowed)
+			*lookups = append(*lookups, l)
+			network.Addresses[endpoint.Host()], located = l.addresses, located && l.known
+		case r.resolver.Allows(endpoint.Addr, network.Allowed):
+			network.Addresses[endpoint.Host()] = []netip.Addr{endpoint.Addr}
+		}
+	}
+	if !located {
+		return nil
+	}
+	l := newLazy(r, rec, func() *render.Site { return render.NewSite(version.GetConfig(), network) })
+	l.from, l.untried = model.Version{Key: rec.key, UID: site.GetMeta().GetUid(), Number: version.GetVersion()}, version.Untried()
+	return l
+}
+
+// relocate locates a site's origins anew, and brings its hosts up to date.
+func (r *Router) relocate(site *record) {
+	r.locateOrigins(site)
+	for h := range site.feeds {
+		r.refresh(h)
+	}
+}
+
+func (r *Router) lookup(name string, allowed []netip.Prefix) *lookup {
+	q := query{name, fmt.Sprint(allowed)}
+	if l := r.lookups[q]; l != nil {
 		return l
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	l := &lookup{name: name, sites: make(map[*record]struct{}), stop: stop}
-	r.lookups[name] = l
-	go r.resolver.Follow(ctx, name, func(addresses []netip.Addr) {
+	l := &lookup{query: q, sites: make(map[*record]struct{}), stop: stop}
+	r.lookups[q] = l
+	go r.resolver.Follow(ctx, name, allowed, func(addresses []netip.Addr) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		l.addresses, l.known = addresses, true
 		for site := range l.sites {
-			r.locateOrigins(site)
-			for h := range site.feeds {
-				r.refresh(h)
-			}
+			r.relocate(site)
 		}
 	})
 	return l
@@ -82,7 +110,7 @@ func (r *Router) setLookups(site *record, lookups []*lookup) {
 		delete(l.sites, site)
 		if len(l.sites) == 0 {
 			l.stop()
-			delete(r.lookups, l.name)
+			delete(r.lookups, l.query)
 		}
 	}
 	site.lookups = lookups

@@ -22,20 +22,36 @@ type record struct {
 	// outdated says that some host has seen a later answer, and waits for another.
 	outdated bool
 
-	// What was rendered from the answer, for all the hosts that it feeds.
-	secret  *lazy[render.Resource] // of a domain, once its chain is known
-	site    *lazy[render.Site]     // of a site, once its origins' addresses are
-	lookups []*lookup              // the names of a site's origins
+	rendered
+	lookups []*lookup // the names of a site's origins
+	// rejected says that some Envoy has asked for a site's fallback. Until then, the
+	// origins of a version that is over are not worth asking DNS about.
+	rejected bool
+}
+
+// rendered is what is made from an answer, for all the hosts that it feeds.
+type rendered struct {
+	secret *lazy[render.Resource] // of a domain, once its chain is known
+	label  *lazy[render.Label]    // of a domain
+	// site is of a domain that redirects, of a tenant that is suspended, or of a site
+	// whose origins' addresses are known.
+	site     *lazy[render.Site]
+	fallback *lazy[render.Site] // of a site, likewise
 }
 
 // A lazy is rendered by the first stream that needs it, outside the router's lock,
 // from inputs that do not change. A new one is made when they would. It gives nil if
 // rendering panics.
-type lazy[T any] struct{ get func() *T }
+type lazy[T any] struct {
+	get func() *T
+	// from is what answers for it if Envoy rejects it.
+	from    model.Version
+	untried bool
+}
 
 func newLazy[T any](r *Router, rec *record, render func() *T) *lazy[T] {
 	c := rec.culprit
-	return &lazy[T]{sync.OnceValue(func() *T {
+	return &lazy[T]{get: sync.OnceValue(func() *T {
 		defer r.contain(c)
 		return render()
 	})}
@@ -74,7 +90,7 @@ func (r *Router) learn(rec *record, answer model.Answer) bool {
 		rec.answer.Position = answer.Position
 		return rec.outdated
 	}
-	rec.answer, rec.known, rec.secret, rec.site = answer, true, nil, nil
+	rec.answer, rec.known, rec.rendered, rec.rejected = answer, true, rendered{}, false
 	rec.culprit, rec.outdated = &culprit{key: rec.key}, false
 	if rec.key.Kind == model.KindSite {
 		r.locateOrigins(rec)
@@ -98,6 +114,24 @@ func (r *Router) secretOf(domain *record, chain *model.Chain) *lazy[render.Resou
 			Key:           domain.answer.PrivateKey,
 		}
 		domain.secret = newLazy(r, domain, func() *render.Resource { return render.Secret(bundle) })
+		domain.secret.from = as[*model.Domain](domain).Version()
 	}
 	return domain.secret
+}
+
+func (r *Router) labelOf(domain *record) *lazy[render.Label] {
+	if domain.label == nil {
+		d := as[*model.Domain](domain)
+		domain.label = newLazy(r, domain, func() *render.Label { return render.NewLabel(d.GetTenant(), d.GetMetadata()) })
+		domain.label.from = d.Version()
+	}
+	return domain.label
+}
+
+// standIn returns the routes of a tenant or domain that takes the place of a site.
+func (r *Router) standIn(rec *record, render func() *render.Site) *lazy[render.Site] {
+	if rec.site == nil {
+		rec.site = newLazy(r, rec, render)
+	}
+	return rec.site
 }

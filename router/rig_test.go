@@ -81,11 +81,11 @@ func (r *rig) Await(_ context.Context, p model.Position) error {
 	return nil
 }
 
-func (r *rig) Allows(addr netip.Addr) bool {
+func (r *rig) Allows(addr netip.Addr, allowed []netip.Prefix) bool {
 	if r.panics[addr] {
 		panic("bad address")
 	}
-	return !addr.IsPrivate()
+	return !addr.IsPrivate() || len(allowed) > 0
 }
 
 func (r *rig) Drain() (answers []model.Answer) {
@@ -93,7 +93,10 @@ func (r *rig) Drain() (answers []model.Answer) {
 	return answers
 }
 
-func (r *rig) Follow(ctx context.Context, name string, report func([]netip.Addr)) {
+func (r *rig) Follow(ctx context.Context, name string, allowed []netip.Prefix, report func([]netip.Addr)) {
+	if len(allowed) > 0 {
+		name += " in " + allowed[0].String()
+	}
 	r.mu.Lock()
 	r.reports[name] = report
 	r.mu.Unlock()

@@ -32,13 +32,14 @@ type Link interface {
 	Await(ctx context.Context, p model.Position) error
 }
 
-// A Resolver finds the addresses that origins may use. It is safe for concurrent use.
+// A Resolver finds the addresses that origins may use: those that any site's may, and
+// those in the ranges that are allowed to their own. It is safe for concurrent use.
 type Resolver interface {
 	// Allows reports whether an origin may have addr.
-	Allows(addr netip.Addr) bool
+	Allows(addr netip.Addr, allowed []netip.Prefix) bool
 	// Follow reports name's allowed addresses within seconds, and again when they
 	// change, until ctx ends. It reports nil if DNS has not answered by then.
-	Follow(ctx context.Context, name string, report func([]netip.Addr))
+	Follow(ctx context.Context, name string, allowed []netip.Prefix, report func([]netip.Addr))
 }
 
 // A Router is the source of an xDS server's entries. It is safe for concurrent use.
@@ -56,7 +57,7 @@ type Router struct {
 	mu      sync.Mutex
 	hosts   map[hostname.Name]*host
 	records map[model.Key]*record
-	lookups map[string]*lookup
+	lookups map[query]*lookup
 	// subscribes counts the subscriptions that have ever been made.
 	subscribes uint64
 }
@@ -69,7 +70,7 @@ func New(link Link, resolver Resolver, log *slog.Logger) *Router {
 		log:      log,
 		hosts:    make(map[hostname.Name]*host),
 		records:  make(map[model.Key]*record),
-		lookups:  make(map[string]*lookup),
+		lookups:  make(map[query]*lookup),
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/ondemand"
 )
 
@@ -52,27 +53,45 @@ func (w *watcher) Unwatch(name hostname.Name) {
 func (w *watcher) Lookup(name hostname.Name) ondemand.Entry {
 	w.router.mu.Lock()
 	h := w.router.hosts[name]
-	view, serial, position := h.view, h.serial, h.position()
+	now := lastGood{h.view, h.position(), h.serial}
 	w.router.mu.Unlock()
 
-	switch view {
-	case cannotTell:
-		return ondemand.Entry{}
-	case notServed:
-		return ondemand.Entry{Known: true, Position: position}
+	entry, ok := now.view.render(now.position)
+	if ok && entry.Site == nil {
+		return entry
 	}
-	entry := ondemand.Entry{Known: true, Site: view.site.get(), Position: position}
-	if entry.Site != nil {
-		entry.Secret = view.secret.get()
-	}
-
 	w.router.mu.Lock()
 	defer w.router.mu.Unlock()
-	if entry.Secret == nil {
-		return h.good.insteadOf(view, position)
+	if !ok {
+		return h.good.insteadOf(now.view, now.position)
 	}
-	if serial >= h.good.serial {
-		h.good = lastGood{entry, view.owner, serial}
+	if now.serial >= h.good.serial {
+		h.good = now
+	}
+	return entry
+}
+
+func (w *watcher) Fallback(name hostname.Name) ondemand.Entry {
+	w.router.mu.Lock()
+	h := w.router.hosts[name]
+	for _, input := range h.inputs {
+		if input.key.Kind == model.KindSite && !input.rejected {
+			input.rejected = true
+			w.router.relocate(input)
+			break
+		}
+	}
+	v, position := h.view, h.position()
+	w.router.mu.Unlock()
+
+	if v.site != nil && v.fallback == nil {
+		return ondemand.Entry{}
+	}
+	v.site = v.fallback
+	entry, ok := v.render(position)
+	if !ok {
+		v.site = unavailable
+		entry, _ = v.render(position)
 	}
 	return entry
 }

@@ -51,9 +51,9 @@ func TestLoadUnderWritesEqualsTheStore(t *testing.T) {
 	// default limit on a message.
 	const sites = 1050
 	config := strings.Repeat("x", 6<<10)
-	for batch := 0; batch < sites; batch += 50 {
+	for batch := 0; batch < sites; batch += 30 {
 		r.store.Write(t, func(tx *store.Tx) error {
-			for i := batch; i < batch+50; i++ {
+			for i := batch; i < batch+30; i++ {
 				must(t, tx.PutSite(&model.Site{Tenant: "acme", Id: fmt.Sprint("s", i), Meta: &model.Meta{RequestDigest: []byte(config)}}))
 			}
 			return nil

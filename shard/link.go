@@ -29,14 +29,15 @@ const (
 
 // A routerLink is the shard's end of a link.
 type routerLink struct {
-	shard   *Shard
-	session *Session
-	end     link.End[link.Down, link.Up]
-	tasks   *sync.WaitGroup
-	report  atomic.Pointer[shinglev1.Router]
-	syncs   atomic.Int32  // under way
-	wake    chan struct{} // pending has something
-	gone    chan struct{} // closed once the server has let go of the link
+	shard    *Shard
+	verdicts *verdicts
+	session  *Session
+	end      link.End[link.Down, link.Up]
+	tasks    *sync.WaitGroup
+	report   atomic.Pointer[shinglev1.Router]
+	syncs    atomic.Int32  // under way
+	wake     chan struct{} // pending has something
+	gone     chan struct{} // closed once the server has let go of the link
 
 	mu       sync.Mutex
 	pending  *link.Down
@@ -44,12 +45,13 @@ type routerLink struct {
 	lastID   uint64
 }
 
-func newRouterLink(s *Shard, end link.End[link.Down, link.Up], tasks *sync.WaitGroup) *routerLink {
+func newRouterLink(s *Server, end link.End[link.Down, link.Up]) *routerLink {
 	return &routerLink{
-		shard:    s,
-		session:  s.NewSession(),
+		shard:    s.shard,
+		verdicts: s.verdicts,
+		session:  s.shard.NewSession(),
 		end:      end,
-		tasks:    tasks,
+		tasks:    &s.tasks,
 		wake:     make(chan struct{}, 1),
 		gone:     make(chan struct{}),
 		pending:  new(link.Down),
@@ -99,6 +101,7 @@ func (l *routerLink) read(ctx context.Context, silence *time.Timer) error {
 				l.tasks.Go(func() { l.sync(ctx, request) })
 			}
 		}
+		l.verdicts.add(up.GetVerdicts())
 		for _, result := range up.GetBarrierResults() {
 			l.passOn(result)
 		}

@@ -23,7 +23,7 @@ const (
 	// relinkGrace is how long a router whose link has ended is still waited for. It
 	// comes back within that, or if it has died, its Envoys turn up at another.
 	relinkGrace = time.Second
-	// A wait asks every router again if one, or an Envoy, has left meanwhile. In a large
+	// A wait asks every router again if an Envoy has moved meanwhile, but in a large
 	// fleet that may always be so.
 	maxRounds = 4
 )
@@ -32,8 +32,9 @@ const (
 // shard can tell when a change has reached all Envoys.
 type Server struct {
 	link.UnimplementedShardServer
-	shard *Shard
-	tasks sync.WaitGroup // the goroutines that outlive their link's handler for a moment
+	shard    *Shard
+	verdicts *verdicts
+	tasks    sync.WaitGroup // the goroutines that outlive their link's handler for a moment
 
 	mu       sync.Mutex
 	links    map[*routerLink]struct{}
@@ -42,8 +43,11 @@ type Server struct {
 
 // NewServer returns a server of s.
 func NewServer(s *Shard) *Server {
-	return &Server{shard: s, links: make(map[*routerLink]struct{}), lastLoss: time.Now()}
+	return &Server{shard: s, verdicts: newVerdicts(), links: make(map[*routerLink]struct{}), lastLoss: time.Now()}
 }
+
+// Run stores the verdicts that routers report, until ctx ends.
+func (s *Server) Run(ctx context.Context) { s.verdicts.store(ctx, s.shard.store, s.shard.log) }
 
 // Serve serves routers on l until ctx ends, and then returns nil. They are sent private
 // keys, so creds must let in no others.
@@ -76,7 +80,7 @@ func (s *Server) Connect(ctx context.Context) link.End[link.Up, link.Down] {
 func (s *Server) Close() { s.tasks.Wait() }
 
 func (s *Server) serve(ctx context.Context, end link.End[link.Down, link.Up]) error {
-	l := newRouterLink(s.shard, end, &s.tasks)
+	l := newRouterLink(s, end)
 	s.mu.Lock()
 	s.links[l] = struct{}{}
 	s.mu.Unlock()
@@ -108,19 +112,24 @@ func (s *Server) Routers() (routers []*shinglev1.Router) {
 }
 
 // Wait returns once every linked router says that its Envoys have a change. It fails
-// with a [*model.RejectedError], or if ctx ends first, a [*model.LagError].
+// with a [*model.RejectedError], or if ctx ends first, a [*model.LagError]. What the
+// Envoys made of the change has then been stored, unless etcd is failing, so the next
+// edit knows what it may fall back on.
 func (s *Server) Wait(ctx context.Context, change model.Change) error {
-	for range maxRounds {
+	defer s.verdicts.await(ctx, change.Key)
+	for round := 1; ; round++ {
 		s.mu.Lock()
 		grace := time.Until(s.lastLoss.Add(relinkGrace))
 		s.mu.Unlock()
 		if sleep(ctx, grace); ctx.Err() != nil {
 			return new(model.LagError)
 		}
-		err := model.WaitAll(s.routerLinks(), func(l *routerLink) error { return l.barrier(ctx, change) })
-		if !errors.Is(err, model.ErrDisconnected) {
+		switch err := model.WaitAll(s.routerLinks(), func(l *routerLink) error { return l.barrier(ctx, change) }); {
+		case errors.Is(err, model.ErrDisconnected): // a router has not answered, so nothing is known
+		case !errors.Is(err, model.ErrMoved):
 			return err
+		case round >= maxRounds:
+			return nil
 		}
 	}
-	return nil
 }

@@ -2,6 +2,9 @@ package main
 
 import (
 	"errors"
+	"fmt"
+	"net"
+	"net/netip"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -12,11 +15,12 @@ import (
 )
 
 // commonFlags adds the flags that shards and routers share. The function that it returns
-// fills in the rest of c, and unless it fails, leaves c.XDS for the caller to close.
+// fills in the rest of c, and unless it fails, leaves c for the caller to close.
 func commonFlags(flags *pflag.FlagSet, c *node.Common, role pki.Role, defaultID string) func(*cobra.Command) error {
-	xds := node.DefaultXDS
+	xds, metrics := node.DefaultXDS, netip.AddrPort{}
 	nameFlag(flags, &c.ID, "id", "its name in the cluster, which no other may have (default "+defaultID+")")
 	addressFlag(flags, &xds, "xds-addr", "where Envoys connect")
+	addressFlag(flags, &metrics, "metrics-addr", "where GET /metrics serves Prometheus, with no authentication")
 	allowOriginsFlag(flags, &c.Origins.Allow)
 	logger, security := logFlags(flags), securityFlags(flags, role)
 
@@ -25,8 +29,14 @@ func commonFlags(flags *pflag.FlagSet, c *node.Common, role pki.Role, defaultID 
 		if c.Security, err = security(c.Log); err != nil {
 			return err
 		}
-		c.XDS, err = c.Security.Listen("xDS", xds)
-		return err
+		if c.XDS, err = c.Security.Listen("xDS", xds); err != nil || !metrics.IsValid() {
+			return err
+		}
+		if c.Metrics, err = net.Listen("tcp", metrics.String()); err != nil {
+			c.Close()
+			return fmt.Errorf("metrics: %w", err)
+		}
+		return nil
 	}
 }
 

@@ -55,7 +55,7 @@ func routerCommand() *cobra.Command {
 		if err := common(cmd); err != nil {
 			return err
 		}
-		defer c.XDS.Close()
+		defer c.Close()
 		if health.IsValid() {
 			if c.Health, err = net.Listen("tcp", health.String()); err != nil {
 				return fmt.Errorf("health: %w", err)

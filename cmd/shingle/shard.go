@@ -52,7 +52,7 @@ func shardCommand() *cobra.Command {
 			if err := common(cmd); err != nil {
 				return err
 			}
-			defer c.XDS.Close()
+			defer c.Close()
 			if c.API, err = c.Security.Listen("the admin API", api); err != nil {
 				return err
 			}

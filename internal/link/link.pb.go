@@ -28,12 +28,14 @@ const (
 
 // From a router. Its fields take effect in order.
 type Up struct {
-	state          protoimpl.MessageState `protogen:"open.v1"`
-	Unsubscribe    []string               `protobuf:"bytes,1,rep,name=unsubscribe,proto3" json:"unsubscribe,omitempty"`
-	Subscribe      []string               `protobuf:"bytes,2,rep,name=subscribe,proto3" json:"subscribe,omitempty"`
-	Syncs          []*Sync                `protobuf:"bytes,3,rep,name=syncs,proto3" json:"syncs,omitempty"`
-	BarrierResults []*BarrierResult       `protobuf:"bytes,4,rep,name=barrier_results,json=barrierResults,proto3" json:"barrier_results,omitempty"`
-	Report         *v1.Router             `protobuf:"bytes,5,opt,name=report,proto3" json:"report,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Unsubscribe []string               `protobuf:"bytes,1,rep,name=unsubscribe,proto3" json:"unsubscribe,omitempty"`
+	Subscribe   []string               `protobuf:"bytes,2,rep,name=subscribe,proto3" json:"subscribe,omitempty"`
+	Syncs       []*Sync                `protobuf:"bytes,3,rep,name=syncs,proto3" json:"syncs,omitempty"`
+	// What its Envoys have made of versions, for the shard to store. Every shard is told.
+	Verdicts       []*model.Verdict `protobuf:"bytes,6,rep,name=verdicts,proto3" json:"verdicts,omitempty"`
+	BarrierResults []*BarrierResult `protobuf:"bytes,4,rep,name=barrier_results,json=barrierResults,proto3" json:"barrier_results,omitempty"`
+	Report         *v1.Router       `protobuf:"bytes,5,opt,name=report,proto3" json:"report,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -85,6 +87,13 @@ func (x *Up) GetSubscribe() []string {
 func (x *Up) GetSyncs() []*Sync {
 	if x != nil {
 		return x.Syncs
+	}
+	return nil
+}
+
+func (x *Up) GetVerdicts() []*model.Verdict {
+	if x != nil {
+		return x.Verdicts
 	}
 	return nil
 }
@@ -595,7 +604,9 @@ type BarrierResult struct {
 	Envoys    []string `protobuf:"bytes,3,rep,name=envoys,proto3" json:"envoys,omitempty"`
 	Rejection string   `protobuf:"bytes,4,opt,name=rejection,proto3" json:"rejection,omitempty"`
 	// An Envoy has just left, and may have gone to a router that has answered already.
-	EnvoyLeft     bool `protobuf:"varint,5,opt,name=envoy_left,json=envoyLeft,proto3" json:"envoy_left,omitempty"`
+	EnvoyLeft bool `protobuf:"varint,5,opt,name=envoy_left,json=envoyLeft,proto3" json:"envoy_left,omitempty"`
+	// Names the version that was rejected, if one is at fault.
+	Culprit       *model.Verdict `protobuf:"bytes,6,opt,name=culprit,proto3" json:"culprit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -665,15 +676,23 @@ func (x *BarrierResult) GetEnvoyLeft() bool {
 	return false
 }
 
+func (x *BarrierResult) GetCulprit() *model.Verdict {
+	if x != nil {
+		return x.Culprit
+	}
+	return nil
+}
+
 var File_link_link_proto protoreflect.FileDescriptor
 
 const file_link_link_proto_rawDesc = "" +
 	"\n" +
-	"\x0flink/link.proto\x12\fshingle.link\x1a\x13model/cluster.proto\x1a\x13model/records.proto\x1a\x18shingle/v1/cluster.proto\"\xe0\x01\n" +
+	"\x0flink/link.proto\x12\fshingle.link\x1a\x13model/cluster.proto\x1a\x13model/records.proto\x1a\x18shingle/v1/cluster.proto\"\x94\x02\n" +
 	"\x02Up\x12 \n" +
 	"\vunsubscribe\x18\x01 \x03(\tR\vunsubscribe\x12\x1c\n" +
 	"\tsubscribe\x18\x02 \x03(\tR\tsubscribe\x12(\n" +
-	"\x05syncs\x18\x03 \x03(\v2\x12.shingle.link.SyncR\x05syncs\x12D\n" +
+	"\x05syncs\x18\x03 \x03(\v2\x12.shingle.link.SyncR\x05syncs\x122\n" +
+	"\bverdicts\x18\x06 \x03(\v2\x16.shingle.model.VerdictR\bverdicts\x12D\n" +
 	"\x0fbarrier_results\x18\x04 \x03(\v2\x1b.shingle.link.BarrierResultR\x0ebarrierResults\x12*\n" +
 	"\x06report\x18\x05 \x01(\v2\x12.shingle.v1.RouterR\x06report\"\xde\x01\n" +
 	"\x04Down\x12,\n" +
@@ -709,14 +728,15 @@ const file_link_link_proto_rawDesc = "" +
 	"\aBarrier\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12!\n" +
 	"\fchange_token\x18\x02 \x01(\tR\vchangeToken\x12%\n" +
-	"\x0etimeout_millis\x18\x03 \x01(\x03R\rtimeoutMillis\"\x8c\x01\n" +
+	"\x0etimeout_millis\x18\x03 \x01(\x03R\rtimeoutMillis\"\xbe\x01\n" +
 	"\rBarrierResult\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x16\n" +
 	"\x06passed\x18\x02 \x01(\bR\x06passed\x12\x16\n" +
 	"\x06envoys\x18\x03 \x03(\tR\x06envoys\x12\x1c\n" +
 	"\trejection\x18\x04 \x01(\tR\trejection\x12\x1d\n" +
 	"\n" +
-	"envoy_left\x18\x05 \x01(\bR\tenvoyLeft29\n" +
+	"envoy_left\x18\x05 \x01(\bR\tenvoyLeft\x120\n" +
+	"\aculprit\x18\x06 \x01(\v2\x16.shingle.model.VerdictR\aculprit29\n" +
 	"\x05Shard\x120\n" +
 	"\x04Link\x12\x10.shingle.link.Up\x1a\x12.shingle.link.Down(\x010\x01B0Z.github.com/shingle-proxy/shingle/internal/linkb\x06proto3"
 
@@ -742,35 +762,38 @@ var file_link_link_proto_goTypes = []any{
 	(*Sync)(nil),          // 5: shingle.link.Sync
 	(*Barrier)(nil),       // 6: shingle.link.Barrier
 	(*BarrierResult)(nil), // 7: shingle.link.BarrierResult
-	(*v1.Router)(nil),     // 8: shingle.v1.Router
-	(*model.Roster)(nil),  // 9: shingle.model.Roster
-	(*model.Tenant)(nil),  // 10: shingle.model.Tenant
-	(*model.Site)(nil),    // 11: shingle.model.Site
-	(*model.Domain)(nil),  // 12: shingle.model.Domain
-	(*model.Chain)(nil),   // 13: shingle.model.Chain
+	(*model.Verdict)(nil), // 8: shingle.model.Verdict
+	(*v1.Router)(nil),     // 9: shingle.v1.Router
+	(*model.Roster)(nil),  // 10: shingle.model.Roster
+	(*model.Tenant)(nil),  // 11: shingle.model.Tenant
+	(*model.Site)(nil),    // 12: shingle.model.Site
+	(*model.Domain)(nil),  // 13: shingle.model.Domain
+	(*model.Chain)(nil),   // 14: shingle.model.Chain
 }
 var file_link_link_proto_depIdxs = []int32{
 	5,  // 0: shingle.link.Up.syncs:type_name -> shingle.link.Sync
-	7,  // 1: shingle.link.Up.barrier_results:type_name -> shingle.link.BarrierResult
-	8,  // 2: shingle.link.Up.report:type_name -> shingle.v1.Router
-	3,  // 3: shingle.link.Down.status:type_name -> shingle.link.Status
-	9,  // 4: shingle.link.Down.roster:type_name -> shingle.model.Roster
-	4,  // 5: shingle.link.Down.answers:type_name -> shingle.link.Answer
-	6,  // 6: shingle.link.Down.barriers:type_name -> shingle.link.Barrier
-	2,  // 7: shingle.link.Status.position:type_name -> shingle.link.Position
-	2,  // 8: shingle.link.Answer.position:type_name -> shingle.link.Position
-	10, // 9: shingle.link.Answer.tenant:type_name -> shingle.model.Tenant
-	11, // 10: shingle.link.Answer.site:type_name -> shingle.model.Site
-	12, // 11: shingle.link.Answer.domain:type_name -> shingle.model.Domain
-	13, // 12: shingle.link.Answer.chain:type_name -> shingle.model.Chain
-	2,  // 13: shingle.link.Sync.position:type_name -> shingle.link.Position
-	0,  // 14: shingle.link.Shard.Link:input_type -> shingle.link.Up
-	1,  // 15: shingle.link.Shard.Link:output_type -> shingle.link.Down
-	15, // [15:16] is the sub-list for method output_type
-	14, // [14:15] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	8,  // 1: shingle.link.Up.verdicts:type_name -> shingle.model.Verdict
+	7,  // 2: shingle.link.Up.barrier_results:type_name -> shingle.link.BarrierResult
+	9,  // 3: shingle.link.Up.report:type_name -> shingle.v1.Router
+	3,  // 4: shingle.link.Down.status:type_name -> shingle.link.Status
+	10, // 5: shingle.link.Down.roster:type_name -> shingle.model.Roster
+	4,  // 6: shingle.link.Down.answers:type_name -> shingle.link.Answer
+	6,  // 7: shingle.link.Down.barriers:type_name -> shingle.link.Barrier
+	2,  // 8: shingle.link.Status.position:type_name -> shingle.link.Position
+	2,  // 9: shingle.link.Answer.position:type_name -> shingle.link.Position
+	11, // 10: shingle.link.Answer.tenant:type_name -> shingle.model.Tenant
+	12, // 11: shingle.link.Answer.site:type_name -> shingle.model.Site
+	13, // 12: shingle.link.Answer.domain:type_name -> shingle.model.Domain
+	14, // 13: shingle.link.Answer.chain:type_name -> shingle.model.Chain
+	2,  // 14: shingle.link.Sync.position:type_name -> shingle.link.Position
+	8,  // 15: shingle.link.BarrierResult.culprit:type_name -> shingle.model.Verdict
+	0,  // 16: shingle.link.Shard.Link:input_type -> shingle.link.Up
+	1,  // 17: shingle.link.Shard.Link:output_type -> shingle.link.Down
+	17, // [17:18] is the sub-list for method output_type
+	16, // [16:17] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_link_link_proto_init() }

@@ -23,6 +23,11 @@ func (v Version) String() string {
 	return string(v.Key.Kind) + " " + v.Key.ID
 }
 
+// Version returns the generation that d is.
+func (d *Domain) Version() Version {
+	return Version{d.Key(), d.GetMeta().GetUid(), d.GetMeta().GetGeneration()}
+}
+
 // NewVerdict returns a verdict on v, which accepts it if rejection is nil.
 func NewVerdict(v Version, rejection *Rejection) *Verdict {
 	return &Verdict{Key: v.Key.String(), Uid: v.UID, Version: v.Number, Rejection: rejection}

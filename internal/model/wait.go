@@ -42,8 +42,12 @@ func (e *RejectedError) Error() string {
 // wait has to start again.
 var ErrDisconnected = errors.New("disconnected")
 
+// ErrMoved says that all that were asked have a change, but that an Envoy left
+// meanwhile, and may have gone to a router that had answered already.
+var ErrMoved = errors.New("an Envoy has moved")
+
 // WaitAll waits on all of parties at once. It returns a rejection if there is one, or
-// else all that lag, or else [ErrDisconnected] or nil.
+// else all that lag, or else [ErrDisconnected], [ErrMoved] or nil, in that order.
 func WaitAll[T any](parties []T, wait func(T) error) (worst error) {
 	results := make([]error, len(parties))
 	var group sync.WaitGroup
@@ -61,6 +65,8 @@ func WaitAll[T any](parties []T, wait func(T) error) (worst error) {
 			all.Envoys = append(all.Envoys, lag.Envoys...)
 		case errors.Is(err, ErrDisconnected):
 			worst = err
+		case errors.Is(err, ErrMoved):
+			worst = cmp.Or(worst, err)
 		case err != nil:
 			return err
 		}

@@ -3,8 +3,10 @@ package node
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"net"
+	"net/http"
 	"net/netip"
 	"time"
 
@@ -12,6 +14,7 @@ import (
 
 	"github.com/shingle-proxy/shingle/internal/origin"
 	"github.com/shingle-proxy/shingle/internal/pki"
+	"github.com/shingle-proxy/shingle/internal/telemetry"
 	"github.com/shingle-proxy/shingle/ondemand"
 	"github.com/shingle-proxy/shingle/router"
 	"github.com/shingle-proxy/shingle/router/holders"
@@ -27,16 +30,27 @@ var (
 // Common is what both kinds of process need in order to serve Envoy.
 type Common struct {
 	// ID is the process's name in the cluster.
-	ID       string
-	XDS      net.Listener
+	ID  string
+	XDS net.Listener
+	// Metrics is where /metrics is served, or nil.
+	Metrics  net.Listener
 	Security pki.Security
 	Origins  origin.Policy
 	Log      *slog.Logger
 }
 
+// Close closes the listeners.
+func (c Common) Close() {
+	c.XDS.Close()
+	if c.Metrics != nil {
+		c.Metrics.Close()
+	}
+}
+
 // A front is the half of a process that faces Envoy.
 type front struct {
 	Common
+	metrics *telemetry.Metrics
 	holders *holders.Holders
 	xds     *ondemand.Server
 	ready   chan struct{} // until it is closed, Envoys are turned away
@@ -44,13 +58,16 @@ type front struct {
 
 func (c Common) newFront(shards holders.Config) *front {
 	shards.ID, shards.Credentials, shards.Log = c.ID, c.Security.ClientCredentials(pki.Shard), c.Log
-	return &front{Common: c, holders: holders.New(shards), ready: make(chan struct{})}
+	return &front{Common: c, metrics: telemetry.NewMetrics(), holders: holders.New(shards), ready: make(chan struct{})}
 }
 
 // start runs the front in group. The router reaches the holders by way of link.
 func (f *front) start(ctx context.Context, group *errgroup.Group, link router.Link) {
 	r := router.New(link, &origin.Resolver{Policy: f.Origins, Lookup: net.DefaultResolver.LookupNetIP, Log: f.Log}, f.Log)
-	f.xds = ondemand.NewServer(r, f.ready, f.Log)
+	f.xds = ondemand.NewServer(ondemand.ServerConfig{Source: r, Ready: f.ready, Report: f.holders.Report, Meter: f.metrics.Meter, Log: f.Log})
+	if f.Metrics != nil {
+		group.Go(func() error { return serveHTTP(ctx, "metrics", f.Metrics, f.metrics) })
+	}
 	group.Go(func() error { f.holders.Run(ctx, f.xds); return nil })
 	group.Go(func() error { r.Run(ctx); return nil })
 	group.Go(func() error { return f.xds.Serve(ctx, f.XDS, f.Security.ServerCredentials(pki.Envoy)) })
@@ -68,6 +85,16 @@ func (f *front) open(ctx context.Context, patience <-chan time.Time) bool {
 	close(f.ready)
 	f.Log.Info("ready", "id", f.ID, "xds", f.XDS.Addr().String())
 	return true
+}
+
+// serveHTTP serves small pages on l until ctx ends, and then returns nil.
+func serveHTTP(ctx context.Context, what string, l net.Listener, handler http.Handler) error {
+	server := &http.Server{Handler: handler, ReadTimeout: 10 * time.Second, WriteTimeout: 10 * time.Second}
+	defer context.AfterFunc(ctx, func() { server.Close() })()
+	if err := server.Serve(l); ctx.Err() == nil {
+		return fmt.Errorf("serve %s: %w", what, err)
+	}
+	return nil
 }
 
 // lifetimes returns a group whose context outlasts ctx until stop is called, so that a

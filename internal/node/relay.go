@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net"
 	"net/http"
 	"time"
@@ -83,10 +82,5 @@ func (f *front) serveHealth(ctx context.Context, l net.Listener) error {
 		}
 		_ = json.NewEncoder(w).Encode(health) // it fails only if the caller has gone
 	})
-	server := &http.Server{Handler: mux, ReadTimeout: 10 * time.Second, WriteTimeout: 10 * time.Second}
-	defer context.AfterFunc(ctx, func() { server.Close() })()
-	if err := server.Serve(l); ctx.Err() == nil {
-		return fmt.Errorf("serve health: %w", err)
-	}
-	return nil
+	return serveHTTP(ctx, "health", l, mux)
 }

@@ -58,6 +58,7 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 	group, working, staying, stop := lifetimes(ctx)
 	f.start(working, group, f.holders)
 	group.Go(func() error { return s.Run(working) })
+	group.Go(func() error { server.Run(working); return nil })
 	group.Go(func() error { return member.Run(working) })
 	if c.Link != nil {
 		group.Go(func() error {

@@ -27,17 +27,19 @@ type Resolver struct {
 	Log    *slog.Logger
 }
 
-// Allows reports whether the policy lets an origin have addr.
-func (r *Resolver) Allows(addr netip.Addr) bool { return r.Policy.Allows(addr) }
+// Allows reports whether an origin may have addr, if its site is allowed the given ranges.
+func (r *Resolver) Allows(addr netip.Addr, allowed []netip.Prefix) bool {
+	return r.Policy.With(allowed).Allows(addr)
+}
 
 // Follow resolves name until ctx ends. It reports the first result and then each that
 // differs: nil if DNS has not answered yet, and an empty list if the policy refuses all
 // that it gave. Once there are addresses, they stand through either.
-func (r *Resolver) Follow(ctx context.Context, name string, report func([]netip.Addr)) {
+func (r *Resolver) Follow(ctx context.Context, name string, allowed []netip.Prefix, report func([]netip.Addr)) {
 	var last []netip.Addr
 	retry := firstRetry
 	for first := true; ; first = false {
-		addrs, err := r.resolve(ctx, name)
+		addrs, err := r.resolve(ctx, name, allowed)
 		if ctx.Err() != nil {
 			return
 		}
@@ -65,7 +67,7 @@ func (r *Resolver) Follow(ctx context.Context, name string, report func([]netip.
 
 // resolve returns the allowed addresses of name, in order. They are IPv4 if there
 // are any, since many networks that Envoy runs in have no route for IPv6.
-func (r *Resolver) resolve(ctx context.Context, name string) ([]netip.Addr, error) {
+func (r *Resolver) resolve(ctx context.Context, name string, allowed []netip.Prefix) ([]netip.Addr, error) {
 	found := []netip.Addr{localhost}
 	if !isLocalhost(name) {
 		ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
@@ -77,7 +79,7 @@ func (r *Resolver) resolve(ctx context.Context, name string) ([]netip.Addr, erro
 	}
 	var addrs []netip.Addr
 	for _, addr := range found {
-		if r.Policy.Allows(addr) {
+		if r.Allows(addr, allowed) {
 			addrs = append(addrs, addr.Unmap())
 		}
 	}

@@ -49,7 +49,7 @@ func follow(t *testing.T, policy origin.Policy, name string, answers ...string) 
 			return addrs, nil
 		}
 		r := &origin.Resolver{Policy: policy, Lookup: lookup, Log: slog.New(slog.DiscardHandler)}
-		r.Follow(ctx, name, func(addrs []netip.Addr) {
+		r.Follow(ctx, name, nil, func(addrs []netip.Addr) {
 			if addrs == nil {
 				reports = append(reports, "unknown")
 			} else {

@@ -27,8 +27,10 @@ type Envoy struct {
 	t        Failer
 	settings render.Settings
 
-	// Refuses has the content that it rejects.
-	Refuses map[render.Hash]bool
+	// Refuses has the content that it rejects, and RefusesNames what it rejects whatever
+	// the content.
+	Refuses      map[render.Hash]bool
+	RefusesNames map[string]bool
 
 	versions map[string]map[string]string      // by type and name, as a reconnect lists them
 	Content  map[string]map[string]render.Hash // by type and name
@@ -40,14 +42,15 @@ type Envoy struct {
 // New returns an Envoy that holds nothing.
 func New(t Failer, settings render.Settings) *Envoy {
 	return &Envoy{
-		t:        t,
-		settings: settings,
-		Refuses:  make(map[render.Hash]bool),
-		versions: byType[string](),
-		Content:  byType[render.Hash](),
-		Asked:    byType[bool](),
-		Waiting:  byType[bool](),
-		Routes:   make(map[string][]string),
+		t:            t,
+		settings:     settings,
+		Refuses:      make(map[render.Hash]bool),
+		RefusesNames: make(map[string]bool),
+		versions:     byType[string](),
+		Content:      byType[render.Hash](),
+		Asked:        byType[bool](),
+		Waiting:      byType[bool](),
+		Routes:       make(map[string][]string),
 	}
 }
 
@@ -66,6 +69,9 @@ func byType[V any]() map[string]map[string]V {
 func (e *Envoy) Connect() (requests []*ondemand.Request) {
 	for i := range e.settings.Tables {
 		e.Asked[render.TableType][render.TableName(i)] = true
+	}
+	if e.settings.Health.IsValid() {
+		e.Asked[render.TableType][render.HealthTable] = true
 	}
 	for _, typeURL := range Types {
 		req := &ondemand.Request{
@@ -107,7 +113,7 @@ func (e *Envoy) Apply(resp *ondemand.Response) []*ondemand.Request {
 	names := slices.Clone(resp.GetRemovedResources())
 	for _, r := range resp.GetResources() {
 		names = append(names, r.GetName())
-		if r.GetResource() != nil && e.Refuses[HashOf(r)] {
+		if r.GetResource() != nil && (e.Refuses[HashOf(r)] || e.RefusesNames[r.GetName()]) {
 			requests[0].ErrorDetail = &statuspb.Status{Message: "no good"}
 		}
 	}

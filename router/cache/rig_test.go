@@ -114,10 +114,10 @@ func (s *shards) Reachable(model.Partition) bool {
 	return !s.down
 }
 
-func (s *shards) Wake() <-chan struct{}                            { return s.wake }
-func (*shards) Await(context.Context, model.Position) error        { return nil }
-func (*shards) Allows(netip.Addr) bool                             { return true }
-func (*shards) Follow(context.Context, string, func([]netip.Addr)) {}
+func (s *shards) Wake() <-chan struct{}                                            { return s.wake }
+func (*shards) Await(context.Context, model.Position) error                        { return nil }
+func (*shards) Allows(netip.Addr, []netip.Prefix) bool                             { return true }
+func (*shards) Follow(context.Context, string, []netip.Prefix, func([]netip.Addr)) {}
 
 var privateKey = certs.Key("the private key")
 

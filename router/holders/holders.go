@@ -18,6 +18,7 @@ import (
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/link"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/recent"
 )
 
 // Config is what [Holders] needs.
@@ -57,6 +58,7 @@ type Holders struct {
 	keys     [model.Partitions]map[model.Key]struct{}
 	answers  map[model.Key]model.Answer
 	stale    bool
+	verdicts recent.Map[finding, *model.Verdict]
 }
 
 // New returns a link to no shards, until [Holders.Run] is called.
@@ -71,6 +73,7 @@ func New(c Config) *Holders {
 		rerouted: make(chan struct{}),
 		answers:  make(map[model.Key]model.Answer),
 		stale:    true,
+		verdicts: recent.Map[finding, *model.Verdict]{Limit: keptVerdicts},
 	}
 }
 

@@ -140,6 +140,9 @@ func (h *Holders) receive(p *peer, down *link.Down) {
 		}
 	}
 	if down.GetStatus() != nil {
+		if p.status == nil {
+			p.tell(h.verdicts.Values()...)
+		}
 		p.status, h.peers[p] = down.GetStatus(), struct{}{}
 		h.reconsider(now, false)
 	}

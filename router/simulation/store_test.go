@@ -104,7 +104,7 @@ func (s *store) putSite(tenant, id string) {
 	}
 	rendered := render.NewSite(config, render.Network{Addresses: map[string][]netip.Addr{addr.String(): {addr}}})
 	site := &model.Site{Meta: meta, Tenant: tenant, Id: id, Config: config}
-	s.commit(write{key: key, record: site, hash: rendered.Host.Hash, clusters: rendered.Clusters})
+	s.commit(write{key: key, record: site, hash: rendered.For(render.NewLabel(tenant, nil)).Hash, clusters: rendered.Clusters})
 }
 
 func (s *store) deleteSite(key model.Key) {

@@ -53,8 +53,8 @@ func newWorld(t *testing.T, seed uint64) *world {
 
 type noDNS struct{}
 
-func (noDNS) Allows(netip.Addr) bool                             { return true }
-func (noDNS) Follow(context.Context, string, func([]netip.Addr)) {}
+func (noDNS) Allows(netip.Addr, []netip.Prefix) bool                             { return true }
+func (noDNS) Follow(context.Context, string, []netip.Prefix, func([]netip.Addr)) {}
 
 // A relay is a router and its link.
 type relay struct {

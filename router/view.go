@@ -1,0 +1,46 @@
+package router
+
+import (
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/render"
+	"github.com/shingle-proxy/shingle/ondemand"
+)
+
+// A view is an entry that may not have been rendered yet. Equal views render alike.
+type view struct {
+	known  bool
+	owner  owner
+	site   *lazy[render.Site]
+	label  *lazy[render.Label]
+	secret *lazy[render.Resource]
+	// fallback is for an Envoy that rejects site. It is nil while it cannot be told.
+	fallback *lazy[render.Site]
+}
+
+var (
+	cannotTell = view{}
+	notServed  = view{known: true}
+)
+
+var (
+	// unavailable stands in for the last good version of a site that has none.
+	unavailable = &lazy[render.Site]{get: func() *render.Site { return render.Unavailable }}
+	// unrenderable stands in for a site that panicked before it got as far as rendering.
+	unrenderable = &lazy[render.Site]{get: func() *render.Site { return nil }}
+)
+
+// render returns v's entry, or reports false if making some part of it panics.
+func (v view) render(p model.Position) (ondemand.Entry, bool) {
+	switch {
+	case !v.known:
+		return ondemand.Entry{}, true
+	case v.site == nil:
+		return ondemand.Entry{Known: true, Position: p}, true
+	case v.site.get() == nil || v.label.get() == nil || v.secret.get() == nil:
+		return ondemand.Entry{}, false
+	}
+	return ondemand.Entry{
+		Known: true, Site: v.site.get(), Label: v.label.get(), Secret: v.secret.get(), Position: p,
+		From: ondemand.Provenance{Site: v.site.from, Untried: v.site.untried, Domain: v.label.from, Lender: v.secret.from},
+	}, true
+}
