@@ -6,6 +6,31 @@ info:
     title: Shingle admin API
     version: v1
 paths:
+    /v1/changes:status:
+        get:
+            tags:
+                - ChangeService
+            description: Returns how far a write has come. It takes up to 2 seconds to find out.
+            operationId: ChangeService_GetChangeStatus
+            parameters:
+                - name: change_token
+                  in: query
+                  description: The change_token of a tenant, site or domain.
+                  schema:
+                    type: string
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/ChangeStatus'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
     /v1/changes:wait:
         post:
             tags:
@@ -14,7 +39,8 @@ paths:
                 Returns once every connected Envoy has applied a write, or does not hold the
                  names that it touches and would get it on asking. It fails with
                  DEADLINE_EXCEEDED if that takes too long, and with FAILED_PRECONDITION if an
-                 Envoy rejects the result. The write stands either way.
+                 Envoy rejects the result. The write stands either way, and the error has a
+                 ChangeStatus among its details.
             operationId: ChangeService_WaitForChange
             requestBody:
                 content:
@@ -102,8 +128,8 @@ paths:
                 - name: filter
                   in: query
                   description: |-
-                    An AIP-160 filter on name, display_name, metadata.KEY, create_time and
-                     update_time.
+                    An AIP-160 filter on name, display_name, metadata.KEY, suspended,
+                     suspended_status, create_time and update_time.
                   schema:
                     type: string
             responses:
@@ -307,9 +333,10 @@ paths:
                 - name: filter
                   in: query
                   description: |-
-                    An AIP-160 filter on hostname, site, state, proof, vouched, shared,
-                     certificate_only, metadata.KEY, certificate.source, certificate.expire_time,
-                     create_time and update_time.
+                    An AIP-160 filter on hostname, site, redirect.hostname, redirect.status,
+                     state, proof, vouched, shared, certificate_only, metadata.KEY,
+                     certificate.source, certificate.expire_time, rejection,
+                     rejection.reject_time, create_time and update_time.
                   schema:
                     type: string
             responses:
@@ -567,7 +594,9 @@ paths:
                     type: string
                 - name: filter
                   in: query
-                  description: An AIP-160 filter on name, shared, create_time and update_time.
+                  description: |-
+                    An AIP-160 filter on name, shared, allowed_origin_ranges, version,
+                     status.state, status.serving_version, create_time and update_time.
                   schema:
                     type: string
             responses:
@@ -752,6 +781,134 @@ paths:
                     application/json:
                         schema:
                             $ref: '#/components/schemas/Site'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Site'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/tenants/{tenant}/sites/{site}/versions:
+        get:
+            tags:
+                - SiteService
+            description: Lists a site's latest 20 versions and its last good one, newest first.
+            operationId: SiteService_ListSiteVersions
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: site
+                  in: path
+                  description: The site id.
+                  required: true
+                  schema:
+                    type: string
+                - name: page_size
+                  in: query
+                  description: 'The most to return: 100 if unset, and never more than 1,000.'
+                  schema:
+                    type: integer
+                    format: int32
+                - name: page_token
+                  in: query
+                  description: |-
+                    The next_page_token of the previous page. The other fields, except
+                     page_size, must stay the same.
+                  schema:
+                    type: string
+                - name: filter
+                  in: query
+                  description: An AIP-160 filter on version, state, serving, author and create_time.
+                  schema:
+                    type: string
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/ListSiteVersionsResponse'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/tenants/{tenant}/sites/{site}/versions/{version}:
+        get:
+            tags:
+                - SiteService
+            description: Returns one of the versions of a site that are kept.
+            operationId: SiteService_GetSiteVersion
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: site
+                  in: path
+                  description: The site id.
+                  required: true
+                  schema:
+                    type: string
+                - name: version
+                  in: path
+                  description: The version id.
+                  required: true
+                  schema:
+                    type: string
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/SiteVersion'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/tenants/{tenant}/sites/{site}:rollback:
+        post:
+            tags:
+                - SiteService
+            description: |-
+                Gives a site a new version with the configuration of an earlier one, which
+                 is checked like any update.
+            operationId: SiteService_RollbackSite
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: site
+                  in: path
+                  description: The site id.
+                  required: true
+                  schema:
+                    type: string
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/RollbackSiteRequest'
                 required: true
             responses:
                 "200":
@@ -984,6 +1141,33 @@ components:
                         The leaf's unencrypted key as PEM. It may be left out if certificate_pem
                          holds it.
             description: A certificate and its key. Each may be up to 64 KiB.
+        ChangeStatus:
+            type: object
+            properties:
+                state:
+                    enum:
+                        - STATE_UNSPECIFIED
+                        - IN_EFFECT
+                        - PENDING
+                        - REJECTED
+                    type: string
+                    format: enum
+                lagging_envoys:
+                    type: array
+                    items:
+                        type: string
+                    description: |-
+                        The node ids of the Envoys that are known to lag, or the first of them if
+                         they are many. A tenant's token is told of none.
+                lagging_envoy_count:
+                    type: integer
+                    description: How many those are in all.
+                    format: int32
+                rejection:
+                    allOf:
+                        - $ref: '#/components/schemas/Rejection'
+                    description: Set if the state is REJECTED.
+            description: How far a write has come.
         Cluster:
             type: object
             properties:
@@ -1066,7 +1250,12 @@ components:
                     type: string
                     description: |-
                         The site that serves the domain, "tenants/{tenant}/sites/{site}": one of
-                         the tenant's own or a shared one. Required unless certificate_only is set.
+                         the tenant's own or a shared one. Set exactly one of site, redirect and
+                         certificate_only.
+                redirect:
+                    allOf:
+                        - $ref: '#/components/schemas/DomainRedirect'
+                    description: Answers every request with a redirect, in place of a site.
                 vouched:
                     type: boolean
                     description: |-
@@ -1120,9 +1309,31 @@ components:
                         - OWN_WILDCARD
                     type: string
                     format: enum
+                rejection:
+                    readOnly: true
+                    allOf:
+                        - $ref: '#/components/schemas/Rejection'
+                    description: |-
+                        Set if an Envoy has rejected the domain since its latest write, or else the
+                         wildcard that it borrows from, or else its site's current version.
             description: |-
                 A tenant's claim on one hostname, or on "*.parent", which covers one label.
                  An exact name beats a wildcard.
+        DomainRedirect:
+            required:
+                - hostname
+            type: object
+            properties:
+                hostname:
+                    type: string
+                    description: Such as "www.example.com".
+                status:
+                    type: integer
+                    description: 301, 302, 303, 307 or 308. If unset, 308.
+                    format: int32
+                hsts:
+                    $ref: '#/components/schemas/Hsts'
+            description: Sends a domain's visitors to another hostname, with their path and query.
         Envoy:
             type: object
             properties:
@@ -1206,6 +1417,16 @@ components:
                     type: array
                     items:
                         $ref: '#/components/schemas/Domain'
+                next_page_token:
+                    type: string
+                    description: Set if there may be more, even when this page is short or empty.
+        ListSiteVersionsResponse:
+            type: object
+            properties:
+                site_versions:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/SiteVersion'
                 next_page_token:
                     type: string
                     description: Set if there may be more, even when this page is short or empty.
@@ -1319,6 +1540,28 @@ components:
             description: |-
                 Where a visitor is sent: to url, or else to the URL that was asked for with some
                  of its parts replaced.
+        Rejection:
+            type: object
+            properties:
+                resource:
+                    type: string
+                    description: The site or domain at fault. Unset if none is, as when Envoy's port is taken.
+                site_version:
+                    type: string
+                    description: The version at fault, if that resource is a site.
+                reason:
+                    type: string
+                    description: Envoy's words, cleaned of secrets.
+                envoy:
+                    type: string
+                    description: The node id of the Envoy. A tenant's token never gets it.
+                reject_time:
+                    type: string
+                    description: Unset for a rejection that is not stored.
+                    format: date-time
+            description: |-
+                An Envoy's refusal of a site or domain. A tenant's token gets only the time,
+                 unless the resource at fault is its own and is not shared.
         Retry:
             type: object
             properties:
@@ -1359,6 +1602,23 @@ components:
                     type: boolean
                     description: Or replaces it with the host and port of the URL that the request goes to.
             description: Changes to what an origin is asked for. The query is kept.
+        RollbackSiteRequest:
+            required:
+                - name
+            type: object
+            properties:
+                name:
+                    type: string
+                    description: '"tenants/{tenant}/sites/{site}".'
+                version:
+                    type: string
+                    description: The version to go back to. If unset, the newest good one before the current.
+                etag:
+                    type: string
+                    description: If set, roll back only if the site's etag still matches.
+                validate_only:
+                    type: boolean
+                    description: Check the request, and return its result without writing anything.
         Route:
             type: object
             properties:
@@ -1551,6 +1811,21 @@ components:
                     type: integer
                     description: How many domains name the site, pending ones included.
                     format: int32
+                allowed_origin_ranges:
+                    type: array
+                    items:
+                        type: string
+                    description: |-
+                        Up to 16 address ranges, such as "10.0.0.0/8", that this site's origins may
+                         be in though they are not public. Only the operator changes them.
+                version:
+                    readOnly: true
+                    type: string
+                    description: 'The number of config: 1 at first, and one more with every change to it.'
+                status:
+                    readOnly: true
+                    allOf:
+                        - $ref: '#/components/schemas/SiteStatus'
             description: 'Origins and the routes to them. A site has no hostnames: domains name it.'
         SiteConfig:
             type: object
@@ -1592,6 +1867,70 @@ components:
             description: |-
                 What a site does with a request. A site file is this message as YAML or JSON.
                  All of its text is literal: nothing in it expands.
+        SiteStatus:
+            type: object
+            properties:
+                state:
+                    enum:
+                        - STATE_UNSPECIFIED
+                        - GOOD
+                        - UNTRIED
+                        - REJECTED
+                    type: string
+                    format: enum
+                serving_version:
+                    type: string
+                    description: |-
+                        The version that Envoys are given. That is the current one, unless it has
+                         raw Envoy fields and was rejected before any Envoy accepted it. It is then
+                         the last good one, or 0 if there is none, and the site's domains answer 503.
+                rejection:
+                    allOf:
+                        - $ref: '#/components/schemas/Rejection'
+                    description: Set if the state is REJECTED.
+            description: What Envoys have made of a site's current version.
+        SiteVersion:
+            type: object
+            properties:
+                name:
+                    type: string
+                    description: '"tenants/{tenant}/sites/{site}/versions/{version}".'
+                version:
+                    readOnly: true
+                    type: string
+                create_time:
+                    readOnly: true
+                    type: string
+                    format: date-time
+                author:
+                    readOnly: true
+                    type: string
+                    description: |-
+                        The token that wrote it, "tokens/{token}". A tenant's token is told only of
+                         that tenant's tokens.
+                config:
+                    readOnly: true
+                    allOf:
+                        - $ref: '#/components/schemas/SiteConfig'
+                state:
+                    readOnly: true
+                    enum:
+                        - STATE_UNSPECIFIED
+                        - GOOD
+                        - UNTRIED
+                        - REJECTED
+                    type: string
+                    format: enum
+                serving:
+                    readOnly: true
+                    type: boolean
+                    description: It is the site's status.serving_version.
+                rejection:
+                    readOnly: true
+                    allOf:
+                        - $ref: '#/components/schemas/Rejection'
+                    description: Set if the state is REJECTED.
+            description: One of the configurations that a site has had.
         Status:
             type: object
             properties:
@@ -1665,6 +2004,17 @@ components:
                     readOnly: true
                     type: integer
                     description: How many domains the tenant has, pending ones included.
+                    format: int32
+                suspended:
+                    type: boolean
+                    description: |-
+                        The tenant's domains answer every request with suspended_status, and its
+                         tokens can read but not write. A tenant's token cannot change this.
+                suspended_status:
+                    type: integer
+                    description: |-
+                        From 400 to 599. If unset, suspending the tenant sets it to 403. A tenant's
+                         token cannot change it.
                     format: int32
             description: A customer of the platform.
         Token:

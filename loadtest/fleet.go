@@ -16,8 +16,7 @@ import (
 )
 
 const (
-	tenantID   = "platform"
-	tenantName = "tenants/" + tenantID
+	tenantName = "tenants/platform"
 	siteName   = tenantName + "/sites/web"
 	// writers is how many batches are on their way at once.
 	writers = 3
@@ -40,7 +39,7 @@ func storeFleet(ctx context.Context, api *harness.API, originURL string, n int) 
 	if err != nil {
 		return nil, err
 	}
-	if _, err := api.CreateTenant(ctx, &shinglev1.CreateTenantRequest{TenantId: tenantID}); err != nil {
+	if _, err := api.CreateTenant(ctx, &shinglev1.CreateTenantRequest{TenantId: "platform"}); err != nil {
 		return nil, err
 	}
 	_, err = api.CreateSite(ctx, &shinglev1.CreateSiteRequest{Parent: tenantName, SiteId: "web", Site: &shinglev1.Site{Config: siteConfig(originURL)}})

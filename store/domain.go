@@ -11,7 +11,8 @@ import (
 
 // MaxBatch is how many new domains of one tenant are sure to fit in a transaction.
 // Each may need six comparisons of its own: its serving record and claim, the
-// wildcard above it, its site, and the usage of its site and chain.
+// wildcard above it, the usage of its chain, and either its site and that site's
+// usage or the name that it redirects to and the wildcard above that.
 const MaxBatch = 20
 
 // PreloadDomains reads, in one round trip, most of what reading or writing these

@@ -72,5 +72,5 @@ func (l layout) tokens() string { return string(l) + "token/" }
 // token returns a token's key, or given only the owner part of an id, the
 // prefix of all that owner's tokens.
 func (l layout) token(id string) string {
-	return within(l.tokens(), model.PartitionOf(id[:min(len(id), tokenOwnerWidth)])) + id
+	return within(l.tokens(), model.PartitionOf(ownerOf(id))) + id
 }

@@ -71,14 +71,14 @@ func (tx *Tx) Tokens(tenant *model.Tenant, cursor string, limit int) ([]Listed[*
 	})
 }
 
-// Domains lists the domains of a tenant, or of all if that is empty. The wildcards
-// above them are read with them.
+// Domains lists the domains of a tenant, or of all if that is empty. Their sites, and the
+// wildcards above them, are read with them.
 func (tx *Tx) Domains(tenant, cursor string, limit int) ([]Listed[*model.Domain], error) {
 	cursors, err := tx.pageIndex(tenant, cursor, limit)
 	if err != nil {
 		return nil, err
 	}
-	return collect(tx, cursors, func(cursor string) ([]string, func() (*model.Domain, error)) {
+	list, err := collect(tx, cursors, func(cursor string) ([]string, func() (*model.Domain, error)) {
 		tenant, rest := splitIndexCursor(cursor)
 		_, text, _ := strings.Cut(rest, "/")
 		name, err := hostname.Parse(text)
@@ -87,6 +87,16 @@ func (tx *Tx) Domains(tenant, cursor string, limit int) ([]Listed[*model.Domain]
 		}
 		return tx.domainKeys(tenant, name), func() (*model.Domain, error) { return tx.Domain(tenant, name) }
 	})
+	if err != nil {
+		return nil, err
+	}
+	var sites []string
+	for _, listed := range list {
+		if ref := listed.Record.GetSite(); ref != nil {
+			sites = append(sites, tx.keys.serving(ref.Key()))
+		}
+	}
+	return list, tx.load(sites...)
 }
 
 // splitIndexCursor splits "P/<tenant>/P/<hostname>" around the tenant's slash.

@@ -22,6 +22,12 @@ func TokenID(t *model.Tenant, serial uint64) string {
 	return fmt.Sprintf("%s%016x", tokenOwner(t), serial)
 }
 
+// SameOwner reports whether two ids are those of one tenant's tokens, or both of the
+// platform's.
+func SameOwner(a, b string) bool { return ownerOf(a) == ownerOf(b) }
+
+func ownerOf(id string) string { return id[:min(len(id), tokenOwnerWidth)] }
+
 // Token returns a token, or fails with [ErrNotFound].
 func (tx *Tx) Token(id string) (*model.Token, error) {
 	t := new(model.Token)

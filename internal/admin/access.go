@@ -2,9 +2,11 @@ package admin
 
 import (
 	"maps"
+	"slices"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/store"
 )
 
 // Every rule of who may do what is in this file. Those named permit judge a change
@@ -27,14 +29,32 @@ func (c *call) reach(tenant string) {
 	}
 }
 
+// permitWrite judges any write by a caller that is confined to own, if that is not nil.
+func permitWrite(own *model.Tenant) error {
+	if own.GetSuspended() {
+		return tenantSuspended.errorf("tenant %q is suspended, so its tokens can read but not write; ask the platform to resume it", own.GetId())
+	}
+	return nil
+}
+
 func (c *call) permitTenant(old, next *model.Tenant) error {
 	if c.confined() && (old == nil || next == nil) {
 		return wrongRole.errorf("a tenant's token cannot create or delete tenants")
+	}
+	if c.confined() && (old.GetSuspended() != next.GetSuspended() || old.GetSuspendedStatus() != next.GetSuspendedStatus()) {
+		return wrongRole.errorf("a tenant's token cannot change suspended or suspended_status")
 	}
 	return c.permitMetadata(old.GetMetadata(), next.GetMetadata())
 }
 
 func (c *call) permitSite(old, next *model.Site) error {
+	switch {
+	case c.isOperator():
+	case model.HasRawFields(old.GetConfig()) || model.HasRawFields(next.GetConfig()):
+		return wrongRole.errorf("only the operator gives a site raw Envoy fields, or changes one that has them")
+	case next != nil && !slices.Equal(old.GetAllowedRanges(), next.GetAllowedRanges()):
+		return wrongRole.errorf("only the operator changes a site's allowed_origin_ranges")
+	}
 	return c.permitSharing("site", old.GetShared() || next.GetShared())
 }
 
@@ -77,4 +97,24 @@ func (c *call) permitCluster() error {
 func (c *call) manages(t *model.Token) bool {
 	return c.isOperator() ||
 		t.GetRole() == shinglev1.Token_TENANT && (!c.confined() || t.GetTenant() == c.caller.GetTenant())
+}
+
+// seesEnvoys reports whether the caller may learn which Envoys there are.
+func (c *call) seesEnvoys() bool { return !c.confined() }
+
+// An ownedRecord is a site or a domain.
+type ownedRecord interface {
+	GetTenant() string
+	GetShared() bool
+}
+
+// seesFaultOf reports whether the caller may learn that Envoy rejected r, which may be
+// nil, and why. Envoy's words can quote any part of r.
+func (c *call) seesFaultOf(r ownedRecord) bool {
+	return !c.confined() || r != nil && r.GetTenant() == c.caller.GetTenant() && !r.GetShared()
+}
+
+// seesAuthor reports whether the caller may learn that a version is a token's work.
+func (c *call) seesAuthor(tokenID string) bool {
+	return !c.confined() || store.SameOwner(tokenID, c.caller.GetId())
 }

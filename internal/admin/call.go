@@ -35,23 +35,36 @@ func (c *call) refusal() error {
 }
 
 // view runs fn on a snapshot, unless the request is refused.
-func (c *call) view(fn func(*store.Tx) error) error { return c.write(true, fn) }
+func (c *call) view(fn func(*store.Tx) error) error {
+	return c.transact(c.Store.View, func(tx *store.Tx, _ *model.Tenant) error { return fn(tx) })
+}
 
 // write runs fn in a transaction, unless the request is refused. A dry run differs
 // only in that it is not committed.
 func (c *call) write(dryRun bool, fn func(*store.Tx) error) error {
-	if err := c.refusal(); err != nil {
-		return err
-	}
 	run := c.Store.Update
 	if dryRun {
 		run = c.Store.View
 	}
-	return run(c.ctx, func(tx *store.Tx) error {
-		if _, err := c.ownTenant(tx); err != nil {
+	return c.transact(run, func(tx *store.Tx, own *model.Tenant) error {
+		if err := permitWrite(own); err != nil {
 			return err
 		}
+		tx.SetAuthor(c.caller.GetId())
 		return fn(tx)
+	})
+}
+
+func (c *call) transact(run func(context.Context, func(*store.Tx) error) error, fn func(tx *store.Tx, own *model.Tenant) error) error {
+	if err := c.refusal(); err != nil {
+		return err
+	}
+	return run(c.ctx, func(tx *store.Tx) error {
+		own, err := c.ownTenant(tx)
+		if err != nil {
+			return err
+		}
+		return fn(tx, own)
 	})
 }
 

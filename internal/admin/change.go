@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -14,6 +15,10 @@ import (
 const (
 	defaultWait = 30 * time.Second
 	maxWait     = 5 * time.Minute
+	// statusWait outlasts the grace that an Envoy which has just left is given.
+	statusWait = 2 * time.Second
+	// maxLaggingBytes keeps the ids that an error names within what its headers hold.
+	maxLaggingBytes = 1024
 )
 
 type changeService struct {
@@ -28,16 +33,21 @@ func (changeService) WaitForChange(ctx context.Context, req *shinglev1.WaitForCh
 			c.invalid("timeout", "must be more than 0 and at most %.0f seconds", maxWait.Seconds())
 		}
 	}
-	if err := c.refusal(); err != nil {
+	status, err := c.await(change, timeout)
+	switch {
+	case err != nil:
 		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	defer context.AfterFunc(c.running, cancel)()
-	if err := c.Changes.Wait(ctx, change); err != nil {
-		return nil, c.explainWait(err)
+	case status.GetState() == shinglev1.ChangeStatus_REJECTED:
+		return nil, changeRejected.errorf("%s; the write stands", describeRejection(status.GetRejection())).with(status)
+	case status.GetState() == shinglev1.ChangeStatus_PENDING:
+		return nil, changeLagging.errorf("%s; the write stands", c.describeLag(status)).with(status)
 	}
 	return new(shinglev1.WaitForChangeResponse), nil
+}
+
+func (changeService) GetChangeStatus(ctx context.Context, req *shinglev1.GetChangeStatusRequest) (*shinglev1.ChangeStatus, error) {
+	c := callOf(ctx)
+	return c.await(c.checkChange(req.GetChangeToken()), statusWait)
 }
 
 // checkChange reads a change token, which anyone could have made up. A domain's is
@@ -60,22 +70,66 @@ func (c *call) checkChange(token string) model.Change {
 	return change
 }
 
-// explainWait tells a tenant nothing of the fleet. Envoy's reason could also quote
-// a shared site, or another tenant's resource from the same batch.
-func (c *call) explainWait(err error) error {
-	_, lagging := errors.AsType[*model.LagError](err)
-	_, rejected := errors.AsType[*model.RejectedError](err)
-	switch {
-	case rejected && c.confined():
-		return changeRejected.errorf("an Envoy rejected the change, and the operator can see why; the write stands")
-	case rejected:
-		return changeRejected.errorf("%v; the write stands", err)
-	case c.running.Err() != nil:
-		return shuttingDown.errorf("this server is shutting down; the write stands, so wait again")
-	case lagging && c.confined():
-		return changeLagging.errorf("the change has not taken effect everywhere yet; the write stands")
-	case lagging:
-		return changeLagging.errorf("%v; the write stands", err)
+// await returns how far a change has come once that is settled, or after timeout.
+func (c *call) await(change model.Change, timeout time.Duration) (*shinglev1.ChangeStatus, error) {
+	if err := c.refusal(); err != nil {
+		return nil, err
 	}
-	return err
+	ctx, cancel := context.WithTimeout(c.ctx, timeout)
+	defer cancel()
+	defer context.AfterFunc(c.running, cancel)()
+	err := c.Changes.Wait(ctx, change)
+	lag, lagging := errors.AsType[*model.LagError](err)
+	rejected, isRejected := errors.AsType[*model.RejectedError](err)
+	switch {
+	case isRejected:
+		return &shinglev1.ChangeStatus{State: shinglev1.ChangeStatus_REJECTED, Rejection: c.liveRejection(rejected)}, nil
+	case err != nil && c.running.Err() != nil:
+		return nil, shuttingDown.errorf("this server is shutting down; the write stands, so wait again")
+	case err != nil && !lagging:
+		return nil, err
+	}
+
+	// No Envoy may hold the name just now, and so none object.
+	rejection, err := c.standingRejection(change.Key)
+	switch {
+	case rejection != nil:
+		return &shinglev1.ChangeStatus{State: shinglev1.ChangeStatus_REJECTED, Rejection: rejection}, nil
+	case lagging: // which is so whether or not the store has answered
+		return c.showLag(lag), nil
+	case err != nil:
+		return nil, err
+	}
+	return &shinglev1.ChangeStatus{State: shinglev1.ChangeStatus_IN_EFFECT}, nil
+}
+
+func (c *call) showLag(lag *model.LagError) *shinglev1.ChangeStatus {
+	status := &shinglev1.ChangeStatus{State: shinglev1.ChangeStatus_PENDING}
+	if !c.seesEnvoys() {
+		return status
+	}
+	status.LaggingEnvoyCount = int32(len(lag.Envoys))
+	room := maxLaggingBytes
+	for _, id := range lag.Envoys {
+		id = envoyID(id)
+		if room -= len(id) + len(", "); room < 0 {
+			break
+		}
+		status.LaggingEnvoys = append(status.LaggingEnvoys, id)
+	}
+	return status
+}
+
+// envoyID returns a node id, which an Envoy chooses, as text that a reply can hold.
+func envoyID(id string) string { return strings.ToValidUTF8(id[:min(len(id), 256)], "") }
+
+func (c *call) describeLag(status *shinglev1.ChangeStatus) string {
+	if !c.seesEnvoys() {
+		return "the change has not taken effect everywhere yet"
+	}
+	lag := &model.LagError{Envoys: status.GetLaggingEnvoys()}
+	if more := int(status.GetLaggingEnvoyCount()) - len(lag.Envoys); more > 0 {
+		return fmt.Sprintf("%v, nor by %d more", lag, more)
+	}
+	return lag.Error()
 }

@@ -45,7 +45,7 @@ type creation[N any, R record] struct {
 
 func (k *kind[N, R, M]) prepare(c *call, path string, name N, want M, req createRequest) creation[N, R] {
 	blank := k.blank(c, name, &model.Meta{RequestDigest: c.digest(path, req)})
-	return creation[N, R]{path, name, blank, k.check(c, name, join(path, k.noun), want, nil)}
+	return creation[N, R]{path, name, blank, k.check(c, name, join(path, k.noun), blank, want, nil)}
 }
 
 func (k *kind[N, R, M]) create(c *call, name N, want M, req createRequest) (m M, err error) {
@@ -66,7 +66,7 @@ func (k *kind[N, R, M]) createAll(c *call, dryRun bool, preload func(*store.Tx) 
 		for i, creation := range creations {
 			r, err := k.createOnce(c, tx, creation)
 			if err == nil {
-				replies[i], err = k.reply(tx, r)
+				replies[i], err = k.reply(c, tx, r)
 			}
 			if err != nil {
 				return within(creation.path, err)

@@ -16,7 +16,7 @@ var domains = kind[domainName, *model.Domain, *shinglev1.Domain]{
 	permit: (*call).permitDomain,
 	put:    (*store.Tx).PutDomain,
 	delete: (*store.Tx).DeleteDomain,
-	show:   showDomain,
+	show:   (*call).showDomain,
 }
 
 func vouched(d *model.Domain) bool { return d.GetProof() == shinglev1.Domain_VOUCHED }
@@ -53,15 +53,21 @@ func (c *call) blankDomain(n domainName, meta *model.Meta) *model.Domain {
 	return &model.Domain{Meta: meta, Tenant: n.tenant, Hostname: n.host.String()}
 }
 
-func (c *call) checkDomain(n domainName, path string, want *shinglev1.Domain, named mask) edit[*model.Domain] {
+func (c *call) checkDomain(n domainName, path string, _ *model.Domain, want *shinglev1.Domain, named mask) edit[*model.Domain] {
 	var site siteName
-	switch hasSite := want.GetSite() != ""; {
+	switch hasSite, redirects := want.GetSite() != "", want.GetRedirect() != nil; {
 	case hasSite && want.GetCertificateOnly():
 		c.invalid(path+".site", "must be unset while certificate_only is set, as the wildcard then serves no names")
+	case redirects && want.GetCertificateOnly():
+		c.invalid(path+".redirect", "must be unset while certificate_only is set, as the wildcard then serves no names")
+	case hasSite && redirects:
+		c.invalid(path+".redirect", "takes the place of site; set one of them and clear the other")
 	case hasSite:
 		site, _ = c.siteReference(path+".site", want.GetSite())
+	case redirects:
+		c.checkRedirect(n.host, path+".redirect", want.GetRedirect())
 	case !want.GetCertificateOnly():
-		c.invalid(path+".site", `is required; give one as "tenants/TENANT/sites/SITE"`)
+		c.invalid(path+".site", `is required; give one as "tenants/TENANT/sites/SITE", or a redirect in its place`)
 	}
 	c.checkMetadata(path+".metadata", want.GetMetadata())
 	if n.host.IsZero() {
@@ -77,8 +83,9 @@ func (c *call) checkDomain(n domainName, path string, want *shinglev1.Domain, na
 	certify := c.checkUpload(n.host, path+".certificate_upload", want.GetCertificateUpload(), named.names("certificate_upload"))
 
 	return func(tx *store.Tx, d *model.Domain) (err error) {
-		d.Shared, d.Metadata = want.GetShared(), want.GetMetadata()
-		if want.GetCertificateOnly() {
+		former, served := d.GetRedirect().GetHostname(), d.Verified()
+		d.Shared, d.Metadata, d.Redirect = want.GetShared(), want.GetMetadata(), want.GetRedirect()
+		if want.GetSite() == "" {
 			d.Site = nil
 		} else if d.GetSite().Key() != model.SiteKey(site.tenant, site.id) {
 			d.Site = &model.SiteRef{Tenant: site.tenant, Id: site.id}
@@ -92,6 +99,12 @@ func (c *call) checkDomain(n domainName, path string, want *shinglev1.Domain, na
 		}
 		if d.Proof, err = prove(tx, d, n.host, want.GetVouched()); err != nil {
 			return err
+		}
+		// A loop that came about in another way must not block other edits.
+		if to := d.GetRedirect().GetHostname(); to != "" && (to != former || d.Verified() && !served) {
+			if err := refuseLoop(tx, n.host, to); err != nil {
+				return err
+			}
 		}
 		return certify(tx, d)
 	}
@@ -117,12 +130,13 @@ func prove(tx *store.Tx, d *model.Domain, host hostname.Name, vouch bool) (shing
 	return shinglev1.Domain_OWN_WILDCARD, nil
 }
 
-func showDomain(tx *store.Tx, d *model.Domain) (*shinglev1.Domain, model.Position, error) {
+func (c *call) showDomain(tx *store.Tx, d *model.Domain) (*shinglev1.Domain, model.Position, error) {
 	m := &shinglev1.Domain{
 		Name:            formatDomain(d.GetTenant(), d.GetHostname()),
 		Hostname:        d.GetHostname(),
 		Vouched:         vouched(d),
-		CertificateOnly: d.GetSite() == nil,
+		Redirect:        d.GetRedirect(),
+		CertificateOnly: !d.Serves(),
 		Shared:          d.GetShared(),
 		Metadata:        d.GetMetadata(),
 		Proof:           d.GetProof(),
@@ -131,6 +145,9 @@ func showDomain(tx *store.Tx, d *model.Domain) (*shinglev1.Domain, model.Positio
 		m.Site = formatSite(site.GetTenant(), site.GetId())
 	}
 	lender, err := lenderOf(tx, d)
+	if err == nil {
+		m.Rejection, err = c.rejectionOf(tx, d, lender)
+	}
 	switch {
 	case err != nil:
 	case d.GetCertificate() != nil:

@@ -16,7 +16,9 @@ import (
 var domainFields = []filter.Field{
 	{Path: "hostname", Normalize: normalizeHostname, Form: hostnameForm},
 	nameField("site"), {Path: "state"}, {Path: "proof"}, {Path: "vouched"}, {Path: "shared"}, {Path: "certificate_only"}, {Path: "metadata"},
-	{Path: "certificate.source"}, {Path: "certificate.expire_time"}, {Path: "create_time"}, {Path: "update_time"},
+	{Path: "certificate.source"}, {Path: "certificate.expire_time"},
+	{Path: "redirect.hostname", Normalize: normalizeHostname, Form: hostnameForm}, {Path: "redirect.status"},
+	{Path: "rejection"}, {Path: "rejection.reject_time"}, {Path: "create_time"}, {Path: "update_time"},
 }
 
 // normalizeHostname also takes a pattern, which need not be a whole name. Unicode

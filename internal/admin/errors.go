@@ -29,6 +29,7 @@ var (
 	tokenExpired     = reason{codes.Unauthenticated, "TOKEN_EXPIRED"}
 	wrongTenant      = reason{codes.PermissionDenied, "WRONG_TENANT"}
 	wrongRole        = reason{codes.PermissionDenied, "WRONG_ROLE"}
+	tenantSuspended  = reason{codes.PermissionDenied, "TENANT_SUSPENDED"}
 	notFound         = reason{codes.NotFound, "NOT_FOUND"}
 	noSuchRoute      = reason{codes.NotFound, "NO_SUCH_ROUTE"}
 	noSuchMethod     = reason{codes.Unimplemented, "NO_SUCH_METHOD"}
@@ -36,6 +37,8 @@ var (
 	noSuchSite       = reason{codes.FailedPrecondition, "NO_SUCH_SITE"}
 	inUse            = reason{codes.FailedPrecondition, "IN_USE"}
 	ambiguousTenant  = reason{codes.FailedPrecondition, "AMBIGUOUS_TENANT"}
+	redirectLoop     = reason{codes.FailedPrecondition, "REDIRECT_LOOP"}
+	noGoodVersion    = reason{codes.FailedPrecondition, "NO_GOOD_VERSION"}
 	changeRejected   = reason{codes.FailedPrecondition, "CHANGE_REJECTED"}
 	staleEtag        = reason{codes.Aborted, "STALE_ETAG"}
 	writeConflict    = reason{codes.Aborted, "WRITE_CONFLICT"}
@@ -57,11 +60,18 @@ type failure struct {
 	message    string
 	field      string // the part of a valid request that could not be carried out
 	violations []*errdetails.BadRequest_FieldViolation
-	cause      error // for the log alone; set if the fault is on our side
+	details    []protoadapt.MessageV1 // any others
+	cause      error                  // for the log alone; set if the fault is on our side
 }
 
 func (r reason) errorf(format string, args ...any) *failure {
 	return &failure{reason: r, message: fmt.Sprintf(format, args...)}
+}
+
+// with adds details to a failure that has just been made.
+func (f *failure) with(details ...protoadapt.MessageV1) *failure {
+	f.details = append(f.details, details...)
+	return f
 }
 
 func (f *failure) Error() string { return f.message }
@@ -74,7 +84,7 @@ func (f *failure) GRPCStatus() *status.Status {
 	if f.field != "" {
 		info.Metadata, message = map[string]string{"field": f.field}, f.field+": "+message
 	}
-	details := []protoadapt.MessageV1{info}
+	details := append([]protoadapt.MessageV1{info}, f.details...)
 	if len(f.violations) > 0 {
 		details = append(details, &errdetails.BadRequest{FieldViolations: f.violations})
 	}

@@ -36,13 +36,13 @@ type kind[N any, R record, M resource] struct {
 	// violation if that name cannot be given out.
 	blank func(*call, N, *model.Meta) R
 	// check notes what is wrong with the resource at path, and returns the edit
-	// that makes a record match it. It does the slow work, so that edits are quick.
-	check       func(c *call, name N, path string, want M, named mask) edit[R]
+	// that makes base match it. It does the slow work, so that edits are quick.
+	check       func(c *call, name N, path string, base R, want M, named mask) edit[R]
 	permit      func(c *call, old, next R) error
 	put, delete func(*store.Tx, R) error
 	// show returns the resource without what Meta says, and the position of any
 	// other record that it is served from.
-	show func(*store.Tx, R) (M, model.Position, error)
+	show func(*call, *store.Tx, R) (M, model.Position, error)
 }
 
 // An edit sets the writable fields of a record. It may be run more than once.
@@ -55,8 +55,8 @@ type reply[M resource] struct {
 	other    model.Position
 }
 
-func (k *kind[N, R, M]) reply(tx *store.Tx, r R) (reply[M], error) {
-	m, other, err := k.show(tx, r)
+func (k *kind[N, R, M]) reply(c *call, tx *store.Tx, r R) (reply[M], error) {
+	m, other, err := k.show(c, tx, r)
 	return reply[M]{m, r, other}, err
 }
 
@@ -85,7 +85,12 @@ func timestamp(unixMilli int64) *timestamppb.Timestamp {
 	return timestamppb.New(time.UnixMilli(unixMilli))
 }
 
-func etag(r record) string { return r.GetMeta().Position().String() }
+// etag follows a record's writes, and not the verdicts that are stored in it. The
+// epoch tells it from a generation that a restore has lost.
+func etag(r record) string {
+	meta := r.GetMeta()
+	return fmt.Sprintf("%08x%08x.%d", uint32(meta.GetEpoch()), uint32(meta.GetUid()), meta.GetGeneration())
+}
 
 func (k *kind[N, R, M]) matchEtag(r R, want string) error {
 	if want != "" && (r.GetMeta() == nil || want != etag(r)) {
@@ -95,8 +100,8 @@ func (k *kind[N, R, M]) matchEtag(r R, want string) error {
 }
 
 // read returns a record as it stands.
-func (k *kind[N, R, M]) read(tx *store.Tx, r R) (m M, err error) {
-	reply, err := k.reply(tx, r)
+func (k *kind[N, R, M]) read(c *call, tx *store.Tx, r R) (m M, err error) {
+	reply, err := k.reply(c, tx, r)
 	if err != nil {
 		return m, err
 	}
@@ -107,7 +112,7 @@ func (k *kind[N, R, M]) get(c *call, name N) (m M, err error) {
 	err = c.view(func(tx *store.Tx) error {
 		r, err := k.load(tx, name)
 		if err == nil {
-			m, err = k.read(tx, r)
+			m, err = k.read(c, tx, r)
 		}
 		return err
 	})
@@ -157,7 +162,7 @@ func (k *kind[N, R, M]) remove(c *call, name N, req deleteRequest) (m M, err err
 		if err := k.matchEtag(r, req.GetEtag()); err != nil {
 			return err
 		}
-		if last, err = k.reply(tx, r); err != nil {
+		if last, err = k.reply(c, tx, r); err != nil {
 			return err
 		}
 		return k.delete(tx, r)

@@ -37,7 +37,7 @@ type listing[R any, M proto.Message] struct {
 	fields []filter.Field
 	fetch  func(tx *store.Tx, cursor string, limit int) ([]store.Listed[R], error)
 	// show returns nil for a record that the caller may not see.
-	show func(*store.Tx, R) (M, error)
+	show func(*call, *store.Tx, R) (M, error)
 }
 
 // page returns the page that req asks for, and the token of the next.
@@ -98,7 +98,7 @@ func (l listing[R, M]) scan(c *call, cursor string, limit int) (rows []store.Lis
 		rows = make([]store.Listed[M], len(records))
 		for i, r := range records {
 			rows[i].Cursor = r.Cursor
-			if rows[i].Record, err = l.show(tx, r.Record); err != nil {
+			if rows[i].Record, err = l.show(c, tx, r.Record); err != nil {
 				return err
 			}
 		}

@@ -146,6 +146,8 @@ func expected(field protoreflect.FieldDescriptor) string {
 		return "a string, in quotes and in UTF-8"
 	case protoreflect.Int32Kind:
 		return "a whole number that fits in 32 bits"
+	case protoreflect.Int64Kind:
+		return "a whole number"
 	default:
 		return "of the type " + field.Kind().String()
 	}

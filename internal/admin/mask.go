@@ -52,6 +52,8 @@ func parseMaskPath(text string, message protoreflect.MessageDescriptor) (path ma
 			return path, metadataKey.MatchString(path.key)
 		case field.IsMap(), field.IsList():
 			return path, false
+		case field.Message() != nil && field.Message().FullName() == "google.protobuf.Struct":
+			return path, true // changes as a whole, though the gateway names each key in it
 		}
 		text, message = rest, field.Message()
 	}

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/shingle-proxy/shingle/internal/admin/filter"
@@ -124,6 +125,17 @@ func (c *call) siteReference(field, name string) (n siteName, ok bool) {
 	tenant, id, ok := c.split(field, name, "tenants/TENANT/sites/SITE")
 	n = siteName{c.resolve(tenant), id}
 	return n, ok && c.checkID(field, "tenant", n.tenant) && c.checkID(field, "site", n.id)
+}
+
+// versionName reads "tenants/TENANT/sites/SITE/versions/NUMBER".
+func (c *call) versionName(field, name string) (siteName, int64) {
+	parts := strings.SplitN(name, "/", 6)
+	n, err := strconv.ParseUint(parts[len(parts)-1], 10, 63)
+	if len(parts) != 6 || parts[4] != "versions" || err != nil {
+		c.invalid(field, `must have the form "tenants/TENANT/sites/SITE/versions/NUMBER"`)
+		return siteName{}, 0
+	}
+	return c.siteName(field, strings.Join(parts[:4], "/")), int64(n)
 }
 
 func (c *call) domainName(field, name string) domainName {

@@ -24,6 +24,7 @@ func TestRESTSpeaksProtoNamesAndAcceptsCamelCase(t *testing.T) {
 	}
 	equal(t, got, map[string]any{
 		"name": "tenants/initech", "display_name": "Initech", "metadata": map[string]any{}, "site_count": 0.0, "domain_count": 0.0,
+		"suspended": false, "suspended_status": 0.0,
 	})
 
 	got = c.rest("PATCH /v1/tenants/initech?updateMask=displayName", `{"metadata": {"plan": "pro"}}`).object()

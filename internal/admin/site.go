@@ -2,6 +2,10 @@ package admin
 
 import (
 	"context"
+	"net/netip"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/admin/filter"
@@ -21,28 +25,62 @@ var sites = kind[siteName, *model.Site, *shinglev1.Site]{
 	permit: (*call).permitSite,
 	put:    (*store.Tx).PutSite,
 	delete: (*store.Tx).DeleteSite,
-	show:   showSite,
+	show:   (*call).showSite,
 }
 
-var siteFields = []filter.Field{nameField("name"), {Path: "shared"}, {Path: "create_time"}, {Path: "update_time"}}
+const maxOriginRanges = 16
 
-func (c *call) checkSite(_ siteName, path string, want *shinglev1.Site, _ mask) edit[*model.Site] {
-	for _, v := range siteconfig.Validate(want.GetConfig(), c.Origins) {
-		c.invalid(join(path+".config", v.Field), "%s", v.Description)
+var siteFields = []filter.Field{
+	nameField("name"), {Path: "shared"}, {Path: "allowed_origin_ranges"}, {Path: "version"}, {Path: "status.state"}, {Path: "status.serving_version"},
+	{Path: "create_time"}, {Path: "update_time"},
+}
+
+func (c *call) checkSite(_ siteName, path string, base *model.Site, want *shinglev1.Site, _ mask) edit[*model.Site] {
+	allowed := &model.Site{AllowedRanges: c.checkRanges(path+".allowed_origin_ranges", want.GetAllowedOriginRanges())}
+	// A configuration that stays is not judged again, or its origins would stand in
+	// the way of taking their range away.
+	if base.GetConfig() == nil || !proto.Equal(base.GetConfig(), want.GetConfig()) {
+		for _, v := range siteconfig.Validate(want.GetConfig(), c.Origins.With(allowed.Ranges())) {
+			c.invalid(join(path+".config", v.Field), "%s", v.Description)
+		}
 	}
 	return func(_ *store.Tx, s *model.Site) error {
-		s.Config, s.Shared = want.GetConfig(), want.GetShared()
+		s.Config, s.Shared, s.AllowedRanges = want.GetConfig(), want.GetShared(), allowed.GetAllowedRanges()
 		return nil
 	}
 }
 
-func showSite(tx *store.Tx, s *model.Site) (*shinglev1.Site, model.Position, error) {
+// checkRanges returns address ranges in their usual spelling.
+func (c *call) checkRanges(field string, texts []string) (ranges []string) {
+	if len(texts) > maxOriginRanges {
+		c.invalid(field, "has %d entries; the limit is %d", len(texts), maxOriginRanges)
+		return nil
+	}
+	for i, text := range texts {
+		switch r, err := netip.ParsePrefix(strings.TrimSpace(text)); {
+		case err != nil:
+			c.invalid(atIndex(field, i), `must be an address range, such as "10.0.0.0/8", or "10.1.2.3/32" for one address`)
+		case r.Addr().Is4In6():
+			c.invalid(atIndex(field, i), "is IPv4 written as IPv6, and would match no origin; write it as IPv4")
+		case r != r.Masked():
+			c.invalid(atIndex(field, i), "has bits set past its length; write %q for the range, or %q for the address", r.Masked(), netip.PrefixFrom(r.Addr(), r.Addr().BitLen()))
+		default:
+			ranges = append(ranges, r.String())
+		}
+	}
+	return ranges
+}
+
+func (c *call) showSite(tx *store.Tx, s *model.Site) (*shinglev1.Site, model.Position, error) {
 	usage, err := tx.Usage(s.Key())
 	return &shinglev1.Site{
-		Name:        formatSite(s.GetTenant(), s.GetId()),
-		Config:      s.GetConfig(),
-		Shared:      s.GetShared(),
-		DomainCount: usage.GetDomains(),
+		Name:                formatSite(s.GetTenant(), s.GetId()),
+		Config:              s.GetConfig(),
+		Shared:              s.GetShared(),
+		DomainCount:         usage.GetDomains(),
+		AllowedOriginRanges: s.GetAllowedRanges(),
+		Version:             s.GetVersion(),
+		Status:              &shinglev1.SiteStatus{State: stateOf(s.Current()), ServingVersion: servingVersion(s), Rejection: c.siteRejection(s, s.Current())},
 	}, model.Position{}, err
 }
 

@@ -1,11 +1,13 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/admin/filter"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/render"
 	"github.com/shingle-proxy/shingle/store"
 )
 
@@ -18,28 +20,41 @@ var tenants = kind[string, *model.Tenant, *shinglev1.Tenant]{
 	permit: (*call).permitTenant,
 	put:    (*store.Tx).PutTenant,
 	delete: (*store.Tx).DeleteTenant,
-	show:   showTenant,
+	show:   (*call).showTenant,
 }
 
-var tenantFields = []filter.Field{nameField("name"), {Path: "display_name"}, {Path: "metadata"}, {Path: "create_time"}, {Path: "update_time"}}
+var tenantFields = []filter.Field{
+	nameField("name"), {Path: "display_name"}, {Path: "metadata"}, {Path: "suspended"}, {Path: "suspended_status"},
+	{Path: "create_time"}, {Path: "update_time"},
+}
 
-func (c *call) checkTenant(_, path string, want *shinglev1.Tenant, _ mask) edit[*model.Tenant] {
+func (c *call) checkTenant(_, path string, _ *model.Tenant, want *shinglev1.Tenant, _ mask) edit[*model.Tenant] {
 	c.checkText(path+".display_name", want.GetDisplayName(), maxDisplayName)
 	c.checkMetadata(path+".metadata", want.GetMetadata())
+	status := want.GetSuspendedStatus()
+	if status != 0 && (status < 400 || status > 599) {
+		c.invalid(path+".suspended_status", "must be from 400 to 599, or unset for %d", render.DefaultSuspendedStatus)
+	}
+	if want.GetSuspended() {
+		status = cmp.Or(status, render.DefaultSuspendedStatus)
+	}
 	return func(_ *store.Tx, t *model.Tenant) error {
 		t.DisplayName, t.Metadata = want.GetDisplayName(), want.GetMetadata()
+		t.Suspended, t.SuspendedStatus = want.GetSuspended(), status
 		return nil
 	}
 }
 
-func showTenant(tx *store.Tx, t *model.Tenant) (*shinglev1.Tenant, model.Position, error) {
+func (c *call) showTenant(tx *store.Tx, t *model.Tenant) (*shinglev1.Tenant, model.Position, error) {
 	usage, err := tx.Usage(t.Key())
 	return &shinglev1.Tenant{
-		Name:        formatTenant(t.GetId()),
-		DisplayName: t.GetDisplayName(),
-		Metadata:    t.GetMetadata(),
-		SiteCount:   usage.GetSites(),
-		DomainCount: usage.GetDomains(),
+		Name:            formatTenant(t.GetId()),
+		DisplayName:     t.GetDisplayName(),
+		Metadata:        t.GetMetadata(),
+		SiteCount:       usage.GetSites(),
+		DomainCount:     usage.GetDomains(),
+		Suspended:       t.GetSuspended(),
+		SuspendedStatus: t.GetSuspendedStatus(),
 	}, model.Position{}, err
 }
 

@@ -101,7 +101,8 @@ func (c *call) mint(tx *store.Tx, t *model.Token, digest []byte) (_ *shinglev1.T
 }
 
 func (tokenService) GetToken(ctx context.Context, req *shinglev1.GetTokenRequest) (*shinglev1.Token, error) {
-	return callOf(ctx).withToken(req.GetName(), true, func(*store.Tx, *model.Token) error { return nil })
+	c := callOf(ctx)
+	return c.withToken(req.GetName(), c.view, func(*store.Tx, *model.Token) error { return nil })
 }
 
 func (tokenService) ListTokens(ctx context.Context, req *shinglev1.ListTokensRequest) (*shinglev1.ListTokensResponse, error) {
@@ -109,7 +110,7 @@ func (tokenService) ListTokens(ctx context.Context, req *shinglev1.ListTokensReq
 	page, next, err := listing[*model.Token, *shinglev1.Token]{
 		tenant: c.caller.GetTenant(),
 		fields: tokenFields,
-		show: func(_ *store.Tx, t *model.Token) (*shinglev1.Token, error) {
+		show: func(c *call, _ *store.Tx, t *model.Token) (*shinglev1.Token, error) {
 			if !c.manages(t) {
 				return nil, nil
 			}
@@ -128,7 +129,8 @@ func (tokenService) ListTokens(ctx context.Context, req *shinglev1.ListTokensReq
 
 func (tokenService) DeleteToken(ctx context.Context, req *shinglev1.DeleteTokenRequest) (*shinglev1.Token, error) {
 	c := callOf(ctx)
-	m, err := c.withToken(req.GetName(), req.GetValidateOnly(), func(tx *store.Tx, t *model.Token) error {
+	write := func(fn func(*store.Tx) error) error { return c.write(req.GetValidateOnly(), fn) }
+	m, err := c.withToken(req.GetName(), write, func(tx *store.Tx, t *model.Token) error {
 		c.operators.forget(t.GetSecretHash())
 		return tx.DeleteToken(t)
 	})
@@ -140,14 +142,14 @@ func (tokenService) DeleteToken(ctx context.Context, req *shinglev1.DeleteTokenR
 
 // withToken runs fn on the token that name means, and returns that token. One that
 // the caller may not see is missing, in the same words as one that is not there.
-func (c *call) withToken(name string, dryRun bool, fn func(*store.Tx, *model.Token) error) (m *shinglev1.Token, err error) {
+func (c *call) withToken(name string, run func(func(*store.Tx) error) error, fn func(*store.Tx, *model.Token) error) (m *shinglev1.Token, err error) {
 	id, _, ok := c.split("name", name, "tokens/TOKEN")
 	if id == "self" {
 		id = c.caller.GetId()
 	} else if ok && !tokenID.MatchString(id) {
 		c.invalid("name", `a token's id is 32 hexadecimal digits, or "self"`)
 	}
-	err = c.write(dryRun, func(tx *store.Tx) error {
+	err = run(func(tx *store.Tx) error {
 		t, err := tx.Token(id)
 		switch {
 		case missing(err), err == nil && !c.manages(t) && id != c.caller.GetId():

@@ -13,36 +13,57 @@ type updateRequest interface {
 	GetAllowMissing() bool
 }
 
-// update checks the resource as it will be, which takes reading it, and may be
+func (k *kind[N, R, M]) update(c *call, name N, changes M, req updateRequest) (M, error) {
+	masked := c.mask(req.GetUpdateMask().GetPaths(), changes.ProtoReflect())
+	return k.revise(c, name, revision[R]{
+		etag: changes.GetEtag(), dryRun: req.GetValidateOnly(), allowMissing: req.GetAllowMissing(),
+		check: func(tx *store.Tx, base R) (edit[R], error) {
+			want := changes
+			if base.GetMeta().GetUid() != 0 {
+				shown, _, err := k.show(c, tx, base)
+				if err != nil {
+					return nil, err
+				}
+				want = merge(shown, changes, masked)
+			}
+			return k.check(c, name, k.noun, base, want, masked), nil
+		},
+	})
+}
+
+// A revision is a write that depends on the record as it stands.
+type revision[R record] struct {
+	etag                 string
+	dryRun, allowMissing bool
+	// check is like a kind's, for base, which is a blank if the record is missing.
+	check func(tx *store.Tx, base R) (edit[R], error)
+}
+
+// revise checks the resource as it will be, which takes reading it, and may be
 // slow. The store runs one write at a time, so that is done on a snapshot first,
 // and again inside the write only if the record has changed in between.
-func (k *kind[N, R, M]) update(c *call, name N, changes M, req updateRequest) (m M, err error) {
+func (k *kind[N, R, M]) revise(c *call, name N, rev revision[R]) (m M, err error) {
 	var (
-		masked  = c.mask(req.GetUpdateMask().GetPaths(), changes.ProtoReflect())
 		change  edit[R]
 		checked model.Position // of the record that change was made for
 	)
 	plan := func(tx *store.Tx) (R, error) {
 		base, err := k.load(tx, name)
-		create := missing(err) && req.GetAllowMissing()
+		create := missing(err) && rev.allowMissing
 		if err != nil && !create {
 			return base, err
 		}
-		if err := k.matchEtag(base, changes.GetEtag()); err != nil {
+		if err := k.matchEtag(base, rev.etag); err != nil {
 			return base, err
 		}
 		if create {
 			base = k.blank(c, name, new(model.Meta))
 		}
 		if change == nil || checked != base.GetMeta().Position() {
-			want := changes
-			if !create {
-				if want, _, err = k.show(tx, base); err != nil {
-					return base, err
-				}
-				want = merge(want, changes, masked)
+			if change, err = rev.check(tx, base); err != nil {
+				return base, err
 			}
-			change, checked = k.check(c, name, k.noun, want, masked), base.GetMeta().Position()
+			checked = base.GetMeta().Position()
 		}
 		return base, c.refusal()
 	}
@@ -51,7 +72,7 @@ func (k *kind[N, R, M]) update(c *call, name N, changes M, req updateRequest) (m
 		return m, err
 	}
 	var result reply[M]
-	err = c.write(req.GetValidateOnly(), func(tx *store.Tx) error {
+	err = c.write(rev.dryRun, func(tx *store.Tx) error {
 		r, err := plan(tx)
 		if err != nil {
 			return err
@@ -59,11 +80,11 @@ func (k *kind[N, R, M]) update(c *call, name N, changes M, req updateRequest) (m
 		if r, err = k.save(c, tx, r, change); err != nil {
 			return err
 		}
-		result, err = k.reply(tx, r)
+		result, err = k.reply(c, tx, r)
 		return err
 	})
 	if err != nil {
 		return m, err
 	}
-	return result.finish(req.GetValidateOnly()), nil
+	return result.finish(rev.dryRun), nil
 }

@@ -11,6 +11,7 @@ import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -22,6 +23,218 @@ const (
 	// Verify that runtime/protoimpl is sufficiently up-to-date.
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
+
+// More states may be added.
+type ChangeStatus_State int32
+
+const (
+	ChangeStatus_STATE_UNSPECIFIED ChangeStatus_State = 0
+	// Every connected Envoy has applied the write, or would get it on asking.
+	ChangeStatus_IN_EFFECT ChangeStatus_State = 1
+	// That has not been seen yet.
+	ChangeStatus_PENDING ChangeStatus_State = 2
+	// An Envoy refused what the write led to.
+	ChangeStatus_REJECTED ChangeStatus_State = 3
+)
+
+// Enum value maps for ChangeStatus_State.
+var (
+	ChangeStatus_State_name = map[int32]string{
+		0: "STATE_UNSPECIFIED",
+		1: "IN_EFFECT",
+		2: "PENDING",
+		3: "REJECTED",
+	}
+	ChangeStatus_State_value = map[string]int32{
+		"STATE_UNSPECIFIED": 0,
+		"IN_EFFECT":         1,
+		"PENDING":           2,
+		"REJECTED":          3,
+	}
+)
+
+func (x ChangeStatus_State) Enum() *ChangeStatus_State {
+	p := new(ChangeStatus_State)
+	*p = x
+	return p
+}
+
+func (x ChangeStatus_State) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ChangeStatus_State) Descriptor() protoreflect.EnumDescriptor {
+	return file_shingle_v1_change_proto_enumTypes[0].Descriptor()
+}
+
+func (ChangeStatus_State) Type() protoreflect.EnumType {
+	return &file_shingle_v1_change_proto_enumTypes[0]
+}
+
+func (x ChangeStatus_State) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ChangeStatus_State.Descriptor instead.
+func (ChangeStatus_State) EnumDescriptor() ([]byte, []int) {
+	return file_shingle_v1_change_proto_rawDescGZIP(), []int{0, 0}
+}
+
+// How far a write has come.
+type ChangeStatus struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	State ChangeStatus_State     `protobuf:"varint,1,opt,name=state,proto3,enum=shingle.v1.ChangeStatus_State" json:"state,omitempty"`
+	// The node ids of the Envoys that are known to lag, or the first of them if
+	// they are many. A tenant's token is told of none.
+	LaggingEnvoys []string `protobuf:"bytes,2,rep,name=lagging_envoys,json=laggingEnvoys,proto3" json:"lagging_envoys,omitempty"`
+	// How many those are in all.
+	LaggingEnvoyCount int32 `protobuf:"varint,3,opt,name=lagging_envoy_count,json=laggingEnvoyCount,proto3" json:"lagging_envoy_count,omitempty"`
+	// Set if the state is REJECTED.
+	Rejection     *Rejection `protobuf:"bytes,4,opt,name=rejection,proto3" json:"rejection,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ChangeStatus) Reset() {
+	*x = ChangeStatus{}
+	mi := &file_shingle_v1_change_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChangeStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChangeStatus) ProtoMessage() {}
+
+func (x *ChangeStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_shingle_v1_change_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChangeStatus.ProtoReflect.Descriptor instead.
+func (*ChangeStatus) Descriptor() ([]byte, []int) {
+	return file_shingle_v1_change_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *ChangeStatus) GetState() ChangeStatus_State {
+	if x != nil {
+		return x.State
+	}
+	return ChangeStatus_STATE_UNSPECIFIED
+}
+
+func (x *ChangeStatus) GetLaggingEnvoys() []string {
+	if x != nil {
+		return x.LaggingEnvoys
+	}
+	return nil
+}
+
+func (x *ChangeStatus) GetLaggingEnvoyCount() int32 {
+	if x != nil {
+		return x.LaggingEnvoyCount
+	}
+	return 0
+}
+
+func (x *ChangeStatus) GetRejection() *Rejection {
+	if x != nil {
+		return x.Rejection
+	}
+	return nil
+}
+
+// An Envoy's refusal of a site or domain. A tenant's token gets only the time,
+// unless the resource at fault is its own and is not shared.
+type Rejection struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The site or domain at fault. Unset if none is, as when Envoy's port is taken.
+	Resource string `protobuf:"bytes,1,opt,name=resource,proto3" json:"resource,omitempty"`
+	// The version at fault, if that resource is a site.
+	SiteVersion int64 `protobuf:"varint,2,opt,name=site_version,json=siteVersion,proto3" json:"site_version,omitempty"`
+	// Envoy's words, cleaned of secrets.
+	Reason string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The node id of the Envoy. A tenant's token never gets it.
+	Envoy string `protobuf:"bytes,4,opt,name=envoy,proto3" json:"envoy,omitempty"`
+	// Unset for a rejection that is not stored.
+	RejectTime    *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=reject_time,json=rejectTime,proto3" json:"reject_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Rejection) Reset() {
+	*x = Rejection{}
+	mi := &file_shingle_v1_change_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rejection) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rejection) ProtoMessage() {}
+
+func (x *Rejection) ProtoReflect() protoreflect.Message {
+	mi := &file_shingle_v1_change_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rejection.ProtoReflect.Descriptor instead.
+func (*Rejection) Descriptor() ([]byte, []int) {
+	return file_shingle_v1_change_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Rejection) GetResource() string {
+	if x != nil {
+		return x.Resource
+	}
+	return ""
+}
+
+func (x *Rejection) GetSiteVersion() int64 {
+	if x != nil {
+		return x.SiteVersion
+	}
+	return 0
+}
+
+func (x *Rejection) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Rejection) GetEnvoy() string {
+	if x != nil {
+		return x.Envoy
+	}
+	return ""
+}
+
+func (x *Rejection) GetRejectTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.RejectTime
+	}
+	return nil
+}
 
 type WaitForChangeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -35,7 +248,7 @@ type WaitForChangeRequest struct {
 
 func (x *WaitForChangeRequest) Reset() {
 	*x = WaitForChangeRequest{}
-	mi := &file_shingle_v1_change_proto_msgTypes[0]
+	mi := &file_shingle_v1_change_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -47,7 +260,7 @@ func (x *WaitForChangeRequest) String() string {
 func (*WaitForChangeRequest) ProtoMessage() {}
 
 func (x *WaitForChangeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_change_proto_msgTypes[0]
+	mi := &file_shingle_v1_change_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -60,7 +273,7 @@ func (x *WaitForChangeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WaitForChangeRequest.ProtoReflect.Descriptor instead.
 func (*WaitForChangeRequest) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_change_proto_rawDescGZIP(), []int{0}
+	return file_shingle_v1_change_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *WaitForChangeRequest) GetChangeToken() string {
@@ -85,7 +298,7 @@ type WaitForChangeResponse struct {
 
 func (x *WaitForChangeResponse) Reset() {
 	*x = WaitForChangeResponse{}
-	mi := &file_shingle_v1_change_proto_msgTypes[1]
+	mi := &file_shingle_v1_change_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -97,7 +310,7 @@ func (x *WaitForChangeResponse) String() string {
 func (*WaitForChangeResponse) ProtoMessage() {}
 
 func (x *WaitForChangeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_change_proto_msgTypes[1]
+	mi := &file_shingle_v1_change_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -110,7 +323,52 @@ func (x *WaitForChangeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WaitForChangeResponse.ProtoReflect.Descriptor instead.
 func (*WaitForChangeResponse) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_change_proto_rawDescGZIP(), []int{1}
+	return file_shingle_v1_change_proto_rawDescGZIP(), []int{3}
+}
+
+type GetChangeStatusRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The change_token of a tenant, site or domain.
+	ChangeToken   string `protobuf:"bytes,1,opt,name=change_token,json=changeToken,proto3" json:"change_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetChangeStatusRequest) Reset() {
+	*x = GetChangeStatusRequest{}
+	mi := &file_shingle_v1_change_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetChangeStatusRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetChangeStatusRequest) ProtoMessage() {}
+
+func (x *GetChangeStatusRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shingle_v1_change_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetChangeStatusRequest.ProtoReflect.Descriptor instead.
+func (*GetChangeStatusRequest) Descriptor() ([]byte, []int) {
+	return file_shingle_v1_change_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *GetChangeStatusRequest) GetChangeToken() string {
+	if x != nil {
+		return x.ChangeToken
+	}
+	return ""
 }
 
 var File_shingle_v1_change_proto protoreflect.FileDescriptor
@@ -118,13 +376,33 @@ var File_shingle_v1_change_proto protoreflect.FileDescriptor
 const file_shingle_v1_change_proto_rawDesc = "" +
 	"\n" +
 	"\x17shingle/v1/change.proto\x12\n" +
-	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1egoogle/protobuf/duration.proto\"t\n" +
+	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9a\x02\n" +
+	"\fChangeStatus\x124\n" +
+	"\x05state\x18\x01 \x01(\x0e2\x1e.shingle.v1.ChangeStatus.StateR\x05state\x12%\n" +
+	"\x0elagging_envoys\x18\x02 \x03(\tR\rlaggingEnvoys\x12.\n" +
+	"\x13lagging_envoy_count\x18\x03 \x01(\x05R\x11laggingEnvoyCount\x123\n" +
+	"\trejection\x18\x04 \x01(\v2\x15.shingle.v1.RejectionR\trejection\"H\n" +
+	"\x05State\x12\x15\n" +
+	"\x11STATE_UNSPECIFIED\x10\x00\x12\r\n" +
+	"\tIN_EFFECT\x10\x01\x12\v\n" +
+	"\aPENDING\x10\x02\x12\f\n" +
+	"\bREJECTED\x10\x03\"\xb5\x01\n" +
+	"\tRejection\x12\x1a\n" +
+	"\bresource\x18\x01 \x01(\tR\bresource\x12!\n" +
+	"\fsite_version\x18\x02 \x01(\x03R\vsiteVersion\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x14\n" +
+	"\x05envoy\x18\x04 \x01(\tR\x05envoy\x12;\n" +
+	"\vreject_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"rejectTime\"t\n" +
 	"\x14WaitForChangeRequest\x12'\n" +
 	"\fchange_token\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\vchangeToken\x123\n" +
 	"\atimeout\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\atimeout\"\x17\n" +
-	"\x15WaitForChangeResponse2\x82\x01\n" +
+	"\x15WaitForChangeResponse\"A\n" +
+	"\x16GetChangeStatusRequest\x12'\n" +
+	"\fchange_token\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\vchangeToken2\xef\x01\n" +
 	"\rChangeService\x12q\n" +
-	"\rWaitForChange\x12 .shingle.v1.WaitForChangeRequest\x1a!.shingle.v1.WaitForChangeResponse\"\x1b\x82\xd3\xe4\x93\x02\x15:\x01*\"\x10/v1/changes:waitB;Z9github.com/shingle-proxy/shingle/api/shingle/v1;shinglev1b\x06proto3"
+	"\rWaitForChange\x12 .shingle.v1.WaitForChangeRequest\x1a!.shingle.v1.WaitForChangeResponse\"\x1b\x82\xd3\xe4\x93\x02\x15:\x01*\"\x10/v1/changes:wait\x12k\n" +
+	"\x0fGetChangeStatus\x12\".shingle.v1.GetChangeStatusRequest\x1a\x18.shingle.v1.ChangeStatus\"\x1a\x82\xd3\xe4\x93\x02\x14\x12\x12/v1/changes:statusB;Z9github.com/shingle-proxy/shingle/api/shingle/v1;shinglev1b\x06proto3"
 
 var (
 	file_shingle_v1_change_proto_rawDescOnce sync.Once
@@ -138,21 +416,32 @@ func file_shingle_v1_change_proto_rawDescGZIP() []byte {
 	return file_shingle_v1_change_proto_rawDescData
 }
 
-var file_shingle_v1_change_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_shingle_v1_change_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_shingle_v1_change_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_shingle_v1_change_proto_goTypes = []any{
-	(*WaitForChangeRequest)(nil),  // 0: shingle.v1.WaitForChangeRequest
-	(*WaitForChangeResponse)(nil), // 1: shingle.v1.WaitForChangeResponse
-	(*durationpb.Duration)(nil),   // 2: google.protobuf.Duration
+	(ChangeStatus_State)(0),        // 0: shingle.v1.ChangeStatus.State
+	(*ChangeStatus)(nil),           // 1: shingle.v1.ChangeStatus
+	(*Rejection)(nil),              // 2: shingle.v1.Rejection
+	(*WaitForChangeRequest)(nil),   // 3: shingle.v1.WaitForChangeRequest
+	(*WaitForChangeResponse)(nil),  // 4: shingle.v1.WaitForChangeResponse
+	(*GetChangeStatusRequest)(nil), // 5: shingle.v1.GetChangeStatusRequest
+	(*timestamppb.Timestamp)(nil),  // 6: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),    // 7: google.protobuf.Duration
 }
 var file_shingle_v1_change_proto_depIdxs = []int32{
-	2, // 0: shingle.v1.WaitForChangeRequest.timeout:type_name -> google.protobuf.Duration
-	0, // 1: shingle.v1.ChangeService.WaitForChange:input_type -> shingle.v1.WaitForChangeRequest
-	1, // 2: shingle.v1.ChangeService.WaitForChange:output_type -> shingle.v1.WaitForChangeResponse
-	2, // [2:3] is the sub-list for method output_type
-	1, // [1:2] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	0, // 0: shingle.v1.ChangeStatus.state:type_name -> shingle.v1.ChangeStatus.State
+	2, // 1: shingle.v1.ChangeStatus.rejection:type_name -> shingle.v1.Rejection
+	6, // 2: shingle.v1.Rejection.reject_time:type_name -> google.protobuf.Timestamp
+	7, // 3: shingle.v1.WaitForChangeRequest.timeout:type_name -> google.protobuf.Duration
+	3, // 4: shingle.v1.ChangeService.WaitForChange:input_type -> shingle.v1.WaitForChangeRequest
+	5, // 5: shingle.v1.ChangeService.GetChangeStatus:input_type -> shingle.v1.GetChangeStatusRequest
+	4, // 6: shingle.v1.ChangeService.WaitForChange:output_type -> shingle.v1.WaitForChangeResponse
+	1, // 7: shingle.v1.ChangeService.GetChangeStatus:output_type -> shingle.v1.ChangeStatus
+	6, // [6:8] is the sub-list for method output_type
+	4, // [4:6] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_shingle_v1_change_proto_init() }
@@ -165,13 +454,14 @@ func file_shingle_v1_change_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shingle_v1_change_proto_rawDesc), len(file_shingle_v1_change_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   2,
+			NumEnums:      1,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_shingle_v1_change_proto_goTypes,
 		DependencyIndexes: file_shingle_v1_change_proto_depIdxs,
+		EnumInfos:         file_shingle_v1_change_proto_enumTypes,
 		MessageInfos:      file_shingle_v1_change_proto_msgTypes,
 	}.Build()
 	File_shingle_v1_change_proto = out.File

@@ -19,7 +19,8 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	ChangeService_WaitForChange_FullMethodName = "/shingle.v1.ChangeService/WaitForChange"
+	ChangeService_WaitForChange_FullMethodName   = "/shingle.v1.ChangeService/WaitForChange"
+	ChangeService_GetChangeStatus_FullMethodName = "/shingle.v1.ChangeService/GetChangeStatus"
 )
 
 // ChangeServiceClient is the client API for ChangeService service.
@@ -31,8 +32,11 @@ type ChangeServiceClient interface {
 	// Returns once every connected Envoy has applied a write, or does not hold the
 	// names that it touches and would get it on asking. It fails with
 	// DEADLINE_EXCEEDED if that takes too long, and with FAILED_PRECONDITION if an
-	// Envoy rejects the result. The write stands either way.
+	// Envoy rejects the result. The write stands either way, and the error has a
+	// ChangeStatus among its details.
 	WaitForChange(ctx context.Context, in *WaitForChangeRequest, opts ...grpc.CallOption) (*WaitForChangeResponse, error)
+	// Returns how far a write has come. It takes up to 2 seconds to find out.
+	GetChangeStatus(ctx context.Context, in *GetChangeStatusRequest, opts ...grpc.CallOption) (*ChangeStatus, error)
 }
 
 type changeServiceClient struct {
@@ -53,6 +57,16 @@ func (c *changeServiceClient) WaitForChange(ctx context.Context, in *WaitForChan
 	return out, nil
 }
 
+func (c *changeServiceClient) GetChangeStatus(ctx context.Context, in *GetChangeStatusRequest, opts ...grpc.CallOption) (*ChangeStatus, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ChangeStatus)
+	err := c.cc.Invoke(ctx, ChangeService_GetChangeStatus_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ChangeServiceServer is the server API for ChangeService service.
 // All implementations must embed UnimplementedChangeServiceServer
 // for forward compatibility.
@@ -62,8 +76,11 @@ type ChangeServiceServer interface {
 	// Returns once every connected Envoy has applied a write, or does not hold the
 	// names that it touches and would get it on asking. It fails with
 	// DEADLINE_EXCEEDED if that takes too long, and with FAILED_PRECONDITION if an
-	// Envoy rejects the result. The write stands either way.
+	// Envoy rejects the result. The write stands either way, and the error has a
+	// ChangeStatus among its details.
 	WaitForChange(context.Context, *WaitForChangeRequest) (*WaitForChangeResponse, error)
+	// Returns how far a write has come. It takes up to 2 seconds to find out.
+	GetChangeStatus(context.Context, *GetChangeStatusRequest) (*ChangeStatus, error)
 	mustEmbedUnimplementedChangeServiceServer()
 }
 
@@ -76,6 +93,9 @@ type UnimplementedChangeServiceServer struct{}
 
 func (UnimplementedChangeServiceServer) WaitForChange(context.Context, *WaitForChangeRequest) (*WaitForChangeResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method WaitForChange not implemented")
+}
+func (UnimplementedChangeServiceServer) GetChangeStatus(context.Context, *GetChangeStatusRequest) (*ChangeStatus, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetChangeStatus not implemented")
 }
 func (UnimplementedChangeServiceServer) mustEmbedUnimplementedChangeServiceServer() {}
 func (UnimplementedChangeServiceServer) testEmbeddedByValue()                       {}
@@ -116,6 +136,24 @@ func _ChangeService_WaitForChange_Handler(srv interface{}, ctx context.Context, 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ChangeService_GetChangeStatus_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetChangeStatusRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ChangeServiceServer).GetChangeStatus(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ChangeService_GetChangeStatus_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ChangeServiceServer).GetChangeStatus(ctx, req.(*GetChangeStatusRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // ChangeService_ServiceDesc is the grpc.ServiceDesc for ChangeService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -126,6 +164,10 @@ var ChangeService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "WaitForChange",
 			Handler:    _ChangeService_WaitForChange_Handler,
+		},
+		{
+			MethodName: "GetChangeStatus",
+			Handler:    _ChangeService_GetChangeStatus_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

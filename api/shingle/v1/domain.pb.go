@@ -151,8 +151,11 @@ type Domain struct {
 	// In lower case and ASCII, with no final dot.
 	Hostname string `protobuf:"bytes,7,opt,name=hostname,proto3" json:"hostname,omitempty"`
 	// The site that serves the domain, "tenants/{tenant}/sites/{site}": one of
-	// the tenant's own or a shared one. Required unless certificate_only is set.
+	// the tenant's own or a shared one. Set exactly one of site, redirect and
+	// certificate_only.
 	Site string `protobuf:"bytes,8,opt,name=site,proto3" json:"site,omitempty"`
+	// Answers every request with a redirect, in place of a site.
+	Redirect *DomainRedirect `protobuf:"bytes,17,opt,name=redirect,proto3" json:"redirect,omitempty"`
 	// The caller vouches that the tenant owns the hostname. A tenant's token
 	// cannot change this. Setting it to false by name in update_mask also
 	// withdraws a proof by a wildcard that the tenant no longer serves.
@@ -171,9 +174,12 @@ type Domain struct {
 	// update_mask names this field, which goes back to a managed one.
 	CertificateUpload *CertificateUpload `protobuf:"bytes,13,opt,name=certificate_upload,json=certificateUpload,proto3" json:"certificate_upload,omitempty"`
 	// The certificate that the domain is served with, if it has one yet.
-	Certificate   *Certificate `protobuf:"bytes,14,opt,name=certificate,proto3" json:"certificate,omitempty"`
-	State         Domain_State `protobuf:"varint,15,opt,name=state,proto3,enum=shingle.v1.Domain_State" json:"state,omitempty"`
-	Proof         Domain_Proof `protobuf:"varint,16,opt,name=proof,proto3,enum=shingle.v1.Domain_Proof" json:"proof,omitempty"`
+	Certificate *Certificate `protobuf:"bytes,14,opt,name=certificate,proto3" json:"certificate,omitempty"`
+	State       Domain_State `protobuf:"varint,15,opt,name=state,proto3,enum=shingle.v1.Domain_State" json:"state,omitempty"`
+	Proof       Domain_Proof `protobuf:"varint,16,opt,name=proof,proto3,enum=shingle.v1.Domain_Proof" json:"proof,omitempty"`
+	// Set if an Envoy has rejected the domain since its latest write, or else the
+	// wildcard that it borrows from, or else its site's current version.
+	Rejection     *Rejection `protobuf:"bytes,18,opt,name=rejection,proto3" json:"rejection,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -264,6 +270,13 @@ func (x *Domain) GetSite() string {
 	return ""
 }
 
+func (x *Domain) GetRedirect() *DomainRedirect {
+	if x != nil {
+		return x.Redirect
+	}
+	return nil
+}
+
 func (x *Domain) GetVouched() bool {
 	if x != nil {
 		return x.Vouched
@@ -318,6 +331,13 @@ func (x *Domain) GetProof() Domain_Proof {
 		return x.Proof
 	}
 	return Domain_PROOF_UNSPECIFIED
+}
+
+func (x *Domain) GetRejection() *Rejection {
+	if x != nil {
+		return x.Rejection
+	}
+	return nil
 }
 
 // Sends a domain's visitors to another hostname, with their path and query.
@@ -625,9 +645,10 @@ type ListDomainsRequest struct {
 	// The next_page_token of the previous page. The other fields, except
 	// page_size, must stay the same.
 	PageToken string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
-	// An AIP-160 filter on hostname, site, state, proof, vouched, shared,
-	// certificate_only, metadata.KEY, certificate.source, certificate.expire_time,
-	// create_time and update_time.
+	// An AIP-160 filter on hostname, site, redirect.hostname, redirect.status,
+	// state, proof, vouched, shared, certificate_only, metadata.KEY,
+	// certificate.source, certificate.expire_time, rejection,
+	// rejection.reject_time, create_time and update_time.
 	Filter        string `protobuf:"bytes,4,opt,name=filter,proto3" json:"filter,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -891,7 +912,7 @@ var File_shingle_v1_domain_proto protoreflect.FileDescriptor
 const file_shingle_v1_domain_proto_rawDesc = "" +
 	"\n" +
 	"\x17shingle/v1/domain.proto\x12\n" +
-	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/resource.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cshingle/v1/certificate.proto\x1a\x1cshingle/v1/site_config.proto\"\xf3\a\n" +
+	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/resource.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cshingle/v1/certificate.proto\x1a\x17shingle/v1/change.proto\x1a\x1cshingle/v1/site_config.proto\"\xe6\b\n" +
 	"\x06Domain\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\bR\x04name\x12\x16\n" +
 	"\x03uid\x18\x02 \x01(\tB\x04\xe2A\x01\x03R\x03uid\x12A\n" +
@@ -902,7 +923,8 @@ const file_shingle_v1_domain_proto_rawDesc = "" +
 	"\x04etag\x18\x05 \x01(\tR\x04etag\x12'\n" +
 	"\fchange_token\x18\x06 \x01(\tB\x04\xe2A\x01\x03R\vchangeToken\x12 \n" +
 	"\bhostname\x18\a \x01(\tB\x04\xe2A\x01\x03R\bhostname\x12\x12\n" +
-	"\x04site\x18\b \x01(\tR\x04site\x12\x18\n" +
+	"\x04site\x18\b \x01(\tR\x04site\x126\n" +
+	"\bredirect\x18\x11 \x01(\v2\x1a.shingle.v1.DomainRedirectR\bredirect\x12\x18\n" +
 	"\avouched\x18\t \x01(\bR\avouched\x12)\n" +
 	"\x10certificate_only\x18\n" +
 	" \x01(\bR\x0fcertificateOnly\x12\x16\n" +
@@ -911,7 +933,8 @@ const file_shingle_v1_domain_proto_rawDesc = "" +
 	"\x12certificate_upload\x18\r \x01(\v2\x1d.shingle.v1.CertificateUploadB\x04\xe2A\x01\x04R\x11certificateUpload\x12?\n" +
 	"\vcertificate\x18\x0e \x01(\v2\x17.shingle.v1.CertificateB\x04\xe2A\x01\x03R\vcertificate\x124\n" +
 	"\x05state\x18\x0f \x01(\x0e2\x18.shingle.v1.Domain.StateB\x04\xe2A\x01\x03R\x05state\x124\n" +
-	"\x05proof\x18\x10 \x01(\x0e2\x18.shingle.v1.Domain.ProofB\x04\xe2A\x01\x03R\x05proof\x1a;\n" +
+	"\x05proof\x18\x10 \x01(\x0e2\x18.shingle.v1.Domain.ProofB\x04\xe2A\x01\x03R\x05proof\x129\n" +
+	"\trejection\x18\x12 \x01(\v2\x15.shingle.v1.RejectionB\x04\xe2A\x01\x03R\trejection\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"]\n" +
@@ -1004,41 +1027,44 @@ var file_shingle_v1_domain_proto_goTypes = []any{
 	(*timestamppb.Timestamp)(nil),      // 13: google.protobuf.Timestamp
 	(*CertificateUpload)(nil),          // 14: shingle.v1.CertificateUpload
 	(*Certificate)(nil),                // 15: shingle.v1.Certificate
-	(*Hsts)(nil),                       // 16: shingle.v1.Hsts
-	(*fieldmaskpb.FieldMask)(nil),      // 17: google.protobuf.FieldMask
+	(*Rejection)(nil),                  // 16: shingle.v1.Rejection
+	(*Hsts)(nil),                       // 17: shingle.v1.Hsts
+	(*fieldmaskpb.FieldMask)(nil),      // 18: google.protobuf.FieldMask
 }
 var file_shingle_v1_domain_proto_depIdxs = []int32{
 	13, // 0: shingle.v1.Domain.create_time:type_name -> google.protobuf.Timestamp
 	13, // 1: shingle.v1.Domain.update_time:type_name -> google.protobuf.Timestamp
-	12, // 2: shingle.v1.Domain.metadata:type_name -> shingle.v1.Domain.MetadataEntry
-	14, // 3: shingle.v1.Domain.certificate_upload:type_name -> shingle.v1.CertificateUpload
-	15, // 4: shingle.v1.Domain.certificate:type_name -> shingle.v1.Certificate
-	0,  // 5: shingle.v1.Domain.state:type_name -> shingle.v1.Domain.State
-	1,  // 6: shingle.v1.Domain.proof:type_name -> shingle.v1.Domain.Proof
-	16, // 7: shingle.v1.DomainRedirect.hsts:type_name -> shingle.v1.Hsts
-	2,  // 8: shingle.v1.CreateDomainRequest.domain:type_name -> shingle.v1.Domain
-	4,  // 9: shingle.v1.BatchCreateDomainsRequest.requests:type_name -> shingle.v1.CreateDomainRequest
-	2,  // 10: shingle.v1.BatchCreateDomainsResponse.domains:type_name -> shingle.v1.Domain
-	2,  // 11: shingle.v1.ListDomainsResponse.domains:type_name -> shingle.v1.Domain
-	2,  // 12: shingle.v1.UpdateDomainRequest.domain:type_name -> shingle.v1.Domain
-	17, // 13: shingle.v1.UpdateDomainRequest.update_mask:type_name -> google.protobuf.FieldMask
-	4,  // 14: shingle.v1.DomainService.CreateDomain:input_type -> shingle.v1.CreateDomainRequest
-	5,  // 15: shingle.v1.DomainService.BatchCreateDomains:input_type -> shingle.v1.BatchCreateDomainsRequest
-	7,  // 16: shingle.v1.DomainService.GetDomain:input_type -> shingle.v1.GetDomainRequest
-	8,  // 17: shingle.v1.DomainService.ListDomains:input_type -> shingle.v1.ListDomainsRequest
-	10, // 18: shingle.v1.DomainService.UpdateDomain:input_type -> shingle.v1.UpdateDomainRequest
-	11, // 19: shingle.v1.DomainService.DeleteDomain:input_type -> shingle.v1.DeleteDomainRequest
-	2,  // 20: shingle.v1.DomainService.CreateDomain:output_type -> shingle.v1.Domain
-	6,  // 21: shingle.v1.DomainService.BatchCreateDomains:output_type -> shingle.v1.BatchCreateDomainsResponse
-	2,  // 22: shingle.v1.DomainService.GetDomain:output_type -> shingle.v1.Domain
-	9,  // 23: shingle.v1.DomainService.ListDomains:output_type -> shingle.v1.ListDomainsResponse
-	2,  // 24: shingle.v1.DomainService.UpdateDomain:output_type -> shingle.v1.Domain
-	2,  // 25: shingle.v1.DomainService.DeleteDomain:output_type -> shingle.v1.Domain
-	20, // [20:26] is the sub-list for method output_type
-	14, // [14:20] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	3,  // 2: shingle.v1.Domain.redirect:type_name -> shingle.v1.DomainRedirect
+	12, // 3: shingle.v1.Domain.metadata:type_name -> shingle.v1.Domain.MetadataEntry
+	14, // 4: shingle.v1.Domain.certificate_upload:type_name -> shingle.v1.CertificateUpload
+	15, // 5: shingle.v1.Domain.certificate:type_name -> shingle.v1.Certificate
+	0,  // 6: shingle.v1.Domain.state:type_name -> shingle.v1.Domain.State
+	1,  // 7: shingle.v1.Domain.proof:type_name -> shingle.v1.Domain.Proof
+	16, // 8: shingle.v1.Domain.rejection:type_name -> shingle.v1.Rejection
+	17, // 9: shingle.v1.DomainRedirect.hsts:type_name -> shingle.v1.Hsts
+	2,  // 10: shingle.v1.CreateDomainRequest.domain:type_name -> shingle.v1.Domain
+	4,  // 11: shingle.v1.BatchCreateDomainsRequest.requests:type_name -> shingle.v1.CreateDomainRequest
+	2,  // 12: shingle.v1.BatchCreateDomainsResponse.domains:type_name -> shingle.v1.Domain
+	2,  // 13: shingle.v1.ListDomainsResponse.domains:type_name -> shingle.v1.Domain
+	2,  // 14: shingle.v1.UpdateDomainRequest.domain:type_name -> shingle.v1.Domain
+	18, // 15: shingle.v1.UpdateDomainRequest.update_mask:type_name -> google.protobuf.FieldMask
+	4,  // 16: shingle.v1.DomainService.CreateDomain:input_type -> shingle.v1.CreateDomainRequest
+	5,  // 17: shingle.v1.DomainService.BatchCreateDomains:input_type -> shingle.v1.BatchCreateDomainsRequest
+	7,  // 18: shingle.v1.DomainService.GetDomain:input_type -> shingle.v1.GetDomainRequest
+	8,  // 19: shingle.v1.DomainService.ListDomains:input_type -> shingle.v1.ListDomainsRequest
+	10, // 20: shingle.v1.DomainService.UpdateDomain:input_type -> shingle.v1.UpdateDomainRequest
+	11, // 21: shingle.v1.DomainService.DeleteDomain:input_type -> shingle.v1.DeleteDomainRequest
+	2,  // 22: shingle.v1.DomainService.CreateDomain:output_type -> shingle.v1.Domain
+	6,  // 23: shingle.v1.DomainService.BatchCreateDomains:output_type -> shingle.v1.BatchCreateDomainsResponse
+	2,  // 24: shingle.v1.DomainService.GetDomain:output_type -> shingle.v1.Domain
+	9,  // 25: shingle.v1.DomainService.ListDomains:output_type -> shingle.v1.ListDomainsResponse
+	2,  // 26: shingle.v1.DomainService.UpdateDomain:output_type -> shingle.v1.Domain
+	2,  // 27: shingle.v1.DomainService.DeleteDomain:output_type -> shingle.v1.Domain
+	22, // [22:28] is the sub-list for method output_type
+	16, // [16:22] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_shingle_v1_domain_proto_init() }
@@ -1047,6 +1073,7 @@ func file_shingle_v1_domain_proto_init() {
 		return
 	}
 	file_shingle_v1_certificate_proto_init()
+	file_shingle_v1_change_proto_init()
 	file_shingle_v1_site_config_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

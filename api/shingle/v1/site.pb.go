@@ -24,6 +24,63 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// What Envoys have made of a version. More states may be added.
+type SiteVersion_State int32
+
+const (
+	SiteVersion_STATE_UNSPECIFIED SiteVersion_State = 0
+	// It has no raw Envoy fields, or an Envoy has accepted it, and none has
+	// rejected it.
+	SiteVersion_GOOD SiteVersion_State = 1
+	// It has raw Envoy fields, and no Envoy has been given it yet.
+	SiteVersion_UNTRIED SiteVersion_State = 2
+	// An Envoy has rejected it.
+	SiteVersion_REJECTED SiteVersion_State = 3
+)
+
+// Enum value maps for SiteVersion_State.
+var (
+	SiteVersion_State_name = map[int32]string{
+		0: "STATE_UNSPECIFIED",
+		1: "GOOD",
+		2: "UNTRIED",
+		3: "REJECTED",
+	}
+	SiteVersion_State_value = map[string]int32{
+		"STATE_UNSPECIFIED": 0,
+		"GOOD":              1,
+		"UNTRIED":           2,
+		"REJECTED":          3,
+	}
+)
+
+func (x SiteVersion_State) Enum() *SiteVersion_State {
+	p := new(SiteVersion_State)
+	*p = x
+	return p
+}
+
+func (x SiteVersion_State) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (SiteVersion_State) Descriptor() protoreflect.EnumDescriptor {
+	return file_shingle_v1_site_proto_enumTypes[0].Descriptor()
+}
+
+func (SiteVersion_State) Type() protoreflect.EnumType {
+	return &file_shingle_v1_site_proto_enumTypes[0]
+}
+
+func (x SiteVersion_State) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use SiteVersion_State.Descriptor instead.
+func (SiteVersion_State) EnumDescriptor() ([]byte, []int) {
+	return file_shingle_v1_site_proto_rawDescGZIP(), []int{2, 0}
+}
+
 // Origins and the routes to them. A site has no hostnames: domains name it.
 type Site struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -44,7 +101,13 @@ type Site struct {
 	// read it. Only the operator shares a site, or changes one that is shared.
 	Shared bool `protobuf:"varint,8,opt,name=shared,proto3" json:"shared,omitempty"`
 	// How many domains name the site, pending ones included.
-	DomainCount   int32 `protobuf:"varint,9,opt,name=domain_count,json=domainCount,proto3" json:"domain_count,omitempty"`
+	DomainCount int32 `protobuf:"varint,9,opt,name=domain_count,json=domainCount,proto3" json:"domain_count,omitempty"`
+	// Up to 16 address ranges, such as "10.0.0.0/8", that this site's origins may
+	// be in though they are not public. Only the operator changes them.
+	AllowedOriginRanges []string `protobuf:"bytes,10,rep,name=allowed_origin_ranges,json=allowedOriginRanges,proto3" json:"allowed_origin_ranges,omitempty"`
+	// The number of config: 1 at first, and one more with every change to it.
+	Version       int64       `protobuf:"varint,11,opt,name=version,proto3" json:"version,omitempty"`
+	Status        *SiteStatus `protobuf:"bytes,12,opt,name=status,proto3" json:"status,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -142,6 +205,198 @@ func (x *Site) GetDomainCount() int32 {
 	return 0
 }
 
+func (x *Site) GetAllowedOriginRanges() []string {
+	if x != nil {
+		return x.AllowedOriginRanges
+	}
+	return nil
+}
+
+func (x *Site) GetVersion() int64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *Site) GetStatus() *SiteStatus {
+	if x != nil {
+		return x.Status
+	}
+	return nil
+}
+
+// What Envoys have made of a site's current version.
+type SiteStatus struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	State SiteVersion_State      `protobuf:"varint,1,opt,name=state,proto3,enum=shingle.v1.SiteVersion_State" json:"state,omitempty"`
+	// The version that Envoys are given. That is the current one, unless it has
+	// raw Envoy fields and was rejected before any Envoy accepted it. It is then
+	// the last good one, or 0 if there is none, and the site's domains answer 503.
+	ServingVersion int64 `protobuf:"varint,2,opt,name=serving_version,json=servingVersion,proto3" json:"serving_version,omitempty"`
+	// Set if the state is REJECTED.
+	Rejection     *Rejection `protobuf:"bytes,3,opt,name=rejection,proto3" json:"rejection,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SiteStatus) Reset() {
+	*x = SiteStatus{}
+	mi := &file_shingle_v1_site_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SiteStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SiteStatus) ProtoMessage() {}
+
+func (x *SiteStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_shingle_v1_site_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SiteStatus.ProtoReflect.Descriptor instead.
+func (*SiteStatus) Descriptor() ([]byte, []int) {
+	return file_shingle_v1_site_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *SiteStatus) GetState() SiteVersion_State {
+	if x != nil {
+		return x.State
+	}
+	return SiteVersion_STATE_UNSPECIFIED
+}
+
+func (x *SiteStatus) GetServingVersion() int64 {
+	if x != nil {
+		return x.ServingVersion
+	}
+	return 0
+}
+
+func (x *SiteStatus) GetRejection() *Rejection {
+	if x != nil {
+		return x.Rejection
+	}
+	return nil
+}
+
+// One of the configurations that a site has had.
+type SiteVersion struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "tenants/{tenant}/sites/{site}/versions/{version}".
+	Name       string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Version    int64                  `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
+	CreateTime *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
+	// The token that wrote it, "tokens/{token}". A tenant's token is told only of
+	// that tenant's tokens.
+	Author string            `protobuf:"bytes,4,opt,name=author,proto3" json:"author,omitempty"`
+	Config *SiteConfig       `protobuf:"bytes,5,opt,name=config,proto3" json:"config,omitempty"`
+	State  SiteVersion_State `protobuf:"varint,6,opt,name=state,proto3,enum=shingle.v1.SiteVersion_State" json:"state,omitempty"`
+	// It is the site's status.serving_version.
+	Serving bool `protobuf:"varint,7,opt,name=serving,proto3" json:"serving,omitempty"`
+	// Set if the state is REJECTED.
+	Rejection     *Rejection `protobuf:"bytes,8,opt,name=rejection,proto3" json:"rejection,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SiteVersion) Reset() {
+	*x = SiteVersion{}
+	mi := &file_shingle_v1_site_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SiteVersion) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SiteVersion) ProtoMessage() {}
+
+func (x *SiteVersion) ProtoReflect() protoreflect.Message {
+	mi := &file_shingle_v1_site_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SiteVersion.ProtoReflect.Descriptor instead.
+func (*SiteVersion) Descriptor() ([]byte, []int) {
+	return file_shingle_v1_site_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *SiteVersion) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *SiteVersion) GetVersion() int64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *SiteVersion) GetCreateTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.CreateTime
+	}
+	return nil
+}
+
+func (x *SiteVersion) GetAuthor() string {
+	if x != nil {
+		return x.Author
+	}
+	return ""
+}
+
+func (x *SiteVersion) GetConfig() *SiteConfig {
+	if x != nil {
+		return x.Config
+	}
+	return nil
+}
+
+func (x *SiteVersion) GetState() SiteVersion_State {
+	if x != nil {
+		return x.State
+	}
+	return SiteVersion_STATE_UNSPECIFIED
+}
+
+func (x *SiteVersion) GetServing() bool {
+	if x != nil {
+		return x.Serving
+	}
+	return false
+}
+
+func (x *SiteVersion) GetRejection() *Rejection {
+	if x != nil {
+		return x.Rejection
+	}
+	return nil
+}
+
 type CreateSiteRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// "tenants/{tenant}".
@@ -161,7 +416,7 @@ type CreateSiteRequest struct {
 
 func (x *CreateSiteRequest) Reset() {
 	*x = CreateSiteRequest{}
-	mi := &file_shingle_v1_site_proto_msgTypes[1]
+	mi := &file_shingle_v1_site_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -173,7 +428,7 @@ func (x *CreateSiteRequest) String() string {
 func (*CreateSiteRequest) ProtoMessage() {}
 
 func (x *CreateSiteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_site_proto_msgTypes[1]
+	mi := &file_shingle_v1_site_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -186,7 +441,7 @@ func (x *CreateSiteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateSiteRequest.ProtoReflect.Descriptor instead.
 func (*CreateSiteRequest) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_site_proto_rawDescGZIP(), []int{1}
+	return file_shingle_v1_site_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *CreateSiteRequest) GetParent() string {
@@ -233,7 +488,7 @@ type GetSiteRequest struct {
 
 func (x *GetSiteRequest) Reset() {
 	*x = GetSiteRequest{}
-	mi := &file_shingle_v1_site_proto_msgTypes[2]
+	mi := &file_shingle_v1_site_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -245,7 +500,7 @@ func (x *GetSiteRequest) String() string {
 func (*GetSiteRequest) ProtoMessage() {}
 
 func (x *GetSiteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_site_proto_msgTypes[2]
+	mi := &file_shingle_v1_site_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -258,7 +513,7 @@ func (x *GetSiteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSiteRequest.ProtoReflect.Descriptor instead.
 func (*GetSiteRequest) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_site_proto_rawDescGZIP(), []int{2}
+	return file_shingle_v1_site_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *GetSiteRequest) GetName() string {
@@ -277,7 +532,8 @@ type ListSitesRequest struct {
 	// The next_page_token of the previous page. The other fields, except
 	// page_size, must stay the same.
 	PageToken string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
-	// An AIP-160 filter on name, shared, create_time and update_time.
+	// An AIP-160 filter on name, shared, allowed_origin_ranges, version,
+	// status.state, status.serving_version, create_time and update_time.
 	Filter        string `protobuf:"bytes,4,opt,name=filter,proto3" json:"filter,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -285,7 +541,7 @@ type ListSitesRequest struct {
 
 func (x *ListSitesRequest) Reset() {
 	*x = ListSitesRequest{}
-	mi := &file_shingle_v1_site_proto_msgTypes[3]
+	mi := &file_shingle_v1_site_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -297,7 +553,7 @@ func (x *ListSitesRequest) String() string {
 func (*ListSitesRequest) ProtoMessage() {}
 
 func (x *ListSitesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_site_proto_msgTypes[3]
+	mi := &file_shingle_v1_site_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -310,7 +566,7 @@ func (x *ListSitesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSitesRequest.ProtoReflect.Descriptor instead.
 func (*ListSitesRequest) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_site_proto_rawDescGZIP(), []int{3}
+	return file_shingle_v1_site_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ListSitesRequest) GetParent() string {
@@ -352,7 +608,7 @@ type ListSitesResponse struct {
 
 func (x *ListSitesResponse) Reset() {
 	*x = ListSitesResponse{}
-	mi := &file_shingle_v1_site_proto_msgTypes[4]
+	mi := &file_shingle_v1_site_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -364,7 +620,7 @@ func (x *ListSitesResponse) String() string {
 func (*ListSitesResponse) ProtoMessage() {}
 
 func (x *ListSitesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_site_proto_msgTypes[4]
+	mi := &file_shingle_v1_site_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -377,7 +633,7 @@ func (x *ListSitesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSitesResponse.ProtoReflect.Descriptor instead.
 func (*ListSitesResponse) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_site_proto_rawDescGZIP(), []int{4}
+	return file_shingle_v1_site_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ListSitesResponse) GetSites() []*Site {
@@ -410,7 +666,7 @@ type UpdateSiteRequest struct {
 
 func (x *UpdateSiteRequest) Reset() {
 	*x = UpdateSiteRequest{}
-	mi := &file_shingle_v1_site_proto_msgTypes[5]
+	mi := &file_shingle_v1_site_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -422,7 +678,7 @@ func (x *UpdateSiteRequest) String() string {
 func (*UpdateSiteRequest) ProtoMessage() {}
 
 func (x *UpdateSiteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_site_proto_msgTypes[5]
+	mi := &file_shingle_v1_site_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -435,7 +691,7 @@ func (x *UpdateSiteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateSiteRequest.ProtoReflect.Descriptor instead.
 func (*UpdateSiteRequest) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_site_proto_rawDescGZIP(), []int{5}
+	return file_shingle_v1_site_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *UpdateSiteRequest) GetSite() *Site {
@@ -481,7 +737,7 @@ type DeleteSiteRequest struct {
 
 func (x *DeleteSiteRequest) Reset() {
 	*x = DeleteSiteRequest{}
-	mi := &file_shingle_v1_site_proto_msgTypes[6]
+	mi := &file_shingle_v1_site_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -493,7 +749,7 @@ func (x *DeleteSiteRequest) String() string {
 func (*DeleteSiteRequest) ProtoMessage() {}
 
 func (x *DeleteSiteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_site_proto_msgTypes[6]
+	mi := &file_shingle_v1_site_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -506,7 +762,7 @@ func (x *DeleteSiteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteSiteRequest.ProtoReflect.Descriptor instead.
 func (*DeleteSiteRequest) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_site_proto_rawDescGZIP(), []int{6}
+	return file_shingle_v1_site_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *DeleteSiteRequest) GetName() string {
@@ -537,12 +793,254 @@ func (x *DeleteSiteRequest) GetAllowMissing() bool {
 	return false
 }
 
+type GetSiteVersionRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetSiteVersionRequest) Reset() {
+	*x = GetSiteVersionRequest{}
+	mi := &file_shingle_v1_site_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetSiteVersionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetSiteVersionRequest) ProtoMessage() {}
+
+func (x *GetSiteVersionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shingle_v1_site_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetSiteVersionRequest.ProtoReflect.Descriptor instead.
+func (*GetSiteVersionRequest) Descriptor() ([]byte, []int) {
+	return file_shingle_v1_site_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *GetSiteVersionRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type ListSiteVersionsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "tenants/{tenant}/sites/{site}".
+	Parent string `protobuf:"bytes,1,opt,name=parent,proto3" json:"parent,omitempty"`
+	// The most to return: 100 if unset, and never more than 1,000.
+	PageSize int32 `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// The next_page_token of the previous page. The other fields, except
+	// page_size, must stay the same.
+	PageToken string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// An AIP-160 filter on version, state, serving, author and create_time.
+	Filter        string `protobuf:"bytes,4,opt,name=filter,proto3" json:"filter,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListSiteVersionsRequest) Reset() {
+	*x = ListSiteVersionsRequest{}
+	mi := &file_shingle_v1_site_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListSiteVersionsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListSiteVersionsRequest) ProtoMessage() {}
+
+func (x *ListSiteVersionsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shingle_v1_site_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListSiteVersionsRequest.ProtoReflect.Descriptor instead.
+func (*ListSiteVersionsRequest) Descriptor() ([]byte, []int) {
+	return file_shingle_v1_site_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ListSiteVersionsRequest) GetParent() string {
+	if x != nil {
+		return x.Parent
+	}
+	return ""
+}
+
+func (x *ListSiteVersionsRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListSiteVersionsRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+func (x *ListSiteVersionsRequest) GetFilter() string {
+	if x != nil {
+		return x.Filter
+	}
+	return ""
+}
+
+type ListSiteVersionsResponse struct {
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	SiteVersions []*SiteVersion         `protobuf:"bytes,1,rep,name=site_versions,json=siteVersions,proto3" json:"site_versions,omitempty"`
+	// Set if there may be more, even when this page is short or empty.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListSiteVersionsResponse) Reset() {
+	*x = ListSiteVersionsResponse{}
+	mi := &file_shingle_v1_site_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListSiteVersionsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListSiteVersionsResponse) ProtoMessage() {}
+
+func (x *ListSiteVersionsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shingle_v1_site_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListSiteVersionsResponse.ProtoReflect.Descriptor instead.
+func (*ListSiteVersionsResponse) Descriptor() ([]byte, []int) {
+	return file_shingle_v1_site_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *ListSiteVersionsResponse) GetSiteVersions() []*SiteVersion {
+	if x != nil {
+		return x.SiteVersions
+	}
+	return nil
+}
+
+func (x *ListSiteVersionsResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+type RollbackSiteRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "tenants/{tenant}/sites/{site}".
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The version to go back to. If unset, the newest good one before the current.
+	Version int64 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
+	// If set, roll back only if the site's etag still matches.
+	Etag string `protobuf:"bytes,3,opt,name=etag,proto3" json:"etag,omitempty"`
+	// Check the request, and return its result without writing anything.
+	ValidateOnly  bool `protobuf:"varint,4,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RollbackSiteRequest) Reset() {
+	*x = RollbackSiteRequest{}
+	mi := &file_shingle_v1_site_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RollbackSiteRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RollbackSiteRequest) ProtoMessage() {}
+
+func (x *RollbackSiteRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shingle_v1_site_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RollbackSiteRequest.ProtoReflect.Descriptor instead.
+func (*RollbackSiteRequest) Descriptor() ([]byte, []int) {
+	return file_shingle_v1_site_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *RollbackSiteRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *RollbackSiteRequest) GetVersion() int64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *RollbackSiteRequest) GetEtag() string {
+	if x != nil {
+		return x.Etag
+	}
+	return ""
+}
+
+func (x *RollbackSiteRequest) GetValidateOnly() bool {
+	if x != nil {
+		return x.ValidateOnly
+	}
+	return false
+}
+
 var File_shingle_v1_site_proto protoreflect.FileDescriptor
 
 const file_shingle_v1_site_proto_rawDesc = "" +
 	"\n" +
 	"\x15shingle/v1/site.proto\x12\n" +
-	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/resource.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cshingle/v1/site_config.proto\"\xb1\x03\n" +
+	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/resource.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17shingle/v1/change.proto\x1a\x1cshingle/v1/site_config.proto\"\xbb\x04\n" +
 	"\x04Site\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\bR\x04name\x12\x16\n" +
 	"\x03uid\x18\x02 \x01(\tB\x04\xe2A\x01\x03R\x03uid\x12A\n" +
@@ -554,8 +1052,33 @@ const file_shingle_v1_site_proto_rawDesc = "" +
 	"\fchange_token\x18\x06 \x01(\tB\x04\xe2A\x01\x03R\vchangeToken\x124\n" +
 	"\x06config\x18\a \x01(\v2\x16.shingle.v1.SiteConfigB\x04\xe2A\x01\x02R\x06config\x12\x16\n" +
 	"\x06shared\x18\b \x01(\bR\x06shared\x12'\n" +
-	"\fdomain_count\x18\t \x01(\x05B\x04\xe2A\x01\x03R\vdomainCount:=\xeaA:\n" +
-	"\fshingle/Site\x12\x1dtenants/{tenant}/sites/{site}*\x05sites2\x04site\"\xc0\x01\n" +
+	"\fdomain_count\x18\t \x01(\x05B\x04\xe2A\x01\x03R\vdomainCount\x122\n" +
+	"\x15allowed_origin_ranges\x18\n" +
+	" \x03(\tR\x13allowedOriginRanges\x12\x1e\n" +
+	"\aversion\x18\v \x01(\x03B\x04\xe2A\x01\x03R\aversion\x124\n" +
+	"\x06status\x18\f \x01(\v2\x16.shingle.v1.SiteStatusB\x04\xe2A\x01\x03R\x06status:=\xeaA:\n" +
+	"\fshingle/Site\x12\x1dtenants/{tenant}/sites/{site}*\x05sites2\x04site\"\x9f\x01\n" +
+	"\n" +
+	"SiteStatus\x123\n" +
+	"\x05state\x18\x01 \x01(\x0e2\x1d.shingle.v1.SiteVersion.StateR\x05state\x12'\n" +
+	"\x0fserving_version\x18\x02 \x01(\x03R\x0eservingVersion\x123\n" +
+	"\trejection\x18\x03 \x01(\v2\x15.shingle.v1.RejectionR\trejection\"\xa0\x04\n" +
+	"\vSiteVersion\x12\x18\n" +
+	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\bR\x04name\x12\x1e\n" +
+	"\aversion\x18\x02 \x01(\x03B\x04\xe2A\x01\x03R\aversion\x12A\n" +
+	"\vcreate_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampB\x04\xe2A\x01\x03R\n" +
+	"createTime\x12\x1c\n" +
+	"\x06author\x18\x04 \x01(\tB\x04\xe2A\x01\x03R\x06author\x124\n" +
+	"\x06config\x18\x05 \x01(\v2\x16.shingle.v1.SiteConfigB\x04\xe2A\x01\x03R\x06config\x129\n" +
+	"\x05state\x18\x06 \x01(\x0e2\x1d.shingle.v1.SiteVersion.StateB\x04\xe2A\x01\x03R\x05state\x12\x1e\n" +
+	"\aserving\x18\a \x01(\bB\x04\xe2A\x01\x03R\aserving\x129\n" +
+	"\trejection\x18\b \x01(\v2\x15.shingle.v1.RejectionB\x04\xe2A\x01\x03R\trejection\"C\n" +
+	"\x05State\x12\x15\n" +
+	"\x11STATE_UNSPECIFIED\x10\x00\x12\b\n" +
+	"\x04GOOD\x10\x01\x12\v\n" +
+	"\aUNTRIED\x10\x02\x12\f\n" +
+	"\bREJECTED\x10\x03:e\xeaAb\n" +
+	"\x13shingle/SiteVersion\x120tenants/{tenant}/sites/{site}/versions/{version}*\fsiteVersions2\vsiteVersion\"\xc0\x01\n" +
 	"\x11CreateSiteRequest\x12\x1c\n" +
 	"\x06parent\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x06parent\x12\x1d\n" +
 	"\asite_id\x18\x02 \x01(\tB\x04\xe2A\x01\x02R\x06siteId\x12*\n" +
@@ -584,7 +1107,23 @@ const file_shingle_v1_site_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\x12\x12\n" +
 	"\x04etag\x18\x02 \x01(\tR\x04etag\x12#\n" +
 	"\rvalidate_only\x18\x03 \x01(\bR\fvalidateOnly\x12#\n" +
-	"\rallow_missing\x18\x04 \x01(\bR\fallowMissing2\x9c\x04\n" +
+	"\rallow_missing\x18\x04 \x01(\bR\fallowMissing\"1\n" +
+	"\x15GetSiteVersionRequest\x12\x18\n" +
+	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\"\x8b\x01\n" +
+	"\x17ListSiteVersionsRequest\x12\x1c\n" +
+	"\x06parent\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x06parent\x12\x1b\n" +
+	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x03 \x01(\tR\tpageToken\x12\x16\n" +
+	"\x06filter\x18\x04 \x01(\tR\x06filter\"\x80\x01\n" +
+	"\x18ListSiteVersionsResponse\x12<\n" +
+	"\rsite_versions\x18\x01 \x03(\v2\x17.shingle.v1.SiteVersionR\fsiteVersions\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x82\x01\n" +
+	"\x13RollbackSiteRequest\x12\x18\n" +
+	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\x03R\aversion\x12\x12\n" +
+	"\x04etag\x18\x03 \x01(\tR\x04etag\x12#\n" +
+	"\rvalidate_only\x18\x04 \x01(\bR\fvalidateOnly2\xa1\a\n" +
 	"\vSiteService\x12i\n" +
 	"\n" +
 	"CreateSite\x12\x1d.shingle.v1.CreateSiteRequest\x1a\x10.shingle.v1.Site\"*\x82\xd3\xe4\x93\x02$:\x04site\"\x1c/v1/{parent=tenants/*}/sites\x12]\n" +
@@ -593,7 +1132,10 @@ const file_shingle_v1_site_proto_rawDesc = "" +
 	"\n" +
 	"UpdateSite\x12\x1d.shingle.v1.UpdateSiteRequest\x1a\x10.shingle.v1.Site\"/\x82\xd3\xe4\x93\x02):\x04site2!/v1/{site.name=tenants/*/sites/*}\x12c\n" +
 	"\n" +
-	"DeleteSite\x12\x1d.shingle.v1.DeleteSiteRequest\x1a\x10.shingle.v1.Site\"$\x82\xd3\xe4\x93\x02\x1e*\x1c/v1/{name=tenants/*/sites/*}B;Z9github.com/shingle-proxy/shingle/api/shingle/v1;shinglev1b\x06proto3"
+	"DeleteSite\x12\x1d.shingle.v1.DeleteSiteRequest\x1a\x10.shingle.v1.Site\"$\x82\xd3\xe4\x93\x02\x1e*\x1c/v1/{name=tenants/*/sites/*}\x12}\n" +
+	"\x0eGetSiteVersion\x12!.shingle.v1.GetSiteVersionRequest\x1a\x17.shingle.v1.SiteVersion\"/\x82\xd3\xe4\x93\x02)\x12'/v1/{name=tenants/*/sites/*/versions/*}\x12\x8e\x01\n" +
+	"\x10ListSiteVersions\x12#.shingle.v1.ListSiteVersionsRequest\x1a$.shingle.v1.ListSiteVersionsResponse\"/\x82\xd3\xe4\x93\x02)\x12'/v1/{parent=tenants/*/sites/*}/versions\x12s\n" +
+	"\fRollbackSite\x12\x1f.shingle.v1.RollbackSiteRequest\x1a\x10.shingle.v1.Site\"0\x82\xd3\xe4\x93\x02*:\x01*\"%/v1/{name=tenants/*/sites/*}:rollbackB;Z9github.com/shingle-proxy/shingle/api/shingle/v1;shinglev1b\x06proto3"
 
 var (
 	file_shingle_v1_site_proto_rawDescOnce sync.Once
@@ -607,42 +1149,65 @@ func file_shingle_v1_site_proto_rawDescGZIP() []byte {
 	return file_shingle_v1_site_proto_rawDescData
 }
 
-var file_shingle_v1_site_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_shingle_v1_site_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_shingle_v1_site_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_shingle_v1_site_proto_goTypes = []any{
-	(*Site)(nil),                  // 0: shingle.v1.Site
-	(*CreateSiteRequest)(nil),     // 1: shingle.v1.CreateSiteRequest
-	(*GetSiteRequest)(nil),        // 2: shingle.v1.GetSiteRequest
-	(*ListSitesRequest)(nil),      // 3: shingle.v1.ListSitesRequest
-	(*ListSitesResponse)(nil),     // 4: shingle.v1.ListSitesResponse
-	(*UpdateSiteRequest)(nil),     // 5: shingle.v1.UpdateSiteRequest
-	(*DeleteSiteRequest)(nil),     // 6: shingle.v1.DeleteSiteRequest
-	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
-	(*SiteConfig)(nil),            // 8: shingle.v1.SiteConfig
-	(*fieldmaskpb.FieldMask)(nil), // 9: google.protobuf.FieldMask
+	(SiteVersion_State)(0),           // 0: shingle.v1.SiteVersion.State
+	(*Site)(nil),                     // 1: shingle.v1.Site
+	(*SiteStatus)(nil),               // 2: shingle.v1.SiteStatus
+	(*SiteVersion)(nil),              // 3: shingle.v1.SiteVersion
+	(*CreateSiteRequest)(nil),        // 4: shingle.v1.CreateSiteRequest
+	(*GetSiteRequest)(nil),           // 5: shingle.v1.GetSiteRequest
+	(*ListSitesRequest)(nil),         // 6: shingle.v1.ListSitesRequest
+	(*ListSitesResponse)(nil),        // 7: shingle.v1.ListSitesResponse
+	(*UpdateSiteRequest)(nil),        // 8: shingle.v1.UpdateSiteRequest
+	(*DeleteSiteRequest)(nil),        // 9: shingle.v1.DeleteSiteRequest
+	(*GetSiteVersionRequest)(nil),    // 10: shingle.v1.GetSiteVersionRequest
+	(*ListSiteVersionsRequest)(nil),  // 11: shingle.v1.ListSiteVersionsRequest
+	(*ListSiteVersionsResponse)(nil), // 12: shingle.v1.ListSiteVersionsResponse
+	(*RollbackSiteRequest)(nil),      // 13: shingle.v1.RollbackSiteRequest
+	(*timestamppb.Timestamp)(nil),    // 14: google.protobuf.Timestamp
+	(*SiteConfig)(nil),               // 15: shingle.v1.SiteConfig
+	(*Rejection)(nil),                // 16: shingle.v1.Rejection
+	(*fieldmaskpb.FieldMask)(nil),    // 17: google.protobuf.FieldMask
 }
 var file_shingle_v1_site_proto_depIdxs = []int32{
-	7,  // 0: shingle.v1.Site.create_time:type_name -> google.protobuf.Timestamp
-	7,  // 1: shingle.v1.Site.update_time:type_name -> google.protobuf.Timestamp
-	8,  // 2: shingle.v1.Site.config:type_name -> shingle.v1.SiteConfig
-	0,  // 3: shingle.v1.CreateSiteRequest.site:type_name -> shingle.v1.Site
-	0,  // 4: shingle.v1.ListSitesResponse.sites:type_name -> shingle.v1.Site
-	0,  // 5: shingle.v1.UpdateSiteRequest.site:type_name -> shingle.v1.Site
-	9,  // 6: shingle.v1.UpdateSiteRequest.update_mask:type_name -> google.protobuf.FieldMask
-	1,  // 7: shingle.v1.SiteService.CreateSite:input_type -> shingle.v1.CreateSiteRequest
-	2,  // 8: shingle.v1.SiteService.GetSite:input_type -> shingle.v1.GetSiteRequest
-	3,  // 9: shingle.v1.SiteService.ListSites:input_type -> shingle.v1.ListSitesRequest
-	5,  // 10: shingle.v1.SiteService.UpdateSite:input_type -> shingle.v1.UpdateSiteRequest
-	6,  // 11: shingle.v1.SiteService.DeleteSite:input_type -> shingle.v1.DeleteSiteRequest
-	0,  // 12: shingle.v1.SiteService.CreateSite:output_type -> shingle.v1.Site
-	0,  // 13: shingle.v1.SiteService.GetSite:output_type -> shingle.v1.Site
-	4,  // 14: shingle.v1.SiteService.ListSites:output_type -> shingle.v1.ListSitesResponse
-	0,  // 15: shingle.v1.SiteService.UpdateSite:output_type -> shingle.v1.Site
-	0,  // 16: shingle.v1.SiteService.DeleteSite:output_type -> shingle.v1.Site
-	12, // [12:17] is the sub-list for method output_type
-	7,  // [7:12] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	14, // 0: shingle.v1.Site.create_time:type_name -> google.protobuf.Timestamp
+	14, // 1: shingle.v1.Site.update_time:type_name -> google.protobuf.Timestamp
+	15, // 2: shingle.v1.Site.config:type_name -> shingle.v1.SiteConfig
+	2,  // 3: shingle.v1.Site.status:type_name -> shingle.v1.SiteStatus
+	0,  // 4: shingle.v1.SiteStatus.state:type_name -> shingle.v1.SiteVersion.State
+	16, // 5: shingle.v1.SiteStatus.rejection:type_name -> shingle.v1.Rejection
+	14, // 6: shingle.v1.SiteVersion.create_time:type_name -> google.protobuf.Timestamp
+	15, // 7: shingle.v1.SiteVersion.config:type_name -> shingle.v1.SiteConfig
+	0,  // 8: shingle.v1.SiteVersion.state:type_name -> shingle.v1.SiteVersion.State
+	16, // 9: shingle.v1.SiteVersion.rejection:type_name -> shingle.v1.Rejection
+	1,  // 10: shingle.v1.CreateSiteRequest.site:type_name -> shingle.v1.Site
+	1,  // 11: shingle.v1.ListSitesResponse.sites:type_name -> shingle.v1.Site
+	1,  // 12: shingle.v1.UpdateSiteRequest.site:type_name -> shingle.v1.Site
+	17, // 13: shingle.v1.UpdateSiteRequest.update_mask:type_name -> google.protobuf.FieldMask
+	3,  // 14: shingle.v1.ListSiteVersionsResponse.site_versions:type_name -> shingle.v1.SiteVersion
+	4,  // 15: shingle.v1.SiteService.CreateSite:input_type -> shingle.v1.CreateSiteRequest
+	5,  // 16: shingle.v1.SiteService.GetSite:input_type -> shingle.v1.GetSiteRequest
+	6,  // 17: shingle.v1.SiteService.ListSites:input_type -> shingle.v1.ListSitesRequest
+	8,  // 18: shingle.v1.SiteService.UpdateSite:input_type -> shingle.v1.UpdateSiteRequest
+	9,  // 19: shingle.v1.SiteService.DeleteSite:input_type -> shingle.v1.DeleteSiteRequest
+	10, // 20: shingle.v1.SiteService.GetSiteVersion:input_type -> shingle.v1.GetSiteVersionRequest
+	11, // 21: shingle.v1.SiteService.ListSiteVersions:input_type -> shingle.v1.ListSiteVersionsRequest
+	13, // 22: shingle.v1.SiteService.RollbackSite:input_type -> shingle.v1.RollbackSiteRequest
+	1,  // 23: shingle.v1.SiteService.CreateSite:output_type -> shingle.v1.Site
+	1,  // 24: shingle.v1.SiteService.GetSite:output_type -> shingle.v1.Site
+	7,  // 25: shingle.v1.SiteService.ListSites:output_type -> shingle.v1.ListSitesResponse
+	1,  // 26: shingle.v1.SiteService.UpdateSite:output_type -> shingle.v1.Site
+	1,  // 27: shingle.v1.SiteService.DeleteSite:output_type -> shingle.v1.Site
+	3,  // 28: shingle.v1.SiteService.GetSiteVersion:output_type -> shingle.v1.SiteVersion
+	12, // 29: shingle.v1.SiteService.ListSiteVersions:output_type -> shingle.v1.ListSiteVersionsResponse
+	1,  // 30: shingle.v1.SiteService.RollbackSite:output_type -> shingle.v1.Site
+	23, // [23:31] is the sub-list for method output_type
+	15, // [15:23] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_shingle_v1_site_proto_init() }
@@ -650,19 +1215,21 @@ func file_shingle_v1_site_proto_init() {
 	if File_shingle_v1_site_proto != nil {
 		return
 	}
+	file_shingle_v1_change_proto_init()
 	file_shingle_v1_site_config_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shingle_v1_site_proto_rawDesc), len(file_shingle_v1_site_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   7,
+			NumEnums:      1,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_shingle_v1_site_proto_goTypes,
 		DependencyIndexes: file_shingle_v1_site_proto_depIdxs,
+		EnumInfos:         file_shingle_v1_site_proto_enumTypes,
 		MessageInfos:      file_shingle_v1_site_proto_msgTypes,
 	}.Build()
 	File_shingle_v1_site_proto = out.File

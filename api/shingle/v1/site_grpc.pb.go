@@ -19,11 +19,14 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	SiteService_CreateSite_FullMethodName = "/shingle.v1.SiteService/CreateSite"
-	SiteService_GetSite_FullMethodName    = "/shingle.v1.SiteService/GetSite"
-	SiteService_ListSites_FullMethodName  = "/shingle.v1.SiteService/ListSites"
-	SiteService_UpdateSite_FullMethodName = "/shingle.v1.SiteService/UpdateSite"
-	SiteService_DeleteSite_FullMethodName = "/shingle.v1.SiteService/DeleteSite"
+	SiteService_CreateSite_FullMethodName       = "/shingle.v1.SiteService/CreateSite"
+	SiteService_GetSite_FullMethodName          = "/shingle.v1.SiteService/GetSite"
+	SiteService_ListSites_FullMethodName        = "/shingle.v1.SiteService/ListSites"
+	SiteService_UpdateSite_FullMethodName       = "/shingle.v1.SiteService/UpdateSite"
+	SiteService_DeleteSite_FullMethodName       = "/shingle.v1.SiteService/DeleteSite"
+	SiteService_GetSiteVersion_FullMethodName   = "/shingle.v1.SiteService/GetSiteVersion"
+	SiteService_ListSiteVersions_FullMethodName = "/shingle.v1.SiteService/ListSiteVersions"
+	SiteService_RollbackSite_FullMethodName     = "/shingle.v1.SiteService/RollbackSite"
 )
 
 // SiteServiceClient is the client API for SiteService service.
@@ -42,6 +45,13 @@ type SiteServiceClient interface {
 	UpdateSite(ctx context.Context, in *UpdateSiteRequest, opts ...grpc.CallOption) (*Site, error)
 	// Deletes a site that no domain names, and returns it as it was.
 	DeleteSite(ctx context.Context, in *DeleteSiteRequest, opts ...grpc.CallOption) (*Site, error)
+	// Returns one of the versions of a site that are kept.
+	GetSiteVersion(ctx context.Context, in *GetSiteVersionRequest, opts ...grpc.CallOption) (*SiteVersion, error)
+	// Lists a site's latest 20 versions and its last good one, newest first.
+	ListSiteVersions(ctx context.Context, in *ListSiteVersionsRequest, opts ...grpc.CallOption) (*ListSiteVersionsResponse, error)
+	// Gives a site a new version with the configuration of an earlier one, which
+	// is checked like any update.
+	RollbackSite(ctx context.Context, in *RollbackSiteRequest, opts ...grpc.CallOption) (*Site, error)
 }
 
 type siteServiceClient struct {
@@ -102,6 +112,36 @@ func (c *siteServiceClient) DeleteSite(ctx context.Context, in *DeleteSiteReques
 	return out, nil
 }
 
+func (c *siteServiceClient) GetSiteVersion(ctx context.Context, in *GetSiteVersionRequest, opts ...grpc.CallOption) (*SiteVersion, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SiteVersion)
+	err := c.cc.Invoke(ctx, SiteService_GetSiteVersion_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *siteServiceClient) ListSiteVersions(ctx context.Context, in *ListSiteVersionsRequest, opts ...grpc.CallOption) (*ListSiteVersionsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListSiteVersionsResponse)
+	err := c.cc.Invoke(ctx, SiteService_ListSiteVersions_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *siteServiceClient) RollbackSite(ctx context.Context, in *RollbackSiteRequest, opts ...grpc.CallOption) (*Site, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Site)
+	err := c.cc.Invoke(ctx, SiteService_RollbackSite_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // SiteServiceServer is the server API for SiteService service.
 // All implementations must embed UnimplementedSiteServiceServer
 // for forward compatibility.
@@ -118,6 +158,13 @@ type SiteServiceServer interface {
 	UpdateSite(context.Context, *UpdateSiteRequest) (*Site, error)
 	// Deletes a site that no domain names, and returns it as it was.
 	DeleteSite(context.Context, *DeleteSiteRequest) (*Site, error)
+	// Returns one of the versions of a site that are kept.
+	GetSiteVersion(context.Context, *GetSiteVersionRequest) (*SiteVersion, error)
+	// Lists a site's latest 20 versions and its last good one, newest first.
+	ListSiteVersions(context.Context, *ListSiteVersionsRequest) (*ListSiteVersionsResponse, error)
+	// Gives a site a new version with the configuration of an earlier one, which
+	// is checked like any update.
+	RollbackSite(context.Context, *RollbackSiteRequest) (*Site, error)
 	mustEmbedUnimplementedSiteServiceServer()
 }
 
@@ -142,6 +189,15 @@ func (UnimplementedSiteServiceServer) UpdateSite(context.Context, *UpdateSiteReq
 }
 func (UnimplementedSiteServiceServer) DeleteSite(context.Context, *DeleteSiteRequest) (*Site, error) {
 	return nil, status.Error(codes.Unimplemented, "method DeleteSite not implemented")
+}
+func (UnimplementedSiteServiceServer) GetSiteVersion(context.Context, *GetSiteVersionRequest) (*SiteVersion, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetSiteVersion not implemented")
+}
+func (UnimplementedSiteServiceServer) ListSiteVersions(context.Context, *ListSiteVersionsRequest) (*ListSiteVersionsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListSiteVersions not implemented")
+}
+func (UnimplementedSiteServiceServer) RollbackSite(context.Context, *RollbackSiteRequest) (*Site, error) {
+	return nil, status.Error(codes.Unimplemented, "method RollbackSite not implemented")
 }
 func (UnimplementedSiteServiceServer) mustEmbedUnimplementedSiteServiceServer() {}
 func (UnimplementedSiteServiceServer) testEmbeddedByValue()                     {}
@@ -254,6 +310,60 @@ func _SiteService_DeleteSite_Handler(srv interface{}, ctx context.Context, dec f
 	return interceptor(ctx, in, info, handler)
 }
 
+func _SiteService_GetSiteVersion_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetSiteVersionRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SiteServiceServer).GetSiteVersion(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SiteService_GetSiteVersion_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SiteServiceServer).GetSiteVersion(ctx, req.(*GetSiteVersionRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SiteService_ListSiteVersions_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListSiteVersionsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SiteServiceServer).ListSiteVersions(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SiteService_ListSiteVersions_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SiteServiceServer).ListSiteVersions(ctx, req.(*ListSiteVersionsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SiteService_RollbackSite_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RollbackSiteRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SiteServiceServer).RollbackSite(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SiteService_RollbackSite_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SiteServiceServer).RollbackSite(ctx, req.(*RollbackSiteRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // SiteService_ServiceDesc is the grpc.ServiceDesc for SiteService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -280,6 +390,18 @@ var SiteService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "DeleteSite",
 			Handler:    _SiteService_DeleteSite_Handler,
+		},
+		{
+			MethodName: "GetSiteVersion",
+			Handler:    _SiteService_GetSiteVersion_Handler,
+		},
+		{
+			MethodName: "ListSiteVersions",
+			Handler:    _SiteService_ListSiteVersions_Handler,
+		},
+		{
+			MethodName: "RollbackSite",
+			Handler:    _SiteService_RollbackSite_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -46,9 +46,15 @@ type Tenant struct {
 	// How many sites the tenant has.
 	SiteCount int32 `protobuf:"varint,9,opt,name=site_count,json=siteCount,proto3" json:"site_count,omitempty"`
 	// How many domains the tenant has, pending ones included.
-	DomainCount   int32 `protobuf:"varint,10,opt,name=domain_count,json=domainCount,proto3" json:"domain_count,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	DomainCount int32 `protobuf:"varint,10,opt,name=domain_count,json=domainCount,proto3" json:"domain_count,omitempty"`
+	// The tenant's domains answer every request with suspended_status, and its
+	// tokens can read but not write. A tenant's token cannot change this.
+	Suspended bool `protobuf:"varint,11,opt,name=suspended,proto3" json:"suspended,omitempty"`
+	// From 400 to 599. If unset, suspending the tenant sets it to 403. A tenant's
+	// token cannot change it.
+	SuspendedStatus int32 `protobuf:"varint,12,opt,name=suspended_status,json=suspendedStatus,proto3" json:"suspended_status,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Tenant) Reset() {
@@ -147,6 +153,20 @@ func (x *Tenant) GetSiteCount() int32 {
 func (x *Tenant) GetDomainCount() int32 {
 	if x != nil {
 		return x.DomainCount
+	}
+	return 0
+}
+
+func (x *Tenant) GetSuspended() bool {
+	if x != nil {
+		return x.Suspended
+	}
+	return false
+}
+
+func (x *Tenant) GetSuspendedStatus() int32 {
+	if x != nil {
+		return x.SuspendedStatus
 	}
 	return 0
 }
@@ -275,8 +295,8 @@ type ListTenantsRequest struct {
 	// The next_page_token of the previous page. The other fields, except
 	// page_size, must stay the same.
 	PageToken string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
-	// An AIP-160 filter on name, display_name, metadata.KEY, create_time and
-	// update_time.
+	// An AIP-160 filter on name, display_name, metadata.KEY, suspended,
+	// suspended_status, create_time and update_time.
 	Filter        string `protobuf:"bytes,3,opt,name=filter,proto3" json:"filter,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -533,7 +553,7 @@ var File_shingle_v1_tenant_proto protoreflect.FileDescriptor
 const file_shingle_v1_tenant_proto_rawDesc = "" +
 	"\n" +
 	"\x17shingle/v1/tenant.proto\x12\n" +
-	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/resource.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa1\x04\n" +
+	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/resource.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xea\x04\n" +
 	"\x06Tenant\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\bR\x04name\x12\x16\n" +
 	"\x03uid\x18\x02 \x01(\tB\x04\xe2A\x01\x03R\x03uid\x12A\n" +
@@ -548,7 +568,9 @@ const file_shingle_v1_tenant_proto_rawDesc = "" +
 	"\n" +
 	"site_count\x18\t \x01(\x05B\x04\xe2A\x01\x03R\tsiteCount\x12'\n" +
 	"\fdomain_count\x18\n" +
-	" \x01(\x05B\x04\xe2A\x01\x03R\vdomainCount\x1a;\n" +
+	" \x01(\x05B\x04\xe2A\x01\x03R\vdomainCount\x12\x1c\n" +
+	"\tsuspended\x18\v \x01(\bR\tsuspended\x12)\n" +
+	"\x10suspended_status\x18\f \x01(\x05R\x0fsuspendedStatus\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01:6\xeaA3\n" +

@@ -107,3 +107,22 @@ func (w *Waiter) Wait(_ context.Context, c model.Change) error {
 	w.changes = append(w.changes, c)
 	return w.result
 }
+
+// Judge stores a verdict on a site's current version, as a shard does when an Envoy has
+// given one, and returns that version. It accepts it if rejection is nil.
+func (s *Server) Judge(tb testing.TB, tenant, site string, rejection *model.Rejection) model.Version {
+	tb.Helper()
+	stored := s.Store.Site(tb, tenant, site)
+	v := model.Version{Key: stored.Key(), UID: stored.GetMeta().GetUid(), Number: stored.GetVersion()}
+	s.Store.Hear(tb, v, rejection)
+	return v
+}
+
+// RejectDomain is [Server.Judge] for a name's serving record.
+func (s *Server) RejectDomain(tb testing.TB, name string, rejection *model.Rejection) model.Version {
+	tb.Helper()
+	d := s.Store.Serving(tb, name)
+	v := model.Version{Key: d.Key(), UID: d.GetMeta().GetUid(), Number: d.GetMeta().GetGeneration()}
+	s.Store.Hear(tb, v, rejection)
+	return v
+}

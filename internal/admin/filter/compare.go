@@ -1,8 +1,10 @@
 package filter
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -41,6 +43,10 @@ func (f field) predicate(operator, text string) (predicate, error) {
 	// Of a map's entry, AIP-160 has ":" ask for the whole value.
 	searches := operator == filtering.FunctionHas && f.key == "" && strings.Trim(text, "*") == text
 	switch isString := f.key != "" || f.leaf.Kind() == protoreflect.StringKind; {
+	case f.leaf.IsList() && operator == filtering.FunctionHas:
+		return func(v protoreflect.Value) bool { return hasItem(v.List(), text) }, nil
+	case f.leaf.IsList():
+		return nil, fmt.Errorf(`is a list; write %[1]s:"VALUE", or %[1]s:*`, f.Path)
 	case isString && ordered:
 		return func(v protoreflect.Value) bool { return satisfies(strings.Compare(form(v), text)) }, nil
 	case isString && searches:
@@ -51,6 +57,14 @@ func (f field) predicate(operator, text string) (predicate, error) {
 		return func(v protoreflect.Value) bool { return v.Map().Has(mapKey(text)) }, nil
 	case f.leaf.IsMap():
 		return nil, fmt.Errorf(`is a map; write %[1]s.KEY = "VALUE", or %[1]s:KEY`, f.Path)
+	case f.isInteger():
+		n, err := strconv.ParseInt(text, 10, 64)
+		if err != nil {
+			return nil, errors.New("is a whole number")
+		}
+		return func(v protoreflect.Value) bool { return satisfies(cmp.Compare(v.Int(), n)) }, nil
+	case f.leaf.Kind() == protoreflect.MessageKind && f.leaf.Message().Name() != "Timestamp":
+		return nil, fmt.Errorf("is set or not; write %s:*", f.Path)
 	case f.leaf.Kind() == protoreflect.MessageKind:
 		t, err := time.Parse(time.RFC3339, text)
 		if err != nil {
@@ -85,6 +99,15 @@ func (f field) constant(text string) (protoreflect.Value, error) {
 		names = append(names, string(values.Get(i).Name()))
 	}
 	return protoreflect.Value{}, fmt.Errorf("is one of %s", strings.Join(names, ", "))
+}
+
+func hasItem(list protoreflect.List, pattern string) bool {
+	for i := range list.Len() {
+		if glob(pattern, list.Get(i).String()) {
+			return true
+		}
+	}
+	return false
 }
 
 // glob reports whether s matches a pattern that may have "*" at either end.

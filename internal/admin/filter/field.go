@@ -64,6 +64,10 @@ func (f field) parent(m protoreflect.Message) protoreflect.Message {
 	return m
 }
 
+func (f field) isInteger() bool {
+	return f.leaf.Kind() == protoreflect.Int32Kind || f.leaf.Kind() == protoreflect.Int64Kind
+}
+
 func (f field) present(m protoreflect.Message) bool {
 	m = f.parent(m)
 	if f.key != "" {

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"go.einride.tech/aip/filtering"
@@ -23,7 +24,8 @@ type Filter func(protoreflect.Message) bool
 
 // A Field is something that a filter may ask about.
 type Field struct {
-	// Path leads to a string, bool, enum or timestamp, or to a map of strings.
+	// Path leads to a string, bool, integer, enum or timestamp, to a map or list of
+	// strings, or to a message, of which a filter can ask only whether it is set.
 	Path string
 	// Normalize, if set, gives a string from a filter its canonical form.
 	Normalize func(string) string
@@ -129,6 +131,9 @@ func (s schema) restriction(left *expr.Expr, operator string, right *expr.Expr) 
 		return nil, err
 	}
 	text, ok := literal(right)
+	if n, isNumber := right.GetConstExpr().GetConstantKind().(*expr.Constant_Int64Value); isNumber && field.isInteger() {
+		text, ok = strconv.FormatInt(n.Int64Value, 10), true
+	}
 	if !ok {
 		return nil, fmt.Errorf("compares %s with something that is not text; put the value in quotes", path)
 	}

@@ -1,0 +1,60 @@
+package admin
+
+import (
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/siteconfig"
+	"github.com/shingle-proxy/shingle/store"
+)
+
+// checkRedirect checks the redirect of host, and normalises it in place.
+func (c *call) checkRedirect(host hostname.Name, path string, r *shinglev1.DomainRedirect) {
+	for _, v := range siteconfig.ValidateRedirect(r) {
+		c.invalid(join(path, v.Field), "%s", v.Description)
+	}
+	if !host.IsZero() && r.GetHostname() == host.String() {
+		c.invalid(path+".hostname", "is the domain itself, so visitors would go round for ever; give another name")
+	}
+}
+
+// refuseLoop fails if a visitor whom host redirects to target is back at host at once,
+// or after one more redirect.
+func refuseLoop(tx *store.Tx, host hostname.Name, target string) error {
+	loop := func(format string, args ...any) error {
+		f := redirectLoop.errorf(format, args...)
+		f.field = "domain.redirect.hostname"
+		return f
+	}
+	switch back, err := servedAs(tx, target, host); {
+	case err != nil:
+		return err
+	case back:
+		return loop("%q is served by this wildcard, so visitors would go round for ever; add it as a domain of its own first", target)
+	}
+	name, err := hostname.Parse(target)
+	if err != nil {
+		return err
+	}
+	next, err := tx.Serving(name)
+	if next == nil && err == nil {
+		next, err = tx.Wildcard(name)
+	}
+	if next.GetRedirect() == nil {
+		return err
+	}
+	back, err := servedAs(tx, next.GetRedirect().GetHostname(), host)
+	if back {
+		return loop("%q redirects back to this domain, so visitors would go round for ever; give it a site first", target)
+	}
+	return err
+}
+
+// servedAs reports whether requests for target would be the business of host's domain.
+func servedAs(tx *store.Tx, target string, host hostname.Name) (bool, error) {
+	name, err := hostname.Parse(target)
+	if wildcard, ok := name.Wildcard(); err != nil || !ok || wildcard != host {
+		return name == host, err
+	}
+	exact, err := tx.Serving(name)
+	return exact == nil && err == nil, err
+}

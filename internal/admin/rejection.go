@@ -1,0 +1,120 @@
+package admin
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/store"
+)
+
+// showRejection returns as much of r as the caller may know, or nil if r is. The record
+// at fault is nil if there is none, or it is gone. A version is only a site's.
+func (c *call) showRejection(r *model.Rejection, atFault ownedRecord, version int64) *shinglev1.Rejection {
+	if r == nil {
+		return nil
+	}
+	m := new(shinglev1.Rejection)
+	if r.GetUnixMilli() != 0 {
+		m.RejectTime = timestamp(r.GetUnixMilli())
+	}
+	if c.seesEnvoys() {
+		m.Envoy = envoyID(r.GetEnvoy())
+	}
+	if !c.seesFaultOf(atFault) {
+		return m
+	}
+	m.Reason = r.GetReason()
+	switch record := atFault.(type) {
+	case *model.Site:
+		m.Resource, m.SiteVersion = formatSite(record.GetTenant(), record.GetId()), version
+	case *model.Domain:
+		m.Resource = formatDomain(record.GetTenant(), record.GetHostname())
+	}
+	return m
+}
+
+func (c *call) siteRejection(s *model.Site, v *model.SiteVersion) *shinglev1.Rejection {
+	return c.showRejection(v.GetTrial().GetRejection(), s, v.GetVersion())
+}
+
+// rejectionOf returns what an Envoy has held against d or what it is served from, or nil.
+func (c *call) rejectionOf(tx *store.Tx, d, lender *model.Domain) (*shinglev1.Rejection, error) {
+	own := cmp.Or(c.showRejection(d.GetRejection(), d, 0), c.showRejection(lender.GetRejection(), lender, 0))
+	if own != nil || d.GetSite() == nil {
+		return own, nil
+	}
+	s, err := tx.Site(d.GetSite().GetTenant(), d.GetSite().GetId())
+	return c.siteRejection(s, s.Current()), err
+}
+
+// liveRejection returns a rejection that a wait has seen.
+func (c *call) liveRejection(e *model.RejectedError) *shinglev1.Rejection {
+	var atFault ownedRecord
+	r := &model.Rejection{Envoy: e.Envoy, Reason: e.Reason}
+	// If the store does not answer, the rejection is put down to no record.
+	_ = c.view(func(tx *store.Tx) error {
+		s, d, err := servingRecord(tx, e.Culprit.Key)
+		switch {
+		case s != nil && s.GetMeta().GetUid() == e.Culprit.UID:
+			atFault = s
+			entry, _ := tx.Version(s, e.Culprit.Number)
+			r.UnixMilli = entry.GetVersion().GetTrial().GetRejection().GetUnixMilli()
+		case d != nil && d.GetMeta().GetUid() == e.Culprit.UID:
+			atFault, r.UnixMilli = d, d.GetRejection().GetUnixMilli()
+		}
+		return err
+	})
+	return c.showRejection(r, atFault, e.Culprit.Number)
+}
+
+// standingRejection returns the stored rejection that keeps the record at key from being
+// served as it was written, or nil.
+func (c *call) standingRejection(key model.Key) (rejection *shinglev1.Rejection, err error) {
+	err = c.view(func(tx *store.Tx) error {
+		s, d, err := servingRecord(tx, key)
+		// A tenant's claim on a name that another serves is not concerned.
+		if ref := d.GetSite(); ref != nil && (!c.confined() || d.GetTenant() == c.caller.GetTenant()) {
+			if s, err = tx.Site(ref.GetTenant(), ref.GetId()); s.GetLastGood() != nil {
+				return nil
+			}
+		}
+		if s.Current().Withheld() {
+			rejection = c.siteRejection(s, s.Current())
+		}
+		return err
+	})
+	return rejection, err
+}
+
+// servingRecord returns the site or the domain at key, if there is one.
+func servingRecord(tx *store.Tx, key model.Key) (s *model.Site, d *model.Domain, err error) {
+	if tenant, id, _ := strings.Cut(key.ID, "/"); key.Kind == model.KindSite {
+		s, err = tx.Site(tenant, id)
+	} else if host, bad := hostname.Parse(key.ID); key.Kind == model.KindDomain && bad == nil {
+		d, err = tx.Serving(host)
+	}
+	if missing(err) {
+		err = nil
+	}
+	return s, d, err
+}
+
+func describeRejection(r *shinglev1.Rejection) string {
+	who, what := "an Envoy", "the change"
+	if r.GetEnvoy() != "" {
+		who = "Envoy " + r.GetEnvoy()
+	}
+	if parts := strings.Split(r.GetResource(), "/"); len(parts) == 4 && parts[2] == "sites" {
+		what = fmt.Sprintf("version %d of site %s/%s", r.GetSiteVersion(), parts[1], parts[3])
+	} else if len(parts) == 4 {
+		what = "domain " + parts[3]
+	}
+	if r.GetReason() == "" {
+		return who + " rejected " + what + ", and the operator can see why"
+	}
+	return who + " rejected " + what + ": " + r.GetReason()
+}

@@ -1,0 +1,47 @@
+package admin_test
+
+import (
+	"strings"
+	"testing"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/shingle-proxy/shingle/api/shingle/v1"
+)
+
+func TestASuspendedTenantReadsButDoesNotWrite(t *testing.T) {
+	operator := start(t)
+	platform, tenant := operator.asProvisioner(), operator.asTenant(acme)
+	must(operator.addDomain(acme, "shop.example.com", vouchedOn(acmeWeb)))
+	for _, want := range []*pb.Tenant{{Name: acme, Suspended: true}, {Name: acme, SuspendedStatus: 402}} {
+		fails(t, errOf(tenant.editTenant(want)), codes.PermissionDenied, "WRONG_ROLE")
+	}
+	for _, status := range []int32{-1, 399, 600} {
+		invalid(t, errOf(platform.editTenant(&pb.Tenant{Name: acme, SuspendedStatus: status})), "tenant.suspended_status")
+	}
+	equal(t, must(platform.editTenant(&pb.Tenant{Name: acme, Suspended: true})).GetSuspendedStatus(), 403)
+	listed := must(platform.ListTenants(platform.ctx, &pb.ListTenantsRequest{Filter: "suspended = true AND suspended_status < 500"}))
+	equal(t, names(listed.GetTenants()), []string{acme})
+
+	requests := requestsFor("acme")
+	requests["GetToken"], requests["DeleteToken"] = &pb.GetTokenRequest{Name: "tokens/self"}, &pb.DeleteTokenRequest{Name: "tokens/self"}
+	for _, m := range methods() {
+		name, req := string(m.Name()), requests[m.Name()]
+		if req == nil {
+			continue
+		}
+		operator.writesNothing(func() {
+			err := tenant.invoke(m, proto.Clone(req))
+			if strings.HasPrefix(name, "Get") || strings.HasPrefix(name, "List") || strings.HasPrefix(name, "Wait") {
+				check(err)
+			} else {
+				fails(t, err, codes.PermissionDenied, "TENANT_SUSPENDED")
+			}
+		})
+	}
+
+	must(platform.editSite(webAt("https://two.example.net")))
+	must(platform.editTenant(&pb.Tenant{Name: acme}, "suspended"))
+	must(tenant.editSite(webAt("https://three.example.net")))
+}

@@ -1,0 +1,139 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/admin/filter"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/siteconfig"
+	"github.com/shingle-proxy/shingle/store"
+)
+
+var versionFields = []filter.Field{{Path: "version"}, {Path: "state"}, {Path: "serving"}, {Path: "author"}, {Path: "create_time"}}
+
+func (siteService) GetSiteVersion(ctx context.Context, req *shinglev1.GetSiteVersionRequest) (m *shinglev1.SiteVersion, err error) {
+	c := callOf(ctx)
+	name, n := c.versionName("name", req.GetName())
+	err = c.view(func(tx *store.Tx) error {
+		s, err := sites.load(tx, name)
+		if err != nil {
+			return err
+		}
+		entry, err := tx.Version(s, n)
+		m = c.showVersion(s, entry)
+		return err
+	})
+	return m, err
+}
+
+func (siteService) ListSiteVersions(ctx context.Context, req *shinglev1.ListSiteVersionsRequest) (*shinglev1.ListSiteVersionsResponse, error) {
+	c := callOf(ctx)
+	name := c.siteName("parent", req.GetParent())
+	var s *model.Site
+	page, next, err := listing[*model.HistoryEntry, *shinglev1.SiteVersion]{
+		tenant: name.tenant,
+		fields: versionFields,
+		show: func(c *call, _ *store.Tx, entry *model.HistoryEntry) (*shinglev1.SiteVersion, error) {
+			return c.showVersion(s, entry), nil
+		},
+		fetch: func(tx *store.Tx, cursor string, limit int) (_ []store.Listed[*model.HistoryEntry], err error) {
+			if s, err = sites.load(tx, name); err != nil {
+				return nil, err
+			}
+			return versionsAfter(tx, s, cursor, limit)
+		},
+	}.page(c, req)
+	return &shinglev1.ListSiteVersionsResponse{SiteVersions: page, NextPageToken: next}, err
+}
+
+// versionsAfter pages through the history of s. A cursor is a version's number.
+func versionsAfter(tx *store.Tx, s *model.Site, cursor string, limit int) (list []store.Listed[*model.HistoryEntry], err error) {
+	last := s.GetVersion() + 1
+	if cursor != "" {
+		if last, err = strconv.ParseInt(cursor, 10, 64); err != nil {
+			return nil, store.ErrCursor
+		}
+	}
+	history, err := tx.History(s)
+	for _, entry := range history {
+		if n := entry.GetVersion().GetVersion(); n < last && len(list) < limit {
+			list = append(list, store.Listed[*model.HistoryEntry]{Record: entry, Cursor: strconv.FormatInt(n, 10)})
+		}
+	}
+	return list, err
+}
+
+func (siteService) RollbackSite(ctx context.Context, req *shinglev1.RollbackSiteRequest) (*shinglev1.Site, error) {
+	c := callOf(ctx)
+	name := c.siteName("name", req.GetName())
+	if req.GetVersion() < 0 {
+		c.invalid("version", "must be a version's number, or unset for the newest good one before the current")
+	}
+	return sites.revise(c, name, revision[*model.Site]{
+		etag: req.GetEtag(), dryRun: req.GetValidateOnly(),
+		check: func(tx *store.Tx, base *model.Site) (edit[*model.Site], error) {
+			return c.checkRollback(tx, base, req.GetVersion())
+		},
+	})
+}
+
+func (c *call) checkRollback(tx *store.Tx, base *model.Site, n int64) (edit[*model.Site], error) {
+	if n == 0 {
+		if base.GetLastGood() == nil {
+			return nil, noGoodVersion.errorf("site %q has no good version before its current one; name a version from its history, or write a new one", base.Key().ID)
+		}
+		n = base.GetLastGood().GetVersion()
+	}
+	entry, err := tx.Version(base, n)
+	if err != nil {
+		return nil, err
+	}
+	config := entry.GetVersion().GetConfig()
+	for _, v := range siteconfig.Validate(config, c.Origins.With(base.Ranges())) {
+		c.invalid("version", "%d is no longer valid: %s: %s", n, join("config", v.Field), v.Description)
+	}
+	return func(_ *store.Tx, s *model.Site) error {
+		s.Config = config
+		return nil
+	}, nil
+}
+
+func (c *call) showVersion(s *model.Site, entry *model.HistoryEntry) *shinglev1.SiteVersion {
+	v := entry.GetVersion()
+	m := &shinglev1.SiteVersion{
+		Name:      fmt.Sprintf("%s/versions/%d", formatSite(s.GetTenant(), s.GetId()), v.GetVersion()),
+		Version:   v.GetVersion(),
+		Config:    v.GetConfig(),
+		State:     stateOf(v),
+		Serving:   v.GetVersion() == servingVersion(s),
+		Rejection: c.siteRejection(s, v),
+	}
+	if entry.GetCreateUnixMilli() != 0 {
+		m.CreateTime = timestamp(entry.GetCreateUnixMilli())
+	}
+	if id := entry.GetAuthor(); id != "" && c.seesAuthor(id) {
+		m.Author = "tokens/" + id
+	}
+	return m
+}
+
+func stateOf(v *model.SiteVersion) shinglev1.SiteVersion_State {
+	switch {
+	case v.Good():
+		return shinglev1.SiteVersion_GOOD
+	case v.Untried():
+		return shinglev1.SiteVersion_UNTRIED
+	}
+	return shinglev1.SiteVersion_REJECTED
+}
+
+// servingVersion returns the version of s that Envoys are given, or 0 if none is.
+func servingVersion(s *model.Site) int64 {
+	if s.Current().Withheld() {
+		return s.GetLastGood().GetVersion()
+	}
+	return s.GetVersion()
+}
