@@ -15,6 +15,7 @@ import (
 // An apiError is a call that failed, without gRPC's framing in its text.
 type apiError struct {
 	code       codes.Code
+	reason     string // the API's own, if it gave one
 	text       string
 	violations []*errdetails.BadRequest_FieldViolation
 }
@@ -29,6 +30,12 @@ func statusCode(err error) codes.Code {
 	return codes.Unknown
 }
 
+// hasReason reports whether err is that of a call which the API failed for a reason.
+func hasReason(err error, reason string) bool {
+	e, ok := errors.AsType[*apiError](err)
+	return ok && e.reason == reason
+}
+
 // callError converts the error of a call. Unless the server answered, the text
 // is gRPC's own and needs context.
 func (c *client) callError(err error, answered bool) *apiError {
@@ -39,6 +46,7 @@ func (c *client) callError(err error, answered bool) *apiError {
 		case *errdetails.BadRequest:
 			e.violations = append(e.violations, detail.GetFieldViolations()...)
 		case *errdetails.ErrorInfo:
+			e.reason = detail.GetReason()
 			e.heed(detail)
 		}
 	}

@@ -15,7 +15,7 @@ func TestBadUsage(t *testing.T) {
 	sh := offline(t)
 	for line, message := range map[string]string{
 		"":                           "give one of the commands cluster, completion, domain, site, tenant, token; see `shingle --help`",
-		"site":                       "give one of the commands delete, get, list, put",
+		"site":                       "give one of the commands delete, diff, get, history, list, put, rollback, status",
 		"frobnicate":                 `unknown command "frobnicate"`,
 		"domain frobnicate":          "unknown command \"frobnicate\"; see `shingle domain --help`",
 		"domain frobnicate --site a": `unknown command "frobnicate"`,
@@ -43,11 +43,11 @@ func TestBadUsage(t *testing.T) {
 		"site put a/b --origin x -f y":     "give either --origin URL or -f FILE",
 		"site put a/b -f missing.yaml":     "missing.yaml: no such file or directory",
 		"site put a/b -f -":                "standard input: the file is empty",
-		"domain add a.test":                "give --site TENANT/SITE, or --certificate-only",
+		"domain add a.test":                "give --site TENANT/SITE, --redirect HOSTNAME, or --certificate-only",
 		"domain update a.test --key k.pem": "--key needs --cert",
 
 		"domain update a.test --verified false":                   `unexpected argument "false": a switch takes its value as --flag=false`,
-		"domain add a.test --site a/b --certificate-only":         "give either --site or --certificate-only",
+		"domain add a.test --site a/b --certificate-only":         "give only one of --site, --redirect and --certificate-only",
 		"domain update a.test --cert c.pem --managed-certificate": "give either --cert or --managed-certificate",
 		"domain update a.test --managed-certificate=false":        "--managed-certificate cannot be false",
 		"domain get tenants/a/domains/a.test --tenant b":          "the domain's name says a but --tenant says b",

@@ -12,7 +12,7 @@ import (
 func TestTenant(t *testing.T) {
 	sh, _ := online(t)
 	const create = "tenant create beta --display-name Beta --metadata plan=a=b,c --metadata trial=yes --metadata region=eu --request-id r1"
-	equal(t, sh.run(create+" --dry-run"), result{0, "TENANT  SITES  DOMAINS  DISPLAY NAME\nbeta    0      0        Beta\n", "dry run: nothing was written\n"})
+	equal(t, sh.run(create+" --dry-run"), result{0, "TENANT  SITES  DOMAINS  SUSPENDED  DISPLAY NAME\nbeta    0      0        no         Beta\n", "dry run: nothing was written\n"})
 	equal(t, sh.run("tenant get beta").code, exitNotFound)
 	created := sh.tenant(create)
 	equal(t, sh.tenant(create).GetUid(), created.GetUid())
@@ -55,7 +55,7 @@ response_headers:
     x-frame-options: DENY
 `
 	sh, _ := online(t)
-	equal(t, sh.ok("site list"), "SITE      SHARED  DOMAINS  ORIGINS\nacme/web  no      0        default=http://127.0.0.1:3000\n")
+	equal(t, sh.ok("site list"), "SITE      VERSION  STATE  SHARED  DOMAINS  ORIGINS\nacme/web  1        good   no      0        default=http://127.0.0.1:3000\n")
 	first := sh.site("site put acme/web --shared -f", tempFile(t, file))
 	equal(t, sh.ok("site get tenants/acme/sites/web -o yaml"), file)
 	contains(t, sh.ok("site get acme/web"), `
@@ -182,8 +182,8 @@ func TestFilters(t *testing.T) {
 	sh, _ := online(t)
 	sh.ok("tenant create beta --metadata plan=pro")
 	c := new(client)
-	equal(t, sh.ok("tenant list --filter", tenants(c).filterExample), "TENANT  SITES  DOMAINS  DISPLAY NAME\nbeta    0      0        -\n")
-	equal(t, sh.ok("site list --filter", sites(c).filterExample), "SITE  SHARED  DOMAINS  ORIGINS\n")
+	equal(t, sh.ok("tenant list --filter", tenants(c).filterExample), "TENANT  SITES  DOMAINS  SUSPENDED  DISPLAY NAME\nbeta    0      0        no         -\n")
+	equal(t, sh.ok("site list --filter", sites(c).filterExample), "SITE  VERSION  STATE  SHARED  DOMAINS  ORIGINS\n")
 	contains(t, sh.ok("token list --filter", tokens(c).filterExample), "test operator")
 	sh.ok("domain add shop.example.com --site acme/web")
 	contains(t, sh.ok("domain list --filter", domains(c).filterExample), "shop.example.com")

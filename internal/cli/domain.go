@@ -31,18 +31,30 @@ func domains(c *client) resource[*shinglev1.Domain] {
 		columns: []column[*shinglev1.Domain]{
 			{"Domain", (*shinglev1.Domain).GetHostname},
 			{"Tenant", func(d *shinglev1.Domain) string { return short(parent(d.GetName())) }},
-			{"Site", func(d *shinglev1.Domain) string { return short(d.GetSite()) }},
+			{"Site", destination},
 			{"State", func(d *shinglev1.Domain) string { return word(d.GetState()) }},
 			{"Certificate", func(d *shinglev1.Domain) string { return word(d.GetCertificate().GetSource()) }},
 			{"Expires", func(d *shinglev1.Domain) string { return timestamp(d.GetCertificate().GetExpireTime()) }},
 		},
 		details: domainDetails,
+		standing: func(d *shinglev1.Domain) []detail {
+			return append([]detail{fact("State", word(d.GetState()))}, rejectionDetails(d.GetRejection())...)
+		},
 	}
+}
+
+func destination(d *shinglev1.Domain) string {
+	if r := d.GetRedirect(); r != nil {
+		return "redirect:" + r.GetHostname()
+	}
+	return short(d.GetSite())
 }
 
 func domainDetails(d *shinglev1.Domain) []detail {
 	cert := d.GetCertificate()
-	details := []detail{
+	details := append(rejectionDetails(d.GetRejection()),
+		fact("Redirect status", number(d.GetRedirect().GetStatus())),
+		fact("HSTS", describeHSTS(d.GetRedirect().GetHsts())),
 		fact("Valid from", timestamp(cert.GetStartTime())),
 		fact("Valid for", cert.GetDnsNames()...),
 		fact("Issuer", cert.GetIssuer()),
@@ -50,7 +62,7 @@ func domainDetails(d *shinglev1.Domain) []detail {
 		fact("Serial", cert.GetSerialNumber()),
 		fact("SHA-256", cert.GetSha256Fingerprint()),
 		fact("Proof", word(d.GetProof())),
-	}
+	)
 	if name, err := hostname.Parse(d.GetHostname()); err == nil && name.Unicode() != name.String() {
 		details = append(details, fact("In Unicode", name.Unicode()))
 	}
@@ -66,6 +78,7 @@ func domainCommand(c *client) *cobra.Command {
 		addDomainCommand(r),
 		r.getCommand(r.printDetails),
 		r.listCommand(),
+		r.statusCommand(),
 		locateCommand(r),
 		updateDomainCommand(r),
 		r.deleteCommand("delete", "Delete a domain and stop serving it", withEtag, withWait),

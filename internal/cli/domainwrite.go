@@ -6,10 +6,12 @@ import (
 	"context"
 	"crypto/x509"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/grpc/codes"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/certs"
@@ -23,6 +25,7 @@ type domainWrite struct {
 	w   *write
 
 	domain            shinglev1.Domain // as far as the flags give it
+	redirect          shinglev1.DomainRedirect
 	edit              *metadataEdit
 	certFile, keyFile string
 	managed           bool
@@ -32,6 +35,12 @@ func newDomainWrite(r resource[*shinglev1.Domain], cmd *cobra.Command, more ...w
 	dw := &domainWrite{resource: r, cmd: cmd, w: newWrite(cmd, more...)}
 	flags := cmd.Flags()
 	flags.Var(parsedFlag[string]{&dw.domain.Site, siteName}, "site", "the site that serves the domain, as `TENANT/SITE`")
+	flags.Var(textFlag(&dw.redirect.Hostname), "redirect", "in place of a site, send visitors to this `hostname`, with their path and query")
+	flags.Var(countFlag(&dw.redirect.Status), "redirect-status", "the redirect's `status`: 301, 302, 303, 307 or 308 (default 308)")
+	flags.Func("redirect-hsts", "send HSTS with the redirect, as `MAX-AGE[,subdomains][,preload]` or off", func(text string) (err error) {
+		dw.redirect.Hsts, err = parseHSTS(text)
+		return err
+	})
 	flags.BoolVar(&dw.domain.Vouched, "verified", false, "vouch that the tenant owns the name")
 	flags.BoolVar(&dw.domain.Shared, "shared", false, "lend a wildcard's certificate to other tenants' names too")
 	flags.BoolVar(&dw.domain.CertificateOnly, "certificate-only", false, "give a wildcard no site, so that it only lends its certificate")
@@ -46,9 +55,10 @@ func addDomainCommand(r resource[*shinglev1.Domain]) *cobra.Command {
 	cmd := r.describe("add", "Claim a hostname or a wildcard for a tenant")
 	cmd.SuggestFor = []string{"create"}
 	cmd.Example += ` --site acme/web --verified --wait
+  shingle domain add example.com --redirect www.example.com --verified
   shingle domain add '*.example.com' --tenant acme --certificate-only --verified --cert chain.pem --key key.pem`
 	r.command(cmd, newDomainWrite(r, cmd, withRequestID, withWait).add)
-	cmd.Flag("tenant").Usage = "the `tenant` that claims the name (default the token's tenant, else the site's)"
+	cmd.Flag("tenant").Usage = "the `tenant` that claims the name (default the token's tenant, else that of the site or the redirect's target)"
 	cmd.ValidArgsFunction = cobra.NoFileCompletions // the name is a new one
 	return cmd
 }
@@ -63,8 +73,8 @@ func updateDomainCommand(r resource[*shinglev1.Domain]) *cobra.Command {
 }
 
 func (dw *domainWrite) add(ctx context.Context, name string) error {
-	if dw.domain.GetSite() == "" && !dw.domain.GetCertificateOnly() {
-		return misuse(dw.cmd, errors.New("give --site TENANT/SITE, or --certificate-only for a wildcard"))
+	if dw.destinations() == 0 {
+		return misuse(dw.cmd, errors.New("give --site TENANT/SITE, --redirect HOSTNAME, or --certificate-only for a wildcard"))
 	}
 	if err := dw.prepare(ctx); err != nil {
 		return err
@@ -97,7 +107,16 @@ func (dw *domainWrite) claimant(ctx context.Context, name string) (string, error
 	case dw.domain.GetSite() != "":
 		return parent(dw.domain.GetSite()), nil
 	}
-	return "", misuse(dw.cmd, errors.New("give --tenant, as there is no site to tell it from"))
+	// Anyone can make a pending claim, so only a verified one says whose the target is.
+	if target, err := domainName(dw.redirect.GetHostname(), ""); err == nil {
+		switch d, err := dw.get(ctx, target); {
+		case d.GetProof() != shinglev1.Domain_PROOF_UNSPECIFIED:
+			return parent(d.GetName()), nil
+		case statusCode(err) == codes.Unavailable:
+			return "", err
+		}
+	}
+	return "", misuse(dw.cmd, errors.New("give --tenant, as there is no site or served target to tell it from"))
 }
 
 func (dw *domainWrite) update(ctx context.Context, name string) error {
@@ -105,8 +124,14 @@ func (dw *domainWrite) update(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	if dw.domain.GetCertificateOnly() {
-		mask.Paths = append(mask.Paths, "site") // which it can no longer have
+	// Each of these takes the place of the others.
+	switch {
+	case dw.domain.GetCertificateOnly():
+		mask.Paths = append(mask.Paths, "site", "redirect")
+	case dw.domain.GetSite() != "":
+		mask.Paths = append(mask.Paths, "redirect", "certificate_only")
+	case dw.redirect.GetHostname() != "":
+		mask.Paths = append(mask.Paths, "site", "certificate_only")
 	}
 	if err := dw.prepare(ctx); err != nil {
 		return err
@@ -121,11 +146,26 @@ func (dw *domainWrite) update(ctx context.Context, name string) error {
 	return dw.finish(ctx, updated, dw.cmd.Flags().Changed("verified") && !dw.domain.GetVouched())
 }
 
+// destinations counts the flags that say what becomes of a request.
+func (dw *domainWrite) destinations() (n int) {
+	for _, given := range []bool{dw.domain.GetSite() != "", dw.redirect.GetHostname() != "", dw.domain.GetCertificateOnly()} {
+		if given {
+			n++
+		}
+	}
+	return n
+}
+
 // prepare checks that the flags agree, and reads the files that they name.
 func (dw *domainWrite) prepare(ctx context.Context) (err error) {
+	if slices.ContainsFunc([]string{"redirect", "redirect-status", "redirect-hsts"}, dw.cmd.Flags().Changed) {
+		dw.domain.Redirect = &dw.redirect
+	}
 	switch {
-	case dw.domain.GetSite() != "" && dw.domain.GetCertificateOnly():
-		return misuse(dw.cmd, errors.New("give either --site or --certificate-only"))
+	case dw.destinations() > 1:
+		return misuse(dw.cmd, errors.New("give only one of --site, --redirect and --certificate-only"))
+	case dw.destinations() == 1 && dw.domain.GetRedirect() != nil && dw.redirect.GetHostname() == "":
+		return misuse(dw.cmd, errors.New("--redirect-status and --redirect-hsts are only for a redirect"))
 	case dw.keyFile != "" && dw.certFile == "":
 		return misuse(dw.cmd, errors.New("--key needs --cert"))
 	case dw.managed && dw.certFile != "":

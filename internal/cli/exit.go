@@ -17,6 +17,7 @@ const (
 	exitDenied      = 5
 	exitUnavailable = 6
 	exitUnconfirmed = 7 // written, but not seen to take effect
+	exitRejected    = 8 // written, and refused by an Envoy
 	exitInterrupted = 130
 )
 

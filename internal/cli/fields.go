@@ -20,7 +20,11 @@ var settings = []binding{
 	{"origin", "config"},
 	{"file", "config"},
 	{"shared", "shared"},
+	{"allow-origins", "allowed_origin_ranges"},
 	{"site", "site"},
+	{"redirect-status", "redirect.status"},
+	{"redirect-hsts", "redirect.hsts"},
+	{"redirect", "redirect.hostname"},
 	{"verified", "vouched"},
 	{"certificate-only", "certificate_only"},
 	{"key", "certificate_upload.private_key_pem"},
@@ -35,6 +39,9 @@ var options = []binding{
 	{"remove-metadata", "update_mask"},
 	{"tenant", "parent"},
 	{"tenant", "tenant"},
+	{"redirect", "redirect"},
+	{"status", "suspended_status"},
+	{"to", "version"},
 	{"role", "role"},
 	{"ttl", "ttl"},
 	{"etag", "etag"},
@@ -47,8 +54,7 @@ func updateMask(cmd *cobra.Command, more ...string) (*fieldmaskpb.FieldMask, err
 	mask := &fieldmaskpb.FieldMask{Paths: more}
 	for _, s := range settings {
 		if cmd.Flags().Changed(s.flag) {
-			field, _, _ := strings.Cut(s.field, ".")
-			mask.Paths = append(mask.Paths, field)
+			mask.Paths = append(mask.Paths, s.field)
 		}
 	}
 	if len(mask.GetPaths()) == 0 {

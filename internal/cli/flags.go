@@ -45,10 +45,10 @@ func textFlag(to *string) pflag.Value {
 	}}
 }
 
-func countFlag(to *int) pflag.Value {
-	return parsedFlag[int]{to, func(text string) (int, error) {
-		if n, err := strconv.Atoi(text); err == nil && n > 0 {
-			return n, nil
+func countFlag[N int | int32 | int64](to *N) pflag.Value {
+	return parsedFlag[N]{to, func(text string) (N, error) {
+		if n, err := strconv.ParseInt(text, 10, 64); err == nil && n > 0 && int64(N(n)) == n {
+			return N(n), nil
 		}
 		return 0, errors.New("give a whole number above zero")
 	}}

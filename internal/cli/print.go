@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"fmt"
+	"io"
 	"iter"
 	"maps"
 	"slices"
@@ -43,8 +44,12 @@ func (r resource[M]) printDetails(m M) error {
 	for _, col := range r.columns {
 		details = append(details, fact(col.title, col.value(m)))
 	}
-	t := newTable(r.env.Stdout)
-	for _, d := range append(details, r.details(m)...) {
+	return printFacts(r.env.Stdout, append(details, r.details(m)...))
+}
+
+func printFacts(w io.Writer, details []detail) error {
+	t := newTable(w)
+	for _, d := range details {
 		title := d.title + ":"
 		for _, line := range d.lines {
 			if line != "" {
@@ -162,6 +167,14 @@ func word(e enum) string {
 		return ""
 	}
 	return strings.ReplaceAll(strings.ToLower(e.String()), "_", "-")
+}
+
+// number returns n, or "" if it is unset.
+func number[N int32 | int64](n N) string {
+	if n == 0 {
+		return ""
+	}
+	return fmt.Sprint(n)
 }
 
 func yesNo(b bool) string {

@@ -79,7 +79,9 @@ func TestJSON(t *testing.T) {
       "display_name": "é<\u001b\u009b\u202e\udb40\udc01",
       "metadata": {},
       "site_count": 0,
-      "domain_count": 0
+      "domain_count": 0,
+      "suspended": false,
+      "suspended_status": 0
     }
   ]
 }

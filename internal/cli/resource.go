@@ -39,6 +39,8 @@ type resource[M message] struct {
 	// columns are what a list shows, and details what get shows below them.
 	columns []column[M]
 	details func(M) []detail
+	// standing is what the status command shows of what is stored.
+	standing func(M) []detail
 }
 
 // A query asks for one page of a list.

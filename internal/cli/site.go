@@ -1,12 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -34,42 +33,34 @@ func sites(c *client) resource[*shinglev1.Site] {
 
 		columns: []column[*shinglev1.Site]{
 			{"Site", func(s *shinglev1.Site) string { return short(s.GetName()) }},
+			{"Version", func(s *shinglev1.Site) string { return fmt.Sprint(s.GetVersion()) }},
+			{"State", func(s *shinglev1.Site) string { return word(s.GetStatus().GetState()) }},
 			{"Shared", func(s *shinglev1.Site) string { return yesNo(s.GetShared()) }},
 			{"Domains", func(s *shinglev1.Site) string { return fmt.Sprint(s.GetDomainCount()) }},
 			{"Origins", func(s *shinglev1.Site) string { return describeOrigins(s.GetConfig().GetOrigins()) }},
 		},
 		details: func(s *shinglev1.Site) []detail {
-			headers := s.GetConfig().GetResponseHeaders()
-			return withHistory(s,
-				fact("Routes", describeRoutes(s.GetConfig().GetRoutes())...),
-				fact("Sets headers", pairs(headers.GetSet(), ": ")...),
-				fact("Removes headers", headers.GetRemove()...),
-			)
+			return withHistory(s, slices.Concat(
+				fallback(s), []detail{fact("Allowed ranges", s.GetAllowedOriginRanges()...)}, configDetails(s.GetConfig()),
+			)...)
+		},
+		standing: func(s *shinglev1.Site) []detail {
+			return append([]detail{fact("Version", fmt.Sprint(s.GetVersion())), fact("State", word(s.GetStatus().GetState()))}, fallback(s)...)
 		},
 	}
 }
 
-func describeOrigins(origins map[string]*shinglev1.Origin) string {
-	var parts []string
-	for _, name := range slices.Sorted(maps.Keys(origins)) {
-		parts = append(parts, name+"="+origins[name].GetUrl())
+// fallback says what is served in view of a rejection, if there has been one.
+func fallback(s *shinglev1.Site) []detail {
+	status := s.GetStatus()
+	if status.GetRejection() == nil {
+		return nil
 	}
-	return strings.Join(parts, ", ")
-}
-
-func describeRoutes(routes []*shinglev1.Route) []string {
-	var lines []string
-	for _, route := range routes {
-		match, to := "everything", route.GetOrigin()
-		if prefix := route.GetMatch().GetPrefix(); prefix != "" {
-			match = "prefix " + prefix
-		}
-		for _, share := range route.GetSplit() {
-			to += fmt.Sprintf(", %s (weight %d)", share.GetOrigin(), share.GetWeight())
-		}
-		lines = append(lines, match+" -> "+strings.TrimPrefix(to, ", "))
+	serving := fmt.Sprint("version ", status.GetServingVersion())
+	if status.GetServingVersion() == 0 {
+		serving = "503, as no version is good"
 	}
-	return lines
+	return append(rejectionDetails(status.GetRejection()), fact("Serving", serving))
 }
 
 func siteCommand(c *client) *cobra.Command {
@@ -78,6 +69,10 @@ func siteCommand(c *client) *cobra.Command {
 		putSiteCommand(r),
 		getSiteCommand(r),
 		r.listCommand(),
+		r.statusCommand(),
+		historyCommand(r),
+		diffCommand(r),
+		rollbackCommand(r),
 		r.deleteCommand("delete", "Delete a site that no domain names", withEtag, withWait),
 	)
 }
@@ -110,15 +105,18 @@ func putSiteCommand(r resource[*shinglev1.Site]) *cobra.Command {
 	cmd.Flags().Var(textFlag(&origin), "origin", "send every request to this `URL`")
 	cmd.Flags().VarP(textFlag(&file), "file", "f", "read the configuration from this YAML or JSON `file`, or - for standard input")
 	cmd.Flags().BoolVar(&site.Shared, "shared", false, "let every tenant's domains name the site; unchanged if not given")
+	cmd.Flags().StringSliceVar(&site.AllowedOriginRanges, "allow-origins", nil,
+		"address `ranges` that this site's origins may be in though they are not public, or \"\" for none; unchanged if not given")
 	w := newWrite(cmd, withEtag, withWait)
 
 	return r.command(cmd, func(ctx context.Context, name string) (err error) {
+		settings := cmd.Flags().Changed("shared") || cmd.Flags().Changed("allow-origins")
 		switch {
-		case (origin == "") == (file == ""):
+		case origin != "" && file != "", origin == "" && file == "" && !settings:
 			return misuse(cmd, errors.New("give either --origin URL or -f FILE"))
 		case origin != "":
 			site.Config = &shinglev1.SiteConfig{Origins: map[string]*shinglev1.Origin{"default": {Url: origin}}}
-		default:
+		case file != "":
 			if site.Config, err = parseFile(ctx, r.client, file, sitefile.Parse); err != nil {
 				return err
 			}
@@ -129,11 +127,17 @@ func putSiteCommand(r resource[*shinglev1.Site]) *cobra.Command {
 		}
 		site.Name, site.Etag = name, w.etag
 		put, err := shinglev1.NewSiteServiceClient(r).UpdateSite(ctx, &shinglev1.UpdateSiteRequest{
-			Site: &site, UpdateMask: mask, ValidateOnly: w.dryRun, AllowMissing: true,
+			Site: &site, UpdateMask: mask, ValidateOnly: w.dryRun, AllowMissing: site.GetConfig() != nil,
 		})
 		if err != nil {
 			return err
 		}
-		return r.finish(ctx, w, put)
+		return finishSite(ctx, r, w, put)
 	})
+}
+
+// finishSite is [resource.finish] on the terms of [client.awaitSite].
+func finishSite(ctx context.Context, r resource[*shinglev1.Site], w *write, s *shinglev1.Site) error {
+	s, waitErr := r.awaitSite(ctx, w, s)
+	return cmp.Or(r.printWritten(w, s), waitErr)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/fieldmaskpb"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 )
@@ -31,12 +32,23 @@ func tenants(c *client) resource[*shinglev1.Tenant] {
 			{"Tenant", func(t *shinglev1.Tenant) string { return short(t.GetName()) }},
 			{"Sites", func(t *shinglev1.Tenant) string { return fmt.Sprint(t.GetSiteCount()) }},
 			{"Domains", func(t *shinglev1.Tenant) string { return fmt.Sprint(t.GetDomainCount()) }},
+			{"Suspended", func(t *shinglev1.Tenant) string { return yesNo(t.GetSuspended()) }},
 			{"Display name", (*shinglev1.Tenant).GetDisplayName},
 		},
 		details: func(t *shinglev1.Tenant) []detail {
-			return withHistory(t, fact("Metadata", pairs(t.GetMetadata(), "=")...))
+			return withHistory(t, suspension(t), fact("Metadata", pairs(t.GetMetadata(), "=")...))
+		},
+		standing: func(t *shinglev1.Tenant) []detail {
+			return []detail{fact("Suspended", yesNo(t.GetSuspended())), suspension(t)}
 		},
 	}
+}
+
+func suspension(t *shinglev1.Tenant) detail {
+	if !t.GetSuspended() {
+		return detail{}
+	}
+	return fact("Domains answer", fmt.Sprint(t.GetSuspendedStatus()))
 }
 
 func tenantCommand(c *client) *cobra.Command {
@@ -45,7 +57,10 @@ func tenantCommand(c *client) *cobra.Command {
 		createTenantCommand(r),
 		r.getCommand(r.printDetails),
 		r.listCommand(),
+		r.statusCommand(),
 		updateTenantCommand(r),
+		suspendCommand(r),
+		resumeCommand(r),
 		r.deleteCommand("delete", "Delete a tenant that has no sites or domains, and revoke its tokens", withEtag, withWait),
 	)
 }
@@ -89,13 +104,36 @@ func updateTenantCommand(r resource[*shinglev1.Tenant]) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		tenant.Name, tenant.Etag = name, w.etag
-		updated, err := shinglev1.NewTenantServiceClient(r).UpdateTenant(ctx, &shinglev1.UpdateTenantRequest{
-			Tenant: &tenant, UpdateMask: mask, ValidateOnly: w.dryRun,
-		})
-		if err != nil {
-			return err
-		}
-		return r.finish(ctx, w, updated)
+		return updateTenant(ctx, r, w, name, &tenant, mask.GetPaths()...)
 	})
+}
+
+func suspendCommand(r resource[*shinglev1.Tenant]) *cobra.Command {
+	cmd := r.describe("suspend", "Have a tenant's domains answer with an error, and stop its tokens from writing")
+	cmd.Example += " --status 402 --wait"
+	tenant := &shinglev1.Tenant{Suspended: true}
+	cmd.Flags().Var(countFlag(&tenant.SuspendedStatus), "status", "the HTTP `status` to answer with, from 400 to 599 (default the one that is set, else 403)")
+	w := newWrite(cmd, withEtag, withWait)
+	return r.command(cmd, func(ctx context.Context, name string) error {
+		return updateTenant(ctx, r, w, name, tenant) // with no mask, the fields that are set
+	})
+}
+
+func resumeCommand(r resource[*shinglev1.Tenant]) *cobra.Command {
+	cmd := r.describe("resume", "End a tenant's suspension")
+	w := newWrite(cmd, withEtag, withWait)
+	return r.command(cmd, func(ctx context.Context, name string) error {
+		return updateTenant(ctx, r, w, name, new(shinglev1.Tenant), "suspended", "suspended_status")
+	})
+}
+
+func updateTenant(ctx context.Context, r resource[*shinglev1.Tenant], w *write, name string, t *shinglev1.Tenant, paths ...string) error {
+	t.Name, t.Etag = name, w.etag
+	updated, err := shinglev1.NewTenantServiceClient(r).UpdateTenant(ctx, &shinglev1.UpdateTenantRequest{
+		Tenant: t, UpdateMask: &fieldmaskpb.FieldMask{Paths: paths}, ValidateOnly: w.dryRun,
+	})
+	if err != nil {
+		return err
+	}
+	return r.finish(ctx, w, updated)
 }

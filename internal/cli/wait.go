@@ -36,10 +36,12 @@ func unconfirmed(cause error) error {
 	return exitError{fmt.Errorf("written, but not seen to take effect: %w", cause), exitUnconfirmed}
 }
 
+// changeToken is for a tenant, site or domain.
+func changeToken(m message) string { return m.(interface{ GetChangeToken() string }).GetChangeToken() }
+
 // await waits, if w asks for it, until the write that returned m is in effect.
 func (c *client) await(ctx context.Context, w *write, m message) error {
-	changed, ok := m.(interface{ GetChangeToken() string })
-	if !w.waits() || !ok {
+	if !w.waits() {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
@@ -49,16 +51,36 @@ func (c *client) await(ctx context.Context, w *write, m message) error {
 		left := max(time.Until(deadline), time.Millisecond)
 		left -= min(left/5, maxReplyMargin)
 		_, err := shinglev1.NewChangeServiceClient(c).WaitForChange(ctx, &shinglev1.WaitForChangeRequest{
-			ChangeToken: changed.GetChangeToken(),
+			ChangeToken: changeToken(m),
 			Timeout:     durationpb.New(min(left, maxServerWait)),
 		})
-		if err == nil {
+		switch {
+		case err == nil:
 			return nil
-		}
-		if statusCode(err) != codes.DeadlineExceeded || left <= maxServerWait {
+		case hasReason(err, "CHANGE_REJECTED"):
+			return exitError{err, exitRejected}
+		case statusCode(err) != codes.DeadlineExceeded || left <= maxServerWait:
 			return unconfirmed(err)
 		}
 	}
+}
+
+// awaitSite is await for a site that was written. It returns the site with what the
+// wait has made of that version, even with an error.
+func (c *client) awaitSite(ctx context.Context, w *write, s *shinglev1.Site) (*shinglev1.Site, error) {
+	waitErr := c.await(ctx, w, s)
+	if !w.waits() || s.GetStatus().GetState() != shinglev1.SiteVersion_UNTRIED && exitCode(waitErr) != exitRejected {
+		return s, waitErr
+	}
+	now, err := sites(c).get(ctx, s.GetName())
+	if err != nil || now.GetUid() != s.GetUid() || now.GetVersion() != s.GetVersion() {
+		return s, waitErr // which is still what was written
+	}
+	if waitErr == nil && now.GetStatus().GetState() == shinglev1.SiteVersion_UNTRIED {
+		c.notef("note: version %d is untried: it has raw Envoy fields, and no Envoy has been given it yet; after a request to one of its domains, run `shingle site status %s`",
+			s.GetVersion(), short(s.GetName()))
+	}
+	return now, waitErr
 }
 
 // awaitDomain is await for a domain that was added or updated, which is not in

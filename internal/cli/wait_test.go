@@ -120,7 +120,7 @@ func TestWaitForARejectedChange(t *testing.T) {
 	sh, server := online(t)
 	server.Changes.Set(&model.RejectedError{Envoy: "edge-7", Reason: "bad regex"})
 	r := sh.run("site delete acme/web --wait")
-	equal(t, r.code, exitUnconfirmed)
+	equal(t, r.code, exitRejected)
 	equal(t, r.stdout, "site acme/web deleted\n")
 	contains(t, r.stderr, "bad regex")
 }
