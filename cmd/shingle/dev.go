@@ -18,7 +18,7 @@ An address that is not given gets its usual port, or any if that is taken.`,
 		Example: "  shingle dev --data .shingle --envoy bin/envoy",
 		Args:    cobra.NoArgs,
 	}
-	c := dev.Config{Tables: render.DefaultTables}
+	c := dev.Config{Settings: render.Settings{Tables: render.DefaultTables, Budget: render.DefaultBudget, IdleTimeout: render.DefaultIdleTimeout}}
 	flags := cmd.Flags()
 	flags.StringVar(&c.Dir, "data", ".shingle", "the `DIR` in which data is kept across restarts")
 	flags.StringVar(&c.Envoy, "envoy", "", "the `PATH` of Envoy 1.40 or later (default $SHINGLE_ENVOY, else envoy beside shingle or on PATH)")
@@ -28,7 +28,9 @@ An address that is not given gets its usual port, or any if that is taken.`,
 	addressFlag(flags, &c.XDS, "xds-addr", "where Envoys connect (usually 127.0.0.1:7701)")
 	addressFlag(flags, &c.HTTPS, "https-addr", "where Envoy serves HTTPS (usually 127.0.0.1:8443)")
 	addressFlag(flags, &c.HTTP, "http-addr", "where Envoy redirects HTTP (usually 127.0.0.1:8080)")
-	tablesFlag(flags, &c.Tables)
+	addressFlag(flags, &c.Health, "health-addr", "where Envoy answers /ready and /live (usually any port of 127.0.0.1)")
+	visitorFlags(flags, &c.Settings)
+	holdingFlags(flags, &c.Settings)
 	allowOriginsFlag(flags, &c.AllowOrigins)
 	logger := logFlags(flags)
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/netip"
 	"os"
@@ -15,9 +16,15 @@ import (
 	"github.com/shingle-proxy/shingle/internal/render"
 )
 
+var (
+	usualAdmin = netip.MustParseAddrPort("127.0.0.1:9901")
+	// usualHealth is on every address, since probes come from other machines.
+	usualHealth = netip.MustParseAddrPort("0.0.0.0:9902")
+)
+
 func envoyCommand(getenv func(string) string) *cobra.Command {
-	cmd := &cobra.Command{Use: "envoy", Short: "Set up an Envoy of your own"}
-	cmd.AddCommand(bootstrapCommand(getenv))
+	cmd := &cobra.Command{Use: "envoy", Short: "Set up and check an Envoy of your own"}
+	cmd.AddCommand(bootstrapCommand(getenv), readyCommand(getenv))
 	return cmd
 }
 
@@ -31,10 +38,12 @@ func bootstrapCommand(getenv func(string) string) *cobra.Command {
 		Args: cobra.NoArgs,
 	}
 	b := render.Bootstrap{
-		Admin: netip.MustParseAddrPort("127.0.0.1:9901"),
+		Admin: usualAdmin,
 		Settings: render.Settings{
 			HTTPS:       netip.MustParseAddrPort("0.0.0.0:443"),
 			HTTP:        netip.MustParseAddrPort("0.0.0.0:80"),
+			Health:      usualHealth,
+			AccessLog:   render.Stdout,
 			Tables:      render.DefaultTables,
 			Budget:      render.DefaultBudget,
 			IdleTimeout: render.DefaultIdleTimeout,
@@ -53,12 +62,17 @@ func bootstrapCommand(getenv func(string) string) *cobra.Command {
 	addressFlag(flags, &b.Admin, "admin-addr", `where Envoy's admin interface listens; "" for nowhere`)
 	flags.Uint16Var(&b.Settings.PublicHTTPSPort, "public-https-port", 0, "the `port` that visitors are redirected to (default that of --https-addr)")
 	flags.StringVar(&b.OriginRoots, "origin-roots", render.DefaultOriginRoots, "the `FILE`, on Envoy's machine, of the roots that verify origins")
+	flags.Uint32Var(&b.MaxConnections, "max-connections", render.DefaultMaxConnections, "the `number` of visitors' connections that Envoy accepts at once")
+	visitorFlags(flags, &b.Settings)
 	holdingFlags(flags, &b.Settings)
 	requireFlag(flags, &b.Settings.Required)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if b.TLSDir != "" && b.Insecure {
 			return cli.UsageError(errTLSAndPlaintext)
+		}
+		if b.MaxConnections == 0 {
+			return cli.UsageError(errors.New("--max-connections must be at least 1"))
 		}
 		source := "--xds-addr"
 		if len(xds) == 0 {

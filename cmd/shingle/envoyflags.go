@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -14,9 +16,32 @@ import (
 	"github.com/shingle-proxy/shingle/internal/render"
 )
 
+// visitorFlags adds the flags for how an Envoy knows its visitors, and logs them.
+func visitorFlags(flags *pflag.FlagSet, s *render.Settings) {
+	flags.BoolVar(&s.ProxyProtocol, "proxy-protocol", false, "expect a PROXY header, version 1 or 2, on every HTTPS and HTTP connection")
+	rangesFlag(flags, &s.TrustedProxies, "trusted-proxies", "address ranges, such as a CDN's, whose X-Forwarded-For is believed")
+	const off = "off"
+	flags.Var(&value{kind: "path", text: cmp.Or(s.AccessLog, off), parse: func(text string) (err error) {
+		switch text {
+		case off, "":
+			s.AccessLog = ""
+		case render.Stdout, "-":
+			s.AccessLog = render.Stdout
+		default:
+			s.AccessLog, err = filepath.Abs(text)
+		}
+		return err
+	}}, "access-log", "where Envoy writes a line of JSON for each request: a file, stdout or off")
+}
+
 // holdingFlags adds the flags for how much an Envoy holds, and for how long.
 func holdingFlags(flags *pflag.FlagSet, s *render.Settings) {
-	tablesFlag(flags, &s.Tables)
+	flags.Var(&value{kind: "int", text: strconv.Itoa(s.Tables), parse: func(text string) (err error) {
+		if s.Tables, err = strconv.Atoi(text); err != nil || s.Tables < 1 || s.Tables > render.MaxTables {
+			return fmt.Errorf("want a number from 1 to %d", render.MaxTables)
+		}
+		return nil
+	}}, "tables", "route tables to split Envoy's hosts over; about one for every 40 that it will hold")
 	flags.Var(&value{kind: "size", text: fmt.Sprintf("%dMiB", s.Budget>>20), parse: func(text string) error {
 		size := parseSize(text)
 		if size < render.MinBudget || size > render.MaxBudget {

@@ -11,8 +11,6 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
-
-	"github.com/shingle-proxy/shingle/internal/render"
 )
 
 // A value is a flag that is checked as it is parsed, so that a bad one is reported as
@@ -37,16 +35,8 @@ func addressFlag(flags *pflag.FlagSet, addr *netip.AddrPort, name, usage string)
 			*addr = netip.AddrPort{}
 			return nil
 		}
-		switch host, port, _ := net.SplitHostPort(text); host {
-		case "":
-			text = "0.0.0.0:" + port
-		case "localhost":
-			text = "127.0.0.1:" + port
-		}
-		if *addr, err = netip.ParseAddrPort(text); err != nil {
-			return errors.New("want an IP address and a port, such as 127.0.0.1:8443")
-		}
-		return nil
+		*addr, err = parseAddress(text)
+		return err
 	}}
 	if addr.IsValid() {
 		v.text = addr.String()
@@ -54,26 +44,40 @@ func addressFlag(flags *pflag.FlagSet, addr *netip.AddrPort, name, usage string)
 	flags.Var(v, name, usage)
 }
 
-func tablesFlag(flags *pflag.FlagSet, tables *int) {
-	flags.Var(&value{kind: "int", text: strconv.Itoa(*tables), parse: func(text string) (err error) {
-		if *tables, err = strconv.Atoi(text); err != nil || *tables < 1 || *tables > render.MaxTables {
-			return fmt.Errorf("want a number from 1 to %d", render.MaxTables)
-		}
-		return nil
-	}}, "tables", "route tables to split Envoy's hosts over; about one for every 40 that it will hold")
+func parseAddress(text string) (netip.AddrPort, error) {
+	switch host, port, _ := net.SplitHostPort(text); host {
+	case "":
+		text = "0.0.0.0:" + port
+	case "localhost":
+		text = "127.0.0.1:" + port
+	}
+	addr, err := netip.ParseAddrPort(text)
+	if err != nil {
+		return addr, errors.New("want an IP address and a port, such as 127.0.0.1:8443")
+	}
+	return addr, nil
 }
 
 func allowOriginsFlag(flags *pflag.FlagSet, ranges *[]netip.Prefix) {
+	rangesFlag(flags, ranges, "allow-origins", "address ranges that origins may be in though they are not public, such as 10.0.0.0/8")
+}
+
+// rangesFlag may be repeated, and takes commas. An address alone is a range of one.
+func rangesFlag(flags *pflag.FlagSet, ranges *[]netip.Prefix, name, usage string) {
 	flags.Var(&value{kind: "ranges", parse: func(list string) error {
 		for text := range strings.SplitSeq(list, ",") {
-			prefix, err := netip.ParsePrefix(strings.TrimSpace(text))
+			text = strings.TrimSpace(text)
+			if ip, err := netip.ParseAddr(text); err == nil {
+				text += "/" + strconv.Itoa(ip.BitLen())
+			}
+			prefix, err := netip.ParsePrefix(text)
 			if err != nil {
 				return errors.New("want address ranges, such as 10.0.0.0/8")
 			}
 			*ranges = append(*ranges, prefix)
 		}
 		return nil
-	}}, "allow-origins", "address ranges that origins may be in though they are not public, such as 10.0.0.0/8")
+	}}, name, usage)
 }
 
 // logFlags adds the flags for logging, and returns the function that makes the logger.

@@ -17,6 +17,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/issuing"
 	"github.com/shingle-proxy/shingle/internal/node"
 	"github.com/shingle-proxy/shingle/internal/origin"
+	"github.com/shingle-proxy/shingle/internal/render"
 	"github.com/shingle-proxy/shingle/store"
 )
 
@@ -27,15 +28,16 @@ type Config struct {
 	// Envoy is its binary. See [envoyproc.Find].
 	Envoy   string
 	Workers int
-	Tables  int
-	// An address that is zero gets its usual port, or if that is taken, any.
-	API, XDS, HTTPS, HTTP netip.AddrPort
+	// Settings are Envoy's. The public HTTPS port is that of its address.
+	render.Settings
+	// An address that is zero, here or in Settings, gets its usual port, or if that is taken, any.
+	API, XDS netip.AddrPort
 	// AllowOrigins has ranges to allow besides loopback.
 	AllowOrigins []netip.Prefix
 	// Sample adds a domain that is served by a built-in origin.
 	Sample bool
 
-	Out      io.Writer // gets the greeting
+	Out      io.Writer // gets the greeting, and an access log that is for standard output
 	EnvoyLog io.Writer
 	Log      *slog.Logger
 }
@@ -72,6 +74,9 @@ func (d *deployment) run(ctx context.Context) (err error) {
 	}
 	defer api.Close()
 	defer xds.Close()
+	if err := d.checkSettings(); err != nil {
+		return err
+	}
 
 	keyring, err := d.dir.keyring()
 	if err != nil {

@@ -33,6 +33,7 @@ func (d *deployment) env(token string) []byte {
 		{"SHINGLE_CA", d.dir.path(caFile)},
 		{"SHINGLE_XDS", d.XDS.String()},
 		{"ENVOY_ADMIN", "http://" + d.admin.String()},
+		{"ENVOY_HEALTH", "http://" + d.Health.String()},
 		{"ENVOY_HTTPS", d.HTTPS.String()},
 		{"ENVOY_HTTP", d.HTTP.String()},
 	} {
@@ -46,8 +47,12 @@ func (d *deployment) greet() error {
 		d.HTTPS, d.API, shellQuote(d.dir.path(envFile)))
 	if d.Sample {
 		host := fmt.Sprintf("%s:%d", sampleDomain, d.HTTPS.Port())
-		text += fmt.Sprintf("To visit the sample domain:\n\n  curl --cacert %s --connect-to %s https://%s/\n\n",
-			shellQuote(d.dir.path(caFile)), shellQuote("::"+d.HTTPS.String()), host)
+		curl := "curl"
+		if d.ProxyProtocol {
+			curl += " --haproxy-protocol"
+		}
+		text += fmt.Sprintf("To visit the sample domain:\n\n  %s --cacert %s --connect-to %s https://%s/\n\n",
+			curl, shellQuote(d.dir.path(caFile)), shellQuote("::"+d.HTTPS.String()), host)
 	}
 	_, err := fmt.Fprint(d.Out, text)
 	return err

@@ -3,7 +3,6 @@ package dev
 import (
 	"context"
 	"fmt"
-	"net"
 	"os"
 	"time"
 
@@ -15,6 +14,19 @@ const (
 	startTimeout = time.Minute
 	restartDelay = 200 * time.Millisecond
 )
+
+// checkSettings completes Envoy's settings, and finds now what would keep it from being ready.
+func (d *deployment) checkSettings() error {
+	d.PublicHTTPSPort = d.HTTPS.Port()
+	if err := d.Validate(); err != nil || d.AccessLog == "" || d.AccessLog == render.Stdout {
+		return err
+	}
+	log, err := os.OpenFile(d.AccessLog, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return fmt.Errorf("the access log: %w", err)
+	}
+	return log.Close()
+}
 
 // superviseEnvoy runs Envoy until ctx ends, and calls ready the first time that it
 // serves. An Envoy that exits is replaced; one that does not start is an error.
@@ -47,10 +59,7 @@ func (d *deployment) startEnvoy(ctx context.Context) (*envoyproc.Process, error)
 		XDS:         []render.Server{{Host: d.XDS.Addr().String(), Port: d.XDS.Port()}},
 		Admin:       d.admin,
 		OriginRoots: d.originRoots(),
-		Settings: render.Settings{
-			HTTPS: d.HTTPS, HTTP: d.HTTP, PublicHTTPSPort: d.HTTPS.Port(), Tables: d.Tables,
-			Budget: render.DefaultBudget, IdleTimeout: render.DefaultIdleTimeout,
-		},
+		Settings:    d.Settings,
 	}.JSON()
 	if err != nil {
 		return nil, err
@@ -58,22 +67,15 @@ func (d *deployment) startEnvoy(ctx context.Context) (*envoyproc.Process, error)
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	envoy, err := envoyproc.Start(ctx, envoyproc.Config{
-		Path: d.Envoy, Dir: d.dir.path(envoyDir), Bootstrap: bootstrap, Workers: d.Workers, Log: d.EnvoyLog,
+		Path: d.Envoy, Dir: d.dir.path(envoyDir), Bootstrap: bootstrap, Workers: d.Workers, Log: d.EnvoyLog, Out: d.Out,
 	})
 	if err != nil {
 		return nil, err
 	}
-	if err := envoy.WaitReady(ctx); err != nil {
+	if err := envoy.WaitServing(ctx, d.Health); err != nil {
 		envoy.Stop()
 		return nil, err
 	}
-	// Envoy also says that it is ready if it has rejected its listener.
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", d.HTTPS.String())
-	if err != nil {
-		envoy.Stop()
-		return nil, fmt.Errorf("reach Envoy's HTTPS listener: %w", err)
-	}
-	conn.Close()
 	d.Log.Info("Envoy is serving", "pid", envoy.PID(), "https", d.HTTPS.String())
 	return envoy, nil
 }

@@ -34,6 +34,7 @@ func (d *deployment) listen() (api, xds net.Listener, err error) {
 	envoyPorts := []*port{
 		{service: "HTTPS", addr: &d.HTTPS, usual: usualHTTPS, listen: listenAnywhere},
 		{service: "HTTP", addr: &d.HTTP, usual: usualHTTP, listen: listenAnywhere},
+		{service: "Envoy's health port", addr: &d.Health, usual: anyPort, listen: listenAnywhere},
 		{service: "Envoy's admin interface", addr: &d.admin, usual: anyPort, listen: listenAnywhere},
 	}
 	defer release(envoyPorts...)

@@ -71,11 +71,14 @@ func listening(addr string) bool {
 
 func TestTheFirstCommands(t *testing.T) {
 	t.Parallel()
-	d := startDev(t, filepath.Join(t.TempDir(), "it's a folder"), "--sample")
+	d := startDev(t, filepath.Join(t.TempDir(), "it's a folder"), "--sample", "--access-log", "stdout")
 	d.expect("hello.sample.localhost", "Hello from hello.sample.localhost, which Envoy loaded when you first asked for it.\n")
 	if !listening(strings.TrimPrefix(d.vars["ENVOY_ADMIN"], "http://")) {
 		t.Errorf("nothing is at ENVOY_ADMIN, %q", d.vars["ENVOY_ADMIN"])
 	}
+
+	d.run("envoy ready")
+	check(t, d.Await(patient(t), `"tenant":"sample"`, 1))
 
 	d.run("tenant create acme")
 	d.run("site put acme/web --origin " + newOrigin(t, "web").URL)
@@ -146,6 +149,7 @@ func TestDevSaysWhyItCannotStart(t *testing.T) {
 	refuse(1, "address already in use", t.TempDir(), "--https-addr", running.addr)
 	refuse(1, "only on loopback", t.TempDir(), "--xds-addr", ":0")
 	refuse(2, "--api-addr", t.TempDir(), "--api-addr", "nowhere")
+	refuse(1, "the access log", t.TempDir(), "--access-log", filepath.Join(dir, "missing", "log"))
 
 	old := writeFile(t, "#!/bin/sh\necho 'envoy  version: 0123abc/1.39.3/Clean/RELEASE/BoringSSL'\n")
 	check(t, os.Chmod(old, 0o700))

@@ -144,6 +144,13 @@ func (s *shard) loseCopy() { check(s.t, os.Remove(filepath.Join(s.Dir, "shard.db
 
 // newEdge starts an Envoy, and waits until it is ready.
 func (r *rig) newEdge(id, xds string, flags ...string) *edge {
+	r.t.Helper()
+	e := r.startEdge(id, xds, flags...)
+	check(r.t, e.envoy.WaitReady(patient(r.t)))
+	return e
+}
+
+func (r *rig) startEdge(id, xds string, flags ...string) *edge {
 	t := r.t
 	t.Helper()
 	envoy := must(harness.StartEnvoy(patient(t), harness.EnvoyConfig{
@@ -157,7 +164,6 @@ func (r *rig) newEdge(id, xds string, flags ...string) *edge {
 			t.Logf("the log of Envoy %s ends:\n%s", id, tail(log))
 		}
 	})
-	check(t, envoy.WaitReady(patient(t)))
 	return &edge{visitor: visitor{t, envoy.HTTPS.String(), r.roots}, envoy: envoy}
 }
 

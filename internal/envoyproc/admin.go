@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/netip"
 	"os"
@@ -15,32 +14,32 @@ import (
 
 const pollInterval = 10 * time.Millisecond
 
-// adminClient uses no proxy and leaves no connection open.
-var adminClient = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+// client uses no proxy, follows no redirect and leaves no connection open.
+var client = &http.Client{
+	Transport:     &http.Transport{DisableKeepAlives: true},
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
 
 // AdminURL returns the base of Envoy's admin API, such as "http://127.0.0.1:40321".
-func (p *Process) AdminURL() string { return p.adminURL }
+func (p *Process) AdminURL() string { return "http://" + p.admin.String() }
 
 // WaitReady waits until the admin server's /ready answers 200, and fails at once
 // if Envoy exits. Envoy also calls itself ready when it gives up waiting for its
 // control plane, so this does not prove that it has any configuration.
 func (p *Process) WaitReady(ctx context.Context) error {
 	return p.poll(ctx, "be ready", func() error {
-		req, err := http.NewRequestWithContext(ctx, http.MethodGet, p.adminURL+"/ready", nil)
-		if err != nil {
-			return err
+		status, state, err := get(ctx, p.AdminURL()+"/ready")
+		if err == nil && status != http.StatusOK {
+			return fmt.Errorf("its state is %.64s", strings.TrimSpace(state))
 		}
-		resp, err := adminClient.Do(req)
-		if err != nil {
-			return err
-		}
-		defer resp.Body.Close()
-		if resp.StatusCode != http.StatusOK {
-			state, _ := io.ReadAll(io.LimitReader(resp.Body, 64))
-			return fmt.Errorf("its state is %s", strings.TrimSpace(string(state)))
-		}
-		return nil
+		return err
 	})
+}
+
+// WaitServing waits until the health port at an address says that Envoy is ready, and
+// fails at once if Envoy exits.
+func (p *Process) WaitServing(ctx context.Context, health netip.AddrPort) error {
+	return p.poll(ctx, "serve", func() error { return Probe{health, p.admin}.Check(ctx) })
 }
 
 func (p *Process) awaitAdmin(ctx context.Context, addressFile string) error {
@@ -50,16 +49,36 @@ func (p *Process) awaitAdmin(ctx context.Context, addressFile string) error {
 		if err != nil {
 			return errors.New("it has reported no admin address")
 		}
-		p.adminURL = "http://" + address.String()
+		p.admin = address
 		return nil
 	})
 }
 
 // poll calls check until it succeeds, Envoy exits or ctx ends.
 func (p *Process) poll(ctx context.Context, goal string, check func() error) error {
-	tick := time.NewTicker(pollInterval)
+	var exit error
+	obstacle := retry(ctx, pollInterval, func() error {
+		select {
+		case <-p.done:
+			exit = cmp.Or(p.err, errors.New("it was stopped"))
+			return nil
+		default:
+			return check()
+		}
+	})
+	switch {
+	case exit != nil:
+		return fmt.Errorf("wait for Envoy to %s: %w", goal, exit)
+	case obstacle != nil:
+		return fmt.Errorf("wait for Envoy to %s: %w: %w%s", goal, context.Cause(ctx), obstacle, p.log.quote())
+	}
+	return nil
+}
+
+// retry calls check until it succeeds. If ctx ends first, it returns the last failure.
+func retry(ctx context.Context, interval time.Duration, check func() error) (obstacle error) {
+	tick := time.NewTicker(interval)
 	defer tick.Stop()
-	var obstacle error
 	for {
 		err := check()
 		if err == nil {
@@ -70,10 +89,8 @@ func (p *Process) poll(ctx context.Context, goal string, check func() error) err
 		}
 		select {
 		case <-tick.C:
-		case <-p.done:
-			return fmt.Errorf("wait for Envoy to %s: %w", goal, cmp.Or(p.err, errors.New("it was stopped")))
 		case <-ctx.Done():
-			return fmt.Errorf("wait for Envoy to %s: %w: %w%s", goal, context.Cause(ctx), obstacle, p.log.quote())
+			return obstacle
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -35,12 +36,13 @@ type Config struct {
 	Bootstrap []byte    // JSON, with the admin server on loopback, usually on port 0
 	Workers   int       // 0 means one per core
 	Log       io.Writer // gets Envoy's warnings and errors; may be nil
+	Out       io.Writer // gets its standard output, where an access log may go; nil means Log
 }
 
 // A Process is a running Envoy. Goroutines may share it.
 type Process struct {
 	cmd         *exec.Cmd
-	adminURL    string
+	admin       netip.AddrPort
 	log         logTail
 	stopTimeout time.Duration
 	stopping    atomic.Bool
@@ -66,6 +68,9 @@ func Start(ctx context.Context, cfg Config) (*Process, error) {
 		done:        make(chan struct{}),
 	}
 	p.cmd.Stdout, p.cmd.Stderr = &p.log, &p.log
+	if cfg.Out != nil {
+		p.cmd.Stdout = cfg.Out
+	}
 	p.cmd.SysProcAttr = childAttributes()
 	p.cmd.WaitDelay = pipeTimeout
 
@@ -103,6 +108,7 @@ func arguments(cfg Config) []string {
 		"--log-level", "warn",
 		// At warn, one rejected secret logs a line for every secret held.
 		"--component-log-level", "config:error",
+		"--file-flush-interval-msec", "200", // an access log would lag by ten seconds
 	}
 	if cfg.Workers > 0 {
 		args = append(args, "--concurrency", strconv.Itoa(cfg.Workers))

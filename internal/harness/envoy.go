@@ -25,7 +25,8 @@ type EnvoyConfig struct {
 	XDS     string // one address, or several with commas between
 	Workers int
 	Tables  int
-	// Flags are further ones for `shingle envoy bootstrap`.
+	// Flags are further ones for `shingle envoy bootstrap`. Without them, there is no
+	// health port and no access log.
 	Flags []string
 }
 
@@ -47,6 +48,7 @@ func StartEnvoy(ctx context.Context, c EnvoyConfig) (*Envoy, error) {
 	cmd := exec.CommandContext(ctx, c.Shingle, append([]string{
 		"envoy", "bootstrap", "--node-id", c.NodeID, "--xds-addr", c.XDS, "--https-addr", https.String(),
 		"--http-addr", plain.String(), "--admin-addr", "127.0.0.1:0", "--tables", strconv.Itoa(c.Tables),
+		"--health-addr", "", "--access-log", "off",
 	}, c.Flags...)...)
 	cmd.Stderr = &e.Log
 	bootstrap, err := cmd.Output()

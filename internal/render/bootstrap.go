@@ -2,6 +2,7 @@ package render
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"net/netip"
@@ -32,8 +33,10 @@ const (
 	// MaxRegexProgram is the size of the largest RE2 program that Envoy will accept.
 	MaxRegexProgram = 1000
 
-	maxConnections = 100_000
-	xdsCluster     = "shingle"
+	// DefaultMaxConnections needs a limit on open files well above it.
+	DefaultMaxConnections = 100_000
+
+	xdsCluster = "shingle"
 	// rootsSecret lets a cluster trust the roots of Envoy's machine without knowing
 	// their path, so that one cluster serves every Envoy.
 	rootsSecret = "origin-roots"
@@ -56,6 +59,8 @@ type Bootstrap struct {
 	Admin netip.AddrPort
 	// OriginRoots is the file, on Envoy's machine, of the roots that verify origins.
 	OriginRoots string
+	// MaxConnections bounds visitors' connections. Zero is the default.
+	MaxConnections uint32
 	// Settings are passed on as they are, but for Movable, which follows from XDS.
 	Settings Settings
 }
@@ -70,6 +75,11 @@ func (b Bootstrap) JSON() ([]byte, error) {
 	}
 	if err := b.Settings.Validate(); err != nil {
 		return nil, err
+	}
+	for _, a := range []netip.AddrPort{b.Settings.HTTPS, b.Settings.HTTP, b.Settings.Health} {
+		if collide(a, b.Admin) {
+			return nil, errors.New("the admin address needs a port of its own")
+		}
 	}
 	if err := b.validateXDS(); err != nil {
 		return nil, err
@@ -121,7 +131,7 @@ func (b Bootstrap) config() *bootstrapv3.Bootstrap {
 		OverloadManager: &overloadv3.OverloadManager{ResourceMonitors: []*overloadv3.ResourceMonitor{{
 			Name: "envoy.resource_monitors.global_downstream_max_connections",
 			ConfigType: &overloadv3.ResourceMonitor_TypedConfig{
-				TypedConfig: pack(&connectionsv3.DownstreamConnectionsConfig{MaxActiveDownstreamConnections: maxConnections}),
+				TypedConfig: pack(&connectionsv3.DownstreamConnectionsConfig{MaxActiveDownstreamConnections: int64(cmp.Or(b.MaxConnections, DefaultMaxConnections))}),
 			},
 		}}},
 	}

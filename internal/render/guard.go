@@ -10,27 +10,48 @@ import (
 	celfilterv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/access_loggers/filters/cel/v3"
 	rbacfilterv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/rbac/v3"
 	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
-	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
 	exprpb "google.golang.org/genproto/googleapis/api/expr/v1alpha1"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 )
 
-// hostGuard passes a request only if its Host is like a hostname and related to the
+// hostPattern matches what [hostname.FromWire] accepts, but for lengths and a final dot.
+// Counted repeats make a large program, and each filter chain compiles its own.
+const hostPattern = `(\w+(-+\w+)*\.)+(\d*[A-Za-z_]\w*|\d+-+\w+)(-+\w+)*|[Ll][Oo][Cc][Aa][Ll][Hh][Oo][Ss][Tt]`
+
+// The longest hostname, and the longest label of one.
+const (
+	maxHostname = 253
+	maxLabel    = 63
+)
+
+// hostGuard passes a request only if its Host is a hostname and related to the
 // connection's SNI. Any Host that gets further becomes a request to the control plane,
 // and a copy of that host in the SNI's table.
 func hostGuard() *rbacfilterv3.RBAC {
-	plain := &routev3.HeaderMatcher{
-		Name: ":authority",
-		HeaderMatchSpecifier: &routev3.HeaderMatcher_StringMatch{StringMatch: &matcherv3.StringMatcher{
-			MatchPattern: &matcherv3.StringMatcher_SafeRegex{SafeRegex: &matcherv3.RegexMatcher{Regex: `[A-Za-z0-9_.-]+`}},
-		}},
-	}
-	return &rbacfilterv3.RBAC{Rules: &rbacv3.RBAC{Policies: map[string]*rbacv3.Policy{"related": {
-		Permissions: []*rbacv3.Permission{{Rule: &rbacv3.Permission_Header{Header: plain}}},
+	policy := ifHeader(":authority", hostPattern)
+	policy.Condition = related()
+	policy.CelConfig = &corev3.CelExpressionConfig{EnableStringFunctions: true, EnableStringConcat: true}
+	return &rbacfilterv3.RBAC{Rules: &rbacv3.RBAC{Policies: map[string]*rbacv3.Policy{"related": policy}}}
+}
+
+// climbingPath matches a ".." that is left once a path is normalised, because it hides
+// beside an escaped slash. An origin that decoded that before it resolved the path would
+// serve one outside the route's prefix.
+const climbingPath = `(?i)[^?]*(/|%2f|%5c)(\.|%2e){2}((/|%2f|%5c|;|\?).*)?`
+
+func pathGuard() *rbacfilterv3.RBAC {
+	return &rbacfilterv3.RBAC{Rules: &rbacv3.RBAC{
+		Action:   rbacv3.RBAC_DENY,
+		Policies: map[string]*rbacv3.Policy{"climbs": ifHeader(":path", climbingPath)},
+	}}
+}
+
+func ifHeader(name, pattern string) *rbacv3.Policy {
+	header := &routev3.HeaderMatcher{Name: name, HeaderMatchSpecifier: &routev3.HeaderMatcher_StringMatch{StringMatch: matchRegex(pattern)}}
+	return &rbacv3.Policy{
+		Permissions: []*rbacv3.Permission{{Rule: &rbacv3.Permission_Header{Header: header}}},
 		Principals:  []*rbacv3.Principal{{Identifier: &rbacv3.Principal_Any{Any: true}}},
-		Condition:   related(),
-		CelConfig:   &corev3.CelExpressionConfig{EnableStringFunctions: true, EnableStringConcat: true},
-	}}}}
+	}
 }
 
 // related is true if the Host is the SNI, or its parent, child or sibling: the names
@@ -51,24 +72,36 @@ func related() *exprpb.Expr {
 	} {
 		kin = b.call("_||_", kin, b.call("_==_", pair[0], pair[1]))
 	}
-	return b.call("_&&_", b.call("_<=_", b.call("size", b.field("request", "host")), b.number(253)), kin)
+	// Only the first label can be one that the SNI, which has been checked, lacks.
+	short := b.call("_&&_",
+		b.call("_<=_", b.call("size", b.field("request", "host")), b.number(maxHostname)),
+		b.call("_<=_", b.method(b.field("request", "host"), "indexOf", b.text(".")), b.number(maxLabel)))
+	return b.call("_&&_", short, kin)
 }
 
-// misdirected turns the guard's 403 into 421, on which a browser opens a connection
+// guardReplies says what the guards' 403s mean. On a 421, a browser opens a connection
 // of its own for that host.
-func misdirected() *hcmv3.LocalReplyConfig {
-	return &hcmv3.LocalReplyConfig{Mappers: []*hcmv3.ResponseMapper{{
+func guardReplies() *hcmv3.LocalReplyConfig {
+	return &hcmv3.LocalReplyConfig{Mappers: []*hcmv3.ResponseMapper{
+		guardReply("none", http.StatusMisdirectedRequest, "this connection is for another host\n"),
+		guardReply("climbs", http.StatusBadRequest, "the path has a hidden \"..\"\n"),
+	}}
+}
+
+// guardReply answers the requests that were denied on matching a policy, or "none".
+func guardReply(policy string, status uint32, text string) *hcmv3.ResponseMapper {
+	return &hcmv3.ResponseMapper{
 		Filter: &accesslogv3.AccessLogFilter{FilterSpecifier: &accesslogv3.AccessLogFilter_ExtensionFilter{
 			ExtensionFilter: &accesslogv3.ExtensionFilter{
 				Name: "cel",
 				ConfigType: &accesslogv3.ExtensionFilter_TypedConfig{TypedConfig: pack(&celfilterv3.ExpressionFilter{
-					Expression: "response.code_details.startsWith('rbac_access_denied')",
+					Expression: "response.code_details == 'rbac_access_denied_matched_policy[" + policy + "]'",
 				})},
 			},
 		}},
-		StatusCode: wrapperspb.UInt32(http.StatusMisdirectedRequest),
-		Body:       inline([]byte("this connection is for another host\n")),
-	}}}
+		StatusCode: wrapperspb.UInt32(status),
+		Body:       inline([]byte(text)),
+	}
 }
 
 // A celBuilder makes CEL syntax trees, as RBAC takes no source text. It numbers the

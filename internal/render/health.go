@@ -8,7 +8,6 @@ import (
 	"unicode/utf8"
 
 	accesslogv3 "github.com/envoyproxy/go-control-plane/envoy/config/accesslog/v3"
-	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	healthv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/health_check/v3"
@@ -23,9 +22,8 @@ const (
 	// HealthTable is the name of its route table, whose content is [Readiness].
 	HealthTable = "health"
 
-	// ReadyPath and LivePath are what it serves.
-	ReadyPath = "/ready"
-	LivePath  = "/live"
+	readyPath = "/ready"
+	livePath  = "/live"
 
 	// Envoy rejects a fixed body of more than 4,096 bytes.
 	maxReasons = 4000
@@ -35,14 +33,14 @@ const (
 // Readiness returns the health listener's table for an Envoy that lacks the things
 // described, and so is ready only if there are none.
 func Readiness(missing []string) *Resource {
-	ready := probe(ReadyPath, http.StatusOK, "ready\n")
+	ready := probe(readyPath, http.StatusOK, "ready\n")
 	if len(missing) > 0 {
-		ready = probe(ReadyPath, http.StatusServiceUnavailable, reasons(missing))
+		ready = probe(readyPath, http.StatusServiceUnavailable, reasons(missing))
 	}
 	return encode(&routev3.RouteConfiguration{VirtualHosts: []*routev3.VirtualHost{{
 		Name:    HealthTable,
 		Domains: []string{"*"},
-		Routes:  []*routev3.Route{ready, probe(LivePath, http.StatusOK, "live\n")},
+		Routes:  []*routev3.Route{ready, probe(livePath, http.StatusOK, "live\n")},
 	}}})
 }
 
@@ -84,13 +82,12 @@ func healthListener(s Settings) *listenerv3.Listener {
 	drain := &healthv3.HealthCheck{PassThroughMode: wrapperspb.Bool(true), Headers: []*routev3.HeaderMatcher{{
 		Name: ":path",
 		HeaderMatchSpecifier: &routev3.HeaderMatcher_StringMatch{StringMatch: &matcherv3.StringMatcher{
-			MatchPattern: &matcherv3.StringMatcher_Prefix{Prefix: ReadyPath}, // a query may follow
+			MatchPattern: &matcherv3.StringMatcher_Prefix{Prefix: readyPath}, // a query may follow
 		}},
 	}}}
 	manager := connectionManager(HealthListener, httpFilter("envoy.filters.http.health_check", drain))
 	manager.RouteSpecifier = &hcmv3.HttpConnectionManager_Rds{Rds: &hcmv3.Rds{RouteConfigName: HealthTable, ConfigSource: ads()}}
-	// HAProxy's checks, among others, are HTTP/1.0 with no Host.
-	manager.HttpProtocolOptions = &corev3.Http1ProtocolOptions{AcceptHttp_10: true, DefaultHostForHttp_10: HealthListener}
+	manager.HttpProtocolOptions.DefaultHostForHttp_10 = HealthListener // load balancers' checks may have no Host
 	manager.LocalReplyConfig = &hcmv3.LocalReplyConfig{Mappers: []*hcmv3.ResponseMapper{{
 		Filter: &accesslogv3.AccessLogFilter{FilterSpecifier: &accesslogv3.AccessLogFilter_ResponseFlagFilter{
 			ResponseFlagFilter: &accesslogv3.ResponseFlagFilter{Flags: []string{"LH"}}, // that filter's answer

@@ -9,32 +9,36 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 )
 
-// The headers that tell an origin whose request it has.
+// The fields of a label.
 const (
-	TenantHeader   = "x-shingle-tenant"
-	MetadataHeader = "x-shingle-metadata"
+	tenantField   = "tenant"
+	metadataField = "metadata"
 )
 
 // A Label is the part of a host that is its domain's and not its site's. It is immutable.
+//
+// It is only data, which the listener turns into headers and log entries. Headers of
+// the host's own would cost Envoy more, in memory and at each rebuild of the table.
 type Label struct{ fields *Resource }
 
 // NewLabel returns the label of a tenant's domain.
 func NewLabel(tenant string, metadata map[string]string) *Label {
-	headers := map[string]string{TenantHeader: tenant}
+	fields := map[string]*structpb.Value{tenantField: structpb.NewStringValue(tenant)}
 	if len(metadata) > 0 {
 		form := make(url.Values, len(metadata))
 		for key, value := range metadata {
 			form.Set(key, value)
 		}
-		headers[MetadataHeader] = form.Encode()
+		fields[metadataField] = structpb.NewStringValue(form.Encode())
 	}
 	return &Label{encode(&routev3.VirtualHost{
-		RequestHeadersToAdd: setHeaders(headers),
-		// For the access log: a request that goes to no origin gets no headers.
-		Metadata: &corev3.Metadata{FilterMetadata: map[string]*structpb.Struct{
-			metadataKey: {Fields: map[string]*structpb.Value{"tenant": structpb.NewStringValue(tenant)}},
-		}},
+		Metadata: &corev3.Metadata{FilterMetadata: map[string]*structpb.Struct{metadataKey: {Fields: fields}}},
 	})}
+}
+
+// labelValue returns the format that reads a field from the label of a request's host.
+func labelValue(field string) string {
+	return "%METADATA(VIRTUAL_HOST:" + metadataKey + ":" + field + ")%"
 }
 
 // For returns the host of a domain that s serves. It copies and encodes nothing, so

@@ -7,8 +7,9 @@ import (
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
+	corsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/cors/v3"
+	ratelimitv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/local_ratelimit/v3"
 	ondemandv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/on_demand/v3"
-	routerv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/router/v3"
 	proxyv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/listener/proxy_protocol/v3"
 	inspectorv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/listener/tls_inspector/v3"
 	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
@@ -23,9 +24,6 @@ const (
 	// handshakeTimeout is all that ends a handshake paused for a secret that does
 	// not come. It also has to cover a visitor's slow network.
 	handshakeTimeout = 10 * time.Second
-	// hostTimeout is all that ends a request waiting for a host that does not come.
-	// Once a request has a route, that route's idle timeout takes over.
-	hostTimeout      = 15 * time.Second
 	connectionBuffer = 256 << 10
 )
 
@@ -46,19 +44,14 @@ func Listeners(s Settings) map[string]*Resource {
 }
 
 func httpsListener(s Settings) *listenerv3.Listener {
-	listener := &listenerv3.Listener{
-		Address:                       listenAddress(s.HTTPS),
-		StatPrefix:                    "https",
-		PerConnectionBufferLimitBytes: wrapperspb.UInt32(connectionBuffer),
-		ListenerFilters:               []*listenerv3.ListenerFilter{listenerFilter("envoy.filters.listener.tls_inspector", new(inspectorv3.TlsInspector))},
-		FilterChainMatcher:            chainMatcher(s.Tables),
-	}
+	listener := publicListener(s, HTTPSListener, s.HTTPS)
+	listener.ListenerFilters = append(listener.ListenerFilters, listenerFilter("envoy.filters.listener.tls_inspector", new(inspectorv3.TlsInspector)))
+	listener.FilterChainMatcher = chainMatcher(s.Tables)
 
-	filters := []*hcmv3.HttpFilter{httpFilter("guard", hostGuard()), httpFilter("envoy.filters.http.on_demand", new(ondemandv3.OnDemand))}
-	manager := connectionManager("https", append(filters, compressors()...)...)
-	manager.LocalReplyConfig = misdirected()
+	manager := publicManager(s, "https", httpsFilters(s)...)
+	manager.LocalReplyConfig = guardReplies()
 	manager.UpgradeConfigs = []*hcmv3.HttpConnectionManager_UpgradeConfig{{UpgradeType: "websocket"}}
-	manager.Http2ProtocolOptions = &corev3.Http2ProtocolOptions{AllowConnect: true} // WebSockets over HTTP/2
+	manager.Http2ProtocolOptions.AllowConnect = true // WebSockets over HTTP/2
 	required := make([][]string, s.Tables)
 	for _, name := range s.Required {
 		i := s.TableOf(name.String())
@@ -74,6 +67,25 @@ func httpsListener(s Settings) *listenerv3.Listener {
 		})
 	}
 	return listener
+}
+
+// httpsFilters has those that read a host's settings after the one that loads it.
+func httpsFilters(s Settings) []*hcmv3.HttpFilter {
+	filters := []*hcmv3.HttpFilter{
+		httpFilter("host-guard", hostGuard()),
+		httpFilter("path-guard", pathGuard()),
+		httpFilter("envoy.filters.http.on_demand", new(ondemandv3.OnDemand)),
+		introduce(),
+	}
+	if s.AccessLog != "" {
+		filters = append(filters, noteForLog())
+	}
+	// These two do nothing until a site's raw fields set them up.
+	filters = append(filters,
+		httpFilter("envoy.filters.http.cors", new(corsv3.Cors)),
+		httpFilter("envoy.filters.http.local_ratelimit", &ratelimitv3.LocalRateLimit{StatPrefix: "https"}),
+	)
+	return append(filters, compressors()...)
 }
 
 // onDemandTLS pauses each handshake until there is a secret named for its SNI. It
@@ -105,7 +117,7 @@ func httpListener(s Settings) *listenerv3.Listener {
 	if s.PublicHTTPSPort != 443 {
 		redirect.PortRedirect = uint32(s.PublicHTTPSPort)
 	}
-	manager := connectionManager("http")
+	manager := publicManager(s, "http")
 	manager.RouteSpecifier = &hcmv3.HttpConnectionManager_RouteConfig{RouteConfig: &routev3.RouteConfiguration{
 		VirtualHosts: []*routev3.VirtualHost{{
 			Name:    "redirect",
@@ -113,32 +125,30 @@ func httpListener(s Settings) *listenerv3.Listener {
 			Routes:  []*routev3.Route{{Match: matchPrefix(""), Action: &routev3.Route_Redirect{Redirect: redirect}}},
 		}},
 	}}
-	return &listenerv3.Listener{
-		Address:      listenAddress(s.HTTP),
-		StatPrefix:   "http",
-		FilterChains: []*listenerv3.FilterChain{{Filters: networkFilters(manager)}},
-	}
+	listener := publicListener(s, "http", s.HTTP)
+	listener.FilterChains = []*listenerv3.FilterChain{{Filters: networkFilters(manager)}}
+	return listener
 }
 
-// connectionManager runs the given filters and then the router. It has no routes yet.
-func connectionManager(statPrefix string, filters ...*hcmv3.HttpFilter) *hcmv3.HttpConnectionManager {
-	return &hcmv3.HttpConnectionManager{
-		StatPrefix:           statPrefix,
-		StripPortMode:        &hcmv3.HttpConnectionManager_StripAnyHostPort{StripAnyHostPort: true},
-		StripTrailingHostDot: true,
-		UseRemoteAddress:     wrapperspb.Bool(true),
-		// Envoy would otherwise overwrite what the origin or the site sets.
-		ServerHeaderTransformation: hcmv3.HttpConnectionManager_PASS_THROUGH,
-		NormalizePath:              wrapperspb.Bool(true),
-		StreamIdleTimeout:          duration(hostTimeout),
-		HttpFilters:                append(filters, httpFilter("envoy.filters.http.router", &routerv3.Router{SuppressEnvoyHeaders: true})),
+// publicListener returns a listener for visitors. It has no filter chains yet.
+func publicListener(s Settings, name string, a netip.AddrPort) *listenerv3.Listener {
+	listener := &listenerv3.Listener{
+		Address:                       listenAddress(a),
+		StatPrefix:                    name,
+		PerConnectionBufferLimitBytes: wrapperspb.UInt32(connectionBuffer),
+		// So that /drain_listeners?inboundonly closes these and spares the health port.
+		TrafficDirection: corev3.TrafficDirection_INBOUND,
 	}
+	if s.ProxyProtocol {
+		listener.ListenerFilters = []*listenerv3.ListenerFilter{proxyProtocol(false)}
+	}
+	return listener
 }
 
 // listenAddress makes [::] take IPv4 too, as it does for most servers.
 func listenAddress(a netip.AddrPort) *corev3.Address {
 	listen := address(a)
-	listen.GetSocketAddress().Ipv4Compat = a.Addr() == netip.IPv6Unspecified() || a.Addr().Is4In6()
+	listen.GetSocketAddress().Ipv4Compat = a.Addr() == netip.IPv6Unspecified()
 	return listen
 }
 
@@ -149,15 +159,4 @@ func proxyProtocol(optional bool) *listenerv3.ListenerFilter {
 
 func listenerFilter(name string, config proto.Message) *listenerv3.ListenerFilter {
 	return &listenerv3.ListenerFilter{Name: name, ConfigType: &listenerv3.ListenerFilter_TypedConfig{TypedConfig: pack(config)}}
-}
-
-func httpFilter(name string, config proto.Message) *hcmv3.HttpFilter {
-	return &hcmv3.HttpFilter{Name: name, ConfigType: &hcmv3.HttpFilter_TypedConfig{TypedConfig: pack(config)}}
-}
-
-func networkFilters(manager *hcmv3.HttpConnectionManager) []*listenerv3.Filter {
-	return []*listenerv3.Filter{{
-		Name:       "envoy.filters.network.http_connection_manager",
-		ConfigType: &listenerv3.Filter_TypedConfig{TypedConfig: pack(manager)},
-	}}
 }

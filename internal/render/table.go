@@ -31,22 +31,29 @@ func (s Settings) TableOf(sni string) int {
 	return int(xxhash.Sum64String(strings.ToLower(sni)) % uint64(s.Tables))
 }
 
-// sniPattern is matched against the SNI in lower case. Envoy uses the raw SNI as a
-// resource name: without this, a hello for "xdstp:x" ends the process, and one for
-// "*" or invalid UTF-8 stops every later name from loading.
-const sniPattern = `[a-z0-9_][a-z0-9_.-]*`
+// sniPatterns together match the SNIs that are hostnames: their form, the length of each
+// label, and that of the whole. Envoy uses the raw SNI as a resource name: unchecked, a
+// hello for "xdstp:x" ends the process, and one for "*" or invalid UTF-8 stops every
+// later name from loading.
+var sniPatterns = []string{`(` + hostPattern + `)\.?`, `([-0-z]{1,63}(\.|$))+`, `[--z]{1,253}\.?`}
 
-// chainMatcher closes connections whose SNI is missing or unlike a hostname, and
-// gives the others to the chain that [Settings.TableOf] names.
+// chainMatcher closes connections whose SNI is missing or no hostname, and gives the
+// others to the chain that [Settings.TableOf] names.
 func chainMatcher(tables int) *xdsmatcherv3.Matcher {
-	return ifSNI(&xdsmatcherv3.Matcher_MatcherList_Predicate_SinglePredicate{
-		Matcher: &xdsmatcherv3.Matcher_MatcherList_Predicate_SinglePredicate_ValueMatch{ValueMatch: &xdsmatcherv3.StringMatcher{
-			MatchPattern: &xdsmatcherv3.StringMatcher_SafeRegex{SafeRegex: &xdsmatcherv3.RegexMatcher{
-				EngineType: &xdsmatcherv3.RegexMatcher_GoogleRe2{GoogleRe2: new(xdsmatcherv3.RegexMatcher_GoogleRE2)},
-				Regex:      sniPattern,
-			}},
-		}},
-	}, pickChain(0, tables, tables), nil)
+	next := pickChain(0, tables, tables)
+	for _, pattern := range sniPatterns {
+		next = &xdsmatcherv3.Matcher_OnMatch{OnMatch: &xdsmatcherv3.Matcher_OnMatch_Matcher{
+			Matcher: ifSNI(&xdsmatcherv3.Matcher_MatcherList_Predicate_SinglePredicate{
+				Matcher: &xdsmatcherv3.Matcher_MatcherList_Predicate_SinglePredicate_ValueMatch{ValueMatch: &xdsmatcherv3.StringMatcher{
+					MatchPattern: &xdsmatcherv3.StringMatcher_SafeRegex{SafeRegex: &xdsmatcherv3.RegexMatcher{
+						EngineType: &xdsmatcherv3.RegexMatcher_GoogleRe2{GoogleRe2: new(xdsmatcherv3.RegexMatcher_GoogleRE2)},
+						Regex:      pattern,
+					}},
+				}},
+			}, next, nil),
+		}}
+	}
+	return next.GetMatcher()
 }
 
 // pickChain chooses among the chains from low up to high. Envoy can only ask whether

@@ -1,0 +1,98 @@
+package render
+
+import (
+	"net/netip"
+
+	mutationv3 "github.com/envoyproxy/go-control-plane/envoy/config/common/mutation_rules/v3"
+	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
+	mutationfilterv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/header_mutation/v3"
+	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
+	earlyv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/http/early_header_mutation/header_mutation/v3"
+	xffv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/http/original_ip_detection/xff/v3"
+	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
+	"google.golang.org/protobuf/types/known/wrapperspb"
+)
+
+// The headers that tell an origin whose request it has, and from whom.
+const (
+	TenantHeader   = "x-shingle-tenant"
+	MetadataHeader = "x-shingle-metadata"
+	ClientIPHeader = "x-shingle-client-ip"
+)
+
+const clientIP = "%DOWNSTREAM_REMOTE_ADDRESS_WITHOUT_PORT%"
+
+// forgeable matches the headers that an origin, or Envoy, would take for a proxy's word,
+// but for X-Forwarded-For, which a trusted proxy may send.
+const forgeable = `x-(shingle|envoy)-.*|x-forwarded-([^f]|f[^o]|fo[^r]|for.).*|(x-)?forwarded|forwarded-for|` +
+	`(x-|true-|x-cluster-)?client-ip|x-real-ip|x-request-id|x-(original|rewrite)-url|proxy|` +
+	// To a CGI-style server, X_Shingle_Tenant is the tenant, and to some so is X.Shingle.Tenant.
+	`.*[^a-z0-9:-].*`
+
+// vouch has a manager drop what visitors say about themselves, before Envoy or a route
+// reads it, and work out their address.
+func vouch(manager *hcmv3.HttpConnectionManager, scheme string, s Settings) {
+	// This sets X-Forwarded-Proto too. An HTTP/2 visitor can claim any scheme.
+	manager.SchemeHeaderTransformation = &corev3.SchemeHeaderTransformation{
+		Transformation: &corev3.SchemeHeaderTransformation_SchemeToOverwrite{SchemeToOverwrite: scheme},
+	}
+	drop := []*mutationv3.HeaderMutation{{Action: &mutationv3.HeaderMutation_RemoveOnMatch_{
+		RemoveOnMatch: &mutationv3.HeaderMutation_RemoveOnMatch{KeyMatcher: matchRegex(forgeable)},
+	}}}
+	if len(s.TrustedProxies) == 0 {
+		drop = append(drop, removeHeader("x-forwarded-for"))
+	} else {
+		manager.UseRemoteAddress = wrapperspb.Bool(false) // Envoy takes one way or the other
+		manager.OriginalIpDetectionExtensions = []*corev3.TypedExtensionConfig{{Name: "xff", TypedConfig: pack(trust(s))}}
+	}
+	manager.EarlyHeaderMutationExtensions = []*corev3.TypedExtensionConfig{{Name: "drop", TypedConfig: pack(&earlyv3.HeaderMutation{Mutations: drop})}}
+}
+
+// trust follows X-Forwarded-For from the right, for as long as trusted proxies speak.
+func trust(s Settings) *xffv3.XffConfig {
+	ranges := new(xffv3.XffTrustedCidrs)
+	add := func(ip netip.Addr, bits int) {
+		ranges.Cidrs = append(ranges.Cidrs, &corev3.CidrRange{AddressPrefix: ip.String(), PrefixLen: wrapperspb.UInt32(uint32(bits))})
+	}
+	for _, p := range s.TrustedProxies {
+		ip := p.Masked().Addr()
+		add(ip, p.Bits())
+		if s.ProxyProtocol && ip.Is4() {
+			// A balancer that listens on IPv6 may say ::ffff:a.b.c.d, which Envoy leaves so.
+			add(netip.AddrFrom16(ip.As16()), 96+p.Bits())
+		}
+	}
+	return &xffv3.XffConfig{XffTrustedCidrs: ranges}
+}
+
+// introduce tells the origin of the host and the visitor. It needs the host loaded.
+func introduce() *hcmv3.HttpFilter {
+	return httpFilter("introduce", &mutationfilterv3.HeaderMutation{Mutations: &mutationfilterv3.Mutations{
+		RequestMutations: []*mutationv3.HeaderMutation{
+			setHeader(TenantHeader, labelValue(tenantField)),
+			setHeader(MetadataHeader, labelValue(metadataField)),
+			setHeader(ClientIPHeader, clientIP),
+			// One address and no chain, since origins differ in which end they believe.
+			setHeader("x-forwarded-for", clientIP),
+			setHeader("x-real-ip", clientIP),
+			setHeader("x-forwarded-host", "%REQ(:authority)%"),
+			removeHeader("x-envoy-external-address"), // which only some Envoys would send
+		},
+	}})
+}
+
+// setHeader does nothing if the format comes out empty.
+func setHeader(name, format string) *mutationv3.HeaderMutation {
+	return &mutationv3.HeaderMutation{Action: &mutationv3.HeaderMutation_Append{Append: &corev3.HeaderValueOption{
+		Header:       &corev3.HeaderValue{Key: name, Value: format},
+		AppendAction: corev3.HeaderValueOption_OVERWRITE_IF_EXISTS_OR_ADD,
+	}}}
+}
+
+func removeHeader(name string) *mutationv3.HeaderMutation {
+	return &mutationv3.HeaderMutation{Action: &mutationv3.HeaderMutation_Remove{Remove: name}}
+}
+
+func matchRegex(pattern string) *matcherv3.StringMatcher {
+	return &matcherv3.StringMatcher{MatchPattern: &matcherv3.StringMatcher_SafeRegex{SafeRegex: &matcherv3.RegexMatcher{Regex: pattern}}}
+}

@@ -1,0 +1,82 @@
+package render
+
+import (
+	"time"
+
+	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
+	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
+	routerv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/router/v3"
+	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/wrapperspb"
+)
+
+// What one connection may take.
+const (
+	// headersTimeout runs from a request's first byte to the end of its headers.
+	headersTimeout = 10 * time.Second
+	// hostTimeout is all that ends a request waiting for a host that does not come.
+	// Once a request has a route, that route's idle timeout takes over.
+	hostTimeout           = 15 * time.Second
+	connectionIdleTimeout = 5 * time.Minute
+
+	maxHeaders   = 128
+	maxHeadersKB = 64
+
+	maxStreams = 128
+	// streamWindow is also what Envoy buffers of a response for a slow reader.
+	streamWindow     = 256 << 10
+	connectionWindow = 1 << 20
+)
+
+// publicManager is a [connectionManager] for visitors.
+func publicManager(s Settings, scheme string, filters ...*hcmv3.HttpFilter) *hcmv3.HttpConnectionManager {
+	manager := connectionManager(scheme, filters...)
+	manager.AccessLog = accessLog(s.AccessLog)
+	vouch(manager, scheme, s)
+	return manager
+}
+
+// connectionManager runs the given filters and then the router. It has no routes yet.
+func connectionManager(statPrefix string, filters ...*hcmv3.HttpFilter) *hcmv3.HttpConnectionManager {
+	return &hcmv3.HttpConnectionManager{
+		StatPrefix:           statPrefix,
+		StripPortMode:        &hcmv3.HttpConnectionManager_StripAnyHostPort{StripAnyHostPort: true},
+		StripTrailingHostDot: true,
+		UseRemoteAddress:     wrapperspb.Bool(true),
+		// Envoy would otherwise overwrite what the origin or the site sets.
+		ServerHeaderTransformation: hcmv3.HttpConnectionManager_PASS_THROUGH,
+
+		// A route sees the path that its origin will. An escaped slash is left as it is,
+		// since APIs put them in names; [pathGuard] refuses those that would climb.
+		NormalizePath:                wrapperspb.Bool(true),
+		MergeSlashes:                 true,
+		PathWithEscapedSlashesAction: hcmv3.HttpConnectionManager_KEEP_UNCHANGED,
+
+		RequestHeadersTimeout: duration(headersTimeout),
+		StreamIdleTimeout:     duration(hostTimeout),
+		MaxRequestHeadersKb:   wrapperspb.UInt32(maxHeadersKB),
+		CommonHttpProtocolOptions: &corev3.HttpProtocolOptions{
+			IdleTimeout:     duration(connectionIdleTimeout),
+			MaxHeadersCount: wrapperspb.UInt32(maxHeaders),
+		},
+		HttpProtocolOptions: &corev3.Http1ProtocolOptions{AcceptHttp_10: true},
+		Http2ProtocolOptions: &corev3.Http2ProtocolOptions{
+			MaxConcurrentStreams:        wrapperspb.UInt32(maxStreams),
+			InitialStreamWindowSize:     wrapperspb.UInt32(streamWindow),
+			InitialConnectionWindowSize: wrapperspb.UInt32(connectionWindow),
+		},
+		HttpFilters: append(filters, httpFilter("envoy.filters.http.router", &routerv3.Router{SuppressEnvoyHeaders: true})),
+	}
+}
+
+func httpFilter(name string, config proto.Message) *hcmv3.HttpFilter {
+	return &hcmv3.HttpFilter{Name: name, ConfigType: &hcmv3.HttpFilter_TypedConfig{TypedConfig: pack(config)}}
+}
+
+func networkFilters(manager *hcmv3.HttpConnectionManager) []*listenerv3.Filter {
+	return []*listenerv3.Filter{{
+		Name:       "envoy.filters.network.http_connection_manager",
+		ConfigType: &listenerv3.Filter_TypedConfig{TypedConfig: pack(manager)},
+	}}
+}
