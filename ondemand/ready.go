@@ -63,6 +63,9 @@ func (s *Stream) lacks() (lacks []string) {
 			lacks = append(lacks, fmt.Sprintf("listener %s was rejected: %s", name, v.reason))
 		}
 	}
+	if v, answered := s.listening[render.HTTPSListener]; answered && !v.accepted {
+		return lacks // the tables and the names are that listener's, so they would only distract
+	}
 	if slices.ContainsFunc(s.tables, func(t table) bool { return !t.confirmed }) {
 		lacks = append(lacks, "the route tables are not all open yet")
 	}
