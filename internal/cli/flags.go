@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/shingle-proxy/shingle/internal/span"
 )
 
 // A parsedFlag is a flag whose text is checked as the command line is read.
@@ -58,15 +59,9 @@ func durationFlag(to *time.Duration) pflag.Value {
 	return parsedFlag[time.Duration]{to, parseDuration}
 }
 
-var leadingDays = regexp.MustCompile(`^(\d{1,5})d`)
-
-// parseDuration is [time.ParseDuration] for positive durations, with days.
 func parseDuration(text string) (time.Duration, error) {
-	d, err := time.ParseDuration(leadingDays.ReplaceAllStringFunc(text, func(days string) string {
-		n, _ := strconv.Atoi(strings.TrimSuffix(days, "d")) // five digits at most
-		return strconv.Itoa(24*n) + "h"
-	}))
-	if err != nil || d <= 0 {
+	d, ok := span.Parse(text)
+	if !ok || d <= 0 {
 		return 0, errors.New("give a duration above zero, such as 90s, 12h or 30d")
 	}
 	return d, nil

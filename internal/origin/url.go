@@ -5,6 +5,7 @@ package origin
 import (
 	"errors"
 	"fmt"
+	"net"
 	"net/netip"
 	"net/url"
 	"strconv"
@@ -33,15 +34,36 @@ func (e Endpoint) Host() string {
 	return e.Addr.String()
 }
 
-// Endpoints returns those of all a site's origins, in no set order and less any whose
-// URL is bad.
+// Authority returns the Host header of a request for the endpoint's own URL.
+func (e Endpoint) Authority() string {
+	authority := net.JoinHostPort(strings.TrimSuffix(e.Host(), "."), strconv.Itoa(int(e.Port)))
+	if e.TLS {
+		return strings.TrimSuffix(authority, ":443")
+	}
+	return strings.TrimSuffix(authority, ":80")
+}
+
+// Endpoints returns those of all a site's origins, backups included, in no set order
+// and less any whose URL is bad.
 func Endpoints(config *shinglev1.SiteConfig) (endpoints []Endpoint) {
 	for _, o := range config.GetOrigins() {
-		if e, err := ParseURL(o.GetUrl()); err == nil {
-			endpoints = append(endpoints, e)
-		}
+		primary, backup := Tiers(o)
+		endpoints = append(append(endpoints, primary...), backup...)
 	}
 	return endpoints
+}
+
+// Tiers returns an origin's endpoints, less any whose URL is bad.
+func Tiers(o *shinglev1.Origin) (primary, backup []Endpoint) {
+	parse := func(urls []string) (endpoints []Endpoint) {
+		for _, text := range urls {
+			if e, err := ParseURL(text); err == nil {
+				endpoints = append(endpoints, e)
+			}
+		}
+		return endpoints
+	}
+	return parse(append([]string{o.GetUrl()}, o.GetUrls()...)), parse(o.GetBackupUrls())
 }
 
 // ParseURL parses "http://HOST[:PORT]" or "https://HOST[:PORT]". Its errors do

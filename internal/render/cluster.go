@@ -1,19 +1,17 @@
 package render
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"net/netip"
-	"strings"
+	"slices"
 	"time"
 
 	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	endpointv3 "github.com/envoyproxy/go-control-plane/envoy/config/endpoint/v3"
-	tlsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/transport_sockets/tls/v3"
 	upstreamhttpv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/upstreams/http/v3"
-	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
+	typev3 "github.com/envoyproxy/go-control-plane/envoy/type/v3"
 	"google.golang.org/protobuf/types/known/anypb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
@@ -27,7 +25,13 @@ const (
 	// Idle connections to many origins cost more than their hosts do.
 	originIdleTimeout = 2 * time.Second
 	// One origin may be behind every domain, so Envoy's 1,024 is far too few.
-	maxOriginRequests = 1 << 20
+	maxOriginRequests  = 1 << 20
+	originStreamWindow = 1 << 20
+
+	// An address is ejected after this many failures in a row, for longer each time.
+	ejectionFailures = 3
+	ejectionTime     = 10 * time.Second
+	maxEjectionTime  = time.Minute
 )
 
 // A Cluster is Envoy's cluster for an origin.
@@ -38,46 +42,93 @@ type Cluster struct {
 	Name string
 	*Resource
 	// Unresolved says that the cluster has no addresses because DNS has not answered
-	// for its name. An Envoy that has some from earlier is better off keeping them.
+	// for a name. An Envoy that has some from earlier is better off keeping them.
 	Unresolved bool
 }
 
 // newCluster makes a STATIC cluster, as those alone can be used the moment they
 // arrive. Any other kind warms first, and holds up every later cluster meanwhile.
-func newCluster(o *shinglev1.Origin, network Network) Cluster {
-	endpoint, err := origin.ParseURL(o.GetUrl())
-	addresses := network.Addresses[endpoint.Host()]
-	if err != nil {
-		addresses = nil
-	}
+//
+// Envoy counts a timeout against the address, so a site shares no cluster with one
+// whose shortest timeout differs: a hasty one would get healthy addresses ejected.
+func newCluster(o *shinglev1.Origin, network Network, shortestTimeout time.Duration) Cluster {
+	primary, backup := origin.Tiers(o)
 	limit := wrapperspb.UInt32(maxOriginRequests)
 	cluster := &clusterv3.Cluster{
 		ClusterDiscoveryType: &clusterv3.Cluster_Type{Type: clusterv3.Cluster_STATIC},
 		ConnectTimeout:       duration(connectTimeout),
 		CircuitBreakers: &clusterv3.CircuitBreakers{Thresholds: []*clusterv3.CircuitBreakers_Thresholds{
-			{MaxConnections: limit, MaxPendingRequests: limit, MaxRequests: limit},
+			{MaxConnections: limit, MaxPendingRequests: limit, MaxRequests: limit, MaxRetries: limit},
 		}},
 		PerConnectionBufferLimitBytes: wrapperspb.UInt32(connectionBuffer),
-		TypedExtensionProtocolOptions: upstreamProtocol(
-			&corev3.HttpProtocolOptions{IdleTimeout: duration(originIdleTimeout)},
-			&upstreamhttpv3.HttpProtocolOptions_ExplicitHttpConfig{
-				ProtocolConfig: &upstreamhttpv3.HttpProtocolOptions_ExplicitHttpConfig_HttpProtocolOptions{HttpProtocolOptions: new(corev3.Http1ProtocolOptions)},
-			}),
+		TypedExtensionProtocolOptions: upstreamProtocol(&corev3.HttpProtocolOptions{IdleTimeout: duration(originIdleTimeout)}, originProtocol(o)),
 	}
-	if endpoint.TLS {
-		cluster.TransportSocket = tlsSocket(originTLS(endpoint, o.GetTls()))
-	}
+	sockets := secure(cluster, o, slices.Concat(primary, backup))
 
-	settings := fmt.Appendf(pack(cluster).GetValue(), "%q %d %v", endpoint.Host(), endpoint.Port, network.Allowed)
+	settings := fmt.Appendf(pack(cluster).GetValue(), "%v %v %v %d", primary, backup, network.Allowed, shortestTimeout)
 	sum := sha256.Sum256(settings)
 	name := fmt.Sprintf("%s%x", clusterPrefix, sum[:16])
 
-	endpoints := make([]*corev3.Address, len(addresses))
-	for i, addr := range addresses {
-		endpoints[i] = address(netip.AddrPortFrom(addr, endpoint.Port))
+	cluster.LoadAssignment = &endpointv3.ClusterLoadAssignment{ClusterName: name}
+	addresses, unanswered := 0, false
+	for priority, tier := range [][]origin.Endpoint{primary, backup} {
+		group := &endpointv3.LocalityLbEndpoints{Priority: uint32(priority)}
+		for _, e := range tier {
+			found := network.Addresses[e.Host()]
+			addresses, unanswered = addresses+len(found), unanswered || e.Name != "" && found == nil
+			for _, addr := range found {
+				group.LbEndpoints = append(group.LbEndpoints, &endpointv3.LbEndpoint{
+					HostIdentifier: &endpointv3.LbEndpoint_Endpoint{Endpoint: &endpointv3.Endpoint{
+						Address:  address(netip.AddrPortFrom(addr, e.Port)),
+						Hostname: e.Authority(), // for host_from_url
+					}},
+					Metadata: sockets[e],
+				})
+			}
+		}
+		if len(tier) > 0 {
+			cluster.LoadAssignment.Endpoints = append(cluster.LoadAssignment.Endpoints, group)
+		}
 	}
-	cluster.LoadAssignment = loadAssignment(name, endpoints...)
-	return Cluster{Name: name, Resource: encode(cluster), Unresolved: endpoint.Name != "" && addresses == nil}
+	if addresses > 1 {
+		ejectDead(cluster)
+	}
+	return Cluster{Name: name, Resource: encode(cluster), Unresolved: unanswered && addresses == 0}
+}
+
+// ejectDead has a cluster pass over addresses that it cannot reach. No status that
+// an origin answers counts, as that may be one tenant's doing and the origin everyone's.
+func ejectDead(cluster *clusterv3.Cluster) {
+	never := wrapperspb.UInt32(0)
+	cluster.OutlierDetection = &clusterv3.OutlierDetection{
+		SplitExternalLocalOriginErrors:  true,
+		ConsecutiveLocalOriginFailure:   wrapperspb.UInt32(ejectionFailures),
+		EnforcingConsecutive_5Xx:        never,
+		EnforcingSuccessRate:            never,
+		EnforcingLocalOriginSuccessRate: never,
+		MaxEjectionPercent:              wrapperspb.UInt32(100),
+		Interval:                        duration(ejectionTime / 2),
+		BaseEjectionTime:                duration(ejectionTime),
+		MaxEjectionTime:                 duration(maxEjectionTime),
+	}
+	// By default Envoy goes back to the ejected once they are half of all, and starts
+	// on the backups once they are a third. Both should wait until no other is left.
+	cluster.CommonLbConfig = &clusterv3.Cluster_CommonLbConfig{HealthyPanicThreshold: &typev3.Percent{Value: 1}}
+	cluster.LoadAssignment.Policy = &endpointv3.ClusterLoadAssignment_Policy{OverprovisioningFactor: wrapperspb.UInt32(100_000)}
+}
+
+func originProtocol(o *shinglev1.Origin) *upstreamhttpv3.HttpProtocolOptions_ExplicitHttpConfig {
+	if o.GetProtocol() != shinglev1.Origin_HTTP2 {
+		return &upstreamhttpv3.HttpProtocolOptions_ExplicitHttpConfig{
+			ProtocolConfig: &upstreamhttpv3.HttpProtocolOptions_ExplicitHttpConfig_HttpProtocolOptions{HttpProtocolOptions: new(corev3.Http1ProtocolOptions)},
+		}
+	}
+	return &upstreamhttpv3.HttpProtocolOptions_ExplicitHttpConfig{
+		ProtocolConfig: &upstreamhttpv3.HttpProtocolOptions_ExplicitHttpConfig_Http2ProtocolOptions{Http2ProtocolOptions: &corev3.Http2ProtocolOptions{
+			AllowConnect:            true,                                  // WebSockets
+			InitialStreamWindowSize: wrapperspb.UInt32(originStreamWindow), // what Envoy holds for a slow visitor
+		}},
+	}
 }
 
 func upstreamProtocol(common *corev3.HttpProtocolOptions, protocol *upstreamhttpv3.HttpProtocolOptions_ExplicitHttpConfig) map[string]*anypb.Any {
@@ -97,33 +148,4 @@ func loadAssignment(cluster string, addresses ...*corev3.Address) *endpointv3.Cl
 		})
 	}
 	return &endpointv3.ClusterLoadAssignment{ClusterName: cluster, Endpoints: []*endpointv3.LocalityLbEndpoints{group}}
-}
-
-// originTLS verifies the origin's name as well as its chain. Envoy checks no name
-// unless it is told which, whatever it sends as SNI.
-func originTLS(endpoint origin.Endpoint, settings *shinglev1.OriginTls) *tlsv3.UpstreamTlsContext {
-	sni := strings.TrimSuffix(cmp.Or(strings.ToLower(settings.GetServerName()), endpoint.Name), ".")
-	kind, expected := tlsv3.SubjectAltNameMatcher_DNS, sni
-	if sni == "" {
-		kind, expected = tlsv3.SubjectAltNameMatcher_IP_ADDRESS, endpoint.Addr.String()
-	}
-	validation := &tlsv3.CertificateValidationContext{MatchTypedSubjectAltNames: []*tlsv3.SubjectAltNameMatcher{{
-		SanType: kind,
-		Matcher: &matcherv3.StringMatcher{MatchPattern: &matcherv3.StringMatcher_Exact{Exact: expected}},
-	}}}
-
-	// Towards origins, Envoy stops at TLS 1.2 unless told otherwise.
-	common := &tlsv3.CommonTlsContext{TlsParams: &tlsv3.TlsParameters{TlsMaximumProtocolVersion: tlsv3.TlsParameters_TLSv1_3}}
-	if roots := settings.GetCaPem(); roots != "" {
-		validation.TrustedCa = inline([]byte(roots))
-		common.ValidationContextType = &tlsv3.CommonTlsContext_ValidationContext{ValidationContext: validation}
-	} else {
-		common.ValidationContextType = &tlsv3.CommonTlsContext_CombinedValidationContext{
-			CombinedValidationContext: &tlsv3.CommonTlsContext_CombinedCertificateValidationContext{
-				DefaultValidationContext:         validation,
-				ValidationContextSdsSecretConfig: &tlsv3.SdsSecretConfig{Name: rootsSecret},
-			},
-		}
-	}
-	return &tlsv3.UpstreamTlsContext{Sni: sni, CommonTlsContext: common}
 }

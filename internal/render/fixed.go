@@ -3,6 +3,7 @@ package render
 import (
 	"cmp"
 	"net/http"
+	"strings"
 
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 
@@ -17,23 +18,36 @@ var Unavailable = fixed(http.StatusServiceUnavailable, "this site is unavailable
 
 // Suspended stands in for the sites of a suspended tenant. A status of 0 is the default.
 func Suspended(status int32) *Site {
-	return fixed(uint32(cmp.Or(status, DefaultSuspendedStatus)), "this site is suspended\n")
+	return fixed(cmp.Or(status, DefaultSuspendedStatus), "this site is suspended\n")
 }
 
-func fixed(status uint32, text string) *Site {
-	return &Site{Host: encode(&routev3.VirtualHost{Routes: []*routev3.Route{{
-		Match:                matchPrefix(""),
-		Action:               &routev3.Route_DirectResponse{DirectResponse: &routev3.DirectResponseAction{Status: status, Body: inline([]byte(text))}},
-		ResponseHeadersToAdd: setHeaders(map[string]string{"cache-control": "no-store"}),
-	}}})}
+func fixed(status int32, text string) *Site {
+	return NewSite(&shinglev1.SiteConfig{
+		Routes:          []*shinglev1.Route{{Respond: &shinglev1.FixedResponse{Status: status, Body: text}}},
+		ResponseHeaders: &shinglev1.HeaderChanges{Set: map[string]string{"cache-control": "no-store"}},
+	}, Network{})
 }
 
 // DomainRedirect stands in for the site of a domain that only redirects.
 func DomainRedirect(r *shinglev1.DomainRedirect) *Site {
-	return &Site{Host: encode(&routev3.VirtualHost{Routes: []*routev3.Route{{
-		Match: matchPrefix(""),
-		Action: &routev3.Route_Redirect{Redirect: &routev3.RedirectAction{
-			HostRedirect: r.GetHostname(), ResponseCode: routev3.RedirectAction_PERMANENT_REDIRECT,
-		}},
-	}}})}
+	return NewSite(&shinglev1.SiteConfig{
+		Routes: []*shinglev1.Route{{Redirect: &shinglev1.Redirect{Hostname: r.GetHostname(), Status: r.GetStatus()}}},
+		Hsts:   r.GetHsts(),
+	}, Network{})
+}
+
+// respond sends the body as bytes, in which Envoy expands nothing.
+func respond(r *shinglev1.FixedResponse) *routev3.Route {
+	action := &routev3.DirectResponseAction{Status: uint32(cmp.Or(r.GetStatus(), http.StatusOK))}
+	route := &routev3.Route{Action: &routev3.Route_DirectResponse{DirectResponse: action}}
+	if r.GetBody() != "" {
+		action.Body = inline([]byte(r.GetBody()))
+	}
+	if r.GetBody() != "" || r.GetContentType() != "" {
+		route.ResponseHeadersToAdd = setHeaders(map[string]string{"content-type": cmp.Or(strings.TrimSpace(r.GetContentType()), "text/plain; charset=utf-8")})
+	}
+	if r.GetStatus() == http.StatusCreated {
+		route.ResponseHeadersToRemove = []string{"location"} // Envoy would make one up
+	}
+	return route
 }

@@ -1,23 +1,16 @@
 package render
 
 import (
-	"maps"
 	"net/http"
 	"net/netip"
 	"slices"
-	"strings"
 	"time"
 
-	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
-	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/siteconfig"
 )
-
-// requestIdleTimeout ends a request or WebSocket on which nothing moves. There is no
-// limit on the whole, which would cut off downloads and event streams.
-const requestIdleTimeout = 5 * time.Minute
 
 // A Site is what Envoy needs to serve any of a site's hostnames. It is immutable.
 type Site struct {
@@ -29,7 +22,7 @@ type Site struct {
 }
 
 // MaxLinger is the longest that any site's clusters linger.
-const MaxLinger = 30 * time.Second
+const MaxLinger = 10 * time.Minute
 
 // A Network is where a site's origins are.
 type Network struct {
@@ -43,38 +36,49 @@ type Network struct {
 
 // NewSite renders a valid site.
 func NewSite(config *shinglev1.SiteConfig, network Network) *Site {
-	b := siteBuilder{config: config, network: network, clusters: make(map[string]string)}
+	b := siteBuilder{config: config, network: network, clusters: make(map[string]string), site: Site{Linger: minLinger}}
 	host := &routev3.VirtualHost{
 		Routes:                  b.routes(),
-		ResponseHeadersToAdd:    setHeaders(config.GetResponseHeaders().GetSet()),
+		RequestHeadersToAdd:     addHeaders(config.GetRequestHeaders()),
+		RequestHeadersToRemove:  config.GetRequestHeaders().GetRemove(),
+		ResponseHeadersToAdd:    append(addHeaders(config.GetResponseHeaders()), hsts(config.GetHsts())...),
 		ResponseHeadersToRemove: config.GetResponseHeaders().GetRemove(),
+		TypedPerFilterConfig:    compression(config.GetCompression()),
 	}
-	return &Site{Host: encode(host), Clusters: b.used, Linger: MaxLinger}
+	if raw := valid(siteconfig.RawHost(config)); raw != nil {
+		host, b.site.Linger = overlaid(host, raw), MaxLinger
+	}
+	b.site.Host = encode(host)
+	return &b.site
 }
 
 type siteBuilder struct {
 	config   *shinglev1.SiteConfig
 	network  Network
 	clusters map[string]string // by origin
-	used     []Cluster
+	site     Site
 }
 
 // routes always ends in one that takes everything. Envoy would otherwise take an
 // unmatched path for a missing host, and ask for it.
-func (b *siteBuilder) routes() []*routev3.Route {
+func (b *siteBuilder) routes() (routes []*routev3.Route) {
 	given := b.config.GetRoutes()
 	if len(given) == 0 {
 		for only := range b.config.GetOrigins() {
 			given = []*shinglev1.Route{{Origin: only}}
 		}
 	}
-	var routes []*routev3.Route
 	for _, r := range given {
-		prefix := r.GetMatch().GetPrefix()
-		routes = append(routes, &routev3.Route{Match: matchPrefix(prefix), Action: &routev3.Route_Route{Route: b.forward(r)}})
-		if prefix == "" || prefix == "/" {
-			return routes
+		raw := valid(siteconfig.RawRoute(r))
+		for _, route := range b.route(r) {
+			if raw != nil {
+				route, b.site.Linger = overlaid(route, raw), MaxLinger
+			}
+			routes = append(routes, route)
 		}
+	}
+	if len(routes) > 0 && takesEverything(routes[len(routes)-1].GetMatch()) {
+		return routes
 	}
 	return append(routes, &routev3.Route{
 		Match:  matchPrefix(""),
@@ -82,31 +86,29 @@ func (b *siteBuilder) routes() []*routev3.Route {
 	})
 }
 
-func matchPrefix(prefix string) *routev3.RouteMatch {
-	if prefix == "/" {
-		prefix = "" // so that the two render alike
+// route returns Envoy's routes for one of a site's. Only a sticky one has several.
+func (b *siteBuilder) route(r *shinglev1.Route) []*routev3.Route {
+	switch {
+	case r.GetRedirect() != nil:
+		return []*routev3.Route{complete(redirect(r.GetRedirect(), r.GetMatch()), r)}
+	case r.GetRespond() != nil:
+		return []*routev3.Route{complete(respond(r.GetRespond()), r)}
+	case r.GetSticky() != nil:
+		return b.sticky(r)
+	case len(r.GetSplit()) > 0:
+		return []*routev3.Route{b.split(r)}
 	}
-	return &routev3.RouteMatch{PathSpecifier: &routev3.RouteMatch_Prefix{Prefix: prefix}}
+	return []*routev3.Route{b.toOrigin(r, r.GetOrigin())}
 }
 
-func (b *siteBuilder) forward(r *shinglev1.Route) *routev3.RouteAction {
-	action := &routev3.RouteAction{Timeout: duration(0), IdleTimeout: duration(requestIdleTimeout)}
-	if len(r.GetSplit()) == 0 {
-		action.ClusterSpecifier = &routev3.RouteAction_Cluster{Cluster: b.cluster(r.GetOrigin())}
-		return action
-	}
-	weights := make(map[string]uint32) // two origins may be one cluster
-	for _, share := range r.GetSplit() {
-		if share.GetWeight() > 0 {
-			weights[b.cluster(share.GetOrigin())] += uint32(share.GetWeight())
-		}
-	}
-	split := new(routev3.WeightedCluster)
-	for _, name := range slices.Sorted(maps.Keys(weights)) {
-		split.Clusters = append(split.Clusters, &routev3.WeightedCluster_ClusterWeight{Name: name, Weight: wrapperspb.UInt32(weights[name])})
-	}
-	action.ClusterSpecifier = &routev3.RouteAction_WeightedClusters{WeightedClusters: split}
-	return action
+// complete gives an action the match and the header changes of r.
+func complete(route *routev3.Route, r *shinglev1.Route) *routev3.Route {
+	route.Match = match(r.GetMatch())
+	route.RequestHeadersToAdd = addHeaders(r.GetRequestHeaders())
+	route.RequestHeadersToRemove = r.GetRequestHeaders().GetRemove()
+	route.ResponseHeadersToAdd = append(route.ResponseHeadersToAdd, addHeaders(r.GetResponseHeaders())...)
+	route.ResponseHeadersToRemove = append(route.ResponseHeadersToRemove, r.GetResponseHeaders().GetRemove()...)
+	return route
 }
 
 // cluster returns the name of an origin's cluster, and notes that the site uses it.
@@ -114,35 +116,10 @@ func (b *siteBuilder) cluster(origin string) string {
 	if name, ok := b.clusters[origin]; ok {
 		return name
 	}
-	c := newCluster(b.config.GetOrigins()[origin], b.network)
+	c := newCluster(b.config.GetOrigins()[origin], b.network, shortestTimeout(b.config))
 	b.clusters[origin] = c.Name
-	if !slices.ContainsFunc(b.used, func(other Cluster) bool { return other.Name == c.Name }) {
-		b.used = append(b.used, c)
+	if !slices.ContainsFunc(b.site.Clusters, func(other Cluster) bool { return other.Name == c.Name }) {
+		b.site.Clusters = append(b.site.Clusters, c)
 	}
 	return c.Name
-}
-
-// literal keeps a header's value text. To Envoy it is a format string, in which %...%
-// reads Envoy's insides, and doubling each % is not enough: Envoy first rewrites three
-// obsolete commands by regular expression, escaped or not, and decodes JSON within
-// them, so that \u0025 would come out as a live %. Those are broken up by a command
-// that expands to nothing.
-var literal = strings.NewReplacer(
-	"%", "%%",
-	"_METADATA(", "_METADATA"+nothing+"(",
-	"PER_REQUEST_STATE(", "PER_REQUEST_STATE"+nothing+"(",
-)
-
-const nothing = "%FILTER_STATE(shingle.unset:PLAIN)%"
-
-func setHeaders(headers map[string]string) []*corev3.HeaderValueOption {
-	var options []*corev3.HeaderValueOption
-	for _, name := range slices.Sorted(maps.Keys(headers)) {
-		options = append(options, &corev3.HeaderValueOption{
-			Header:         &corev3.HeaderValue{Key: name, Value: literal.Replace(headers[name])},
-			AppendAction:   corev3.HeaderValueOption_OVERWRITE_IF_EXISTS_OR_ADD,
-			KeepEmptyValue: true,
-		})
-	}
-	return options
 }

@@ -38,7 +38,7 @@ func TestHost(t *testing.T) {
 	site := NewSite(fullSite(), Network{})
 	host := decode[*routev3.VirtualHost](t, site.Host, "t3/shop.test")
 	origins := make(map[string]string)
-	for i, name := range []string{"stable", "canary", "plain"} {
+	for i, name := range []string{"canary", "stable", "plain"} {
 		origins[site.Clusters[i].Name] = name
 	}
 
@@ -62,7 +62,7 @@ func TestHost(t *testing.T) {
 	}
 	want := []string{
 		"shop.test",
-		"/api* [canary=10 stable=90]", "/static* [plain]", "* [404]",
+		"/api* [canary=10 stable=30 stable=60]", "/static* [plain]", "* [404]",
 		"x-a: 100%%", "x-b: %%UPSTREAM_HOST%%", "x-c: ",
 	}
 	if !slices.Equal(got, want) {
@@ -91,13 +91,13 @@ func TestOriginsShareAClusterOnlyIfEverySettingMatches(t *testing.T) {
 	}
 	names := make(map[string]bool)
 	for _, group := range groups {
-		name := newCluster(group[0], Network{}).Name
+		name := newCluster(group[0], Network{}, 0).Name
 		if names[name] {
 			t.Errorf("%v shares a cluster with an origin unlike it", group[0])
 		}
 		names[name] = true
 		for _, o := range group {
-			if got := newCluster(o, Network{}).Name; got != name {
+			if got := newCluster(o, Network{}, 0).Name; got != name {
 				t.Errorf("%v has another cluster than %v", o, group[0])
 			}
 		}

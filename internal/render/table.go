@@ -14,7 +14,8 @@ import (
 )
 
 // Table is the content of every route table: nothing, until VHDS fills it.
-var Table = encode(&routev3.RouteConfiguration{Vhds: &routev3.Vhds{ConfigSource: ads()}})
+// A route's header changes are made after its host's.
+var Table = encode(&routev3.RouteConfiguration{Vhds: &routev3.Vhds{ConfigSource: ads()}, MostSpecificHeaderMutationsWins: true})
 
 // TableName returns the name of table i, and of its filter chain.
 func TableName(i int) string { return "t" + strconv.Itoa(i) }

@@ -1,22 +1,25 @@
 package siteconfig
 
 import (
-	"cmp"
+	"net/http"
+	"regexp"
 	"slices"
-	"strings"
+	"time"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 )
 
 const (
 	maxRoutes = 64
-	maxPrefix = 1024
 	// maxWeight keeps the sum of a split within the 32 bits that Envoy gives it.
 	maxWeight = 1_000_000
+	// maxBody is the most that Envoy takes for a fixed response.
+	maxBody = 4 << 10
 )
 
-func (r *report) routes(routes []*shinglev1.Route, origins map[string]*shinglev1.Origin) {
-	if len(routes) == 0 && len(origins) > 1 {
+func (r *report) routes(c *shinglev1.SiteConfig) {
+	routes := c.GetRoutes()
+	if len(routes) == 0 && len(c.GetOrigins()) > 1 {
 		r.add("routes", "is empty; a site with several origins needs routes to choose between them")
 	}
 	if !r.fits("routes", len(routes), maxRoutes) {
@@ -24,42 +27,69 @@ func (r *report) routes(routes []*shinglev1.Route, origins map[string]*shinglev1
 	}
 	for i, route := range routes {
 		field := atIndex("routes", i)
-		covers := func(earlier *shinglev1.Route) bool { return strings.HasPrefix(prefix(route), prefix(earlier)) }
-		if r.prefix(field+".match.prefix", prefix(route)) {
-			if j := slices.IndexFunc(routes[:i], covers); j >= 0 {
+		if r.match(field+".match", route.GetMatch()) {
+			if j := slices.IndexFunc(routes[:i], func(earlier *shinglev1.Route) bool { return hides(earlier, route) }); j >= 0 {
 				r.add(field, "can never match, as routes[%d] takes all of its requests; put the narrower route first", j)
 			}
 		}
-		switch hasOrigin, hasSplit := route.GetOrigin() != "", len(route.GetSplit()) > 0; {
-		case hasOrigin == hasSplit:
-			r.add(field, "must set exactly one of origin and split")
-		case hasOrigin:
-			r.reference(field+".origin", route.GetOrigin(), origins)
-		default:
-			r.split(field+".split", route.GetSplit(), origins)
+		r.action(field, route, c.GetOrigins())
+		r.responseHeaders(field+".response_headers", route.GetResponseHeaders(), c)
+		r.sticky(field+".sticky", c, i)
+		if _, err := RawRoute(route); err != nil {
+			r.add(field+".envoy", "%v", err)
 		}
 	}
 }
 
-// prefix returns what the paths that a route takes start with.
-func prefix(route *shinglev1.Route) string { return cmp.Or(route.GetMatch().GetPrefix(), "/") }
-
-func (r *report) prefix(field, prefix string) (ok bool) {
+func (r *report) action(field string, route *shinglev1.Route, origins map[string]*shinglev1.Origin) {
 	switch {
-	case !strings.HasPrefix(prefix, "/"):
-		r.add(field, `must start with "/"`)
-	case len(prefix) > maxPrefix:
-		r.add(field, "is %d bytes long; the limit is %d", len(prefix), maxPrefix)
-	case strings.ContainsAny(prefix, "?#"):
-		r.add(field, `must not hold "?" or "#"; a route matches on the path alone`)
-	case strings.HasSuffix(prefix, "*"):
-		r.add(field, `must not end in "*"; a prefix is literal and needs none, as it matches every path that starts with it`)
-	case strings.ContainsFunc(prefix, func(c rune) bool { return c <= ' ' || c > '~' }):
-		r.add(field, "may hold only printable ASCII with no spaces; percent-encode the rest, as a request does")
+	case howMany(route.GetOrigin() != "", len(route.GetSplit()) > 0, route.GetRedirect() != nil, route.GetRespond() != nil) != 1:
+		r.add(field, "must set exactly one of origin, split, redirect and respond")
+	case route.GetOrigin() != "":
+		r.reference(field+".origin", route.GetOrigin(), origins)
+		r.forward(field, route)
+	case len(route.GetSplit()) > 0:
+		r.split(field+".split", route.GetSplit(), origins)
+		r.forward(field, route)
+	case route.GetRewrite() != nil, route.GetRequestHeaders() != nil, route.GetTimeout() != nil, route.GetIdleTimeout() != nil, route.GetRetry() != nil:
+		r.add(field, "goes to no origin, so it can have no rewrite, request_headers, timeout, idle_timeout or retry")
+	case route.GetRedirect() != nil:
+		r.redirect(field+".redirect", route.GetRedirect(), route.GetMatch())
 	default:
-		return true
+		r.respond(field+".respond", route.GetRespond())
 	}
-	return false
+}
+
+var authority = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,253}(:[0-9]{1,5})?$`)
+
+func (r *report) forward(field string, route *shinglev1.Route) {
+	r.newPath(field+".rewrite", route.GetRewrite(), route.GetMatch())
+	switch host := route.GetRewrite().GetHost(); {
+	case host == "":
+	case route.GetRewrite().GetHostFromUrl():
+		r.add(field+".rewrite", "sets both host and host_from_url; keep one")
+	case !authority.MatchString(host):
+		r.add(field+".rewrite.host", `must be an ASCII hostname with any port, such as "app.example.net:8080"`)
+	}
+	r.headers(field+".request_headers", route.GetRequestHeaders())
+	r.duration(field+".timeout", route.GetTimeout(), time.Millisecond, maxTimeout)
+	r.duration(field+".idle_timeout", route.GetIdleTimeout(), time.Millisecond, maxTimeout)
+	r.retry(field+".retry", route)
+}
+
+func (r *report) respond(field string, response *shinglev1.FixedResponse) {
+	switch status := response.GetStatus(); {
+	case status/100 == 3:
+		r.add(field+".status", "is %d; use redirect for that", status)
+	case status != 0 && (status < 200 || status > 599):
+		r.add(field+".status", "is %d; it must be from 200 to 599", status)
+	case response.GetBody() != "" && (status == http.StatusNoContent || status == http.StatusResetContent):
+		r.add(field+".body", "cannot be sent with status %d; remove it", status)
+	}
+	if size := len(response.GetBody()); size > maxBody {
+		r.add(field+".body", "is %d bytes long; the limit is %d, so serve it from an origin", size, maxBody)
+	}
+	r.line(field+".content_type", response.GetContentType(), maxHeaderName)
 }
 
 func (r *report) split(field string, split []*shinglev1.WeightedOrigin, origins map[string]*shinglev1.Origin) {

@@ -26,12 +26,24 @@ type Violation struct {
 }
 
 // Validate returns all that is wrong with c, in a stable order, and normalises c
-// in place. The entries of a list that is over its limit are not looked at.
+// in place. The entries of a list that is over its limit are not looked at, and the
+// totals of a site only once all else is right.
 func Validate(c *shinglev1.SiteConfig, policy origin.Policy) []Violation {
 	var r report
+	if len(c.GetOrigins()) == 0 && len(c.GetRoutes()) == 0 {
+		r.add("origins", "is empty; a site needs at least one origin, or routes that redirect or respond")
+	}
 	r.origins(c.GetOrigins(), policy)
-	r.routes(c.GetRoutes(), c.GetOrigins())
-	r.headers("response_headers", c.GetResponseHeaders())
+	r.headers("request_headers", c.GetRequestHeaders())
+	r.responseHeaders("response_headers", c.GetResponseHeaders(), c)
+	r.routes(c)
+	r.hsts("hsts", c.GetHsts())
+	if _, err := RawHost(c); err != nil {
+		r.add("envoy", "%v", err)
+	}
+	if len(r) == 0 {
+		r.cost(c)
+	}
 	if size := proto.Size(c); size > maxEncoded {
 		r.add("", "is %d bytes when encoded; the limit is %d", size, maxEncoded)
 	}
@@ -55,10 +67,28 @@ func (r *report) fits(field string, n, limit int) bool {
 func atIndex(field string, i int) string { return fmt.Sprintf("%s[%d]", field, i) }
 func atKey(field, key string) string     { return fmt.Sprintf("%s[%.*q]", field, maxHeaderName, key) }
 
+// howMany counts those of some alternatives that are set.
+func howMany(set ...bool) (n int) {
+	for _, is := range set {
+		if is {
+			n++
+		}
+	}
+	return n
+}
+
 // duration reports whether d is unset or within its bounds.
 func (r *report) duration(field string, d *durationpb.Duration, least, most time.Duration) (ok bool) {
 	if ok = d == nil || d.IsValid() && least <= d.AsDuration() && d.AsDuration() <= most; !ok {
 		r.add(field, "must be from %s to %s", span.Format(least), span.Format(most))
 	}
 	return ok
+}
+
+// DurationOr returns d, or fallback if d is unset.
+func DurationOr(d *durationpb.Duration, fallback time.Duration) time.Duration {
+	if d == nil {
+		return fallback
+	}
+	return d.AsDuration()
 }

@@ -90,8 +90,8 @@ func TestRefuses(t *testing.T) {
 
 		{two, "routes", "needs routes"},
 		{one + repeat(65, `routes {origin: "%d"}`), "routes", "the limit is 64"},
-		{one + `routes {}`, "routes[0]", "exactly one of origin and split"},
-		{one + `routes {origin: "a" split {origin: "a" weight: 1}}`, "routes[0]", "exactly one of origin and split"},
+		{one + `routes {}`, "routes[0]", "exactly one of origin, split"},
+		{one + `routes {origin: "a" split {origin: "a" weight: 1}}`, "routes[0]", "exactly one of origin, split"},
 		{one + `routes {origin: "b"}`, "routes[0].origin", `no origin "b"`},
 		{one + prefixed("api"), "routes[0].match.prefix", `start with "/"`},
 		{one + prefixed("/"+strings.Repeat("p", 1024)), "routes[0].match.prefix", "the limit is 1024"},
@@ -124,7 +124,7 @@ func TestRefuses(t *testing.T) {
 		{one + "response_headers {" + repeat(33, `remove: "h%d" `) + "}", "response_headers.remove", "the limit is 32"},
 		{one + `response_headers {remove: "Date"}`, "response_headers.remove[0]", "cannot be removed"},
 		{headers(33, 1), "response_headers.set", "the limit is 32"},
-		{headers(32, 4096), "", "the limit is 131072"},
+		{headers(8, 4096), "", "the limit is 32768"},
 	} {
 		got := siteconfig.Validate(parse(t, tt.text), origin.Policy{})
 		if len(got) != 1 || got[0].Field != tt.field || !strings.Contains(got[0].Description, tt.cause) {

@@ -2,10 +2,15 @@ package sitefile
 
 import (
 	"encoding/json"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/shingle-proxy/shingle/internal/span"
 )
 
 // decodeMessage sets the fields of m that e gives a value.
@@ -118,17 +123,25 @@ func (e element) decodeWellKnown(m protoreflect.Message) error {
 	if desc.ParentFile().Path() == "google/protobuf/wrappers.proto" {
 		return e.decodeField(m, desc.Fields().ByName("value"))
 	}
+	if into, isDuration := m.Interface().(*durationpb.Duration); isDuration {
+		d, ok := span.Parse(strings.TrimSpace(e.node.Value))
+		if !ok {
+			return e.expected(`a time with its unit, such as 250ms, 30s, 5m, 1h or 365d,`)
+		}
+		proto.Merge(into, durationpb.New(d))
+		return nil
+	}
+	if desc.Name() == "Struct" && e.node.Kind != yaml.MappingNode {
+		return e.expected(`a mapping of "key: value"`)
+	}
 	text, err := asJSON(e.node)
 	if err == nil {
 		err = protojson.Unmarshal(text, m.Interface())
 	}
-	switch {
-	case err == nil:
-		return nil
-	case desc.Name() == "Duration":
-		return e.expected(`seconds such as "30s" or "0.25s"`)
+	if err != nil {
+		return e.errorf("not a valid %s: %v", desc.Name(), err)
 	}
-	return e.errorf("not a valid %s: %v", desc.Name(), err)
+	return nil
 }
 
 // asJSON converts a node whose shape no descriptor tells.

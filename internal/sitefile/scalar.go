@@ -62,7 +62,9 @@ func parseEnum(enum protoreflect.EnumDescriptor, word string) (v protoreflect.Va
 		if strings.EqualFold(word, string(value.Name())) {
 			v = protoreflect.ValueOfEnum(value.Number())
 		}
-		names = append(names, string(value.Name()))
+		if value.Number() != 0 { // which stands for unset
+			names = append(names, strings.ToLower(string(value.Name())))
+		}
 	}
 	return v, "one of " + strings.Join(names, ", "), v.IsValid()
 }

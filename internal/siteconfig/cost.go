@@ -1,0 +1,57 @@
+package siteconfig
+
+import (
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+)
+
+// Envoy builds every host of a table anew whenever one of them loads, so what a site
+// holds is paid for by its neighbours' first visitors.
+const (
+	maxRegexes    = 16
+	maxRules      = 128 // conditions and header changes
+	maxRouteBytes = 32 << 10
+)
+
+// cost checks a site's totals. To Envoy, a sticky split is a route for each origin
+// and one more.
+func (r *report) cost(c *shinglev1.SiteConfig) {
+	routes, regexes := 0, 0
+	rules := changes(c.GetRequestHeaders()) + changes(c.GetResponseHeaders())
+	bytes := proto.Size(c.GetRequestHeaders()) + proto.Size(c.GetResponseHeaders()) + proto.Size(c.GetEnvoy())
+	for _, route := range c.GetRoutes() {
+		copies, m := 1, route.GetMatch()
+		if route.GetSticky() != nil {
+			copies += len(Shares(route))
+		}
+		conditions := slices.Concat(m.GetHeaders(), m.GetQuery())
+		routes += copies
+		regexes += copies * howMany(m.GetRegex() != "")
+		for _, v := range conditions {
+			regexes += copies * howMany(v.GetRegex() != "")
+		}
+		rules += copies * (len(conditions) + changes(route.GetRequestHeaders()) + changes(route.GetResponseHeaders()))
+		bytes += copies * proto.Size(route)
+	}
+
+	note := ""
+	if routes > len(c.GetRoutes()) {
+		note = ", and a sticky split counts once more for each origin"
+	}
+	total := func(n, limit int, of string) {
+		if n > limit {
+			r.add("", "has %d %s; the limit is %d%s", n, of, limit, note)
+		}
+	}
+	total(routes, maxRoutes, "routes")
+	total(regexes, maxRegexes, "regular expressions")
+	total(rules, maxRules, "header changes and conditions on headers and queries")
+	total(bytes, maxRouteBytes, "bytes of routes, headers and Envoy fields")
+}
+
+func changes(h *shinglev1.HeaderChanges) int {
+	return len(h.GetSet()) + len(h.GetAdd()) + len(h.GetRemove())
+}
