@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"sync/atomic"
 	"testing"
 
@@ -17,11 +18,14 @@ import (
 )
 
 // An origin answers with its label, and tells in headers what it was sent. At /ws it
-// echoes a WebSocket.
+// echoes a WebSocket. It speaks HTTP/1.1 and HTTP/2, and does what a request's header
+// Do-LABEL says: "hang", "hang up" or a status.
 type origin struct {
 	*httptest.Server
 	label    string
 	requests atomic.Int64
+	// draining has each response close its connection.
+	draining atomic.Bool
 	// began receives, if it can, when a request arrives and before its body is read.
 	began chan struct{}
 }
@@ -31,10 +35,14 @@ func newOrigin(t *testing.T, label string, certificates ...certstest.Pair) *orig
 	o := &origin{label: label, began: make(chan struct{}, 1)}
 	o.Server = httptest.NewUnstartedServer(o)
 	o.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
+	o.Config.Protocols = new(http.Protocols)
+	o.Config.Protocols.SetHTTP1(true)
+	o.Config.Protocols.SetHTTP2(true)
+	o.Config.Protocols.SetUnencryptedHTTP2(true)
 	if len(certificates) == 0 {
 		o.Start()
 	} else {
-		o.TLS = new(tls.Config)
+		o.TLS = &tls.Config{NextProtos: []string{http2, http1}}
 		for _, pair := range certificates {
 			o.TLS.Certificates = append(o.TLS.Certificates, must(tls.X509KeyPair([]byte(pair.ChainPEM), []byte(pair.KeyPEM)))(t))
 		}
@@ -46,6 +54,9 @@ func newOrigin(t *testing.T, label string, certificates ...certstest.Pair) *orig
 
 func (o *origin) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	o.requests.Add(1)
+	if o.draining.Load() {
+		w.Header().Set("Connection", "close")
+	}
 	select {
 	case o.began <- struct{}{}:
 	default:
@@ -63,6 +74,23 @@ func (o *origin) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
+	switch task := r.Header.Get("Do-" + o.label); task {
+	case "":
+	case "hang":
+		<-r.Context().Done()
+		return
+	case "hang up":
+		panic(http.ErrAbortHandler)
+	default:
+		status, _ := strconv.Atoi(task)
+		w.WriteHeader(status)
+		return
+	}
+	for name, values := range r.Header {
+		w.Header()["Got-"+name] = values
+	}
+	w.Header().Set("Saw-Target", r.RequestURI)
+	w.Header().Set("Saw-Version", r.Proto)
 	w.Header().Set("Saw-Body", fmt.Sprintf("%x", body.Sum(nil)))
 	w.Header().Set("Saw-Host", r.Host)
 	w.Header().Set("Saw-Proto", r.Header.Get("X-Forwarded-Proto"))

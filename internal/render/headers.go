@@ -24,7 +24,9 @@ var literal = strings.NewReplacer(
 	"PER_REQUEST_STATE(", "PER_REQUEST_STATE"+nothing+"(",
 )
 
-const nothing = "%FILTER_STATE(shingle.unset:PLAIN)%"
+// nothing is short, so that the longest value that a site may have stays within
+// Envoy's 16 KiB.
+const nothing = "%FILTER_STATE(unset:PLAIN)%"
 
 // formatHeader sets a header to what a format string gives.
 func formatHeader(name, format string) *corev3.HeaderValueOption {

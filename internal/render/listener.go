@@ -47,6 +47,7 @@ func httpsListener(s Settings) *listenerv3.Listener {
 	listener := publicListener(s, HTTPSListener, s.HTTPS)
 	listener.ListenerFilters = append(listener.ListenerFilters, listenerFilter("envoy.filters.listener.tls_inspector", new(inspectorv3.TlsInspector)))
 	listener.FilterChainMatcher = chainMatcher(s.Tables)
+	listener.Metadata = publicPort(s.PublicHTTPSPort)
 
 	manager := publicManager(s, "https", httpsFilters(s)...)
 	manager.LocalReplyConfig = guardReplies()

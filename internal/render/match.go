@@ -52,7 +52,13 @@ func headerCondition(v *shinglev1.ValueMatch) *routev3.HeaderMatcher {
 	if text == nil {
 		return &routev3.HeaderMatcher{Name: name, HeaderMatchSpecifier: &routev3.HeaderMatcher_PresentMatch{PresentMatch: v.GetPresent()}}
 	}
-	text.IgnoreCase = name == ":authority" // which is as the visitor spelled it
+	switch regex := text.GetSafeRegex(); {
+	case name != ":authority": // which alone ignores case, being as the visitor spelled it
+	case regex != nil:
+		regex.Regex = "(?i)" + regex.GetRegex() // Envoy rejects ignore_case with a regex
+	default:
+		text.IgnoreCase = true
+	}
 	condition := matchHeader(name, text)
 	// Without the second, a missing header fails the condition and its reverse too.
 	condition.InvertMatch, condition.TreatMissingHeaderAsEmpty = v.GetNegate(), v.GetNegate()

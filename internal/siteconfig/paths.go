@@ -2,6 +2,7 @@ package siteconfig
 
 import (
 	"cmp"
+	"regexp"
 	"strings"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
@@ -42,12 +43,16 @@ type PathChange interface {
 	GetPrefix() string
 }
 
+var badEscape = regexp.MustCompile(`%[[:xdigit:]]?([^[:xdigit:]]|$)`)
+
 func (r *report) newPath(field string, to PathChange, match *shinglev1.RouteMatch) {
 	path, prefix := to.GetPath(), to.GetPrefix()
 	matched, isPrefix := matchedPrefix(match)
 	switch {
 	case path != "" && prefix != "":
 		r.add(field, "sets both path and prefix; keep one")
+	case badEscape.MatchString(path + prefix):
+		r.add(field, `has a "%%" without two hex digits, which servers refuse; write it as "%%25"`)
 	case path != "":
 		r.path(field+".path", path)
 	case prefix == "", !r.path(field+".prefix", prefix):
