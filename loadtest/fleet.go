@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	tenantName = "tenants/platform"
+	tenantID   = "platform"
+	tenantName = "tenants/" + tenantID
 	siteName   = tenantName + "/sites/web"
 	// writers is how many batches are on their way at once.
 	writers = 3
@@ -39,7 +40,7 @@ func storeFleet(ctx context.Context, api *harness.API, originURL string, n int) 
 	if err != nil {
 		return nil, err
 	}
-	if _, err := api.CreateTenant(ctx, &shinglev1.CreateTenantRequest{TenantId: "platform"}); err != nil {
+	if _, err := api.CreateTenant(ctx, &shinglev1.CreateTenantRequest{TenantId: tenantID}); err != nil {
 		return nil, err
 	}
 	_, err = api.CreateSite(ctx, &shinglev1.CreateSiteRequest{Parent: tenantName, SiteId: "web", Site: &shinglev1.Site{Config: siteConfig(originURL)}})

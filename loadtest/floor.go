@@ -82,10 +82,11 @@ func serveFloor(ctx context.Context, path string, stdout io.Writer) error {
 		site:    render.NewSite(siteConfig("http://"+c.Origin.String()), render.Network{Addresses: map[string][]netip.Addr{c.Origin.Addr().String(): {c.Origin.Addr()}}}),
 		answers: make(map[string][]*discoveryv3.DeltaDiscoveryResponse),
 	}
+	routes := f.site.For(render.NewLabel(tenantID, nil))
 	for _, d := range c.Domains {
 		host := render.TableName(render.Settings{Tables: c.Tables}.TableOf(d.Name)) + "/" + d.Name
 		f.answers[d.Name] = []*discoveryv3.DeltaDiscoveryResponse{
-			response(render.HostType, map[string]*render.Resource{host: f.site.Host}),
+			response(render.HostType, map[string]*render.Resource{host: routes}),
 			response(render.SecretType, map[string]*render.Resource{d.Name: render.Secret(d.Bundle)}),
 		}
 	}
@@ -147,7 +148,7 @@ func (f *floor) DeltaAggregatedResources(rpc discoveryv3.AggregatedDiscoveryServ
 func (f *floor) frame(settings render.Settings) map[string]*discoveryv3.DeltaDiscoveryResponse {
 	tables, opening := make(map[string]*render.Resource), response(render.HostType, nil)
 	for i := range settings.Tables {
-		tables[render.TableName(i)] = render.Table
+		tables[render.TableName(i)] = render.Table(0)
 		opening.RemovedResources = append(opening.RemovedResources, render.TableName(i)+"/-")
 	}
 	cluster := f.site.Clusters[0]

@@ -58,8 +58,8 @@ func (s *Stream) receiveTables(req *Request, _ bool, held holdings) {
 			s.outbox.add(delivery{step: sendTables, name: name})
 			continue
 		}
-		if !held.has(name, render.Table) {
-			s.outbox.add(delivery{step: sendTables, name: name, body: render.Table})
+		if !held.has(name, render.Table(0)) {
+			s.outbox.add(delivery{step: sendTables, name: name, body: render.Table(0)})
 		}
 		s.tables[i] = table{exists: true}
 	}

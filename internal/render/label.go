@@ -47,5 +47,5 @@ func (s *Site) For(l *Label) *Resource {
 	var both [16]byte
 	binary.BigEndian.PutUint64(both[:8], uint64(s.Host.Hash))
 	binary.BigEndian.PutUint64(both[8:], uint64(l.fields.Hash))
-	return &Resource{Hash: hashOf(both[:]), typeURL: HostType, body: s.Host.body, tail: l.fields.body}
+	return &Resource{Hash: hashOf(both[:]), Cost: s.Host.Cost + l.fields.Cost - hostCost, typeURL: HostType, body: s.Host.body, tail: l.fields.body}
 }

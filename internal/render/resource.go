@@ -35,7 +35,9 @@ type Hash uint64
 // and one serves every stream and every name that has this content: all the hosts
 // of a site, or all the names that use a certificate, however they are spelled.
 type Resource struct {
-	Hash    Hash
+	Hash Hash
+	// Cost is about how many bytes Envoy spends on each copy of a host, secret or cluster.
+	Cost    int64
 	typeURL string
 	body    []byte
 	tail    []byte // more fields, which are a domain's own
@@ -43,7 +45,7 @@ type Resource struct {
 
 func encode(m proto.Message) *Resource {
 	packed := pack(m)
-	return &Resource{Hash: hashOf(packed.GetValue()), typeURL: packed.GetTypeUrl(), body: packed.GetValue()}
+	return &Resource{Hash: hashOf(packed.GetValue()), Cost: cost(m, len(packed.GetValue())), typeURL: packed.GetTypeUrl(), body: packed.GetValue()}
 }
 
 func hashOf(content []byte) Hash {

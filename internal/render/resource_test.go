@@ -69,7 +69,7 @@ func decode[M named](t *testing.T, r *Resource, name string) M {
 func everyResource() map[string]*Resource {
 	site := NewSite(fullSite(), Network{Addresses: map[string][]netip.Addr{"app.test": {netip.MustParseAddr("192.0.2.1"), netip.MustParseAddr("2001:db8::1")}}})
 	resources := Listeners(settings)
-	resources["t0"], resources["t0/shop.test"], resources["shop.test"] = Table, site.Host, Secret(bundle)
+	resources["t0"], resources["t0/shop.test"], resources["shop.test"] = Table(0), site.Host, Secret(bundle)
 	for _, c := range site.Clusters {
 		resources[c.Name] = c.Resource
 	}

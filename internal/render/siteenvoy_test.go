@@ -56,7 +56,7 @@ func newJudge(t *testing.T, changes ...func(*bootstrapv3.Bootstrap)) *judge {
 	s.HTTPS, s.Tables = anyPort, 1
 	must(t, j.send(ClusterType, nil))
 	must(t, j.send(ListenerType, map[string]*Resource{HTTPSListener: Listeners(s)[HTTPSListener]}))
-	must(t, j.send(TableType, map[string]*Resource{TableName(0): Table}))
+	must(t, j.send(TableType, map[string]*Resource{TableName(0): Table(0)}))
 	return j
 }
 

@@ -3,6 +3,7 @@ package render
 import (
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
 	xdscorev3 "github.com/cncf/xds/go/xds/core/v3"
@@ -13,9 +14,16 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 )
 
-// Table is the content of every route table: nothing, until VHDS fills it.
+// Table returns the content of a route table: nothing, until VHDS fills it.
 // A route's header changes are made after its host's.
-var Table = encode(&routev3.RouteConfiguration{Vhds: &routev3.Vhds{ConfigSource: ads()}, MostSpecificHeaderMutationsWins: true})
+//
+// Envoy asks for a host only once, until the table's VHDS settings change, so each
+// generation has others. They differ in a timeout that Envoy rounds down to none.
+func Table(generation int64) *Resource {
+	source := ads()
+	source.InitialFetchTimeout = duration(time.Duration(generation) % time.Millisecond)
+	return encode(&routev3.RouteConfiguration{Vhds: &routev3.Vhds{ConfigSource: source}, MostSpecificHeaderMutationsWins: true})
+}
 
 // TableName returns the name of table i, and of its filter chain.
 func TableName(i int) string { return "t" + strconv.Itoa(i) }
