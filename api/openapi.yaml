@@ -1344,6 +1344,12 @@ components:
                     type: integer
                     description: How many hostnames it holds or has asked for.
                     format: int32
+                spent_bytes:
+                    type: string
+                    description: About how much memory its hosts, certificates and clusters take.
+                budget_bytes:
+                    type: string
+                    description: How much they may, before some are evicted.
         FixedResponse:
             type: object
             properties:

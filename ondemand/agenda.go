@@ -12,11 +12,11 @@ type appointment struct {
 	index int    // in the heap, counting from 1
 }
 
-func (a *appointment) place() *appointment { return a }
+func (a *appointment) booking() *appointment { return a }
 
 // An agenda keeps items in the order in which they fall due. An item embeds an
 // [appointment], and so is in one agenda at most.
-type agenda[T interface{ place() *appointment }] struct {
+type agenda[T interface{ booking() *appointment }] struct {
 	items []T
 	added uint64
 }
@@ -25,15 +25,17 @@ type agenda[T interface{ place() *appointment }] struct {
 func (a *agenda[T]) set(item T, due time.Time) {
 	a.remove(item)
 	a.added++
-	*item.place() = appointment{due: due, order: a.added}
+	*item.booking() = appointment{due: due, order: a.added}
 	heap.Push(a, item)
 }
 
-// remove does nothing to an item that has no appointment.
-func (a *agenda[T]) remove(item T) {
-	if index := item.place().index; index > 0 {
+// remove reports whether the item had an appointment.
+func (a *agenda[T]) remove(item T) bool {
+	index := item.booking().index
+	if index > 0 {
 		heap.Remove(a, index-1)
 	}
+	return index > 0
 }
 
 func (a *agenda[T]) first() (item T, ok bool) {
@@ -48,24 +50,24 @@ func (a *agenda[T]) first() (item T, ok bool) {
 func (a *agenda[T]) Len() int { return len(a.items) }
 
 func (a *agenda[T]) Less(i, j int) bool {
-	p, q := a.items[i].place(), a.items[j].place()
+	p, q := a.items[i].booking(), a.items[j].booking()
 	return p.due.Before(q.due) || p.due.Equal(q.due) && p.order < q.order
 }
 
 func (a *agenda[T]) Swap(i, j int) {
 	a.items[i], a.items[j] = a.items[j], a.items[i]
-	a.items[i].place().index, a.items[j].place().index = i+1, j+1
+	a.items[i].booking().index, a.items[j].booking().index = i+1, j+1
 }
 
 func (a *agenda[T]) Push(item any) {
 	a.items = append(a.items, item.(T))
-	item.(T).place().index = len(a.items)
+	item.(T).booking().index = len(a.items)
 }
 
 func (a *agenda[T]) Pop() any {
 	last := len(a.items) - 1
 	item := a.items[last]
-	item.place().index = 0
+	item.booking().index = 0
 	clear(a.items[last:])
 	a.items = a.items[:last]
 	return item

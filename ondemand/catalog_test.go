@@ -17,6 +17,9 @@ import (
 	"github.com/shingle-proxy/shingle/ondemand"
 )
 
+// So that the transcripts do not follow the measurements.
+const hostCost, secretCost, clusterCost = 8000, 8000, 40_000
+
 // site renders a site from a description such as "a+b/v2": it splits requests between
 // origins a and b, and the rest tells apart sites with the same origins. An origin
 // written "a@2" has a second address, and "a@0" none.
@@ -36,11 +39,18 @@ func site(description string) *render.Site {
 			addresses[name+".example"] = []netip.Addr{netip.MustParseAddr("192.0.2." + address[:1])}
 		}
 	}
-	return render.NewSite(config, render.Network{Addresses: addresses})
+	s := render.NewSite(config, render.Network{Addresses: addresses})
+	s.Host.Cost += hostCost - s.For(label).Cost
+	for _, c := range s.Clusters {
+		c.Cost = clusterCost
+	}
+	return s
 }
 
 func secret(label string) *render.Resource {
-	return render.Secret(certs.Bundle{Leaf: []byte(label), Key: certs.Key(label)})
+	s := render.Secret(certs.Bundle{Leaf: []byte(label), Key: certs.Key(label)})
+	s.Cost = secretCost
+	return s
 }
 
 func at(revision int) model.Position { return model.Position{Epoch: 1, Revision: int64(revision)} }
@@ -58,6 +68,9 @@ func served(siteDescription, secretLabel string, revision int) ondemand.Entry {
 	}
 }
 
+// roomFor returns a budget that holds n names of one site, and not another secret.
+func roomFor(n int) int64 { return clusterCost + int64(n)*(hostCost+secretCost) + secretCost/2 }
+
 // A source is a table of entries, in which a name is absent unless it is set. It panics
 // if a watcher's contract is broken.
 type source struct {
@@ -66,12 +79,17 @@ type source struct {
 	watchers []*watcher
 	// fallbacks has the last good versions, by the sites that they stand in for.
 	fallbacks map[model.Version]ondemand.Entry
+	prospects map[hostname.Name]ondemand.Prospect
 	// afterLookup, if set, may change the entry that has just been looked up.
 	afterLookup func(hostname.Name)
 }
 
 func newSource() *source {
-	return &source{entries: make(map[hostname.Name]ondemand.Entry), fallbacks: make(map[model.Version]ondemand.Entry)}
+	return &source{
+		entries:   make(map[hostname.Name]ondemand.Entry),
+		fallbacks: make(map[model.Version]ondemand.Entry),
+		prospects: make(map[hostname.Name]ondemand.Prospect),
+	}
 }
 
 func (s *source) set(name string, entry ondemand.Entry) {
@@ -170,6 +188,14 @@ func (w *watcher) Fallback(name hostname.Name) ondemand.Entry {
 		entry.Site, entry.From.Site, entry.From.Untried = good.Site, good.From.Site, false
 	}
 	return entry
+}
+
+func (w *watcher) Prospect(name hostname.Name) ondemand.Prospect {
+	w.expect(name, true, "Prospect", func() {})
+	if !w.source.entry(name).Known {
+		return ondemand.Unreachable
+	}
+	return w.source.prospects[name]
 }
 
 func (w *watcher) Wake() <-chan struct{} { return w.wake }

@@ -1,9 +1,9 @@
 package ondemand
 
 import (
+	"slices"
 	"time"
 
-	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/render"
 )
 
@@ -13,11 +13,13 @@ const clusterGrace = 30 * time.Second
 // A cluster is shared by all the routes whose origins are equal.
 type cluster struct {
 	slot
+	blank   bool    // it has no addresses, as DNS has never given any
 	waiters waiters // for Envoy's next answer about it
 
 	holds       int       // by routes
 	needed      time.Time // until when requests may use it that had routes which have gone
-	appointment           // in Stream.idle, while there are no holds
+	rested      time.Time
+	appointment // in Stream.idle, while there are no holds
 }
 
 // routes are one version of a site, shared by all the vhosts that have it.
@@ -27,9 +29,16 @@ type routes struct {
 	// linger is how long the clusters outlast the routes. Envoy acknowledges new routes
 	// before its workers use them, and a request that has the old ones gets 503 if it
 	// starts, or tries again, once their cluster is gone.
-	linger time.Duration
-	holds  int  // by vhosts, acked or in flight
-	proven bool // Envoy has accepted them, for some host
+	linger  time.Duration
+	holds   int  // by vhosts, acked or in flight
+	leaving int  // of those, the ones that are being evicted
+	proven  bool // Envoy has accepted them, for some host
+}
+
+// lastOfItsAddresses reports whether one vhost is all that keeps r's clusters, and their
+// addresses with them.
+func (r *routes) lastOfItsAddresses() bool {
+	return r != nil && r.holds-r.leaving == 1 && !slices.ContainsFunc(r.clusters, func(c *cluster) bool { return c.blank })
 }
 
 func (s *Stream) receiveClusters(_ *Request, first bool, held holdings) {
@@ -40,7 +49,7 @@ func (s *Stream) receiveClusters(_ *Request, first bool, held holdings) {
 	s.legacy = &routes{linger: render.MaxLinger, holds: 1}
 	for _, name := range held.names() {
 		c := s.holdCluster(name)
-		s.inherit(&c.slot, held[name])
+		s.inherit(nil, &c.slot, held[name])
 		s.legacy.clusters = append(s.legacy.clusters, c)
 	}
 	s.releaseInherited()
@@ -67,7 +76,7 @@ func (s *Stream) cluster(name string) *cluster {
 func (s *Stream) holdCluster(name string) *cluster {
 	c := s.cluster(name)
 	c.holds++
-	s.idle.remove(c)
+	s.rouse(c)
 	return c
 }
 
@@ -77,19 +86,22 @@ func (s *Stream) syncClusters(h *host, entry Entry) (usable bool) {
 	usable = true
 	for _, want := range entry.Site.Clusters {
 		c := s.cluster(want.Name)
+		s.rouse(c)
 		switch reason := s.rejected.Get(content{hash: want.Hash}); {
 		case want.Hash == c.sent, want.Unresolved && c.sent != 0:
 		case reason != "":
 			h.problems = append(h.problems, problem{reason: reason}) // only its addresses are, and it keeps the old
 		default:
-			s.send(hostname.Name{}, &c.slot, delivery{step: sendClusters, body: want.Resource}, func(bool) { s.wake(&c.waiters) })
+			s.send(nil, &c.slot, delivery{step: sendClusters, body: want.Resource}, func(bool) { s.wake(&c.waiters) })
 		}
+		s.charge(nil, &c.slot, want.Cost)
+		c.blank = want.Unresolved && c.sent == want.Hash
 		if c.inFlight > 0 {
 			c.waiters.add(h)
 		}
 		usable = usable && c.acked != 0
 		if c.holds == 0 {
-			s.idle.set(c, later(c.needed, s.now.Add(clusterGrace)))
+			s.rest(c, later(c.needed, s.now.Add(clusterGrace)))
 		}
 	}
 	return usable
@@ -121,7 +133,7 @@ func (s *Stream) release(r *routes) {
 	for _, c := range r.clusters {
 		c.needed = later(c.needed, s.now.Add(r.linger))
 		if c.holds--; c.holds == 0 {
-			s.idle.set(c, c.needed)
+			s.rest(c, c.needed)
 		}
 	}
 }
@@ -133,15 +145,35 @@ func later(a, b time.Time) time.Time {
 	return b
 }
 
+// rest makes c an idle cluster, which is to go at the given time.
+func (s *Stream) rest(c *cluster, until time.Time) {
+	s.rouse(c)
+	s.idle.set(c, until)
+	s.budget.lingering += c.cost
+	c.rested, c.place = s.now, s.budget.lingerers.PushBack(c)
+}
+
+func (s *Stream) rouse(c *cluster) {
+	if s.idle.remove(c) {
+		s.budget.lingering -= c.cost
+		s.budget.lingerers.Remove(c.place)
+	}
+}
+
 func (s *Stream) dropIdleClusters() {
 	for c, ok := s.idle.first(); ok && !s.now.Before(c.due); c, ok = s.idle.first() {
 		if c.inFlight > 0 {
-			s.idle.set(c, s.now.Add(clusterGrace))
-			continue
+			s.rest(c, s.now.Add(clusterGrace))
+		} else {
+			s.dropCluster(c)
 		}
-		s.idle.remove(c)
-		delete(s.clusters, c.name)
-		// Even one that Envoy rejected: it keeps the good clusters of such a response.
-		s.outbox.add(delivery{step: removeClusters, name: c.name})
 	}
+}
+
+func (s *Stream) dropCluster(c *cluster) {
+	s.rouse(c)
+	s.charge(nil, &c.slot, 0)
+	delete(s.clusters, c.name)
+	// Even one that Envoy rejected: it keeps the good clusters of such a response.
+	s.outbox.add(delivery{step: removeClusters, name: c.name})
 }

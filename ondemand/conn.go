@@ -33,6 +33,8 @@ type conn struct {
 	ctx     context.Context
 	end     context.CancelCauseFunc // ends the stream, and gives Envoy the reason
 	names   atomic.Int32            // how many it holds or has asked for
+	spent   atomic.Int64            // of its budget
+	budget  int64
 	rpc     discoveryv3.AggregatedDiscoveryService_DeltaAggregatedResourcesServer
 	server  *Server
 	log     *slog.Logger
@@ -47,10 +49,11 @@ type conn struct {
 	caughtUp chan model.Position
 }
 
-func (s *Server) newConn(id string, rpc discoveryv3.AggregatedDiscoveryService_DeltaAggregatedResourcesServer, movable bool) *conn {
+func (s *Server) newConn(id string, rpc discoveryv3.AggregatedDiscoveryService_DeltaAggregatedResourcesServer, settings render.Settings) *conn {
 	ctx, end := context.WithCancelCause(rpc.Context())
 	return &conn{
-		movable:    movable,
+		movable:    settings.Movable,
+		budget:     settings.Budget,
 		ctx:        ctx,
 		end:        end,
 		id:         id,
@@ -137,6 +140,8 @@ func (c *conn) run(ctx context.Context, config Config, stuck *time.Timer) error 
 		for _, finding := range stream.Findings() {
 			c.report(finding)
 		}
+		c.server.metrics.count(ctx, &stream.tally)
+		c.spent.Store(stream.Spent())
 		c.names.Store(int32(len(stream.hosts)))
 		waits = slices.DeleteFunc(waits, (*wait).finished)
 		if deadline, ok := stream.Deadline(); ok {
@@ -169,7 +174,9 @@ func (c *conn) receive(ctx context.Context, stream *Stream, req *Request) error 
 		close(c.introduced)
 	}
 	if stream.Full() {
-		c.full.Do(func() { c.log.Error("Envoy holds as many names as it may; it is refused new ones until it restarts") })
+		c.full.Do(func() {
+			c.log.Error("Envoy holds as many names as it may; it is refused new ones until some are evicted")
+		})
 	}
 	return nil
 }

@@ -8,13 +8,20 @@ import (
 )
 
 // The listeners and tables are the frame that hosts are loaded into. They follow from
-// Envoy's settings alone, so they are sent when asked for and never change.
+// Envoy's settings alone, so they are sent when asked for, and change only to make a table forget.
 
 // A table is one route table of the HTTPS listener.
 type table struct {
+	index     int
 	exists    bool // Envoy has it, or has been sent it
 	open      bool // it has been sent its first VHDS response, and can take hosts
 	confirmed bool // Envoy has accepted that
+
+	generation  int64    // see [render.Table]
+	forgot      int      // the number of the last Flush to raise that
+	waiting     []*vhost // includes those that a request is waiting for
+	litter      []string // see [Stream.litter]
+	appointment          // in Stream.littered
 }
 
 // receiveListeners leaves an Envoy that has them all unanswered: it has started already.
@@ -58,10 +65,12 @@ func (s *Stream) receiveTables(req *Request, _ bool, held holdings) {
 			s.outbox.add(delivery{step: sendTables, name: name})
 			continue
 		}
-		if !held.has(name, render.Table(0)) {
-			s.outbox.add(delivery{step: sendTables, name: name, body: render.Table(0)})
+		t := &s.tables[i]
+		t.exists, t.open, t.confirmed = true, false, false
+		t.generation = max(t.generation, parseVersion(held[name]).mark())
+		if d := t.delivery(sendTables); !held.has(name, d.body) {
+			s.outbox.add(d)
 		}
-		s.tables[i] = table{exists: true}
 	}
 	s.openTables()
 }

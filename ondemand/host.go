@@ -1,6 +1,7 @@
 package ondemand
 
 import (
+	"container/list"
 	"maps"
 	"slices"
 	"strings"
@@ -18,14 +19,18 @@ type host struct {
 	secrets  []*secret // one for each spelling of the SNI
 	vhosts   []*vhost  // one for each table that it is wanted in
 
-	urgent, background bool // which queues it is in
-	synced             int  // the number of the last Flush to look at it
-	inFlight           int  // its deliveries that Envoy has not answered
+	urgent, background, junk bool // which queues it is in
+	synced                   int  // the number of the last Flush to look at it
+	inFlight                 int  // its deliveries that Envoy has not answered
 
 	// What the last sync found.
 	blocked  bool      // there is more to do, once something else has happened
 	problems []problem // Envoy has rejected what the name should have
 	trial    *trial    // the one for which it is the canary
+
+	heat        uint8
+	stage       *agenda[*host] // nil unless it can be evicted
+	appointment                // in that
 }
 
 // A slot is one resource of one Envoy.
@@ -43,41 +48,55 @@ type slot struct {
 	suspect bool
 	// floor is the position of what it held when the stream began.
 	floor model.Position
+
+	cost  int64
+	extra bool          // see [budget.extras]
+	place *list.Element // among those, or for a cluster, the lingerers
 }
 
-// inherit notes what Envoy says that it has from an earlier stream.
-func (s *Stream) inherit(sl *slot, text string) {
+// inherit notes what Envoy says that it has from an earlier stream, of h or of no host.
+func (s *Stream) inherit(h *host, sl *slot, text string) {
 	v := parseVersion(text)
 	sl.sent, sl.acked, sl.floor = v.hash, v.hash, v.position
 	s.inherited = s.inherited.Max(v.position)
+	if h != nil {
+		s.warm(h, v.heat)
+	}
 }
 
-// send gives d to a slot of the named host, or of none. When Envoy answers, the slot is
+// send gives d to a slot of h, or of no host. When Envoy answers, the slot is
 // put right, a rejection of d alone is remembered, and then after is called.
-func (s *Stream) send(name hostname.Name, sl *slot, d delivery, after func(accepted bool)) {
-	var hash render.Hash
-	if d.body != nil {
-		hash = d.body.Hash
+func (s *Stream) send(h *host, sl *slot, d delivery, after func(accepted bool)) {
+	var sent content
+	var cost int64
+	if h != nil {
+		sent.name, d.heat = h.name, h.heat
 	}
+	if d.body != nil {
+		sent.hash, cost = d.body.Hash, d.body.Cost
+	}
+	s.charge(h, sl, cost)
 	owed := sl.owed && d.body != nil
 	d.name, d.alone = sl.name, d.alone || sl.suspect
-	sl.sent, sl.owed, sl.suspect = hash, sl.owed && !owed, false
+	sl.sent, sl.owed, sl.suspect = sent.hash, sl.owed && !owed, false
 	sl.inFlight++
 
 	d.done = func(v verdict) {
 		// A removal cannot be at fault, and there is nothing else to try.
-		accepted := v.accepted || hash == 0
+		accepted := v.accepted || sent.hash == 0
 		switch {
 		case accepted:
-			sl.acked = hash
+			sl.acked = sent.hash
 		case v.alone:
-			s.rejected.Put(content{name, hash}, v.reason)
+			s.rejected.Put(sent, v.reason)
 		default:
 			sl.suspect = true
 		}
 		sl.owed = sl.owed || owed && !accepted
 		if sl.inFlight--; sl.inFlight == 0 {
-			sl.sent = sl.acked
+			if sl.sent = sl.acked; sl.sent == 0 && h != nil {
+				s.charge(h, sl, 0)
+			}
 		}
 		after(accepted)
 	}
@@ -87,7 +106,7 @@ func (s *Stream) send(name hostname.Name, sl *slot, d delivery, after func(accep
 // deliver sends d to one of h's slots.
 func (s *Stream) deliver(h *host, sl *slot, d delivery, after func(accepted bool)) {
 	h.inFlight++
-	s.send(h.name, sl, d, func(accepted bool) {
+	s.send(h, sl, d, func(accepted bool) {
 		h.inFlight--
 		if after != nil {
 			after(accepted)
@@ -121,16 +140,25 @@ func (h *host) waitedFor() bool {
 		slices.ContainsFunc(h.vhosts, func(v *vhost) bool { return v.owed })
 }
 
+// costly reports whether Envoy holds anything of h.
+func (h *host) costly() bool {
+	return slices.ContainsFunc(h.secrets, func(sec *secret) bool { return sec.cost > 0 }) ||
+		slices.ContainsFunc(h.vhosts, func(v *vhost) bool { return v.cost > 0 })
+}
+
 // sync sends whatever brings Envoy's idea of h into line with the catalog's. It does so
 // once in a Flush at most, since a Flush sends by kind: a second look that found the
 // name deleted would have its removal overtake what the first had sent.
-func (s *Stream) sync(h *host) {
+func (s *Stream) sync(h *host, mayPostpone bool) {
 	if h.synced == s.flushes {
 		s.again.add(h)
 		return
 	}
-	h.synced = s.flushes
 	entry := s.Catalog.Lookup(h.name)
+	if mayPostpone && entry.Known && entry.Site == nil && s.postpone(h) {
+		return
+	}
+	h.synced = s.flushes
 	h.blocked, h.problems = !entry.Known, nil
 	tracing := false
 	if entry.Known {
@@ -141,6 +169,9 @@ func (s *Stream) sync(h *host) {
 		for _, sec := range slices.Clone(h.secrets) {
 			s.syncSecret(h, sec, entry)
 		}
+	}
+	if h.stage == nil && h.costly() {
+		s.enrol(h)
 	}
 	if h.trial != nil && !h.trial.inFlight && !tracing {
 		s.endTrial(h)
@@ -179,12 +210,13 @@ func (s *Stream) mayChange(h *host, sl *slot) bool {
 // prune forgets the parts of h that Envoy neither holds nor wants, and h if that is all.
 func (s *Stream) prune(h *host) {
 	h.vhosts = slices.DeleteFunc(h.vhosts, func(v *vhost) bool {
-		return !v.asked && !v.owed && v.sent == 0 && v.inFlight == 0 && !v.suspect
+		return !v.asked && !v.owed && !v.missing && v.sent == 0 && v.inFlight == 0 && !v.suspect
 	})
 	if len(h.secrets) == 0 && len(h.vhosts) == 0 && h.inFlight == 0 && !h.urgent && !h.background {
 		delete(s.hosts, h.name)
 		s.Catalog.Unwatch(h.name)
 		s.endTrial(h)
+		h.leaveStage()
 		h.blocked = false
 	}
 }

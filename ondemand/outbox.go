@@ -26,9 +26,14 @@ const (
 	sendTables
 	removeSecrets
 	removeVHosts
-	denyVHosts // "not found"
 	sendVHosts
 	sendSecrets
+	// What follows is less urgent than a visitor who has something to come for.
+	refuseSecrets
+	denyVHosts // "not found"
+	evictSecrets
+	renewTables // no answer may come between this and the next, or Envoy would not ask again
+	evictVHosts
 	removeClusters
 )
 
@@ -38,11 +43,26 @@ var stepTypes = [...]string{
 	sendTables:     render.TableType,
 	removeSecrets:  render.SecretType,
 	removeVHosts:   render.HostType,
-	denyVHosts:     render.HostType,
 	sendVHosts:     render.HostType,
 	sendSecrets:    render.SecretType,
+	refuseSecrets:  render.SecretType,
+	denyVHosts:     render.HostType,
+	evictSecrets:   render.SecretType,
+	renewTables:    render.TableType,
+	evictVHosts:    render.HostType,
 	removeClusters: render.ClusterType,
 }
+
+// A class is a kind of work that is paced by how much of it Envoy has yet to answer.
+type class int
+
+const (
+	urgent class = iota // which is not
+	background
+	junk
+	eviction
+	classes
+)
 
 // A delivery is one resource of a response. Without a body it is a removal or a
 // denial, and without a name it only sees to it that there is a response.
@@ -53,9 +73,10 @@ type delivery struct {
 	name     string
 	body     *render.Resource
 	position model.Position
+	heat     uint8
 
-	background bool
-	done       func(verdict) // if set, is called when Envoy answers
+	class class
+	done  func(verdict) // if set, is called when Envoy answers
 }
 
 // A verdict is Envoy's answer to a response. It accepts or rejects the whole.
@@ -70,19 +91,21 @@ type outbox struct {
 	pending    []delivery
 	inFlight   map[string][]delivery // by nonce
 	nonces     uint64
-	background int // deliveries made in the background that are pending or in flight
+	class      class        // of what is being added
+	unanswered [classes]int // deliveries that are pending or in flight
 }
 
-func (o *outbox) add(d delivery) { o.pending = append(o.pending, d) }
+func (o *outbox) add(d delivery) {
+	d.class = o.class
+	o.unanswered[d.class]++
+	o.pending = append(o.pending, d)
+}
 
-// inBackground counts what fn adds as background work.
-func (o *outbox) inBackground(fn func()) {
-	before := len(o.pending)
+// as counts what fn adds as work of a class.
+func (o *outbox) as(c class, fn func()) {
+	o.class = c
 	fn()
-	for i := before; i < len(o.pending); i++ {
-		o.pending[i].background = true
-		o.background++
-	}
+	o.class = urgent
 }
 
 func (o *outbox) flush(now time.Time) []*Response {
@@ -127,7 +150,7 @@ func fill(response *Response, deliveries []delivery, now time.Time) int {
 			resource.Aliases = []string{d.name} // what waiting requests are matched by
 		}
 		if d.body != nil {
-			resource.Version, resource.Resource = version{d.body.Hash, d.position}.String(), d.body.Named(d.name)
+			resource.Version, resource.Resource = version{d.body.Hash, d.position, d.heat}.String(), d.body.Named(d.name)
 			size += len(resource.GetResource().GetValue())
 		} else {
 			// With a version that Envoy has, it would pass for a heartbeat and wake nobody.
@@ -147,9 +170,7 @@ func (o *outbox) settle(req *Request) {
 		v.reason = rejectionReason(req)
 	}
 	for _, d := range deliveries {
-		if d.background {
-			o.background--
-		}
+		o.unanswered[d.class]--
 		if d.done != nil {
 			d.done(v)
 		}

@@ -71,14 +71,15 @@ type Server struct {
 
 // NewServer returns a server with no Envoys.
 func NewServer(c ServerConfig) *Server {
-	return &Server{
+	s := &Server{
 		ServerConfig: c,
-		metrics:      newMetrics(c.Meter),
 		admitting:    make(chan struct{}, admissions),
 		lastLoss:     time.Now(),
 		conns:        make(map[*conn]struct{}),
 		frames:       make(map[string]map[string]*render.Resource),
 	}
+	s.metrics = newMetrics(c.Meter, s.List)
+	return s
 }
 
 // Serve serves Envoys on l until ctx ends, and then returns nil. The responses hold
@@ -122,7 +123,7 @@ func (s *Server) DeltaAggregatedResources(rpc discoveryv3.AggregatedDiscoverySer
 		return status.Error(codes.FailedPrecondition, err.Error())
 	}
 
-	c := s.newConn(id, rpc, settings.Movable)
+	c := s.newConn(id, rpc, settings)
 	s.mu.Lock()
 	if s.draining {
 		s.mu.Unlock()

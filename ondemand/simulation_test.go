@@ -41,6 +41,12 @@ func TestEnvoyEndsWithWhatTheCatalogHas(t *testing.T) {
 
 	rapid.Check(t, func(t *rapid.T) {
 		w := newWorld(t)
+		if rapid.Bool().Draw(t, "evicts") {
+			w.limits.Missing, w.limits.Waiting = 2, 3
+			w.configure(func(s *render.Settings) {
+				s.Budget, s.IdleTimeout = roomFor(rapid.IntRange(1, 8).Draw(t, "room")), time.Duration(rapid.IntRange(1, 300).Draw(t, "idle"))*time.Second
+			})
+		}
 		if rapid.Bool().Draw(t, "rejects") {
 			w.envoy.Refuses[sites[4].Site.Clusters[0].Hash], w.envoy.Refuses[secrets[2].Hash] = true, true
 			for _, bad := range badHosts {
@@ -110,27 +116,40 @@ func TestEnvoyEndsWithWhatTheCatalogHas(t *testing.T) {
 		serve(math.MaxInt)
 		w.stream.CaughtUp(w.stream.Inherited())
 		barrier := w.stream.Barrier(model.Key{}, all...)
-		for round := 0; ; round++ {
-			w.deliver(math.MaxInt)
-			serve(math.MaxInt)
-			if len(w.down) == 0 {
-				deadline, ok := w.stream.Deadline()
-				if !ok {
-					break
+		rest := func(horizon time.Duration) {
+			end := w.now.Add(horizon)
+			for round := 0; ; round++ {
+				w.deliver(math.MaxInt)
+				serve(math.MaxInt)
+				if len(w.down) == 0 {
+					deadline, ok := w.stream.Deadline()
+					if !ok || deadline.After(end) {
+						return
+					}
+					w.now = deadline
 				}
-				w.now = deadline
-			}
-			if round == 100 {
-				t.Fatal("the stream does not come to rest")
+				if round == 200 {
+					t.Fatalf("the stream does not come to rest: after %v, it has spent %d of %d, and sends %.300v", w.now.Sub(end)+horizon, w.stream.Spent(), w.settings.Budget, w.down)
+				}
 			}
 		}
+		rest(0)
 		if passed, _ := barrier.Passed(); !passed {
 			t.Fatal("the stream is at rest, and a wait has not ended")
 		}
+		w.checkHosts()
+		rest(2 * time.Second)
+		if spent := w.stream.Spent(); spent > w.settings.Budget {
+			t.Fatalf("%d bytes are spent, of %d", spent, w.settings.Budget)
+		}
+		rest(time.Hour)
 		w.checkAtRest()
-		w.stream.Close()
-		if left := w.source.watched(); len(left) > 0 {
-			t.Fatalf("still watched after Close: %v", left)
+
+		// With no visitors, all of it goes in the end.
+		rest(100_000 * time.Hour)
+		left := slices.Concat(w.envoy.Listed(render.SecretType), w.envoy.Listed(render.HostType), w.envoy.Listed(render.ClusterType), w.source.watched())
+		if len(left) > 0 || w.stream.Spent() != 0 {
+			t.Fatalf("left over: %v, and %d bytes", left, w.stream.Spent())
 		}
 	})
 }
@@ -152,10 +171,11 @@ func (w *world) best(entry ondemand.Entry) *render.Site {
 	return render.Unavailable
 }
 
-// checkAtRest compares what Envoy has with what it would have been given from scratch.
-func (w *world) checkAtRest() {
+// checkHosts compares what Envoy has with what it would have been given from scratch. It
+// returns the names that it has or wants, and the clusters that those use.
+func (w *world) checkHosts() (wanted, used map[string]bool) {
 	e := w.envoy
-	wanted := make(map[string]bool)
+	wanted, used = make(map[string]bool), make(map[string]bool)
 	entry := func(resource string) ondemand.Entry {
 		name, _ := hostname.FromWire(resource[strings.Index(resource, "/")+1:])
 		wanted[name.String()] = true
@@ -174,9 +194,10 @@ func (w *world) checkAtRest() {
 			w.t.Fatalf("secret %s is out of date", spelling)
 		}
 		name, _ := hostname.FromWire(spelling)
-		vhosts = append(vhosts, render.TableName(settings.TableOf(spelling))+"/"+name.String())
+		if spelling == name.String() { // the host of another spelling may have been evicted
+			vhosts = append(vhosts, render.TableName(settings.TableOf(spelling))+"/"+spelling)
+		}
 	}
-	used := make(map[string]bool)
 	for _, name := range vhosts {
 		for _, cluster := range e.Routes[name] {
 			used[cluster] = true
@@ -196,7 +217,13 @@ func (w *world) checkAtRest() {
 			}
 		}
 	}
-	if held := sorted(e.Content[render.ClusterType]); !slices.Equal(held, sorted(used)) {
+	return wanted, used
+}
+
+// checkAtRest also checks that nothing is kept for which there is no use.
+func (w *world) checkAtRest() {
+	wanted, used := w.checkHosts()
+	if held := sorted(w.envoy.Content[render.ClusterType]); !slices.Equal(held, sorted(used)) {
 		w.t.Fatalf("Envoy has clusters %v, and uses %v", held, sorted(used))
 	}
 	if watched := w.source.watched(); !slices.Equal(watched, sorted(wanted)) {

@@ -55,7 +55,22 @@ type Catalog interface {
 	// Fallback is Lookup for an Envoy that has rejected what that gave. The site is the
 	// last good version, or else [render.Unavailable]. It may not be able to tell at first.
 	Fallback(hostname.Name) Entry
+	// Prospect says whether a watched name could be had again, were it let go of now.
+	Prospect(hostname.Name) Prospect
 }
+
+// A Prospect says what may be evicted.
+type Prospect int
+
+const (
+	// Fetchable says that all that a name needs could be fetched again.
+	Fetchable Prospect = iota
+	// OriginsInDoubt says that DNS is failing for an origin of its site, whose last
+	// addresses are known only while some name has that site.
+	OriginsInDoubt
+	// Unreachable says that no shard answers for one of its records.
+	Unreachable
+)
 
 // A Watcher is a [Catalog] that says when its entries change. One goroutine uses it.
 type Watcher interface {

@@ -25,18 +25,17 @@ type (
 type Limits struct {
 	// Names is how many hostnames are followed. Further ones are refused.
 	Names int
-	// Missing is how many Hosts that were not found are followed in case they
-	// appear. A further one that does appear is loaded only by its own SNI.
+	// Missing is how many Hosts that were not found Envoy may remember. Each is followed
+	// meanwhile, in case it appears.
 	Missing int
-	// Spellings is how many secrets a name may have besides its plain one. Envoy
-	// asks in the visitor's letter case, and keeps a copy for each.
-	Spellings int
+	// Waiting is how many later handshakes, or requests, one may be kept waiting by.
+	Waiting int
 	// Unacknowledged is how many responses Envoy may owe an answer to.
 	Unacknowledged int
 }
 
 // DefaultLimits are those of a [Server].
-var DefaultLimits = Limits{Names: 500_000, Missing: 10_000, Spellings: 32, Unacknowledged: 100_000}
+var DefaultLimits = Limits{Names: 500_000, Missing: 512, Waiting: 10_000, Unacknowledged: 100_000}
 
 // Config is what a [Stream] needs.
 type Config struct {
@@ -59,13 +58,23 @@ type Stream struct {
 	listening map[string]verdict // by listener, once Envoy has it or has rejected it
 	readiness readiness
 
-	tables  []table
-	hosts   map[hostname.Name]*host
-	missing int       // how many vhosts are marked missing
-	stalled []stalled // handshakes waiting on "cannot tell", oldest first
-	queue   queue
-	again   waiters // for the Flush under way to end
-	outbox  outbox
+	tables   []table
+	littered agenda[*table] // by when they are to forget
+	missing  int            // how much litter they have
+
+	hosts  map[hostname.Name]*host
+	queue  queue
+	again  waiters // for the Flush under way to end
+	outbox outbox
+	tally  tally
+
+	// Those that may be waiting for an answer, oldest first.
+	handshakes []handshake
+	requests   []request
+	junk       []*host
+
+	budget budget
+	stages stages
 
 	routes   map[render.Hash]*routes
 	clusters map[string]*cluster
@@ -85,7 +94,7 @@ type Stream struct {
 
 // NewStream returns a stream that has not received anything.
 func NewStream(c Config) *Stream {
-	return &Stream{
+	s := &Stream{
 		Config:    c,
 		began:     make(map[string]bool),
 		listening: make(map[string]verdict),
@@ -99,6 +108,10 @@ func NewStream(c Config) *Stream {
 		queue:     newQueue(c.Settings.Tables),
 		outbox:    outbox{inFlight: make(map[string][]delivery)},
 	}
+	for i := range s.tables {
+		s.tables[i].index = i
+	}
+	return s
 }
 
 // Close stops watching every name.
@@ -170,15 +183,18 @@ func (s *Stream) Flush(now time.Time) []*Response {
 	s.now = now
 	s.flushes++
 	for _, h := range s.queue.takeUrgent() {
-		s.sync(h)
+		s.sync(h, true)
 	}
-	s.refuseStalled()
 	for done := 0; done < backgroundBatch && s.hasBackgroundWork(); {
 		for _, h := range s.queue.takeBackground(backgroundBatch) {
-			s.outbox.inBackground(func() { s.sync(h) })
+			s.outbox.as(background, func() { s.sync(h, true) })
 			done++
 		}
 	}
+	s.refuseJunk()
+	s.shed()
+	s.outbox.as(eviction, s.evict)
+	s.sweep()
 	s.wake(&s.again)
 	s.dropIdleClusters()
 	s.checkReadiness()
@@ -186,17 +202,23 @@ func (s *Stream) Flush(now time.Time) []*Response {
 }
 
 func (s *Stream) hasBackgroundWork() bool {
-	return s.queue.hasBackground() && s.outbox.background < backgroundWindow
+	return s.queue.hasBackground() && s.outbox.unanswered[background] < backgroundWindow
 }
 
 // Deadline returns when Flush is next due if nothing comes in, and false for never.
 func (s *Stream) Deadline() (time.Time, bool) {
-	if len(s.queue.urgent) > 0 || s.hasBackgroundWork() {
+	if len(s.queue.urgent) > 0 || s.hasBackgroundWork() || s.hasJunkDue() {
 		return s.now, true
 	}
 	var times []time.Time
-	if len(s.stalled) > 0 {
-		times = append(times, s.stalled[0].deadline)
+	if len(s.handshakes) > 0 {
+		times = append(times, s.handshakes[0].deadline)
+	}
+	if due, ok := s.evictionDue(); ok {
+		times = append(times, due)
+	}
+	if t, ok := s.littered.first(); ok {
+		times = append(times, t.due)
 	}
 	if c, ok := s.idle.first(); ok {
 		times = append(times, c.due)

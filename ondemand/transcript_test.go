@@ -90,6 +90,8 @@ func (tr *transcript) run(command string, args []string) {
 		tr.source.set(args[0], ondemand.Entry{Known: true})
 	case "doubt": // NAME: the catalog cannot tell
 		tr.source.set(args[0], ondemand.Entry{})
+	case "prospect": // NAME fetchable|dns|unreachable
+		tr.source.prospects[hostname.MustParse(args[0])] = map[string]ondemand.Prospect{"dns": ondemand.OriginsInDoubt, "unreachable": ondemand.Unreachable}[args[1]]
 	case "caught-up":
 		tr.stream.CaughtUp(tr.stream.Inherited())
 
@@ -101,6 +103,10 @@ func (tr *transcript) run(command string, args []string) {
 				s.Required = append(s.Required, hostname.MustParse(name))
 			}
 		})
+	case "budget": // NAMES IDLE: before it starts, room for one site and about so many names
+		names, _ := strconv.Atoi(args[0])
+		idle, _ := time.ParseDuration(args[1])
+		tr.configure(func(s *render.Settings) { s.Budget, s.IdleTimeout = roomFor(names), idle })
 	case "start": // connect and finish starting, unseen
 		tr.connect()
 		tr.serveAll()
@@ -127,9 +133,9 @@ func (tr *transcript) run(command string, args []string) {
 		tr.envoy.RefusesNames[args[0]] = true
 
 	// The rest.
-	case "limits": // NAMES MISSING SPELLINGS UNACKNOWLEDGED
+	case "limits": // NAMES MISSING WAITING UNACKNOWLEDGED
 		n := func(i int) int { v, _ := strconv.Atoi(args[i]); return v }
-		tr.limits = ondemand.Limits{Names: n(0), Missing: n(1), Spellings: n(2), Unacknowledged: n(3)}
+		tr.limits = ondemand.Limits{Names: n(0), Missing: n(1), Waiting: n(2), Unacknowledged: n(3)}
 	case "after": // DURATION: if the stream has asked to be woken by then
 		d, _ := time.ParseDuration(args[0])
 		tr.now = tr.now.Add(d)
@@ -139,6 +145,8 @@ func (tr *transcript) run(command string, args []string) {
 	case "wait": // NAME [KEY]: for a change to its domain, or to another record
 		changed, _ := model.ParseKey(append(args, "domain/"+args[0])[1])
 		tr.barrier = tr.stream.Barrier(changed, hostname.MustParse(args[0]))
+	case "listed": // what Envoy would mention on a reconnect
+		tr.say("%v %v", tr.envoy.Listed(render.SecretType), tr.envoy.Listed(render.HostType))
 	case "watched":
 		tr.say("%v", tr.source.watched())
 	default:

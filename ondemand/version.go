@@ -14,6 +14,7 @@ import (
 type version struct {
 	hash     render.Hash
 	position model.Position
+	heat     uint8 // which it would otherwise have to find out again, at a fetch for each name
 }
 
 // foreignHash stands for content that cannot be told from its version. No resource
@@ -25,17 +26,22 @@ func (v version) String() string {
 	if v.position != (model.Position{}) {
 		text += "@" + v.position.String()
 	}
+	if v.heat > 0 {
+		text += "~" + strconv.Itoa(int(v.heat))
+	}
 	return text
 }
 
 func parseVersion(text string) version {
+	text, warmth, _ := strings.Cut(text, "~")
 	h, p, _ := strings.Cut(text, "@")
 	hash, err := strconv.ParseUint(h, 36, 64)
 	if err != nil || hash == 0 {
 		return version{hash: foreignHash}
 	}
 	position, _ := model.ParsePosition(p)
-	return version{render.Hash(hash), position}
+	heat, _ := strconv.ParseUint(warmth, 10, 8)
+	return version{render.Hash(hash), position, uint8(heat)}
 }
 
 // marked returns a position that carries a number to the next stream. A table follows no

@@ -12,10 +12,14 @@ type vhost struct {
 	slot
 	table int
 	// asked says that Envoy has subscribed, as opposed to being sent it ahead of a
-	// secret. Envoy asks only once: if the host is missing it answers 404 by itself
-	// from then on, so the slot has to stay for the day that the host appears.
-	asked   bool
-	missing bool // it is asked for and not found, and counts towards that limit
+	// secret, and so would not ask again. See [Stream.forget].
+	asked bool
+	// denied says that "not found" is the last that Envoy accepted for it.
+	denied bool
+	// missing says that it is in its table's litter. It is followed until that is swept,
+	// and pushed if it appears.
+	missing   bool
+	withdrawn bool // it has been evicted, and not wanted since
 	// routes are those that Envoy has accepted, unless these are unresolved: sent by
 	// another stream, and not yet recognised or replaced.
 	routes     *routes
@@ -24,12 +28,13 @@ type vhost struct {
 
 func (s *Stream) receiveVHosts(req *Request, first bool, held holdings) {
 	for _, name := range held.names() {
-		h, v := s.admitVHost(name)
-		if v == nil {
+		h, table := s.admitVHost(name)
+		if h == nil {
 			s.outbox.add(delivery{step: removeVHosts, name: name})
 			continue
 		}
-		s.inherit(&v.slot, held[name])
+		v := h.ensureVHost(table)
+		s.inherit(h, &v.slot, held[name])
 		v.unresolved = true
 		s.unresolved++
 		s.queue.add(h)
@@ -37,28 +42,15 @@ func (s *Stream) receiveVHosts(req *Request, first bool, held holdings) {
 	for _, name := range req.GetResourceNamesUnsubscribe() {
 		// Envoy keeps the host and still takes updates for it. A request that is
 		// waiting for it also still needs its answer.
-		if table, host, ok := s.parseVHost(name); ok && s.hosts[host] != nil {
-			h := s.hosts[host]
-			if v := h.vhost(table); v != nil {
-				v.asked = false
-				s.markMissing(v, false)
-				s.prune(h)
-			}
+		if h, v := s.findVHost(name); v != nil {
+			v.asked = false
+			s.prune(h)
 		}
 	}
 	for _, name := range req.GetResourceNamesSubscribe() {
-		if name == "*" {
-			continue // the wildcard that lets us push hosts, and asks for none
+		if name != "*" { // the wildcard that lets us push hosts, and asks for none
+			s.subscribeVHost(name, held[name] != "")
 		}
-		h, v := s.admitVHost(name)
-		if v == nil {
-			s.outbox.add(delivery{step: denyVHosts, name: name})
-			continue
-		}
-		// Even after a reconnect, and even if Envoy has the host: a request can be
-		// parked just as the host arrives, and only another response wakes it.
-		v.asked, v.owed = true, true
-		s.queue.add(h)
 	}
 	if first {
 		s.openTables()
@@ -66,26 +58,61 @@ func (s *Stream) receiveVHosts(req *Request, first bool, held holdings) {
 	}
 }
 
-// parseVHost accepts only a hostname's plain spelling, which is how Envoy asks. Two
-// spellings in one table would be two hosts with one domain, which Envoy rejects.
-func (s *Stream) parseVHost(name string) (table int, host hostname.Name, ok bool) {
-	prefix, text, _ := strings.Cut(name, "/")
-	table, tableOK := s.Settings.ParseTable(prefix)
-	host, hostOK := hostname.FromWire(text)
-	return table, host, tableOK && hostOK && host.String() == text
+func (s *Stream) subscribeVHost(name string, held bool) {
+	h, table := s.admitVHost(name)
+	if h == nil {
+		s.tally[unknownHosts]++
+		s.outbox.add(delivery{step: denyVHosts, name: name})
+		if table >= 0 {
+			s.litter(table, name)
+		}
+		return
+	}
+	if !held {
+		s.demand(h)
+	}
+	// Even after a reconnect, and even if Envoy has the host: a request can be
+	// parked just as the host arrives, and only another response wakes it.
+	v := h.ensureVHost(table)
+	if !v.owed {
+		v.owed = true
+		s.tables[table].expect(v)
+		if !held {
+			s.requests = append(s.requests, request{h, v})
+		}
+	}
+	v.asked = true
+	s.queue.add(h)
 }
 
-// admitVHost returns the slot for a resource name, or nil if that is to be refused.
-func (s *Stream) admitVHost(name string) (*host, *vhost) {
+// parseVHost accepts only a hostname's plain spelling, which is how Envoy asks. Two
+// spellings in one table would be two hosts with one domain, which Envoy rejects.
+// The table is -1 if Envoy has no such one.
+func (s *Stream) parseVHost(name string) (table int, host hostname.Name, ok bool) {
+	prefix, text, _ := strings.Cut(name, "/")
+	if table, ok = s.Settings.ParseTable(prefix); !ok {
+		return -1, host, false
+	}
+	host, ok = hostname.FromWire(text)
+	return table, host, ok && host.String() == text
+}
+
+// admitVHost returns the host of a resource name, or nil if that is to be refused.
+func (s *Stream) admitVHost(name string) (*host, int) {
 	table, hostName, ok := s.parseVHost(name)
 	if !ok {
-		return nil, nil
+		return nil, table
 	}
-	h := s.host(hostName)
-	if h == nil {
-		return nil, nil
+	return s.host(hostName), table
+}
+
+// findVHost returns the slot for a resource name, or nil if there is none.
+func (s *Stream) findVHost(name string) (*host, *vhost) {
+	table, hostName, ok := s.parseVHost(name)
+	if h := s.hosts[hostName]; ok && h != nil {
+		return h, h.vhost(table)
 	}
-	return h, h.ensureVHost(table)
+	return nil, nil
 }
 
 func (h *host) vhost(table int) *vhost {
@@ -100,9 +127,10 @@ func (h *host) vhost(table int) *vhost {
 func (h *host) ensureVHost(table int) *vhost {
 	v := h.vhost(table)
 	if v == nil {
-		v = &vhost{slot: slot{name: render.TableName(table) + "/" + h.name.String()}, table: table}
+		v = &vhost{slot: slot{name: render.TableName(table) + "/" + h.name.String(), extra: table != h.home}, table: table}
 		h.vhosts = append(h.vhosts, v)
 	}
+	v.withdrawn = false
 	return v
 }
 
@@ -127,7 +155,10 @@ func (s *Stream) syncVHosts(h *host, entry Entry) (tracing bool) {
 		h.blocked = h.blocked || tracing || !entry.Known
 	}
 	for _, v := range h.vhosts {
+		v.withdrawn = v.withdrawn && !v.owed
 		switch {
+		case v.withdrawn:
+			v.suspect = false
 		case !entry.Known:
 		case !usable:
 			v.suspect = false
@@ -138,11 +169,13 @@ func (s *Stream) syncVHosts(h *host, entry Entry) (tracing bool) {
 			if v.sent != 0 {
 				s.sendVHost(h, v, delivery{step: removeVHosts}, nil)
 			}
+			if v.owed {
+				s.tally[unknownHosts]++
+			}
 			s.deny(v)
 		default:
 			s.offerVHost(h, v, entry, body)
 		}
-		s.markMissing(v, v.asked && v.sent == 0 && !v.owed)
 	}
 	return tracing
 }
@@ -151,8 +184,10 @@ func (s *Stream) syncVHosts(h *host, entry Entry) (tracing bool) {
 func (s *Stream) offerVHost(h *host, v *vhost, entry Entry, body *render.Resource) {
 	usable := s.syncClusters(h, entry)
 	current := body.Hash == v.sent
+	v.suspect = v.suspect && !current
 	if current && v.unresolved && v.inFlight == 0 {
 		s.adopt(v, s.hold(entry.Site))
+		s.charge(h, &v.slot, body.Cost)
 	}
 	if entry.From.Untried && usable && s.proven(entry.Site) {
 		s.report(entry.From.Site, "")
@@ -168,6 +203,9 @@ func (s *Stream) offerVHost(h *host, v *vhost, entry Entry, body *render.Resourc
 			return
 		}
 	}
+	if v.owed {
+		s.tally[loadedHosts]++
+	}
 	s.sendVHost(h, v, d, s.hold(entry.Site))
 }
 
@@ -182,6 +220,7 @@ func (s *Stream) sendVHost(h *host, v *vhost, d delivery, r *routes) {
 			s.adopt(v, r)
 		} else {
 			s.release(r)
+			s.noteMissing(v)
 		}
 	})
 }
@@ -190,7 +229,7 @@ func (s *Stream) sendVHost(h *host, v *vhost, d delivery, r *routes) {
 func (s *Stream) adopt(v *vhost, r *routes) {
 	s.release(v.routes)
 	if v.routes = r; r != nil {
-		r.proven = true
+		r.proven, v.denied = true, false
 	}
 	if v.unresolved {
 		v.unresolved = false
@@ -199,27 +238,20 @@ func (s *Stream) adopt(v *vhost, r *routes) {
 	}
 }
 
-// deny answers a request that is waiting for v with "not found". A removal would not
-// wake it.
+// deny leaves v as it is, and answers a request that is waiting for it with "not found".
+// A removal would not wake that.
 func (s *Stream) deny(v *vhost) {
 	if v.owed {
-		v.owed = false
+		v.owed, v.denied = false, true
 		s.outbox.add(delivery{step: denyVHosts, name: v.name})
 	}
+	s.noteMissing(v)
 }
 
-// markMissing keeps count of the slots that are only there in case their host
-// appears. Past the limit, it gives v up.
-func (s *Stream) markMissing(v *vhost, missing bool) {
-	switch {
-	case missing == v.missing:
-	case !missing:
-		v.missing = false
-		s.missing--
-	case s.missing < s.Limits.Missing:
+// noteMissing adds v to the litter if Envoy remembers it and does not have it.
+func (s *Stream) noteMissing(v *vhost) {
+	if (v.asked || v.denied) && v.sent == 0 && !v.owed && !v.missing {
 		v.missing = true
-		s.missing++
-	default:
-		v.asked = false
+		s.litter(v.table, v.name)
 	}
 }

@@ -12,7 +12,10 @@ import (
 	"github.com/shingle-proxy/shingle/ondemand/envoymodel"
 )
 
-var settings = render.Settings{HTTPS: netip.MustParseAddrPort("127.0.0.1:443"), PublicHTTPSPort: 443, Tables: 2}
+var settings = render.Settings{
+	HTTPS: netip.MustParseAddrPort("127.0.0.1:443"), PublicHTTPSPort: 443, Tables: 2,
+	Budget: render.DefaultBudget, IdleTimeout: 1000 * time.Hour,
+}
 
 var listeners = render.Listeners(settings)
 

@@ -1,6 +1,7 @@
 package router
 
 import (
+	"container/list"
 	"slices"
 
 	"github.com/shingle-proxy/shingle/internal/hostname"
@@ -17,6 +18,7 @@ type host struct {
 	view     view
 	serial   int // counts its views
 	good     lastGood
+	absence  *list.Element // while it has no watchers
 }
 
 // position returns that of h's newest input.

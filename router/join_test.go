@@ -3,6 +3,7 @@ package router_test
 import (
 	"math/rand/v2"
 	"testing"
+	"time"
 
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/model"
@@ -177,6 +178,7 @@ func TestIncrementalEntriesEqualAFreshRouters(t *testing.T) {
 			if random.IntN(3) > 0 {
 				continue
 			}
+			r.Sweep(time.Now().Add(time.Hour))
 			r.settle()
 			for _, name := range w.Changed() {
 				told[name.String()] = outcomeOf(w.Lookup(name))

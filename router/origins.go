@@ -17,12 +17,15 @@ type query struct{ name, allowed string }
 
 // A lookup follows one query, for as long as any site in use has it as an origin.
 type lookup struct {
-	query     query
-	addresses []netip.Addr
-	known     bool
-	sites     map[*record]struct{}
-	stop      context.CancelFunc
+	query query
+	origin.Resolution
+	known bool
+	sites map[*record]struct{}
+	stop  context.CancelFunc
 }
+
+// inDoubt reports whether asking DNS afresh might lose addresses that an Envoy has.
+func (l *lookup) inDoubt() bool { return l.Failing && (l.Addresses == nil || len(l.Addresses) > 0) }
 
 // locateOrigins gathers the addresses of a site's origins, and readies the site to be
 // rendered if it has them all. Until then its own hosts wait, and no others.
@@ -58,7 +61,7 @@ func (r *Router) locate(rec *record, version *model.SiteVersion, lookups *[]*loo
 		case endpoint.Name != "":
 			l := r.lookup(endpoint.Name, network.Allowed)
 			*lookups = append(*lookups, l)
-			network.Addresses[endpoint.Host()], located = l.addresses, located && l.known
+			network.Addresses[endpoint.Host()], located = l.Addresses, located && l.known
 		case r.resolver.Allows(endpoint.Addr, network.Allowed):
 			network.Addresses[endpoint.Host()] = []netip.Addr{endpoint.Addr}
 		}
@@ -87,10 +90,13 @@ func (r *Router) lookup(name string, allowed []netip.Prefix) *lookup {
 	ctx, stop := context.WithCancel(context.Background())
 	l := &lookup{query: q, sites: make(map[*record]struct{}), stop: stop}
 	r.lookups[q] = l
-	go r.resolver.Follow(ctx, name, allowed, func(addresses []netip.Addr) {
+	go r.resolver.Follow(ctx, name, allowed, func(resolution origin.Resolution) {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		l.addresses, l.known = addresses, true
+		same := l.known && l.SameAddresses(resolution)
+		if l.Resolution, l.known = resolution, true; same {
+			return
+		}
 		for site := range l.sites {
 			r.relocate(site)
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/certs"
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/origin"
 	"github.com/shingle-proxy/shingle/internal/render"
 	"github.com/shingle-proxy/shingle/ondemand"
 	"github.com/shingle-proxy/shingle/router"
@@ -33,17 +34,18 @@ type rig struct {
 
 	records  map[model.Key]model.Record
 	revision int64
+	unheld   model.PartitionSet
 	queue    []model.Answer
 
 	mu         sync.Mutex
-	subscribed map[model.Key]bool            // true while an answer is due
-	reports    map[string]func([]netip.Addr) // of the names being followed
+	subscribed map[model.Key]bool                 // true while an answer is due
+	reports    map[string]func(origin.Resolution) // of the names being followed
 }
 
 // newRig returns a rig with tenants "acme" and "other", each with a site "web".
 func newRig(t *testing.T) *rig {
 	t.Helper()
-	r := &rig{t: t, records: map[model.Key]model.Record{}, subscribed: map[model.Key]bool{}, reports: map[string]func([]netip.Addr){}}
+	r := &rig{t: t, records: map[model.Key]model.Record{}, subscribed: map[model.Key]bool{}, reports: map[string]func(origin.Resolution){}}
 	r.Router = router.New(r, r, slog.New(slog.NewTextHandler(&r.log, nil)))
 	r.put(chain, tenant("acme"), site("acme", "http://192.0.2.1"), tenant("other"), site("other", "http://192.0.2.2"))
 	return r
@@ -70,6 +72,8 @@ func (r *rig) Unsubscribe(key model.Key) {
 	delete(r.subscribed, key)
 }
 
+func (r *rig) Reachable(p model.Partition) bool { return !r.unheld.Has(p) }
+
 func (*rig) Wake() <-chan struct{} { return nil }
 
 func (r *rig) Await(_ context.Context, p model.Position) error {
@@ -93,7 +97,7 @@ func (r *rig) Drain() (answers []model.Answer) {
 	return answers
 }
 
-func (r *rig) Follow(ctx context.Context, name string, allowed []netip.Prefix, report func([]netip.Addr)) {
+func (r *rig) Follow(ctx context.Context, name string, allowed []netip.Prefix, report func(origin.Resolution)) {
 	if len(allowed) > 0 {
 		name += " in " + allowed[0].String()
 	}

@@ -7,13 +7,16 @@
 package router
 
 import (
+	"container/list"
 	"context"
 	"log/slog"
 	"net/netip"
 	"sync"
+	"time"
 
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/origin"
 )
 
 // A Link is the router's way to the shards. It is safe for concurrent use, and only
@@ -30,6 +33,8 @@ type Link interface {
 	Drain() []model.Answer
 	// Await returns once Drain has, or has had, the answers for every write up to p.
 	Await(ctx context.Context, p model.Position) error
+	// Reachable reports whether some holder is answering for a partition now.
+	Reachable(model.Partition) bool
 }
 
 // A Resolver finds the addresses that origins may use: those that any site's may, and
@@ -37,9 +42,9 @@ type Link interface {
 type Resolver interface {
 	// Allows reports whether an origin may have addr.
 	Allows(addr netip.Addr, allowed []netip.Prefix) bool
-	// Follow reports name's allowed addresses within seconds, and again when they
-	// change, until ctx ends. It reports nil if DNS has not answered by then.
-	Follow(ctx context.Context, name string, allowed []netip.Prefix, report func([]netip.Addr))
+	// Follow reports what name resolves to within seconds, and again when that changes,
+	// until ctx ends.
+	Follow(ctx context.Context, name string, allowed []netip.Prefix, report func(origin.Resolution))
 }
 
 // A Router is the source of an xDS server's entries. It is safe for concurrent use.
@@ -58,6 +63,7 @@ type Router struct {
 	hosts   map[hostname.Name]*host
 	records map[model.Key]*record
 	lookups map[query]*lookup
+	absent  list.List // of the hosts that no stream watches, oldest first
 	// subscribes counts the subscriptions that have ever been made.
 	subscribes uint64
 }
@@ -76,8 +82,12 @@ func New(link Link, resolver Resolver, log *slog.Logger) *Router {
 
 // Run applies the link's answers until ctx ends.
 func (r *Router) Run(ctx context.Context) {
+	sweep := time.NewTicker(absenceLife / 4)
+	defer sweep.Stop()
 	for {
 		select {
+		case now := <-sweep.C:
+			r.Sweep(now)
 		case <-r.link.Wake():
 			r.drain()
 		case <-ctx.Done():

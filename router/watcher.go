@@ -32,6 +32,7 @@ func (w *watcher) Watch(name hostname.Name) {
 		r.hosts[name] = h
 		r.refresh(h)
 	}
+	r.unlist(h)
 	h.watchers = append(h.watchers, w)
 }
 
@@ -43,10 +44,7 @@ func (w *watcher) Unwatch(name hostname.Name) {
 	h := r.hosts[name]
 	h.watchers = slices.DeleteFunc(h.watchers, func(other *watcher) bool { return other == w })
 	if len(h.watchers) == 0 {
-		delete(r.hosts, name)
-		for _, input := range h.inputs {
-			r.unsubscribe(input, h)
-		}
+		r.retire(h)
 	}
 }
 
@@ -94,6 +92,22 @@ func (w *watcher) Fallback(name hostname.Name) ondemand.Entry {
 		entry, _ = v.render(position)
 	}
 	return entry
+}
+
+func (w *watcher) Prospect(name hostname.Name) ondemand.Prospect {
+	r := w.router
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	prospect := ondemand.Fetchable
+	for _, input := range r.hosts[name].inputs {
+		if !r.link.Reachable(input.key.Partition()) {
+			return ondemand.Unreachable
+		}
+		if slices.ContainsFunc(input.lookups, (*lookup).inDoubt) {
+			prospect = ondemand.OriginsInDoubt
+		}
+	}
+	return prospect
 }
 
 func (w *watcher) Wake() <-chan struct{} { return w.wake }

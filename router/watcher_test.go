@@ -1,13 +1,17 @@
 package router_test
 
 import (
+	"fmt"
 	"net/netip"
 	"slices"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/origin"
+	"github.com/shingle-proxy/shingle/ondemand"
 )
 
 const (
@@ -82,7 +86,7 @@ func TestStalledDNSHoldsUpOnlyItsSite(t *testing.T) {
 
 		w.woken()
 		for _, addresses := range [][]netip.Addr{nil, {}, {netip.MustParseAddr("192.0.2.7")}} {
-			r.reports["slow.test"](addresses)
+			r.reports["slow.test"](origin.Resolution{Addresses: addresses})
 			r.want(w, app, r.served("acme", app))
 			if unresolved := w.entry(app).Site.Clusters[0].Unresolved; unresolved != (addresses == nil) || !slices.Equal(w.woken(), []string{app}) {
 				t.Errorf("with addresses %v: unresolved is %v, or the wrong names were woken", addresses, unresolved)
@@ -146,4 +150,58 @@ func TestFailoverRendersNothingAndWakesNobody(t *testing.T) {
 	if woken := w.woken(); !slices.Equal(woken, []string{app}) || w.entry(app).Secret.Hash == before.Secret.Hash {
 		t.Errorf("a new private key woke %q, or changed no secret", woken)
 	}
+}
+
+func TestAbsencesAreKeptForAWhileAndOverriddenAtOnce(t *testing.T) {
+	r := newRig(t)
+	ask := func(name string, want outcome) {
+		t.Helper()
+		w := r.watch(name)
+		r.want(w, name, want) // with no shard's answer since
+		r.settle()
+		w.Unwatch(hostname.MustParse(name))
+	}
+	ask(app, cannotTell)
+	ask(app, notServed)
+	r.put(domain("acme", app))
+	r.settle()
+	ask(app, r.served("acme", app))
+
+	for i := range 3000 {
+		ask(fmt.Sprintf("junk%d.example.com", i), cannotTell)
+	}
+	if n := len(r.subscribed); n != 2048+1 {
+		t.Errorf("%d subscriptions are left, want those of 2,048 names and their wildcard", n)
+	}
+	if r.Sweep(time.Now().Add(time.Minute)); len(r.subscribed) > 0 {
+		t.Errorf("%d subscriptions are left a minute later", len(r.subscribed))
+	}
+}
+
+func TestProspects(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		r.put(site("acme", "http://one.test"), domain("acme", app))
+		w, name := r.watch(app), hostname.MustParse(app)
+		defer w.Unwatch(name)
+		r.settle()
+		synctest.Wait()
+		want := func(want ondemand.Prospect, when string) {
+			t.Helper()
+			if got := w.Prospect(name); got != want {
+				t.Errorf("%s: got %v, want %v", when, got, want)
+			}
+		}
+		addresses := []netip.Addr{netip.MustParseAddr("192.0.2.7")}
+		r.reports["one.test"](origin.Resolution{Addresses: addresses})
+		want(ondemand.Fetchable, "with all well")
+		w.woken()
+		r.reports["one.test"](origin.Resolution{Addresses: addresses, Failing: true})
+		want(ondemand.OriginsInDoubt, "with DNS failing")
+		if woken := w.woken(); woken != nil {
+			t.Errorf("DNS failing woke %v", woken)
+		}
+		r.unheld.Add(model.TenantKey("acme").Partition())
+		want(ondemand.Unreachable, "with no holder of its tenant")
+	})
 }

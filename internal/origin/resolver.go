@@ -32,21 +32,36 @@ func (r *Resolver) Allows(addr netip.Addr, allowed []netip.Prefix) bool {
 	return r.Policy.With(allowed).Allows(addr)
 }
 
-// Follow resolves name until ctx ends. It reports the first result and then each that
-// differs: nil if DNS has not answered yet, and an empty list if the policy refuses all
-// that it gave. Once there are addresses, they stand through either.
-func (r *Resolver) Follow(ctx context.Context, name string, allowed []netip.Prefix, report func([]netip.Addr)) {
-	var last []netip.Addr
+// A Resolution is what is known of a name.
+type Resolution struct {
+	// Addresses is nil if DNS has not answered yet, and empty if the policy refuses all
+	// that it gave. Once there are some, they stand through either.
+	Addresses []netip.Addr
+	// Failing says that the last lookup gave none.
+	Failing bool
+}
+
+// SameAddresses reports whether r and other differ in Failing at most.
+func (r Resolution) SameAddresses(other Resolution) bool {
+	return (r.Addresses == nil) == (other.Addresses == nil) && slices.Equal(r.Addresses, other.Addresses)
+}
+
+// Follow resolves name until ctx ends. It reports the first result and then each that differs.
+func (r *Resolver) Follow(ctx context.Context, name string, allowed []netip.Prefix, report func(Resolution)) {
+	var last Resolution
 	retry := firstRetry
 	for first := true; ; first = false {
 		addrs, err := r.resolve(ctx, name, allowed)
 		if ctx.Err() != nil {
 			return
 		}
-		firstAnswer := addrs != nil && last == nil
-		if first || firstAnswer || err == nil && !slices.Equal(addrs, last) {
-			last = addrs
-			report(addrs)
+		next := Resolution{addrs, err != nil}
+		if next.Failing && last.Addresses != nil {
+			next.Addresses = last.Addresses
+		}
+		if first || next.Failing != last.Failing || !next.SameAddresses(last) {
+			last = next
+			report(next)
 		}
 		wait := refreshInterval
 		if err == nil {

@@ -49,12 +49,14 @@ func follow(t *testing.T, policy origin.Policy, name string, answers ...string) 
 			return addrs, nil
 		}
 		r := &origin.Resolver{Policy: policy, Lookup: lookup, Log: slog.New(slog.DiscardHandler)}
-		r.Follow(ctx, name, nil, func(addrs []netip.Addr) {
-			if addrs == nil {
-				reports = append(reports, "unknown")
-			} else {
-				reports = append(reports, fmt.Sprint(addrs))
+		r.Follow(ctx, name, nil, func(r origin.Resolution) {
+			report := fmt.Sprint(r.Addresses)
+			if r.Addresses == nil {
+				report = "unknown"
+			} else if r.Failing && len(r.Addresses) > 0 {
+				report += " failing"
 			}
+			reports = append(reports, report)
 		})
 	})
 	return reports, waits
@@ -64,8 +66,8 @@ func TestResolverReports(t *testing.T) {
 	for name, c := range map[string]struct{ answers, want []string }{
 		"only what differs":         {[]string{"192.0.2.2 192.0.2.1", "192.0.2.1 ::ffff:192.0.2.1 192.0.2.2", "192.0.2.3"}, []string{"[192.0.2.1 192.0.2.2]", "[192.0.2.3]"}},
 		"IPv6 only without IPv4":    {[]string{"2001:db8::1 192.0.2.1", "2001:db8::1 10.0.0.1"}, []string{"[192.0.2.1]", "[2001:db8::1]"}},
-		"no refused address":        {[]string{"192.0.2.1 10.0.0.1", "127.0.0.1", "::ffff:10.0.0.1"}, []string{"[192.0.2.1]"}},
-		"the last answer stands":    {[]string{"192.0.2.1", fails, stalls, ""}, []string{"[192.0.2.1]"}},
+		"no refused address":        {[]string{"192.0.2.1 10.0.0.1", "127.0.0.1", "::ffff:10.0.0.1"}, []string{"[192.0.2.1]", "[192.0.2.1] failing"}},
+		"the last answer stands":    {[]string{"192.0.2.1", fails, stalls, "", "192.0.2.1"}, []string{"[192.0.2.1]", "[192.0.2.1] failing", "[192.0.2.1]"}},
 		"a first failure, and once": {[]string{fails, fails, "192.0.2.1"}, []string{"unknown", "[192.0.2.1]"}},
 		"a first stall":             {[]string{stalls, "192.0.2.1"}, []string{"unknown", "[192.0.2.1]"}},
 		"a refusal is an answer":    {[]string{fails, "10.0.0.1", "10.0.0.2", fails}, []string{"unknown", "[]"}},

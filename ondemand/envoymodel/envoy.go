@@ -70,6 +70,8 @@ func (e *Envoy) Connect() (requests []*ondemand.Request) {
 	for i := range e.settings.Tables {
 		e.Asked[render.TableType][render.TableName(i)] = true
 	}
+	// A request that was on its way as its table changed is now lost, and times out.
+	maps.DeleteFunc(e.Waiting[render.HostType], func(name string, _ bool) bool { return !e.Asked[render.HostType][name] })
 	if e.settings.Health.IsValid() {
 		e.Asked[render.TableType][render.HealthTable] = true
 	}
@@ -100,7 +102,7 @@ func (e *Envoy) Need(typeURL, name string) []*ondemand.Request {
 
 // HashOf returns the content that a resource's version stands for.
 func HashOf(r *discoveryv3.Resource) render.Hash {
-	text, _, _ := strings.Cut(r.GetVersion(), "@")
+	text, _, _ := strings.Cut(strings.ReplaceAll(r.GetVersion(), "~", "@"), "@")
 	hash, _ := strconv.ParseUint(text, 36, 64)
 	return render.Hash(hash)
 }
@@ -125,6 +127,9 @@ func (e *Envoy) Apply(resp *ondemand.Response) []*ondemand.Request {
 	}
 
 	for _, r := range resp.GetResources() {
+		if was := e.Content[typeURL][r.GetName()]; typeURL == render.TableType && was != 0 && was != HashOf(r) {
+			requests = append(requests, e.forget(r.GetName())...)
+		}
 		e.take(typeURL, r)
 	}
 	for _, name := range resp.GetRemovedResources() {
@@ -148,6 +153,25 @@ func (e *Envoy) Apply(resp *ondemand.Response) []*ondemand.Request {
 		}
 	}
 	return requests
+}
+
+// forget unsubscribes from the hosts of a table that has changed. Requests go on waiting.
+func (e *Envoy) forget(table string) []*ondemand.Request {
+	req := &ondemand.Request{TypeUrl: render.HostType}
+	for _, name := range slices.Sorted(maps.Keys(e.Asked[render.HostType])) {
+		if strings.HasPrefix(name, table+"/") {
+			delete(e.Asked[render.HostType], name)
+			req.ResourceNamesUnsubscribe = append(req.ResourceNamesUnsubscribe, name)
+		}
+	}
+	return []*ondemand.Request{req}
+}
+
+// Listed returns the names of a type that a reconnect would mention.
+func (e *Envoy) Listed(typeURL string) []string {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(e.Asked[typeURL])), maps.Keys(e.versions[typeURL]))
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 func (e *Envoy) take(typeURL string, r *discoveryv3.Resource) {

@@ -17,16 +17,9 @@ import (
 	"github.com/shingle-proxy/shingle/router"
 )
 
-// An Upstream is the link that a [Cache] wraps.
-type Upstream interface {
-	router.Link
-	// Reachable reports whether some holder is answering for a partition now.
-	Reachable(model.Partition) bool
-}
-
 // Config is what a [Cache] needs.
 type Config struct {
-	Upstream Upstream
+	Upstream router.Link
 	// Idle is how many records are kept, still subscribed, after the router lets go
 	// of them. The least recently used go first. More are kept for a short grace, and
 	// for as long as they could not be fetched again.
@@ -39,7 +32,7 @@ type Config struct {
 
 // A Cache is a [router.Link] for one router. It is safe for concurrent use.
 type Cache struct {
-	upstream Upstream
+	upstream router.Link
 	limit    int
 	log      *slog.Logger
 	wake     chan struct{}

@@ -75,7 +75,7 @@ func TestAbsencesGoFirstUnlessAWildcardNeedsThem(t *testing.T) {
 		r.connect(www).want("wild").leave()
 		pass(time.Minute)
 		r.connect("a.example.org", "b.example.org", "c.example.org").want(notServed).leave()
-		pass(time.Second)
+		pass(26 * time.Second) // the router keeps them a while itself
 		r.wantDomains(wildcard, www)
 	})
 }

@@ -61,6 +61,9 @@ func (c *Cache) Await(ctx context.Context, p model.Position) error {
 	return c.upstream.Await(ctx, p)
 }
 
+// Reachable implements [router.Link].
+func (c *Cache) Reachable(p model.Partition) bool { return c.upstream.Reachable(p) }
+
 // pull takes in the upstream's answers.
 func (c *Cache) pull() {
 	now := time.Now()

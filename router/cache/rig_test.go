@@ -17,6 +17,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/certs"
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/origin"
 	"github.com/shingle-proxy/shingle/internal/render"
 	"github.com/shingle-proxy/shingle/ondemand"
 	"github.com/shingle-proxy/shingle/router"
@@ -114,10 +115,10 @@ func (s *shards) Reachable(model.Partition) bool {
 	return !s.down
 }
 
-func (s *shards) Wake() <-chan struct{}                                            { return s.wake }
-func (*shards) Await(context.Context, model.Position) error                        { return nil }
-func (*shards) Allows(netip.Addr, []netip.Prefix) bool                             { return true }
-func (*shards) Follow(context.Context, string, []netip.Prefix, func([]netip.Addr)) {}
+func (s *shards) Wake() <-chan struct{}                                                 { return s.wake }
+func (*shards) Await(context.Context, model.Position) error                             { return nil }
+func (*shards) Allows(netip.Addr, []netip.Prefix) bool                                  { return true }
+func (*shards) Follow(context.Context, string, []netip.Prefix, func(origin.Resolution)) {}
 
 var privateKey = certs.Key("the private key")
 

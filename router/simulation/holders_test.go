@@ -85,9 +85,10 @@ func newLink(c *cluster) *link {
 	return &link{cluster: c, using: map[model.Partition]*holder{}, subscriptions: map[model.Key]subscription{}}
 }
 
-func (l *link) Subscribe(key model.Key)   { l.subscriptions[key] = subscription{} }
-func (l *link) Unsubscribe(key model.Key) { delete(l.subscriptions, key) }
-func (*link) Wake() <-chan struct{}       { return nil }
+func (l *link) Subscribe(key model.Key)      { l.subscriptions[key] = subscription{} }
+func (l *link) Unsubscribe(key model.Key)    { delete(l.subscriptions, key) }
+func (*link) Reachable(model.Partition) bool { return true }
+func (*link) Wake() <-chan struct{}          { return nil }
 
 func (l *link) Drain() (answers []model.Answer) {
 	answers, l.arrived = l.arrived, nil

@@ -43,7 +43,7 @@ func (w *world) run() {
 		e.stream.Close()
 	}
 	for _, r := range w.relays {
-		if len(r.link.subscriptions) > 0 {
+		if r.Sweep(time.Now().Add(time.Hour)); len(r.link.subscriptions) > 0 {
 			w.Fatalf("still subscribed with no stream left: %v", r.link.subscriptions)
 		}
 	}
@@ -111,7 +111,7 @@ func (w *world) round() (busy bool) {
 		busy = busy || len(r.link.inFlight) > 0
 	}
 	for _, e := range w.envoys {
-		if deadline, ok := e.stream.Deadline(); ok && !busy {
+		if deadline, ok := e.stream.Deadline(); ok && !busy && deadline.Sub(w.now) < time.Hour {
 			if deadline.After(w.now) {
 				w.now = deadline
 			}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/origin"
 	"github.com/shingle-proxy/shingle/internal/render"
 	"github.com/shingle-proxy/shingle/ondemand"
 	"github.com/shingle-proxy/shingle/ondemand/envoymodel"
@@ -19,7 +20,10 @@ import (
 )
 
 var (
-	settings  = render.Settings{HTTPS: netip.MustParseAddrPort("127.0.0.1:443"), PublicHTTPSPort: 443, Tables: 2}
+	settings = render.Settings{
+		HTTPS: netip.MustParseAddrPort("127.0.0.1:443"), PublicHTTPSPort: 443, Tables: 2,
+		Budget: render.DefaultBudget, IdleTimeout: 1000 * time.Hour,
+	}
 	listeners = render.Listeners(settings)
 )
 
@@ -53,8 +57,8 @@ func newWorld(t *testing.T, seed uint64) *world {
 
 type noDNS struct{}
 
-func (noDNS) Allows(netip.Addr, []netip.Prefix) bool                             { return true }
-func (noDNS) Follow(context.Context, string, []netip.Prefix, func([]netip.Addr)) {}
+func (noDNS) Allows(netip.Addr, []netip.Prefix) bool                                  { return true }
+func (noDNS) Follow(context.Context, string, []netip.Prefix, func(origin.Resolution)) {}
 
 // A relay is a router and its link.
 type relay struct {

@@ -367,6 +367,10 @@ type Envoy struct {
 	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	// How many hostnames it holds or has asked for.
 	HostnameCount int32 `protobuf:"varint,2,opt,name=hostname_count,json=hostnameCount,proto3" json:"hostname_count,omitempty"`
+	// About how much memory its hosts, certificates and clusters take.
+	SpentBytes int64 `protobuf:"varint,3,opt,name=spent_bytes,json=spentBytes,proto3" json:"spent_bytes,omitempty"`
+	// How much they may, before some are evicted.
+	BudgetBytes   int64 `protobuf:"varint,4,opt,name=budget_bytes,json=budgetBytes,proto3" json:"budget_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -411,6 +415,20 @@ func (x *Envoy) GetId() string {
 func (x *Envoy) GetHostnameCount() int32 {
 	if x != nil {
 		return x.HostnameCount
+	}
+	return 0
+}
+
+func (x *Envoy) GetSpentBytes() int64 {
+	if x != nil {
+		return x.SpentBytes
+	}
+	return 0
+}
+
+func (x *Envoy) GetBudgetBytes() int64 {
+	if x != nil {
+		return x.BudgetBytes
 	}
 	return 0
 }
@@ -655,10 +673,13 @@ const file_shingle_v1_cluster_proto_rawDesc = "" +
 	"\x05relay\x18\x02 \x01(\bR\x05relay\x12\x14\n" +
 	"\x05stale\x18\x03 \x01(\bR\x05stale\x12-\n" +
 	"\x12subscription_count\x18\x04 \x01(\x05R\x11subscriptionCount\x12)\n" +
-	"\x06envoys\x18\x05 \x03(\v2\x11.shingle.v1.EnvoyR\x06envoys\">\n" +
+	"\x06envoys\x18\x05 \x03(\v2\x11.shingle.v1.EnvoyR\x06envoys\"\x82\x01\n" +
 	"\x05Envoy\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12%\n" +
-	"\x0ehostname_count\x18\x02 \x01(\x05R\rhostnameCount\"\x13\n" +
+	"\x0ehostname_count\x18\x02 \x01(\x05R\rhostnameCount\x12\x1f\n" +
+	"\vspent_bytes\x18\x03 \x01(\x03R\n" +
+	"spentBytes\x12!\n" +
+	"\fbudget_bytes\x18\x04 \x01(\x03R\vbudgetBytes\"\x13\n" +
 	"\x11GetClusterRequest\"9\n" +
 	"\x15LocateHostnameRequest\x12 \n" +
 	"\bhostname\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\bhostname\"\x80\x01\n" +
