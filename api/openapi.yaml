@@ -129,7 +129,8 @@ paths:
                   in: query
                   description: |-
                     An AIP-160 filter on name, display_name, metadata.KEY, suspended,
-                     suspended_status, create_time and update_time.
+                     suspended_status, quota, domain_count, site_count, route_count,
+                     origin_count, create_time and update_time.
                   schema:
                     type: string
             responses:
@@ -1521,6 +1522,40 @@ components:
                     type: string
                     description: The roots to trust, as PEM. Those of Envoy's machine if unset.
             description: An origin's certificate is always verified. This says against what.
+        Quota:
+            type: object
+            properties:
+                domains:
+                    type: integer
+                    description: Of domain_count.
+                    format: int32
+                sites:
+                    type: integer
+                    description: Of site_count.
+                    format: int32
+                routes:
+                    type: integer
+                    description: Of route_count.
+                    format: int32
+                origins:
+                    type: integer
+                    description: Of origin_count.
+                    format: int32
+                writes_per_minute:
+                    type: integer
+                    description: Calls that change something, on all servers together. At least 1.
+                    format: int32
+                calls_per_minute:
+                    type: integer
+                    description: Calls of any kind and outcome, on each server. At least 1.
+                    format: int32
+            description: |-
+                Limits on a tenant. For each, -1 means that there is none.
+
+                 A write fails with RESOURCE_EXHAUSTED if it would raise a count above its
+                 limit. The operator's token is held only to those that the tenant itself has.
+                 The rates hold only for the tenant's own tokens, which may use a minute's
+                 allowance at once.
         Redirect:
             type: object
             properties:
@@ -2021,6 +2056,27 @@ components:
                     description: |-
                         From 400 to 599. If unset, suspending the tenant sets it to 403. A tenant's
                          token cannot change it.
+                    format: int32
+                quota:
+                    allOf:
+                        - $ref: '#/components/schemas/Quota'
+                    description: |-
+                        The limits that the tenant has in place of the deployment's. A tenant's
+                         token cannot change them.
+                effective_quota:
+                    readOnly: true
+                    allOf:
+                        - $ref: '#/components/schemas/Quota'
+                    description: 'Every limit: the tenant''s own, or else the deployment''s.'
+                route_count:
+                    readOnly: true
+                    type: integer
+                    description: How many routes the current versions of its sites have in all.
+                    format: int32
+                origin_count:
+                    readOnly: true
+                    type: integer
+                    description: How many distinct origins they have. Those with the same URLs count once.
                     format: int32
             description: A customer of the platform.
         Token:

@@ -1,6 +1,8 @@
 package store_test
 
 import (
+	"crypto/sha256"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"maps"
@@ -33,6 +35,24 @@ func (d derived) usage(key model.Key) *model.Usage {
 		d.Usage[at] = new(model.Usage)
 	}
 	return d.Usage[at]
+}
+
+func (d derived) addSite(site *model.Site) {
+	own, tenant := d.usage(site.Key()), d.usage(model.TenantKey(site.GetTenant()))
+	own.Routes = int32(len(site.GetConfig().GetRoutes()))
+	tenant.Sites++
+	tenant.Routes += own.GetRoutes()
+	for _, o := range site.GetConfig().GetOrigins() {
+		sum := sha256.Sum256([]byte("true " + strings.TrimPrefix(o.GetUrl(), "https://") + " 443\n"))
+		own.OriginIds = append(own.OriginIds, binary.BigEndian.Uint64(sum[:]))
+	}
+	own.OriginIds = slices.Compact(slices.Sorted(slices.Values(own.GetOriginIds())))
+	for _, id := range own.GetOriginIds() {
+		origin := d.usage(model.Key{Kind: "origin", ID: fmt.Sprintf("%s/%016x", site.GetTenant(), id)})
+		if origin.Sites++; origin.GetSites() == 1 {
+			tenant.Origins++
+		}
+	}
 }
 
 func (d derived) addDomain(domain *model.Domain) {
@@ -85,8 +105,7 @@ func checkDerived(t *testing.T, f *storetest.Fixture) {
 			site := new(model.Site)
 			read(site)
 			need(model.TenantKey(site.GetTenant()))
-			want.usage(site.Key())
-			want.usage(model.TenantKey(site.GetTenant())).Sites++
+			want.addSite(site)
 		case "token":
 			token := new(model.Token)
 			read(token)
@@ -105,31 +124,49 @@ func checkDerived(t *testing.T, f *storetest.Fixture) {
 			want.addDomain(domain)
 		}
 	}
-	if diff := cmp.Diff(want, got, protocmp.Transform()); diff != "" {
+	if diff := cmp.Diff(want, got, protocmp.Transform(), protocmp.IgnoreFields(new(model.Usage), "write_pace")); diff != "" {
 		t.Fatalf("the store differs from a rebuild (-rebuilt +stored):\n%s", diff)
 	}
 }
 
 func pick[T any](r *rand.Rand, from ...T) T { return from[r.IntN(len(from))] }
 
+func randomConfig(r *rand.Rand) *shinglev1.SiteConfig {
+	config := &shinglev1.SiteConfig{Origins: make(map[string]*shinglev1.Origin)}
+	for i := range r.IntN(4) {
+		config.Origins[fmt.Sprint(i)] = &shinglev1.Origin{Url: pick(r, "https://a.example.net", "https://b.example.net", "https://c.example.net")}
+	}
+	for range r.IntN(3) {
+		config.Routes = append(config.Routes, new(shinglev1.Route))
+	}
+	return config
+}
+
 // randomWrite makes one change among so few names that most meet an earlier one.
 func randomWrite(t *testing.T, r *rand.Rand, tx *store.Tx, bundles []certs.Bundle) error {
 	t.Helper()
 	tenant, site := pick(r, "a", "b"), pick(r, "web", "api")
 	name := pick(r, "x.example.com", "y.example.com", "*.example.com")
-	switch r.IntN(16) {
+	switch r.IntN(19) {
 	case 0:
 		return tx.PutTenant(&model.Tenant{Id: tenant})
 	case 1:
 		return deleteTenant(tenant)(tx)
 	case 2, 3:
-		return tx.PutSite(&model.Site{Tenant: tenant, Id: site, Shared: true})
+		return tx.PutSite(&model.Site{Tenant: tenant, Id: site, Shared: true, Config: randomConfig(r)})
 	case 4:
 		return deleteSite(tenant, site)(tx)
 	case 5:
 		return shareSite(tenant, site, pick(r, true, false))(tx)
 	case 6:
 		return createToken(tenant, r.Uint64())(tx)
+	case 7, 8, 9:
+		s, err := tx.Site(tenant, site)
+		if err != nil {
+			return err
+		}
+		s.Config = randomConfig(r)
+		return tx.PutSite(s)
 	}
 	d, err := tx.Domain(tenant, hostname.MustParse(name))
 	switch {

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"google.golang.org/protobuf/proto"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/certs"
@@ -52,10 +53,11 @@ func TestKeyLayout(t *testing.T) {
 	}
 }
 
-// The file holds a store as the first release wrote it, sealed with testKey. Never
-// write it again: add another beside it.
-func TestFirstFormatIsStillRead(t *testing.T) {
-	file, err := os.ReadFile("testdata/format1.json")
+// sample returns a store from a file, which holds one as some release wrote it, sealed
+// with testKey. Never write such a file again: add another beside it.
+func sample(t *testing.T, name string) *storetest.Fixture {
+	t.Helper()
+	file, err := os.ReadFile("testdata/" + name)
 	must(t, err)
 	var values map[string][]byte
 	must(t, json.Unmarshal(file, &values))
@@ -64,8 +66,11 @@ func TestFirstFormatIsStillRead(t *testing.T) {
 		f.PutRaw(t, key, string(value))
 	}
 	f.Store = f.WithKeys(t, []byte(testKey))
-	checkDerived(t, f)
+	return f
+}
 
+func TestFirstFormatIsStillRead(t *testing.T) {
+	f := sample(t, "format1.json")
 	d := f.Serving(t, shop)
 	key, err := f.Keyring().PrivateKey(d)
 	must(t, err)
@@ -94,6 +99,49 @@ func TestFirstFormatIsStillRead(t *testing.T) {
 		_, err = tx.Domain("acme", hostname.MustParse("pending.example.com"))
 		must(t, err)
 		_, err = tx.Authority()
+		return err
+	}))
+
+	// Its site has no history and is in no count of origins, until it is written.
+	v := versioned{f, t}
+	first := v.site().GetConfig()
+	v.edit(true)
+	v.hear(1, nack)
+	checkDerived(t, f)
+	if history := v.history(); len(history) != 2 || !proto.Equal(history[1].GetVersion().GetConfig(), first) || !proto.Equal(v.site().GetLastGood().GetConfig(), first) {
+		t.Errorf("the site is %v with history %v", v.site(), history)
+	}
+}
+
+func TestVersionsVerdictsAndQuotasAreStillRead(t *testing.T) {
+	f := sample(t, "format1-versions.json")
+	checkDerived(t, f)
+	v := versioned{f, t}
+	v.want(3, 2)
+	s, history := v.site(), v.history()
+	rejection := &model.Rejection{Envoy: "edge-1", Reason: "no such field", UnixMilli: 7}
+	if !s.Current().Withheld() || !proto.Equal(s.GetTrial().GetRejection(), rejection) || !s.GetLastGood().GetTrial().GetAccepted() ||
+		!slices.Equal(s.GetAllowedRanges(), []string{"10.0.0.0/8"}) {
+		t.Errorf("the site is %v", s)
+	}
+	if len(history) != 3 || history[0].GetAuthor() != "alice" || history[0].GetCreateUnixMilli() == 0 || !proto.Equal(history[0].GetVersion(), s.Current()) {
+		t.Errorf("the history is %v", history)
+	}
+	d := f.Serving(t, shop)
+	if r := d.GetRedirect(); r.GetHostname() != "www.example.com" || r.GetStatus() != 301 || !r.GetHsts().GetPreload() || !proto.Equal(d.GetRejection(), rejection) {
+		t.Errorf("the domain is %v", d)
+	}
+	must(t, f.View(t.Context(), func(tx *store.Tx) error {
+		tenant, err := tx.Tenant("acme")
+		must(t, err)
+		usage, err := tx.Usage(tenant.Key())
+		quota := &shinglev1.Quota{
+			Domains: proto.Int32(-1), Sites: proto.Int32(0), Routes: proto.Int32(3), Origins: proto.Int32(4),
+			WritesPerMinute: proto.Int32(5), CallsPerMinute: proto.Int32(6),
+		}
+		if !tenant.GetSuspended() || tenant.GetSuspendedStatus() != 402 || !proto.Equal(tenant.GetQuota(), quota) || usage.GetWritePace() != 9 || usage.GetRoutes() != 1 {
+			t.Errorf("the tenant is %v with usage %v", tenant, usage)
+		}
 		return err
 	}))
 }

@@ -26,14 +26,17 @@ type versioned struct {
 	t *testing.T
 }
 
-func newVersioned(t *testing.T) versioned { return versioned{withTenants(t, "acme"), t} }
+func newVersioned(t *testing.T) versioned {
+	t.Helper()
+	return versioned{withTenants(t, "acme"), t}
+}
 
 func (v versioned) site() *model.Site { return v.Site(v.t, "acme", "web") }
 
 // edit writes a new version.
 func (v versioned) edit(raw bool) {
 	s := v.site()
-	s.Config = &shinglev1.SiteConfig{Origins: map[string]*shinglev1.Origin{fmt.Sprint("v", s.GetVersion()+1): {}}}
+	s.Config = &shinglev1.SiteConfig{Origins: map[string]*shinglev1.Origin{"app": {Url: fmt.Sprintf("https://v%d.example.net", s.GetVersion()+1)}}}
 	if raw {
 		s.Config.Envoy = &structpb.Struct{Fields: map[string]*structpb.Value{"raw": structpb.NewBoolValue(true)}}
 	}
@@ -64,6 +67,7 @@ func (v versioned) want(version, lastGood int64) {
 }
 
 func storedVersions(t *testing.T, f *storetest.Fixture) int {
+	t.Helper()
 	return len(slices.DeleteFunc(slices.Collect(maps.Keys(f.Dump(t))), func(key string) bool { return !strings.HasPrefix(key, "history/") }))
 }
 

@@ -15,6 +15,7 @@ import (
 //	claim/P/<hostname>/<tenant>      a domain that is not verified
 //	index/P/<tenant>/P/<hostname>    empty; one per domain, under the tenant's partition and its own
 //	usage/<kind>/P/<id>              counts; those of tenants and sites are also their index
+//	usage/origin/P/<tenant>/<hash>   how many of the tenant's sites have an origin
 //	history/P/<tenant>/<site>/<uid>/<version>   both numbers as 16 hexadecimal digits
 //	token/P/<id>
 type layout string

@@ -39,6 +39,9 @@ func (tx *Tx) PutSite(s *model.Site) error {
 	if err := tx.number(old, s); err != nil {
 		return err
 	}
+	if err := tx.countConfig(s, s.GetConfig()); err != nil {
+		return err
+	}
 	return tx.put(tx.keys.serving(s.Key()), s)
 }
 
@@ -70,6 +73,9 @@ func (tx *Tx) DeleteSite(s *model.Site) error {
 	}
 	if n := usage.GetDomains(); n > 0 {
 		return errorf(ErrInUse, "site %q is still used by %s; delete them or give them another site first", s.Key().ID, plural(n, "domain"))
+	}
+	if err := tx.countConfig(s, nil); err != nil {
+		return err
 	}
 	tx.remove(s.Key(), s.GetMeta())
 	tx.purge(tx.keys.history(s))

@@ -35,9 +35,10 @@ type Store struct {
 
 	// writer is held by the one Update that may run. Nearly every write moves a
 	// count that others move too, such as a shared site's, so writes made side
-	// by side would only abort each other. It is a channel so that waiters are
-	// served in turn and can give up.
-	writer chan struct{}
+	// by side would only abort each other.
+	writer turn
+	// lanes lets each party have only one write in line for writer.
+	lanes lanes
 }
 
 // New returns the store beneath prefix. It does not contact etcd.
@@ -46,7 +47,7 @@ func New(etcd *clientv3.Client, prefix string, keyring *Keyring) *Store {
 		etcd:    etcd,
 		keys:    layout(strings.TrimRight(prefix, "/") + "/v1/"),
 		keyring: keyring,
-		writer:  make(chan struct{}, 1),
+		writer:  newTurn(),
 	}
 }
 

@@ -69,18 +69,28 @@ func (s *Store) View(ctx context.Context, fn func(*Tx) error) error {
 func (s *Store) Update(ctx context.Context, fn func(*Tx) error) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	select {
-	case s.writer <- struct{}{}:
-		defer func() { <-s.writer }()
-	case <-ctx.Done():
-		return etcdError(ctx, errors.New("timed out behind earlier writes"))
-	}
-	return retry(ctx, func() error {
-		tx, err := s.run(ctx, fn)
-		if err != nil {
+	return s.writer.during(ctx, func() error {
+		return retry(ctx, func() error {
+			tx, err := s.run(ctx, fn)
+			if err != nil {
+				return err
+			}
+			return tx.commit()
+		})
+	})
+}
+
+// UpdateFor is [Store.Update] on behalf of a party. Parties take turns, so however many
+// writes one has waiting, another's waits for one of them. When its turn comes, the write
+// is given up if proceed fails, and has then cost etcd nothing.
+func (s *Store) UpdateFor(ctx context.Context, party string, proceed func() error, fn func(*Tx) error) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	return s.lanes.during(ctx, party, func() error {
+		if err := proceed(); err != nil {
 			return err
 		}
-		return tx.commit()
+		return s.Update(ctx, fn)
 	})
 }
 
@@ -125,6 +135,9 @@ func (s *Store) run(ctx context.Context, fn func(*Tx) error) (*Tx, error) {
 func (tx *Tx) Position() model.Position {
 	return model.Position{Epoch: tx.identity.GetEpoch(), Revision: tx.revision}
 }
+
+// Changed reports whether anything has been put or deleted.
+func (tx *Tx) Changed() bool { return len(tx.writes)+len(tx.purges) > 0 }
 
 func (tx *Tx) commit() error {
 	var ops []clientv3.Op

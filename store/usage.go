@@ -9,6 +9,12 @@ func (tx *Tx) Usage(key model.Key) (*model.Usage, error) {
 	return usage, err
 }
 
+// SetWritePace stores the state of a tenant's limit on writes, in its usage.
+func (tx *Tx) SetWritePace(t *model.Tenant, pace int64) error {
+	_, err := tx.count(t.Key(), func(u *model.Usage) { u.WritePace = pace })
+	return err
+}
+
 // count changes the usage of key. However often one transaction does so, it
 // compares and writes that usage once.
 func (tx *Tx) count(key model.Key, change func(*model.Usage)) (*model.Usage, error) {

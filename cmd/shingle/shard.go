@@ -4,14 +4,18 @@ import (
 	"cmp"
 	"errors"
 	"net"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/cli"
 	"github.com/shingle-proxy/shingle/internal/issuing"
 	"github.com/shingle-proxy/shingle/internal/node"
 	"github.com/shingle-proxy/shingle/internal/pki"
+	"github.com/shingle-proxy/shingle/internal/quota"
 	"github.com/shingle-proxy/shingle/store"
 )
 
@@ -37,6 +41,7 @@ func shardCommand() *cobra.Command {
 	}}, "advertise-addr", "the host and port at which they reach --link-addr, if not the same")
 	flags.DurationVar(&c.DropAfter, "drop-after", 5*time.Minute, "how long another shard keeps its partitions once it has stopped")
 	flags.DurationVar(&c.HandoverTimeout, "handover-timeout", 20*time.Second, "how long to wait, when told to stop, for others to load partitions that would have no holder")
+	c.Quota = tenantQuotaFlag(flags)
 	issuer := choiceFlag(flags, "issuer", "who issues certificates that are not uploaded", "none", "local")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -71,6 +76,20 @@ func shardCommand() *cobra.Command {
 		})
 	}
 	return cmd
+}
+
+func tenantQuotaFlag(flags *pflag.FlagSet) *shinglev1.Quota {
+	q := quota.Defaults()
+	var defaults []string
+	for _, l := range quota.Limits() {
+		n, _ := l.In(q)
+		defaults = append(defaults, l.String()+"="+quota.Format(n))
+	}
+	flags.Var(&value{kind: "limits", text: strings.Join(defaults, ","), parse: func(text string) error {
+		_, err := quota.Parse(text, q)
+		return err
+	}}, "tenant-quota", "the limits of a tenant that has none of its own, as LIMIT=N or LIMIT=unlimited; give every shard the same")
+	return q
 }
 
 func checkHostPort(text string) error {

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
@@ -43,6 +45,9 @@ func (c *call) permitTenant(old, next *model.Tenant) error {
 	}
 	if c.confined() && (old.GetSuspended() != next.GetSuspended() || old.GetSuspendedStatus() != next.GetSuspendedStatus()) {
 		return wrongRole.errorf("a tenant's token cannot change suspended or suspended_status")
+	}
+	if c.confined() && !proto.Equal(old.GetQuota(), next.GetQuota()) {
+		return wrongRole.errorf("a tenant's token cannot change quota; ask the platform")
 	}
 	return c.permitMetadata(old.GetMetadata(), next.GetMetadata())
 }
@@ -91,6 +96,15 @@ func (c *call) permitCluster() error {
 		return wrongRole.errorf("only the operator sees the cluster")
 	}
 	return nil
+}
+
+// bindingQuota returns the limits on t that the caller is held to. Those that were not
+// set for t itself do not stand in the way of the operator's own work.
+func (c *call) bindingQuota(t *model.Tenant) *shinglev1.Quota {
+	if c.isOperator() {
+		return t.GetQuota()
+	}
+	return c.quotaOf(t)
 }
 
 // manages reports whether the caller may create, list and revoke a token like t.

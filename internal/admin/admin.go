@@ -17,6 +17,8 @@ import (
 	"strings"
 	"time"
 
+	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/metric/noop"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
@@ -25,6 +27,8 @@ import (
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/origin"
+	"github.com/shingle-proxy/shingle/internal/quota"
+	"github.com/shingle-proxy/shingle/internal/telemetry"
 	"github.com/shingle-proxy/shingle/store"
 )
 
@@ -47,10 +51,15 @@ type Config struct {
 	Changes Waiter
 	Cluster Cluster
 	Origins origin.Policy
+	// Quota has the deployment's limits for a tenant, where they are not [quota.Defaults].
+	Quota *shinglev1.Quota
 	// Ready is closed once the shard can answer. Until then health checks fail,
 	// though calls are served.
 	Ready <-chan struct{}
 	Log   *slog.Logger
+	// Meter, and Now, which is the clock of the rate limits, may be nil.
+	Meter metric.Meter
+	Now   func() time.Time
 }
 
 type server struct {
@@ -58,13 +67,29 @@ type server struct {
 	// running ends when the server starts to shut down.
 	running   context.Context
 	operators recentOperators
+	limiter   *limiter
+	refusals  metric.Int64Counter
+}
+
+func newServer(running context.Context, c Config) *server {
+	if c.Now == nil {
+		c.Now = time.Now
+	}
+	if c.Meter == nil {
+		c.Meter = noop.Meter{}
+	}
+	return &server{
+		Config: c, running: running, limiter: newLimiter(c.Now, quota.Effective(c.Quota)),
+		refusals: telemetry.Must(c.Meter.Int64Counter("shingle.admin.refusals",
+			metric.WithDescription("Calls to the admin API that were refused for a quota, a rate limit or their size."))),
+	}
 }
 
 // Serve answers on l until ctx ends. It then gives calls in progress a second to
 // finish, closes l and returns nil.
 func Serve(ctx context.Context, l net.Listener, c Config) error {
 	defer l.Close()
-	s := &server{Config: c, running: ctx}
+	s := newServer(ctx, c)
 	rest, err := s.restHandler()
 	if err != nil {
 		return err
@@ -140,7 +165,11 @@ func (s *server) httpServer(rpc, rest http.Handler) *http.Server {
 			if r.URL.Path == grpc_health_v1.Health_Watch_FullMethodName { // has no end
 				_ = http.NewResponseController(w).SetWriteDeadline(time.Time{})
 			}
-			rpc.ServeHTTP(w, r)
+			if public(r.URL.Path) {
+				rpc.ServeHTTP(w, r)
+			} else {
+				s.limiter.admit(rpc).ServeHTTP(w, r)
+			}
 		}),
 		Protocols:         &protocols,
 		MaxHeaderBytes:    64 << 10,

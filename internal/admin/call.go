@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -42,7 +43,7 @@ func (c *call) view(fn func(*store.Tx) error) error {
 // write runs fn in a transaction, unless the request is refused. A dry run differs
 // only in that it is not committed.
 func (c *call) write(dryRun bool, fn func(*store.Tx) error) error {
-	run := c.Store.Update
+	run := c.update
 	if dryRun {
 		run = c.Store.View
 	}
@@ -51,8 +52,16 @@ func (c *call) write(dryRun bool, fn func(*store.Tx) error) error {
 			return err
 		}
 		tx.SetAuthor(c.caller.GetId())
-		return fn(tx)
+		if own == nil || dryRun {
+			return fn(tx)
+		}
+		return c.paced(tx, own, fn)
 	})
+}
+
+// update takes the caller's turn at the store. A tenant's tokens share theirs.
+func (c *call) update(ctx context.Context, fn func(*store.Tx) error) error {
+	return c.Store.UpdateFor(ctx, cmp.Or(c.party().name, c.caller.GetId()), ticketOf(ctx).refuseWrite, fn)
 }
 
 func (c *call) transact(run func(context.Context, func(*store.Tx) error) error, fn func(tx *store.Tx, own *model.Tenant) error) error {
@@ -63,6 +72,9 @@ func (c *call) transact(run func(context.Context, func(*store.Tx) error) error, 
 		own, err := c.ownTenant(tx)
 		if err != nil {
 			return err
+		}
+		if own != nil {
+			ticketOf(c.ctx).learn(c.quotaOf(own))
 		}
 		return fn(tx, own)
 	})

@@ -14,7 +14,7 @@ var domains = kind[domainName, *model.Domain, *shinglev1.Domain]{
 	blank:  (*call).blankDomain,
 	check:  (*call).checkDomain,
 	permit: (*call).permitDomain,
-	put:    (*store.Tx).PutDomain,
+	put:    counted((*store.Tx).PutDomain),
 	delete: (*store.Tx).DeleteDomain,
 	show:   (*call).showDomain,
 }

@@ -44,6 +44,8 @@ var (
 	writeConflict    = reason{codes.Aborted, "WRITE_CONFLICT"}
 	tooLarge         = reason{codes.ResourceExhausted, "REQUEST_TOO_LARGE"}
 	limitReached     = reason{codes.ResourceExhausted, "LIMIT_REACHED"}
+	quotaExceeded    = reason{codes.ResourceExhausted, "QUOTA_EXCEEDED"}
+	rateLimited      = reason{codes.ResourceExhausted, "RATE_LIMITED"}
 	storeFull        = reason{codes.ResourceExhausted, "STORE_FULL"}
 	changeLagging    = reason{codes.DeadlineExceeded, "CHANGE_LAGGING"}
 	canceled         = reason{codes.Canceled, "CANCELED"}
@@ -59,6 +61,7 @@ type failure struct {
 	reason
 	message    string
 	field      string // the part of a valid request that could not be carried out
+	limit      string // the one that was reached, if any
 	violations []*errdetails.BadRequest_FieldViolation
 	details    []protoadapt.MessageV1 // any others
 	cause      error                  // for the log alone; set if the fault is on our side

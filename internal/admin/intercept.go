@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
@@ -23,7 +24,8 @@ func (s *server) interceptUnary(ctx context.Context, req any, info *grpc.UnarySe
 	if public(info.FullMethod) {
 		return handler(ctx, req)
 	}
-	err = s.intercept(ctx, info.FullMethod, func(c *call) (err error) {
+	write, ok := req.(interface{ GetValidateOnly() bool }) // as every write has
+	err = s.intercept(ctx, info.FullMethod, ok && !write.GetValidateOnly(), func(c *call) (err error) {
 		if c.checkEncoding("", req.(proto.Message).ProtoReflect()); c.refusal() != nil {
 			return c.refusal()
 		}
@@ -37,12 +39,12 @@ func (s *server) interceptStream(service any, stream grpc.ServerStream, info *gr
 	if public(info.FullMethod) {
 		return handler(service, stream)
 	}
-	return s.intercept(stream.Context(), info.FullMethod, func(*call) error { return handler(service, stream) })
+	return s.intercept(stream.Context(), info.FullMethod, false, func(*call) error { return handler(service, stream) })
 }
 
-// intercept runs handle for a caller with a good token, and logs how that went.
-// Whatever goes wrong, its error is a status that is fit to send.
-func (s *server) intercept(ctx context.Context, method string, handle func(*call) error) (err error) {
+// intercept runs handle for a caller with a good token that is within its limits, and
+// logs how that went. Whatever goes wrong, its error is a status that is fit to send.
+func (s *server) intercept(ctx context.Context, method string, writes bool, handle func(*call) error) (err error) {
 	c, start := &call{server: s, ctx: ctx}, time.Now()
 	defer func() {
 		if p := recover(); p != nil {
@@ -53,16 +55,37 @@ func (s *server) intercept(ctx context.Context, method string, handle func(*call
 			if r.cause != nil {
 				s.Log.ErrorContext(ctx, "admin call failed", "method", method, "error", r.cause)
 			}
+			s.countRefusal(ctx, r)
 			err = r.GRPCStatus().Err()
 		}
 		s.Log.DebugContext(ctx, "admin call", "method", method, "code", status.Code(err).String(),
 			"token", c.caller.GetId(), "duration", time.Since(start))
 	}()
-	if c.secret, err = bearer(ctx); err != nil {
-		return err
-	}
-	if c.caller, err = s.identify(ctx, method, c.secret); err != nil {
+	if err := c.authorize(method, writes); err != nil {
 		return err
 	}
 	return handle(c)
+}
+
+// authorize finds out who the caller is, unless it is over a limit.
+func (c *call) authorize(method string, writes bool) (err error) {
+	t := ticketOf(c.ctx)
+	if t.refusal != nil {
+		return t.refusal
+	}
+	if writes {
+		if err := t.refuseWrite(); err != nil {
+			return err
+		}
+	}
+	if c.secret, err = bearer(c.ctx); err != nil {
+		return err
+	}
+	if c.caller, err = c.identify(c.ctx, method, c.secret); err != nil {
+		if c.ctx.Err() == nil { // to give up early is no excuse
+			t.reject(explain(err).code == codes.Unauthenticated)
+		}
+		return err
+	}
+	return t.accept(c.party())
 }

@@ -37,9 +37,10 @@ type kind[N any, R record, M resource] struct {
 	blank func(*call, N, *model.Meta) R
 	// check notes what is wrong with the resource at path, and returns the edit
 	// that makes base match it. It does the slow work, so that edits are quick.
-	check       func(c *call, name N, path string, base R, want M, named mask) edit[R]
-	permit      func(c *call, old, next R) error
-	put, delete func(*store.Tx, R) error
+	check  func(c *call, name N, path string, base R, want M, named mask) edit[R]
+	permit func(c *call, old, next R) error
+	put    func(*call, *store.Tx, R) error
+	delete func(*store.Tx, R) error
 	// show returns the resource without what Meta says, and the position of any
 	// other record that it is served from.
 	show func(*call, *store.Tx, R) (M, model.Position, error)
@@ -135,7 +136,7 @@ func (k *kind[N, R, M]) save(c *call, tx *store.Tx, base R, change edit[R]) (R, 
 	if err := k.permit(c, old, next); err != nil {
 		return old, err
 	}
-	return next, k.put(tx, next)
+	return next, k.put(c, tx, next)
 }
 
 type deleteRequest interface {

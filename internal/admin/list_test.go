@@ -67,15 +67,15 @@ func TestAPageOfLargeSitesFitsInAMessage(t *testing.T) {
 	c := start(t)
 	large := site("https://app.example.net")
 	large.Config.ResponseHeaders = &pb.HeaderChanges{Set: make(map[string]string)}
-	for i := range 30 {
+	for i := range 7 {
 		large.Config.ResponseHeaders.Set[fmt.Sprint("x-", i)] = strings.Repeat("a", 4096)
 	}
-	for i := range 40 {
-		must(c.CreateSite(c.ctx, &pb.CreateSiteRequest{Parent: acme, SiteId: fmt.Sprintf("s%02d", i), Site: large}))
+	for i := range 150 {
+		must(c.CreateSite(c.ctx, &pb.CreateSiteRequest{Parent: acme, SiteId: fmt.Sprintf("s%03d", i), Site: large}))
 	}
-	first := must(c.ListSites(c.ctx, &pb.ListSitesRequest{Parent: acme}))
+	first := must(c.ListSites(c.ctx, &pb.ListSitesRequest{Parent: acme, PageSize: 1000}))
 	second := must(c.ListSites(c.ctx, &pb.ListSitesRequest{Parent: acme, PageToken: first.GetNextPageToken()}))
-	equal(t, []any{len(first.GetSites()), len(second.GetSites()), second.GetNextPageToken()}, []any{25, 16, ""})
+	equal(t, []any{len(first.GetSites()), len(second.GetSites()), second.GetNextPageToken()}, []any{108, 43, ""})
 }
 
 func TestEachListHasItsFilters(t *testing.T) {

@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"net/url"
 	"regexp"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protojson"
@@ -52,7 +54,7 @@ func (s *server) restHandler() (http.Handler, error) {
 	}
 
 	mux := http.NewServeMux()
-	mux.Handle("/", readRequest(routes))
+	mux.Handle("/", s.limiter.admit(s.readRequest(routes)))
 	mux.HandleFunc("GET /healthz", s.healthz)
 	mux.HandleFunc("GET /openapi.yaml", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/yaml")
@@ -71,11 +73,24 @@ func (s *server) healthz(w http.ResponseWriter, _ *http.Request) {
 }
 
 // readRequest bounds a request, and keeps what the gateway would pass over.
-func readRequest(next http.Handler) http.HandlerFunc {
+func (s *server) readRequest(next http.Handler) http.HandlerFunc {
+	oversized := tooLarge.errorf("the request body is over the limit of %d MiB", maxRequestBytes>>20)
 	return func(w http.ResponseWriter, r *http.Request) {
+		refuse := func(code int, f *failure) {
+			s.countRefusal(r.Context(), f)
+			writeStatus(w, code, f.GRPCStatus())
+		}
+		if refusal := ticketOf(r.Context()).refusal; refusal != nil {
+			refuse(http.StatusTooManyRequests, refusal)
+			return
+		}
+		if r.ContentLength > maxRequestBytes {
+			refuse(http.StatusRequestEntityTooLarge, oversized)
+			return
+		}
 		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestBytes))
 		if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-			writeStatus(w, http.StatusRequestEntityTooLarge, tooLarge.errorf("the request body is over the limit of %d MiB", maxRequestBytes>>20).GRPCStatus())
+			refuse(http.StatusRequestEntityTooLarge, oversized)
 			return
 		}
 		query, queryErr := url.ParseQuery(r.URL.RawQuery)
@@ -109,6 +124,11 @@ func writeError(w http.ResponseWriter, err error) {
 }
 
 func writeStatus(w http.ResponseWriter, code int, s *status.Status) {
+	for _, detail := range s.Details() {
+		if retry, ok := detail.(*errdetails.RetryInfo); ok {
+			w.Header().Set("Retry-After", fmt.Sprint(math.Ceil(retry.GetRetryDelay().AsDuration().Seconds())))
+		}
+	}
 	body, err := marshaler.Marshal(s.Proto())
 	if err != nil {
 		http.Error(w, s.Message(), code)

@@ -24,7 +24,10 @@ func TestRESTSpeaksProtoNamesAndAcceptsCamelCase(t *testing.T) {
 	}
 	equal(t, got, map[string]any{
 		"name": "tenants/initech", "display_name": "Initech", "metadata": map[string]any{}, "site_count": 0.0, "domain_count": 0.0,
-		"suspended": false, "suspended_status": 0.0,
+		"suspended": false, "suspended_status": 0.0, "route_count": 0.0, "origin_count": 0.0,
+		"effective_quota": map[string]any{
+			"domains": 10000.0, "sites": 100.0, "routes": 2000.0, "origins": 200.0, "writes_per_minute": 600.0, "calls_per_minute": 6000.0,
+		},
 	})
 
 	got = c.rest("PATCH /v1/tenants/initech?updateMask=displayName", `{"metadata": {"plan": "pro"}}`).object()

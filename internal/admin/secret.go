@@ -58,7 +58,11 @@ func CheckToken(ctx context.Context, s *store.Store, secret string) (valid bool,
 
 // bearer returns the secret that a call presents.
 func bearer(ctx context.Context) (string, error) {
-	if values := metadata.ValueFromIncomingContext(ctx, "authorization"); len(values) == 1 {
+	return bearerIn(metadata.ValueFromIncomingContext(ctx, "authorization"))
+}
+
+func bearerIn(values []string) (string, error) {
+	if len(values) == 1 {
 		if scheme, secret, ok := strings.Cut(values[0], " "); ok && strings.EqualFold(scheme, "Bearer") {
 			return strings.TrimSpace(secret), nil
 		}

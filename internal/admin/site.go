@@ -23,7 +23,7 @@ var sites = kind[siteName, *model.Site, *shinglev1.Site]{
 	},
 	check:  (*call).checkSite,
 	permit: (*call).permitSite,
-	put:    (*store.Tx).PutSite,
+	put:    counted((*store.Tx).PutSite),
 	delete: (*store.Tx).DeleteSite,
 	show:   (*call).showSite,
 }

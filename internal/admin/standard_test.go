@@ -14,6 +14,7 @@ import (
 
 	pb "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/quota"
 )
 
 // The conventions hold for every resource that has an etag.
@@ -111,7 +112,7 @@ func TestMasks(t *testing.T) {
 	} {
 		must(c.editTenant(&pb.Tenant{Name: acme, DisplayName: "Acme", Metadata: kv{"a": "1", "b-b": "2"}}))
 		tt.send.Name = acme
-		want := &pb.Tenant{Name: acme, DisplayName: tt.displayName, Metadata: tt.metadata, SiteCount: 1}
+		want := &pb.Tenant{Name: acme, DisplayName: tt.displayName, Metadata: tt.metadata, SiteCount: 1, OriginCount: 1, EffectiveQuota: quota.Defaults()}
 		equal(t, must(c.editTenant(tt.send, tt.paths...)), want, unstamped(want))
 	}
 
@@ -129,7 +130,7 @@ func TestANestedMaskIsCheckedWithTheRestOfTheSite(t *testing.T) {
 	want := site("https://app.example.net").GetConfig()
 	c.writesNothing(func() {
 		invalid(t, errOf(c.editSite(routeTo("gone"), "config.routes")), "site.config.routes[0].origin")
-		invalid(t, errOf(c.editSite(routeTo("app"), "config")), "site.config.origins", "site.config.routes[0].origin")
+		invalid(t, errOf(c.editSite(routeTo("app"), "config")), "site.config.routes[0].origin")
 		equal(t, must(c.editSite(routeTo("app"), "config.response_headers.set")).GetConfig(), want)
 	})
 	want.Routes = routeTo("app").GetConfig().GetRoutes()

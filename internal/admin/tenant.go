@@ -18,19 +18,21 @@ var tenants = kind[string, *model.Tenant, *shinglev1.Tenant]{
 	blank:  func(_ *call, id string, meta *model.Meta) *model.Tenant { return &model.Tenant{Meta: meta, Id: id} },
 	check:  (*call).checkTenant,
 	permit: (*call).permitTenant,
-	put:    (*store.Tx).PutTenant,
+	put:    func(_ *call, tx *store.Tx, t *model.Tenant) error { return tx.PutTenant(t) },
 	delete: (*store.Tx).DeleteTenant,
 	show:   (*call).showTenant,
 }
 
 var tenantFields = []filter.Field{
 	nameField("name"), {Path: "display_name"}, {Path: "metadata"}, {Path: "suspended"}, {Path: "suspended_status"},
+	{Path: "quota"}, {Path: "domain_count"}, {Path: "site_count"}, {Path: "route_count"}, {Path: "origin_count"},
 	{Path: "create_time"}, {Path: "update_time"},
 }
 
 func (c *call) checkTenant(_, path string, _ *model.Tenant, want *shinglev1.Tenant, _ mask) edit[*model.Tenant] {
 	c.checkText(path+".display_name", want.GetDisplayName(), maxDisplayName)
 	c.checkMetadata(path+".metadata", want.GetMetadata())
+	limits := c.checkQuota(path+".quota", want.GetQuota())
 	status := want.GetSuspendedStatus()
 	if status != 0 && (status < 400 || status > 599) {
 		c.invalid(path+".suspended_status", "must be from 400 to 599, or unset for %d", render.DefaultSuspendedStatus)
@@ -40,7 +42,7 @@ func (c *call) checkTenant(_, path string, _ *model.Tenant, want *shinglev1.Tena
 	}
 	return func(_ *store.Tx, t *model.Tenant) error {
 		t.DisplayName, t.Metadata = want.GetDisplayName(), want.GetMetadata()
-		t.Suspended, t.SuspendedStatus = want.GetSuspended(), status
+		t.Suspended, t.SuspendedStatus, t.Quota = want.GetSuspended(), status, limits
 		return nil
 	}
 }
@@ -55,6 +57,10 @@ func (c *call) showTenant(tx *store.Tx, t *model.Tenant) (*shinglev1.Tenant, mod
 		DomainCount:     usage.GetDomains(),
 		Suspended:       t.GetSuspended(),
 		SuspendedStatus: t.GetSuspendedStatus(),
+		Quota:           t.GetQuota(),
+		EffectiveQuota:  c.quotaOf(t),
+		RouteCount:      usage.GetRoutes(),
+		OriginCount:     usage.GetOrigins(),
 	}, model.Position{}, err
 }
 

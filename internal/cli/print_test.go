@@ -81,7 +81,9 @@ func TestJSON(t *testing.T) {
       "site_count": 0,
       "domain_count": 0,
       "suspended": false,
-      "suspended_status": 0
+      "suspended_status": 0,
+      "route_count": 0,
+      "origin_count": 0
     }
   ]
 }

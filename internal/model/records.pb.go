@@ -133,8 +133,10 @@ type Tenant struct {
 	Suspended   bool                   `protobuf:"varint,5,opt,name=suspended,proto3" json:"suspended,omitempty"`
 	// What its domains then answer with. 0 for the default.
 	SuspendedStatus int32 `protobuf:"varint,6,opt,name=suspended_status,json=suspendedStatus,proto3" json:"suspended_status,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The limits that it has in place of the deployment's.
+	Quota         *v1.Quota `protobuf:"bytes,7,opt,name=quota,proto3" json:"quota,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Tenant) Reset() {
@@ -207,6 +209,13 @@ func (x *Tenant) GetSuspendedStatus() int32 {
 		return x.SuspendedStatus
 	}
 	return 0
+}
+
+func (x *Tenant) GetQuota() *v1.Quota {
+	if x != nil {
+		return x.Quota
+	}
+	return nil
 }
 
 type Site struct {
@@ -955,8 +964,8 @@ func (x *Sealed) GetBox() []byte {
 	return nil
 }
 
-// What depends on a tenant, site or chain. It is kept apart from that record, so
-// that counting wakes no host.
+// What depends on a tenant, site, chain or origin. It is kept apart from any record,
+// so that counting wakes no host.
 type Usage struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Domains int32                  `protobuf:"varint,1,opt,name=domains,proto3" json:"domains,omitempty"`
@@ -964,8 +973,16 @@ type Usage struct {
 	ForeignDomains int32 `protobuf:"varint,2,opt,name=foreign_domains,json=foreignDomains,proto3" json:"foreign_domains,omitempty"`
 	Sites          int32 `protobuf:"varint,3,opt,name=sites,proto3" json:"sites,omitempty"`
 	Tokens         int32 `protobuf:"varint,4,opt,name=tokens,proto3" json:"tokens,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// A site's, or those of all a tenant's sites.
+	Routes int32 `protobuf:"varint,5,opt,name=routes,proto3" json:"routes,omitempty"`
+	// How many distinct origins a tenant's sites have.
+	Origins int32 `protobuf:"varint,6,opt,name=origins,proto3" json:"origins,omitempty"`
+	// Those of a site, as sorted hashes.
+	OriginIds []uint64 `protobuf:"fixed64,7,rep,packed,name=origin_ids,json=originIds,proto3" json:"origin_ids,omitempty"`
+	// The state of a tenant's limit on writes: a quota.Pace.
+	WritePace     int64 `protobuf:"varint,8,opt,name=write_pace,json=writePace,proto3" json:"write_pace,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Usage) Reset() {
@@ -1022,6 +1039,34 @@ func (x *Usage) GetSites() int32 {
 func (x *Usage) GetTokens() int32 {
 	if x != nil {
 		return x.Tokens
+	}
+	return 0
+}
+
+func (x *Usage) GetRoutes() int32 {
+	if x != nil {
+		return x.Routes
+	}
+	return 0
+}
+
+func (x *Usage) GetOrigins() int32 {
+	if x != nil {
+		return x.Origins
+	}
+	return 0
+}
+
+func (x *Usage) GetOriginIds() []uint64 {
+	if x != nil {
+		return x.OriginIds
+	}
+	return nil
+}
+
+func (x *Usage) GetWritePace() int64 {
+	if x != nil {
+		return x.WritePace
 	}
 	return 0
 }
@@ -1342,7 +1387,7 @@ var File_model_records_proto protoreflect.FileDescriptor
 
 const file_model_records_proto_rawDesc = "" +
 	"\n" +
-	"\x13model/records.proto\x12\rshingle.model\x1a\x1cshingle/v1/certificate.proto\x1a\x17shingle/v1/domain.proto\x1a\x1cshingle/v1/site_config.proto\x1a\x16shingle/v1/token.proto\"\xe9\x01\n" +
+	"\x13model/records.proto\x12\rshingle.model\x1a\x1cshingle/v1/certificate.proto\x1a\x17shingle/v1/domain.proto\x1a\x1cshingle/v1/site_config.proto\x1a\x17shingle/v1/tenant.proto\x1a\x16shingle/v1/token.proto\"\xe9\x01\n" +
 	"\x04Meta\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\x06R\x03uid\x12\x1e\n" +
 	"\n" +
@@ -1352,14 +1397,15 @@ const file_model_records_proto_rawDesc = "" +
 	"\x11update_unix_milli\x18\x04 \x01(\x03R\x0fupdateUnixMilli\x12%\n" +
 	"\x0erequest_digest\x18\x05 \x01(\fR\rrequestDigest\x12\x14\n" +
 	"\x05epoch\x18\x06 \x01(\x03R\x05epoch\x12\x1a\n" +
-	"\brevision\x18\a \x01(\x03R\brevision\"\xab\x02\n" +
+	"\brevision\x18\a \x01(\x03R\brevision\"\xd4\x02\n" +
 	"\x06Tenant\x12'\n" +
 	"\x04meta\x18\x01 \x01(\v2\x13.shingle.model.MetaR\x04meta\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12!\n" +
 	"\fdisplay_name\x18\x03 \x01(\tR\vdisplayName\x12?\n" +
 	"\bmetadata\x18\x04 \x03(\v2#.shingle.model.Tenant.MetadataEntryR\bmetadata\x12\x1c\n" +
 	"\tsuspended\x18\x05 \x01(\bR\tsuspended\x12)\n" +
-	"\x10suspended_status\x18\x06 \x01(\x05R\x0fsuspendedStatus\x1a;\n" +
+	"\x10suspended_status\x18\x06 \x01(\x05R\x0fsuspendedStatus\x12'\n" +
+	"\x05quota\x18\a \x01(\v2\x11.shingle.v1.QuotaR\x05quota\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc5\x02\n" +
@@ -1425,12 +1471,18 @@ const file_model_records_proto_rawDesc = "" +
 	"\fcertificates\x18\x01 \x03(\fR\fcertificates\"1\n" +
 	"\x06Sealed\x12\x15\n" +
 	"\x06key_id\x18\x01 \x01(\tR\x05keyId\x12\x10\n" +
-	"\x03box\x18\x02 \x01(\fR\x03box\"x\n" +
+	"\x03box\x18\x02 \x01(\fR\x03box\"\xe8\x01\n" +
 	"\x05Usage\x12\x18\n" +
 	"\adomains\x18\x01 \x01(\x05R\adomains\x12'\n" +
 	"\x0fforeign_domains\x18\x02 \x01(\x05R\x0eforeignDomains\x12\x14\n" +
 	"\x05sites\x18\x03 \x01(\x05R\x05sites\x12\x16\n" +
-	"\x06tokens\x18\x04 \x01(\x05R\x06tokens\"\xaa\x02\n" +
+	"\x06tokens\x18\x04 \x01(\x05R\x06tokens\x12\x16\n" +
+	"\x06routes\x18\x05 \x01(\x05R\x06routes\x12\x18\n" +
+	"\aorigins\x18\x06 \x01(\x05R\aorigins\x12\x1d\n" +
+	"\n" +
+	"origin_ids\x18\a \x03(\x06R\toriginIds\x12\x1d\n" +
+	"\n" +
+	"write_pace\x18\b \x01(\x03R\twritePace\"\xaa\x02\n" +
 	"\x05Token\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12*\n" +
 	"\x04role\x18\x02 \x01(\x0e2\x16.shingle.v1.Token.RoleR\x04role\x12\x16\n" +
@@ -1490,41 +1542,43 @@ var file_model_records_proto_goTypes = []any{
 	(*HistoryEntry)(nil),       // 16: shingle.model.HistoryEntry
 	nil,                        // 17: shingle.model.Tenant.MetadataEntry
 	nil,                        // 18: shingle.model.Domain.MetadataEntry
-	(*v1.SiteConfig)(nil),      // 19: shingle.v1.SiteConfig
-	(v1.Domain_Proof)(0),       // 20: shingle.v1.Domain.Proof
-	(*v1.DomainRedirect)(nil),  // 21: shingle.v1.DomainRedirect
-	(v1.Certificate_Source)(0), // 22: shingle.v1.Certificate.Source
-	(v1.Token_Role)(0),         // 23: shingle.v1.Token.Role
+	(*v1.Quota)(nil),           // 19: shingle.v1.Quota
+	(*v1.SiteConfig)(nil),      // 20: shingle.v1.SiteConfig
+	(v1.Domain_Proof)(0),       // 21: shingle.v1.Domain.Proof
+	(*v1.DomainRedirect)(nil),  // 22: shingle.v1.DomainRedirect
+	(v1.Certificate_Source)(0), // 23: shingle.v1.Certificate.Source
+	(v1.Token_Role)(0),         // 24: shingle.v1.Token.Role
 }
 var file_model_records_proto_depIdxs = []int32{
 	0,  // 0: shingle.model.Tenant.meta:type_name -> shingle.model.Meta
 	17, // 1: shingle.model.Tenant.metadata:type_name -> shingle.model.Tenant.MetadataEntry
-	0,  // 2: shingle.model.Site.meta:type_name -> shingle.model.Meta
-	19, // 3: shingle.model.Site.config:type_name -> shingle.v1.SiteConfig
-	4,  // 4: shingle.model.Site.trial:type_name -> shingle.model.Trial
-	3,  // 5: shingle.model.Site.last_good:type_name -> shingle.model.SiteVersion
-	19, // 6: shingle.model.SiteVersion.config:type_name -> shingle.v1.SiteConfig
-	4,  // 7: shingle.model.SiteVersion.trial:type_name -> shingle.model.Trial
-	5,  // 8: shingle.model.Trial.rejection:type_name -> shingle.model.Rejection
-	5,  // 9: shingle.model.Verdict.rejection:type_name -> shingle.model.Rejection
-	0,  // 10: shingle.model.Domain.meta:type_name -> shingle.model.Meta
-	8,  // 11: shingle.model.Domain.site:type_name -> shingle.model.SiteRef
-	20, // 12: shingle.model.Domain.proof:type_name -> shingle.v1.Domain.Proof
-	18, // 13: shingle.model.Domain.metadata:type_name -> shingle.model.Domain.MetadataEntry
-	9,  // 14: shingle.model.Domain.certificate:type_name -> shingle.model.Certificate
-	21, // 15: shingle.model.Domain.redirect:type_name -> shingle.v1.DomainRedirect
-	5,  // 16: shingle.model.Domain.rejection:type_name -> shingle.model.Rejection
-	22, // 17: shingle.model.Certificate.source:type_name -> shingle.v1.Certificate.Source
-	11, // 18: shingle.model.Certificate.key:type_name -> shingle.model.Sealed
-	23, // 19: shingle.model.Token.role:type_name -> shingle.v1.Token.Role
-	11, // 20: shingle.model.Identity.key_check:type_name -> shingle.model.Sealed
-	11, // 21: shingle.model.Authority.key:type_name -> shingle.model.Sealed
-	3,  // 22: shingle.model.HistoryEntry.version:type_name -> shingle.model.SiteVersion
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	19, // 2: shingle.model.Tenant.quota:type_name -> shingle.v1.Quota
+	0,  // 3: shingle.model.Site.meta:type_name -> shingle.model.Meta
+	20, // 4: shingle.model.Site.config:type_name -> shingle.v1.SiteConfig
+	4,  // 5: shingle.model.Site.trial:type_name -> shingle.model.Trial
+	3,  // 6: shingle.model.Site.last_good:type_name -> shingle.model.SiteVersion
+	20, // 7: shingle.model.SiteVersion.config:type_name -> shingle.v1.SiteConfig
+	4,  // 8: shingle.model.SiteVersion.trial:type_name -> shingle.model.Trial
+	5,  // 9: shingle.model.Trial.rejection:type_name -> shingle.model.Rejection
+	5,  // 10: shingle.model.Verdict.rejection:type_name -> shingle.model.Rejection
+	0,  // 11: shingle.model.Domain.meta:type_name -> shingle.model.Meta
+	8,  // 12: shingle.model.Domain.site:type_name -> shingle.model.SiteRef
+	21, // 13: shingle.model.Domain.proof:type_name -> shingle.v1.Domain.Proof
+	18, // 14: shingle.model.Domain.metadata:type_name -> shingle.model.Domain.MetadataEntry
+	9,  // 15: shingle.model.Domain.certificate:type_name -> shingle.model.Certificate
+	22, // 16: shingle.model.Domain.redirect:type_name -> shingle.v1.DomainRedirect
+	5,  // 17: shingle.model.Domain.rejection:type_name -> shingle.model.Rejection
+	23, // 18: shingle.model.Certificate.source:type_name -> shingle.v1.Certificate.Source
+	11, // 19: shingle.model.Certificate.key:type_name -> shingle.model.Sealed
+	24, // 20: shingle.model.Token.role:type_name -> shingle.v1.Token.Role
+	11, // 21: shingle.model.Identity.key_check:type_name -> shingle.model.Sealed
+	11, // 22: shingle.model.Authority.key:type_name -> shingle.model.Sealed
+	3,  // 23: shingle.model.HistoryEntry.version:type_name -> shingle.model.SiteVersion
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_model_records_proto_init() }

@@ -30,6 +30,8 @@ type Shard struct {
 	API net.Listener
 	// Link is where routers connect. It is nil for a shard that stands alone.
 	Link net.Listener
+	// Quota has the deployment's limits for a tenant, where they are not the usual ones.
+	Quota *shinglev1.Quota
 	// HandoverTimeout bounds the wait for other shards when this one is to stop.
 	HandoverTimeout time.Duration
 	// Issuer may be nil, and then domains have only uploaded certificates.
@@ -68,6 +70,7 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 	group.Go(func() error {
 		return admin.Serve(working, c.Security.APIListener(c.API), admin.Config{
 			Store: c.Store, Changes: server, Cluster: cluster{f.holders, server}, Origins: c.Origins, Ready: f.ready, Log: c.Log,
+			Quota: c.Quota, Meter: f.metrics.Meter,
 		})
 	})
 	if c.Issuer != nil {

@@ -53,8 +53,17 @@ type Tenant struct {
 	// From 400 to 599. If unset, suspending the tenant sets it to 403. A tenant's
 	// token cannot change it.
 	SuspendedStatus int32 `protobuf:"varint,12,opt,name=suspended_status,json=suspendedStatus,proto3" json:"suspended_status,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The limits that the tenant has in place of the deployment's. A tenant's
+	// token cannot change them.
+	Quota *Quota `protobuf:"bytes,13,opt,name=quota,proto3" json:"quota,omitempty"`
+	// Every limit: the tenant's own, or else the deployment's.
+	EffectiveQuota *Quota `protobuf:"bytes,14,opt,name=effective_quota,json=effectiveQuota,proto3" json:"effective_quota,omitempty"`
+	// How many routes the current versions of its sites have in all.
+	RouteCount int32 `protobuf:"varint,15,opt,name=route_count,json=routeCount,proto3" json:"route_count,omitempty"`
+	// How many distinct origins they have. Those with the same URLs count once.
+	OriginCount   int32 `protobuf:"varint,16,opt,name=origin_count,json=originCount,proto3" json:"origin_count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Tenant) Reset() {
@@ -171,6 +180,130 @@ func (x *Tenant) GetSuspendedStatus() int32 {
 	return 0
 }
 
+func (x *Tenant) GetQuota() *Quota {
+	if x != nil {
+		return x.Quota
+	}
+	return nil
+}
+
+func (x *Tenant) GetEffectiveQuota() *Quota {
+	if x != nil {
+		return x.EffectiveQuota
+	}
+	return nil
+}
+
+func (x *Tenant) GetRouteCount() int32 {
+	if x != nil {
+		return x.RouteCount
+	}
+	return 0
+}
+
+func (x *Tenant) GetOriginCount() int32 {
+	if x != nil {
+		return x.OriginCount
+	}
+	return 0
+}
+
+// Limits on a tenant. For each, -1 means that there is none.
+//
+// A write fails with RESOURCE_EXHAUSTED if it would raise a count above its
+// limit. The operator's token is held only to those that the tenant itself has.
+// The rates hold only for the tenant's own tokens, which may use a minute's
+// allowance at once.
+type Quota struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Of domain_count.
+	Domains *int32 `protobuf:"varint,1,opt,name=domains,proto3,oneof" json:"domains,omitempty"`
+	// Of site_count.
+	Sites *int32 `protobuf:"varint,2,opt,name=sites,proto3,oneof" json:"sites,omitempty"`
+	// Of route_count.
+	Routes *int32 `protobuf:"varint,3,opt,name=routes,proto3,oneof" json:"routes,omitempty"`
+	// Of origin_count.
+	Origins *int32 `protobuf:"varint,4,opt,name=origins,proto3,oneof" json:"origins,omitempty"`
+	// Calls that change something, on all servers together. At least 1.
+	WritesPerMinute *int32 `protobuf:"varint,5,opt,name=writes_per_minute,json=writesPerMinute,proto3,oneof" json:"writes_per_minute,omitempty"`
+	// Calls of any kind and outcome, on each server. At least 1.
+	CallsPerMinute *int32 `protobuf:"varint,6,opt,name=calls_per_minute,json=callsPerMinute,proto3,oneof" json:"calls_per_minute,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *Quota) Reset() {
+	*x = Quota{}
+	mi := &file_shingle_v1_tenant_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Quota) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Quota) ProtoMessage() {}
+
+func (x *Quota) ProtoReflect() protoreflect.Message {
+	mi := &file_shingle_v1_tenant_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Quota.ProtoReflect.Descriptor instead.
+func (*Quota) Descriptor() ([]byte, []int) {
+	return file_shingle_v1_tenant_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Quota) GetDomains() int32 {
+	if x != nil && x.Domains != nil {
+		return *x.Domains
+	}
+	return 0
+}
+
+func (x *Quota) GetSites() int32 {
+	if x != nil && x.Sites != nil {
+		return *x.Sites
+	}
+	return 0
+}
+
+func (x *Quota) GetRoutes() int32 {
+	if x != nil && x.Routes != nil {
+		return *x.Routes
+	}
+	return 0
+}
+
+func (x *Quota) GetOrigins() int32 {
+	if x != nil && x.Origins != nil {
+		return *x.Origins
+	}
+	return 0
+}
+
+func (x *Quota) GetWritesPerMinute() int32 {
+	if x != nil && x.WritesPerMinute != nil {
+		return *x.WritesPerMinute
+	}
+	return 0
+}
+
+func (x *Quota) GetCallsPerMinute() int32 {
+	if x != nil && x.CallsPerMinute != nil {
+		return *x.CallsPerMinute
+	}
+	return 0
+}
+
 type CreateTenantRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The last part of the name: up to 63 lower-case letters, digits and inner
@@ -188,7 +321,7 @@ type CreateTenantRequest struct {
 
 func (x *CreateTenantRequest) Reset() {
 	*x = CreateTenantRequest{}
-	mi := &file_shingle_v1_tenant_proto_msgTypes[1]
+	mi := &file_shingle_v1_tenant_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -200,7 +333,7 @@ func (x *CreateTenantRequest) String() string {
 func (*CreateTenantRequest) ProtoMessage() {}
 
 func (x *CreateTenantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_tenant_proto_msgTypes[1]
+	mi := &file_shingle_v1_tenant_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -213,7 +346,7 @@ func (x *CreateTenantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTenantRequest.ProtoReflect.Descriptor instead.
 func (*CreateTenantRequest) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_tenant_proto_rawDescGZIP(), []int{1}
+	return file_shingle_v1_tenant_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *CreateTenantRequest) GetTenantId() string {
@@ -253,7 +386,7 @@ type GetTenantRequest struct {
 
 func (x *GetTenantRequest) Reset() {
 	*x = GetTenantRequest{}
-	mi := &file_shingle_v1_tenant_proto_msgTypes[2]
+	mi := &file_shingle_v1_tenant_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -265,7 +398,7 @@ func (x *GetTenantRequest) String() string {
 func (*GetTenantRequest) ProtoMessage() {}
 
 func (x *GetTenantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_tenant_proto_msgTypes[2]
+	mi := &file_shingle_v1_tenant_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -278,7 +411,7 @@ func (x *GetTenantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetTenantRequest.ProtoReflect.Descriptor instead.
 func (*GetTenantRequest) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_tenant_proto_rawDescGZIP(), []int{2}
+	return file_shingle_v1_tenant_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *GetTenantRequest) GetName() string {
@@ -296,7 +429,8 @@ type ListTenantsRequest struct {
 	// page_size, must stay the same.
 	PageToken string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	// An AIP-160 filter on name, display_name, metadata.KEY, suspended,
-	// suspended_status, create_time and update_time.
+	// suspended_status, quota, domain_count, site_count, route_count,
+	// origin_count, create_time and update_time.
 	Filter        string `protobuf:"bytes,3,opt,name=filter,proto3" json:"filter,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -304,7 +438,7 @@ type ListTenantsRequest struct {
 
 func (x *ListTenantsRequest) Reset() {
 	*x = ListTenantsRequest{}
-	mi := &file_shingle_v1_tenant_proto_msgTypes[3]
+	mi := &file_shingle_v1_tenant_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -316,7 +450,7 @@ func (x *ListTenantsRequest) String() string {
 func (*ListTenantsRequest) ProtoMessage() {}
 
 func (x *ListTenantsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_tenant_proto_msgTypes[3]
+	mi := &file_shingle_v1_tenant_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -329,7 +463,7 @@ func (x *ListTenantsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTenantsRequest.ProtoReflect.Descriptor instead.
 func (*ListTenantsRequest) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_tenant_proto_rawDescGZIP(), []int{3}
+	return file_shingle_v1_tenant_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ListTenantsRequest) GetPageSize() int32 {
@@ -364,7 +498,7 @@ type ListTenantsResponse struct {
 
 func (x *ListTenantsResponse) Reset() {
 	*x = ListTenantsResponse{}
-	mi := &file_shingle_v1_tenant_proto_msgTypes[4]
+	mi := &file_shingle_v1_tenant_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -376,7 +510,7 @@ func (x *ListTenantsResponse) String() string {
 func (*ListTenantsResponse) ProtoMessage() {}
 
 func (x *ListTenantsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_tenant_proto_msgTypes[4]
+	mi := &file_shingle_v1_tenant_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -389,7 +523,7 @@ func (x *ListTenantsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTenantsResponse.ProtoReflect.Descriptor instead.
 func (*ListTenantsResponse) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_tenant_proto_rawDescGZIP(), []int{4}
+	return file_shingle_v1_tenant_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ListTenantsResponse) GetTenants() []*Tenant {
@@ -421,7 +555,7 @@ type UpdateTenantRequest struct {
 
 func (x *UpdateTenantRequest) Reset() {
 	*x = UpdateTenantRequest{}
-	mi := &file_shingle_v1_tenant_proto_msgTypes[5]
+	mi := &file_shingle_v1_tenant_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -433,7 +567,7 @@ func (x *UpdateTenantRequest) String() string {
 func (*UpdateTenantRequest) ProtoMessage() {}
 
 func (x *UpdateTenantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_tenant_proto_msgTypes[5]
+	mi := &file_shingle_v1_tenant_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -446,7 +580,7 @@ func (x *UpdateTenantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateTenantRequest.ProtoReflect.Descriptor instead.
 func (*UpdateTenantRequest) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_tenant_proto_rawDescGZIP(), []int{5}
+	return file_shingle_v1_tenant_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *UpdateTenantRequest) GetTenant() *Tenant {
@@ -492,7 +626,7 @@ type DeleteTenantRequest struct {
 
 func (x *DeleteTenantRequest) Reset() {
 	*x = DeleteTenantRequest{}
-	mi := &file_shingle_v1_tenant_proto_msgTypes[6]
+	mi := &file_shingle_v1_tenant_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -504,7 +638,7 @@ func (x *DeleteTenantRequest) String() string {
 func (*DeleteTenantRequest) ProtoMessage() {}
 
 func (x *DeleteTenantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_tenant_proto_msgTypes[6]
+	mi := &file_shingle_v1_tenant_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -517,7 +651,7 @@ func (x *DeleteTenantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteTenantRequest.ProtoReflect.Descriptor instead.
 func (*DeleteTenantRequest) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_tenant_proto_rawDescGZIP(), []int{6}
+	return file_shingle_v1_tenant_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *DeleteTenantRequest) GetName() string {
@@ -553,7 +687,7 @@ var File_shingle_v1_tenant_proto protoreflect.FileDescriptor
 const file_shingle_v1_tenant_proto_rawDesc = "" +
 	"\n" +
 	"\x17shingle/v1/tenant.proto\x12\n" +
-	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/resource.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xea\x04\n" +
+	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/resource.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa5\x06\n" +
 	"\x06Tenant\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\bR\x04name\x12\x16\n" +
 	"\x03uid\x18\x02 \x01(\tB\x04\xe2A\x01\x03R\x03uid\x12A\n" +
@@ -570,11 +704,31 @@ const file_shingle_v1_tenant_proto_rawDesc = "" +
 	"\fdomain_count\x18\n" +
 	" \x01(\x05B\x04\xe2A\x01\x03R\vdomainCount\x12\x1c\n" +
 	"\tsuspended\x18\v \x01(\bR\tsuspended\x12)\n" +
-	"\x10suspended_status\x18\f \x01(\x05R\x0fsuspendedStatus\x1a;\n" +
+	"\x10suspended_status\x18\f \x01(\x05R\x0fsuspendedStatus\x12'\n" +
+	"\x05quota\x18\r \x01(\v2\x11.shingle.v1.QuotaR\x05quota\x12@\n" +
+	"\x0feffective_quota\x18\x0e \x01(\v2\x11.shingle.v1.QuotaB\x04\xe2A\x01\x03R\x0eeffectiveQuota\x12%\n" +
+	"\vroute_count\x18\x0f \x01(\x05B\x04\xe2A\x01\x03R\n" +
+	"routeCount\x12'\n" +
+	"\forigin_count\x18\x10 \x01(\x05B\x04\xe2A\x01\x03R\voriginCount\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01:6\xeaA3\n" +
-	"\x0eshingle/Tenant\x12\x10tenants/{tenant}*\atenants2\x06tenant\"\xa8\x01\n" +
+	"\x0eshingle/Tenant\x12\x10tenants/{tenant}*\atenants2\x06tenant\"\xb5\x02\n" +
+	"\x05Quota\x12\x1d\n" +
+	"\adomains\x18\x01 \x01(\x05H\x00R\adomains\x88\x01\x01\x12\x19\n" +
+	"\x05sites\x18\x02 \x01(\x05H\x01R\x05sites\x88\x01\x01\x12\x1b\n" +
+	"\x06routes\x18\x03 \x01(\x05H\x02R\x06routes\x88\x01\x01\x12\x1d\n" +
+	"\aorigins\x18\x04 \x01(\x05H\x03R\aorigins\x88\x01\x01\x12/\n" +
+	"\x11writes_per_minute\x18\x05 \x01(\x05H\x04R\x0fwritesPerMinute\x88\x01\x01\x12-\n" +
+	"\x10calls_per_minute\x18\x06 \x01(\x05H\x05R\x0ecallsPerMinute\x88\x01\x01B\n" +
+	"\n" +
+	"\b_domainsB\b\n" +
+	"\x06_sitesB\t\n" +
+	"\a_routesB\n" +
+	"\n" +
+	"\b_originsB\x14\n" +
+	"\x12_writes_per_minuteB\x13\n" +
+	"\x11_calls_per_minute\"\xa8\x01\n" +
 	"\x13CreateTenantRequest\x12!\n" +
 	"\ttenant_id\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\btenantId\x12*\n" +
 	"\x06tenant\x18\x02 \x01(\v2\x12.shingle.v1.TenantR\x06tenant\x12#\n" +
@@ -621,42 +775,45 @@ func file_shingle_v1_tenant_proto_rawDescGZIP() []byte {
 	return file_shingle_v1_tenant_proto_rawDescData
 }
 
-var file_shingle_v1_tenant_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_shingle_v1_tenant_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_shingle_v1_tenant_proto_goTypes = []any{
 	(*Tenant)(nil),                // 0: shingle.v1.Tenant
-	(*CreateTenantRequest)(nil),   // 1: shingle.v1.CreateTenantRequest
-	(*GetTenantRequest)(nil),      // 2: shingle.v1.GetTenantRequest
-	(*ListTenantsRequest)(nil),    // 3: shingle.v1.ListTenantsRequest
-	(*ListTenantsResponse)(nil),   // 4: shingle.v1.ListTenantsResponse
-	(*UpdateTenantRequest)(nil),   // 5: shingle.v1.UpdateTenantRequest
-	(*DeleteTenantRequest)(nil),   // 6: shingle.v1.DeleteTenantRequest
-	nil,                           // 7: shingle.v1.Tenant.MetadataEntry
-	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
-	(*fieldmaskpb.FieldMask)(nil), // 9: google.protobuf.FieldMask
+	(*Quota)(nil),                 // 1: shingle.v1.Quota
+	(*CreateTenantRequest)(nil),   // 2: shingle.v1.CreateTenantRequest
+	(*GetTenantRequest)(nil),      // 3: shingle.v1.GetTenantRequest
+	(*ListTenantsRequest)(nil),    // 4: shingle.v1.ListTenantsRequest
+	(*ListTenantsResponse)(nil),   // 5: shingle.v1.ListTenantsResponse
+	(*UpdateTenantRequest)(nil),   // 6: shingle.v1.UpdateTenantRequest
+	(*DeleteTenantRequest)(nil),   // 7: shingle.v1.DeleteTenantRequest
+	nil,                           // 8: shingle.v1.Tenant.MetadataEntry
+	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
+	(*fieldmaskpb.FieldMask)(nil), // 10: google.protobuf.FieldMask
 }
 var file_shingle_v1_tenant_proto_depIdxs = []int32{
-	8,  // 0: shingle.v1.Tenant.create_time:type_name -> google.protobuf.Timestamp
-	8,  // 1: shingle.v1.Tenant.update_time:type_name -> google.protobuf.Timestamp
-	7,  // 2: shingle.v1.Tenant.metadata:type_name -> shingle.v1.Tenant.MetadataEntry
-	0,  // 3: shingle.v1.CreateTenantRequest.tenant:type_name -> shingle.v1.Tenant
-	0,  // 4: shingle.v1.ListTenantsResponse.tenants:type_name -> shingle.v1.Tenant
-	0,  // 5: shingle.v1.UpdateTenantRequest.tenant:type_name -> shingle.v1.Tenant
-	9,  // 6: shingle.v1.UpdateTenantRequest.update_mask:type_name -> google.protobuf.FieldMask
-	1,  // 7: shingle.v1.TenantService.CreateTenant:input_type -> shingle.v1.CreateTenantRequest
-	2,  // 8: shingle.v1.TenantService.GetTenant:input_type -> shingle.v1.GetTenantRequest
-	3,  // 9: shingle.v1.TenantService.ListTenants:input_type -> shingle.v1.ListTenantsRequest
-	5,  // 10: shingle.v1.TenantService.UpdateTenant:input_type -> shingle.v1.UpdateTenantRequest
-	6,  // 11: shingle.v1.TenantService.DeleteTenant:input_type -> shingle.v1.DeleteTenantRequest
-	0,  // 12: shingle.v1.TenantService.CreateTenant:output_type -> shingle.v1.Tenant
-	0,  // 13: shingle.v1.TenantService.GetTenant:output_type -> shingle.v1.Tenant
-	4,  // 14: shingle.v1.TenantService.ListTenants:output_type -> shingle.v1.ListTenantsResponse
-	0,  // 15: shingle.v1.TenantService.UpdateTenant:output_type -> shingle.v1.Tenant
-	0,  // 16: shingle.v1.TenantService.DeleteTenant:output_type -> shingle.v1.Tenant
-	12, // [12:17] is the sub-list for method output_type
-	7,  // [7:12] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	9,  // 0: shingle.v1.Tenant.create_time:type_name -> google.protobuf.Timestamp
+	9,  // 1: shingle.v1.Tenant.update_time:type_name -> google.protobuf.Timestamp
+	8,  // 2: shingle.v1.Tenant.metadata:type_name -> shingle.v1.Tenant.MetadataEntry
+	1,  // 3: shingle.v1.Tenant.quota:type_name -> shingle.v1.Quota
+	1,  // 4: shingle.v1.Tenant.effective_quota:type_name -> shingle.v1.Quota
+	0,  // 5: shingle.v1.CreateTenantRequest.tenant:type_name -> shingle.v1.Tenant
+	0,  // 6: shingle.v1.ListTenantsResponse.tenants:type_name -> shingle.v1.Tenant
+	0,  // 7: shingle.v1.UpdateTenantRequest.tenant:type_name -> shingle.v1.Tenant
+	10, // 8: shingle.v1.UpdateTenantRequest.update_mask:type_name -> google.protobuf.FieldMask
+	2,  // 9: shingle.v1.TenantService.CreateTenant:input_type -> shingle.v1.CreateTenantRequest
+	3,  // 10: shingle.v1.TenantService.GetTenant:input_type -> shingle.v1.GetTenantRequest
+	4,  // 11: shingle.v1.TenantService.ListTenants:input_type -> shingle.v1.ListTenantsRequest
+	6,  // 12: shingle.v1.TenantService.UpdateTenant:input_type -> shingle.v1.UpdateTenantRequest
+	7,  // 13: shingle.v1.TenantService.DeleteTenant:input_type -> shingle.v1.DeleteTenantRequest
+	0,  // 14: shingle.v1.TenantService.CreateTenant:output_type -> shingle.v1.Tenant
+	0,  // 15: shingle.v1.TenantService.GetTenant:output_type -> shingle.v1.Tenant
+	5,  // 16: shingle.v1.TenantService.ListTenants:output_type -> shingle.v1.ListTenantsResponse
+	0,  // 17: shingle.v1.TenantService.UpdateTenant:output_type -> shingle.v1.Tenant
+	0,  // 18: shingle.v1.TenantService.DeleteTenant:output_type -> shingle.v1.Tenant
+	14, // [14:19] is the sub-list for method output_type
+	9,  // [9:14] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_shingle_v1_tenant_proto_init() }
@@ -664,13 +821,14 @@ func file_shingle_v1_tenant_proto_init() {
 	if File_shingle_v1_tenant_proto != nil {
 		return
 	}
+	file_shingle_v1_tenant_proto_msgTypes[1].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shingle_v1_tenant_proto_rawDesc), len(file_shingle_v1_tenant_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

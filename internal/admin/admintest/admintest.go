@@ -8,7 +8,9 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/shingle-proxy/shingle/internal/admin"
 	"github.com/shingle-proxy/shingle/internal/model"
@@ -126,3 +128,15 @@ func (s *Server) RejectDomain(tb testing.TB, name string, rejection *model.Rejec
 	s.Store.Hear(tb, v, rejection)
 	return v
 }
+
+// A Clock stands still until it is moved. Its zero value is ready, and it is safe for
+// concurrent use.
+type Clock struct{ elapsed atomic.Int64 }
+
+// Attach is the option that gives a server's rate limits the clock.
+func (c *Clock) Attach(config *admin.Config) {
+	config.Now = func() time.Time { return time.Unix(1e9, c.elapsed.Load()) }
+}
+
+// Advance moves the clock.
+func (c *Clock) Advance(d time.Duration) { c.elapsed.Add(int64(d)) }

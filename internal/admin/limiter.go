@@ -1,0 +1,167 @@
+package admin
+
+import (
+	"crypto/sha256"
+	"sync"
+	"time"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/quota"
+	"github.com/shingle-proxy/shingle/internal/recent"
+)
+
+const (
+	// remembered is how many tokens, tenants and addresses a limiter keeps at least.
+	remembered = 50_000
+
+	// Calls a minute that show no good token.
+	failuresPerAddress = 1_200
+	failuresInAll      = 12_000
+
+	// recheck is how long a refusal to write is repeated without asking the store, in
+	// which the limit may have been raised.
+	recheck = time.Second
+)
+
+// A class is a kind of caller.
+type class int
+
+const (
+	strangers class = iota // whose token has not been seen to be good
+	tenantTokens
+	platformTokens
+)
+
+// A party is those callers that share their limits. With only its class, it stands for
+// all the parties of that class.
+type party struct {
+	class class
+	name  string // a tenant's, or a stranger's address
+	uid   uint64 // of the tenant
+}
+
+// A load is the calls of one sort that a party has in progress.
+type load struct {
+	party
+	waits bool
+}
+
+// most returns the limit on l.
+func (l load) most() int32 {
+	switch {
+	case l.class == platformTokens:
+		return 10_000
+	case l.name == "":
+		return 4_000
+	case l.class == strangers:
+		return 500
+	}
+	return 100
+}
+
+// andAll returns l, and if its party is one of several, the load of them all.
+func (l load) andAll() []load {
+	if l.name == "" {
+		return []load{l}
+	}
+	return []load{l, {party{class: l.class}, l.waits}}
+}
+
+// A limiter holds the limits that one process keeps by itself. It asks the store nothing,
+// so what it refuses costs etcd nothing. It is safe for concurrent use.
+type limiter struct {
+	now      func() time.Time
+	defaults *shinglev1.Quota
+
+	mu sync.Mutex
+	// parties says whose limits a secret is under, by its hash. That lets nobody in:
+	// each call's token is still looked up.
+	parties  recent.Map[[sha256.Size]byte, party]
+	tenants  recent.Map[party, *allowance]
+	failures recent.Map[party, quota.Pace]
+	loads    map[load]int32
+}
+
+// An allowance is what a limiter knows of a tenant.
+type allowance struct {
+	quota *shinglev1.Quota // as last read
+	calls quota.Pace
+	// The store had no room for a write until writable, when it was asked at checked.
+	writable, checked time.Time
+}
+
+func newLimiter(now func() time.Time, defaults *shinglev1.Quota) *limiter {
+	l := &limiter{now: now, defaults: defaults, loads: make(map[load]int32)}
+	l.parties.Limit, l.tenants.Limit, l.failures.Limit = remembered, remembered, remembered
+	return l
+}
+
+// The rest is called with mu held.
+
+func (l *limiter) allowance(p party) *allowance {
+	a := l.tenants.Get(p)
+	if a == nil {
+		a = &allowance{quota: l.defaults}
+	}
+	l.tenants.Put(p, a)
+	return a
+}
+
+// enter adds a call to own, unless that is over a limit.
+func (l *limiter) enter(own load) *failure {
+	for _, each := range own.andAll() {
+		switch {
+		case l.loads[each] < each.most():
+		case each.waits:
+			return tooFast(each.name, "concurrent_waits", each.most(), busyRetry, "this server has %d waits like this one in progress, which is the limit")
+		default:
+			return tooFast(each.name, "concurrent_calls", each.most(), busyRetry, "this server has %d calls like this one in progress, which is the limit")
+		}
+	}
+	if refusal := l.pace(own.party); refusal != nil {
+		return refusal
+	}
+	for _, each := range own.andAll() {
+		l.loads[each]++
+	}
+	return nil
+}
+
+func (l *limiter) exit(own load) {
+	for _, each := range own.andAll() {
+		if l.loads[each]--; l.loads[each] == 0 {
+			delete(l.loads, each)
+		}
+	}
+}
+
+// pace charges a tenant for a call. A stranger pays only once it has failed.
+func (l *limiter) pace(p party) *failure {
+	switch p.class {
+	case tenantTokens:
+		a := l.allowance(p)
+		next, wait := a.calls.Take(l.now(), a.quota.GetCallsPerMinute())
+		if a.calls = next; wait > 0 {
+			return tooFast(p.name, "calls_per_minute", a.quota.GetCallsPerMinute(), wait, "this tenant is over its limit on calls, of %d a minute")
+		}
+	case strangers:
+		for each, limit := range failureLimits(p) {
+			if _, wait := l.failures.Get(each).Take(l.now(), limit); wait > 0 {
+				return tooFast(each.name, "failures_per_minute", limit, wait, "over %d calls a minute have had no good token, so one that this server has not seen must wait")
+			}
+		}
+	case platformTokens:
+	}
+	return nil
+}
+
+func (l *limiter) chargeFailure(p party) {
+	for each, limit := range failureLimits(p) {
+		next, _ := l.failures.Get(each).Take(l.now(), limit)
+		l.failures.Put(each, next)
+	}
+}
+
+func failureLimits(p party) map[party]int32 {
+	return map[party]int32{p: failuresPerAddress, {class: strangers}: failuresInAll}
+}

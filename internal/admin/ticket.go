@@ -1,0 +1,145 @@
+package admin
+
+import (
+	"context"
+	"crypto/sha256"
+	"net/http"
+	"net/netip"
+	"slices"
+	"time"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+)
+
+var waitPaths = []string{
+	shinglev1.ChangeService_WaitForChange_FullMethodName, "/v1/changes:wait",
+	shinglev1.ChangeService_GetChangeStatus_FullMethodName, "/v1/changes:status",
+}
+
+// A ticket is a request's place under a limiter's limits. It is given out on the headers
+// alone, so that a request which cannot be parsed counts too.
+type ticket struct {
+	*limiter
+	secretHash [sha256.Size]byte
+	stranger   party    // who the caller is without a good token
+	refusal    *failure // set if the request was not admitted
+
+	// The limiter's mutex guards these, as a gRPC handler can outlive its request.
+	load
+	held    bool // it is counted in load
+	excused bool // the store could not say whether the token is good
+}
+
+type ticketKey struct{}
+
+func ticketOf(ctx context.Context) *ticket { return ctx.Value(ticketKey{}).(*ticket) }
+
+// admit gives each request a ticket, and leaves it to next to report a refusal.
+func (l *limiter) admit(next http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		t := l.issue(r)
+		defer t.release()
+		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), ticketKey{}, t)))
+	}
+}
+
+func (l *limiter) issue(r *http.Request) *ticket {
+	secret, _ := bearerIn(r.Header.Values("Authorization"))
+	t := &ticket{limiter: l, secretHash: sha256.Sum256([]byte(secret)), stranger: party{name: source(r.RemoteAddr)}}
+	t.waits = slices.Contains(waitPaths, r.URL.Path)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if t.party = l.parties.Get(t.secretHash); t.class == strangers {
+		t.party = t.stranger
+	}
+	t.refusal = l.enter(t.load)
+	t.held = t.refusal == nil
+	return t
+}
+
+// source returns the address of a peer, or for IPv6, its network.
+func source(remote string) string {
+	peer, _ := netip.ParseAddrPort(remote)
+	addr := peer.Addr().Unmap()
+	if addr.Is6() {
+		return netip.PrefixFrom(addr, 64).Masked().String()
+	}
+	return addr.String()
+}
+
+func (t *ticket) release() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.held {
+		t.exit(t.load)
+		if t.class == strangers && !t.excused {
+			t.chargeFailure(t.party)
+		}
+	}
+	t.held = false
+}
+
+// accept notes that the token is good, and moves a stranger under its own party's limits.
+func (t *ticket) accept(caller party) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.parties.Put(t.secretHash, caller)
+	if !t.held || t.party == caller {
+		return nil
+	}
+	t.exit(t.load)
+	t.party = caller
+	if refusal := t.enter(t.load); refusal != nil {
+		t.held = false
+		return refusal
+	}
+	return nil
+}
+
+// reject notes that the token was not found to be good. If bad, the store said so.
+func (t *ticket) reject(bad bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.excused = !bad
+	if bad && t.class != strangers {
+		t.parties.Put(t.secretHash, party{}) // or a revoked token could use up its tenant's calls
+	}
+}
+
+// learn notes the quota of the caller's tenant.
+func (t *ticket) learn(q *shinglev1.Quota) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.class == tenantTokens {
+		t.allowance(t.party).quota = q
+	}
+}
+
+// holdWrites notes that the store has no room for the tenant's writes for a while.
+func (t *ticket) holdWrites(wait time.Duration) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	a, now := t.allowance(t.party), t.now()
+	a.writable, a.checked = now.Add(wait), now
+}
+
+// refuseWrite returns the refusal that the store has just given the tenant, or nil.
+func (t *ticket) refuseWrite() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if a, now := t.tenants.Get(t.party), t.now(); a != nil && now.Before(a.writable) && now.Sub(a.checked) < recheck {
+		return tooManyWrites(t.name, a.quota, a.writable.Sub(now))
+	}
+	return nil
+}
+
+func tooManyWrites(tenant string, q *shinglev1.Quota, wait time.Duration) error {
+	return tooFast(tenant, "writes_per_minute", q.GetWritesPerMinute(), wait, "this tenant is over its limit on writes, of %d a minute")
+}
+
+func (c *call) party() party {
+	if c.confined() {
+		return party{tenantTokens, formatTenant(c.caller.GetTenant()), c.caller.GetTenantUid()}
+	}
+	return party{class: platformTokens}
+}
