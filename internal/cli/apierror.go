@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
@@ -17,6 +18,7 @@ type apiError struct {
 	code       codes.Code
 	reason     string // the API's own, if it gave one
 	text       string
+	retry      time.Duration // how long to wait before another try, if the API says
 	violations []*errdetails.BadRequest_FieldViolation
 }
 
@@ -45,6 +47,8 @@ func (c *client) callError(err error, answered bool) *apiError {
 		switch detail := detail.(type) {
 		case *errdetails.BadRequest:
 			e.violations = append(e.violations, detail.GetFieldViolations()...)
+		case *errdetails.RetryInfo:
+			e.retry = detail.GetRetryDelay().AsDuration()
 		case *errdetails.ErrorInfo:
 			e.reason = detail.GetReason()
 			e.heed(detail)

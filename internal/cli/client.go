@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,6 +17,10 @@ import (
 const (
 	defaultAPI     = "127.0.0.1:7700"
 	defaultTimeout = 30 * time.Second
+
+	// maxRetryPause is the longest that a rate limit is waited out for at a time.
+	maxRetryPause = 5 * time.Second
+	retryJitter   = 50 * time.Millisecond
 )
 
 // A client is what the client commands share: their common flags, and a
@@ -107,11 +113,29 @@ func (c *client) Invoke(ctx context.Context, method string, req, reply any, opts
 	defer cancel()
 	ctx = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+c.token)
 
-	var header, trailer metadata.MD
-	if err := c.conn.Invoke(ctx, method, req, reply, append(opts, grpc.Header(&header), grpc.Trailer(&trailer))...); err != nil {
-		return c.callError(err, len(header)+len(trailer) > 0)
+	deadline, _ := ctx.Deadline()
+	for noted := false; ; noted = true {
+		var header, trailer metadata.MD
+		err := c.conn.Invoke(ctx, method, req, reply, append(opts, grpc.Header(&header), grpc.Trailer(&trailer))...)
+		if err == nil {
+			return nil
+		}
+		// A call that is refused for its rate has done nothing, so any may be repeated.
+		// The jitter keeps many commands from coming back together.
+		e := c.callError(err, len(header)+len(trailer) > 0)
+		pause := e.retry + rand.N(retryJitter)
+		if e.reason != "RATE_LIMITED" || e.retry > maxRetryPause || time.Until(deadline) < pause+time.Second {
+			return e
+		}
+		if !noted {
+			cause, _, _ := strings.Cut(e.text, "; ")
+			c.notef("note: %s; waiting %v", cause, e.retry)
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done(): // the call fails at once
+		}
 	}
-	return nil
 }
 
 // NewStream implements [grpc.ClientConnInterface], though the API has no streams.

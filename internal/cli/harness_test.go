@@ -25,6 +25,7 @@ type shell struct {
 	api, token string
 	stdin      io.Reader
 	stdout     io.Writer // if set, in place of the result's
+	stderr     io.Writer // likewise
 	more       func() []*cobra.Command
 }
 
@@ -57,6 +58,9 @@ func (sh shell) run(line string, args ...string) result {
 	env := Env{Stdin: sh.stdin, Stdout: &stdout, Stderr: &stderr, Getenv: func(key string) string { return vars[key] }}
 	if sh.stdout != nil {
 		env.Stdout = sh.stdout
+	}
+	if sh.stderr != nil {
+		env.Stderr = sh.stderr
 	}
 	var more []*cobra.Command
 	if sh.more != nil {

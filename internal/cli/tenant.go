@@ -36,7 +36,7 @@ func tenants(c *client) resource[*shinglev1.Tenant] {
 			{"Display name", (*shinglev1.Tenant).GetDisplayName},
 		},
 		details: func(t *shinglev1.Tenant) []detail {
-			return withHistory(t, suspension(t), fact("Metadata", pairs(t.GetMetadata(), "=")...))
+			return withHistory(t, suspension(t), describeQuota(t), fact("Metadata", pairs(t.GetMetadata(), "=")...))
 		},
 		standing: func(t *shinglev1.Tenant) []detail {
 			return []detail{fact("Suspended", yesNo(t.GetSuspended())), suspension(t)}
@@ -75,6 +75,7 @@ func createTenantCommand(r resource[*shinglev1.Tenant]) *cobra.Command {
 	var tenant shinglev1.Tenant
 	addDisplayName(cmd, &tenant.DisplayName)
 	addMetadata(cmd, &tenant.Metadata)
+	addQuota(cmd, &tenant)
 	w := newWrite(cmd, withRequestID, withWait)
 
 	r.command(cmd, func(ctx context.Context, name string) error {
@@ -91,16 +92,17 @@ func createTenantCommand(r resource[*shinglev1.Tenant]) *cobra.Command {
 }
 
 func updateTenantCommand(r resource[*shinglev1.Tenant]) *cobra.Command {
-	cmd := r.describe("update", "Change a tenant's display name or metadata")
-	cmd.Example += " --metadata plan=pro --remove-metadata trial"
+	cmd := r.describe("update", "Change a tenant's display name, metadata or quota")
+	cmd.Example += " --metadata plan=pro --remove-metadata trial\n  shingle tenant update acme --quota domains=unlimited,sites=5,routes=default"
 	var tenant shinglev1.Tenant
 	addDisplayName(cmd, &tenant.DisplayName)
 	edit := addMetadata(cmd, &tenant.Metadata)
 	edit.addRemoveFlag(cmd)
+	quotaPaths := addQuota(cmd, &tenant)
 	w := newWrite(cmd, withEtag, withWait)
 
 	return r.command(cmd, func(ctx context.Context, name string) error {
-		mask, err := updateMask(cmd, edit.paths()...)
+		mask, err := updateMask(cmd, append(edit.paths(), *quotaPaths...)...)
 		if err != nil {
 			return err
 		}
