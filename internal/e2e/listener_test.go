@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"net"
 	"net/http"
@@ -70,6 +71,18 @@ func TestTheOriginLearnsWhoIsAskingAndNothingForged(t *testing.T) {
 	expect(direct, "10.0.0.1", "127.0.0.1")
 	if _, err := (wire{visitor: r.visitor, proxy: proxyV1("192.0.2.1"), sni: "shop.acme.test"}).try("GET / HTTP/1.0"); err == nil {
 		t.Error("an Envoy that expects no PROXY header takes one")
+	}
+
+	b := r.open("shop.acme.test", http2)
+	resp := must(b.conn.RoundTrip(must(http.NewRequestWithContext(patient(t), http.MethodGet, "http://shop.acme.test/", nil))(t)))(t)
+	defer resp.Body.Close()
+	var sent echo
+	check(t, json.NewDecoder(resp.Body).Decode(&sent))
+	if got := sent.Header.Get("X-Forwarded-Proto"); got != "https" {
+		t.Errorf("an HTTP/2 visitor has made the scheme %q", got)
+	}
+	if streams := b.conn.Available() + b.conn.InFlight(); streams != 128 {
+		t.Errorf("an HTTP/2 connection may have %d streams", streams)
 	}
 
 	// IPv4 visitors keep their form, and match IPv4 ranges, on a listener for both families.

@@ -163,3 +163,22 @@ func TestAnEnvoyThatCannotListenSaysSo(t *testing.T) {
 	other.Close()
 	p.refuse(1, "has rejected a listener", "envoy ready --health-addr", address)
 }
+
+func TestAFullEnvoyTurnsVisitorsAwayAndStillAnswersProbes(t *testing.T) {
+	r := newRig(t)
+	p := r.startProbed("full", r.xds.Addr(), "--max-connections", "8")
+	p.run("envoy ready --wait")
+	// A probe's connection counts for a moment after it has ended.
+	open := 0
+	eventually(t, "Envoy is full", func() bool {
+		if b, err := p.tryOpen(bystanderName, http2); err == nil {
+			t.Cleanup(func() { b.conn.Close() })
+			open++
+		}
+		return open == 8
+	})
+	if _, err := p.tryOpen(bystanderName, http2); err == nil {
+		t.Error("Envoy takes a ninth connection")
+	}
+	p.expectProbes(http.StatusOK, "ready")
+}
