@@ -74,7 +74,8 @@ func TestTheOriginLearnsWhoIsAskingAndNothingForged(t *testing.T) {
 	}
 
 	b := r.open("shop.acme.test", http2)
-	resp := must(b.conn.RoundTrip(must(http.NewRequestWithContext(patient(t), http.MethodGet, "http://shop.acme.test/", nil))(t)))(t)
+	resp, err := b.conn.RoundTrip(must(http.NewRequestWithContext(patient(t), http.MethodGet, "http://shop.acme.test/", nil))(t))
+	check(t, err)
 	defer resp.Body.Close()
 	var sent echo
 	check(t, json.NewDecoder(resp.Body).Decode(&sent))

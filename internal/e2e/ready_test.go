@@ -81,9 +81,9 @@ func TestAnEnvoyIsReadyOnceItServesAndUntilItDrains(t *testing.T) {
 		for got, _ := p.health.try("GET /ready HTTP/1.0"); got.status != http.StatusOK; got, _ = p.health.try("GET /ready HTTP/1.0") {
 			check(t, ctx.Err())
 		}
-		p.edge.expect("shop.acme.test", "shop")
+		p.expect("shop.acme.test", "shop")
 		xds.Cut()
-		p.edge.expect("a.wild.test", "wild")
+		p.expect("a.wild.test", "wild")
 		p.envoy.Stop()
 		xds.Restore()
 	}
@@ -117,7 +117,7 @@ func TestAnEnvoyIsReadyOnceItServesAndUntilItDrains(t *testing.T) {
 	updates := p.stat("http.health.rds.health.config_reload")
 	reconnect(func() {
 		p.expectProbes(http.StatusOK, "ready")
-		p.edge.expect("late.acme.test", "shop")
+		p.expect("late.acme.test", "shop")
 	})
 	r.run("domain delete late.acme.test --wait")
 	p.expectProbes(http.StatusOK, "ready")
@@ -128,7 +128,7 @@ func TestAnEnvoyIsReadyOnceItServesAndUntilItDrains(t *testing.T) {
 	p.post("/healthcheck/fail")
 	p.expectProbes(http.StatusServiceUnavailable, "draining")
 	p.refuse(1, "draining", "envoy ready")
-	p.edge.expect("shop.acme.test", "shop")
+	p.expect("shop.acme.test", "shop")
 	p.post("/healthcheck/ok")
 	p.expectProbes(http.StatusOK, "ready")
 
