@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -29,10 +30,14 @@ import (
 type countingKV struct {
 	clientv3.KV
 	requests atomic.Int64
+	before   atomic.Pointer[func()] // called, if set, ahead of each
 }
 
 func (kv *countingKV) Txn(ctx context.Context) clientv3.Txn {
 	kv.requests.Add(1)
+	if before := kv.before.Load(); before != nil {
+		(*before)()
+	}
 	return kv.KV.Txn(ctx)
 }
 
@@ -182,6 +187,32 @@ func TestATenantsWaitsAreBounded(t *testing.T) {
 	exhausted(t, operator.asTenant(acme).rest("GET /v1/changes:status?change_token="+someChange, "").err(), "RATE_LIMITED", "concurrent_waits")
 	tenant.acme()
 	hold(operator)
+	close(release)
+	group.Wait()
+}
+
+func TestATenantsCallsInProgressAreBounded(t *testing.T) {
+	operator := start(t)
+	l := limitedReplica(operator)
+	tenant, other := connect(t, l.Server, operator.asTenant(acme).secret), connect(t, l.Server, operator.asTenant(globex).secret)
+	for _, c := range []*client{tenant, other} {
+		check(c.rest("GET /v1/tokens/self", "").err())
+	}
+	stuck, release := make(chan struct{}), make(chan struct{})
+	stall := func() {
+		select {
+		case stuck <- struct{}{}:
+		case <-release:
+		}
+		<-release
+	}
+	l.etcd.before.Store(&stall)
+	var group sync.WaitGroup
+	for _, c := range append(slices.Repeat([]*client{tenant}, 100), other) {
+		group.Go(func() { equal(t, errOf(c.self()), nil) })
+		<-stuck
+	}
+	exhausted(t, errOf(tenant.self()), "RATE_LIMITED", "concurrent_calls")
 	close(release)
 	group.Wait()
 }
