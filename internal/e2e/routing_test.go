@@ -116,6 +116,14 @@ routes:
 	} {
 		b.answers(c[0], c[1], c[2:]...)
 	}
+
+	// Envoy's own default would reject the second too.
+	const file = "routes: [{match: {regex: '^/o/[a-z0-9-]{%d}$'}, respond: {body: long}}]"
+	if _, stderr, code := r.try("site put acme/match -f " + writeFile(r.t, fmt.Sprintf(file, 120))); code == 0 || !strings.Contains(stderr, "routes[0].match.regex: is too complex") {
+		r.t.Errorf("exit %d: %s", code, stderr)
+	}
+	r.edit("match", file, 115)
+	b.answers("long", "GET /o/"+strings.Repeat("a", 115))
 }
 
 func testRedirects(r *rig) {

@@ -2,9 +2,11 @@ package origin_test
 
 import (
 	"net/netip"
+	"slices"
 	"strings"
 	"testing"
 
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/origin"
 )
 
@@ -51,5 +53,19 @@ func TestParseURLNamesTheCause(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q: got error %v, want %q", text, err, want)
 		}
+	}
+}
+
+func TestEndpointsHasEveryURL(t *testing.T) {
+	var got []string
+	for _, e := range origin.Endpoints(&shinglev1.SiteConfig{Origins: map[string]*shinglev1.Origin{
+		"one":  {Url: "https://a.test.", BackupUrls: []string{"https://b.test:80"}},
+		"more": {Urls: []string{"http://[2001:db8::1]", "bad", "http://c.test:443"}},
+	}}) {
+		got = append(got, e.Authority())
+	}
+	slices.Sort(got)
+	if want := []string{"[2001:db8::1]", "a.test", "b.test:80", "c.test:443"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

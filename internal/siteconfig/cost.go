@@ -1,6 +1,7 @@
 package siteconfig
 
 import (
+	"regexp/syntax"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -12,14 +13,15 @@ import (
 // holds is paid for by its neighbours' first visitors.
 const (
 	maxRegexes    = 16
-	maxRules      = 128 // conditions and header changes
-	maxRouteBytes = 32 << 10
+	maxRegexTotal = 1000 // of their sizes
+	maxRules      = 128  // conditions and header changes
+	maxRouteBytes = 16 << 10
 )
 
 // cost checks a site's totals. To Envoy, a sticky split is a route for each origin
 // and one more.
 func (r *report) cost(c *shinglev1.SiteConfig) {
-	routes, regexes := 0, 0
+	routes, regexes, regexTotal := 0, 0, 0
 	rules := changes(c.GetRequestHeaders()) + changes(c.GetResponseHeaders())
 	bytes := proto.Size(c.GetRequestHeaders()) + proto.Size(c.GetResponseHeaders()) + proto.Size(c.GetEnvoy())
 	for _, route := range c.GetRoutes() {
@@ -29,9 +31,14 @@ func (r *report) cost(c *shinglev1.SiteConfig) {
 		}
 		conditions := slices.Concat(m.GetHeaders(), m.GetQuery())
 		routes += copies
-		regexes += copies * howMany(m.GetRegex() != "")
+		texts := []string{m.GetRegex()}
 		for _, v := range conditions {
-			regexes += copies * howMany(v.GetRegex() != "")
+			texts = append(texts, v.GetRegex())
+		}
+		for _, text := range texts {
+			if re, err := syntax.Parse(text, syntax.Perl); text != "" && err == nil {
+				regexes, regexTotal = regexes+copies, regexTotal+copies*programSize(re)
+			}
 		}
 		rules += copies * (len(conditions) + changes(route.GetRequestHeaders()) + changes(route.GetResponseHeaders()))
 		bytes += copies * proto.Size(route)
@@ -48,6 +55,7 @@ func (r *report) cost(c *shinglev1.SiteConfig) {
 	}
 	total(routes, maxRoutes, "routes")
 	total(regexes, maxRegexes, "regular expressions")
+	total(regexTotal, maxRegexTotal, "as the total size of its regular expressions")
 	total(rules, maxRules, "header changes and conditions on headers and queries")
 	total(bytes, maxRouteBytes, "bytes of routes, headers and Envoy fields")
 }

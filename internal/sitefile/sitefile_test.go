@@ -206,3 +206,32 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestTimesAndEnumsAreReadAndWrittenAsPeopleDo(t *testing.T) {
+	const file = `origins:
+  app:
+    protocol: http2
+routes:
+  - match:
+      exact: ""
+    timeout: 1h30m
+    retry:
+      per_try_timeout: 250ms
+    envoy:
+      timeout: "3600s"
+hsts:
+  max_age: 365d
+`
+	config, err := Parse([]byte(file))
+	if err != nil {
+		t.Fatal(err)
+	}
+	checkMessage(t, config, `origins { key: "app" value { protocol: HTTP2 } } hsts { max_age { seconds: 31536000 } }
+		routes {
+			match { exact: "" } timeout { seconds: 5400 } retry { per_try_timeout { nanos: 250000000 } }
+			envoy { fields { key: "timeout" value { string_value: "3600s" } } }
+		}`)
+	if got, err := Format(config); string(got) != file || err != nil {
+		t.Errorf("got %v and\n%s", err, got)
+	}
+}
