@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"fmt"
@@ -142,6 +143,10 @@ func testFailover(r *rig) {
 
 	// Most of the addresses are dead from the start.
 	r.publish("most", "origins: {app: {urls: [%q, %q, %q]}}", deadURL(t), deadURL(t), spare.URL).only(40, "spare")
+	upload := r.publish("upload", "origins: {app: {url: %q, backup_urls: [%q]}}", deadURL(t), spare.URL)
+	if got := must(upload.do(http.MethodPut, upload.sni, bytes.NewReader(make([]byte, 1<<20))))(t); got.String() != "spare" {
+		t.Errorf("an upload got %s", got)
+	}
 	r.publish("all", "origins: {app: {url: %q, backup_urls: [%q]}}", deadURL(t), deadURL(t)).only(10, "503")
 }
 

@@ -61,7 +61,11 @@ func (b *siteBuilder) forward(r *shinglev1.Route, action *routev3.RouteAction, o
 	case r.GetRewrite().GetHostFromUrl():
 		action.HostRewriteSpecifier = &routev3.RouteAction_AutoHostRewrite{AutoHostRewrite: wrapperspb.Bool(true)}
 	}
-	return complete(&routev3.Route{Action: &routev3.Route_Route{Route: action}}, r)
+	route := &routev3.Route{Action: &routev3.Route_Route{Route: action}}
+	if action.GetRetryPolicy() != nil {
+		route.RequestBodyBufferLimit = wrapperspb.UInt64(retryBuffer)
+	}
+	return complete(route, r)
 }
 
 // newPath returns the one of Envoy's two rewrites that makes a change, if either does.

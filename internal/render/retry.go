@@ -26,6 +26,9 @@ const (
 	undeliveredBackOff = time.Millisecond
 	deliveredBackOff   = 25 * time.Millisecond
 	maxBackOff         = 250 * time.Millisecond
+	// retryBuffer is how much of a body is kept for another try. Envoy's default is what
+	// it reads ahead while it connects, so a larger body would get no second address.
+	retryBuffer = 1 << 20
 	// hostPicks is how often Envoy may pick again to find an address not yet tried.
 	hostPicks = 16
 )
