@@ -39,7 +39,8 @@ func (b *browser) ask(line string, headers ...string) page {
 		name, value, _ := strings.Cut(header, ": ")
 		req.Header.Set(name, value)
 	}
-	resp := must(b.conn.RoundTrip(req))(b.t)
+	resp, err := b.conn.RoundTrip(req)
+	check(b.t, err)
 	defer resp.Body.Close()
 	return page{resp.StatusCode, resp.Proto, resp.Header, string(must(io.ReadAll(resp.Body))(b.t))}
 }

@@ -12,7 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
@@ -125,15 +124,15 @@ func (g *generator) regex() string {
 }
 
 func (g *generator) pem() string {
-	var file string
+	var file strings.Builder
 	for range 1 + g.IntN(2) {
 		der := slices.Clone(pick(g, g.roots...))
 		if g.odd() {
 			der[g.IntN(len(der))] ^= pick[byte](g, 1, 2, 0x10, 0x20, 0x80, byte(g.Uint32()))
 		}
-		file += g.text(certstest.PEM(g.text("CERTIFICATE"), der))
+		file.WriteString(g.text(certstest.PEM(g.text("CERTIFICATE"), der)))
 	}
-	return file
+	return file.String()
 }
 
 func (g *generator) origin() *shinglev1.Origin {
@@ -143,7 +142,7 @@ func (g *generator) origin() *shinglev1.Origin {
 	}
 	o := &shinglev1.Origin{Url: url(), BackupUrls: some(g, 2, url), Protocol: shinglev1.Origin_Protocol(g.number(0, 1, 2))}
 	if more := some(g, 3, url); more != nil {
-		o.Url, o.Urls = "", append(more, o.GetUrl())
+		o.Url, o.Urls = "", append([]string{o.GetUrl()}, more...)
 	}
 	if scheme == "https://" {
 		o.Tls = &shinglev1.OriginTls{ServerName: g.text("", "", "Name.test."), CaPem: maybe(g, g.pem)}
@@ -188,7 +187,7 @@ func (g *generator) route(i int, origins []string) *shinglev1.Route {
 	case 0:
 		m.Exact, path = &own, g.text("", "/new")
 	case 1:
-		m.Regex, path = proto.String(g.regex()), g.text("", "/new")
+		m.Regex, path = new(g.regex()), g.text("", "/new")
 	default:
 		m.Prefix, prefix = own, g.text("", "/", "/new/")
 	}
@@ -229,7 +228,7 @@ func (g *generator) site() *shinglev1.SiteConfig {
 	respond := new(shinglev1.FixedResponse)
 	switch g.oddness = 3; g.IntN(6) {
 	case 0, 1:
-		c.Routes = []*shinglev1.Route{{Match: &shinglev1.RouteMatch{Regex: proto.String(g.expression(1 + g.IntN(5)))}, Respond: respond}}
+		c.Routes = []*shinglev1.Route{{Match: &shinglev1.RouteMatch{Regex: new(g.expression(1 + g.IntN(5)))}, Respond: respond}}
 		return c
 	case 2:
 		c.Origins = map[string]*shinglev1.Origin{"a": {Url: "https://app.test", Tls: &shinglev1.OriginTls{CaPem: g.pem()}}}

@@ -283,7 +283,7 @@ func TestRawFields(t *testing.T) {
 		{host: `{"typed_per_filter_config": {"other": ` + unlinked + `}}`},
 		{route: `{"metadata": {"filter_metadata": {"a": ` + unlinked + `}}}`},
 		{route: `{"route": {"regex_rewrite": {"pattern": {"regex": ""}}}}`}, // for Envoy to reject
-		{host: `{"nmae": 1}`, want: `envoy is not the JSON form of envoy.config.route.v3.VirtualHost: unknown field "nmae"`},
+		{host: `{"colour": 1}`, want: `envoy is not the JSON form of envoy.config.route.v3.VirtualHost: unknown field "colour"`},
 		{route: `{"route": {"timeout": 5}}`, want: `routes[0].envoy is not the JSON form of envoy.config.route.v3.Route: unexpected token 5`},
 		{host: `{"name": "a"}`, want: "cannot set name"},
 		{host: `{"domains": ["*"]}`, want: "cannot set name"},
