@@ -67,15 +67,15 @@ func TestAPageOfLargeSitesFitsInAMessage(t *testing.T) {
 	c := start(t)
 	large := site("https://app.example.net")
 	large.Config.ResponseHeaders = &pb.HeaderChanges{Set: make(map[string]string)}
-	for i := range 7 {
+	for i := range 3 {
 		large.Config.ResponseHeaders.Set[fmt.Sprint("x-", i)] = strings.Repeat("a", 4096)
 	}
-	for i := range 150 {
+	for i := range 300 {
 		must(c.CreateSite(c.ctx, &pb.CreateSiteRequest{Parent: acme, SiteId: fmt.Sprintf("s%03d", i), Site: large}))
 	}
 	first := must(c.ListSites(c.ctx, &pb.ListSitesRequest{Parent: acme, PageSize: 1000}))
 	second := must(c.ListSites(c.ctx, &pb.ListSitesRequest{Parent: acme, PageToken: first.GetNextPageToken()}))
-	equal(t, []any{len(first.GetSites()), len(second.GetSites()), second.GetNextPageToken()}, []any{108, 43, ""})
+	equal(t, []any{len(first.GetSites()), len(second.GetSites()), second.GetNextPageToken()}, []any{251, 50, ""})
 }
 
 func TestEachListHasItsFilters(t *testing.T) {
