@@ -193,8 +193,11 @@ func (c *conn) catchUp(ctx context.Context, p model.Position) {
 
 // logRejection leaves a host, secret or cluster to be logged once it has been traced.
 func (c *conn) logRejection(req *Request) {
-	if t := req.GetTypeUrl(); t == render.ListenerType || t == render.TableType {
+	switch t := req.GetTypeUrl(); t {
+	case render.ListenerType, render.TableType:
 		c.log.Error("Envoy rejected a response", "type", t, "reason", rejectionReason(req))
+	case render.HostType, render.SecretType, render.ClusterType:
+		c.log.Debug("Envoy rejected a response", "type", t)
 	}
 }
 

@@ -166,9 +166,7 @@ func (s *Stream) sync(h *host, mayPostpone bool) {
 			s.pushAhead(h)
 		}
 		tracing = s.syncVHosts(h, entry)
-		for _, sec := range slices.Clone(h.secrets) {
-			s.syncSecret(h, sec, entry)
-		}
+		s.syncSecrets(h, entry)
 	}
 	if h.stage == nil && h.costly() {
 		s.enrol(h)

@@ -76,12 +76,21 @@ func (s *Stream) dropSecret(h *host, sec *secret) {
 	h.secrets = slices.DeleteFunc(h.secrets, func(other *secret) bool { return other == sec })
 }
 
-func (s *Stream) syncSecret(h *host, sec *secret, entry Entry) {
-	want := entry.Secret
+func (s *Stream) syncSecrets(h *host, entry Entry) {
 	var reason string
-	if want != nil {
-		reason = s.rejected.Get(content{h.name, want.Hash})
+	if entry.Secret != nil {
+		reason = s.rejected.Get(content{h.name, entry.Secret.Hash})
 	}
+	if reason != "" {
+		s.blame(h, problem{reason: reason, culprit: entry.From.Lender, secret: true})
+	}
+	for _, sec := range slices.Clone(h.secrets) {
+		s.syncSecret(h, sec, entry, reason != "")
+	}
+}
+
+func (s *Stream) syncSecret(h *host, sec *secret, entry Entry, rejected bool) {
+	want := entry.Secret
 	switch {
 	case want != nil && want.Hash == sec.sent && !sec.owed:
 		s.charge(h, &sec.slot, want.Cost) // it may be inherited
@@ -92,8 +101,7 @@ func (s *Stream) syncSecret(h *host, sec *secret, entry Entry) {
 		s.removeSecret(h, sec, refuseSecrets)
 	case want == nil:
 		s.removeSecret(h, sec, removeSecrets)
-	case reason != "":
-		s.blame(h, problem{reason: reason, culprit: entry.From.Lender, secret: true})
+	case rejected:
 		if sec.owed && !s.awaited(h, sec) {
 			// Its handshakes would wait for their timeout. With none waiting, Envoy
 			// goes on with the certificate that it has.

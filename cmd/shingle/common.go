@@ -21,6 +21,7 @@ func commonFlags(flags *pflag.FlagSet, c *node.Common, role pki.Role, defaultID 
 	nameFlag(flags, &c.ID, "id", "its name in the cluster, which no other may have (default "+defaultID+")")
 	addressFlag(flags, &xds, "xds-addr", "where Envoys connect")
 	addressFlag(flags, &metrics, "metrics-addr", "where GET /metrics serves Prometheus, with no authentication")
+	addressFlag(flags, &c.DNS, "dns-addr", "the DNS resolver to ask, such as 10.0.0.2:53 (default the system's)")
 	allowOriginsFlag(flags, &c.Origins.Allow)
 	logger, security := logFlags(flags), securityFlags(flags, role)
 

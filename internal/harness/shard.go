@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"context"
 	"net/netip"
 	"os/exec"
@@ -19,15 +20,17 @@ const ReadyLine = "msg=ready"
 type Shard struct {
 	Binary, Etcd, KeyFile, Dir string
 	// Those of these that are zero are chosen by the first Start.
-	API, XDS, Link netip.AddrPort
-	LogLevel       string
+	API, XDS, Link, Metrics netip.AddrPort
+	LogLevel                string
+	// Origins is the range that they may be in, if not all of 127.0.0.0/8.
+	Origins string
 	// Flags come last, and so overrule the others.
 	Flags []string
 }
 
 // Start starts the shard, and does not wait for it.
 func (s *Shard) Start() (*Process, error) {
-	for _, addr := range []*netip.AddrPort{&s.API, &s.XDS, &s.Link} {
+	for _, addr := range []*netip.AddrPort{&s.API, &s.XDS, &s.Link, &s.Metrics} {
 		if !addr.IsValid() {
 			var err error
 			if *addr, err = FreeAddr(); err != nil {
@@ -38,7 +41,7 @@ func (s *Shard) Start() (*Process, error) {
 	return Start(exec.Command(s.Binary, append([]string{
 		"shard", "--etcd", s.Etcd, "--key-file", s.KeyFile, "--data", s.Dir,
 		"--api-addr", s.API.String(), "--xds-addr", s.XDS.String(), "--link-addr", s.Link.String(),
-		"--issuer", "local", "--allow-origins", "127.0.0.0/8", "--log-level", s.LogLevel,
+		"--issuer", "local", "--allow-origins", cmp.Or(s.Origins, "127.0.0.0/8"), "--metrics-addr", s.Metrics.String(), "--log-level", s.LogLevel,
 	}, s.Flags...)...))
 }
 

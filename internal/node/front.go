@@ -36,7 +36,9 @@ type Common struct {
 	Metrics  net.Listener
 	Security pki.Security
 	Origins  origin.Policy
-	Log      *slog.Logger
+	// DNS is the resolver to ask, if not the system's.
+	DNS netip.AddrPort
+	Log *slog.Logger
 }
 
 // Close closes the listeners.
@@ -45,6 +47,15 @@ func (c Common) Close() {
 	if c.Metrics != nil {
 		c.Metrics.Close()
 	}
+}
+
+func (c Common) resolver() *net.Resolver {
+	if !c.DNS.IsValid() {
+		return net.DefaultResolver
+	}
+	return &net.Resolver{PreferGo: true, Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, network, c.DNS.String())
+	}}
 }
 
 // A front is the half of a process that faces Envoy.
@@ -63,7 +74,7 @@ func (c Common) newFront(shards holders.Config) *front {
 
 // start runs the front in group. The router reaches the holders by way of link.
 func (f *front) start(ctx context.Context, group *errgroup.Group, link router.Link) {
-	r := router.New(link, &origin.Resolver{Policy: f.Origins, Lookup: net.DefaultResolver.LookupNetIP, Log: f.Log}, f.Log)
+	r := router.New(link, &origin.Resolver{Policy: f.Origins, Lookup: f.resolver().LookupNetIP, Log: f.Log}, f.Log)
 	f.xds = ondemand.NewServer(ondemand.ServerConfig{Source: r, Ready: f.ready, Report: f.holders.Report, Meter: f.metrics.Meter, Log: f.Log})
 	if f.Metrics != nil {
 		group.Go(func() error { return serveHTTP(ctx, "metrics", f.Metrics, f.metrics) })
