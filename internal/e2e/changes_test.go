@@ -2,9 +2,13 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/harness"
@@ -59,18 +63,71 @@ func TestChangesReachEveryEnvoyThatHoldsTheNameAndNoOther(t *testing.T) {
 	}
 }
 
-func TestOriginsAreSwappedUnderTrafficAndAWaitIsNeverEarly(t *testing.T) {
+// Every other change is to an origin that Envoy has never had, and those between move a split.
+func TestOriginsAreSwappedUnderLoadAndAWaitIsNeverEarly(t *testing.T) {
+	const changes, name = 1000, "shop.acme.test"
 	r := newRig(t)
-	labels := numbered("origin%d", 40)
-	r.serveOwn("shop.acme.test", labels[0])
-	stop := r.traffic("shop.acme.test", labels...)
-	b := r.open("shop.acme.test", http2)
-	for _, label := range labels[1:] {
-		r.site("acme/"+labels[0], newOrigin(t, label))
-		b.expect("shop.acme.test", label)
-		r.expect("shop.acme.test", label)
+	edges := []*edge{r.edge, r.newEdge("second", r.grow(1)[1].XDS.String())}
+	old, next := newOrigin(t, "up"), newOrigin(t, "up")
+	r.site("acme/web", old)
+	r.serve("acme/web", name)
+	var probes []*browser
+	for _, e := range edges {
+		defer e.traffic(name, "up")()
+		for _, protocol := range []string{http1, http2} {
+			probes = append(probes, e.open(name, protocol))
+			defer e.open(name, protocol).load(name, "up")()
+		}
 	}
-	stop()
+
+	for i := range changes {
+		weight := []int32{100, 50, 100, 0, 100, 90}[i%6]
+		if i%2 == 0 {
+			old, next = next, newOrigin(t, "up")
+		}
+		version := strconv.Itoa(i)
+		check(t, r.api.Wait(patient(t), must(r.api.UpdateSite(patient(t), &shinglev1.UpdateSiteRequest{Site: &shinglev1.Site{
+			Name: "tenants/acme/sites/web",
+			Config: &shinglev1.SiteConfig{
+				Origins:         map[string]*shinglev1.Origin{"old": {Url: old.URL}, "next": {Url: next.URL}},
+				Routes:          []*shinglev1.Route{{Split: []*shinglev1.WeightedOrigin{{Origin: "next", Weight: weight}, {Origin: "old", Weight: 100 - weight}}}},
+				ResponseHeaders: &shinglev1.HeaderChanges{Set: map[string]string{"version": version}},
+			},
+		}}))(t)))
+		before := next.requests.Load()
+		for j := range probes {
+			// Each is first in turn, which is when a wait that was early would show.
+			if got := probes[(i+j)%len(probes)].expect(name, "up").header.Get("Version"); got != version {
+				t.Fatalf("after the wait for version %s, a request saw %q", version, got)
+			}
+		}
+		if got := next.requests.Load() - before; weight == 100 && got < int64(len(probes)) {
+			t.Fatalf("version %s sent %d requests to its origin", version, got)
+		}
+	}
+}
+
+// load repeats a request on b's connection until the function that it returns is called.
+func (b *browser) load(target, want string) (stop func()) {
+	const most = 100_000
+	quit := make(chan struct{})
+	var group sync.WaitGroup
+	group.Go(func() {
+		tick := time.NewTicker(10 * time.Millisecond)
+		defer tick.Stop()
+		for range most {
+			if got, err := b.do(http.MethodGet, target, nil); err != nil || got.String() != want {
+				b.t.Errorf("load on %s: got %s, %v", target, got, err)
+				return
+			}
+			select {
+			case <-quit:
+				return
+			case <-tick.C:
+			}
+		}
+	})
+	return func() { close(quit); group.Wait() }
 }
 
 func TestAWaitNamesTheEnvoyThatLags(t *testing.T) {
@@ -80,6 +137,9 @@ func TestAWaitNamesTheEnvoyThatLags(t *testing.T) {
 	r.xds.Hold()
 	r.refuse(7, "Envoy first", "site put acme/old --wait --timeout 3s --origin "+newOrigin(t, "new").URL)
 	r.expect("shop.acme.test", "old")
+	if status := r.run("site status acme/old"); !strings.Contains(status, "pending") || !strings.Contains(status, "first") {
+		t.Errorf("the status does not name the Envoy:\n%s", status)
+	}
 	r.xds.Release()
 	eventually(t, "the write takes effect all the same", func() bool { return r.visit("shop.acme.test") == "new" })
 }
