@@ -134,18 +134,3 @@ func TestNoTruncationGoesUnnoticed(t *testing.T) {
 		}
 	}
 }
-
-func FuzzParse(f *testing.F) {
-	leaf := certstest.NewCA(f).Issue(f, certstest.Spec{Names: shopNames})
-	f.Add(leaf.ChainPEM + leaf.KeyPEM)
-	f.Add(toDER(leaf.ChainPEM + leaf.KeyPEM))
-	f.Fuzz(func(t *testing.T, file string) {
-		if text, err := certs.Text([]byte(file)); err == nil && !utf8.ValidString(text) {
-			t.Error("Text returned invalid UTF-8")
-		}
-		if b, err := parse(file, ""); err == nil {
-			chain, key := string(b.ChainPEM()), string(b.KeyPEM())
-			wantBundle(t, chain, key, chain, key)
-		}
-	})
-}

@@ -135,7 +135,7 @@ func (s schema) restriction(left *expr.Expr, operator string, right *expr.Expr) 
 		text, ok = strconv.FormatInt(n.Int64Value, 10), true
 	}
 	if !ok {
-		return nil, fmt.Errorf("compares %s with something that is not text; put the value in quotes", path)
+		return nil, fmt.Errorf("compares %.64q with something that is not text; put the value in quotes", path)
 	}
 	if operator == filtering.FunctionHas && text == "*" {
 		return field.present, nil
