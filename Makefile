@@ -4,9 +4,10 @@ GOLANGCI_LINT ?= golangci-lint
 # Its shared cache names files in other checkouts, and once one of those has gone, it no
 # longer recognises generated code.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
+FUZZTIME ?= 30s
 BUF := bin/tools/buf --config .tools/buf.yaml
 
-.PHONY: run test bench chaos lint generate check-generated clean bin/shingle
+.PHONY: run test fuzz bench flood costs chaos lint generate check-generated clean bin/shingle
 
 run: bin/shingle bin/envoy
 	@bin/shingle dev --data .shingle --envoy bin/envoy --sample
@@ -17,8 +18,21 @@ test: bin/envoy
 	go test -race -count=1 -timeout 20m $$(go list ./... | grep -v loadtest/chaos)
 	go test -count=1 ./loadtest/chaos
 
+# go test fuzzes one target at a time.
+fuzz:
+	@grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z]*' . | while IFS=: read -r file target; do \
+		echo "$$file: $${target#func }"; \
+		go test "$$(dirname "$$file")" -run '^$$' -fuzz "^$${target#func }\$$" -fuzztime $(FUZZTIME) $(FUZZFLAGS) || exit 1; \
+	done
+
 bench: bin/shingle bin/envoy
-	go run ./loadtest -shingle bin/shingle -envoy bin/envoy $(BENCHFLAGS)
+	go run ./loadtest bench $(BENCHFLAGS)
+
+flood: bin/shingle bin/envoy
+	go run ./loadtest flood $(FLOODFLAGS)
+
+costs: bin/shingle bin/envoy
+	go run ./loadtest costs $(COSTSFLAGS)
 
 chaos: bin/shingle bin/envoy
 	go run ./loadtest/chaos -shingle bin/shingle -envoy bin/envoy $(CHAOSFLAGS)

@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -12,6 +14,8 @@ import (
 	"github.com/shingle-proxy/shingle/internal/certs"
 	"github.com/shingle-proxy/shingle/internal/harness"
 	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/origin"
+	"github.com/shingle-proxy/shingle/internal/render"
 	"github.com/shingle-proxy/shingle/store"
 )
 
@@ -33,9 +37,29 @@ func siteConfig(originURL string) *shinglev1.SiteConfig {
 	return &shinglev1.SiteConfig{Origins: map[string]*shinglev1.Origin{"default": {Url: originURL}}}
 }
 
-// storeFleet stores n domains on one site through the admin API, and returns them once
+// numberedDomains returns n names in a seeded random order.
+func numberedDomains(n int) []string {
+	names := make([]string, n)
+	for i, number := range rand.New(rand.NewPCG(1, 1)).Perm(n) {
+		names[i] = fmt.Sprintf("www.customer-%d.test", number)
+	}
+	return names
+}
+
+// newSite renders config as a shard would, with every origin's name on loopback.
+func newSite(config *shinglev1.SiteConfig, allowed ...netip.Prefix) *render.Site {
+	network := render.Network{Addresses: make(map[string][]netip.Addr), Allowed: allowed}
+	for _, e := range origin.Endpoints(config) {
+		network.Addresses[e.Host()] = []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1})}
+	}
+	return render.NewSite(config, network)
+}
+
+// storeFleet stores domains on one site through the admin API, and returns them once
 // they can be served.
-func storeFleet(ctx context.Context, api *harness.API, originURL string, n int) ([]domain, error) {
+func (r *rig) storeFleet(ctx context.Context, names []string) ([]domain, error) {
+	r.say("storing %d domains", len(names))
+	api := r.api
 	ca, err := certs.NewCA("Load test", time.Now())
 	if err != nil {
 		return nil, err
@@ -43,14 +67,14 @@ func storeFleet(ctx context.Context, api *harness.API, originURL string, n int) 
 	if _, err := api.CreateTenant(ctx, &shinglev1.CreateTenantRequest{TenantId: tenantID}); err != nil {
 		return nil, err
 	}
-	_, err = api.CreateSite(ctx, &shinglev1.CreateSiteRequest{Parent: tenantName, SiteId: "web", Site: &shinglev1.Site{Config: siteConfig(originURL)}})
+	_, err = api.CreateSite(ctx, &shinglev1.CreateSiteRequest{Parent: tenantName, SiteId: "web", Site: &shinglev1.Site{Config: siteConfig(r.origin.URL)}})
 	if err != nil {
 		return nil, err
 	}
 
-	fleet := make([]domain, n)
+	fleet := make([]domain, len(names))
 	for i := range fleet {
-		fleet[i].Name = fmt.Sprintf("www.customer-%d.test", i)
+		fleet[i].Name = names[i]
 	}
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(writers)
@@ -58,7 +82,7 @@ func storeFleet(ctx context.Context, api *harness.API, originURL string, n int) 
 		group.Go(func() error { return storeBatch(groupCtx, api, ca, batch) })
 	}
 	if err := group.Wait(); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("store the domains: %w", err)
 	}
 	return fleet, settle(ctx, api, "stored")
 }

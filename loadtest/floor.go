@@ -13,8 +13,6 @@ import (
 	"path/filepath"
 
 	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/keepalive"
 
 	"github.com/shingle-proxy/shingle/internal/harness"
 	"github.com/shingle-proxy/shingle/internal/render"
@@ -29,7 +27,7 @@ const (
 
 type floorConfig struct {
 	XDS     netip.AddrPort
-	Origin  netip.AddrPort
+	Origin  string
 	Tables  int
 	Domains []domain
 }
@@ -79,7 +77,7 @@ func serveFloor(ctx context.Context, path string, stdout io.Writer) error {
 	}
 
 	f := &floor{
-		site:    render.NewSite(siteConfig("http://"+c.Origin.String()), render.Network{Addresses: map[string][]netip.Addr{c.Origin.Addr().String(): {c.Origin.Addr()}}}),
+		site:    newSite(siteConfig(c.Origin)),
 		answers: make(map[string][]*discoveryv3.DeltaDiscoveryResponse),
 	}
 	routes := f.site.For(render.NewLabel(tenantID, nil))
@@ -95,8 +93,7 @@ func serveFloor(ctx context.Context, path string, stdout io.Writer) error {
 	if err != nil {
 		return err
 	}
-	server := grpc.NewServer(grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: render.PingInterval / 2}))
-	discoveryv3.RegisterAggregatedDiscoveryServiceServer(server, f)
+	server := newXDSServer(f)
 	context.AfterFunc(ctx, server.Stop)
 	fmt.Fprintln(stdout, floorReady)
 	return server.Serve(l)

@@ -1,9 +1,10 @@
-// Command loadtest measures the real shingle binary and a real Envoy, on loopback,
-// beside a floor taken in the same run. docs/benchmarks.md gives the method.
+// Command loadtest measures the real shingle binary and a real Envoy, on loopback.
+// docs/benchmarks.md gives the methods.
 package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -14,20 +15,27 @@ import (
 	"time"
 
 	"github.com/shingle-proxy/shingle/internal/envoyproc"
-	"github.com/shingle-proxy/shingle/internal/render"
 )
 
 const timeLimit = 30 * time.Minute
 
-type options struct {
-	Shingle string `json:"-"`
-	Envoy   string `json:"-"`
-	Stored  int    `json:"stored"`
-	Held    int    `json:"held"`
-	Samples int    `json:"samples"`
-	Churn   int    `json:"churn"`
-	Tables  int    `json:"tables"`
-	Workers int    `json:"envoy_workers"`
+const usage = `usage: loadtest SCENARIO [-help | flags]
+
+  bench   first requests and memory, beside a floor taken in the same run
+  flood   a crawl and junk against an Envoy with a small budget
+  costs   Envoy's memory for each kind of resource, beside Shingle's estimate`
+
+// A scenario is its own settings.
+type scenario interface {
+	addFlags(*flag.FlagSet)
+	// measure runs the scenario on a rig that has started nothing but its origin.
+	measure(context.Context, *rig) (report, error)
+}
+
+type report interface {
+	writeTable(io.Writer) error
+	// failure is not nil if the figures are to fail the command.
+	failure() error
 }
 
 func main() {
@@ -46,38 +54,37 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (err erro
 	if config := os.Getenv(floorEnv); config != "" {
 		return serveFloor(ctx, config, stdout)
 	}
+	scenarios := map[string]scenario{"bench": new(benchOptions), "flood": new(floodOptions), "costs": new(costOptions)}
+	if len(args) == 0 || scenarios[args[0]] == nil {
+		return errors.New(usage)
+	}
 
-	var o options
-	flags := flag.NewFlagSet("loadtest", flag.ContinueOnError)
+	s, r := scenarios[args[0]], &rig{progress: stderr}
+	flags := flag.NewFlagSet("loadtest "+args[0], flag.ContinueOnError)
 	flags.SetOutput(stderr)
-	flags.StringVar(&o.Shingle, "shingle", "bin/shingle", "the shingle binary")
-	flags.StringVar(&o.Envoy, "envoy", "bin/envoy", "the Envoy binary")
-	flags.IntVar(&o.Stored, "stored", 100_000, "domains to store")
-	flags.IntVar(&o.Held, "held", 10_000, "domains that Envoy holds when the measuring starts")
-	flags.IntVar(&o.Samples, "samples", 2000, "first requests to time, cold and again warm")
-	flags.IntVar(&o.Churn, "churn", 1000, "domains that are loaded and deleted in each round of churn")
-	flags.IntVar(&o.Tables, "tables", render.DefaultTables, "route tables")
-	flags.IntVar(&o.Workers, "workers", 1, "Envoy's worker threads")
+	flags.StringVar(&r.shingleBinary, "shingle", "bin/shingle", "the shingle binary")
+	flags.StringVar(&r.envoyBinary, "envoy", "bin/envoy", "the Envoy binary")
 	asJSON := flags.Bool("json", false, "print JSON in place of a table")
-	if err := flags.Parse(args); err != nil {
+	s.addFlags(flags)
+	if err := flags.Parse(args[1:]); err != nil {
 		return err
 	}
-	if min(o.Held, o.Samples, o.Churn) < 1 || o.Stored < o.visited() {
-		return fmt.Errorf("-held, -samples and -churn must be positive, and -stored at least the %d names that they visit", o.visited())
-	}
-	if o.Envoy, err = envoyproc.Find(o.Envoy); err != nil {
+	if r.envoyBinary, err = envoyproc.Find(r.envoyBinary); err != nil {
 		return err
 	}
 
-	r, err := measure(ctx, o, stderr)
+	if err := r.open(); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, r.close()) }()
+	result, err := s.measure(ctx, r)
 	if err != nil {
 		return err
 	}
 	if *asJSON {
-		return r.writeJSON(stdout)
+		encoder := json.NewEncoder(stdout)
+		encoder.SetIndent("", "  ")
+		return errors.Join(encoder.Encode(result), result.failure())
 	}
-	return r.writeTable(stdout)
+	return errors.Join(result.writeTable(stdout), result.failure())
 }
-
-// visited is how many of the stored domains a run visits.
-func (o options) visited() int { return o.Held + o.Samples + churnRounds*o.Churn }

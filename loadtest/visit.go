@@ -5,10 +5,13 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"net/netip"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -16,7 +19,11 @@ import (
 	"github.com/shingle-proxy/shingle/internal/harness"
 )
 
-const visitTimeout = 30 * time.Second
+const (
+	visitTimeout = 30 * time.Second
+	// envoyHandshakeTimeout is when the listener gives up on a secret.
+	envoyHandshakeTimeout = 10 * time.Second
+)
 
 // visit times a first request: a new TCP connection, a TLS handshake and a GET. It then
 // checks that both the certificate and the answer were that domain's.
@@ -25,15 +32,11 @@ const visitTimeout = 30 * time.Second
 // both sides, and brings their ratio closer to 1 than it is.
 func visit(ctx context.Context, e *harness.Envoy, d domain) (time.Duration, error) {
 	start := time.Now()
-	raw, err := new(net.Dialer).DialContext(ctx, "tcp", e.HTTPS.String())
+	conn, err := dial(ctx, e, d.Name)
 	if err != nil {
 		return 0, err
 	}
-	conn := tls.Client(raw, &tls.Config{ServerName: d.Name, InsecureSkipVerify: true, CurvePreferences: []tls.CurveID{tls.X25519}})
 	defer conn.Close()
-	if err := conn.SetDeadline(start.Add(visitTimeout)); err != nil {
-		return 0, err
-	}
 	if _, err := fmt.Fprintf(conn, "GET / HTTP/1.1\r\nHost: %s\r\n\r\n", d.Name); err != nil {
 		return 0, fmt.Errorf("%s: %w", d.Name, err)
 	}
@@ -45,15 +48,111 @@ func visit(ctx context.Context, e *harness.Envoy, d domain) (time.Duration, erro
 	body, err := io.ReadAll(resp.Body)
 	took := time.Since(start)
 
-	switch chain := conn.ConnectionState().PeerCertificates; {
-	case err != nil:
+	if err != nil {
 		return 0, fmt.Errorf("%s: %w", d.Name, err)
-	case resp.StatusCode != http.StatusOK || string(body) != d.Name:
-		return 0, fmt.Errorf("%s: got %s: %q", d.Name, resp.Status, body)
-	case len(chain) != 2 || !bytes.Equal(chain[0].Raw, d.Bundle.Leaf):
-		return 0, fmt.Errorf("%s: got another certificate, for %v", d.Name, chain[0].DNSNames)
 	}
-	return took, nil
+	return took, d.check(reply{resp.StatusCode, string(body), conn.ConnectionState().PeerCertificates})
+}
+
+type reply struct {
+	status int
+	body   string
+	chain  []*x509.Certificate
+}
+
+func (d domain) check(got reply) error {
+	switch {
+	case got.status != http.StatusOK || got.body != d.Name:
+		return fmt.Errorf("%s: got %d: %q", d.Name, got.status, got.body)
+	case len(got.chain) != 2 || !bytes.Equal(got.chain[0].Raw, d.Bundle.Leaf):
+		return fmt.Errorf("%s: got another certificate, for %v", d.Name, got.chain[0].DNSNames)
+	}
+	return nil
+}
+
+// clientTLS is cheap: certificates are compared, not verified.
+func clientTLS(sni string) *tls.Config {
+	return &tls.Config{ServerName: sni, InsecureSkipVerify: true, CurvePreferences: []tls.CurveID{tls.X25519}}
+}
+
+// dial connects, and leaves the handshake to the caller. The connection ends in a reset,
+// so that no port is left in TIME_WAIT.
+func dial(ctx context.Context, e *harness.Envoy, sni string) (*tls.Conn, error) {
+	raw, err := new(net.Dialer).DialTCP(ctx, "tcp", netip.AddrPort{}, e.HTTPS)
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(raw.SetLinger(0), raw.SetDeadline(time.Now().Add(visitTimeout))); err != nil {
+		return nil, errors.Join(err, raw.Close())
+	}
+	return tls.Client(raw, clientTLS(sni)), nil
+}
+
+// visitUnknown checks that the handshake for a name is refused, and not just left to time out.
+func visitUnknown(ctx context.Context, e *harness.Envoy, sni string) error {
+	start := time.Now()
+	conn, err := dial(ctx, e, sni)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	switch err := conn.HandshakeContext(ctx); {
+	case err == nil:
+		return fmt.Errorf("%s: got a certificate, for %v", sni, conn.ConnectionState().PeerCertificates[0].DNSNames)
+	case time.Since(start) >= envoyHandshakeTimeout:
+		return fmt.Errorf("%s: the handshake was never answered: %w", sni, err)
+	}
+	return nil
+}
+
+// A line is an HTTP/2 connection that stays open. It never dials again or retries.
+type line struct {
+	domain
+	*http.ClientConn
+}
+
+func openLine(ctx context.Context, e *harness.Envoy, d domain) (*line, error) {
+	transport := &http.Transport{TLSClientConfig: clientTLS(d.Name), Protocols: new(http.Protocols), DisableCompression: true}
+	transport.Protocols.SetHTTP2(true)
+	conn, err := transport.NewClientConn(ctx, "https", e.HTTPS.String())
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", d.Name, err)
+	}
+	return &line{d, conn}, nil
+}
+
+func (l *line) get(ctx context.Context, host, path string) (reply, error) {
+	ctx, cancel := context.WithTimeout(ctx, visitTimeout)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+host+path, nil)
+	if err != nil {
+		return reply{}, err
+	}
+	resp, err := l.RoundTrip(req)
+	if err != nil {
+		return reply{}, fmt.Errorf("%s, on an open connection: %w", host, err)
+	}
+	defer resp.Body.Close()
+	body, err := io.ReadAll(resp.Body)
+	return reply{resp.StatusCode, string(body), resp.TLS.PeerCertificates}, err
+}
+
+// visit asks for the line's own domain.
+func (l *line) visit(ctx context.Context) error {
+	got, err := l.get(ctx, l.Name, "/")
+	if err != nil {
+		return err
+	}
+	return l.check(got)
+}
+
+// visitUnknown checks that a host is not found.
+func (l *line) visitUnknown(ctx context.Context, host string) error {
+	got, err := l.get(ctx, host, "/")
+	if err == nil && got.status != http.StatusNotFound {
+		return fmt.Errorf("%s: got %d: %q", host, got.status, got.body)
+	}
+	return err
 }
 
 // crawlers is how many visits a crawl makes at once.

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"text/tabwriter"
@@ -19,26 +18,24 @@ type pair struct {
 	Floor   float64 `json:"floor"`
 }
 
-type report struct {
-	Options        options   `json:"options"`
-	CPUs           int       `json:"cpus"`
-	ColdP50        pair      `json:"cold_p50_ms"`
-	ColdP99        pair      `json:"cold_p99_ms"`
-	WarmP50        pair      `json:"warm_p50_ms"`
-	WarmP99        pair      `json:"warm_p99_ms"`
-	ColdPerSecond  pair      `json:"cold_names_per_second"`
-	EnvoyResident  pair      `json:"envoy_resident_mib"`
-	EnvoyHeap      pair      `json:"envoy_heap_mib"`
-	HeapAfterChurn []float64 `json:"envoy_heap_after_churn_mib"`
+type benchReport struct {
+	Options        benchOptions `json:"options"`
+	CPUs           int          `json:"cpus"`
+	ColdP50        pair         `json:"cold_p50_ms"`
+	ColdP99        pair         `json:"cold_p99_ms"`
+	WarmP50        pair         `json:"warm_p50_ms"`
+	WarmP99        pair         `json:"warm_p99_ms"`
+	ColdPerSecond  pair         `json:"cold_names_per_second"`
+	EnvoyResident  pair         `json:"envoy_resident_mib"`
+	EnvoyHeap      pair         `json:"envoy_heap_mib"`
+	HeapAfterChurn []float64    `json:"envoy_heap_after_churn_mib"`
 }
 
-func (r *report) writeJSON(w io.Writer) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(r)
-}
+// failure is nil even for a missed target, as the bench is also run to see what other
+// settings cost.
+func (r *benchReport) failure() error { return nil }
 
-func (r *report) writeTable(out io.Writer) error {
+func (r *benchReport) writeTable(out io.Writer) error {
 	o, w := r.Options, tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	fmt.Fprintf(w, "\nStored: %d. Held: %d, in %d tables. Envoy workers: %d. CPUs: %d.\n\n", o.Stored, o.Held, o.Tables, o.Workers, r.CPUs)
 	fmt.Fprintln(w, "\tShingle\tFloor\tRatio\tTarget")
@@ -66,11 +63,15 @@ func (r *report) writeTable(out io.Writer) error {
 }
 
 func verdict(ratio, target float64) string {
-	switch {
-	case target == 0:
+	if target == 0 {
 		return ""
-	case ratio <= target:
-		return fmt.Sprintf("%.1fx: met", target)
 	}
-	return fmt.Sprintf("%.1fx: MISSED", target)
+	return fmt.Sprintf("%.1fx: %s", target, metOrMissed(ratio <= target))
+}
+
+func metOrMissed(met bool) string {
+	if met {
+		return "met"
+	}
+	return "MISSED"
 }
