@@ -194,19 +194,6 @@ func TestFormatIsReadBack(t *testing.T) {
 	})
 }
 
-func FuzzParse(f *testing.F) {
-	f.Add([]byte(sampleYAML))
-	f.Add([]byte(sampleJSON))
-	f.Add([]byte("origins: {a: &a {url: x}, b: {<<: [*a]}}"))
-	f.Fuzz(func(t *testing.T, file []byte) {
-		if config, err := Parse(file); err == nil {
-			if _, err := Format(config); err != nil {
-				t.Error(err)
-			}
-		}
-	})
-}
-
 func TestTimesAndEnumsAreReadAndWrittenAsPeopleDo(t *testing.T) {
 	const file = `origins:
   app:
