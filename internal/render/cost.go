@@ -1,29 +1,107 @@
 package render
 
 import (
+	"regexp/syntax"
+
 	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
+	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
+	endpointv3 "github.com/envoyproxy/go-control-plane/envoy/config/endpoint/v3"
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	tlsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/transport_sockets/tls/v3"
+	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protopath"
+	"google.golang.org/protobuf/reflect/protorange"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/anypb"
+
+	"github.com/shingle-proxy/shingle/internal/siteconfig"
 )
 
-// What Envoy's memory grows by, in bytes.
+// What Envoy's heap grows by, in bytes, for a resource that four workers have used. These
+// are fitted a little above what `make costs` measures.
 const (
-	hostCost    = 4 << 10
-	routeCost   = 4 << 10
-	secretCost  = 6 << 10
-	clusterCost = 44 << 10
+	secretCost     = 28 << 10
+	secretByteCost = 6 // for each byte of its encoding
+
+	hostCost        = 4600
+	hostByteCost    = 4
+	routeCost       = 3100
+	ruleCost        = 600 // a condition, or a header that is added
+	shareCost       = 900 // of a split
+	retryCost       = 1000
+	extensionCost   = 600
+	regexCost       = 5000 // with the states that matching caches
+	instructionCost = 85   // of its program
+
+	clusterCost     = 30 << 10
+	clusterByteCost = 6
+	tierCost        = 5 << 10
+	addressCost     = 1400
+	ejectionCost    = 2 << 10
+	tlsCost         = 20 << 10
+	// Each TLS socket parses the machine's roots for itself. This is for 150 of them.
+	systemRootsCost = 270 << 10
 )
 
 // cost returns the [Resource.Cost] of m, which is size bytes when encoded.
 func cost(m proto.Message, size int) int64 {
-	switch m := m.(type) {
-	case *routev3.VirtualHost:
-		return int64(hostCost + routeCost*len(m.GetRoutes()) + 2*size)
+	switch m.(type) {
 	case *tlsv3.Secret:
-		return int64(secretCost + 8*size)
+		return int64(secretCost + secretByteCost*size)
+	case *routev3.VirtualHost:
+		return int64(hostCost + hostByteCost*size + partsCost(m))
 	case *clusterv3.Cluster:
-		return int64(clusterCost + 8*size)
+		return int64(clusterCost + clusterByteCost*size + partsCost(m))
 	}
 	return 0
+}
+
+// partsCost looks at every message within m, so that a site's raw fields count too.
+func partsCost(m proto.Message) (total int) {
+	_ = protorange.Range(m.ProtoReflect(), func(path protopath.Values) error { // only this function could fail it
+		if part, ok := path.Index(-1).Value.Interface().(protoreflect.Message); ok {
+			total += partCost(part.Interface())
+		}
+		return nil
+	})
+	return total
+}
+
+// partCost leaves out the messages within m.
+func partCost(m proto.Message) int {
+	switch m := m.(type) {
+	case *routev3.Route:
+		return routeCost
+	case *routev3.HeaderMatcher, *routev3.QueryParameterMatcher, *routev3.CookieMatcher, *corev3.HeaderValueOption:
+		return ruleCost
+	case *routev3.WeightedCluster_ClusterWeight:
+		return shareCost
+	case *routev3.RetryPolicy:
+		return retryCost
+	case *anypb.Any:
+		return extensionCost
+	case *matcherv3.RegexMatcher:
+		return regexCost + instructionCost*instructions(m.GetRegex())
+	case *endpointv3.LocalityLbEndpoints:
+		return tierCost
+	case *endpointv3.LbEndpoint:
+		return addressCost
+	case *clusterv3.OutlierDetection:
+		return ejectionCost
+	case *tlsv3.UpstreamTlsContext:
+		return tlsCost
+	case *tlsv3.SdsSecretConfig:
+		return systemRootsCost
+	}
+	return 0
+}
+
+// instructions goes by the length of an expression that RE2 can read and Go cannot.
+func instructions(regex string) int {
+	re, err := syntax.Parse(regex, syntax.Perl)
+	if err != nil {
+		return len(regex)
+	}
+	return siteconfig.ProgramSize(re)
 }

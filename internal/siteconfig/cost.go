@@ -37,7 +37,7 @@ func (r *report) cost(c *shinglev1.SiteConfig) {
 		}
 		for _, text := range texts {
 			if re, err := syntax.Parse(text, syntax.Perl); text != "" && err == nil {
-				regexes, regexTotal = regexes+copies, regexTotal+copies*programSize(re)
+				regexes, regexTotal = regexes+copies, regexTotal+copies*ProgramSize(re)
 			}
 		}
 		rules += copies * (len(conditions) + changes(route.GetRequestHeaders()) + changes(route.GetResponseHeaders()))

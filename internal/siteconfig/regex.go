@@ -30,18 +30,18 @@ func (r *report) regex(field, text string) {
 		re, err := syntax.Parse(text, syntax.Perl)
 		if bad, ok := errors.AsType[*syntax.Error](err); ok {
 			r.add(field, "is not a valid RE2 expression: %s in %q", bad.Code, bad.Expr)
-		} else if size := programSize(re); size > maxRegexSize {
+		} else if size := ProgramSize(re); size > maxRegexSize {
 			r.add(field, `is too complex: its size is %d and the limit is %d; a count such as {100} multiplies what it repeats, so use "+" or a smaller count`,
 				size, maxRegexSize)
 		}
 	}
 }
 
-// programSize counts as RE2 does, with an instruction for each range of a class where Go
+// ProgramSize counts as RE2 does, with an instruction for each range of a class where Go
 // has one for all. It cannot overflow, as the parser holds nested counts to 1,000 in all.
-func programSize(re *syntax.Regexp) (size int) {
+func ProgramSize(re *syntax.Regexp) (size int) {
 	for _, sub := range re.Sub {
-		size += programSize(sub)
+		size += ProgramSize(sub)
 	}
 	switch re.Op {
 	case syntax.OpLiteral:
