@@ -151,9 +151,9 @@ func (r *rig) weigh(ctx context.Context, s shape, copies, workers int) (c measur
 		}
 	}
 	each := func(mib float64) int64 { return int64(mib * (1 << 20) / float64(copies)) }
-	c = measuredCost{Workers: workers, Unused: each(loaded[1] - used[0]), Used: each(used[1] - used[0])}
-	if !s.cluster { // a table's hosts are all built anew, and so unused, when it gets more
-		c.Unused = each(loaded[1] - loaded[0])
+	c = measuredCost{Workers: workers, Used: each(used[1] - used[0])}
+	if s.cluster { // hosts cannot be told apart so: a table's are all built anew when it gets more
+		c.Unused = each(loaded[1] - used[0])
 	}
 	return c, nil
 }
@@ -212,13 +212,13 @@ type costRow struct {
 
 type measuredCost struct {
 	Workers int   `json:"workers"`
-	Unused  int64 `json:"unused"`
+	Unused  int64 `json:"unused,omitempty"` // only of a cluster
 	Used    int64 `json:"used"`
 }
 
 func (r costRow) most() (most int64) {
 	for _, c := range r.Measured {
-		most = max(most, c.Unused, c.Used)
+		most = max(most, c.Used)
 	}
 	return most
 }
@@ -237,13 +237,16 @@ func (r costReport) writeTable(out io.Writer) error {
 	w := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	fmt.Fprint(w, "\nKiB for each copy")
 	for _, workers := range costWorkers {
-		fmt.Fprintf(w, "\tWorkers: %d, unused\tused", workers)
+		fmt.Fprintf(w, "\tWorkers: %d", workers)
 	}
 	fmt.Fprintln(w, "\tEstimate\tOver the most measured")
 	for _, row := range r {
 		fmt.Fprint(w, row.Shape)
 		for _, c := range row.Measured {
-			fmt.Fprintf(w, "\t%.1f\t%.1f", kib(c.Unused), kib(c.Used))
+			fmt.Fprintf(w, "\t%.1f", kib(c.Used))
+			if c.Unused != 0 {
+				fmt.Fprintf(w, " (%.1f unused)", kib(c.Unused))
+			}
 		}
 		fmt.Fprintf(w, "\t%.1f\t%.2fx: %s\n", kib(row.Estimate), float64(row.Estimate)/float64(row.most()), metOrMissed(!row.isLow()))
 	}

@@ -33,24 +33,26 @@ func TestASmallFloodLeavesEnvoyWithinItsBudget(t *testing.T) {
 
 func TestEachMissedTargetFailsTheFlood(t *testing.T) {
 	for want, spoil := range map[string]func(*floodReport, *phaseReport){
-		"":                                      func(*floodReport, *phaseReport) {},
-		"real names 1 0: MISSED":                func(_ *floodReport, p *phaseReport) { p.Failed.Count++ },
-		"real names 2 0: MISSED":                func(r *floodReport, _ *phaseReport) { r.Afterwards.Count = 2 },
-		"to junk 1 0: MISSED":                   func(_ *floodReport, p *phaseReport) { p.WrongForJunk.Count++ },
-		"lost 1 0: MISSED":                      func(r *floodReport, _ *phaseReport) { r.LostStreams++ },
-		"message 1 0: MISSED":                   func(r *floodReport, _ *phaseReport) { r.Left.Junk++ },
-		"101.0% 100%: MISSED":                   func(r *floodReport, _ *phaseReport) { r.Left.Cost = 101 },
-		"98.90% 99%: MISSED":                    func(_ *floodReport, p *phaseReport) { p.HotFetches++ },
-		"resident memory (MiB) 100.0 to 111.0":  func(_ *floodReport, p *phaseReport) { p.End.EnvoyResident = 111 },
-		"heap (MiB) 100.0 to 111.0":             func(_ *floodReport, p *phaseReport) { p.End.EnvoyHeap = 111 },
-		"Shingle's memory (MiB) 100.0 to 111.0": func(_ *floodReport, p *phaseReport) { p.End.Shingle = 111 },
-		"(KiB) 1.0 to 2.0, 2.00x 1.1x: MISSED":  func(_ *floodReport, p *phaseReport) { p.End.Bytes *= 2 },
-		"(ms) 10.0 to 31.0, 3.10x 3.0x: MISSED": func(_ *floodReport, p *phaseReport) { p.Cold.Junk.P99++ },
-		"(ms) 10.0 to 0.0, 0.00x 3.0x: MISSED":  func(_ *floodReport, p *phaseReport) { p.Cold.Junk = latency{} },
+		"":                                       func(*floodReport, *phaseReport) {},
+		"real names 1 0: MISSED":                 func(_ *floodReport, p *phaseReport) { p.Failed.Count++ },
+		"real names 2 0: MISSED":                 func(r *floodReport, _ *phaseReport) { r.Afterwards.Count = 2 },
+		"to junk 1 0: MISSED":                    func(_ *floodReport, p *phaseReport) { p.WrongForJunk.Count++ },
+		"lost 1 0: MISSED":                       func(r *floodReport, _ *phaseReport) { r.LostStreams++ },
+		"message 1 0: MISSED":                    func(r *floodReport, _ *phaseReport) { r.Left.Junk++ },
+		"101.0% 100%: MISSED":                    func(r *floodReport, _ *phaseReport) { r.Left.Cost = 101 },
+		"98.90% 99%: MISSED":                     func(_ *floodReport, p *phaseReport) { p.HotFetches++ },
+		"resident memory (MiB) 100.0 to 111.0":   func(_ *floodReport, p *phaseReport) { p.End.EnvoyResident = 111 },
+		"heap (MiB) 100.0 to 111.0":              func(_ *floodReport, p *phaseReport) { p.End.EnvoyHeap = 111 },
+		"Shingle's memory (MiB) 100.0 to 111.0":  func(_ *floodReport, p *phaseReport) { p.End.Shingle = 111 },
+		"(KiB) 1.0 to 2.0, 2.00x 1.1x: MISSED":   func(_ *floodReport, p *phaseReport) { p.End.Bytes *= 2 },
+		"(ms) 10.0 to 31.0, 3.10x 3.0x: MISSED":  func(_ *floodReport, p *phaseReport) { p.Cold.Junk.P99++ },
+		"junk 50.0 to 100.0, 2.00x 1.1x: MISSED": func(_ *floodReport, p *phaseReport) { p.Cold.WarmRate = 50 },
+		"(ms) 10.0 to 0.0, 0.00x 3.0x: MISSED":   func(_ *floodReport, p *phaseReport) { p.Cold.Junk = latency{} },
 	} {
 		level := reading{memory{100, 100, 100}, holdings{listing: listing{Bytes: 1 << 10}}}
 		r := floodReport{Budget: 100, Phases: []phaseReport{{
-			HotRequests: 1000, HotFetches: 10, Middle: level, End: level, Cold: &coldReport{Junk: latency{P99: 30}, Warm: latency{P99: 10}},
+			Rate: 100, HotRequests: 1000, HotFetches: 10, Middle: level, End: level,
+			Cold: &coldReport{Junk: latency{P99: 30}, Warm: latency{P99: 10}, WarmRate: 100},
 		}}}
 		spoil(&r, &r.Phases[0])
 		var out strings.Builder

@@ -13,6 +13,9 @@ const (
 	hotTarget     = 99  // percent of hot requests that need no fetch
 	growthTarget  = 1.1 // from a phase's middle to its end
 	latencyTarget = 3   // a cold name's p99 under junk, over that under warm traffic
+	// rateTarget is the junk's rate over the warm traffic's. If the machine cannot carry
+	// the latter, its p99 is that of a queue, and any junk would look good beside it.
+	rateTarget = 1.1
 )
 
 var errMissed = errors.New("a target was missed")
@@ -127,7 +130,9 @@ func (r *floodReport) targets() []target {
 			within(p.Name+": Shingle's memory (MiB)", p.Middle.Shingle, p.End.Shingle, growthTarget),
 			within(p.Name+": reconnect message (KiB)", float64(p.Middle.Bytes)/(1<<10), float64(p.End.Bytes)/(1<<10), growthTarget))
 		if p.Cold != nil {
-			byPhase = append(byPhase, within(p.Name+": cold p99, warm traffic to junk (ms)", p.Cold.Warm.P99, p.Cold.Junk.P99, latencyTarget))
+			byPhase = append(byPhase,
+				within(p.Name+": cold p99, warm traffic to junk (ms)", p.Cold.Warm.P99, p.Cold.Junk.P99, latencyTarget),
+				within(p.Name+": rate, warm traffic to junk", p.Cold.WarmRate, p.Rate, rateTarget))
 		}
 	}
 	share := hotShare(requests, fetches)
