@@ -133,6 +133,11 @@ func TestLateVerdictsMoveTheLastGoodVersion(t *testing.T) {
 	v.want(4, 3)
 	v.hear(3, nack)
 	v.want(4, 2)
+
+	// Once every Envoy is given it, a rejection by one moves nothing.
+	v.hear(4, nack)
+	v.hear(2, nack)
+	v.want(4, 2)
 }
 
 func TestHistoryGoesWithItsSite(t *testing.T) {

@@ -47,9 +47,11 @@ func (tx *Tx) hearSite(v *model.Verdict) error {
 		s.Trial = heard.GetTrial()
 	case heard.Good() && (good == nil || good.GetVersion() < n):
 		tx.setLastGood(s, heard)
-	case good != nil && good.GetVersion() == n:
+	case good != nil && good.GetVersion() == n && !s.Current().Withheld():
+		// While the fleet serves it, or with nothing else to fall back on, it stays: one
+		// odd Envoy must not take the others back.
 		previous, err := tx.previousGood(s)
-		if err != nil {
+		if err != nil || previous == nil {
 			return err
 		}
 		tx.setLastGood(s, previous)
