@@ -39,11 +39,12 @@ func printCluster(w io.Writer, cluster *shinglev1.Cluster) error {
 			reported(s, yesNo(s.GetStale())), reported(s, s.GetLagRevisions()), reported(s, s.GetUnreadableRecordCount()))...)
 	}
 	routers.add("ROUTER", "RELAY", "STALE", "SUBSCRIPTIONS", "ENVOYS")
-	envoys.add("ENVOY", "ROUTER", "HOSTNAMES")
+	envoys.add("ENVOY", "ROUTER", "HOSTNAMES", "MEMORY")
 	for _, r := range cluster.GetRouters() {
 		routers.add(r.GetId(), yesNo(r.GetRelay()), yesNo(r.GetStale()), fmt.Sprint(r.GetSubscriptionCount()), fmt.Sprint(len(r.GetEnvoys())))
 		for _, e := range r.GetEnvoys() {
-			envoys.add(cmp.Or(e.GetId(), "-"), r.GetId(), fmt.Sprint(e.GetHostnameCount()))
+			envoys.add(cmp.Or(e.GetId(), "-"), r.GetId(), fmt.Sprint(e.GetHostnameCount()),
+				fmt.Sprintf("%d of %d MiB", e.GetSpentBytes()>>20, e.GetBudgetBytes()>>20))
 		}
 	}
 	for _, t := range []*table{shards, routers, envoys} {

@@ -18,8 +18,8 @@ ROUTER  RELAY  STALE  SUBSCRIPTIONS  ENVOYS
 a       no     no     0              0
 edge    yes    yes    12             1
 
-ENVOY    ROUTER  HOSTNAMES
-envoy-1  edge    5
+ENVOY    ROUTER  HOSTNAMES  MEMORY
+envoy-1  edge    5          3 of 512 MiB
 
 1024 partitions: 1000 with only one holder; 24 with no holder, whose names cannot be loaded
 `)

@@ -21,7 +21,7 @@ func (Cluster) Describe() *shinglev1.Cluster {
 		},
 		Routers: []*shinglev1.Router{
 			{Id: "a"},
-			{Id: "edge", Relay: true, Stale: true, SubscriptionCount: 12, Envoys: []*shinglev1.Envoy{{Id: "envoy-1", HostnameCount: 5}}},
+			{Id: "edge", Relay: true, Stale: true, SubscriptionCount: 12, Envoys: []*shinglev1.Envoy{{Id: "envoy-1", HostnameCount: 5, SpentBytes: 3 << 20, BudgetBytes: 512 << 20}}},
 		},
 		PartitionCount: model.Partitions, SingleHolderPartitionCount: 1000, UnheldPartitionCount: 24,
 	}
