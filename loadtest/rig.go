@@ -21,6 +21,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/admin"
 	"github.com/shingle-proxy/shingle/internal/etcdembed"
 	"github.com/shingle-proxy/shingle/internal/harness"
+	"github.com/shingle-proxy/shingle/internal/keyfile"
 	"github.com/shingle-proxy/shingle/internal/render"
 	"github.com/shingle-proxy/shingle/store"
 )
@@ -96,7 +97,7 @@ func (r *rig) startShard(ctx context.Context) (xds netip.AddrPort, err error) {
 }
 
 func initStore(ctx context.Context, etcd *etcdembed.Etcd, keyFile string) (token string, err error) {
-	if err := store.CreateKeyFile(keyFile); err != nil {
+	if err := keyfile.Create(keyFile); err != nil {
 		return "", err
 	}
 	keyring, err := store.ReadKeyFile(keyFile)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/wake"
 	"github.com/shingle-proxy/shingle/ondemand"
 )
 
@@ -125,8 +126,5 @@ func (w *watcher) mark(name hostname.Name) {
 		w.changed = make(map[hostname.Name]struct{})
 	}
 	w.changed[name] = struct{}{}
-	select {
-	case w.wake <- struct{}{}:
-	default: // the stream is already due to look
-	}
+	wake.Signal(w.wake)
 }

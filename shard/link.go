@@ -13,6 +13,7 @@ import (
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/link"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/wake"
 )
 
 const (
@@ -127,7 +128,7 @@ func (l *routerLink) queue(add func(*link.Down)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	add(l.pending)
-	signal(l.wake)
+	wake.Signal(l.wake)
 }
 
 func (l *routerLink) write(ctx context.Context) error {

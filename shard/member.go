@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/wake"
 	"github.com/shingle-proxy/shingle/store"
 )
 
@@ -119,7 +120,7 @@ func (m *Member) attend(ctx context.Context) {
 	for ctx.Err() == nil {
 		_ = m.shard.store.Attend(ctx, m.shard.id, func() {
 			m.attended.Store(true)
-			signal(m.wake)
+			wake.Signal(m.wake)
 		})
 		m.attended.Store(false)
 		sleep(ctx, 4*minBackoff)

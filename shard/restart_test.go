@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/shingle-proxy/shingle/internal/keyfile"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/shard"
 	"github.com/shingle-proxy/shingle/store"
@@ -66,7 +67,7 @@ func TestOnlyWhatIsLoadedIsAnswered(t *testing.T) {
 	if !bytes.Contains(file, bundle.Leaf) || bytes.Contains(file, storetest.Scalar(t, bundle.Key)) {
 		t.Error("want the certificate in the file, and not its key")
 	}
-	r.config.Store = r.store.WithKeys(t, store.NewKeyFile())
+	r.config.Store = r.store.WithKeys(t, keyfile.New())
 	if _, err := shard.Open(r.config); !errors.Is(err, store.ErrWrongKey) {
 		t.Errorf("opening the copy with another key: %v", err)
 	}
@@ -75,7 +76,7 @@ func TestOnlyWhatIsLoadedIsAnswered(t *testing.T) {
 func TestRefusesToStart(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	r.config.Store = r.store.WithKeys(t, store.NewKeyFile())
+	r.config.Store = r.store.WithKeys(t, keyfile.New())
 	s, err := shard.Open(r.config)
 	must(t, err)
 	if err := s.Run(t.Context()); !errors.Is(err, store.ErrWrongKey) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/wake"
 )
 
 // A Session is one router's subscriptions. It remembers which keys are due an
@@ -49,7 +50,7 @@ func (s *Session) mark(key model.Key) {
 		s.due = make(map[model.Key]struct{})
 	}
 	s.due[key] = struct{}{}
-	signal(s.wake)
+	wake.Signal(s.wake)
 }
 
 // Wake receives when Drain may have answers.

@@ -18,6 +18,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/wake"
 	"github.com/shingle-proxy/shingle/store"
 )
 
@@ -119,7 +120,7 @@ func (s *Shard) Assign(set model.PartitionSet) {
 	s.update(func() {
 		if set != s.assigned {
 			s.assigned, s.loaded = set, s.loaded.Without(s.assigned.Without(set))
-			signal(s.reassigned)
+			wake.Signal(s.reassigned)
 		}
 	})
 }
@@ -195,7 +196,7 @@ func (s *Shard) Await(ctx context.Context, p model.Position) error {
 			return nil
 		}
 		if ask {
-			signal(s.hurry)
+			wake.Signal(s.hurry)
 		}
 		select {
 		case <-advanced:
@@ -251,14 +252,6 @@ func (s *Shard) publish(positions map[model.Partition]model.Position, changed []
 func (s *Shard) notify(key model.Key) {
 	for _, session := range s.subscribers[key] {
 		session.mark(key)
-	}
-}
-
-// signal leaves a token in c, whose capacity is 1, unless one is there.
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/wake"
 	"github.com/shingle-proxy/shingle/store"
 )
 
@@ -47,7 +48,7 @@ func (q *verdicts) add(reported []*model.Verdict) {
 			q.queue = append(q.queue, v)
 		}
 	}
-	signal(q.wake)
+	wake.Signal(q.wake)
 }
 
 // store writes the verdicts as they come, until ctx ends.

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/shingle-proxy/shingle/internal/keyfile"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/relaytest"
 	"github.com/shingle-proxy/shingle/store"
@@ -97,7 +98,7 @@ func TestNewStoreIsRefusedUntilAdopted(t *testing.T) {
 	wantError(t, restarted.failure(), store.ErrNoStore, "a different store")
 	wantStopped(t, restarted.store, f, "a different store")
 
-	_, err = f.WithKeys(t, store.NewKeyFile()).Adopt(t.Context())
+	_, err = f.WithKeys(t, keyfile.New()).Adopt(t.Context())
 	wantError(t, err, store.ErrWrongKey, "open the store")
 	r.reach(adopt(t, f.Replica()))
 	r.wantTenants("new")

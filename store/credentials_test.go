@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/metadata"
 
 	"github.com/shingle-proxy/shingle/internal/certs/certstest"
+	"github.com/shingle-proxy/shingle/internal/keyfile"
 	"github.com/shingle-proxy/shingle/store"
 )
 
@@ -92,7 +93,7 @@ func TestSecuredEtcd(t *testing.T) {
 				<-m.Server.ReadyNotify()
 			}
 			m.stop()
-			s := open(t, store.NewKeyFile(), credentials, m) // while etcd is down
+			s := open(t, keyfile.New(), credentials, m) // while etcd is down
 			restart()
 			must(t, s.Init(t.Context()))
 			r := follow(t, s, partitionsOf("a", "b", "c")...)
@@ -129,7 +130,7 @@ func TestWrongCredentialsAreNamed(t *testing.T) {
 		c := good
 		spoil(&c)
 		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
-		wantError(t, open(t, store.NewKeyFile(), c, m).Check(ctx), store.ErrUnavailable, why)
+		wantError(t, open(t, keyfile.New(), c, m).Check(ctx), store.ErrUnavailable, why)
 		cancel()
 	}
 

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/shingle-proxy/shingle/internal/keyfile"
 	"github.com/shingle-proxy/shingle/store"
 )
 
@@ -34,7 +35,7 @@ func TestFollowAndWritesLeaveABadMember(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c, keyFile := newTrio(t), store.NewKeyFile()
+			c, keyFile := newTrio(t), keyfile.New()
 			bad := c.leader() // the worst to lose, as the others need an election
 			r := followThrough(t, c, bad, keyFile)
 			other := open(t, keyFile, store.Credentials{}, slices.DeleteFunc(slices.Clone(c), func(m *member) bool { return m == bad })...)
@@ -57,7 +58,7 @@ func TestFollowAndWritesLeaveABadMember(t *testing.T) {
 func TestTransactionLeavesAFrozenMember(t *testing.T) {
 	t.Parallel()
 	c := newTrio(t)
-	r := followThrough(t, c, c[0], store.NewKeyFile())
+	r := followThrough(t, c, c[0], keyfile.New())
 	c[0].clients.Hold()
 	within(t, 5*time.Second, "writing ten times", func() {
 		for _, id := range "abcdefghij" {
@@ -69,7 +70,7 @@ func TestTransactionLeavesAFrozenMember(t *testing.T) {
 func TestFollowFailsWhenCutOffFromAllMembers(t *testing.T) {
 	t.Parallel()
 	c := newTrio(t)
-	r := followThrough(t, c, c[0], store.NewKeyFile())
+	r := followThrough(t, c, c[0], keyfile.New())
 	for _, m := range c {
 		m.clients.Hold()
 	}

@@ -3,20 +3,14 @@ package store
 import (
 	"crypto/aes"
 	"crypto/cipher"
-	"crypto/rand"
 	"crypto/sha256"
-	"encoding/base64"
 	"encoding/hex"
-	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/shingle-proxy/shingle/internal/certs"
+	"github.com/shingle-proxy/shingle/internal/keyfile"
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/textfile"
 )
-
-const keySize = 32
 
 // A Keyring holds key-encryption keys. The first seals, and each opens what it
 // sealed: a secret carries its key's id, which is a hash of that key. A Keyring
@@ -26,36 +20,21 @@ type Keyring struct {
 	byID    map[string]cipher.AEAD
 }
 
-// NewKeyFile returns the content of a key file that holds one new key.
-func NewKeyFile() []byte {
-	key := make([]byte, keySize)
-	rand.Read(key)
-	return append(base64.StdEncoding.AppendEncode(nil, key), '\n')
-}
+// ParseKeyring returns the keyring in the content of a key file.
+func ParseKeyring(file []byte) (*Keyring, error) { return newKeyring(keyfile.Parse(file)) }
 
-// ParseKeyring reads a key file: a key per line, as 32 bytes in base64. Blank
-// lines and those that start with "#" are skipped.
-func ParseKeyring(file []byte) (*Keyring, error) {
-	text, err := textfile.Decode(file)
+// ReadKeyFile returns the keyring in the file at path.
+func ReadKeyFile(path string) (*Keyring, error) { return newKeyring(keyfile.Read(path)) }
+
+func newKeyring(keys [][]byte, err error) (*Keyring, error) {
 	if err != nil {
 		return nil, err
 	}
 	k := &Keyring{byID: make(map[string]cipher.AEAD)}
-	for i, line := range strings.Split(text, "\n") {
-		line = strings.TrimSpace(line)
-		if line == "" || line[0] == '#' {
-			continue
-		}
-		key, err := base64.StdEncoding.DecodeString(line)
-		if err != nil || len(key) != keySize {
-			return nil, fmt.Errorf("line %d is not a key: want %d bytes in base64", i+1, keySize)
-		}
+	for _, key := range keys {
 		if err := k.add(key); err != nil {
 			return nil, err
 		}
-	}
-	if k.current == "" {
-		return nil, errors.New("the file holds no key")
 	}
 	return k, nil
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/shingle-proxy/shingle/internal/certs"
+	"github.com/shingle-proxy/shingle/internal/keyfile"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
 	"github.com/shingle-proxy/shingle/store/storetest"
@@ -33,7 +34,7 @@ func TestSealing(t *testing.T) {
 		}
 	})
 	t.Run("the wrong key is refused", func(t *testing.T) {
-		stranger := f.WithKeys(t, store.NewKeyFile())
+		stranger := f.WithKeys(t, keyfile.New())
 		wantError(t, stranger.Update(t.Context(), put(storetest.Domain("acme", "x.example.com"))), store.ErrWrongKey, f.Keyring().ID())
 		_, err := stranger.Keyring().PrivateKey(f.Serving(t, shop))
 		wantError(t, err, store.ErrWrongKey, f.Keyring().ID())
@@ -46,7 +47,7 @@ func TestSealing(t *testing.T) {
 		}
 	})
 	t.Run("a second key opens old secrets", func(t *testing.T) {
-		rotated := f.WithKeys(t, slices.Concat(store.NewKeyFile(), f.KeyFile))
+		rotated := f.WithKeys(t, slices.Concat(keyfile.New(), f.KeyFile))
 		must(t, rotated.Check(t.Context()))
 		key, err := rotated.Keyring().PrivateKey(f.Serving(t, shop))
 		must(t, err)
@@ -88,10 +89,10 @@ func TestKeyFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestKeyFileIsPrivateAndNeverReplaced(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "key")
-	must(t, store.CreateKeyFile(path))
+	must(t, keyfile.Create(path))
 	first, err := store.ReadKeyFile(path)
 	must(t, err)
-	wantError(t, store.CreateKeyFile(path), os.ErrExist, path)
+	wantError(t, keyfile.Create(path), os.ErrExist, path)
 	second, err := store.ReadKeyFile(path)
 	must(t, err)
 	info, err := os.Stat(path)

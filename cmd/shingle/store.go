@@ -13,6 +13,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/admin"
 	"github.com/shingle-proxy/shingle/internal/cli"
 	"github.com/shingle-proxy/shingle/internal/issuing"
+	"github.com/shingle-proxy/shingle/internal/keyfile"
 	"github.com/shingle-proxy/shingle/store"
 )
 
@@ -103,7 +104,7 @@ func storeCommand() *cobra.Command {
 			return nil
 		}
 		cmd.PrintErrf("Writing a new key to %s. Keep a copy: the store cannot be opened without it.\n", location.keyFile)
-		return store.CreateKeyFile(location.keyFile)
+		return keyfile.Create(location.keyFile)
 	}
 	add("adopt", "Have every shard serve what etcd holds now, after it was restored or replaced",
 		func(ctx context.Context, s *store.Store) (string, error) {

@@ -22,6 +22,7 @@ import (
 	pb "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/admin"
 	"github.com/shingle-proxy/shingle/internal/admin/admintest"
+	"github.com/shingle-proxy/shingle/internal/keyfile"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
 )
@@ -125,7 +126,7 @@ func TestAStoreThatCannotBeOpenedIsUnavailable(t *testing.T) {
 	server := admintest.New(t, new(logBuffer).attach)
 	for reason, s := range map[string]*store.Store{
 		"STORE_MISSING": store.New(server.Store.Etcd, "/elsewhere", server.Store.Keyring()),
-		"STORE_LOCKED":  store.New(server.Store.Etcd, store.DefaultPrefix, must(store.ParseKeyring(store.NewKeyFile()))),
+		"STORE_LOCKED":  store.New(server.Store.Etcd, store.DefaultPrefix, must(store.ParseKeyring(keyfile.New()))),
 	} {
 		c := connect(t, server.Replica(t, new(logBuffer).attach, func(c *admin.Config) { c.Store = s }), server.Operator)
 		fails(t, errOf(c.self()), codes.Unavailable, reason)

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"github.com/shingle-proxy/shingle/internal/keyfile"
 	"github.com/shingle-proxy/shingle/store"
 )
 
@@ -69,7 +70,7 @@ func (d dataDir) write(name string, content []byte) error {
 // open nothing in an old one.
 func (d dataDir) keyring() (*store.Keyring, error) {
 	if _, err := os.Stat(d.path(etcdDir)); errors.Is(err, fs.ErrNotExist) {
-		if err := store.CreateKeyFile(d.path(keyFile)); err != nil && !errors.Is(err, fs.ErrExist) {
+		if err := keyfile.Create(d.path(keyFile)); err != nil && !errors.Is(err, fs.ErrExist) {
 			return nil, err
 		}
 	}

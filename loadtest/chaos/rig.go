@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/shingle-proxy/shingle/internal/harness"
-	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/internal/keyfile"
 )
 
 const (
@@ -73,7 +73,7 @@ func (r *rig) setUp(ctx context.Context, shards int) (err error) {
 		r.startEtcd(realData),
 		r.initStore,
 		func(ctx context.Context) error { return r.growTo(ctx, shards) },
-		func(context.Context) error { return store.CreateKeyFile(r.path(cacheKeyFile)) },
+		func(context.Context) error { return keyfile.Create(r.path(cacheKeyFile)) },
 		r.startRouter,
 		func(ctx context.Context) error { return r.startEnvoy(ctx, &r.direct) },
 		func(ctx context.Context) error { return r.startEnvoy(ctx, &r.relayed) },

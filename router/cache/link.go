@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/wake"
 )
 
 // pollInterval is how long an answer from disk may wait once its holders are gone.
@@ -100,10 +101,7 @@ func (c *Cache) offer(e *entry) {
 	}
 	delete(c.withheld, e)
 	c.due[e] = struct{}{}
-	select {
-	case c.wake <- struct{}{}:
-	default: // the router is already due to look
-	}
+	wake.Signal(c.wake)
 }
 
 // offerWithheld falls back on the disk where the holders went without answering.

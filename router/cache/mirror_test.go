@@ -202,7 +202,7 @@ func TestOpenRefuses(t *testing.T) {
 		refuses(config, "it needs a key file")
 		config.KeyFile = r.config.KeyFile + ".short"
 		write(t, config.KeyFile, []byte("c2hvcnQ=\n"))
-		refuses(config, "is not 32 bytes in base64")
+		refuses(config, "want 32 bytes in base64")
 		config.Path, config.KeyFile = t.TempDir(), r.config.KeyFile
 		refuses(config, "is a directory")
 

@@ -19,6 +19,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/origin"
 	"github.com/shingle-proxy/shingle/internal/render"
+	"github.com/shingle-proxy/shingle/internal/wake"
 	"github.com/shingle-proxy/shingle/ondemand"
 	"github.com/shingle-proxy/shingle/router"
 	"github.com/shingle-proxy/shingle/router/cache"
@@ -42,15 +43,8 @@ func (s *shards) change(fn func()) {
 	s.mu.Lock()
 	fn()
 	s.mu.Unlock()
-	s.signal()
+	wake.Signal(s.wake)
 	synctest.Wait()
-}
-
-func (s *shards) signal() {
-	select {
-	case s.wake <- struct{}{}:
-	default:
-	}
 }
 
 func (s *shards) set(key model.Key, record model.Record) {
@@ -81,7 +75,7 @@ func (s *shards) Subscribe(key model.Key) {
 	}
 	s.subscribed[key] = true
 	s.subscribes++
-	s.signal()
+	wake.Signal(s.wake)
 }
 
 func (s *shards) Unsubscribe(key model.Key) {

@@ -5,21 +5,15 @@ import (
 	"crypto/cipher"
 	"crypto/hkdf"
 	"crypto/hmac"
-	"crypto/rand"
 	"crypto/sha256"
-	"encoding/base64"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
+	"github.com/shingle-proxy/shingle/internal/keyfile"
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/textfile"
 )
-
-const keySize = 32
 
 // A sealer hides what the file holds: its values, and the hostnames in its keys.
 type sealer struct {
@@ -32,25 +26,18 @@ func loadSealer(path string) (*sealer, error) {
 	if path == "" {
 		return nil, errors.New("it needs a key file")
 	}
-	file, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		if err := createKey(path); err != nil {
-			return nil, fmt.Errorf("make its key: %w", err)
-		}
-		file, err = os.ReadFile(path)
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, err
 	}
+	if err := keyfile.Create(path); err != nil && !errors.Is(err, fs.ErrExist) {
+		return nil, err
+	}
+	keys, err := keyfile.Read(path)
 	if err != nil {
-		return nil, fmt.Errorf("read its key: %w", err)
-	}
-	text, err := textfile.Decode(file)
-	if err != nil {
-		return nil, fmt.Errorf("read its key in %s: %w", path, err)
-	}
-	key, err := base64.StdEncoding.DecodeString(strings.TrimSpace(text))
-	if err != nil || len(key) != keySize {
-		return nil, fmt.Errorf("the key in %s is not %d bytes in base64", path, keySize)
+		return nil, err
 	}
 
+	key := keys[0]
 	block, err := aes.NewCipher(key)
 	if err != nil {
 		return nil, err
@@ -59,30 +46,8 @@ func loadSealer(path string) (*sealer, error) {
 	if s.aead, err = cipher.NewGCMWithRandomNonce(block); err != nil {
 		return nil, err
 	}
-	s.blinding, err = hkdf.Key(sha256.New, key, nil, "shingle cache keys", keySize)
+	s.blinding, err = hkdf.Key(sha256.New, key, nil, "shingle cache keys", keyfile.KeySize)
 	return s, err
-}
-
-// createKey makes a key file appear whole, unless another process does so first.
-func createKey(path string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	temp, err := os.CreateTemp(filepath.Dir(path), ".key-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(temp.Name())
-	key := make([]byte, keySize)
-	rand.Read(key)
-	_, err = fmt.Fprintln(temp, base64.StdEncoding.EncodeToString(key))
-	if err := errors.Join(err, temp.Sync(), temp.Close()); err != nil {
-		return err
-	}
-	if err := os.Link(temp.Name(), path); !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	return nil
 }
 
 // blind returns the file's key for a record. Without the secret, even a guess at the

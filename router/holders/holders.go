@@ -196,10 +196,3 @@ func (h *Holders) trySync(ctx context.Context, p model.Position) bool {
 		return true
 	}
 }
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}

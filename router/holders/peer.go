@@ -8,9 +8,12 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/cespare/xxhash/v2"
+
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/link"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/wake"
 )
 
 // maxKeys is how many keys go in one message.
@@ -28,6 +31,7 @@ type peer struct {
 	lastID  uint64
 
 	status    *link.Status
+	seed      uint64 // for its rank
 	heard     time.Time
 	owed      map[model.Key]struct{} // subscribes that have not been answered
 	owedSince time.Time              // since when none of them has
@@ -36,7 +40,6 @@ type peer struct {
 	// As of the last time that the routes were considered.
 	fitness fitness
 	loaded  model.PartitionSet
-	seed    uint64
 }
 
 // want subscribes to a key or unsubscribes from it. With no peer it does nothing.
@@ -53,7 +56,7 @@ func (p *peer) want(key model.Key, wanted bool) {
 	} else {
 		delete(p.owed, key)
 	}
-	signal(p.wake)
+	wake.Signal(p.wake)
 }
 
 // sync sends a request like the one given. The channel is closed when it is answered,
@@ -67,7 +70,7 @@ func (p *peer) sync(like *link.Sync) (done <-chan struct{}, forget func()) {
 	request.Id = p.lastID
 	p.pending.Syncs = append(p.pending.Syncs, request)
 	p.syncs[request.GetId()] = make(chan struct{})
-	signal(p.wake)
+	wake.Signal(p.wake)
 	return p.syncs[request.GetId()], func() { delete(p.syncs, request.GetId()) }
 }
 
@@ -114,7 +117,7 @@ func (h *Holders) lose(p *peer) {
 	if _, ok := h.peers[p]; ok {
 		delete(h.peers, p)
 		h.reconsider(time.Now(), true)
-		signal(h.review)
+		wake.Signal(h.review)
 	}
 }
 
@@ -125,7 +128,7 @@ func (h *Holders) receive(p *peer, down *link.Down) {
 	p.heard = now
 	if roster := down.GetRoster(); roster != nil && h.roster.Position().Before(roster.Position()) {
 		h.roster = roster
-		signal(h.review)
+		wake.Signal(h.review)
 	}
 	for _, message := range down.GetAnswers() {
 		answer, known := message.Model()
@@ -136,11 +139,12 @@ func (h *Holders) receive(p *peer, down *link.Down) {
 		_, subscribed := h.keys[answer.Key.Partition()][answer.Key]
 		if known && subscribed && !answer.Position.Before(h.answers[answer.Key].Position) {
 			h.answers[answer.Key] = answer
-			signal(h.wake)
+			wake.Signal(h.wake)
 		}
 	}
 	if down.GetStatus() != nil {
 		if p.status == nil {
+			p.seed = xxhash.Sum64String(h.ID + " " + down.GetStatus().GetId())
 			p.tell(h.verdicts.Values()...)
 		}
 		p.status, h.peers[p] = down.GetStatus(), struct{}{}
@@ -188,7 +192,7 @@ func (h *Holders) outgoing(p *peer) *link.Up {
 	}
 	for key, wanted := range p.wanted {
 		if len(up.GetSubscribe())+len(up.GetUnsubscribe()) == maxKeys {
-			signal(p.wake)
+			wake.Signal(p.wake)
 			return up
 		}
 		if wanted {
@@ -225,5 +229,5 @@ func (h *Holders) pass(ctx context.Context, p *peer, barrier *link.Barrier, envo
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	p.pending.BarrierResults = append(p.pending.BarrierResults, link.NewBarrierResult(barrier.GetId(), left, err))
-	signal(p.wake)
+	wake.Signal(p.wake)
 }

@@ -3,8 +3,6 @@ package holders
 import (
 	"time"
 
-	"github.com/cespare/xxhash/v2"
-
 	"github.com/shingle-proxy/shingle/internal/link"
 	"github.com/shingle-proxy/shingle/internal/model"
 )
@@ -35,17 +33,16 @@ func (p *peer) judge(now time.Time) (f fitness) {
 	if len(p.owed) > 0 && now.Sub(p.owedSince) > answerLimit {
 		p.slowUntil = now.Add(slowPenalty)
 	}
-	for quality, has := range map[fitness]bool{
-		local:      p.address == "",
-		staying:    !p.status.GetLeaving(),
-		prompt:     !now.Before(p.slowUntil),
-		following:  p.status.GetFollowing(),
-		responsive: now.Sub(p.heard) < silenceLimit,
-	} {
-		if has {
+	has := func(quality fitness, holds bool) {
+		if holds {
 			f |= quality
 		}
 	}
+	has(local, p.address == "")
+	has(staying, !p.status.GetLeaving())
+	has(prompt, !now.Before(p.slowUntil))
+	has(following, p.status.GetFollowing())
+	has(responsive, now.Sub(p.heard) < silenceLimit)
 	return f
 }
 
@@ -63,7 +60,7 @@ func (h *Holders) reconsider(now time.Time, changed bool) {
 	for p := range h.peers {
 		fitness, loaded := p.judge(now), model.SetOf(p.status.GetLoaded())
 		changed = changed || fitness != p.fitness || loaded != p.loaded
-		p.fitness, p.loaded, p.seed = fitness, loaded, xxhash.Sum64String(h.ID+" "+p.status.GetId())
+		p.fitness, p.loaded = fitness, loaded
 	}
 	if changed {
 		h.reroute()

@@ -1,6 +1,9 @@
 package holders
 
-import "github.com/shingle-proxy/shingle/internal/model"
+import (
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/wake"
+)
 
 const (
 	// keptVerdicts is how many are sure to be told again on a new link, in case no shard
@@ -32,6 +35,6 @@ func (h *Holders) Report(v *model.Verdict) {
 func (p *peer) tell(verdicts ...*model.Verdict) {
 	if len(p.pending.GetVerdicts()) < maxUntold {
 		p.pending.Verdicts = append(p.pending.Verdicts, verdicts...)
-		signal(p.wake)
+		wake.Signal(p.wake)
 	}
 }

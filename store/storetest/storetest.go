@@ -8,6 +8,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/shingle-proxy/shingle/internal/etcdembed"
+	"github.com/shingle-proxy/shingle/internal/keyfile"
 	"github.com/shingle-proxy/shingle/store"
 )
 
@@ -29,7 +30,7 @@ func New(tb testing.TB) *Fixture {
 // WithQuota returns an empty store on an etcd that is full at the given size.
 func WithQuota(tb testing.TB, bytes int64) *Fixture {
 	tb.Helper()
-	f := start(tb, etcdembed.Config{Dir: tb.TempDir(), NoSync: true, QuotaBytes: bytes}, store.NewKeyFile())
+	f := start(tb, etcdembed.Config{Dir: tb.TempDir(), NoSync: true, QuotaBytes: bytes}, keyfile.New())
 	must(tb, f.Init(tb.Context()))
 	return f
 }
