@@ -45,7 +45,7 @@ func Compile(text string, message protoreflect.MessageDescriptor, fields []Field
 	}
 	s := newSchema(message, fields)
 	var parser filtering.Parser
-	parser.Init(s.respellEnums(text))
+	parser.Init(closeUp(s.respellEnums(text)))
 	parsed, err := parser.Parse()
 	if err != nil {
 		for _, m := range called.FindAllStringSubmatch(text, -1) {
@@ -66,7 +66,19 @@ var (
 	hyphenated = regexp.MustCompile(quoted + `|([\w.]+)\s*(?:!=|=|:)\s*\w+(?:-\w+)+`)
 	// called finds a word that the parser takes for a function, as in "not(".
 	called = regexp.MustCompile(quoted + `|(\w+)\(`)
+	// padded finds closing brackets that have space before them.
+	padded = regexp.MustCompile(quoted + `|(?:[\s\v\x{85}\pZ]+\)+)+`)
 )
+
+// closeUp moves the space before closing brackets, which the parser refuses, to after them.
+func closeUp(text string) string {
+	return padded.ReplaceAllStringFunc(text, func(match string) string {
+		if !strings.HasSuffix(match, ")") {
+			return match
+		}
+		return strings.Repeat(")", strings.Count(match, ")")) + strings.ReplaceAll(match, ")", "")
+	})
+}
 
 // miscased returns an error if word would be an operator in capitals.
 func miscased(word string) error {

@@ -53,6 +53,7 @@ func TestMatches(t *testing.T) {
 		{`hostname > "shop.example.com"`, "c"},
 		{`hostname <= "shop.example.com"`, "ab"},
 		{`hostname:LOG`, "b"},
+		{`( ( hostname:LOG ) ) OR hostname:" )"`, "b"},
 		{`hostname:"e*"`, ""},
 		{`metadata.plan:pr`, ""},
 		{`state = active`, "ab"},

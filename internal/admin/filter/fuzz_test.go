@@ -11,7 +11,7 @@ func FuzzCompile(f *testing.F) {
 	for _, seed := range []string{
 		`hostname = "*.com"`, `hostname:LOG OR vouched = true`, `state!=pending-verification -certificate.source:local-ca`, `metadata:plan metadata.plan <= 'pro'`,
 		`NOT (certificate.expire_time < "2030-01-31T00:00:00Z" AND metadata.plan:*)`, `not(vouched = 1)`, `hostname = "\x1b\"`, `metadata = a`, `a.b(c, 1.5)`, "\xff",
-		"metadata.\"\x1b[2J\" = 1", strings.Repeat("(", 1000),
+		"metadata.\"\x1b[2J\" = 1", strings.Repeat("(", 1000), `hostname:A00 `, `( ( hostname:" )" ) ) OR vouched = true`,
 	} {
 		f.Add(seed)
 	}
