@@ -18,11 +18,11 @@ test: bin/envoy
 	go test -race -count=1 -timeout 20m $$(go list ./... | grep -v loadtest/chaos)
 	go test -count=1 ./loadtest/chaos
 
-# go test fuzzes one target at a time.
+# go test fuzzes one target at a time. Left to itself, it spends most of that shrinking certificates.
 fuzz:
 	@grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z]*' . | while IFS=: read -r file target; do \
 		echo "$$file: $${target#func }"; \
-		go test "$$(dirname "$$file")" -run '^$$' -fuzz "^$${target#func }\$$" -fuzztime $(FUZZTIME) $(FUZZFLAGS) || exit 1; \
+		go test "$$(dirname "$$file")" -run '^$$' -fuzz "^$${target#func }\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x $(FUZZFLAGS) || exit 1; \
 	done
 
 bench: bin/shingle bin/envoy

@@ -24,7 +24,7 @@ const (
 	secretCost     = 28 << 10
 	secretByteCost = 6 // for each byte of its encoding
 
-	hostCost        = 4600
+	hostCost        = 5600
 	hostByteCost    = 4
 	routeCost       = 3100
 	ruleCost        = 600 // a condition, or a header that is added
@@ -34,9 +34,9 @@ const (
 	regexCost       = 5000 // with the states that matching caches
 	instructionCost = 85   // of its program
 
-	clusterCost     = 30 << 10
+	clusterCost     = 27 << 10
 	clusterByteCost = 6
-	tierCost        = 5 << 10
+	tierCost        = 9 << 10
 	addressCost     = 1400
 	ejectionCost    = 2 << 10
 	tlsCost         = 20 << 10
