@@ -11,17 +11,17 @@ import (
 type Barrier struct {
 	stream  *Stream
 	changed model.Key
+	since   int     // the number of the last Flush before it
 	hosts   []*host // those that have yet to be seen settled
 }
 
 // Barrier returns a barrier for the entries that the catalog has now for names, which a
 // changed record feeds. Those that Envoy does not hold are already through, as it would
-// get them on asking.
+// get them on asking. The stream must have been told of any that have changed.
 func (s *Stream) Barrier(changed model.Key, names ...hostname.Name) *Barrier {
-	b := &Barrier{stream: s, changed: changed}
+	b := &Barrier{stream: s, changed: changed, since: s.flushes}
 	for _, name := range names {
 		if h := s.hosts[name]; h != nil {
-			s.queue.add(h)
 			b.hosts = append(b.hosts, h)
 		}
 	}
@@ -36,7 +36,8 @@ func (b *Barrier) Passed() (passed bool, rejected *model.RejectedError) {
 	}
 	for ; len(b.hosts) > 0; b.hosts = b.hosts[1:] {
 		h := b.hosts[0]
-		if h.urgent || h.background || h.blocked || h.inFlight > 0 {
+		// One that has been looked at since is not held up by being due for a later change.
+		if (h.urgent || h.background) && h.synced <= b.since || h.blocked || h.inFlight > 0 {
 			return false, nil
 		}
 		for _, p := range h.problems {

@@ -143,7 +143,7 @@ func (s *Stream) evictExtra(e extra) bool {
 	}
 	// While the name is watched, the catalog can give it again by itself.
 	prospect := Fetchable
-	if len(h.secrets)+len(h.vhosts) == 1 {
+	if h.holdings() == 1 {
 		prospect = s.Catalog.Prospect(h.name)
 	}
 	for _, v := range h.vhosts {

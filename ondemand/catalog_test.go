@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/certs"
@@ -18,7 +19,10 @@ import (
 )
 
 // So that the transcripts do not follow the measurements.
-const hostCost, secretCost, clusterCost = 8000, 8000, 40_000
+const (
+	hostCost, secretCost, clusterCost = 8000, 8000, 40_000
+	linger                            = 30 * time.Second
+)
 
 // site renders a site from a description such as "a+b/v2": it splits requests between
 // origins a and b, and the rest tells apart sites with the same origins. An origin
@@ -40,6 +44,7 @@ func site(description string) *render.Site {
 		}
 	}
 	s := render.NewSite(config, render.Network{Addresses: addresses})
+	s.Linger = linger
 	s.Host.Cost += hostCost - s.For(label).Cost
 	for _, c := range s.Clusters {
 		c.Cost = clusterCost

@@ -50,6 +50,7 @@ func (s *Stream) receiveClusters(_ *Request, first bool, held holdings) {
 	for _, name := range held.names() {
 		c := s.holdCluster(name)
 		s.inherit(nil, &c.slot, held[name])
+		s.charge(nil, &c.slot, render.MinClusterCost) // until a host tells which it is
 		s.legacy.clusters = append(s.legacy.clusters, c)
 	}
 	s.releaseInherited()
@@ -87,7 +88,7 @@ func (s *Stream) syncClusters(h *host, entry Entry) (usable bool) {
 	for _, want := range entry.Site.Clusters {
 		c := s.cluster(want.Name)
 		s.rouse(c)
-		switch reason := s.rejected.Get(content{hash: want.Hash}); {
+		switch reason := s.rejected.reason(content{hash: want.Hash}); {
 		case want.Hash == c.sent, want.Unresolved && c.sent != 0:
 		case reason != "":
 			h.problems = append(h.problems, problem{reason: reason}) // only its addresses are, and it keeps the old

@@ -123,6 +123,7 @@ func (c *conn) run(ctx context.Context, config Config, stuck *time.Timer) error 
 		case p := <-c.caughtUp:
 			stream.CaughtUp(p)
 		case w := <-c.waits:
+			stream.Invalidate(watcher.Changed()...)
 			w.barrier = stream.Barrier(w.changed, w.names...)
 			waits = append(waits, w)
 		case <-timer.C:

@@ -105,5 +105,5 @@ func (s *Stream) withdraw(h *host, v *vhost) {
 }
 
 func (t *table) delivery(step step) delivery {
-	return delivery{step: step, name: render.TableName(t.index), body: render.Table(t.generation), position: marked(t.generation)}
+	return delivery{step: step, name: render.TableName(t.index), body: render.Table(t.generation), mark: t.generation}
 }

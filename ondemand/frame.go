@@ -67,7 +67,7 @@ func (s *Stream) receiveTables(req *Request, _ bool, held holdings) {
 		}
 		t := &s.tables[i]
 		t.exists, t.open, t.confirmed = true, false, false
-		t.generation = max(t.generation, parseVersion(held[name]).mark())
+		t.generation = max(t.generation, parseVersion(held[name]).mark)
 		if d := t.delivery(sendTables); !held.has(name, d.body) {
 			s.outbox.add(d)
 		}

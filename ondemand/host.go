@@ -60,7 +60,7 @@ func (s *Stream) inherit(h *host, sl *slot, text string) {
 	sl.sent, sl.acked, sl.floor = v.hash, v.hash, v.position
 	s.inherited = s.inherited.Max(v.position)
 	if h != nil {
-		s.warm(h, v.heat)
+		s.warm(h, uint8(min(v.mark, maxHeat)))
 	}
 }
 
@@ -70,7 +70,7 @@ func (s *Stream) send(h *host, sl *slot, d delivery, after func(accepted bool)) 
 	var sent content
 	var cost int64
 	if h != nil {
-		sent.name, d.heat = h.name, h.heat
+		sent.name, d.mark = h.name, int64(h.heat)
 	}
 	if d.body != nil {
 		sent.hash, cost = d.body.Hash, d.body.Cost
@@ -88,7 +88,7 @@ func (s *Stream) send(h *host, sl *slot, d delivery, after func(accepted bool)) 
 		case accepted:
 			sl.acked = sent.hash
 		case v.alone:
-			s.rejected.Put(sent, v.reason)
+			s.rejected.add(sent, v.reason)
 		default:
 			sl.suspect = true
 		}
@@ -111,7 +111,7 @@ func (s *Stream) deliver(h *host, sl *slot, d delivery, after func(accepted bool
 		if after != nil {
 			after(accepted)
 		}
-		if !accepted || h.blocked {
+		if h.blocked = h.blocked || !accepted; h.blocked {
 			s.queue.add(h)
 		}
 		s.prune(h)
@@ -140,10 +140,15 @@ func (h *host) waitedFor() bool {
 		slices.ContainsFunc(h.vhosts, func(v *vhost) bool { return v.owed })
 }
 
-// costly reports whether Envoy holds anything of h.
-func (h *host) costly() bool {
-	return slices.ContainsFunc(h.secrets, func(sec *secret) bool { return sec.cost > 0 }) ||
-		slices.ContainsFunc(h.vhosts, func(v *vhost) bool { return v.cost > 0 })
+// holdings returns how many secrets and vhosts Envoy has of h, or is being sent.
+func (h *host) holdings() (n int) {
+	for _, sec := range h.secrets {
+		n += int(min(sec.cost, 1))
+	}
+	for _, v := range h.vhosts {
+		n += int(min(v.cost, 1))
+	}
+	return n
 }
 
 // sync sends whatever brings Envoy's idea of h into line with the catalog's. It does so
@@ -168,7 +173,7 @@ func (s *Stream) sync(h *host, mayPostpone bool) {
 		tracing = s.syncVHosts(h, entry)
 		s.syncSecrets(h, entry)
 	}
-	if h.stage == nil && h.costly() {
+	if h.stage == nil && h.holdings() > 0 {
 		s.enrol(h)
 	}
 	if h.trial != nil && !h.trial.inFlight && !tracing {
@@ -198,9 +203,10 @@ func (s *Stream) wake(w *waiters) {
 	*w = nil
 }
 
-// mayChange reports whether the catalog is new enough to overrule what a slot holds.
+// mayChange reports whether the catalog is new enough to overrule what a slot holds, and
+// Envoy has listed what it has rejected.
 func (s *Stream) mayChange(h *host, sl *slot) bool {
-	behind := s.caughtUp.Before(sl.floor)
+	behind := s.caughtUp.Before(sl.floor) || sl.floor != (model.Position{}) && !s.began[render.HostType]
 	h.blocked = h.blocked || behind
 	return !behind
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
@@ -73,7 +74,8 @@ type delivery struct {
 	name     string
 	body     *render.Resource
 	position model.Position
-	heat     uint8
+	mark     int64
+	memo     string // the version of a denial, if it is one
 
 	class class
 	done  func(verdict) // if set, is called when Envoy answers
@@ -150,11 +152,11 @@ func fill(response *Response, deliveries []delivery, now time.Time) int {
 			resource.Aliases = []string{d.name} // what waiting requests are matched by
 		}
 		if d.body != nil {
-			resource.Version, resource.Resource = version{d.body.Hash, d.position, d.heat}.String(), d.body.Named(d.name)
+			resource.Version, resource.Resource = version{d.body.Hash, d.position, d.mark}.String(), d.body.Named(d.name)
 			size += len(resource.GetResource().GetValue())
 		} else {
 			// With a version that Envoy has, it would pass for a heartbeat and wake nobody.
-			resource.Version = "missing-" + strconv.FormatInt(now.UnixNano(), 36) + "-" + response.GetNonce()
+			resource.Version = cmp.Or(d.memo, "missing-"+strconv.FormatInt(now.UnixNano(), 36)+"-"+response.GetNonce())
 		}
 		response.Resources = append(response.Resources, resource)
 	}
@@ -180,5 +182,8 @@ func (o *outbox) settle(req *Request) {
 // rejectionReason returns Envoy's reason, which may quote the secret that it rejects,
 // in a form that is safe to show.
 func rejectionReason(req *Request) string {
-	return cmp.Or(certs.Scrub(req.GetErrorDetail().GetMessage()), "it gave no reason")
+	text := req.GetErrorDetail().GetMessage()
+	// This comes after a dump of the whole resource, with every header's value.
+	text = text[max(0, strings.LastIndex(text, "Proto constraint validation failed")):]
+	return cmp.Or(certs.Scrub(text), "it gave no reason")
 }

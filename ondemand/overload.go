@@ -59,24 +59,29 @@ type request struct {
 	vhost *vhost
 }
 
+func (w handshake) waiting() bool {
+	return w.secret.owed && w.secret.sent == 0 && slices.Contains(w.host.secrets, w.secret)
+}
+
+func (w request) waiting() bool { return w.vhost.owed }
+
 // shed refuses the handshakes that have waited too long, and the oldest handshakes and
 // requests if there are too many. Envoy holds nothing for those, so this takes nothing away
 // from it. A request has no deadline: Envoy's own 504 is truer than our 404 would be.
 func (s *Stream) shed() {
-	for len(s.handshakes) > 0 {
-		oldest := s.handshakes[0]
-		if sec := oldest.secret; sec.owed && sec.sent == 0 && slices.Contains(oldest.host.secrets, sec) {
-			if s.now.Before(oldest.deadline) && len(s.handshakes) <= s.Limits.Waiting {
+	for over := excess(&s.handshakes, s.Limits.Waiting); len(s.handshakes) > 0; over-- {
+		if oldest := s.handshakes[0]; oldest.waiting() {
+			if over <= 0 && s.now.Before(oldest.deadline) {
 				break
 			}
 			s.tally[shedHandshakes]++
-			s.removeSecret(oldest.host, sec, refuseSecrets)
+			s.removeSecret(oldest.host, oldest.secret, refuseSecrets)
 		}
 		shift(&s.handshakes)
 	}
-	for len(s.requests) > 0 {
-		if oldest := s.requests[0]; oldest.vhost.owed {
-			if len(s.requests) <= s.Limits.Waiting {
+	for over := excess(&s.requests, s.Limits.Waiting); len(s.requests) > 0; over-- {
+		if oldest := s.requests[0]; oldest.waiting() {
+			if over <= 0 {
 				break
 			}
 			s.tally[shedRequests]++
@@ -85,6 +90,16 @@ func (s *Stream) shed() {
 		}
 		shift(&s.requests)
 	}
+}
+
+// excess returns how many more than limit are waiting in a queue. It finds out only when the
+// queue is a quarter over, by dropping those that have been answered.
+func excess[T interface{ waiting() bool }](queue *[]T, limit int) int {
+	if len(*queue) <= limit+limit/4 {
+		return 0
+	}
+	*queue = slices.DeleteFunc(*queue, func(w T) bool { return !w.waiting() })
+	return len(*queue) - limit
 }
 
 // shift takes the first element off a queue, and keeps no hold on it.

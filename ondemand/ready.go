@@ -25,7 +25,7 @@ const readyMark = 1
 
 func (s *Stream) receiveHealth(held holdings) {
 	v := parseVersion(held[render.HealthTable])
-	s.readiness = readiness{wanted: true, ready: s.readiness.ready || v.mark() == readyMark}
+	s.readiness = readiness{wanted: true, ready: s.readiness.ready || v.mark == readyMark}
 	if held[render.HealthTable] != "" {
 		s.readiness.sent = v.hash
 	}
@@ -46,7 +46,7 @@ func (s *Stream) checkReadiness() {
 func (s *Stream) tellReadiness(lacks []string) {
 	d := delivery{step: sendTables, name: render.HealthTable, body: render.Readiness(lacks), alone: true}
 	if s.readiness.ready {
-		d.position = marked(readyMark)
+		d.mark = readyMark
 	}
 	if d.body.Hash != s.readiness.sent {
 		s.readiness.sent = d.body.Hash

@@ -3,7 +3,6 @@ package ondemand
 import (
 	"slices"
 
-	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/render"
 )
@@ -16,16 +15,6 @@ import (
 //   - a host, which is a site's routes and a domain's label, by experiment. If Envoy takes
 //     those routes for another host, or no routes at all for this one, it is the domain.
 //     If it takes other routes for this one, it is the site.
-
-// maxRejections is how many a stream is sure to remember.
-const maxRejections = 10_000
-
-// content is something that Envoy can reject: a secret or host of the named hostname, or
-// without one, a cluster or a site's routes.
-type content struct {
-	name hostname.Name
-	hash render.Hash
-}
 
 // A Finding is what an Envoy has made of a version of a record.
 type Finding struct {
@@ -115,16 +104,16 @@ func (s *Stream) choose(h *host, entry Entry) choice {
 
 // refusal has no reason if Envoy has rejected no part of entry, whose host is body.
 func (s *Stream) refusal(h *host, entry Entry, body *render.Resource) refusal {
-	if reason := s.rejected.Get(content{hash: entry.Site.Host.Hash}); reason != "" {
+	if reason := s.rejected.reason(content{hash: entry.Site.Host.Hash}); reason != "" {
 		return refusal{entry, reason, true}
 	}
 	for _, want := range entry.Site.Clusters {
-		reason := s.rejected.Get(content{hash: want.Hash})
+		reason := s.rejected.reason(content{hash: want.Hash})
 		if c := s.clusters[want.Name]; reason != "" && (c == nil || c.acked == 0) {
 			return refusal{entry, reason, true}
 		}
 	}
-	return refusal{entry, s.rejected.Get(content{h.name, body.Hash}), false}
+	return refusal{entry, s.rejected.reason(content{h.name, body.Hash}), false}
 }
 
 // trace blames whom it can for the candidates that were passed over in favour of c.
@@ -137,7 +126,7 @@ func (s *Stream) trace(h *host, refusals []refusal, c choice) choice {
 			s.blame(h, problem{reason: r.reason, culprit: from.Domain})
 		case r.certain || accepted:
 			if !r.certain {
-				s.rejected.Put(content{hash: r.entry.Site.Host.Hash}, r.reason)
+				s.rejected.add(content{hash: r.entry.Site.Host.Hash}, r.reason)
 			}
 			s.blame(h, problem{reason: r.reason, culprit: from.Site, covered: c.entry.Site != render.Unavailable})
 		default:

@@ -79,7 +79,7 @@ func (s *Stream) dropSecret(h *host, sec *secret) {
 func (s *Stream) syncSecrets(h *host, entry Entry) {
 	var reason string
 	if entry.Secret != nil {
-		reason = s.rejected.Get(content{h.name, entry.Secret.Hash})
+		reason = s.rejected.reason(content{h.name, entry.Secret.Hash})
 	}
 	if reason != "" {
 		s.blame(h, problem{reason: reason, culprit: entry.From.Lender, secret: true})

@@ -2,6 +2,7 @@ package ondemand_test
 
 import (
 	"flag"
+	"fmt"
 	"math"
 	"os"
 	"slices"
@@ -148,6 +149,7 @@ func TestEnvoyEndsWithWhatTheCatalogHas(t *testing.T) {
 		// With no visitors, all of it goes in the end.
 		rest(100_000 * time.Hour)
 		left := slices.Concat(w.envoy.Listed(render.SecretType), w.envoy.Listed(render.HostType), w.envoy.Listed(render.ClusterType), w.source.watched())
+		left = slices.DeleteFunc(left, func(name string) bool { return strings.HasPrefix(name, ondemand.MemoPrefix) })
 		if len(left) > 0 || w.stream.Spent() != 0 {
 			t.Fatalf("left over: %v, and %d bytes", left, w.stream.Spent())
 		}
@@ -262,4 +264,32 @@ func TestADeletionAmidAFlushDoesNotOvertakeTheHost(t *testing.T) {
 	w.now = w.now.Add(time.Hour)
 	run()
 	w.checkAtRest()
+}
+
+func TestAWaitIsNotStarvedByLaterChanges(t *testing.T) {
+	w := newWorld(t)
+	w.connect()
+	var names []hostname.Name
+	for i := range 2000 {
+		names = append(names, hostname.MustParse(fmt.Sprint("d", i, ".test")))
+		w.source.set(names[i].String(), served("x", "one", 1))
+		w.up = append(w.up, w.envoy.Need(render.SecretType, names[i].String())...)
+	}
+	flush := func() {
+		if _, err := w.serve(math.MaxInt); err != nil {
+			t.Fatal(err)
+		}
+		w.deliver(math.MaxInt)
+	}
+	flush()
+	w.stream.Invalidate(names...)
+	barrier := w.stream.Barrier(model.Key{}, names...)
+	for range 100 {
+		flush()
+		w.stream.Invalidate(names...)
+		if passed, _ := barrier.Passed(); passed {
+			return
+		}
+	}
+	t.Error("the wait has not ended")
 }

@@ -28,7 +28,7 @@ type Limits struct {
 	// Missing is how many Hosts that were not found Envoy may remember. Each is followed
 	// meanwhile, in case it appears.
 	Missing int
-	// Waiting is how many later handshakes, or requests, one may be kept waiting by.
+	// Waiting is about how many handshakes, and how many requests, may be unanswered.
 	Waiting int
 	// Unacknowledged is how many responses Envoy may owe an answer to.
 	Unacknowledged int
@@ -80,8 +80,8 @@ type Stream struct {
 	clusters map[string]*cluster
 	idle     agenda[*cluster] // those that no routes name, by when they go
 
-	rejected recent.Map[content, string] // with Envoy's reason
-	trials   map[render.Hash]*trial      // by site
+	rejected rejections
+	trials   map[render.Hash]*trial // by site
 	reported recent.Map[Finding, bool]
 	findings []Finding
 
@@ -103,7 +103,7 @@ func NewStream(c Config) *Stream {
 		routes:    make(map[render.Hash]*routes),
 		clusters:  make(map[string]*cluster),
 		trials:    make(map[render.Hash]*trial),
-		rejected:  recent.Map[content, string]{Limit: maxRejections},
+		rejected:  rejections{reasons: recent.Map[uint64, string]{Limit: maxRejections}},
 		reported:  recent.Map[Finding, bool]{Limit: maxRejections},
 		queue:     newQueue(c.Settings.Tables),
 		outbox:    outbox{inFlight: make(map[string][]delivery)},
@@ -193,6 +193,7 @@ func (s *Stream) Flush(now time.Time) []*Response {
 	}
 	s.refuseJunk()
 	s.shed()
+	s.sendMemos()
 	s.outbox.as(eviction, s.evict)
 	s.sweep()
 	s.wake(&s.again)
@@ -244,6 +245,10 @@ func (s *Stream) Inherited() model.Position { return s.inherited }
 // CaughtUp notes that no entry of the catalog is older than p.
 func (s *Stream) CaughtUp(p model.Position) {
 	s.caughtUp = s.caughtUp.Max(p)
+	s.unblock()
+}
+
+func (s *Stream) unblock() {
 	for _, h := range s.hosts {
 		if h.blocked {
 			s.queue.add(h)

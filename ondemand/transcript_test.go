@@ -225,6 +225,10 @@ func (tr *transcript) describe(resp *ondemand.Response) {
 		}
 	}
 	for _, r := range resp.GetResources() {
+		if strings.HasPrefix(r.GetName(), ondemand.MemoPrefix) {
+			words = append(words, "memo")
+			continue
+		}
 		content := tr.hashes[envoymodel.HashOf(r)]
 		if r.GetResource() == nil {
 			content = "not-found"

@@ -14,7 +14,9 @@ import (
 type version struct {
 	hash     render.Hash
 	position model.Position
-	heat     uint8 // which it would otherwise have to find out again, at a fetch for each name
+	// mark is what else it could not work out: a name's heat, a table's generation, or
+	// that Envoy has been ready.
+	mark int64
 }
 
 // foreignHash stands for content that cannot be told from its version. No resource
@@ -26,26 +28,20 @@ func (v version) String() string {
 	if v.position != (model.Position{}) {
 		text += "@" + v.position.String()
 	}
-	if v.heat > 0 {
-		text += "~" + strconv.Itoa(int(v.heat))
+	if v.mark > 0 {
+		text += "~" + strconv.FormatInt(v.mark, 36)
 	}
 	return text
 }
 
 func parseVersion(text string) version {
-	text, warmth, _ := strings.Cut(text, "~")
+	text, m, _ := strings.Cut(text, "~")
 	h, p, _ := strings.Cut(text, "@")
 	hash, err := strconv.ParseUint(h, 36, 64)
 	if err != nil || hash == 0 {
 		return version{hash: foreignHash}
 	}
 	position, _ := model.ParsePosition(p)
-	heat, _ := strconv.ParseUint(warmth, 10, 8)
-	return version{render.Hash(hash), position, uint8(heat)}
+	mark, _ := strconv.ParseUint(m, 36, 62)
+	return version{render.Hash(hash), position, int64(mark)}
 }
-
-// marked returns a position that carries a number to the next stream. A table follows no
-// record, so it has no other use for one.
-func marked(n int64) model.Position { return model.Position{Revision: n} }
-
-func (v version) mark() int64 { return v.position.Revision }

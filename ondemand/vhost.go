@@ -8,6 +8,10 @@ import (
 )
 
 // A vhost is a host's routes in one table, named "<table>/<host>".
+//
+// It lasts while Envoy holds it, waits for it or remembers it. One that Envoy remembers and
+// does not hold, being asked or denied with nothing sent or owed, is always missing. It
+// leaves that state by appearing, or by being withdrawn as its table forgets.
 type vhost struct {
 	slot
 	table int
@@ -28,6 +32,9 @@ type vhost struct {
 
 func (s *Stream) receiveVHosts(req *Request, first bool, held holdings) {
 	for _, name := range held.names() {
+		if s.rejected.recall(name, held[name]) {
+			continue
+		}
 		h, table := s.admitVHost(name)
 		if h == nil {
 			s.outbox.add(delivery{step: removeVHosts, name: name})
@@ -55,6 +62,7 @@ func (s *Stream) receiveVHosts(req *Request, first bool, held holdings) {
 	if first {
 		s.openTables()
 		s.releaseInherited()
+		s.unblock()
 	}
 }
 

@@ -117,7 +117,7 @@ func (s *Server) Routers() (routers []*shinglev1.Router) {
 // edit knows what it may fall back on.
 func (s *Server) Wait(ctx context.Context, change model.Change) error {
 	defer s.verdicts.await(ctx, change.Key)
-	for round := 1; ; round++ {
+	for moves := 0; ; {
 		s.mu.Lock()
 		grace := time.Until(s.lastLoss.Add(relinkGrace))
 		s.mu.Unlock()
@@ -128,8 +128,10 @@ func (s *Server) Wait(ctx context.Context, change model.Change) error {
 		case errors.Is(err, model.ErrDisconnected): // a router has not answered, so nothing is known
 		case !errors.Is(err, model.ErrMoved):
 			return err
-		case round >= maxRounds:
-			return nil
+		default:
+			if moves++; moves == maxRounds {
+				return nil
+			}
 		}
 	}
 }

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// maxVerdicts is how many may wait to be stored. Without one, Envoys go on finding
-	// out for themselves, and report it again.
+	// maxVerdicts is how many may wait to be stored. Without one, each Envoy finds
+	// out for itself.
 	maxVerdicts  = 4096
 	verdictRetry = time.Second
 )

@@ -44,6 +44,9 @@ const (
 	systemRootsCost = 270 << 10
 )
 
+// MinClusterCost is the least that a cluster costs.
+const MinClusterCost = clusterCost
+
 // cost returns the [Resource.Cost] of m, which is size bytes when encoded.
 func cost(m proto.Message, size int) int64 {
 	switch m.(type) {
