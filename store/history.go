@@ -82,14 +82,16 @@ func (tx *Tx) previousGood(s *model.Site) (*model.SiteVersion, error) {
 func recent(s *model.Site, n int64) bool { return n > s.GetVersion()-MaxHistory }
 
 // number gives s, which takes the place of old if there is one, its version, trial and
-// last good version. A new version goes into the history.
+// last good version. A new version goes into the history. Clearing the trial of one that
+// was rejected makes a new one too.
 func (tx *Tx) number(old, s *model.Site) error {
+	retry := old.GetTrial().GetRejection() != nil && s.GetTrial() == nil
 	s.Version, s.Trial, s.LastGood = old.GetVersion(), old.GetTrial(), old.GetLastGood()
-	if old != nil && proto.Equal(old.GetConfig(), s.GetConfig()) {
+	if old != nil && proto.Equal(old.GetConfig(), s.GetConfig()) && !retry {
 		return nil
 	}
 	s.Version, s.Trial = s.GetVersion()+1, nil
-	if old != nil && old.Current().Good() {
+	if old != nil && old.Current().Supersedes(old.GetLastGood()) {
 		tx.setLastGood(s, old.Current())
 	}
 	tx.trim(s, s.GetVersion()-MaxHistory)

@@ -89,7 +89,7 @@ func TestOnlyAChangeOfConfigMakesAVersion(t *testing.T) {
 	v.edit(true)
 	v.hear(2, nack)
 	s := v.site()
-	s.Shared, s.Version, s.Trial, s.LastGood = true, 77, nil, nil
+	s.Shared, s.Version, s.Trial, s.LastGood = true, 77, new(model.Trial), nil
 	v.Write(t, func(tx *store.Tx) error { return tx.PutSite(s) })
 	v.want(2, 1)
 	if history := v.history(); !v.site().Current().Withheld() || len(history) != 2 || history[0].GetAuthor() != "alice" || history[0].GetCreateUnixMilli() == 0 {
@@ -131,13 +131,26 @@ func TestLateVerdictsMoveTheLastGoodVersion(t *testing.T) {
 	v.want(4, 3)
 	v.hear(2, nil)
 	v.want(4, 3)
-	v.hear(3, nack)
-	v.want(4, 2)
+}
 
-	// Once every Envoy is given it, a rejection by one moves nothing.
-	v.hear(4, nack)
+func TestOneOddEnvoyTakesNoOtherBack(t *testing.T) {
+	v := newVersioned(t)
+	v.hear(1, nack)
+	v.edit(true)
+	v.want(2, 1) // as there is no other
+	v.hear(2, nil)
 	v.hear(2, nack)
-	v.want(4, 2)
+	v.edit(true)
+	v.want(3, 2) // as another Envoy has accepted it
+
+	v.edit(false)
+	v.edit(false)
+	v.want(5, 4)
+	v.hear(4, nack)
+	v.edit(true)
+	v.hear(6, nack)
+	v.hear(5, nack)
+	v.want(6, 5) // as every Envoy is being given it
 }
 
 func TestHistoryGoesWithItsSite(t *testing.T) {
@@ -207,6 +220,7 @@ func TestDomainKeepsARejectionUntilItsNextWrite(t *testing.T) {
 
 func TestSiteAgreesWithItsHistory(t *testing.T) {
 	v, r := newVersioned(t), rand.New(rand.NewPCG(1, 0))
+	v.edit(true)
 	for step := range 200 {
 		if r.IntN(2) == 0 {
 			v.edit(r.IntN(25) > 0)
@@ -214,13 +228,12 @@ func TestSiteAgreesWithItsHistory(t *testing.T) {
 			v.hear(v.site().GetVersion()-r.Int64N(store.MaxHistory+3), pick(r, nil, nack, nack, nack))
 		}
 		s, history := v.site(), v.history()
-		var good *model.SiteVersion
-		for _, entry := range slices.Backward(history[1:]) {
-			if entry.GetVersion().Good() {
-				good = entry.GetVersion()
-			}
-		}
-		if !proto.Equal(s.Current(), history[0].GetVersion()) || !proto.Equal(s.GetLastGood(), good) || storedVersions(t, v.Fixture) != len(history) {
+		// It falls back on a version of its history that some Envoy could take, and passes over none that is good.
+		good := s.GetLastGood()
+		i := slices.IndexFunc(history, func(e *model.HistoryEntry) bool { return e.GetVersion().GetVersion() == good.GetVersion() })
+		if i < 1 || !proto.Equal(good.GetConfig(), history[i].GetVersion().GetConfig()) || !good.Supersedes(nil) ||
+			slices.ContainsFunc(history[1:i], func(e *model.HistoryEntry) bool { return e.GetVersion().Good() }) ||
+			!proto.Equal(s.Current(), history[0].GetVersion()) || storedVersions(t, v.Fixture) != len(history) {
 			t.Fatalf("step %d: the site is %v with history %v", step, s, history)
 		}
 	}

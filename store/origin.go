@@ -69,7 +69,8 @@ func (tx *Tx) countOrigins(moves map[model.Key]int32) (more int32, err error) {
 	return more, nil
 }
 
-// originIDs returns a sorted hash for each distinct set of URLs among config's origins.
+// originIDs returns a sorted hash for each of config's origins that differs in its URLs,
+// or in a setting for which Envoy would keep a cluster apart.
 func originIDs(config *shinglev1.SiteConfig) (ids []uint64) {
 	for _, o := range config.GetOrigins() {
 		var urls []string
@@ -79,6 +80,10 @@ func originIDs(config *shinglev1.SiteConfig) (ids []uint64) {
 			}
 		}
 		slices.Sort(urls)
+		tls, timeout := o.GetTls(), origin.ShortestTimeout(config)
+		if backups := len(o.GetBackupUrls()); backups > 0 || tls != nil || timeout != 0 || o.GetProtocol() == shinglev1.Origin_HTTP2 {
+			urls = append(urls, fmt.Sprintf("%d %q %q %d %d", backups, tls.GetServerName(), tls.GetCaPem(), timeout, o.GetProtocol()))
+		}
 		sum := sha256.Sum256([]byte(strings.Join(urls, "")))
 		ids = append(ids, binary.BigEndian.Uint64(sum[:]))
 	}

@@ -47,9 +47,9 @@ func (tx *Tx) hearSite(v *model.Verdict) error {
 		s.Trial = heard.GetTrial()
 	case heard.Good() && (good == nil || good.GetVersion() < n):
 		tx.setLastGood(s, heard)
-	case good != nil && good.GetVersion() == n && !s.Current().Withheld():
-		// While the fleet serves it, or with nothing else to fall back on, it stays: one
-		// odd Envoy must not take the others back.
+	case good != nil && good.GetVersion() == n && !s.Current().Withheld() && !heard.GetTrial().GetAccepted():
+		// While the fleet serves it, if others have accepted it, or with nothing else to
+		// fall back on, it stays: one odd Envoy must not take the others back.
 		previous, err := tx.previousGood(s)
 		if err != nil || previous == nil {
 			return err

@@ -10,6 +10,7 @@ import (
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/store"
 )
 
 const (
@@ -75,6 +76,9 @@ func (c *call) await(change model.Change, timeout time.Duration) (*shinglev1.Cha
 	if err := c.refusal(); err != nil {
 		return nil, err
 	}
+	if c.anothersWildcard(change.Key) {
+		return &shinglev1.ChangeStatus{State: shinglev1.ChangeStatus_IN_EFFECT}, nil
+	}
 	ctx, cancel := context.WithTimeout(c.ctx, timeout)
 	defer cancel()
 	defer context.AfterFunc(c.running, cancel)()
@@ -101,6 +105,19 @@ func (c *call) await(change model.Change, timeout time.Duration) (*shinglev1.Cha
 		return nil, err
 	}
 	return &shinglev1.ChangeStatus{State: shinglev1.ChangeStatus_IN_EFFECT}, nil
+}
+
+// anothersWildcard reports whether key is of a wildcard that no write of the caller's can
+// have changed. A wait for one costs every Envoy a look at all the names beneath it.
+func (c *call) anothersWildcard(key model.Key) (anothers bool) {
+	if c.confined() && strings.HasPrefix(key.ID, "*.") {
+		_ = c.view(func(tx *store.Tx) error { // if that fails, so will the rest
+			_, d, err := servingRecord(tx, key)
+			anothers = d != nil && d.GetTenant() != c.caller.GetTenant()
+			return err
+		})
+	}
+	return anothers
 }
 
 func (c *call) showLag(lag *model.LagError) *shinglev1.ChangeStatus {

@@ -70,3 +70,13 @@ func TestAWaitLastsAsLongAsItAsks(t *testing.T) {
 		invalid(t, c.wait(model.Change{Key: key}.Token(), nil), "change_token")
 	}
 }
+
+func TestATenantCannotMakeEnvoysLookAtAnothersWildcard(t *testing.T) {
+	operator := start(t)
+	must(operator.CreateTenant(operator.ctx, &pb.CreateTenantRequest{TenantId: "nosy"}))
+	token := must(operator.addDomain(acme, "*.example.com", &pb.Domain{Site: acmeWeb, Vouched: true})).GetChangeToken()
+	check(operator.asTenant("tenants/nosy").wait(token, nil))
+	equal(t, len(operator.server.Changes.Waited()), 0)
+	check(operator.asTenant(acme).wait(token, nil))
+	equal(t, len(operator.server.Changes.Waited()), 1)
+}

@@ -165,3 +165,12 @@ func TestTheLargestSiteCanChangeEveryOrigin(t *testing.T) {
 		equal(t, c.acme().GetOriginCount(), 16)
 	}
 }
+
+func TestOriginsThatEnvoyKeepsApartCountApart(t *testing.T) {
+	c, s := start(t), routed("https://app.example.net", 1)
+	s.Config.Origins["same"] = &pb.Origin{Url: "https://app.example.net:443"}
+	s.Config.Origins["h2"] = &pb.Origin{Url: "https://app.example.net", Protocol: pb.Origin_HTTP2}
+	s.Config.Origins["named"] = &pb.Origin{Url: "https://app.example.net", Tls: &pb.OriginTls{ServerName: "other.example.net"}}
+	must(c.editSite(s))
+	equal(t, c.acme().GetOriginCount(), 3)
+}

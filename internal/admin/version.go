@@ -97,6 +97,9 @@ func (c *call) checkRollback(tx *store.Tx, base *model.Site, n int64) (edit[*mod
 	}
 	return func(_ *store.Tx, s *model.Site) error {
 		s.Config = config
+		if s.GetTrial().GetRejection() != nil {
+			s.Trial = nil // so that naming a rejected version tries it afresh, though it is the current one
+		}
 		return nil
 	}, nil
 }

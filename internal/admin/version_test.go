@@ -108,11 +108,12 @@ func TestRollback(t *testing.T) {
 		fails(t, errOf(operator.rollback(&pb.RollbackSiteRequest{Version: 9})), codes.NotFound, "NOT_FOUND")
 		invalid(t, errOf(operator.rollback(&pb.RollbackSiteRequest{Version: -1})), "version")
 		equal(t, must(operator.rollback(&pb.RollbackSiteRequest{ValidateOnly: true})).GetVersion(), 4)
-		equal(t, must(operator.rollback(&pb.RollbackSiteRequest{Version: 3})).GetVersion(), 3)
+		equal(t, must(operator.rollback(&pb.RollbackSiteRequest{Version: 3, ValidateOnly: true})).GetStatus().GetState(), pb.SiteVersion_UNTRIED)
 	})
 	check(operator.rest("POST /v1/"+acmeWeb+":rollback", `{"etag": "`+operator.webSite().GetEtag()+`"}`).err())
 	equal(t, operator.webSite().GetConfig(), first.GetConfig())
 	equal(t, operator.webSite().GetStatus(), &pb.SiteStatus{State: pb.SiteVersion_GOOD, ServingVersion: 4})
+	operator.writesNothing(func() { equal(t, must(operator.rollback(&pb.RollbackSiteRequest{Version: 4})).GetVersion(), 4) })
 
 	fails(t, errOf(tenant.rollback(&pb.RollbackSiteRequest{Version: 2})), codes.PermissionDenied, "WRONG_ROLE")
 	equal(t, must(operator.rollback(&pb.RollbackSiteRequest{Version: 2})).GetStatus().GetState(), pb.SiteVersion_UNTRIED)

@@ -66,8 +66,15 @@ func (v *SiteVersion) unproven() bool {
 	return HasRawFields(v.GetConfig()) && !v.GetTrial().GetAccepted()
 }
 
-// Good reports whether later versions may fall back on v.
+// Good reports whether nothing speaks against v.
 func (v *SiteVersion) Good() bool { return !v.unproven() && v.GetTrial().GetRejection() == nil }
+
+// Supersedes reports whether later versions should fall back on v, and not on an earlier
+// one that is the last good one, or nil. A rejection by one odd Envoy is no reason to pass
+// over a version that others have accepted, or the only one there is.
+func (v *SiteVersion) Supersedes(lastGood *SiteVersion) bool {
+	return v.Good() || v.GetTrial().GetAccepted() || lastGood == nil && !v.unproven()
+}
 
 // Untried reports whether v's worth is up to the first Envoy that is given it.
 func (v *SiteVersion) Untried() bool { return v.unproven() && v.GetTrial().GetRejection() == nil }
