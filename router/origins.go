@@ -54,7 +54,7 @@ func (r *Router) locate(rec *record, version *model.SiteVersion, lookups *[]*loo
 		return unavailable
 	}
 	site := as[*model.Site](rec)
-	network, located := render.Network{Addresses: make(map[string][]netip.Addr), Allowed: site.Ranges()}, true
+	network, located := render.Network{Addresses: make(map[string][]netip.Addr), Allowed: site.Ranges(), Tenant: site.GetTenant()}, true
 	for _, endpoint := range origin.Endpoints(version.GetConfig()) {
 		// An address that the policy has come to refuse since it was stored is left out.
 		switch {

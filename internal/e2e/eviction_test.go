@@ -83,3 +83,17 @@ func TestIdleNamesAndJunkLeaveNothingBehind(t *testing.T) {
 	b.expect("junk1.acme.test", "404")
 	contains(t, "the metrics", r.shard.metrics(), `shingle_unknown_total{resource="secret"} 100`, "shingle_evictions_total", "shingle_shed_total")
 }
+
+func TestOneEnvoysFloodIsShedAndStarvesNoOther(t *testing.T) {
+	r := newRig(t)
+	r.fill(50)
+	m := newMockEnvoy(t, r.shard.XDS)
+	m.flood(numbered("junk%d.example.com", 30_000))
+	for _, name := range numbered("d%d.many.test", 50) {
+		r.expect(name, "web")
+	}
+	eventually(t, "all of the junk is answered", func() bool { return m.waiting() == 0 })
+	if metrics := r.shard.metrics(); strings.Contains(metrics, `shingle_shed_total{resource="secret"} 0`) {
+		t.Errorf("nothing was shed:\n%s", tail(metrics))
+	}
+}

@@ -34,7 +34,7 @@ func (w wire) expectIntroduced(host, forwardedFor, client, metadata string) {
 	}
 	got := w.echo(host, headers...).Header
 	want := http.Header{
-		"Ordinary": {"kept"}, "X-Shingle-Tenant": {"acme"}, "X-Shingle-Client-Ip": {client},
+		"Ordinary": {"kept"}, "Cdn-Loop": {"shingle"}, "X-Shingle-Tenant": {"acme"}, "X-Shingle-Client-Ip": {client},
 		"X-Forwarded-For": {client}, "X-Real-Ip": {client}, "X-Forwarded-Proto": {"https"}, "X-Forwarded-Host": {host},
 	}
 	if metadata != "" {

@@ -82,3 +82,20 @@ func (m *mockEnvoy) sent() map[string]int {
 	defer m.mu.Unlock()
 	return maps.Clone(m.received)
 }
+
+// flood asks for all of names in one request.
+func (m *mockEnvoy) flood(names []string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, name := range names {
+		m.model.Need(render.SecretType, name)
+	}
+	m.send([]*ondemand.Request{{TypeUrl: render.SecretType, ResourceNamesSubscribe: names}})
+}
+
+// waiting returns how many handshakes have not been answered.
+func (m *mockEnvoy) waiting() int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return len(m.model.Waiting[render.SecretType])
+}

@@ -99,6 +99,42 @@ func TestARejectedVersionIsTracedAndTheLastGoodOneKeepsServing(t *testing.T) {
 	r.refuse(exitRejected, "THIRD_MISTAKE", "site put acme/web --wait -f", rawSite(t, bad, "%THIRD_MISTAKE%"))
 	expect(r.edge, "better")
 	expect(r.newEdge("last", r.xds.Addr()), "better")
+	r.refuse(exitRejected, "version 7", "site rollback acme/web --to 6 --wait")
+
+	// For this kind of mistake Envoy quotes the whole host, and gives its reason last.
+	r.refuse(exitRejected, "value length must be at least 1", "site put acme/web --wait -f", writeFile(t, fmt.Sprintf(
+		"origins: {app: {url: %q}}\nrequest_headers: {set: {key: hunter2}}\nenvoy: {response_headers_to_add: [{header: {key: ''}}]}", bad.URL)))
+	if text := r.shard.Log.String() + r.shard.metrics(); strings.Contains(text, "hunter2") {
+		t.Error("a header's value is in the log or the metrics")
+	}
+}
+
+func TestAnOddEnvoyFallsBackAloneAndIsNotAskedAgain(t *testing.T) {
+	const name = "shop.acme.test"
+	r := newRig(t)
+	r.serveOwn(name, "web")
+	m := newMockEnvoy(t, r.shard.XDS)
+	m.handshake(name)
+	eventually(t, "the mock has the host", func() bool { return m.sent()["t0/"+name] > 0 })
+	file := rawSite(t, newOrigin(t, "new"), "%KNOWN_TO_THE_MOCK%")
+	r.run("site put acme/web --wait -f", file)
+
+	r.expect(name, "web")
+	r.refuse(exitRejected, "KNOWN_TO_THE_MOCK", "site put acme/web --wait -f", file)
+	if n := m.sent()["t0/"+name]; n != 2 {
+		t.Errorf("the mock has been sent the host %d times, want the old version and the new", n)
+	}
+
+	other := r.grow(1)[1]
+	r.xds.Retarget(other.XDS.String())
+	defer r.xds.Retarget(r.shard.XDS.String())
+	r.xds.Cut()
+	r.xds.Restore()
+	other.await("Envoy rejected a record")
+	r.expect(name, "web")
+	if n := other.rejections(); n > 0 {
+		t.Errorf("after a reconnect to another shard, Envoy rejected %d responses", n)
+	}
 }
 
 func TestBadSitesThatLoadTogetherAnswer503AndHoldUpNoNeighbour(t *testing.T) {

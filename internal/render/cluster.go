@@ -37,7 +37,7 @@ const (
 // A Cluster is Envoy's cluster for an origin.
 type Cluster struct {
 	// Name is a hash of the origin's settings, so equal origins share a cluster,
-	// whoever they belong to. It is long enough that no tenant can find a
+	// mostly whoever they belong to. It is long enough that no tenant can find a
 	// collision, and leaves out the addresses, so that DNS changes no host.
 	Name string
 	*Resource
@@ -50,7 +50,9 @@ type Cluster struct {
 // arrive. Any other kind warms first, and holds up every later cluster meanwhile.
 //
 // Envoy counts a timeout against the address, so a site shares no cluster with one
-// whose shortest timeout differs: a hasty one would get healthy addresses ejected.
+// whose shortest timeout differs: a hasty one would get healthy addresses ejected. It
+// counts a dropped connection too, which one tenant's visitors may be able to bring about,
+// so tenants share none that could fail over to another URL.
 func newCluster(o *shinglev1.Origin, network Network, shortestTimeout time.Duration) Cluster {
 	primary, backup := origin.Tiers(o)
 	limit := wrapperspb.UInt32(maxOriginRequests)
@@ -66,6 +68,9 @@ func newCluster(o *shinglev1.Origin, network Network, shortestTimeout time.Durat
 	sockets := secure(cluster, o, slices.Concat(primary, backup))
 
 	settings := fmt.Appendf(pack(cluster).GetValue(), "%v %v %v %d", primary, backup, network.Allowed, shortestTimeout)
+	if len(primary)+len(backup) > 1 {
+		settings = fmt.Appendf(settings, " %q", network.Tenant)
+	}
 	sum := sha256.Sum256(settings)
 	name := fmt.Sprintf("%s%x", clusterPrefix, sum[:16])
 

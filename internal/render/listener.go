@@ -7,6 +7,7 @@ import (
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
+	loopv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/cdn_loop/v3"
 	corsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/cors/v3"
 	ratelimitv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/local_ratelimit/v3"
 	ondemandv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/on_demand/v3"
@@ -24,6 +25,8 @@ const (
 	// handshakeTimeout is all that ends a handshake paused for a secret that does
 	// not come. It also has to cover a visitor's slow network.
 	handshakeTimeout = 10 * time.Second
+	// maxPasses is how often a request may come through, as one site may be another's origin.
+	maxPasses        = 3
 	connectionBuffer = 256 << 10
 )
 
@@ -75,6 +78,8 @@ func httpsFilters(s Settings) []*hcmv3.HttpFilter {
 	filters := []*hcmv3.HttpFilter{
 		httpFilter("host-guard", hostGuard()),
 		httpFilter("path-guard", pathGuard()),
+		// A site whose origin leads back here would otherwise take every connection.
+		httpFilter("envoy.filters.http.cdn_loop", &loopv3.CdnLoopConfig{CdnId: "shingle", MaxAllowedOccurrences: maxPasses - 1}),
 		httpFilter("envoy.filters.http.on_demand", new(ondemandv3.OnDemand)),
 		introduce(),
 	}

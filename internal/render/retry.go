@@ -8,7 +8,6 @@ import (
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	previoushostsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/retry/host/previous_hosts/v3"
 	previousprioritiesv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/retry/priority/previous_priorities/v3"
-	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
@@ -83,17 +82,4 @@ func (b *siteBuilder) retryPolicy(r *shinglev1.Route, origins []string) *routev3
 	}
 	b.site.Linger = max(b.site.Linger, minLinger+min(time.Duration(attempts-1)*try, siteconfig.LongestWait(r)))
 	return policy
-}
-
-// shortestTimeout returns the least time that a site gives an origin to answer, or 0
-// if it sets none.
-func shortestTimeout(config *shinglev1.SiteConfig) (shortest time.Duration) {
-	for _, r := range config.GetRoutes() {
-		for _, d := range []*durationpb.Duration{r.GetTimeout(), r.GetRetry().GetPerTryTimeout()} {
-			if d != nil && (shortest == 0 || d.AsDuration() < shortest) {
-				shortest = d.AsDuration()
-			}
-		}
-	}
-	return shortest
 }

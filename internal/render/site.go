@@ -9,6 +9,7 @@ import (
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/origin"
 	"github.com/shingle-proxy/shingle/internal/siteconfig"
 )
 
@@ -32,6 +33,8 @@ type Network struct {
 	// Allowed has the ranges that the operator allowed to this site alone. It shares
 	// no cluster with a site that has others, or that one would get its addresses.
 	Allowed []netip.Prefix
+	// Tenant owns the site.
+	Tenant string
 }
 
 // NewSite renders a valid site.
@@ -112,12 +115,12 @@ func complete(route *routev3.Route, r *shinglev1.Route) *routev3.Route {
 }
 
 // cluster returns the name of an origin's cluster, and notes that the site uses it.
-func (b *siteBuilder) cluster(origin string) string {
-	if name, ok := b.clusters[origin]; ok {
+func (b *siteBuilder) cluster(originName string) string {
+	if name, ok := b.clusters[originName]; ok {
 		return name
 	}
-	c := newCluster(b.config.GetOrigins()[origin], b.network, shortestTimeout(b.config))
-	b.clusters[origin] = c.Name
+	c := newCluster(b.config.GetOrigins()[originName], b.network, origin.ShortestTimeout(b.config))
+	b.clusters[originName] = c.Name
 	if !slices.ContainsFunc(b.site.Clusters, func(other Cluster) bool { return other.Name == c.Name }) {
 		b.site.Clusters = append(b.site.Clusters, c)
 	}

@@ -40,6 +40,13 @@ func (r *report) cost(c *shinglev1.SiteConfig) {
 				regexes, regexTotal = regexes+copies, regexTotal+copies*ProgramSize(re)
 			}
 		}
+		// These two are rendered as small ones.
+		if len(m.GetMethods()) > 1 {
+			regexes += copies
+		}
+		if route.GetRewrite().GetPath() != "" && m.GetExact() == "" {
+			regexes += copies
+		}
 		rules += copies * (len(conditions) + changes(route.GetRequestHeaders()) + changes(route.GetResponseHeaders()))
 		bytes += copies * proto.Size(route)
 	}
@@ -54,7 +61,7 @@ func (r *report) cost(c *shinglev1.SiteConfig) {
 		}
 	}
 	total(routes, maxRoutes, "routes")
-	total(regexes, maxRegexes, "regular expressions")
+	total(regexes, maxRegexes, "regular expressions, counting each list of several methods and each rewritten path")
 	total(regexTotal, maxRegexTotal, "as the total size of its regular expressions")
 	total(rules, maxRules, "header changes and conditions on headers and queries")
 	total(bytes, maxRouteBytes, "bytes of routes, headers and Envoy fields")

@@ -88,6 +88,8 @@ func (r *report) headerName(field, name string) (_ string, ok bool) {
 		r.add(field, "is a hop-by-hop or framing header, which a site cannot change")
 	case folded == "forwarded", folded == "x-real-ip", strings.HasPrefix(folded, "x-forwarded-"):
 		r.add(field, "tells origins about the visitor, so a site cannot change it; choose another name")
+	case folded == "cdn-loop":
+		r.add(field, "stops a request from going round in circles, so a site cannot change it")
 	case reserved(name):
 		r.add(field, reservedCause)
 	default:
