@@ -1216,6 +1216,33 @@ components:
                     description: |-
                         Makes the create safe to repeat: the same request with the same id returns
                          what the first one created. Up to 128 bytes; a UUID is a good choice.
+        DnsRecord:
+            type: object
+            properties:
+                name:
+                    type: string
+                    description: In full, with no final dot.
+                type:
+                    type: string
+                    description: '"A", "AAAA", "CNAME", "TXT" or "CAA".'
+                value:
+                    type: string
+                    description: |-
+                        A TXT record's has no quotes around it. One that was seen is cut to 256
+                         bytes of printable ASCII.
+                purpose:
+                    enum:
+                        - PURPOSE_UNSPECIFIED
+                        - TRAFFIC
+                        - OWNERSHIP
+                        - CERTIFICATE
+                    type: string
+                    description: Unset for a record that was seen.
+                    format: enum
+                optional:
+                    type: boolean
+                    description: The domain can go live without it.
+            description: A DNS record that is to be set, or that was seen.
         Domain:
             type: object
             properties:
@@ -1308,6 +1335,8 @@ components:
                         - PROOF_UNSPECIFIED
                         - VOUCHED
                         - OWN_WILDCARD
+                        - TXT_RECORD
+                        - CNAME_RECORD
                     type: string
                     format: enum
                 rejection:
@@ -1317,6 +1346,14 @@ components:
                     description: |-
                         Set if an Envoy has rejected the domain since its latest write, or else the
                          wildcard that it borrows from, or else its site's current version.
+                problems:
+                    readOnly: true
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/Problem'
+                    description: |-
+                        What keeps the domain from working, or soon will, in the order in which to
+                         mend it. A change to these is no change to the domain, or to its etag.
             description: |-
                 A tenant's claim on one hostname, or on "*.parent", which covers one label.
                  An exact name beats a wildcard.
@@ -1522,6 +1559,70 @@ components:
                     type: string
                     description: The roots to trust, as PEM. Those of Envoy's machine if unset.
             description: An origin's certificate is always verified. This says against what.
+        Problem:
+            type: object
+            properties:
+                code:
+                    enum:
+                        - CODE_UNSPECIFIED
+                        - DNS_UNAVAILABLE
+                        - PROOF_MISSING
+                        - PROOF_WRONG
+                        - NAME_IN_USE
+                        - VOUCHING_REQUIRED
+                        - RECORD_MISSING
+                        - RECORD_WRONG
+                        - STRAY_AAAA
+                        - CDN_IN_FRONT
+                        - CDN_REDIRECT_LOOP
+                        - TARGET_UNRESOLVED
+                        - CAA_FORBIDS
+                        - DELEGATION_MISSING
+                        - DELEGATION_WRONG
+                        - AWAITING_ALLOWANCE
+                        - CA_REFUSED
+                        - CA_UNREACHABLE
+                        - VALIDATION_FAILED
+                        - ISSUING_PAUSED
+                        - NAME_NOT_ELIGIBLE
+                        - RENEWAL_FAILING
+                        - UPLOAD_EXPIRING
+                    type: string
+                    format: enum
+                actor:
+                    enum:
+                        - ACTOR_UNSPECIFIED
+                        - NOBODY
+                        - TENANT
+                        - OPERATOR
+                    type: string
+                    format: enum
+                message:
+                    type: string
+                    description: The cause and the fix, in English. Its wording may change.
+                expected:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/DnsRecord'
+                    description: The records that would mend it.
+                seen:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/DnsRecord'
+                    description: Up to 8 of the records that DNS gave.
+                start_time:
+                    type: string
+                    description: Since when there has been a problem with this code.
+                    format: date-time
+                next_check_time:
+                    type: string
+                    description: When Shingle looks again by itself. Unset if it will not.
+                    format: date-time
+                estimate_time:
+                    type: string
+                    description: When a wait is likely to end, if that is known.
+                    format: date-time
+            description: Something that keeps a domain from working, or soon will.
         Quota:
             type: object
             properties:

@@ -155,6 +155,7 @@ func (tx *Tx) bindSite(d *model.Domain) error {
 func (tx *Tx) DeleteDomain(d *model.Domain) error {
 	tx.delete(tx.keys.domain(d))
 	tx.delete(tx.keys.indexEntry(d))
+	tx.dropStatus(d)
 	tx.touched = append(tx.touched, d.GetMeta())
 	return tx.recount(d, nil)
 }

@@ -85,7 +85,7 @@ func (tx *Tx) Domains(tenant, cursor string, limit int) ([]Listed[*model.Domain]
 		if err != nil {
 			return nil, func() (*model.Domain, error) { return tx.domain(tenant, text) }
 		}
-		return tx.domainKeys(tenant, name), func() (*model.Domain, error) { return tx.Domain(tenant, name) }
+		return append(tx.domainKeys(tenant, name), tx.keys.status(text, tenant), tx.keys.check(text, tenant)), func() (*model.Domain, error) { return tx.Domain(tenant, name) }
 	})
 	if err != nil {
 		return nil, err

@@ -148,6 +148,9 @@ func (c *call) showDomain(tx *store.Tx, d *model.Domain) (*shinglev1.Domain, mod
 	if err == nil {
 		m.Rejection, err = c.rejectionOf(tx, d, lender)
 	}
+	if err == nil {
+		err = c.showDiagnosis(tx, d, m)
+	}
 	switch {
 	case err != nil:
 	case d.GetCertificate() != nil:

@@ -10,35 +10,62 @@ import (
 	"github.com/miekg/dns"
 )
 
-// A Server answers as a recursive resolver would. It is safe for concurrent use, and ends
-// with the test.
+// A Server answers as a recursive resolver would, by UDP and TCP. It follows CNAMEs, and
+// a name such as "*.example.com" stands for those beneath it that are not set. It is safe
+// for concurrent use, and ends with the test.
 type Server struct {
 	Addr netip.AddrPort
 	tb   testing.TB
 
-	mu      sync.Mutex
-	records map[string][]dns.RR
-	stalled map[string]bool
-	asked   map[string]int
+	mu        sync.Mutex
+	records   map[string][]dns.RR
+	faults    map[string]fault
+	delegated map[string][]netip.AddrPort
+	asked     map[string]int
 }
+
+type fault int
+
+const (
+	stalling fault = iota + 1
+	failing
+)
 
 // New starts a server that knows no names.
 func New(tb testing.TB) *Server {
 	tb.Helper()
-	conn, err := net.ListenPacket("udp", "127.0.0.1:0")
-	if err != nil {
-		tb.Fatal(err)
-	}
+	udp, tcp := listen(tb)
 	s := &Server{
-		Addr: netip.MustParseAddrPort(conn.LocalAddr().String()), tb: tb,
-		records: make(map[string][]dns.RR), stalled: make(map[string]bool), asked: make(map[string]int),
+		Addr: netip.MustParseAddrPort(udp.LocalAddr().String()), tb: tb,
+		records: make(map[string][]dns.RR), faults: make(map[string]fault),
+		delegated: make(map[string][]netip.AddrPort), asked: make(map[string]int),
 	}
-	started := make(chan struct{})
-	server := &dns.Server{PacketConn: conn, Handler: s, NotifyStartedFunc: func() { close(started) }}
-	go server.ActivateAndServe() //nolint:errcheck // It ends with Shutdown.
-	<-started
-	tb.Cleanup(func() { _ = server.Shutdown() })
+	for _, server := range []*dns.Server{{PacketConn: udp}, {Listener: tcp}} {
+		started := make(chan struct{})
+		server.Handler, server.NotifyStartedFunc = s, func() { close(started) }
+		go server.ActivateAndServe() //nolint:errcheck // It ends with Shutdown.
+		<-started
+		tb.Cleanup(func() { _ = server.Shutdown() })
+	}
 	return s
+}
+
+// listen finds a port that is free for both protocols.
+func listen(tb testing.TB) (net.PacketConn, net.Listener) {
+	tb.Helper()
+	for try := 1; ; try++ {
+		tcp, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			tb.Fatal(err)
+		}
+		udp, err := net.ListenPacket("udp", tcp.Addr().String())
+		if err == nil {
+			return udp, tcp
+		}
+		if tcp.Close(); try == 10 {
+			tb.Fatal(err)
+		}
+	}
 }
 
 // Set replaces all of a name's records, each given as in a zone file: "A 127.0.0.1".
@@ -55,14 +82,33 @@ func (s *Server) Set(name string, records ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.records[dns.CanonicalName(name)] = parsed
-	delete(s.stalled, dns.CanonicalName(name))
+	delete(s.faults, dns.CanonicalName(name))
 }
 
 // Stall leaves questions about a name unanswered, until it is set.
-func (s *Server) Stall(name string) {
+func (s *Server) Stall(name string) { s.spoil(name, stalling) }
+
+// Fail answers questions about a name with SERVFAIL, until it is set.
+func (s *Server) Fail(name string) { s.spoil(name, failing) }
+
+func (s *Server) spoil(name string, f fault) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.stalled[dns.CanonicalName(name)] = true
+	s.faults[dns.CanonicalName(name)] = f
+}
+
+// Delegate passes questions about a zone to the first of its servers that answers. They
+// must be on loopback.
+func (s *Server) Delegate(zone string, servers ...netip.AddrPort) {
+	s.tb.Helper()
+	for _, server := range servers {
+		if !server.Addr().IsLoopback() {
+			s.tb.Fatalf("%s is not on loopback", server)
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.delegated[dns.CanonicalName(zone)] = servers
 }
 
 // Asked returns how many questions there have been about a name.
@@ -70,26 +116,4 @@ func (s *Server) Asked(name string) int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.asked[dns.CanonicalName(name)]
-}
-
-// ServeDNS implements [dns.Handler].
-func (s *Server) ServeDNS(w dns.ResponseWriter, req *dns.Msg) {
-	question := req.Question[0]
-	name := dns.CanonicalName(question.Name)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.asked[name]++; s.stalled[name] {
-		return
-	}
-	reply := new(dns.Msg).SetReply(req)
-	reply.RecursionAvailable = true
-	if len(s.records[name]) == 0 {
-		reply.Rcode = dns.RcodeNameError
-	}
-	for _, rr := range s.records[name] {
-		if rr.Header().Rrtype == question.Qtype {
-			reply.Answer = append(reply.Answer, rr)
-		}
-	}
-	_ = w.WriteMsg(reply) // it fails only if the asker has gone
 }

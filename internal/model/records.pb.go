@@ -595,7 +595,9 @@ type Domain struct {
 	Certificate *Certificate       `protobuf:"bytes,9,opt,name=certificate,proto3" json:"certificate,omitempty"`
 	Redirect    *v1.DomainRedirect `protobuf:"bytes,10,opt,name=redirect,proto3" json:"redirect,omitempty"`
 	// Set if an Envoy has rejected this generation's certificate or host.
-	Rejection     *Rejection `protobuf:"bytes,11,opt,name=rejection,proto3" json:"rejection,omitempty"`
+	Rejection *Rejection `protobuf:"bytes,11,opt,name=rejection,proto3" json:"rejection,omitempty"`
+	// The index in Edges of what it was told to point at.
+	Edge          uint32 `protobuf:"varint,20,opt,name=edge,proto3" json:"edge,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -705,6 +707,13 @@ func (x *Domain) GetRejection() *Rejection {
 		return x.Rejection
 	}
 	return nil
+}
+
+func (x *Domain) GetEdge() uint32 {
+	if x != nil {
+		return x.Edge
+	}
+	return 0
 }
 
 type SiteRef struct {
@@ -1435,7 +1444,7 @@ const file_model_records_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\x06R\x03uid\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\x03R\aversion\x126\n" +
-	"\trejection\x18\x04 \x01(\v2\x18.shingle.model.RejectionR\trejection\"\xa4\x04\n" +
+	"\trejection\x18\x04 \x01(\v2\x18.shingle.model.RejectionR\trejection\"\xb8\x04\n" +
 	"\x06Domain\x12'\n" +
 	"\x04meta\x18\x01 \x01(\v2\x13.shingle.model.MetaR\x04meta\x12\x1a\n" +
 	"\bhostname\x18\x02 \x01(\tR\bhostname\x12\x16\n" +
@@ -1449,7 +1458,8 @@ const file_model_records_proto_rawDesc = "" +
 	"\vcertificate\x18\t \x01(\v2\x1a.shingle.model.CertificateR\vcertificate\x126\n" +
 	"\bredirect\x18\n" +
 	" \x01(\v2\x1a.shingle.v1.DomainRedirectR\bredirect\x126\n" +
-	"\trejection\x18\v \x01(\v2\x18.shingle.model.RejectionR\trejection\x1a;\n" +
+	"\trejection\x18\v \x01(\v2\x18.shingle.model.RejectionR\trejection\x12\x12\n" +
+	"\x04edge\x18\x14 \x01(\rR\x04edge\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"c\n" +

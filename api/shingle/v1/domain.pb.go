@@ -90,19 +90,27 @@ const (
 	Domain_VOUCHED Domain_Proof = 1
 	// The tenant served the wildcard above it.
 	Domain_OWN_WILDCARD Domain_Proof = 2
+	// The tenant's TXT record was at the name, or at one above it.
+	Domain_TXT_RECORD Domain_Proof = 20
+	// The name was a CNAME to the tenant's own target.
+	Domain_CNAME_RECORD Domain_Proof = 21
 )
 
 // Enum value maps for Domain_Proof.
 var (
 	Domain_Proof_name = map[int32]string{
-		0: "PROOF_UNSPECIFIED",
-		1: "VOUCHED",
-		2: "OWN_WILDCARD",
+		0:  "PROOF_UNSPECIFIED",
+		1:  "VOUCHED",
+		2:  "OWN_WILDCARD",
+		20: "TXT_RECORD",
+		21: "CNAME_RECORD",
 	}
 	Domain_Proof_value = map[string]int32{
 		"PROOF_UNSPECIFIED": 0,
 		"VOUCHED":           1,
 		"OWN_WILDCARD":      2,
+		"TXT_RECORD":        20,
+		"CNAME_RECORD":      21,
 	}
 )
 
@@ -179,7 +187,10 @@ type Domain struct {
 	Proof       Domain_Proof `protobuf:"varint,16,opt,name=proof,proto3,enum=shingle.v1.Domain_Proof" json:"proof,omitempty"`
 	// Set if an Envoy has rejected the domain since its latest write, or else the
 	// wildcard that it borrows from, or else its site's current version.
-	Rejection     *Rejection `protobuf:"bytes,18,opt,name=rejection,proto3" json:"rejection,omitempty"`
+	Rejection *Rejection `protobuf:"bytes,18,opt,name=rejection,proto3" json:"rejection,omitempty"`
+	// What keeps the domain from working, or soon will, in the order in which to
+	// mend it. A change to these is no change to the domain, or to its etag.
+	Problems      []*Problem `protobuf:"bytes,21,rep,name=problems,proto3" json:"problems,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -336,6 +347,13 @@ func (x *Domain) GetProof() Domain_Proof {
 func (x *Domain) GetRejection() *Rejection {
 	if x != nil {
 		return x.Rejection
+	}
+	return nil
+}
+
+func (x *Domain) GetProblems() []*Problem {
+	if x != nil {
+		return x.Problems
 	}
 	return nil
 }
@@ -912,7 +930,7 @@ var File_shingle_v1_domain_proto protoreflect.FileDescriptor
 const file_shingle_v1_domain_proto_rawDesc = "" +
 	"\n" +
 	"\x17shingle/v1/domain.proto\x12\n" +
-	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/resource.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cshingle/v1/certificate.proto\x1a\x17shingle/v1/change.proto\x1a\x1cshingle/v1/site_config.proto\"\xe6\b\n" +
+	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/resource.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cshingle/v1/certificate.proto\x1a\x17shingle/v1/change.proto\x1a\x1ashingle/v1/diagnosis.proto\x1a\x1cshingle/v1/site_config.proto\"\xbf\t\n" +
 	"\x06Domain\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\bR\x04name\x12\x16\n" +
 	"\x03uid\x18\x02 \x01(\tB\x04\xe2A\x01\x03R\x03uid\x12A\n" +
@@ -934,7 +952,8 @@ const file_shingle_v1_domain_proto_rawDesc = "" +
 	"\vcertificate\x18\x0e \x01(\v2\x17.shingle.v1.CertificateB\x04\xe2A\x01\x03R\vcertificate\x124\n" +
 	"\x05state\x18\x0f \x01(\x0e2\x18.shingle.v1.Domain.StateB\x04\xe2A\x01\x03R\x05state\x124\n" +
 	"\x05proof\x18\x10 \x01(\x0e2\x18.shingle.v1.Domain.ProofB\x04\xe2A\x01\x03R\x05proof\x129\n" +
-	"\trejection\x18\x12 \x01(\v2\x15.shingle.v1.RejectionB\x04\xe2A\x01\x03R\trejection\x1a;\n" +
+	"\trejection\x18\x12 \x01(\v2\x15.shingle.v1.RejectionB\x04\xe2A\x01\x03R\trejection\x125\n" +
+	"\bproblems\x18\x15 \x03(\v2\x13.shingle.v1.ProblemB\x04\xe2A\x01\x03R\bproblems\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"]\n" +
@@ -943,11 +962,14 @@ const file_shingle_v1_domain_proto_rawDesc = "" +
 	"\x14PENDING_VERIFICATION\x10\x01\x12\x17\n" +
 	"\x13PENDING_CERTIFICATE\x10\x02\x12\n" +
 	"\n" +
-	"\x06ACTIVE\x10\x03\"=\n" +
+	"\x06ACTIVE\x10\x03\"_\n" +
 	"\x05Proof\x12\x15\n" +
 	"\x11PROOF_UNSPECIFIED\x10\x00\x12\v\n" +
 	"\aVOUCHED\x10\x01\x12\x10\n" +
-	"\fOWN_WILDCARD\x10\x02:G\xeaAD\n" +
+	"\fOWN_WILDCARD\x10\x02\x12\x0e\n" +
+	"\n" +
+	"TXT_RECORD\x10\x14\x12\x10\n" +
+	"\fCNAME_RECORD\x10\x15:G\xeaAD\n" +
 	"\x0eshingle/Domain\x12!tenants/{tenant}/domains/{domain}*\adomains2\x06domain\"p\n" +
 	"\x0eDomainRedirect\x12 \n" +
 	"\bhostname\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\bhostname\x12\x16\n" +
@@ -1028,8 +1050,9 @@ var file_shingle_v1_domain_proto_goTypes = []any{
 	(*CertificateUpload)(nil),          // 14: shingle.v1.CertificateUpload
 	(*Certificate)(nil),                // 15: shingle.v1.Certificate
 	(*Rejection)(nil),                  // 16: shingle.v1.Rejection
-	(*Hsts)(nil),                       // 17: shingle.v1.Hsts
-	(*fieldmaskpb.FieldMask)(nil),      // 18: google.protobuf.FieldMask
+	(*Problem)(nil),                    // 17: shingle.v1.Problem
+	(*Hsts)(nil),                       // 18: shingle.v1.Hsts
+	(*fieldmaskpb.FieldMask)(nil),      // 19: google.protobuf.FieldMask
 }
 var file_shingle_v1_domain_proto_depIdxs = []int32{
 	13, // 0: shingle.v1.Domain.create_time:type_name -> google.protobuf.Timestamp
@@ -1041,30 +1064,31 @@ var file_shingle_v1_domain_proto_depIdxs = []int32{
 	0,  // 6: shingle.v1.Domain.state:type_name -> shingle.v1.Domain.State
 	1,  // 7: shingle.v1.Domain.proof:type_name -> shingle.v1.Domain.Proof
 	16, // 8: shingle.v1.Domain.rejection:type_name -> shingle.v1.Rejection
-	17, // 9: shingle.v1.DomainRedirect.hsts:type_name -> shingle.v1.Hsts
-	2,  // 10: shingle.v1.CreateDomainRequest.domain:type_name -> shingle.v1.Domain
-	4,  // 11: shingle.v1.BatchCreateDomainsRequest.requests:type_name -> shingle.v1.CreateDomainRequest
-	2,  // 12: shingle.v1.BatchCreateDomainsResponse.domains:type_name -> shingle.v1.Domain
-	2,  // 13: shingle.v1.ListDomainsResponse.domains:type_name -> shingle.v1.Domain
-	2,  // 14: shingle.v1.UpdateDomainRequest.domain:type_name -> shingle.v1.Domain
-	18, // 15: shingle.v1.UpdateDomainRequest.update_mask:type_name -> google.protobuf.FieldMask
-	4,  // 16: shingle.v1.DomainService.CreateDomain:input_type -> shingle.v1.CreateDomainRequest
-	5,  // 17: shingle.v1.DomainService.BatchCreateDomains:input_type -> shingle.v1.BatchCreateDomainsRequest
-	7,  // 18: shingle.v1.DomainService.GetDomain:input_type -> shingle.v1.GetDomainRequest
-	8,  // 19: shingle.v1.DomainService.ListDomains:input_type -> shingle.v1.ListDomainsRequest
-	10, // 20: shingle.v1.DomainService.UpdateDomain:input_type -> shingle.v1.UpdateDomainRequest
-	11, // 21: shingle.v1.DomainService.DeleteDomain:input_type -> shingle.v1.DeleteDomainRequest
-	2,  // 22: shingle.v1.DomainService.CreateDomain:output_type -> shingle.v1.Domain
-	6,  // 23: shingle.v1.DomainService.BatchCreateDomains:output_type -> shingle.v1.BatchCreateDomainsResponse
-	2,  // 24: shingle.v1.DomainService.GetDomain:output_type -> shingle.v1.Domain
-	9,  // 25: shingle.v1.DomainService.ListDomains:output_type -> shingle.v1.ListDomainsResponse
-	2,  // 26: shingle.v1.DomainService.UpdateDomain:output_type -> shingle.v1.Domain
-	2,  // 27: shingle.v1.DomainService.DeleteDomain:output_type -> shingle.v1.Domain
-	22, // [22:28] is the sub-list for method output_type
-	16, // [16:22] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	17, // 9: shingle.v1.Domain.problems:type_name -> shingle.v1.Problem
+	18, // 10: shingle.v1.DomainRedirect.hsts:type_name -> shingle.v1.Hsts
+	2,  // 11: shingle.v1.CreateDomainRequest.domain:type_name -> shingle.v1.Domain
+	4,  // 12: shingle.v1.BatchCreateDomainsRequest.requests:type_name -> shingle.v1.CreateDomainRequest
+	2,  // 13: shingle.v1.BatchCreateDomainsResponse.domains:type_name -> shingle.v1.Domain
+	2,  // 14: shingle.v1.ListDomainsResponse.domains:type_name -> shingle.v1.Domain
+	2,  // 15: shingle.v1.UpdateDomainRequest.domain:type_name -> shingle.v1.Domain
+	19, // 16: shingle.v1.UpdateDomainRequest.update_mask:type_name -> google.protobuf.FieldMask
+	4,  // 17: shingle.v1.DomainService.CreateDomain:input_type -> shingle.v1.CreateDomainRequest
+	5,  // 18: shingle.v1.DomainService.BatchCreateDomains:input_type -> shingle.v1.BatchCreateDomainsRequest
+	7,  // 19: shingle.v1.DomainService.GetDomain:input_type -> shingle.v1.GetDomainRequest
+	8,  // 20: shingle.v1.DomainService.ListDomains:input_type -> shingle.v1.ListDomainsRequest
+	10, // 21: shingle.v1.DomainService.UpdateDomain:input_type -> shingle.v1.UpdateDomainRequest
+	11, // 22: shingle.v1.DomainService.DeleteDomain:input_type -> shingle.v1.DeleteDomainRequest
+	2,  // 23: shingle.v1.DomainService.CreateDomain:output_type -> shingle.v1.Domain
+	6,  // 24: shingle.v1.DomainService.BatchCreateDomains:output_type -> shingle.v1.BatchCreateDomainsResponse
+	2,  // 25: shingle.v1.DomainService.GetDomain:output_type -> shingle.v1.Domain
+	9,  // 26: shingle.v1.DomainService.ListDomains:output_type -> shingle.v1.ListDomainsResponse
+	2,  // 27: shingle.v1.DomainService.UpdateDomain:output_type -> shingle.v1.Domain
+	2,  // 28: shingle.v1.DomainService.DeleteDomain:output_type -> shingle.v1.Domain
+	23, // [23:29] is the sub-list for method output_type
+	17, // [17:23] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_shingle_v1_domain_proto_init() }
@@ -1074,6 +1098,7 @@ func file_shingle_v1_domain_proto_init() {
 	}
 	file_shingle_v1_certificate_proto_init()
 	file_shingle_v1_change_proto_init()
+	file_shingle_v1_diagnosis_proto_init()
 	file_shingle_v1_site_config_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
