@@ -10,7 +10,7 @@ import (
 // kept besides, however old.
 const MaxHistory = 20
 
-// SetAuthor names the token to which this transaction's versions are put down.
+// SetAuthor names the token to which this transaction's versions and events are put down.
 func (tx *Tx) SetAuthor(tokenID string) { tx.author = tokenID }
 
 // History returns the versions of s that are kept, newest first.

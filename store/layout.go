@@ -18,6 +18,8 @@ import (
 //	usage/origin/P/<tenant>/<hash>   how many of the tenant's sites have an origin
 //	history/P/<tenant>/<site>/<uid>/<version>   both numbers as 16 hexadecimal digits
 //	token/P/<id>
+//	event/<segment>/<random>         the events of one transaction
+//	events/head, events/tail         the ends of that log
 //	status/P/<hostname>/<tenant>     what is wrong with a claim, if anything is
 //	check/P/<hostname>/<tenant>      a claim that is being checked with backoff
 //	edges                            what domains have been told to point at

@@ -87,6 +87,10 @@ const identityContext = "identity"
 // it has not gone back, and that the keyring is its own.
 func (tx *Tx) identify() (*model.Identity, error) {
 	before, identity := tx.witness.latest(), new(model.Identity)
+	// Most writes need the head of the log, which thus costs no round trip.
+	if err := tx.load(tx.keys.identity(), tx.keys.eventHead()); err != nil {
+		return nil, err
+	}
 	found, err := tx.get(tx.keys.identity(), identity)
 	if err != nil {
 		return nil, err

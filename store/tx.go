@@ -49,6 +49,7 @@ type Tx struct {
 	purges   []string                    // prefixes to delete
 	chains   map[string]*model.Chain     // by id, from SetCertificate
 	touched  []*model.Meta               // to be given the commit's position
+	events   []*model.Event              // from Record
 }
 
 // View calls fn on a snapshot of the store. Whatever fn writes is checked like
@@ -136,10 +137,13 @@ func (tx *Tx) Position() model.Position {
 	return model.Position{Epoch: tx.identity.GetEpoch(), Revision: tx.revision}
 }
 
-// Changed reports whether anything has been put or deleted.
-func (tx *Tx) Changed() bool { return len(tx.writes)+len(tx.purges) > 0 }
+// Changed reports whether anything has been put, deleted or recorded.
+func (tx *Tx) Changed() bool { return len(tx.writes)+len(tx.purges)+len(tx.events) > 0 }
 
 func (tx *Tx) commit() error {
+	if err := tx.putEvents(); err != nil {
+		return err
+	}
 	var ops []clientv3.Op
 	for key, value := range tx.writes {
 		if value == nil {

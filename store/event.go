@@ -1,0 +1,72 @@
+package store
+
+import (
+	"fmt"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/shingle-proxy/shingle/internal/certs"
+	"github.com/shingle-proxy/shingle/internal/model"
+)
+
+// The log of events is in the order of commits, yet a key cannot hold the revision of
+// its own commit, and a counter would make any two writers abort each other. So the log
+// is cut into numbered segments. A writer only compares the head, which says what segment
+// is open, and a reader sorts each segment by revision. The writer that finds the open
+// one too old starts the next, which costs those in flight one retry.
+
+const (
+	// segmentSpan is how many revisions a segment stays open for, which bounds its records.
+	segmentSpan = 128
+	maxDetail   = 512
+)
+
+func (l layout) eventHead() string      { return string(l) + "events/head" }
+func (l layout) eventTail() string      { return string(l) + "events/tail" }
+func (l layout) events() string         { return string(l) + "event/" }
+func (l layout) segment(n int64) string { return fmt.Sprintf("%s%016x/", l.events(), n) }
+
+// Record adds e to the log, if the transaction commits. It is put down to the author,
+// or to Shingle if none is set. Events that differ only in their resources become one.
+// However many there are, they cost one comparison and at most two operations.
+func (tx *Tx) Record(e *model.Event) {
+	e = proto.CloneOf(e)
+	if e.GetDetail() != "" {
+		e.Detail = clip(certs.Scrub(e.GetDetail()), maxDetail)
+	}
+	resources := e.GetResources()
+	for _, earlier := range slices.Backward(tx.events) {
+		if slices.ContainsFunc(resources, func(r string) bool { return slices.Contains(earlier.GetResources(), r) }) {
+			break // a resource's events stay in order
+		}
+		if e.Resources = earlier.GetResources(); proto.Equal(e, earlier) {
+			earlier.Resources = append(earlier.Resources, resources...)
+			return
+		}
+	}
+	e.Resources = resources
+	tx.events = append(tx.events, e)
+}
+
+// putEvents turns what was recorded into writes.
+func (tx *Tx) putEvents() error {
+	if len(tx.events) == 0 {
+		return nil
+	}
+	key, head := tx.keys.eventHead(), new(model.EventHead)
+	exists, err := tx.get(key, head)
+	if err != nil {
+		return err
+	}
+	if !exists || tx.revision-tx.reads[key].GetModRevision() >= segmentSpan {
+		if exists {
+			head.Segment++
+		}
+		if err := tx.put(key, head); err != nil {
+			return err
+		}
+	}
+	record := &model.EventRecord{UnixMilli: tx.now.UnixMilli(), Author: tx.author, Events: tx.events}
+	return tx.put(fmt.Sprintf("%s%016x", tx.keys.segment(head.GetSegment()), newUID()), record)
+}
