@@ -45,6 +45,8 @@ func Decode(key model.Key, value []byte) (model.Record, error) {
 		record = new(model.Domain)
 	case model.KindChain:
 		record = new(model.Chain)
+	case model.KindChallenges:
+		record = new(model.Challenges)
 	default:
 		return nil, fmt.Errorf("decode %s: unknown kind", key)
 	}

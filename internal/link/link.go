@@ -76,6 +76,8 @@ func NewAnswer(a model.Answer) *Answer {
 		m.Record = &Answer_Domain{r}
 	case *model.Chain:
 		m.Record = &Answer_Chain{r}
+	case *model.Challenges:
+		m.Record = &Answer_Challenges{r}
 	}
 	return m
 }
@@ -94,6 +96,8 @@ func (m *Answer) Model() (model.Answer, bool) {
 		a.Record = r.Domain
 	case *Answer_Chain:
 		a.Record = r.Chain
+	case *Answer_Challenges:
+		a.Record = r.Challenges
 	}
 	return a, ok && a.Position != model.Position{}
 }

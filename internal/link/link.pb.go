@@ -345,6 +345,7 @@ type Answer struct {
 	//	*Answer_Site
 	//	*Answer_Domain
 	//	*Answer_Chain
+	//	*Answer_Challenges
 	Record        isAnswer_Record `protobuf_oneof:"record"`
 	PrivateKey    []byte          `protobuf:"bytes,7,opt,name=private_key,json=privateKey,proto3" json:"private_key,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -438,6 +439,15 @@ func (x *Answer) GetChain() *model.Chain {
 	return nil
 }
 
+func (x *Answer) GetChallenges() *model.Challenges {
+	if x != nil {
+		if x, ok := x.Record.(*Answer_Challenges); ok {
+			return x.Challenges
+		}
+	}
+	return nil
+}
+
 func (x *Answer) GetPrivateKey() []byte {
 	if x != nil {
 		return x.PrivateKey
@@ -465,6 +475,10 @@ type Answer_Chain struct {
 	Chain *model.Chain `protobuf:"bytes,6,opt,name=chain,proto3,oneof"`
 }
 
+type Answer_Challenges struct {
+	Challenges *model.Challenges `protobuf:"bytes,8,opt,name=challenges,proto3,oneof"`
+}
+
 func (*Answer_Tenant) isAnswer_Record() {}
 
 func (*Answer_Site) isAnswer_Record() {}
@@ -472,6 +486,8 @@ func (*Answer_Site) isAnswer_Record() {}
 func (*Answer_Domain) isAnswer_Record() {}
 
 func (*Answer_Chain) isAnswer_Record() {}
+
+func (*Answer_Challenges) isAnswer_Record() {}
 
 // Asks to be told when the answers for every write up to a position have been sent.
 type Sync struct {
@@ -687,7 +703,7 @@ var File_link_link_proto protoreflect.FileDescriptor
 
 const file_link_link_proto_rawDesc = "" +
 	"\n" +
-	"\x0flink/link.proto\x12\fshingle.link\x1a\x13model/cluster.proto\x1a\x13model/records.proto\x1a\x18shingle/v1/cluster.proto\"\x94\x02\n" +
+	"\x0flink/link.proto\x12\fshingle.link\x1a\x15model/challenge.proto\x1a\x13model/cluster.proto\x1a\x13model/records.proto\x1a\x18shingle/v1/cluster.proto\"\x94\x02\n" +
 	"\x02Up\x12 \n" +
 	"\vunsubscribe\x18\x01 \x03(\tR\vunsubscribe\x12\x1c\n" +
 	"\tsubscribe\x18\x02 \x03(\tR\tsubscribe\x12(\n" +
@@ -710,14 +726,17 @@ const file_link_link_proto_rawDesc = "" +
 	"\tfollowing\x18\x03 \x01(\bR\tfollowing\x12\x18\n" +
 	"\aleaving\x18\x04 \x01(\bR\aleaving\x122\n" +
 	"\bposition\x18\x05 \x01(\v2\x16.shingle.link.PositionR\bposition\x12-\n" +
-	"\x12unreadable_records\x18\x06 \x01(\x05R\x11unreadableRecords\"\xb9\x02\n" +
+	"\x12unreadable_records\x18\x06 \x01(\x05R\x11unreadableRecords\"\xf6\x02\n" +
 	"\x06Answer\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x122\n" +
 	"\bposition\x18\x02 \x01(\v2\x16.shingle.link.PositionR\bposition\x12/\n" +
 	"\x06tenant\x18\x03 \x01(\v2\x15.shingle.model.TenantH\x00R\x06tenant\x12)\n" +
 	"\x04site\x18\x04 \x01(\v2\x13.shingle.model.SiteH\x00R\x04site\x12/\n" +
 	"\x06domain\x18\x05 \x01(\v2\x15.shingle.model.DomainH\x00R\x06domain\x12,\n" +
-	"\x05chain\x18\x06 \x01(\v2\x14.shingle.model.ChainH\x00R\x05chain\x12$\n" +
+	"\x05chain\x18\x06 \x01(\v2\x14.shingle.model.ChainH\x00R\x05chain\x12;\n" +
+	"\n" +
+	"challenges\x18\b \x01(\v2\x19.shingle.model.ChallengesH\x00R\n" +
+	"challenges\x12$\n" +
 	"\vprivate_key\x18\a \x01(\fB\x03\x80\x01\x01R\n" +
 	"privateKeyB\b\n" +
 	"\x06record\"q\n" +
@@ -754,21 +773,22 @@ func file_link_link_proto_rawDescGZIP() []byte {
 
 var file_link_link_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_link_link_proto_goTypes = []any{
-	(*Up)(nil),            // 0: shingle.link.Up
-	(*Down)(nil),          // 1: shingle.link.Down
-	(*Position)(nil),      // 2: shingle.link.Position
-	(*Status)(nil),        // 3: shingle.link.Status
-	(*Answer)(nil),        // 4: shingle.link.Answer
-	(*Sync)(nil),          // 5: shingle.link.Sync
-	(*Barrier)(nil),       // 6: shingle.link.Barrier
-	(*BarrierResult)(nil), // 7: shingle.link.BarrierResult
-	(*model.Verdict)(nil), // 8: shingle.model.Verdict
-	(*v1.Router)(nil),     // 9: shingle.v1.Router
-	(*model.Roster)(nil),  // 10: shingle.model.Roster
-	(*model.Tenant)(nil),  // 11: shingle.model.Tenant
-	(*model.Site)(nil),    // 12: shingle.model.Site
-	(*model.Domain)(nil),  // 13: shingle.model.Domain
-	(*model.Chain)(nil),   // 14: shingle.model.Chain
+	(*Up)(nil),               // 0: shingle.link.Up
+	(*Down)(nil),             // 1: shingle.link.Down
+	(*Position)(nil),         // 2: shingle.link.Position
+	(*Status)(nil),           // 3: shingle.link.Status
+	(*Answer)(nil),           // 4: shingle.link.Answer
+	(*Sync)(nil),             // 5: shingle.link.Sync
+	(*Barrier)(nil),          // 6: shingle.link.Barrier
+	(*BarrierResult)(nil),    // 7: shingle.link.BarrierResult
+	(*model.Verdict)(nil),    // 8: shingle.model.Verdict
+	(*v1.Router)(nil),        // 9: shingle.v1.Router
+	(*model.Roster)(nil),     // 10: shingle.model.Roster
+	(*model.Tenant)(nil),     // 11: shingle.model.Tenant
+	(*model.Site)(nil),       // 12: shingle.model.Site
+	(*model.Domain)(nil),     // 13: shingle.model.Domain
+	(*model.Chain)(nil),      // 14: shingle.model.Chain
+	(*model.Challenges)(nil), // 15: shingle.model.Challenges
 }
 var file_link_link_proto_depIdxs = []int32{
 	5,  // 0: shingle.link.Up.syncs:type_name -> shingle.link.Sync
@@ -785,15 +805,16 @@ var file_link_link_proto_depIdxs = []int32{
 	12, // 11: shingle.link.Answer.site:type_name -> shingle.model.Site
 	13, // 12: shingle.link.Answer.domain:type_name -> shingle.model.Domain
 	14, // 13: shingle.link.Answer.chain:type_name -> shingle.model.Chain
-	2,  // 14: shingle.link.Sync.position:type_name -> shingle.link.Position
-	8,  // 15: shingle.link.BarrierResult.culprit:type_name -> shingle.model.Verdict
-	0,  // 16: shingle.link.Shard.Link:input_type -> shingle.link.Up
-	1,  // 17: shingle.link.Shard.Link:output_type -> shingle.link.Down
-	17, // [17:18] is the sub-list for method output_type
-	16, // [16:17] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	15, // 14: shingle.link.Answer.challenges:type_name -> shingle.model.Challenges
+	2,  // 15: shingle.link.Sync.position:type_name -> shingle.link.Position
+	8,  // 16: shingle.link.BarrierResult.culprit:type_name -> shingle.model.Verdict
+	0,  // 17: shingle.link.Shard.Link:input_type -> shingle.link.Up
+	1,  // 18: shingle.link.Shard.Link:output_type -> shingle.link.Down
+	18, // [18:19] is the sub-list for method output_type
+	17, // [17:18] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_link_link_proto_init() }
@@ -806,6 +827,7 @@ func file_link_link_proto_init() {
 		(*Answer_Site)(nil),
 		(*Answer_Domain)(nil),
 		(*Answer_Chain)(nil),
+		(*Answer_Challenges)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

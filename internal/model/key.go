@@ -34,6 +34,8 @@ const (
 	KindSite   Kind = "site"
 	KindDomain Kind = "domain"
 	KindChain  Kind = "chain"
+
+	KindChallenges Kind = "challenges"
 )
 
 // A Key names a record that serving needs.
@@ -69,8 +71,8 @@ func (k Key) Partition() Partition {
 	return PartitionOf(owner)
 }
 
-// A Record is a *Tenant, *Site, *Domain or *Chain. One that has been handed to
-// another goroutine is never changed again.
+// A Record is a *Tenant, *Site, *Domain, *Chain or *Challenges. One that has been
+// handed to another goroutine is never changed again.
 type Record interface {
 	proto.Message
 	Key() Key
