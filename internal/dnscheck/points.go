@@ -1,0 +1,86 @@
+package dnscheck
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+
+	"github.com/miekg/dns"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/hostname"
+)
+
+// sampleLabel stands for the star when a wildcard is looked up.
+const sampleLabel = "shingle-check."
+
+// Points checks that visitors to name reach us: by a CNAME to one of our targets, by
+// addresses that are all ours, or through a CDN that passes a probe on to us. That is no
+// proof of whose the name is. CDN_REDIRECT_LOOP is the one problem with which an HTTP-01
+// challenge may still be answered.
+//
+// The problem has no expected records, as those depend on the domain. The API adds them.
+func (c *Checker) Points(ctx context.Context, name hostname.Name) *shinglev1.Problem {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	host := name.String()
+	if name.IsWildcard() {
+		host = sampleLabel + base(name)
+	}
+	v4, p := c.ask(ctx, host, dns.TypeA)
+	if p != nil {
+		return p
+	}
+	v6, p := c.ask(ctx, host, dns.TypeAAAA)
+	if p != nil {
+		return p
+	}
+	seen, count := append(v4.all(), v6.records...), len(v4.records)+len(v6.records)
+	aliased := slices.ContainsFunc(v4.aliases, func(rr dns.RR) bool { return c.hasTarget(value(rr)) })
+	foreign4, foreign6 := c.foreign(v4), c.foreign(v6)
+
+	switch {
+	case aliased && count == 0:
+		p = problem(shinglev1.Problem_TARGET_UNRESOLVED, seen, "%s is a CNAME to the edge, but that target has no address; the operator's DNS needs a wildcard record for it", name)
+		p.Actor = shinglev1.Problem_OPERATOR
+		return p
+	case count == 0 && len(seen) > 0:
+		return problem(shinglev1.Problem_RECORD_WRONG, seen, "%s is a CNAME to a name that has no address; set it as expected", name)
+	case count == 0:
+		return problem(shinglev1.Problem_RECORD_MISSING, nil, "%s has no address; set the records that are expected", name)
+	case aliased, len(foreign4)+len(foreign6) == 0:
+		return nil
+	case len(foreign4) == 0 && len(v4.records) > 0:
+		return problem(shinglev1.Problem_STRAY_AAAA, v6.all(), "%s has an AAAA record that is not the edge's, so visitors and CAs with IPv6 go elsewhere; remove it", name)
+	case len(foreign4) > 0 && len(foreign4) < len(v4.records):
+		return problem(shinglev1.Problem_RECORD_WRONG, seen, "only some of the addresses of %s are the edge's; remove the others", name)
+	}
+	outcome, err := c.probe(ctx, host, append(foreign4, foreign6...))
+	if err != nil {
+		p = problem(shinglev1.Problem_DNS_UNAVAILABLE, seen, "the addresses of %s are not the edge's, and a probe for a CDN could not be made just now", name)
+		p.Actor = shinglev1.Problem_NOBODY
+		return p
+	}
+	switch outcome {
+	case reached:
+		return nil
+	case looped:
+		return problem(shinglev1.Problem_CDN_REDIRECT_LOOP, seen,
+			"a CDN in front of %s calls the edge over plain HTTP, so visitors are redirected for ever; have it use HTTPS, which Cloudflare calls Full (strict)", name)
+	case intercepted:
+		return problem(shinglev1.Problem_CDN_IN_FRONT, seen,
+			"another CDN answers for %s, and does not pass requests on to the edge; turn its proxy off, or make the edge its origin for all of /.well-known/", name)
+	default:
+		return problem(shinglev1.Problem_RECORD_WRONG, seen, "%s leads somewhere other than the edge; replace its records with those that are expected", name)
+	}
+}
+
+// foreign returns the addresses in a that are not ours.
+func (c *Checker) foreign(a answer) (addrs []netip.Addr) {
+	for _, rr := range a.records {
+		if addr, _ := netip.ParseAddr(value(rr)); !c.HasAddress(addr) {
+			addrs = append(addrs, addr)
+		}
+	}
+	return addrs
+}
