@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
+	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
 	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
 	"go.opentelemetry.io/otel/metric"
 	"google.golang.org/grpc"
@@ -48,8 +49,10 @@ type ServerConfig struct {
 	// Report is told what Envoys make of versions, before any wait that depends on it
 	// ends. It must not block.
 	Report func(*model.Verdict)
-	Meter  metric.Meter
-	Log    *slog.Logger
+	// Challenges, if set, is served beside xDS, for the listeners to ask.
+	Challenges authv3.AuthorizationServer
+	Meter      metric.Meter
+	Log        *slog.Logger
 }
 
 // A Server serves delta ADS to any number of Envoys.
@@ -93,6 +96,9 @@ func (s *Server) Serve(ctx context.Context, l net.Listener, creds credentials.Tr
 		grpc.WaitForHandlers(true),
 	)
 	discoveryv3.RegisterAggregatedDiscoveryServiceServer(server, s)
+	if s.Challenges != nil {
+		authv3.RegisterAuthorizationServer(server, s.Challenges)
+	}
 	defer s.tasks.Wait()
 	defer server.Stop()
 	defer context.AfterFunc(ctx, server.Stop)()

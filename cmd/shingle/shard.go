@@ -42,6 +42,7 @@ func shardCommand() *cobra.Command {
 	flags.DurationVar(&c.DropAfter, "drop-after", 5*time.Minute, "how long another shard keeps its partitions once it has stopped")
 	flags.DurationVar(&c.HandoverTimeout, "handover-timeout", 20*time.Second, "how long to wait, when told to stop, for others to load partitions that would have no holder")
 	c.Quota = tenantQuotaFlag(flags)
+	listenDNS := challengeFlags(flags, &c.ChallengeZone)
 	issuer := choiceFlag(flags, "issuer", "who issues certificates that are not uploaded", "none", "local")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -66,6 +67,10 @@ func shardCommand() *cobra.Command {
 				return err
 			}
 			defer c.Link.Close()
+			if c.ChallengeDNS, err = listenDNS(); err != nil {
+				return err
+			}
+			defer c.ChallengeDNS.Close()
 
 			c.Store, c.Address = s, cmp.Or(c.Address, c.Link.Addr().String())
 			c.ID = cmp.Or(c.ID, c.Address)

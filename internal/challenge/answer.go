@@ -45,8 +45,12 @@ func DelegationTarget(zone hostname.Name, tenantUID uint64, name hostname.Name) 
 	return label(tenantUID, name) + "." + zone.String()
 }
 
-// labelBytes is enough that nobody can find a name of theirs with another's label.
-const labelBytes = 20
+const (
+	// labelBytes is enough that nobody can find a name of theirs with another's label.
+	labelBytes = 20
+	// MaxZone is the length of the longest zone that has room for a label.
+	MaxZone = 253 - labelBytes*8/5 - len(".")
+)
 
 var labelEncoding = base32.NewEncoding("abcdefghijklmnopqrstuvwxyz234567").WithPadding(base32.NoPadding)
 

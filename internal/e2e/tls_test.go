@@ -12,6 +12,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/certs/certstest"
 	"github.com/shingle-proxy/shingle/internal/envoyproc/envoytest"
 	"github.com/shingle-proxy/shingle/internal/harness"
+	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/issuing"
 	"github.com/shingle-proxy/shingle/internal/relaytest"
 	"github.com/shingle-proxy/shingle/internal/render"
@@ -105,7 +106,9 @@ func TestShardsAndARelayLinkOverMutualTLS(t *testing.T) {
 	r.refuse(1, "router", "", append(relay, r.path("envoy"))...)
 	start(harness.Start(exec.Command(shingleBinary, append(relay, r.path("router"))...)))
 
-	r.expectCold(r.newTLSEdge(xds), "shop.acme.test")
+	e := r.newTLSEdge(xds)
+	r.expectCold(e, "shop.acme.test")
+	e.expectPlain("shop.acme.test"+model.ChallengePath+"unknown", "404") // it would be 503 if Envoy could not ask
 	eventually(t, "the first shard is linked both ways", func() bool {
 		view := r.run("cluster -o json")
 		return strings.Count(view, `"reachable": true`) == 2 && strings.Count(view, `"relay": `) == 3

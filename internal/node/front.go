@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/shingle-proxy/shingle/internal/challenge/respond"
 	"github.com/shingle-proxy/shingle/internal/origin"
 	"github.com/shingle-proxy/shingle/internal/pki"
 	"github.com/shingle-proxy/shingle/internal/telemetry"
@@ -63,23 +64,27 @@ type front struct {
 	Common
 	metrics *telemetry.Metrics
 	holders *holders.Holders
+	board   *respond.Board // stands before holders
 	xds     *ondemand.Server
 	ready   chan struct{} // until it is closed, Envoys are turned away
 }
 
 func (c Common) newFront(shards holders.Config) *front {
 	shards.ID, shards.Credentials, shards.Log = c.ID, c.Security.ClientCredentials(pki.Shard), c.Log
-	return &front{Common: c, metrics: telemetry.NewMetrics(), holders: holders.New(shards), ready: make(chan struct{})}
+	h := holders.New(shards)
+	return &front{Common: c, metrics: telemetry.NewMetrics(), holders: h, board: respond.NewBoard(h), ready: make(chan struct{})}
 }
 
 // start runs the front in group. The router reaches the holders by way of link.
 func (f *front) start(ctx context.Context, group *errgroup.Group, link router.Link) {
 	r := router.New(link, &origin.Resolver{Policy: f.Origins, Lookup: f.resolver().LookupNetIP, Log: f.Log}, f.Log)
-	f.xds = ondemand.NewServer(ondemand.ServerConfig{Source: r, Ready: f.ready, Report: f.holders.Report, Meter: f.metrics.Meter, Log: f.Log})
+	f.xds = ondemand.NewServer(ondemand.ServerConfig{
+		Source: r, Ready: f.ready, Report: f.holders.Report, Challenges: respond.HTTP{Board: f.board}, Meter: f.metrics.Meter, Log: f.Log,
+	})
 	if f.Metrics != nil {
 		group.Go(func() error { return serveHTTP(ctx, "metrics", f.Metrics, f.metrics) })
 	}
-	group.Go(func() error { f.holders.Run(ctx, f.xds); return nil })
+	group.Go(func() error { f.holders.Run(ctx, audience{f.xds}); return nil })
 	group.Go(func() error { r.Run(ctx); return nil })
 	group.Go(func() error { return f.xds.Serve(ctx, f.XDS, f.Security.ServerCredentials(pki.Envoy)) })
 }

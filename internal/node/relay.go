@@ -34,7 +34,7 @@ type Relay struct {
 // it fails.
 func RunRelay(ctx context.Context, c Relay) (err error) {
 	f := c.newFront(holders.Config{Seeds: c.Shards})
-	c.Cache.Upstream, c.Cache.Log = f.holders, c.Log
+	c.Cache.Upstream, c.Cache.Log = f.board, c.Log
 	records, err := cache.Open(c.Cache)
 	if err != nil {
 		return err

@@ -10,6 +10,8 @@ import (
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/admin"
+	"github.com/shingle-proxy/shingle/internal/challenge/respond"
+	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/issuing"
 	"github.com/shingle-proxy/shingle/internal/pki"
 	"github.com/shingle-proxy/shingle/router/holders"
@@ -36,6 +38,9 @@ type Shard struct {
 	HandoverTimeout time.Duration
 	// Issuer may be nil, and then domains have only uploaded certificates.
 	Issuer issuing.Issuer
+	// ChallengeZone is zero if there is no DNS-01. ChallengeDNS is nil unless this shard serves it.
+	ChallengeZone hostname.Name
+	ChallengeDNS  *respond.DNS
 	// Ready, if set, is called once the shard can serve. The shard ends if it fails.
 	Ready func(context.Context) error
 }
@@ -58,7 +63,10 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 	member := shard.NewMember(s, c.MemberConfig)
 
 	group, working, staying, stop := lifetimes(ctx)
-	f.start(working, group, f.holders)
+	f.start(working, group, f.board)
+	if c.ChallengeDNS != nil {
+		group.Go(func() error { c.ChallengeDNS.Serve(working, f.board); return nil })
+	}
 	group.Go(func() error { return s.Run(working) })
 	group.Go(func() error { server.Run(working); return nil })
 	group.Go(func() error { return member.Run(working) })

@@ -102,7 +102,7 @@ func (b Bootstrap) config() *bootstrapv3.Bootstrap {
 	config := &bootstrapv3.Bootstrap{
 		Node: &corev3.Node{Id: b.NodeID, Cluster: "shingle", Metadata: b.Settings.metadata()},
 		StaticResources: &bootstrapv3.Bootstrap_StaticResources{
-			Clusters: []*clusterv3.Cluster{b.xdsCluster()},
+			Clusters: []*clusterv3.Cluster{b.xdsCluster(), b.challengeCluster()},
 			Secrets: []*tlsv3.Secret{{
 				Name: rootsSecret,
 				Type: &tlsv3.Secret_ValidationContext{ValidationContext: &tlsv3.CertificateValidationContext{

@@ -61,7 +61,9 @@ func newCluster(o *shinglev1.Origin, network Network, shortestTimeout time.Durat
 			{MaxConnections: limit, MaxPendingRequests: limit, MaxRequests: limit, MaxRetries: limit},
 		}},
 		PerConnectionBufferLimitBytes: wrapperspb.UInt32(connectionBuffer),
-		TypedExtensionProtocolOptions: upstreamProtocol(&corev3.HttpProtocolOptions{IdleTimeout: duration(originIdleTimeout)}, originProtocol(o)),
+		TypedExtensionProtocolOptions: upstreamProtocol(&upstreamhttpv3.HttpProtocolOptions{
+			CommonHttpProtocolOptions: &corev3.HttpProtocolOptions{IdleTimeout: duration(originIdleTimeout)},
+		}, originProtocol(o)),
 	}
 	sockets := secure(cluster, o, slices.Concat(primary, backup))
 
@@ -131,13 +133,9 @@ func originProtocol(o *shinglev1.Origin) *upstreamhttpv3.HttpProtocolOptions_Exp
 	}
 }
 
-func upstreamProtocol(common *corev3.HttpProtocolOptions, protocol *upstreamhttpv3.HttpProtocolOptions_ExplicitHttpConfig) map[string]*anypb.Any {
-	return map[string]*anypb.Any{
-		"envoy.extensions.upstreams.http.v3.HttpProtocolOptions": pack(&upstreamhttpv3.HttpProtocolOptions{
-			CommonHttpProtocolOptions: common,
-			UpstreamProtocolOptions:   &upstreamhttpv3.HttpProtocolOptions_ExplicitHttpConfig_{ExplicitHttpConfig: protocol},
-		}),
-	}
+func upstreamProtocol(options *upstreamhttpv3.HttpProtocolOptions, protocol *upstreamhttpv3.HttpProtocolOptions_ExplicitHttpConfig) map[string]*anypb.Any {
+	options.UpstreamProtocolOptions = &upstreamhttpv3.HttpProtocolOptions_ExplicitHttpConfig_{ExplicitHttpConfig: protocol}
+	return map[string]*anypb.Any{"envoy.extensions.upstreams.http.v3.HttpProtocolOptions": pack(options)}
 }
 
 func loadAssignment(cluster string, addresses ...*corev3.Address) *endpointv3.ClusterLoadAssignment {

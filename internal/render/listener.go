@@ -81,6 +81,7 @@ func httpsFilters(s Settings) []*hcmv3.HttpFilter {
 	if s.AccessLog != "" {
 		filters = append(filters, noteForLog())
 	}
+	filters = append(filters, answerChallenges(true))
 	// These two do nothing until a site's raw fields set them up.
 	filters = append(filters,
 		httpFilter("envoy.filters.http.cors", new(corsv3.Cors)),
@@ -109,7 +110,7 @@ func onDemandTLS(prefetch []string) *tlsv3.DownstreamTlsContext {
 	}
 }
 
-// httpListener redirects every request to HTTPS, and so holds nothing per host.
+// httpListener answers challenges and redirects the rest to HTTPS. It holds nothing per host.
 func httpListener(s Settings) *listenerv3.Listener {
 	redirect := &routev3.RedirectAction{
 		SchemeRewriteSpecifier: &routev3.RedirectAction_HttpsRedirect{HttpsRedirect: true},
@@ -118,12 +119,12 @@ func httpListener(s Settings) *listenerv3.Listener {
 	if s.PublicHTTPSPort != 443 {
 		redirect.PortRedirect = uint32(s.PublicHTTPSPort)
 	}
-	manager := publicManager(s, "http")
+	manager := publicManager(s, "http", answerChallenges(false))
 	manager.RouteSpecifier = &hcmv3.HttpConnectionManager_RouteConfig{RouteConfig: &routev3.RouteConfiguration{
 		VirtualHosts: []*routev3.VirtualHost{{
 			Name:    "redirect",
 			Domains: []string{"*"},
-			Routes:  []*routev3.Route{{Match: matchPrefix(""), Action: &routev3.Route_Redirect{Redirect: redirect}}},
+			Routes:  []*routev3.Route{noSuchChallenge(), {Match: matchPrefix(""), Action: &routev3.Route_Redirect{Redirect: redirect}}},
 		}},
 	}}
 	listener := publicListener(s, "http", s.HTTP)

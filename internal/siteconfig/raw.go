@@ -24,7 +24,7 @@ import (
 const maxRawDepth = 24
 
 // OwnFilters are the listener's filters that no site may change or turn off.
-var OwnFilters = []string{"host-guard", "path-guard", "envoy.filters.http.on_demand", "introduce"}
+var OwnFilters = []string{"host-guard", "path-guard", "envoy.filters.http.on_demand", "introduce", "challenges"}
 
 // RawHost returns a site's Envoy fields, or nil if it has none. Whether Envoy accepts
 // them is for Envoy to say.

@@ -1,0 +1,94 @@
+package render
+
+import (
+	"net/http"
+	"time"
+
+	xdscorev3 "github.com/cncf/xds/go/xds/core/v3"
+	xdsmatcherv3 "github.com/cncf/xds/go/xds/type/matcher/v3"
+	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
+	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
+	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
+	matchingv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/common/matching/v3"
+	compositev3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/composite/v3"
+	authzv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/ext_authz/v3"
+	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
+	previoushostsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/retry/host/previous_hosts/v3"
+	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
+	typev3 "github.com/envoyproxy/go-control-plane/envoy/type/v3"
+	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/model"
+)
+
+const (
+	// challengeCluster has the same servers as xDS, but connections and limits of its own,
+	// so that a flood of requests for challenges takes nothing that the stream needs.
+	challengeCluster = "shingle-challenges"
+	// maxChallenges is how many such requests an Envoy asks about at once.
+	maxChallenges = 256
+	// A server gets challengeTry to answer, and then the next is tried. A CA waits for 10
+	// seconds or so.
+	challengeTry     = time.Second
+	challengeRetries = 5
+)
+
+func (b Bootstrap) challengeCluster() *clusterv3.Cluster {
+	cluster := b.serversCluster(challengeCluster, &routev3.RetryPolicy{
+		RetryOn:       "connect-failure,reset,refused-stream,unavailable",
+		NumRetries:    wrapperspb.UInt32(challengeRetries),
+		PerTryTimeout: duration(challengeTry),
+		RetryHostPredicate: []*routev3.RetryPolicy_RetryHostPredicate{{
+			Name:       "envoy.retry_host_predicates.previous_hosts",
+			ConfigType: &routev3.RetryPolicy_RetryHostPredicate_TypedConfig{TypedConfig: pack(new(previoushostsv3.PreviousHostsPredicate))},
+		}},
+		HostSelectionRetryMaxAttempts: challengeRetries,
+	})
+	limit := wrapperspb.UInt32(maxChallenges)
+	cluster.CircuitBreakers = &clusterv3.CircuitBreakers{Thresholds: []*clusterv3.CircuitBreakers_Thresholds{{
+		MaxRequests: limit, MaxPendingRequests: limit, MaxRetries: limit,
+	}}}
+	return cluster
+}
+
+// answerChallenges has Shingle answer those requests beneath [model.ChallengePath] that
+// are its own. The others go on to their routes, and with failOpen, so do all when it
+// cannot be asked. No other request gets as far as making the filter.
+//
+// Envoy asks nothing about a request that has no route, so this needs the host loaded.
+func answerChallenges(failOpen bool) *hcmv3.HttpFilter {
+	ask := &authzv3.ExtAuthz{
+		Services: &authzv3.ExtAuthz_GrpcService{GrpcService: &corev3.GrpcService{
+			TargetSpecifier: &corev3.GrpcService_EnvoyGrpc_{EnvoyGrpc: &corev3.GrpcService_EnvoyGrpc{ClusterName: challengeCluster}},
+			Timeout:         duration((1 + challengeRetries) * challengeTry),
+		}},
+		TransportApiVersion: corev3.ApiVersion_V3,
+		FailureModeAllow:    failOpen,
+		StatusOnError:       &typev3.HttpStatus{Code: typev3.StatusCode_ServiceUnavailable},
+		// The host, path and scheme are sent anyway, and a visitor's cookies are not wanted.
+		AllowedHeaders: &matcherv3.ListStringMatcher{Patterns: []*matcherv3.StringMatcher{{MatchPattern: &matcherv3.StringMatcher_Exact{Exact: ":method"}}}},
+	}
+	run := &xdsmatcherv3.Matcher_OnMatch{OnMatch: &xdsmatcherv3.Matcher_OnMatch_Action{Action: &xdscorev3.TypedExtensionConfig{
+		Name:        "ask",
+		TypedConfig: pack(&compositev3.ExecuteFilterAction{TypedConfig: &corev3.TypedExtensionConfig{Name: "ask", TypedConfig: pack(ask)}}),
+	}}}
+	return httpFilter("challenges", &matchingv3.ExtensionWithMatcher{
+		ExtensionConfig: &corev3.TypedExtensionConfig{Name: "composite", TypedConfig: pack(new(compositev3.Composite))},
+		XdsMatcher: &xdsmatcherv3.Matcher{MatcherType: &xdsmatcherv3.Matcher_MatcherTree_{MatcherTree: &xdsmatcherv3.Matcher_MatcherTree{
+			Input: &xdscorev3.TypedExtensionConfig{Name: "path", TypedConfig: pack(&matcherv3.HttpRequestHeaderMatchInput{HeaderName: ":path"})},
+			TreeType: &xdsmatcherv3.Matcher_MatcherTree_PrefixMatchMap{PrefixMatchMap: &xdsmatcherv3.Matcher_MatcherTree_MatchMap{
+				Map: map[string]*xdsmatcherv3.Matcher_OnMatch{model.ChallengePath: run},
+			}},
+		}}},
+	})
+}
+
+// noSuchChallenge is the HTTP port's route for a token that is not Shingle's. A redirect
+// would let whoever has a name's origin get certificates for it.
+func noSuchChallenge() *routev3.Route {
+	route := respond(&shinglev1.FixedResponse{Status: http.StatusNotFound, Body: "there is no such challenge\n"})
+	route.Match = matchPrefix(model.ChallengePath)
+	route.ResponseHeadersToAdd = append(route.ResponseHeadersToAdd, setHeaders(map[string]string{"cache-control": "no-store"})...)
+	return route
+}
