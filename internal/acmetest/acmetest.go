@@ -69,11 +69,10 @@ type CA struct {
 	// EABKey is in base64url.
 	EABKeyID, EABKey string
 
-	config   Config
-	db       *db.MemoryStore
-	pebble   http.Handler
-	resolver *resolver
-	closed   chan struct{}
+	config Config
+	db     *db.MemoryStore
+	pebble http.Handler
+	closed chan struct{}
 
 	// ordering is held from judging a new order until it is counted.
 	ordering sync.Mutex
@@ -98,7 +97,6 @@ func New(tb testing.TB, c Config) *CA {
 
 		config:       c,
 		db:           db.NewMemoryStore(),
-		resolver:     newResolver(tb, c.DNS),
 		closed:       make(chan struct{}),
 		forbidden:    make(map[string]bool),
 		renewalTimes: make(map[string]window),
@@ -111,7 +109,7 @@ func New(tb testing.TB, c Config) *CA {
 	})
 	ca.Roots.AddCert(signer.GetRootCert(0).Cert)
 	withEnvironment(tb, c, func() {
-		validator := va.New(quiet, int(c.HTTPPort), 0, false, ca.resolver.addr, ca.db)
+		validator := va.New(quiet, int(c.HTTPPort), 0, false, loopbackOnly(tb, c.DNS), ca.db)
 		front := wfe.New(quiet, ca.db, validator, signer, []string{CAAIdentity}, false, c.RequireEAB, 0, 0)
 		ca.pebble = front.Handler()
 	})

@@ -106,6 +106,9 @@ func TestChallengesAreAnsweredThroughAnyEnvoyAheadOfATenantsRules(t *testing.T) 
 		e.expectPlain("moved.acme.test"+model.ChallengePath+"t", "t.imported")
 	}
 	check(t, relay.Thaw())
+	if e.stat("cluster.shingle-challenges.upstream_rq_per_try_timeout") == 0 {
+		t.Error("Envoy has not given up on the frozen relay by its own timer")
+	}
 
 	check(t, presenter.Clear(patient(t), answer))
 	eventually(t, "the answer is gone", func() bool { return r.plain("moved.acme.test"+model.ChallengePath+"t").status == http.StatusNotFound })

@@ -2,6 +2,7 @@ package render
 
 import (
 	"net/http"
+	"strconv"
 	"time"
 
 	xdscorev3 "github.com/cncf/xds/go/xds/core/v3"
@@ -36,9 +37,8 @@ const (
 
 func (b Bootstrap) challengeCluster() *clusterv3.Cluster {
 	cluster := b.serversCluster(challengeCluster, &routev3.RetryPolicy{
-		RetryOn:       "connect-failure,reset,refused-stream,unavailable",
-		NumRetries:    wrapperspb.UInt32(challengeRetries),
-		PerTryTimeout: duration(challengeTry),
+		RetryOn:    "connect-failure,reset,refused-stream,unavailable",
+		NumRetries: wrapperspb.UInt32(challengeRetries),
 		RetryHostPredicate: []*routev3.RetryPolicy_RetryHostPredicate{{
 			Name:       "envoy.retry_host_predicates.previous_hosts",
 			ConfigType: &routev3.RetryPolicy_RetryHostPredicate_TypedConfig{TypedConfig: pack(new(previoushostsv3.PreviousHostsPredicate))},
@@ -62,6 +62,8 @@ func answerChallenges(failOpen bool) *hcmv3.HttpFilter {
 		Services: &authzv3.ExtAuthz_GrpcService{GrpcService: &corev3.GrpcService{
 			TargetSpecifier: &corev3.GrpcService_EnvoyGrpc_{EnvoyGrpc: &corev3.GrpcService_EnvoyGrpc{ClusterName: challengeCluster}},
 			Timeout:         duration((1 + challengeRetries) * challengeTry),
+			// Envoy ignores the timeout in a cluster's retry policy.
+			InitialMetadata: []*corev3.HeaderValue{{Key: "x-envoy-upstream-rq-per-try-timeout-ms", Value: strconv.FormatInt(challengeTry.Milliseconds(), 10)}},
 		}},
 		TransportApiVersion: corev3.ApiVersion_V3,
 		FailureModeAllow:    failOpen,
