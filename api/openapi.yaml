@@ -535,6 +535,47 @@ paths:
                         application/json:
                             schema:
                                 $ref: '#/components/schemas/Status'
+    /v1/tenants/{tenant}/domains/{domain}:check:
+        post:
+            tags:
+                - DomainService
+            description: |-
+                Asks DNS about a domain now, verifies it if there is proof, and returns it
+                 with its problems. It is limited to 10 a minute for a domain, and 60 for a
+                 tenant's tokens.
+            operationId: DomainService_CheckDomain
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: domain
+                  in: path
+                  description: The domain id.
+                  required: true
+                  schema:
+                    type: string
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/CheckDomainRequest'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Domain'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
     /v1/tenants/{tenant}/domains:batchCreate:
         post:
             tags:
@@ -1169,6 +1210,13 @@ components:
                         - $ref: '#/components/schemas/Rejection'
                     description: Set if the state is REJECTED.
             description: How far a write has come.
+        CheckDomainRequest:
+            required:
+                - name
+            type: object
+            properties:
+                name:
+                    type: string
         Cluster:
             type: object
             properties:
@@ -1346,6 +1394,15 @@ components:
                     description: |-
                         Set if an Envoy has rejected the domain since its latest write, or else the
                          wildcard that it borrows from, or else its site's current version.
+                dns_records:
+                    readOnly: true
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/DnsRecord'
+                    description: |-
+                        The records to set. They stay the same for as long as the domain has this
+                         tenant and the operator lists what they point at. There are none if the
+                         deployment does not check DNS.
                 problems:
                     readOnly: true
                     type: array

@@ -128,6 +128,11 @@ func (tx *Tx) PutDomain(d *model.Domain) error {
 	if err := tx.put(tx.keys.domain(d), d); err != nil {
 		return err
 	}
+	if !d.Verified() && (!exists || old.Verified()) {
+		if err := tx.StartCheck(d); err != nil {
+			return err
+		}
+	}
 	return tx.recount(old, d)
 }
 

@@ -29,6 +29,7 @@ func TestKeyLayout(t *testing.T) {
 	f.Put(t, pending("other", "*.example.com"))
 	f.Write(t, func(tx *store.Tx) error { return tx.CreateToken(&model.Token{Id: store.TokenID(nil, 0xbeef)}) })
 	want := []string{
+		"check/228/*.example.com/other",
 		"claim/228/*.example.com/other",
 		fmt.Sprintf("history/00c/acme/web/%016x/0000000000000001", f.Site(t, "acme", "web").GetMeta().GetUid()),
 		fmt.Sprintf("history/25a/other/web/%016x/0000000000000001", f.Site(t, "other", "web").GetMeta().GetUid()),

@@ -27,6 +27,7 @@ import (
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/origin"
+	"github.com/shingle-proxy/shingle/internal/ownership"
 	"github.com/shingle-proxy/shingle/internal/quota"
 	"github.com/shingle-proxy/shingle/internal/telemetry"
 	"github.com/shingle-proxy/shingle/store"
@@ -51,6 +52,9 @@ type Config struct {
 	Changes Waiter
 	Cluster Cluster
 	Origins origin.Policy
+	// Verifier is nil if the deployment does not check DNS.
+	Verifier *ownership.Verifier
+	Reserved ownership.Reserved
 	// Quota has the deployment's limits for a tenant, where they are not [quota.Defaults].
 	Quota *shinglev1.Quota
 	// Ready is closed once the shard can answer. Until then health checks fail,
@@ -68,6 +72,7 @@ type server struct {
 	running   context.Context
 	operators recentOperators
 	limiter   *limiter
+	checks    checkPaces
 	refusals  metric.Int64Counter
 }
 

@@ -1,17 +1,113 @@
 package admin
 
 import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/ownership"
+	"github.com/shingle-proxy/shingle/internal/quota"
+	"github.com/shingle-proxy/shingle/internal/recent"
 	"github.com/shingle-proxy/shingle/store"
 )
 
-// showDiagnosis gives m what is wrong with d.
+// The checks that one server makes on request, in a minute.
+const (
+	checksPerDomain = 10
+	checksPerTenant = 60 // for its own tokens
+	checkedLimit    = 16 << 10
+)
+
+// refuseReserved notes a violation if a new claim is on a name that is not for the asking.
+func (c *call) refuseReserved(n domainName, base *model.Domain, vouch bool) {
+	if base.GetMeta().GetUid() == 0 && !vouch && c.Reserved.Has(n.host) {
+		c.invalid(n.field, "%q is reserved by the platform; give another name, or have the platform vouch for this one", n.host)
+	}
+}
+
+// stamp fixes the DNS records of d, if it is new.
+func (c *call) stamp(tx *store.Tx, d *model.Domain) error {
+	if c.Verifier == nil || d.GetMeta().GetUid() != 0 {
+		return nil
+	}
+	return c.Verifier.Stamp(tx, d)
+}
+
+// showDiagnosis gives m the records to set for d, and what is wrong with it.
 func (c *call) showDiagnosis(tx *store.Tx, d *model.Domain, m *shinglev1.Domain) error {
 	status, err := tx.Status(d)
-	m.Problems = status.GetChecker()
-	if p := status.GetIssuer(); p != nil {
+	if err != nil {
+		return err
+	}
+	if c.Verifier != nil {
+		if m.DnsRecords, err = c.Verifier.Records(tx, d); err != nil {
+			return err
+		}
+		if m.Problems, err = c.Verifier.Problems(tx, d, status); err != nil {
+			return err
+		}
+	}
+	// The issuer asks DNS too, and may have found the same.
+	if p := status.GetIssuer(); p != nil && !slices.ContainsFunc(m.GetProblems(), func(q *shinglev1.Problem) bool { return q.GetCode() == p.GetCode() }) {
 		m.Problems = append(m.Problems, p)
 	}
-	return err
+	for _, p := range m.GetProblems() {
+		if len(p.GetExpected()) == 0 {
+			p.Expected = ownership.Expected(p.GetCode(), m.GetDnsRecords())
+		}
+	}
+	return nil
+}
+
+func (domainService) CheckDomain(ctx context.Context, req *shinglev1.CheckDomainRequest) (*shinglev1.Domain, error) {
+	c := callOf(ctx)
+	name := c.domainName("name", req.GetName())
+	// As a dry run, so that whoever may not write is refused.
+	var d *model.Domain
+	if err := c.write(true, func(tx *store.Tx) (err error) { d, err = loadDomain(tx, name); return err }); err != nil {
+		return nil, err
+	}
+	if c.Verifier == nil {
+		return nil, checksOff.errorf("this deployment does not check DNS; the operator turns that on with --cname-target or --edge-ips")
+	}
+	if err := c.checks.take(c.Now(), d, c.confined()); err != nil {
+		return nil, err
+	}
+	name.tenant = d.GetTenant()
+	if err := c.Verifier.Check(ctx, name.tenant, name.host); err != nil {
+		return nil, fmt.Errorf("check %s: %w", name.host, err)
+	}
+	return domains.get(c, name)
+}
+
+// checkPaces limits the checks that are asked for, as each sends questions to strangers.
+// The zero value is ready.
+type checkPaces struct {
+	mu    sync.Mutex
+	paces recent.Map[string, quota.Pace] // by resource name
+}
+
+// take charges a check to d, and to its tenant too if that is who asks.
+func (l *checkPaces) take(now time.Time, d *model.Domain, byTenant bool) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.paces.Limit = checkedLimit
+	domain, tenant := formatDomain(d.GetTenant(), d.GetHostname()), formatTenant(d.GetTenant())
+	pace, wait := l.paces.Get(domain).Take(now, checksPerDomain)
+	if wait > 0 {
+		return tooFast(domain, "domain_checks_per_minute", checksPerDomain, wait, "a domain can be checked %d times a minute")
+	}
+	if byTenant {
+		pace, wait := l.paces.Get(tenant).Take(now, checksPerTenant)
+		if wait > 0 {
+			return tooFast(tenant, "checks_per_minute", checksPerTenant, wait, "a tenant can ask for %d checks a minute")
+		}
+		l.paces.Put(tenant, pace)
+	}
+	l.paces.Put(domain, pace)
+	return nil
 }

@@ -53,7 +53,7 @@ func (c *call) blankDomain(n domainName, meta *model.Meta) *model.Domain {
 	return &model.Domain{Meta: meta, Tenant: n.tenant, Hostname: n.host.String()}
 }
 
-func (c *call) checkDomain(n domainName, path string, _ *model.Domain, want *shinglev1.Domain, named mask) edit[*model.Domain] {
+func (c *call) checkDomain(n domainName, path string, base *model.Domain, want *shinglev1.Domain, named mask) edit[*model.Domain] {
 	var site siteName
 	switch hasSite, redirects := want.GetSite() != "", want.GetRedirect() != nil; {
 	case hasSite && want.GetCertificateOnly():
@@ -73,6 +73,7 @@ func (c *call) checkDomain(n domainName, path string, _ *model.Domain, want *shi
 	if n.host.IsZero() {
 		return nil // the rest depends on the hostname, which has been refused
 	}
+	c.refuseReserved(n, base, want.GetVouched())
 	const wildcardsOnly = `is only for wildcards, such as "*.example.com"`
 	if want.GetCertificateOnly() && !n.host.IsWildcard() {
 		c.invalid(path+".certificate_only", wildcardsOnly)
@@ -92,6 +93,9 @@ func (c *call) checkDomain(n domainName, path string, _ *model.Domain, want *shi
 		}
 		// One round trip for what follows; in a batch it has been made already.
 		if err := tx.PreloadDomains(d.GetTenant(), n.host); err != nil {
+			return err
+		}
+		if err := c.stamp(tx, d); err != nil {
 			return err
 		}
 		if named.names("vouched") && !c.confined() {

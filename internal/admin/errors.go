@@ -40,6 +40,7 @@ var (
 	redirectLoop     = reason{codes.FailedPrecondition, "REDIRECT_LOOP"}
 	noGoodVersion    = reason{codes.FailedPrecondition, "NO_GOOD_VERSION"}
 	changeRejected   = reason{codes.FailedPrecondition, "CHANGE_REJECTED"}
+	checksOff        = reason{codes.FailedPrecondition, "CHECKS_OFF"}
 	staleEtag        = reason{codes.Aborted, "STALE_ETAG"}
 	writeConflict    = reason{codes.Aborted, "WRITE_CONFLICT"}
 	tooLarge         = reason{codes.ResourceExhausted, "REQUEST_TOO_LARGE"}

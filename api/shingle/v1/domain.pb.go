@@ -188,6 +188,10 @@ type Domain struct {
 	// Set if an Envoy has rejected the domain since its latest write, or else the
 	// wildcard that it borrows from, or else its site's current version.
 	Rejection *Rejection `protobuf:"bytes,18,opt,name=rejection,proto3" json:"rejection,omitempty"`
+	// The records to set. They stay the same for as long as the domain has this
+	// tenant and the operator lists what they point at. There are none if the
+	// deployment does not check DNS.
+	DnsRecords []*DnsRecord `protobuf:"bytes,20,rep,name=dns_records,json=dnsRecords,proto3" json:"dns_records,omitempty"`
 	// What keeps the domain from working, or soon will, in the order in which to
 	// mend it. A change to these is no change to the domain, or to its etag.
 	Problems      []*Problem `protobuf:"bytes,21,rep,name=problems,proto3" json:"problems,omitempty"`
@@ -347,6 +351,13 @@ func (x *Domain) GetProof() Domain_Proof {
 func (x *Domain) GetRejection() *Rejection {
 	if x != nil {
 		return x.Rejection
+	}
+	return nil
+}
+
+func (x *Domain) GetDnsRecords() []*DnsRecord {
+	if x != nil {
+		return x.DnsRecords
 	}
 	return nil
 }
@@ -854,6 +865,50 @@ func (x *UpdateDomainRequest) GetAllowMissing() bool {
 	return false
 }
 
+type CheckDomainRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckDomainRequest) Reset() {
+	*x = CheckDomainRequest{}
+	mi := &file_shingle_v1_domain_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckDomainRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckDomainRequest) ProtoMessage() {}
+
+func (x *CheckDomainRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shingle_v1_domain_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckDomainRequest.ProtoReflect.Descriptor instead.
+func (*CheckDomainRequest) Descriptor() ([]byte, []int) {
+	return file_shingle_v1_domain_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *CheckDomainRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
 type DeleteDomainRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -869,7 +924,7 @@ type DeleteDomainRequest struct {
 
 func (x *DeleteDomainRequest) Reset() {
 	*x = DeleteDomainRequest{}
-	mi := &file_shingle_v1_domain_proto_msgTypes[9]
+	mi := &file_shingle_v1_domain_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -881,7 +936,7 @@ func (x *DeleteDomainRequest) String() string {
 func (*DeleteDomainRequest) ProtoMessage() {}
 
 func (x *DeleteDomainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_domain_proto_msgTypes[9]
+	mi := &file_shingle_v1_domain_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -894,7 +949,7 @@ func (x *DeleteDomainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteDomainRequest.ProtoReflect.Descriptor instead.
 func (*DeleteDomainRequest) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_domain_proto_rawDescGZIP(), []int{9}
+	return file_shingle_v1_domain_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *DeleteDomainRequest) GetName() string {
@@ -930,7 +985,7 @@ var File_shingle_v1_domain_proto protoreflect.FileDescriptor
 const file_shingle_v1_domain_proto_rawDesc = "" +
 	"\n" +
 	"\x17shingle/v1/domain.proto\x12\n" +
-	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/resource.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cshingle/v1/certificate.proto\x1a\x17shingle/v1/change.proto\x1a\x1ashingle/v1/diagnosis.proto\x1a\x1cshingle/v1/site_config.proto\"\xbf\t\n" +
+	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/resource.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cshingle/v1/certificate.proto\x1a\x17shingle/v1/change.proto\x1a\x1ashingle/v1/diagnosis.proto\x1a\x1cshingle/v1/site_config.proto\"\xfd\t\n" +
 	"\x06Domain\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\bR\x04name\x12\x16\n" +
 	"\x03uid\x18\x02 \x01(\tB\x04\xe2A\x01\x03R\x03uid\x12A\n" +
@@ -952,7 +1007,9 @@ const file_shingle_v1_domain_proto_rawDesc = "" +
 	"\vcertificate\x18\x0e \x01(\v2\x17.shingle.v1.CertificateB\x04\xe2A\x01\x03R\vcertificate\x124\n" +
 	"\x05state\x18\x0f \x01(\x0e2\x18.shingle.v1.Domain.StateB\x04\xe2A\x01\x03R\x05state\x124\n" +
 	"\x05proof\x18\x10 \x01(\x0e2\x18.shingle.v1.Domain.ProofB\x04\xe2A\x01\x03R\x05proof\x129\n" +
-	"\trejection\x18\x12 \x01(\v2\x15.shingle.v1.RejectionB\x04\xe2A\x01\x03R\trejection\x125\n" +
+	"\trejection\x18\x12 \x01(\v2\x15.shingle.v1.RejectionB\x04\xe2A\x01\x03R\trejection\x12<\n" +
+	"\vdns_records\x18\x14 \x03(\v2\x15.shingle.v1.DnsRecordB\x04\xe2A\x01\x03R\n" +
+	"dnsRecords\x125\n" +
 	"\bproblems\x18\x15 \x03(\v2\x13.shingle.v1.ProblemB\x04\xe2A\x01\x03R\bproblems\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -1004,18 +1061,21 @@ const file_shingle_v1_domain_proto_rawDesc = "" +
 	"\vupdate_mask\x18\x02 \x01(\v2\x1a.google.protobuf.FieldMaskR\n" +
 	"updateMask\x12#\n" +
 	"\rvalidate_only\x18\x03 \x01(\bR\fvalidateOnly\x12#\n" +
-	"\rallow_missing\x18\x04 \x01(\bR\fallowMissing\"\x8d\x01\n" +
+	"\rallow_missing\x18\x04 \x01(\bR\fallowMissing\".\n" +
+	"\x12CheckDomainRequest\x12\x18\n" +
+	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\"\x8d\x01\n" +
 	"\x13DeleteDomainRequest\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\x12\x12\n" +
 	"\x04etag\x18\x02 \x01(\tR\x04etag\x12#\n" +
 	"\rvalidate_only\x18\x03 \x01(\bR\fvalidateOnly\x12#\n" +
-	"\rallow_missing\x18\x04 \x01(\bR\fallowMissing2\xe9\x05\n" +
+	"\rallow_missing\x18\x04 \x01(\bR\fallowMissing2\xdd\x06\n" +
 	"\rDomainService\x12s\n" +
 	"\fCreateDomain\x12\x1f.shingle.v1.CreateDomainRequest\x1a\x12.shingle.v1.Domain\".\x82\xd3\xe4\x93\x02(:\x06domain\"\x1e/v1/{parent=tenants/*}/domains\x12\x9a\x01\n" +
 	"\x12BatchCreateDomains\x12%.shingle.v1.BatchCreateDomainsRequest\x1a&.shingle.v1.BatchCreateDomainsResponse\"5\x82\xd3\xe4\x93\x02/:\x01*\"*/v1/{parent=tenants/*}/domains:batchCreate\x12e\n" +
 	"\tGetDomain\x12\x1c.shingle.v1.GetDomainRequest\x1a\x12.shingle.v1.Domain\"&\x82\xd3\xe4\x93\x02 \x12\x1e/v1/{name=tenants/*/domains/*}\x12v\n" +
 	"\vListDomains\x12\x1e.shingle.v1.ListDomainsRequest\x1a\x1f.shingle.v1.ListDomainsResponse\"&\x82\xd3\xe4\x93\x02 \x12\x1e/v1/{parent=tenants/*}/domains\x12z\n" +
-	"\fUpdateDomain\x12\x1f.shingle.v1.UpdateDomainRequest\x1a\x12.shingle.v1.Domain\"5\x82\xd3\xe4\x93\x02/:\x06domain2%/v1/{domain.name=tenants/*/domains/*}\x12k\n" +
+	"\fUpdateDomain\x12\x1f.shingle.v1.UpdateDomainRequest\x1a\x12.shingle.v1.Domain\"5\x82\xd3\xe4\x93\x02/:\x06domain2%/v1/{domain.name=tenants/*/domains/*}\x12r\n" +
+	"\vCheckDomain\x12\x1e.shingle.v1.CheckDomainRequest\x1a\x12.shingle.v1.Domain\"/\x82\xd3\xe4\x93\x02):\x01*\"$/v1/{name=tenants/*/domains/*}:check\x12k\n" +
 	"\fDeleteDomain\x12\x1f.shingle.v1.DeleteDomainRequest\x1a\x12.shingle.v1.Domain\"&\x82\xd3\xe4\x93\x02 *\x1e/v1/{name=tenants/*/domains/*}B;Z9github.com/shingle-proxy/shingle/api/shingle/v1;shinglev1b\x06proto3"
 
 var (
@@ -1031,7 +1091,7 @@ func file_shingle_v1_domain_proto_rawDescGZIP() []byte {
 }
 
 var file_shingle_v1_domain_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_shingle_v1_domain_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_shingle_v1_domain_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_shingle_v1_domain_proto_goTypes = []any{
 	(Domain_State)(0),                  // 0: shingle.v1.Domain.State
 	(Domain_Proof)(0),                  // 1: shingle.v1.Domain.Proof
@@ -1044,51 +1104,56 @@ var file_shingle_v1_domain_proto_goTypes = []any{
 	(*ListDomainsRequest)(nil),         // 8: shingle.v1.ListDomainsRequest
 	(*ListDomainsResponse)(nil),        // 9: shingle.v1.ListDomainsResponse
 	(*UpdateDomainRequest)(nil),        // 10: shingle.v1.UpdateDomainRequest
-	(*DeleteDomainRequest)(nil),        // 11: shingle.v1.DeleteDomainRequest
-	nil,                                // 12: shingle.v1.Domain.MetadataEntry
-	(*timestamppb.Timestamp)(nil),      // 13: google.protobuf.Timestamp
-	(*CertificateUpload)(nil),          // 14: shingle.v1.CertificateUpload
-	(*Certificate)(nil),                // 15: shingle.v1.Certificate
-	(*Rejection)(nil),                  // 16: shingle.v1.Rejection
-	(*Problem)(nil),                    // 17: shingle.v1.Problem
-	(*Hsts)(nil),                       // 18: shingle.v1.Hsts
-	(*fieldmaskpb.FieldMask)(nil),      // 19: google.protobuf.FieldMask
+	(*CheckDomainRequest)(nil),         // 11: shingle.v1.CheckDomainRequest
+	(*DeleteDomainRequest)(nil),        // 12: shingle.v1.DeleteDomainRequest
+	nil,                                // 13: shingle.v1.Domain.MetadataEntry
+	(*timestamppb.Timestamp)(nil),      // 14: google.protobuf.Timestamp
+	(*CertificateUpload)(nil),          // 15: shingle.v1.CertificateUpload
+	(*Certificate)(nil),                // 16: shingle.v1.Certificate
+	(*Rejection)(nil),                  // 17: shingle.v1.Rejection
+	(*DnsRecord)(nil),                  // 18: shingle.v1.DnsRecord
+	(*Problem)(nil),                    // 19: shingle.v1.Problem
+	(*Hsts)(nil),                       // 20: shingle.v1.Hsts
+	(*fieldmaskpb.FieldMask)(nil),      // 21: google.protobuf.FieldMask
 }
 var file_shingle_v1_domain_proto_depIdxs = []int32{
-	13, // 0: shingle.v1.Domain.create_time:type_name -> google.protobuf.Timestamp
-	13, // 1: shingle.v1.Domain.update_time:type_name -> google.protobuf.Timestamp
+	14, // 0: shingle.v1.Domain.create_time:type_name -> google.protobuf.Timestamp
+	14, // 1: shingle.v1.Domain.update_time:type_name -> google.protobuf.Timestamp
 	3,  // 2: shingle.v1.Domain.redirect:type_name -> shingle.v1.DomainRedirect
-	12, // 3: shingle.v1.Domain.metadata:type_name -> shingle.v1.Domain.MetadataEntry
-	14, // 4: shingle.v1.Domain.certificate_upload:type_name -> shingle.v1.CertificateUpload
-	15, // 5: shingle.v1.Domain.certificate:type_name -> shingle.v1.Certificate
+	13, // 3: shingle.v1.Domain.metadata:type_name -> shingle.v1.Domain.MetadataEntry
+	15, // 4: shingle.v1.Domain.certificate_upload:type_name -> shingle.v1.CertificateUpload
+	16, // 5: shingle.v1.Domain.certificate:type_name -> shingle.v1.Certificate
 	0,  // 6: shingle.v1.Domain.state:type_name -> shingle.v1.Domain.State
 	1,  // 7: shingle.v1.Domain.proof:type_name -> shingle.v1.Domain.Proof
-	16, // 8: shingle.v1.Domain.rejection:type_name -> shingle.v1.Rejection
-	17, // 9: shingle.v1.Domain.problems:type_name -> shingle.v1.Problem
-	18, // 10: shingle.v1.DomainRedirect.hsts:type_name -> shingle.v1.Hsts
-	2,  // 11: shingle.v1.CreateDomainRequest.domain:type_name -> shingle.v1.Domain
-	4,  // 12: shingle.v1.BatchCreateDomainsRequest.requests:type_name -> shingle.v1.CreateDomainRequest
-	2,  // 13: shingle.v1.BatchCreateDomainsResponse.domains:type_name -> shingle.v1.Domain
-	2,  // 14: shingle.v1.ListDomainsResponse.domains:type_name -> shingle.v1.Domain
-	2,  // 15: shingle.v1.UpdateDomainRequest.domain:type_name -> shingle.v1.Domain
-	19, // 16: shingle.v1.UpdateDomainRequest.update_mask:type_name -> google.protobuf.FieldMask
-	4,  // 17: shingle.v1.DomainService.CreateDomain:input_type -> shingle.v1.CreateDomainRequest
-	5,  // 18: shingle.v1.DomainService.BatchCreateDomains:input_type -> shingle.v1.BatchCreateDomainsRequest
-	7,  // 19: shingle.v1.DomainService.GetDomain:input_type -> shingle.v1.GetDomainRequest
-	8,  // 20: shingle.v1.DomainService.ListDomains:input_type -> shingle.v1.ListDomainsRequest
-	10, // 21: shingle.v1.DomainService.UpdateDomain:input_type -> shingle.v1.UpdateDomainRequest
-	11, // 22: shingle.v1.DomainService.DeleteDomain:input_type -> shingle.v1.DeleteDomainRequest
-	2,  // 23: shingle.v1.DomainService.CreateDomain:output_type -> shingle.v1.Domain
-	6,  // 24: shingle.v1.DomainService.BatchCreateDomains:output_type -> shingle.v1.BatchCreateDomainsResponse
-	2,  // 25: shingle.v1.DomainService.GetDomain:output_type -> shingle.v1.Domain
-	9,  // 26: shingle.v1.DomainService.ListDomains:output_type -> shingle.v1.ListDomainsResponse
-	2,  // 27: shingle.v1.DomainService.UpdateDomain:output_type -> shingle.v1.Domain
-	2,  // 28: shingle.v1.DomainService.DeleteDomain:output_type -> shingle.v1.Domain
-	23, // [23:29] is the sub-list for method output_type
-	17, // [17:23] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	17, // 8: shingle.v1.Domain.rejection:type_name -> shingle.v1.Rejection
+	18, // 9: shingle.v1.Domain.dns_records:type_name -> shingle.v1.DnsRecord
+	19, // 10: shingle.v1.Domain.problems:type_name -> shingle.v1.Problem
+	20, // 11: shingle.v1.DomainRedirect.hsts:type_name -> shingle.v1.Hsts
+	2,  // 12: shingle.v1.CreateDomainRequest.domain:type_name -> shingle.v1.Domain
+	4,  // 13: shingle.v1.BatchCreateDomainsRequest.requests:type_name -> shingle.v1.CreateDomainRequest
+	2,  // 14: shingle.v1.BatchCreateDomainsResponse.domains:type_name -> shingle.v1.Domain
+	2,  // 15: shingle.v1.ListDomainsResponse.domains:type_name -> shingle.v1.Domain
+	2,  // 16: shingle.v1.UpdateDomainRequest.domain:type_name -> shingle.v1.Domain
+	21, // 17: shingle.v1.UpdateDomainRequest.update_mask:type_name -> google.protobuf.FieldMask
+	4,  // 18: shingle.v1.DomainService.CreateDomain:input_type -> shingle.v1.CreateDomainRequest
+	5,  // 19: shingle.v1.DomainService.BatchCreateDomains:input_type -> shingle.v1.BatchCreateDomainsRequest
+	7,  // 20: shingle.v1.DomainService.GetDomain:input_type -> shingle.v1.GetDomainRequest
+	8,  // 21: shingle.v1.DomainService.ListDomains:input_type -> shingle.v1.ListDomainsRequest
+	10, // 22: shingle.v1.DomainService.UpdateDomain:input_type -> shingle.v1.UpdateDomainRequest
+	11, // 23: shingle.v1.DomainService.CheckDomain:input_type -> shingle.v1.CheckDomainRequest
+	12, // 24: shingle.v1.DomainService.DeleteDomain:input_type -> shingle.v1.DeleteDomainRequest
+	2,  // 25: shingle.v1.DomainService.CreateDomain:output_type -> shingle.v1.Domain
+	6,  // 26: shingle.v1.DomainService.BatchCreateDomains:output_type -> shingle.v1.BatchCreateDomainsResponse
+	2,  // 27: shingle.v1.DomainService.GetDomain:output_type -> shingle.v1.Domain
+	9,  // 28: shingle.v1.DomainService.ListDomains:output_type -> shingle.v1.ListDomainsResponse
+	2,  // 29: shingle.v1.DomainService.UpdateDomain:output_type -> shingle.v1.Domain
+	2,  // 30: shingle.v1.DomainService.CheckDomain:output_type -> shingle.v1.Domain
+	2,  // 31: shingle.v1.DomainService.DeleteDomain:output_type -> shingle.v1.Domain
+	25, // [25:32] is the sub-list for method output_type
+	18, // [18:25] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_shingle_v1_domain_proto_init() }
@@ -1106,7 +1171,7 @@ func file_shingle_v1_domain_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shingle_v1_domain_proto_rawDesc), len(file_shingle_v1_domain_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -24,6 +24,7 @@ const (
 	DomainService_GetDomain_FullMethodName          = "/shingle.v1.DomainService/GetDomain"
 	DomainService_ListDomains_FullMethodName        = "/shingle.v1.DomainService/ListDomains"
 	DomainService_UpdateDomain_FullMethodName       = "/shingle.v1.DomainService/UpdateDomain"
+	DomainService_CheckDomain_FullMethodName        = "/shingle.v1.DomainService/CheckDomain"
 	DomainService_DeleteDomain_FullMethodName       = "/shingle.v1.DomainService/DeleteDomain"
 )
 
@@ -51,6 +52,10 @@ type DomainServiceClient interface {
 	ListDomains(ctx context.Context, in *ListDomainsRequest, opts ...grpc.CallOption) (*ListDomainsResponse, error)
 	// Changes a domain.
 	UpdateDomain(ctx context.Context, in *UpdateDomainRequest, opts ...grpc.CallOption) (*Domain, error)
+	// Asks DNS about a domain now, verifies it if there is proof, and returns it
+	// with its problems. It is limited to 10 a minute for a domain, and 60 for a
+	// tenant's tokens.
+	CheckDomain(ctx context.Context, in *CheckDomainRequest, opts ...grpc.CallOption) (*Domain, error)
 	// Deletes a domain, and returns it as it was.
 	DeleteDomain(ctx context.Context, in *DeleteDomainRequest, opts ...grpc.CallOption) (*Domain, error)
 }
@@ -113,6 +118,16 @@ func (c *domainServiceClient) UpdateDomain(ctx context.Context, in *UpdateDomain
 	return out, nil
 }
 
+func (c *domainServiceClient) CheckDomain(ctx context.Context, in *CheckDomainRequest, opts ...grpc.CallOption) (*Domain, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Domain)
+	err := c.cc.Invoke(ctx, DomainService_CheckDomain_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *domainServiceClient) DeleteDomain(ctx context.Context, in *DeleteDomainRequest, opts ...grpc.CallOption) (*Domain, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Domain)
@@ -147,6 +162,10 @@ type DomainServiceServer interface {
 	ListDomains(context.Context, *ListDomainsRequest) (*ListDomainsResponse, error)
 	// Changes a domain.
 	UpdateDomain(context.Context, *UpdateDomainRequest) (*Domain, error)
+	// Asks DNS about a domain now, verifies it if there is proof, and returns it
+	// with its problems. It is limited to 10 a minute for a domain, and 60 for a
+	// tenant's tokens.
+	CheckDomain(context.Context, *CheckDomainRequest) (*Domain, error)
 	// Deletes a domain, and returns it as it was.
 	DeleteDomain(context.Context, *DeleteDomainRequest) (*Domain, error)
 	mustEmbedUnimplementedDomainServiceServer()
@@ -173,6 +192,9 @@ func (UnimplementedDomainServiceServer) ListDomains(context.Context, *ListDomain
 }
 func (UnimplementedDomainServiceServer) UpdateDomain(context.Context, *UpdateDomainRequest) (*Domain, error) {
 	return nil, status.Error(codes.Unimplemented, "method UpdateDomain not implemented")
+}
+func (UnimplementedDomainServiceServer) CheckDomain(context.Context, *CheckDomainRequest) (*Domain, error) {
+	return nil, status.Error(codes.Unimplemented, "method CheckDomain not implemented")
 }
 func (UnimplementedDomainServiceServer) DeleteDomain(context.Context, *DeleteDomainRequest) (*Domain, error) {
 	return nil, status.Error(codes.Unimplemented, "method DeleteDomain not implemented")
@@ -288,6 +310,24 @@ func _DomainService_UpdateDomain_Handler(srv interface{}, ctx context.Context, d
 	return interceptor(ctx, in, info, handler)
 }
 
+func _DomainService_CheckDomain_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CheckDomainRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DomainServiceServer).CheckDomain(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: DomainService_CheckDomain_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DomainServiceServer).CheckDomain(ctx, req.(*CheckDomainRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _DomainService_DeleteDomain_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(DeleteDomainRequest)
 	if err := dec(in); err != nil {
@@ -332,6 +372,10 @@ var DomainService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "UpdateDomain",
 			Handler:    _DomainService_UpdateDomain_Handler,
+		},
+		{
+			MethodName: "CheckDomain",
+			Handler:    _DomainService_CheckDomain_Handler,
 		},
 		{
 			MethodName: "DeleteDomain",

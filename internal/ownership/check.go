@@ -1,0 +1,136 @@
+package ownership
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/dnscheck"
+	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/store"
+)
+
+// restartAfter is how old a backoff must be for a request to start it again.
+const restartAfter = 5 * time.Minute
+
+// An occasion is why a domain is checked.
+type occasion int
+
+const (
+	scheduled occasion = iota
+	requested
+	patrolled
+)
+
+// Check checks a tenant's claim now, verifies it if it can, and stores what is wrong. If
+// anything is, the backoff starts again, as somebody is at work on the name. A claim that
+// has gone is no error.
+func (v *Verifier) Check(ctx context.Context, tenant string, name hostname.Name) error {
+	return v.check(ctx, tenant, name, requested)
+}
+
+func (v *Verifier) check(ctx context.Context, tenant string, name hostname.Name, why occasion) error {
+	err := v.try(ctx, tenant, name, why)
+	if errors.Is(err, errStale) {
+		err = v.try(ctx, tenant, name, why)
+	}
+	if errors.Is(err, errStale) { // others are at it
+		return nil
+	}
+	return err
+}
+
+func (v *Verifier) try(ctx context.Context, tenant string, name hostname.Name, why occasion) error {
+	var (
+		c      claim
+		status *model.Status
+		entry  *model.Check
+	)
+	err := v.Store.View(ctx, func(tx *store.Tx) (err error) {
+		if err := tx.PreloadCheck(tenant, name); err != nil {
+			return err
+		}
+		if entry, err = tx.Check(tenant, name.String()); err != nil {
+			return err
+		}
+		if c, err = loadClaim(tx, tenant, name); err != nil {
+			return err
+		}
+		status, err = tx.Status(c.Domain)
+		return err
+	})
+	switch gone := errors.Is(err, store.ErrNotFound); {
+	case gone && entry != nil:
+		return v.update(ctx, func(tx *store.Tx) error { return tx.EndChecks(entry) })
+	case gone:
+		return nil
+	case err != nil:
+		return err
+	}
+
+	var problems []*shinglev1.Problem
+	if !c.Verified() {
+		if proof, p := v.prove(ctx, c); p != nil {
+			problems = append(problems, p)
+		} else if c, err = v.verify(ctx, c, proof); err != nil {
+			return err
+		}
+	}
+	problems = v.diagnose(ctx, c, problems)
+	// A resolver that is down must not have the patrol mark every domain.
+	if ctx.Err() != nil || why == patrolled && slices.ContainsFunc(problems, dnscheck.Unknown) {
+		return ctx.Err()
+	}
+
+	end := len(problems) == 0 && entry != nil
+	start := len(problems) > 0 && why == requested && time.Since(time.UnixMilli(entry.GetStartUnixMilli())) > restartAfter
+	if !end && !start && sameProblems(problems, status.GetChecker()) {
+		return nil
+	}
+	return v.write(ctx, c, func(tx *store.Tx, c claim) error {
+		now, err := tx.Status(c.Domain)
+		switch {
+		case err != nil:
+		case !sameProblems(now.GetChecker(), status.GetChecker()): // which may be from a later look at DNS
+			err = errStale
+		case end:
+			err = tx.EndChecks(entry)
+		case start:
+			err = tx.StartCheck(c.Domain)
+		}
+		if err != nil {
+			return err
+		}
+		return tx.SetCheckerProblems(c.Domain, problems)
+	})
+}
+
+// diagnose adds to problems what else would keep c from working. It stops at the first
+// question that DNS leaves unanswered, as the rest would only wait as long.
+func (v *Verifier) diagnose(ctx context.Context, c claim, problems []*shinglev1.Problem) []*shinglev1.Problem {
+	add := func(applies bool, check func() *shinglev1.Problem) {
+		if applies && !slices.ContainsFunc(problems, dnscheck.Unknown) {
+			if p := check(); p != nil {
+				problems = append(problems, p)
+			}
+		}
+	}
+	add(c.Serves(), func() *shinglev1.Problem { return v.DNS.Points(ctx, c.name) })
+	borrows := c.GetCertificate() == nil && c.MayBorrow(c.wildcard)
+	add(v.CA != nil && managed(c.Domain) && !borrows, func() *shinglev1.Problem { return v.DNS.CAA(ctx, c.name, v.CA(ctx)) })
+	return problems
+}
+
+// sameProblems reports whether a and b differ in their start times at most.
+func sameProblems(a, b []*shinglev1.Problem) bool {
+	return slices.EqualFunc(a, b, func(a, b *shinglev1.Problem) bool {
+		a = proto.CloneOf(a)
+		a.StartTime = b.GetStartTime()
+		return proto.Equal(a, b)
+	})
+}

@@ -1,0 +1,151 @@
+package ownership
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/dnscheck"
+	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/store"
+)
+
+// errStale gives up a write that would rest on records which have changed since DNS was asked.
+var errStale = errors.New("the domain has changed during its check")
+
+// A claim is a domain and the records that bear on it, at one revision.
+type claim struct {
+	*model.Domain
+	name     hostname.Name
+	storeUID uint64
+	// holder serves the name and wildcard the one above it. Either may be nil.
+	holder, wildcard *model.Domain
+}
+
+func loadClaim(tx *store.Tx, tenant string, name hostname.Name) (c claim, err error) {
+	c.name, c.storeUID = name, tx.UID()
+	if c.Domain, err = tx.Domain(tenant, name); err != nil {
+		return c, err
+	}
+	if c.holder, err = tx.Serving(name); err != nil {
+		return c, err
+	}
+	c.wildcard, err = tx.Wildcard(name)
+	return c, err
+}
+
+// reload returns c as tx has it, or fails with errStale if that alters who may have the name.
+func (c claim) reload(tx *store.Tx) (claim, error) {
+	same := func(a, b *model.Domain) bool {
+		return a.GetMeta().GetUid() == b.GetMeta().GetUid() && a.GetTenantUid() == b.GetTenantUid() &&
+			a.GetProof() == b.GetProof() && a.GetShared() == b.GetShared()
+	}
+	now, err := loadClaim(tx, c.GetTenant(), c.name)
+	if errors.Is(err, store.ErrNotFound) || err == nil && !(same(c.Domain, now.Domain) && same(c.holder, now.holder) && same(c.wildcard, now.wildcard)) {
+		return c, errStale
+	}
+	return now, err
+}
+
+func (c claim) token(d *model.Domain) dnscheck.Token {
+	return dnscheck.NewToken(c.storeUID, d.GetTenantUid())
+}
+
+// heldOnTrust reports whether the holder has the name on the operator's word, which DNS
+// does not overrule.
+func (c claim) heldOnTrust() bool {
+	trusted := func(d *model.Domain) bool { return d.GetProof() == shinglev1.Domain_VOUCHED || d.GetShared() }
+	return trusted(c.holder) || trusted(c.wildcard) && c.wildcard.GetTenantUid() == c.holder.GetTenantUid()
+}
+
+// prove returns the proof by which c, which is pending, may have its name now, or else why not.
+func (v *Verifier) prove(ctx context.Context, c claim) (shinglev1.Domain_Proof, *shinglev1.Problem) {
+	const none = shinglev1.Domain_PROOF_UNSPECIFIED
+	vouch := func(why string) *shinglev1.Problem {
+		return &shinglev1.Problem{
+			Code: shinglev1.Problem_VOUCHING_REQUIRED, Actor: shinglev1.Problem_OPERATOR,
+			Message: fmt.Sprintf("%s %s, so only the platform can give it to this tenant", c.name, why),
+		}
+	}
+	switch {
+	case v.Reserved.Has(c.name):
+		return none, vouch("is reserved")
+	case c.wildcard.GetShared() && c.wildcard.GetTenantUid() != c.GetTenantUid(): // whose key would serve it
+		return none, vouch("is beneath a shared wildcard")
+	}
+	// Only a tenant with proof learns that another serves the name.
+	proof, p := v.DNS.Proof(ctx, c.name, c.token(c.Domain))
+	switch {
+	case p != nil, c.holder == nil:
+		return proof, p
+	case c.heldOnTrust():
+		return none, vouch("is served by another tenant, on the platform's word")
+	}
+	switch _, lacks := v.DNS.Proof(ctx, c.name, c.token(c.holder)); {
+	case lacks == nil:
+		return none, &shinglev1.Problem{
+			Code: shinglev1.Problem_NAME_IN_USE, Actor: shinglev1.Problem_TENANT,
+			Message: fmt.Sprintf("%s is served by another tenant, whose proof is still in DNS; remove that CNAME, or that _shingle TXT record at the name or above it", c.name),
+		}
+	case dnscheck.Unknown(lacks):
+		return none, lacks
+	}
+	return proof, nil
+}
+
+// verify makes c the serving record of its name, in place of any holder's, and returns it so.
+func (v *Verifier) verify(ctx context.Context, before claim, proof shinglev1.Domain_Proof) (c claim, err error) {
+	err = v.write(ctx, before, func(tx *store.Tx, now claim) error {
+		c = now
+		if c.holder != nil {
+			if err := displace(tx, c.holder); err != nil {
+				return err
+			}
+		}
+		c.Proof, c.holder = proof, c.Domain
+		record(tx, shinglev1.Event_VERIFIED, c.Domain)
+		return tx.PutDomain(c.Domain)
+	})
+	if err == nil && before.holder != nil {
+		v.Log.Info("a name was taken over", "hostname", c.GetHostname(), "from", before.holder.GetTenant(), "by", c.GetTenant())
+	}
+	return c, err
+}
+
+// displace makes d a pending claim. An upload is its tenant's own, and stays with it.
+func displace(tx *store.Tx, d *model.Domain) error {
+	d.Proof = shinglev1.Domain_PROOF_UNSPECIFIED
+	if managed(d) {
+		d.Certificate = nil
+	}
+	record(tx, shinglev1.Event_TAKEN_OVER, d)
+	if err := tx.SetIssuerProblem(d, nil); err != nil {
+		return err
+	}
+	return tx.PutDomain(d)
+}
+
+func record(tx *store.Tx, action shinglev1.Event_Action, d *model.Domain) {
+	tx.Record(&model.Event{
+		Action: action, Tenant: d.GetTenant(), TenantUid: d.GetTenantUid(),
+		Resources: []string{"tenants/" + d.GetTenant() + "/domains/" + d.GetHostname()},
+	})
+}
+
+// write commits fn, if c is still as it was. All checks share one turn at the store, so
+// however many finish together, a user's write waits for one of them.
+func (v *Verifier) write(ctx context.Context, c claim, fn func(*store.Tx, claim) error) error {
+	return v.update(ctx, func(tx *store.Tx) error {
+		now, err := c.reload(tx)
+		if err != nil {
+			return err
+		}
+		return fn(tx, now)
+	})
+}
+
+func (v *Verifier) update(ctx context.Context, fn func(*store.Tx) error) error {
+	return v.Store.UpdateFor(ctx, "ownership checks", ctx.Err, fn)
+}

@@ -1,0 +1,53 @@
+package ownership
+
+import (
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/shingle-proxy/shingle/internal/model"
+)
+
+// backoff is how many times longer a claim has been checked than it waits for the next.
+const backoff = 6
+
+// A Schedule says when domains are checked. All shards must have the same.
+type Schedule struct {
+	// Shortest and Longest bound the wait between two checks, before jitter.
+	Shortest, Longest time.Duration
+	// Span is how long the checks go on.
+	Span time.Duration
+	// Patrol is how long it takes to look at every serving domain.
+	Patrol time.Duration
+}
+
+// DefaultSchedule checks a claim that never verifies about a hundred times.
+var DefaultSchedule = Schedule{Shortest: 5 * time.Second, Longest: 6 * time.Hour, Span: 14 * 24 * time.Hour, Patrol: 24 * time.Hour}
+
+// next returns the first time for c that is later than after, or false if none is left.
+func (s Schedule) next(c *model.Check, after time.Time) (time.Time, bool) {
+	start := time.UnixMilli(c.GetStartUnixMilli())
+	// Each name goes at a pace of its own, so that those of one import drift apart.
+	pace := 0.75 + float64(xxhash.Sum64String(c.GetHostname())>>56)/512
+	for age := s.Shortest; ; age += min(max(age/backoff, s.Shortest), s.Longest) {
+		switch due := time.Duration(float64(age) * pace); {
+		case due > s.Span:
+			return time.Time{}, false
+		case start.Add(due).After(after):
+			return start.Add(due), true
+		}
+	}
+}
+
+// nextPatrol returns the first time after now at which the patrol is due at p. It goes by
+// the clock, so a restart does not set it back.
+func (s Schedule) nextPatrol(p model.Partition, now time.Time) time.Time {
+	at := now.Truncate(s.Patrol).Add(s.step() * time.Duration(p))
+	if !at.After(now) {
+		at = at.Add(s.Patrol)
+	}
+	return at
+}
+
+// step is the time that the patrol has for each partition.
+func (s Schedule) step() time.Duration { return s.Patrol / model.Partitions }
