@@ -1,8 +1,11 @@
 package main
 
 import (
+	"errors"
+
 	"github.com/spf13/cobra"
 
+	"github.com/shingle-proxy/shingle/internal/cli"
 	"github.com/shingle-proxy/shingle/internal/dev"
 	"github.com/shingle-proxy/shingle/internal/render"
 )
@@ -29,12 +32,20 @@ An address that is not given gets its usual port, or any if that is taken.`,
 	addressFlag(flags, &c.HTTPS, "https-addr", "where Envoy serves HTTPS (usually 127.0.0.1:8443)")
 	addressFlag(flags, &c.HTTP, "http-addr", "where Envoy redirects HTTP (usually 127.0.0.1:8080)")
 	addressFlag(flags, &c.Health, "health-addr", "where Envoy answers /ready and /live (usually any port of 127.0.0.1)")
+	addressFlag(flags, &c.DNS, "dns-addr", "the DNS resolver to ask; without it, domains' DNS is never checked")
+	checkOwnership := ownershipFlags(flags, &c.Edge, &c.Reserved)
 	visitorFlags(flags, &c.Settings)
 	holdingFlags(flags, &c.Settings)
 	allowOriginsFlag(flags, &c.AllowOrigins)
 	logger := logFlags(flags)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if err := checkOwnership(); err != nil {
+			return err
+		}
+		if !c.Edge.IsZero() && !c.DNS.IsValid() {
+			return cli.UsageError(errors.New("--cname-target and --edge-ips need --dns-addr, the resolver to check domains against"))
+		}
 		c.Out, c.EnvoyLog, c.Log = cmd.OutOrStdout(), cmd.ErrOrStderr(), logger(cmd.ErrOrStderr())
 		return dev.Run(cmd.Context(), c)
 	}

@@ -33,6 +33,7 @@ func shardCommand() *cobra.Command {
 	common := commonFlags(flags, &c.Common, pki.Shard, "its advertised address")
 	flags.StringVar(&c.Dir, "data", "", "the `DIR` in which the shard keeps its copy (required)")
 	nameFlag(flags, &c.Zone, "zone", "what the shard may fail together with; a partition's two holders are in different zones")
+	checkOwnership := ownershipFlags(flags, &c.Edge, &c.Reserved)
 	addressFlag(flags, &api, "api-addr", "where the admin API listens")
 	addressFlag(flags, &link, "link-addr", "where routers and other shards connect")
 	flags.Var(&value{kind: "address", parse: func(text string) error {
@@ -53,6 +54,9 @@ func shardCommand() *cobra.Command {
 			return cli.UsageError(errors.New("--link-addr is on every interface, so give --advertise-addr for others to dial"))
 		case c.DropAfter <= 0 || c.HandoverTimeout <= 0:
 			return cli.UsageError(errors.New("--drop-after and --handover-timeout must be positive"))
+		}
+		if err := checkOwnership(); err != nil {
+			return err
 		}
 		return location.open(func(s *store.Store) (err error) {
 			if err := common(cmd); err != nil {

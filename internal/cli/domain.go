@@ -38,7 +38,7 @@ func domains(c *client) resource[*shinglev1.Domain] {
 		},
 		details: domainDetails,
 		standing: func(d *shinglev1.Domain) []detail {
-			return append([]detail{fact("State", word(d.GetState()))}, rejectionDetails(d.GetRejection())...)
+			return append([]detail{fact("State", word(d.GetState())), problemsFact(d)}, rejectionDetails(d.GetRejection())...)
 		},
 	}
 }
@@ -62,6 +62,8 @@ func domainDetails(d *shinglev1.Domain) []detail {
 		fact("Serial", cert.GetSerialNumber()),
 		fact("SHA-256", cert.GetSha256Fingerprint()),
 		fact("Proof", word(d.GetProof())),
+		problemsFact(d),
+		fact("DNS records", recordLines(d.GetDnsRecords())...),
 	)
 	if name, err := hostname.Parse(d.GetHostname()); err == nil && name.Unicode() != name.String() {
 		details = append(details, fact("In Unicode", name.Unicode()))
@@ -79,6 +81,7 @@ func domainCommand(c *client) *cobra.Command {
 		r.getCommand(r.printDetails),
 		r.listCommand(),
 		r.statusCommand(),
+		checkDomainCommand(r),
 		locateCommand(r),
 		updateDomainCommand(r),
 		r.deleteCommand("delete", "Delete a domain and stop serving it", withEtag, withWait),

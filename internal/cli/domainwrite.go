@@ -29,6 +29,7 @@ type domainWrite struct {
 	edit              *metadataEdit
 	certFile, keyFile string
 	managed           bool
+	showRecords       bool
 }
 
 func newDomainWrite(r resource[*shinglev1.Domain], cmd *cobra.Command, more ...writeFlag) *domainWrite {
@@ -88,6 +89,13 @@ func (dw *domainWrite) add(ctx context.Context, name string) error {
 	})
 	if err != nil {
 		return err
+	}
+	switch {
+	case dw.w.waits() && awaitsProof(added): // they are needed before the wait can end
+		dw.notef("waiting up to %s (--timeout) for these records to be set:", dw.timeout)
+		_ = printRecords(dw.env.Stderr, added) // as with any note
+	case dw.output != formatJSON:
+		dw.showRecords = true
 	}
 	return dw.finish(ctx, added, false)
 }
@@ -191,6 +199,9 @@ func (dw *domainWrite) finish(ctx context.Context, d *shinglev1.Domain, withdraw
 	}
 	d, waitErr := dw.awaitDomain(ctx, dw.w, d, withdrawn)
 	printErr := dw.printWritten(dw.w, d)
+	if printErr == nil && dw.showRecords {
+		printErr = printRecords(dw.env.Stdout, d)
+	}
 	if d.GetState() == shinglev1.Domain_PENDING_VERIFICATION && !dw.w.wait && !dw.w.dryRun {
 		dw.notef("note: %v", unverified(d))
 	}

@@ -28,6 +28,10 @@ func unverified(d *shinglev1.Domain) error {
 	if strings.HasPrefix(host, "*") {
 		host = "'" + host + "'" // for the shell
 	}
+	if awaitsProof(d) {
+		return fmt.Errorf("the claim is stored, but is not served until it is verified; set its DNS records, and `shingle domain check %s --tenant %s` tells how that went",
+			host, short(parent(d.GetName())))
+	}
 	return fmt.Errorf("the claim is stored, but is not served until it is verified; with an operator's or provisioner's token, run `shingle domain update %s --tenant %s --verified`",
 		host, short(parent(d.GetName())))
 }
@@ -84,7 +88,7 @@ func (c *client) awaitSite(ctx context.Context, w *write, s *shinglev1.Site) (*s
 }
 
 // awaitDomain is await for a domain that was added or updated, which is not in
-// effect until it has a certificate. It returns the domain as last seen, even
+// effect until it has proof and a certificate. It returns the domain as last seen, even
 // with an error. If withdrawn, the write was meant to stop it being served.
 func (c *client) awaitDomain(ctx context.Context, w *write, d *shinglev1.Domain, withdrawn bool) (*shinglev1.Domain, error) {
 	if !w.waits() {
@@ -92,15 +96,17 @@ func (c *client) awaitDomain(ctx context.Context, w *write, d *shinglev1.Domain,
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
-	for delay := firstPoll; d.GetState() == shinglev1.Domain_PENDING_CERTIFICATE; delay = min(2*delay, lastPoll) {
+	for delay := firstPoll; d.GetState() == shinglev1.Domain_PENDING_CERTIFICATE || awaitsProof(d) && !withdrawn; delay = min(2*delay, lastPoll) {
 		select {
 		case <-time.After(delay):
 		case <-ctx.Done(): // the call fails at once
 		}
 		next, err := domains(c).get(ctx, d.GetName())
 		switch {
+		case statusCode(err) == codes.DeadlineExceeded && awaitsProof(d):
+			return d, unconfirmed(heldUp(d, fmt.Sprintf("the claim is not verified after %s (--timeout)", c.timeout)))
 		case statusCode(err) == codes.DeadlineExceeded:
-			return d, unconfirmed(fmt.Errorf("the domain has no certificate after %s (--timeout)", c.timeout))
+			return d, unconfirmed(heldUp(d, fmt.Sprintf("the domain has no certificate after %s (--timeout)", c.timeout)))
 		case statusCode(err) == codes.NotFound, err == nil && next.GetUid() != d.GetUid():
 			return d, unconfirmed(errors.New("the domain was deleted meanwhile"))
 		case err != nil:

@@ -12,8 +12,10 @@ import (
 	"os"
 	"time"
 
+	"github.com/shingle-proxy/shingle/internal/dnscheck"
 	"github.com/shingle-proxy/shingle/internal/envoyproc"
 	"github.com/shingle-proxy/shingle/internal/etcdembed"
+	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/issuing"
 	"github.com/shingle-proxy/shingle/internal/node"
 	"github.com/shingle-proxy/shingle/internal/origin"
@@ -34,6 +36,10 @@ type Config struct {
 	API, XDS netip.AddrPort
 	// AllowOrigins has ranges to allow besides loopback.
 	AllowOrigins []netip.Prefix
+	// DNS, Edge and Reserved are those of a [node.Shard].
+	DNS      netip.AddrPort
+	Edge     dnscheck.Edge
+	Reserved []hostname.Name
 	// Sample adds a domain that is served by a built-in origin.
 	Sample bool
 
@@ -99,7 +105,9 @@ func (d *deployment) run(ctx context.Context) (err error) {
 	}
 
 	return node.RunShard(ctx, node.Shard{
-		Common:          node.Common{ID: "dev", XDS: xds, Origins: origin.Policy{Allow: append(origin.Loopback(), d.AllowOrigins...)}, Log: d.Log},
+		Common:          node.Common{ID: "dev", XDS: xds, Origins: origin.Policy{Allow: append(origin.Loopback(), d.AllowOrigins...)}, DNS: d.DNS, Log: d.Log},
+		Edge:            d.Edge,
+		Reserved:        d.Reserved,
 		Store:           d.store,
 		Dir:             d.dir.path(shardDir),
 		API:             api,

@@ -18,6 +18,8 @@ import (
 const (
 	txtLabel  = "_shingle."
 	txtPrefix = "shingle-tenant="
+	// MaxTarget is the longest CNAME target that has room for a token beneath it.
+	MaxTarget = 228
 	// maxAncestors bounds the questions that a name of very many labels can cause.
 	maxAncestors = 7
 )

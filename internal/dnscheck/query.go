@@ -67,7 +67,9 @@ func exchange(ctx context.Context, question *dns.Msg, resolver string) (*dns.Msg
 
 // follow picks from rrs what is about name, and ignores anything else that came with it.
 func follow(rrs []dns.RR, name string, kind uint16) (a answer) {
-	is := func(rr dns.RR, kind uint16) bool { return rr.Header().Rrtype == kind && plain(rr.Header().Name) == name }
+	is := func(rr dns.RR, kind uint16) bool {
+		return rr.Header().Rrtype == kind && plain(rr.Header().Name) == name
+	}
 	for kind != dns.TypeCNAME && len(a.aliases) < maxChain {
 		i := slices.IndexFunc(rrs, func(rr dns.RR) bool { return is(rr, dns.TypeCNAME) })
 		if i < 0 {

@@ -11,6 +11,7 @@ import (
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/admin"
 	"github.com/shingle-proxy/shingle/internal/challenge/respond"
+	"github.com/shingle-proxy/shingle/internal/dnscheck"
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/issuing"
 	"github.com/shingle-proxy/shingle/internal/pki"
@@ -34,6 +35,10 @@ type Shard struct {
 	Link net.Listener
 	// Quota has the deployment's limits for a tenant, where they are not the usual ones.
 	Quota *shinglev1.Quota
+	// Edge is what domains point at. If it is zero, DNS is not checked.
+	Edge dnscheck.Edge
+	// Reserved has names that only vouching gives to a tenant.
+	Reserved []hostname.Name
 	// HandoverTimeout bounds the wait for other shards when this one is to stop.
 	HandoverTimeout time.Duration
 	// Issuer may be nil, and then domains have only uploaded certificates.
@@ -58,6 +63,10 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 	defer func() { err = errors.Join(err, s.Close()) }()
 	server := shard.NewServer(s)
 	defer server.Close()
+	verifier, err := c.verifier(server)
+	if err != nil {
+		return err
+	}
 	f := c.newFront(holders.Config{Local: server.Connect})
 	c.Reaches = f.holders.Reaches
 	member := shard.NewMember(s, c.MemberConfig)
@@ -79,8 +88,12 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 		return admin.Serve(working, c.Security.APIListener(c.API), admin.Config{
 			Store: c.Store, Changes: server, Cluster: cluster{f.holders, server}, Origins: c.Origins, Ready: f.ready, Log: c.Log,
 			Quota: c.Quota, Meter: f.metrics.Meter,
+			Verifier: verifier, Reserved: c.reserved(),
 		})
 	})
+	if verifier != nil {
+		group.Go(func() error { verifier.Run(staying, s); return nil })
+	}
 	if c.Issuer != nil {
 		group.Go(func() error {
 			issuing.Run(staying, issuing.Config{Store: c.Store, Copy: s, Issuer: c.Issuer, Log: c.Log})

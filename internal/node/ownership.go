@@ -1,0 +1,28 @@
+package node
+
+import (
+	"slices"
+
+	"github.com/shingle-proxy/shingle/internal/challenge"
+	"github.com/shingle-proxy/shingle/internal/dnscheck"
+	"github.com/shingle-proxy/shingle/internal/ownership"
+)
+
+// reserved returns the names that the operator has reserved, and the deployment's own.
+func (c Shard) reserved() ownership.Reserved {
+	return slices.Concat(c.Reserved, c.Edge.Targets())
+}
+
+// verifier returns nil if there is no edge to point at, and then DNS is never checked.
+func (c Shard) verifier(routers challenge.Waiter) (*ownership.Verifier, error) {
+	if c.Edge.IsZero() {
+		return nil, nil
+	}
+	dns, err := dnscheck.New(dnscheck.Config{
+		Edge: c.Edge, Resolver: c.DNS, Origins: c.Origins, Probe: challenge.NewPresenter(c.Store, routers).Probe,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &ownership.Verifier{Store: c.Store, DNS: dns, Reserved: c.reserved(), Schedule: ownership.DefaultSchedule, Log: c.Log}, nil
+}
