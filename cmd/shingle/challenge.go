@@ -26,16 +26,7 @@ func challengeFlags(flags *pflag.FlagSet, zone *hostname.Name) func() (*respond.
 		return err
 	}}, "challenge-zone", "the DNS zone, such as acme.platform.example, that turns on DNS-01; give every shard the same")
 	addressFlag(flags, &addr, "challenge-addr", "where that zone is served, over UDP and TCP")
-	flags.Var(&value{kind: "names", parse: func(list string) error {
-		for text := range strings.SplitSeq(list, ",") {
-			server, err := exactName(text)
-			if err != nil {
-				return err
-			}
-			servers = append(servers, server)
-		}
-		return nil
-	}}, "challenge-ns", "that zone's name servers, as its parent lists them, with commas between")
+	listFlag(flags, &servers, exactName, "names", "challenge-ns", "that zone's name servers, as its parent lists them, with commas between")
 
 	return func() (*respond.DNS, error) {
 		switch {

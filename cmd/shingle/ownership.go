@@ -21,15 +21,15 @@ const maxEdgeIPs = 16
 // fails if they do not agree.
 func ownershipFlags(flags *pflag.FlagSet, edge *dnscheck.Edge, reserved *[]hostname.Name) func() error {
 	flags.Var(&value{kind: "name", parse: func(text string) (err error) {
-		if edge.Target, err = plainName(text); err == nil && len(edge.Target.String()) > dnscheck.MaxTarget {
+		if edge.Target, err = exactName(text); err == nil && len(edge.Target.String()) > dnscheck.MaxTarget {
 			return fmt.Errorf("want at most %d characters, to leave room for a tenant's label", dnscheck.MaxTarget)
 		}
 		return err
 	}}, "cname-target", "the name, such as edge.platform.example, beneath which each tenant has a CNAME target; it turns on DNS checks")
 	listFlag(flags, &edge.Addresses, edgeIP, "ips", "edge-ips", "the edge's public addresses, for A and AAAA records; they turn on DNS checks")
-	listFlag(flags, &edge.OldTargets, plainName, "names", "old-cname-targets", "CNAME targets that are no longer given out, but still lead to the edge")
+	listFlag(flags, &edge.OldTargets, exactName, "names", "old-cname-targets", "CNAME targets that are no longer given out, but still lead to the edge")
 	listFlag(flags, &edge.OldAddresses, edgeIP, "ips", "old-edge-ips", "addresses that are no longer given out, but still lead to the edge")
-	listFlag(flags, reserved, plainName, "names", "reserved-names", "names that, with all beneath them, a tenant gets only by being vouched for")
+	listFlag(flags, reserved, exactName, "names", "reserved-names", "names that, with all beneath them, a tenant gets only by being vouched for")
 
 	return func() error {
 		switch {
@@ -65,12 +65,4 @@ func edgeIP(text string) (netip.Addr, error) {
 		return addr, errors.New("want IP addresses with no port, such as 192.0.2.1,2001:db8::1")
 	}
 	return addr.Unmap(), nil
-}
-
-func plainName(text string) (hostname.Name, error) {
-	name, err := hostname.Parse(text)
-	if err == nil && name.IsWildcard() {
-		return hostname.Name{}, errors.New("want a name that is not a wildcard")
-	}
-	return name, err
 }

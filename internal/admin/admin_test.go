@@ -60,7 +60,7 @@ func TestReflectionResolvesEveryImportWithoutAToken(t *testing.T) {
 				}
 			}
 		}
-		equal(t, must(protodesc.NewFiles(set)).NumFilesByPackage("shingle.v1"), 8)
+		equal(t, must(protodesc.NewFiles(set)).NumFilesByPackage("shingle.v1"), 9)
 	}
 }
 

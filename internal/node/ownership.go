@@ -10,7 +10,11 @@ import (
 
 // reserved returns the names that the operator has reserved, and the deployment's own.
 func (c Shard) reserved() ownership.Reserved {
-	return slices.Concat(c.Reserved, c.Edge.Targets())
+	names := slices.Concat(c.Reserved, c.Edge.Targets())
+	if !c.ChallengeZone.IsZero() {
+		names = append(names, c.ChallengeZone)
+	}
+	return names
 }
 
 // verifier returns nil if there is no edge to point at, and then DNS is never checked.
@@ -19,7 +23,7 @@ func (c Shard) verifier(routers challenge.Waiter) (*ownership.Verifier, error) {
 		return nil, nil
 	}
 	dns, err := dnscheck.New(dnscheck.Config{
-		Edge: c.Edge, Resolver: c.DNS, Origins: c.Origins, Probe: challenge.NewPresenter(c.Store, routers).Probe,
+		Edge: c.Edge, Resolver: c.DNS, ChallengeZone: c.ChallengeZone, Origins: c.Origins, Probe: challenge.NewPresenter(c.Store, routers).Probe,
 	})
 	if err != nil {
 		return nil, err
