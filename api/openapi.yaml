@@ -245,6 +245,14 @@ paths:
                   description: Succeed if there is no such tenant. The result then has only a change_token.
                   schema:
                     type: boolean
+                - name: force
+                  in: query
+                  description: |-
+                    First delete the tenant's domains and sites, for good. If they are too many for
+                     one call, it fails with ABORTED and the reason DELETE_UNFINISHED, and a repeat
+                     goes on from there. It never touches another tenant's domains.
+                  schema:
+                    type: boolean
             responses:
                 "200":
                     description: OK
@@ -340,6 +348,11 @@ paths:
                      rejection.reject_time, create_time and update_time.
                   schema:
                     type: string
+                - name: show_deleted
+                  in: query
+                  description: List the deleted domains too. They come before all others.
+                  schema:
+                    type: boolean
             responses:
                 "200":
                     description: OK
@@ -423,6 +436,11 @@ paths:
                   required: true
                   schema:
                     type: string
+                - name: show_deleted
+                  in: query
+                  description: If there is no such domain, return the deleted one. Its tenant must be named.
+                  schema:
+                    type: boolean
             responses:
                 "200":
                     description: OK
@@ -439,7 +457,9 @@ paths:
         delete:
             tags:
                 - DomainService
-            description: Deletes a domain, and returns it as it was.
+            description: |-
+                Stops serving a domain, and returns it as it was. Unless it is purged, it can
+                 be restored until its purge_time. Meanwhile it holds no quota and blocks nothing.
             operationId: DomainService_DeleteDomain
             parameters:
                 - name: tenant
@@ -467,6 +487,13 @@ paths:
                 - name: allow_missing
                   in: query
                   description: Succeed if there is no such domain. The result then has only a change_token.
+                  schema:
+                    type: boolean
+                - name: purge
+                  in: query
+                  description: |-
+                    Keep nothing to restore. This also works on a domain that is deleted already,
+                     if its tenant is named.
                   schema:
                     type: boolean
             responses:
@@ -576,6 +603,88 @@ paths:
                         application/json:
                             schema:
                                 $ref: '#/components/schemas/Status'
+    /v1/tenants/{tenant}/domains/{domain}:move:
+        post:
+            tags:
+                - DomainService
+            description: |-
+                Gives a domain to another site or tenant, with its certificate. It fails with
+                 FAILED_PRECONDITION if requests would then fail. Only the operator and the
+                 platform move one between tenants, and thereby vouch for it if it is verified.
+            operationId: DomainService_MoveDomain
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: domain
+                  in: path
+                  description: The domain id.
+                  required: true
+                  schema:
+                    type: string
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/MoveDomainRequest'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Domain'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/tenants/{tenant}/domains/{domain}:undelete:
+        post:
+            tags:
+                - DomainService
+            description: |-
+                Restores a deleted domain with its certificate. It fails with ALREADY_EXISTS if
+                 the tenant has claimed the hostname again, or another serves it. A tenant's token
+                 restores only what such a token deleted, and the name is then proved afresh.
+            operationId: DomainService_UndeleteDomain
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: domain
+                  in: path
+                  description: The domain id.
+                  required: true
+                  schema:
+                    type: string
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/UndeleteDomainRequest'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Domain'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
     /v1/tenants/{tenant}/domains:batchCreate:
         post:
             tags:
@@ -602,6 +711,96 @@ paths:
                         application/json:
                             schema:
                                 $ref: '#/components/schemas/BatchCreateDomainsResponse'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/tenants/{tenant}/events:
+        get:
+            tags:
+                - EventService
+            description: Lists events, oldest first.
+            operationId: EventService_ListEvents
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: page_size
+                  in: query
+                  description: 'The most to return: 100 if unset, and never more than 1,000.'
+                  schema:
+                    type: integer
+                    format: int32
+                - name: page_token
+                  in: query
+                  description: |-
+                    The next_page_token of the previous page. The other fields, except
+                     page_size, must stay the same.
+                  schema:
+                    type: string
+                - name: resource
+                  in: query
+                  description: |-
+                    Only the events of the tenant, site, domain or token with this name. A
+                     domain's tenant may be "-", which follows a hostname from one to another.
+                  schema:
+                    type: string
+                - name: after
+                  in: query
+                  description: A cursor, or "now". If unset, start with the oldest event that is kept.
+                  schema:
+                    type: string
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/ListEventsResponse'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/tenants/{tenant}/events:watch:
+        get:
+            tags:
+                - EventService
+            description: |-
+                Sends the same events, and then each as it happens. There is a response at
+                 once and at least every 10 seconds, though it may have no events. The stream
+                 ends only with an error; resume it from the last cursor, on any server.
+            operationId: EventService_WatchEvents
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: resource
+                  in: query
+                  description: As in ListEventsRequest.
+                  schema:
+                    type: string
+                - name: after
+                  in: query
+                  description: A cursor, or "now". If unset, start with the oldest event that is kept.
+                  schema:
+                    type: string
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/WatchEventsResponse'
                 default:
                     description: Default error response
                     content:
@@ -767,6 +966,14 @@ paths:
                 - name: allow_missing
                   in: query
                   description: Succeed if there is no such site. The result then has only a change_token.
+                  schema:
+                    type: boolean
+                - name: force
+                  in: query
+                  description: |-
+                    First delete the domains that name the site, other tenants' too if it is shared.
+                     They can be restored. If they are too many for one call, it fails with ABORTED
+                     and the reason DELETE_UNFINISHED, and a repeat goes on from there.
                   schema:
                     type: boolean
             responses:
@@ -1375,6 +1582,7 @@ components:
                         - PENDING_VERIFICATION
                         - PENDING_CERTIFICATE
                         - ACTIVE
+                        - DELETED
                     type: string
                     format: enum
                 proof:
@@ -1411,6 +1619,15 @@ components:
                     description: |-
                         What keeps the domain from working, or soon will, in the order in which to
                          mend it. A change to these is no change to the domain, or to its etag.
+                delete_time:
+                    readOnly: true
+                    type: string
+                    description: Both are set for a deleted domain that can be restored.
+                    format: date-time
+                purge_time:
+                    readOnly: true
+                    type: string
+                    format: date-time
             description: |-
                 A tenant's claim on one hostname, or on "*.parent", which covers one label.
                  An exact name beats a wildcard.
@@ -1445,6 +1662,61 @@ components:
                 budget_bytes:
                     type: string
                     description: How much they may, before some are evicted.
+        Event:
+            type: object
+            properties:
+                cursor:
+                    type: string
+                    description: Opaque, and unique to the event. Pass it as `after` to get what follows.
+                event_time:
+                    type: string
+                    description: By the clock of the server that made the change.
+                    format: date-time
+                actor:
+                    type: string
+                    description: |-
+                        "tokens/{token}", or "shingle" for its own work. A tenant's token gets
+                         "platform" in place of a token that is not that tenant's.
+                action:
+                    enum:
+                        - ACTION_UNSPECIFIED
+                        - CREATED
+                        - UPDATED
+                        - DELETED
+                        - UNDELETED
+                        - PURGED
+                        - MOVED_OUT
+                        - MOVED_IN
+                        - REJECTED
+                        - VERIFIED
+                        - TAKEN_OVER
+                        - CERTIFICATE_ISSUED
+                        - CERTIFICATE_FAILED
+                    type: string
+                    format: enum
+                resources:
+                    type: array
+                    items:
+                        type: string
+                    description: The name of the resource, or of each in a batch.
+                tenant:
+                    type: string
+                    description: '"tenants/{tenant}". Unset for what is no tenant''s, which only the operator sees.'
+                changed_fields:
+                    type: array
+                    items:
+                        type: string
+                    description: The paths of the fields that an update or a move changed.
+                site_version:
+                    type: string
+                    description: Of a site, the version that was written or rejected.
+                counterpart:
+                    type: string
+                    description: Of a move, the domain's name under the other tenant. A tenant's token never gets it.
+                detail:
+                    type: string
+                    description: More, in words for a person.
+            description: Says who changed what. It names fields, and never holds their values.
         FixedResponse:
             type: object
             properties:
@@ -1521,6 +1793,21 @@ components:
                 next_page_token:
                     type: string
                     description: Set if there may be more, even when this page is short or empty.
+        ListEventsResponse:
+            type: object
+            properties:
+                events:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/Event'
+                next_page_token:
+                    type: string
+                    description: Set if there may be more, even when this page is short or empty.
+                cursor:
+                    type: string
+                    description: |-
+                        How far this page has looked, which may be well past its last event. Pass it
+                         as `after` to get what happens later.
         ListSiteVersionsResponse:
             type: object
             properties:
@@ -1575,6 +1862,41 @@ components:
                     items:
                         $ref: '#/components/schemas/Holder'
                     description: The shards that hold the partition, or should.
+        MoveDomainRequest:
+            required:
+                - name
+            type: object
+            properties:
+                name:
+                    type: string
+                etag:
+                    type: string
+                    description: If set, move only if the etag still matches.
+                validate_only:
+                    type: boolean
+                    description: Check the request, and return its result without writing anything.
+                destination_tenant:
+                    type: string
+                    description: |-
+                        "tenants/{tenant}". If unset, the domain stays with its tenant. A pending
+                         claim that the new tenant has on the hostname gives way.
+                destination_site:
+                    type: string
+                    description: |-
+                        "tenants/{tenant}/sites/{site}". If unset, the domain keeps its redirect or its
+                         site, which the new tenant must be able to use.
+                metadata_policy:
+                    enum:
+                        - METADATA_POLICY_UNSPECIFIED
+                        - KEEP
+                        - REPLACE
+                    type: string
+                    format: enum
+                metadata:
+                    type: object
+                    additionalProperties:
+                        type: string
+                    description: Only for the policy REPLACE.
         Origin:
             type: object
             properties:
@@ -2279,6 +2601,23 @@ components:
                     type: string
                     description: What callers present. Only its hash is stored.
             description: A credential for the API.
+        UndeleteDomainRequest:
+            required:
+                - name
+            type: object
+            properties:
+                name:
+                    type: string
+                    description: Only a tenant's token may give "-" for the tenant.
+                etag:
+                    type: string
+                    description: If set, restore only if the deleted domain has this etag.
+                validate_only:
+                    type: boolean
+                    description: Check the request, and return its result without writing anything.
+                site:
+                    type: string
+                    description: A site to serve it in place of what did, which may be gone.
         ValueMatch:
             required:
                 - name
@@ -2318,6 +2657,18 @@ components:
         WaitForChangeResponse:
             type: object
             properties: {}
+        WatchEventsResponse:
+            type: object
+            properties:
+                events:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/Event'
+                cursor:
+                    type: string
+                    description: |-
+                        How far the stream has come, which may be well past its last event. Pass it
+                         as `after` to resume.
         WeightedOrigin:
             required:
                 - origin
@@ -2347,6 +2698,12 @@ tags:
          tenant's token that means its own; for others, the tenant that serves the
          hostname, or else the only one that claims it. Vouching, and a delete with
          allow_missing, need a pending claim's tenant to be named.
+    - name: EventService
+      description: |-
+        Tells what has changed, in the order in which it did.
+
+         The oldest events are trimmed. A cursor that events have been trimmed after, or
+         that is from before a restore of the store, fails with OUT_OF_RANGE.
     - name: SiteService
       description: Manages where requests go.
     - name: TenantService

@@ -9,7 +9,7 @@ import (
 )
 
 // The kinds of error that callers can act on. The text of an error of one of the
-// first six is written for the API's users, and tells nothing of other tenants.
+// first seven is written for the API's users, and tells nothing of other tenants.
 var (
 	ErrNotFound = errors.New("not found")
 	ErrExists   = errors.New("already exists")
@@ -20,6 +20,8 @@ var (
 	ErrNoSite = errors.New("no such site")
 	ErrLimit  = errors.New("limit reached")
 	ErrCursor = errors.New("bad cursor")
+	// ErrGap refuses a cursor after which events are missing.
+	ErrGap = errors.New("events are missing")
 
 	// ErrConflict means that other writers kept getting in first. Nothing was
 	// written, and a retry can help.

@@ -18,6 +18,9 @@ import (
 //	usage/origin/P/<tenant>/<hash>   how many of the tenant's sites have an origin
 //	history/P/<tenant>/<site>/<uid>/<version>   both numbers as 16 hexadecimal digits
 //	token/P/<id>
+//	deleted/P/<tenant>/<hostname>    a domain that can be restored
+//	purge/P/<tenant>/<time>/<hostname>   empty; the same, in the order in which they are due
+//	sweep/<time>/P/<tenant>          empty; some of the tenant's are due by then
 //	event/<segment>/<random>         the events of one transaction
 //	events/head, events/tail         the ends of that log
 //	status/P/<hostname>/<tenant>     what is wrong with a claim, if anything is

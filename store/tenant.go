@@ -32,8 +32,8 @@ func (tx *Tx) PutTenant(t *model.Tenant) error {
 	return tx.put(tx.keys.serving(t.Key()), t)
 }
 
-// DeleteTenant deletes t, which was read in this transaction, and its tokens. It
-// fails with [ErrInUse] while t has sites or domains.
+// DeleteTenant deletes t, which was read in this transaction, with its tokens and its
+// deleted domains. It fails with [ErrInUse] while t has sites or domains.
 func (tx *Tx) DeleteTenant(t *model.Tenant) error {
 	usage, err := tx.Usage(t.Key())
 	if err != nil {
@@ -45,5 +45,7 @@ func (tx *Tx) DeleteTenant(t *model.Tenant) error {
 	}
 	tx.remove(t.Key(), t.GetMeta())
 	tx.purge(tx.keys.token(tokenOwner(t)))
+	tx.purge(tx.keys.deleted(t.GetId(), ""))
+	tx.purge(tx.keys.purges(t.GetId()))
 	return nil
 }

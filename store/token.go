@@ -3,6 +3,7 @@ package store
 import (
 	"fmt"
 
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
 )
 
@@ -81,6 +82,7 @@ func (tx *Tx) makeRoom(t *model.Token) error {
 			if err := tx.DeleteToken(listed.Record); err != nil {
 				return err
 			}
+			tx.Record(model.TokenEvent(shinglev1.Event_DELETED, listed.Record).Saying("it had expired"))
 			full = nil
 		}
 	}

@@ -50,6 +50,7 @@ type Tx struct {
 	chains   map[string]*model.Chain     // by id, from SetCertificate
 	touched  []*model.Meta               // to be given the commit's position
 	events   []*model.Event              // from Record
+	restored *model.Meta                 // of a deleted domain that is being put back
 }
 
 // View calls fn on a snapshot of the store. Whatever fn writes is checked like
@@ -268,6 +269,9 @@ func (tx *Tx) purge(prefix string) {
 // and ok is false if it is not.
 func (tx *Tx) succeed(old, proposed *model.Meta) (next *model.Meta, ok bool) {
 	now := tx.now.UnixMilli()
+	if proposed != nil && proposed == tx.restored {
+		old = proposed
+	}
 	if old == nil {
 		next = &model.Meta{Uid: newUID(), CreateUnixMilli: now, RequestDigest: proposed.GetRequestDigest()}
 	} else {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
 )
 
@@ -42,6 +43,15 @@ func (tx *Tx) hearSite(v *model.Verdict) error {
 	if err := tx.put(tx.keys.version(s, n), entry); err != nil {
 		return err
 	}
+	if v.GetRejection() != nil {
+		t, err := tx.Tenant(s.GetTenant())
+		if err != nil {
+			return err
+		}
+		e := model.SiteEvent(shinglev1.Event_REJECTED, t, s)
+		e.SiteVersion = n
+		tx.Record(e)
+	}
 	switch heard, good := entry.GetVersion(), s.GetLastGood(); {
 	case n == s.GetVersion():
 		s.Trial = heard.GetTrial()
@@ -66,6 +76,7 @@ func (tx *Tx) hearDomain(v *model.Verdict) error {
 		return err
 	}
 	d.Rejection = v.GetRejection()
+	tx.Record(model.DomainEvent(shinglev1.Event_REJECTED, d))
 	return tx.annotate(d.Key(), d)
 }
 

@@ -989,7 +989,11 @@ type Usage struct {
 	// Those of a site, as sorted hashes.
 	OriginIds []uint64 `protobuf:"fixed64,7,rep,packed,name=origin_ids,json=originIds,proto3" json:"origin_ids,omitempty"`
 	// The state of a tenant's limit on writes: a quota.Pace.
-	WritePace     int64 `protobuf:"varint,8,opt,name=write_pace,json=writePace,proto3" json:"write_pace,omitempty"`
+	WritePace int64 `protobuf:"varint,8,opt,name=write_pace,json=writePace,proto3" json:"write_pace,omitempty"`
+	// Those of a tenant that are kept to be restored.
+	DeletedDomains int32 `protobuf:"varint,45,opt,name=deleted_domains,json=deletedDomains,proto3" json:"deleted_domains,omitempty"`
+	// Where in the list of domains a forced deletion of a site goes on.
+	CascadeCursor string `protobuf:"bytes,46,opt,name=cascade_cursor,json=cascadeCursor,proto3" json:"cascade_cursor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1078,6 +1082,20 @@ func (x *Usage) GetWritePace() int64 {
 		return x.WritePace
 	}
 	return 0
+}
+
+func (x *Usage) GetDeletedDomains() int32 {
+	if x != nil {
+		return x.DeletedDomains
+	}
+	return 0
+}
+
+func (x *Usage) GetCascadeCursor() string {
+	if x != nil {
+		return x.CascadeCursor
+	}
+	return ""
 }
 
 type Token struct {
@@ -1481,7 +1499,7 @@ const file_model_records_proto_rawDesc = "" +
 	"\fcertificates\x18\x01 \x03(\fR\fcertificates\"1\n" +
 	"\x06Sealed\x12\x15\n" +
 	"\x06key_id\x18\x01 \x01(\tR\x05keyId\x12\x10\n" +
-	"\x03box\x18\x02 \x01(\fR\x03box\"\xe8\x01\n" +
+	"\x03box\x18\x02 \x01(\fR\x03box\"\xb8\x02\n" +
 	"\x05Usage\x12\x18\n" +
 	"\adomains\x18\x01 \x01(\x05R\adomains\x12'\n" +
 	"\x0fforeign_domains\x18\x02 \x01(\x05R\x0eforeignDomains\x12\x14\n" +
@@ -1492,7 +1510,9 @@ const file_model_records_proto_rawDesc = "" +
 	"\n" +
 	"origin_ids\x18\a \x03(\x06R\toriginIds\x12\x1d\n" +
 	"\n" +
-	"write_pace\x18\b \x01(\x03R\twritePace\"\xaa\x02\n" +
+	"write_pace\x18\b \x01(\x03R\twritePace\x12'\n" +
+	"\x0fdeleted_domains\x18- \x01(\x05R\x0edeletedDomains\x12%\n" +
+	"\x0ecascade_cursor\x18. \x01(\tR\rcascadeCursor\"\xaa\x02\n" +
 	"\x05Token\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12*\n" +
 	"\x04role\x18\x02 \x01(\x0e2\x16.shingle.v1.Token.RoleR\x04role\x12\x16\n" +

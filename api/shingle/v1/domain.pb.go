@@ -36,6 +36,8 @@ const (
 	Domain_PENDING_CERTIFICATE Domain_State = 2
 	// The domain is served.
 	Domain_ACTIVE Domain_State = 3
+	// The domain is not served, and can be restored until its purge_time.
+	Domain_DELETED Domain_State = 4
 )
 
 // Enum value maps for Domain_State.
@@ -45,12 +47,14 @@ var (
 		1: "PENDING_VERIFICATION",
 		2: "PENDING_CERTIFICATE",
 		3: "ACTIVE",
+		4: "DELETED",
 	}
 	Domain_State_value = map[string]int32{
 		"STATE_UNSPECIFIED":    0,
 		"PENDING_VERIFICATION": 1,
 		"PENDING_CERTIFICATE":  2,
 		"ACTIVE":               3,
+		"DELETED":              4,
 	}
 )
 
@@ -141,6 +145,59 @@ func (Domain_Proof) EnumDescriptor() ([]byte, []int) {
 	return file_shingle_v1_domain_proto_rawDescGZIP(), []int{0, 1}
 }
 
+// What becomes of a domain's metadata. The new tenant can read it, and its
+// origins are sent it.
+type MoveDomainRequest_MetadataPolicy int32
+
+const (
+	// Refuse a move between tenants if there is any, and otherwise keep it.
+	MoveDomainRequest_METADATA_POLICY_UNSPECIFIED MoveDomainRequest_MetadataPolicy = 0
+	MoveDomainRequest_KEEP                        MoveDomainRequest_MetadataPolicy = 1
+	// Use the request's, which may be empty.
+	MoveDomainRequest_REPLACE MoveDomainRequest_MetadataPolicy = 2
+)
+
+// Enum value maps for MoveDomainRequest_MetadataPolicy.
+var (
+	MoveDomainRequest_MetadataPolicy_name = map[int32]string{
+		0: "METADATA_POLICY_UNSPECIFIED",
+		1: "KEEP",
+		2: "REPLACE",
+	}
+	MoveDomainRequest_MetadataPolicy_value = map[string]int32{
+		"METADATA_POLICY_UNSPECIFIED": 0,
+		"KEEP":                        1,
+		"REPLACE":                     2,
+	}
+)
+
+func (x MoveDomainRequest_MetadataPolicy) Enum() *MoveDomainRequest_MetadataPolicy {
+	p := new(MoveDomainRequest_MetadataPolicy)
+	*p = x
+	return p
+}
+
+func (x MoveDomainRequest_MetadataPolicy) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (MoveDomainRequest_MetadataPolicy) Descriptor() protoreflect.EnumDescriptor {
+	return file_shingle_v1_domain_proto_enumTypes[2].Descriptor()
+}
+
+func (MoveDomainRequest_MetadataPolicy) Type() protoreflect.EnumType {
+	return &file_shingle_v1_domain_proto_enumTypes[2]
+}
+
+func (x MoveDomainRequest_MetadataPolicy) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use MoveDomainRequest_MetadataPolicy.Descriptor instead.
+func (MoveDomainRequest_MetadataPolicy) EnumDescriptor() ([]byte, []int) {
+	return file_shingle_v1_domain_proto_rawDescGZIP(), []int{12, 0}
+}
+
 // A tenant's claim on one hostname, or on "*.parent", which covers one label.
 // An exact name beats a wildcard.
 type Domain struct {
@@ -194,7 +251,10 @@ type Domain struct {
 	DnsRecords []*DnsRecord `protobuf:"bytes,20,rep,name=dns_records,json=dnsRecords,proto3" json:"dns_records,omitempty"`
 	// What keeps the domain from working, or soon will, in the order in which to
 	// mend it. A change to these is no change to the domain, or to its etag.
-	Problems      []*Problem `protobuf:"bytes,21,rep,name=problems,proto3" json:"problems,omitempty"`
+	Problems []*Problem `protobuf:"bytes,21,rep,name=problems,proto3" json:"problems,omitempty"`
+	// Both are set for a deleted domain that can be restored.
+	DeleteTime    *timestamppb.Timestamp `protobuf:"bytes,45,opt,name=delete_time,json=deleteTime,proto3" json:"delete_time,omitempty"`
+	PurgeTime     *timestamppb.Timestamp `protobuf:"bytes,46,opt,name=purge_time,json=purgeTime,proto3" json:"purge_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -365,6 +425,20 @@ func (x *Domain) GetDnsRecords() []*DnsRecord {
 func (x *Domain) GetProblems() []*Problem {
 	if x != nil {
 		return x.Problems
+	}
+	return nil
+}
+
+func (x *Domain) GetDeleteTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.DeleteTime
+	}
+	return nil
+}
+
+func (x *Domain) GetPurgeTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.PurgeTime
 	}
 	return nil
 }
@@ -622,8 +696,10 @@ func (x *BatchCreateDomainsResponse) GetDomains() []*Domain {
 }
 
 type GetDomainRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// If there is no such domain, return the deleted one. Its tenant must be named.
+	ShowDeleted   bool `protobuf:"varint,45,opt,name=show_deleted,json=showDeleted,proto3" json:"show_deleted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -665,6 +741,13 @@ func (x *GetDomainRequest) GetName() string {
 	return ""
 }
 
+func (x *GetDomainRequest) GetShowDeleted() bool {
+	if x != nil {
+		return x.ShowDeleted
+	}
+	return false
+}
+
 type ListDomainsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// "tenants/{tenant}", or "tenants/-" for every tenant that the caller may see.
@@ -678,7 +761,9 @@ type ListDomainsRequest struct {
 	// state, proof, vouched, shared, certificate_only, metadata.KEY,
 	// certificate.source, certificate.expire_time, rejection,
 	// rejection.reject_time, create_time and update_time.
-	Filter        string `protobuf:"bytes,4,opt,name=filter,proto3" json:"filter,omitempty"`
+	Filter string `protobuf:"bytes,4,opt,name=filter,proto3" json:"filter,omitempty"`
+	// List the deleted domains too. They come before all others.
+	ShowDeleted   bool `protobuf:"varint,45,opt,name=show_deleted,json=showDeleted,proto3" json:"show_deleted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -739,6 +824,13 @@ func (x *ListDomainsRequest) GetFilter() string {
 		return x.Filter
 	}
 	return ""
+}
+
+func (x *ListDomainsRequest) GetShowDeleted() bool {
+	if x != nil {
+		return x.ShowDeleted
+	}
+	return false
 }
 
 type ListDomainsResponse struct {
@@ -917,7 +1009,10 @@ type DeleteDomainRequest struct {
 	// Check the request, and return its result without writing anything.
 	ValidateOnly bool `protobuf:"varint,3,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
 	// Succeed if there is no such domain. The result then has only a change_token.
-	AllowMissing  bool `protobuf:"varint,4,opt,name=allow_missing,json=allowMissing,proto3" json:"allow_missing,omitempty"`
+	AllowMissing bool `protobuf:"varint,4,opt,name=allow_missing,json=allowMissing,proto3" json:"allow_missing,omitempty"`
+	// Keep nothing to restore. This also works on a domain that is deleted already,
+	// if its tenant is named.
+	Purge         bool `protobuf:"varint,45,opt,name=purge,proto3" json:"purge,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -980,12 +1075,190 @@ func (x *DeleteDomainRequest) GetAllowMissing() bool {
 	return false
 }
 
+func (x *DeleteDomainRequest) GetPurge() bool {
+	if x != nil {
+		return x.Purge
+	}
+	return false
+}
+
+type UndeleteDomainRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Only a tenant's token may give "-" for the tenant.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// If set, restore only if the deleted domain has this etag.
+	Etag string `protobuf:"bytes,2,opt,name=etag,proto3" json:"etag,omitempty"`
+	// Check the request, and return its result without writing anything.
+	ValidateOnly bool `protobuf:"varint,3,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
+	// A site to serve it in place of what did, which may be gone.
+	Site          string `protobuf:"bytes,4,opt,name=site,proto3" json:"site,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UndeleteDomainRequest) Reset() {
+	*x = UndeleteDomainRequest{}
+	mi := &file_shingle_v1_domain_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UndeleteDomainRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UndeleteDomainRequest) ProtoMessage() {}
+
+func (x *UndeleteDomainRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shingle_v1_domain_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UndeleteDomainRequest.ProtoReflect.Descriptor instead.
+func (*UndeleteDomainRequest) Descriptor() ([]byte, []int) {
+	return file_shingle_v1_domain_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *UndeleteDomainRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *UndeleteDomainRequest) GetEtag() string {
+	if x != nil {
+		return x.Etag
+	}
+	return ""
+}
+
+func (x *UndeleteDomainRequest) GetValidateOnly() bool {
+	if x != nil {
+		return x.ValidateOnly
+	}
+	return false
+}
+
+func (x *UndeleteDomainRequest) GetSite() string {
+	if x != nil {
+		return x.Site
+	}
+	return ""
+}
+
+type MoveDomainRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// If set, move only if the etag still matches.
+	Etag string `protobuf:"bytes,2,opt,name=etag,proto3" json:"etag,omitempty"`
+	// Check the request, and return its result without writing anything.
+	ValidateOnly bool `protobuf:"varint,3,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
+	// "tenants/{tenant}". If unset, the domain stays with its tenant. A pending
+	// claim that the new tenant has on the hostname gives way.
+	DestinationTenant string `protobuf:"bytes,4,opt,name=destination_tenant,json=destinationTenant,proto3" json:"destination_tenant,omitempty"`
+	// "tenants/{tenant}/sites/{site}". If unset, the domain keeps its redirect or its
+	// site, which the new tenant must be able to use.
+	DestinationSite string                           `protobuf:"bytes,5,opt,name=destination_site,json=destinationSite,proto3" json:"destination_site,omitempty"`
+	MetadataPolicy  MoveDomainRequest_MetadataPolicy `protobuf:"varint,6,opt,name=metadata_policy,json=metadataPolicy,proto3,enum=shingle.v1.MoveDomainRequest_MetadataPolicy" json:"metadata_policy,omitempty"`
+	// Only for the policy REPLACE.
+	Metadata      map[string]string `protobuf:"bytes,7,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MoveDomainRequest) Reset() {
+	*x = MoveDomainRequest{}
+	mi := &file_shingle_v1_domain_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MoveDomainRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MoveDomainRequest) ProtoMessage() {}
+
+func (x *MoveDomainRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shingle_v1_domain_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MoveDomainRequest.ProtoReflect.Descriptor instead.
+func (*MoveDomainRequest) Descriptor() ([]byte, []int) {
+	return file_shingle_v1_domain_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *MoveDomainRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *MoveDomainRequest) GetEtag() string {
+	if x != nil {
+		return x.Etag
+	}
+	return ""
+}
+
+func (x *MoveDomainRequest) GetValidateOnly() bool {
+	if x != nil {
+		return x.ValidateOnly
+	}
+	return false
+}
+
+func (x *MoveDomainRequest) GetDestinationTenant() string {
+	if x != nil {
+		return x.DestinationTenant
+	}
+	return ""
+}
+
+func (x *MoveDomainRequest) GetDestinationSite() string {
+	if x != nil {
+		return x.DestinationSite
+	}
+	return ""
+}
+
+func (x *MoveDomainRequest) GetMetadataPolicy() MoveDomainRequest_MetadataPolicy {
+	if x != nil {
+		return x.MetadataPolicy
+	}
+	return MoveDomainRequest_METADATA_POLICY_UNSPECIFIED
+}
+
+func (x *MoveDomainRequest) GetMetadata() map[string]string {
+	if x != nil {
+		return x.Metadata
+	}
+	return nil
+}
+
 var File_shingle_v1_domain_proto protoreflect.FileDescriptor
 
 const file_shingle_v1_domain_proto_rawDesc = "" +
 	"\n" +
 	"\x17shingle/v1/domain.proto\x12\n" +
-	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/resource.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cshingle/v1/certificate.proto\x1a\x17shingle/v1/change.proto\x1a\x1ashingle/v1/diagnosis.proto\x1a\x1cshingle/v1/site_config.proto\"\xfd\t\n" +
+	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/resource.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cshingle/v1/certificate.proto\x1a\x17shingle/v1/change.proto\x1a\x1ashingle/v1/diagnosis.proto\x1a\x1cshingle/v1/site_config.proto\"\x8e\v\n" +
 	"\x06Domain\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\bR\x04name\x12\x16\n" +
 	"\x03uid\x18\x02 \x01(\tB\x04\xe2A\x01\x03R\x03uid\x12A\n" +
@@ -1010,16 +1283,21 @@ const file_shingle_v1_domain_proto_rawDesc = "" +
 	"\trejection\x18\x12 \x01(\v2\x15.shingle.v1.RejectionB\x04\xe2A\x01\x03R\trejection\x12<\n" +
 	"\vdns_records\x18\x14 \x03(\v2\x15.shingle.v1.DnsRecordB\x04\xe2A\x01\x03R\n" +
 	"dnsRecords\x125\n" +
-	"\bproblems\x18\x15 \x03(\v2\x13.shingle.v1.ProblemB\x04\xe2A\x01\x03R\bproblems\x1a;\n" +
+	"\bproblems\x18\x15 \x03(\v2\x13.shingle.v1.ProblemB\x04\xe2A\x01\x03R\bproblems\x12A\n" +
+	"\vdelete_time\x18- \x01(\v2\x1a.google.protobuf.TimestampB\x04\xe2A\x01\x03R\n" +
+	"deleteTime\x12?\n" +
+	"\n" +
+	"purge_time\x18. \x01(\v2\x1a.google.protobuf.TimestampB\x04\xe2A\x01\x03R\tpurgeTime\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"]\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"j\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14PENDING_VERIFICATION\x10\x01\x12\x17\n" +
 	"\x13PENDING_CERTIFICATE\x10\x02\x12\n" +
 	"\n" +
-	"\x06ACTIVE\x10\x03\"_\n" +
+	"\x06ACTIVE\x10\x03\x12\v\n" +
+	"\aDELETED\x10\x04\"_\n" +
 	"\x05Proof\x12\x15\n" +
 	"\x11PROOF_UNSPECIFIED\x10\x00\x12\v\n" +
 	"\aVOUCHED\x10\x01\x12\x10\n" +
@@ -1044,15 +1322,17 @@ const file_shingle_v1_domain_proto_rawDesc = "" +
 	"\brequests\x18\x02 \x03(\v2\x1f.shingle.v1.CreateDomainRequestB\x04\xe2A\x01\x02R\brequests\x12#\n" +
 	"\rvalidate_only\x18\x03 \x01(\bR\fvalidateOnly\"J\n" +
 	"\x1aBatchCreateDomainsResponse\x12,\n" +
-	"\adomains\x18\x01 \x03(\v2\x12.shingle.v1.DomainR\adomains\",\n" +
+	"\adomains\x18\x01 \x03(\v2\x12.shingle.v1.DomainR\adomains\"O\n" +
 	"\x10GetDomainRequest\x12\x18\n" +
-	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\"\x86\x01\n" +
+	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\x12!\n" +
+	"\fshow_deleted\x18- \x01(\bR\vshowDeleted\"\xa9\x01\n" +
 	"\x12ListDomainsRequest\x12\x1c\n" +
 	"\x06parent\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x06parent\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x03 \x01(\tR\tpageToken\x12\x16\n" +
-	"\x06filter\x18\x04 \x01(\tR\x06filter\"k\n" +
+	"\x06filter\x18\x04 \x01(\tR\x06filter\x12!\n" +
+	"\fshow_deleted\x18- \x01(\bR\vshowDeleted\"k\n" +
 	"\x13ListDomainsResponse\x12,\n" +
 	"\adomains\x18\x01 \x03(\v2\x12.shingle.v1.DomainR\adomains\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xce\x01\n" +
@@ -1063,20 +1343,44 @@ const file_shingle_v1_domain_proto_rawDesc = "" +
 	"\rvalidate_only\x18\x03 \x01(\bR\fvalidateOnly\x12#\n" +
 	"\rallow_missing\x18\x04 \x01(\bR\fallowMissing\".\n" +
 	"\x12CheckDomainRequest\x12\x18\n" +
-	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\"\x8d\x01\n" +
+	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\"\xa3\x01\n" +
 	"\x13DeleteDomainRequest\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\x12\x12\n" +
 	"\x04etag\x18\x02 \x01(\tR\x04etag\x12#\n" +
 	"\rvalidate_only\x18\x03 \x01(\bR\fvalidateOnly\x12#\n" +
-	"\rallow_missing\x18\x04 \x01(\bR\fallowMissing2\xdd\x06\n" +
+	"\rallow_missing\x18\x04 \x01(\bR\fallowMissing\x12\x14\n" +
+	"\x05purge\x18- \x01(\bR\x05purge\"~\n" +
+	"\x15UndeleteDomainRequest\x12\x18\n" +
+	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\x12\x12\n" +
+	"\x04etag\x18\x02 \x01(\tR\x04etag\x12#\n" +
+	"\rvalidate_only\x18\x03 \x01(\bR\fvalidateOnly\x12\x12\n" +
+	"\x04site\x18\x04 \x01(\tR\x04site\"\xe7\x03\n" +
+	"\x11MoveDomainRequest\x12\x18\n" +
+	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\x12\x12\n" +
+	"\x04etag\x18\x02 \x01(\tR\x04etag\x12#\n" +
+	"\rvalidate_only\x18\x03 \x01(\bR\fvalidateOnly\x12-\n" +
+	"\x12destination_tenant\x18\x04 \x01(\tR\x11destinationTenant\x12)\n" +
+	"\x10destination_site\x18\x05 \x01(\tR\x0fdestinationSite\x12U\n" +
+	"\x0fmetadata_policy\x18\x06 \x01(\x0e2,.shingle.v1.MoveDomainRequest.MetadataPolicyR\x0emetadataPolicy\x12G\n" +
+	"\bmetadata\x18\a \x03(\v2+.shingle.v1.MoveDomainRequest.MetadataEntryR\bmetadata\x1a;\n" +
+	"\rMetadataEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"H\n" +
+	"\x0eMetadataPolicy\x12\x1f\n" +
+	"\x1bMETADATA_POLICY_UNSPECIFIED\x10\x00\x12\b\n" +
+	"\x04KEEP\x10\x01\x12\v\n" +
+	"\aREPLACE\x10\x022\xcb\b\n" +
 	"\rDomainService\x12s\n" +
 	"\fCreateDomain\x12\x1f.shingle.v1.CreateDomainRequest\x1a\x12.shingle.v1.Domain\".\x82\xd3\xe4\x93\x02(:\x06domain\"\x1e/v1/{parent=tenants/*}/domains\x12\x9a\x01\n" +
 	"\x12BatchCreateDomains\x12%.shingle.v1.BatchCreateDomainsRequest\x1a&.shingle.v1.BatchCreateDomainsResponse\"5\x82\xd3\xe4\x93\x02/:\x01*\"*/v1/{parent=tenants/*}/domains:batchCreate\x12e\n" +
 	"\tGetDomain\x12\x1c.shingle.v1.GetDomainRequest\x1a\x12.shingle.v1.Domain\"&\x82\xd3\xe4\x93\x02 \x12\x1e/v1/{name=tenants/*/domains/*}\x12v\n" +
 	"\vListDomains\x12\x1e.shingle.v1.ListDomainsRequest\x1a\x1f.shingle.v1.ListDomainsResponse\"&\x82\xd3\xe4\x93\x02 \x12\x1e/v1/{parent=tenants/*}/domains\x12z\n" +
 	"\fUpdateDomain\x12\x1f.shingle.v1.UpdateDomainRequest\x1a\x12.shingle.v1.Domain\"5\x82\xd3\xe4\x93\x02/:\x06domain2%/v1/{domain.name=tenants/*/domains/*}\x12r\n" +
-	"\vCheckDomain\x12\x1e.shingle.v1.CheckDomainRequest\x1a\x12.shingle.v1.Domain\"/\x82\xd3\xe4\x93\x02):\x01*\"$/v1/{name=tenants/*/domains/*}:check\x12k\n" +
-	"\fDeleteDomain\x12\x1f.shingle.v1.DeleteDomainRequest\x1a\x12.shingle.v1.Domain\"&\x82\xd3\xe4\x93\x02 *\x1e/v1/{name=tenants/*/domains/*}B;Z9github.com/shingle-proxy/shingle/api/shingle/v1;shinglev1b\x06proto3"
+	"\vCheckDomain\x12\x1e.shingle.v1.CheckDomainRequest\x1a\x12.shingle.v1.Domain\"/\x82\xd3\xe4\x93\x02):\x01*\"$/v1/{name=tenants/*/domains/*}:check\x12o\n" +
+	"\n" +
+	"MoveDomain\x12\x1d.shingle.v1.MoveDomainRequest\x1a\x12.shingle.v1.Domain\".\x82\xd3\xe4\x93\x02(:\x01*\"#/v1/{name=tenants/*/domains/*}:move\x12k\n" +
+	"\fDeleteDomain\x12\x1f.shingle.v1.DeleteDomainRequest\x1a\x12.shingle.v1.Domain\"&\x82\xd3\xe4\x93\x02 *\x1e/v1/{name=tenants/*/domains/*}\x12{\n" +
+	"\x0eUndeleteDomain\x12!.shingle.v1.UndeleteDomainRequest\x1a\x12.shingle.v1.Domain\"2\x82\xd3\xe4\x93\x02,:\x01*\"'/v1/{name=tenants/*/domains/*}:undeleteB;Z9github.com/shingle-proxy/shingle/api/shingle/v1;shinglev1b\x06proto3"
 
 var (
 	file_shingle_v1_domain_proto_rawDescOnce sync.Once
@@ -1090,70 +1394,82 @@ func file_shingle_v1_domain_proto_rawDescGZIP() []byte {
 	return file_shingle_v1_domain_proto_rawDescData
 }
 
-var file_shingle_v1_domain_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_shingle_v1_domain_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_shingle_v1_domain_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_shingle_v1_domain_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_shingle_v1_domain_proto_goTypes = []any{
-	(Domain_State)(0),                  // 0: shingle.v1.Domain.State
-	(Domain_Proof)(0),                  // 1: shingle.v1.Domain.Proof
-	(*Domain)(nil),                     // 2: shingle.v1.Domain
-	(*DomainRedirect)(nil),             // 3: shingle.v1.DomainRedirect
-	(*CreateDomainRequest)(nil),        // 4: shingle.v1.CreateDomainRequest
-	(*BatchCreateDomainsRequest)(nil),  // 5: shingle.v1.BatchCreateDomainsRequest
-	(*BatchCreateDomainsResponse)(nil), // 6: shingle.v1.BatchCreateDomainsResponse
-	(*GetDomainRequest)(nil),           // 7: shingle.v1.GetDomainRequest
-	(*ListDomainsRequest)(nil),         // 8: shingle.v1.ListDomainsRequest
-	(*ListDomainsResponse)(nil),        // 9: shingle.v1.ListDomainsResponse
-	(*UpdateDomainRequest)(nil),        // 10: shingle.v1.UpdateDomainRequest
-	(*CheckDomainRequest)(nil),         // 11: shingle.v1.CheckDomainRequest
-	(*DeleteDomainRequest)(nil),        // 12: shingle.v1.DeleteDomainRequest
-	nil,                                // 13: shingle.v1.Domain.MetadataEntry
-	(*timestamppb.Timestamp)(nil),      // 14: google.protobuf.Timestamp
-	(*CertificateUpload)(nil),          // 15: shingle.v1.CertificateUpload
-	(*Certificate)(nil),                // 16: shingle.v1.Certificate
-	(*Rejection)(nil),                  // 17: shingle.v1.Rejection
-	(*DnsRecord)(nil),                  // 18: shingle.v1.DnsRecord
-	(*Problem)(nil),                    // 19: shingle.v1.Problem
-	(*Hsts)(nil),                       // 20: shingle.v1.Hsts
-	(*fieldmaskpb.FieldMask)(nil),      // 21: google.protobuf.FieldMask
+	(Domain_State)(0),                     // 0: shingle.v1.Domain.State
+	(Domain_Proof)(0),                     // 1: shingle.v1.Domain.Proof
+	(MoveDomainRequest_MetadataPolicy)(0), // 2: shingle.v1.MoveDomainRequest.MetadataPolicy
+	(*Domain)(nil),                        // 3: shingle.v1.Domain
+	(*DomainRedirect)(nil),                // 4: shingle.v1.DomainRedirect
+	(*CreateDomainRequest)(nil),           // 5: shingle.v1.CreateDomainRequest
+	(*BatchCreateDomainsRequest)(nil),     // 6: shingle.v1.BatchCreateDomainsRequest
+	(*BatchCreateDomainsResponse)(nil),    // 7: shingle.v1.BatchCreateDomainsResponse
+	(*GetDomainRequest)(nil),              // 8: shingle.v1.GetDomainRequest
+	(*ListDomainsRequest)(nil),            // 9: shingle.v1.ListDomainsRequest
+	(*ListDomainsResponse)(nil),           // 10: shingle.v1.ListDomainsResponse
+	(*UpdateDomainRequest)(nil),           // 11: shingle.v1.UpdateDomainRequest
+	(*CheckDomainRequest)(nil),            // 12: shingle.v1.CheckDomainRequest
+	(*DeleteDomainRequest)(nil),           // 13: shingle.v1.DeleteDomainRequest
+	(*UndeleteDomainRequest)(nil),         // 14: shingle.v1.UndeleteDomainRequest
+	(*MoveDomainRequest)(nil),             // 15: shingle.v1.MoveDomainRequest
+	nil,                                   // 16: shingle.v1.Domain.MetadataEntry
+	nil,                                   // 17: shingle.v1.MoveDomainRequest.MetadataEntry
+	(*timestamppb.Timestamp)(nil),         // 18: google.protobuf.Timestamp
+	(*CertificateUpload)(nil),             // 19: shingle.v1.CertificateUpload
+	(*Certificate)(nil),                   // 20: shingle.v1.Certificate
+	(*Rejection)(nil),                     // 21: shingle.v1.Rejection
+	(*DnsRecord)(nil),                     // 22: shingle.v1.DnsRecord
+	(*Problem)(nil),                       // 23: shingle.v1.Problem
+	(*Hsts)(nil),                          // 24: shingle.v1.Hsts
+	(*fieldmaskpb.FieldMask)(nil),         // 25: google.protobuf.FieldMask
 }
 var file_shingle_v1_domain_proto_depIdxs = []int32{
-	14, // 0: shingle.v1.Domain.create_time:type_name -> google.protobuf.Timestamp
-	14, // 1: shingle.v1.Domain.update_time:type_name -> google.protobuf.Timestamp
-	3,  // 2: shingle.v1.Domain.redirect:type_name -> shingle.v1.DomainRedirect
-	13, // 3: shingle.v1.Domain.metadata:type_name -> shingle.v1.Domain.MetadataEntry
-	15, // 4: shingle.v1.Domain.certificate_upload:type_name -> shingle.v1.CertificateUpload
-	16, // 5: shingle.v1.Domain.certificate:type_name -> shingle.v1.Certificate
+	18, // 0: shingle.v1.Domain.create_time:type_name -> google.protobuf.Timestamp
+	18, // 1: shingle.v1.Domain.update_time:type_name -> google.protobuf.Timestamp
+	4,  // 2: shingle.v1.Domain.redirect:type_name -> shingle.v1.DomainRedirect
+	16, // 3: shingle.v1.Domain.metadata:type_name -> shingle.v1.Domain.MetadataEntry
+	19, // 4: shingle.v1.Domain.certificate_upload:type_name -> shingle.v1.CertificateUpload
+	20, // 5: shingle.v1.Domain.certificate:type_name -> shingle.v1.Certificate
 	0,  // 6: shingle.v1.Domain.state:type_name -> shingle.v1.Domain.State
 	1,  // 7: shingle.v1.Domain.proof:type_name -> shingle.v1.Domain.Proof
-	17, // 8: shingle.v1.Domain.rejection:type_name -> shingle.v1.Rejection
-	18, // 9: shingle.v1.Domain.dns_records:type_name -> shingle.v1.DnsRecord
-	19, // 10: shingle.v1.Domain.problems:type_name -> shingle.v1.Problem
-	20, // 11: shingle.v1.DomainRedirect.hsts:type_name -> shingle.v1.Hsts
-	2,  // 12: shingle.v1.CreateDomainRequest.domain:type_name -> shingle.v1.Domain
-	4,  // 13: shingle.v1.BatchCreateDomainsRequest.requests:type_name -> shingle.v1.CreateDomainRequest
-	2,  // 14: shingle.v1.BatchCreateDomainsResponse.domains:type_name -> shingle.v1.Domain
-	2,  // 15: shingle.v1.ListDomainsResponse.domains:type_name -> shingle.v1.Domain
-	2,  // 16: shingle.v1.UpdateDomainRequest.domain:type_name -> shingle.v1.Domain
-	21, // 17: shingle.v1.UpdateDomainRequest.update_mask:type_name -> google.protobuf.FieldMask
-	4,  // 18: shingle.v1.DomainService.CreateDomain:input_type -> shingle.v1.CreateDomainRequest
-	5,  // 19: shingle.v1.DomainService.BatchCreateDomains:input_type -> shingle.v1.BatchCreateDomainsRequest
-	7,  // 20: shingle.v1.DomainService.GetDomain:input_type -> shingle.v1.GetDomainRequest
-	8,  // 21: shingle.v1.DomainService.ListDomains:input_type -> shingle.v1.ListDomainsRequest
-	10, // 22: shingle.v1.DomainService.UpdateDomain:input_type -> shingle.v1.UpdateDomainRequest
-	11, // 23: shingle.v1.DomainService.CheckDomain:input_type -> shingle.v1.CheckDomainRequest
-	12, // 24: shingle.v1.DomainService.DeleteDomain:input_type -> shingle.v1.DeleteDomainRequest
-	2,  // 25: shingle.v1.DomainService.CreateDomain:output_type -> shingle.v1.Domain
-	6,  // 26: shingle.v1.DomainService.BatchCreateDomains:output_type -> shingle.v1.BatchCreateDomainsResponse
-	2,  // 27: shingle.v1.DomainService.GetDomain:output_type -> shingle.v1.Domain
-	9,  // 28: shingle.v1.DomainService.ListDomains:output_type -> shingle.v1.ListDomainsResponse
-	2,  // 29: shingle.v1.DomainService.UpdateDomain:output_type -> shingle.v1.Domain
-	2,  // 30: shingle.v1.DomainService.CheckDomain:output_type -> shingle.v1.Domain
-	2,  // 31: shingle.v1.DomainService.DeleteDomain:output_type -> shingle.v1.Domain
-	25, // [25:32] is the sub-list for method output_type
-	18, // [18:25] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	21, // 8: shingle.v1.Domain.rejection:type_name -> shingle.v1.Rejection
+	22, // 9: shingle.v1.Domain.dns_records:type_name -> shingle.v1.DnsRecord
+	23, // 10: shingle.v1.Domain.problems:type_name -> shingle.v1.Problem
+	18, // 11: shingle.v1.Domain.delete_time:type_name -> google.protobuf.Timestamp
+	18, // 12: shingle.v1.Domain.purge_time:type_name -> google.protobuf.Timestamp
+	24, // 13: shingle.v1.DomainRedirect.hsts:type_name -> shingle.v1.Hsts
+	3,  // 14: shingle.v1.CreateDomainRequest.domain:type_name -> shingle.v1.Domain
+	5,  // 15: shingle.v1.BatchCreateDomainsRequest.requests:type_name -> shingle.v1.CreateDomainRequest
+	3,  // 16: shingle.v1.BatchCreateDomainsResponse.domains:type_name -> shingle.v1.Domain
+	3,  // 17: shingle.v1.ListDomainsResponse.domains:type_name -> shingle.v1.Domain
+	3,  // 18: shingle.v1.UpdateDomainRequest.domain:type_name -> shingle.v1.Domain
+	25, // 19: shingle.v1.UpdateDomainRequest.update_mask:type_name -> google.protobuf.FieldMask
+	2,  // 20: shingle.v1.MoveDomainRequest.metadata_policy:type_name -> shingle.v1.MoveDomainRequest.MetadataPolicy
+	17, // 21: shingle.v1.MoveDomainRequest.metadata:type_name -> shingle.v1.MoveDomainRequest.MetadataEntry
+	5,  // 22: shingle.v1.DomainService.CreateDomain:input_type -> shingle.v1.CreateDomainRequest
+	6,  // 23: shingle.v1.DomainService.BatchCreateDomains:input_type -> shingle.v1.BatchCreateDomainsRequest
+	8,  // 24: shingle.v1.DomainService.GetDomain:input_type -> shingle.v1.GetDomainRequest
+	9,  // 25: shingle.v1.DomainService.ListDomains:input_type -> shingle.v1.ListDomainsRequest
+	11, // 26: shingle.v1.DomainService.UpdateDomain:input_type -> shingle.v1.UpdateDomainRequest
+	12, // 27: shingle.v1.DomainService.CheckDomain:input_type -> shingle.v1.CheckDomainRequest
+	15, // 28: shingle.v1.DomainService.MoveDomain:input_type -> shingle.v1.MoveDomainRequest
+	13, // 29: shingle.v1.DomainService.DeleteDomain:input_type -> shingle.v1.DeleteDomainRequest
+	14, // 30: shingle.v1.DomainService.UndeleteDomain:input_type -> shingle.v1.UndeleteDomainRequest
+	3,  // 31: shingle.v1.DomainService.CreateDomain:output_type -> shingle.v1.Domain
+	7,  // 32: shingle.v1.DomainService.BatchCreateDomains:output_type -> shingle.v1.BatchCreateDomainsResponse
+	3,  // 33: shingle.v1.DomainService.GetDomain:output_type -> shingle.v1.Domain
+	10, // 34: shingle.v1.DomainService.ListDomains:output_type -> shingle.v1.ListDomainsResponse
+	3,  // 35: shingle.v1.DomainService.UpdateDomain:output_type -> shingle.v1.Domain
+	3,  // 36: shingle.v1.DomainService.CheckDomain:output_type -> shingle.v1.Domain
+	3,  // 37: shingle.v1.DomainService.MoveDomain:output_type -> shingle.v1.Domain
+	3,  // 38: shingle.v1.DomainService.DeleteDomain:output_type -> shingle.v1.Domain
+	3,  // 39: shingle.v1.DomainService.UndeleteDomain:output_type -> shingle.v1.Domain
+	31, // [31:40] is the sub-list for method output_type
+	22, // [22:31] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_shingle_v1_domain_proto_init() }
@@ -1170,8 +1486,8 @@ func file_shingle_v1_domain_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shingle_v1_domain_proto_rawDesc), len(file_shingle_v1_domain_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   12,
+			NumEnums:      3,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

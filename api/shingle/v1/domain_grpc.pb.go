@@ -25,7 +25,9 @@ const (
 	DomainService_ListDomains_FullMethodName        = "/shingle.v1.DomainService/ListDomains"
 	DomainService_UpdateDomain_FullMethodName       = "/shingle.v1.DomainService/UpdateDomain"
 	DomainService_CheckDomain_FullMethodName        = "/shingle.v1.DomainService/CheckDomain"
+	DomainService_MoveDomain_FullMethodName         = "/shingle.v1.DomainService/MoveDomain"
 	DomainService_DeleteDomain_FullMethodName       = "/shingle.v1.DomainService/DeleteDomain"
+	DomainService_UndeleteDomain_FullMethodName     = "/shingle.v1.DomainService/UndeleteDomain"
 )
 
 // DomainServiceClient is the client API for DomainService service.
@@ -56,8 +58,17 @@ type DomainServiceClient interface {
 	// with its problems. It is limited to 10 a minute for a domain, and 60 for a
 	// tenant's tokens.
 	CheckDomain(ctx context.Context, in *CheckDomainRequest, opts ...grpc.CallOption) (*Domain, error)
-	// Deletes a domain, and returns it as it was.
+	// Gives a domain to another site or tenant, with its certificate. It fails with
+	// FAILED_PRECONDITION if requests would then fail. Only the operator and the
+	// platform move one between tenants, and thereby vouch for it if it is verified.
+	MoveDomain(ctx context.Context, in *MoveDomainRequest, opts ...grpc.CallOption) (*Domain, error)
+	// Stops serving a domain, and returns it as it was. Unless it is purged, it can
+	// be restored until its purge_time. Meanwhile it holds no quota and blocks nothing.
 	DeleteDomain(ctx context.Context, in *DeleteDomainRequest, opts ...grpc.CallOption) (*Domain, error)
+	// Restores a deleted domain with its certificate. It fails with ALREADY_EXISTS if
+	// the tenant has claimed the hostname again, or another serves it. A tenant's token
+	// restores only what such a token deleted, and the name is then proved afresh.
+	UndeleteDomain(ctx context.Context, in *UndeleteDomainRequest, opts ...grpc.CallOption) (*Domain, error)
 }
 
 type domainServiceClient struct {
@@ -128,10 +139,30 @@ func (c *domainServiceClient) CheckDomain(ctx context.Context, in *CheckDomainRe
 	return out, nil
 }
 
+func (c *domainServiceClient) MoveDomain(ctx context.Context, in *MoveDomainRequest, opts ...grpc.CallOption) (*Domain, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Domain)
+	err := c.cc.Invoke(ctx, DomainService_MoveDomain_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *domainServiceClient) DeleteDomain(ctx context.Context, in *DeleteDomainRequest, opts ...grpc.CallOption) (*Domain, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Domain)
 	err := c.cc.Invoke(ctx, DomainService_DeleteDomain_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *domainServiceClient) UndeleteDomain(ctx context.Context, in *UndeleteDomainRequest, opts ...grpc.CallOption) (*Domain, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Domain)
+	err := c.cc.Invoke(ctx, DomainService_UndeleteDomain_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -166,8 +197,17 @@ type DomainServiceServer interface {
 	// with its problems. It is limited to 10 a minute for a domain, and 60 for a
 	// tenant's tokens.
 	CheckDomain(context.Context, *CheckDomainRequest) (*Domain, error)
-	// Deletes a domain, and returns it as it was.
+	// Gives a domain to another site or tenant, with its certificate. It fails with
+	// FAILED_PRECONDITION if requests would then fail. Only the operator and the
+	// platform move one between tenants, and thereby vouch for it if it is verified.
+	MoveDomain(context.Context, *MoveDomainRequest) (*Domain, error)
+	// Stops serving a domain, and returns it as it was. Unless it is purged, it can
+	// be restored until its purge_time. Meanwhile it holds no quota and blocks nothing.
 	DeleteDomain(context.Context, *DeleteDomainRequest) (*Domain, error)
+	// Restores a deleted domain with its certificate. It fails with ALREADY_EXISTS if
+	// the tenant has claimed the hostname again, or another serves it. A tenant's token
+	// restores only what such a token deleted, and the name is then proved afresh.
+	UndeleteDomain(context.Context, *UndeleteDomainRequest) (*Domain, error)
 	mustEmbedUnimplementedDomainServiceServer()
 }
 
@@ -196,8 +236,14 @@ func (UnimplementedDomainServiceServer) UpdateDomain(context.Context, *UpdateDom
 func (UnimplementedDomainServiceServer) CheckDomain(context.Context, *CheckDomainRequest) (*Domain, error) {
 	return nil, status.Error(codes.Unimplemented, "method CheckDomain not implemented")
 }
+func (UnimplementedDomainServiceServer) MoveDomain(context.Context, *MoveDomainRequest) (*Domain, error) {
+	return nil, status.Error(codes.Unimplemented, "method MoveDomain not implemented")
+}
 func (UnimplementedDomainServiceServer) DeleteDomain(context.Context, *DeleteDomainRequest) (*Domain, error) {
 	return nil, status.Error(codes.Unimplemented, "method DeleteDomain not implemented")
+}
+func (UnimplementedDomainServiceServer) UndeleteDomain(context.Context, *UndeleteDomainRequest) (*Domain, error) {
+	return nil, status.Error(codes.Unimplemented, "method UndeleteDomain not implemented")
 }
 func (UnimplementedDomainServiceServer) mustEmbedUnimplementedDomainServiceServer() {}
 func (UnimplementedDomainServiceServer) testEmbeddedByValue()                       {}
@@ -328,6 +374,24 @@ func _DomainService_CheckDomain_Handler(srv interface{}, ctx context.Context, de
 	return interceptor(ctx, in, info, handler)
 }
 
+func _DomainService_MoveDomain_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(MoveDomainRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DomainServiceServer).MoveDomain(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: DomainService_MoveDomain_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DomainServiceServer).MoveDomain(ctx, req.(*MoveDomainRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _DomainService_DeleteDomain_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(DeleteDomainRequest)
 	if err := dec(in); err != nil {
@@ -342,6 +406,24 @@ func _DomainService_DeleteDomain_Handler(srv interface{}, ctx context.Context, d
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(DomainServiceServer).DeleteDomain(ctx, req.(*DeleteDomainRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _DomainService_UndeleteDomain_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(UndeleteDomainRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DomainServiceServer).UndeleteDomain(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: DomainService_UndeleteDomain_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DomainServiceServer).UndeleteDomain(ctx, req.(*UndeleteDomainRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -378,8 +460,16 @@ var DomainService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _DomainService_CheckDomain_Handler,
 		},
 		{
+			MethodName: "MoveDomain",
+			Handler:    _DomainService_MoveDomain_Handler,
+		},
+		{
 			MethodName: "DeleteDomain",
 			Handler:    _DomainService_DeleteDomain_Handler,
+		},
+		{
+			MethodName: "UndeleteDomain",
+			Handler:    _DomainService_UndeleteDomain_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -730,7 +730,11 @@ type DeleteSiteRequest struct {
 	// Check the request, and return its result without writing anything.
 	ValidateOnly bool `protobuf:"varint,3,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
 	// Succeed if there is no such site. The result then has only a change_token.
-	AllowMissing  bool `protobuf:"varint,4,opt,name=allow_missing,json=allowMissing,proto3" json:"allow_missing,omitempty"`
+	AllowMissing bool `protobuf:"varint,4,opt,name=allow_missing,json=allowMissing,proto3" json:"allow_missing,omitempty"`
+	// First delete the domains that name the site, other tenants' too if it is shared.
+	// They can be restored. If they are too many for one call, it fails with ABORTED
+	// and the reason DELETE_UNFINISHED, and a repeat goes on from there.
+	Force         bool `protobuf:"varint,45,opt,name=force,proto3" json:"force,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -789,6 +793,13 @@ func (x *DeleteSiteRequest) GetValidateOnly() bool {
 func (x *DeleteSiteRequest) GetAllowMissing() bool {
 	if x != nil {
 		return x.AllowMissing
+	}
+	return false
+}
+
+func (x *DeleteSiteRequest) GetForce() bool {
+	if x != nil {
+		return x.Force
 	}
 	return false
 }
@@ -1102,12 +1113,13 @@ const file_shingle_v1_site_proto_rawDesc = "" +
 	"\vupdate_mask\x18\x02 \x01(\v2\x1a.google.protobuf.FieldMaskR\n" +
 	"updateMask\x12#\n" +
 	"\rvalidate_only\x18\x03 \x01(\bR\fvalidateOnly\x12#\n" +
-	"\rallow_missing\x18\x04 \x01(\bR\fallowMissing\"\x8b\x01\n" +
+	"\rallow_missing\x18\x04 \x01(\bR\fallowMissing\"\xa1\x01\n" +
 	"\x11DeleteSiteRequest\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\x12\x12\n" +
 	"\x04etag\x18\x02 \x01(\tR\x04etag\x12#\n" +
 	"\rvalidate_only\x18\x03 \x01(\bR\fvalidateOnly\x12#\n" +
-	"\rallow_missing\x18\x04 \x01(\bR\fallowMissing\"1\n" +
+	"\rallow_missing\x18\x04 \x01(\bR\fallowMissing\x12\x14\n" +
+	"\x05force\x18- \x01(\bR\x05force\"1\n" +
 	"\x15GetSiteVersionRequest\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\"\x8b\x01\n" +
 	"\x17ListSiteVersionsRequest\x12\x1c\n" +

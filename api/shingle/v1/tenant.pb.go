@@ -619,7 +619,11 @@ type DeleteTenantRequest struct {
 	// Check the request, and return its result without writing anything.
 	ValidateOnly bool `protobuf:"varint,3,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
 	// Succeed if there is no such tenant. The result then has only a change_token.
-	AllowMissing  bool `protobuf:"varint,4,opt,name=allow_missing,json=allowMissing,proto3" json:"allow_missing,omitempty"`
+	AllowMissing bool `protobuf:"varint,4,opt,name=allow_missing,json=allowMissing,proto3" json:"allow_missing,omitempty"`
+	// First delete the tenant's domains and sites, for good. If they are too many for
+	// one call, it fails with ABORTED and the reason DELETE_UNFINISHED, and a repeat
+	// goes on from there. It never touches another tenant's domains.
+	Force         bool `protobuf:"varint,45,opt,name=force,proto3" json:"force,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -678,6 +682,13 @@ func (x *DeleteTenantRequest) GetValidateOnly() bool {
 func (x *DeleteTenantRequest) GetAllowMissing() bool {
 	if x != nil {
 		return x.AllowMissing
+	}
+	return false
+}
+
+func (x *DeleteTenantRequest) GetForce() bool {
+	if x != nil {
+		return x.Force
 	}
 	return false
 }
@@ -750,12 +761,13 @@ const file_shingle_v1_tenant_proto_rawDesc = "" +
 	"\vupdate_mask\x18\x02 \x01(\v2\x1a.google.protobuf.FieldMaskR\n" +
 	"updateMask\x12#\n" +
 	"\rvalidate_only\x18\x03 \x01(\bR\fvalidateOnly\x12#\n" +
-	"\rallow_missing\x18\x04 \x01(\bR\fallowMissing\"\x8d\x01\n" +
+	"\rallow_missing\x18\x04 \x01(\bR\fallowMissing\"\xa3\x01\n" +
 	"\x13DeleteTenantRequest\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\x12\x12\n" +
 	"\x04etag\x18\x02 \x01(\tR\x04etag\x12#\n" +
 	"\rvalidate_only\x18\x03 \x01(\bR\fvalidateOnly\x12#\n" +
-	"\rallow_missing\x18\x04 \x01(\bR\fallowMissing2\x88\x04\n" +
+	"\rallow_missing\x18\x04 \x01(\bR\fallowMissing\x12\x14\n" +
+	"\x05force\x18- \x01(\bR\x05force2\x88\x04\n" +
 	"\rTenantService\x12`\n" +
 	"\fCreateTenant\x12\x1f.shingle.v1.CreateTenantRequest\x1a\x12.shingle.v1.Tenant\"\x1b\x82\xd3\xe4\x93\x02\x15:\x06tenant\"\v/v1/tenants\x12[\n" +
 	"\tGetTenant\x12\x1c.shingle.v1.GetTenantRequest\x1a\x12.shingle.v1.Tenant\"\x1c\x82\xd3\xe4\x93\x02\x16\x12\x14/v1/{name=tenants/*}\x12c\n" +

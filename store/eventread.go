@@ -1,0 +1,181 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/shingle-proxy/shingle/internal/model"
+)
+
+// One read of the log takes whole segments, up to about these limits.
+const (
+	segmentsPerRead = 64
+	recordsPerRead  = 2 * segmentSpan
+)
+
+// An EventCursor is a place in the log: just after an event, or between two. The zero
+// EventCursor is before the oldest event that is kept, whichever that is.
+type EventCursor struct {
+	epoch, segment, revision int64
+	index                    int64 // how many of that revision's events it is after
+}
+
+// Compare orders cursors as the log does.
+func (c EventCursor) Compare(d EventCursor) int {
+	return cmp.Or(cmp.Compare(c.epoch, d.epoch), cmp.Compare(c.segment, d.segment), cmp.Compare(c.revision, d.revision), cmp.Compare(c.index, d.index))
+}
+
+func (c EventCursor) String() string {
+	raw := []byte{format}
+	for _, n := range []int64{c.epoch, c.segment, c.revision, c.index} {
+		raw = binary.AppendVarint(raw, n)
+	}
+	return base64.RawURLEncoding.EncodeToString(raw)
+}
+
+// ParseEventCursor is the inverse of [EventCursor.String].
+func ParseEventCursor(text string) (c EventCursor, ok bool) {
+	raw, err := base64.RawURLEncoding.DecodeString(text)
+	if err != nil || len(raw) == 0 {
+		return EventCursor{}, false
+	}
+	raw = raw[1:]
+	for _, to := range []*int64{&c.epoch, &c.segment, &c.revision, &c.index} {
+		n, width := binary.Varint(raw)
+		if width <= 0 || n < 0 {
+			return EventCursor{}, false
+		}
+		*to, raw = n, raw[width:]
+	}
+	return c, c.String() == text
+}
+
+// A LoggedEvent is an event as it is read from the log. Readers may share one.
+type LoggedEvent struct {
+	*model.Event
+	Cursor    EventCursor
+	Author    string // the id of a token, or empty for Shingle itself
+	UnixMilli int64
+}
+
+// An EventPage is a stretch of the log, with nothing left out.
+type EventPage struct {
+	Events []LoggedEvent
+	// End is where the next page starts, and More is set if that may have events already.
+	End  EventCursor
+	More bool
+}
+
+// EventsEnd returns the cursor that is after every event of the snapshot.
+func (tx *Tx) EventsEnd() (EventCursor, error) {
+	head := new(model.EventHead)
+	_, err := tx.get(tx.keys.eventHead(), head)
+	return EventCursor{tx.identity.GetEpoch(), head.GetSegment(), tx.revision + 1, 0}, err
+}
+
+// Events returns the events of a few hundred transactions that follow a cursor. It fails
+// with [ErrGap] if some that followed it are gone, and with [ErrCursor].
+func (tx *Tx) Events(after EventCursor) (page EventPage, err error) {
+	end, err := tx.EventsEnd()
+	if err != nil {
+		return page, err
+	}
+	tail := new(model.EventTail)
+	if _, err := tx.get(tx.keys.eventTail(), tail); err != nil {
+		return page, err
+	}
+	trimmed := EventCursor{end.epoch, tail.GetSegment() - 1, tail.GetTrimmedRevision(), int64(tail.GetTrimmedEvents())}
+	switch {
+	case after == EventCursor{}:
+	case after.epoch < end.epoch:
+		return page, errorf(ErrGap, "the cursor is from before the store was restored or made anew, so what followed it may be lost or undone")
+	case after.Compare(end) > 0:
+		return page, errorf(ErrCursor, "the cursor is not from this store")
+	case after.Compare(trimmed) < 0:
+		return page, errorf(ErrGap, "events that followed the cursor have been trimmed to make room")
+	}
+
+	var since int64
+	if after.segment == end.segment { // as for one who follows, and has read the rest
+		since = after.revision
+	}
+	segments, next, err := tx.segments(max(after.segment, tail.GetSegment()), end.segment+1, since)
+	if err != nil {
+		return page, err
+	}
+	if page.End, page.More = end, next <= end.segment; page.More {
+		page.End = EventCursor{epoch: end.epoch, segment: next}
+	}
+	for _, s := range segments {
+		for _, kv := range s.records {
+			record := new(model.EventRecord)
+			if err := decode(kv.GetValue(), record); err != nil {
+				return page, fmt.Errorf("read %s: %w", kv.GetKey(), err)
+			}
+			for i, e := range record.GetEvents() {
+				if at := (EventCursor{end.epoch, s.number, kv.GetModRevision(), int64(i + 1)}); at.Compare(after) > 0 {
+					page.Events = append(page.Events, LoggedEvent{e, at, record.GetAuthor(), record.GetUnixMilli()})
+				}
+			}
+		}
+	}
+	return page, nil
+}
+
+type segment struct {
+	number  int64
+	records []*mvccpb.KeyValue // in order of revision
+}
+
+// segments returns the first few segments of a half-open range, less any records from
+// before the revision since, and the number of the first that it has not read.
+func (tx *Tx) segments(from, to, since int64) (segments []segment, next int64, err error) {
+	next = min(to, from+segmentsPerRead)
+	limit := int64(recordsPerRead)
+	if next == from+1 {
+		limit = 0
+	}
+	resp, err := readRange(tx.ctx, tx.etcd, tx.keys.segment(from), clientv3.WithRange(tx.keys.segment(next)),
+		clientv3.WithRev(tx.revision), clientv3.WithLimit(limit), clientv3.WithMinModRev(since))
+	if err != nil {
+		return nil, 0, err
+	}
+	for _, kv := range resp.Kvs {
+		n, err := strconv.ParseInt(fmt.Sprintf("%.16s", kv.GetKey()[len(tx.keys.events()):]), 16, 64)
+		if err != nil {
+			return nil, 0, fmt.Errorf("read %s: it is in no segment", kv.GetKey())
+		}
+		if len(segments) == 0 || segments[len(segments)-1].number != n {
+			segments = append(segments, segment{number: n})
+		}
+		last := &segments[len(segments)-1]
+		last.records = append(last.records, kv)
+	}
+	if resp.More { // the last is cut short
+		if next, segments = segments[len(segments)-1].number, segments[:len(segments)-1]; next == from {
+			return tx.segments(from, from+1, since)
+		}
+	}
+	for _, s := range segments {
+		slices.SortFunc(s.records, func(a, b *mvccpb.KeyValue) int { return cmp.Compare(a.GetModRevision(), b.GetModRevision()) })
+	}
+	return segments, next, nil
+}
+
+// NoticeEvents calls notice whenever the log may have grown, until ctx ends or etcd stops
+// telling. It replays nothing, and can miss a write, so it is no more than a hint.
+func (s *Store) NoticeEvents(ctx context.Context, notice func()) {
+	ctx, cancel := context.WithCancel(clientv3.WithRequireLeader(ctx))
+	defer cancel()
+	for range s.etcd.Watch(ctx, s.keys.events(), clientv3.WithPrefix(), clientv3.WithFilterDelete(), clientv3.WithCreatedNotify()) {
+		notice()
+	}
+}

@@ -1,0 +1,87 @@
+package store
+
+import (
+	"context"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/shingle-proxy/shingle/internal/model"
+)
+
+// TrimEvents deletes the oldest segments of the log until the keys and values of those
+// that are closed come to no more than limit bytes. Any number of processes may do so at
+// once. It writes nothing unless a segment has been closed, or is to go.
+func (s *Store) TrimEvents(ctx context.Context, limit int64) error {
+	for {
+		// Closed segments never change, so the reading need not hold up other writes.
+		var (
+			from, to *model.EventTail
+			epoch    int64
+		)
+		err := s.View(ctx, func(tx *Tx) (err error) {
+			from, epoch = new(model.EventTail), tx.identity.GetEpoch()
+			if _, err = tx.get(tx.keys.eventTail(), from); err == nil {
+				to, err = tx.nextTail(proto.CloneOf(from), limit)
+			}
+			return err
+		})
+		if err != nil || proto.Equal(from, to) {
+			return err
+		}
+		err = s.Update(ctx, func(tx *Tx) error {
+			tail := new(model.EventTail)
+			if _, err := tx.get(tx.keys.eventTail(), tail); err != nil || !proto.Equal(tail, from) || tx.identity.GetEpoch() != epoch {
+				return err
+			}
+			for n := from.GetSegment(); n < to.GetSegment(); n++ {
+				tx.purge(tx.keys.segment(n))
+			}
+			return tx.put(tx.keys.eventTail(), to)
+		})
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// nextTail takes one step: it trims if there is too much, and otherwise measures.
+func (tx *Tx) nextTail(tail *model.EventTail, limit int64) (*model.EventTail, error) {
+	if tail.GetBytes() > limit && tail.GetSegment() < tail.GetUnmeasured() {
+		return tail, tx.trimTail(tail, limit)
+	}
+	end, err := tx.EventsEnd()
+	if err != nil || tail.GetUnmeasured() >= end.segment {
+		return tail, err
+	}
+	segments, next, err := tx.segments(tail.GetUnmeasured(), end.segment, 0)
+	for _, s := range segments {
+		tail.Bytes += s.size()
+	}
+	tail.Unmeasured = next
+	return tail, err
+}
+
+func (tx *Tx) trimTail(tail *model.EventTail, limit int64) error {
+	segments, next, err := tx.segments(tail.GetSegment(), tail.GetUnmeasured(), 0)
+	if err != nil {
+		return err
+	}
+	for _, s := range segments {
+		last, record := s.records[len(s.records)-1], new(model.EventRecord)
+		_ = decode(last.GetValue(), record) // one that is damaged must still go
+		tail.TrimmedRevision, tail.TrimmedEvents = last.GetModRevision(), int32(len(record.GetEvents()))
+		if tail.Bytes -= s.size(); tail.GetBytes() <= limit {
+			next = s.number + 1
+			break
+		}
+	}
+	tail.Segment = next
+	return nil
+}
+
+func (s segment) size() (bytes int64) {
+	for _, kv := range s.records {
+		bytes += int64(len(kv.GetKey()) + len(kv.GetValue()))
+	}
+	return bytes
+}
