@@ -345,7 +345,7 @@ paths:
                     An AIP-160 filter on hostname, site, redirect.hostname, redirect.status,
                      state, proof, vouched, shared, certificate_only, metadata.KEY,
                      certificate.source, certificate.expire_time, rejection,
-                     rejection.reject_time, create_time and update_time.
+                     rejection.reject_time, create_time, update_time, delete_time and purge_time.
                   schema:
                     type: string
                 - name: show_deleted

@@ -76,3 +76,10 @@ func (s *Shard) Domains(p model.Partition) ([]*model.Domain, error) {
 	})
 	return domains, err
 }
+
+// Holds reports whether partition p is loaded.
+func (s *Shard) Holds(p model.Partition) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.loaded.Has(p)
+}

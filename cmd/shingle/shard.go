@@ -43,6 +43,7 @@ func shardCommand() *cobra.Command {
 	flags.DurationVar(&c.DropAfter, "drop-after", 5*time.Minute, "how long another shard keeps its partitions once it has stopped")
 	flags.DurationVar(&c.HandoverTimeout, "handover-timeout", 20*time.Second, "how long to wait, when told to stop, for others to load partitions that would have no holder")
 	c.Quota = tenantQuotaFlag(flags)
+	retentionFlags(flags, &c.Retention)
 	listenDNS := challengeFlags(flags, &c.ChallengeZone)
 	issuer := choiceFlag(flags, "issuer", "who issues certificates that are not uploaded", "none", "local")
 

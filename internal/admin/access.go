@@ -75,6 +75,20 @@ func (c *call) permitDomain(old, next *model.Domain) error {
 	return c.permitSharing("wildcard", old.GetShared() || next.GetShared())
 }
 
+// permitRestore returns the domain in k as the caller may have it back. A tenant's token
+// gets no proof back: while the domain was deleted, nobody could take that away.
+func (c *call) permitRestore(k *model.DeletedDomain) (*model.Domain, error) {
+	d := proto.CloneOf(k.GetDomain())
+	if !c.confined() {
+		return d, nil
+	}
+	if !k.GetByTenant() {
+		return nil, wrongRole.errorf("the platform deleted this domain, so a tenant's token cannot restore it; ask the platform")
+	}
+	d.Proof = shinglev1.Domain_PROOF_UNSPECIFIED
+	return d, nil
+}
+
 // permitMetadata keeps metadata something that the platform can believe, such as the
 // plan that a tenant is on.
 func (c *call) permitMetadata(old, next map[string]string) error {
@@ -131,4 +145,10 @@ func (c *call) seesFaultOf(r ownedRecord) bool {
 // seesAuthor reports whether the caller may learn that a version is a token's work.
 func (c *call) seesAuthor(tokenID string) bool {
 	return !c.confined() || store.SameOwner(tokenID, c.caller.GetId())
+}
+
+// seesEvent reports whether the caller may learn of e. A tenant that had its tenant's id
+// before is another.
+func (c *call) seesEvent(e *model.Event) bool {
+	return c.isOperator() || e.GetTenant() != "" && (!c.confined() || e.GetTenantUid() == c.caller.GetTenantUid())
 }

@@ -25,6 +25,7 @@ import (
 	"google.golang.org/grpc/reflection"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/eventfeed"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/origin"
 	"github.com/shingle-proxy/shingle/internal/ownership"
@@ -57,11 +58,13 @@ type Config struct {
 	Reserved ownership.Reserved
 	// Quota has the deployment's limits for a tenant, where they are not [quota.Defaults].
 	Quota *shinglev1.Quota
+	// Retention says which deleted domains are kept. With its zero value, none is.
+	Retention store.Retention
 	// Ready is closed once the shard can answer. Until then health checks fail,
 	// though calls are served.
 	Ready <-chan struct{}
 	Log   *slog.Logger
-	// Meter, and Now, which is the clock of the rate limits, may be nil.
+	// Meter, and Now, which is the clock of the rate limits and of cascades, may be nil.
 	Meter metric.Meter
 	Now   func() time.Time
 }
@@ -73,6 +76,7 @@ type server struct {
 	operators recentOperators
 	limiter   *limiter
 	checks    checkPaces
+	feed      *eventfeed.Feed
 	refusals  metric.Int64Counter
 }
 
@@ -84,7 +88,7 @@ func newServer(running context.Context, c Config) *server {
 		c.Meter = noop.Meter{}
 	}
 	return &server{
-		Config: c, running: running, limiter: newLimiter(c.Now, quota.Effective(c.Quota)),
+		Config: c, running: running, feed: eventfeed.New(c.Store), limiter: newLimiter(c.Now, quota.Effective(c.Quota)),
 		refusals: telemetry.Must(c.Meter.Int64Counter("shingle.admin.refusals",
 			metric.WithDescription("Calls to the admin API that were refused for a quota, a rate limit or their size."))),
 	}
@@ -130,6 +134,7 @@ func register(r grpc.ServiceRegistrar) {
 	shinglev1.RegisterDomainServiceServer(r, domainService{})
 	shinglev1.RegisterTokenServiceServer(r, tokenService{})
 	shinglev1.RegisterChangeServiceServer(r, changeService{})
+	shinglev1.RegisterEventServiceServer(r, eventService{})
 	shinglev1.RegisterClusterServiceServer(r, clusterService{})
 }
 
@@ -163,6 +168,9 @@ func (s *server) httpServer(rpc, rest http.Handler) *http.Server {
 	protocols.SetUnencryptedHTTP2(true)
 	return &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if follows(r) {
+				w = endless{w}
+			}
 			if r.ProtoMajor != 2 || !strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {
 				rest.ServeHTTP(w, r)
 				return

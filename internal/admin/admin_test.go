@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protodesc"
+	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/descriptorpb"
 	"google.golang.org/protobuf/types/known/emptypb"
 
@@ -60,7 +61,7 @@ func TestReflectionResolvesEveryImportWithoutAToken(t *testing.T) {
 				}
 			}
 		}
-		equal(t, must(protodesc.NewFiles(set)).NumFilesByPackage("shingle.v1"), 9)
+		equal(t, must(protodesc.NewFiles(set)).NumFilesByPackage("shingle.v1"), protoregistry.GlobalFiles.NumFilesByPackage("shingle.v1"))
 	}
 }
 

@@ -16,6 +16,7 @@ var domains = kind[domainName, *model.Domain, *shinglev1.Domain]{
 	permit: (*call).permitDomain,
 	put:    counted((*store.Tx).PutDomain),
 	delete: (*store.Tx).DeleteDomain,
+	event:  selfContained(model.DomainEvent),
 	show:   (*call).showDomain,
 }
 
@@ -134,7 +135,8 @@ func prove(tx *store.Tx, d *model.Domain, host hostname.Name, vouch bool) (shing
 	return shinglev1.Domain_OWN_WILDCARD, nil
 }
 
-func (c *call) showDomain(tx *store.Tx, d *model.Domain) (*shinglev1.Domain, model.Position, error) {
+// showOwnFields returns as much of a domain as takes no other record to tell.
+func showOwnFields(d *model.Domain) *shinglev1.Domain {
 	m := &shinglev1.Domain{
 		Name:            formatDomain(d.GetTenant(), d.GetHostname()),
 		Hostname:        d.GetHostname(),
@@ -148,6 +150,11 @@ func (c *call) showDomain(tx *store.Tx, d *model.Domain) (*shinglev1.Domain, mod
 	if site := d.GetSite(); site != nil {
 		m.Site = formatSite(site.GetTenant(), site.GetId())
 	}
+	return m
+}
+
+func (c *call) showDomain(tx *store.Tx, d *model.Domain) (*shinglev1.Domain, model.Position, error) {
+	m := showOwnFields(d)
 	lender, err := lenderOf(tx, d)
 	if err == nil {
 		m.Rejection, err = c.rejectionOf(tx, d, lender)

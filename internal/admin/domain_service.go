@@ -19,6 +19,7 @@ var domainFields = []filter.Field{
 	{Path: "certificate.source"}, {Path: "certificate.expire_time"},
 	{Path: "redirect.hostname", Normalize: normalizeHostname, Form: hostnameForm}, {Path: "redirect.status"},
 	{Path: "rejection"}, {Path: "rejection.reject_time"}, {Path: "create_time"}, {Path: "update_time"},
+	{Path: "delete_time"}, {Path: "purge_time"},
 }
 
 // normalizeHostname also takes a pattern, which need not be a whole name. Unicode
@@ -91,12 +92,21 @@ func (domainService) BatchCreateDomains(ctx context.Context, batch *shinglev1.Ba
 
 func (domainService) GetDomain(ctx context.Context, req *shinglev1.GetDomainRequest) (*shinglev1.Domain, error) {
 	c := callOf(ctx)
-	return domains.get(c, c.domainName("name", req.GetName()))
+	name := c.domainName("name", req.GetName())
+	m, err := domains.get(c, name)
+	if missing(err) && req.GetShowDeleted() {
+		return c.getDeleted(name)
+	}
+	return m, err
 }
 
 func (domainService) ListDomains(ctx context.Context, req *shinglev1.ListDomainsRequest) (*shinglev1.ListDomainsResponse, error) {
 	c := callOf(ctx)
 	tenant := c.listParent(req.GetParent())
+	if req.GetShowDeleted() {
+		page, next, err := withDeleted(tenant).page(c, req)
+		return &shinglev1.ListDomainsResponse{Domains: page, NextPageToken: next}, err
+	}
 	page, next, err := listing[*model.Domain, *shinglev1.Domain]{
 		tenant: tenant,
 		fields: domainFields,
@@ -121,5 +131,5 @@ func (domainService) DeleteDomain(ctx context.Context, req *shinglev1.DeleteDoma
 	name := c.domainName("name", req.GetName())
 	// Such a delete is meant to be repeated, and by then "-" may fit another tenant.
 	name.servingOnly = req.GetAllowMissing()
-	return domains.remove(c, name, req)
+	return c.deleteDomain(name, req)
 }

@@ -41,6 +41,9 @@ var (
 	noGoodVersion    = reason{codes.FailedPrecondition, "NO_GOOD_VERSION"}
 	changeRejected   = reason{codes.FailedPrecondition, "CHANGE_REJECTED"}
 	checksOff        = reason{codes.FailedPrecondition, "CHECKS_OFF"}
+	wouldFail        = reason{codes.FailedPrecondition, "REQUESTS_WOULD_FAIL"}
+	cursorExpired    = reason{codes.OutOfRange, "CURSOR_EXPIRED"}
+	deleteUnfinished = reason{codes.Aborted, "DELETE_UNFINISHED"}
 	staleEtag        = reason{codes.Aborted, "STALE_ETAG"}
 	writeConflict    = reason{codes.Aborted, "WRITE_CONFLICT"}
 	tooLarge         = reason{codes.ResourceExhausted, "REQUEST_TOO_LARGE"}

@@ -39,7 +39,25 @@ func (s *server) interceptStream(service any, stream grpc.ServerStream, info *gr
 	if public(info.FullMethod) {
 		return handler(service, stream)
 	}
-	return s.intercept(stream.Context(), info.FullMethod, false, func(*call) error { return handler(service, stream) })
+	return s.intercept(stream.Context(), info.FullMethod, false, func(c *call) error { return handler(service, callStream{stream, c}) })
+}
+
+// A callStream does for a stream what interceptUnary does for a request.
+type callStream struct {
+	grpc.ServerStream
+	call *call
+}
+
+func (s callStream) Context() context.Context {
+	return context.WithValue(s.call.ctx, callKey{}, s.call)
+}
+
+func (s callStream) RecvMsg(req any) error {
+	if err := s.ServerStream.RecvMsg(req); err != nil {
+		return malformed.errorf("the request cannot be read: %s", status.Convert(err).Message())
+	}
+	s.call.checkEncoding("", req.(proto.Message).ProtoReflect())
+	return s.call.refusal()
 }
 
 // intercept runs handle for a caller with a good token that is within its limits, and

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
 )
@@ -41,6 +42,7 @@ type kind[N any, R record, M resource] struct {
 	permit func(c *call, old, next R) error
 	put    func(*call, *store.Tx, R) error
 	delete func(*store.Tx, R) error
+	event  eventOf[R]
 	// show returns the resource without what Meta says, and the position of any
 	// other record that it is served from.
 	show func(*call, *store.Tx, R) (M, model.Position, error)
@@ -136,13 +138,26 @@ func (k *kind[N, R, M]) save(c *call, tx *store.Tx, base R, change edit[R]) (R, 
 	if err := k.permit(c, old, next); err != nil {
 		return old, err
 	}
-	return next, k.put(c, tx, next)
+	return next, k.putRecorded(c, tx, old, next)
 }
 
 type deleteRequest interface {
 	GetEtag() string
 	GetValidateOnly() bool
 	GetAllowMissing() bool
+}
+
+// removable returns the record that req is to delete, if the caller may.
+func (k *kind[N, R, M]) removable(c *call, tx *store.Tx, name N, req deleteRequest) (R, error) {
+	r, err := k.load(tx, name)
+	if err != nil {
+		return r, err
+	}
+	var none R
+	if err := k.permit(c, r, none); err != nil {
+		return r, err
+	}
+	return r, k.matchEtag(r, req.GetEtag())
 }
 
 func (k *kind[N, R, M]) remove(c *call, name N, req deleteRequest) (m M, err error) {
@@ -152,18 +167,14 @@ func (k *kind[N, R, M]) remove(c *call, name N, req deleteRequest) (m M, err err
 	)
 	err = c.write(req.GetValidateOnly(), func(tx *store.Tx) error {
 		seen = tx.Position()
-		r, err := k.load(tx, name)
+		r, err := k.removable(c, tx, name, req)
 		if err != nil {
 			return err
 		}
-		var none R
-		if err := k.permit(c, r, none); err != nil {
-			return err
-		}
-		if err := k.matchEtag(r, req.GetEtag()); err != nil {
-			return err
-		}
 		if last, err = k.reply(c, tx, r); err != nil {
+			return err
+		}
+		if err := k.record(tx, shinglev1.Event_DELETED, r); err != nil {
 			return err
 		}
 		return k.delete(tx, r)

@@ -43,12 +43,16 @@ type party struct {
 // A load is the calls of one sort that a party has in progress.
 type load struct {
 	party
-	waits bool
+	waits, follows bool
 }
 
 // most returns the limit on l.
 func (l load) most() int32 {
 	switch {
+	case l.follows && l.class != strangers && l.name == "":
+		return 500
+	case l.follows && l.class != strangers:
+		return 10
 	case l.class == platformTokens:
 		return 10_000
 	case l.name == "":
@@ -64,7 +68,7 @@ func (l load) andAll() []load {
 	if l.name == "" {
 		return []load{l}
 	}
-	return []load{l, {party{class: l.class}, l.waits}}
+	return []load{l, {party{class: l.class}, l.waits, l.follows}}
 }
 
 // A limiter holds the limits that one process keeps by itself. It asks the store nothing,
@@ -112,6 +116,8 @@ func (l *limiter) enter(own load) *failure {
 	for _, each := range own.andAll() {
 		switch {
 		case l.loads[each] < each.most():
+		case each.follows:
+			return tooFast(each.name, "concurrent_streams", each.most(), busyRetry, "this server has %d event streams like this one open, which is the limit")
 		case each.waits:
 			return tooFast(each.name, "concurrent_waits", each.most(), busyRetry, "this server has %d waits like this one in progress, which is the limit")
 		default:

@@ -42,10 +42,7 @@ type listing[R any, M proto.Message] struct {
 
 // page returns the page that req asks for, and the token of the next.
 func (l listing[R, M]) page(c *call, req listRequest) (page []M, next string, err error) {
-	size := int(min(cmp.Or(req.GetPageSize(), defaultPageSize), maxPageSize))
-	if size < 0 {
-		c.invalid("page_size", "must not be negative; leave it unset for %d", defaultPageSize)
-	}
+	size := c.pageSize(req.GetPageSize())
 	message := empty[M]().ProtoReflect().Descriptor()
 	matches, err := filter.Compile(req.GetFilter(), message, l.fields)
 	if err != nil {
@@ -109,6 +106,13 @@ func (l listing[R, M]) scan(c *call, cursor string, limit int) (rows []store.Lis
 		return nil, c.refusal()
 	}
 	return rows, err
+}
+
+func (c *call) pageSize(asked int32) int {
+	if asked < 0 {
+		c.invalid("page_size", "must not be negative; leave it unset for %d", defaultPageSize)
+	}
+	return int(min(cmp.Or(asked, defaultPageSize), maxPageSize))
 }
 
 func (c *call) refusePageToken() {

@@ -3,7 +3,6 @@ package admin
 import (
 	"bytes"
 	"context"
-	"errors"
 	"maps"
 	"net/url"
 	"slices"
@@ -22,20 +21,25 @@ import (
 // A localConn carries the gateway's calls to the services within the process. The
 // gateway's own way of doing that skips interceptors.
 type localConn struct {
-	intercept grpc.UnaryServerInterceptor
-	methods   map[string]localMethod // by "/package.Service/Method"
+	intercept       grpc.UnaryServerInterceptor
+	interceptStream grpc.StreamServerInterceptor
+	methods         map[string]localMethod // by "/package.Service/Method"
 }
 
 type localMethod struct {
 	service any
 	handler grpc.MethodHandler
+	stream  grpc.StreamHandler // in its place
 	route
 }
 
 // RegisterService implements [grpc.ServiceRegistrar].
 func (l *localConn) RegisterService(desc *grpc.ServiceDesc, service any) {
 	for _, m := range desc.Methods {
-		l.methods["/"+desc.ServiceName+"/"+m.MethodName] = localMethod{service, m.Handler, routeOf(desc.ServiceName + "." + m.MethodName)}
+		l.methods["/"+desc.ServiceName+"/"+m.MethodName] = localMethod{service: service, handler: m.Handler, route: routeOf(desc.ServiceName + "." + m.MethodName)}
+	}
+	for _, m := range desc.Streams {
+		l.methods["/"+desc.ServiceName+"/"+m.StreamName] = localMethod{service: service, stream: m.Handler, route: routeOf(desc.ServiceName + "." + m.StreamName)}
 	}
 }
 
@@ -58,11 +62,6 @@ func (l *localConn) Invoke(ctx context.Context, name string, args, reply any, _ 
 		proto.Merge(reply.(proto.Message), result.(proto.Message))
 	}
 	return err
-}
-
-// NewStream implements [grpc.ClientConnInterface].
-func (*localConn) NewStream(context.Context, *grpc.StreamDesc, string, ...grpc.CallOption) (grpc.ClientStream, error) {
-	return nil, errors.ErrUnsupported
 }
 
 // keepCertificate corrects a mask that the gateway made from the keys of a body.

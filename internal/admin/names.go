@@ -154,3 +154,15 @@ func (c *call) domainOf(tenant, field, text string) domainName {
 	}
 	return domainName{tenant: tenant, host: host, field: field}
 }
+
+// tokenName returns the id of the token that name means.
+func (c *call) tokenName(field, name string) string {
+	id, _, ok := c.split(field, name, "tokens/TOKEN")
+	if id == "self" {
+		return c.caller.GetId()
+	}
+	if ok && !tokenID.MatchString(id) {
+		c.invalid(field, `a token's id is 32 hexadecimal digits, or "self"`)
+	}
+	return id
+}

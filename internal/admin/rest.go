@@ -26,7 +26,7 @@ import (
 var marshaler = &runtime.JSONPb{MarshalOptions: protojson.MarshalOptions{UseProtoNames: true, EmitDefaultValues: true}}
 
 func (s *server) restHandler() (http.Handler, error) {
-	conn := &localConn{intercept: s.interceptUnary, methods: make(map[string]localMethod)}
+	conn := &localConn{intercept: s.interceptUnary, interceptStream: s.interceptStream, methods: make(map[string]localMethod)}
 	register(conn)
 	routes := runtime.NewServeMux(
 		runtime.WithMarshalerOption(runtime.MIMEWildcard, marshaler),
@@ -48,6 +48,7 @@ func (s *server) restHandler() (http.Handler, error) {
 		gateway.RegisterDomainServiceHandlerClient(s.running, routes, shinglev1.NewDomainServiceClient(conn)),
 		gateway.RegisterTokenServiceHandlerClient(s.running, routes, shinglev1.NewTokenServiceClient(conn)),
 		gateway.RegisterChangeServiceHandlerClient(s.running, routes, shinglev1.NewChangeServiceClient(conn)),
+		gateway.RegisterEventServiceHandlerClient(s.running, routes, shinglev1.NewEventServiceClient(conn)),
 		gateway.RegisterClusterServiceHandlerClient(s.running, routes, shinglev1.NewClusterServiceClient(conn)),
 	); err != nil {
 		return nil, fmt.Errorf("register the REST routes: %w", err)

@@ -40,7 +40,11 @@ func MintOperatorToken(ctx context.Context, s *store.Store, displayName string) 
 	t := &model.Token{Id: store.TokenID(nil, serial(random())), Role: shinglev1.Token_OPERATOR, DisplayName: displayName}
 	secret = deriveSecret(t.GetId(), "", random())
 	t.SecretHash = hash(secret)
-	if err := s.Update(ctx, func(tx *store.Tx) error { return tx.CreateToken(t) }); err != nil {
+	err = s.Update(ctx, func(tx *store.Tx) error {
+		tx.Record(model.TokenEvent(shinglev1.Event_CREATED, t))
+		return tx.CreateToken(t)
+	})
+	if err != nil {
 		return "", fmt.Errorf("create an operator's token: %w", err)
 	}
 	return secret, nil
@@ -81,15 +85,19 @@ func authenticate(ctx context.Context, s *store.Store, secret string) (t *model.
 		t, err = tx.Token(match[1])
 		return err
 	})
-	switch expiry := t.GetExpireUnixMilli(); {
+	switch {
 	case err != nil && !missing(err):
 		return nil, err
 	case !hasSecret(t, secret):
 		return nil, errBadToken
-	case expiry != 0 && expiry <= time.Now().UnixMilli():
-		return nil, tokenExpired.errorf("the token expired at %s; get a new one", time.UnixMilli(expiry).UTC().Format(time.RFC3339))
+	case expired(t):
+		return nil, tokenExpired.errorf("the token expired at %s; get a new one", time.UnixMilli(t.GetExpireUnixMilli()).UTC().Format(time.RFC3339))
 	}
 	return t, nil
+}
+
+func expired(t *model.Token) bool {
+	return t.GetExpireUnixMilli() != 0 && t.GetExpireUnixMilli() <= time.Now().UnixMilli()
 }
 
 func hasSecret(t *model.Token, secret string) bool {

@@ -25,6 +25,7 @@ var sites = kind[siteName, *model.Site, *shinglev1.Site]{
 	permit: (*call).permitSite,
 	put:    counted((*store.Tx).PutSite),
 	delete: (*store.Tx).DeleteSite,
+	event:  siteEvent,
 	show:   (*call).showSite,
 }
 
@@ -121,5 +122,9 @@ func (siteService) UpdateSite(ctx context.Context, req *shinglev1.UpdateSiteRequ
 
 func (siteService) DeleteSite(ctx context.Context, req *shinglev1.DeleteSiteRequest) (*shinglev1.Site, error) {
 	c := callOf(ctx)
-	return sites.remove(c, c.siteName("name", req.GetName()), req)
+	name := c.siteName("name", req.GetName())
+	if req.GetForce() {
+		return sites.removeAll(c, name, req, &siteCascade{call: c})
+	}
+	return sites.remove(c, name, req)
 }

@@ -28,7 +28,7 @@ func TestASuspendedTenantReadsButDoesNotWrite(t *testing.T) {
 	requests["GetToken"], requests["DeleteToken"] = &pb.GetTokenRequest{Name: "tokens/self"}, &pb.DeleteTokenRequest{Name: "tokens/self"}
 	for _, m := range methods() {
 		name, req := string(m.Name()), requests[m.Name()]
-		if req == nil {
+		if req == nil || m.IsStreamingServer() {
 			continue
 		}
 		operator.writesNothing(func() {

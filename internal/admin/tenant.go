@@ -20,6 +20,7 @@ var tenants = kind[string, *model.Tenant, *shinglev1.Tenant]{
 	permit: (*call).permitTenant,
 	put:    func(_ *call, tx *store.Tx, t *model.Tenant) error { return tx.PutTenant(t) },
 	delete: (*store.Tx).DeleteTenant,
+	event:  selfContained(model.TenantEvent),
 	show:   (*call).showTenant,
 }
 
@@ -101,5 +102,9 @@ func (tenantService) UpdateTenant(ctx context.Context, req *shinglev1.UpdateTena
 
 func (tenantService) DeleteTenant(ctx context.Context, req *shinglev1.DeleteTenantRequest) (*shinglev1.Tenant, error) {
 	c := callOf(ctx)
-	return tenants.remove(c, c.tenantName("name", req.GetName()), req)
+	name := c.tenantName("name", req.GetName())
+	if req.GetForce() {
+		return tenants.removeAll(c, name, req, tenantCascade{c})
+	}
+	return tenants.remove(c, name, req)
 }

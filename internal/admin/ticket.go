@@ -46,7 +46,7 @@ func (l *limiter) admit(next http.Handler) http.HandlerFunc {
 func (l *limiter) issue(r *http.Request) *ticket {
 	secret, _ := bearerIn(r.Header.Values("Authorization"))
 	t := &ticket{limiter: l, secretHash: sha256.Sum256([]byte(secret)), stranger: party{name: source(r.RemoteAddr)}}
-	t.waits = slices.Contains(waitPaths, r.URL.Path)
+	t.waits, t.follows = slices.Contains(waitPaths, r.URL.Path), follows(r)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if t.party = l.parties.Get(t.secretHash); t.class == strangers {

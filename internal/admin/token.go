@@ -97,6 +97,7 @@ func (c *call) mint(tx *store.Tx, t *model.Token, digest []byte) (_ *shinglev1.T
 	if err := tx.CreateToken(t); err != nil {
 		return nil, err
 	}
+	tx.Record(model.TokenEvent(shinglev1.Event_CREATED, t))
 	return showToken(t, secret), nil
 }
 
@@ -132,6 +133,7 @@ func (tokenService) DeleteToken(ctx context.Context, req *shinglev1.DeleteTokenR
 	write := func(fn func(*store.Tx) error) error { return c.write(req.GetValidateOnly(), fn) }
 	m, err := c.withToken(req.GetName(), write, func(tx *store.Tx, t *model.Token) error {
 		c.operators.forget(t.GetSecretHash())
+		tx.Record(model.TokenEvent(shinglev1.Event_DELETED, t))
 		return tx.DeleteToken(t)
 	})
 	if missing(err) && req.GetAllowMissing() {
@@ -143,12 +145,7 @@ func (tokenService) DeleteToken(ctx context.Context, req *shinglev1.DeleteTokenR
 // withToken runs fn on the token that name means, and returns that token. One that
 // the caller may not see is missing, in the same words as one that is not there.
 func (c *call) withToken(name string, run func(func(*store.Tx) error) error, fn func(*store.Tx, *model.Token) error) (m *shinglev1.Token, err error) {
-	id, _, ok := c.split("name", name, "tokens/TOKEN")
-	if id == "self" {
-		id = c.caller.GetId()
-	} else if ok && !tokenID.MatchString(id) {
-		c.invalid("name", `a token's id is 32 hexadecimal digits, or "self"`)
-	}
+	id := c.tokenName("name", name)
 	err = run(func(tx *store.Tx) error {
 		t, err := tx.Token(id)
 		switch {

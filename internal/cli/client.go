@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -111,7 +110,7 @@ func (c *client) Invoke(ctx context.Context, method string, req, reply any, opts
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
-	ctx = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+c.token)
+	ctx = c.authorized(ctx)
 
 	deadline, _ := ctx.Deadline()
 	for noted := false; ; noted = true {
@@ -138,9 +137,13 @@ func (c *client) Invoke(ctx context.Context, method string, req, reply any, opts
 	}
 }
 
-// NewStream implements [grpc.ClientConnInterface], though the API has no streams.
-func (c *client) NewStream(context.Context, *grpc.StreamDesc, string, ...grpc.CallOption) (grpc.ClientStream, error) {
-	return nil, errors.ErrUnsupported
+// NewStream implements [grpc.ClientConnInterface], once c is connected. Its errors are gRPC's own.
+func (c *client) NewStream(ctx context.Context, desc *grpc.StreamDesc, method string, opts ...grpc.CallOption) (grpc.ClientStream, error) {
+	return c.conn.NewStream(c.authorized(ctx), desc, method, opts...)
+}
+
+func (c *client) authorized(ctx context.Context) context.Context {
+	return metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+c.token)
 }
 
 // notef tells the person something that is no part of the output.

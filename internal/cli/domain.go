@@ -25,7 +25,7 @@ func domains(c *client) resource[*shinglev1.Domain] {
 			return page.GetDomains(), page.GetNextPageToken(), err
 		},
 		delete: func(ctx context.Context, name string, w *write) (*shinglev1.Domain, error) {
-			return api.DeleteDomain(ctx, &shinglev1.DeleteDomainRequest{Name: name, Etag: w.etag, ValidateOnly: w.dryRun, AllowMissing: w.ignoreMissing})
+			return api.DeleteDomain(ctx, &shinglev1.DeleteDomainRequest{Name: name, Etag: w.etag, ValidateOnly: w.dryRun, AllowMissing: w.ignoreMissing, Purge: w.purge})
 		},
 
 		columns: []column[*shinglev1.Domain]{
@@ -79,11 +79,13 @@ func domainCommand(c *client) *cobra.Command {
 	return c.group("domain", "Manage tenants' hostnames",
 		addDomainCommand(r),
 		r.getCommand(r.printDetails),
-		r.listCommand(),
+		r.listCommand(withDeletedFlag),
 		r.statusCommand(),
 		checkDomainCommand(r),
 		locateCommand(r),
 		updateDomainCommand(r),
-		r.deleteCommand("delete", "Delete a domain and stop serving it", withEtag, withWait),
+		moveDomainCommand(r),
+		r.deleteCommand("delete", "Stop serving a domain, and keep it for a time to be restored", withEtag, withWait, withPurge),
+		restoreDomainCommand(r),
 	)
 }

@@ -27,6 +27,7 @@ var exitCodes = map[codes.Code]int{
 	codes.AlreadyExists:      exitConflict,
 	codes.Aborted:            exitConflict,
 	codes.FailedPrecondition: exitConflict,
+	codes.OutOfRange:         exitConflict,
 	codes.Unauthenticated:    exitDenied,
 	codes.PermissionDenied:   exitDenied,
 	codes.Unavailable:        exitUnavailable,

@@ -47,6 +47,10 @@ var options = []binding{
 	{"etag", "etag"},
 	{"request-id", "request_id"},
 	{"filter", "filter"},
+	{"site", "destination_site"},
+	{"to-tenant", "destination_tenant"},
+	{"resource", "resource"},
+	{"after", "after"},
 }
 
 // updateMask names the fields whose flags were given, and more.

@@ -88,7 +88,8 @@ func (r resource[M]) getCommand(show func(M) error) *cobra.Command {
 	})
 }
 
-func (r resource[M]) listCommand() *cobra.Command {
+// listCommand returns a list command. Each of more adds a flag, which may change what is listed.
+func (r resource[M]) listCommand(more ...func(*cobra.Command, *resource[M])) *cobra.Command {
 	var (
 		q     query
 		limit int
@@ -106,6 +107,9 @@ func (r resource[M]) listCommand() *cobra.Command {
 	cmd.Flags().Var(countFlag(&limit), "limit", "list no more than this `number`")
 	if r.owned {
 		addTenant(r.client, cmd, &q.parent, "list only this `tenant`'s "+r.noun+"s")
+	}
+	for _, add := range more {
+		add(cmd, &r)
 	}
 	return cmd
 }
@@ -142,6 +146,10 @@ func (r resource[M]) deleteCommand(verb, short string, more ...writeFlag) *cobra
 	w := newWrite(cmd, append(more, withIgnoreMissing)...)
 	return r.command(cmd, func(ctx context.Context, name string) error {
 		m, err := r.delete(ctx, name, w)
+		for hasReason(err, "DELETE_UNFINISHED") {
+			r.notef("note: there is more to delete; going on")
+			m, err = r.delete(ctx, name, w)
+		}
 		if err != nil {
 			return err
 		}

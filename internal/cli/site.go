@@ -28,7 +28,7 @@ func sites(c *client) resource[*shinglev1.Site] {
 			return page.GetSites(), page.GetNextPageToken(), err
 		},
 		delete: func(ctx context.Context, name string, w *write) (*shinglev1.Site, error) {
-			return api.DeleteSite(ctx, &shinglev1.DeleteSiteRequest{Name: name, Etag: w.etag, ValidateOnly: w.dryRun, AllowMissing: w.ignoreMissing})
+			return api.DeleteSite(ctx, &shinglev1.DeleteSiteRequest{Name: name, Etag: w.etag, ValidateOnly: w.dryRun, AllowMissing: w.ignoreMissing, Force: w.force})
 		},
 
 		columns: []column[*shinglev1.Site]{
@@ -73,7 +73,7 @@ func siteCommand(c *client) *cobra.Command {
 		historyCommand(r),
 		diffCommand(r),
 		rollbackCommand(r),
-		r.deleteCommand("delete", "Delete a site that no domain names", withEtag, withWait),
+		r.deleteCommand("delete", "Delete a site that no domain names", withEtag, withWait, withForce("its domains, other tenants' too if it is shared")),
 	)
 }
 

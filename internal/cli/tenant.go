@@ -25,7 +25,7 @@ func tenants(c *client) resource[*shinglev1.Tenant] {
 			return page.GetTenants(), page.GetNextPageToken(), err
 		},
 		delete: func(ctx context.Context, name string, w *write) (*shinglev1.Tenant, error) {
-			return api.DeleteTenant(ctx, &shinglev1.DeleteTenantRequest{Name: name, Etag: w.etag, ValidateOnly: w.dryRun, AllowMissing: w.ignoreMissing})
+			return api.DeleteTenant(ctx, &shinglev1.DeleteTenantRequest{Name: name, Etag: w.etag, ValidateOnly: w.dryRun, AllowMissing: w.ignoreMissing, Force: w.force})
 		},
 
 		columns: []column[*shinglev1.Tenant]{
@@ -61,7 +61,7 @@ func tenantCommand(c *client) *cobra.Command {
 		updateTenantCommand(r),
 		suspendCommand(r),
 		resumeCommand(r),
-		r.deleteCommand("delete", "Delete a tenant that has no sites or domains, and revoke its tokens", withEtag, withWait),
+		r.deleteCommand("delete", "Delete a tenant that has no sites or domains, and revoke its tokens", withEtag, withWait, withForce("its domains and sites, for good")),
 	)
 }
 

@@ -13,6 +13,7 @@ type write struct {
 	dryRun        bool
 	wait          bool
 	ignoreMissing bool
+	purge, force  bool
 	etag          string
 	requestID     string
 }
@@ -35,6 +36,14 @@ func withWait(w *write, flags *pflag.FlagSet) {
 
 func withIgnoreMissing(w *write, flags *pflag.FlagSet) {
 	flags.BoolVar(&w.ignoreMissing, "ignore-missing", false, "succeed if it does not exist")
+}
+
+func withPurge(w *write, flags *pflag.FlagSet) {
+	flags.BoolVar(&w.purge, "purge", false, "keep nothing to restore, even if it is deleted already")
+}
+
+func withForce(what string) writeFlag {
+	return func(w *write, flags *pflag.FlagSet) { flags.BoolVar(&w.force, "force", false, "first delete "+what) }
 }
 
 func withEtag(w *write, flags *pflag.FlagSet) {

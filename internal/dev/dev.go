@@ -109,6 +109,7 @@ func (d *deployment) run(ctx context.Context) (err error) {
 		Edge:            d.Edge,
 		Reserved:        d.Reserved,
 		Store:           d.store,
+		Retention:       store.DefaultRetention,
 		Dir:             d.dir.path(shardDir),
 		API:             api,
 		HandoverTimeout: time.Second, // there is nobody to wait for

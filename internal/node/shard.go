@@ -14,6 +14,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/dnscheck"
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/issuing"
+	"github.com/shingle-proxy/shingle/internal/janitor"
 	"github.com/shingle-proxy/shingle/internal/pki"
 	"github.com/shingle-proxy/shingle/router/holders"
 	"github.com/shingle-proxy/shingle/shard"
@@ -39,6 +40,8 @@ type Shard struct {
 	Edge dnscheck.Edge
 	// Reserved has names that only vouching gives to a tenant.
 	Reserved []hostname.Name
+	// Retention bounds the deleted domains and the events that are kept.
+	Retention store.Retention
 	// HandoverTimeout bounds the wait for other shards when this one is to stop.
 	HandoverTimeout time.Duration
 	// Issuer may be nil, and then domains have only uploaded certificates.
@@ -87,8 +90,8 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 	group.Go(func() error {
 		return admin.Serve(working, c.Security.APIListener(c.API), admin.Config{
 			Store: c.Store, Changes: server, Cluster: cluster{f.holders, server}, Origins: c.Origins, Ready: f.ready, Log: c.Log,
-			Quota: c.Quota, Meter: f.metrics.Meter,
 			Verifier: verifier, Reserved: c.reserved(),
+			Quota: c.Quota, Retention: c.Retention, Meter: f.metrics.Meter,
 		})
 	})
 	if verifier != nil {
@@ -100,6 +103,10 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 			return nil
 		})
 	}
+	group.Go(func() error {
+		janitor.Janitor{Store: c.Store, Retention: c.Retention, Holds: s.Holds, Log: c.Log}.Run(staying)
+		return nil
+	})
 	group.Go(func() error { spread(staying, c.ID, cluster{f.holders, server}.Describe, f.xds.Shed); return nil })
 	group.Go(func() error {
 		select {

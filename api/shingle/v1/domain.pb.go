@@ -760,7 +760,7 @@ type ListDomainsRequest struct {
 	// An AIP-160 filter on hostname, site, redirect.hostname, redirect.status,
 	// state, proof, vouched, shared, certificate_only, metadata.KEY,
 	// certificate.source, certificate.expire_time, rejection,
-	// rejection.reject_time, create_time and update_time.
+	// rejection.reject_time, create_time, update_time, delete_time and purge_time.
 	Filter string `protobuf:"bytes,4,opt,name=filter,proto3" json:"filter,omitempty"`
 	// List the deleted domains too. They come before all others.
 	ShowDeleted   bool `protobuf:"varint,45,opt,name=show_deleted,json=showDeleted,proto3" json:"show_deleted,omitempty"`

@@ -15,6 +15,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/admin"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/origin"
+	"github.com/shingle-proxy/shingle/store"
 	"github.com/shingle-proxy/shingle/store/storetest"
 )
 
@@ -52,12 +53,13 @@ func (s *Server) start(tb testing.TB, options []func(*admin.Config)) {
 	ready := make(chan struct{})
 	close(ready)
 	config := admin.Config{
-		Store:   s.Store.Replica(),
-		Changes: s.Changes,
-		Cluster: Cluster{},
-		Origins: origin.Policy{Allow: origin.Loopback()},
-		Ready:   ready,
-		Log:     slog.New(slog.NewTextHandler(tb.Output(), nil)),
+		Store:     s.Store.Replica(),
+		Changes:   s.Changes,
+		Cluster:   Cluster{},
+		Origins:   origin.Policy{Allow: origin.Loopback()},
+		Retention: store.DefaultRetention,
+		Ready:     ready,
+		Log:       slog.New(slog.NewTextHandler(tb.Output(), nil)),
 	}
 	for _, option := range options {
 		option(&config)

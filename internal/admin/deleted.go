@@ -1,0 +1,204 @@
+package admin
+
+import (
+	"context"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/store"
+)
+
+// deleteDomain deletes a domain and keeps it to be restored, or purges it.
+func (c *call) deleteDomain(name domainName, req *shinglev1.DeleteDomainRequest) (*shinglev1.Domain, error) {
+	var kept *model.DeletedDomain
+	discarding := domains
+	discarding.delete = func(tx *store.Tx, d *model.Domain) (err error) {
+		keep := c.Retention
+		if req.GetPurge() {
+			keep = store.Retention{}
+		}
+		if kept, err = tx.DiscardDomain(d, keep, c.confined()); kept == nil {
+			tx.Record(model.DomainEvent(shinglev1.Event_PURGED, d))
+		}
+		return err
+	}
+	m, err := discarding.remove(c, name, req)
+	switch absent := missing(err) || err == nil && m.GetName() == ""; {
+	case absent && req.GetPurge():
+		if purged, err := c.purgeDeleted(name, req); !missing(err) {
+			return purged, err
+		}
+	case !absent && err == nil && kept != nil:
+		markDeleted(m, kept)
+	}
+	return m, err
+}
+
+func (c *call) purgeDeleted(name domainName, req *shinglev1.DeleteDomainRequest) (m *shinglev1.Domain, err error) {
+	err = c.write(req.GetValidateOnly(), func(tx *store.Tx) error {
+		k, err := loadDeleted(tx, name, req.GetEtag())
+		if err != nil {
+			return err
+		}
+		d := k.GetDomain()
+		if err := c.permitDomain(d, nil); err != nil {
+			return err
+		}
+		if m, err = showDeleted(k, req.GetValidateOnly()); err != nil {
+			return err
+		}
+		m.PurgeTime = nil
+		tx.Record(model.DomainEvent(shinglev1.Event_PURGED, d))
+		return tx.PurgeDomain(d.GetTenant(), d.GetHostname())
+	})
+	return m, err
+}
+
+// loadDeleted needs the tenant to be named. Anyone can claim a hostname and delete it, and
+// whoever restores one may be vouching.
+func loadDeleted(tx *store.Tx, n domainName, etag string) (*model.DeletedDomain, error) {
+	if n.tenant == anyTenant {
+		return nil, ambiguousTenant.errorf(`any tenant may have a deleted domain %q; name the tenant in place of "-"`, n.host)
+	}
+	k, err := tx.DeletedDomain(n.tenant, n.host)
+	if err != nil {
+		return nil, err
+	}
+	return k, domains.matchEtag(k.GetDomain(), etag)
+}
+
+func (c *call) getDeleted(name domainName) (m *shinglev1.Domain, err error) {
+	err = c.view(func(tx *store.Tx) error {
+		k, err := loadDeleted(tx, name, "")
+		if err == nil {
+			m, err = showDeleted(k, false)
+		}
+		return err
+	})
+	return m, err
+}
+
+// showDeleted reads no other record, as those that k names may be gone.
+func showDeleted(k *model.DeletedDomain, dryRun bool) (_ *shinglev1.Domain, err error) {
+	d := k.GetDomain()
+	m := showOwnFields(d)
+	if cert := d.GetCertificate(); cert != nil {
+		m.Certificate, err = showCertificate(cert, cert.GetSource())
+	}
+	markDeleted(m, k)
+	return reply[*shinglev1.Domain]{resource: m, record: d}.finish(dryRun), err
+}
+
+func markDeleted(m *shinglev1.Domain, k *model.DeletedDomain) {
+	m.State, m.DeleteTime, m.PurgeTime = shinglev1.Domain_DELETED, timestamp(k.GetDeleteUnixMilli()), timestamp(k.GetPurgeUnixMilli())
+}
+
+// Where a list has both, this starts the cursors of deleted domains.
+const deletedCursor = "deleted:"
+
+// An anyDomain is a domain or a deleted one.
+type anyDomain struct {
+	live    *model.Domain
+	deleted *model.DeletedDomain
+}
+
+// withDeleted lists a tenant's deleted domains, and then the rest.
+func withDeleted(tenant string) listing[anyDomain, *shinglev1.Domain] {
+	return listing[anyDomain, *shinglev1.Domain]{
+		tenant: tenant,
+		fields: domainFields,
+		show: func(c *call, tx *store.Tx, d anyDomain) (*shinglev1.Domain, error) {
+			switch {
+			case d.live != nil:
+				return domains.read(c, tx, d.live)
+			case tx.Restorable(d.deleted):
+				return showDeleted(d.deleted, false)
+			}
+			return nil, nil
+		},
+		fetch: func(tx *store.Tx, cursor string, limit int) (list []store.Listed[anyDomain], err error) {
+			if after, ok := strings.CutPrefix(cursor, deletedCursor); ok || cursor == "" {
+				deleted, err := tx.DeletedDomains(tenant, after, limit)
+				for _, k := range deleted {
+					list = append(list, store.Listed[anyDomain]{Record: anyDomain{deleted: k.Record}, Cursor: deletedCursor + k.Cursor})
+				}
+				if cursor = ""; err != nil || len(list) == limit {
+					return list, err
+				}
+			}
+			live, err := tx.Domains(tenant, cursor, limit-len(list))
+			for _, d := range live {
+				list = append(list, store.Listed[anyDomain]{Record: anyDomain{live: d.Record}, Cursor: d.Cursor})
+			}
+			return list, err
+		},
+	}
+}
+
+func (domainService) UndeleteDomain(ctx context.Context, req *shinglev1.UndeleteDomainRequest) (*shinglev1.Domain, error) {
+	c := callOf(ctx)
+	name := c.domainName("name", req.GetName())
+	if req.GetSite() != "" {
+		c.siteReference("site", req.GetSite())
+	}
+	var result reply[*shinglev1.Domain]
+	err := c.write(req.GetValidateOnly(), func(tx *store.Tx) error {
+		k, err := loadDeleted(tx, name, req.GetEtag())
+		if err != nil {
+			return err
+		}
+		d, err := c.restore(tx, name, k, req.GetSite())
+		if err != nil {
+			return err
+		}
+		result, err = domains.reply(c, tx, d)
+		return err
+	})
+	if err != nil {
+		return nil, blameSite(err, "site")
+	}
+	return result.finish(req.GetValidateOnly()), nil
+}
+
+// restore puts the domain in k back, by the rules for a new one, and on another site if one is given.
+func (c *call) restore(tx *store.Tx, name domainName, k *model.DeletedDomain, site string) (*model.Domain, error) {
+	base, err := c.permitRestore(k)
+	if err != nil {
+		return nil, err
+	}
+	want := showOwnFields(base)
+	if site != "" {
+		want.Site, want.Redirect, want.CertificateOnly = site, nil, false
+	}
+	domains.blank(c, name, nil)
+	change := domains.check(c, name, "domain", base, want, nil)
+	if err := c.refusal(); err != nil {
+		return nil, err
+	}
+	d := proto.CloneOf(base)
+	d.Redirect = nil // so that it is checked for a loop
+	if err := change(tx, d); err != nil {
+		return nil, err
+	}
+	if err := c.permitDomain(base, d); err != nil {
+		return nil, err
+	}
+	put := counted(func(tx *store.Tx, d *model.Domain) error { return tx.RestoreDomain(k, d) })
+	if err := put(c, tx, d); err != nil {
+		return nil, err
+	}
+	changed := changedFields("", showOwnFields(k.GetDomain()).ProtoReflect(), showOwnFields(d).ProtoReflect())
+	return d, domains.record(tx, shinglev1.Event_UNDELETED, d, changed...)
+}
+
+// blameSite puts a missing site down to a field of a request that holds no domain.
+func blameSite(err error, field string) error {
+	if f := explain(err); f.reason == noSuchSite {
+		f.field, f.message = field, f.message+"; name one that the tenant may use"
+		return f
+	}
+	return err
+}

@@ -1,0 +1,167 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/store"
+)
+
+// fromNow is the `after` that skips all that has happened.
+const fromNow = "now"
+
+type eventService struct {
+	shinglev1.UnimplementedEventServiceServer
+}
+
+type eventsRequest interface {
+	GetParent() string
+	GetResource() string
+	GetAfter() string
+}
+
+// An eventQuery says which events a request is for. Its zero value is for all.
+type eventQuery struct {
+	tenant string
+	// A resource is wanted by its name, or if it is any tenant's domain, by how that ends.
+	name, suffix string
+	after        store.EventCursor
+	fromNow      bool
+}
+
+func (c *call) eventQuery(req eventsRequest) eventQuery {
+	q := eventQuery{tenant: c.listParent(req.GetParent()), fromNow: req.GetAfter() == fromNow}
+	if text := req.GetAfter(); text != "" && !q.fromNow {
+		var ok bool
+		if q.after, ok = store.ParseEventCursor(text); !ok {
+			c.invalid("after", `must be a cursor that this API returned, or "now"`)
+		}
+	}
+	const field = "resource"
+	switch name := req.GetResource(); {
+	case name == "":
+	case strings.HasPrefix(name, "tokens/"):
+		q.name = "tokens/" + c.tokenName(field, name)
+	case strings.Count(name, "/") < 2:
+		q.name = formatTenant(c.tenantName(field, name))
+	case !strings.Contains(name[strings.IndexByte(name, '/')+1:], "/domains/"):
+		site := c.siteName(field, name)
+		q.name = formatSite(site.tenant, site.id)
+	default:
+		d := c.domainName(field, name)
+		if q.name = formatDomain(d.tenant, d.host.String()); d.tenant == anyTenant {
+			q.name, q.suffix = "", "/domains/"+d.host.String()
+		}
+	}
+	return q
+}
+
+// start returns the cursor that the events are to follow.
+func (q eventQuery) start(c *call) (after store.EventCursor, err error) {
+	after = q.after
+	err = c.view(func(tx *store.Tx) (err error) {
+		if q.fromNow {
+			after, err = tx.EventsEnd()
+		}
+		return err
+	})
+	return after, err
+}
+
+// show returns e, or nil if it is not asked for or not for the caller to see.
+func (q eventQuery) show(c *call, e store.LoggedEvent) *shinglev1.Event {
+	wanted := func(name string) bool { return (q.name == "" || name == q.name) && strings.HasSuffix(name, q.suffix) }
+	if !c.seesEvent(e.Event) || q.tenant != "" && q.tenant != e.GetTenant() || !slices.ContainsFunc(e.GetResources(), wanted) {
+		return nil
+	}
+	m := &shinglev1.Event{
+		Cursor:        e.Cursor.String(),
+		EventTime:     timestamp(e.UnixMilli),
+		Actor:         "tokens/" + e.Author,
+		Action:        e.GetAction(),
+		Resources:     e.GetResources(),
+		ChangedFields: e.GetChangedFields(),
+		SiteVersion:   e.GetSiteVersion(),
+		Detail:        e.GetDetail(),
+	}
+	if e.Author == "" {
+		m.Actor = "shingle"
+	} else if !c.seesAuthor(e.Author) {
+		m.Actor = "platform"
+	}
+	if e.GetTenant() != "" {
+		m.Tenant = formatTenant(e.GetTenant())
+	}
+	if !c.confined() {
+		m.Counterpart = e.GetCounterpart()
+	}
+	return m
+}
+
+// cursorError explains what the store has against a cursor.
+func (c *call) cursorError(err error) error {
+	switch {
+	case errors.Is(err, store.ErrCursor):
+		c.invalid("after", "%v", err)
+		return c.refusal()
+	case errors.Is(err, store.ErrGap):
+		return cursorExpired.errorf("%v; start again from the oldest event or from now, and list afresh whatever you keep in step", err)
+	}
+	return err
+}
+
+func (eventService) ListEvents(ctx context.Context, req *shinglev1.ListEventsRequest) (*shinglev1.ListEventsResponse, error) {
+	c := callOf(ctx)
+	q, size := c.eventQuery(req), c.pageSize(req.GetPageSize())
+	tokens := newPageTokens("Event", q.tenant, req.GetResource()+" "+req.GetAfter())
+	if req.GetPageToken() != "" {
+		text, ours := tokens.decode(req.GetPageToken())
+		after, ok := store.ParseEventCursor(text)
+		if q.after, q.fromNow = after, false; !ours || !ok {
+			c.refusePageToken()
+		}
+	}
+	cursor, err := q.start(c)
+	if err != nil {
+		return nil, err
+	}
+	events, cursor, more, err := q.list(c, cursor, size)
+	if err != nil {
+		return nil, c.cursorError(err)
+	}
+	resp := &shinglev1.ListEventsResponse{Events: events, Cursor: cursor.String()}
+	if more {
+		resp.NextPageToken = tokens.encode(resp.GetCursor())
+	}
+	return resp, nil
+}
+
+// list returns up to size events after a cursor, how far it looked, and whether there may be more.
+func (q eventQuery) list(c *call, cursor store.EventCursor, size int) (events []*shinglev1.Event, _ store.EventCursor, more bool, err error) {
+	room := maxPageBytes
+	for scanned := 0; scanned < maxScan; {
+		var page store.EventPage
+		if err := c.view(func(tx *store.Tx) (err error) { page, err = tx.Events(cursor); return err }); err != nil {
+			return nil, cursor, false, err
+		}
+		for _, e := range page.Events {
+			if m := q.show(c, e); m != nil {
+				if room -= proto.Size(m); len(events) == size || room < 0 {
+					return events, cursor, true, nil
+				}
+				events = append(events, m)
+			}
+			cursor = e.Cursor
+		}
+		if cursor = page.End; !page.More {
+			return events, cursor, false, nil
+		}
+		scanned += len(page.Events) + 1
+	}
+	return events, cursor, true, nil
+}

@@ -1,0 +1,92 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"io"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/protobuf/proto"
+)
+
+// NewStream implements [grpc.ClientConnInterface], for methods of which only the server streams.
+func (l *localConn) NewStream(ctx context.Context, _ *grpc.StreamDesc, name string, _ ...grpc.CallOption) (grpc.ClientStream, error) {
+	method := l.methods[name]
+	if err := method.check(ctx.Value(restRequestKey{}).(restRequest)); err != nil {
+		return nil, err
+	}
+	md, _ := metadata.FromOutgoingContext(ctx)
+	return &localStream{
+		server: localServerStream{ctx: metadata.NewIncomingContext(ctx, md), replies: make(chan proto.Message)},
+		serve: func(stream grpc.ServerStream) error {
+			return l.interceptStream(method.service, stream, &grpc.StreamServerInfo{FullMethod: name, IsServerStream: true}, method.stream)
+		},
+	}, nil
+}
+
+// A localStream is the gateway's end of a stream. Its handler runs until the request ends.
+type localStream struct {
+	grpc.ClientStream // the gateway calls none of the rest
+	server            localServerStream
+	serve             func(grpc.ServerStream) error
+
+	first proto.Message // a reply that Header has taken
+	err   error         // the handler's, once replies is closed
+}
+
+func (s *localStream) SendMsg(req any) error {
+	s.server.request = req.(proto.Message)
+	return nil
+}
+
+func (s *localStream) CloseSend() error {
+	go func() {
+		s.err = cmp.Or(s.serve(&s.server), io.EOF)
+		close(s.server.replies)
+	}()
+	return nil
+}
+
+// Header waits for the first reply, so that a refusal gets its HTTP status.
+func (s *localStream) Header() (metadata.MD, error) {
+	if s.first = <-s.server.replies; s.first == nil {
+		return nil, s.err
+	}
+	return metadata.MD{}, nil
+}
+
+func (s *localStream) RecvMsg(into any) error {
+	reply := s.first
+	if s.first = nil; reply == nil {
+		reply = <-s.server.replies
+	}
+	if reply == nil {
+		return s.err
+	}
+	proto.Merge(into.(proto.Message), reply)
+	return nil
+}
+
+type localServerStream struct {
+	grpc.ServerStream // no handler calls the rest
+	ctx               context.Context
+	request           proto.Message
+	replies           chan proto.Message
+}
+
+func (s *localServerStream) Context() context.Context { return s.ctx }
+
+func (s *localServerStream) RecvMsg(into any) error {
+	proto.Merge(into.(proto.Message), s.request)
+	return nil
+}
+
+func (s *localServerStream) SendMsg(reply any) error {
+	select {
+	case s.replies <- reply.(proto.Message):
+		return nil
+	case <-s.ctx.Done():
+		return s.ctx.Err()
+	}
+}

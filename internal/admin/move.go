@@ -1,0 +1,194 @@
+package admin
+
+import (
+	"context"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/store"
+)
+
+// A move is a request to move a domain that has been checked.
+type move struct {
+	*call
+	req    *shinglev1.MoveDomainRequest
+	name   domainName
+	tenant string         // or empty for the same
+	site   *model.SiteRef // or nil for the same
+}
+
+func (domainService) MoveDomain(ctx context.Context, req *shinglev1.MoveDomainRequest) (*shinglev1.Domain, error) {
+	m := callOf(ctx).checkMove(req)
+	if err := m.spareBorrowers(); err != nil {
+		return nil, err
+	}
+	var result reply[*shinglev1.Domain]
+	err := m.write(req.GetValidateOnly(), func(tx *store.Tx) error {
+		d, err := loadDomain(tx, m.name)
+		if err != nil {
+			return err
+		}
+		if err := domains.matchEtag(d, req.GetEtag()); err != nil {
+			return err
+		}
+		if m.crosses(d) {
+			d, err = m.transfer(tx, d)
+		} else {
+			d, err = domains.save(m.call, tx, d, m.edit)
+		}
+		if err != nil {
+			return err
+		}
+		result, err = domains.reply(m.call, tx, d)
+		return err
+	})
+	if err != nil {
+		return nil, blameSite(err, "destination_site")
+	}
+	return result.finish(req.GetValidateOnly()), nil
+}
+
+func (c *call) checkMove(req *shinglev1.MoveDomainRequest) *move {
+	m := &move{call: c, req: req, name: c.domainName("name", req.GetName())}
+	if req.GetDestinationTenant() != "" {
+		m.tenant = c.tenantName("destination_tenant", req.GetDestinationTenant())
+	}
+	if req.GetDestinationSite() != "" {
+		site, _ := c.siteReference("destination_site", req.GetDestinationSite())
+		m.site = &model.SiteRef{Tenant: site.tenant, Id: site.id}
+	} else if req.GetDestinationTenant() == "" {
+		c.invalid("destination_site", "is required, unless there is a destination_tenant")
+	}
+	switch req.GetMetadataPolicy() {
+	case shinglev1.MoveDomainRequest_REPLACE:
+		c.checkMetadata("metadata", req.GetMetadata())
+	case shinglev1.MoveDomainRequest_METADATA_POLICY_UNSPECIFIED, shinglev1.MoveDomainRequest_KEEP:
+		if len(req.GetMetadata()) > 0 {
+			c.invalid("metadata", "is only for the metadata_policy REPLACE")
+		}
+	default:
+		c.invalid("metadata_policy", "must be KEEP or REPLACE")
+	}
+	return m
+}
+
+func (m *move) crosses(d *model.Domain) bool { return m.tenant != "" && m.tenant != d.GetTenant() }
+
+// edit gives d its site and metadata. It has its new tenant already.
+func (m *move) edit(tx *store.Tx, d *model.Domain) error {
+	if m.req.GetMetadataPolicy() == shinglev1.MoveDomainRequest_REPLACE {
+		d.Metadata = m.req.GetMetadata()
+	}
+	if m.site == nil || m.site.Key() == d.GetSite().Key() {
+		return nil
+	}
+	d.Site, d.Redirect = proto.CloneOf(m.site), nil
+	s, err := tx.Site(m.site.GetTenant(), m.site.GetId())
+	switch {
+	case missing(err), err == nil && s.GetTenant() != d.GetTenant() && !s.GetShared():
+		return nil // the store refuses both in the same words
+	case err == nil && d.Verified() && !s.Current().Good() && s.GetLastGood() == nil:
+		return wouldFail.errorf("site %q has no version that Envoy is known to accept; mend it, or try it with another domain first", s.Key().ID)
+	}
+	return err
+}
+
+// transfer gives old to the new tenant, and returns it as it then is.
+func (m *move) transfer(tx *store.Tx, old *model.Domain) (*model.Domain, error) {
+	to, err := tx.Tenant(m.tenant)
+	if err != nil {
+		return nil, err
+	}
+	next := proto.CloneOf(old)
+	next.Tenant, next.TenantUid = to.GetId(), to.GetMeta().GetUid()
+	if old.Verified() {
+		next.Proof = shinglev1.Domain_VOUCHED // any other was bound to the old tenant
+	}
+	if err := m.permitDomain(old, next); err != nil {
+		return nil, err
+	}
+	if len(old.GetMetadata()) > 0 && m.req.GetMetadataPolicy() == shinglev1.MoveDomainRequest_METADATA_POLICY_UNSPECIFIED {
+		m.invalid("metadata_policy", "is required, as the domain has metadata that the new tenant would read and its origins be sent; say whether to keep it")
+		return nil, m.refusal()
+	}
+	if err := m.edit(tx, next); err != nil {
+		return nil, err
+	}
+	if err := refuseOutage(tx, old, next, to); err != nil {
+		return nil, err
+	}
+	put := counted(func(tx *store.Tx, next *model.Domain) error {
+		if err := m.displaceClaim(tx, next); err != nil {
+			return err
+		}
+		return tx.MoveDomain(old, next)
+	})
+	changed, err := domains.changes(m.call, tx, old, next, func() error { return put(m.call, tx, next) })
+	if err != nil {
+		return nil, err
+	}
+	out, in := model.DomainEvent(shinglev1.Event_MOVED_OUT, old), model.DomainEvent(shinglev1.Event_MOVED_IN, next)
+	out.Counterpart, in.Counterpart, in.ChangedFields = in.GetResources()[0], out.GetResources()[0], changed
+	tx.Record(out)
+	tx.Record(in)
+	return next, nil
+}
+
+// refuseOutage fails if requests that old answers would fail once it is next, a domain of to.
+func refuseOutage(tx *store.Tx, old, next *model.Domain, to *model.Tenant) error {
+	if old.Verified() && old.Serves() && to.GetSuspended() {
+		return wouldFail.errorf("tenant %q is suspended, so the domain would stop serving; resume that tenant first", to.GetId())
+	}
+	lender, err := lenderOf(tx, old)
+	if lender.GetCertificate() != nil && !next.MayBorrow(lender) {
+		return wouldFail.errorf("%q borrows the certificate of %q, which is not shared, so it would have none; first give it a certificate of its own, or share the wildcard",
+			old.GetHostname(), lender.GetHostname())
+	}
+	return err
+}
+
+// displaceClaim deletes the pending claim that next's tenant has on its name, if next is
+// verified. Otherwise the store refuses a second claim.
+func (m *move) displaceClaim(tx *store.Tx, next *model.Domain) error {
+	claim, err := tx.Domain(next.GetTenant(), m.name.host)
+	if missing(err) || !next.Verified() {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if err := m.permitDomain(claim, nil); err != nil {
+		return err
+	}
+	tx.Record(model.DomainEvent(shinglev1.Event_DELETED, claim).Saying("it gave way to a domain that was moved here"))
+	return tx.DeleteDomain(claim)
+}
+
+// spareBorrowers fails if the domain is a wildcard that would stop lending to names of its
+// old tenant. That takes a look at all the tenant's names, so it is done ahead of the write.
+func (m *move) spareBorrowers() error {
+	if !m.name.host.IsWildcard() || m.tenant == "" {
+		return nil
+	}
+	var wildcard *model.Domain
+	if err := m.view(func(tx *store.Tx) (err error) { wildcard, err = loadDomain(tx, m.name); return err }); err != nil {
+		return err
+	}
+	m.name.tenant = wildcard.GetTenant()
+	if !m.crosses(wildcard) || !wildcard.Verified() || wildcard.GetShared() || wildcard.GetCertificate() == nil {
+		return nil
+	}
+	beneath := func(name string) bool {
+		label, parent, _ := strings.Cut(name, ".")
+		return label != "*" && "*."+parent == wildcard.GetHostname()
+	}
+	return m.eachDomain(wildcard.GetTenant(), beneath, func(d *model.Domain) error {
+		if !d.Verified() || d.GetCertificate() != nil {
+			return nil
+		}
+		return wouldFail.errorf("%q borrows this wildcard's certificate, and would have none; first give each such name a certificate of its own, or share the wildcard", d.GetHostname())
+	})
+}
