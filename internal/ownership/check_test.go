@@ -1,0 +1,130 @@
+package ownership
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	pb "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/dnscheck"
+	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/storetest"
+)
+
+const (
+	pending = pb.Domain_PROOF_UNSPECIFIED
+	byCNAME = pb.Domain_CNAME_RECORD
+	byTXT   = pb.Domain_TXT_RECORD
+)
+
+func TestAClaimIsVerifiedByItsOwnProofAndThenLeavesNothingBehind(t *testing.T) {
+	r := newRig(t)
+	r.claim("globex", shop) // came first, and blocks nobody
+	r.claim("acme", shop)
+	r.expect("acme", shop, pending, pb.Problem_PROOF_MISSING, pb.Problem_RECORD_MISSING)
+	before := r.revision()
+	if r.expect("acme", shop, pending, pb.Problem_PROOF_MISSING, pb.Problem_RECORD_MISSING); r.revision() != before {
+		t.Error("a check that found nothing new has written")
+	}
+	r.dns.Set(shop, "A 127.0.0.1")
+	r.expect("acme", shop, pending, pb.Problem_PROOF_MISSING)
+	r.dns.Set(shop, r.cname("acme"))
+	r.expect("globex", shop, pending, pb.Problem_PROOF_WRONG)
+	r.expect("acme", shop, byCNAME)
+
+	r.store.Delete(t, "globex", shop)
+	if n := r.stored("status") + r.stored("check"); n > 0 {
+		t.Errorf("%d keys are left", n)
+	}
+}
+
+func TestProofOutlastsItsRecordAndAFailureOfDNS(t *testing.T) {
+	r := newRig(t)
+	r.claim("acme", shop)
+	r.dns.Set(shop, r.cname("acme"))
+	r.expect("acme", shop, byCNAME)
+	r.dns.Fail(shop)
+	r.expect("acme", shop, byCNAME, pb.Problem_DNS_UNAVAILABLE)
+	r.dns.Set(shop)
+	r.expect("acme", shop, byCNAME, pb.Problem_RECORD_MISSING)
+}
+
+func TestANameIsTakenOverOnlyWhenItsHolderSurelyHasNoProof(t *testing.T) {
+	r := newRig(t)
+	held := storetest.Domain("globex", shop)
+	held.Proof = byTXT
+	r.store.Write(t, func(tx *store.Tx) error {
+		return errors.Join(tx.SetCertificate(held, storetest.Bundle(t, shop), pb.Certificate_LOCAL_CA), tx.PutDomain(held))
+	})
+	r.claim("acme", shop)
+	r.expect("acme", shop, pending, pb.Problem_PROOF_MISSING, pb.Problem_RECORD_MISSING) // though the holder has none either
+
+	r.dns.Set(shop, r.cname("acme"))
+	r.dns.Set("_shingle.example.com", r.txt("globex"))
+	r.expect("acme", shop, pending, pb.Problem_NAME_IN_USE)
+	r.dns.Fail("_shingle.example.com")
+	r.expect("acme", shop, pending, pb.Problem_DNS_UNAVAILABLE)
+	r.dns.Set("_shingle.example.com")
+	r.expect("acme", shop, byCNAME)
+
+	winner := r.store.Serving(t, shop)
+	loser, _ := r.domain("globex", shop)
+	if winner.GetTenant() != "acme" || winner.GetCertificate() != nil || loser.Verified() || loser.GetCertificate() != nil {
+		t.Errorf("the winner is %v, and the loser %v", winner, loser)
+	}
+	if a, b := winner.GetMeta().GetRevision(), loser.GetMeta().GetRevision(); a != b {
+		t.Errorf("the swap was made at revisions %d and %d", a, b)
+	}
+	r.expect("globex", shop, pending, pb.Problem_PROOF_WRONG)
+}
+
+func TestDNSDoesNotOverruleTheOperator(t *testing.T) {
+	r := newRig(t)
+	r.Reserved = Reserved{hostname.MustParse("api.example.com")}
+	shared, lent := storetest.Domain("globex", "*.shared.example.com"), storetest.Domain("globex", "a.own.example.com")
+	shared.Shared, shared.Proof, lent.Proof = true, byTXT, pb.Domain_OWN_WILDCARD
+	r.store.Put(t, shared)
+	r.store.Put(t, storetest.Domain("globex", "*.own.example.com"))
+	r.store.Put(t, lent)
+	r.store.Put(t, storetest.Domain("globex", shop))
+	r.dns.Set("_shingle.example.com", r.txt("acme"))
+	r.dns.Set("*.example.com", "A 127.0.0.1")
+
+	for _, name := range []string{shop, "a.own.example.com", "*.shared.example.com", "a.shared.example.com", "api.example.com", "v1.api.example.com", "*.example.com"} {
+		r.claim("acme", name)
+		r.expect("acme", name, pending, pb.Problem_VOUCHING_REQUIRED)
+	}
+	for _, name := range []string{"b.own.example.com", "myapi.example.com"} {
+		r.claim("acme", name)
+		r.expect("acme", name, byTXT)
+	}
+}
+
+func TestAProofIsNotUsedOnRecordsThatChangedWhileDNSWasAsked(t *testing.T) {
+	r := newRig(t)
+	for name, change := range map[string]func(name string){
+		"vouched.example.com": func(name string) { r.store.Put(t, storetest.Domain("globex", name)) },
+		"deleted.example.com": func(name string) { r.store.Delete(t, "acme", name) },
+		"again.example.com":   func(name string) { r.store.Delete(t, "acme", name); r.claim("acme", name) },
+	} {
+		r.claim("acme", name)
+		var c claim
+		r.view(func(tx *store.Tx) (err error) { c, err = loadClaim(tx, "acme", hostname.MustParse(name)); return err })
+		change(name)
+		if _, err := r.verify(t.Context(), c, byTXT); !errors.Is(err, errStale) || r.store.Serving(t, name).GetTenant() == "acme" {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
+func TestACAABanShowsUnlessTheCertificateIsUploaded(t *testing.T) {
+	r := newRig(t)
+	r.CA = func(context.Context) dnscheck.CA { return dnscheck.CA{Identities: []string{"ca.test"}} }
+	r.claim("acme", shop)
+	r.dns.Set(shop, r.cname("acme"))
+	r.dns.Set("example.com", `CAA 0 issue "other.test"`)
+	r.expect("acme", shop, byCNAME, pb.Problem_CAA_FORBIDS)
+	r.store.Upload(t, r.store.Serving(t, shop), storetest.Bundle(t, shop))
+	r.expect("acme", shop, byCNAME)
+}
