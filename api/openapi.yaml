@@ -344,7 +344,7 @@ paths:
                   description: |-
                     An AIP-160 filter on hostname, site, redirect.hostname, redirect.status,
                      state, proof, vouched, shared, certificate_only, metadata.KEY,
-                     certificate.source, certificate.expire_time, rejection,
+                     certificate.source, certificate.expire_time, problems, rejection,
                      rejection.reject_time, create_time, update_time, delete_time and purge_time.
                   schema:
                     type: string
@@ -1544,7 +1544,8 @@ components:
                     description: |-
                         The caller vouches that the tenant owns the hostname. A tenant's token
                          cannot change this. Setting it to false by name in update_mask also
-                         withdraws a proof by a wildcard that the tenant no longer serves.
+                         withdraws a proof by a wildcard that the tenant no longer serves, and one
+                         by DNS until a check finds it again.
                 certificate_only:
                     type: boolean
                     description: |-

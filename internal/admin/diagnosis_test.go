@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"google.golang.org/grpc/codes"
+	"google.golang.org/protobuf/testing/protocmp"
 
 	pb "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/admin"
@@ -100,6 +101,10 @@ func TestACheckOnRequestShowsProblemsVerifiesAndIsLimited(t *testing.T) {
 	if p.GetActor() != pb.Problem_TENANT || !p.GetNextCheckTime().AsTime().After(p.GetStartTime().AsTime()) {
 		t.Errorf("the problem is {%v}", p)
 	}
+
+	must(c.addDomain(acme, "well.example.com", vouchedOn(acmeWeb)))
+	equal(t, must(c.ListDomains(c.ctx, &pb.ListDomainsRequest{Parent: acme, Filter: "problems:*"})).GetDomains(), []*pb.Domain{d}, protocmp.IgnoreFields(p, "next_check_time"))
+	invalid(t, errOf(c.ListDomains(c.ctx, &pb.ListDomainsRequest{Parent: acme, Filter: `problems = "x"`})), "filter")
 
 	dns.Set("_shingle.shop.example.com", "TXT "+added.GetDnsRecords()[1].GetValue())
 	equal(t, tenant.rest("POST /v1/"+shop+":check", "{}").object()["proof"], "TXT_RECORD")

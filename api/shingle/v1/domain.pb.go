@@ -223,7 +223,8 @@ type Domain struct {
 	Redirect *DomainRedirect `protobuf:"bytes,17,opt,name=redirect,proto3" json:"redirect,omitempty"`
 	// The caller vouches that the tenant owns the hostname. A tenant's token
 	// cannot change this. Setting it to false by name in update_mask also
-	// withdraws a proof by a wildcard that the tenant no longer serves.
+	// withdraws a proof by a wildcard that the tenant no longer serves, and one
+	// by DNS until a check finds it again.
 	Vouched bool `protobuf:"varint,9,opt,name=vouched,proto3" json:"vouched,omitempty"`
 	// For a wildcard: serve no names, and only lend the certificate to exact
 	// names beneath it.
@@ -759,7 +760,7 @@ type ListDomainsRequest struct {
 	PageToken string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	// An AIP-160 filter on hostname, site, redirect.hostname, redirect.status,
 	// state, proof, vouched, shared, certificate_only, metadata.KEY,
-	// certificate.source, certificate.expire_time, rejection,
+	// certificate.source, certificate.expire_time, problems, rejection,
 	// rejection.reject_time, create_time, update_time, delete_time and purge_time.
 	Filter string `protobuf:"bytes,4,opt,name=filter,proto3" json:"filter,omitempty"`
 	// List the deleted domains too. They come before all others.
