@@ -127,7 +127,7 @@ func records(rrs []dns.RR) []*shinglev1.DnsRecord {
 	slices.SortFunc(rest, func(a, b *shinglev1.DnsRecord) int {
 		return slices.Compare([]string{a.GetType(), a.GetValue()}, []string{b.GetType(), b.GetValue()})
 	})
-	all := append(aliases[:min(len(aliases), maxSeen/2)], rest...)
+	all := slices.Concat(aliases[:min(len(aliases), maxSeen/2)], rest)
 	return all[:min(len(all), maxSeen)]
 }
 

@@ -77,6 +77,10 @@ func TestANameIsTakenOverOnlyWhenItsHolderSurelyHasNoProof(t *testing.T) {
 		t.Errorf("the swap was made at revisions %d and %d", a, b)
 	}
 	r.expect("globex", shop, pending, pb.Problem_PROOF_WRONG)
+
+	// The claim that lost still stands, and can win the name back.
+	r.dns.Set(shop, r.cname("globex"))
+	r.expect("globex", shop, byCNAME)
 }
 
 func TestDNSDoesNotOverruleTheOperator(t *testing.T) {

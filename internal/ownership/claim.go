@@ -43,7 +43,8 @@ func (c claim) reload(tx *store.Tx) (claim, error) {
 			a.GetProof() == b.GetProof() && a.GetShared() == b.GetShared()
 	}
 	now, err := loadClaim(tx, c.GetTenant(), c.name)
-	if errors.Is(err, store.ErrNotFound) || err == nil && !(same(c.Domain, now.Domain) && same(c.holder, now.holder) && same(c.wildcard, now.wildcard)) {
+	unchanged := same(c.Domain, now.Domain) && same(c.holder, now.holder) && same(c.wildcard, now.wildcard)
+	if errors.Is(err, store.ErrNotFound) || err == nil && !unchanged {
 		return c, errStale
 	}
 	return now, err
