@@ -79,8 +79,12 @@ func TestANameIsTakenOverOnlyWhenItsHolderSurelyHasNoProof(t *testing.T) {
 	r.expect("globex", shop, pending, pb.Problem_PROOF_WRONG)
 
 	// The claim that lost still stands, and can win the name back.
+	r.store.Upload(t, winner, storetest.Bundle(t, shop))
 	r.dns.Set(shop, r.cname("globex"))
 	r.expect("globex", shop, byCNAME)
+	if loser, _ = r.domain("acme", shop); loser.GetCertificate() == nil || r.store.Serving(t, shop).GetCertificate() != nil {
+		t.Error("an upload did not stay with its own tenant")
+	}
 }
 
 func TestDNSDoesNotOverruleTheOperator(t *testing.T) {

@@ -118,7 +118,7 @@ func (v *Verifier) verify(ctx context.Context, before claim, proof shinglev1.Dom
 // displace makes d a pending claim. An upload is its tenant's own, and stays with it.
 func displace(tx *store.Tx, d *model.Domain) error {
 	d.Proof = shinglev1.Domain_PROOF_UNSPECIFIED
-	if managed(d) {
+	if d.GetCertificate().GetSource() != shinglev1.Certificate_UPLOADED {
 		d.Certificate = nil
 	}
 	record(tx, shinglev1.Event_TAKEN_OVER, d)
