@@ -71,6 +71,12 @@ func (d derived) addDomain(domain *model.Domain) {
 	}
 }
 
+func (d derived) addDeleted(k *model.DeletedDomain) {
+	tenant := k.GetDomain().GetTenant()
+	d.Index[fmt.Sprintf("purge/%03x/%s/%016x/%s", model.PartitionOf(tenant), tenant, k.GetPurgeUnixMilli(), k.GetDomain().GetHostname())] = true
+	d.usage(model.TenantKey(tenant)).DeletedDomains++
+}
+
 // checkDerived compares every count, index entry and chain with a rebuild from the
 // records, and checks that no record refers to one that is gone.
 func checkDerived(t *testing.T, f *storetest.Fixture) {
@@ -93,7 +99,7 @@ func checkDerived(t *testing.T, f *storetest.Fixture) {
 		case "usage":
 			got.Usage[key] = new(model.Usage)
 			read(got.Usage[key])
-		case "index":
+		case "index", "purge":
 			got.Index[key] = true
 		case "chain":
 			got.Chains[key] = true
@@ -106,6 +112,11 @@ func checkDerived(t *testing.T, f *storetest.Fixture) {
 			read(site)
 			need(model.TenantKey(site.GetTenant()))
 			want.addSite(site)
+		case "deleted":
+			kept := new(model.DeletedDomain)
+			read(kept)
+			want.addDeleted(kept)
+			need(model.TenantKey(kept.GetDomain().GetTenant()))
 		case "token":
 			token := new(model.Token)
 			read(token)

@@ -173,8 +173,7 @@ func (c *call) restore(tx *store.Tx, name domainName, k *model.DeletedDomain, si
 	if site != "" {
 		want.Site, want.Redirect, want.CertificateOnly = site, nil, false
 	}
-	domains.blank(c, name, nil)
-	change := domains.check(c, name, "domain", base, want, nil)
+	change := domains.check(c, name, "domain", domains.blank(c, name, nil), want, nil)
 	if err := c.refusal(); err != nil {
 		return nil, err
 	}

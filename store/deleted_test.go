@@ -1,0 +1,188 @@
+package store_test
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/storetest"
+)
+
+func discard(r store.Retention, tenant string, names ...string) func(*store.Tx) error {
+	return func(tx *store.Tx) error {
+		for _, name := range names {
+			d, err := tx.Domain(tenant, hostname.MustParse(name))
+			if err != nil {
+				return err
+			}
+			if _, err := tx.DiscardDomain(d, r, true); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+func restore(tenant, name string) func(*store.Tx) error {
+	return func(tx *store.Tx) error {
+		k, err := tx.DeletedDomain(tenant, hostname.MustParse(name))
+		if err != nil {
+			return err
+		}
+		return tx.RestoreDomain(k, proto.CloneOf(k.GetDomain()))
+	}
+}
+
+func everyPartition(model.Partition) bool { return true }
+
+// keysOf returns the last part of each key of the classes given.
+func keysOf(t *testing.T, f *storetest.Fixture, classes ...string) (names []string) {
+	t.Helper()
+	for _, key := range slices.Sorted(maps.Keys(f.Dump(t))) {
+		if class, _, _ := strings.Cut(key, "/"); slices.Contains(classes, class) {
+			names = append(names, key[strings.LastIndexByte(key, '/')+1:])
+		}
+	}
+	return names
+}
+
+func TestADeletedDomainComesBackWithItsKeyAndChain(t *testing.T) {
+	f := withTenants(t, "acme", "other")
+	bundle := storetest.Bundle(t, shop)
+	f.Upload(t, storetest.Domain("acme", shop), bundle)
+	before := f.Serving(t, shop)
+	f.Write(t, discard(store.DefaultRetention, "acme", shop))
+	checkDerived(t, f)
+	if f.Serving(t, shop) != nil {
+		t.Error("the deleted domain is served")
+	}
+	wantError(t, f.Update(t.Context(), restore("other", shop)), store.ErrNotFound, "no deleted domain")
+
+	for d, text := range map[*model.Domain]string{storetest.Domain("other", shop): "another tenant", pending("acme", shop): "again"} {
+		f.Put(t, d)
+		wantError(t, f.Update(t.Context(), restore("acme", shop)), store.ErrExists, text)
+		f.Delete(t, d.GetTenant(), shop)
+	}
+	f.Write(t, deleteSite("acme", "web"))
+	wantError(t, f.Update(t.Context(), restore("acme", shop)), store.ErrNoSite, "acme/web")
+	f.Write(t, func(tx *store.Tx) error { return tx.PutSite(&model.Site{Tenant: "acme", Id: "web"}) })
+
+	f.Write(t, restore("acme", shop))
+	checkDerived(t, f)
+	after := f.Serving(t, shop)
+	key, err := f.Keyring().PrivateKey(after)
+	must(t, err)
+	if !bytes.Equal(key, bundle.Key) || !proto.Equal(after.GetCertificate(), before.GetCertificate()) ||
+		after.GetMeta().GetUid() != before.GetMeta().GetUid() || after.GetMeta().GetGeneration() != 2 {
+		t.Errorf("the domain was %v and is %v", before, after)
+	}
+	wantLines(t, keysOf(t, f, "deleted", "purge"))
+}
+
+func TestDeletedDomainsGoWithTheirTenant(t *testing.T) {
+	f := withTenants(t, "acme", "acme2")
+	for _, tenant := range []string{"acme", "acme2"} {
+		f.Put(t, storetest.Domain(tenant, tenant+".example.com"))
+		f.Write(t, discard(store.DefaultRetention, tenant, tenant+".example.com"))
+	}
+	f.Write(t, deleteSite("acme", "web"))
+	f.Write(t, deleteTenant("acme"))
+	f.AddTenant(t, "acme")
+	wantError(t, f.Update(t.Context(), restore("acme", "acme.example.com")), store.ErrNotFound, "")
+	wantLines(t, keysOf(t, f, "deleted"), "acme2.example.com")
+	checkDerived(t, f)
+}
+
+func TestATenantKeepsOnlyItsLatestDeletions(t *testing.T) {
+	f := withTenants(t, "acme", "other")
+	keep := store.Retention{DeletedFor: time.Hour, DeletedPerTenant: 3}
+	add := func(tenant string, names ...string) {
+		for _, name := range names {
+			f.Put(t, storetest.Domain(tenant, name))
+		}
+		f.Write(t, discard(keep, tenant, names...))
+		keep.DeletedFor += time.Second // as if that had passed
+		checkDerived(t, f)
+	}
+	add("other", "z.test")
+	for _, name := range []string{"d.test", "c.test", "b.test", "d.test", "a.test"} {
+		add("acme", name)
+	}
+	wantLines(t, keysOf(t, f, "deleted"), "a.test", "b.test", "d.test", "z.test")
+	add("acme", "e.test", "f.test", "g.test", "h.test", "i.test")
+	wantLines(t, keysOf(t, f, "deleted"), "g.test", "h.test", "i.test", "z.test")
+}
+
+func TestDeletedDomainsAreSweptWhenDueByThoseWhoHoldThem(t *testing.T) {
+	f := withTenants(t, "acme", "other")
+	add := func(tenant, name string, d time.Duration) {
+		f.Put(t, storetest.Domain(tenant, name))
+		f.Write(t, discard(store.Retention{DeletedFor: d, DeletedPerTenant: 100}, tenant, name))
+	}
+	for i := range store.MaxBatch + 5 {
+		add("acme", fmt.Sprintf("d%d.test", i), time.Hour)
+	}
+	add("acme", "late.test", 3*time.Hour)
+	add("other", "theirs.test", time.Nanosecond)
+	wantError(t, f.Update(t.Context(), restore("other", "theirs.test")), store.ErrNotFound, "still be restored")
+
+	own := func(p model.Partition) bool { return p == model.PartitionOf("acme") }
+	wantNoWrite(t, f, "an early sweep", func() { must(t, f.SweepDeleted(t.Context(), time.Now().Add(time.Hour/2), own)) })
+	must(t, f.SweepDeleted(t.Context(), time.Now().Add(2*time.Hour), own))
+	wantLines(t, keysOf(t, f, "deleted"), "late.test", "theirs.test")
+	checkDerived(t, f)
+	must(t, f.SweepDeleted(t.Context(), time.Now().Add(4*time.Hour), everyPartition))
+	wantLines(t, keysOf(t, f, "deleted", "purge", "sweep"))
+	checkDerived(t, f)
+	if got := strings.Count(strings.Join(story(t, f), " "), "/domains/"); got != store.MaxBatch+7 {
+		t.Errorf("the log has the purges of %d domains", got)
+	}
+}
+
+func TestAMovedDomainsKeyIsSealedToItsNewTenant(t *testing.T) {
+	f := withTenants(t, "acme", "other")
+	bundle := storetest.Bundle(t, shop)
+	f.Upload(t, storetest.Domain("acme", shop), bundle)
+	f.Write(t, func(tx *store.Tx) error {
+		old, err := tx.Domain("acme", hostname.MustParse(shop))
+		must(t, err)
+		return tx.MoveDomain(old, storetest.Domain("other", shop))
+	})
+	checkDerived(t, f)
+	moved := f.Serving(t, shop)
+	key, err := f.Keyring().PrivateKey(moved)
+	if must(t, err); moved.GetTenant() != "other" || !bytes.Equal(key, bundle.Key) || moved.GetCertificate().GetChainId() == "" {
+		t.Errorf("the domain is %v", moved)
+	}
+	moved.Tenant = "acme"
+	_, err = f.Keyring().PrivateKey(moved)
+	wantError(t, err, nil, "damaged")
+}
+
+func TestEventsAndDeletedDomainsAreStillRead(t *testing.T) {
+	f := sample(t, "format1-events.json")
+	checkDerived(t, f)
+	events, _, err := eventsAfter(t, f.Store, store.EventCursor{})
+	must(t, err)
+	if len(events) != 1 || events[0].Author != "alice" || events[0].UnixMilli == 0 || !proto.Equal(events[0].Event, sampleEvent) {
+		t.Errorf("the events are %v", events)
+	}
+	f.Write(t, restore("acme", shop))
+	checkDerived(t, f)
+	if key, err := f.Keyring().PrivateKey(f.Serving(t, shop)); err != nil || string(key) != "the key" {
+		t.Errorf("the key is %q: %v", key, err)
+	}
+}
+
+var sampleEvent = &model.Event{
+	Action: 2, Resources: []string{"a", "b"}, Tenant: "acme", TenantUid: 7, ChangedFields: []string{"site"}, SiteVersion: 3, Counterpart: "c", Detail: "d",
+}
