@@ -33,7 +33,7 @@ func TestADomainIsMovedDeletedAndRestored(t *testing.T) {
 	sh.fails(exitUsage, "at least one of the flags", "domain move shop.example.com")
 	sh.fails(exitUsage, "the domain has metadata", move+" --site globex/web")
 	sh.fails(exitConflict, `--site: there is no shared site "acme/web"`, move+" --keep-metadata")
-	equal(t, sh.domain(move+" --site globex/web --drop-metadata --dry-run").GetMetadata(), nil)
+	equal(t, len(sh.domain(move+" --site globex/web --drop-metadata --dry-run").GetMetadata()), 0)
 	moved := sh.domain(move + " --site globex/web --metadata plan=free --wait")
 	equal(t, moved.GetName(), "tenants/globex/domains/shop.example.com")
 	equal(t, moved.GetMetadata(), map[string]string{"plan": "free"})

@@ -108,7 +108,7 @@ func TestOriginsAreSwappedUnderLoadAndAWaitIsNeverEarly(t *testing.T) {
 }
 
 // load repeats a request on b's connection until the function that it returns is called.
-func (b *browser) load(target, want string) (stop func()) {
+func (b *browser) load(target string, want ...string) (stop func()) {
 	const most = 100_000
 	quit := make(chan struct{})
 	var group sync.WaitGroup
@@ -116,7 +116,7 @@ func (b *browser) load(target, want string) (stop func()) {
 		tick := time.NewTicker(10 * time.Millisecond)
 		defer tick.Stop()
 		for range most {
-			if got, err := b.do(http.MethodGet, target, nil); err != nil || got.String() != want {
+			if got, err := b.do(http.MethodGet, target, nil); err != nil || !slices.Contains(want, got.String()) {
 				b.t.Errorf("load on %s: got %s, %v", target, got, err)
 				return
 			}

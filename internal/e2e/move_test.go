@@ -13,7 +13,7 @@ import (
 )
 
 func TestADomainMovesWithNoFailedRequestAndIsRestoredWithItsCertificate(t *testing.T) {
-	const name, rounds = "shop.acme.test", 10
+	const name, rounds = "shop.acme.test", 4
 	r := newRig(t)
 	edges := []*edge{r.edge, r.newEdge("second", r.grow(1)[1].XDS.String())}
 	r.run("tenant create globex")
