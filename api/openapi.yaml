@@ -220,8 +220,9 @@ paths:
             tags:
                 - TenantService
             description: |-
-                Deletes a tenant that has no sites or domains, revokes its tokens, and
-                 returns it as it was. Not for tenant tokens.
+                Deletes a tenant that has no sites or domains, or by force one with them. It
+                 revokes its tokens, purges its deleted domains, and returns it as it was. Not
+                 for tenant tokens.
             operationId: TenantService_DeleteTenant
             parameters:
                 - name: tenant
@@ -938,7 +939,9 @@ paths:
         delete:
             tags:
                 - SiteService
-            description: Deletes a site that no domain names, and returns it as it was.
+            description: |-
+                Deletes a site that no domain names, or by force one with its domains, and
+                 returns it as it was.
             operationId: SiteService_DeleteSite
             parameters:
                 - name: tenant

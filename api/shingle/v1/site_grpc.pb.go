@@ -43,7 +43,8 @@ type SiteServiceClient interface {
 	ListSites(ctx context.Context, in *ListSitesRequest, opts ...grpc.CallOption) (*ListSitesResponse, error)
 	// Changes a site, and with it every domain that names it.
 	UpdateSite(ctx context.Context, in *UpdateSiteRequest, opts ...grpc.CallOption) (*Site, error)
-	// Deletes a site that no domain names, and returns it as it was.
+	// Deletes a site that no domain names, or by force one with its domains, and
+	// returns it as it was.
 	DeleteSite(ctx context.Context, in *DeleteSiteRequest, opts ...grpc.CallOption) (*Site, error)
 	// Returns one of the versions of a site that are kept.
 	GetSiteVersion(ctx context.Context, in *GetSiteVersionRequest, opts ...grpc.CallOption) (*SiteVersion, error)
@@ -156,7 +157,8 @@ type SiteServiceServer interface {
 	ListSites(context.Context, *ListSitesRequest) (*ListSitesResponse, error)
 	// Changes a site, and with it every domain that names it.
 	UpdateSite(context.Context, *UpdateSiteRequest) (*Site, error)
-	// Deletes a site that no domain names, and returns it as it was.
+	// Deletes a site that no domain names, or by force one with its domains, and
+	// returns it as it was.
 	DeleteSite(context.Context, *DeleteSiteRequest) (*Site, error)
 	// Returns one of the versions of a site that are kept.
 	GetSiteVersion(context.Context, *GetSiteVersionRequest) (*SiteVersion, error)

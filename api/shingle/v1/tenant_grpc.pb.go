@@ -40,8 +40,9 @@ type TenantServiceClient interface {
 	ListTenants(ctx context.Context, in *ListTenantsRequest, opts ...grpc.CallOption) (*ListTenantsResponse, error)
 	// Changes a tenant.
 	UpdateTenant(ctx context.Context, in *UpdateTenantRequest, opts ...grpc.CallOption) (*Tenant, error)
-	// Deletes a tenant that has no sites or domains, revokes its tokens, and
-	// returns it as it was. Not for tenant tokens.
+	// Deletes a tenant that has no sites or domains, or by force one with them. It
+	// revokes its tokens, purges its deleted domains, and returns it as it was. Not
+	// for tenant tokens.
 	DeleteTenant(ctx context.Context, in *DeleteTenantRequest, opts ...grpc.CallOption) (*Tenant, error)
 }
 
@@ -117,8 +118,9 @@ type TenantServiceServer interface {
 	ListTenants(context.Context, *ListTenantsRequest) (*ListTenantsResponse, error)
 	// Changes a tenant.
 	UpdateTenant(context.Context, *UpdateTenantRequest) (*Tenant, error)
-	// Deletes a tenant that has no sites or domains, revokes its tokens, and
-	// returns it as it was. Not for tenant tokens.
+	// Deletes a tenant that has no sites or domains, or by force one with them. It
+	// revokes its tokens, purges its deleted domains, and returns it as it was. Not
+	// for tenant tokens.
 	DeleteTenant(context.Context, *DeleteTenantRequest) (*Tenant, error)
 	mustEmbedUnimplementedTenantServiceServer()
 }
