@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/certs"
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/model"
@@ -86,6 +87,7 @@ func (m *manager) save(ctx context.Context, results ...issued) error {
 			if err := tx.PutDomain(d); err != nil {
 				return err
 			}
+			tx.Record(model.DomainEvent(shinglev1.Event_CERTIFICATE_ISSUED, d))
 		}
 		return nil
 	})
