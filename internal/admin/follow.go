@@ -96,9 +96,12 @@ func follows(r *http.Request) bool {
 // An endless is a response that may go on for as long as it is being read.
 type endless struct{ http.ResponseWriter }
 
+// Write reports no failure, which the gateway would log as an error of ours. One ends the
+// request's context, and with that the stream.
 func (w endless) Write(p []byte) (int, error) {
-	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(stallTimeout)) // or else Write fails too
-	return w.ResponseWriter.Write(p)
+	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(stallTimeout))
+	_, _ = w.ResponseWriter.Write(p)
+	return len(p), nil
 }
 
 // Flush is what gRPC requires.

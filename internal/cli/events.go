@@ -91,7 +91,8 @@ func (l *eventLog) follow(ctx context.Context) error {
 			return cmp.Or(ctx.Err(), err)
 		}
 		if answered {
-			l.notef("note: %v; resuming", err)
+			cause, _, _ := strings.Cut(err.Error(), "; ")
+			l.notef("note: %s; resuming", cause)
 		}
 		select {
 		case <-time.After(resumePause):
@@ -138,6 +139,7 @@ func (l *eventLog) print(events []*shinglev1.Event) error {
 	}
 	if l.table == nil {
 		l.table = newTable(l.env.Stdout)
+		l.table.widths = []int{20, 32, 9, 24, 12} // those of a usual row, as the first may be yet to come
 		l.table.add("TIME", "ACTOR", "ACTION", "RESOURCE", "DETAILS", "CURSOR")
 	}
 	for _, e := range events {
