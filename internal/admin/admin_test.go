@@ -83,7 +83,9 @@ func TestShutdownEndsWaitsAndStreams(t *testing.T) {
 	c := connect(t, &server, server.Operator)
 	watch := must(healthpb.NewHealthClient(c.conn).Watch(c.ctx, new(healthpb.HealthCheckRequest)))
 	must(watch.Recv())
+	events := c.watchFromNow()
 	fails(t, c.wait(someChange, nil), codes.Unavailable, "SHUTTING_DOWN")
+	fails(t, errOf(events.take(1)), codes.Unavailable, "SHUTTING_DOWN")
 	select {
 	case err := <-done:
 		equal(t, err, nil)
