@@ -105,6 +105,154 @@ paths:
                         application/json:
                             schema:
                                 $ref: '#/components/schemas/Status'
+    /v1/issuing:
+        get:
+            tags:
+                - IssuingService
+            description: Returns how issuing stands.
+            operationId: IssuingService_GetIssuing
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Issuing'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/issuing:cancelReissue:
+        post:
+            tags:
+                - IssuingService
+            description: Leaves the certificates that a reissue has not reached to their usual renewal.
+            operationId: IssuingService_CancelReissue
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/CancelReissueRequest'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Issuing'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/issuing:importAccount:
+        post:
+            tags:
+                - IssuingService
+            description: |-
+                Stores an account that exists at a CA, and makes it the one that places
+                 orders there. A shard that uses the CA then confirms it.
+            operationId: IssuingService_ImportAcmeAccount
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/ImportAcmeAccountRequest'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Issuing'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/issuing:pause:
+        post:
+            tags:
+                - IssuingService
+            description: Stops new orders, renewals too. Those under way are finished.
+            operationId: IssuingService_PauseIssuing
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/PauseIssuingRequest'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Issuing'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/issuing:resume:
+        post:
+            tags:
+                - IssuingService
+            description: Ends a pause.
+            operationId: IssuingService_ResumeIssuing
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/ResumeIssuingRequest'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Issuing'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/issuing:startReissue:
+        post:
+            tags:
+                - IssuingService
+            description: |-
+                Replaces every managed certificate that there is now, at a steady pace and
+                 within the CA's limits. It takes the place of any earlier reissue.
+            operationId: IssuingService_StartReissue
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/StartReissueRequest'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Issuing'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
     /v1/tenants:
         get:
             tags:
@@ -1317,6 +1465,28 @@ paths:
                                 $ref: '#/components/schemas/Status'
 components:
     schemas:
+        AcmeAccount:
+            type: object
+            properties:
+                directory:
+                    type: string
+                    description: The URL of the CA's directory.
+                url:
+                    type: string
+                    description: Unset until the CA has confirmed the account.
+                imported:
+                    type: boolean
+                current:
+                    type: boolean
+                    description: It is the one that places orders at its CA.
+                add_time:
+                    type: string
+                    description: When it was created, or last imported.
+                    format: date-time
+                refusal:
+                    type: string
+                    description: Set if the CA does not know the account, which is then not used.
+            description: An account at a CA. Its key is never returned.
         BatchCreateDomainsRequest:
             required:
                 - parent
@@ -1342,6 +1512,9 @@ components:
                     items:
                         $ref: '#/components/schemas/Domain'
                     description: In the order of the requests.
+        CancelReissueRequest:
+            type: object
+            properties: {}
         Certificate:
             type: object
             properties:
@@ -1351,6 +1524,7 @@ components:
                         - UPLOADED
                         - LOCAL_CA
                         - BORROWED
+                        - ACME
                     type: string
                     format: enum
                 dns_names:
@@ -1378,6 +1552,16 @@ components:
                     type: string
                     description: When it stops being valid.
                     format: date-time
+                renew_time:
+                    type: string
+                    description: When Shingle means to replace it. Unset if it will not.
+                    format: date-time
+                acme_directory:
+                    type: string
+                    description: 'If it came by ACME: the URL of the CA''s directory.'
+                acme_account:
+                    type: string
+                    description: 'If it came by ACME: the URL of the account that ordered it.'
             description: What can be told of a certificate. Its key is never returned.
         CertificateUpload:
             required:
@@ -1574,6 +1758,11 @@ components:
                         A certificate to serve in place of a managed one. It is never returned, so
                          an update that leaves it unset keeps the present certificate, unless
                          update_mask names this field, which goes back to a managed one.
+                hand_over:
+                    type: boolean
+                    description: |-
+                        Replace an uploaded certificate with a managed one before it ends. The
+                         upload is served until then.
                 certificate:
                     readOnly: true
                     allOf:
@@ -1787,6 +1976,83 @@ components:
                     type: boolean
                     description: The hostname may be built into browsers.
             description: Tells browsers to use only HTTPS for a hostname.
+        ImportAcmeAccountRequest:
+            required:
+                - directory
+                - private_key_pem
+            type: object
+            properties:
+                directory:
+                    type: string
+                    description: The URL of the CA's directory, as the shards are given it.
+                private_key_pem:
+                    type: string
+                    description: The account's unencrypted ECDSA or RSA key, as PEM.
+        Issuing:
+            type: object
+            properties:
+                paused:
+                    type: boolean
+                reissue:
+                    allOf:
+                        - $ref: '#/components/schemas/Reissue'
+                    description: The latest reissue, unless it was cancelled.
+                counts:
+                    allOf:
+                        - $ref: '#/components/schemas/IssuingCounts'
+                    description: As the shards last reported them.
+                problem:
+                    allOf:
+                        - $ref: '#/components/schemas/Problem'
+                    description: What holds up every order, if anything but a pause does.
+                accounts:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/AcmeAccount'
+                    description: Oldest first.
+            description: How issuing stands in the whole fleet.
+        IssuingCounts:
+            type: object
+            properties:
+                waiting:
+                    type: integer
+                    description: In line for a first certificate.
+                    format: int32
+                renewing:
+                    type: integer
+                    description: In line for a renewal that is due.
+                    format: int32
+                reissuing:
+                    type: integer
+                    description: In line for a reissue.
+                    format: int32
+                awaiting_dns:
+                    type: integer
+                    description: Not ordered for, because of their DNS or CAA records.
+                    format: int32
+                failing:
+                    type: integer
+                    description: Without a certificate, after a setback at the CA.
+                    format: int32
+                renewal_failing:
+                    type: integer
+                    description: With a certificate that could not be replaced, for any reason.
+                    format: int32
+                expiring:
+                    type: integer
+                    description: |-
+                        With a managed certificate that has under a sixth of its life, and under
+                         14 days, left.
+                    format: int32
+                expired:
+                    type: integer
+                    description: With a managed certificate that has ended.
+                    format: int32
+                upload_expiring:
+                    type: integer
+                    description: With an uploaded certificate that is near its end, or past it.
+                    format: int32
+            description: Numbers of domains. One domain may be in several.
         ListDomainsResponse:
             type: object
             properties:
@@ -1942,6 +2208,9 @@ components:
                     type: string
                     description: The roots to trust, as PEM. Those of Envoy's machine if unset.
             description: An origin's certificate is always verified. This says against what.
+        PauseIssuingRequest:
+            type: object
+            properties: {}
         Problem:
             type: object
             properties:
@@ -2065,6 +2334,17 @@ components:
             description: |-
                 Where a visitor is sent: to url, or else to the URL that was asked for with some
                  of its parts replaced.
+        Reissue:
+            type: object
+            properties:
+                start_time:
+                    type: string
+                    format: date-time
+                per_hour:
+                    type: integer
+                    description: The most orders that it places in an hour.
+                    format: int32
+            description: A replacement of all managed certificates.
         Rejection:
             type: object
             properties:
@@ -2087,6 +2367,9 @@ components:
             description: |-
                 An Envoy's refusal of a site or domain. A tenant's token gets only the time,
                  unless the resource at fault is its own and is not shared.
+        ResumeIssuingRequest:
+            type: object
+            properties: {}
         Retry:
             type: object
             properties:
@@ -2456,6 +2739,15 @@ components:
                         - $ref: '#/components/schemas/Rejection'
                     description: Set if the state is REJECTED.
             description: One of the configurations that a site has had.
+        StartReissueRequest:
+            required:
+                - per_hour
+            type: object
+            properties:
+                per_hour:
+                    type: integer
+                    description: The most orders to place in an hour, from 1 to 1,000,000.
+                    format: int32
         Status:
             type: object
             properties:
@@ -2708,6 +3000,10 @@ tags:
 
          The oldest events are trimmed. A cursor that events have been trimmed after, or
          that is from before a restore of the store, fails with OUT_OF_RANGE.
+    - name: IssuingService
+      description: |-
+        Steers the fleet's ordering of certificates by ACME. It is for the operator.
+         What it sets is stored, so it can be set before any shard uses ACME.
     - name: SiteService
       description: Manages where requests go.
     - name: TenantService

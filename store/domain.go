@@ -161,6 +161,9 @@ func (tx *Tx) DeleteDomain(d *model.Domain) error {
 	tx.delete(tx.keys.domain(d))
 	tx.delete(tx.keys.indexEntry(d))
 	tx.dropStatus(d)
+	if d.Verified() {
+		tx.DeleteOrder(d.GetHostname())
+	}
 	tx.touched = append(tx.touched, d.GetMeta())
 	return tx.recount(d, nil)
 }

@@ -34,14 +34,22 @@ An address that is not given gets its usual port, or any if that is taken.`,
 	addressFlag(flags, &c.Health, "health-addr", "where Envoy answers /ready and /live (usually any port of 127.0.0.1)")
 	addressFlag(flags, &c.DNS, "dns-addr", "the DNS resolver to ask; without it, domains' DNS is never checked")
 	checkOwnership := ownershipFlags(flags, &c.Edge, &c.Reserved)
+	issuer := choiceFlag(flags, "issuer", "who issues certificates that are not uploaded", "local", "acme")
+	checkACME := acmeFlags(flags)
 	visitorFlags(flags, &c.Settings)
 	holdingFlags(flags, &c.Settings)
 	allowOriginsFlag(flags, &c.AllowOrigins)
 	logger := logFlags(flags)
 
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if err := checkOwnership(); err != nil {
 			return err
+		}
+		if c.ACME, err = checkACME(*issuer, c.Edge); err != nil {
+			return err
+		}
+		if c.ACME != nil && c.Sample {
+			return cli.UsageError(errors.New("--sample needs --issuer local, as no CA issues for its name"))
 		}
 		if !c.Edge.IsZero() && !c.DNS.IsValid() {
 			return cli.UsageError(errors.New("--cname-target and --edge-ips need --dns-addr, the resolver to check domains against"))

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -100,14 +101,15 @@ func logFlags(flags *pflag.FlagSet) func(io.Writer) *slog.Logger {
 	}
 }
 
-// choiceFlag takes one of two words, the first by default.
-func choiceFlag(flags *pflag.FlagSet, name, usage, first, second string) *string {
-	v := &value{kind: "string", text: first, parse: func(text string) error {
-		if text != first && text != second {
-			return fmt.Errorf("want %s or %s", first, second)
+// choiceFlag takes one of two words or more, the first by default.
+func choiceFlag(flags *pflag.FlagSet, name, usage string, words ...string) *string {
+	choices := strings.Join(words[:len(words)-1], ", ") + " or " + words[len(words)-1]
+	v := &value{kind: "string", text: words[0], parse: func(text string) error {
+		if !slices.Contains(words, text) {
+			return fmt.Errorf("want %s", choices)
 		}
 		return nil
 	}}
-	flags.Var(v, name, fmt.Sprintf("%s: %s or %s", usage, first, second))
+	flags.Var(v, name, usage+": "+choices)
 	return &v.text
 }

@@ -45,9 +45,10 @@ func shardCommand() *cobra.Command {
 	c.Quota = tenantQuotaFlag(flags)
 	retentionFlags(flags, &c.Retention)
 	listenDNS := challengeFlags(flags, &c.ChallengeZone)
-	issuer := choiceFlag(flags, "issuer", "who issues certificates that are not uploaded", "none", "local")
+	issuer := choiceFlag(flags, "issuer", "who issues certificates that are not uploaded", "none", "local", "acme")
+	checkACME := acmeFlags(flags)
 
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		switch {
 		case c.Dir == "":
 			return cli.UsageError(errors.New("--data is required"))
@@ -57,6 +58,9 @@ func shardCommand() *cobra.Command {
 			return cli.UsageError(errors.New("--drop-after and --handover-timeout must be positive"))
 		}
 		if err := checkOwnership(); err != nil {
+			return err
+		}
+		if c.ACME, err = checkACME(*issuer, c.Edge); err != nil {
 			return err
 		}
 		return location.open(func(s *store.Store) (err error) {

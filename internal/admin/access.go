@@ -112,6 +112,13 @@ func (c *call) permitCluster() error {
 	return nil
 }
 
+// reachIssuing refuses the call unless it is the operator's.
+func (c *call) reachIssuing() {
+	if !c.isOperator() {
+		c.denial = wrongRole.errorf("only the operator sees or steers issuing")
+	}
+}
+
 // bindingQuota returns the limits on t that the caller is held to. Those that were not
 // set for t itself do not stand in the way of the operator's own work.
 func (c *call) bindingQuota(t *model.Tenant) *shinglev1.Quota {

@@ -26,6 +26,7 @@ import (
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/eventfeed"
+	"github.com/shingle-proxy/shingle/internal/issuing"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/origin"
 	"github.com/shingle-proxy/shingle/internal/ownership"
@@ -60,6 +61,8 @@ type Config struct {
 	Quota *shinglev1.Quota
 	// Retention says which deleted domains are kept. With its zero value, none is.
 	Retention store.Retention
+	// ACME is nil unless certificates are ordered by it.
+	ACME *issuing.ACME
 	// Ready is closed once the shard can answer. Until then health checks fail,
 	// though calls are served.
 	Ready <-chan struct{}
@@ -136,6 +139,7 @@ func register(r grpc.ServiceRegistrar) {
 	shinglev1.RegisterChangeServiceServer(r, changeService{})
 	shinglev1.RegisterEventServiceServer(r, eventService{})
 	shinglev1.RegisterClusterServiceServer(r, clusterService{})
+	shinglev1.RegisterIssuingServiceServer(r, issuingService{})
 }
 
 // grpcServer returns the gRPC side, and its health, which starts as NOT_SERVING.

@@ -18,6 +18,8 @@ type call struct {
 	caller *model.Token
 	secret string // the caller's
 
+	issuing model.Issuing // see fleet
+
 	violations
 	denial error // set if the request reaches for what the caller may not have
 }

@@ -51,9 +51,14 @@ func (c *call) showDiagnosis(tx *store.Tx, d *model.Domain, m *shinglev1.Domain)
 			return err
 		}
 	}
-	// The issuer asks DNS too, and may have found the same.
-	if p := status.GetIssuer(); p != nil && !slices.ContainsFunc(m.GetProblems(), func(q *shinglev1.Problem) bool { return q.GetCode() == p.GetCode() }) {
-		m.Problems = append(m.Problems, p)
+	issuer, err := c.issuerProblems(tx, d, status.GetIssuer())
+	if err != nil {
+		return err
+	}
+	for _, p := range issuer { // which asks DNS too, and may have found the same
+		if !slices.ContainsFunc(m.GetProblems(), func(q *shinglev1.Problem) bool { return q.GetCode() == p.GetCode() }) {
+			m.Problems = append(m.Problems, p)
+		}
 	}
 	for _, p := range m.GetProblems() {
 		if len(p.GetExpected()) == 0 {

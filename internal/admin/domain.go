@@ -87,6 +87,7 @@ func (c *call) checkDomain(n domainName, path string, base *model.Domain, want *
 	return func(tx *store.Tx, d *model.Domain) (err error) {
 		former, served := d.GetRedirect().GetHostname(), d.Verified()
 		d.Shared, d.Metadata, d.Redirect = want.GetShared(), want.GetMetadata(), want.GetRedirect()
+		d.HandOver = want.GetHandOver()
 		if want.GetSite() == "" {
 			d.Site = nil
 		} else if d.GetSite().Key() != model.SiteKey(site.tenant, site.id) {
@@ -144,6 +145,7 @@ func showOwnFields(d *model.Domain) *shinglev1.Domain {
 		Redirect:        d.GetRedirect(),
 		CertificateOnly: !d.Serves(),
 		Shared:          d.GetShared(),
+		HandOver:        d.GetHandOver(),
 		Metadata:        d.GetMetadata(),
 		Proof:           d.GetProof(),
 	}
@@ -165,7 +167,9 @@ func (c *call) showDomain(tx *store.Tx, d *model.Domain) (*shinglev1.Domain, mod
 	switch {
 	case err != nil:
 	case d.GetCertificate() != nil:
-		m.Certificate, err = showCertificate(d.GetCertificate(), d.GetCertificate().GetSource())
+		if m.Certificate, err = showCertificate(d.GetCertificate(), d.GetCertificate().GetSource()); err == nil {
+			err = c.showRenewal(tx, d, m.GetCertificate())
+		}
 	case lender.GetCertificate() != nil:
 		m.Certificate, err = showCertificate(lender.GetCertificate(), shinglev1.Certificate_BORROWED)
 	}

@@ -50,6 +50,7 @@ func (s *server) restHandler() (http.Handler, error) {
 		gateway.RegisterChangeServiceHandlerClient(s.running, routes, shinglev1.NewChangeServiceClient(conn)),
 		gateway.RegisterEventServiceHandlerClient(s.running, routes, shinglev1.NewEventServiceClient(conn)),
 		gateway.RegisterClusterServiceHandlerClient(s.running, routes, shinglev1.NewClusterServiceClient(conn)),
+		gateway.RegisterIssuingServiceHandlerClient(s.running, routes, shinglev1.NewIssuingServiceClient(conn)),
 	); err != nil {
 		return nil, fmt.Errorf("register the REST routes: %w", err)
 	}

@@ -87,6 +87,15 @@ func Parse(certPEM, keyPEM []byte, name hostname.Name, now time.Time) (Bundle, e
 	return Bundle{Leaf: leaf.Raw, Intermediates: intermediates, Key: pkcs8}, nil
 }
 
+// ParseKey reads a file with one private key, as leniently as [Parse].
+func ParseKey(pem []byte) (crypto.Signer, error) {
+	f, err := readFile(pem)
+	if err != nil {
+		return nil, err
+	}
+	return onlyKey(f)
+}
+
 func refuse(part Part, err error) (Bundle, error) {
 	return Bundle{}, &Error{Part: part, Reason: err.Error()}
 }

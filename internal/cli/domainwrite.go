@@ -47,6 +47,7 @@ func newDomainWrite(r resource[*shinglev1.Domain], cmd *cobra.Command, more ...w
 	flags.BoolVar(&dw.domain.CertificateOnly, "certificate-only", false, "give a wildcard no site, so that it only lends its certificate")
 	flags.Var(textFlag(&dw.certFile), "cert", "upload the certificate and its chain from this `file`")
 	flags.Var(textFlag(&dw.keyFile), "key", "the `file` with the certificate's key, if --cert does not hold it")
+	flags.BoolVar(&dw.domain.HandOver, "hand-over", false, "replace the uploaded certificate with a managed one before it ends")
 	dw.edit = addMetadata(cmd, &dw.domain.Metadata)
 	completeFlag(cmd, "site", sites(r.client).complete)
 	return dw

@@ -29,6 +29,7 @@ var settings = []binding{
 	{"certificate-only", "certificate_only"},
 	{"key", "certificate_upload.private_key_pem"},
 	{"cert", "certificate_upload"},
+	{"hand-over", "hand_over"},
 	{"managed-certificate", "certificate_upload"},
 }
 
@@ -44,6 +45,10 @@ var options = []binding{
 	{"to", "version"},
 	{"role", "role"},
 	{"ttl", "ttl"},
+	{"per-hour", "per_hour"},
+	{"directory", "directory"},
+	{"key", "private_key_pem"},
+	{"caddy", "private_key_pem"},
 	{"etag", "etag"},
 	{"request-id", "request_id"},
 	{"filter", "filter"},

@@ -40,6 +40,8 @@ type Config struct {
 	DNS      netip.AddrPort
 	Edge     dnscheck.Edge
 	Reserved []hostname.Name
+	// ACME, if set, takes the place of the local CA.
+	ACME *issuing.ACME
 	// Sample adds a domain that is served by a built-in origin.
 	Sample bool
 
@@ -114,6 +116,7 @@ func (d *deployment) run(ctx context.Context) (err error) {
 		API:             api,
 		HandoverTimeout: time.Second, // there is nobody to wait for
 		Issuer:          d.ca,
+		ACME:            d.ACME,
 		Ready:           d.serve,
 	})
 }

@@ -70,15 +70,11 @@ func (m *manager) save(ctx context.Context, results ...issued) error {
 		for _, r := range results {
 			// The copy may be behind, so look again: an upload, a deletion or
 			// another process may have got there first.
-			d, err := tx.Serving(r.name)
+			d, err := unlent(tx, r.name)
 			if err != nil {
 				return err
 			}
-			wildcard, err := tx.Wildcard(r.name)
-			if err != nil {
-				return err
-			}
-			if d.GetMeta().GetUid() != r.uid || !m.due(d, wildcard) {
+			if d.GetMeta().GetUid() != r.uid || !m.due(d) {
 				continue
 			}
 			if err := tx.SetCertificate(d, r.bundle, m.Issuer.Source()); err != nil {

@@ -1,4 +1,7 @@
 // Package issuing gets certificates for the domains that need them, and renews them.
+//
+// [Run] does so from an [Issuer] that answers at once, such as the local CA. A [Scheduler]
+// does so by ACME, where an order takes many steps and the CA has limits.
 package issuing
 
 import (
@@ -14,7 +17,7 @@ import (
 	"github.com/shingle-proxy/shingle/store"
 )
 
-// An Issuer is a certificate authority.
+// An Issuer is a certificate authority that asks for no proof, and has no limits.
 type Issuer interface {
 	// Source marks the issuer's certificates, which are the only ones renewed.
 	Source() shinglev1.Certificate_Source

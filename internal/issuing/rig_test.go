@@ -19,7 +19,9 @@ import (
 	"github.com/shingle-proxy/shingle/store/storetest"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/letsencrypt/pebble/v2/va.VAImpl.processTasks"))
+}
 
 func must(t *testing.T, err error) {
 	t.Helper()

@@ -596,6 +596,8 @@ type Domain struct {
 	Redirect    *v1.DomainRedirect `protobuf:"bytes,10,opt,name=redirect,proto3" json:"redirect,omitempty"`
 	// Set if an Envoy has rejected this generation's certificate or host.
 	Rejection *Rejection `protobuf:"bytes,11,opt,name=rejection,proto3" json:"rejection,omitempty"`
+	// An uploaded certificate is to be replaced by a managed one.
+	HandOver bool `protobuf:"varint,30,opt,name=hand_over,json=handOver,proto3" json:"hand_over,omitempty"`
 	// The index in Edges of what it was told to point at.
 	Edge          uint32 `protobuf:"varint,20,opt,name=edge,proto3" json:"edge,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -709,6 +711,13 @@ func (x *Domain) GetRejection() *Rejection {
 	return nil
 }
 
+func (x *Domain) GetHandOver() bool {
+	if x != nil {
+		return x.HandOver
+	}
+	return false
+}
+
 func (x *Domain) GetEdge() uint32 {
 	if x != nil {
 		return x.Edge
@@ -797,6 +806,14 @@ type Certificate struct {
 	// The leaf's validity, so that finding what to renew parses nothing.
 	NotBeforeUnix int64 `protobuf:"varint,5,opt,name=not_before_unix,json=notBeforeUnix,proto3" json:"not_before_unix,omitempty"`
 	NotAfterUnix  int64 `protobuf:"varint,6,opt,name=not_after_unix,json=notAfterUnix,proto3" json:"not_after_unix,omitempty"`
+	// The id of the Account that ordered it, which also tells the CA.
+	Account uint64 `protobuf:"fixed64,30,opt,name=account,proto3" json:"account,omitempty"`
+	// A moment in the window that the CA suggests for renewal, if it does.
+	RenewUnix int64 `protobuf:"varint,31,opt,name=renew_unix,json=renewUnix,proto3" json:"renew_unix,omitempty"`
+	// IssuingControl.reissues when it was ordered.
+	Reissues int32 `protobuf:"varint,32,opt,name=reissues,proto3" json:"reissues,omitempty"`
+	// The name has been seen to point at the edge.
+	Pointed       bool `protobuf:"varint,33,opt,name=pointed,proto3" json:"pointed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -871,6 +888,34 @@ func (x *Certificate) GetNotAfterUnix() int64 {
 		return x.NotAfterUnix
 	}
 	return 0
+}
+
+func (x *Certificate) GetAccount() uint64 {
+	if x != nil {
+		return x.Account
+	}
+	return 0
+}
+
+func (x *Certificate) GetRenewUnix() int64 {
+	if x != nil {
+		return x.RenewUnix
+	}
+	return 0
+}
+
+func (x *Certificate) GetReissues() int32 {
+	if x != nil {
+		return x.Reissues
+	}
+	return 0
+}
+
+func (x *Certificate) GetPointed() bool {
+	if x != nil {
+		return x.Pointed
+	}
+	return false
 }
 
 // Intermediates, stored once however many certificates use them.
@@ -1462,7 +1507,7 @@ const file_model_records_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\x06R\x03uid\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\x03R\aversion\x126\n" +
-	"\trejection\x18\x04 \x01(\v2\x18.shingle.model.RejectionR\trejection\"\xb8\x04\n" +
+	"\trejection\x18\x04 \x01(\v2\x18.shingle.model.RejectionR\trejection\"\xd5\x04\n" +
 	"\x06Domain\x12'\n" +
 	"\x04meta\x18\x01 \x01(\v2\x13.shingle.model.MetaR\x04meta\x12\x1a\n" +
 	"\bhostname\x18\x02 \x01(\tR\bhostname\x12\x16\n" +
@@ -1476,7 +1521,8 @@ const file_model_records_proto_rawDesc = "" +
 	"\vcertificate\x18\t \x01(\v2\x1a.shingle.model.CertificateR\vcertificate\x126\n" +
 	"\bredirect\x18\n" +
 	" \x01(\v2\x1a.shingle.v1.DomainRedirectR\bredirect\x126\n" +
-	"\trejection\x18\v \x01(\v2\x18.shingle.model.RejectionR\trejection\x12\x12\n" +
+	"\trejection\x18\v \x01(\v2\x18.shingle.model.RejectionR\trejection\x12\x1b\n" +
+	"\thand_over\x18\x1e \x01(\bR\bhandOver\x12\x12\n" +
 	"\x04edge\x18\x14 \x01(\rR\x04edge\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -1487,14 +1533,19 @@ const file_model_records_proto_rawDesc = "" +
 	"\x03uid\x18\x03 \x01(\x06R\x03uid\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x04 \x01(\x03R\n" +
-	"generation\"\xeb\x01\n" +
+	"generation\"\xda\x02\n" +
 	"\vCertificate\x126\n" +
 	"\x06source\x18\x01 \x01(\x0e2\x1e.shingle.v1.Certificate.SourceR\x06source\x12\x12\n" +
 	"\x04leaf\x18\x02 \x01(\fR\x04leaf\x12'\n" +
 	"\x03key\x18\x03 \x01(\v2\x15.shingle.model.SealedR\x03key\x12\x19\n" +
 	"\bchain_id\x18\x04 \x01(\tR\achainId\x12&\n" +
 	"\x0fnot_before_unix\x18\x05 \x01(\x03R\rnotBeforeUnix\x12$\n" +
-	"\x0enot_after_unix\x18\x06 \x01(\x03R\fnotAfterUnix\"+\n" +
+	"\x0enot_after_unix\x18\x06 \x01(\x03R\fnotAfterUnix\x12\x18\n" +
+	"\aaccount\x18\x1e \x01(\x06R\aaccount\x12\x1d\n" +
+	"\n" +
+	"renew_unix\x18\x1f \x01(\x03R\trenewUnix\x12\x1a\n" +
+	"\breissues\x18  \x01(\x05R\breissues\x12\x18\n" +
+	"\apointed\x18! \x01(\bR\apointed\"+\n" +
 	"\x05Chain\x12\"\n" +
 	"\fcertificates\x18\x01 \x03(\fR\fcertificates\"1\n" +
 	"\x06Sealed\x12\x15\n" +

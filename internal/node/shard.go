@@ -46,6 +46,8 @@ type Shard struct {
 	HandoverTimeout time.Duration
 	// Issuer may be nil, and then domains have only uploaded certificates.
 	Issuer issuing.Issuer
+	// ACME, if set, takes the place of Issuer. It needs an Edge.
+	ACME *issuing.ACME
 	// ChallengeZone is zero if there is no DNS-01. ChallengeDNS is nil unless this shard serves it.
 	ChallengeZone hostname.Name
 	ChallengeDNS  *respond.DNS
@@ -74,6 +76,11 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 	c.Reaches = f.holders.Reaches
 	member := shard.NewMember(s, c.MemberConfig)
 
+	var scheduler *issuing.Scheduler
+	if c.ACME != nil {
+		scheduler = c.scheduler(s, server, verifier, f.metrics.Meter)
+	}
+
 	group, working, staying, stop := lifetimes(ctx)
 	f.start(working, group, f.board)
 	if c.ChallengeDNS != nil {
@@ -90,14 +97,16 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 	group.Go(func() error {
 		return admin.Serve(working, c.Security.APIListener(c.API), admin.Config{
 			Store: c.Store, Changes: server, Cluster: cluster{f.holders, server}, Origins: c.Origins, Ready: f.ready, Log: c.Log,
-			Verifier: verifier, Reserved: c.reserved(),
+			Verifier: verifier, Reserved: c.reserved(), ACME: c.ACME,
 			Quota: c.Quota, Retention: c.Retention, Meter: f.metrics.Meter,
 		})
 	})
 	if verifier != nil {
 		group.Go(func() error { verifier.Run(staying, s); return nil })
 	}
-	if c.Issuer != nil {
+	if scheduler != nil {
+		group.Go(func() error { scheduler.Run(staying); return nil })
+	} else if c.Issuer != nil {
 		group.Go(func() error {
 			issuing.Run(staying, issuing.Config{Store: c.Store, Copy: s, Issuer: c.Issuer, Log: c.Log})
 			return nil

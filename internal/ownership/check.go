@@ -87,6 +87,13 @@ func (v *Verifier) try(ctx context.Context, tenant string, name hostname.Name, w
 		return ctx.Err()
 	}
 
+	// The issuer may be waiting for records that have now been mended.
+	if status.GetIssuer() != nil && (why == requested || len(problems) < len(status.GetChecker())) {
+		if err := v.update(ctx, func(tx *store.Tx) error { return tx.HurryOrder(c.Domain) }); err != nil {
+			return err
+		}
+	}
+
 	end := len(problems) == 0 && entry != nil
 	start := len(problems) > 0 && why == requested && time.Since(time.UnixMilli(entry.GetStartUnixMilli())) > restartAfter
 	if !end && !start && sameProblems(problems, status.GetChecker()) {

@@ -163,5 +163,5 @@ func aboutProof(p *shinglev1.Problem) bool {
 
 // managed reports whether d's certificate is for Shingle to get.
 func managed(d *model.Domain) bool {
-	return d.GetCertificate().GetSource() != shinglev1.Certificate_UPLOADED
+	return d.GetCertificate().GetSource() != shinglev1.Certificate_UPLOADED || d.GetHandOver()
 }

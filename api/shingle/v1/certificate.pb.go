@@ -34,6 +34,8 @@ const (
 	Certificate_LOCAL_CA Certificate_Source = 2
 	// It belongs to the wildcard above the name.
 	Certificate_BORROWED Certificate_Source = 3
+	// Shingle got it from a CA by ACME, and renews it.
+	Certificate_ACME Certificate_Source = 4
 )
 
 // Enum value maps for Certificate_Source.
@@ -43,12 +45,14 @@ var (
 		1: "UPLOADED",
 		2: "LOCAL_CA",
 		3: "BORROWED",
+		4: "ACME",
 	}
 	Certificate_Source_value = map[string]int32{
 		"SOURCE_UNSPECIFIED": 0,
 		"UPLOADED":           1,
 		"LOCAL_CA":           2,
 		"BORROWED":           3,
+		"ACME":               4,
 	}
 )
 
@@ -152,7 +156,13 @@ type Certificate struct {
 	// When it became valid.
 	StartTime *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
 	// When it stops being valid.
-	ExpireTime    *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
+	ExpireTime *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
+	// When Shingle means to replace it. Unset if it will not.
+	RenewTime *timestamppb.Timestamp `protobuf:"bytes,30,opt,name=renew_time,json=renewTime,proto3" json:"renew_time,omitempty"`
+	// If it came by ACME: the URL of the CA's directory.
+	AcmeDirectory string `protobuf:"bytes,31,opt,name=acme_directory,json=acmeDirectory,proto3" json:"acme_directory,omitempty"`
+	// If it came by ACME: the URL of the account that ordered it.
+	AcmeAccount   string `protobuf:"bytes,32,opt,name=acme_account,json=acmeAccount,proto3" json:"acme_account,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -243,6 +253,27 @@ func (x *Certificate) GetExpireTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Certificate) GetRenewTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.RenewTime
+	}
+	return nil
+}
+
+func (x *Certificate) GetAcmeDirectory() string {
+	if x != nil {
+		return x.AcmeDirectory
+	}
+	return ""
+}
+
+func (x *Certificate) GetAcmeAccount() string {
+	if x != nil {
+		return x.AcmeAccount
+	}
+	return ""
+}
+
 var File_shingle_v1_certificate_proto protoreflect.FileDescriptor
 
 const file_shingle_v1_certificate_proto_rawDesc = "" +
@@ -251,7 +282,7 @@ const file_shingle_v1_certificate_proto_rawDesc = "" +
 	"shingle.v1\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"o\n" +
 	"\x11CertificateUpload\x12-\n" +
 	"\x0fcertificate_pem\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x0ecertificatePem\x12+\n" +
-	"\x0fprivate_key_pem\x18\x02 \x01(\tB\x03\x80\x01\x01R\rprivateKeyPem\"\xad\x03\n" +
+	"\x0fprivate_key_pem\x18\x02 \x01(\tB\x03\x80\x01\x01R\rprivateKeyPem\"\xbc\x04\n" +
 	"\vCertificate\x126\n" +
 	"\x06source\x18\x01 \x01(\x0e2\x1e.shingle.v1.Certificate.SourceR\x06source\x12\x1b\n" +
 	"\tdns_names\x18\x02 \x03(\tR\bdnsNames\x12\x16\n" +
@@ -262,12 +293,17 @@ const file_shingle_v1_certificate_proto_rawDesc = "" +
 	"\n" +
 	"start_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x12;\n" +
 	"\vexpire_time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"expireTime\"J\n" +
+	"expireTime\x129\n" +
+	"\n" +
+	"renew_time\x18\x1e \x01(\v2\x1a.google.protobuf.TimestampR\trenewTime\x12%\n" +
+	"\x0eacme_directory\x18\x1f \x01(\tR\racmeDirectory\x12!\n" +
+	"\facme_account\x18  \x01(\tR\vacmeAccount\"T\n" +
 	"\x06Source\x12\x16\n" +
 	"\x12SOURCE_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bUPLOADED\x10\x01\x12\f\n" +
 	"\bLOCAL_CA\x10\x02\x12\f\n" +
-	"\bBORROWED\x10\x03B;Z9github.com/shingle-proxy/shingle/api/shingle/v1;shinglev1b\x06proto3"
+	"\bBORROWED\x10\x03\x12\b\n" +
+	"\x04ACME\x10\x04B;Z9github.com/shingle-proxy/shingle/api/shingle/v1;shinglev1b\x06proto3"
 
 var (
 	file_shingle_v1_certificate_proto_rawDescOnce sync.Once
@@ -293,11 +329,12 @@ var file_shingle_v1_certificate_proto_depIdxs = []int32{
 	0, // 0: shingle.v1.Certificate.source:type_name -> shingle.v1.Certificate.Source
 	3, // 1: shingle.v1.Certificate.start_time:type_name -> google.protobuf.Timestamp
 	3, // 2: shingle.v1.Certificate.expire_time:type_name -> google.protobuf.Timestamp
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	3, // 3: shingle.v1.Certificate.renew_time:type_name -> google.protobuf.Timestamp
+	4, // [4:4] is the sub-list for method output_type
+	4, // [4:4] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_shingle_v1_certificate_proto_init() }

@@ -239,6 +239,9 @@ type Domain struct {
 	// an update that leaves it unset keeps the present certificate, unless
 	// update_mask names this field, which goes back to a managed one.
 	CertificateUpload *CertificateUpload `protobuf:"bytes,13,opt,name=certificate_upload,json=certificateUpload,proto3" json:"certificate_upload,omitempty"`
+	// Replace an uploaded certificate with a managed one before it ends. The
+	// upload is served until then.
+	HandOver bool `protobuf:"varint,30,opt,name=hand_over,json=handOver,proto3" json:"hand_over,omitempty"`
 	// The certificate that the domain is served with, if it has one yet.
 	Certificate *Certificate `protobuf:"bytes,14,opt,name=certificate,proto3" json:"certificate,omitempty"`
 	State       Domain_State `protobuf:"varint,15,opt,name=state,proto3,enum=shingle.v1.Domain_State" json:"state,omitempty"`
@@ -386,6 +389,13 @@ func (x *Domain) GetCertificateUpload() *CertificateUpload {
 		return x.CertificateUpload
 	}
 	return nil
+}
+
+func (x *Domain) GetHandOver() bool {
+	if x != nil {
+		return x.HandOver
+	}
+	return false
 }
 
 func (x *Domain) GetCertificate() *Certificate {
@@ -1259,7 +1269,7 @@ var File_shingle_v1_domain_proto protoreflect.FileDescriptor
 const file_shingle_v1_domain_proto_rawDesc = "" +
 	"\n" +
 	"\x17shingle/v1/domain.proto\x12\n" +
-	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/resource.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cshingle/v1/certificate.proto\x1a\x17shingle/v1/change.proto\x1a\x1ashingle/v1/diagnosis.proto\x1a\x1cshingle/v1/site_config.proto\"\x8e\v\n" +
+	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/resource.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cshingle/v1/certificate.proto\x1a\x17shingle/v1/change.proto\x1a\x1ashingle/v1/diagnosis.proto\x1a\x1cshingle/v1/site_config.proto\"\xab\v\n" +
 	"\x06Domain\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\bR\x04name\x12\x16\n" +
 	"\x03uid\x18\x02 \x01(\tB\x04\xe2A\x01\x03R\x03uid\x12A\n" +
@@ -1277,7 +1287,8 @@ const file_shingle_v1_domain_proto_rawDesc = "" +
 	" \x01(\bR\x0fcertificateOnly\x12\x16\n" +
 	"\x06shared\x18\v \x01(\bR\x06shared\x12<\n" +
 	"\bmetadata\x18\f \x03(\v2 .shingle.v1.Domain.MetadataEntryR\bmetadata\x12R\n" +
-	"\x12certificate_upload\x18\r \x01(\v2\x1d.shingle.v1.CertificateUploadB\x04\xe2A\x01\x04R\x11certificateUpload\x12?\n" +
+	"\x12certificate_upload\x18\r \x01(\v2\x1d.shingle.v1.CertificateUploadB\x04\xe2A\x01\x04R\x11certificateUpload\x12\x1b\n" +
+	"\thand_over\x18\x1e \x01(\bR\bhandOver\x12?\n" +
 	"\vcertificate\x18\x0e \x01(\v2\x17.shingle.v1.CertificateB\x04\xe2A\x01\x03R\vcertificate\x124\n" +
 	"\x05state\x18\x0f \x01(\x0e2\x18.shingle.v1.Domain.StateB\x04\xe2A\x01\x03R\x05state\x124\n" +
 	"\x05proof\x18\x10 \x01(\x0e2\x18.shingle.v1.Domain.ProofB\x04\xe2A\x01\x03R\x05proof\x129\n" +

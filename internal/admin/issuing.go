@@ -1,0 +1,165 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"crypto/ed25519"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/certs"
+	"github.com/shingle-proxy/shingle/internal/issuing/acmeclient"
+	"github.com/shingle-proxy/shingle/internal/issuing/schedule"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/store"
+)
+
+const maxReissuePerHour = 1_000_000
+
+type issuingService struct {
+	shinglev1.UnimplementedIssuingServiceServer
+}
+
+func (issuingService) GetIssuing(ctx context.Context, _ *shinglev1.GetIssuingRequest) (*shinglev1.Issuing, error) {
+	c := callOf(ctx)
+	c.reachIssuing()
+	var fleet model.Issuing
+	if err := c.view(func(tx *store.Tx) (err error) { fleet, err = tx.Issuing(); return err }); err != nil {
+		return nil, err
+	}
+	return showIssuing(fleet), nil
+}
+
+func (s issuingService) PauseIssuing(ctx context.Context, _ *shinglev1.PauseIssuingRequest) (*shinglev1.Issuing, error) {
+	return s.control(ctx, "paused", "paused", func(control *model.IssuingControl) { control.Paused = true })
+}
+
+func (s issuingService) ResumeIssuing(ctx context.Context, _ *shinglev1.ResumeIssuingRequest) (*shinglev1.Issuing, error) {
+	return s.control(ctx, "paused", "resumed", func(control *model.IssuingControl) { control.Paused = false })
+}
+
+func (s issuingService) StartReissue(ctx context.Context, req *shinglev1.StartReissueRequest) (*shinglev1.Issuing, error) {
+	c := callOf(ctx)
+	if c.reachIssuing(); req.GetPerHour() < 1 || req.GetPerHour() > maxReissuePerHour {
+		c.invalid("per_hour", "must be from 1 to %d", maxReissuePerHour)
+	}
+	return s.control(ctx, "reissue", "started a reissue", func(control *model.IssuingControl) {
+		control.Reissues++
+		control.ReissuePerHour, control.ReissueUnixMilli = req.GetPerHour(), c.Now().UnixMilli()
+	})
+}
+
+func (s issuingService) CancelReissue(ctx context.Context, _ *shinglev1.CancelReissueRequest) (*shinglev1.Issuing, error) {
+	return s.control(ctx, "reissue", "cancelled the reissue", func(control *model.IssuingControl) { control.ReissuePerHour = 0 })
+}
+
+func (s issuingService) ImportAcmeAccount(ctx context.Context, req *shinglev1.ImportAcmeAccountRequest) (*shinglev1.Issuing, error) {
+	c := callOf(ctx)
+	if c.reachIssuing(); c.denial != nil {
+		return nil, c.denial
+	}
+	if err := acmeclient.CheckDirectory(req.GetDirectory()); err != nil {
+		c.invalid("directory", "%v", err)
+	}
+	key, err := certs.ParseKey([]byte(req.GetPrivateKeyPem()))
+	if err != nil {
+		c.invalid("private_key_pem", "%v", err)
+	} else if _, unsupported := key.(ed25519.PrivateKey); unsupported {
+		c.invalid("private_key_pem", "an account's key must be ECDSA or RSA")
+	}
+	return s.change(ctx, "accounts", "imported an account at "+req.GetDirectory(), func(tx *store.Tx) error {
+		_, err := tx.AddAccount(req.GetDirectory(), key, true)
+		return err
+	})
+}
+
+func (s issuingService) control(ctx context.Context, field, detail string, edit func(*model.IssuingControl)) (*shinglev1.Issuing, error) {
+	return s.change(ctx, field, detail, func(tx *store.Tx) error {
+		old, err := tx.IssuingControl()
+		next := proto.CloneOf(old)
+		if edit(next); err != nil || proto.Equal(old, next) {
+			return err
+		}
+		return tx.PutIssuingControl(next)
+	})
+}
+
+// change makes a write, records it if it changed anything, and returns how issuing then stands.
+func (s issuingService) change(ctx context.Context, field, detail string, write func(*store.Tx) error) (*shinglev1.Issuing, error) {
+	c := callOf(ctx)
+	c.reachIssuing()
+	err := c.write(false, func(tx *store.Tx) error {
+		err := write(tx)
+		if tx.Changed() {
+			tx.Record(&model.Event{Action: shinglev1.Event_UPDATED, Resources: []string{"issuing"}, ChangedFields: []string{field}, Detail: detail})
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return s.GetIssuing(ctx, nil)
+}
+
+func showIssuing(fleet model.Issuing) *shinglev1.Issuing {
+	m := &shinglev1.Issuing{Paused: fleet.Control.GetPaused(), Counts: new(shinglev1.IssuingCounts)}
+	if perHour := fleet.Control.GetReissuePerHour(); perHour > 0 {
+		m.Reissue = &shinglev1.Reissue{PerHour: perHour, StartTime: timestamppb.New(time.UnixMilli(fleet.Control.GetReissueUnixMilli()))}
+	}
+	sums := m.GetCounts().ProtoReflect()
+	for _, o := range fleet.Outlooks {
+		m.Problem = cmp.Or(m.GetProblem(), o.GetProblem())
+		for field, n := range o.GetCounts().ProtoReflect().Range {
+			sums.Set(field, protoreflect.ValueOfInt32(int32(sums.Get(field).Int()+n.Int())))
+		}
+	}
+	for _, a := range fleet.Accounts {
+		m.Accounts = append(m.Accounts, &shinglev1.AcmeAccount{
+			Directory: a.GetDirectory(), Url: a.GetUrl(), Imported: a.GetImported(), Refusal: a.GetRefusal(),
+			Current: a == fleet.Current(a.GetDirectory()), AddTime: timestamppb.New(time.UnixMilli(a.GetAddUnixMilli())),
+		})
+	}
+	return m
+}
+
+// fleet returns the fleet's records of issuing, which are read once for a whole call.
+func (c *call) fleet(tx *store.Tx) (_ model.Issuing, err error) {
+	if c.issuing.Control == nil {
+		if c.issuing, err = tx.Issuing(); err != nil {
+			c.issuing = model.Issuing{}
+		}
+	}
+	return c.issuing, err
+}
+
+// issuerProblems returns what keeps d from a certificate, given the latest setback, and
+// what is amiss with the one that it has.
+func (c *call) issuerProblems(tx *store.Tx, d *model.Domain, stored *shinglev1.Problem) ([]*shinglev1.Problem, error) {
+	if lender, err := lenderOf(tx, d); err != nil || lender != nil || !d.Verified() {
+		return nil, err
+	}
+	var fleet model.Issuing
+	var err error
+	if c.ACME != nil {
+		fleet, err = c.fleet(tx)
+	}
+	return c.ACME.Rules(fleet).Explain(c.Now(), d, stored), err
+}
+
+// showRenewal adds to m, which shows d's own certificate, where that came from and when it goes.
+func (c *call) showRenewal(tx *store.Tx, d *model.Domain, m *shinglev1.Certificate) error {
+	if at, managed := schedule.RenewTime(d); managed {
+		m.RenewTime = &timestamppb.Timestamp{Seconds: at.Unix()}
+	}
+	id := d.GetCertificate().GetAccount()
+	if id == 0 {
+		return nil
+	}
+	fleet, err := c.fleet(tx)
+	m.AcmeDirectory, m.AcmeAccount = fleet.Account(id).GetDirectory(), fleet.Account(id).GetUrl()
+	return err
+}

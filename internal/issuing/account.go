@@ -1,0 +1,153 @@
+package issuing
+
+import (
+	"context"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"errors"
+	"time"
+
+	"github.com/mholt/acmez/v3/acme"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/dnscheck"
+	"github.com/shingle-proxy/shingle/internal/issuing/acmeclient"
+	"github.com/shingle-proxy/shingle/internal/issuing/schedule"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/store"
+)
+
+// The account is looked to this often, or while the CA will not have it, less and less often.
+const minEnrolPause, maxEnrolPause = 250 * time.Millisecond, 5 * time.Minute
+
+// A standing is how this process stands with the CA.
+type standing struct {
+	// directory is nil until it has been read, and found to suit.
+	directory *acme.Directory
+	// problem is why there is no directory, or no account.
+	problem *shinglev1.Problem
+}
+
+func (s *Scheduler) mayOrder() bool {
+	return s.standing.Load().directory != nil && s.rules.Load().Current(s.Directory).GetUrl() != ""
+}
+
+// CA returns who would issue a certificate, as far as that is known yet.
+func (s *Scheduler) CA(context.Context) dnscheck.CA {
+	ca := dnscheck.CA{Account: s.rules.Load().Current(s.Directory).GetUrl()}
+	if directory := s.standing.Load().directory; directory != nil {
+		ca.Identities = directory.Meta.CAAIdentities
+	}
+	return ca
+}
+
+func newKey() (*ecdsa.PrivateKey, error) { return ecdsa.GenerateKey(elliptic.P256(), rand.Reader) }
+
+// sleep reports false if ctx ends first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// enrol keeps the fleet in an account that the CA has confirmed, until ctx ends.
+func (s *Scheduler) enrol(ctx context.Context) {
+	for pause := time.Duration(0); sleep(ctx, pause); {
+		if s.mayOrder() {
+			pause = minEnrolPause
+			continue
+		}
+		directory, err := s.confirmAccount(ctx)
+		if e, ok := errors.AsType[*acmeclient.Error](err); ok {
+			s.Log.Error("cannot set up the ACME account; will retry", "directory", s.Directory, "error", e)
+			p := setbackOf(e, "").Problem
+			p.Actor = shinglev1.Problem_OPERATOR
+			s.standing.Store(&standing{problem: p})
+			pause = min(max(2*pause, time.Second), maxEnrolPause)
+			continue
+		}
+		if pause = minEnrolPause; directory != nil {
+			s.standing.Store(&standing{directory: directory})
+		}
+	}
+}
+
+// confirmAccount returns the directory once there is an account, or nil if that must wait.
+// The key is stored first, and a CA has one account for a key. So however many shards
+// register it, and wherever they are killed, there is one account.
+func (s *Scheduler) confirmAccount(ctx context.Context) (*acme.Directory, error) {
+	var account *model.Account
+	var held time.Time
+	err := s.Store.Update(ctx, func(tx *store.Tx) error {
+		fleet, err := tx.Issuing()
+		if err != nil {
+			return err
+		}
+		// While paused, the operator may be about to import one.
+		if account = fleet.Current(s.Directory); account == nil && !fleet.Control.GetPaused() {
+			key, err := newKey()
+			if err != nil {
+				return err
+			}
+			if account, err = tx.AddAccount(s.Directory, key, false); err != nil {
+				return err
+			}
+		}
+		return tx.EditAllowances(schedule.SharedBooks(account), func(b []*model.Allowance) { held = schedule.Books(b).Held() })
+	})
+	if errors.Is(err, store.ErrLimit) {
+		return nil, acmeclient.Refusal(&acme.Problem{Detail: err.Error()})
+	}
+	if err != nil || account == nil || held.After(time.Now()) {
+		return nil, err
+	}
+
+	directory, err := s.client.Directory(ctx)
+	if err == nil && account.GetUrl() == "" {
+		err = s.register(ctx, account)
+	}
+	if e, ok := errors.AsType[*acmeclient.Error](err); ok {
+		return nil, errors.Join(err, s.Store.Update(ctx, func(tx *store.Tx) error {
+			if err := disown(tx, account, e); err != nil {
+				return err
+			}
+			return tx.EditAllowances(schedule.SharedBooks(account), func(b []*model.Allowance) { setbackOf(e, "").Hold(time.Now(), b) })
+		}))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &directory, nil
+}
+
+func (s *Scheduler) register(ctx context.Context, account *model.Account) error {
+	key, err := s.Store.Keyring().AccountKey(account)
+	if err != nil {
+		return err
+	}
+	registered, err := s.client.Register(ctx, key, account.GetImported())
+	if err != nil {
+		return err
+	}
+	s.Log.Info("ACME account is ready", "account", registered.Location)
+	return s.Store.Update(ctx, func(tx *store.Tx) error {
+		return tx.EditAccount(account.GetId(), func(a *model.Account) { a.Url, a.OrdersUrl = registered.Location, registered.Orders })
+	})
+}
+
+// disown puts an account out of use if e, which may be nil, says that the CA does not have
+// it. The one before takes its place, or else a new one.
+func disown(tx *store.Tx, account *model.Account, e *acmeclient.Error) error {
+	if e == nil {
+		return nil
+	}
+	deactivated := account.GetImported() && account.GetUrl() == "" && e.Type == acme.ProblemTypeUnauthorized
+	if e.Type != acme.ProblemTypeAccountDoesNotExist && !deactivated {
+		return nil
+	}
+	return tx.EditAccount(account.GetId(), func(a *model.Account) { a.Refusal = e.Detail })
+}

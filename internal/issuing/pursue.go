@@ -1,0 +1,218 @@
+package issuing
+
+import (
+	"cmp"
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mholt/acmez/v3/acme"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/certs"
+	"github.com/shingle-proxy/shingle/internal/challenge"
+	"github.com/shingle-proxy/shingle/internal/issuing/acmeclient"
+	"github.com/shingle-proxy/shingle/internal/issuing/schedule"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/store"
+)
+
+const (
+	// The CA is asked how an order stands at intervals that double, unless it says when.
+	firstPoll, lastPoll = 100 * time.Millisecond, 5 * time.Second
+	// After jobPatience a job makes room for others, and the attempt is resumed later.
+	jobPatience = 30 * time.Second
+	// After attemptPatience it is given up. Its answer stands for longer than that.
+	attemptPatience = challenge.Life / 2
+	presentTimeout  = 20 * time.Second
+)
+
+func method(byDNS bool) string {
+	if byDNS {
+		return acme.ChallengeTypeDNS01
+	}
+	return acme.ChallengeTypeHTTP01
+}
+
+// pursue takes an order from wherever it stands to its certificate. The CA's word on that
+// is the only state that it goes by, so it can start after any step of another's.
+func (j *job) pursue(ctx context.Context, order acmeclient.Order) (err error) {
+	j.reached = true
+	parkAt, accepted, finalized := time.Now().Add(jobPatience), false, false
+	for pause := firstPoll; ; pause = min(2*pause, lastPoll) {
+		next := order.RetryAfter
+		switch {
+		case order.Status == acme.StatusValid:
+			return j.collect(ctx, order)
+		case order.Status == acme.StatusReady && !finalized:
+			if order, err = j.finalize(ctx, order); err != nil {
+				return err
+			}
+			finalized, pause = true, firstPoll/2
+			continue
+		case order.Status == acme.StatusPending, order.Status == acme.StatusInvalid:
+			if next, err = j.validate(ctx, order, &accepted); err != nil {
+				return err
+			}
+		}
+		if order.Status == acme.StatusInvalid {
+			return acmeclient.Refusal(order.Error)
+		}
+		if err := j.await(ctx, slices.MaxFunc([]time.Time{next, order.RetryAfter, time.Now().Add(pause)}, time.Time.Compare), parkAt); err != nil {
+			return err
+		}
+		if order, err = j.s.client.Order(ctx, j.signer, order.Location); err != nil {
+			return err
+		}
+	}
+}
+
+// await returns nil at next, unless that is too long for the job or for the attempt.
+func (j *job) await(ctx context.Context, next, parkAt time.Time) error {
+	deadline := time.UnixMilli(j.order.GetAttempt().GetStartUnixMilli()).Add(attemptPatience)
+	switch {
+	case next.After(deadline):
+		back := setback(shinglev1.Problem_CA_REFUSED, shinglev1.Problem_NOBODY, schedule.Abandoned, fmt.Sprintf("the CA does not finish the order within %v", attemptPatience))
+		back.RetryAfter = next
+		return back
+	case next.After(parkAt):
+		return cmp.Or(j.amend(ctx, func(o *model.Order) { o.RetryUnixMilli = max(next.UnixMilli(), parkAt.Add(jobPatience).UnixMilli()) }), errLater)
+	case !sleep(ctx, time.Until(next)):
+		return ctx.Err()
+	}
+	return nil
+}
+
+// validate has the order's challenge answered and accepted, unless it has been, and fails
+// if the CA was not satisfied. It returns when the CA would be asked again.
+func (j *job) validate(ctx context.Context, order acmeclient.Order, accepted *bool) (time.Time, error) {
+	if len(order.Authorizations) != 1 {
+		return time.Time{}, acmeclient.Refusal(cmp.Or(order.Error, &acme.Problem{Detail: "the order does not have one authorization"}))
+	}
+	authorization, next, err := j.s.client.Authorization(ctx, j.signer, order.Authorizations[0])
+	if err != nil || authorization.Status == acme.StatusValid {
+		return next, err
+	}
+	if i := slices.IndexFunc(authorization.Challenges, func(c acme.Challenge) bool { return c.Error != nil }); i >= 0 && authorization.Status == acme.StatusInvalid {
+		e := acmeclient.Refusal(authorization.Challenges[i].Error)
+		if e.Type == acme.ProblemTypeCAA {
+			return next, e
+		}
+		return next, setback(shinglev1.Problem_VALIDATION_FAILED, shinglev1.Problem_TENANT, schedule.Dead, "the CA could not validate the name: "+e.Detail)
+	}
+	if authorization.Status != acme.StatusPending || order.Status != acme.StatusPending || *accepted {
+		return next, nil
+	}
+
+	want := method(j.order.GetAttempt().GetByDns())
+	i := slices.IndexFunc(authorization.Challenges, func(c acme.Challenge) bool { return c.Type == want })
+	if i < 0 || len(authorization.Challenges[i].KeyAuthorization) > 256 {
+		return next, acmeclient.Refusal(&acme.Problem{Detail: "it offers no " + want + " challenge"})
+	}
+	offered := authorization.Challenges[i]
+	if err := j.amend(ctx, func(o *model.Order) { o.Attempt.KeyAuthorization = offered.KeyAuthorization }); err != nil {
+		return next, err
+	}
+	if err := j.present(ctx); err != nil {
+		return next, err
+	}
+	if *accepted = true; offered.Status != acme.StatusPending {
+		return next, nil
+	}
+	err = j.s.client.Accept(ctx, j.signer, offered)
+	if e, ok := errors.AsType[*acmeclient.Error](err); ok && e.Type == acme.ProblemTypeMalformed {
+		err = nil // some CAs say so of a challenge that was accepted already, as the next look will tell
+	}
+	return time.Time{}, err
+}
+
+func (j *job) answer() challenge.Answer {
+	a := j.order.GetAttempt()
+	if a.GetByDns() {
+		return challenge.DNS01(j.domain.GetTenantUid(), j.name, a.GetKeyAuthorization())
+	}
+	token, _, _ := strings.Cut(a.GetKeyAuthorization(), ".")
+	return challenge.HTTP01(j.name, token, a.GetKeyAuthorization())
+}
+
+func (j *job) present(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, presentTimeout)
+	defer cancel()
+	if err := j.s.Presenter.Present(ctx, j.answer()); err != nil {
+		return fmt.Errorf("present the answer to a challenge: %w", err)
+	}
+	return nil
+}
+
+// clear takes down the answer that the job knows of, if any.
+func (j *job) clear(ctx context.Context) {
+	if j.order.GetAttempt().GetKeyAuthorization() != "" {
+		_ = j.s.Presenter.Clear(ctx, j.answer()) // it lapses by itself
+	}
+}
+
+// finalize asks for the certificate. Its key was stored with the attempt, so it does not
+// matter who asks, or who collects.
+func (j *job) finalize(ctx context.Context, order acmeclient.Order) (acmeclient.Order, error) {
+	if err := j.amend(ctx, func(o *model.Order) { o.Attempt.KeyAuthorization = "" }); err != nil {
+		return order, err
+	}
+	key, err := j.s.Store.Keyring().OrderKey(j.order)
+	if err != nil {
+		return order, err
+	}
+	next, err := j.s.client.Finalize(ctx, j.signer, order, j.name.String(), key)
+	if e, ok := errors.AsType[*acmeclient.Error](err); ok && e.Type == acme.ProblemTypeOrderNotReady {
+		return j.s.client.Order(ctx, j.signer, order.Location) // an earlier request got there first
+	}
+	return next, err
+}
+
+// collect fetches the certificate, checks it as an upload would be, and stores it.
+func (j *job) collect(ctx context.Context, order acmeclient.Order) error {
+	chain, err := j.s.client.Certificate(ctx, j.signer, order.Certificate)
+	if err != nil {
+		return err
+	}
+	key, err := j.s.Store.Keyring().OrderKey(j.order)
+	if err != nil {
+		return err
+	}
+	der, err := x509.MarshalPKCS8PrivateKey(key)
+	if err != nil {
+		return err
+	}
+	keyPEM := certs.Bundle{Key: der}.KeyPEM()
+	bundle, err := certs.Parse(chain, keyPEM, j.name, time.Now())
+	if err != nil {
+		fate := schedule.Abandoned
+		if _, err := certs.Parse(chain, keyPEM, j.name, time.Now().Add(attemptPatience)); err == nil {
+			fate = schedule.Open // the CA's clock is ahead
+		}
+		return setback(shinglev1.Problem_CA_REFUSED, shinglev1.Problem_OPERATOR, fate, "what the CA issued cannot be served: "+err.Error())
+	}
+	window, _ := j.s.advice(ctx, bundle.Leaf) // without it, the survey finds out
+
+	err = j.write(ctx, func(tx *store.Tx, j *job) error {
+		d, a := j.domain, j.order.GetAttempt()
+		if err := tx.SetCertificate(d, bundle, shinglev1.Certificate_ACME); err != nil {
+			return err
+		}
+		d.Certificate.Account, d.Certificate.Reissues, d.Certificate.Pointed = a.GetAccount(), a.GetReissues(), a.GetPointed()
+		window.Begin(time.Now(), d)
+		if err := tx.SetIssuerProblem(d, nil); err != nil {
+			return err
+		}
+		tx.Record(model.DomainEvent(shinglev1.Event_CERTIFICATE_ISSUED, d))
+		return tx.PutDomain(d)
+	})
+	if err == nil {
+		j.s.metrics.count(ctx, shinglev1.Problem_CODE_UNSPECIFIED)
+		j.s.Log.Info("got a certificate", "hostname", j.name.String(), "until", time.Unix(j.domain.GetCertificate().GetNotAfterUnix(), 0).UTC())
+	}
+	return err
+}

@@ -1,0 +1,119 @@
+package schedule
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+	"golang.org/x/net/publicsuffix"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/model"
+)
+
+// Books are the allowances that an order draws on, as [SharedBooks] or [BooksOf] name
+// them. The fleet shares them, so read and write them in one transaction.
+type Books []*model.Allowance
+
+const (
+	orders = iota
+	reissues
+	certificates
+	duplicates
+	failures
+)
+
+// Held returns until when the CA has told everyone to wait.
+func (b Books) Held() time.Time { return time.UnixMilli(b[orders].GetHeldUnixMilli()) }
+
+// SharedBooks returns the ids of the allowances that all of an account's orders share.
+func SharedBooks(a *model.Account) []string {
+	return []string{orders: fmt.Sprintf("orders/%016x", a.GetId()), reissues: "reissues"}
+}
+
+// BooksOf returns the ids of those, and then of a hostname's own.
+func BooksOf(a *model.Account, name string) []string {
+	ca := fmt.Sprintf("/%08x/", uint32(xxhash.Sum64String(a.GetDirectory())))
+	return append(SharedBooks(a), "certificates"+ca+RegisteredDomain(name), "duplicates"+ca+name, "failures"+ca+strings.TrimPrefix(name, "*."))
+}
+
+// RegisteredDomain returns the name one label beneath name's public suffix. CAs count the
+// list's private section too.
+func RegisteredDomain(name string) string {
+	name = strings.TrimPrefix(name, "*.")
+	registered, _ := publicsuffix.EffectiveTLDPlusOne(name) // fails for a suffix itself
+	return cmp.Or(registered, name)
+}
+
+// lineReview is how often a name that waits for its own limits looks again, as those
+// ahead of it may have gone.
+const lineReview = 6 * time.Hour
+
+// SendWithin is how soon after being admitted an order is sent to the CA, or else never.
+// Nobody takes the attempt over for twice that, and so can tell from the CA whether it was.
+const SendWithin = 5 * time.Second
+
+// Admit starts an attempt for o, and draws on b, if the limits allow it now. suggested is
+// set if the order will replace a certificate within the CA's window.
+//
+// If o is left with no attempt, it is to wait. For limits of the name's own, o then says
+// how long and the problem says why. With no problem, it is the whole lane that waits.
+func (r *Rules) Admit(now time.Time, lane Lane, suggested bool, o *model.Order, b Books) *shinglev1.Problem {
+	if r.opens(now, lane, b, claims{}).After(now) {
+		return nil
+	}
+	duplicate := lane.counted() || !suggested
+	until, limit := r.Failures.when(now, b[failures], 1), "failed validations of this name"
+	if at := r.Duplicates.when(now, b[duplicates], 1); duplicate && at.After(until) {
+		until, limit = at, "certificates for this name"
+	}
+	if !until.After(now) && lane.counted() {
+		until, limit = r.line(now, o, b[certificates]), "new certificates beneath "+RegisteredDomain(o.GetHostname())
+	}
+	if until.After(now) {
+		o.RetryUnixMilli, o.Setback, o.Setbacks = earlier(until, now.Add(lineReview)).UnixMilli(), shinglev1.Problem_AWAITING_ALLOWANCE, 0
+		p := awaiting("the CA's limit on "+limit+" has been reached", until)
+		p.NextCheckTime = timestamppb.New(time.UnixMilli(o.GetRetryUnixMilli()))
+		return p
+	}
+
+	if lane.counted() {
+		r.Orders.take(now, b[orders])
+		r.Certificates.take(now, b[certificates])
+	}
+	if lane.Paced() {
+		r.reissueRate().take(now, b[reissues])
+	}
+	if duplicate {
+		r.Duplicates.take(now, b[duplicates])
+	}
+	o.RetryUnixMilli, o.PlaceUnixMilli = now.Add(2*SendWithin).UnixMilli(), 0
+	o.Attempt = &model.Attempt{
+		Account: r.Current(r.Directory).GetId(), StartUnixMilli: now.UnixMilli(),
+		Counted: lane.counted(), Duplicate: duplicate, Reissues: r.Control.GetReissues(),
+	}
+	return nil
+}
+
+// line returns when o may draw on the allowance of its registered domain. Those who must
+// wait are given places a token apart, so that they do not all come back for the same one.
+func (r *Rules) line(now time.Time, o *model.Order, a *model.Allowance) time.Time {
+	if !r.Certificates.when(now, a, 2).After(now) { // tokens pile up, so nobody is waiting for them
+		return now
+	}
+	next := r.Certificates.when(now, a, 1)
+	if place := max(next.UnixMilli(), a.GetLineUnixMilli()); o.GetPlaceUnixMilli() == 0 && place > now.UnixMilli() {
+		o.PlaceUnixMilli, a.LineUnixMilli = place, place+r.Certificates.interval().Milliseconds()
+	}
+	return later(next, time.UnixMilli(o.GetPlaceUnixMilli()))
+}
+
+func awaiting(cause string, until time.Time) *shinglev1.Problem {
+	return &shinglev1.Problem{
+		Code: shinglev1.Problem_AWAITING_ALLOWANCE, Actor: shinglev1.Problem_NOBODY,
+		Message: cause + "; the certificate is ordered when its turn comes", EstimateTime: timestamppb.New(until),
+	}
+}

@@ -1,0 +1,135 @@
+package schedule
+
+import (
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/model"
+)
+
+// A Fate is what a setback has made of an attempt.
+type Fate int
+
+// The fates.
+const (
+	Open      Fate = iota // it may still succeed
+	Unplaced              // the CA has no order
+	Dead                  // the order will give no certificate
+	Abandoned             // it may have given one, which is of no use
+)
+
+// A Scope is whom a CA has told to wait.
+type Scope int
+
+// The scopes.
+const (
+	OneName Scope = iota
+	OneRegisteredDomain
+	Everyone
+)
+
+// The longest that a CA is obeyed before it is asked again. All certificates are at
+// stake in the first.
+const (
+	maxFleetHold = day
+	maxHold      = 7 * day
+)
+
+// A Setback is why a domain did not get its certificate this time.
+type Setback struct {
+	Problem *shinglev1.Problem
+	Fate    Fate
+	// RetryAfter is the CA's word on when to come back, or zero, and Scope is whom it binds.
+	RetryAfter time.Time
+	Scope      Scope
+}
+
+// Error lets a Setback end a run of steps.
+func (s *Setback) Error() string { return s.Problem.GetMessage() }
+
+// Hold makes everyone wait who shares the allowances b, if the CA said so.
+func (s *Setback) Hold(now time.Time, b Books) {
+	if s.Scope == Everyone && s.RetryAfter.After(now) {
+		b[orders].HeldUnixMilli = max(b[orders].GetHeldUnixMilli(), earlier(s.RetryAfter, now.Add(maxFleetHold)).UnixMilli())
+	}
+}
+
+// Suffer records s in d's order and in b, and returns the problem to show.
+func (r *Rules) Suffer(now time.Time, d *model.Domain, o *model.Order, b Books, s *Setback) *shinglev1.Problem {
+	p := proto.CloneOf(s.Problem)
+	if o.GetSetback() != p.GetCode() {
+		o.Setback, o.Setbacks = p.GetCode(), 0
+	}
+	o.Setbacks++
+	retry := now.Add(backoff(d, o))
+	limited := p.GetCode() == shinglev1.Problem_AWAITING_ALLOWANCE
+
+	unplaced := s.Fate == Unplaced && o.GetAttempt().GetCounted()
+	r.Close(now, o, b, s.Fate)
+	if s.Fate == Dead && (p.GetCode() == shinglev1.Problem_VALIDATION_FAILED || p.GetCode() == shinglev1.Problem_CAA_FORBIDS) {
+		r.Failures.take(now, b[failures])
+	}
+	if s.Hold(now, b); s.RetryAfter.After(now) {
+		until := earlier(s.RetryAfter, now.Add(maxHold))
+		switch s.Scope {
+		case Everyone:
+			if until = b.Held(); limited && unplaced {
+				r.Orders.exhaust(until, b[orders])
+			}
+		case OneRegisteredDomain:
+			b[certificates].HeldUnixMilli = until.UnixMilli()
+			r.Certificates.exhaust(until, b[certificates])
+		case OneName:
+		}
+		retry = later(retry, until)
+	}
+	o.RetryUnixMilli, p.NextCheckTime = retry.UnixMilli()+1, timestamppb.New(retry)
+	if limited {
+		p.EstimateTime = p.GetNextCheckTime()
+	}
+	return p
+}
+
+// Close ends o's attempt, unless it is open, and gives back to b what the CA has not counted.
+func (r *Rules) Close(now time.Time, o *model.Order, b Books, fate Fate) {
+	a := o.GetAttempt()
+	if a == nil || fate == Open {
+		return
+	}
+	o.Attempt = nil
+	taken := time.UnixMilli(a.GetStartUnixMilli())
+	if a.GetCounted() && fate == Unplaced {
+		r.Orders.refund(now, taken, b[orders])
+	}
+	if a.GetCounted() && fate != Abandoned {
+		r.Certificates.refund(now, taken, b[certificates])
+	}
+	if a.GetDuplicate() && fate != Abandoned {
+		r.Duplicates.refund(now, taken, b[duplicates])
+	}
+}
+
+// backoff returns the wait after o's latest setback. It doubles with each of a kind, but
+// leaves a short-lived certificate many tries.
+func backoff(d *model.Domain, o *model.Order) time.Duration {
+	first, most := 15*time.Second, 6*time.Hour // DNS, which is cheap to ask
+	switch o.GetSetback() {
+	case shinglev1.Problem_CAA_FORBIDS:
+		first = 15 * time.Minute
+	case shinglev1.Problem_CA_UNREACHABLE, shinglev1.Problem_AWAITING_ALLOWANCE:
+		first, most = 2*time.Second, time.Hour
+	case shinglev1.Problem_VALIDATION_FAILED, shinglev1.Problem_CA_REFUSED:
+		first, most = time.Minute, day
+	case shinglev1.Problem_NAME_NOT_ELIGIBLE:
+		first, most = day, 7*day
+	default:
+	}
+	if c := d.GetCertificate(); c != nil {
+		most = min(most, max(life(c)/50, first))
+	}
+	wait := min(first<<min(o.GetSetbacks()-1, 12), most)
+	return wait + share(wait/4, o.GetDomainUid()+uint64(o.GetSetbacks()))
+}

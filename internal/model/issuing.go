@@ -1,0 +1,70 @@
+package model
+
+import (
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+)
+
+// NewOrder returns an order for d's next certificate, of which nothing has been done.
+func NewOrder(d *Domain) *Order {
+	return &Order{Hostname: d.GetHostname(), DomainUid: d.GetMeta().GetUid(), Succeeds: xxhash.Sum64(d.GetCertificate().GetLeaf())}
+}
+
+// For reports whether o is for d as it is now. Either may be nil.
+func (o *Order) For(d *Domain) bool {
+	return o != nil && o.GetDomainUid() == d.GetMeta().GetUid() && o.GetSucceeds() == xxhash.Sum64(d.GetCertificate().GetLeaf())
+}
+
+// AwaitsDNS reports whether the latest setback was in the name's own records, and so
+// cost the CA nothing.
+func (o *Order) AwaitsDNS() bool {
+	return o.GetSetback() != shinglev1.Problem_CODE_UNSPECIFIED && o.GetSetback() < shinglev1.Problem_AWAITING_ALLOWANCE
+}
+
+// Lapsed reports whether a is the same as no allowance having been drawn on.
+func (a *Allowance) Lapsed(now time.Time) bool {
+	return max(a.GetFullUnixMilli(), a.GetHeldUnixMilli(), a.GetLineUnixMilli()) <= now.UnixMilli()
+}
+
+// Issuing is all that is stored about issuing for the fleet as a whole.
+type Issuing struct {
+	Control  *IssuingControl
+	Accounts []*Account // oldest first
+	Outlooks []*Outlook
+	// Hurried has hostnames whose orders were told not to wait, and whose shards have
+	// yet to notice.
+	Hurried []string
+}
+
+// Account returns the account with an id, or nil.
+func (i Issuing) Account(id uint64) *Account {
+	for _, a := range i.Accounts {
+		if a.GetId() == id {
+			return a
+		}
+	}
+	return nil
+}
+
+// Current returns the account that places orders at a CA, or nil.
+func (i Issuing) Current(directory string) (current *Account) {
+	for _, a := range i.Accounts {
+		if a.GetDirectory() == directory && a.GetRefusal() == "" {
+			current = a
+		}
+	}
+	return current
+}
+
+// Outlook returns the one that speaks for a partition, or nil.
+func (i Issuing) Outlook(p Partition) *Outlook {
+	for _, o := range i.Outlooks {
+		if SetOf(o.GetPartitions()).Has(p) {
+			return o
+		}
+	}
+	return nil
+}

@@ -1,0 +1,29 @@
+package node
+
+import (
+	"go.opentelemetry.io/otel/metric"
+
+	"github.com/shingle-proxy/shingle/internal/challenge"
+	"github.com/shingle-proxy/shingle/internal/issuing"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/ownership"
+	"github.com/shingle-proxy/shingle/shard"
+)
+
+// scheduler returns the shard's part in issuing by ACME, and tells verifier which CA that is.
+func (c Shard) scheduler(s *shard.Shard, routers challenge.Waiter, verifier *ownership.Verifier, meter metric.Meter) *issuing.Scheduler {
+	scheduler := issuing.NewScheduler(issuing.SchedulerConfig{
+		ACME: *c.ACME, Shard: c.ID, Store: c.Store, Copy: s, DNS: verifier.DNS,
+		Presenter: challenge.NewPresenter(c.Store, routers), Meter: meter, Log: c.Log,
+		Duties: func() (loaded model.PartitionSet) {
+			for p := range s.Duties().All() {
+				if s.Holds(p) {
+					loaded.Add(p)
+				}
+			}
+			return loaded
+		},
+	})
+	verifier.CA = scheduler.CA
+	return scheduler
+}
