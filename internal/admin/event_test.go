@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -196,7 +197,7 @@ func TestAStreamResumesOnAnotherServerAndASlowOneHoldsUpNobody(t *testing.T) {
 	first := must(slow.take(1))
 	resumed, second, err := other.watch(other.ctx, slow.cursor)
 	check(err)
-	rest := append(second, must(resumed.take(len(want)-len(first)-len(second)))...)
+	rest := slices.Concat(second, must(resumed.take(len(want)-len(first)-len(second))))
 	equal(t, story(append(first, rest...)), want)
 	equal(t, must(slow.take(len(rest))), rest)
 }

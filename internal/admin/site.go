@@ -124,7 +124,7 @@ func (siteService) DeleteSite(ctx context.Context, req *shinglev1.DeleteSiteRequ
 	c := callOf(ctx)
 	name := c.siteName("name", req.GetName())
 	if req.GetForce() {
-		return sites.removeAll(c, name, req, &siteCascade{call: c})
+		return sites.removeAll(c, name, req, c.siteCascade())
 	}
 	return sites.remove(c, name, req)
 }

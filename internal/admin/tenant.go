@@ -104,7 +104,7 @@ func (tenantService) DeleteTenant(ctx context.Context, req *shinglev1.DeleteTena
 	c := callOf(ctx)
 	name := c.tenantName("name", req.GetName())
 	if req.GetForce() {
-		return tenants.removeAll(c, name, req, tenantCascade{c})
+		return tenants.removeAll(c, name, req, c.tenantCascade())
 	}
 	return tenants.remove(c, name, req)
 }

@@ -1,0 +1,80 @@
+package admin
+
+import (
+	"errors"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/store"
+)
+
+// A siteCascade deletes the domains that name a site. Nothing lists those, so it looks
+// through the tenant's domains, or if others use the site, through all.
+type siteCascade struct {
+	*call
+	cursor  string
+	resumed bool
+}
+
+func (c *call) siteCascade() cascade[*model.Site] {
+	w := &siteCascade{call: c}
+	return cascade[*model.Site]{survey: w.survey, step: w.step, pause: w.pause}
+}
+
+func (w *siteCascade) survey(s *model.Site) error {
+	return w.surveyWildcards(s.GetTenant(), func(d *model.Domain) bool { return d.GetSite().Key() == s.Key() })
+}
+
+func (w *siteCascade) step(root func(*store.Tx) (*model.Site, error)) (done bool, err error) {
+	var (
+		found []store.Listed[*model.Domain]
+		site  model.Key
+		next  string
+	)
+	err = w.view(func(tx *store.Tx) error {
+		s, err := root(tx)
+		if err != nil {
+			return err
+		}
+		site = s.Key()
+		usage, err := tx.Usage(site)
+		if done = usage.GetDomains() == 0; err != nil || done {
+			return err
+		}
+		if !w.resumed {
+			w.cursor, w.resumed = usage.GetCascadeCursor(), true
+		}
+		scope := s.GetTenant()
+		if usage.GetForeignDomains() > 0 {
+			scope = ""
+		}
+		if found, next, err = tx.DomainsNamed(scope, w.cursor, scanStep, anyName); errors.Is(err, store.ErrCursor) {
+			return nil // it is of the wider scope, so start again
+		}
+		return err
+	})
+	if err != nil || done {
+		return err == nil, err
+	}
+	err = w.deleteListed(found, func(d *model.Domain) bool { return d.GetSite().Key() == site },
+		func(tx *store.Tx) error { return w.note(tx, root) },
+		func(tx *store.Tx, d *model.Domain) error {
+			tx.Record(model.DomainEvent(shinglev1.Event_DELETED, d).Saying("with its site"))
+			_, err := tx.DiscardDomain(d, w.Retention, w.confined())
+			return err
+		})
+	w.cursor = next
+	return false, err
+}
+
+func (w *siteCascade) note(tx *store.Tx, root func(*store.Tx) (*model.Site, error)) error {
+	s, err := root(tx)
+	if err != nil {
+		return err
+	}
+	return tx.SetCascadeCursor(s, w.cursor)
+}
+
+func (w *siteCascade) pause(root func(*store.Tx) (*model.Site, error)) error {
+	return w.write(false, func(tx *store.Tx) error { return w.note(tx, root) })
+}
