@@ -18,6 +18,9 @@ import (
 //	usage/origin/P/<tenant>/<hash>   how many of the tenant's sites have an origin
 //	history/P/<tenant>/<site>/<uid>/<version>   both numbers as 16 hexadecimal digits
 //	token/P/<id>
+//	order/P/<hostname>               a certificate that is being got by ACME, or could not be
+//	allowance/P/<id>                 what has been drawn on one of the CA's limits
+//	issuing/...                      ACME accounts, the operator's control, and each shard's outlook
 //	deleted/P/<tenant>/<hostname>    a domain that can be restored
 //	purge/P/<tenant>/<time>/<hostname>   empty; the same, in the order in which they are due
 //	sweep/<time>/P/<tenant>          empty; some of the tenant's are due by then
