@@ -13,8 +13,10 @@ run: bin/shingle bin/envoy
 
 # No result is cached: go test cannot see that some tests build and run bin/shingle's source.
 # The chaos run has a dozen processes and real deadlines, so it gets the machine to itself.
+# The schedule has no goroutines, and the race detector would only slow its month of fake time.
 test: bin/envoy
-	go test -race -count=1 -timeout 20m $$(go list ./... | grep -v loadtest/chaos)
+	go test -race -count=1 -timeout 20m $$(go list ./... | grep -v -e loadtest/chaos -e issuing/schedule)
+	go test -count=1 ./internal/issuing/schedule
 	go test -count=1 ./loadtest/chaos
 
 bench: bin/shingle bin/envoy

@@ -19,7 +19,7 @@ import (
 )
 
 // The account is looked to this often, or while the CA will not have it, less and less often.
-const minEnrolPause, maxEnrolPause = 250 * time.Millisecond, 5 * time.Minute
+const minEnrolPause, maxEnrolPause = time.Second, 5 * time.Minute
 
 // A standing is how this process stands with the CA.
 type standing struct {
@@ -67,8 +67,11 @@ func (s *Scheduler) enrol(ctx context.Context) {
 			p := setbackOf(e, "").Problem
 			p.Actor = shinglev1.Problem_OPERATOR
 			s.standing.Store(&standing{problem: p})
-			pause = min(max(2*pause, time.Second), maxEnrolPause)
+			pause = min(max(2*pause, minEnrolPause), maxEnrolPause)
 			continue
+		}
+		if err != nil && !stopsAll(err) { // the shard logs what is wrong with etcd
+			s.Log.Error("cannot set up the ACME account; will retry", "error", err)
 		}
 		if pause = minEnrolPause; directory != nil {
 			s.standing.Store(&standing{directory: directory})

@@ -78,15 +78,20 @@ func (r *acmeRig) standingAnswers() (n int) {
 // schedule starts a scheduler for every partition, as another process would.
 func (r *acmeRig) schedule(t *testing.T) (stop func()) {
 	t.Helper()
+	return background(t, r.newScheduler(t).Run)
+}
+
+func (r *acmeRig) newScheduler(t *testing.T) *issuing.Scheduler {
+	t.Helper()
 	dns, err := dnscheck.New(dnscheck.Config{
 		Edge: dnscheck.Edge{Addresses: []netip.Addr{netip.MustParseAddr("127.0.0.1")}}, Resolver: r.dns.Addr, ChallengeZone: zone,
 	})
 	must(t, err)
 	r.metrics = telemetry.NewMetrics()
-	return background(t, issuing.NewScheduler(issuing.SchedulerConfig{
+	return issuing.NewScheduler(issuing.SchedulerConfig{
 		ACME: r.ACME, Shard: "only", Store: r.Replica(), Copy: r.shard, Duties: model.AllPartitions,
 		DNS: dns, Presenter: r, Meter: r.metrics.Meter, Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
-	}).Run)
+	})
 }
 
 // add adds a domain of acme's that points at the edge.

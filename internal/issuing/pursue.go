@@ -28,7 +28,8 @@ const (
 	jobPatience = 30 * time.Second
 	// After attemptPatience it is given up. Its answer stands for longer than that.
 	attemptPatience = challenge.Life / 2
-	presentTimeout  = 20 * time.Second
+	// An answer that cannot be presented is soon tried again, and is a setback only after presentPatience.
+	presentTimeout, presentPatience = 20 * time.Second, 2 * time.Minute
 )
 
 func method(byDNS bool) string {
@@ -75,7 +76,7 @@ func (j *job) pursue(ctx context.Context, order acmeclient.Order) (err error) {
 func (j *job) await(ctx context.Context, next, parkAt time.Time) error {
 	deadline := time.UnixMilli(j.order.GetAttempt().GetStartUnixMilli()).Add(attemptPatience)
 	switch {
-	case next.After(deadline):
+	case next.After(parkAt) && next.After(deadline):
 		back := setback(shinglev1.Problem_CA_REFUSED, shinglev1.Problem_NOBODY, schedule.Abandoned, fmt.Sprintf("the CA does not finish the order within %v", attemptPatience))
 		back.RetryAfter = next
 		return back
@@ -142,10 +143,15 @@ func (j *job) answer() challenge.Answer {
 func (j *job) present(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, presentTimeout)
 	defer cancel()
-	if err := j.s.Presenter.Present(ctx, j.answer()); err != nil {
-		return fmt.Errorf("present the answer to a challenge: %w", err)
+	err := j.s.Presenter.Present(ctx, j.answer())
+	if err == nil {
+		return nil
 	}
-	return nil
+	if time.Since(time.UnixMilli(j.order.GetAttempt().GetStartUnixMilli())) > presentPatience {
+		const message = "not every shard and router is ready to answer the CA's challenge; see `shingle cluster`"
+		err = fmt.Errorf("%w: %w", setback(shinglev1.Problem_VALIDATION_FAILED, shinglev1.Problem_OPERATOR, schedule.Open, message), err)
+	}
+	return fmt.Errorf("present the answer to a challenge: %w", err)
 }
 
 // clear takes down the answer that the job knows of, if any.

@@ -374,9 +374,6 @@ func TestLimits(t *testing.T) {
 		}
 		r.Limits = schedule.DefaultLimits()
 		r.Limits.Orders = schedule.Rate{}
-		r.Write(t, func(tx *store.Tx) error {
-			return tx.EditAllowances(schedule.SharedBooks(r.fleet(t).Accounts[0]), func(b []*model.Allowance) { b[0].Reset() })
-		})
 		r.pebble.RefuseOrders(time.Hour)
 		stop := r.schedule(t)
 		r.add(t, "refused.example.org")
@@ -392,4 +389,64 @@ func TestLimits(t *testing.T) {
 			t.Errorf("the CA refused %d orders, and the problem is %v", n, p)
 		}
 	})
+}
+
+func TestSetUpThatTheCARefusesIsShownToAll(t *testing.T) {
+	t.Parallel()
+	r := newACMERig(t, dnstest.New(t), acmetest.Config{RequireEAB: true})
+	r.add(t, "shop.example.com")
+	right := r.ACME
+	for want, spoil := range map[string]func(){
+		"externalAccountRequired": func() { r.Binding = acme.EAB{} },
+		`no profile "eternal"`:    func() { r.Profile = "eternal" },
+	} {
+		spoil()
+		stop := r.schedule(t)
+		eventually(t, want, func() bool {
+			p := r.problem(t, "shop.example.com", shinglev1.Problem_CA_REFUSED)
+			return strings.Contains(p.GetMessage(), want) && p.GetActor() == shinglev1.Problem_OPERATOR
+		})
+		stop()
+		r.ACME = right
+	}
+	stop := r.schedule(t)
+	if r.awaitNew(t, "shop.example.com", nil); len(r.fleet(t).Accounts) != 1 {
+		t.Errorf("the accounts are %v", r.fleet(t).Accounts)
+	}
+	stop()
+
+	broken := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) }))
+	t.Cleanup(broken.Close)
+	r.Directory = broken.URL
+	r.Roots.AddCert(broken.Certificate())
+	r.schedule(t)
+	r.add(t, "next.example.com")
+	r.awaitProblem(t, "next.example.com", shinglev1.Problem_CA_UNREACHABLE)
+}
+
+func TestOrdersOfNoMoreUseAreCleared(t *testing.T) {
+	t.Parallel()
+	r := newACMERig(t, dnstest.New(t), acmetest.Config{})
+	waiting, uploaded, borrower, gone := storetest.NameIn(7, "a.test"), storetest.NameIn(7, "b.test"), storetest.NameIn(7, "c.test"), storetest.NameIn(7, "d.test")
+	for _, name := range []string{waiting, uploaded, borrower} {
+		r.add(t, name)
+		d := r.Serving(t, name)
+		r.Write(t, func(tx *store.Tx) error {
+			return errors.Join(tx.PutOrder(model.NewOrder(d)), tx.SetIssuerProblem(d, &shinglev1.Problem{Code: shinglev1.Problem_CA_REFUSED}))
+		})
+	}
+	r.Write(t, func(tx *store.Tx) error { return tx.PutOrder(&model.Order{Hostname: gone, DomainUid: 1}) })
+	r.Upload(t, r.Serving(t, uploaded), storetest.Bundle(t, uploaded))
+	must(t, r.shard.Await(t.Context(), r.Put(t, storetest.Domain("acme", "*.c.test"))))
+
+	must(t, r.newScheduler(t).Tidy(t.Context(), 7))
+	var left []string
+	for key := range r.Dump(t) {
+		if strings.HasPrefix(key, "order/") || strings.HasPrefix(key, "status/") {
+			left = append(left, key)
+		}
+	}
+	if len(left) != 2 || !strings.Contains(left[0], waiting) || !strings.Contains(left[1], waiting) {
+		t.Errorf("what is left is %q", left)
+	}
 }

@@ -49,10 +49,11 @@ func Refusal(p *acme.Problem) *Error {
 	if p == nil {
 		return &Error{Status: http.StatusBadRequest, Detail: "no reason was given"}
 	}
-	detail := p.Detail
+	details := []string{p.Detail}
 	for _, sub := range p.Subproblems {
-		detail += "; " + sub.Detail
+		details = append(details, sub.Detail)
 	}
+	detail := strings.Join(details, "; ")
 	if kind := strings.TrimPrefix(p.Type, acme.ProblemTypeNamespace); kind != "" {
 		detail += " (" + kind + ")"
 	}

@@ -27,7 +27,10 @@ func (r Rate) interval() time.Duration {
 
 // when returns the time by which a will have given n tokens.
 func (r Rate) when(now time.Time, a *model.Allowance, n int) time.Time {
-	full := max(a.GetFullUnixMilli(), now.UnixMilli())
+	full := now.UnixMilli()
+	if r.N > 0 { // else what was drawn under an earlier limit is of no account
+		full = max(a.GetFullUnixMilli(), full)
+	}
 	return time.UnixMilli(max(full+int64(n-r.N)*r.interval().Milliseconds(), a.GetHeldUnixMilli()))
 }
 

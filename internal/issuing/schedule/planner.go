@@ -35,6 +35,8 @@ type Result struct {
 	Unfinished bool
 	// Crowded is set if another shard took the allowance, and the job is to keep its place.
 	Crowded bool
+	// Contested is set if another shard may have taken the order over.
+	Contested bool
 	// Trouble is set if the CA or the store could not be reached, and Reached if the CA was.
 	Trouble, Reached bool
 }
@@ -192,6 +194,9 @@ func (p *Planner) consider(now time.Time, d *model.Domain, o *model.Order) (next
 		return never, true
 	}
 	old, queued := p.queued[name]
+	if queued && old == Resume && o == nil { // which was not looked up
+		return never, true
+	}
 	if queued && old != lane {
 		p.queues[old].remove(func(other string) bool { return other == name })
 		delete(p.queued, name)
@@ -275,6 +280,8 @@ func (p *Planner) Done(now time.Time, name string, result Result) {
 	case result.Crowded:
 		p.queues[r.Lane].push(r.Job, true)
 		p.queued[name] = r.Lane
+	case result.Contested && !r.offered: // give it time, or the two would only take the order from each other
+		p.Review(n, now.Add(SendWithin))
 	case r.offered || result.Unfinished || p.partitions[n].tally != tally{}:
 		p.Review(n, now) // which also keeps the counts true
 	}
