@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -97,6 +98,9 @@ func (c *client) awaitDomain(ctx context.Context, w *write, d *shinglev1.Domain,
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	for delay := firstPoll; d.GetState() == shinglev1.Domain_PENDING_CERTIFICATE || awaitsProof(d) && !withdrawn; delay = min(2*delay, lastPoll) {
+		if i := slices.IndexFunc(d.GetProblems(), func(p *shinglev1.Problem) bool { return p.GetCode() == shinglev1.Problem_NAME_NOT_ELIGIBLE }); i >= 0 {
+			return d, unconfirmed(errors.New(d.GetProblems()[i].GetMessage()))
+		}
 		select {
 		case <-time.After(delay):
 		case <-ctx.Done(): // the call fails at once
