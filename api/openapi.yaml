@@ -105,6 +105,154 @@ paths:
                         application/json:
                             schema:
                                 $ref: '#/components/schemas/Status'
+    /v1/issuing:
+        get:
+            tags:
+                - IssuingService
+            description: Returns how issuing stands.
+            operationId: IssuingService_GetIssuing
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Issuing'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/issuing:cancelReissue:
+        post:
+            tags:
+                - IssuingService
+            description: Leaves the certificates that a reissue has not reached to their usual renewal.
+            operationId: IssuingService_CancelReissue
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/CancelReissueRequest'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Issuing'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/issuing:importAccount:
+        post:
+            tags:
+                - IssuingService
+            description: |-
+                Stores an account that exists at a CA, and makes it the one that places
+                 orders there. A shard that uses the CA then confirms it.
+            operationId: IssuingService_ImportAcmeAccount
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/ImportAcmeAccountRequest'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Issuing'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/issuing:pause:
+        post:
+            tags:
+                - IssuingService
+            description: Stops new orders, renewals too. Those under way are finished.
+            operationId: IssuingService_PauseIssuing
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/PauseIssuingRequest'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Issuing'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/issuing:resume:
+        post:
+            tags:
+                - IssuingService
+            description: Ends a pause.
+            operationId: IssuingService_ResumeIssuing
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/ResumeIssuingRequest'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Issuing'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/issuing:startReissue:
+        post:
+            tags:
+                - IssuingService
+            description: |-
+                Replaces every managed certificate that there is now, at a steady pace and
+                 within the CA's limits. It takes the place of any earlier reissue.
+            operationId: IssuingService_StartReissue
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/StartReissueRequest'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Issuing'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
     /v1/tenants:
         get:
             tags:
@@ -220,8 +368,9 @@ paths:
             tags:
                 - TenantService
             description: |-
-                Deletes a tenant that has no sites or domains, revokes its tokens, and
-                 returns it as it was. Not for tenant tokens.
+                Deletes a tenant that has no sites or domains, or by force one with them. It
+                 revokes its tokens, purges its deleted domains, and returns it as it was. Not
+                 for tenant tokens.
             operationId: TenantService_DeleteTenant
             parameters:
                 - name: tenant
@@ -243,6 +392,14 @@ paths:
                 - name: allow_missing
                   in: query
                   description: Succeed if there is no such tenant. The result then has only a change_token.
+                  schema:
+                    type: boolean
+                - name: force
+                  in: query
+                  description: |-
+                    First delete the tenant's domains and sites, for good. If they are too many for
+                     one call, it fails with ABORTED and the reason DELETE_UNFINISHED, and a repeat
+                     goes on from there. It never touches another tenant's domains.
                   schema:
                     type: boolean
             responses:
@@ -336,10 +493,15 @@ paths:
                   description: |-
                     An AIP-160 filter on hostname, site, redirect.hostname, redirect.status,
                      state, proof, vouched, shared, certificate_only, metadata.KEY,
-                     certificate.source, certificate.expire_time, rejection,
-                     rejection.reject_time, create_time and update_time.
+                     certificate.source, certificate.expire_time, problems, rejection,
+                     rejection.reject_time, create_time, update_time, delete_time and purge_time.
                   schema:
                     type: string
+                - name: show_deleted
+                  in: query
+                  description: List the deleted domains too. They come before all others.
+                  schema:
+                    type: boolean
             responses:
                 "200":
                     description: OK
@@ -423,6 +585,11 @@ paths:
                   required: true
                   schema:
                     type: string
+                - name: show_deleted
+                  in: query
+                  description: If there is no such domain, return the deleted one. Its tenant must be named.
+                  schema:
+                    type: boolean
             responses:
                 "200":
                     description: OK
@@ -439,7 +606,9 @@ paths:
         delete:
             tags:
                 - DomainService
-            description: Deletes a domain, and returns it as it was.
+            description: |-
+                Stops serving a domain, and returns it as it was. Unless it is purged, it can
+                 be restored until its purge_time. Meanwhile it holds no quota and blocks nothing.
             operationId: DomainService_DeleteDomain
             parameters:
                 - name: tenant
@@ -467,6 +636,13 @@ paths:
                 - name: allow_missing
                   in: query
                   description: Succeed if there is no such domain. The result then has only a change_token.
+                  schema:
+                    type: boolean
+                - name: purge
+                  in: query
+                  description: |-
+                    Keep nothing to restore. This also works on a domain that is deleted already,
+                     if its tenant is named.
                   schema:
                     type: boolean
             responses:
@@ -535,6 +711,129 @@ paths:
                         application/json:
                             schema:
                                 $ref: '#/components/schemas/Status'
+    /v1/tenants/{tenant}/domains/{domain}:check:
+        post:
+            tags:
+                - DomainService
+            description: |-
+                Asks DNS about a domain now, verifies it if there is proof, and returns it
+                 with its problems. It is limited to 10 a minute for a domain, and 60 for a
+                 tenant's tokens.
+            operationId: DomainService_CheckDomain
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: domain
+                  in: path
+                  description: The domain id.
+                  required: true
+                  schema:
+                    type: string
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/CheckDomainRequest'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Domain'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/tenants/{tenant}/domains/{domain}:move:
+        post:
+            tags:
+                - DomainService
+            description: |-
+                Gives a domain to another site or tenant, with its certificate. It fails with
+                 FAILED_PRECONDITION if requests would then fail. Only the operator and the
+                 platform move one between tenants, and thereby vouch for it if it is verified.
+            operationId: DomainService_MoveDomain
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: domain
+                  in: path
+                  description: The domain id.
+                  required: true
+                  schema:
+                    type: string
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/MoveDomainRequest'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Domain'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/tenants/{tenant}/domains/{domain}:undelete:
+        post:
+            tags:
+                - DomainService
+            description: |-
+                Restores a deleted domain with its certificate. It fails with ALREADY_EXISTS if
+                 the tenant has claimed the hostname again, or another serves it. A tenant's token
+                 restores only what such a token deleted, and the name is then proved afresh.
+            operationId: DomainService_UndeleteDomain
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: domain
+                  in: path
+                  description: The domain id.
+                  required: true
+                  schema:
+                    type: string
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/UndeleteDomainRequest'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Domain'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
     /v1/tenants/{tenant}/domains:batchCreate:
         post:
             tags:
@@ -561,6 +860,96 @@ paths:
                         application/json:
                             schema:
                                 $ref: '#/components/schemas/BatchCreateDomainsResponse'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/tenants/{tenant}/events:
+        get:
+            tags:
+                - EventService
+            description: Lists events, oldest first.
+            operationId: EventService_ListEvents
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: page_size
+                  in: query
+                  description: 'The most to return: 100 if unset, and never more than 1,000.'
+                  schema:
+                    type: integer
+                    format: int32
+                - name: page_token
+                  in: query
+                  description: |-
+                    The next_page_token of the previous page. The other fields, except
+                     page_size, must stay the same.
+                  schema:
+                    type: string
+                - name: resource
+                  in: query
+                  description: |-
+                    Only the events of the tenant, site, domain or token with this name. A
+                     domain's tenant may be "-", which follows a hostname from one to another.
+                  schema:
+                    type: string
+                - name: after
+                  in: query
+                  description: A cursor, or "now". If unset, start with the oldest event that is kept.
+                  schema:
+                    type: string
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/ListEventsResponse'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/tenants/{tenant}/events:watch:
+        get:
+            tags:
+                - EventService
+            description: |-
+                Sends the same events, and then each as it happens. There is a response at
+                 once and at least every 10 seconds, though it may have no events. The stream
+                 ends only with an error; resume it from the last cursor, on any server.
+            operationId: EventService_WatchEvents
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: resource
+                  in: query
+                  description: As in ListEventsRequest.
+                  schema:
+                    type: string
+                - name: after
+                  in: query
+                  description: A cursor, or "now". If unset, start with the oldest event that is kept.
+                  schema:
+                    type: string
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/WatchEventsResponse'
                 default:
                     description: Default error response
                     content:
@@ -698,7 +1087,9 @@ paths:
         delete:
             tags:
                 - SiteService
-            description: Deletes a site that no domain names, and returns it as it was.
+            description: |-
+                Deletes a site that no domain names, or by force one with its domains, and
+                 returns it as it was.
             operationId: SiteService_DeleteSite
             parameters:
                 - name: tenant
@@ -726,6 +1117,14 @@ paths:
                 - name: allow_missing
                   in: query
                   description: Succeed if there is no such site. The result then has only a change_token.
+                  schema:
+                    type: boolean
+                - name: force
+                  in: query
+                  description: |-
+                    First delete the domains that name the site, other tenants' too if it is shared.
+                     They can be restored. If they are too many for one call, it fails with ABORTED
+                     and the reason DELETE_UNFINISHED, and a repeat goes on from there.
                   schema:
                     type: boolean
             responses:
@@ -1066,6 +1465,28 @@ paths:
                                 $ref: '#/components/schemas/Status'
 components:
     schemas:
+        AcmeAccount:
+            type: object
+            properties:
+                directory:
+                    type: string
+                    description: The URL of the CA's directory.
+                url:
+                    type: string
+                    description: Unset until the CA has confirmed the account.
+                imported:
+                    type: boolean
+                current:
+                    type: boolean
+                    description: It is the one that places orders at its CA.
+                add_time:
+                    type: string
+                    description: When it was created, or last imported.
+                    format: date-time
+                refusal:
+                    type: string
+                    description: Set if the CA does not know the account, which is then not used.
+            description: An account at a CA. Its key is never returned.
         BatchCreateDomainsRequest:
             required:
                 - parent
@@ -1091,6 +1512,9 @@ components:
                     items:
                         $ref: '#/components/schemas/Domain'
                     description: In the order of the requests.
+        CancelReissueRequest:
+            type: object
+            properties: {}
         Certificate:
             type: object
             properties:
@@ -1100,6 +1524,7 @@ components:
                         - UPLOADED
                         - LOCAL_CA
                         - BORROWED
+                        - ACME
                     type: string
                     format: enum
                 dns_names:
@@ -1127,6 +1552,16 @@ components:
                     type: string
                     description: When it stops being valid.
                     format: date-time
+                renew_time:
+                    type: string
+                    description: When Shingle means to replace it. Unset if it will not.
+                    format: date-time
+                acme_directory:
+                    type: string
+                    description: 'If it came by ACME: the URL of the CA''s directory.'
+                acme_account:
+                    type: string
+                    description: 'If it came by ACME: the URL of the account that ordered it.'
             description: What can be told of a certificate. Its key is never returned.
         CertificateUpload:
             required:
@@ -1169,6 +1604,13 @@ components:
                         - $ref: '#/components/schemas/Rejection'
                     description: Set if the state is REJECTED.
             description: How far a write has come.
+        CheckDomainRequest:
+            required:
+                - name
+            type: object
+            properties:
+                name:
+                    type: string
         Cluster:
             type: object
             properties:
@@ -1216,6 +1658,33 @@ components:
                     description: |-
                         Makes the create safe to repeat: the same request with the same id returns
                          what the first one created. Up to 128 bytes; a UUID is a good choice.
+        DnsRecord:
+            type: object
+            properties:
+                name:
+                    type: string
+                    description: In full, with no final dot.
+                type:
+                    type: string
+                    description: '"A", "AAAA", "CNAME", "TXT" or "CAA".'
+                value:
+                    type: string
+                    description: |-
+                        A TXT record's has no quotes around it. One that was seen is cut to 256
+                         bytes of printable ASCII.
+                purpose:
+                    enum:
+                        - PURPOSE_UNSPECIFIED
+                        - TRAFFIC
+                        - OWNERSHIP
+                        - CERTIFICATE
+                    type: string
+                    description: Unset for a record that was seen.
+                    format: enum
+                optional:
+                    type: boolean
+                    description: The domain can go live without it.
+            description: A DNS record that is to be set, or that was seen.
         Domain:
             type: object
             properties:
@@ -1262,7 +1731,8 @@ components:
                     description: |-
                         The caller vouches that the tenant owns the hostname. A tenant's token
                          cannot change this. Setting it to false by name in update_mask also
-                         withdraws a proof by a wildcard that the tenant no longer serves.
+                         withdraws a proof by a wildcard that the tenant no longer serves, and one
+                         by DNS until a check finds it again.
                 certificate_only:
                     type: boolean
                     description: |-
@@ -1288,6 +1758,11 @@ components:
                         A certificate to serve in place of a managed one. It is never returned, so
                          an update that leaves it unset keeps the present certificate, unless
                          update_mask names this field, which goes back to a managed one.
+                hand_over:
+                    type: boolean
+                    description: |-
+                        Replace an uploaded certificate with a managed one before it ends. The
+                         upload is served until then.
                 certificate:
                     readOnly: true
                     allOf:
@@ -1300,6 +1775,7 @@ components:
                         - PENDING_VERIFICATION
                         - PENDING_CERTIFICATE
                         - ACTIVE
+                        - DELETED
                     type: string
                     format: enum
                 proof:
@@ -1308,6 +1784,8 @@ components:
                         - PROOF_UNSPECIFIED
                         - VOUCHED
                         - OWN_WILDCARD
+                        - TXT_RECORD
+                        - CNAME_RECORD
                     type: string
                     format: enum
                 rejection:
@@ -1317,6 +1795,32 @@ components:
                     description: |-
                         Set if an Envoy has rejected the domain since its latest write, or else the
                          wildcard that it borrows from, or else its site's current version.
+                dns_records:
+                    readOnly: true
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/DnsRecord'
+                    description: |-
+                        The records to set. They stay the same for as long as the domain has this
+                         tenant and the operator lists what they point at. There are none if the
+                         deployment does not check DNS.
+                problems:
+                    readOnly: true
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/Problem'
+                    description: |-
+                        What keeps the domain from working, or soon will, in the order in which to
+                         mend it. A change to these is no change to the domain, or to its etag.
+                delete_time:
+                    readOnly: true
+                    type: string
+                    description: Both are set for a deleted domain that can be restored.
+                    format: date-time
+                purge_time:
+                    readOnly: true
+                    type: string
+                    format: date-time
             description: |-
                 A tenant's claim on one hostname, or on "*.parent", which covers one label.
                  An exact name beats a wildcard.
@@ -1351,6 +1855,61 @@ components:
                 budget_bytes:
                     type: string
                     description: How much they may, before some are evicted.
+        Event:
+            type: object
+            properties:
+                cursor:
+                    type: string
+                    description: Opaque, and unique to the event. Pass it as `after` to get what follows.
+                event_time:
+                    type: string
+                    description: By the clock of the server that made the change.
+                    format: date-time
+                actor:
+                    type: string
+                    description: |-
+                        "tokens/{token}", or "shingle" for its own work. A tenant's token gets
+                         "platform" in place of a token that is not that tenant's.
+                action:
+                    enum:
+                        - ACTION_UNSPECIFIED
+                        - CREATED
+                        - UPDATED
+                        - DELETED
+                        - UNDELETED
+                        - PURGED
+                        - MOVED_OUT
+                        - MOVED_IN
+                        - REJECTED
+                        - VERIFIED
+                        - TAKEN_OVER
+                        - CERTIFICATE_ISSUED
+                        - CERTIFICATE_FAILED
+                    type: string
+                    format: enum
+                resources:
+                    type: array
+                    items:
+                        type: string
+                    description: The name of the resource, or of each in a batch.
+                tenant:
+                    type: string
+                    description: '"tenants/{tenant}". Unset for what is no tenant''s, which only the operator sees.'
+                changed_fields:
+                    type: array
+                    items:
+                        type: string
+                    description: The paths of the fields that an update or a move changed.
+                site_version:
+                    type: string
+                    description: Of a site, the version that was written or rejected.
+                counterpart:
+                    type: string
+                    description: Of a move, the domain's name under the other tenant. A tenant's token never gets it.
+                detail:
+                    type: string
+                    description: More, in words for a person.
+            description: Says who changed what. It names fields, and never holds their values.
         FixedResponse:
             type: object
             properties:
@@ -1417,6 +1976,83 @@ components:
                     type: boolean
                     description: The hostname may be built into browsers.
             description: Tells browsers to use only HTTPS for a hostname.
+        ImportAcmeAccountRequest:
+            required:
+                - directory
+                - private_key_pem
+            type: object
+            properties:
+                directory:
+                    type: string
+                    description: The URL of the CA's directory, as the shards are given it.
+                private_key_pem:
+                    type: string
+                    description: The account's unencrypted ECDSA or RSA key, as PEM.
+        Issuing:
+            type: object
+            properties:
+                paused:
+                    type: boolean
+                reissue:
+                    allOf:
+                        - $ref: '#/components/schemas/Reissue'
+                    description: The latest reissue, unless it was cancelled.
+                counts:
+                    allOf:
+                        - $ref: '#/components/schemas/IssuingCounts'
+                    description: As the shards last reported them.
+                problem:
+                    allOf:
+                        - $ref: '#/components/schemas/Problem'
+                    description: What holds up every order, if anything but a pause does.
+                accounts:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/AcmeAccount'
+                    description: Oldest first.
+            description: How issuing stands in the whole fleet.
+        IssuingCounts:
+            type: object
+            properties:
+                waiting:
+                    type: integer
+                    description: In line for a first certificate.
+                    format: int32
+                renewing:
+                    type: integer
+                    description: In line for a renewal that is due.
+                    format: int32
+                reissuing:
+                    type: integer
+                    description: In line for a reissue.
+                    format: int32
+                awaiting_dns:
+                    type: integer
+                    description: Not ordered for, because of their DNS or CAA records.
+                    format: int32
+                failing:
+                    type: integer
+                    description: Without a certificate, after a setback at the CA.
+                    format: int32
+                renewal_failing:
+                    type: integer
+                    description: With a certificate that could not be replaced, for any reason.
+                    format: int32
+                expiring:
+                    type: integer
+                    description: |-
+                        With a managed certificate that has under a sixth of its life, and under
+                         14 days, left.
+                    format: int32
+                expired:
+                    type: integer
+                    description: With a managed certificate that has ended.
+                    format: int32
+                upload_expiring:
+                    type: integer
+                    description: With an uploaded certificate that is near its end, or past it.
+                    format: int32
+            description: Numbers of domains. One domain may be in several.
         ListDomainsResponse:
             type: object
             properties:
@@ -1427,6 +2063,21 @@ components:
                 next_page_token:
                     type: string
                     description: Set if there may be more, even when this page is short or empty.
+        ListEventsResponse:
+            type: object
+            properties:
+                events:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/Event'
+                next_page_token:
+                    type: string
+                    description: Set if there may be more, even when this page is short or empty.
+                cursor:
+                    type: string
+                    description: |-
+                        How far this page has looked, which may be well past its last event. Pass it
+                         as `after` to get what happens later.
         ListSiteVersionsResponse:
             type: object
             properties:
@@ -1481,6 +2132,41 @@ components:
                     items:
                         $ref: '#/components/schemas/Holder'
                     description: The shards that hold the partition, or should.
+        MoveDomainRequest:
+            required:
+                - name
+            type: object
+            properties:
+                name:
+                    type: string
+                etag:
+                    type: string
+                    description: If set, move only if the etag still matches.
+                validate_only:
+                    type: boolean
+                    description: Check the request, and return its result without writing anything.
+                destination_tenant:
+                    type: string
+                    description: |-
+                        "tenants/{tenant}". If unset, the domain stays with its tenant. A pending
+                         claim that the new tenant has on the hostname gives way.
+                destination_site:
+                    type: string
+                    description: |-
+                        "tenants/{tenant}/sites/{site}". If unset, the domain keeps its redirect or its
+                         site, which the new tenant must be able to use.
+                metadata_policy:
+                    enum:
+                        - METADATA_POLICY_UNSPECIFIED
+                        - KEEP
+                        - REPLACE
+                    type: string
+                    format: enum
+                metadata:
+                    type: object
+                    additionalProperties:
+                        type: string
+                    description: Only for the policy REPLACE.
         Origin:
             type: object
             properties:
@@ -1522,6 +2208,73 @@ components:
                     type: string
                     description: The roots to trust, as PEM. Those of Envoy's machine if unset.
             description: An origin's certificate is always verified. This says against what.
+        PauseIssuingRequest:
+            type: object
+            properties: {}
+        Problem:
+            type: object
+            properties:
+                code:
+                    enum:
+                        - CODE_UNSPECIFIED
+                        - DNS_UNAVAILABLE
+                        - PROOF_MISSING
+                        - PROOF_WRONG
+                        - NAME_IN_USE
+                        - VOUCHING_REQUIRED
+                        - RECORD_MISSING
+                        - RECORD_WRONG
+                        - STRAY_AAAA
+                        - CDN_IN_FRONT
+                        - CDN_REDIRECT_LOOP
+                        - TARGET_UNRESOLVED
+                        - CAA_FORBIDS
+                        - DELEGATION_MISSING
+                        - DELEGATION_WRONG
+                        - AWAITING_ALLOWANCE
+                        - CA_REFUSED
+                        - CA_UNREACHABLE
+                        - VALIDATION_FAILED
+                        - ISSUING_PAUSED
+                        - NAME_NOT_ELIGIBLE
+                        - RENEWAL_FAILING
+                        - UPLOAD_EXPIRING
+                    type: string
+                    format: enum
+                actor:
+                    enum:
+                        - ACTOR_UNSPECIFIED
+                        - NOBODY
+                        - TENANT
+                        - OPERATOR
+                    type: string
+                    format: enum
+                message:
+                    type: string
+                    description: The cause and the fix, in English. Its wording may change.
+                expected:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/DnsRecord'
+                    description: The records that would mend it.
+                seen:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/DnsRecord'
+                    description: Up to 8 of the records that DNS gave.
+                start_time:
+                    type: string
+                    description: Since when there has been a problem with this code.
+                    format: date-time
+                next_check_time:
+                    type: string
+                    description: When Shingle looks again by itself. Unset if it will not.
+                    format: date-time
+                estimate_time:
+                    type: string
+                    description: When a wait is likely to end, if that is known.
+                    format: date-time
+            description: Something that keeps a domain from working, or soon will.
         Quota:
             type: object
             properties:
@@ -1581,6 +2334,17 @@ components:
             description: |-
                 Where a visitor is sent: to url, or else to the URL that was asked for with some
                  of its parts replaced.
+        Reissue:
+            type: object
+            properties:
+                start_time:
+                    type: string
+                    format: date-time
+                per_hour:
+                    type: integer
+                    description: The most orders that it places in an hour.
+                    format: int32
+            description: A replacement of all managed certificates.
         Rejection:
             type: object
             properties:
@@ -1603,6 +2367,9 @@ components:
             description: |-
                 An Envoy's refusal of a site or domain. A tenant's token gets only the time,
                  unless the resource at fault is its own and is not shared.
+        ResumeIssuingRequest:
+            type: object
+            properties: {}
         Retry:
             type: object
             properties:
@@ -1972,6 +2739,15 @@ components:
                         - $ref: '#/components/schemas/Rejection'
                     description: Set if the state is REJECTED.
             description: One of the configurations that a site has had.
+        StartReissueRequest:
+            required:
+                - per_hour
+            type: object
+            properties:
+                per_hour:
+                    type: integer
+                    description: The most orders to place in an hour, from 1 to 1,000,000.
+                    format: int32
         Status:
             type: object
             properties:
@@ -2121,6 +2897,23 @@ components:
                     type: string
                     description: What callers present. Only its hash is stored.
             description: A credential for the API.
+        UndeleteDomainRequest:
+            required:
+                - name
+            type: object
+            properties:
+                name:
+                    type: string
+                    description: Only a tenant's token may give "-" for the tenant.
+                etag:
+                    type: string
+                    description: If set, restore only if the deleted domain has this etag.
+                validate_only:
+                    type: boolean
+                    description: Check the request, and return its result without writing anything.
+                site:
+                    type: string
+                    description: A site to serve it in place of what did, which may be gone.
         ValueMatch:
             required:
                 - name
@@ -2160,6 +2953,18 @@ components:
         WaitForChangeResponse:
             type: object
             properties: {}
+        WatchEventsResponse:
+            type: object
+            properties:
+                events:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/Event'
+                cursor:
+                    type: string
+                    description: |-
+                        How far the stream has come, which may be well past its last event. Pass it
+                         as `after` to resume.
         WeightedOrigin:
             required:
                 - origin
@@ -2189,6 +2994,16 @@ tags:
          tenant's token that means its own; for others, the tenant that serves the
          hostname, or else the only one that claims it. Vouching, and a delete with
          allow_missing, need a pending claim's tenant to be named.
+    - name: EventService
+      description: |-
+        Tells what has changed, in the order in which it did.
+
+         The oldest events are trimmed. A cursor that events have been trimmed after, or
+         that is from before a restore of the store, fails with OUT_OF_RANGE.
+    - name: IssuingService
+      description: |-
+        Steers the fleet's ordering of certificates by ACME. It is for the operator.
+         What it sets is stored, so it can be set before any shard uses ACME.
     - name: SiteService
       description: Manages where requests go.
     - name: TenantService

@@ -128,6 +128,11 @@ func (tx *Tx) PutDomain(d *model.Domain) error {
 	if err := tx.put(tx.keys.domain(d), d); err != nil {
 		return err
 	}
+	if !d.Verified() && (!exists || old.Verified()) {
+		if err := tx.StartCheck(d); err != nil {
+			return err
+		}
+	}
 	return tx.recount(old, d)
 }
 
@@ -155,6 +160,10 @@ func (tx *Tx) bindSite(d *model.Domain) error {
 func (tx *Tx) DeleteDomain(d *model.Domain) error {
 	tx.delete(tx.keys.domain(d))
 	tx.delete(tx.keys.indexEntry(d))
+	tx.dropStatus(d)
+	if d.Verified() {
+		tx.DeleteOrder(d.GetHostname())
+	}
 	tx.touched = append(tx.touched, d.GetMeta())
 	return tx.recount(d, nil)
 }

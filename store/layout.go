@@ -18,6 +18,17 @@ import (
 //	usage/origin/P/<tenant>/<hash>   how many of the tenant's sites have an origin
 //	history/P/<tenant>/<site>/<uid>/<version>   both numbers as 16 hexadecimal digits
 //	token/P/<id>
+//	order/P/<hostname>               a certificate that is being got by ACME, or could not be
+//	allowance/P/<id>                 what has been drawn on one of the CA's limits
+//	issuing/...                      ACME accounts, the operator's control, and each shard's outlook
+//	deleted/P/<tenant>/<hostname>    a domain that can be restored
+//	purge/P/<tenant>/<time>/<hostname>   empty; the same, in the order in which they are due
+//	sweep/<time>/P/<tenant>          empty; some of the tenant's are due by then
+//	event/<segment>/<random>         the events of one transaction
+//	events/head, events/tail         the ends of that log
+//	status/P/<hostname>/<tenant>     what is wrong with a claim, if anything is
+//	check/P/<hostname>/<tenant>      a claim that is being checked with backoff
+//	edges                            what domains have been told to point at
 type layout string
 
 // within returns the prefix of partition p of a class of keys.

@@ -33,6 +33,7 @@ func shardCommand() *cobra.Command {
 	common := commonFlags(flags, &c.Common, pki.Shard, "its advertised address")
 	flags.StringVar(&c.Dir, "data", "", "the `DIR` in which the shard keeps its copy (required)")
 	nameFlag(flags, &c.Zone, "zone", "what the shard may fail together with; a partition's two holders are in different zones")
+	checkOwnership := ownershipFlags(flags, &c.Edge, &c.Reserved)
 	addressFlag(flags, &api, "api-addr", "where the admin API listens")
 	addressFlag(flags, &link, "link-addr", "where routers and other shards connect")
 	flags.Var(&value{kind: "address", parse: func(text string) error {
@@ -42,9 +43,12 @@ func shardCommand() *cobra.Command {
 	flags.DurationVar(&c.DropAfter, "drop-after", 5*time.Minute, "how long another shard keeps its partitions once it has stopped")
 	flags.DurationVar(&c.HandoverTimeout, "handover-timeout", 20*time.Second, "how long to wait, when told to stop, for others to load partitions that would have no holder")
 	c.Quota = tenantQuotaFlag(flags)
-	issuer := choiceFlag(flags, "issuer", "who issues certificates that are not uploaded", "none", "local")
+	retentionFlags(flags, &c.Retention)
+	listenDNS := challengeFlags(flags, &c.ChallengeZone)
+	issuer := choiceFlag(flags, "issuer", "who issues certificates that are not uploaded", "none", "local", "acme")
+	checkACME := acmeFlags(flags)
 
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		switch {
 		case c.Dir == "":
 			return cli.UsageError(errors.New("--data is required"))
@@ -52,6 +56,12 @@ func shardCommand() *cobra.Command {
 			return cli.UsageError(errors.New("--link-addr is on every interface, so give --advertise-addr for others to dial"))
 		case c.DropAfter <= 0 || c.HandoverTimeout <= 0:
 			return cli.UsageError(errors.New("--drop-after and --handover-timeout must be positive"))
+		}
+		if err := checkOwnership(); err != nil {
+			return err
+		}
+		if c.ACME, err = checkACME(*issuer, c.Edge); err != nil {
+			return err
 		}
 		return location.open(func(s *store.Store) (err error) {
 			if err := common(cmd); err != nil {
@@ -66,6 +76,10 @@ func shardCommand() *cobra.Command {
 				return err
 			}
 			defer c.Link.Close()
+			if c.ChallengeDNS, err = listenDNS(); err != nil {
+				return err
+			}
+			defer c.ChallengeDNS.Close()
 
 			c.Store, c.Address = s, cmp.Or(c.Address, c.Link.Addr().String())
 			c.ID = cmp.Or(c.ID, c.Address)

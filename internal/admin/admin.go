@@ -25,8 +25,11 @@ import (
 	"google.golang.org/grpc/reflection"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/eventfeed"
+	"github.com/shingle-proxy/shingle/internal/issuing"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/origin"
+	"github.com/shingle-proxy/shingle/internal/ownership"
 	"github.com/shingle-proxy/shingle/internal/quota"
 	"github.com/shingle-proxy/shingle/internal/telemetry"
 	"github.com/shingle-proxy/shingle/store"
@@ -51,13 +54,20 @@ type Config struct {
 	Changes Waiter
 	Cluster Cluster
 	Origins origin.Policy
+	// Verifier is nil if the deployment does not check DNS.
+	Verifier *ownership.Verifier
+	Reserved ownership.Reserved
 	// Quota has the deployment's limits for a tenant, where they are not [quota.Defaults].
 	Quota *shinglev1.Quota
+	// Retention says which deleted domains are kept. With its zero value, none is.
+	Retention store.Retention
+	// ACME is nil unless certificates are ordered by it.
+	ACME *issuing.ACME
 	// Ready is closed once the shard can answer. Until then health checks fail,
 	// though calls are served.
 	Ready <-chan struct{}
 	Log   *slog.Logger
-	// Meter, and Now, which is the clock of the rate limits, may be nil.
+	// Meter, and Now, which is the clock of the rate limits and of cascades, may be nil.
 	Meter metric.Meter
 	Now   func() time.Time
 }
@@ -68,6 +78,8 @@ type server struct {
 	running   context.Context
 	operators recentOperators
 	limiter   *limiter
+	checks    checkPaces
+	feed      *eventfeed.Feed
 	refusals  metric.Int64Counter
 }
 
@@ -79,7 +91,7 @@ func newServer(running context.Context, c Config) *server {
 		c.Meter = noop.Meter{}
 	}
 	return &server{
-		Config: c, running: running, limiter: newLimiter(c.Now, quota.Effective(c.Quota)),
+		Config: c, running: running, feed: eventfeed.New(c.Store), limiter: newLimiter(c.Now, quota.Effective(c.Quota)),
 		refusals: telemetry.Must(c.Meter.Int64Counter("shingle.admin.refusals",
 			metric.WithDescription("Calls to the admin API that were refused for a quota, a rate limit or their size."))),
 	}
@@ -125,7 +137,9 @@ func register(r grpc.ServiceRegistrar) {
 	shinglev1.RegisterDomainServiceServer(r, domainService{})
 	shinglev1.RegisterTokenServiceServer(r, tokenService{})
 	shinglev1.RegisterChangeServiceServer(r, changeService{})
+	shinglev1.RegisterEventServiceServer(r, eventService{})
 	shinglev1.RegisterClusterServiceServer(r, clusterService{})
+	shinglev1.RegisterIssuingServiceServer(r, issuingService{})
 }
 
 // grpcServer returns the gRPC side, and its health, which starts as NOT_SERVING.
@@ -158,6 +172,9 @@ func (s *server) httpServer(rpc, rest http.Handler) *http.Server {
 	protocols.SetUnencryptedHTTP2(true)
 	return &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if follows(r) {
+				w = endless{w}
+			}
 			if r.ProtoMajor != 2 || !strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {
 				rest.ServeHTTP(w, r)
 				return

@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protodesc"
+	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/descriptorpb"
 	"google.golang.org/protobuf/types/known/emptypb"
 
@@ -61,7 +62,7 @@ func TestReflectionResolvesEveryImportWithoutAToken(t *testing.T) {
 				}
 			}
 		}
-		equal(t, must(protodesc.NewFiles(set)).NumFilesByPackage("shingle.v1"), 8)
+		equal(t, must(protodesc.NewFiles(set)).NumFilesByPackage("shingle.v1"), protoregistry.GlobalFiles.NumFilesByPackage("shingle.v1"))
 	}
 }
 
@@ -83,7 +84,9 @@ func TestShutdownEndsWaitsAndStreams(t *testing.T) {
 	c := connect(t, &server, server.Operator)
 	watch := must(healthpb.NewHealthClient(c.conn).Watch(c.ctx, new(healthpb.HealthCheckRequest)))
 	must(watch.Recv())
+	events := c.watchFromNow()
 	fails(t, c.wait(someChange, nil), codes.Unavailable, "SHUTTING_DOWN")
+	fails(t, errOf(events.take(1)), codes.Unavailable, "SHUTTING_DOWN")
 	select {
 	case err := <-done:
 		equal(t, err, nil)

@@ -16,6 +16,7 @@ var domains = kind[domainName, *model.Domain, *shinglev1.Domain]{
 	permit: (*call).permitDomain,
 	put:    counted((*store.Tx).PutDomain),
 	delete: (*store.Tx).DeleteDomain,
+	event:  selfContained(model.DomainEvent),
 	show:   (*call).showDomain,
 }
 
@@ -53,7 +54,7 @@ func (c *call) blankDomain(n domainName, meta *model.Meta) *model.Domain {
 	return &model.Domain{Meta: meta, Tenant: n.tenant, Hostname: n.host.String()}
 }
 
-func (c *call) checkDomain(n domainName, path string, _ *model.Domain, want *shinglev1.Domain, named mask) edit[*model.Domain] {
+func (c *call) checkDomain(n domainName, path string, base *model.Domain, want *shinglev1.Domain, named mask) edit[*model.Domain] {
 	var site siteName
 	switch hasSite, redirects := want.GetSite() != "", want.GetRedirect() != nil; {
 	case hasSite && want.GetCertificateOnly():
@@ -73,6 +74,7 @@ func (c *call) checkDomain(n domainName, path string, _ *model.Domain, want *shi
 	if n.host.IsZero() {
 		return nil // the rest depends on the hostname, which has been refused
 	}
+	c.refuseReserved(n, base, want.GetVouched())
 	const wildcardsOnly = `is only for wildcards, such as "*.example.com"`
 	if want.GetCertificateOnly() && !n.host.IsWildcard() {
 		c.invalid(path+".certificate_only", wildcardsOnly)
@@ -85,6 +87,7 @@ func (c *call) checkDomain(n domainName, path string, _ *model.Domain, want *shi
 	return func(tx *store.Tx, d *model.Domain) (err error) {
 		former, served := d.GetRedirect().GetHostname(), d.Verified()
 		d.Shared, d.Metadata, d.Redirect = want.GetShared(), want.GetMetadata(), want.GetRedirect()
+		d.HandOver = want.GetHandOver()
 		if want.GetSite() == "" {
 			d.Site = nil
 		} else if d.GetSite().Key() != model.SiteKey(site.tenant, site.id) {
@@ -92,6 +95,9 @@ func (c *call) checkDomain(n domainName, path string, _ *model.Domain, want *shi
 		}
 		// One round trip for what follows; in a batch it has been made already.
 		if err := tx.PreloadDomains(d.GetTenant(), n.host); err != nil {
+			return err
+		}
+		if err := c.stamp(tx, d); err != nil {
 			return err
 		}
 		if named.names("vouched") && !c.confined() {
@@ -130,7 +136,8 @@ func prove(tx *store.Tx, d *model.Domain, host hostname.Name, vouch bool) (shing
 	return shinglev1.Domain_OWN_WILDCARD, nil
 }
 
-func (c *call) showDomain(tx *store.Tx, d *model.Domain) (*shinglev1.Domain, model.Position, error) {
+// showOwnFields returns as much of a domain as takes no other record to tell.
+func showOwnFields(d *model.Domain) *shinglev1.Domain {
 	m := &shinglev1.Domain{
 		Name:            formatDomain(d.GetTenant(), d.GetHostname()),
 		Hostname:        d.GetHostname(),
@@ -138,20 +145,31 @@ func (c *call) showDomain(tx *store.Tx, d *model.Domain) (*shinglev1.Domain, mod
 		Redirect:        d.GetRedirect(),
 		CertificateOnly: !d.Serves(),
 		Shared:          d.GetShared(),
+		HandOver:        d.GetHandOver(),
 		Metadata:        d.GetMetadata(),
 		Proof:           d.GetProof(),
 	}
 	if site := d.GetSite(); site != nil {
 		m.Site = formatSite(site.GetTenant(), site.GetId())
 	}
+	return m
+}
+
+func (c *call) showDomain(tx *store.Tx, d *model.Domain) (*shinglev1.Domain, model.Position, error) {
+	m := showOwnFields(d)
 	lender, err := lenderOf(tx, d)
 	if err == nil {
 		m.Rejection, err = c.rejectionOf(tx, d, lender)
 	}
+	if err == nil {
+		err = c.showDiagnosis(tx, d, m)
+	}
 	switch {
 	case err != nil:
 	case d.GetCertificate() != nil:
-		m.Certificate, err = showCertificate(d.GetCertificate(), d.GetCertificate().GetSource())
+		if m.Certificate, err = showCertificate(d.GetCertificate(), d.GetCertificate().GetSource()); err == nil {
+			err = c.showRenewal(tx, d, m.GetCertificate())
+		}
 	case lender.GetCertificate() != nil:
 		m.Certificate, err = showCertificate(lender.GetCertificate(), shinglev1.Certificate_BORROWED)
 	}

@@ -25,7 +25,7 @@ func domains(c *client) resource[*shinglev1.Domain] {
 			return page.GetDomains(), page.GetNextPageToken(), err
 		},
 		delete: func(ctx context.Context, name string, w *write) (*shinglev1.Domain, error) {
-			return api.DeleteDomain(ctx, &shinglev1.DeleteDomainRequest{Name: name, Etag: w.etag, ValidateOnly: w.dryRun, AllowMissing: w.ignoreMissing})
+			return api.DeleteDomain(ctx, &shinglev1.DeleteDomainRequest{Name: name, Etag: w.etag, ValidateOnly: w.dryRun, AllowMissing: w.ignoreMissing, Purge: w.purge})
 		},
 
 		columns: []column[*shinglev1.Domain]{
@@ -38,7 +38,7 @@ func domains(c *client) resource[*shinglev1.Domain] {
 		},
 		details: domainDetails,
 		standing: func(d *shinglev1.Domain) []detail {
-			return append([]detail{fact("State", word(d.GetState()))}, rejectionDetails(d.GetRejection())...)
+			return append([]detail{fact("State", word(d.GetState())), problemsFact(d)}, rejectionDetails(d.GetRejection())...)
 		},
 	}
 }
@@ -56,12 +56,16 @@ func domainDetails(d *shinglev1.Domain) []detail {
 		fact("Redirect status", number(d.GetRedirect().GetStatus())),
 		fact("HSTS", describeHSTS(d.GetRedirect().GetHsts())),
 		fact("Valid from", timestamp(cert.GetStartTime())),
+		fact("Replaced at", timestamp(cert.GetRenewTime())),
 		fact("Valid for", cert.GetDnsNames()...),
 		fact("Issuer", cert.GetIssuer()),
+		fact("ACME account", cert.GetAcmeAccount()),
 		fact("Key", cert.GetKeyType()),
 		fact("Serial", cert.GetSerialNumber()),
 		fact("SHA-256", cert.GetSha256Fingerprint()),
 		fact("Proof", word(d.GetProof())),
+		problemsFact(d),
+		fact("DNS records", recordLines(d.GetDnsRecords())...),
 	)
 	if name, err := hostname.Parse(d.GetHostname()); err == nil && name.Unicode() != name.String() {
 		details = append(details, fact("In Unicode", name.Unicode()))
@@ -77,10 +81,13 @@ func domainCommand(c *client) *cobra.Command {
 	return c.group("domain", "Manage tenants' hostnames",
 		addDomainCommand(r),
 		r.getCommand(r.printDetails),
-		r.listCommand(),
+		r.listCommand(withDeletedFlag),
 		r.statusCommand(),
+		checkDomainCommand(r),
 		locateCommand(r),
 		updateDomainCommand(r),
-		r.deleteCommand("delete", "Delete a domain and stop serving it", withEtag, withWait),
+		moveDomainCommand(r),
+		r.deleteCommand("delete", "Stop serving a domain, and keep it for a time to be restored", withEtag, withWait, withPurge),
+		restoreDomainCommand(r),
 	)
 }

@@ -29,6 +29,7 @@ type domainWrite struct {
 	edit              *metadataEdit
 	certFile, keyFile string
 	managed           bool
+	showRecords       bool
 }
 
 func newDomainWrite(r resource[*shinglev1.Domain], cmd *cobra.Command, more ...writeFlag) *domainWrite {
@@ -46,6 +47,7 @@ func newDomainWrite(r resource[*shinglev1.Domain], cmd *cobra.Command, more ...w
 	flags.BoolVar(&dw.domain.CertificateOnly, "certificate-only", false, "give a wildcard no site, so that it only lends its certificate")
 	flags.Var(textFlag(&dw.certFile), "cert", "upload the certificate and its chain from this `file`")
 	flags.Var(textFlag(&dw.keyFile), "key", "the `file` with the certificate's key, if --cert does not hold it")
+	flags.BoolVar(&dw.domain.HandOver, "hand-over", false, "replace the uploaded certificate with a managed one before it ends")
 	dw.edit = addMetadata(cmd, &dw.domain.Metadata)
 	completeFlag(cmd, "site", sites(r.client).complete)
 	return dw
@@ -88,6 +90,13 @@ func (dw *domainWrite) add(ctx context.Context, name string) error {
 	})
 	if err != nil {
 		return err
+	}
+	switch {
+	case dw.w.waits() && awaitsProof(added): // they are needed before the wait can end
+		dw.notef("waiting up to %s (--timeout) for these records to be set:", dw.timeout)
+		_ = printRecords(dw.env.Stderr, added) // as with any note
+	case dw.output != formatJSON:
+		dw.showRecords = true
 	}
 	return dw.finish(ctx, added, false)
 }
@@ -191,6 +200,9 @@ func (dw *domainWrite) finish(ctx context.Context, d *shinglev1.Domain, withdraw
 	}
 	d, waitErr := dw.awaitDomain(ctx, dw.w, d, withdrawn)
 	printErr := dw.printWritten(dw.w, d)
+	if printErr == nil && dw.showRecords {
+		printErr = printRecords(dw.env.Stdout, d)
+	}
 	if d.GetState() == shinglev1.Domain_PENDING_VERIFICATION && !dw.w.wait && !dw.w.dryRun {
 		dw.notef("note: %v", unverified(d))
 	}

@@ -12,8 +12,10 @@ import (
 	"os"
 	"time"
 
+	"github.com/shingle-proxy/shingle/internal/dnscheck"
 	"github.com/shingle-proxy/shingle/internal/envoyproc"
 	"github.com/shingle-proxy/shingle/internal/etcdembed"
+	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/issuing"
 	"github.com/shingle-proxy/shingle/internal/node"
 	"github.com/shingle-proxy/shingle/internal/origin"
@@ -34,6 +36,12 @@ type Config struct {
 	API, XDS netip.AddrPort
 	// AllowOrigins has ranges to allow besides loopback.
 	AllowOrigins []netip.Prefix
+	// DNS, Edge and Reserved are those of a [node.Shard].
+	DNS      netip.AddrPort
+	Edge     dnscheck.Edge
+	Reserved []hostname.Name
+	// ACME, if set, takes the place of the local CA.
+	ACME *issuing.ACME
 	// Sample adds a domain that is served by a built-in origin.
 	Sample bool
 
@@ -99,12 +107,16 @@ func (d *deployment) run(ctx context.Context) (err error) {
 	}
 
 	return node.RunShard(ctx, node.Shard{
-		Common:          node.Common{ID: "dev", XDS: xds, Origins: origin.Policy{Allow: append(origin.Loopback(), d.AllowOrigins...)}, Log: d.Log},
+		Common:          node.Common{ID: "dev", XDS: xds, Origins: origin.Policy{Allow: append(origin.Loopback(), d.AllowOrigins...)}, DNS: d.DNS, Log: d.Log},
+		Edge:            d.Edge,
+		Reserved:        d.Reserved,
 		Store:           d.store,
+		Retention:       store.DefaultRetention,
 		Dir:             d.dir.path(shardDir),
 		API:             api,
 		HandoverTimeout: time.Second, // there is nobody to wait for
 		Issuer:          d.ca,
+		ACME:            d.ACME,
 		Ready:           d.serve,
 	})
 }

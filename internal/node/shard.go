@@ -10,7 +10,11 @@ import (
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/admin"
+	"github.com/shingle-proxy/shingle/internal/challenge/respond"
+	"github.com/shingle-proxy/shingle/internal/dnscheck"
+	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/issuing"
+	"github.com/shingle-proxy/shingle/internal/janitor"
 	"github.com/shingle-proxy/shingle/internal/pki"
 	"github.com/shingle-proxy/shingle/router/holders"
 	"github.com/shingle-proxy/shingle/shard"
@@ -32,10 +36,21 @@ type Shard struct {
 	Link net.Listener
 	// Quota has the deployment's limits for a tenant, where they are not the usual ones.
 	Quota *shinglev1.Quota
+	// Edge is what domains point at. If it is zero, DNS is not checked.
+	Edge dnscheck.Edge
+	// Reserved has names that only vouching gives to a tenant.
+	Reserved []hostname.Name
+	// Retention bounds the deleted domains and the events that are kept.
+	Retention store.Retention
 	// HandoverTimeout bounds the wait for other shards when this one is to stop.
 	HandoverTimeout time.Duration
 	// Issuer may be nil, and then domains have only uploaded certificates.
 	Issuer issuing.Issuer
+	// ACME, if set, takes the place of Issuer. It needs an Edge.
+	ACME *issuing.ACME
+	// ChallengeZone is zero if there is no DNS-01. ChallengeDNS is nil unless this shard serves it.
+	ChallengeZone hostname.Name
+	ChallengeDNS  *respond.DNS
 	// Ready, if set, is called once the shard can serve. The shard ends if it fails.
 	Ready func(context.Context) error
 }
@@ -53,12 +68,24 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 	defer func() { err = errors.Join(err, s.Close()) }()
 	server := shard.NewServer(s)
 	defer server.Close()
+	verifier, err := c.verifier(server)
+	if err != nil {
+		return err
+	}
 	f := c.newFront(holders.Config{Local: server.Connect})
 	c.Reaches = f.holders.Reaches
 	member := shard.NewMember(s, c.MemberConfig)
 
+	var scheduler *issuing.Scheduler
+	if c.ACME != nil {
+		scheduler = c.scheduler(s, server, verifier, f.metrics.Meter)
+	}
+
 	group, working, staying, stop := lifetimes(ctx)
-	f.start(working, group, f.holders)
+	f.start(working, group, f.board)
+	if c.ChallengeDNS != nil {
+		group.Go(func() error { c.ChallengeDNS.Serve(working, f.board); return nil })
+	}
 	group.Go(func() error { return s.Run(working) })
 	group.Go(func() error { server.Run(working); return nil })
 	group.Go(func() error { return member.Run(working) })
@@ -70,15 +97,25 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 	group.Go(func() error {
 		return admin.Serve(working, c.Security.APIListener(c.API), admin.Config{
 			Store: c.Store, Changes: server, Cluster: cluster{f.holders, server}, Origins: c.Origins, Ready: f.ready, Log: c.Log,
-			Quota: c.Quota, Meter: f.metrics.Meter,
+			Verifier: verifier, Reserved: c.reserved(), ACME: c.ACME,
+			Quota: c.Quota, Retention: c.Retention, Meter: f.metrics.Meter,
 		})
 	})
-	if c.Issuer != nil {
+	if verifier != nil {
+		group.Go(func() error { verifier.Run(staying, s); return nil })
+	}
+	if scheduler != nil {
+		group.Go(func() error { scheduler.Run(staying); return nil })
+	} else if c.Issuer != nil {
 		group.Go(func() error {
 			issuing.Run(staying, issuing.Config{Store: c.Store, Copy: s, Issuer: c.Issuer, Log: c.Log})
 			return nil
 		})
 	}
+	group.Go(func() error {
+		janitor.Janitor{Store: c.Store, Retention: c.Retention, Holds: s.Holds, Log: c.Log}.Run(staying)
+		return nil
+	})
 	group.Go(func() error { spread(staying, c.ID, cluster{f.holders, server}.Describe, f.xds.Shed); return nil })
 	group.Go(func() error {
 		select {
