@@ -3,10 +3,12 @@ package e2e
 import (
 	"context"
 	"io"
+	"net"
 	"net/http"
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/shingle-proxy/shingle/internal/challenge"
 	"github.com/shingle-proxy/shingle/internal/harness"
@@ -102,16 +104,26 @@ func TestChallengesAreAnsweredThroughAnyEnvoyAheadOfATenantsRules(t *testing.T) 
 	e.open("moved.acme.test", http2).expect("moved.acme.test"+model.ChallengePath+"unknown", "403")
 
 	check(t, relay.Freeze())
-	for range 3 {
+	eventually(t, "Envoy has tried the frozen relay, and given up by its own timer", func() bool {
 		e.expectPlain("moved.acme.test"+model.ChallengePath+"t", "t.imported")
-	}
+		return e.stat("cluster.shingle-challenges.upstream_rq_per_try_timeout") > 0
+	})
 	check(t, relay.Thaw())
-	if e.stat("cluster.shingle-challenges.upstream_rq_per_try_timeout") == 0 {
-		t.Error("Envoy has not given up on the frozen relay by its own timer")
-	}
 
 	check(t, presenter.Clear(patient(t), answer))
 	eventually(t, "the answer is gone", func() bool { return r.plain("moved.acme.test"+model.ChallengePath+"t").status == http.StatusNotFound })
+
+	// Requests that pile up meet a limit of their own, and not the stream's.
+	r.xds.SetDelay(time.Minute)
+	for range 300 {
+		conn := must(net.Dial("tcp", r.envoy.HTTP.String()))(t)
+		defer conn.Close()
+		must(io.WriteString(conn, "GET "+model.ChallengePath+"t HTTP/1.1\r\nHost: new.acme.test\r\n\r\n"))(t)
+	}
+	eventually(t, "some are turned away", func() bool {
+		return r.stat("cluster.shingle-challenges.upstream_rq_pending_overflow")+r.stat("cluster.shingle-challenges.upstream_rq_active_overflow") > 0
+	})
+	r.xds.SetDelay(0)
 
 	// With nobody to ask, HTTP says so, and HTTPS leaves it to the site.
 	r.xds.Cut()
