@@ -29,9 +29,10 @@ import (
 const (
 	// CAAIdentity is what the CA calls itself in CAA records.
 	CAAIdentity = "ca.acmetest.example"
-	// ShortLived is a profile whose certificates last for ShortLife.
+	// ShortLived is a profile.
 	ShortLived = "shortlived"
-	ShortLife  = 160 * time.Hour
+	// ShortLife is how long its certificates last.
+	ShortLife = 160 * time.Hour
 
 	defaultProfile = "default"
 )
@@ -145,7 +146,7 @@ func withEnvironment(tb testing.TB, c Config, start func()) {
 		"PEBBLE_AUTHZREUSE":          reusePercent,
 		"PEBBLE_WFE_ORDERS_PER_PAGE": "1000",
 	} {
-		must(tb, os.Setenv(name, value))
+		must(tb, os.Setenv(name, value)) //nolint:usetesting // As above.
 	}
 	start()
 }

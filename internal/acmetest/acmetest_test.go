@@ -31,12 +31,14 @@ type client struct {
 }
 
 func newKey(t *testing.T) *ecdsa.PrivateKey {
+	t.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	must(t, err)
 	return key
 }
 
 func newClient(t *testing.T, ca *acmetest.CA) *client {
+	t.Helper()
 	c := &client{Client: &acme.Client{Directory: ca.Directory, HTTPClient: ca.Client, PollInterval: 5 * time.Millisecond}, t: t}
 	var err error
 	c.account, err = c.NewAccount(t.Context(), acme.Account{PrivateKey: newKey(t), TermsOfServiceAgreed: true})

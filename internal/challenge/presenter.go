@@ -88,7 +88,7 @@ func without(tx *store.Tx, a Answer) (record *model.Challenges, changed bool, er
 		return nil, false, err
 	}
 	before, now := len(record.GetAnswers()), time.Now().Unix()
-	record.Answers = slices.DeleteFunc(record.Answers, func(stored *model.ChallengeAnswer) bool {
+	record.Answers = slices.DeleteFunc(record.GetAnswers(), func(stored *model.ChallengeAnswer) bool {
 		return stored.GetExpireUnix() < now || a == Answer{stored.GetQuestion(), stored.GetValue()}
 	})
 	return record, len(record.GetAnswers()) < before, nil

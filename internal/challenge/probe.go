@@ -48,7 +48,7 @@ func (p *Presenter) Probe(ctx context.Context, name hostname.Name) (Probe, error
 				return err
 			}
 			record.ProbeKey = make([]byte, sha256.Size)
-			rand.Read(record.ProbeKey)
+			rand.Read(record.GetProbeKey())
 			return tx.PutChallenges(record)
 		})
 	}

@@ -23,7 +23,8 @@ func (e *edge) plain(target string) page {
 	req := must(http.NewRequestWithContext(patient(e.t), http.MethodGet, "http://"+e.envoy.HTTP.String()+"/"+path, nil))(e.t)
 	req.Host, req.Close = host, true
 	req.Header.Set("X-Forwarded-Proto", "https")
-	resp := must(http.DefaultTransport.RoundTrip(req))(e.t)
+	resp, err := http.DefaultTransport.RoundTrip(req)
+	check(e.t, err)
 	defer resp.Body.Close()
 	return page{resp.StatusCode, resp.Proto, resp.Header, string(must(io.ReadAll(resp.Body))(e.t))}
 }
