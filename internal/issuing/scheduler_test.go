@@ -291,6 +291,7 @@ func TestOrderIsResumedAfterEachStep(t *testing.T) {
 		still := r.metrics
 		// A request that is on its way cannot be called back. See the client's tests for one that is not.
 		delete(holds, "before-new-order.paused.test")
+		r.Delete(t, "acme", "before-new-order.paused.test")
 		stop := r.schedule(t)
 		first, newer := make(map[string]*model.Certificate), make(map[string]*model.Certificate)
 		for name := range holds {
