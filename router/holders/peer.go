@@ -210,6 +210,11 @@ func (h *Holders) report(envoys Envoys) *shinglev1.Router {
 	for _, keys := range h.keys {
 		report.SubscriptionCount += int32(len(keys))
 	}
+	for _, key := range model.ChallengesKeys() { // which follow no name in use
+		if _, ok := h.keys[key.Partition()][key]; ok {
+			report.SubscriptionCount--
+		}
+	}
 	return report
 }
 
