@@ -50,8 +50,6 @@ type Config struct {
 	RequireEAB bool
 	// BadNoncePercent of good nonces are rejected.
 	BadNoncePercent int
-	// ReuseAuthorizations gives a new order the valid authorizations of its account.
-	ReuseAuthorizations bool
 	// ARIRetry is how soon clients are told to ask about renewal again: 6 hours if it is zero.
 	ARIRetry time.Duration
 	Limits   Limits
@@ -135,15 +133,11 @@ func withEnvironment(tb testing.TB, c Config, start func()) {
 	tb.Helper()
 	environment.Lock()
 	defer environment.Unlock()
-	reusePercent := "0"
-	if c.ReuseAuthorizations {
-		reusePercent = "100"
-	}
 	for name, value := range map[string]string{
 		"PEBBLE_VA_NOSLEEP":          "true",
 		"PEBBLE_VA_ALWAYS_VALID":     strconv.FormatBool(!c.DNS.IsValid()),
 		"PEBBLE_WFE_NONCEREJECT":     strconv.Itoa(c.BadNoncePercent),
-		"PEBBLE_AUTHZREUSE":          reusePercent,
+		"PEBBLE_AUTHZREUSE":          "0",
 		"PEBBLE_WFE_ORDERS_PER_PAGE": "1000",
 	} {
 		must(tb, os.Setenv(name, value)) //nolint:usetesting // As above.
