@@ -60,7 +60,7 @@ func (o *floodOptions) addFlags(flags *flag.FlagSet) {
 	flags.IntVar(&o.Samples, "samples", 1000, "cold names to time under each kind of warm traffic")
 	flags.Float64Var(&o.HotRate, "hot-rate", 200, "requests a second for the hot names together")
 	flags.Float64Var(&o.LoadRate, "load-rate", 400, "crawled domains, labels or spellings a second")
-	flags.Float64Var(&o.SNIRate, "sni-rate", 800, "unknown SNIs a second")
+	flags.Float64Var(&o.SNIRate, "sni-rate", 600, "unknown SNIs a second")
 	flags.Float64Var(&o.HostRate, "host-rate", 2000, "junk Hosts a second")
 	flags.Float64Var(&o.ColdRate, "cold-rate", 30, "cold names to time a second")
 	flags.IntVar(&o.Tables, "tables", render.DefaultTables, "route tables")
