@@ -20,6 +20,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/letsencrypt/pebble/v2/acme"
 	pebbleca "github.com/letsencrypt/pebble/v2/ca"
 	"github.com/letsencrypt/pebble/v2/db"
 	"github.com/letsencrypt/pebble/v2/va"
@@ -80,6 +81,7 @@ type CA struct {
 	orders       []*order
 	holds        []*Hold
 	forbidden    map[string]bool
+	refusals     map[Step]*acme.ProblemDetails
 	refuseUntil  time.Time
 	rateLimited  int
 	renewalTimes map[string]window // by serial number
@@ -98,6 +100,7 @@ func New(tb testing.TB, c Config) *CA {
 		db:           db.NewMemoryStore(),
 		closed:       make(chan struct{}),
 		forbidden:    make(map[string]bool),
+		refusals:     make(map[Step]*acme.ProblemDetails),
 		renewalTimes: make(map[string]window),
 	}
 	must(tb, ca.db.AddExternalAccountKeyByID(ca.EABKeyID, ca.EABKey))

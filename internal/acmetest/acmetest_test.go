@@ -85,7 +85,7 @@ func (c *client) expect(name, want string) {
 func TestTheFrontKeepsItsLimitsAndExemptsRenewals(t *testing.T) {
 	t.Parallel()
 	ca := acmetest.New(t, acmetest.Config{Limits: acmetest.Limits{
-		Orders: acmetest.Limit{Count: 2, Window: time.Hour}, Certificates: acmetest.Limit{Count: 1, Window: time.Hour},
+		Orders: acmetest.Limit{Count: 2, Per: time.Hour}, Certificates: acmetest.Limit{Count: 1, Per: time.Hour},
 	}})
 	c, other := newClient(t, ca), newClient(t, ca)
 	c.expect("a.one.test", "")
@@ -111,7 +111,7 @@ func TestFailedValidationsAreLimited(t *testing.T) {
 	dns := dnstest.New(t)
 	dns.Set("shop.test", "A 127.0.0.1")
 	c := newClient(t, acmetest.New(t, acmetest.Config{
-		DNS: dns.Addr, HTTPPort: nobody.Port(), Limits: acmetest.Limits{Failures: acmetest.Limit{Count: 1, Window: time.Hour}},
+		DNS: dns.Addr, HTTPPort: nobody.Port(), Limits: acmetest.Limits{Failures: acmetest.Limit{Count: 1, Per: time.Hour}},
 	}))
 	c.expect("shop.test", acme.ProblemTypeConnection)
 	c.expect("shop.test", acme.ProblemTypeRateLimited)

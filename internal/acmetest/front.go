@@ -22,7 +22,7 @@ const (
 )
 
 var steps = map[string]Step{
-	"order-plz": NewOrder, "authZ": Authorization, "chalZ": Challenge, "finalize-order": Finalize, "certZ": Certificate,
+	"sign-me-up": NewAccount, "order-plz": NewOrder, "authZ": Authorization, "chalZ": Challenge, "finalize-order": Finalize, "certZ": Certificate,
 }
 
 // A request is one to the CA, with what the front needs to know of it. Only Pebble checks
@@ -39,7 +39,9 @@ func (ca *CA) serve(w http.ResponseWriter, raw *http.Request) {
 	r := ca.parse(raw)
 	ca.pause(r, Before)
 	reply := httptest.NewRecorder()
-	switch {
+	switch problem := ca.takeRefusal(r.step); {
+	case problem != nil:
+		ca.refuse(reply, problem.HTTPStatus, problem.Type, problem.Detail)
 	case r.step == NewOrder:
 		ca.newOrder(reply, r)
 	case r.step == Finalize && ca.isForbidden(r.name):
@@ -117,6 +119,21 @@ func (ca *CA) reply(w http.ResponseWriter, status int) {
 	ca.pebble.ServeHTTP(nonce, ask)
 	w.Header().Set("Replay-Nonce", nonce.Header().Get("Replay-Nonce"))
 	w.WriteHeader(status)
+}
+
+// RefuseNext has the next request of a step answered with an ACME problem of a kind, such as "malformed".
+func (ca *CA) RefuseNext(step Step, status int, kind, detail string) {
+	ca.mu.Lock()
+	defer ca.mu.Unlock()
+	ca.refusals[step] = &acme.ProblemDetails{Type: kind, Detail: detail, HTTPStatus: status}
+}
+
+func (ca *CA) takeRefusal(step Step) *acme.ProblemDetails {
+	ca.mu.Lock()
+	defer ca.mu.Unlock()
+	problem := ca.refusals[step]
+	delete(ca.refusals, step)
+	return problem
 }
 
 // ForbidByCAA sets whether orders for name are refused when they are finalized, as if the

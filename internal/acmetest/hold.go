@@ -11,6 +11,7 @@ type Step string
 
 // The steps, in order. An authorization is fetched before its challenge, and polled after.
 const (
+	NewAccount    Step = "new-account"
 	NewOrder      Step = "new-order"
 	Authorization Step = "authorization"
 	Challenge     Step = "challenge"

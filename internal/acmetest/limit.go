@@ -19,18 +19,26 @@ type Limits struct {
 	Failures Limit
 }
 
-// A Limit allows Count in any Window. The zero Limit allows any number.
+// A Limit is a token bucket that holds Count and fills in Per. The zero Limit allows any number.
 type Limit struct {
-	Count  int
-	Window time.Duration
+	Count int
+	Per   time.Duration
 }
 
-// wait returns how long it is until there is room after times, which are in order.
-func (l Limit) wait(times []time.Time) time.Duration {
-	if l.Count == 0 || len(times) < l.Count {
+// wait returns how long after now there is a token, if one was taken at each of times, which are in order.
+func (l Limit) wait(now time.Time, times []time.Time) time.Duration {
+	if l.Count == 0 || len(times) == 0 {
 		return 0
 	}
-	return time.Until(times[len(times)-l.Count].Add(l.Window))
+	interval := l.Per / time.Duration(l.Count)
+	var full time.Time
+	for _, t := range times {
+		if t.After(full) {
+			full = t
+		}
+		full = full.Add(interval)
+	}
+	return max(full.Add(interval-l.Per).Sub(now), 0)
 }
 
 // RefuseOrders has every new order answered with 429 for a time, or with 0, no longer.
@@ -73,13 +81,14 @@ func (ca *CA) judge(r *request) (wait time.Duration, limit string) {
 			wait, limit = d, why
 		}
 	}
-	consider(time.Until(ca.refuseUntil), "too many requests")
+	now := time.Now()
+	consider(ca.refuseUntil.Sub(now), "too many requests")
 	if r.order.Replaces == "" {
-		consider(ca.config.Limits.Failures.wait(failures), "too many failed authorizations for "+r.name)
+		consider(ca.config.Limits.Failures.wait(now, failures), "too many failed authorizations for "+r.name)
 	}
 	if !certified[r.name] {
-		consider(ca.config.Limits.Orders.wait(orders), "too many new orders from this account")
-		consider(ca.config.Limits.Certificates.wait(certificates), "too many certificates already issued for "+registered(r.name))
+		consider(ca.config.Limits.Orders.wait(now, orders), "too many new orders from this account")
+		consider(ca.config.Limits.Certificates.wait(now, certificates), "too many certificates already issued for "+registered(r.name))
 	}
 	if wait > 0 {
 		ca.rateLimited++
