@@ -23,10 +23,7 @@ const sampleLabel = "shingle-check."
 func (c *Checker) Points(ctx context.Context, name hostname.Name) *shinglev1.Problem {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	host := name.String()
-	if name.IsWildcard() {
-		host = sampleLabel + base(name)
-	}
+	host := visited(name)
 	v4, p := c.ask(ctx, host, dns.TypeA)
 	if p != nil {
 		return p
