@@ -110,15 +110,19 @@ func (s *Scheduler) confirmAccount(ctx context.Context) (*acme.Directory, error)
 	}
 
 	directory, err := s.client.Directory(ctx)
-	if err == nil && account.GetUrl() == "" {
+	registering := err == nil && account.GetUrl() == ""
+	if registering {
 		err = s.register(ctx, account)
 	}
 	if e, ok := errors.AsType[*acmeclient.Error](err); ok {
 		return nil, errors.Join(err, s.Store.Update(ctx, func(tx *store.Tx) error {
-			if err := disown(tx, account, e); err != nil {
-				return err
+			switch now := time.Now(); {
+			case !e.Final() && e.RetryAfter.After(now):
+				return tx.EditAllowances(schedule.SharedBooks(account), func(b []*model.Allowance) { schedule.Books(b).Hold(now, e.RetryAfter) })
+			case registering: // what is wrong with the directory is no fault of the account's
+				return disown(tx, account, e)
 			}
-			return tx.EditAllowances(schedule.SharedBooks(account), func(b []*model.Allowance) { setbackOf(e, "").Hold(time.Now(), b) })
+			return nil
 		}))
 	}
 	if err != nil {
@@ -143,13 +147,13 @@ func (s *Scheduler) register(ctx context.Context, account *model.Account) error 
 }
 
 // disown puts an account out of use if e, which may be nil, says that the CA does not have
-// it. The one before takes its place, or else a new one.
+// it, or will not confirm an import. The one before takes its place, or else a new one.
 func disown(tx *store.Tx, account *model.Account, e *acmeclient.Error) error {
 	if e == nil {
 		return nil
 	}
-	deactivated := account.GetImported() && account.GetUrl() == "" && e.Type == acme.ProblemTypeUnauthorized
-	if e.Type != acme.ProblemTypeAccountDoesNotExist && !deactivated {
+	badImport := account.GetImported() && account.GetUrl() == "" && e.Final()
+	if e.Type != acme.ProblemTypeAccountDoesNotExist && !badImport {
 		return nil
 	}
 	return tx.EditAccount(account.GetId(), func(a *model.Account) { a.Refusal = e.Detail })

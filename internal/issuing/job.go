@@ -79,7 +79,7 @@ func (s *Scheduler) work(ctx context.Context, planned schedule.Job) report {
 	}
 	switch {
 	case err == nil, errors.Is(err, errLater), errors.Is(err, errCrowded), errors.Is(err, errLost):
-		r.result.Trouble = setBack && back.Scope == schedule.Everyone && back.RetryAfter.IsZero()
+		r.result.Trouble = r.outage != nil || setBack && back.Scope == schedule.Unnamed && back.RetryAfter.IsZero()
 	case ctx.Err() == nil:
 		s.Log.Warn("cannot work on a certificate; will retry", "hostname", planned.Name, "error", err)
 		r.result.Trouble = true

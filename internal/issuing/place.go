@@ -84,19 +84,23 @@ func (j *job) examine(ctx context.Context) (byDNS, pointed bool, problem *shingl
 	}
 	// A delegation gives certificates before traffic comes, but is often left behind when it goes.
 	once := j.domain.GetCertificate().GetPointed()
-	left := once && (astray.GetCode() == shinglev1.Problem_RECORD_MISSING || astray.GetCode() == shinglev1.Problem_RECORD_WRONG)
+	left := once && (astray.GetCode() == shinglev1.Problem_RECORD_MISSING || astray.GetCode() == shinglev1.Problem_RECORD_WRONG && j.s.DNS.Left(ctx, j.name))
 	switch {
 	case !byDNS && j.name.IsWildcard():
 		return false, false, undelegated
 	case !byDNS && !pointed, left:
 		return false, false, astray
 	}
+	either := byDNS && pointed && !j.name.IsWildcard()
+	if either && j.order.GetDnsFailed() {
+		byDNS = false
+	}
 	ca := j.s.CA(ctx)
 	ca.Method = method(byDNS)
 	problem = j.s.DNS.CAA(ctx, j.name, ca)
-	if problem != nil && !dnscheck.Unknown(problem) && byDNS && pointed && !j.name.IsWildcard() {
-		if ca.Method = method(false); j.s.DNS.CAA(ctx, j.name, ca) == nil { // the record allows only that
-			return false, true, nil
+	if problem != nil && !dnscheck.Unknown(problem) && either {
+		if ca.Method = method(!byDNS); j.s.DNS.CAA(ctx, j.name, ca) == nil { // the record allows only that
+			return !byDNS, true, nil
 		}
 	}
 	return byDNS, pointed || once, problem

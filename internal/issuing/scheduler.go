@@ -43,6 +43,7 @@ func (a *ACME) Rules(fleet model.Issuing) *schedule.Rules {
 // DNS tells what is wrong with a name's records, or returns nil. See [dnscheck.Checker].
 type DNS interface {
 	Points(context.Context, hostname.Name) *shinglev1.Problem
+	Left(context.Context, hostname.Name) bool
 	Delegated(ctx context.Context, name hostname.Name, tenantUID uint64) *shinglev1.Problem
 	CAA(context.Context, hostname.Name, dnscheck.CA) *shinglev1.Problem
 }
@@ -187,7 +188,7 @@ func (s *Scheduler) offer(ctx context.Context, domains []*model.Domain) {
 	}
 }
 
-// scan gives the planner a partition. etcd is asked only if something there is due.
+// scan gives the planner a partition. etcd is asked only if something there may have an order.
 func (s *Scheduler) scan(ctx context.Context, p model.Partition) {
 	domains, err := s.Copy.Domains(p)
 	if err != nil {
@@ -197,11 +198,13 @@ func (s *Scheduler) scan(ctx context.Context, p model.Partition) {
 	}
 	var orders map[string]*model.Order
 	now, rules := time.Now(), s.rules.Load()
-	if err == nil && slices.ContainsFunc(domains, func(d *model.Domain) bool { return rules.Wants(now, d, nil) }) {
+	if err == nil && slices.ContainsFunc(domains, func(d *model.Domain) bool { return rules.MayHaveOrder(now, d) }) {
 		err = s.Store.View(ctx, func(tx *store.Tx) (err error) { orders, err = tx.Orders(p); return err })
 	}
 	if err != nil {
-		s.planner.Rest(now) // the shard logs what is wrong with etcd
+		if s.planner.Skip(now, p); stopsAll(err) {
+			s.planner.Rest(now) // the shard logs what is wrong with etcd
+		}
 		return
 	}
 	s.planner.Scan(now, p, domains, orders)

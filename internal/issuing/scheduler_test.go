@@ -103,6 +103,21 @@ func TestFirstCertificates(t *testing.T) {
 		r.awaitProblem(t, "late.example.com", shinglev1.Problem_CAA_FORBIDS)
 	})
 
+	t.Run("not while the CA has paused the name, which only the operator can end", func(t *testing.T) {
+		r.pebble.RefuseNext(acmetest.NewOrder, http.StatusTooManyRequests, "rateLimited",
+			"Your account is temporarily prevented from requesting certificates for paused.example.com and possibly others. Please visit: https://ca.example/unpause?jwt=secret")
+		r.add(t, "paused.example.com")
+		if p := r.awaitProblem(t, "paused.example.com", shinglev1.Problem_CA_REFUSED); p.GetActor() != shinglev1.Problem_OPERATOR {
+			t.Errorf("the problem is %v", p)
+		}
+		for key, value := range r.Dump(t) {
+			if strings.Contains(value, "jwt=") {
+				t.Errorf("%s has the link", key)
+			}
+		}
+		r.Delete(t, "acme", "paused.example.com")
+	})
+
 	t.Run("for one tenant while another's 200 point elsewhere", func(t *testing.T) {
 		before := len(r.pebble.Orders(""))
 		for batch := range 10 {
@@ -175,6 +190,31 @@ func TestRenewal(t *testing.T) {
 		if _, order := renew(t); order.Replaces != "" || order.Account != account.Location {
 			t.Errorf("the order is %+v", order)
 		}
+	})
+
+	t.Run("stays with its account whyever the CA refuses an import", func(t *testing.T) {
+		before := r.fleet(t).Current(r.Directory).GetId()
+		key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+		must(t, err)
+		r.pebble.RefuseNext(acmetest.NewAccount, http.StatusBadRequest, "badPublicKey", "the key is too weak")
+		r.Write(t, func(tx *store.Tx) error { _, err := tx.AddAccount(r.Directory, key, true); return err })
+		eventually(t, "the account before", func() bool { return r.fleet(t).Current(r.Directory).GetId() == before })
+		if refusal := r.fleet(t).Accounts[3].GetRefusal(); !strings.Contains(refusal, "too weak") {
+			t.Errorf("the refusal is %q", refusal)
+		}
+	})
+
+	t.Run("goes on for a name that shares its traffic with another edge", func(t *testing.T) {
+		const shared = "shared.example.com"
+		r.delegate(t, shared)
+		r.add(t, shared)
+		old := r.awaitNew(t, shared, nil)
+		r.dns.Set(shared, "A 127.0.0.1", "A 127.0.0.2")
+		r.renewNow(t, old)
+		if !r.awaitNew(t, shared, old).GetPointed() {
+			t.Error("it is forgotten that it pointed at the edge")
+		}
+		r.Delete(t, "acme", shared)
 	})
 
 	t.Run("stops for a name that has left, whose certificate stays", func(t *testing.T) {
@@ -384,7 +424,6 @@ func TestLimits(t *testing.T) {
 		r.schedule(t)
 		r.add(t, "next.example.org")
 		r.awaitMetric(t, `shingle_issuing_domains{state="waiting"} 1`)
-		r.awaitMetric(t, `shingle_issuing_stopped{reason="ca"} 1`)
 		p := r.awaitProblem(t, "next.example.org", shinglev1.Problem_AWAITING_ALLOWANCE)
 		if n := r.pebble.RateLimited(); n != 1 || time.Until(p.GetEstimateTime().AsTime()) < 55*time.Minute {
 			t.Errorf("the CA refused %d orders, and the problem is %v", n, p)

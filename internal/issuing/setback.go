@@ -18,13 +18,18 @@ func setback(code shinglev1.Problem_Code, actor shinglev1.Problem_Actor, fate sc
 // setbackOf says what an error of the CA's means for an order for name, which it has placed.
 func setbackOf(e *acmeclient.Error, name string) (s *schedule.Setback) {
 	switch {
+	case strings.Contains(e.Detail, "temporarily prevented from requesting certificates"): // Let's Encrypt's pause, which no wait ends
+		s = setback(shinglev1.Problem_CA_REFUSED, shinglev1.Problem_OPERATOR, schedule.Dead,
+			"the CA has paused orders for this name after many failed validations; the operator can end that with the link in the shard's log")
 	case e.Status == http.StatusTooManyRequests || e.Type == acme.ProblemTypeRateLimited:
 		s = setback(shinglev1.Problem_AWAITING_ALLOWANCE, shinglev1.Problem_NOBODY, schedule.Open, "the CA has asked for a wait: "+e.Detail)
 		s.Scope = scopeOf(e.Detail, name)
 	case !e.Final():
 		// The detail may have addresses in the operator's network, and so is for the log.
 		s = setback(shinglev1.Problem_CA_UNREACHABLE, shinglev1.Problem_NOBODY, schedule.Open, "the CA is not answering")
-		s.Scope = schedule.Everyone
+		if e.Status == http.StatusServiceUnavailable {
+			s.Scope = schedule.Everyone
+		}
 	case e.Type == acme.ProblemTypeCAA:
 		s = setback(shinglev1.Problem_CAA_FORBIDS, shinglev1.Problem_TENANT, schedule.Dead, "the CA found a CAA record that forbids it to issue: "+e.Detail)
 	case e.Type == acme.ProblemTypeRejectedIdentifier || e.Type == acme.ProblemTypeUnsupportedIdentifier:
@@ -44,7 +49,7 @@ func setbackOf(e *acmeclient.Error, name string) (s *schedule.Setback) {
 func scopeOf(detail, name string) schedule.Scope {
 	switch name = strings.TrimPrefix(name, "*."); {
 	case name == "":
-		return schedule.Everyone
+		return schedule.Unnamed
 	case strings.Contains(detail, "exact set"), strings.Contains(detail, "authorizations") && strings.Contains(detail, name):
 		return schedule.OneName
 	case strings.Contains(detail, name) && name != schedule.RegisteredDomain(name):
@@ -52,5 +57,5 @@ func scopeOf(detail, name string) schedule.Scope {
 	case strings.Contains(detail, schedule.RegisteredDomain(name)):
 		return schedule.OneRegisteredDomain
 	}
-	return schedule.Everyone
+	return schedule.Unnamed
 }

@@ -2,9 +2,11 @@ package issuing
 
 import (
 	"errors"
+	"net/http"
 	"testing"
 	"time"
 
+	"github.com/shingle-proxy/shingle/internal/issuing/acmeclient"
 	"github.com/shingle-proxy/shingle/internal/issuing/schedule"
 	"github.com/shingle-proxy/shingle/internal/model"
 )
@@ -14,8 +16,8 @@ func TestRateLimitBindsOnlyWhomItIsAbout(t *testing.T) {
 		name, detail string
 		want         schedule.Scope
 	}{
-		{"shop.example.com", "too many new orders (300) from this account in the last 3h0m0s", schedule.Everyone},
-		{"shop.example.com", "HTTP status 429", schedule.Everyone},
+		{"shop.example.com", "too many new orders (300) from this account in the last 3h0m0s", schedule.Unnamed},
+		{"shop.example.com", "HTTP status 429", schedule.Unnamed},
 		{"shop.example.com", `too many certificates (50) already issued for "example.com"`, schedule.OneRegisteredDomain},
 		{"*.example.com", `too many certificates (50) already issued for "example.com"`, schedule.OneRegisteredDomain},
 		{"example.com", `too many failed authorizations (5) for "example.com"`, schedule.OneName},
@@ -24,6 +26,14 @@ func TestRateLimitBindsOnlyWhomItIsAbout(t *testing.T) {
 	} {
 		if got := scopeOf(tt.detail, tt.name); got != tt.want {
 			t.Errorf("%s: %q has scope %d, want %d", tt.name, tt.detail, got, tt.want)
+		}
+	}
+}
+
+func TestOfServerErrorsOnly503BindsEveryone(t *testing.T) {
+	for status, want := range map[int]schedule.Scope{http.StatusServiceUnavailable: schedule.Everyone, http.StatusInternalServerError: schedule.OneName} {
+		if got := setbackOf(&acmeclient.Error{Status: status}, "example.com").Scope; got != want {
+			t.Errorf("%d has scope %d, want %d", status, got, want)
 		}
 	}
 }

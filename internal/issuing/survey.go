@@ -36,12 +36,13 @@ func (s *Scheduler) advice(ctx context.Context, leaf []byte) (schedule.Window, e
 // them renewed at another time, as it does before revoking them. It keeps nothing for a
 // certificate, and writes only when the answer has changed.
 func (s *Scheduler) survey(ctx context.Context) {
-	var finished time.Time
+	var started time.Time
 	for sleep(ctx, minAdviceGap) {
 		directory := s.standing.Load().directory
-		if directory == nil || directory.RenewalInfo == "" || time.Since(finished) < time.Duration(s.adviceGap.Load()) {
+		if directory == nil || directory.RenewalInfo == "" || time.Since(started) < time.Duration(s.adviceGap.Load()) {
 			continue
 		}
+		started = time.Now()
 		// From anywhere, so that frequent restarts leave no partition out.
 		first := rand.N[model.Partition](model.Partitions)
 		for i := range model.Partition(model.Partitions) {
@@ -49,7 +50,6 @@ func (s *Scheduler) survey(ctx context.Context) {
 				return
 			}
 		}
-		finished = time.Now()
 	}
 }
 

@@ -220,8 +220,10 @@ type Order struct {
 	// The CA has refused an order that named the certificate to be replaced.
 	WithoutReplaces bool     `protobuf:"varint,8,opt,name=without_replaces,json=withoutReplaces,proto3" json:"without_replaces,omitempty"`
 	Attempt         *Attempt `protobuf:"bytes,9,opt,name=attempt,proto3" json:"attempt,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The latest validation to fail was by DNS-01.
+	DnsFailed     bool `protobuf:"varint,10,opt,name=dns_failed,json=dnsFailed,proto3" json:"dns_failed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Order) Reset() {
@@ -315,6 +317,13 @@ func (x *Order) GetAttempt() *Attempt {
 		return x.Attempt
 	}
 	return nil
+}
+
+func (x *Order) GetDnsFailed() bool {
+	if x != nil {
+		return x.DnsFailed
+	}
+	return false
 }
 
 // One order at the CA. It is stored before the CA hears of it.
@@ -459,8 +468,10 @@ type Allowance struct {
 	HeldUnixMilli int64 `protobuf:"varint,2,opt,name=held_unix_milli,json=heldUnixMilli,proto3" json:"held_unix_milli,omitempty"`
 	// The next free place in line for it.
 	LineUnixMilli int64 `protobuf:"varint,3,opt,name=line_unix_milli,json=lineUnixMilli,proto3" json:"line_unix_milli,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// Until then, those in line leave it to a renewal that is urgent.
+	ReservedUnixMilli int64 `protobuf:"varint,4,opt,name=reserved_unix_milli,json=reservedUnixMilli,proto3" json:"reserved_unix_milli,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Allowance) Reset() {
@@ -514,6 +525,13 @@ func (x *Allowance) GetLineUnixMilli() int64 {
 	return 0
 }
 
+func (x *Allowance) GetReservedUnixMilli() int64 {
+	if x != nil {
+		return x.ReservedUnixMilli
+	}
+	return 0
+}
+
 // How issuing stands in the partitions of one shard. It speaks for all the
 // domains that wait there, so that none needs a record of its own.
 type Outlook struct {
@@ -526,8 +544,11 @@ type Outlook struct {
 	Problem *v1.Problem `protobuf:"bytes,4,opt,name=problem,proto3" json:"problem,omitempty"`
 	// If first certificates wait for the account's allowance: by when those of
 	// the tenants with the most are likely to be ordered, by uid, and the rest.
-	TenantUnix    map[uint64]int64 `protobuf:"bytes,5,rep,name=tenant_unix,json=tenantUnix,proto3" json:"tenant_unix,omitempty" protobuf_key:"fixed64,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
-	OthersUnix    int64            `protobuf:"varint,6,opt,name=others_unix,json=othersUnix,proto3" json:"others_unix,omitempty"`
+	TenantUnix map[uint64]int64 `protobuf:"bytes,5,rep,name=tenant_unix,json=tenantUnix,proto3" json:"tenant_unix,omitempty" protobuf_key:"fixed64,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	OthersUnix int64            `protobuf:"varint,6,opt,name=others_unix,json=othersUnix,proto3" json:"others_unix,omitempty"`
+	// The same for renewals that are counted, and for those that are urgent too.
+	RenewalsUnix  int64 `protobuf:"varint,7,opt,name=renewals_unix,json=renewalsUnix,proto3" json:"renewals_unix,omitempty"`
+	UrgentUnix    int64 `protobuf:"varint,8,opt,name=urgent_unix,json=urgentUnix,proto3" json:"urgent_unix,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -604,6 +625,20 @@ func (x *Outlook) GetOthersUnix() int64 {
 	return 0
 }
 
+func (x *Outlook) GetRenewalsUnix() int64 {
+	if x != nil {
+		return x.RenewalsUnix
+	}
+	return 0
+}
+
+func (x *Outlook) GetUrgentUnix() int64 {
+	if x != nil {
+		return x.UrgentUnix
+	}
+	return 0
+}
+
 var File_model_issuing_proto protoreflect.FileDescriptor
 
 const file_model_issuing_proto_rawDesc = "" +
@@ -623,7 +658,7 @@ const file_model_issuing_proto_rawDesc = "" +
 	"\x06paused\x18\x01 \x01(\bR\x06paused\x12\x1a\n" +
 	"\breissues\x18\x02 \x01(\x05R\breissues\x12(\n" +
 	"\x10reissue_per_hour\x18\x03 \x01(\x05R\x0ereissuePerHour\x12,\n" +
-	"\x12reissue_unix_milli\x18\x04 \x01(\x03R\x10reissueUnixMilli\"\xdf\x02\n" +
+	"\x12reissue_unix_milli\x18\x04 \x01(\x03R\x10reissueUnixMilli\"\xfe\x02\n" +
 	"\x05Order\x12\x1a\n" +
 	"\bhostname\x18\x01 \x01(\tR\bhostname\x12\x1d\n" +
 	"\n" +
@@ -634,7 +669,10 @@ const file_model_issuing_proto_rawDesc = "" +
 	"\bsetbacks\x18\x06 \x01(\x05R\bsetbacks\x12(\n" +
 	"\x10place_unix_milli\x18\a \x01(\x03R\x0eplaceUnixMilli\x12)\n" +
 	"\x10without_replaces\x18\b \x01(\bR\x0fwithoutReplaces\x120\n" +
-	"\aattempt\x18\t \x01(\v2\x16.shingle.model.AttemptR\aattempt\"\xce\x02\n" +
+	"\aattempt\x18\t \x01(\v2\x16.shingle.model.AttemptR\aattempt\x12\x1d\n" +
+	"\n" +
+	"dns_failed\x18\n" +
+	" \x01(\bR\tdnsFailed\"\xce\x02\n" +
 	"\aAttempt\x12\x12\n" +
 	"\x04turn\x18\x01 \x01(\x06R\x04turn\x12\x18\n" +
 	"\aaccount\x18\x02 \x01(\x06R\aaccount\x12(\n" +
@@ -647,11 +685,12 @@ const file_model_issuing_proto_rawDesc = "" +
 	"\tduplicate\x18\t \x01(\bR\tduplicate\x12\x1a\n" +
 	"\breissues\x18\n" +
 	" \x01(\x05R\breissues\x12\x18\n" +
-	"\apointed\x18\v \x01(\bR\apointed\"\x83\x01\n" +
+	"\apointed\x18\v \x01(\bR\apointed\"\xb3\x01\n" +
 	"\tAllowance\x12&\n" +
 	"\x0ffull_unix_milli\x18\x01 \x01(\x03R\rfullUnixMilli\x12&\n" +
 	"\x0fheld_unix_milli\x18\x02 \x01(\x03R\rheldUnixMilli\x12&\n" +
-	"\x0fline_unix_milli\x18\x03 \x01(\x03R\rlineUnixMilli\"\xca\x02\n" +
+	"\x0fline_unix_milli\x18\x03 \x01(\x03R\rlineUnixMilli\x12.\n" +
+	"\x13reserved_unix_milli\x18\x04 \x01(\x03R\x11reservedUnixMilli\"\x90\x03\n" +
 	"\aOutlook\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\tR\x05shard\x12\x1e\n" +
 	"\n" +
@@ -662,7 +701,10 @@ const file_model_issuing_proto_rawDesc = "" +
 	"\vtenant_unix\x18\x05 \x03(\v2&.shingle.model.Outlook.TenantUnixEntryR\n" +
 	"tenantUnix\x12\x1f\n" +
 	"\vothers_unix\x18\x06 \x01(\x03R\n" +
-	"othersUnix\x1a=\n" +
+	"othersUnix\x12#\n" +
+	"\rrenewals_unix\x18\a \x01(\x03R\frenewalsUnix\x12\x1f\n" +
+	"\vurgent_unix\x18\b \x01(\x03R\n" +
+	"urgentUnix\x1a=\n" +
 	"\x0fTenantUnixEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x06R\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01B1Z/github.com/shingle-proxy/shingle/internal/modelb\x06proto3"

@@ -106,3 +106,11 @@ func TestFinalizingDoesNotPoll(t *testing.T) {
 		t.Errorf("after %d requests, got %+v and %v", posts.Load(), order, err)
 	}
 }
+
+func TestLinkWithAQueryIsOnlyForTheLog(t *testing.T) {
+	link := "https://portal.ca.example/unpause?jwt=" + strings.Repeat("x", 900)
+	e := acmeclient.Refusal(&acme.Problem{Detail: "why? See https://ca.example/docs or " + link + " now"})
+	if e.Detail != "why? See https://ca.example/docs or (a link) now" || !strings.Contains(e.Error(), link) {
+		t.Errorf("the detail is %q, and the text %q", e.Detail, e.Error())
+	}
+}

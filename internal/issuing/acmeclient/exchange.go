@@ -2,6 +2,7 @@ package acmeclient
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptrace"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -23,7 +25,8 @@ const (
 	maxReplyBytes  = 1 << 20
 )
 
-// An Error is a request that the CA refused, or did not answer. Its text is safe to show.
+// An Error is a request that the CA refused, or did not answer. Its Detail is safe to
+// show. Its text is for the operator's log alone.
 type Error struct {
 	// Status is the HTTP status, or 0 if there was no answer that could be used.
 	Status int
@@ -34,9 +37,11 @@ type Error struct {
 	RetryAfter time.Time
 	// Uncertain is set if the CA may have done what was asked.
 	Uncertain bool
+
+	whole string // the CA's words, with their links
 }
 
-func (e *Error) Error() string { return e.Detail }
+func (e *Error) Error() string { return cmp.Or(e.whole, e.Detail) }
 
 // Final reports whether the CA would say the same to the same request later.
 func (e *Error) Final() bool {
@@ -57,12 +62,17 @@ func Refusal(p *acme.Problem) *Error {
 	if kind := strings.TrimPrefix(p.Type, acme.ProblemTypeNamespace); kind != "" {
 		detail += " (" + kind + ")"
 	}
-	return &Error{Status: http.StatusBadRequest, Type: p.Type, Detail: plain(detail)}
+	whole := clip(detail, 4096)
+	return &Error{Status: http.StatusBadRequest, Type: p.Type, Detail: plain(whole), whole: whole}
 }
 
+// queried matches a URL with a query, which may be all that it takes to act on the account.
+var queried = regexp.MustCompile(`\S*/\S*\?\S+`)
+
 // plain makes one short line of the CA's words, which may quote whatever a name's server said.
-func plain(text string) string {
-	const most = 512
+func plain(text string) string { return clip(queried.ReplaceAllString(text, "(a link)"), 512) }
+
+func clip(text string, most int) string {
 	return strings.Map(func(r rune) rune {
 		if !unicode.IsPrint(r) {
 			return ' '

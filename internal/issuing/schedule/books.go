@@ -21,17 +21,25 @@ type Books []*model.Allowance
 const (
 	orders = iota
 	reissues
+	requests // which has no tokens, and can only be held
 	certificates
 	duplicates
 	failures
 )
 
 // Held returns until when the CA has told everyone to wait.
-func (b Books) Held() time.Time { return time.UnixMilli(b[orders].GetHeldUnixMilli()) }
+func (b Books) Held() time.Time { return time.UnixMilli(b[requests].GetHeldUnixMilli()) }
+
+// Hold makes everyone wait until the time that the CA has named, within reason.
+func (b Books) Hold(now, until time.Time) { hold(b[requests], earlier(until, now.Add(maxFleetHold))) }
+
+func hold(a *model.Allowance, until time.Time) {
+	a.HeldUnixMilli = max(a.GetHeldUnixMilli(), until.UnixMilli())
+}
 
 // SharedBooks returns the ids of the allowances that all of an account's orders share.
 func SharedBooks(a *model.Account) []string {
-	return []string{orders: fmt.Sprintf("orders/%016x", a.GetId()), reissues: "reissues"}
+	return []string{orders: fmt.Sprintf("orders/%016x", a.GetId()), reissues: "reissues", requests: fmt.Sprintf("requests/%016x", a.GetId())}
 }
 
 // BooksOf returns the ids of those, and then of a hostname's own.
@@ -71,7 +79,7 @@ func (r *Rules) Admit(now time.Time, lane Lane, suggested bool, o *model.Order, 
 		until, limit = at, "certificates for this name"
 	}
 	if !until.After(now) && lane.counted() {
-		until, limit = r.line(now, o, b[certificates]), "new certificates beneath "+RegisteredDomain(o.GetHostname())
+		until, limit = r.line(now, lane, o, b[certificates]), "new certificates beneath "+RegisteredDomain(o.GetHostname())
 	}
 	if until.After(now) {
 		o.RetryUnixMilli, o.Setback, o.Setbacks = earlier(until, now.Add(lineReview)).UnixMilli(), shinglev1.Problem_AWAITING_ALLOWANCE, 0
@@ -100,11 +108,19 @@ func (r *Rules) Admit(now time.Time, lane Lane, suggested bool, o *model.Order, 
 
 // line returns when o may draw on the allowance of its registered domain. Those who must
 // wait are given places a token apart, so that they do not all come back for the same one.
-func (r *Rules) line(now time.Time, o *model.Order, a *model.Allowance) time.Time {
+// An urgent renewal needs no place: the next token is kept for it.
+func (r *Rules) line(now time.Time, lane Lane, o *model.Order, a *model.Allowance) time.Time {
 	if !r.Certificates.when(now, a, 2).After(now) { // tokens pile up, so nobody is waiting for them
 		return now
 	}
 	next := r.Certificates.when(now, a, 1)
+	if lane == UrgentRenewal {
+		if next.After(now) {
+			a.ReservedUnixMilli = next.Add(r.Certificates.interval() / 2).UnixMilli()
+		}
+		return next
+	}
+	next = later(next, time.UnixMilli(a.GetReservedUnixMilli()))
 	if place := max(next.UnixMilli(), a.GetLineUnixMilli()); o.GetPlaceUnixMilli() == 0 && place > now.UnixMilli() {
 		o.PlaceUnixMilli, a.LineUnixMilli = place, place+r.Certificates.interval().Milliseconds()
 	}

@@ -75,7 +75,25 @@ func (p *Planner) Outlook(now time.Time) *model.Outlook {
 	if q[First].len > 0 {
 		p.estimate(now, o)
 	}
+	// The counted lanes take turns, but one gets nothing while orders are scarce.
+	first, urgent := int(q[First].backlog()), int(q[UrgentRenewal].backlog())
+	if urgent > 0 {
+		o.UrgentUnix = p.orderedBy(now, urgent+min(first, urgent), 0)
+	}
+	if counted := int(q[CountedRenewal].backlog()); counted > 0 {
+		o.RenewalsUnix = p.orderedBy(now, counted+first+urgent, p.rules.spared())
+	}
 	return o
+}
+
+// orderedBy returns the Unix time by which the account will have allowed n orders here,
+// with some to spare, or 0 if it does now. Other shards are taken to have as much to do.
+func (p *Planner) orderedBy(now time.Time, n, spare int) int64 {
+	at := p.rules.Orders.when(now, p.books[orders], n*model.Partitions/p.led.Len()+spare)
+	if !at.After(now) {
+		return 0
+	}
+	return at.Truncate(time.Minute).Add(time.Minute).Unix()
 }
 
 // estimate says by when each tenant's first certificates are likely to be ordered.
@@ -87,18 +105,13 @@ func (p *Planner) estimate(now time.Time, o *model.Outlook) {
 		}
 		return len(l.names)
 	}
-	// Tenants take turns, so n of one's go with up to n of each other's. Other shards are
-	// taken to have as much to do.
+	// Tenants take turns, so n of one's go with up to n of each other's.
 	by := func(n int) int64 {
 		ahead := 0
 		for _, l := range q.turns {
 			ahead += min(length(l), n)
 		}
-		at := p.rules.Orders.when(now, p.books[orders], min(ahead, int(q.backlog()))*model.Partitions/p.led.Len())
-		if !at.After(now) {
-			return 0
-		}
-		return at.Truncate(time.Minute).Add(time.Minute).Unix()
+		return p.orderedBy(now, min(ahead, int(q.backlog())), 0)
 	}
 	longest := slices.SortedFunc(slices.Values(q.turns), func(a, b *line) int {
 		return cmp.Or(cmp.Compare(length(b), length(a)), cmp.Compare(a.tenant, b.tenant))
@@ -158,7 +171,11 @@ func (r *Rules) obstacle(now time.Time, d *model.Domain, stored *shinglev1.Probl
 	}
 	lane, _, wanted := r.Plan(now, d, nil)
 	outlook := r.Outlook(d.Key().Partition())
-	turn := cmp.Or(outlook.GetTenantUnix()[d.GetTenantUid()], outlook.GetOthersUnix())
+	turn := [lanes]int64{
+		First:          cmp.Or(outlook.GetTenantUnix()[d.GetTenantUid()], outlook.GetOthersUnix()),
+		CountedRenewal: outlook.GetRenewalsUnix(),
+		UrgentRenewal:  outlook.GetUrgentUnix(),
+	}[lane]
 	switch {
 	case !wanted:
 		return nil
@@ -168,7 +185,7 @@ func (r *Rules) obstacle(now time.Time, d *model.Domain, stored *shinglev1.Probl
 		return &shinglev1.Problem{Code: shinglev1.Problem_ISSUING_PAUSED, Actor: shinglev1.Problem_OPERATOR, Message: "the operator has paused the ordering of certificates"}
 	case stored != nil && (stored.GetNextCheckTime().AsTime().After(now) || outlook.GetProblem() == nil && turn == 0):
 		return stored
-	case lane == First && turn != 0 && outlook.GetProblem().GetActor() != shinglev1.Problem_OPERATOR:
+	case turn != 0 && outlook.GetProblem().GetActor() != shinglev1.Problem_OPERATOR:
 		return awaiting("the CA's limit on new orders has been reached", time.Unix(turn, 0))
 	}
 	return cmp.Or(outlook.GetProblem(), stored)

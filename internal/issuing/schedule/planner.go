@@ -66,6 +66,7 @@ type Planner struct {
 type partition struct {
 	due, rested time.Time
 	tally       tally
+	pause       time.Duration // after the latest scan, if that failed
 }
 
 type run struct {
@@ -77,7 +78,7 @@ type run struct {
 // NewPlanner returns a planner that leads no partitions.
 func NewPlanner(r *Rules) *Planner {
 	return &Planner{
-		rules: r, books: make(Books, reissues+1),
+		rules: r, books: make(Books, requests+1),
 		queued: make(map[string]Lane), running: make(map[string]*run), byTenant: make(map[uint64]int),
 	}
 }
@@ -174,6 +175,17 @@ func (p *Planner) Scan(now time.Time, n model.Partition, domains []*model.Domain
 	p.Review(n, part.due)
 }
 
+// Skip says that a partition could not be scanned. It is tried again, after the others.
+func (p *Planner) Skip(now time.Time, n model.Partition) {
+	for lane := range p.queues {
+		p.queues[lane].forget(n)
+	}
+	part := &p.partitions[n]
+	part.pause = min(max(2*part.pause, minRest), maxRest)
+	part.rested = now.Add(part.pause)
+	p.Review(n, now)
+}
+
 // Offer takes in a domain that has changed, and borrows no certificate.
 func (p *Planner) Offer(now time.Time, d *model.Domain) {
 	if n := model.PartitionOf(d.GetHostname()); p.led.Has(n) {
@@ -232,10 +244,27 @@ func (p *Planner) Next(now time.Time) (Job, bool) {
 			p.running[j.Name] = &run{Job: j}
 			p.byTenant[j.Tenant]++
 			p.claim(lane, +1)
+			p.refill(now, &p.queues[lane])
 			return j, true
 		}
 	}
 	return Job{}, false
+}
+
+// refill has what was left out of q looked for if a tenant's line has run dry. Else that
+// tenant would miss its turns until the others' lines were short too.
+func (p *Planner) refill(now time.Time, q *queue) {
+	if !q.dry {
+		return
+	}
+	if q.dry = false; !now.Before(q.refillAt) {
+		q.refillAt = later(now, q.refillAt.Add(refillGap))
+	}
+	for n := range p.led.All() {
+		if q.leftOut[n] > 0 {
+			p.Review(n, q.refillAt)
+		}
+	}
 }
 
 // scarce reports whether the account has no order to spare.

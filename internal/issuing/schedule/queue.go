@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"slices"
+	"time"
 
 	"github.com/shingle-proxy/shingle/internal/model"
 )
@@ -13,6 +14,8 @@ const (
 	maxQueued = 4096
 	// With fewer than lowQueued, it is time to fetch some of what was left out.
 	lowQueued = maxPerTenant / 2
+	// All of it is looked through for a tenant whose line has run dry, but only once in refillGap.
+	refillGap = time.Minute
 )
 
 // A queue is the work of one lane. Tenants take turns. The zero queue is empty.
@@ -24,6 +27,8 @@ type queue struct {
 	leftOut    [model.Partitions]int32
 	allLeftOut int
 	refilled   model.Partition // the last that was scanned for what had been left out
+	dry        bool            // a line that overflowed has run empty
+	refillAt   time.Time       // the latest time set for mending that
 }
 
 // A line is one tenant's part of a queue. It is never empty.
@@ -77,6 +82,7 @@ func (q *queue) pop(may func(tenant uint64) bool) (Job, bool) {
 		q.turns = append(q.turns, l)
 	} else {
 		delete(q.byTenant, l.tenant)
+		q.dry = q.dry || l.overflowed
 	}
 	return j, true
 }

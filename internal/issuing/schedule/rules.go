@@ -39,6 +39,10 @@ func (r *Rules) Issued(c *model.Certificate) bool {
 	return r.Account(c.GetAccount()).GetDirectory() == r.Directory
 }
 
+// remembered is for how long after issuing a certificate a CA takes another order for its
+// name as a renewal, though it may have ended. Let's Encrypt looks back 120 days.
+const remembered = 119 * day
+
 // Plan returns what d needs next, and from when. d borrows no certificate, and o is the
 // order under its hostname, or nil. It reports false if d needs nothing now nor is waiting
 // to try again, and the time is then that of its renewal, which may be never.
@@ -52,15 +56,14 @@ func (r *Rules) Plan(now time.Time, d *model.Domain, o *model.Order) (lane Lane,
 	}
 	c := d.GetCertificate()
 	due := !renewal.After(now)
-	stale := r.Control.GetReissuePerHour() > 0 && c.GetReissues() < r.Control.GetReissues() && !uploaded(c)
+	stale := r.Control.GetReissuePerHour() > 0 && r.predatesReissue(c)
 	if !due && !stale && o.GetAttempt() == nil {
 		return 0, renewal, false
 	}
 	if ineligible(d.GetHostname()) != "" {
 		return 0, never, false
 	}
-	// A CA forgets a certificate some time after its end.
-	exempt := !r.CountRenewals && r.Issued(c) && now.Before(end(c))
+	exempt := !r.CountRenewals && r.Issued(c) && now.Before(later(end(c), time.Unix(c.GetNotBeforeUnix(), 0).Add(remembered)))
 	switch {
 	case o.GetAttempt() != nil:
 		lane = Resume
@@ -80,12 +83,19 @@ func (r *Rules) Plan(now time.Time, d *model.Domain, o *model.Order) (lane Lane,
 	return lane, time.UnixMilli(o.GetRetryUnixMilli()), true
 }
 
+func (r *Rules) predatesReissue(c *model.Certificate) bool {
+	return c.GetReissues() < r.Control.GetReissues() && !uploaded(c)
+}
+
 // reissueRate lets a minute's orders go together.
 func (r *Rules) reissueRate() Rate {
 	perHour := max(int(r.Control.GetReissuePerHour()), 1)
 	burst := max(perHour/60, 1)
 	return Rate{burst, time.Hour * time.Duration(burst) / time.Duration(perHour)}
 }
+
+// spared returns how many orders the lanes that can wait leave to those that cannot.
+func (r *Rules) spared() int { return r.Orders.N / 5 }
 
 // claims counts tokens that are spoken for, but not yet taken.
 type claims struct{ orders, reissues int }
@@ -98,9 +108,9 @@ func (r *Rules) opens(now time.Time, lane Lane, b Books, ahead claims) time.Time
 	}
 	if lane.counted() {
 		if lane == CountedRenewal || lane == CountedReissue {
-			ahead.orders += r.Orders.N / 5
+			ahead.orders += r.spared()
 		}
-		at = r.Orders.when(now, b[orders], ahead.orders+1)
+		at = later(at, r.Orders.when(now, b[orders], ahead.orders+1))
 	}
 	if lane.Paced() {
 		at = later(at, r.reissueRate().when(now, b[reissues], ahead.reissues+1))
@@ -112,4 +122,10 @@ func (r *Rules) opens(now time.Time, lane Lane, b Books, ahead claims) time.Time
 func (r *Rules) Wants(now time.Time, d *model.Domain, o *model.Order) bool {
 	_, _, wanted := r.Plan(now, d, o)
 	return wanted
+}
+
+// MayHaveOrder reports whether d's order is worth looking up. A reissue that has been
+// cancelled may have left an attempt to finish.
+func (r *Rules) MayHaveOrder(now time.Time, d *model.Domain) bool {
+	return r.Wants(now, d, nil) || r.predatesReissue(d.GetCertificate())
 }

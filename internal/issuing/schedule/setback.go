@@ -28,6 +28,7 @@ type Scope int
 const (
 	OneName Scope = iota
 	OneRegisteredDomain
+	Unnamed // a rate limit that does not say: it is taken to be on requests like this one
 	Everyone
 )
 
@@ -50,47 +51,70 @@ type Setback struct {
 // Error lets a Setback end a run of steps.
 func (s *Setback) Error() string { return s.Problem.GetMessage() }
 
-// Hold makes everyone wait who shares the allowances b, if the CA said so.
-func (s *Setback) Hold(now time.Time, b Books) {
-	if s.Scope == Everyone && s.RetryAfter.After(now) {
-		b[orders].HeldUnixMilli = max(b[orders].GetHeldUnixMilli(), earlier(s.RetryAfter, now.Add(maxFleetHold)).UnixMilli())
-	}
-}
-
 // Suffer records s in d's order and in b, and returns the problem to show.
 func (r *Rules) Suffer(now time.Time, d *model.Domain, o *model.Order, b Books, s *Setback) *shinglev1.Problem {
 	p := proto.CloneOf(s.Problem)
-	if o.GetSetback() != p.GetCode() {
-		o.Setback, o.Setbacks = p.GetCode(), 0
+	// Those of DNS are all of a kind, as a resolver may give now one and now another.
+	last, wasDNS := o.GetSetback(), o.AwaitsDNS()
+	if o.Setback = p.GetCode(); last != p.GetCode() && (!wasDNS || !o.AwaitsDNS()) {
+		o.Setbacks = 0
 	}
 	o.Setbacks++
 	retry := now.Add(backoff(d, o))
-	limited := p.GetCode() == shinglev1.Problem_AWAITING_ALLOWANCE
 
-	unplaced := s.Fate == Unplaced && o.GetAttempt().GetCounted()
+	a := o.GetAttempt()
 	r.Close(now, o, b, s.Fate)
-	if s.Fate == Dead && (p.GetCode() == shinglev1.Problem_VALIDATION_FAILED || p.GetCode() == shinglev1.Problem_CAA_FORBIDS) {
+	invalid := s.Fate == Dead && p.GetCode() == shinglev1.Problem_VALIDATION_FAILED
+	if invalid {
+		o.DnsFailed = a.GetByDns()
+	}
+	if invalid || s.Fate == Dead && p.GetCode() == shinglev1.Problem_CAA_FORBIDS {
 		r.Failures.take(now, b[failures])
 	}
-	if s.Hold(now, b); s.RetryAfter.After(now) {
-		until := earlier(s.RetryAfter, now.Add(maxHold))
-		switch s.Scope {
-		case Everyone:
-			if until = b.Held(); limited && unplaced {
-				r.Orders.exhaust(until, b[orders])
-			}
-		case OneRegisteredDomain:
-			b[certificates].HeldUnixMilli = until.UnixMilli()
-			r.Certificates.exhaust(until, b[certificates])
-		case OneName:
+	if s.RetryAfter.After(now) {
+		until := r.obey(now, a, b, s)
+		if s.Scope == Unnamed {
+			until = standBack(now, until, d, o)
 		}
 		retry = later(retry, until)
 	}
 	o.RetryUnixMilli, p.NextCheckTime = retry.UnixMilli()+1, timestamppb.New(retry)
-	if limited {
+	if p.GetCode() == shinglev1.Problem_AWAITING_ALLOWANCE {
 		p.EstimateTime = p.GetNextCheckTime()
 	}
 	return p
+}
+
+// obey holds up whomever else the CA's answer to a binds, and returns until when it binds a's own name.
+func (r *Rules) obey(now time.Time, a *model.Attempt, b Books, s *Setback) time.Time {
+	until := earlier(s.RetryAfter, now.Add(maxHold))
+	switch {
+	case s.Scope == Everyone:
+		b.Hold(now, until)
+		return b.Held()
+	case s.Scope == Unnamed && !a.GetCounted():
+		b.Hold(now, until)
+	case s.Scope == Unnamed: // exempt renewals find out for themselves whether they are meant too
+		shared := earlier(until, now.Add(maxFleetHold))
+		if hold(b[orders], shared); s.Fate == Unplaced {
+			r.Orders.exhaust(shared, b[orders])
+		}
+	case s.Scope == OneRegisteredDomain:
+		hold(b[certificates], until)
+		r.Certificates.exhaust(until, b[certificates])
+	}
+	return until
+}
+
+// standBack lengthens the wait of a name that has made others wait. The limit may be its
+// own, so they get a turn before it can stop them again. As it may not be, a certificate
+// keeps most of the time that it has left.
+func standBack(now, until time.Time, d *model.Domain, o *model.Order) time.Time {
+	extra := min(until.Sub(now)<<min(o.GetSetbacks()-1, 12), maxHold)
+	if c := d.GetCertificate(); c != nil && end(c).After(until) {
+		extra = min(extra, end(c).Sub(until)/4)
+	}
+	return until.Add(extra)
 }
 
 // Close ends o's attempt, unless it is open, and gives back to b what the CA has not counted.

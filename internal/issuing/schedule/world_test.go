@@ -44,6 +44,7 @@ type site struct {
 	partition    model.Partition
 	life         time.Duration
 	invalid      bool // it fails validation
+	barred       bool // it gets a 429 that does not name it
 	added, first time.Time
 	window       schedule.Window
 }
@@ -220,10 +221,10 @@ func (w *world) checkNoneExpired() {
 // An authority has Let's Encrypt's limits, reckoned in its own way, and fails the test if one is passed.
 type authority struct {
 	*testing.T
-	countRenewals           bool
-	refuseUntil, downUntil  time.Time
-	buckets                 map[string]*bucket
-	orders, refused, issued int
+	countRenewals, refusedRenewal bool
+	refuseUntil, downUntil        time.Time
+	buckets                       map[string]*bucket
+	orders, refused, issued       int
 }
 
 type bucket struct {
@@ -261,17 +262,25 @@ func setback(code shinglev1.Problem_Code, fate schedule.Fate) *schedule.Setback 
 	return &schedule.Setback{Problem: &shinglev1.Problem{Code: code}, Fate: fate}
 }
 
+func tooMany(until time.Time) *schedule.Setback {
+	back := setback(shinglev1.Problem_AWAITING_ALLOWANCE, schedule.Unplaced)
+	back.RetryAfter, back.Scope = until, schedule.Unnamed
+	return back
+}
+
 func (ca *authority) order(now time.Time, s *site) *schedule.Setback {
 	switch {
 	case now.Before(ca.downUntil):
 		return setback(shinglev1.Problem_CA_UNREACHABLE, schedule.Unplaced)
 	case now.Before(ca.refuseUntil):
-		if ca.refused++; ca.refused > 1 {
+		// What a counted order was told need not hold for a renewal.
+		if ca.refused++; ca.refusedRenewal || ca.refused > 1 && s.GetCertificate() == nil {
 			ca.Fatalf("at %v, %s was ordered in spite of Retry-After", now, s.GetHostname())
 		}
-		back := setback(shinglev1.Problem_AWAITING_ALLOWANCE, schedule.Unplaced)
-		back.RetryAfter, back.Scope = ca.refuseUntil, schedule.Everyone
-		return back
+		ca.refusedRenewal = s.GetCertificate() != nil
+		return tooMany(ca.refuseUntil)
+	case s.barred:
+		return tooMany(now.Add(day))
 	}
 	if ca.orders++; s.GetCertificate() == nil || ca.countRenewals {
 		ca.draw(now, "orders", 300, 3*time.Hour, 1)
