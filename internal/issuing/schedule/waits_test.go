@@ -20,11 +20,10 @@ func start(t *testing.T, limits schedule.Limits) *world {
 }
 
 // addMany adds n domains of a tenant's, whose names have format.
-func (w *world) addMany(n int, format string, tenant uint64) (sites []*site) {
+func (w *world) addMany(n int, format string, tenant uint64) {
 	for i := range n {
-		sites = append(sites, w.add(fmt.Sprintf(format, i), tenant, quarter))
+		w.add(fmt.Sprintf(format, i), tenant, quarter)
 	}
-	return sites
 }
 
 // addCertified adds a domain whose certificate is of some age.
@@ -133,15 +132,25 @@ func TestUrgentRenewalGoesAheadOfItsRegisteredDomainsLine(t *testing.T) {
 
 func TestTenantsWithLongBacklogsGetEqualShares(t *testing.T) {
 	t.Parallel()
-	w := start(t, schedule.DefaultLimits())
+	w := newWorld(t, schedule.DefaultLimits())
 	w.addMany(20_000, "large%d.com", 1)
-	w.run(5 * time.Hour)
-	smaller := w.addMany(1200, "smaller%d.com", 2)
-	w.run(27 * time.Hour) // in which there are 2,600 orders
-	for _, s := range smaller {
-		if s.first.IsZero() {
-			t.Fatalf("%s has no certificate", s.GetHostname())
+	w.addMany(2000, "smaller%d.com", 2)
+	// With no limits, and a job a second, lines run dry long before scans come round.
+	p := schedule.NewPlanner(new(schedule.Rules))
+	p.Lead(model.AllPartitions())
+	var served [3]int
+	for range 3000 {
+		for n, stale := p.Stale(w.now); stale; n, stale = p.Stale(w.now) {
+			p.Scan(w.now, n, w.domains[n], nil)
 		}
+		job, _ := p.Next(w.now)
+		served[job.Tenant]++
+		w.certify(w.sites[job.Name], w.now, false)
+		p.Done(w.now, job.Name, schedule.Result{})
+		w.now = w.now.Add(time.Second)
+	}
+	if served[2] < 1400 {
+		t.Errorf("one tenant was served %d times, and the other %d", served[1], served[2])
 	}
 }
 
