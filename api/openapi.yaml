@@ -642,7 +642,7 @@ paths:
                   in: query
                   description: |-
                     Keep nothing to restore. This also works on a domain that is deleted already,
-                     if its tenant is named.
+                     if its tenant is named. A tenant's token cannot purge what the platform deleted.
                   schema:
                     type: boolean
             responses:
@@ -798,8 +798,9 @@ paths:
             tags:
                 - DomainService
             description: |-
-                Restores a deleted domain with its certificate. It fails with ALREADY_EXISTS if
-                 the tenant has claimed the hostname again, or another serves it. A tenant's token
+                Restores a deleted domain with its certificate. It replaces any later claim of
+                 the tenant's that has none. It fails with ALREADY_EXISTS if that claim has one, or
+                 if it would be verified and another tenant serves the hostname. A tenant's token
                  restores only what such a token deleted, and the name is then proved afresh.
             operationId: DomainService_UndeleteDomain
             parameters:
@@ -1865,7 +1866,7 @@ components:
                     type: string
                     description: By the clock of the server that made the change.
                     format: date-time
-                actor:
+                author:
                     type: string
                     description: |-
                         "tokens/{token}", or "shingle" for its own work. A tenant's token gets
@@ -1909,6 +1910,13 @@ components:
                 detail:
                     type: string
                     description: More, in words for a person.
+                resource_uids:
+                    type: array
+                    items:
+                        type: string
+                    description: |-
+                        The uid of each of resources, in the same order, which tells it from any other
+                         that has had its name. Empty unless they are tenants, sites or domains.
             description: Says who changed what. It names fields, and never holds their values.
         FixedResponse:
             type: object

@@ -1,11 +1,8 @@
 package store
 
 import (
-	"fmt"
-	"strings"
 	"time"
 
-	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/protobuf/proto"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
@@ -17,7 +14,8 @@ import (
 type Retention struct {
 	// DeletedFor is how long a deleted domain can be restored. If 0, none is kept.
 	DeletedFor time.Duration
-	// DeletedPerTenant is how many a tenant has at most. The one due first makes room.
+	// DeletedPerTenant is the most that a tenant has of its own deletions, and again of the
+	// platform's. The one of the same kind that is due first makes room.
 	DeletedPerTenant int32
 	// EventBytes is the limit for [Store.TrimEvents].
 	EventBytes int64
@@ -29,15 +27,6 @@ var DefaultRetention = Retention{DeletedFor: 7 * 24 * time.Hour, DeletedPerTenan
 func (l layout) allDeleted() string { return string(l) + "deleted/" }
 func (l layout) deleted(tenant, name string) string {
 	return within(l.allDeleted(), model.PartitionOf(tenant)) + tenant + "/" + name
-}
-
-// purges returns the prefix of a tenant's deleted domains in the order in which they are due.
-func (l layout) purges(tenant string) string {
-	return within(string(l)+"purge/", model.PartitionOf(tenant)) + tenant + "/"
-}
-
-func (l layout) purge(k *model.DeletedDomain) string {
-	return fmt.Sprintf("%s%016x/%s", l.purges(k.GetDomain().GetTenant()), k.GetPurgeUnixMilli(), k.GetDomain().GetHostname())
 }
 
 // DeletedDomain returns a tenant's latest deleted domain of a name, or fails with
@@ -84,114 +73,81 @@ func (tx *Tx) DeletedDomains(tenant, cursor string, limit int) ([]Listed[*model.
 }
 
 // DiscardDomain is [Tx.DeleteDomain], but keeps d to be restored, in place of any earlier
-// one of its name. It returns what it keeps, which is nil if r allows nothing.
-func (tx *Tx) DiscardDomain(d *model.Domain, r Retention, byTenant bool) (*model.DeletedDomain, error) {
-	if err := tx.PurgeDomain(d.GetTenant(), d.GetHostname()); err != nil {
-		return nil, err
-	}
-	if r.DeletedFor <= 0 || r.DeletedPerTenant <= 0 {
-		return nil, tx.DeleteDomain(d)
-	}
-	chain, err := tx.chainOf(d)
+// one of its name. It returns what it keeps, which is nil if r allows nothing or the earlier
+// one has to stay. It records whatever can no longer be restored.
+func (tx *Tx) DiscardDomain(d *model.Domain, r Retention, byTenant bool) (k *model.DeletedDomain, err error) {
+	earlier, err := tx.deleted(d.GetTenant(), d.GetHostname())
 	if err != nil {
 		return nil, err
 	}
-	k := &model.DeletedDomain{
-		Domain: proto.CloneOf(d), Chain: chain, ByTenant: byTenant,
-		DeleteUnixMilli: tx.now.UnixMilli(), PurgeUnixMilli: tx.now.Add(r.DeletedFor).UnixMilli(),
-	}
-	k.Domain.Meta.Epoch, k.Domain.Meta.Revision = 0, 0
-	usage, err := tx.count(model.TenantKey(d.GetTenant()), func(u *model.Usage) { u.DeletedDomains++ })
-	if err != nil {
-		return nil, err
-	}
-	if usage.GetDeletedDomains() > r.DeletedPerTenant {
-		if err := tx.evictDeleted(d.GetTenant()); err != nil {
+	keep, why := r.DeletedFor > 0 && r.DeletedPerTenant > 0, ""
+	switch stands := tx.Restorable(earlier); {
+	case stands && byTenant && !earlier.GetByTenant():
+		keep, why = false, "the one of its name that the platform deleted is kept instead"
+	case stands && keep && d.GetCertificate() == nil && earlier.GetDomain().GetCertificate() != nil:
+		keep, why = false, "an earlier one of its name, which has a certificate, is kept instead"
+	case earlier != nil:
+		if err := tx.PurgeDomain(earlier, "a later one of its name was deleted"); err != nil {
 			return nil, err
 		}
 	}
-	tx.writes[tx.keys.purge(k)], tx.writes[tx.keys.sweep(k)] = []byte{}, []byte{}
-	if err := tx.put(tx.keys.deleted(d.GetTenant(), d.GetHostname()), k); err != nil {
+	if !keep {
+		tx.Record(model.DomainEvent(shinglev1.Event_PURGED, d).Saying(why))
+	} else if k, err = tx.keep(d, r, byTenant); err != nil {
 		return nil, err
 	}
 	return k, tx.DeleteDomain(d)
 }
 
-// chainOf returns the intermediates of d's certificate, or nil if there are none.
-func (tx *Tx) chainOf(d *model.Domain) (*model.Chain, error) {
-	id, chain := d.GetCertificate().GetChainId(), new(model.Chain)
-	if id == "" {
-		return nil, nil
+func (tx *Tx) keep(d *model.Domain, r Retention, byTenant bool) (*model.DeletedDomain, error) {
+	k := &model.DeletedDomain{
+		Domain: proto.CloneOf(d), ByTenant: byTenant,
+		DeleteUnixMilli: tx.now.UnixMilli(), PurgeUnixMilli: tx.now.Add(r.DeletedFor).UnixMilli(),
 	}
-	return chain, tx.lookup(tx.keys.serving(model.ChainKey(id)), chain, "chain", id)
-}
-
-// evictDeleted purges the one of a tenant's deleted domains that is due first.
-func (tx *Tx) evictDeleted(tenant string) error {
-	prefix := tx.keys.purges(tenant)
-	keys, err := tx.keysIn(prefix, clientv3.GetPrefixRangeEnd(prefix), maxOps)
+	k.Domain.Meta.Epoch, k.Domain.Meta.Revision = 0, 0
+	n, err := tx.countDeleted(k, +1)
+	if err == nil && n > r.DeletedPerTenant {
+		err = tx.evictDeleted(d.GetTenant(), byTenant)
+	}
+	if err == nil {
+		err = tx.holdChain(k)
+	}
 	if err != nil {
-		return err
+		return nil, err
 	}
-	first := ""
-	consider := func(key string) {
-		if value, written := tx.writes[key]; (!written || value != nil) && (first == "" || key < first) {
-			first = key
+	tx.writes[tx.keys.purge(k)], tx.writes[tx.keys.sweep(k)] = []byte{}, []byte{}
+	return k, tx.put(tx.keys.deleted(d.GetTenant(), d.GetHostname()), k)
+}
+
+// countDeleted changes and returns the count of those of k's kind that its tenant has.
+func (tx *Tx) countDeleted(k *model.DeletedDomain, by int32) (n int32, err error) {
+	_, err = tx.count(model.TenantKey(k.GetDomain().GetTenant()), func(u *model.Usage) {
+		count := &u.DeletedByPlatform
+		if k.GetByTenant() {
+			count = &u.DeletedByTenant
 		}
-	}
-	for _, key := range keys {
-		consider(key)
-	}
-	for key := range tx.writes {
-		if strings.HasPrefix(key, prefix) {
-			consider(key)
-		}
-	}
-	return tx.purgeAt(tenant, first, "to make room for a later deletion")
-}
-
-// purgeAt purges the deleted domain that a key in the tenant's order of purges stands for.
-func (tx *Tx) purgeAt(tenant, key, why string) error {
-	k, err := tx.deleted(tenant, key[strings.LastIndexByte(key, '/')+1:])
-	if k == nil {
-		return err
-	}
-	tx.Record(model.DomainEvent(shinglev1.Event_PURGED, k.GetDomain()).Saying(why))
-	return tx.forget(k)
-}
-
-// PurgeDomain deletes what is kept of a tenant's deleted domain, if anything is.
-func (tx *Tx) PurgeDomain(tenant, name string) error {
-	k, err := tx.deleted(tenant, name)
-	if k == nil {
-		return err
-	}
-	return tx.forget(k)
-}
-
-func (tx *Tx) forget(k *model.DeletedDomain) error {
-	d := k.GetDomain()
-	tx.delete(tx.keys.deleted(d.GetTenant(), d.GetHostname()))
-	tx.delete(tx.keys.purge(k))
-	_, err := tx.count(model.TenantKey(d.GetTenant()), func(u *model.Usage) { u.DeletedDomains-- })
-	return err
+		*count += by
+		n = *count
+	})
+	return n, err
 }
 
 // RestoreDomain writes d, an edited copy of the domain in k, which was read in this
-// transaction. It keeps its uid, and is otherwise new to [Tx.PutDomain].
+// transaction. It keeps its uid, and is otherwise new to [Tx.PutDomain]. A claim that the
+// tenant has made since gives way, unless it has a certificate.
 func (tx *Tx) RestoreDomain(k *model.DeletedDomain, d *model.Domain) error {
-	holder, err := tx.serving(d.GetHostname())
-	if err != nil {
-		return err
-	}
-	_, err = tx.domain(d.GetTenant(), d.GetHostname())
+	claim, err := tx.domain(d.GetTenant(), d.GetHostname())
 	switch claimed, err := found(err); {
 	case err != nil:
 		return err
+	case claim.GetCertificate() != nil:
+		return errorf(ErrExists, "tenant %q has added %q again, and that has a certificate; edit it instead, as deleting it may replace the one that is kept",
+			d.GetTenant(), d.GetHostname())
 	case claimed:
-		return errorf(ErrExists, "tenant %q has added %q again since it was deleted", d.GetTenant(), d.GetHostname())
-	case holder != nil:
-		return errorf(ErrExists, "%q is served by another tenant by now", d.GetHostname())
+		tx.Record(model.DomainEvent(shinglev1.Event_DELETED, claim).Saying("it gave way to a domain that was restored"))
+		if err := tx.DeleteDomain(claim); err != nil {
+			return err
+		}
 	}
 	if chain := k.GetChain(); chain != nil {
 		tx.chains[chain.Key().ID] = chain

@@ -67,11 +67,12 @@ func TestADeletedDomainComesBackWithItsKeyAndChain(t *testing.T) {
 	}
 	wantError(t, f.Update(t.Context(), restore("other", shop)), store.ErrNotFound, "no deleted domain")
 
-	for d, text := range map[*model.Domain]string{storetest.Domain("other", shop): "another tenant", pending("acme", shop): "again"} {
-		f.Put(t, d)
-		wantError(t, f.Update(t.Context(), restore("acme", shop)), store.ErrExists, text)
-		f.Delete(t, d.GetTenant(), shop)
-	}
+	f.Put(t, storetest.Domain("other", shop))
+	wantError(t, f.Update(t.Context(), restore("acme", shop)), store.ErrExists, "another tenant")
+	f.Delete(t, "other", shop)
+	f.Upload(t, pending("acme", shop), bundle)
+	wantError(t, f.Update(t.Context(), restore("acme", shop)), store.ErrExists, "again")
+	f.Delete(t, "acme", shop)
 	f.Write(t, deleteSite("acme", "web"))
 	wantError(t, f.Update(t.Context(), restore("acme", shop)), store.ErrNoSite, "acme/web")
 	f.Write(t, func(tx *store.Tx) error { return tx.PutSite(&model.Site{Tenant: "acme", Id: "web"}) })
@@ -148,6 +149,56 @@ func TestDeletedDomainsAreSweptWhenDueByThoseWhoHoldThem(t *testing.T) {
 	}
 }
 
+func TestDeletedDomainsShareChainsAndLetGoOfThem(t *testing.T) {
+	const chains, referred = 70, 16 // more than one transaction could let go of
+	f := withTenants(t, "acme")
+	bundle := storetest.Bundle(t, shop)
+	for i := range chains + 1 {
+		name := fmt.Sprintf("d%d.test", i)
+		bundle.Intermediates = [][]byte{fmt.Append(nil, "an intermediate ", i%chains)}
+		f.Upload(t, storetest.Domain("acme", name), bundle)
+		f.Write(t, discard(store.DefaultRetention, "acme", name))
+	}
+	checkDerived(t, f)
+	copies := 0
+	for key, value := range f.Dump(t) {
+		if strings.HasPrefix(key, "deleted/") && strings.Contains(value, "an intermediate") {
+			copies++
+		}
+	}
+	if copies != chains-referred {
+		t.Errorf("%d deleted domains have a copy of their chain", copies)
+	}
+	for _, name := range []string{"d1.test", "d50.test"} {
+		f.Write(t, restore("acme", name))
+		checkDerived(t, f)
+		f.Delete(t, "acme", name)
+	}
+	f.Write(t, deleteEverything)
+	checkDerived(t, f)
+}
+
+func TestDamageHoldsUpNoSweep(t *testing.T) {
+	f := withTenants(t, "acme", "broken", "other")
+	for i, tenant := range []string{"broken", "acme", "other"} {
+		f.Put(t, storetest.Domain(tenant, tenant+".test"))
+		f.Write(t, discard(store.Retention{DeletedFor: time.Duration(i+1) * time.Hour, DeletedPerTenant: 1}, tenant, tenant+".test"))
+	}
+	usage := fmt.Sprintf("usage/tenant/%03x/broken", model.PartitionOf("broken"))
+	sound := f.Dump(t)[usage]
+	f.PutRaw(t, usage, "damaged")
+	f.PutRaw(t, "deleted/00c/acme/acme.test", "damaged")
+	later := time.Now().Add(4 * time.Hour)
+	wantError(t, f.SweepDeleted(t.Context(), later, everyPartition), nil, `tenant "broken"`)
+	wantLines(t, keysOf(t, f, "deleted"), "broken.test")
+	wantLines(t, story(t, f), "PURGED tenants/acme/domains/acme.test", "PURGED tenants/other/domains/other.test")
+
+	f.PutRaw(t, usage, sound)
+	must(t, f.SweepDeleted(t.Context(), later, everyPartition))
+	wantLines(t, keysOf(t, f, "deleted", "purge", "sweep"))
+	checkDerived(t, f)
+}
+
 func TestAMovedDomainsKeyIsSealedToItsNewTenant(t *testing.T) {
 	f := withTenants(t, "acme", "other")
 	bundle := storetest.Bundle(t, shop)
@@ -176,13 +227,16 @@ func TestEventsAndDeletedDomainsAreStillRead(t *testing.T) {
 	if len(events) != 1 || events[0].Author != "alice" || events[0].UnixMilli == 0 || !proto.Equal(events[0].Event, sampleEvent) {
 		t.Errorf("the events are %v", events)
 	}
-	f.Write(t, restore("acme", shop))
-	checkDerived(t, f)
-	if key, err := f.Keyring().PrivateKey(f.Serving(t, shop)); err != nil || string(key) != "the key" {
-		t.Errorf("the key is %q: %v", key, err)
+	for _, name := range []string{shop, "www.example.com"} { // with a copy of its chain, and without
+		f.Write(t, restore("acme", name))
+		checkDerived(t, f)
+		if key, err := f.Keyring().PrivateKey(f.Serving(t, name)); err != nil || string(key) != "the key" {
+			t.Errorf("the key of %s is %q: %v", name, key, err)
+		}
 	}
 }
 
 var sampleEvent = &model.Event{
 	Action: 2, Resources: []string{"a", "b"}, Tenant: "acme", TenantUid: 7, ChangedFields: []string{"site"}, SiteVersion: 3, Counterpart: "c", Detail: "d",
+	ResourceUids: []uint64{8, 9},
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"google.golang.org/protobuf/proto"
@@ -66,15 +67,32 @@ func (d derived) addDomain(domain *model.Domain) {
 		}
 	}
 	if id := domain.GetCertificate().GetChainId(); id != "" {
-		d.usage(model.ChainKey(id)).Domains++
-		d.Chains[storetest.ServingKey(model.ChainKey(id))] = true
+		d.addChainUser(id)
 	}
 }
 
 func (d derived) addDeleted(k *model.DeletedDomain) {
 	tenant := k.GetDomain().GetTenant()
-	d.Index[fmt.Sprintf("purge/%03x/%s/%016x/%s", model.PartitionOf(tenant), tenant, k.GetPurgeUnixMilli(), k.GetDomain().GetHostname())] = true
-	d.usage(model.TenantKey(tenant)).DeletedDomains++
+	usage, queue := d.usage(model.TenantKey(tenant)), "platform"
+	if k.GetByTenant() {
+		queue = "own"
+		usage.DeletedByTenant++
+	} else {
+		usage.DeletedByPlatform++
+	}
+	d.Index[fmt.Sprintf("purge/%03x/%s/%s/%016x/%s", model.PartitionOf(tenant), tenant, queue, k.GetPurgeUnixMilli(), k.GetDomain().GetHostname())] = true
+	if id := k.GetDomain().GetCertificate().GetChainId(); id != "" && k.GetChain() == nil {
+		if usage.DeletedChains == nil {
+			usage.DeletedChains = make(map[string]int32)
+		}
+		usage.DeletedChains[id]++
+		d.addChainUser(id)
+	}
+}
+
+func (d derived) addChainUser(id string) {
+	d.usage(model.ChainKey(id)).Domains++
+	d.Chains[storetest.ServingKey(model.ChainKey(id))] = true
 }
 
 // checkDerived compares every count, index entry and chain with a rebuild from the
@@ -158,7 +176,7 @@ func randomWrite(t *testing.T, r *rand.Rand, tx *store.Tx, bundles []certs.Bundl
 	t.Helper()
 	tenant, site := pick(r, "a", "b"), pick(r, "web", "api")
 	name := pick(r, "x.example.com", "y.example.com", "*.example.com")
-	switch r.IntN(19) {
+	switch r.IntN(21) {
 	case 0:
 		return tx.PutTenant(&model.Tenant{Id: tenant})
 	case 1:
@@ -178,6 +196,8 @@ func randomWrite(t *testing.T, r *rand.Rand, tx *store.Tx, bundles []certs.Bundl
 		}
 		s.Config = randomConfig(r)
 		return tx.PutSite(s)
+	case 10, 11:
+		return restore(tenant, name)(tx)
 	}
 	d, err := tx.Domain(tenant, hostname.MustParse(name))
 	switch {
@@ -185,8 +205,11 @@ func randomWrite(t *testing.T, r *rand.Rand, tx *store.Tx, bundles []certs.Bundl
 		d = pending(tenant, name)
 	case err != nil:
 		return err
-	case r.IntN(3) == 0:
+	case r.IntN(6) == 0:
 		return tx.DeleteDomain(d)
+	case r.IntN(3) == 0:
+		_, err := tx.DiscardDomain(d, store.Retention{DeletedFor: time.Hour, DeletedPerTenant: r.Int32N(3)}, pick(r, true, false))
+		return err
 	}
 	d.Proof = pick(r, 0, shinglev1.Domain_VOUCHED)
 	d.Site = pick(r, nil, d.GetSite(), &model.SiteRef{Tenant: pick(r, "a", "b"), Id: site})
@@ -220,7 +243,9 @@ func TestCountsIndexesAndChainsEqualARebuild(t *testing.T) {
 			}
 		}
 		f.Write(t, deleteEverything)
-		if left := slices.Sorted(maps.Keys(f.Dump(t))); !slices.Equal(left, []string{"identity"}) {
+		must(t, f.SweepDeleted(t.Context(), time.Now().Add(2*time.Hour), everyPartition))
+		left := slices.DeleteFunc(slices.Sorted(maps.Keys(f.Dump(t))), func(key string) bool { return strings.HasPrefix(key, "event") })
+		if !slices.Equal(left, []string{"identity"}) {
 			t.Fatalf("seed %d: deleting everything left %q", seed, left)
 		}
 	}

@@ -35,17 +35,18 @@ func (tx *Tx) Record(e *model.Event) {
 	if e.GetDetail() != "" {
 		e.Detail = clip(certs.Scrub(e.GetDetail()), maxDetail)
 	}
-	resources := e.GetResources()
+	resources, uids := e.GetResources(), e.GetResourceUids()
 	for _, earlier := range slices.Backward(tx.events) {
 		if slices.ContainsFunc(resources, func(r string) bool { return slices.Contains(earlier.GetResources(), r) }) {
 			break // a resource's events stay in order
 		}
-		if e.Resources = earlier.GetResources(); proto.Equal(e, earlier) {
-			earlier.Resources = append(earlier.Resources, resources...)
+		e.Resources, e.ResourceUids = earlier.GetResources(), earlier.GetResourceUids()
+		if proto.Equal(e, earlier) && (len(uids) == 0) == (len(earlier.GetResourceUids()) == 0) {
+			earlier.Resources, earlier.ResourceUids = append(earlier.Resources, resources...), append(earlier.ResourceUids, uids...)
 			return
 		}
 	}
-	e.Resources = resources
+	e.Resources, e.ResourceUids = resources, uids
 	tx.events = append(tx.events, e)
 }
 

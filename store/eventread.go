@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -128,6 +129,22 @@ func (tx *Tx) Events(after EventCursor) (page EventPage, err error) {
 		}
 	}
 	return page, nil
+}
+
+// OldestEvent returns when the oldest event that is kept happened, or the zero time if there is none.
+func (tx *Tx) OldestEvent() (time.Time, error) {
+	tail, record := new(model.EventTail), new(model.EventRecord)
+	if _, err := tx.get(tx.keys.eventTail(), tail); err != nil {
+		return time.Time{}, err
+	}
+	resp, err := readRange(tx.ctx, tx.etcd, tx.keys.segment(tail.GetSegment()), append(clientv3.WithFirstRev(), clientv3.WithRev(tx.revision))...)
+	if err != nil || len(resp.Kvs) == 0 {
+		return time.Time{}, err
+	}
+	if err := decode(resp.Kvs[0].GetValue(), record); err != nil {
+		return time.Time{}, fmt.Errorf("read %s: %w", resp.Kvs[0].GetKey(), err)
+	}
+	return time.UnixMilli(record.GetUnixMilli()), nil
 }
 
 type segment struct {

@@ -1,7 +1,9 @@
 package store
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -25,8 +27,10 @@ func (l layout) sweep(k *model.DeletedDomain) string {
 
 // SweepDeleted purges the deleted domains that were due some minutes before now, of those
 // tenants whose partition is the caller's own. Any number of processes may do so at once.
+// A fault in one tenant's records holds up no other tenant, and the first is returned.
 func (s *Store) SweepDeleted(ctx context.Context, now time.Time, own func(model.Partition) bool) error {
 	const page = 1000
+	var fault error
 	for from, to := s.keys.sweeps(), s.keys.sweepsAt(now.UnixMilli()); ; {
 		var keys []string
 		err := s.View(ctx, func(tx *Tx) (err error) {
@@ -38,14 +42,17 @@ func (s *Store) SweepDeleted(ctx context.Context, now time.Time, own func(model.
 		}
 		for _, key := range keys {
 			if tenant := key[strings.LastIndexByte(key, '/')+1:]; own(model.PartitionOf(tenant)) {
-				if err := s.sweepTenant(ctx, now, tenant, key); err != nil {
-					return err
+				switch err := s.sweepTenant(ctx, now, tenant, key); {
+				case errors.Is(err, ErrUnavailable), errors.Is(err, ErrFull), ctx.Err() != nil:
+					return cmp.Or(err, ctx.Err())
+				case err != nil && fault == nil:
+					fault = fmt.Errorf("sweep tenant %q: %w", tenant, err)
 				}
 			}
 			from = key + "\x00"
 		}
 		if len(keys) < page {
-			return nil
+			return fault
 		}
 	}
 }
@@ -54,19 +61,21 @@ func (s *Store) SweepDeleted(ctx context.Context, now time.Time, own func(model.
 func (s *Store) sweepTenant(ctx context.Context, now time.Time, tenant, sweep string) (err error) {
 	for more := true; more && err == nil; {
 		err = s.Update(ctx, func(tx *Tx) error {
-			prefix := tx.keys.purges(tenant)
-			keys, err := tx.keysIn(prefix, fmt.Sprintf("%s%016x", prefix, now.UnixMilli()), MaxBatch)
-			if err != nil {
-				return err
+			var keys []string
+			for _, prefix := range []string{tx.keys.purgeQueue(tenant, true), tx.keys.purgeQueue(tenant, false)} {
+				due, err := tx.keysIn(prefix, fmt.Sprintf("%s%016x", prefix, now.UnixMilli()), MaxBatch)
+				if err != nil {
+					return err
+				}
+				keys = append(keys, due...)
 			}
-			if more = len(keys) == MaxBatch; !more {
+			if more = len(keys) >= MaxBatch; !more {
 				tx.delete(sweep)
 			}
-			for _, key := range keys {
+			for _, key := range keys[:min(len(keys), MaxBatch)] {
 				if err := tx.purgeAt(tenant, key, "its time was up"); err != nil {
 					return err
 				}
-				tx.delete(key) // even if it stood for nothing
 			}
 			return nil
 		})

@@ -43,6 +43,11 @@ func (tx *Tx) DeleteTenant(t *model.Tenant) error {
 		return errorf(ErrInUse, "tenant %q still has %s and %s; delete them first",
 			t.GetId(), plural(usage.GetSites(), "site"), plural(usage.GetDomains(), "domain"))
 	}
+	for id, n := range usage.GetDeletedChains() {
+		if err := tx.countChain(id, -n); err != nil {
+			return err
+		}
+	}
 	tx.remove(t.Key(), t.GetMeta())
 	tx.purge(tx.keys.token(tokenOwner(t)))
 	tx.purge(tx.keys.deleted(t.GetId(), ""))

@@ -89,6 +89,13 @@ func (c *call) permitRestore(k *model.DeletedDomain) (*model.Domain, error) {
 	return d, nil
 }
 
+func (c *call) permitPurge(k *model.DeletedDomain) error {
+	if c.confined() && !k.GetByTenant() {
+		return wrongRole.errorf("the platform deleted this domain, so a tenant's token cannot purge it; ask the platform")
+	}
+	return c.permitDomain(k.GetDomain(), nil)
+}
+
 // permitMetadata keeps metadata something that the platform can believe, such as the
 // plan that a tenant is on.
 func (c *call) permitMetadata(old, next map[string]string) error {

@@ -60,7 +60,7 @@ func (w *siteCascade) step(root func(*store.Tx) (*model.Site, error)) (done bool
 		func(tx *store.Tx) error { return w.note(tx, root) },
 		func(tx *store.Tx, d *model.Domain) error {
 			tx.Record(model.DomainEvent(shinglev1.Event_DELETED, d).Saying("with its site"))
-			_, err := tx.DiscardDomain(d, w.Retention, w.confined())
+			_, err := w.discard(tx, d)
 			return err
 		})
 	w.cursor = next

@@ -8,6 +8,7 @@ import (
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/quota"
 	"github.com/shingle-proxy/shingle/store"
 )
 
@@ -16,12 +17,10 @@ func (c *call) deleteDomain(name domainName, req *shinglev1.DeleteDomainRequest)
 	var kept *model.DeletedDomain
 	discarding := domains
 	discarding.delete = func(tx *store.Tx, d *model.Domain) (err error) {
-		keep := c.Retention
 		if req.GetPurge() {
-			keep = store.Retention{}
-		}
-		if kept, err = tx.DiscardDomain(d, keep, c.confined()); kept == nil {
-			tx.Record(model.DomainEvent(shinglev1.Event_PURGED, d))
+			_, err = tx.DiscardDomain(d, store.Retention{}, c.confined())
+		} else {
+			kept, err = c.discard(tx, d)
 		}
 		return err
 	}
@@ -37,22 +36,34 @@ func (c *call) deleteDomain(name domainName, req *shinglev1.DeleteDomainRequest)
 	return m, err
 }
 
+// discard deletes d, and keeps it if it can. A tenant has room for twice its quota of domains:
+// all that it had, and as many that it must delete before it can restore those.
+func (c *call) discard(tx *store.Tx, d *model.Domain) (*model.DeletedDomain, error) {
+	t, err := tx.Tenant(d.GetTenant())
+	if err != nil {
+		return nil, err
+	}
+	keep := c.Retention
+	if q := c.bindingQuota(t); q != nil && q.Domains != nil && q.GetDomains() != quota.Unlimited && q.GetDomains() < keep.DeletedPerTenant {
+		keep.DeletedPerTenant = min(keep.DeletedPerTenant, 2*max(q.GetDomains(), 1))
+	}
+	return tx.DiscardDomain(d, keep, c.confined())
+}
+
 func (c *call) purgeDeleted(name domainName, req *shinglev1.DeleteDomainRequest) (m *shinglev1.Domain, err error) {
 	err = c.write(req.GetValidateOnly(), func(tx *store.Tx) error {
 		k, err := loadDeleted(tx, name, req.GetEtag())
 		if err != nil {
 			return err
 		}
-		d := k.GetDomain()
-		if err := c.permitDomain(d, nil); err != nil {
+		if err := c.permitPurge(k); err != nil {
 			return err
 		}
 		if m, err = showDeleted(k, req.GetValidateOnly()); err != nil {
 			return err
 		}
 		m.PurgeTime = nil
-		tx.Record(model.DomainEvent(shinglev1.Event_PURGED, d))
-		return tx.PurgeDomain(d.GetTenant(), d.GetHostname())
+		return tx.PurgeDomain(k, "")
 	})
 	return m, err
 }
@@ -168,6 +179,17 @@ func (c *call) restore(tx *store.Tx, name domainName, k *model.DeletedDomain, si
 	base, err := c.permitRestore(k)
 	if err != nil {
 		return nil, err
+	}
+	// The store has a later claim give way. If that is verified, the name must stay so.
+	claim, err := tx.Domain(name.tenant, name.host)
+	if err != nil && !missing(err) {
+		return nil, err
+	}
+	if err := c.permitDomain(claim, nil); err != nil {
+		return nil, err
+	}
+	if claim.Verified() {
+		base.Proof, base.Edge = claim.GetProof(), claim.GetEdge()
 	}
 	want := showOwnFields(base)
 	if site != "" {

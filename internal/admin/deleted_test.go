@@ -87,7 +87,63 @@ func TestATenantRestoresNoProofAndNothingThatThePlatformDeleted(t *testing.T) {
 	must(operator.editDomain(&pb.Domain{Name: acmeWildcard, Shared: true}))
 	operator.deleteDomain(acmeWildcard)
 	fails(t, errOf(operator.asProvisioner().undelete(acmeWildcard)), codes.PermissionDenied, "WRONG_ROLE", "shared")
-	fails(t, errOf(c.DeleteDomain(c.ctx, &pb.DeleteDomainRequest{Name: acmeWildcard, Purge: true})), codes.PermissionDenied, "WRONG_ROLE", "shared")
+	fails(t, errOf(c.DeleteDomain(c.ctx, &pb.DeleteDomainRequest{Name: acmeWildcard, Purge: true})), codes.PermissionDenied, "WRONG_ROLE", "the platform deleted")
+	platform := operator.asProvisioner()
+	fails(t, errOf(platform.DeleteDomain(platform.ctx, &pb.DeleteDomainRequest{Name: acmeWildcard, Purge: true})), codes.PermissionDenied, "WRONG_ROLE", "shared")
+}
+
+func TestAddingANameAgainDoesNotLoseTheDeletedOne(t *testing.T) {
+	operator := start(t)
+	c := operator.asTenant(acme)
+	must(operator.editTenant(&pb.Tenant{Name: acme, Quota: &pb.Quota{Domains: proto.Int32(1)}}))
+	first := must(operator.addDomain(acme, "shop.example.com", certified(t, acmeWeb, "shop.example.com")))
+	c.deleteDomain(shop)
+	second, cursor := must(c.addDomain(acme, "shop.example.com", &pb.Domain{Site: acmeWeb})), c.now()
+	equal(t, c.deleteDomain(shop).GetPurgeTime(), nil)
+	third := must(operator.addDomain(acme, "shop.example.com", vouchedOn(acmeWeb)))
+	restored := must(c.undelete(shop))
+	equal(t, []any{restored.GetUid(), restored.GetCertificate(), restored.GetState()}, []any{first.GetUid(), first.GetCertificate(), pb.Domain_ACTIVE})
+	equal(t, c.domainCount(acme), 1)
+
+	c.deleteDomain(shop)
+	fourth := must(operator.addDomain(acme, "shop.example.com", certified(t, acmeWeb, "shop.example.com")))
+	fails(t, errOf(c.undelete(shop)), codes.AlreadyExists, "ALREADY_EXISTS", "has a certificate")
+	c.deleteDomain(shop)
+
+	nth := map[string]int{first.GetUid(): 1, second.GetUid(): 2, third.GetUid(): 3, fourth.GetUid(): 4}
+	var got []string
+	for _, e := range c.eventsAfter(cursor) {
+		got = append(got, fmt.Sprint(e.GetAction(), " ", nth[e.GetResourceUids()[0]]))
+	}
+	equal(t, got, []string{"DELETED 2", "PURGED 2", "CREATED 3", "DELETED 3", "UNDELETED 1", "DELETED 1", "CREATED 4", "DELETED 4", "PURGED 1"})
+}
+
+func TestATenantRestoresAClaimWhoeverServesTheName(t *testing.T) {
+	operator := start(t)
+	c := operator.asTenant(acme)
+	must(operator.addDomain(acme, "shop.example.com", vouchedOn(acmeWeb)))
+	c.deleteDomain(shop)
+	theirs := must(operator.addDomain(globex, "shop.example.com", vouchedOn(globexWeb)))
+	equal(t, must(c.undelete(shop)).GetState(), pb.Domain_PENDING_VERIFICATION)
+	equal(t, must(operator.domain(movedShop)), theirs)
+}
+
+func TestATenantKeepsTwiceItsQuotaAndCannotDislodgeWhatThePlatformDeleted(t *testing.T) {
+	operator := start(t)
+	c := operator.asTenant(acme)
+	must(operator.editTenant(&pb.Tenant{Name: acme, Quota: &pb.Quota{Domains: proto.Int32(1)}}))
+	before := must(operator.addDomain(acme, "shop.example.com", vouchedOn(acmeWeb)))
+	operator.deleteDomain(shop)
+	fails(t, errOf(c.DeleteDomain(c.ctx, &pb.DeleteDomainRequest{Name: shop, Purge: true})), codes.PermissionDenied, "WRONG_ROLE", "cannot purge")
+	for _, purge := range []bool{false, true} {
+		must(c.addDomain(acme, "shop.example.com", &pb.Domain{Site: acmeWeb, CertificateUpload: chained(t, "shop.example.com")}))
+		must(c.DeleteDomain(c.ctx, &pb.DeleteDomainRequest{Name: shop, Purge: purge}))
+	}
+	for i := range 5 {
+		c.deleteDomain(must(c.addDomain(acme, fmt.Sprintf("d%d.example.com", i), &pb.Domain{Site: acmeWeb})).GetName())
+	}
+	equal(t, c.deletedDomains(acme), []string{acme + "/domains/d3.example.com", acme + "/domains/d4.example.com", shop})
+	equal(t, must(operator.undelete(shop)).GetUid(), before.GetUid())
 }
 
 func TestARestoreMakesNoRedirectLoop(t *testing.T) {
@@ -112,7 +168,7 @@ func TestAPurgeLeavesNothingToRestore(t *testing.T) {
 		equal(t, c.deletedDomains(acme), nil)
 	}
 	created, deleted, purged := "CREATED "+shop, "DELETED "+shop, "PURGED "+shop
-	equal(t, story(c.eventsAfter(cursor)), []string{created, deleted, created, deleted, purged, created, deleted, purged})
+	equal(t, story(c.eventsAfter(cursor)), []string{created, deleted, created, deleted, purged, purged, created, deleted, purged})
 	fails(t, errOf(c.DeleteDomain(c.ctx, purge)), codes.NotFound, "NOT_FOUND")
 	purge.AllowMissing = true
 	must(c.DeleteDomain(c.ctx, purge))

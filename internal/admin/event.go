@@ -82,17 +82,20 @@ func (q eventQuery) show(c *call, e store.LoggedEvent) *shinglev1.Event {
 	m := &shinglev1.Event{
 		Cursor:        e.Cursor.String(),
 		EventTime:     timestamp(e.UnixMilli),
-		Actor:         "tokens/" + e.Author,
+		Author:        "tokens/" + e.Author,
 		Action:        e.GetAction(),
 		Resources:     e.GetResources(),
 		ChangedFields: e.GetChangedFields(),
 		SiteVersion:   e.GetSiteVersion(),
 		Detail:        e.GetDetail(),
 	}
+	for _, uid := range e.GetResourceUids() {
+		m.ResourceUids = append(m.ResourceUids, formatUID(uid))
+	}
 	if e.Author == "" {
-		m.Actor = "shingle"
+		m.Author = "shingle"
 	} else if !c.seesAuthor(e.Author) {
-		m.Actor = "platform"
+		m.Author = "platform"
 	}
 	if e.GetTenant() != "" {
 		m.Tenant = formatTenant(e.GetTenant())
@@ -145,8 +148,8 @@ func (eventService) ListEvents(ctx context.Context, req *shinglev1.ListEventsReq
 func (q eventQuery) list(c *call, cursor store.EventCursor, size int) (events []*shinglev1.Event, _ store.EventCursor, more bool, err error) {
 	room := maxPageBytes
 	for scanned := 0; scanned < maxScan; {
-		var page store.EventPage
-		if err := c.view(func(tx *store.Tx) (err error) { page, err = tx.Events(cursor); return err }); err != nil {
+		page, err := c.feed.Read(c.ctx, cursor)
+		if err != nil {
 			return nil, cursor, false, err
 		}
 		for _, e := range page.Events {

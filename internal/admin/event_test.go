@@ -8,13 +8,18 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/encoding/protojson"
 
 	pb "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/admin"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
 )
@@ -123,9 +128,11 @@ func TestEveryWriteLeavesAnEventOfWhoChangedWhat(t *testing.T) {
 		"DELETED " + globexWeb + " v1",
 		"DELETED " + globex,
 	})
+	equal(t, events[0].GetResourceUids(), []string{must(c.GetTenant(c.ctx, &pb.GetTenantRequest{Name: "tenants/new"})).GetUid()})
+	equal(t, events[3].GetResourceUids(), []string{must(c.GetSite(c.ctx, &pb.GetSiteRequest{Name: acmeWeb})).GetUid()})
 	self := c.tokenName()
 	for _, e := range events {
-		equal(t, e.GetActor(), map[bool]string{true: "shingle", false: self}[e.GetAction() == pb.Event_REJECTED])
+		equal(t, e.GetAuthor(), map[bool]string{true: "shingle", false: self}[e.GetAction() == pb.Event_REJECTED])
 	}
 	for key, value := range c.server.Store.Dump(t) {
 		for _, secret := range []string{"hidden-value", token.GetSecret(), strings.Split(pair.KeyPEM, "\n")[1]} {
@@ -154,8 +161,46 @@ func TestTheLargestBatchIsOneEvent(t *testing.T) {
 		want = append(want, acme+"/domains/"+host)
 	}
 	from := c.now()
-	must(c.BatchCreateDomains(c.ctx, batch))
-	equal(t, story(c.eventsAfter(from)), []string{"CREATED " + strings.Join(want, ",")})
+	var uids []string
+	for _, d := range must(c.BatchCreateDomains(c.ctx, batch)).GetDomains() {
+		uids = append(uids, d.GetUid())
+	}
+	events := c.eventsAfter(from)
+	equal(t, story(events), []string{"CREATED " + strings.Join(want, ",")})
+	equal(t, events[0].GetResourceUids(), uids)
+}
+
+// A slowLog is an etcd that takes its time over reads of events, and notes if three overlap.
+type slowLog struct {
+	clientv3.KV
+	reading atomic.Int32
+	crowded atomic.Bool
+}
+
+func (l *slowLog) Get(ctx context.Context, key string, options ...clientv3.OpOption) (*clientv3.GetResponse, error) {
+	if strings.Contains(key, "/event/") {
+		defer l.reading.Add(-1)
+		if l.reading.Add(1) > 2 {
+			l.crowded.Store(true)
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+	return l.KV.Get(ctx, key, options...)
+}
+
+func TestListsReadTheLogTwoAtATime(t *testing.T) {
+	first := start(t)
+	f := first.server.Store
+	log := &slowLog{KV: f.Etcd.KV}
+	c := connect(t, first.server.Replica(t, func(c *admin.Config) {
+		c.Store = store.New(&clientv3.Client{KV: log, Watcher: f.Etcd.Watcher}, store.DefaultPrefix, f.Keyring())
+	}), first.secret)
+	var group errgroup.Group
+	for range 8 {
+		group.Go(func() error { return errOf(c.listEvents(&pb.ListEventsRequest{Parent: acme})) })
+	}
+	check(group.Wait())
+	equal(t, log.crowded.Load(), false)
 }
 
 func TestATenantSeesOnlyItsOwnEvents(t *testing.T) {
@@ -167,7 +212,7 @@ func TestATenantSeesOnlyItsOwnEvents(t *testing.T) {
 
 	events := tenant.eventsAfter("")
 	equal(t, story(events), []string{"CREATED " + acme, "CREATED " + tenant.tokenName(), "CREATED " + acmeWeb + " v1"})
-	equal(t, []string{events[0].GetActor(), events[2].GetActor()}, []string{"platform", tenant.tokenName()})
+	equal(t, []string{events[0].GetAuthor(), events[2].GetAuthor()}, []string{"platform", tenant.tokenName()})
 	_, watched, err := tenant.watch(tenant.ctx, "")
 	check(err)
 	equal(t, watched, events)

@@ -67,7 +67,7 @@ func (k *kind[N, R, M]) reply(c *call, tx *store.Tx, r R) (reply[M], error) {
 // and so no etag or change token.
 func (r reply[M]) finish(dryRun bool) M {
 	m, meta := r.resource, r.record.GetMeta()
-	setField(m, "uid", protoreflect.ValueOfString(fmt.Sprintf("%016x", meta.GetUid())))
+	setField(m, "uid", protoreflect.ValueOfString(formatUID(meta.GetUid())))
 	setField(m, "create_time", protoreflect.ValueOfMessage(timestamp(meta.GetCreateUnixMilli()).ProtoReflect()))
 	setField(m, "update_time", protoreflect.ValueOfMessage(timestamp(meta.GetUpdateUnixMilli()).ProtoReflect()))
 	if !dryRun {
@@ -83,6 +83,8 @@ func setField(resource proto.Message, name protoreflect.Name, v protoreflect.Val
 	m := resource.ProtoReflect()
 	m.Set(m.Descriptor().Fields().ByName(name), v)
 }
+
+func formatUID(uid uint64) string { return fmt.Sprintf("%016x", uid) }
 
 func timestamp(unixMilli int64) *timestamppb.Timestamp {
 	return timestamppb.New(time.UnixMilli(unixMilli))

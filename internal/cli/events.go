@@ -140,14 +140,14 @@ func (l *eventLog) print(events []*shinglev1.Event) error {
 	if l.table == nil {
 		l.table = newTable(l.env.Stdout)
 		l.table.widths = []int{20, 32, 9, 24, 12} // those of a usual row, as the first may be yet to come
-		l.table.add("TIME", "ACTOR", "ACTION", "RESOURCE", "DETAILS", "CURSOR")
+		l.table.add("TIME", "AUTHOR", "ACTION", "RESOURCE", "DETAILS", "CURSOR")
 	}
 	for _, e := range events {
 		resource := strings.TrimPrefix(strings.Join(e.GetResources()[:min(1, len(e.GetResources()))], ""), "tenants/")
 		if more := len(e.GetResources()) - 1; more > 0 {
 			resource += fmt.Sprintf(" and %d more", more)
 		}
-		l.table.add(timestamp(e.GetEventTime()), short(e.GetActor()), word(e.GetAction()), resource, cmp.Or(eventDetails(e), "-"), e.GetCursor())
+		l.table.add(timestamp(e.GetEventTime()), short(e.GetAuthor()), word(e.GetAction()), resource, cmp.Or(eventDetails(e), "-"), e.GetCursor())
 	}
 	return l.table.flush()
 }

@@ -86,8 +86,8 @@ func TestADomainMovesWithNoFailedRequestAndIsRestoredWithItsCertificate(t *testi
 	for line := range strings.Lines(r.run("events -o json --resource " + name)) {
 		e := new(shinglev1.Event)
 		check(t, protojson.Unmarshal([]byte(line), e))
-		actor, _, _ := strings.Cut(e.GetActor(), "/")
-		got = append(got, fmt.Sprint(actor, " ", e.GetAction(), " ", strings.TrimPrefix(e.GetTenant(), "tenants/")))
+		author, _, _ := strings.Cut(e.GetAuthor(), "/")
+		got = append(got, fmt.Sprint(author, " ", e.GetAction(), " ", strings.TrimPrefix(e.GetTenant(), "tenants/")))
 	}
 	away := []string{"tokens MOVED_OUT acme", "tokens MOVED_IN globex"}
 	round := slices.Concat([]string{"tokens UPDATED acme"}, away, []string{"tokens MOVED_OUT globex", "tokens MOVED_IN acme"})

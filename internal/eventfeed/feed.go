@@ -8,6 +8,7 @@ package eventfeed
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -18,7 +19,7 @@ import (
 const (
 	// windowSize is how many events are kept in memory.
 	windowSize = 1024
-	// maxBehind is how many followers read the store at a time.
+	// maxBehind is how many read the store at a time.
 	maxBehind = 2
 	// rest is the least time between reads, however busy the log.
 	rest = 10 * time.Millisecond
@@ -88,7 +89,7 @@ func (r *Follower) Next(ctx context.Context) (page store.EventPage, grown <-chan
 	f.mu.Unlock()
 	if r.checked && w.from != (store.EventCursor{}) && r.cursor.Compare(w.from) >= 0 {
 		page = w.after(r.cursor)
-	} else if page, err = f.catchUp(ctx, r.cursor); err != nil {
+	} else if page, err = f.Read(ctx, r.cursor); err != nil {
 		return page, nil, err
 	}
 	r.cursor, r.checked = page.End, true
@@ -106,12 +107,13 @@ func (w window) after(cursor store.EventCursor) store.EventPage {
 	return store.EventPage{Events: w.events[i:], End: cursor}
 }
 
-func (f *Feed) catchUp(ctx context.Context, after store.EventCursor) (page store.EventPage, err error) {
+// Read is [store.Tx.Events], in turn with all others who read the store through f.
+func (f *Feed) Read(ctx context.Context, after store.EventCursor) (page store.EventPage, err error) {
 	select {
 	case f.behind <- struct{}{}:
 		defer func() { <-f.behind }()
 	case <-ctx.Done():
-		return page, ctx.Err()
+		return page, fmt.Errorf("%w: waiting to read events: %w", store.ErrUnavailable, ctx.Err())
 	}
 	err = f.store.View(ctx, func(tx *store.Tx) (err error) {
 		page, err = tx.Events(after)

@@ -4,11 +4,15 @@ package janitor
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"math/rand/v2"
 	"time"
 
+	"go.opentelemetry.io/otel/metric"
+
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/telemetry"
 	"github.com/shingle-proxy/shingle/store"
 )
 
@@ -24,6 +28,7 @@ type Janitor struct {
 	Retention store.Retention
 	// Holds reports whether the shard has a partition. No harm comes of two having one.
 	Holds func(model.Partition) bool
+	Meter metric.Meter
 	Log   *slog.Logger
 }
 
@@ -43,12 +48,23 @@ func (j Janitor) Run(ctx context.Context) {
 	}
 }
 
-// Round clears away what is due at a time.
-func (j Janitor) Round(ctx context.Context, now time.Time) error {
+// Round clears away what is due at a time. A part that fails holds up no other.
+func (j Janitor) Round(ctx context.Context, now time.Time) (err error) {
 	if j.Holds(logPartition) {
-		if err := j.Store.TrimEvents(ctx, j.Retention.EventBytes); err != nil {
-			return err
-		}
+		err = j.Store.TrimEvents(ctx, j.Retention.EventBytes)
 	}
-	return j.Store.SweepDeleted(ctx, now, j.Holds)
+	return errors.Join(err, j.Store.SweepDeleted(ctx, now, j.Holds), j.measure(ctx, now))
+}
+
+// measure reports how far back the log goes.
+func (j Janitor) measure(ctx context.Context, now time.Time) error {
+	return j.Store.View(ctx, func(tx *store.Tx) error {
+		oldest, err := tx.OldestEvent()
+		if !oldest.IsZero() {
+			age := telemetry.Must(j.Meter.Int64Gauge("shingle.oldest_event.age", metric.WithUnit("s"),
+				metric.WithDescription("The age of the oldest event that is kept.")))
+			age.Record(ctx, int64(now.Sub(oldest).Seconds()))
+		}
+		return err
+	})
 }

@@ -28,7 +28,7 @@ type DeletedDomain struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// As it was. Its key is still sealed.
 	Domain *Domain `protobuf:"bytes,1,opt,name=domain,proto3" json:"domain,omitempty"`
-	// A copy of its certificate's, so that it holds on to no other record.
+	// A copy of its certificate's, only if its tenant could refer to no more chains.
 	Chain           *Chain `protobuf:"bytes,2,opt,name=chain,proto3" json:"chain,omitempty"`
 	DeleteUnixMilli int64  `protobuf:"varint,3,opt,name=delete_unix_milli,json=deleteUnixMilli,proto3" json:"delete_unix_milli,omitempty"`
 	PurgeUnixMilli  int64  `protobuf:"varint,4,opt,name=purge_unix_milli,json=purgeUnixMilli,proto3" json:"purge_unix_milli,omitempty"`

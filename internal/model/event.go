@@ -4,21 +4,22 @@ import shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 
 // TenantEvent returns an event of t, which has been read or put.
 func TenantEvent(action shinglev1.Event_Action, t *Tenant) *Event {
-	return &Event{Action: action, Resources: []string{"tenants/" + t.GetId()}, Tenant: t.GetId(), TenantUid: t.GetMeta().GetUid()}
+	uid := t.GetMeta().GetUid()
+	return &Event{Action: action, Resources: []string{"tenants/" + t.GetId()}, ResourceUids: []uint64{uid}, Tenant: t.GetId(), TenantUid: uid}
 }
 
 // SiteEvent returns an event of the current version of s, a site of t.
 func SiteEvent(action shinglev1.Event_Action, t *Tenant, s *Site) *Event {
 	e := TenantEvent(action, t)
 	e.Resources[0] += "/sites/" + s.GetId()
-	e.SiteVersion = s.GetVersion()
+	e.ResourceUids[0], e.SiteVersion = s.GetMeta().GetUid(), s.GetVersion()
 	return e
 }
 
 // DomainEvent returns an event of d, which has been read or put.
 func DomainEvent(action shinglev1.Event_Action, d *Domain) *Event {
 	name := "tenants/" + d.GetTenant() + "/domains/" + d.GetHostname()
-	return &Event{Action: action, Resources: []string{name}, Tenant: d.GetTenant(), TenantUid: d.GetTenantUid()}
+	return &Event{Action: action, Resources: []string{name}, ResourceUids: []uint64{d.GetMeta().GetUid()}, Tenant: d.GetTenant(), TenantUid: d.GetTenantUid()}
 }
 
 // TokenEvent returns an event of t.

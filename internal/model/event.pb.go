@@ -98,6 +98,8 @@ type Event struct {
 	SiteVersion   int64    `protobuf:"varint,6,opt,name=site_version,json=siteVersion,proto3" json:"site_version,omitempty"`
 	Counterpart   string   `protobuf:"bytes,7,opt,name=counterpart,proto3" json:"counterpart,omitempty"`
 	Detail        string   `protobuf:"bytes,8,opt,name=detail,proto3" json:"detail,omitempty"`
+	// One for each resource, or none.
+	ResourceUids  []uint64 `protobuf:"fixed64,9,rep,packed,name=resource_uids,json=resourceUids,proto3" json:"resource_uids,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -186,6 +188,13 @@ func (x *Event) GetDetail() string {
 		return x.Detail
 	}
 	return ""
+}
+
+func (x *Event) GetResourceUids() []uint64 {
+	if x != nil {
+		return x.ResourceUids
+	}
+	return nil
 }
 
 // The end of the log at which it grows.
@@ -324,7 +333,7 @@ const file_model_event_proto_rawDesc = "" +
 	"\n" +
 	"unix_milli\x18\x01 \x01(\x03R\tunixMilli\x12\x16\n" +
 	"\x06author\x18\x02 \x01(\tR\x06author\x12,\n" +
-	"\x06events\x18\x03 \x03(\v2\x14.shingle.model.EventR\x06events\"\x92\x02\n" +
+	"\x06events\x18\x03 \x03(\v2\x14.shingle.model.EventR\x06events\"\xb7\x02\n" +
 	"\x05Event\x120\n" +
 	"\x06action\x18\x01 \x01(\x0e2\x18.shingle.v1.Event.ActionR\x06action\x12\x1c\n" +
 	"\tresources\x18\x02 \x03(\tR\tresources\x12\x16\n" +
@@ -334,7 +343,8 @@ const file_model_event_proto_rawDesc = "" +
 	"\x0echanged_fields\x18\x05 \x03(\tR\rchangedFields\x12!\n" +
 	"\fsite_version\x18\x06 \x01(\x03R\vsiteVersion\x12 \n" +
 	"\vcounterpart\x18\a \x01(\tR\vcounterpart\x12\x16\n" +
-	"\x06detail\x18\b \x01(\tR\x06detail\"%\n" +
+	"\x06detail\x18\b \x01(\tR\x06detail\x12#\n" +
+	"\rresource_uids\x18\t \x03(\x06R\fresourceUids\"%\n" +
 	"\tEventHead\x12\x18\n" +
 	"\asegment\x18\x01 \x01(\x03R\asegment\"\xad\x01\n" +
 	"\tEventTail\x12\x18\n" +

@@ -1035,8 +1035,11 @@ type Usage struct {
 	OriginIds []uint64 `protobuf:"fixed64,7,rep,packed,name=origin_ids,json=originIds,proto3" json:"origin_ids,omitempty"`
 	// The state of a tenant's limit on writes: a quota.Pace.
 	WritePace int64 `protobuf:"varint,8,opt,name=write_pace,json=writePace,proto3" json:"write_pace,omitempty"`
-	// Those of a tenant that are kept to be restored.
-	DeletedDomains int32 `protobuf:"varint,45,opt,name=deleted_domains,json=deletedDomains,proto3" json:"deleted_domains,omitempty"`
+	// Those of a tenant that are kept to be restored, by who deleted them.
+	DeletedByTenant   int32 `protobuf:"varint,45,opt,name=deleted_by_tenant,json=deletedByTenant,proto3" json:"deleted_by_tenant,omitempty"`
+	DeletedByPlatform int32 `protobuf:"varint,47,opt,name=deleted_by_platform,json=deletedByPlatform,proto3" json:"deleted_by_platform,omitempty"`
+	// How many of them refer to each chain, whose usage counts them as domains.
+	DeletedChains map[string]int32 `protobuf:"bytes,48,rep,name=deleted_chains,json=deletedChains,proto3" json:"deleted_chains,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// Where in the list of domains a forced deletion of a site goes on.
 	CascadeCursor string `protobuf:"bytes,46,opt,name=cascade_cursor,json=cascadeCursor,proto3" json:"cascade_cursor,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1129,11 +1132,25 @@ func (x *Usage) GetWritePace() int64 {
 	return 0
 }
 
-func (x *Usage) GetDeletedDomains() int32 {
+func (x *Usage) GetDeletedByTenant() int32 {
 	if x != nil {
-		return x.DeletedDomains
+		return x.DeletedByTenant
 	}
 	return 0
+}
+
+func (x *Usage) GetDeletedByPlatform() int32 {
+	if x != nil {
+		return x.DeletedByPlatform
+	}
+	return 0
+}
+
+func (x *Usage) GetDeletedChains() map[string]int32 {
+	if x != nil {
+		return x.DeletedChains
+	}
+	return nil
 }
 
 func (x *Usage) GetCascadeCursor() string {
@@ -1550,7 +1567,7 @@ const file_model_records_proto_rawDesc = "" +
 	"\fcertificates\x18\x01 \x03(\fR\fcertificates\"1\n" +
 	"\x06Sealed\x12\x15\n" +
 	"\x06key_id\x18\x01 \x01(\tR\x05keyId\x12\x10\n" +
-	"\x03box\x18\x02 \x01(\fR\x03box\"\xb8\x02\n" +
+	"\x03box\x18\x02 \x01(\fR\x03box\"\xfd\x03\n" +
 	"\x05Usage\x12\x18\n" +
 	"\adomains\x18\x01 \x01(\x05R\adomains\x12'\n" +
 	"\x0fforeign_domains\x18\x02 \x01(\x05R\x0eforeignDomains\x12\x14\n" +
@@ -1561,9 +1578,14 @@ const file_model_records_proto_rawDesc = "" +
 	"\n" +
 	"origin_ids\x18\a \x03(\x06R\toriginIds\x12\x1d\n" +
 	"\n" +
-	"write_pace\x18\b \x01(\x03R\twritePace\x12'\n" +
-	"\x0fdeleted_domains\x18- \x01(\x05R\x0edeletedDomains\x12%\n" +
-	"\x0ecascade_cursor\x18. \x01(\tR\rcascadeCursor\"\xaa\x02\n" +
+	"write_pace\x18\b \x01(\x03R\twritePace\x12*\n" +
+	"\x11deleted_by_tenant\x18- \x01(\x05R\x0fdeletedByTenant\x12.\n" +
+	"\x13deleted_by_platform\x18/ \x01(\x05R\x11deletedByPlatform\x12N\n" +
+	"\x0edeleted_chains\x180 \x03(\v2'.shingle.model.Usage.DeletedChainsEntryR\rdeletedChains\x12%\n" +
+	"\x0ecascade_cursor\x18. \x01(\tR\rcascadeCursor\x1a@\n" +
+	"\x12DeletedChainsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\xaa\x02\n" +
 	"\x05Token\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12*\n" +
 	"\x04role\x18\x02 \x01(\x0e2\x16.shingle.v1.Token.RoleR\x04role\x12\x16\n" +
@@ -1602,7 +1624,7 @@ func file_model_records_proto_rawDescGZIP() []byte {
 	return file_model_records_proto_rawDescData
 }
 
-var file_model_records_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_model_records_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_model_records_proto_goTypes = []any{
 	(*Meta)(nil),               // 0: shingle.model.Meta
 	(*Tenant)(nil),             // 1: shingle.model.Tenant
@@ -1623,43 +1645,45 @@ var file_model_records_proto_goTypes = []any{
 	(*HistoryEntry)(nil),       // 16: shingle.model.HistoryEntry
 	nil,                        // 17: shingle.model.Tenant.MetadataEntry
 	nil,                        // 18: shingle.model.Domain.MetadataEntry
-	(*v1.Quota)(nil),           // 19: shingle.v1.Quota
-	(*v1.SiteConfig)(nil),      // 20: shingle.v1.SiteConfig
-	(v1.Domain_Proof)(0),       // 21: shingle.v1.Domain.Proof
-	(*v1.DomainRedirect)(nil),  // 22: shingle.v1.DomainRedirect
-	(v1.Certificate_Source)(0), // 23: shingle.v1.Certificate.Source
-	(v1.Token_Role)(0),         // 24: shingle.v1.Token.Role
+	nil,                        // 19: shingle.model.Usage.DeletedChainsEntry
+	(*v1.Quota)(nil),           // 20: shingle.v1.Quota
+	(*v1.SiteConfig)(nil),      // 21: shingle.v1.SiteConfig
+	(v1.Domain_Proof)(0),       // 22: shingle.v1.Domain.Proof
+	(*v1.DomainRedirect)(nil),  // 23: shingle.v1.DomainRedirect
+	(v1.Certificate_Source)(0), // 24: shingle.v1.Certificate.Source
+	(v1.Token_Role)(0),         // 25: shingle.v1.Token.Role
 }
 var file_model_records_proto_depIdxs = []int32{
 	0,  // 0: shingle.model.Tenant.meta:type_name -> shingle.model.Meta
 	17, // 1: shingle.model.Tenant.metadata:type_name -> shingle.model.Tenant.MetadataEntry
-	19, // 2: shingle.model.Tenant.quota:type_name -> shingle.v1.Quota
+	20, // 2: shingle.model.Tenant.quota:type_name -> shingle.v1.Quota
 	0,  // 3: shingle.model.Site.meta:type_name -> shingle.model.Meta
-	20, // 4: shingle.model.Site.config:type_name -> shingle.v1.SiteConfig
+	21, // 4: shingle.model.Site.config:type_name -> shingle.v1.SiteConfig
 	4,  // 5: shingle.model.Site.trial:type_name -> shingle.model.Trial
 	3,  // 6: shingle.model.Site.last_good:type_name -> shingle.model.SiteVersion
-	20, // 7: shingle.model.SiteVersion.config:type_name -> shingle.v1.SiteConfig
+	21, // 7: shingle.model.SiteVersion.config:type_name -> shingle.v1.SiteConfig
 	4,  // 8: shingle.model.SiteVersion.trial:type_name -> shingle.model.Trial
 	5,  // 9: shingle.model.Trial.rejection:type_name -> shingle.model.Rejection
 	5,  // 10: shingle.model.Verdict.rejection:type_name -> shingle.model.Rejection
 	0,  // 11: shingle.model.Domain.meta:type_name -> shingle.model.Meta
 	8,  // 12: shingle.model.Domain.site:type_name -> shingle.model.SiteRef
-	21, // 13: shingle.model.Domain.proof:type_name -> shingle.v1.Domain.Proof
+	22, // 13: shingle.model.Domain.proof:type_name -> shingle.v1.Domain.Proof
 	18, // 14: shingle.model.Domain.metadata:type_name -> shingle.model.Domain.MetadataEntry
 	9,  // 15: shingle.model.Domain.certificate:type_name -> shingle.model.Certificate
-	22, // 16: shingle.model.Domain.redirect:type_name -> shingle.v1.DomainRedirect
+	23, // 16: shingle.model.Domain.redirect:type_name -> shingle.v1.DomainRedirect
 	5,  // 17: shingle.model.Domain.rejection:type_name -> shingle.model.Rejection
-	23, // 18: shingle.model.Certificate.source:type_name -> shingle.v1.Certificate.Source
+	24, // 18: shingle.model.Certificate.source:type_name -> shingle.v1.Certificate.Source
 	11, // 19: shingle.model.Certificate.key:type_name -> shingle.model.Sealed
-	24, // 20: shingle.model.Token.role:type_name -> shingle.v1.Token.Role
-	11, // 21: shingle.model.Identity.key_check:type_name -> shingle.model.Sealed
-	11, // 22: shingle.model.Authority.key:type_name -> shingle.model.Sealed
-	3,  // 23: shingle.model.HistoryEntry.version:type_name -> shingle.model.SiteVersion
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	19, // 20: shingle.model.Usage.deleted_chains:type_name -> shingle.model.Usage.DeletedChainsEntry
+	25, // 21: shingle.model.Token.role:type_name -> shingle.v1.Token.Role
+	11, // 22: shingle.model.Identity.key_check:type_name -> shingle.model.Sealed
+	11, // 23: shingle.model.Authority.key:type_name -> shingle.model.Sealed
+	3,  // 24: shingle.model.HistoryEntry.version:type_name -> shingle.model.SiteVersion
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_model_records_proto_init() }
@@ -1673,7 +1697,7 @@ func file_model_records_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_model_records_proto_rawDesc), len(file_model_records_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   19,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -113,7 +113,7 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 		})
 	}
 	group.Go(func() error {
-		janitor.Janitor{Store: c.Store, Retention: c.Retention, Holds: s.Holds, Log: c.Log}.Run(staying)
+		janitor.Janitor{Store: c.Store, Retention: c.Retention, Holds: s.Holds, Meter: f.metrics.Meter, Log: c.Log}.Run(staying)
 		return nil
 	})
 	group.Go(func() error { spread(staying, c.ID, cluster{f.holders, server}.Describe, f.xds.Shed); return nil })

@@ -106,7 +106,7 @@ func (v *Verifier) verify(ctx context.Context, before claim, proof shinglev1.Dom
 			}
 		}
 		c.Proof, c.holder = proof, c.Domain
-		record(tx, shinglev1.Event_VERIFIED, c.Domain)
+		tx.Record(model.DomainEvent(shinglev1.Event_VERIFIED, c.Domain))
 		return tx.PutDomain(c.Domain)
 	})
 	if err == nil && before.holder != nil {
@@ -121,18 +121,11 @@ func displace(tx *store.Tx, d *model.Domain) error {
 	if d.GetCertificate().GetSource() != shinglev1.Certificate_UPLOADED {
 		d.Certificate = nil
 	}
-	record(tx, shinglev1.Event_TAKEN_OVER, d)
+	tx.Record(model.DomainEvent(shinglev1.Event_TAKEN_OVER, d))
 	if err := tx.SetIssuerProblem(d, nil); err != nil {
 		return err
 	}
 	return tx.PutDomain(d)
-}
-
-func record(tx *store.Tx, action shinglev1.Event_Action, d *model.Domain) {
-	tx.Record(&model.Event{
-		Action: action, Tenant: d.GetTenant(), TenantUid: d.GetTenantUid(),
-		Resources: []string{"tenants/" + d.GetTenant() + "/domains/" + d.GetHostname()},
-	})
 }
 
 // write commits fn, if c is still as it was. All checks share one turn at the store, so

@@ -1022,7 +1022,7 @@ type DeleteDomainRequest struct {
 	// Succeed if there is no such domain. The result then has only a change_token.
 	AllowMissing bool `protobuf:"varint,4,opt,name=allow_missing,json=allowMissing,proto3" json:"allow_missing,omitempty"`
 	// Keep nothing to restore. This also works on a domain that is deleted already,
-	// if its tenant is named.
+	// if its tenant is named. A tenant's token cannot purge what the platform deleted.
 	Purge         bool `protobuf:"varint,45,opt,name=purge,proto3" json:"purge,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

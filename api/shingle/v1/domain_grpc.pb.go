@@ -65,8 +65,9 @@ type DomainServiceClient interface {
 	// Stops serving a domain, and returns it as it was. Unless it is purged, it can
 	// be restored until its purge_time. Meanwhile it holds no quota and blocks nothing.
 	DeleteDomain(ctx context.Context, in *DeleteDomainRequest, opts ...grpc.CallOption) (*Domain, error)
-	// Restores a deleted domain with its certificate. It fails with ALREADY_EXISTS if
-	// the tenant has claimed the hostname again, or another serves it. A tenant's token
+	// Restores a deleted domain with its certificate. It replaces any later claim of
+	// the tenant's that has none. It fails with ALREADY_EXISTS if that claim has one, or
+	// if it would be verified and another tenant serves the hostname. A tenant's token
 	// restores only what such a token deleted, and the name is then proved afresh.
 	UndeleteDomain(ctx context.Context, in *UndeleteDomainRequest, opts ...grpc.CallOption) (*Domain, error)
 }
@@ -204,8 +205,9 @@ type DomainServiceServer interface {
 	// Stops serving a domain, and returns it as it was. Unless it is purged, it can
 	// be restored until its purge_time. Meanwhile it holds no quota and blocks nothing.
 	DeleteDomain(context.Context, *DeleteDomainRequest) (*Domain, error)
-	// Restores a deleted domain with its certificate. It fails with ALREADY_EXISTS if
-	// the tenant has claimed the hostname again, or another serves it. A tenant's token
+	// Restores a deleted domain with its certificate. It replaces any later claim of
+	// the tenant's that has none. It fails with ALREADY_EXISTS if that claim has one, or
+	// if it would be verified and another tenant serves the hostname. A tenant's token
 	// restores only what such a token deleted, and the name is then proved afresh.
 	UndeleteDomain(context.Context, *UndeleteDomainRequest) (*Domain, error)
 	mustEmbedUnimplementedDomainServiceServer()

@@ -122,7 +122,7 @@ type Event struct {
 	EventTime *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=event_time,json=eventTime,proto3" json:"event_time,omitempty"`
 	// "tokens/{token}", or "shingle" for its own work. A tenant's token gets
 	// "platform" in place of a token that is not that tenant's.
-	Actor  string       `protobuf:"bytes,3,opt,name=actor,proto3" json:"actor,omitempty"`
+	Author string       `protobuf:"bytes,3,opt,name=author,proto3" json:"author,omitempty"`
 	Action Event_Action `protobuf:"varint,4,opt,name=action,proto3,enum=shingle.v1.Event_Action" json:"action,omitempty"`
 	// The name of the resource, or of each in a batch.
 	Resources []string `protobuf:"bytes,5,rep,name=resources,proto3" json:"resources,omitempty"`
@@ -135,7 +135,10 @@ type Event struct {
 	// Of a move, the domain's name under the other tenant. A tenant's token never gets it.
 	Counterpart string `protobuf:"bytes,9,opt,name=counterpart,proto3" json:"counterpart,omitempty"`
 	// More, in words for a person.
-	Detail        string `protobuf:"bytes,10,opt,name=detail,proto3" json:"detail,omitempty"`
+	Detail string `protobuf:"bytes,10,opt,name=detail,proto3" json:"detail,omitempty"`
+	// The uid of each of resources, in the same order, which tells it from any other
+	// that has had its name. Empty unless they are tenants, sites or domains.
+	ResourceUids  []string `protobuf:"bytes,11,rep,name=resource_uids,json=resourceUids,proto3" json:"resource_uids,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -184,9 +187,9 @@ func (x *Event) GetEventTime() *timestamppb.Timestamp {
 	return nil
 }
 
-func (x *Event) GetActor() string {
+func (x *Event) GetAuthor() string {
 	if x != nil {
-		return x.Actor
+		return x.Author
 	}
 	return ""
 }
@@ -238,6 +241,13 @@ func (x *Event) GetDetail() string {
 		return x.Detail
 	}
 	return ""
+}
+
+func (x *Event) GetResourceUids() []string {
+	if x != nil {
+		return x.ResourceUids
+	}
+	return nil
 }
 
 type ListEventsRequest struct {
@@ -509,12 +519,12 @@ var File_shingle_v1_event_proto protoreflect.FileDescriptor
 const file_shingle_v1_event_proto_rawDesc = "" +
 	"\n" +
 	"\x16shingle/v1/event.proto\x12\n" +
-	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xba\x04\n" +
+	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe1\x04\n" +
 	"\x05Event\x12\x16\n" +
 	"\x06cursor\x18\x01 \x01(\tR\x06cursor\x129\n" +
 	"\n" +
-	"event_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\teventTime\x12\x14\n" +
-	"\x05actor\x18\x03 \x01(\tR\x05actor\x120\n" +
+	"event_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\teventTime\x12\x16\n" +
+	"\x06author\x18\x03 \x01(\tR\x06author\x120\n" +
 	"\x06action\x18\x04 \x01(\x0e2\x18.shingle.v1.Event.ActionR\x06action\x12\x1c\n" +
 	"\tresources\x18\x05 \x03(\tR\tresources\x12\x16\n" +
 	"\x06tenant\x18\x06 \x01(\tR\x06tenant\x12%\n" +
@@ -522,7 +532,8 @@ const file_shingle_v1_event_proto_rawDesc = "" +
 	"\fsite_version\x18\b \x01(\x03R\vsiteVersion\x12 \n" +
 	"\vcounterpart\x18\t \x01(\tR\vcounterpart\x12\x16\n" +
 	"\x06detail\x18\n" +
-	" \x01(\tR\x06detail\"\xdb\x01\n" +
+	" \x01(\tR\x06detail\x12#\n" +
+	"\rresource_uids\x18\v \x03(\tR\fresourceUids\"\xdb\x01\n" +
 	"\x06Action\x12\x16\n" +
 	"\x12ACTION_UNSPECIFIED\x10\x00\x12\v\n" +
 	"\aCREATED\x10\x01\x12\v\n" +
