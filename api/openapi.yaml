@@ -493,8 +493,9 @@ paths:
                   description: |-
                     An AIP-160 filter on hostname, site, redirect.hostname, redirect.status,
                      state, proof, vouched, shared, certificate_only, metadata.KEY,
-                     certificate.source, certificate.expire_time, problems, rejection,
-                     rejection.reject_time, create_time, update_time, delete_time and purge_time.
+                     certificate.source, certificate.expire_time, problems, problems.code,
+                     rejection, rejection.reject_time, create_time, update_time, delete_time and
+                     purge_time.
                   schema:
                     type: string
                 - name: show_deleted
@@ -759,7 +760,7 @@ paths:
             description: |-
                 Gives a domain to another site or tenant, with its certificate. It fails with
                  FAILED_PRECONDITION if requests would then fail. Only the operator and the
-                 platform move one between tenants, and thereby vouch for it if it is verified.
+                 platform move one between tenants. If it is verified, it stays so.
             operationId: DomainService_MoveDomain
             parameters:
                 - name: tenant
@@ -1787,6 +1788,7 @@ components:
                         - OWN_WILDCARD
                         - TXT_RECORD
                         - CNAME_RECORD
+                        - MOVED
                     type: string
                     format: enum
                 rejection:
@@ -2226,6 +2228,7 @@ components:
                     enum:
                         - CODE_UNSPECIFIED
                         - DNS_UNAVAILABLE
+                        - PROBE_UNAVAILABLE
                         - PROOF_MISSING
                         - PROOF_WRONG
                         - NAME_IN_USE
@@ -2269,7 +2272,7 @@ components:
                     type: array
                     items:
                         $ref: '#/components/schemas/DnsRecord'
-                    description: Up to 8 of the records that DNS gave.
+                    description: Up to 8 of the records that DNS gave, less any address that is not public.
                 start_time:
                     type: string
                     description: Since when there has been a problem with this code.

@@ -56,7 +56,7 @@ func (c *call) showDiagnosis(tx *store.Tx, d *model.Domain, m *shinglev1.Domain)
 		return err
 	}
 	for _, p := range issuer { // which asks DNS too, and may have found the same
-		if !slices.ContainsFunc(m.GetProblems(), func(q *shinglev1.Problem) bool { return q.GetCode() == p.GetCode() }) {
+		if !slices.ContainsFunc(m.GetProblems(), func(q *shinglev1.Problem) bool { return ownership.SameFault(p, q) }) {
 			m.Problems = append(m.Problems, p)
 		}
 	}

@@ -1,6 +1,7 @@
 package admin_test
 
 import (
+	"context"
 	"fmt"
 	"net/netip"
 	"regexp"
@@ -105,6 +106,12 @@ func TestACheckOnRequestShowsProblemsVerifiesAndIsLimited(t *testing.T) {
 	must(c.addDomain(acme, "well.example.com", vouchedOn(acmeWeb)))
 	equal(t, must(c.ListDomains(c.ctx, &pb.ListDomainsRequest{Parent: acme, Filter: "problems:*"})).GetDomains(), []*pb.Domain{d}, protocmp.IgnoreFields(p, "next_check_time"))
 	invalid(t, errOf(c.ListDomains(c.ctx, &pb.ListDomainsRequest{Parent: acme, Filter: `problems = "x"`})), "filter")
+	for filter, want := range map[string]int{"problems.code:RECORD_WRONG": 1, "problems.code:proof-missing": 1, "problems.code:STRAY_AAAA": 0, "NOT problems.code:*": 1} {
+		equal(t, len(must(c.ListDomains(c.ctx, &pb.ListDomainsRequest{Parent: acme, Filter: filter})).GetDomains()), want)
+	}
+	for _, filter := range []string{"problems.code = RECORD_WRONG", "problems.code:NONSENSE"} {
+		invalid(t, errOf(c.ListDomains(c.ctx, &pb.ListDomainsRequest{Parent: acme, Filter: filter})), "filter")
+	}
 
 	dns.Set("_shingle.shop.example.com", "TXT "+added.GetDnsRecords()[1].GetValue())
 	equal(t, tenant.rest("POST /v1/"+shop+":check", "{}").object()["proof"], "TXT_RECORD")
@@ -131,6 +138,30 @@ func TestACheckOnRequestShowsProblemsVerifiesAndIsLimited(t *testing.T) {
 
 	must(c.editTenant(&pb.Tenant{Name: acme, Suspended: true}, "suspended"))
 	fails(t, errOf(tenant.checkDomain(shop)), codes.PermissionDenied, "TENANT_SUSPENDED")
+}
+
+func TestAMovedWildcardIsNotVouchedForAndIsToldOnceToDelegateAgain(t *testing.T) {
+	dns := dnstest.New(t)
+	var st *store.Store
+	c := start(t, admintest.Checking(t, dns, firstEdge), func(c *admin.Config) {
+		st, c.Verifier.CA = c.Store, func(context.Context) dnscheck.CA { return dnscheck.CA{} }
+	})
+	records := must(c.addDomain(acme, "*.example.com", &pb.Domain{Site: acmeWeb})).GetDnsRecords()
+	dns.Set("*.example.com", "A 127.0.0.1")
+	dns.Set(records[1].GetName(), "TXT "+records[1].GetValue())
+	equal(t, codesOf(must(c.checkDomain(acmeWildcard))), []pb.Problem_Code{pb.Problem_DELEGATION_MISSING})
+	dns.Set(records[2].GetName(), "CNAME "+records[2].GetValue())
+	equal(t, codesOf(must(c.checkDomain(acmeWildcard))), nil)
+
+	moved := must(c.MoveDomain(c.ctx, toGlobex(acmeWildcard)))
+	equal(t, []any{moved.GetProof(), moved.GetVouched()}, []any{pb.Domain_MOVED, false})
+	equal(t, st.Update(c.ctx, func(tx *store.Tx) error {
+		if must(tx.Check("globex", "*.example.com")) == nil {
+			t.Error("the move started no check")
+		}
+		return tx.SetIssuerProblem(must(tx.Serving(hostname.MustParse("*.example.com"))), &pb.Problem{Code: pb.Problem_DELEGATION_MISSING})
+	}), nil)
+	equal(t, codesOf(must(c.checkDomain(moved.GetName()))), []pb.Problem_Code{pb.Problem_DELEGATION_WRONG})
 }
 
 func TestAReservedNameIsRefusedUnlessVouchedFor(t *testing.T) {

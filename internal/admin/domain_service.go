@@ -18,7 +18,7 @@ var domainFields = []filter.Field{
 	nameField("site"), {Path: "state"}, {Path: "proof"}, {Path: "vouched"}, {Path: "shared"}, {Path: "certificate_only"}, {Path: "metadata"},
 	{Path: "certificate.source"}, {Path: "certificate.expire_time"},
 	{Path: "redirect.hostname", Normalize: normalizeHostname, Form: hostnameForm}, {Path: "redirect.status"},
-	{Path: "problems"}, {Path: "rejection"}, {Path: "rejection.reject_time"}, {Path: "create_time"}, {Path: "update_time"},
+	{Path: "problems"}, {Path: "problems.code"}, {Path: "rejection"}, {Path: "rejection.reject_time"}, {Path: "create_time"}, {Path: "update_time"},
 	{Path: "delete_time"}, {Path: "purge_time"},
 }
 

@@ -8,6 +8,7 @@ import (
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/ownership"
 	"github.com/shingle-proxy/shingle/store"
 )
 
@@ -104,9 +105,11 @@ func (m *move) transfer(tx *store.Tx, old *model.Domain) (*model.Domain, error) 
 	}
 	next := proto.CloneOf(old)
 	next.Tenant, next.TenantUid = to.GetId(), to.GetMeta().GetUid()
-	if old.Verified() {
-		next.Proof = shinglev1.Domain_VOUCHED // any other was bound to the old tenant
+	wildcard, err := tx.Wildcard(m.name.host)
+	if err != nil {
+		return nil, err
 	}
+	ownership.PassProof(old, wildcard, next)
 	if err := m.permitDomain(old, next); err != nil {
 		return nil, err
 	}
@@ -124,7 +127,10 @@ func (m *move) transfer(tx *store.Tx, old *model.Domain) (*model.Domain, error) 
 		if err := m.displaceClaim(tx, next); err != nil {
 			return err
 		}
-		return tx.MoveDomain(old, next)
+		if err := tx.MoveDomain(old, next); err != nil || m.Verifier == nil {
+			return err
+		}
+		return tx.StartCheck(next) // as the records that it needs are now others
 	})
 	changed, err := domains.changes(m.call, tx, old, next, func() error { return put(m.call, tx, next) })
 	if err != nil {

@@ -72,7 +72,7 @@ func (ca CA) judge(a answer, at string, wildcard bool) *shinglev1.Problem {
 	if slices.ContainsFunc(values[tag], CA{Identities: ca.Identities}.allowedBy) {
 		how = " to the account, or by the method, that would be used"
 	}
-	p := problem(shinglev1.Problem_CAA_FORBIDS, a.all(), "the CAA records of %s do not let %s issue%s; add one that does, or remove them", at, identity, how)
+	p := problem(shinglev1.Problem_CAA_FORBIDS, a.records, "the CAA records of %s do not let %s issue%s; add one that does, or remove them", at, identity, how)
 	p.Expected = []*shinglev1.DnsRecord{{
 		Name: clean(plain(a.records[0].Header().Name)), Type: "CAA", Value: fmt.Sprintf("0 %s %q", tag, identity), Purpose: shinglev1.DnsRecord_CERTIFICATE,
 	}}

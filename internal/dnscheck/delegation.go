@@ -48,8 +48,8 @@ func (c *Checker) Delegated(ctx context.Context, name hostname.Name, tenantUID u
 		}
 	}
 	p := problem(shinglev1.Problem_DELEGATION_MISSING, nil, "%s is not delegated, so no certificate can be had by DNS-01; set the record that is expected", want.GetName())
-	if len(seen) > 0 {
-		p = problem(shinglev1.Problem_DELEGATION_WRONG, seen, "%s is not delegated to this tenant's target; set it as expected", want.GetName())
+	if len(seen) > 0 { // of which only the first is surely the tenant's to see
+		p = problem(shinglev1.Problem_DELEGATION_WRONG, seen[:1], "%s is not delegated to this tenant's target; set it as expected", want.GetName())
 	}
 	p.Expected = []*shinglev1.DnsRecord{want}
 	return p

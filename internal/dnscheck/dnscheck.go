@@ -1,9 +1,10 @@
 // Package dnscheck asks DNS about a name, and says what is wrong with it as a
 // [shinglev1.Problem]. It stores nothing.
 //
-// Every check returns nil if all is well. A problem with the code DNS_UNAVAILABLE says
-// that nothing could be told, and no caller may take it for a "no". What DNS returns is
-// a stranger's text, so it is bounded and cleaned here, and messages quote only that.
+// Every check returns nil if all is well. A problem that is [Unknown] says that
+// nothing could be told, and no caller may take it for a "no". What DNS returns is a
+// stranger's text, so it is bounded and cleaned here, and messages quote only that. The
+// resolver may also know the platform's own network, which problems must not give away.
 package dnscheck
 
 import (
@@ -70,7 +71,7 @@ type Config struct {
 	Resolver netip.AddrPort
 	// ChallengeZone is where _acme-challenge names are delegated to, if anywhere.
 	ChallengeZone hostname.Name
-	// Origins has the addresses that a probe may connect to.
+	// Origins has the addresses that a probe may connect to, and a problem may show.
 	Origins origin.Policy
 	// Probe is a [challenge.Presenter]'s. Without it, no name behind a CDN points at us.
 	Probe func(context.Context, hostname.Name) (challenge.Probe, error)
@@ -103,8 +104,10 @@ func New(c Config) (*Checker, error) {
 	return checker, nil
 }
 
-// Unknown reports whether p says only that DNS could not be asked.
-func Unknown(p *shinglev1.Problem) bool { return p.GetCode() == shinglev1.Problem_DNS_UNAVAILABLE }
+// Unknown reports whether p says only that DNS could not be asked, or a probe not be sent.
+func Unknown(p *shinglev1.Problem) bool {
+	return p.GetCode() == shinglev1.Problem_DNS_UNAVAILABLE || p.GetCode() == shinglev1.Problem_PROBE_UNAVAILABLE
+}
 
 // problem returns one that is the tenant's to mend.
 func problem(code shinglev1.Problem_Code, seen []dns.RR, format string, args ...any) *shinglev1.Problem {

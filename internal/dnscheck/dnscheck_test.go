@@ -9,11 +9,13 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"google.golang.org/protobuf/proto"
 
 	pb "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/dnscheck"
 	"github.com/shingle-proxy/shingle/internal/dnstest"
 	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/origin"
 )
 
 const (
@@ -51,6 +53,7 @@ func checker(t *testing.T, z zone) (*dnscheck.Checker, *dnstest.Server) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	c.Origins = origin.Policy{Allow: origin.Loopback()}
 	return c, dns
 }
 
@@ -109,6 +112,8 @@ func TestProof(t *testing.T) {
 		"TXT in two strings":          {shop, zone{"_shingle." + shop: {`TXT "shingle-tenant=" "` + string(ours) + `"`}}, pb.Domain_TXT_RECORD, well},
 		"another tenant's TXT":        {shop, zone{"_shingle." + shop: {txt(theirs)}}, none, pb.Problem_PROOF_WRONG},
 		"another store's TXT":         {shop, zone{"_shingle." + shop: {txt(dnscheck.NewToken(9, 2))}}, none, pb.Problem_PROOF_WRONG},
+		"the bare token":              {shop, zone{"_shingle." + shop: {"TXT " + string(ours)}}, none, pb.Problem_PROOF_WRONG},
+		"a wildcard's other TXT":      {shop, zone{"*." + shop: {"TXT rack=7"}}, none, pb.Problem_PROOF_MISSING},
 		"TXT behind an alias":         {shop, zone{"_shingle." + shop: {"CNAME a.example.net"}, "a.example.net": {txt(ours)}}, none, pb.Problem_PROOF_MISSING},
 		"TXT far above":               {strings.Repeat("a.", 118) + shop, zone{"_shingle.example.com": {txt(ours)}}, pb.Domain_TXT_RECORD, well},
 		"TXT beneath":                 {"example.com", zone{"_shingle." + shop: {txt(ours)}}, none, pb.Problem_PROOF_MISSING},
@@ -145,7 +150,7 @@ func TestSilenceIsNoAnswer(t *testing.T) {
 func TestALargeAnswerIsReadWholeAndShownBoundedAndClean(t *testing.T) {
 	var junk []string
 	for i := range 40 {
-		junk = append(junk, fmt.Sprintf(`TXT "%02d\027[2J\010\255" "%s" "%[2]s"`, i, strings.Repeat("x", 250)))
+		junk = append(junk, fmt.Sprintf(`TXT "shingle-tenant=%02d\027[2J\010\255" "%s" "%[2]s"`, i, strings.Repeat("x", 250)))
 	}
 	c, dns := checker(t, zone{"_shingle.example.com": junk})
 	_, p := c.Proof(t.Context(), name("example.com"), ours)
@@ -179,7 +184,9 @@ func TestPoints(t *testing.T) {
 		"elsewhere": {shop, zone{shop: {"CNAME notedge.platform.test"}, "notedge.platform.test": {"A 127.0.0.8", "A 127.0.0.7"}}, pb.Problem_RECORD_WRONG,
 			[]string{shop + " CNAME notedge.platform.test", "notedge.platform.test A 127.0.0.7", "notedge.platform.test A 127.0.0.8"}},
 		"partly elsewhere": {shop, zone{shop: {"A 127.0.0.1", "A 127.0.0.7"}}, pb.Problem_RECORD_WRONG, []string{shop + " A 127.0.0.1", shop + " A 127.0.0.7"}},
-		"dangling":         {shop, zone{shop: {"CNAME gone.example.net"}}, pb.Problem_RECORD_WRONG, []string{shop + " CNAME gone.example.net"}},
+		"dangling":         {shop, zone{shop: {"CNAME gone.example.net"}}, pb.Problem_RECORD_MISSING, nil},
+		"partly private":   {shop, zone{shop: {"A 127.0.0.1", "A 10.0.0.7"}}, pb.Problem_RECORD_WRONG, []string{shop + " A 127.0.0.1"}},
+		"private AAAA":     {shop, zone{shop: {"A 127.0.0.1", "AAAA fd00::7"}}, pb.Problem_STRAY_AAAA, nil},
 		"stray AAAA":       {shop, zone{shop: {"A 127.0.0.1", "AAAA 2001:db8::7"}}, pb.Problem_STRAY_AAAA, []string{shop + " AAAA 2001:db8::7"}},
 		"bare old target":  {shop, zone{shop: {"CNAME x.old.platform.test"}}, pb.Problem_TARGET_UNRESOLVED, []string{shop + " CNAME x.old.platform.test"}},
 		"a circle":         {shop, zone{shop: {"CNAME " + shop}}, pb.Problem_DNS_UNAVAILABLE, nil},
@@ -190,6 +197,18 @@ func TestPoints(t *testing.T) {
 			wantCode(t, p, test.code)
 			wantRecords(t, p.GetSeen(), test.seen...)
 		})
+	}
+}
+
+func TestAnInternalNameLooksLikeOneThatDoesNotExist(t *testing.T) {
+	const db = "db.corp.internal"
+	c, dns := checker(t, zone{"primary.corp.internal": {"A 10.0.0.7", "AAAA fd00::7"}})
+	absent := c.Points(t.Context(), name(db))
+	for _, record := range []string{"A 10.0.0.7", "CNAME primary.corp.internal", "CNAME gone.corp.internal"} {
+		dns.Set(db, record)
+		if p := c.Points(t.Context(), name(db)); !proto.Equal(p, absent) {
+			t.Errorf("with %s, got {%v}, want {%v}", record, p, absent)
+		}
 	}
 }
 
@@ -248,6 +267,7 @@ func TestDelegation(t *testing.T) {
 	wantRecords(t, p.GetExpected(), at+" CNAME "+own)
 
 	dns.Set(at, "CNAME "+other)
+	dns.Set(other, "CNAME primary.corp.internal")
 	p = c.Delegated(t.Context(), wild, 2)
 	wantCode(t, p, pb.Problem_DELEGATION_WRONG)
 	wantRecords(t, p.GetSeen(), at+" CNAME "+other)

@@ -32,29 +32,31 @@ func (c *Checker) Points(ctx context.Context, name hostname.Name) *shinglev1.Pro
 	if p != nil {
 		return p
 	}
-	seen, count := append(v4.all(), v6.records...), len(v4.records)+len(v6.records)
+	addresses := slices.Concat(v4.records, v6.records)
+	public := c.public(addresses)
+	seen := slices.Concat(v4.aliases, public)
 	aliased := slices.ContainsFunc(v4.aliases, func(rr dns.RR) bool { return c.hasTarget(value(rr)) })
 	foreign4, foreign6 := c.foreign(v4), c.foreign(v6)
 
 	switch {
-	case aliased && count == 0:
+	case aliased && len(addresses) == 0:
 		p = problem(shinglev1.Problem_TARGET_UNRESOLVED, seen, "%s is a CNAME to the edge, but that target has no address; the operator's DNS needs a wildcard record for it", name)
 		p.Actor = shinglev1.Problem_OPERATOR
 		return p
-	case count == 0 && len(seen) > 0:
-		return problem(shinglev1.Problem_RECORD_WRONG, seen, "%s is a CNAME to a name that has no address; set it as expected", name)
-	case count == 0:
-		return problem(shinglev1.Problem_RECORD_MISSING, nil, "%s has no address; set the records that are expected", name)
-	case aliased, len(foreign4)+len(foreign6) == 0:
+	case aliased:
+		return nil
+	case len(public) == 0: // so a name of the platform's own network looks like one that does not exist
+		return problem(shinglev1.Problem_RECORD_MISSING, nil, "%s leads to no public address; set the records that are expected", name)
+	case len(foreign4)+len(foreign6) == 0:
 		return nil
 	case len(foreign4) == 0 && len(v4.records) > 0:
-		return problem(shinglev1.Problem_STRAY_AAAA, v6.all(), "%s has an AAAA record that is not the edge's, so visitors and CAs with IPv6 go elsewhere; remove it", name)
+		return problem(shinglev1.Problem_STRAY_AAAA, c.public(v6.all()), "%s has an AAAA record that is not the edge's, so visitors and CAs with IPv6 go elsewhere; remove it", name)
 	case len(foreign4) > 0 && len(foreign4) < len(v4.records):
 		return problem(shinglev1.Problem_RECORD_WRONG, seen, "only some of the addresses of %s are the edge's; remove the others", name)
 	}
 	outcome, err := c.probe(ctx, host, append(foreign4, foreign6...))
 	if err != nil {
-		p = problem(shinglev1.Problem_DNS_UNAVAILABLE, seen, "the addresses of %s are not the edge's, and a probe for a CDN could not be made just now", name)
+		p = problem(shinglev1.Problem_PROBE_UNAVAILABLE, seen, "the addresses of %s are not the edge's, and a probe for a CDN could not be made just now", name)
 		p.Actor = shinglev1.Problem_NOBODY
 		return p
 	}
@@ -70,6 +72,14 @@ func (c *Checker) Points(ctx context.Context, name hostname.Name) *shinglev1.Pro
 	default:
 		return problem(shinglev1.Problem_RECORD_WRONG, seen, "%s leads somewhere other than the edge; replace its records with those that are expected", name)
 	}
+}
+
+// public returns rrs less the addresses that are neither ours nor allowed to origins.
+func (c *Checker) public(rrs []dns.RR) []dns.RR {
+	return slices.DeleteFunc(slices.Clone(rrs), func(rr dns.RR) bool {
+		addr, _ := netip.ParseAddr(value(rr))
+		return rr.Header().Rrtype != dns.TypeCNAME && !c.HasAddress(addr) && !c.Origins.Allows(addr)
+	})
 }
 
 // foreign returns the addresses in a that are not ours.

@@ -26,16 +26,15 @@ var (
 )
 
 // behind returns a checker for which the probed name leads to a handler, on both ports,
-// and counts its connections.
-func behind(t *testing.T, handler http.HandlerFunc) (*dnscheck.Checker, *atomic.Int32) {
+// and counts its connections. The name has any other records first.
+func behind(t *testing.T, handler http.HandlerFunc, others ...string) (*dnscheck.Checker, *atomic.Int32) {
 	t.Helper()
 	servers := map[string]*httptest.Server{"127.0.0.7:80": httptest.NewServer(handler), "127.0.0.7:443": httptest.NewTLSServer(handler)}
 	for _, s := range servers {
 		t.Cleanup(s.Close)
 	}
 	dials := new(atomic.Int32)
-	c, _ := checker(t, zone{probed.String(): {"A 127.0.0.7"}, "other.example.com": {"A 127.0.0.7"}})
-	c.Origins = origin.Policy{Allow: origin.Loopback()}
+	c, _ := checker(t, zone{probed.String(): append(others, "A 127.0.0.7"), "other.example.com": {"A 127.0.0.7"}})
 	c.Probe = func(_ context.Context, n hostname.Name) (challenge.Probe, error) {
 		return challenge.NewProbe(probeKey, n), nil
 	}
@@ -100,15 +99,20 @@ func TestProbe(t *testing.T) {
 }
 
 func TestAProbeKeepsToTheAddressRulesForOrigins(t *testing.T) {
-	c, dials := behind(t, moved("https://shop.example.com", true))
+	c, dials := behind(t, moved("https://shop.example.com", true), "A 127.0.0.6")
 	c.Origins = origin.Policy{}
-	if wantCode(t, c.Points(t.Context(), probed), pb.Problem_RECORD_WRONG); dials.Load() > 0 {
+	if wantCode(t, c.Points(t.Context(), probed), pb.Problem_RECORD_MISSING); dials.Load() > 0 {
 		t.Errorf("the probe made %d connections", dials.Load())
 	}
+	c.Origins = origin.Policy{Allow: []netip.Prefix{netip.MustParsePrefix("127.0.0.7/32")}}
+	wantCode(t, c.Points(t.Context(), probed), well) // and a connection to the other fails the test
 }
 
 func TestAProbeThatCannotBeMadeTellsNothing(t *testing.T) {
 	c, _ := behind(t, http.NotFound)
 	c.Probe = func(context.Context, hostname.Name) (challenge.Probe, error) { return challenge.Probe{}, io.EOF }
-	wantCode(t, c.Points(t.Context(), probed), pb.Problem_DNS_UNAVAILABLE)
+	p := c.Points(t.Context(), probed)
+	if wantCode(t, p, pb.Problem_PROBE_UNAVAILABLE); !dnscheck.Unknown(p) {
+		t.Error("it is taken for an answer")
+	}
 }

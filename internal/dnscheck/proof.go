@@ -43,6 +43,19 @@ func (t Token) TXT(name hostname.Name) (at, value string) {
 // Target returns the tenant's own CNAME target beneath one of the edge's.
 func (t Token) Target(edge hostname.Name) string { return string(t) + "." + edge.String() }
 
+func (c *Checker) isTarget(t Token, value string) bool {
+	return slices.ContainsFunc(c.Targets(), func(edge hostname.Name) bool { return value == t.Target(edge) })
+}
+
+func (t Token) isTXT(value string) bool { return strings.TrimSpace(value) == txtPrefix+string(t) }
+
+// resemblesTXT reports whether value was meant as a proof. Any other may be a wildcard's,
+// and not for a tenant to read.
+func (t Token) resemblesTXT(value string) bool {
+	value = strings.ToLower(value)
+	return strings.Contains(value, txtPrefix) || strings.Contains(value, string(t))
+}
+
 // IsApex reports whether name is one that is registered, and so cannot be a CNAME.
 func IsApex(name hostname.Name) bool { return !name.IsWildcard() && len(provers(name)) == 1 }
 
@@ -57,22 +70,25 @@ func provers(name hostname.Name) []string {
 	return slices.Delete(names, 1, max(1, len(names)-maxAncestors))
 }
 
-// Proof returns what shows that name is the token's tenant's, or else why nothing does.
-// That is PROOF_MISSING or PROOF_WRONG only if every question was answered.
-func (c *Checker) Proof(ctx context.Context, name hostname.Name, t Token) (shinglev1.Domain_Proof, *shinglev1.Problem) {
+// Proof returns what shows that name is the tenant's of one of the tokens, or else why
+// nothing does. That is PROOF_MISSING or PROOF_WRONG only if every question was answered.
+func (c *Checker) Proof(ctx context.Context, name hostname.Name, tokens ...Token) (shinglev1.Domain_Proof, *shinglev1.Problem) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	var (
 		unknown *shinglev1.Problem
 		wrong   []dns.RR
 	)
+	hasToken := func(rr dns.RR, is func(Token, string) bool) bool {
+		return slices.ContainsFunc(tokens, func(t Token) bool { return is(t, value(rr)) })
+	}
 	// Only the first alias counts, and none for TXT: whoever keeps the name that an
 	// alias leads to does not thereby own this one.
 	if !name.IsWildcard() && len(c.Targets()) > 0 {
 		var a answer
 		a, unknown = c.ask(ctx, name.String(), dns.TypeCNAME)
 		for _, rr := range a.records {
-			if slices.ContainsFunc(c.Targets(), func(edge hostname.Name) bool { return value(rr) == t.Target(edge) }) {
+			if hasToken(rr, c.isTarget) {
 				return shinglev1.Domain_CNAME_RECORD, nil
 			}
 			if c.hasTarget(value(rr)) {
@@ -80,18 +96,19 @@ func (c *Checker) Proof(ctx context.Context, name hostname.Name, t Token) (shing
 			}
 		}
 	}
-	_, want := t.TXT(name)
 	for i, at := range provers(name) {
 		a, p := c.ask(ctx, txtLabel+at, dns.TypeTXT)
 		if unknown == nil {
 			unknown = p
 		}
-		switch {
-		case len(a.aliases) > 0:
-		case slices.ContainsFunc(a.records, func(rr dns.RR) bool { return strings.TrimSpace(value(rr)) == want }):
-			return shinglev1.Domain_TXT_RECORD, nil
-		case i == 0:
-			wrong = append(wrong, a.records...)
+		for _, rr := range a.records {
+			switch {
+			case len(a.aliases) > 0:
+			case hasToken(rr, Token.isTXT):
+				return shinglev1.Domain_TXT_RECORD, nil
+			case i == 0 && hasToken(rr, Token.resemblesTXT):
+				wrong = append(wrong, rr)
+			}
 		}
 	}
 	const none = shinglev1.Domain_PROOF_UNSPECIFIED

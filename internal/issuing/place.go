@@ -22,6 +22,9 @@ import (
 // place checks that an order could succeed and is allowed, stores it, and then sends it.
 func (j *job) place(ctx context.Context, lane schedule.Lane) (acmeclient.Order, error) {
 	var none acmeclient.Order
+	if err := j.confirm(ctx); err != nil {
+		return none, err
+	}
 	replaces, suggested, err := j.replacement(ctx, lane)
 	if err != nil {
 		return none, err

@@ -68,6 +68,10 @@ type SchedulerConfig struct {
 	Presenter Presenter
 	Meter     metric.Meter
 	Log       *slog.Logger
+
+	// Confirm, if set, is asked before each order, and returns a problem if the name may no
+	// longer be the tenant's.
+	Confirm func(ctx context.Context, tenant string, name hostname.Name) (*shinglev1.Problem, error)
 }
 
 // A Scheduler is one shard's part in keeping domains in certificates by ACME. All that must

@@ -599,7 +599,10 @@ type Domain struct {
 	// An uploaded certificate is to be replaced by a managed one.
 	HandOver bool `protobuf:"varint,30,opt,name=hand_over,json=handOver,proto3" json:"hand_over,omitempty"`
 	// The index in Edges of what it was told to point at.
-	Edge          uint32 `protobuf:"varint,20,opt,name=edge,proto3" json:"edge,omitempty"`
+	Edge uint32 `protobuf:"varint,20,opt,name=edge,proto3" json:"edge,omitempty"`
+	// The uids of the tenants that it came from, oldest first. They count only
+	// while the proof is MOVED.
+	MovedFrom     []uint64 `protobuf:"fixed64,21,rep,packed,name=moved_from,json=movedFrom,proto3" json:"moved_from,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -723,6 +726,13 @@ func (x *Domain) GetEdge() uint32 {
 		return x.Edge
 	}
 	return 0
+}
+
+func (x *Domain) GetMovedFrom() []uint64 {
+	if x != nil {
+		return x.MovedFrom
+	}
+	return nil
 }
 
 type SiteRef struct {
@@ -1524,7 +1534,7 @@ const file_model_records_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\x06R\x03uid\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\x03R\aversion\x126\n" +
-	"\trejection\x18\x04 \x01(\v2\x18.shingle.model.RejectionR\trejection\"\xd5\x04\n" +
+	"\trejection\x18\x04 \x01(\v2\x18.shingle.model.RejectionR\trejection\"\xf4\x04\n" +
 	"\x06Domain\x12'\n" +
 	"\x04meta\x18\x01 \x01(\v2\x13.shingle.model.MetaR\x04meta\x12\x1a\n" +
 	"\bhostname\x18\x02 \x01(\tR\bhostname\x12\x16\n" +
@@ -1540,7 +1550,9 @@ const file_model_records_proto_rawDesc = "" +
 	" \x01(\v2\x1a.shingle.v1.DomainRedirectR\bredirect\x126\n" +
 	"\trejection\x18\v \x01(\v2\x18.shingle.model.RejectionR\trejection\x12\x1b\n" +
 	"\thand_over\x18\x1e \x01(\bR\bhandOver\x12\x12\n" +
-	"\x04edge\x18\x14 \x01(\rR\x04edge\x1a;\n" +
+	"\x04edge\x18\x14 \x01(\rR\x04edge\x12\x1d\n" +
+	"\n" +
+	"moved_from\x18\x15 \x03(\x06R\tmovedFrom\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"c\n" +

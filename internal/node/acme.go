@@ -13,7 +13,7 @@ import (
 // scheduler returns the shard's part in issuing by ACME, and tells verifier which CA that is.
 func (c Shard) scheduler(s *shard.Shard, routers challenge.Waiter, verifier *ownership.Verifier, meter metric.Meter) *issuing.Scheduler {
 	scheduler := issuing.NewScheduler(issuing.SchedulerConfig{
-		ACME: *c.ACME, Shard: c.ID, Store: c.Store, Copy: s, DNS: verifier.DNS,
+		ACME: *c.ACME, Shard: c.ID, Store: c.Store, Copy: s, DNS: verifier.DNS, Confirm: verifier.Confirm,
 		Presenter: challenge.NewPresenter(c.Store, routers), Meter: meter, Log: c.Log,
 		Duties: func() (loaded model.PartitionSet) {
 			for p := range s.Duties().All() {

@@ -73,17 +73,14 @@ func (v *Verifier) try(ctx context.Context, tenant string, name hostname.Name, w
 		return err
 	}
 
-	var problems []*shinglev1.Problem
-	if !c.Verified() {
-		if proof, p := v.prove(ctx, c); p != nil {
-			problems = append(problems, p)
-		} else if c, err = v.verify(ctx, c, proof); err != nil {
-			return err
-		}
+	c, unproved, err := v.settle(ctx, c)
+	if err != nil {
+		return err
 	}
-	problems = v.diagnose(ctx, c, problems)
-	// A resolver that is down must not have the patrol mark every domain.
-	if ctx.Err() != nil || why == patrolled && slices.ContainsFunc(problems, dnscheck.Unknown) {
+	problems := v.diagnose(ctx, c, unproved)
+	// A resolver that is down must not mark every domain, nor wipe out what is known of them.
+	wanted := why == requested || why == scheduled && len(status.GetChecker()) == 0
+	if ctx.Err() != nil || !wanted && slices.ContainsFunc(problems, dnscheck.Unknown) {
 		return ctx.Err()
 	}
 
@@ -94,9 +91,15 @@ func (v *Verifier) try(ctx context.Context, tenant string, name hostname.Name, w
 		}
 	}
 
-	end := len(problems) == 0 && entry != nil
-	start := len(problems) > 0 && why == requested && time.Since(time.UnixMilli(entry.GetStartUnixMilli())) > restartAfter
-	if !end && !start && sameProblems(problems, status.GetChecker()) {
+	news := !sameProblems(problems, status.GetChecker())
+	if why != requested { // a CDN gives other addresses each time
+		news = !sameProblems(withoutAddresses(problems), withoutAddresses(status.GetChecker()))
+	}
+	// The checks of an exposed name go on, as its proof may be a record that is about to go.
+	end := len(problems) == 0 && entry != nil && !c.exposed()
+	start := len(problems) > 0 && (why == requested || why == patrolled && news) &&
+		time.Since(time.UnixMilli(entry.GetStartUnixMilli())) > restartAfter
+	if !end && !start && !news {
 		return nil
 	}
 	return v.write(ctx, c, func(tx *store.Tx, c claim) error {
@@ -117,9 +120,26 @@ func (v *Verifier) try(ctx context.Context, tenant string, name hostname.Name, w
 	})
 }
 
-// diagnose adds to problems what else would keep c from working. It stops at the first
-// question that DNS leaves unanswered, as the rest would only wait as long.
-func (v *Verifier) diagnose(ctx context.Context, c claim, problems []*shinglev1.Problem) []*shinglev1.Problem {
+// settle verifies or displaces c if DNS says so. It returns c as it then is, and any problem
+// with its proof.
+func (v *Verifier) settle(ctx context.Context, c claim) (claim, *shinglev1.Problem, error) {
+	if c.Verified() {
+		return v.contest(ctx, c)
+	}
+	proof, p := v.prove(ctx, c)
+	if p != nil {
+		return c, p, nil
+	}
+	c, err := v.verify(ctx, c, proof)
+	return c, nil, err
+}
+
+// diagnose returns unproved, if there is that, and what else would keep c from working. It
+// stops at the first question that DNS leaves unanswered, as the rest would only wait as long.
+func (v *Verifier) diagnose(ctx context.Context, c claim, unproved *shinglev1.Problem) (problems []*shinglev1.Problem) {
+	if unproved != nil {
+		problems = append(problems, unproved)
+	}
 	add := func(applies bool, check func() *shinglev1.Problem) {
 		if applies && !slices.ContainsFunc(problems, dnscheck.Unknown) {
 			if p := check(); p != nil {
@@ -129,8 +149,21 @@ func (v *Verifier) diagnose(ctx context.Context, c claim, problems []*shinglev1.
 	}
 	add(c.Serves(), func() *shinglev1.Problem { return v.DNS.Points(ctx, c.name) })
 	borrows := c.GetCertificate() == nil && c.MayBorrow(c.wildcard)
-	add(v.CA != nil && managed(c.Domain) && !borrows, func() *shinglev1.Problem { return v.DNS.CAA(ctx, c.name, v.CA(ctx)) })
+	// Not for a pending claim, by which anyone could read these records of an internal name.
+	orders := v.CA != nil && c.Verified() && managed(c.Domain) && !borrows
+	add(orders && c.name.IsWildcard(), func() *shinglev1.Problem { return v.DNS.Delegated(ctx, c.name, c.GetTenantUid()) })
+	add(orders, func() *shinglev1.Problem { return v.DNS.CAA(ctx, c.name, v.CA(ctx)) })
 	return problems
+}
+
+// withoutAddresses returns copies of problems, less the addresses that were seen.
+func withoutAddresses(problems []*shinglev1.Problem) (copies []*shinglev1.Problem) {
+	for _, p := range problems {
+		p = proto.CloneOf(p)
+		p.Seen = slices.DeleteFunc(p.GetSeen(), func(r *shinglev1.DnsRecord) bool { return r.GetType() == "A" || r.GetType() == "AAAA" })
+		copies = append(copies, p)
+	}
+	return copies
 }
 
 // sameProblems reports whether a and b differ in their start times at most.

@@ -3,9 +3,16 @@ package ownership
 import (
 	"context"
 	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"path"
 	"testing"
 
 	pb "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/challenge"
 	"github.com/shingle-proxy/shingle/internal/dnscheck"
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/store"
@@ -130,9 +137,89 @@ func TestACAABanShowsUnlessTheCertificateIsUploaded(t *testing.T) {
 	r := newRig(t)
 	r.CA = func(context.Context) dnscheck.CA { return dnscheck.CA{Identities: []string{"ca.test"}} }
 	r.claim("acme", shop)
-	r.dns.Set(shop, r.cname("acme"))
 	r.dns.Set("example.com", `CAA 0 issue "other.test"`)
+	r.expect("acme", shop, pending, pb.Problem_PROOF_MISSING, pb.Problem_RECORD_MISSING) // not yet its to see
+	r.dns.Set(shop, r.cname("acme"))
 	r.expect("acme", shop, byCNAME, pb.Problem_CAA_FORBIDS)
 	r.store.Upload(t, r.store.Serving(t, shop), storetest.Bundle(t, shop))
 	r.expect("acme", shop, byCNAME)
+}
+
+func TestOnlyATXTRecordKeepsANameWhoseCNAMEIsHidden(t *testing.T) {
+	r := newRig(t)
+	r.hold("acme", shop, byCNAME)
+	r.claim("globex", shop)
+	r.dns.Set(shop, "A 127.0.0.1")
+	r.dns.Set("_shingle.example.com", r.txt("globex"))
+	r.dns.Set("_shingle."+shop, r.txt("acme"))
+	r.expect("globex", shop, pending, pb.Problem_NAME_IN_USE)
+	r.dns.Set("_shingle." + shop)
+	r.expect("globex", shop, byTXT)
+}
+
+func TestWhatKeepsVisitorsAwayIsAmongADomainsProblems(t *testing.T) {
+	r := newRig(t)
+	r.hold("acme", shop, byTXT)
+	r.dns.Set(shop, "A 127.0.0.1", "AAAA ::1")
+	r.expect("acme", shop, byTXT, pb.Problem_STRAY_AAAA)
+	r.dns.Set("bare.edge.platform.test", "TXT nothing")
+	r.dns.Set(shop, "CNAME bare.edge.platform.test")
+	r.expect("acme", shop, byTXT, pb.Problem_TARGET_UNRESOLVED)
+
+	key := []byte("key")
+	r.DNS.Probe = func(_ context.Context, name hostname.Name) (challenge.Probe, error) {
+		return challenge.NewProbe(key, name), nil
+	}
+	r.dns.Set(shop, "A 127.0.0.7")
+	for code, cdn := range map[pb.Problem_Code]http.HandlerFunc{
+		pb.Problem_CDN_IN_FRONT: func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("CF-Ray", "1") },
+		pb.Problem_CDN_REDIRECT_LOOP: func(w http.ResponseWriter, req *http.Request) {
+			reply, _ := challenge.ProbeReply(key, hostname.MustParse(shop), path.Base(req.URL.Path), false)
+			fmt.Fprint(w, reply)
+		},
+	} {
+		servers := map[uint16]*httptest.Server{80: httptest.NewServer(cdn), 443: httptest.NewTLSServer(cdn)}
+		t.Cleanup(func() { servers[80].Close(); servers[443].Close() })
+		r.DNS.Dial = func(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "tcp", servers[to.Port()].Listener.Addr().String())
+		}
+		r.expect("acme", shop, byTXT, code)
+	}
+}
+
+func TestNeitherOtherAddressesNorAnOutageRewriteAStatusInTheBackground(t *testing.T) {
+	r := newRig(t)
+	r.claim("acme", shop)
+	r.dns.Fail(shop)
+	if r.look(shop, scheduled); !r.is("acme", shop, pending, pb.Problem_DNS_UNAVAILABLE) {
+		t.Error("a first check that failed has left nothing to show")
+	}
+	r.dns.Set(shop, "A 127.0.0.7")
+	r.look(shop, scheduled)
+	before := r.revision()
+	r.dns.Fail(shop)
+	r.look(shop, scheduled)
+	r.dns.Set(shop, "A 127.0.0.8")
+	if r.look(shop, scheduled); r.revision() != before {
+		t.Errorf("there were %d writes", r.revision()-before)
+	}
+	r.expect("acme", shop, pending, pb.Problem_PROOF_MISSING, pb.Problem_RECORD_WRONG)
+	if _, problems := r.domain("acme", shop); problems[1].GetSeen()[0].GetValue() != "127.0.0.8" {
+		t.Errorf("a check on request shows %v", problems[1])
+	}
+}
+
+func TestThePatrolStartsABackoffForANewProblemOnly(t *testing.T) {
+	r := newRig(t)
+	r.hold("acme", shop, byTXT)
+	if r.look(shop, patrolled); r.stored("check") != 1 {
+		t.Fatal("no backoff has started")
+	}
+	r.store.Write(t, func(tx *store.Tx) error {
+		c, err := tx.Check("acme", shop)
+		return errors.Join(err, tx.EndChecks(c))
+	})
+	if r.look(shop, patrolled); r.stored("check") != 0 {
+		t.Error("a backoff that ran out has started again")
+	}
 }

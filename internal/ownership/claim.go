@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/dnscheck"
@@ -50,15 +51,22 @@ func (c claim) reload(tx *store.Tx) (claim, error) {
 	return now, err
 }
 
-func (c claim) token(d *model.Domain) dnscheck.Token {
-	return dnscheck.NewToken(c.storeUID, d.GetTenantUid())
+// tokens returns those that keep the name for d, which is its holder or the wildcard above.
+func (c claim) tokens(d *model.Domain) (tokens []dnscheck.Token) {
+	for _, uid := range append(predecessors(d, c.wildcard), d.GetTenantUid()) {
+		tokens = append(tokens, dnscheck.NewToken(c.storeUID, uid))
+	}
+	return tokens
 }
+
+func sameTenant(a, b *model.Domain) bool { return a.GetTenantUid() == b.GetTenantUid() }
+
+func trusted(d *model.Domain) bool { return d.GetProof() == shinglev1.Domain_VOUCHED || d.GetShared() }
 
 // heldOnTrust reports whether the holder has the name on the operator's word, which DNS
 // does not overrule.
 func (c claim) heldOnTrust() bool {
-	trusted := func(d *model.Domain) bool { return d.GetProof() == shinglev1.Domain_VOUCHED || d.GetShared() }
-	return trusted(c.holder) || trusted(c.wildcard) && c.wildcard.GetTenantUid() == c.holder.GetTenantUid()
+	return trusted(c.holder) || trusted(c.wildcard) && sameTenant(c.wildcard, c.holder)
 }
 
 // prove returns the proof by which c, which is pending, may have its name now, or else why not.
@@ -77,14 +85,16 @@ func (v *Verifier) prove(ctx context.Context, c claim) (shinglev1.Domain_Proof, 
 		return none, vouch("is beneath a shared wildcard")
 	}
 	// Only a tenant with proof learns that another serves the name.
-	proof, p := v.DNS.Proof(ctx, c.name, c.token(c.Domain))
+	proof, p := v.DNS.Proof(ctx, c.name, dnscheck.NewToken(c.storeUID, c.GetTenantUid()))
 	switch {
 	case p != nil, c.holder == nil:
 		return proof, p
 	case c.heldOnTrust():
 		return none, vouch("is served by another tenant, on the platform's word")
+	case slices.Contains(predecessors(c.holder, c.wildcard), c.GetTenantUid()):
+		return none, vouch("was moved from this tenant to another")
 	}
-	switch _, lacks := v.DNS.Proof(ctx, c.name, c.token(c.holder)); {
+	switch _, lacks := v.DNS.Proof(ctx, c.name, c.tokens(c.holder)...); {
 	case lacks == nil:
 		return none, &shinglev1.Problem{
 			Code: shinglev1.Problem_NAME_IN_USE, Actor: shinglev1.Problem_TENANT,
@@ -109,15 +119,22 @@ func (v *Verifier) verify(ctx context.Context, before claim, proof shinglev1.Dom
 		tx.Record(model.DomainEvent(shinglev1.Event_VERIFIED, c.Domain))
 		return tx.PutDomain(c.Domain)
 	})
-	if err == nil && before.holder != nil {
-		v.Log.Info("a name was taken over", "hostname", c.GetHostname(), "from", before.holder.GetTenant(), "by", c.GetTenant())
+	if err != nil || before.holder == nil {
+		return c, err
 	}
-	return c, err
+	loser := before.holder.GetTenant()
+	v.Log.Info("a name was taken over", "hostname", c.GetHostname(), "from", loser, "by", c.GetTenant())
+	if c.name.IsWildcard() {
+		if err := v.checkBeneath(ctx, loser, c.name); err != nil {
+			v.Log.Warn("cannot check the names beneath a wildcard that was taken over; the daily check will", "hostname", c.GetHostname(), "error", err)
+		}
+	}
+	return c, nil
 }
 
 // displace makes d a pending claim. An upload is its tenant's own, and stays with it.
 func displace(tx *store.Tx, d *model.Domain) error {
-	d.Proof = shinglev1.Domain_PROOF_UNSPECIFIED
+	d.Proof, d.MovedFrom = shinglev1.Domain_PROOF_UNSPECIFIED, nil
 	if d.GetCertificate().GetSource() != shinglev1.Certificate_UPLOADED {
 		d.Certificate = nil
 	}

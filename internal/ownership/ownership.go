@@ -24,7 +24,7 @@ type Verifier struct {
 	DNS      *dnscheck.Checker
 	Reserved Reserved
 	Schedule Schedule
-	// CA, if set, says whom CAA records must allow, for a domain with no upload.
+	// CA is set if certificates come by ACME, and says whom CAA records must allow.
 	CA  func(context.Context) dnscheck.CA
 	Log *slog.Logger
 }

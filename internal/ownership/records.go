@@ -125,7 +125,7 @@ func Expected(code shinglev1.Problem_Code, records []*shinglev1.DnsRecord) []*sh
 // with the time of the next.
 func (v *Verifier) Problems(tx *store.Tx, d *model.Domain, status *model.Status) ([]*shinglev1.Problem, error) {
 	problems := slices.DeleteFunc(slices.Clone(status.GetChecker()), func(p *shinglev1.Problem) bool {
-		return d.Verified() && aboutProof(p) || p.GetCode() == shinglev1.Problem_CAA_FORBIDS && !managed(d)
+		return d.Verified() && aboutProof(p) || (p.GetCode() == shinglev1.Problem_CAA_FORBIDS || aboutDelegation(p)) && !managed(d)
 	})
 	if len(problems) == 0 {
 		return nil, nil
@@ -159,6 +159,15 @@ func aboutProof(p *shinglev1.Problem) bool {
 	default:
 		return false
 	}
+}
+
+func aboutDelegation(p *shinglev1.Problem) bool {
+	return p.GetCode() == shinglev1.Problem_DELEGATION_MISSING || p.GetCode() == shinglev1.Problem_DELEGATION_WRONG
+}
+
+// SameFault reports whether a and b tell of one fault, though perhaps at different times.
+func SameFault(a, b *shinglev1.Problem) bool {
+	return a.GetCode() == b.GetCode() || aboutDelegation(a) && aboutDelegation(b)
 }
 
 // managed reports whether d's certificate is for Shingle to get.

@@ -15,6 +15,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/dnstest"
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/origin"
 	"github.com/shingle-proxy/shingle/store"
 	"github.com/shingle-proxy/shingle/store/storetest"
 )
@@ -37,6 +38,7 @@ func newRig(t *testing.T) *rig {
 		Target: hostname.MustParse("edge.platform.test"), Addresses: []netip.Addr{netip.MustParseAddr("127.0.0.1")},
 	}})
 	r.must(err)
+	checker.Origins = origin.Policy{Allow: origin.Loopback()}
 	r.Verifier = &Verifier{Store: r.store.Store, DNS: checker, Schedule: DefaultSchedule, Log: slog.New(slog.NewTextHandler(t.Output(), nil))}
 	r.dns.Set("*.edge.platform.test", "A 127.0.0.1")
 	r.store.AddTenant(t, "acme")
@@ -57,9 +59,12 @@ func (r *rig) view(fn func(*store.Tx) error) {
 }
 
 // claim stores a pending claim.
-func (r *rig) claim(tenant, name string) {
+func (r *rig) claim(tenant, name string) { r.hold(tenant, name, pending) }
+
+// hold stores a domain with a proof that DNS need not have.
+func (r *rig) hold(tenant, name string, proof pb.Domain_Proof) {
 	d := storetest.Domain(tenant, name)
-	d.Proof = pb.Domain_PROOF_UNSPECIFIED
+	d.Proof = proof
 	r.store.Put(r.t, d)
 }
 
@@ -102,6 +107,12 @@ func (r *rig) expect(tenant, name string, proof pb.Domain_Proof, codes ...pb.Pro
 		d, problems := r.domain(tenant, name)
 		r.t.Fatalf("%s of %s has %v and %v, want %v and %v", name, tenant, d.GetProof(), problems, proof, codes)
 	}
+}
+
+// look checks a claim of acme's as the background work would.
+func (r *rig) look(name string, why occasion) {
+	r.t.Helper()
+	r.must(r.check(r.t.Context(), "acme", hostname.MustParse(name), why))
 }
 
 func (r *rig) revision() (revision int64) {

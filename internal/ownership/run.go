@@ -16,9 +16,6 @@ const (
 	lookBack = time.Minute
 	// relist is how long a partition goes unread at most, in case the watch has missed a check.
 	relist = 10 * time.Minute
-	// A partition rests for this part of the shortest wait for each check that it has. So the
-	// fleet reads about 5,000 checks a second at most, however many claims are pending.
-	restPerCheck = 25
 	// maxEnded is how many checks that have run out are deleted at once.
 	maxEnded = 100
 )
@@ -137,10 +134,10 @@ func (r *runner) takeDue(p model.Partition, now time.Time) bool {
 func (r *runner) list(ctx context.Context, p model.Partition, now time.Time) error {
 	var (
 		ended []*model.Check
-		rest  time.Duration
+		count int
 	)
 	err := r.Store.Checks(ctx, p, func(c *model.Check) {
-		rest += r.Schedule.Shortest / restPerCheck
+		count++
 		next, ok := r.Schedule.next(c, r.listed[p])
 		if ok && !next.After(now) {
 			r.offer(c)
@@ -155,7 +152,7 @@ func (r *runner) list(ctx context.Context, p model.Partition, now time.Time) err
 	if err != nil {
 		return err
 	}
-	r.listed[p], r.resting[p] = now, now.Add(rest)
+	r.listed[p], r.resting[p] = now, now.Add(r.Schedule.rest(count))
 	if len(ended) == 0 {
 		return nil
 	}

@@ -126,3 +126,11 @@ func TestOneTenantCanFillNeitherTheQueueNorTheWorkers(t *testing.T) {
 		t.Errorf("the queue has %d jobs", len(q.jobs))
 	}
 }
+
+func TestACrowdedPartitionRestsForAMinuteAtMost(t *testing.T) {
+	for checks, want := range map[int]time.Duration{0: 0, 100: 20 * time.Second, 10_000: time.Minute} {
+		if got := DefaultSchedule.rest(checks); got != want {
+			t.Errorf("with %d checks it rests for %v, want %v", checks, got, want)
+		}
+	}
+}

@@ -8,8 +8,14 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 )
 
-// backoff is how many times longer a claim has been checked than it waits for the next.
-const backoff = 6
+const (
+	// backoff is how many times longer a claim has been checked than it waits for the next.
+	backoff = 6
+	// A partition rests for one shortest wait for each checksPerRest that it has, and for
+	// maxRests of them at most.
+	checksPerRest = 25
+	maxRests      = 12
+)
 
 // A Schedule says when domains are checked. All shards must have the same.
 type Schedule struct {
@@ -47,6 +53,12 @@ func (s Schedule) nextPatrol(p model.Partition, now time.Time) time.Time {
 		at = at.Add(s.Patrol)
 	}
 	return at
+}
+
+// rest is how long a partition with so many checks goes unread. That paces the reads of
+// etcd, but is bounded, as one tenant can choose names that crowd another's partition.
+func (s Schedule) rest(checks int) time.Duration {
+	return min(s.Shortest*time.Duration(checks)/checksPerRest, s.Shortest*maxRests)
 }
 
 // step is the time that the patrol has for each partition.

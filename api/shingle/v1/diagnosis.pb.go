@@ -85,6 +85,9 @@ const (
 	Problem_CODE_UNSPECIFIED Problem_Code = 0
 	// DNS gave no answer, so nothing can be told. No proof is lost by it.
 	Problem_DNS_UNAVAILABLE Problem_Code = 1
+	// The name's addresses are not the edge's, and Shingle could not send the
+	// probe that tells whether they are a CDN's in front of it.
+	Problem_PROBE_UNAVAILABLE Problem_Code = 2
 	// No record proves that the name is the tenant's.
 	Problem_PROOF_MISSING Problem_Code = 10
 	// There is a record of the right kind, but it is not this tenant's.
@@ -94,7 +97,7 @@ const (
 	// DNS cannot prove this name: it is reserved, is beneath a shared wildcard,
 	// or is served by a tenant on the operator's word.
 	Problem_VOUCHING_REQUIRED Problem_Code = 13
-	// The name has no address.
+	// The name has no public address.
 	Problem_RECORD_MISSING Problem_Code = 20
 	// The name leads somewhere other than the edge, at least in part.
 	Problem_RECORD_WRONG Problem_Code = 21
@@ -136,6 +139,7 @@ var (
 	Problem_Code_name = map[int32]string{
 		0:  "CODE_UNSPECIFIED",
 		1:  "DNS_UNAVAILABLE",
+		2:  "PROBE_UNAVAILABLE",
 		10: "PROOF_MISSING",
 		11: "PROOF_WRONG",
 		12: "NAME_IN_USE",
@@ -161,6 +165,7 @@ var (
 	Problem_Code_value = map[string]int32{
 		"CODE_UNSPECIFIED":   0,
 		"DNS_UNAVAILABLE":    1,
+		"PROBE_UNAVAILABLE":  2,
 		"PROOF_MISSING":      10,
 		"PROOF_WRONG":        11,
 		"NAME_IN_USE":        12,
@@ -360,7 +365,7 @@ type Problem struct {
 	Message string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
 	// The records that would mend it.
 	Expected []*DnsRecord `protobuf:"bytes,4,rep,name=expected,proto3" json:"expected,omitempty"`
-	// Up to 8 of the records that DNS gave.
+	// Up to 8 of the records that DNS gave, less any address that is not public.
 	Seen []*DnsRecord `protobuf:"bytes,5,rep,name=seen,proto3" json:"seen,omitempty"`
 	// Since when there has been a problem with this code.
 	StartTime *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
@@ -474,7 +479,7 @@ const file_shingle_v1_diagnosis_proto_rawDesc = "" +
 	"\x13PURPOSE_UNSPECIFIED\x10\x00\x12\v\n" +
 	"\aTRAFFIC\x10\x01\x12\r\n" +
 	"\tOWNERSHIP\x10\x02\x12\x0f\n" +
-	"\vCERTIFICATE\x10\x03\"\xc3\a\n" +
+	"\vCERTIFICATE\x10\x03\"\xda\a\n" +
 	"\aProblem\x12,\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x18.shingle.v1.Problem.CodeR\x04code\x12/\n" +
 	"\x05actor\x18\x02 \x01(\x0e2\x19.shingle.v1.Problem.ActorR\x05actor\x12\x18\n" +
@@ -484,10 +489,11 @@ const file_shingle_v1_diagnosis_proto_rawDesc = "" +
 	"\n" +
 	"start_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x12B\n" +
 	"\x0fnext_check_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\rnextCheckTime\x12?\n" +
-	"\restimate_time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\festimateTime\"\xda\x03\n" +
+	"\restimate_time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\festimateTime\"\xf1\x03\n" +
 	"\x04Code\x12\x14\n" +
 	"\x10CODE_UNSPECIFIED\x10\x00\x12\x13\n" +
-	"\x0fDNS_UNAVAILABLE\x10\x01\x12\x11\n" +
+	"\x0fDNS_UNAVAILABLE\x10\x01\x12\x15\n" +
+	"\x11PROBE_UNAVAILABLE\x10\x02\x12\x11\n" +
 	"\rPROOF_MISSING\x10\n" +
 	"\x12\x0f\n" +
 	"\vPROOF_WRONG\x10\v\x12\x0f\n" +

@@ -98,6 +98,9 @@ const (
 	Domain_TXT_RECORD Domain_Proof = 20
 	// The name was a CNAME to the tenant's own target.
 	Domain_CNAME_RECORD Domain_Proof = 21
+	// It was moved from a tenant that had proved it, whose records in DNS now
+	// count for this one.
+	Domain_MOVED Domain_Proof = 22
 )
 
 // Enum value maps for Domain_Proof.
@@ -108,6 +111,7 @@ var (
 		2:  "OWN_WILDCARD",
 		20: "TXT_RECORD",
 		21: "CNAME_RECORD",
+		22: "MOVED",
 	}
 	Domain_Proof_value = map[string]int32{
 		"PROOF_UNSPECIFIED": 0,
@@ -115,6 +119,7 @@ var (
 		"OWN_WILDCARD":      2,
 		"TXT_RECORD":        20,
 		"CNAME_RECORD":      21,
+		"MOVED":             22,
 	}
 )
 
@@ -770,8 +775,9 @@ type ListDomainsRequest struct {
 	PageToken string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	// An AIP-160 filter on hostname, site, redirect.hostname, redirect.status,
 	// state, proof, vouched, shared, certificate_only, metadata.KEY,
-	// certificate.source, certificate.expire_time, problems, rejection,
-	// rejection.reject_time, create_time, update_time, delete_time and purge_time.
+	// certificate.source, certificate.expire_time, problems, problems.code,
+	// rejection, rejection.reject_time, create_time, update_time, delete_time and
+	// purge_time.
 	Filter string `protobuf:"bytes,4,opt,name=filter,proto3" json:"filter,omitempty"`
 	// List the deleted domains too. They come before all others.
 	ShowDeleted   bool `protobuf:"varint,45,opt,name=show_deleted,json=showDeleted,proto3" json:"show_deleted,omitempty"`
@@ -1269,7 +1275,7 @@ var File_shingle_v1_domain_proto protoreflect.FileDescriptor
 const file_shingle_v1_domain_proto_rawDesc = "" +
 	"\n" +
 	"\x17shingle/v1/domain.proto\x12\n" +
-	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/resource.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cshingle/v1/certificate.proto\x1a\x17shingle/v1/change.proto\x1a\x1ashingle/v1/diagnosis.proto\x1a\x1cshingle/v1/site_config.proto\"\xab\v\n" +
+	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/resource.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cshingle/v1/certificate.proto\x1a\x17shingle/v1/change.proto\x1a\x1ashingle/v1/diagnosis.proto\x1a\x1cshingle/v1/site_config.proto\"\xb6\v\n" +
 	"\x06Domain\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\bR\x04name\x12\x16\n" +
 	"\x03uid\x18\x02 \x01(\tB\x04\xe2A\x01\x03R\x03uid\x12A\n" +
@@ -1309,14 +1315,15 @@ const file_shingle_v1_domain_proto_rawDesc = "" +
 	"\x13PENDING_CERTIFICATE\x10\x02\x12\n" +
 	"\n" +
 	"\x06ACTIVE\x10\x03\x12\v\n" +
-	"\aDELETED\x10\x04\"_\n" +
+	"\aDELETED\x10\x04\"j\n" +
 	"\x05Proof\x12\x15\n" +
 	"\x11PROOF_UNSPECIFIED\x10\x00\x12\v\n" +
 	"\aVOUCHED\x10\x01\x12\x10\n" +
 	"\fOWN_WILDCARD\x10\x02\x12\x0e\n" +
 	"\n" +
 	"TXT_RECORD\x10\x14\x12\x10\n" +
-	"\fCNAME_RECORD\x10\x15:G\xeaAD\n" +
+	"\fCNAME_RECORD\x10\x15\x12\t\n" +
+	"\x05MOVED\x10\x16:G\xeaAD\n" +
 	"\x0eshingle/Domain\x12!tenants/{tenant}/domains/{domain}*\adomains2\x06domain\"p\n" +
 	"\x0eDomainRedirect\x12 \n" +
 	"\bhostname\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\bhostname\x12\x16\n" +

@@ -60,7 +60,7 @@ type DomainServiceClient interface {
 	CheckDomain(ctx context.Context, in *CheckDomainRequest, opts ...grpc.CallOption) (*Domain, error)
 	// Gives a domain to another site or tenant, with its certificate. It fails with
 	// FAILED_PRECONDITION if requests would then fail. Only the operator and the
-	// platform move one between tenants, and thereby vouch for it if it is verified.
+	// platform move one between tenants. If it is verified, it stays so.
 	MoveDomain(ctx context.Context, in *MoveDomainRequest, opts ...grpc.CallOption) (*Domain, error)
 	// Stops serving a domain, and returns it as it was. Unless it is purged, it can
 	// be restored until its purge_time. Meanwhile it holds no quota and blocks nothing.
@@ -200,7 +200,7 @@ type DomainServiceServer interface {
 	CheckDomain(context.Context, *CheckDomainRequest) (*Domain, error)
 	// Gives a domain to another site or tenant, with its certificate. It fails with
 	// FAILED_PRECONDITION if requests would then fail. Only the operator and the
-	// platform move one between tenants, and thereby vouch for it if it is verified.
+	// platform move one between tenants. If it is verified, it stays so.
 	MoveDomain(context.Context, *MoveDomainRequest) (*Domain, error)
 	// Stops serving a domain, and returns it as it was. Unless it is purged, it can
 	// be restored until its purge_time. Meanwhile it holds no quota and blocks nothing.

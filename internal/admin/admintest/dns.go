@@ -7,6 +7,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/dnscheck"
 	"github.com/shingle-proxy/shingle/internal/dnstest"
 	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/origin"
 	"github.com/shingle-proxy/shingle/internal/ownership"
 )
 
@@ -14,7 +15,9 @@ import (
 // request. Its challenge zone is acme.platform.test.
 func Checking(tb testing.TB, dns *dnstest.Server, edge dnscheck.Edge) func(*admin.Config) {
 	tb.Helper()
-	checker, err := dnscheck.New(dnscheck.Config{Edge: edge, Resolver: dns.Addr, ChallengeZone: hostname.MustParse("acme.platform.test")})
+	checker, err := dnscheck.New(dnscheck.Config{
+		Edge: edge, Resolver: dns.Addr, ChallengeZone: hostname.MustParse("acme.platform.test"), Origins: origin.Policy{Allow: origin.Loopback()},
+	})
 	if err != nil {
 		tb.Fatal(err)
 	}

@@ -25,7 +25,8 @@ type Filter func(protoreflect.Message) bool
 // A Field is something that a filter may ask about.
 type Field struct {
 	// Path leads to a string, bool, integer, enum or timestamp, to a map or list of
-	// strings, or to a message, of which a filter can ask only whether it is set.
+	// strings, or to a message, of which a filter can ask only whether it is set. Its
+	// first step may be a list of messages, of which a filter asks whether any has a value.
 	Path string
 	// Normalize, if set, gives a string from a filter its canonical form.
 	Normalize func(string) string
@@ -149,17 +150,44 @@ func (s schema) restriction(left *expr.Expr, operator string, right *expr.Expr) 
 	if !ok {
 		return nil, fmt.Errorf("compares %.64q with something that is not text; put the value in quotes", path)
 	}
-	if operator == filtering.FunctionHas && text == "*" {
-		return field.present, nil
-	}
-	holds, err := field.predicate(operator, text)
+	matches, err := field.filter(operator, text)
 	if err != nil {
 		return nil, fmt.Errorf("%s %w", path, err)
 	}
+	return matches, nil
+}
+
+// filter is [field.predicate] for the message that f is in.
+func (f field) filter(operator, text string) (Filter, error) {
+	if len(f.parents) > 0 && f.parents[0].IsList() {
+		return f.filterItems(operator, text)
+	}
+	if operator == filtering.FunctionHas && text == "*" {
+		return f.present, nil
+	}
+	holds, err := f.predicate(operator, text)
 	return func(m protoreflect.Message) bool {
-		value, ok := field.value(m)
+		value, ok := f.value(m)
 		return ok && holds(value)
-	}, nil
+	}, err
+}
+
+func (f field) filterItems(operator, text string) (Filter, error) {
+	if operator != filtering.FunctionHas {
+		return nil, fmt.Errorf("is in a list; write %s:VALUE", f.Path)
+	}
+	list := f.parents[0]
+	f.parents = f.parents[1:]
+	matches, err := f.filter(operator, text)
+	return func(m protoreflect.Message) bool {
+		items := m.Get(list).List()
+		for i := range items.Len() {
+			if matches(items.Get(i).Message()) {
+				return true
+			}
+		}
+		return false
+	}, err
 }
 
 // literal returns the text of a quoted string, or of bare words joined by dots.
