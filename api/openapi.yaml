@@ -493,8 +493,9 @@ paths:
                   description: |-
                     An AIP-160 filter on hostname, site, redirect.hostname, redirect.status,
                      state, proof, vouched, shared, certificate_only, metadata.KEY,
-                     certificate.source, certificate.expire_time, problems, rejection,
-                     rejection.reject_time, create_time, update_time, delete_time and purge_time.
+                     certificate.source, certificate.expire_time, problems, problems.code,
+                     rejection, rejection.reject_time, create_time, update_time, delete_time and
+                     purge_time.
                   schema:
                     type: string
                 - name: show_deleted
@@ -642,7 +643,7 @@ paths:
                   in: query
                   description: |-
                     Keep nothing to restore. This also works on a domain that is deleted already,
-                     if its tenant is named.
+                     if its tenant is named. A tenant's token cannot purge what the platform deleted.
                   schema:
                     type: boolean
             responses:
@@ -759,7 +760,7 @@ paths:
             description: |-
                 Gives a domain to another site or tenant, with its certificate. It fails with
                  FAILED_PRECONDITION if requests would then fail. Only the operator and the
-                 platform move one between tenants, and thereby vouch for it if it is verified.
+                 platform move one between tenants. If it is verified, it stays so.
             operationId: DomainService_MoveDomain
             parameters:
                 - name: tenant
@@ -798,8 +799,9 @@ paths:
             tags:
                 - DomainService
             description: |-
-                Restores a deleted domain with its certificate. It fails with ALREADY_EXISTS if
-                 the tenant has claimed the hostname again, or another serves it. A tenant's token
+                Restores a deleted domain with its certificate. It replaces any later claim of
+                 the tenant's that has none. It fails with ALREADY_EXISTS if that claim has one, or
+                 if it would be verified and another tenant serves the hostname. A tenant's token
                  restores only what such a token deleted, and the name is then proved afresh.
             operationId: DomainService_UndeleteDomain
             parameters:
@@ -1786,6 +1788,7 @@ components:
                         - OWN_WILDCARD
                         - TXT_RECORD
                         - CNAME_RECORD
+                        - MOVED
                     type: string
                     format: enum
                 rejection:
@@ -1865,7 +1868,7 @@ components:
                     type: string
                     description: By the clock of the server that made the change.
                     format: date-time
-                actor:
+                author:
                     type: string
                     description: |-
                         "tokens/{token}", or "shingle" for its own work. A tenant's token gets
@@ -1909,6 +1912,13 @@ components:
                 detail:
                     type: string
                     description: More, in words for a person.
+                resource_uids:
+                    type: array
+                    items:
+                        type: string
+                    description: |-
+                        The uid of each of resources, in the same order, which tells it from any other
+                         that has had its name. Empty unless they are tenants, sites or domains.
             description: Says who changed what. It names fields, and never holds their values.
         FixedResponse:
             type: object
@@ -2218,6 +2228,7 @@ components:
                     enum:
                         - CODE_UNSPECIFIED
                         - DNS_UNAVAILABLE
+                        - PROBE_UNAVAILABLE
                         - PROOF_MISSING
                         - PROOF_WRONG
                         - NAME_IN_USE
@@ -2261,7 +2272,7 @@ components:
                     type: array
                     items:
                         $ref: '#/components/schemas/DnsRecord'
-                    description: Up to 8 of the records that DNS gave.
+                    description: Up to 8 of the records that DNS gave, less any address that is not public.
                 start_time:
                     type: string
                     description: Since when there has been a problem with this code.

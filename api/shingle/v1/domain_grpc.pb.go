@@ -60,13 +60,14 @@ type DomainServiceClient interface {
 	CheckDomain(ctx context.Context, in *CheckDomainRequest, opts ...grpc.CallOption) (*Domain, error)
 	// Gives a domain to another site or tenant, with its certificate. It fails with
 	// FAILED_PRECONDITION if requests would then fail. Only the operator and the
-	// platform move one between tenants, and thereby vouch for it if it is verified.
+	// platform move one between tenants. If it is verified, it stays so.
 	MoveDomain(ctx context.Context, in *MoveDomainRequest, opts ...grpc.CallOption) (*Domain, error)
 	// Stops serving a domain, and returns it as it was. Unless it is purged, it can
 	// be restored until its purge_time. Meanwhile it holds no quota and blocks nothing.
 	DeleteDomain(ctx context.Context, in *DeleteDomainRequest, opts ...grpc.CallOption) (*Domain, error)
-	// Restores a deleted domain with its certificate. It fails with ALREADY_EXISTS if
-	// the tenant has claimed the hostname again, or another serves it. A tenant's token
+	// Restores a deleted domain with its certificate. It replaces any later claim of
+	// the tenant's that has none. It fails with ALREADY_EXISTS if that claim has one, or
+	// if it would be verified and another tenant serves the hostname. A tenant's token
 	// restores only what such a token deleted, and the name is then proved afresh.
 	UndeleteDomain(ctx context.Context, in *UndeleteDomainRequest, opts ...grpc.CallOption) (*Domain, error)
 }
@@ -199,13 +200,14 @@ type DomainServiceServer interface {
 	CheckDomain(context.Context, *CheckDomainRequest) (*Domain, error)
 	// Gives a domain to another site or tenant, with its certificate. It fails with
 	// FAILED_PRECONDITION if requests would then fail. Only the operator and the
-	// platform move one between tenants, and thereby vouch for it if it is verified.
+	// platform move one between tenants. If it is verified, it stays so.
 	MoveDomain(context.Context, *MoveDomainRequest) (*Domain, error)
 	// Stops serving a domain, and returns it as it was. Unless it is purged, it can
 	// be restored until its purge_time. Meanwhile it holds no quota and blocks nothing.
 	DeleteDomain(context.Context, *DeleteDomainRequest) (*Domain, error)
-	// Restores a deleted domain with its certificate. It fails with ALREADY_EXISTS if
-	// the tenant has claimed the hostname again, or another serves it. A tenant's token
+	// Restores a deleted domain with its certificate. It replaces any later claim of
+	// the tenant's that has none. It fails with ALREADY_EXISTS if that claim has one, or
+	// if it would be verified and another tenant serves the hostname. A tenant's token
 	// restores only what such a token deleted, and the name is then proved afresh.
 	UndeleteDomain(context.Context, *UndeleteDomainRequest) (*Domain, error)
 	mustEmbedUnimplementedDomainServiceServer()
