@@ -14,10 +14,13 @@ run: bin/shingle bin/envoy
 
 # No result is cached: go test cannot see that some tests build and run bin/shingle's source.
 # The chaos run has a dozen processes and real deadlines, so it gets the machine to itself.
-# The schedule has no goroutines, and the race detector would only slow its month of fake time.
+# The race detector makes the end-to-end tests several times slower, so it gets one of each
+# part; RACE_E2E=. gives it all. The schedule has no goroutines for it to watch.
+RACE_E2E ?= ChangesReach|EachShardHolds|ARelaySubscribes|ARejectedVersion|EvictedNames|DomainsGoFrom|ATenantProves|ADomainMoves|ShardsAndARelay
 test: bin/envoy
-	go test -race -count=1 -timeout 20m $$(go list ./... | grep -v -e loadtest/chaos -e issuing/schedule)
-	go test -count=1 ./internal/issuing/schedule
+	go test -race -count=1 -timeout 20m $$(go list ./... | grep -v -e loadtest/chaos -e issuing/schedule -e internal/e2e)
+	go test -count=1 -timeout 20m ./internal/e2e ./internal/issuing/schedule
+	go test -race -count=1 -timeout 40m -run '$(RACE_E2E)' ./internal/e2e
 	go test -count=1 ./loadtest/chaos
 
 # go test fuzzes one target at a time. Left to itself, it spends most of that shrinking certificates.

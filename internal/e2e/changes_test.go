@@ -148,7 +148,7 @@ func TestAWaitFailsWhileAnEnvoyCannotListen(t *testing.T) {
 	r := newRig(t)
 	taken := newOrigin(t, "squatter").Listener.Addr().String()
 	deaf := r.newEdge("deaf", r.shard.XDS.String(), "--https-addr", taken)
-	r.refuse(7, "Envoy deaf rejected", "domain add shop.acme.test --site bystander/web --verified --wait")
+	r.refuse(exitRejected, "Envoy deaf rejected", "domain add shop.acme.test --site bystander/web --verified --wait")
 	deaf.envoy.Stop()
 	r.serveOwn("other.acme.test", "web")
 }
