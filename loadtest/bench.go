@@ -73,10 +73,11 @@ func (b *bench) setUp(ctx context.Context) error {
 	}
 	b.cleanups = append(b.cleanups, floor.Stop)
 
-	if b.shingle, err = b.startEnvoy(ctx, harness.EnvoyConfig{NodeID: "shingle", XDS: xds.String(), Workers: b.Workers, Tables: b.Tables}); err != nil {
+	roomy := []string{"--budget", "100GiB", "--idle-after", "24h"} // as the floor evicts nothing
+	if b.shingle, err = b.startEnvoy(ctx, harness.EnvoyConfig{NodeID: "shingle", XDS: xds.String(), Workers: b.Workers, Tables: b.Tables, Flags: roomy}); err != nil {
 		return err
 	}
-	b.floor, err = b.startEnvoy(ctx, harness.EnvoyConfig{NodeID: "floor", XDS: config.XDS.String(), Workers: b.Workers, Tables: b.Tables})
+	b.floor, err = b.startEnvoy(ctx, harness.EnvoyConfig{NodeID: "floor", XDS: config.XDS.String(), Workers: b.Workers, Tables: b.Tables, Flags: roomy})
 	return err
 }
 
