@@ -209,5 +209,5 @@ func (w *watcher) Changed() []hostname.Name {
 	w.source.mu.Lock()
 	defer w.source.mu.Unlock()
 	defer clear(w.changed)
-	return slices.SortedFunc(maps.Keys(w.changed), func(a, b hostname.Name) int { return strings.Compare(a.String(), b.String()) })
+	return slices.SortedFunc(maps.Keys(w.changed), hostname.Compare)
 }

@@ -4,7 +4,6 @@ import (
 	"container/list"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/model"
@@ -124,15 +123,13 @@ func (s *Stream) host(name hostname.Name) *host {
 	if h != nil {
 		return h
 	}
-	if _, required := slices.BinarySearchFunc(s.Settings.Required, name, compareNames); required || !s.Full() {
+	if _, required := slices.BinarySearchFunc(s.Settings.Required, name, hostname.Compare); required || !s.Full() {
 		h = &host{name: name, home: s.Settings.TableOf(name.String()), required: required}
 		s.hosts[name] = h
 		s.Catalog.Watch(name)
 	}
 	return h
 }
-
-func compareNames(a, b hostname.Name) int { return strings.Compare(a.String(), b.String()) }
 
 // waitedFor reports whether a visitor is waiting for h.
 func (h *host) waitedFor() bool {
@@ -194,7 +191,7 @@ func (w *waiters) add(h *host) {
 }
 
 func (s *Stream) wake(w *waiters) {
-	byName := func(a, b *host) int { return compareNames(a.name, b.name) }
+	byName := func(a, b *host) int { return hostname.Compare(a.name, b.name) }
 	for _, h := range slices.SortedFunc(maps.Keys(*w), byName) {
 		if s.hosts[h.name] == h {
 			s.queue.add(h)

@@ -113,7 +113,7 @@ func TestEnvoyEndsWithWhatTheCatalogHas(t *testing.T) {
 				w.source.set(name.String(), ondemand.Entry{Known: true, Position: at(revision)})
 			}
 		}
-		slices.SortFunc(all, func(a, b hostname.Name) int { return strings.Compare(a.String(), b.String()) })
+		slices.SortFunc(all, hostname.Compare)
 		serve(math.MaxInt)
 		w.stream.CaughtUp(w.stream.Inherited())
 		barrier := w.stream.Barrier(model.Key{}, all...)

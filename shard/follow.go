@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/wake"
 	"github.com/shingle-proxy/shingle/store"
 )
 
@@ -78,7 +79,7 @@ func (f *follower) rest(ctx context.Context, lost error) {
 		f.trouble = lost.Error()
 		f.log.Warn("cannot follow etcd; retrying, and answering from the copy if there is one", "error", lost)
 	}
-	sleep(ctx, f.backoff/2+rand.N(f.backoff/2))
+	wake.Sleep(ctx, f.backoff/2+rand.N(f.backoff/2))
 	f.backoff = min(2*f.backoff, maxBackoff)
 }
 

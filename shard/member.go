@@ -77,7 +77,7 @@ func (m *Member) Run(ctx context.Context) error {
 				m.shard.log.Warn("cannot update the roster; retrying", "error", err)
 			}
 		}
-		sleep(ctx, reviewPause)
+		wake.Sleep(ctx, reviewPause)
 		m.awaitLoad(ctx)
 		select {
 		case <-m.wake:
@@ -123,7 +123,7 @@ func (m *Member) attend(ctx context.Context) {
 			wake.Signal(m.wake)
 		})
 		m.attended.Store(false)
-		sleep(ctx, 4*minBackoff)
+		wake.Sleep(ctx, 4*minBackoff)
 	}
 }
 
@@ -178,12 +178,5 @@ func (m *Member) Leave(ctx context.Context) error {
 		case <-ctx.Done():
 			return errors.New("other shards have not loaded them in time")
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
 	}
 }

@@ -17,6 +17,7 @@ import (
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/link"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/wake"
 )
 
 const (
@@ -121,7 +122,7 @@ func (s *Server) Wait(ctx context.Context, change model.Change) error {
 		s.mu.Lock()
 		grace := time.Until(s.lastLoss.Add(relinkGrace))
 		s.mu.Unlock()
-		if sleep(ctx, grace); ctx.Err() != nil {
+		if !wake.Sleep(ctx, grace) {
 			return new(model.LagError)
 		}
 		switch err := model.WaitAll(s.routerLinks(), func(l *routerLink) error { return l.barrier(ctx, change) }); {

@@ -75,14 +75,13 @@ func (q *verdicts) store(ctx context.Context, s *store.Store, log *slog.Logger) 
 		if q.failing = again; !again {
 			q.queue = q.queue[1:]
 		}
-		close(q.moved)
-		q.moved = make(chan struct{})
+		broadcast(&q.moved)
 		q.mu.Unlock()
 		if news && ctx.Err() == nil {
 			log.Warn("cannot store what an Envoy made of a record", "key", next.GetKey(), "retrying", again, "error", err)
 		}
 		if again {
-			sleep(ctx, verdictRetry)
+			wake.Sleep(ctx, verdictRetry)
 		}
 	}
 }

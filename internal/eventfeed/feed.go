@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/shingle-proxy/shingle/internal/wake"
 	"github.com/shingle-proxy/shingle/store"
 )
 
@@ -125,13 +126,8 @@ func (f *Feed) Read(ctx context.Context, after store.EventCursor) (page store.Ev
 func (f *Feed) start() (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var group sync.WaitGroup
-	wake := make(chan struct{}, 1)
-	notice := func() {
-		select {
-		case wake <- struct{}{}:
-		default:
-		}
-	}
+	noticed := make(chan struct{}, 1)
+	notice := func() { wake.Signal(noticed) }
 	group.Go(func() {
 		for ctx.Err() == nil {
 			f.store.NoticeEvents(ctx, notice)
@@ -142,7 +138,7 @@ func (f *Feed) start() (stop func()) {
 		for w := (window{}); ctx.Err() == nil; pause(ctx, rest, nil) {
 			var more bool
 			if w, more = f.advance(ctx, w); !more {
-				pause(ctx, poll, wake)
+				pause(ctx, poll, noticed)
 			}
 		}
 		f.publish(window{}, false)
@@ -189,10 +185,10 @@ func (f *Feed) publish(w window, grown bool) {
 	}
 }
 
-func pause(ctx context.Context, d time.Duration, wake <-chan struct{}) {
+func pause(ctx context.Context, d time.Duration, early <-chan struct{}) {
 	select {
 	case <-time.After(d):
-	case <-wake:
+	case <-early:
 	case <-ctx.Done():
 	}
 }

@@ -64,3 +64,6 @@ func (n Name) IsPublicSuffix() bool {
 	suffix, icann := publicsuffix.PublicSuffix(base)
 	return icann && suffix == base
 }
+
+// Compare orders names as their text does.
+func Compare(a, b Name) int { return strings.Compare(a.String(), b.String()) }

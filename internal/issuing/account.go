@@ -15,6 +15,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/issuing/acmeclient"
 	"github.com/shingle-proxy/shingle/internal/issuing/schedule"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/wake"
 	"github.com/shingle-proxy/shingle/store"
 )
 
@@ -44,19 +45,9 @@ func (s *Scheduler) CA(context.Context) dnscheck.CA {
 
 func newKey() (*ecdsa.PrivateKey, error) { return ecdsa.GenerateKey(elliptic.P256(), rand.Reader) }
 
-// sleep reports false if ctx ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
 // enrol keeps the fleet in an account that the CA has confirmed, until ctx ends.
 func (s *Scheduler) enrol(ctx context.Context) {
-	for pause := time.Duration(0); sleep(ctx, pause); {
+	for pause := time.Duration(0); wake.Sleep(ctx, pause); {
 		if s.mayOrder() {
 			pause = minEnrolPause
 			continue

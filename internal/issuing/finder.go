@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/wake"
 	"github.com/shingle-proxy/shingle/store"
 )
 
@@ -48,12 +49,7 @@ func (f *finder) observe(key model.Key) {
 	}
 }
 
-func (f *finder) askForSweep() {
-	select {
-	case f.resweep <- struct{}{}:
-	default:
-	}
-}
+func (f *finder) askForSweep() { wake.Signal(f.resweep) }
 
 // changed returns the domain at key and those of the changes waiting behind it, once each.
 func (f *finder) changed(key model.Key) (domains []*model.Domain) {

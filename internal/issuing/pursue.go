@@ -18,6 +18,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/issuing/acmeclient"
 	"github.com/shingle-proxy/shingle/internal/issuing/schedule"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/wake"
 	"github.com/shingle-proxy/shingle/store"
 )
 
@@ -82,7 +83,7 @@ func (j *job) await(ctx context.Context, next, parkAt time.Time) error {
 		return back
 	case next.After(parkAt):
 		return cmp.Or(j.amend(ctx, func(o *model.Order) { o.RetryUnixMilli = max(next.UnixMilli(), parkAt.Add(jobPatience).UnixMilli()) }), errLater)
-	case !sleep(ctx, time.Until(next)):
+	case !wake.Sleep(ctx, time.Until(next)):
 		return ctx.Err()
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/issuing/acmeclient"
 	"github.com/shingle-proxy/shingle/internal/issuing/schedule"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/wake"
 	"github.com/shingle-proxy/shingle/store"
 )
 
@@ -37,7 +38,7 @@ func (s *Scheduler) advice(ctx context.Context, leaf []byte) (schedule.Window, e
 // certificate, and writes only when the answer has changed.
 func (s *Scheduler) survey(ctx context.Context) {
 	var started time.Time
-	for sleep(ctx, minAdviceGap) {
+	for wake.Sleep(ctx, minAdviceGap) {
 		directory := s.standing.Load().directory
 		if directory == nil || directory.RenewalInfo == "" || time.Since(started) < time.Duration(s.adviceGap.Load()) {
 			continue
@@ -61,12 +62,12 @@ func (s *Scheduler) surveyPartition(ctx context.Context, p model.Partition) bool
 		if !s.rules.Load().Issued(c) || time.Now().Unix() >= c.GetNotAfterUnix() {
 			continue
 		}
-		if !sleep(ctx, max(surveyPause, time.Until(time.UnixMilli(s.held.Load())))) {
+		if !wake.Sleep(ctx, max(surveyPause, time.Until(time.UnixMilli(s.held.Load())))) {
 			return false
 		}
 		window, err := s.advice(ctx, c.GetLeaf())
 		if e, ok := errors.AsType[*acmeclient.Error](err); ok && !e.Final() {
-			sleep(ctx, min(max(time.Until(e.RetryAfter), time.Minute), maxAdviceGap))
+			wake.Sleep(ctx, min(max(time.Until(e.RetryAfter), time.Minute), maxAdviceGap))
 		}
 		if window.Follow(time.Now(), proto.CloneOf(d)) {
 			_ = s.follow(ctx, d, window) // there is a next time

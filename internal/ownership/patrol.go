@@ -8,6 +8,7 @@ import (
 
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/wake"
 )
 
 const patrolWorkers = 8
@@ -16,7 +17,7 @@ const patrolWorkers = 8
 // it to keep up, it goes on from where it is, and a round takes longer.
 func (r *runner) patrol(ctx context.Context) {
 	step := r.Schedule.step()
-	for at := time.Now().Truncate(step).Add(step); sleep(ctx, time.Until(at)); at = at.Add(step) {
+	for at := time.Now().Truncate(step).Add(step); wake.Sleep(ctx, time.Until(at)); at = at.Add(step) {
 		p := model.Partition(at.Sub(at.Truncate(r.Schedule.Patrol)) / step % model.Partitions)
 		if !r.shard.Duties().Has(p) {
 			continue

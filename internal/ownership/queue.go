@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/wake"
 )
 
 const (
@@ -49,7 +50,7 @@ func (q *queue) offer(j job) {
 		q.turns = append(q.turns, j.tenant)
 	}
 	q.jobs[j], q.waiting[j.tenant] = true, append(q.waiting[j.tenant], j.name)
-	q.signal()
+	wake.Signal(q.ready)
 }
 
 // take returns the next job that may run, for the caller to finish.
@@ -68,7 +69,7 @@ func (q *queue) take() (job, bool) {
 		delete(q.waiting, tenant)
 	}
 	q.running[tenant]++
-	q.signal()
+	wake.Signal(q.ready)
 	return job{tenant, names[0]}, true
 }
 
@@ -78,13 +79,6 @@ func (q *queue) finish(j job) {
 	delete(q.jobs, j)
 	if q.running[j.tenant]--; q.running[j.tenant] == 0 {
 		delete(q.running, j.tenant)
-	}
-}
-
-func (q *queue) signal() {
-	select {
-	case q.ready <- struct{}{}:
-	default:
 	}
 }
 

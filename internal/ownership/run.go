@@ -8,6 +8,7 @@ import (
 
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/wake"
 	"github.com/shingle-proxy/shingle/store"
 )
 
@@ -52,11 +53,11 @@ func (v *Verifier) Run(ctx context.Context, shard Shard) {
 	}
 	group.Go(func() { r.patrol(ctx) })
 	group.Go(func() {
-		for ok := true; ok; ok = sleep(ctx, v.Schedule.Shortest) {
+		for ok := true; ok; ok = wake.Sleep(ctx, v.Schedule.Shortest) {
 			r.report(ctx, v.Store.WatchChecks(ctx, r.forget, r.started))
 		}
 	})
-	for ok := true; ok; ok = sleep(ctx, v.Schedule.Shortest/5) {
+	for ok := true; ok; ok = wake.Sleep(ctx, v.Schedule.Shortest/5) {
 		r.report(ctx, r.keepTime(ctx))
 	}
 }
@@ -157,14 +158,4 @@ func (r *runner) list(ctx context.Context, p model.Partition, now time.Time) err
 		return nil
 	}
 	return r.update(ctx, func(tx *store.Tx) error { return tx.EndChecks(ended...) })
-}
-
-// sleep reports false if ctx ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
 }

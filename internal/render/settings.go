@@ -6,7 +6,6 @@ import (
 	"net/netip"
 	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/shingle-proxy/shingle/internal/hostname"
@@ -70,7 +69,7 @@ type Settings struct {
 
 // SortNames sorts names in place, and returns them without repeats.
 func SortNames(names []hostname.Name) []hostname.Name {
-	slices.SortFunc(names, func(a, b hostname.Name) int { return strings.Compare(a.String(), b.String()) })
+	slices.SortFunc(names, hostname.Compare)
 	return slices.Compact(names)
 }
 

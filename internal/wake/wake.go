@@ -1,5 +1,20 @@
-// Package wake tells a goroutine that there is work, without saying what or waiting for it.
+// Package wake has the ways in which a goroutine's rest ends: by a signal that there is
+// work, or by time.
 package wake
+
+import (
+	"context"
+	"time"
+)
+
+// Sleep waits for d, and reports false if ctx has ended by then.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
 
 // Signal makes c, which has a capacity of 1, ready to receive from, unless it is already.
 func Signal(c chan<- struct{}) {

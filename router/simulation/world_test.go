@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"net/netip"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -130,7 +129,7 @@ func (e *envoy) serve(n int) {
 		e.stream.CaughtUp(p)
 	}
 	changed := e.watcher.Changed()
-	slices.SortFunc(changed, func(a, b hostname.Name) int { return strings.Compare(a.String(), b.String()) })
+	slices.SortFunc(changed, hostname.Compare)
 	e.stream.Invalidate(changed...)
 	e.down = append(e.down, e.stream.Flush(e.w.now)...)
 }
