@@ -89,13 +89,19 @@ func storeCommand() *cobra.Command {
 		return token + "\n", err
 	}
 
+	var ifAbsent, noToken bool
 	initialise := add("init", "Create a store, and its key file if there is none, and print an operator token",
 		func(ctx context.Context, s *store.Store) (string, error) {
-			if err := s.Init(ctx); err != nil {
+			switch err := s.Init(ctx); {
+			case ifAbsent && errors.Is(err, store.ErrExists):
+				return "", s.Check(ctx)
+			case err != nil || noToken:
 				return "", err
 			}
 			return mint(ctx, s)
 		})
+	initialise.Flags().BoolVar(&ifAbsent, "if-absent", false, "succeed, and change and print nothing, if there is a store that the key opens")
+	initialise.Flags().BoolVar(&noToken, "no-token", false, "make no operator token; \"shingle store token\" makes one later")
 	initialise.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		if err := location.check(); err != nil {
 			return err
