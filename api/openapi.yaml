@@ -105,6 +105,38 @@ paths:
                         application/json:
                             schema:
                                 $ref: '#/components/schemas/Status'
+    /v1/entries:import:
+        post:
+            tags:
+                - TransferService
+            description: |-
+                Creates or updates what each entry names, in order, under the rules of the
+                 single calls. An entry is written whole or not at all, and one that fails
+                 does not stop the others. It deletes nothing.
+
+                 The call itself fails only if no entry could go on, as when the store is
+                 full or a rate limit is reached. Earlier entries may then have been written.
+                 It is safe to repeat: an entry that changes nothing writes nothing.
+            operationId: TransferService_ImportEntries
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/ImportEntriesRequest'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/ImportEntriesResponse'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
     /v1/issuing:
         get:
             tags:
@@ -862,6 +894,55 @@ paths:
                         application/json:
                             schema:
                                 $ref: '#/components/schemas/BatchCreateDomainsResponse'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/tenants/{tenant}/entries:export:
+        get:
+            tags:
+                - TransferService
+            description: |-
+                Returns what ImportEntries takes: all tenants, then sites, then domains.
+                 It is no snapshot, but whatever exists throughout is returned once.
+            operationId: TransferService_ExportEntries
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: page_size
+                  in: query
+                  description: 'The most to return: 100 if unset, and never more than 1,000 or about 3 MiB.'
+                  schema:
+                    type: integer
+                    format: int32
+                - name: page_token
+                  in: query
+                  description: |-
+                    The next_page_token of the previous page. The other fields, except
+                     page_size, must stay the same.
+                  schema:
+                    type: string
+                - name: include_private_keys
+                  in: query
+                  description: |-
+                    Give each domain its certificate and private key, as a certificate_upload,
+                     unless the local CA issued it. Only for the operator. Each page with a key
+                     leaves an event.
+                  schema:
+                    type: boolean
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/ExportEntriesResponse'
                 default:
                     description: Default error response
                     content:
@@ -1842,6 +1923,71 @@ components:
                 hsts:
                     $ref: '#/components/schemas/Hsts'
             description: Sends a domain's visitors to another hostname, with their path and query.
+        Entry:
+            type: object
+            properties:
+                tenant:
+                    $ref: '#/components/schemas/Tenant'
+                site:
+                    $ref: '#/components/schemas/Site'
+                domain:
+                    $ref: '#/components/schemas/Domain'
+                update_mask:
+                    type: string
+                    description: |-
+                        The fields to change if the resource exists. If unset, those that are
+                         populated; "*" for all. A new one is made from all of its fields.
+                    format: field-mask
+                acme_directory:
+                    type: string
+                    description: |-
+                        For a domain's certificate_upload that came by ACME: the URL of the CA's
+                         directory. Renewing it there then counts as a renewal, and not against the
+                         CA's limits on new names. Not for tenant tokens.
+                acme_account:
+                    type: string
+                    description: 'With acme_directory: the URL of the account that ordered it, if that is known.'
+            description: A tenant, site or domain as it should be.
+        EntryFailure:
+            type: object
+            properties:
+                code:
+                    type: integer
+                    description: The google.rpc.Code that a single call would have failed with.
+                    format: int32
+                reason:
+                    type: string
+                    description: The reason in that call's ErrorInfo, such as "QUOTA_EXCEEDED".
+                message:
+                    type: string
+                    description: The cause, in words for a person.
+                field:
+                    type: string
+                    description: The entry's field at fault, such as "domain.site", if it is one field.
+            description: Why an entry could not be imported or exported.
+        EntryResult:
+            type: object
+            properties:
+                outcome:
+                    enum:
+                        - OUTCOME_UNSPECIFIED
+                        - CREATED
+                        - UPDATED
+                        - UNCHANGED
+                        - FAILED
+                    type: string
+                    format: enum
+                failure:
+                    allOf:
+                        - $ref: '#/components/schemas/EntryFailure'
+                    description: Set if the outcome is FAILED.
+                warning:
+                    type: string
+                    description: What was passed over though the entry did not fail, in words for a person.
+                tenant_created:
+                    type: boolean
+                    description: Its tenant was created for it.
+            description: What became of an entry.
         Envoy:
             type: object
             properties:
@@ -1888,6 +2034,8 @@ components:
                         - TAKEN_OVER
                         - CERTIFICATE_ISSUED
                         - CERTIFICATE_FAILED
+                        - IMPORTED
+                        - KEYS_EXPORTED
                     type: string
                     format: enum
                 resources:
@@ -1920,6 +2068,24 @@ components:
                         The uid of each of resources, in the same order, which tells it from any other
                          that has had its name. Empty unless they are tenants, sites or domains.
             description: Says who changed what. It names fields, and never holds their values.
+        ExportEntriesResponse:
+            type: object
+            properties:
+                entries:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/Entry'
+                    description: |-
+                        They have names and writable fields only. Every verified domain is vouched
+                         for, as its proof would not hold in another deployment.
+                next_page_token:
+                    type: string
+                    description: Set if there may be more, even when this page is short or empty.
+                failures:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/EntryFailure'
+                    description: The records that belong on this page and cannot be read. Each message names one.
         FixedResponse:
             type: object
             properties:
@@ -1998,6 +2164,49 @@ components:
                 private_key_pem:
                     type: string
                     description: The account's unencrypted ECDSA or RSA key, as PEM.
+        ImportEntriesRequest:
+            required:
+                - entries
+            type: object
+            properties:
+                entries:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/Entry'
+                    description: From 1 to 1,000, and up to 4 MiB in all.
+                validate_only:
+                    type: boolean
+                    description: |-
+                        Check the entries, and return their results without writing anything. Each
+                         sees what those before it in this request would have done.
+                create_tenants:
+                    type: boolean
+                    description: Create the tenant of a site or domain if it does not exist.
+                keep_certificates:
+                    type: boolean
+                    description: |-
+                        Leave the certificates to their owners to renew. Otherwise a domain that
+                         takes one gets hand_over. An entry whose update_mask names hand_over, or
+                         that sets it, decides for itself.
+                assumed:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/Entry'
+                    description: |-
+                        Only with validate_only: tenants and sites that earlier requests of the same
+                         dry run would have written, and that these entries need. They are applied
+                         first and get no results. Up to 2,000.
+        ImportEntriesResponse:
+            type: object
+            properties:
+                results:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/EntryResult'
+                    description: One for each entry, in order.
+                change_token:
+                    type: string
+                    description: Opaque. Names all that the entries led to, for WaitForChange. Unset for a dry run.
         Issuing:
             type: object
             properties:
@@ -3026,3 +3235,5 @@ tags:
 
          The operator manages all tokens, a provisioning token those of tenants, and a
          tenant's token those of its own tenant.
+    - name: TransferService
+      description: Brings tenants, sites and domains in, and takes them out, in bulk.

@@ -50,6 +50,10 @@ const (
 	Event_CERTIFICATE_ISSUED Event_Action = 11
 	// An attempt to get one failed.
 	Event_CERTIFICATE_FAILED Event_Action = 12
+	// An import created or changed these resources.
+	Event_IMPORTED Event_Action = 13
+	// The operator exported private keys.
+	Event_KEYS_EXPORTED Event_Action = 14
 )
 
 // Enum value maps for Event_Action.
@@ -68,6 +72,8 @@ var (
 		10: "TAKEN_OVER",
 		11: "CERTIFICATE_ISSUED",
 		12: "CERTIFICATE_FAILED",
+		13: "IMPORTED",
+		14: "KEYS_EXPORTED",
 	}
 	Event_Action_value = map[string]int32{
 		"ACTION_UNSPECIFIED": 0,
@@ -83,6 +89,8 @@ var (
 		"TAKEN_OVER":         10,
 		"CERTIFICATE_ISSUED": 11,
 		"CERTIFICATE_FAILED": 12,
+		"IMPORTED":           13,
+		"KEYS_EXPORTED":      14,
 	}
 )
 
@@ -519,7 +527,7 @@ var File_shingle_v1_event_proto protoreflect.FileDescriptor
 const file_shingle_v1_event_proto_rawDesc = "" +
 	"\n" +
 	"\x16shingle/v1/event.proto\x12\n" +
-	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe1\x04\n" +
+	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x82\x05\n" +
 	"\x05Event\x12\x16\n" +
 	"\x06cursor\x18\x01 \x01(\tR\x06cursor\x129\n" +
 	"\n" +
@@ -533,7 +541,7 @@ const file_shingle_v1_event_proto_rawDesc = "" +
 	"\vcounterpart\x18\t \x01(\tR\vcounterpart\x12\x16\n" +
 	"\x06detail\x18\n" +
 	" \x01(\tR\x06detail\x12#\n" +
-	"\rresource_uids\x18\v \x03(\tR\fresourceUids\"\xdb\x01\n" +
+	"\rresource_uids\x18\v \x03(\tR\fresourceUids\"\xfc\x01\n" +
 	"\x06Action\x12\x16\n" +
 	"\x12ACTION_UNSPECIFIED\x10\x00\x12\v\n" +
 	"\aCREATED\x10\x01\x12\v\n" +
@@ -550,7 +558,9 @@ const file_shingle_v1_event_proto_rawDesc = "" +
 	"TAKEN_OVER\x10\n" +
 	"\x12\x16\n" +
 	"\x12CERTIFICATE_ISSUED\x10\v\x12\x16\n" +
-	"\x12CERTIFICATE_FAILED\x10\f\"\x9f\x01\n" +
+	"\x12CERTIFICATE_FAILED\x10\f\x12\f\n" +
+	"\bIMPORTED\x10\r\x12\x11\n" +
+	"\rKEYS_EXPORTED\x10\x0e\"\x9f\x01\n" +
 	"\x11ListEventsRequest\x12\x1c\n" +
 	"\x06parent\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x06parent\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
