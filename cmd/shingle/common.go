@@ -2,8 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
-	"net"
 	"net/netip"
 	"strings"
 
@@ -17,27 +15,29 @@ import (
 // commonFlags adds the flags that shards and routers share. The function that it returns
 // fills in the rest of c, and unless it fails, leaves c for the caller to close.
 func commonFlags(flags *pflag.FlagSet, c *node.Common, role pki.Role, defaultID string) func(*cobra.Command) error {
-	xds, metrics := node.DefaultXDS, netip.AddrPort{}
+	xds, health := node.DefaultXDS, netip.AddrPort{}
 	nameFlag(flags, &c.ID, "id", "its name in the cluster, which no other may have (default "+defaultID+")")
 	addressFlag(flags, &xds, "xds-addr", "where Envoys connect")
-	addressFlag(flags, &metrics, "metrics-addr", "where GET /metrics serves Prometheus, with no authentication")
+	addressFlag(flags, &health, "health-addr", "where GET /healthz says whether the process is ready, and GET /livez that it is alive")
 	addressFlag(flags, &c.DNS, "dns-addr", "the DNS resolver to ask, such as 10.0.0.2:53 (default the system's)")
 	allowOriginsFlag(flags, &c.Origins.Allow)
-	logger, security := logFlags(flags), securityFlags(flags, role)
+	logger, security, telemetry := logFlags(flags), securityFlags(flags, role), telemetryFlags(flags)
 
 	return func(cmd *cobra.Command) (err error) {
 		c.Log = logger(cmd.ErrOrStderr())
 		if c.Security, err = security(c.Log); err != nil {
 			return err
 		}
-		if c.XDS, err = c.Security.Listen("xDS", xds); err != nil || !metrics.IsValid() {
+		if c.Telemetry, err = telemetry(); err != nil {
 			return err
 		}
-		if c.Metrics, err = net.Listen("tcp", metrics.String()); err != nil {
-			c.Close()
-			return fmt.Errorf("metrics: %w", err)
+		if c.XDS, err = c.Security.Listen("xDS", xds); err == nil {
+			c.Health, err = listenIfSet("health", health)
 		}
-		return nil
+		if err != nil {
+			c.Close()
+		}
+		return err
 	}
 }
 

@@ -3,8 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"net"
-	"net/netip"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -21,14 +19,10 @@ func routerCommand() *cobra.Command {
 		Example: "  shingle router --shards 127.0.0.1:7702 --xds-addr 127.0.0.1:7711 --cache-file cache.db --cache-key-file cache.key",
 		Args:    cobra.NoArgs,
 	}
-	var (
-		c      node.Relay
-		health netip.AddrPort
-	)
+	var c node.Relay
 	flags := cmd.Flags()
 	common := commonFlags(flags, &c.Common, pki.Router, "the machine's name")
 	flags.StringSliceVar(&c.Shards, "shards", nil, "the link `addresses` of some shards, which tell of the rest (required)")
-	addressFlag(flags, &health, "health-addr", "where GET /healthz says whether the router is ready and stale")
 	flags.IntVar(&c.Cache.Idle, "cache-records", 100_000, "how many records to keep that no Envoy is using; a name takes one or two")
 	flags.StringVar(&c.Cache.Path, "cache-file", "", "the `FILE` in which the cache outlasts a restart")
 	flags.StringVar(&c.Cache.KeyFile, "cache-key-file", "", "the `FILE` of the key that seals it, which is made if it is missing")
@@ -56,12 +50,6 @@ func routerCommand() *cobra.Command {
 			return err
 		}
 		defer c.Close()
-		if health.IsValid() {
-			if c.Health, err = net.Listen("tcp", health.String()); err != nil {
-				return fmt.Errorf("health: %w", err)
-			}
-			defer c.Health.Close()
-		}
 		return node.RunRelay(cmd.Context(), c)
 	}
 	return cmd

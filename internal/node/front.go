@@ -28,15 +28,19 @@ var (
 	DefaultLink = netip.MustParseAddrPort("127.0.0.1:7702")
 )
 
+// pageTimeout bounds a request for a small page.
+const pageTimeout = 10 * time.Second
+
 // Common is what both kinds of process need in order to serve Envoy.
 type Common struct {
 	// ID is the process's name in the cluster.
 	ID  string
 	XDS net.Listener
-	// Metrics is where /metrics is served, or nil.
-	Metrics  net.Listener
-	Security pki.Security
-	Origins  origin.Policy
+	// Health is where /healthz and /livez are served, or nil.
+	Health    net.Listener
+	Telemetry telemetry.Config
+	Security  pki.Security
+	Origins   origin.Policy
 	// DNS is the resolver to ask, if not the system's.
 	DNS netip.AddrPort
 	Log *slog.Logger
@@ -44,9 +48,11 @@ type Common struct {
 
 // Close closes the listeners.
 func (c Common) Close() {
-	c.XDS.Close()
-	if c.Metrics != nil {
-		c.Metrics.Close()
+	c.Telemetry.Close()
+	for _, l := range []net.Listener{c.XDS, c.Health} {
+		if l != nil {
+			l.Close()
+		}
 	}
 }
 
@@ -76,14 +82,14 @@ func (c Common) newFront(shards holders.Config) *front {
 }
 
 // start runs the front in group. The router reaches the holders by way of link.
-func (f *front) start(ctx context.Context, group *errgroup.Group, link router.Link) {
+func (f *front) start(ctx context.Context, group *errgroup.Group, link router.Link, leaving <-chan struct{}) {
 	r := router.New(link, &origin.Resolver{Policy: f.Origins, Lookup: f.resolver().LookupNetIP, Log: f.Log}, f.Log)
 	f.xds = ondemand.NewServer(ondemand.ServerConfig{
 		Source: r, Ready: f.ready, Report: f.holders.Report, Challenges: respond.HTTP{Board: f.board}, Meter: f.metrics.Meter, Log: f.Log,
 	})
-	if f.Metrics != nil {
-		group.Go(func() error { return serveHTTP(ctx, "metrics", f.Metrics, f.metrics) })
-	}
+	group.Go(func() error { return f.serveHTTP(ctx, "health", f.Health, f.health(leaving), pageTimeout) })
+	group.Go(func() error { return f.serveHTTP(ctx, "metrics", f.Telemetry.Metrics, f.metrics, pageTimeout) })
+	group.Go(func() error { return f.serveHTTP(ctx, "pprof", f.Telemetry.Profiles, telemetry.Profiles(), 0) })
 	group.Go(func() error { f.holders.Run(ctx, audience{f.xds}); return nil })
 	group.Go(func() error { r.Run(ctx); return nil })
 	group.Go(func() error { return f.xds.Serve(ctx, f.XDS, f.Security.ServerCredentials(pki.Envoy)) })
@@ -103,9 +109,16 @@ func (f *front) open(ctx context.Context, patience <-chan time.Time) bool {
 	return true
 }
 
-// serveHTTP serves small pages on l until ctx ends, and then returns nil.
-func serveHTTP(ctx context.Context, what string, l net.Listener, handler http.Handler) error {
-	server := &http.Server{Handler: handler, ReadTimeout: 10 * time.Second, WriteTimeout: 10 * time.Second}
+// serveHTTP serves on l, if there is one, until ctx ends, and then returns nil. With a
+// timeout of zero a reply may take as long as it likes, as a profile does.
+func (c Common) serveHTTP(ctx context.Context, what string, l net.Listener, handler http.Handler, timeout time.Duration) error {
+	if l == nil {
+		return nil
+	}
+	server := &http.Server{
+		Handler: handler, ReadHeaderTimeout: pageTimeout, ReadTimeout: timeout, WriteTimeout: timeout, IdleTimeout: 2 * time.Minute,
+		ErrorLog: slog.NewLogLogger(c.Log.Handler(), slog.LevelDebug),
+	}
 	defer context.AfterFunc(ctx, func() { server.Close() })()
 	if err := server.Serve(l); ctx.Err() == nil {
 		return fmt.Errorf("serve %s: %w", what, err)

@@ -2,10 +2,7 @@ package node
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"net"
-	"net/http"
 	"time"
 
 	"github.com/shingle-proxy/shingle/router/cache"
@@ -24,8 +21,6 @@ type Relay struct {
 	Common
 	// Shards has the link addresses of some of the shards, which tell of the rest.
 	Shards []string
-	// Health is where /healthz is served, or nil.
-	Health net.Listener
 	// Cache needs no Upstream or Log.
 	Cache cache.Config
 }
@@ -42,11 +37,8 @@ func RunRelay(ctx context.Context, c Relay) (err error) {
 	defer func() { err = errors.Join(err, records.Close()) }()
 
 	group, working, staying, stop := lifetimes(ctx)
-	f.start(working, group, records)
+	f.start(working, group, records, staying.Done())
 	group.Go(func() error { return records.Run(working) })
-	if c.Health != nil {
-		group.Go(func() error { return f.serveHealth(working, c.Health) })
-	}
 	if records.Restored() > 0 {
 		f.open(staying, time.After(cachePatience))
 	} else {
@@ -61,26 +53,4 @@ func RunRelay(ctx context.Context, c Relay) (err error) {
 	f.xds.Drain(working)
 	stop()
 	return group.Wait()
-}
-
-// serveHealth answers 200 once Envoys are let in. Being stale does not fail it: a relay is
-// needed most when all behind it is down.
-func (f *front) serveHealth(ctx context.Context, l net.Listener) error {
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
-		health := struct {
-			Ready  bool `json:"ready"`
-			Stale  bool `json:"stale"`
-			Envoys int  `json:"envoys"`
-		}{Stale: f.holders.Stale(), Envoys: len(f.xds.List())}
-		w.Header().Set("Content-Type", "application/json")
-		select {
-		case <-f.ready:
-			health.Ready = true
-		default:
-			w.WriteHeader(http.StatusServiceUnavailable)
-		}
-		_ = json.NewEncoder(w).Encode(health) // it fails only if the caller has gone
-	})
-	return serveHTTP(ctx, "health", l, mux)
 }

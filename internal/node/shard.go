@@ -82,7 +82,7 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 	}
 
 	group, working, staying, stop := lifetimes(ctx)
-	f.start(working, group, f.board)
+	f.start(working, group, f.board, staying.Done())
 	if c.ChallengeDNS != nil {
 		group.Go(func() error { c.ChallengeDNS.Serve(working, f.board); return nil })
 	}

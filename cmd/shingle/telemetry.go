@@ -1,0 +1,41 @@
+package main
+
+import (
+	"fmt"
+	"net"
+	"net/netip"
+
+	"github.com/spf13/pflag"
+
+	"github.com/shingle-proxy/shingle/internal/telemetry"
+)
+
+// telemetryFlags adds the flags for metrics and profiles. The function that it returns
+// opens their ports, and unless it fails, leaves its result for the caller to close.
+func telemetryFlags(flags *pflag.FlagSet) func() (telemetry.Config, error) {
+	var metrics, profiles netip.AddrPort
+	addressFlag(flags, &metrics, "metrics-addr", "where GET /metrics serves Prometheus, with no authentication")
+	addressFlag(flags, &profiles, "pprof-addr", "where /debug/pprof/ serves Go's profiles, with no authentication; keep it private")
+
+	return func() (c telemetry.Config, err error) {
+		if c.Metrics, err = listenIfSet("metrics", metrics); err != nil {
+			return c, err
+		}
+		if c.Profiles, err = listenIfSet("pprof", profiles); err != nil {
+			c.Close()
+		}
+		return c, err
+	}
+}
+
+// listenIfSet returns nil for the zero address.
+func listenIfSet(what string, addr netip.AddrPort) (net.Listener, error) {
+	if !addr.IsValid() {
+		return nil, nil
+	}
+	l, err := net.Listen("tcp", addr.String())
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", what, err)
+	}
+	return l, nil
+}

@@ -1,0 +1,47 @@
+package node
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+)
+
+// health answers /healthz with 200 from when Envoys are let in until leaving is closed.
+// Being stale does not fail it: a process is needed most when all behind it is down.
+// /livez answers for as long as the router's and the server's locks can be had.
+func (f *front) health(leaving <-chan struct{}) http.Handler {
+	type health struct {
+		Ready   bool `json:"ready"`
+		Leaving bool `json:"leaving"`
+		Stale   bool `json:"stale"`
+		Envoys  int  `json:"envoys"`
+	}
+	look := func() health {
+		h := health{Leaving: closed(leaving), Stale: f.holders.Stale(), Envoys: len(f.xds.List())}
+		h.Ready = closed(f.ready) && !h.Leaving
+		return h
+	}
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
+		h := look()
+		w.Header().Set("Content-Type", "application/json")
+		if !h.Ready {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+		_ = json.NewEncoder(w).Encode(h) // it fails only if the caller has gone
+	})
+	mux.HandleFunc("GET /livez", func(w http.ResponseWriter, _ *http.Request) {
+		look()
+		fmt.Fprintln(w, "ok")
+	})
+	return mux
+}
+
+func closed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
