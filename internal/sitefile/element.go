@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/shingle-proxy/shingle/internal/yamlfile"
 )
 
 // Limits on a document once its aliases are expanded.
@@ -45,21 +47,13 @@ func (e element) expected(want string) error {
 		found = "a list"
 	case e.isNull():
 		found = "no value"
-	case e.hasOddSpace():
-		return e.errorf(oddSpaceCause)
+	case yamlfile.HasOddSpace(e.node):
+		return e.errorf(yamlfile.OddSpaceCause)
 	}
 	return e.errorf("expected %s but found %s", want, found)
 }
 
-func (e element) isNull() bool { return e.node.ShortTag() == tagNull }
-
-var anyOddSpace = regexp.MustCompile(oddSpace)
-
-// hasOddSpace reports whether e is unquoted text with a space that YAML did not
-// take for one.
-func (e element) hasOddSpace() bool {
-	return e.node.Style == 0 && anyOddSpace.MatchString(e.node.Value)
-}
+func (e element) isNull() bool { return yamlfile.IsNull(e.node) }
 
 // checkExpansion makes it safe to follow e's aliases, with which a few lines can
 // stand for billions of nodes, or for a loop.
@@ -67,7 +61,7 @@ func (e element) checkExpansion() error {
 	size := 0
 	var fits func(n *yaml.Node, depth int) bool
 	fits = func(n *yaml.Node, depth int) bool {
-		n = resolve(n)
+		n = yamlfile.Resolve(n)
 		size += 1 + len(n.Value)
 		return size <= maxExpanded && depth <= maxDepth &&
 			!slices.ContainsFunc(n.Content, func(child *yaml.Node) bool { return !fits(child, depth+1) })
@@ -81,13 +75,6 @@ func (e element) checkExpansion() error {
 	return fmt.Errorf("the file nests more than %d levels deep, or an anchor contains its own alias", maxDepth)
 }
 
-func resolve(n *yaml.Node) *yaml.Node {
-	if n.Kind == yaml.AliasNode {
-		return n.Alias
-	}
-	return n
-}
-
 // items returns the elements of a list.
 func (e element) items() ([]element, error) {
 	if e.node.Kind != yaml.SequenceNode {
@@ -95,7 +82,7 @@ func (e element) items() ([]element, error) {
 	}
 	items := make([]element, len(e.node.Content))
 	for i, n := range e.node.Content {
-		items[i] = element{resolve(n), fmt.Sprintf("%s[%d]", e.path, i)}
+		items[i] = element{yamlfile.Resolve(n), fmt.Sprintf("%s[%d]", e.path, i)}
 	}
 	return items, nil
 }
@@ -114,13 +101,13 @@ func (e element) entriesBy(identity func(key string) string) ([]entry, error) {
 	var entries, merged []entry
 	lines := make(map[string]int) // where each identity was first given
 	for pair := range slices.Chunk(e.node.Content, 2) {
-		key, value := resolve(pair[0]), resolve(pair[1])
+		key, value := yamlfile.Resolve(pair[0]), yamlfile.Resolve(pair[1])
 		at := element{key, e.path}
 		if key.Kind != yaml.ScalarNode {
 			return nil, at.expected("a key")
 		}
-		if at.hasOddSpace() {
-			return nil, at.errorf(oddSpaceCause)
+		if yamlfile.HasOddSpace(at.node) {
+			return nil, at.errorf(yamlfile.OddSpaceCause)
 		}
 		if key.ShortTag() == tagMerge {
 			more, err := element{value, e.path}.mergedEntries(identity)
@@ -154,7 +141,7 @@ func (e element) mergedEntries(identity func(key string) string) ([]entry, error
 	}
 	var entries []entry
 	for _, n := range sources {
-		more, err := element{resolve(n), e.path}.entriesBy(identity)
+		more, err := element{yamlfile.Resolve(n), e.path}.entriesBy(identity)
 		if err != nil {
 			return nil, err
 		}

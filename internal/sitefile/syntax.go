@@ -5,11 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/shingle-proxy/shingle/internal/yamlfile"
 )
 
 // YAML's names for the kinds of scalar that need telling apart.
@@ -24,64 +25,14 @@ func readDocument(text string) (*yaml.Node, error) {
 	if json.Valid([]byte(text)) {
 		return readJSON(text)
 	}
-	var root *yaml.Node
-	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
-		var doc yaml.Node
-		switch err := decoder.Decode(&doc); {
-		case errors.Is(err, io.EOF) && root == nil:
-			return nil, errors.New(`the file is empty; a site needs at least "origins"`)
-		case errors.Is(err, io.EOF):
-			return root, nil
-		case err != nil:
-			return nil, syntaxError(text, err)
-		case doc.Content[0].ShortTag() == tagNull: // such as after a final "---"
-		case root != nil:
-			return nil, fmt.Errorf("line %d: a second document starts here; give each site a file of its own", doc.Line)
-		default:
-			root = doc.Content[0]
-		}
+	root, err := yamlfile.Read(text)
+	switch {
+	case errors.Is(err, yamlfile.ErrSecondDocument):
+		return nil, fmt.Errorf("%w; give each site a file of its own", err)
+	case root == nil && err == nil:
+		return nil, errors.New(`the file is empty; a site needs at least "origins"`)
 	}
-}
-
-// pitfalls are common mistakes that the YAML parser explains badly, or blames on
-// another line. Each is looked for only in a file that failed, since a block of
-// text may hold anything.
-var pitfalls = []struct {
-	line  *regexp.Regexp
-	cause string
-}{
-	{regexp.MustCompile(`^ *\t`), "indented with a tab, which YAML does not allow; use spaces"},
-	{regexp.MustCompile(`^[ -]*` + oddSpace + `|^[^#"']*:` + oddSpace), oddSpaceCause},
-	{regexp.MustCompile("^ *```"), "this is a Markdown fence; keep only what is between the fences"},
-	{regexp.MustCompile(`^ *(//|/\*)`), `JSON has no comments, and those of YAML start with "#"`},
-}
-
-// To YAML, the spaces that come with text pasted from a web page are letters.
-const (
-	oddSpace      = `[^\P{Zs} ]`
-	oddSpaceCause = "has a no-break or other special space; use plain spaces"
-)
-
-// syntaxError rewords an error of the YAML parser.
-func syntaxError(text string, err error) error {
-	if strings.HasPrefix(strings.TrimSpace(text), "{") {
-		if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), new(json.RawMessage))); ok {
-			line := 1 + strings.Count(text[:syntax.Offset-1], "\n")
-			return fmt.Errorf("line %d: not valid JSON: %w", line, syntax)
-		}
-	}
-	for i, line := range strings.Split(text, "\n") {
-		for _, p := range pitfalls {
-			if p.line.MatchString(line) {
-				return fmt.Errorf("line %d: %s", i+1, p.cause)
-			}
-		}
-	}
-	cause := strings.TrimPrefix(err.Error(), "yaml: ")
-	if line, rest, _ := strings.Cut(cause, ": "); strings.HasPrefix(line, "line ") {
-		return fmt.Errorf("near %s: not valid YAML: %s", line, rest)
-	}
-	return fmt.Errorf("not valid YAML: %s", cause)
+	return root, err
 }
 
 // readJSON returns valid JSON as YAML nodes. The YAML parser would read most of
