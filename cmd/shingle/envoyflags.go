@@ -79,7 +79,7 @@ func parseSize(text string) float64 {
 }
 
 func requireFlag(flags *pflag.FlagSet, names *[]hostname.Name) {
-	flags.Var(&value{kind: "name", parse: func(list string) error {
+	flags.Var(&value{kind: "names", parse: func(list string) error {
 		for text := range strings.SplitSeq(list, ",") {
 			name, err := hostname.Parse(text)
 			if err != nil {

@@ -15,7 +15,7 @@ import (
 )
 
 // A value is a flag that is checked as it is parsed, so that a bad one is reported as
-// bad usage before anything starts.
+// bad usage before anything starts. Its kind is plural if it takes a list.
 type value struct {
 	kind, text string
 	parse      func(string) error
@@ -28,11 +28,11 @@ func (v *value) Set(text string) error {
 	return v.parse(text)
 }
 
-// addressFlag takes IP:PORT, localhost:PORT or :PORT. Its default is *addr, and an
+// addressFlag takes IP:PORT, localhost:PORT or :PORT. Its default is *addr, and "off" or an
 // empty value clears that.
 func addressFlag(flags *pflag.FlagSet, addr *netip.AddrPort, name, usage string) {
 	v := &value{kind: "address", parse: func(text string) (err error) {
-		if text == "" {
+		if text == "" || text == "off" {
 			*addr = netip.AddrPort{}
 			return nil
 		}

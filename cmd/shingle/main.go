@@ -7,7 +7,10 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/spf13/cobra"
+
 	"github.com/shingle-proxy/shingle/internal/cli"
+	"github.com/shingle-proxy/shingle/internal/settings"
 )
 
 func main() {
@@ -17,5 +20,9 @@ func main() {
 }
 
 func run(ctx context.Context, args []string, env cli.Env) int {
-	return cli.Run(ctx, args, env, devCommand(), shardCommand(), routerCommand(), storeCommand(), pkiCommand(), envoyCommand(env.Getenv), versionCommand())
+	commands := settings.Commands{
+		Servers: []*cobra.Command{devCommand(), shardCommand(), routerCommand()},
+		Tools:   []*cobra.Command{storeCommand(), pkiCommand(), envoyCommand(env.Getenv)},
+	}
+	return cli.Run(ctx, args, env, append(commands.Bind(env.Getenv), versionCommand())...)
 }
