@@ -100,7 +100,7 @@ func marshalJSON(m proto.Message) ([]byte, error) {
 
 func (b Bootstrap) config() *bootstrapv3.Bootstrap {
 	config := &bootstrapv3.Bootstrap{
-		Node: &corev3.Node{Id: b.NodeID, Cluster: "shingle", Metadata: b.Settings.metadata()},
+		Node: &corev3.Node{Id: b.NodeID, Cluster: "shingle", Metadata: b.Settings.Metadata()},
 		StaticResources: &bootstrapv3.Bootstrap_StaticResources{
 			Clusters: []*clusterv3.Cluster{b.xdsCluster(), b.challengeCluster()},
 			Secrets: []*tlsv3.Secret{{

@@ -30,7 +30,7 @@ func decodeValid(t *testing.T, r *Resource, name string, m interface {
 }
 
 func FuzzSettings(f *testing.F) {
-	all, err := protojson.Marshal(everySetting().metadata().GetFields()[metadataKey])
+	all, err := protojson.Marshal(everySetting().Metadata().GetFields()[metadataKey])
 	if err != nil {
 		f.Fatal(err)
 	}
@@ -49,7 +49,7 @@ func FuzzSettings(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if again, err := ParseSettings(s.metadata()); !reflect.DeepEqual(again, s) {
+		if again, err := ParseSettings(s.Metadata()); !reflect.DeepEqual(again, s) {
 			t.Errorf("got %+v, and from its metadata %+v, %v", s, again, err)
 		}
 		s.Tables = min(s.Tables, 4) // more take long, and are alike

@@ -14,8 +14,8 @@ import (
 
 const metadataKey = "shingle"
 
-// metadata leaves out what is off.
-func (s Settings) metadata() *structpb.Struct {
+// Metadata returns the node metadata that carries s. It leaves out what is off.
+func (s Settings) Metadata() *structpb.Struct {
 	fields := map[string]*structpb.Value{
 		"public_https_port": structpb.NewNumberValue(float64(s.PublicHTTPSPort)),
 		"tables":            structpb.NewNumberValue(float64(s.Tables)),

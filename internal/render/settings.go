@@ -74,7 +74,7 @@ func SortNames(names []hostname.Name) []hostname.Name {
 }
 
 // Key is equal for equal settings, and only for those.
-func (s Settings) Key() string { return string(pack(s.metadata()).GetValue()) }
+func (s Settings) Key() string { return string(pack(s.Metadata()).GetValue()) }
 
 // Validate reports what is wrong with s, if anything.
 func (s Settings) Validate() error {

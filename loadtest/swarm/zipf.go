@@ -1,0 +1,20 @@
+package swarm
+
+import "math/rand/v2"
+
+// zipfExponent is about that of visits to web sites. Go's generator needs more than 1.
+const zipfExponent = 1.1
+
+// Zipf returns a [Config.Pick] that gives each Envoy the first n distinct names that its
+// visitors come for, or all if there are fewer. The name of rank k, from 0, is name(k).
+func Zipf(stored, n int, name func(rank int) string) func(envoy int) []string {
+	return func(envoy int) (names []string) {
+		visits := rand.NewZipf(rand.New(rand.NewPCG(uint64(envoy), 1)), zipfExponent, 1, uint64(stored-1))
+		for seen := make(map[uint64]bool); len(names) < min(n, stored); {
+			if rank := visits.Uint64(); !seen[rank] {
+				seen[rank], names = true, append(names, name(int(rank)))
+			}
+		}
+		return names
+	}
+}
