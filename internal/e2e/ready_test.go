@@ -168,17 +168,14 @@ func TestAFullEnvoyTurnsVisitorsAwayAndStillAnswersProbes(t *testing.T) {
 	r := newRig(t)
 	p := r.startProbed("full", r.xds.Addr(), "--max-connections", "8")
 	p.run("envoy ready --wait")
-	// A probe's connection counts for a moment after it has ended.
-	open := 0
-	eventually(t, "Envoy is full", func() bool {
-		if b, err := p.tryOpen(bystanderName, http2); err == nil {
-			t.Cleanup(func() { b.conn.Close() })
-			open++
-		}
-		return open == 8
-	})
-	if _, err := p.tryOpen(bystanderName, http2); err == nil {
-		t.Error("Envoy takes a ninth connection")
+	for range 8 {
+		p.open(bystanderName, http2)
 	}
-	p.expectProbes(http.StatusOK, "ready")
+	// A probe that has ended must not have made room for a visitor.
+	for range 3 {
+		if _, err := p.tryOpen(bystanderName, http2); err == nil {
+			t.Fatal("Envoy takes a ninth connection")
+		}
+		p.expectProbes(http.StatusOK, "ready")
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"math"
 	"net/netip"
 	"time"
 
@@ -59,7 +60,7 @@ type Bootstrap struct {
 	Admin netip.AddrPort
 	// OriginRoots is the file, on Envoy's machine, of the roots that verify origins.
 	OriginRoots string
-	// MaxConnections bounds visitors' connections. Zero is the default.
+	// MaxConnections bounds the connections to each of the HTTPS and HTTP ports. Zero is the default.
 	MaxConnections uint32
 	// Settings are passed on as they are, but for Movable, which follows from XDS.
 	Settings Settings
@@ -99,6 +100,7 @@ func marshalJSON(m proto.Message) ([]byte, error) {
 }
 
 func (b Bootstrap) config() *bootstrapv3.Bootstrap {
+	connections := structpb.NewNumberValue(float64(cmp.Or(b.MaxConnections, DefaultMaxConnections)))
 	config := &bootstrapv3.Bootstrap{
 		Node: &corev3.Node{Id: b.NodeID, Cluster: "shingle", Metadata: b.Settings.Metadata()},
 		StaticResources: &bootstrapv3.Bootstrap_StaticResources{
@@ -125,20 +127,30 @@ func (b Bootstrap) config() *bootstrapv3.Bootstrap {
 			LayerSpecifier: &bootstrapv3.RuntimeLayer_StaticLayer{StaticLayer: &structpb.Struct{Fields: map[string]*structpb.Value{
 				"re2.max_program_size.error_level": structpb.NewNumberValue(MaxRegexProgram),
 				"re2.max_program_size.warn_level":  structpb.NewNumberValue(MaxRegexProgram),
+
+				connectionLimit(HTTPSListener):    connections,
+				connectionLimit(httpListenerName): connections,
 			}}},
 		}}},
 
+		// The limit for all listeners together is of no use: a connection that is exempt from
+		// it, as a probe must be, takes no place and yet frees one as it ends. Envoy warns
+		// unless there is one.
 		OverloadManager: &overloadv3.OverloadManager{ResourceMonitors: []*overloadv3.ResourceMonitor{{
 			Name: "envoy.resource_monitors.global_downstream_max_connections",
 			ConfigType: &overloadv3.ResourceMonitor_TypedConfig{
-				TypedConfig: pack(&connectionsv3.DownstreamConnectionsConfig{MaxActiveDownstreamConnections: int64(cmp.Or(b.MaxConnections, DefaultMaxConnections))}),
+				TypedConfig: pack(&connectionsv3.DownstreamConnectionsConfig{MaxActiveDownstreamConnections: math.MaxInt32}),
 			},
 		}}},
 	}
 	if b.Admin.IsValid() {
-		config.Admin = &bootstrapv3.Admin{Address: address(b.Admin), IgnoreGlobalConnLimit: true}
+		config.Admin = &bootstrapv3.Admin{Address: address(b.Admin)}
 	}
 	return config
+}
+
+func connectionLimit(listener string) string {
+	return "envoy.resource_limits.listener." + listener + ".connection_limit"
 }
 
 func adsConfig() *corev3.ApiConfigSource {

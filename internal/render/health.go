@@ -100,7 +100,5 @@ func healthListener(s Settings) *listenerv3.Listener {
 		// A load balancer's checks may have the header, and a kubelet's do not.
 		ListenerFilters: []*listenerv3.ListenerFilter{proxyProtocol(true)},
 		FilterChains:    []*listenerv3.FilterChain{{Filters: networkFilters(manager)}},
-		// An Envoy that is full is alive, and must not be restarted for it.
-		IgnoreGlobalConnLimit: true,
 	}
 }

@@ -33,12 +33,14 @@ const (
 // HTTPSListener is the name of the listener that serves domains.
 const HTTPSListener = "https"
 
+const httpListenerName = "http"
+
 // Listeners returns an Envoy's listeners by name. They depend on its settings and on
 // no domain: an edit to a filter chain would drain it and empty its certificates.
 func Listeners(s Settings) map[string]*Resource {
 	listeners := map[string]*Resource{HTTPSListener: encode(httpsListener(s))}
 	if s.HTTP.IsValid() {
-		listeners["http"] = encode(httpListener(s))
+		listeners[httpListenerName] = encode(httpListener(s))
 	}
 	if s.Health.IsValid() {
 		listeners[HealthListener] = encode(healthListener(s))
@@ -132,7 +134,7 @@ func httpListener(s Settings) *listenerv3.Listener {
 			Routes:  []*routev3.Route{noSuchChallenge(), {Match: matchPrefix(""), Action: &routev3.Route_Redirect{Redirect: redirect}}},
 		}},
 	}}
-	listener := publicListener(s, "http", s.HTTP)
+	listener := publicListener(s, httpListenerName, s.HTTP)
 	listener.FilterChains = []*listenerv3.FilterChain{{Filters: networkFilters(manager)}}
 	return listener
 }
