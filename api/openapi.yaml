@@ -2186,8 +2186,8 @@ components:
                     type: boolean
                     description: |-
                         Leave the certificates to their owners to renew. Otherwise a domain that
-                         takes one gets hand_over. An entry whose update_mask names hand_over, or
-                         that sets it, decides for itself.
+                         takes one gets hand_over. An entry whose update_mask names hand_over or is
+                         "*", or that sets it, decides for itself.
                 assumed:
                     type: array
                     items:
@@ -2206,7 +2206,10 @@ components:
                     description: One for each entry, in order.
                 change_token:
                     type: string
-                    description: Opaque. Names all that the entries led to, for WaitForChange. Unset for a dry run.
+                    description: |-
+                        Opaque. Names the call's last write, for WaitForChange. Once that is in
+                         effect, an Envoy that asks for any of the names gets it as imported. Unset
+                         for a dry run, and if every entry failed.
         Issuing:
             type: object
             properties:

@@ -30,6 +30,18 @@ func (tx *Tx) SetCertificate(d *model.Domain, b certs.Bundle, source shinglev1.C
 	return nil
 }
 
+// Bundle returns the certificate of d, which has one, with its key in the clear.
+func (tx *Tx) Bundle(d *model.Domain) (certs.Bundle, error) {
+	chain := new(model.Chain)
+	if id := d.GetCertificate().GetChainId(); id != "" {
+		if err := tx.lookup(tx.keys.serving(model.ChainKey(id)), chain, "chain", id); err != nil {
+			return certs.Bundle{}, err
+		}
+	}
+	key, err := tx.keyring.PrivateKey(d)
+	return certs.Bundle{Leaf: d.GetCertificate().GetLeaf(), Intermediates: chain.GetCertificates(), Key: key}, err
+}
+
 // countChain counts a chain's users. It is stored for as long as it has any.
 func (tx *Tx) countChain(id string, by int32) error {
 	key := model.ChainKey(id)

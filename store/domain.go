@@ -15,7 +15,7 @@ import (
 // usage or the name that it redirects to and the wildcard above that.
 const MaxBatch = 20
 
-// PreloadDomains reads, in one round trip, most of what reading or writing these
+// PreloadDomains fetches, in one round trip, most of what reading or writing these
 // domains of a tenant will need. Calling it only saves time.
 func (tx *Tx) PreloadDomains(tenant string, names ...hostname.Name) error {
 	owner := model.TenantKey(tenant)
@@ -23,7 +23,7 @@ func (tx *Tx) PreloadDomains(tenant string, names ...hostname.Name) error {
 	for _, name := range names {
 		keys = append(keys, tx.domainKeys(tenant, name)...)
 	}
-	return tx.load(keys...)
+	return tx.fetch(keys...)
 }
 
 func (tx *Tx) domainKeys(tenant string, name hostname.Name) []string {

@@ -41,11 +41,7 @@ func (tx *Tx) Sites(tenant, cursor string, limit int) ([]Listed[*model.Site], er
 
 // listUsed lists tenants or sites by way of their usage records.
 func listUsed[T any](tx *Tx, kind model.Kind, tenant, cursor string, limit int, get func(id string) (T, error)) ([]Listed[T], error) {
-	class, only := tx.keys.usages(kind), ""
-	if tenant != "" {
-		only = tx.keys.usage(model.SiteKey(tenant, ""))
-	}
-	cursors, err := tx.page(class, only, cursor, limit)
+	cursors, err := tx.pageUsed(kind, tenant, cursor, limit)
 	if err != nil {
 		return nil, err
 	}
@@ -53,6 +49,15 @@ func listUsed[T any](tx *Tx, kind model.Kind, tenant, cursor string, limit int, 
 		key := model.Key{Kind: kind, ID: cursor[partitionWidth:]}
 		return []string{tx.keys.serving(key), tx.keys.usage(key)}, func() (T, error) { return get(key.ID) }
 	})
+}
+
+// pageUsed pages through tenants or sites. Only sites can be those of one tenant.
+func (tx *Tx) pageUsed(kind model.Kind, tenant, cursor string, limit int) ([]string, error) {
+	only := ""
+	if tenant != "" {
+		only = tx.keys.usage(model.SiteKey(tenant, ""))
+	}
+	return tx.page(tx.keys.usages(kind), only, cursor, limit)
 }
 
 // Tokens lists the tokens of a tenant, or all tokens if that is nil.

@@ -16,6 +16,10 @@ import (
 // kindOrigin has a usage, and no record.
 const kindOrigin model.Kind = "origin"
 
+func originKey(tenant string, id uint64) model.Key {
+	return model.Key{Kind: kindOrigin, ID: fmt.Sprintf("%s/%016x", tenant, id)}
+}
+
 // countConfig makes config what s adds to its tenant's routes and origins. The site's
 // usage notes what that is, so it is taken off exactly, whichever release added it.
 func (tx *Tx) countConfig(s *model.Site, config *shinglev1.SiteConfig) error {
@@ -27,7 +31,7 @@ func (tx *Tx) countConfig(s *model.Site, config *shinglev1.SiteConfig) error {
 	moves := make(map[model.Key]int32)
 	for by, ids := range map[int32][]uint64{-1: old.GetOriginIds(), +1: ids} {
 		for _, id := range ids {
-			moves[model.Key{Kind: kindOrigin, ID: fmt.Sprintf("%s/%016x", s.GetTenant(), id)}] += by
+			moves[originKey(s.GetTenant(), id)] += by
 		}
 	}
 	origins, err := tx.countOrigins(moves)

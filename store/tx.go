@@ -44,7 +44,8 @@ type Tx struct {
 
 	identity *model.Identity
 	revision int64                       // of the snapshot; 0 until the first read
-	reads    map[string]*mvccpb.KeyValue // nil for a key that is absent
+	fetched  map[string]*mvccpb.KeyValue // nil for a key that is absent
+	reads    map[string]*mvccpb.KeyValue // those of them that the commit compares
 	writes   map[string][]byte           // nil for a deletion
 	purges   []string                    // prefixes to delete
 	chains   map[string]*model.Chain     // by id, from SetCertificate
@@ -118,6 +119,7 @@ func (s *Store) begin(ctx context.Context) *Tx {
 		keyring: s.keyring,
 		witness: &s.witness,
 		now:     time.Now(),
+		fetched: make(map[string]*mvccpb.KeyValue),
 		reads:   make(map[string]*mvccpb.KeyValue),
 		writes:  make(map[string][]byte),
 		chains:  make(map[string]*model.Chain),
@@ -182,14 +184,30 @@ func (tx *Tx) commit() error {
 	return nil
 }
 
-// load reads those of keys that have not been read, in as few requests as it can.
+// load reads keys. A change to any of them then aborts the commit.
 func (tx *Tx) load(keys ...string) error {
-	keys = slices.DeleteFunc(slices.Clone(keys), func(key string) bool {
-		_, ok := tx.reads[key]
-		return ok
-	})
-	slices.Sort(keys)
-	for batch := range slices.Chunk(slices.Compact(keys), maxOps) {
+	if err := tx.fetch(keys...); err != nil {
+		return err
+	}
+	for _, key := range keys {
+		if _, ok := tx.reads[key]; !ok {
+			tx.reads[key] = tx.fetched[key]
+		}
+	}
+	return nil
+}
+
+// fetch gets those of keys that it has yet to, in as few requests as it can. They cost
+// the commit no comparison unless they are read.
+func (tx *Tx) fetch(keys ...string) error {
+	var wanted []string
+	for _, key := range keys {
+		if _, ok := tx.fetched[key]; !ok {
+			wanted = append(wanted, key)
+		}
+	}
+	slices.Sort(wanted)
+	for batch := range slices.Chunk(slices.Compact(wanted), maxOps) {
 		ops := make([]clientv3.Op, len(batch))
 		for i, key := range batch {
 			ops[i] = clientv3.OpGet(key, clientv3.WithRev(tx.revision))
@@ -204,9 +222,9 @@ func (tx *Tx) load(keys ...string) error {
 			tx.revision = resp.Header.GetRevision()
 		}
 		for i, key := range batch {
-			tx.reads[key] = nil
+			tx.fetched[key] = nil
 			if kvs := resp.Responses[i].GetResponseRange().GetKvs(); len(kvs) > 0 {
-				tx.reads[key] = kvs[0]
+				tx.fetched[key] = kvs[0]
 			}
 		}
 	}

@@ -126,6 +126,21 @@ func (c *call) reachIssuing() {
 	}
 }
 
+// reachKeys refuses the call unless it is the operator's.
+func (c *call) reachKeys() {
+	if !c.isOperator() {
+		c.denial = wrongRole.errorf("only the operator exports private keys")
+	}
+}
+
+// reachProvenance refuses the call if it is a tenant's. To say where a certificate came
+// from is to have its renewal go uncounted, against limits that all tenants share.
+func (c *call) reachProvenance() {
+	if c.confined() {
+		c.denial = wrongRole.errorf("a tenant's token cannot set acme_directory or acme_account; leave them out")
+	}
+}
+
 // bindingQuota returns the limits on t that the caller is held to. Those that were not
 // set for t itself do not stand in the way of the operator's own work.
 func (c *call) bindingQuota(t *model.Tenant) *shinglev1.Quota {

@@ -80,6 +80,7 @@ type server struct {
 	limiter   *limiter
 	checks    checkPaces
 	feed      *eventfeed.Feed
+	checkers  checkers
 	refusals  metric.Int64Counter
 }
 
@@ -92,6 +93,7 @@ func newServer(running context.Context, c Config) *server {
 	}
 	return &server{
 		Config: c, running: running, feed: eventfeed.New(c.Store), limiter: newLimiter(c.Now, quota.Effective(c.Quota)),
+		checkers: newCheckers(),
 		refusals: telemetry.Must(c.Meter.Int64Counter("shingle.admin.refusals",
 			metric.WithDescription("Calls to the admin API that were refused for a quota, a rate limit or their size."))),
 	}
@@ -140,6 +142,7 @@ func register(r grpc.ServiceRegistrar) {
 	shinglev1.RegisterEventServiceServer(r, eventService{})
 	shinglev1.RegisterClusterServiceServer(r, clusterService{})
 	shinglev1.RegisterIssuingServiceServer(r, issuingService{})
+	shinglev1.RegisterTransferServiceServer(r, transferService{})
 }
 
 // grpcServer returns the gRPC side, and its health, which starts as NOT_SERVING.

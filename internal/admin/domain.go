@@ -138,16 +138,21 @@ func prove(tx *store.Tx, d *model.Domain, host hostname.Name, vouch bool) (shing
 
 // showOwnFields returns as much of a domain as takes no other record to tell.
 func showOwnFields(d *model.Domain) *shinglev1.Domain {
+	m := writableDomain(d)
+	m.Hostname, m.Proof = d.GetHostname(), d.GetProof()
+	return m
+}
+
+// writableDomain returns a domain's name, and the fields that a request can set.
+func writableDomain(d *model.Domain) *shinglev1.Domain {
 	m := &shinglev1.Domain{
 		Name:            formatDomain(d.GetTenant(), d.GetHostname()),
-		Hostname:        d.GetHostname(),
 		Vouched:         vouched(d),
 		Redirect:        d.GetRedirect(),
 		CertificateOnly: !d.Serves(),
 		Shared:          d.GetShared(),
 		HandOver:        d.GetHandOver(),
 		Metadata:        d.GetMetadata(),
-		Proof:           d.GetProof(),
 	}
 	if site := d.GetSite(); site != nil {
 		m.Site = formatSite(site.GetTenant(), site.GetId())

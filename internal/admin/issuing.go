@@ -157,6 +157,7 @@ func (c *call) showRenewal(tx *store.Tx, d *model.Domain, m *shinglev1.Certifica
 	}
 	id := d.GetCertificate().GetAccount()
 	if id == 0 {
+		m.AcmeDirectory, m.AcmeAccount = d.GetCertificate().GetAcmeDirectory(), d.GetCertificate().GetAcmeAccount()
 		return nil
 	}
 	fleet, err := c.fleet(tx)

@@ -127,20 +127,25 @@ func (k *kind[N, R, M]) get(c *call, name N) (m M, err error) {
 // save writes the result of editing a copy of base, which is a blank or was read in
 // tx, if that changes anything and the caller may. It returns the record as it then is.
 func (k *kind[N, R, M]) save(c *call, tx *store.Tx, base R, change edit[R]) (R, error) {
-	var old R
-	next := proto.CloneOf(base)
-	if err := change(tx, next); err != nil {
-		return old, err
-	}
-	if base.GetMeta().GetUid() != 0 {
-		if old = base; proto.Equal(old, next) {
-			return old, nil
-		}
-	}
-	if err := k.permit(c, old, next); err != nil {
+	old, next, changed, err := k.propose(c, tx, base, change)
+	if err != nil || !changed {
 		return old, err
 	}
 	return next, k.putRecorded(c, tx, old, next)
+}
+
+// propose is save up to the write of next. old is base, or nil if that is a blank.
+func (k *kind[N, R, M]) propose(c *call, tx *store.Tx, base R, change edit[R]) (old, next R, changed bool, err error) {
+	next = proto.CloneOf(base)
+	if err := change(tx, next); err != nil {
+		return old, next, false, err
+	}
+	if base.GetMeta().GetUid() != 0 {
+		if old = base; proto.Equal(old, next) {
+			return old, next, false, nil
+		}
+	}
+	return old, next, true, k.permit(c, old, next)
 }
 
 type deleteRequest interface {

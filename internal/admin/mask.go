@@ -75,6 +75,11 @@ func (m mask) names(field protoreflect.Name) bool {
 	})
 }
 
+// has reports whether the mask takes in a top-level field, spelled out or not.
+func (m mask) has(field protoreflect.Name) bool {
+	return slices.ContainsFunc(m, func(p maskPath) bool { return p.fields[0].Name() == field })
+}
+
 // merge returns base with the masked fields of changes. It shares nothing with either.
 func merge[M proto.Message](base, changes M, m mask) M {
 	base, changes = proto.CloneOf(base), proto.CloneOf(changes)

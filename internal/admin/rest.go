@@ -51,6 +51,7 @@ func (s *server) restHandler() (http.Handler, error) {
 		gateway.RegisterEventServiceHandlerClient(s.running, routes, shinglev1.NewEventServiceClient(conn)),
 		gateway.RegisterClusterServiceHandlerClient(s.running, routes, shinglev1.NewClusterServiceClient(conn)),
 		gateway.RegisterIssuingServiceHandlerClient(s.running, routes, shinglev1.NewIssuingServiceClient(conn)),
+		gateway.RegisterTransferServiceHandlerClient(s.running, routes, shinglev1.NewTransferServiceClient(conn)),
 	); err != nil {
 		return nil, fmt.Errorf("register the REST routes: %w", err)
 	}

@@ -74,15 +74,15 @@ func (c *call) checkRanges(field string, texts []string) (ranges []string) {
 
 func (c *call) showSite(tx *store.Tx, s *model.Site) (*shinglev1.Site, model.Position, error) {
 	usage, err := tx.Usage(s.Key())
-	return &shinglev1.Site{
-		Name:                formatSite(s.GetTenant(), s.GetId()),
-		Config:              s.GetConfig(),
-		Shared:              s.GetShared(),
-		DomainCount:         usage.GetDomains(),
-		AllowedOriginRanges: s.GetAllowedRanges(),
-		Version:             s.GetVersion(),
-		Status:              &shinglev1.SiteStatus{State: stateOf(s.Current()), ServingVersion: servingVersion(s), Rejection: c.siteRejection(s, s.Current())},
-	}, model.Position{}, err
+	m := writableSite(s)
+	m.DomainCount, m.Version = usage.GetDomains(), s.GetVersion()
+	m.Status = &shinglev1.SiteStatus{State: stateOf(s.Current()), ServingVersion: servingVersion(s), Rejection: c.siteRejection(s, s.Current())}
+	return m, model.Position{}, err
+}
+
+// writableSite returns a site's name, and the fields that a request can set.
+func writableSite(s *model.Site) *shinglev1.Site {
+	return &shinglev1.Site{Name: formatSite(s.GetTenant(), s.GetId()), Config: s.GetConfig(), Shared: s.GetShared(), AllowedOriginRanges: s.GetAllowedRanges()}
 }
 
 type siteService struct {

@@ -50,19 +50,23 @@ func (c *call) checkTenant(_, path string, _ *model.Tenant, want *shinglev1.Tena
 
 func (c *call) showTenant(tx *store.Tx, t *model.Tenant) (*shinglev1.Tenant, model.Position, error) {
 	usage, err := tx.Usage(t.Key())
+	m := writableTenant(t)
+	m.EffectiveQuota = c.quotaOf(t)
+	m.SiteCount, m.DomainCount = usage.GetSites(), usage.GetDomains()
+	m.RouteCount, m.OriginCount = usage.GetRoutes(), usage.GetOrigins()
+	return m, model.Position{}, err
+}
+
+// writableTenant returns a tenant's name, and the fields that a request can set.
+func writableTenant(t *model.Tenant) *shinglev1.Tenant {
 	return &shinglev1.Tenant{
 		Name:            formatTenant(t.GetId()),
 		DisplayName:     t.GetDisplayName(),
 		Metadata:        t.GetMetadata(),
-		SiteCount:       usage.GetSites(),
-		DomainCount:     usage.GetDomains(),
 		Suspended:       t.GetSuspended(),
 		SuspendedStatus: t.GetSuspendedStatus(),
 		Quota:           t.GetQuota(),
-		EffectiveQuota:  c.quotaOf(t),
-		RouteCount:      usage.GetRoutes(),
-		OriginCount:     usage.GetOrigins(),
-	}, model.Position{}, err
+	}
 }
 
 type tenantService struct {

@@ -89,7 +89,7 @@ func orderChain(leaf *x509.Certificate, others []*x509.Certificate, now time.Tim
 // issued reports whether parent signed child. If Go cannot check the signature,
 // as with the MD5 on some old roots, the names alone decide.
 func issued(parent, child *x509.Certificate) bool {
-	if parent.Subject.String() != child.Issuer.String() {
+	if !bytes.Equal(parent.RawSubject, child.RawIssuer) && parent.Subject.String() != child.Issuer.String() {
 		return false
 	}
 	err := parent.CheckSignature(child.SignatureAlgorithm, child.RawTBSCertificate, child.Signature)

@@ -46,6 +46,9 @@ func readFile(data []byte) (file, error) {
 	if len(data) > MaxPEMBytes {
 		return nil, errTooLarge
 	}
+	if f, ok := readPlainPEM(data); ok {
+		return f, nil
+	}
 	text := asText(data)
 	if strings.TrimSpace(text) == "" {
 		return nil, errors.New("it is empty")

@@ -31,6 +31,8 @@ const (
 type Error struct {
 	Part   Part
 	Reason string
+	// Expired is set if the leaf is past its end. There may be other faults too.
+	Expired bool
 }
 
 func (e *Error) Error() string { return string(e.Part) + ": " + e.Reason }
@@ -78,7 +80,7 @@ func Parse(certPEM, keyPEM []byte, name hostname.Name, now time.Time) (Bundle, e
 		return refuse(PartKey, fmt.Errorf("the private key (%s) does not match the certificate; give the key that it was requested with", keyType(key.Public())))
 	}
 	if err := checkLeaf(leaf, name, now); err != nil {
-		return refuse(PartCertificate, err)
+		return Bundle{}, &Error{Part: PartCertificate, Reason: err.Error(), Expired: now.After(leaf.NotAfter)}
 	}
 	intermediates, err := orderChain(leaf, others, now)
 	if err != nil {

@@ -1,10 +1,13 @@
 package certs
 
 import (
+	"bytes"
 	"encoding/base64"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -17,6 +20,8 @@ var (
 	// of one, or the base64 of the start of a DER sequence.
 	remnant = regexp.MustCompile(`----(?:B|BE|BEG|BEGI|BEGIN)\s*$|\bM[A-I][A-Za-z0-9+/]{58}`)
 
+	plainLabels = []string{labelCertificate, labelKey, "EC " + labelKey, "RSA " + labelKey}
+
 	// escapes undoes what JSON, shells and word processors do to PEM.
 	escapes = strings.NewReplacer(
 		`\\n`, "\n", `\n`, "\n", `\\r`, "\n", `\r`, "\n", `\t`, " ",
@@ -28,6 +33,27 @@ var (
 func unescape(text string) string { return escapes.Replace(text) }
 
 func hasPEM(text string) bool { return marker.MatchString(unescape(text)) }
+
+// readPlainPEM reads certificates and keys that are written exactly as programs write
+// them, and reports false for anything else. It agrees with [readPEM], whose leniency
+// costs more than all the cryptography of an upload.
+func readPlainPEM(data []byte) (f file, ok bool) {
+	for len(data) > 0 {
+		block, _ := pem.Decode(data)
+		if block == nil || !slices.Contains(plainLabels, block.Type) {
+			return nil, false
+		}
+		if data, ok = bytes.CutPrefix(data, bytes.TrimSpace(appendPEM(nil, block.Type, block.Bytes))); !ok {
+			return nil, false
+		}
+		it, err := readItem(block.Bytes)
+		if err != nil || len(it.der) < len(block.Bytes) {
+			return nil, false
+		}
+		f, data = append(f, it), bytes.TrimLeft(data, "\n")
+	}
+	return f, len(f) > 0
+}
 
 // readPEM reads every block in text, however its lines are laid out. Unlike
 // encoding/pem it never skips a bad block: a chain that silently lost its

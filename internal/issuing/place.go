@@ -64,7 +64,7 @@ func (j *job) placed(ctx context.Context, order acmeclient.Order) error {
 // renewal is put off.
 func (j *job) replacement(ctx context.Context, lane schedule.Lane) (leaf []byte, suggested bool, err error) {
 	c := j.domain.GetCertificate()
-	if directory := j.s.standing.Load().directory; c.GetAccount() != j.account.GetId() || directory == nil || directory.RenewalInfo == "" {
+	if directory := j.s.standing.Load().directory; !j.account.Ordered(c) || directory == nil || directory.RenewalInfo == "" {
 		return nil, false, nil
 	}
 	window, _ := j.s.advice(ctx, c.GetLeaf()) // no renewal waits for advice

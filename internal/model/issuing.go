@@ -29,6 +29,11 @@ func (a *Allowance) Lapsed(now time.Time) bool {
 	return max(a.GetFullUnixMilli(), a.GetHeldUnixMilli(), a.GetLineUnixMilli(), a.GetReservedUnixMilli()) <= now.UnixMilli()
 }
 
+// Ordered reports whether a is known to have ordered c, whether or not for Shingle.
+func (a *Account) Ordered(c *Certificate) bool {
+	return c.GetAccount() == a.GetId() || c.GetAcmeAccount() != "" && c.GetAcmeAccount() == a.GetUrl()
+}
+
 // Issuing is all that is stored about issuing for the fleet as a whole.
 type Issuing struct {
 	Control  *IssuingControl

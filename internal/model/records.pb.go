@@ -823,7 +823,11 @@ type Certificate struct {
 	// IssuingControl.reissues when it was ordered.
 	Reissues int32 `protobuf:"varint,32,opt,name=reissues,proto3" json:"reissues,omitempty"`
 	// The name has been seen to point at the edge.
-	Pointed       bool `protobuf:"varint,33,opt,name=pointed,proto3" json:"pointed,omitempty"`
+	Pointed bool `protobuf:"varint,33,opt,name=pointed,proto3" json:"pointed,omitempty"`
+	// Of an import that came by ACME for this name alone: the URLs of the CA's
+	// directory and, if that is known, of the account that ordered it.
+	AcmeDirectory string `protobuf:"bytes,34,opt,name=acme_directory,json=acmeDirectory,proto3" json:"acme_directory,omitempty"`
+	AcmeAccount   string `protobuf:"bytes,35,opt,name=acme_account,json=acmeAccount,proto3" json:"acme_account,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -926,6 +930,20 @@ func (x *Certificate) GetPointed() bool {
 		return x.Pointed
 	}
 	return false
+}
+
+func (x *Certificate) GetAcmeDirectory() string {
+	if x != nil {
+		return x.AcmeDirectory
+	}
+	return ""
+}
+
+func (x *Certificate) GetAcmeAccount() string {
+	if x != nil {
+		return x.AcmeAccount
+	}
+	return ""
 }
 
 // Intermediates, stored once however many certificates use them.
@@ -1562,7 +1580,7 @@ const file_model_records_proto_rawDesc = "" +
 	"\x03uid\x18\x03 \x01(\x06R\x03uid\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x04 \x01(\x03R\n" +
-	"generation\"\xda\x02\n" +
+	"generation\"\xa4\x03\n" +
 	"\vCertificate\x126\n" +
 	"\x06source\x18\x01 \x01(\x0e2\x1e.shingle.v1.Certificate.SourceR\x06source\x12\x12\n" +
 	"\x04leaf\x18\x02 \x01(\fR\x04leaf\x12'\n" +
@@ -1574,7 +1592,9 @@ const file_model_records_proto_rawDesc = "" +
 	"\n" +
 	"renew_unix\x18\x1f \x01(\x03R\trenewUnix\x12\x1a\n" +
 	"\breissues\x18  \x01(\x05R\breissues\x12\x18\n" +
-	"\apointed\x18! \x01(\bR\apointed\"+\n" +
+	"\apointed\x18! \x01(\bR\apointed\x12%\n" +
+	"\x0eacme_directory\x18\" \x01(\tR\racmeDirectory\x12!\n" +
+	"\facme_account\x18# \x01(\tR\vacmeAccount\"+\n" +
 	"\x05Chain\x12\"\n" +
 	"\fcertificates\x18\x01 \x03(\fR\fcertificates\"1\n" +
 	"\x06Sealed\x12\x15\n" +

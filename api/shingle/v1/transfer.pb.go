@@ -229,8 +229,8 @@ type ImportEntriesRequest struct {
 	// Create the tenant of a site or domain if it does not exist.
 	CreateTenants bool `protobuf:"varint,3,opt,name=create_tenants,json=createTenants,proto3" json:"create_tenants,omitempty"`
 	// Leave the certificates to their owners to renew. Otherwise a domain that
-	// takes one gets hand_over. An entry whose update_mask names hand_over, or
-	// that sets it, decides for itself.
+	// takes one gets hand_over. An entry whose update_mask names hand_over or is
+	// "*", or that sets it, decides for itself.
 	KeepCertificates bool `protobuf:"varint,4,opt,name=keep_certificates,json=keepCertificates,proto3" json:"keep_certificates,omitempty"`
 	// Only with validate_only: tenants and sites that earlier requests of the same
 	// dry run would have written, and that these entries need. They are applied
@@ -309,7 +309,9 @@ type ImportEntriesResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// One for each entry, in order.
 	Results []*EntryResult `protobuf:"bytes,1,rep,name=results,proto3" json:"results,omitempty"`
-	// Opaque. Names all that the entries led to, for WaitForChange. Unset for a dry run.
+	// Opaque. Names the call's last write, for WaitForChange. Once that is in
+	// effect, an Envoy that asks for any of the names gets it as imported. Unset
+	// for a dry run, and if every entry failed.
 	ChangeToken   string `protobuf:"bytes,2,opt,name=change_token,json=changeToken,proto3" json:"change_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

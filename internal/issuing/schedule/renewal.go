@@ -61,16 +61,18 @@ func share(span time.Duration, seed uint64) time.Duration {
 // RenewTime returns when d's certificate is to be replaced, or false if it never is. For
 // a domain with none, that is long ago.
 func RenewTime(d *model.Domain) (time.Time, bool) {
-	switch c := d.GetCertificate(); {
+	c := d.GetCertificate()
+	managed := !uploaded(c) || d.GetHandOver()
+	switch {
 	case c == nil:
 		return time.Time{}, true
 	case c.GetRenewUnix() != 0:
-		return time.Unix(c.GetRenewUnix(), 0), true
+		return time.Unix(c.GetRenewUnix(), 0), managed
 	case c.GetSource() == shinglev1.Certificate_LOCAL_CA: // which has no limits to spread the load for
 		return lastStretch(c), true
 	default:
 		start := lastStretch(c)
-		return start.Add(-share(end(c).Sub(start)/4, d.GetMeta().GetUid())), !uploaded(c) || d.GetHandOver()
+		return start.Add(-share(end(c).Sub(start)/4, d.GetMeta().GetUid())), managed
 	}
 }
 

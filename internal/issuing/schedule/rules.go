@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/shingle-proxy/shingle/internal/model"
@@ -34,9 +35,9 @@ type Rules struct {
 	model.Issuing
 }
 
-// Issued reports whether c came from the CA.
+// Issued reports whether c came from the CA, to Shingle or to whoever had it imported.
 func (r *Rules) Issued(c *model.Certificate) bool {
-	return r.Account(c.GetAccount()).GetDirectory() == r.Directory
+	return cmp.Or(r.Account(c.GetAccount()).GetDirectory(), c.GetAcmeDirectory()) == r.Directory
 }
 
 // remembered is for how long after issuing a certificate a CA takes another order for its

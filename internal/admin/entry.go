@@ -1,0 +1,186 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"slices"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/certs"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/store"
+)
+
+// An entry is one of an import's, checked as far as it can be without the store.
+type entry struct {
+	checked <-chan struct{} // nothing else may be read until it is closed
+
+	refusal error
+	// These are set unless it is refused.
+	tenant string
+	draft  model.Record // tells the store what to preload
+	apply  func(*store.Tx) (outcome, error)
+}
+
+// An outcome is what an entry that did not fail has led to.
+type outcome struct {
+	kind          shinglev1.EntryResult_Outcome
+	record        record
+	events        []*model.Event // of what was written
+	warning       string
+	tenantCreated bool
+}
+
+func (e *entry) await(ctx context.Context) error {
+	select {
+	case <-e.checked:
+		return nil
+	case <-ctx.Done():
+		return context.Canceled
+	}
+}
+
+// checkers bounds the cores that all of a server's imports use to check entries, so that
+// visitors have the rest. Imports that wait for one take turns.
+type checkers chan struct{}
+
+func newCheckers() checkers { return make(checkers, max(runtime.GOMAXPROCS(0)/2, 1)) }
+
+// checkStep is how many entries are checked in one turn.
+const checkStep = 16
+
+// checkAll sets im.entries and starts to check them, in order. It returns a function that
+// stops that.
+func (im *importer) checkAll() (stop func()) {
+	requested := slices.Concat(im.req.GetAssumed(), im.req.GetEntries())
+	var steps []func()
+	for step := range slices.Chunk(requested, checkStep) {
+		checked, first := make(chan struct{}), len(im.entries)
+		for range step {
+			im.entries = append(im.entries, &entry{checked: checked})
+		}
+		entries, c := im.entries[first:], im.fork()
+		steps = append(steps, func() {
+			defer close(checked)
+			for i, m := range step {
+				e, got := entries[i], c.fork().checkEntry(m, im.req.GetKeepCertificates())
+				e.refusal, e.tenant, e.draft, e.apply = got.refusal, got.tenant, got.draft, got.apply
+			}
+		})
+	}
+	ctx, stop := context.WithCancel(im.ctx)
+	go func() {
+		for _, step := range steps {
+			select {
+			case im.checkers <- struct{}{}:
+			case <-ctx.Done():
+				return
+			}
+			go func() {
+				step()
+				<-im.checkers
+			}()
+		}
+	}()
+	return stop
+}
+
+// fork returns a call by the same caller, with nothing wrong so far.
+func (c *call) fork() *call { return &call{server: c.server, ctx: c.ctx, caller: c.caller} }
+
+func (c *call) checkEntry(m *shinglev1.Entry, keepCertificates bool) (e *entry) {
+	defer func() { // the interceptor guards only the call's own goroutine
+		if p := recover(); p != nil {
+			e = &entry{refusal: fmt.Errorf("panic: %s\n%s", certs.Scrub(fmt.Sprint(p)), debug.Stack())}
+		}
+	}()
+	if m.GetDomain().GetCertificateUpload() == nil && m.GetAcmeDirectory()+m.GetAcmeAccount() != "" {
+		c.invalid("acme_directory", "is only for a domain with a certificate_upload")
+	}
+	switch paths := m.GetUpdateMask().GetPaths(); {
+	case m.GetTenant() != nil:
+		return c.tenantEntry(m.GetTenant(), paths)
+	case m.GetSite() != nil:
+		return c.siteEntry(m.GetSite(), paths)
+	case m.GetDomain() != nil:
+		return c.domainEntry(m, keepCertificates)
+	}
+	c.invalid("resource", "is required; give a tenant, a site or a domain")
+	return &entry{refusal: c.refusal()}
+}
+
+func (c *call) tenantEntry(want *shinglev1.Tenant, paths []string) *entry {
+	id, masked := c.tenantName("tenant.name", want.GetName()), c.mask(paths, want.ProtoReflect())
+	if err := c.refusal(); err != nil {
+		return &entry{refusal: err}
+	}
+	plan := tenants.planImport(c, id, want, func(t *model.Tenant) *shinglev1.Tenant { return merge(writableTenant(t), want, masked) })
+	return &entry{tenant: id, draft: plan.blank, apply: func(tx *store.Tx) (outcome, error) { return plan.apply(tx, nil) }}
+}
+
+func (c *call) siteEntry(want *shinglev1.Site, paths []string) *entry {
+	name, masked := c.siteName("site.name", want.GetName()), c.mask(paths, want.ProtoReflect())
+	if err := c.refusal(); err != nil {
+		return &entry{refusal: err}
+	}
+	plan := sites.planImport(c, name, want, func(s *model.Site) *shinglev1.Site { return merge(writableSite(s), want, masked) })
+	draft := &model.Site{Tenant: name.tenant, Id: name.id}
+	if plan.createErr == nil { // and so of a bounded size
+		draft.Config = want.GetConfig()
+	}
+	return &entry{tenant: name.tenant, draft: draft, apply: func(tx *store.Tx) (outcome, error) { return plan.apply(tx, nil) }}
+}
+
+// An importPlan says how to make a record match an entry, whether or not it exists.
+type importPlan[N any, R record, M resource] struct {
+	*kind[N, R, M]
+	call *call
+	name N
+	// Most records of an import are new, so that case is checked before it is their turn.
+	blank     R
+	create    edit[R]
+	createErr error
+	// revised returns the resource as it is to be, given the record that exists.
+	revised func(R) M
+}
+
+func (k *kind[N, R, M]) planImport(c *call, name N, want M, revised func(R) M) *importPlan[N, R, M] {
+	p, fresh := &importPlan[N, R, M]{kind: k, call: c, name: name, revised: revised}, c.fork()
+	p.blank = k.blank(fresh, name, new(model.Meta))
+	p.create = k.check(fresh, name, k.noun, p.blank, want, nil)
+	p.createErr = fresh.refusal()
+	return p
+}
+
+// apply writes the record unless it is so already. finish, if not nil, has the last word
+// on next, which started as a copy of base.
+func (p *importPlan[N, R, M]) apply(tx *store.Tx, finish func(base, next R) error) (outcome, error) {
+	base, err := p.load(tx, p.name)
+	change, kind := p.create, shinglev1.EntryResult_CREATED
+	if missing(err) {
+		base, err = p.blank, p.createErr
+	} else if err == nil {
+		c := p.call.fork()
+		change, kind = p.check(c, p.name, p.noun, base, p.revised(base), nil), shinglev1.EntryResult_UPDATED
+		err = c.refusal()
+	}
+	if err != nil {
+		return outcome{}, err
+	}
+	_, next, changed, err := p.propose(p.call, tx, base, func(tx *store.Tx, next R) error {
+		if err := change(tx, next); err != nil || finish == nil {
+			return err
+		}
+		return finish(base, next)
+	})
+	if err != nil || !changed {
+		return outcome{kind: shinglev1.EntryResult_UNCHANGED, record: base}, err
+	}
+	if err := p.put(p.call, tx, next); err != nil {
+		return outcome{}, err
+	}
+	e, err := p.event(tx, shinglev1.Event_IMPORTED, next)
+	return outcome{kind: kind, record: next, events: []*model.Event{e}}, err
+}

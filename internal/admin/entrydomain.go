@@ -1,0 +1,177 @@
+package admin
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/certs"
+	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/issuing/acmeclient"
+	"github.com/shingle-proxy/shingle/internal/issuing/schedule"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/store"
+)
+
+func (c *call) domainEntry(m *shinglev1.Entry, keepCertificates bool) *entry {
+	const field = "domain.name"
+	want := m.GetDomain()
+	var name domainName
+	if tenant, host, ok := c.split(field, want.GetName(), "tenants/TENANT/domains/HOSTNAME"); ok {
+		name = c.domainOf(c.tenantID(field, tenant), field, host)
+	}
+	masked := c.mask(m.GetUpdateMask().GetPaths(), want.ProtoReflect())
+	if err := c.refusal(); err != nil {
+		return &entry{refusal: err}
+	}
+	offered := c.checkOffer(name.host, m)
+	if err := c.refusal(); err != nil {
+		return &entry{refusal: err}
+	}
+	offered.renew, offered.insists = !keepCertificates, keepCertificates
+	if want.GetHandOver() || masked.has("hand_over") {
+		offered.renew, offered.insists = want.GetHandOver(), true
+	}
+
+	want.CertificateUpload = nil // the offer takes its place
+	plan := domains.planImport(c, name, want, func(d *model.Domain) *shinglev1.Domain { return revisedDomain(d, want, masked) })
+	return &entry{tenant: name.tenant, draft: c.draftDomain(name, want, offered), apply: func(tx *store.Tx) (outcome, error) {
+		var warning string
+		done, err := plan.apply(tx, func(base, next *model.Domain) (err error) {
+			warning, err = offered.settle(tx, base, next)
+			return err
+		})
+		done.warning = warning
+		return done, err
+	}}
+}
+
+func (c *call) draftDomain(name domainName, want *shinglev1.Domain, offered *offer) *model.Domain {
+	d := &model.Domain{Tenant: name.tenant, Hostname: name.host.String()}
+	if want.GetVouched() {
+		d.Proof = shinglev1.Domain_VOUCHED
+	}
+	if want.GetSite() != "" {
+		if site, ok := c.fork().siteReference("", want.GetSite()); ok {
+			d.Site = &model.SiteRef{Tenant: site.tenant, Id: site.id}
+		}
+	}
+	if chain := offered.bundle.Intermediates; len(chain) > 0 {
+		d.Certificate = &model.Certificate{ChainId: (&model.Chain{Certificates: chain}).Key().ID}
+	}
+	return d
+}
+
+// revisedDomain returns d with the masked fields of changes.
+func revisedDomain(d *model.Domain, changes *shinglev1.Domain, masked mask) *shinglev1.Domain {
+	base := writableDomain(d)
+	given := merge(new(shinglev1.Domain), changes, masked)
+	if given.GetSite() != "" || given.GetRedirect() != nil || given.GetCertificateOnly() {
+		base.Site, base.CertificateOnly = "", false
+		if given.GetRedirect() == nil {
+			base.Redirect = nil
+		}
+	}
+	want := merge(base, changes, masked)
+	if want.GetVouched() && d.Verified() {
+		want.Vouched = vouched(d)
+	}
+	return want
+}
+
+// An offer is the certificate that an entry has for its domain, if it has one.
+type offer struct {
+	bundle             certs.Bundle
+	expired            string // says so, in place of a bundle
+	directory, account string
+	// renew is the hand_over of a domain that takes the certificate, and if insists is
+	// set, also of one that has it already.
+	renew, insists bool
+}
+
+func (c *call) checkOffer(host hostname.Name, m *shinglev1.Entry) *offer {
+	o, upload := &offer{directory: m.GetAcmeDirectory(), account: m.GetAcmeAccount()}, m.GetDomain().GetCertificateUpload()
+	if upload == nil {
+		return o
+	}
+	if o.directory+o.account != "" {
+		c.reachProvenance()
+		if err := acmeclient.CheckDirectory(o.directory); err != nil {
+			c.invalid("acme_directory", "%v", err)
+		}
+		if o.account != "" && acmeclient.CheckDirectory(o.account) != nil {
+			c.invalid("acme_account", "want the https URL of an ACME account")
+		}
+	}
+	var err error
+	o.bundle, err = certs.Parse([]byte(upload.GetCertificatePem()), []byte(upload.GetPrivateKeyPem()), host, time.Now())
+	if e, ok := errors.AsType[*certs.Error](err); ok && e.Expired {
+		o.expired, _, _ = strings.Cut(e.Reason, ";")
+	} else if ok {
+		c.invalid(join("domain.certificate_upload", uploadFields[e.Part]), "%s", e.Reason)
+	}
+	// To a CA, only an order for the very same names is a renewal.
+	if o.directory != "" && err == nil {
+		if info, _ := certs.Describe(o.bundle.Leaf); len(info.DNSNames) != 1 || !strings.EqualFold(info.DNSNames[0], host.String()) {
+			o.directory, o.account = "", ""
+		}
+	}
+	return o
+}
+
+// settle gives next the offer, unless what it has from base is better. It then says why.
+func (o *offer) settle(tx *store.Tx, base, next *model.Domain) (warning string, err error) {
+	held := base.GetCertificate()
+	switch {
+	case o.expired != "" && held == nil:
+		return o.expired + ", so the domain goes without it, and gets a managed one", nil
+	case o.expired != "":
+		next.HandOver = base.GetHandOver()
+		return o.expired + ", so the domain keeps the one that it has", nil
+	case o.bundle.Leaf == nil:
+		return "", nil
+	}
+	if err := tx.SetCertificate(next, o.bundle, shinglev1.Certificate_UPLOADED); err != nil {
+		return "", err
+	}
+	next.Certificate.AcmeDirectory, next.Certificate.AcmeAccount, next.HandOver = o.directory, o.account, o.renew
+
+	switch same := bytes.Equal(held.GetLeaf(), o.bundle.Leaf); {
+	case same && uploaded(held):
+		next.HandOver = o.renew && o.insists || base.GetHandOver() && !o.insists
+		// The sealed key stays, as sealing it again would pass for a change.
+		kept := proto.CloneOf(held)
+		if kept.ChainId = next.GetCertificate().GetChainId(); o.directory != "" {
+			kept.AcmeDirectory, kept.AcmeAccount = o.directory, o.account
+		}
+		next.Certificate = kept
+	case same:
+		next.Certificate, next.HandOver = held, base.GetHandOver()
+	case outdates(held, next, time.Now()):
+		next.Certificate, next.HandOver = held, base.GetHandOver()
+		return fmt.Sprintf("the domain keeps its certificate, which is newer, and valid until %s",
+			time.Unix(held.GetNotAfterUnix(), 0).UTC().Format(time.RFC3339)), nil
+	}
+	return "", nil
+}
+
+// outdates reports whether held, which may be nil, is better kept than replaced by the
+// certificate of next.
+func outdates(held *model.Certificate, next *model.Domain, now time.Time) bool {
+	offered := next.GetCertificate()
+	switch {
+	case held.GetNotAfterUnix() < now.Unix():
+		return false
+	case held.GetSource() == shinglev1.Certificate_LOCAL_CA: // which no browser trusts, but which would be back at once
+		renewal, managed := schedule.RenewTime(next)
+		return managed && !renewal.After(now)
+	case held.GetNotBeforeUnix() == offered.GetNotBeforeUnix():
+		return held.GetNotAfterUnix() > offered.GetNotAfterUnix()
+	}
+	return held.GetNotBeforeUnix() > offered.GetNotBeforeUnix()
+}

@@ -1,0 +1,245 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/fieldmaskpb"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/store"
+)
+
+// A pass is one of the walks that make up an export, in the order in which an import
+// needs what they find.
+type pass int
+
+const (
+	tenantPass pass = iota
+	sitePass
+	domainPass
+	// redirectPass is for wildcards that redirect, which would be taken for loops until
+	// the names that they redirect to exist. It is made only if domainPass met one.
+	redirectPass
+	passes
+)
+
+var passKinds = [passes]model.Kind{model.KindTenant, model.KindSite, model.KindDomain, model.KindDomain}
+
+// An exportCursor says how far an export has come.
+type exportCursor struct {
+	pass     pass
+	deferred bool   // something was left to redirectPass
+	after    string // the store's cursor
+}
+
+func (at exportCursor) String() string {
+	return fmt.Sprintf("%d %t %s", at.pass, at.deferred, at.after)
+}
+
+func parseExportCursor(text string) (at exportCursor, ok bool) {
+	parts := strings.SplitN(text, " ", 3)
+	if len(parts) != 3 {
+		return at, text == ""
+	}
+	n, _ := strconv.Atoi(parts[0])
+	at = exportCursor{pass(n), parts[1] == "true", parts[2]}
+	return at, at.pass >= 0 && at.pass < passes && at.String() == text
+}
+
+// An exporter makes one page of an export.
+type exporter struct {
+	*call
+	tenant   string // or empty for all
+	withKeys bool
+
+	at         exportCursor
+	size, room int // what the page still has of entries, and of bytes
+	keys       int // how many it holds
+	page       *shinglev1.ExportEntriesResponse
+}
+
+func (transferService) ExportEntries(ctx context.Context, req *shinglev1.ExportEntriesRequest) (*shinglev1.ExportEntriesResponse, error) {
+	c := callOf(ctx)
+	ex := &exporter{
+		call: c, tenant: c.listParent(req.GetParent()), withKeys: req.GetIncludePrivateKeys(),
+		size: c.pageSize(req.GetPageSize()), room: maxPageBytes, page: new(shinglev1.ExportEntriesResponse),
+	}
+	if ex.withKeys {
+		c.reachKeys()
+	}
+	tokens := newPageTokens("Entry", ex.tenant, strconv.FormatBool(ex.withKeys))
+	text, ours := tokens.decode(req.GetPageToken())
+	var ok bool
+	if ex.at, ok = parseExportCursor(text); !ours || !ok {
+		c.refusePageToken()
+	}
+	if err := c.refusal(); err != nil {
+		return nil, err
+	}
+
+	for scanned := 0; ex.at.pass < passes && ex.size > 0 && scanned < maxScan; scanned += scanStep {
+		if err := ex.step(); errors.Is(err, store.ErrCursor) {
+			c.refusePageToken()
+			return nil, c.refusal()
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	if ex.at.pass < passes {
+		ex.page.NextPageToken = tokens.encode(ex.at.String())
+	}
+	if err := ex.audit(req.GetParent()); err != nil {
+		return nil, err
+	}
+	return ex.page, nil
+}
+
+// audit records that the page has keys. If it cannot, nobody gets them.
+func (ex *exporter) audit(parent string) error {
+	if ex.keys == 0 {
+		return nil
+	}
+	return ex.write(false, func(tx *store.Tx) error {
+		tx.Record(&model.Event{Action: shinglev1.Event_KEYS_EXPORTED, Resources: []string{parent}, Detail: fmt.Sprintf("private keys: %d", ex.keys)})
+		return nil
+	})
+}
+
+// An exported is what has come of one name of a pass. It may be nothing.
+type exported struct {
+	cursor   string
+	entry    *shinglev1.Entry
+	failure  *shinglev1.EntryFailure
+	deferred bool
+}
+
+// step adds to the page what the next few names give.
+func (ex *exporter) step() error {
+	limit := min(scanStep, ex.size)
+	if ex.at.pass == redirectPass {
+		limit = scanStep
+	}
+	var rows []exported
+	if err := ex.view(func(tx *store.Tx) (err error) { rows, err = ex.read(tx, limit); return err }); err != nil {
+		return err
+	}
+	for _, row := range rows {
+		if ex.room -= proto.Size(row.entry) + proto.Size(row.failure); ex.size == 0 || ex.room < 0 {
+			ex.size = 0
+			return nil
+		}
+		ex.at.after, ex.at.deferred = row.cursor, ex.at.deferred || row.deferred
+		if row.entry != nil {
+			ex.page.Entries, ex.size = append(ex.page.Entries, row.entry), ex.size-1
+		} else if row.failure != nil {
+			ex.page.Failures, ex.size = append(ex.page.Failures, row.failure), ex.size-1
+		}
+		if row.entry.GetDomain().GetCertificateUpload() != nil {
+			ex.keys++
+		}
+	}
+	if len(rows) < limit {
+		if ex.at.pass, ex.at.after = ex.at.pass+1, ""; ex.at.pass == redirectPass && !ex.at.deferred {
+			ex.at.pass++
+		}
+	}
+	return nil
+}
+
+func (ex *exporter) names(tx *store.Tx, limit int) ([]store.Listed[model.Record], error) {
+	if ex.tenant == "" {
+		return tx.Names(passKinds[ex.at.pass], "", ex.at.after, limit)
+	}
+	switch _, err := tx.Tenant(ex.tenant); {
+	case missing(err):
+		return nil, err
+	case ex.at.pass != tenantPass:
+		return tx.Names(passKinds[ex.at.pass], ex.tenant, ex.at.after, limit)
+	case ex.at.after != "":
+		return nil, nil
+	}
+	return []store.Listed[model.Record]{{Record: &model.Tenant{Id: ex.tenant}, Cursor: ex.tenant}}, nil
+}
+
+func (ex *exporter) read(tx *store.Tx, limit int) ([]exported, error) {
+	names, err := ex.names(tx, limit)
+	if err != nil {
+		return nil, err
+	}
+	rows, drafts := make([]exported, len(names)), make([]model.Record, len(names))
+	for i, name := range names {
+		if rows[i].cursor = name.Cursor; ex.at.pass != redirectPass || strings.HasPrefix(name.Record.Key().ID, "*.") {
+			drafts[i] = name.Record
+		}
+	}
+	if err := tx.Preload(drafts...); err != nil {
+		return nil, err
+	}
+	for i, draft := range drafts {
+		if draft == nil {
+			continue
+		}
+		name, m, err := ex.entry(tx, draft)
+		late := m.GetDomain().GetRedirect() != nil && strings.HasPrefix(draft.Key().ID, "*.")
+		switch {
+		case stopsAll(err) && !errors.Is(err, store.ErrWrongKey): // the store opens, so that is of one record
+			return nil, err
+		case late != (ex.at.pass == redirectPass):
+			rows[i].deferred = late
+		case err != nil:
+			rows[i].failure = ex.showFailure(fmt.Errorf("export %s: %v", name, err)) //nolint:errorlint // Whatever its kind, the fault is ours.
+			rows[i].failure.Message = strings.ToValidUTF8(name, "\ufffd") + " cannot be read; the server's log has the cause"
+		default:
+			m.UpdateMask, rows[i].entry = &fieldmaskpb.FieldMask{Paths: []string{"*"}}, m
+		}
+	}
+	return rows, nil
+}
+
+// entry returns the name of the record that draft stands for, and its entry.
+func (ex *exporter) entry(tx *store.Tx, draft model.Record) (name string, _ *shinglev1.Entry, _ error) {
+	switch r := draft.(type) {
+	case *model.Site:
+		s, err := tx.Site(r.GetTenant(), r.GetId())
+		return formatSite(r.GetTenant(), r.GetId()), &shinglev1.Entry{Resource: &shinglev1.Entry_Site{Site: writableSite(s)}}, err
+	case *model.Domain:
+		m, err := ex.domain(tx, r.GetTenant(), r.GetHostname())
+		return formatDomain(r.GetTenant(), r.GetHostname()), m, err
+	}
+	t, err := tx.Tenant(draft.Key().ID)
+	return formatTenant(draft.Key().ID), &shinglev1.Entry{Resource: &shinglev1.Entry_Tenant{Tenant: writableTenant(t)}}, err
+}
+
+func (ex *exporter) domain(tx *store.Tx, tenant, name string) (*shinglev1.Entry, error) {
+	host, err := hostname.Parse(name)
+	if err != nil {
+		return nil, err
+	}
+	d, err := tx.Domain(tenant, host)
+	if err != nil {
+		return nil, err
+	}
+	m := writableDomain(d)
+	m.Vouched = d.Verified()
+	e, held := &shinglev1.Entry{Resource: &shinglev1.Entry_Domain{Domain: m}}, d.GetCertificate()
+	if !ex.withKeys || held == nil || held.GetSource() == shinglev1.Certificate_LOCAL_CA {
+		return e, nil
+	}
+	bundle, err := tx.Bundle(d)
+	if err != nil {
+		return nil, err
+	}
+	m.CertificateUpload = &shinglev1.CertificateUpload{CertificatePem: string(bundle.ChainPEM()), PrivateKeyPem: string(bundle.KeyPEM())}
+	m.HandOver = d.GetHandOver() || !uploaded(held)
+	var origin shinglev1.Certificate
+	err = ex.showRenewal(tx, d, &origin)
+	e.AcmeDirectory, e.AcmeAccount = origin.GetAcmeDirectory(), origin.GetAcmeAccount()
+	return e, err
+}

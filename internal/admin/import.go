@@ -1,0 +1,235 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"google.golang.org/grpc/codes"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/store"
+)
+
+const (
+	maxEntries = 1000
+	maxAssumed = 2000
+	// maxTurn is for how long a transaction takes on entries, while other writes wait.
+	maxTurn = 50 * time.Millisecond
+)
+
+// errNoRoom leaves an entry to the next transaction.
+var errNoRoom = errors.New("the transaction is full")
+
+type transferService struct {
+	shinglev1.UnimplementedTransferServiceServer
+}
+
+// An importer carries out one request. Its entries are checked in the background, and
+// written in order, as many to a transaction as fit. Each transaction waits its turn like
+// any other write, and reads afresh the counts that it moves.
+type importer struct {
+	*call
+	req     *shinglev1.ImportEntriesRequest
+	entries []*entry
+	results []*shinglev1.EntryResult // of the entries that are done
+	last    model.Change
+}
+
+func (transferService) ImportEntries(ctx context.Context, req *shinglev1.ImportEntriesRequest) (*shinglev1.ImportEntriesResponse, error) {
+	c := callOf(ctx)
+	if n := len(req.GetEntries()); n == 0 || n > maxEntries {
+		c.invalid("entries", "has %d entries; a request holds from 1 to %d", n, maxEntries)
+	}
+	if n := len(req.GetAssumed()); n > maxAssumed {
+		c.invalid("assumed", "has %d entries; the limit is %d", n, maxAssumed)
+	} else if n > 0 && !req.GetValidateOnly() {
+		c.invalid("assumed", "is only for a dry run; set validate_only, or give these as entries")
+	}
+	// Whoever may not write is refused before anything is parsed for them.
+	if err := c.write(true, func(*store.Tx) error { return nil }); err != nil {
+		return nil, err
+	}
+
+	im := &importer{call: c, req: req}
+	defer im.checkAll()()
+	run := im.writeAll
+	if req.GetValidateOnly() {
+		run = im.rehearse
+	}
+	if err := run(); err != nil {
+		return nil, err
+	}
+	resp := &shinglev1.ImportEntriesResponse{Results: im.results[len(req.GetAssumed()):]}
+	if !req.GetValidateOnly() && im.last != (model.Change{}) {
+		resp.ChangeToken = im.last.Token()
+	}
+	return resp, nil
+}
+
+func (im *importer) writeAll() error {
+	for len(im.results) < len(im.entries) {
+		next, err := im.next()
+		if err != nil {
+			return err
+		}
+		var b *batch
+		err = im.write(false, func(tx *store.Tx) (err error) {
+			if b != nil { // another server's write got in first, which a shorter try makes less likely
+				next = next[:(len(next)+1)/2]
+			}
+			b, err = im.apply(tx, next)
+			return err
+		})
+		if errors.Is(err, store.ErrLimit) && len(next) == 1 {
+			b, err = &batch{results: []*shinglev1.EntryResult{im.failed(err)}}, nil
+		}
+		if err != nil {
+			return err
+		}
+		im.results = append(im.results, b.results...)
+		if b.last != nil {
+			im.last = model.Change{Key: b.last.Key(), Position: b.seen.Max(b.written.Position())}
+		}
+	}
+	return nil
+}
+
+// rehearse is writeAll on one snapshot.
+func (im *importer) rehearse() error {
+	for _, e := range im.entries { // the snapshot's time is for etcd
+		if err := e.await(im.ctx); err != nil {
+			return err
+		}
+	}
+	return im.write(true, func(tx *store.Tx) error {
+		for im.results = nil; len(im.results) < len(im.entries); tx.Pretend() {
+			next, err := im.next()
+			if err != nil {
+				return err
+			}
+			b, err := im.apply(tx, next)
+			if err != nil {
+				return err
+			}
+			im.results = append(im.results, b.results...)
+		}
+		return nil
+	})
+}
+
+// next returns the entries that are likely to fill the next transaction, once they have been checked.
+func (im *importer) next() ([]*entry, error) {
+	left, room := im.entries[len(im.results):], store.BulkOps
+	for i, e := range left {
+		if err := e.await(im.ctx); err != nil {
+			return nil, err
+		}
+		if room -= store.Cost(e.draft); room < 0 && i > 0 {
+			return left[:i], nil
+		}
+	}
+	return left, nil
+}
+
+// A batch is what one transaction has made of the entries that it had room for.
+type batch struct {
+	results []*shinglev1.EntryResult
+	events  map[string]*model.Event // by tenant
+	seen    model.Position          // of the snapshot
+	last    record                  // that of the last entry that did not fail
+	written *model.Meta             // of any record that was put, which gets the commit's position
+}
+
+// apply applies the first of entries, and as many more as fit.
+func (im *importer) apply(tx *store.Tx, entries []*entry) (*batch, error) {
+	b := &batch{events: make(map[string]*model.Event), seen: tx.Position()}
+	drafts := make([]model.Record, len(entries))
+	for i, e := range entries {
+		drafts[i] = e.draft
+	}
+	if err := tx.Preload(drafts...); err != nil {
+		return b, err
+	}
+	for i, start := 0, time.Now(); i < len(entries) && (i == 0 || time.Since(start) < maxTurn); i++ {
+		var done outcome
+		err := tx.Try(func() (err error) {
+			if done, err = im.applyOne(tx, entries[i]); err == nil && i > 0 && tx.Overfull() {
+				return errNoRoom
+			}
+			return err
+		})
+		if errors.Is(err, errNoRoom) {
+			break
+		}
+		if stopsAll(err) {
+			return b, err
+		}
+		if err != nil {
+			b.results = append(b.results, im.failed(err))
+			continue
+		}
+		b.add(done)
+	}
+	for _, e := range b.events {
+		tx.Record(e)
+	}
+	return b, nil
+}
+
+func (im *importer) applyOne(tx *store.Tx, e *entry) (outcome, error) {
+	if e.refusal != nil {
+		return outcome{}, e.refusal
+	}
+	var tenant outcome
+	if _, isTenant := e.draft.(*model.Tenant); !isTenant && im.req.GetCreateTenants() {
+		if _, err := tx.Tenant(e.tenant); missing(err) {
+			if tenant, err = im.applyOne(tx, im.fork().tenantEntry(&shinglev1.Tenant{Name: formatTenant(e.tenant)}, nil)); err != nil {
+				return outcome{}, err
+			}
+		}
+	}
+	done, err := e.apply(tx)
+	done.tenantCreated, done.events = tenant.record != nil, append(tenant.events, done.events...)
+	return done, err
+}
+
+func (b *batch) add(done outcome) {
+	b.results = append(b.results, &shinglev1.EntryResult{Outcome: done.kind, Warning: done.warning, TenantCreated: done.tenantCreated})
+	b.last = done.record
+	for _, e := range done.events {
+		b.written = done.record.GetMeta()
+		if first := b.events[e.GetTenant()]; first != nil {
+			first.Resources, first.ResourceUids = append(first.Resources, e.GetResources()...), append(first.ResourceUids, e.GetResourceUids()...)
+		} else {
+			e.SiteVersion, b.events[e.GetTenant()] = 0, e
+		}
+	}
+}
+
+// stopsAll reports whether err is no fault of the one entry or record that met it.
+func stopsAll(err error) bool {
+	if err == nil {
+		return false
+	}
+	f := explain(err)
+	return f.code == codes.Unavailable || f.reason == storeFull || f.reason == writeConflict || f.reason == canceled
+}
+
+func (c *call) failed(err error) *shinglev1.EntryResult {
+	return &shinglev1.EntryResult{Outcome: shinglev1.EntryResult_FAILED, Failure: c.showFailure(err)}
+}
+
+// showFailure does for one entry what the interceptor does for a call.
+func (c *call) showFailure(err error) *shinglev1.EntryFailure {
+	f := explain(err)
+	if f.cause != nil {
+		c.Log.ErrorContext(c.ctx, "cannot import or export an entry", "error", f.cause)
+	}
+	m := &shinglev1.EntryFailure{Code: int32(f.code), Reason: f.name, Message: f.GRPCStatus().Message(), Field: f.field}
+	if len(f.violations) == 1 {
+		m.Field = f.violations[0].GetField()
+	}
+	return m
+}

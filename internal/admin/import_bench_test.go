@@ -1,0 +1,157 @@
+package admin_test
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/admin"
+	"github.com/shingle-proxy/shingle/internal/admin/admintest"
+	"github.com/shingle-proxy/shingle/internal/certs/certstest"
+	"github.com/shingle-proxy/shingle/internal/etcdembed"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/storetest"
+)
+
+// durableEtcd returns an etcd that waits for its disk, as one in production does.
+func durableEtcd(b *testing.B) *clientv3.Client {
+	b.Helper()
+	member := must(etcdembed.Start(b.Context(), etcdembed.Config{Dir: b.TempDir()}))
+	b.Cleanup(member.Close)
+	etcd := must(member.Client())
+	b.Cleanup(func() { etcd.Close() })
+	return etcd
+}
+
+// putRaw writes values in transactions as full as etcd allows.
+func putRaw(b *testing.B, etcd *clientv3.Client, values map[string]string) {
+	b.Helper()
+	for keys := range slices.Chunk(slices.Collect(maps.Keys(values)), 128) {
+		var ops []clientv3.Op
+		for _, key := range keys {
+			ops = append(ops, clientv3.OpPut(key, values[key]))
+		}
+		must(etcd.Txn(b.Context()).Then(ops...).Commit())
+	}
+}
+
+// BenchmarkImport imports domains with certificates, one call at a time, and then writes
+// the same keys and values straight to another etcd.
+func BenchmarkImport(b *testing.B) {
+	const domains = 20_000
+	ca, pairs := certstest.NewCA(b), make([]certstest.Pair, domains)
+	host := func(i int) string { return fmt.Sprintf("shop.customer-%d.com", i) }
+	for i := range pairs {
+		pair := ca.Issue(b, certstest.Spec{Names: []string{host(i)}})
+		pairs[i] = certstest.Pair{ChainPEM: pair.ChainPEM, KeyPEM: pair.KeyPEM}
+	}
+	for _, perTenant := range []int{domains, 10} {
+		var entries []*pb.Entry
+		for i, pair := range pairs {
+			tenant := fmt.Sprintf("tenants/t%d", i/perTenant)
+			if i%perTenant == 0 {
+				entries = append(entries, siteEntry(tenant+"/sites/web", site(fmt.Sprintf("https://app%d.example.net", i))))
+			}
+			entries = append(entries, domainEntry(tenant, host(i), &pb.Domain{Site: tenant + "/sites/web", Vouched: true, CertificateUpload: upload(pair)}))
+		}
+		b.Run(fmt.Sprintf("domains-per-tenant=%d", perTenant), func(b *testing.B) {
+			for b.Loop() {
+				benchImport(b, entries, domains)
+			}
+		})
+	}
+}
+
+func benchImport(b *testing.B, entries []*pb.Entry, domains float64) {
+	etcd := durableEtcd(b)
+	var secret string
+	server := admintest.New(b, func(c *admin.Config) {
+		c.Store = store.New(etcd, store.DefaultPrefix, c.Store.Keyring())
+		check(c.Store.Init(b.Context()))
+		secret = must(admin.MintOperatorToken(b.Context(), c.Store, "benchmark"))
+	})
+	c := connect(b, server, secret)
+	run := func(want pb.EntryResult_Outcome) time.Duration {
+		start := time.Now()
+		for chunk := range slices.Chunk(entries, 1000) {
+			for _, r := range must(c.importing(&pb.ImportEntriesRequest{Entries: chunk, CreateTenants: true})).GetResults() {
+				if r.GetOutcome() != want {
+					b.Fatalf("got %v, want %v", r, want)
+				}
+			}
+		}
+		return time.Since(start)
+	}
+	imported, repeated := run(pb.EntryResult_CREATED), run(pb.EntryResult_UNCHANGED)
+
+	all, values := must(etcd.Get(b.Context(), store.DefaultPrefix, clientv3.WithPrefix())), make(map[string]string)
+	for _, kv := range all.Kvs {
+		values[string(kv.GetKey())] = string(kv.GetValue())
+	}
+	other, start := durableEtcd(b), time.Now()
+	putRaw(b, other, values)
+	raw := time.Since(start)
+
+	must(etcd.Compact(b.Context(), all.Header.GetRevision(), clientv3.WithCompactPhysical()))
+	b.ReportMetric(float64(must(etcd.Status(b.Context(), etcd.Endpoints()[0])).DbSizeInUse)/domains, "etcd-B/domain")
+	b.ReportMetric(float64(imported.Microseconds())/domains, "import-µs/domain")
+	b.ReportMetric(float64(repeated.Microseconds())/domains, "rerun-µs/domain")
+	b.ReportMetric(float64(raw.Microseconds())/domains, "raw-µs/domain")
+	b.ReportMetric(imported.Seconds()/raw.Seconds(), "import/raw")
+}
+
+// BenchmarkListDomains times a page of a tenant's domains, as a mean over pages
+// in a row, and the count of them. Neither should grow with the tenant.
+func BenchmarkListDomains(b *testing.B) {
+	c := start(b)
+	seeded := 0
+	for _, size := range []int{100_000, 1_000_000} {
+		for ; seeded < size; seeded += 10_000 {
+			seedDomains(b, c, seeded, 10_000)
+		}
+		for name, req := range map[string]*pb.ListDomainsRequest{
+			"page":     {Parent: acme},
+			"all":      {Parent: "tenants/-"},
+			"filtered": {Parent: acme, Filter: "metadata.plan = none"},
+		} {
+			b.Run(fmt.Sprintf("%s/domains=%d", name, size), func(b *testing.B) {
+				for b.Loop() {
+					req.PageToken = must(c.ListDomains(c.ctx, req)).GetNextPageToken()
+				}
+			})
+		}
+		b.Run(fmt.Sprintf("export/domains=%d", size), func(b *testing.B) {
+			for req := (&pb.ExportEntriesRequest{Parent: acme, PageSize: 1000}); b.Loop(); {
+				req.PageToken = must(pb.NewTransferServiceClient(c.conn).ExportEntries(c.ctx, req)).GetNextPageToken()
+			}
+		})
+		b.Run(fmt.Sprintf("count/domains=%d", size), func(b *testing.B) {
+			for b.Loop() {
+				must(c.GetTenant(c.ctx, &pb.GetTenantRequest{Name: acme}))
+			}
+		})
+	}
+}
+
+// seedDomains writes the records and index entries of n of acme's domains, and no counts.
+func seedDomains(b *testing.B, c *client, first, n int) {
+	b.Helper()
+	values := make(map[string]string)
+	for i := range n {
+		d := &model.Domain{
+			Meta: &model.Meta{Uid: 1, Generation: 1}, Hostname: fmt.Sprintf("shop.customer-%d.com", first+i), Tenant: "acme",
+			Site: &model.SiteRef{Tenant: "acme", Id: "web"}, Proof: pb.Domain_VOUCHED,
+		}
+		const root = store.DefaultPrefix + "/v1/"
+		values[root+storetest.ServingKey(d.Key())] = "\x01" + string(must(proto.Marshal(d)))
+		values[fmt.Sprintf("%sindex/%03x/acme/%03x/%s", root, model.PartitionOf("acme"), d.Key().Partition(), d.GetHostname())] = ""
+	}
+	putRaw(b, c.server.Store.Etcd, values)
+}
