@@ -42,7 +42,8 @@ type conn struct {
 	introduced chan struct{} // closed once the stream is
 	gone       chan struct{} // closed once the server has let go of the conn
 
-	full sync.Once // logs it
+	full  sync.Once // logs it
+	colds colds     // belongs to run
 
 	requests chan *Request
 	waits    chan *wait
@@ -60,6 +61,7 @@ func (s *Server) newConn(id string, rpc discoveryv3.AggregatedDiscoveryService_D
 		rpc:        rpc,
 		server:     s,
 		log:        s.Log.With("envoy", id),
+		colds:      colds{envoy: id, metrics: s.metrics, tracer: s.coldTracer},
 		introduced: make(chan struct{}),
 		gone:       make(chan struct{}),
 		requests:   make(chan *Request, requestBuffer),
@@ -132,7 +134,9 @@ func (c *conn) run(ctx context.Context, config Config, stuck *time.Timer) error 
 		}
 
 		stuck.Reset(sendTimeout)
-		for _, response := range stream.Flush(time.Now()) {
+		responses := stream.Flush(time.Now())
+		c.colds.sending(responses, time.Now())
+		for _, response := range responses {
 			if err := c.rpc.Send(response); err != nil {
 				return err
 			}
@@ -159,7 +163,9 @@ func (c *conn) receive(ctx context.Context, stream *Stream, req *Request) error 
 	for waiting := len(c.requests); ; waiting-- {
 		if req.GetErrorDetail() != nil {
 			c.logRejection(req)
+			c.server.metrics.noteNACK(ctx, req.GetTypeUrl())
 		}
+		c.colds.received(ctx, req, now)
 		if err := stream.Receive(req, now); err != nil {
 			return status.Error(codes.ResourceExhausted, err.Error())
 		}

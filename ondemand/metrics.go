@@ -10,6 +10,7 @@ import (
 	"go.opentelemetry.io/otel/metric"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/telemetry"
 )
 
@@ -18,7 +19,11 @@ const shownRejections = 10
 
 type metrics struct {
 	rejections metric.Int64Counter
+	nacks      metric.Int64Counter
 	events     [events]series
+
+	colds                  metric.Float64Histogram
+	coldSecrets, coldHosts [outcomes][]metric.RecordOption
 
 	mu     sync.Mutex
 	latest []rejectionSeries
@@ -51,26 +56,52 @@ func newMetrics(meter metric.Meter, envoys func() []*shinglev1.Envoy) *metrics {
 	pair(shedHandshakes, shedRequests, counter("shingle.shed", "Secrets and hosts that were refused because no shard answered in time, or too many were waiting."))
 
 	gauge := func(name, unit, description string, of func(*shinglev1.Envoy) int64) {
-		telemetry.Must(meter.Int64ObservableGauge(name, metric.WithUnit(unit), metric.WithDescription(description),
-			metric.WithInt64Callback(func(_ context.Context, o metric.Int64Observer) error {
-				var sum int64
-				for _, e := range envoys() {
-					sum += of(e)
-				}
-				o.Observe(sum)
-				return nil
-			})))
+		telemetry.Gauge(meter, name, unit, description, func(report telemetry.Report) {
+			var sum int64
+			for _, e := range envoys() {
+				sum += of(e)
+			}
+			report(sum)
+		})
 	}
 	gauge("shingle.envoys", "{envoy}", "Envoys that are connected.", func(*shinglev1.Envoy) int64 { return 1 })
-	gauge("shingle.envoy.names", "{name}", "Names that they hold or have asked for.", func(e *shinglev1.Envoy) int64 { return int64(e.GetHostnameCount()) })
-	gauge("shingle.envoy.spent", "By", "What those take of their budgets.", (*shinglev1.Envoy).GetSpentBytes)
-	gauge("shingle.envoy.budget", "By", "Their budgets.", (*shinglev1.Envoy).GetBudgetBytes)
+	gauge("shingle.envoy.names", "{name}", "Names that the connected Envoys hold or have asked for.", func(e *shinglev1.Envoy) int64 { return int64(e.GetHostnameCount()) })
+	gauge("shingle.envoy.spent", "By", "What the connected Envoys have spent of their budgets.", (*shinglev1.Envoy).GetSpentBytes)
+	gauge("shingle.envoy.budget", "By", "The sum of the connected Envoys' budgets.", (*shinglev1.Envoy).GetBudgetBytes)
 
-	m.rejections = counter("shingle.rejections", "Versions of records that an Envoy has rejected, by kind of record.")
-	telemetry.Must(meter.Int64ObservableGauge("shingle.rejection.timestamp", metric.WithUnit("s"),
-		metric.WithDescription("When each of the latest rejections was, with the record, the Envoy and its reason."),
-		metric.WithInt64Callback(m.observeRejections)))
+	m.nacks = counter("shingle.nacks", "Responses that an Envoy has rejected, by `type`: listener, table, cluster, host or secret.")
+	for _, name := range typeNames {
+		m.nacks.Add(context.Background(), 0, metric.WithAttributes(attribute.String("type", name)))
+	}
+	m.rejections = counter("shingle.rejections", "Versions of records that an Envoy has rejected, by `kind` of record: site or domain.")
+	for _, kind := range []model.Kind{model.KindSite, model.KindDomain} {
+		m.rejections.Add(context.Background(), 0, metric.WithAttributes(attribute.String("kind", string(kind))))
+	}
+	telemetry.Gauge(meter, "shingle.rejection.timestamp", "s", "When each of the last 10 rejections was, with the record, the Envoy and its reason.", m.reportRejections)
+
+	m.colds = telemetry.Durations(meter, "shingle.cold.duration",
+		"Cold requests, from Envoy's subscribe until it acknowledges the answer, by `resource` (secret or host) and `outcome` (served, refused or rejected).")
+	for o := range outcomes {
+		labels := func(w want) []metric.RecordOption {
+			return []metric.RecordOption{metric.WithAttributeSet(attribute.NewSet(attribute.String("resource", w.resource()), attribute.String("outcome", o.String())))}
+		}
+		m.coldSecrets[o], m.coldHosts[o] = labels(want{}), labels(want{isHost: true})
+	}
 	return m
+}
+
+func (m *metrics) noteCold(ctx context.Context, request cold, now time.Time) {
+	labels := &m.coldSecrets
+	if request.isHost {
+		labels = &m.coldHosts
+	}
+	m.colds.Record(ctx, now.Sub(request.asked).Seconds(), labels[request.outcome]...)
+}
+
+func (m *metrics) noteNACK(ctx context.Context, typeURL string) {
+	if name, ok := typeNames[typeURL]; ok {
+		m.nacks.Add(ctx, 1, metric.WithAttributes(attribute.String("type", name)))
+	}
 }
 
 // count takes in a tally, and clears it.
@@ -94,11 +125,10 @@ func (m *metrics) noteRejection(ctx context.Context, envoy string, f Finding) {
 	m.latest = append(m.latest[max(0, len(m.latest)-shownRejections+1):], rejectionSeries{labels, time.Now()})
 }
 
-func (m *metrics) observeRejections(_ context.Context, o metric.Int64Observer) error {
+func (m *metrics) reportRejections(report telemetry.Report) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, r := range m.latest {
-		o.Observe(r.time.Unix(), metric.WithAttributeSet(r.labels))
+		report(r.time.Unix(), r.labels.ToSlice()...)
 	}
-	return nil
 }

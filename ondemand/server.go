@@ -12,6 +12,7 @@ import (
 	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
 	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
 	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
@@ -19,6 +20,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/shingle-proxy/shingle/internal/certs"
+	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/render"
 )
@@ -51,8 +53,12 @@ type ServerConfig struct {
 	Report func(*model.Verdict)
 	// Challenges, if set, is served beside xDS, for the listeners to ask.
 	Challenges authv3.AuthorizationServer
-	Meter      metric.Meter
-	Log        *slog.Logger
+	// Tracer is nil if cold requests are not traced. TraceLookups, if set, adds to the trace
+	// of one what the source has had to fetch for a name since a time.
+	Tracer       trace.Tracer
+	TraceLookups func(ctx context.Context, name hostname.Name, since time.Time)
+	Meter        metric.Meter
+	Log          *slog.Logger
 }
 
 // A Server serves delta ADS to any number of Envoys.
@@ -60,9 +66,10 @@ type Server struct {
 	discoveryv3.UnimplementedAggregatedDiscoveryServiceServer
 
 	ServerConfig
-	metrics   *metrics
-	admitting chan struct{}  // has a token for each Envoy whose turn it is
-	tasks     sync.WaitGroup // the goroutines that outlive their stream's handler for a moment
+	metrics    *metrics
+	coldTracer *coldTracer
+	admitting  chan struct{}  // has a token for each Envoy whose turn it is
+	tasks      sync.WaitGroup // the goroutines that outlive their stream's handler for a moment
 
 	mu          sync.Mutex
 	conns       map[*conn]struct{}
@@ -76,6 +83,7 @@ type Server struct {
 func NewServer(c ServerConfig) *Server {
 	s := &Server{
 		ServerConfig: c,
+		coldTracer:   newColdTracer(c),
 		admitting:    make(chan struct{}, admissions),
 		lastLoss:     time.Now(),
 		conns:        make(map[*conn]struct{}),

@@ -5,8 +5,11 @@ import (
 	"errors"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/telemetry"
 )
 
 const (
@@ -41,7 +44,9 @@ func (s *Server) waitOnce(ctx context.Context, change model.Change) error {
 	if err := model.WaitAll(conns, func(c *conn) error { return c.awaitIntroduction(ctx) }); err != nil {
 		return err
 	}
-	if s.Source.Sync(ctx, change.Position) != nil {
+	syncing, span := telemetry.Child(ctx, "sync", trace.WithSpanKind(trace.SpanKindClient))
+	err = s.Source.Sync(syncing, change.Position)
+	if telemetry.End(span, err); err != nil {
 		return new(model.LagError)
 	}
 	names := s.Source.FedBy(change.Key)
@@ -87,7 +92,11 @@ type wait struct {
 }
 
 // await waits for Envoy to catch up on the names that a changed record feeds.
-func (c *conn) await(ctx context.Context, changed model.Key, names []hostname.Name) error {
+func (c *conn) await(ctx context.Context, changed model.Key, names []hostname.Name) (err error) {
+	if len(names) > 0 {
+		_, span := telemetry.Child(ctx, "await ACK", trace.WithAttributes(telemetry.Envoy.String(c.id)))
+		defer func() { telemetry.End(span, err) }()
+	}
 	w := &wait{changed: changed, names: names, abandoned: ctx.Done(), rejected: make(chan *model.RejectedError, 1)}
 	for submit := c.waits; ; submit = nil {
 		select {

@@ -8,11 +8,13 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/protobuf/proto"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/link"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/telemetry"
 	"github.com/shingle-proxy/shingle/internal/wake"
 )
 
@@ -33,6 +35,8 @@ type routerLink struct {
 	shard    *Shard
 	verdicts *verdicts
 	session  *Session
+	tracer   trace.Tracer
+	reads    *reads
 	end      link.End[link.Down, link.Up]
 	tasks    *sync.WaitGroup
 	report   atomic.Pointer[shinglev1.Router]
@@ -51,6 +55,8 @@ func newRouterLink(s *Server, end link.End[link.Down, link.Up]) *routerLink {
 		shard:    s.shard,
 		verdicts: s.verdicts,
 		session:  s.shard.NewSession(),
+		tracer:   s.Tracer,
+		reads:    newReads(s.Tracer),
 		end:      end,
 		tasks:    &s.tasks,
 		wake:     make(chan struct{}, 1),
@@ -94,6 +100,7 @@ func (l *routerLink) read(ctx context.Context, silence *time.Timer) error {
 		for _, text := range up.GetSubscribe() {
 			key, _ := model.ParseKey(text)
 			subscribed[key] = struct{}{}
+			l.reads.asked(key)
 			l.session.Subscribe(key)
 		}
 		for _, request := range up.GetSyncs() {
@@ -109,6 +116,9 @@ func (l *routerLink) read(ctx context.Context, silence *time.Timer) error {
 		if up.GetReport() != nil {
 			l.report.Store(up.GetReport())
 		}
+		for _, t := range up.GetTraces() {
+			l.reads.claim(ctx, t)
+		}
 		if len(subscribed) > maxSubscriptions {
 			return fmt.Errorf("the router has more than %d subscriptions", maxSubscriptions)
 		}
@@ -119,7 +129,10 @@ func (l *routerLink) sync(ctx context.Context, request *link.Sync) {
 	defer l.syncs.Add(-1)
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(request.GetTimeoutMillis())*time.Millisecond)
 	defer cancel()
-	if l.shard.Await(ctx, request.GetPosition().Model()) == nil {
+	_, span := telemetry.Join(ctx, l.tracer, request.GetTraceparent(), "catch up")
+	err := l.shard.Await(ctx, request.GetPosition().Model())
+	telemetry.End(span, err)
+	if err == nil {
 		l.queue(func(down *link.Down) { down.Synced = append(down.Synced, request.GetId()) })
 	}
 }
@@ -152,7 +165,8 @@ func (l *routerLink) write(ctx context.Context) error {
 			status, down.Status = next, l.shard.describe(next)
 		}
 		size := 0
-		for found := range l.session.Drain() {
+		for found, known := range l.session.Drain() {
+			l.reads.answered(found, known)
 			answer := link.NewAnswer(found) // with no position, it says "cannot tell"
 			down.Answers = append(down.Answers, answer)
 			if size += proto.Size(answer); size > maxAnswerBytes {
@@ -193,7 +207,9 @@ func (s *Shard) describe(status status) *link.Status {
 }
 
 // barrier asks the router whether its Envoys have a change, and waits for the answer.
-func (l *routerLink) barrier(ctx context.Context, change model.Change) error {
+func (l *routerLink) barrier(ctx context.Context, change model.Change) (err error) {
+	ctx, span := telemetry.Child(ctx, "ask router", trace.WithSpanKind(trace.SpanKindClient), trace.WithAttributes(telemetry.Router.String(l.report.Load().GetId())))
+	defer func() { telemetry.End(span, err) }()
 	timeout := time.Hour
 	if deadline, ok := ctx.Deadline(); ok {
 		timeout = time.Until(deadline)
@@ -204,7 +220,9 @@ func (l *routerLink) barrier(ctx context.Context, change model.Change) error {
 	l.queue(func(down *link.Down) {
 		l.lastID++
 		id, l.barriers[l.lastID] = l.lastID, answer
-		down.Barriers = append(down.Barriers, &link.Barrier{Id: id, ChangeToken: change.Token(), TimeoutMillis: timeout.Milliseconds()})
+		down.Barriers = append(down.Barriers, &link.Barrier{
+			Id: id, ChangeToken: change.Token(), TimeoutMillis: timeout.Milliseconds(), Traceparent: telemetry.Traceparent(ctx),
+		})
 	})
 	defer l.passOn(&link.BarrierResult{Id: id}) // to forget it
 

@@ -11,12 +11,14 @@ import (
 	"sync"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/link"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/telemetry"
 	"github.com/shingle-proxy/shingle/internal/wake"
 )
 
@@ -33,6 +35,9 @@ const (
 // shard can tell when a change has reached all Envoys.
 type Server struct {
 	link.UnimplementedShardServer
+	// Tracer may be set before the server is used. If it is nil, routers' traces end at the link.
+	Tracer trace.Tracer
+
 	shard    *Shard
 	verdicts *verdicts
 	tasks    sync.WaitGroup // the goroutines that outlive their link's handler for a moment
@@ -116,7 +121,9 @@ func (s *Server) Routers() (routers []*shinglev1.Router) {
 // with a [*model.RejectedError], or if ctx ends first, a [*model.LagError]. What the
 // Envoys made of the change has then been stored, unless etcd is failing, so the next
 // edit knows what it may fall back on.
-func (s *Server) Wait(ctx context.Context, change model.Change) error {
+func (s *Server) Wait(ctx context.Context, change model.Change) (err error) {
+	ctx, span := telemetry.Child(ctx, "take effect", trace.WithAttributes(telemetry.Record.String(change.Key.String())))
+	defer func() { telemetry.End(span, err) }()
 	defer s.verdicts.await(ctx, change.Key)
 	for moves := 0; ; {
 		s.mu.Lock()

@@ -1,23 +1,38 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
 
 	"github.com/spf13/pflag"
 
+	"github.com/shingle-proxy/shingle/internal/cli"
 	"github.com/shingle-proxy/shingle/internal/telemetry"
 )
 
+// gRPC's logger can be set safely only before anything has used gRPC.
+func init() { telemetry.CaptureLogs() }
+
 // telemetryFlags adds the flags for metrics and profiles. The function that it returns
-// opens their ports, and unless it fails, leaves its result for the caller to close.
+// reads the OTEL_ variables and opens the ports, and unless it fails, leaves its result
+// for the caller to close.
 func telemetryFlags(flags *pflag.FlagSet) func() (telemetry.Config, error) {
 	var metrics, profiles netip.AddrPort
 	addressFlag(flags, &metrics, "metrics-addr", "where GET /metrics serves Prometheus, with no authentication")
 	addressFlag(flags, &profiles, "pprof-addr", "where /debug/pprof/ serves Go's profiles, with no authentication; keep it private")
 
-	return func() (c telemetry.Config, err error) {
+	return func() (telemetry.Config, error) {
+		c, prometheus, err := telemetry.FromEnvironment()
+		if err != nil {
+			return c, cli.UsageError(err)
+		}
+		if prometheus != "" && !metrics.IsValid() {
+			if metrics, err = parseAddress(prometheus); err != nil {
+				return c, cli.UsageError(errors.New("OTEL_EXPORTER_PROMETHEUS_HOST: want an IP address or localhost"))
+			}
+		}
 		if c.Metrics, err = listenIfSet("metrics", metrics); err != nil {
 			return c, err
 		}

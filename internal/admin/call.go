@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/telemetry"
 	"github.com/shingle-proxy/shingle/store"
 )
 
@@ -18,7 +19,8 @@ type call struct {
 	caller *model.Token
 	secret string // the caller's
 
-	issuing model.Issuing // see fleet
+	issuing   model.Issuing // see fleet
+	committed bool          // it has changed the store
 
 	violations
 	denial error // set if the request reaches for what the caller may not have
@@ -63,7 +65,17 @@ func (c *call) write(dryRun bool, fn func(*store.Tx) error) error {
 
 // update takes the caller's turn at the store. A tenant's tokens share theirs.
 func (c *call) update(ctx context.Context, fn func(*store.Tx) error) error {
-	return c.Store.UpdateFor(ctx, cmp.Or(c.party().name, c.caller.GetId()), ticketOf(ctx).refuseWrite, fn)
+	ctx, span := telemetry.Child(ctx, "commit")
+	defer span.End()
+	var changed bool
+	err := c.Store.UpdateFor(ctx, cmp.Or(c.party().name, c.caller.GetId()), ticketOf(ctx).refuseWrite, func(tx *store.Tx) error {
+		span.AddEvent("attempt") // the first comes once it has had its turn
+		err := fn(tx)
+		changed = tx.Changed()
+		return err
+	})
+	c.committed = c.committed || changed && err == nil
+	return err
 }
 
 func (c *call) transact(run func(context.Context, func(*store.Tx) error) error, fn func(tx *store.Tx, own *model.Tenant) error) error {

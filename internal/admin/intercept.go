@@ -29,7 +29,10 @@ func (s *server) interceptUnary(ctx context.Context, req any, info *grpc.UnarySe
 		if c.checkEncoding("", req.(proto.Message).ProtoReflect()); c.refusal() != nil {
 			return c.refusal()
 		}
-		reply, err = handler(context.WithValue(ctx, callKey{}, c), req)
+		reply, err = handler(context.WithValue(c.ctx, callKey{}, c), req)
+		if err == nil {
+			c.traceToEnvoys(reply.(proto.Message))
+		}
 		return err
 	})
 	return reply, err
@@ -39,7 +42,11 @@ func (s *server) interceptStream(service any, stream grpc.ServerStream, info *gr
 	if public(info.FullMethod) {
 		return handler(service, stream)
 	}
-	return s.intercept(stream.Context(), info.FullMethod, false, func(c *call) error { return handler(service, callStream{stream, c}) })
+	method := info.FullMethod
+	if service == nil {
+		method = unknownMethod
+	}
+	return s.intercept(stream.Context(), method, false, func(c *call) error { return handler(service, callStream{stream, c}) })
 }
 
 // A callStream does for a stream what interceptUnary does for a request.
@@ -76,12 +83,14 @@ func (s *server) intercept(ctx context.Context, method string, writes bool, hand
 			s.countRefusal(ctx, r)
 			err = r.GRPCStatus().Err()
 		}
+		s.observer().end(c, method, start, err)
 		s.Log.DebugContext(ctx, "admin call", "method", method, "code", status.Code(err).String(),
 			"token", c.caller.GetId(), "duration", time.Since(start))
 	}()
 	if err := c.authorize(method, writes); err != nil {
 		return err
 	}
+	s.observer().begin(c, method, start)
 	return handle(c)
 }
 

@@ -36,6 +36,7 @@ type Up struct {
 	Verdicts       []*model.Verdict `protobuf:"bytes,6,rep,name=verdicts,proto3" json:"verdicts,omitempty"`
 	BarrierResults []*BarrierResult `protobuf:"bytes,4,rep,name=barrier_results,json=barrierResults,proto3" json:"barrier_results,omitempty"`
 	Report         *v1.Router       `protobuf:"bytes,5,opt,name=report,proto3" json:"report,omitempty"`
+	Traces         []*Trace         `protobuf:"bytes,7,rep,name=traces,proto3" json:"traces,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -108,6 +109,13 @@ func (x *Up) GetBarrierResults() []*BarrierResult {
 func (x *Up) GetReport() *v1.Router {
 	if x != nil {
 		return x.Report
+	}
+	return nil
+}
+
+func (x *Up) GetTraces() []*Trace {
+	if x != nil {
+		return x.Traces
 	}
 	return nil
 }
@@ -496,6 +504,8 @@ type Sync struct {
 	Position *Position              `protobuf:"bytes,2,opt,name=position,proto3" json:"position,omitempty"`
 	// When to give up.
 	TimeoutMillis int64 `protobuf:"varint,3,opt,name=timeout_millis,json=timeoutMillis,proto3" json:"timeout_millis,omitempty"`
+	// W3C's, if it is being traced.
+	Traceparent   string `protobuf:"bytes,4,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -551,19 +561,82 @@ func (x *Sync) GetTimeoutMillis() int64 {
 	return 0
 }
 
+func (x *Sync) GetTraceparent() string {
+	if x != nil {
+		return x.Traceparent
+	}
+	return ""
+}
+
+// Says that a recent subscribe has turned out to be part of a trace, to which the
+// shard may add a span.
+type Trace struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Traceparent   string                 `protobuf:"bytes,2,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Trace) Reset() {
+	*x = Trace{}
+	mi := &file_link_link_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Trace) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Trace) ProtoMessage() {}
+
+func (x *Trace) ProtoReflect() protoreflect.Message {
+	mi := &file_link_link_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Trace.ProtoReflect.Descriptor instead.
+func (*Trace) Descriptor() ([]byte, []int) {
+	return file_link_link_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Trace) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Trace) GetTraceparent() string {
+	if x != nil {
+		return x.Traceparent
+	}
+	return ""
+}
+
 // Asks a router to say when its Envoys have a change.
 type Barrier struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
 	ChangeToken   string                 `protobuf:"bytes,2,opt,name=change_token,json=changeToken,proto3" json:"change_token,omitempty"`
 	TimeoutMillis int64                  `protobuf:"varint,3,opt,name=timeout_millis,json=timeoutMillis,proto3" json:"timeout_millis,omitempty"`
+	// W3C's, if it is being traced.
+	Traceparent   string `protobuf:"bytes,4,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Barrier) Reset() {
 	*x = Barrier{}
-	mi := &file_link_link_proto_msgTypes[6]
+	mi := &file_link_link_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -575,7 +648,7 @@ func (x *Barrier) String() string {
 func (*Barrier) ProtoMessage() {}
 
 func (x *Barrier) ProtoReflect() protoreflect.Message {
-	mi := &file_link_link_proto_msgTypes[6]
+	mi := &file_link_link_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -588,7 +661,7 @@ func (x *Barrier) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Barrier.ProtoReflect.Descriptor instead.
 func (*Barrier) Descriptor() ([]byte, []int) {
-	return file_link_link_proto_rawDescGZIP(), []int{6}
+	return file_link_link_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Barrier) GetId() uint64 {
@@ -612,6 +685,13 @@ func (x *Barrier) GetTimeoutMillis() int64 {
 	return 0
 }
 
+func (x *Barrier) GetTraceparent() string {
+	if x != nil {
+		return x.Traceparent
+	}
+	return ""
+}
+
 type BarrierResult struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Id     uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -629,7 +709,7 @@ type BarrierResult struct {
 
 func (x *BarrierResult) Reset() {
 	*x = BarrierResult{}
-	mi := &file_link_link_proto_msgTypes[7]
+	mi := &file_link_link_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -641,7 +721,7 @@ func (x *BarrierResult) String() string {
 func (*BarrierResult) ProtoMessage() {}
 
 func (x *BarrierResult) ProtoReflect() protoreflect.Message {
-	mi := &file_link_link_proto_msgTypes[7]
+	mi := &file_link_link_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -654,7 +734,7 @@ func (x *BarrierResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BarrierResult.ProtoReflect.Descriptor instead.
 func (*BarrierResult) Descriptor() ([]byte, []int) {
-	return file_link_link_proto_rawDescGZIP(), []int{7}
+	return file_link_link_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *BarrierResult) GetId() uint64 {
@@ -703,14 +783,15 @@ var File_link_link_proto protoreflect.FileDescriptor
 
 const file_link_link_proto_rawDesc = "" +
 	"\n" +
-	"\x0flink/link.proto\x12\fshingle.link\x1a\x15model/challenge.proto\x1a\x13model/cluster.proto\x1a\x13model/records.proto\x1a\x18shingle/v1/cluster.proto\"\x94\x02\n" +
+	"\x0flink/link.proto\x12\fshingle.link\x1a\x15model/challenge.proto\x1a\x13model/cluster.proto\x1a\x13model/records.proto\x1a\x18shingle/v1/cluster.proto\"\xc1\x02\n" +
 	"\x02Up\x12 \n" +
 	"\vunsubscribe\x18\x01 \x03(\tR\vunsubscribe\x12\x1c\n" +
 	"\tsubscribe\x18\x02 \x03(\tR\tsubscribe\x12(\n" +
 	"\x05syncs\x18\x03 \x03(\v2\x12.shingle.link.SyncR\x05syncs\x122\n" +
 	"\bverdicts\x18\x06 \x03(\v2\x16.shingle.model.VerdictR\bverdicts\x12D\n" +
 	"\x0fbarrier_results\x18\x04 \x03(\v2\x1b.shingle.link.BarrierResultR\x0ebarrierResults\x12*\n" +
-	"\x06report\x18\x05 \x01(\v2\x12.shingle.v1.RouterR\x06report\"\xde\x01\n" +
+	"\x06report\x18\x05 \x01(\v2\x12.shingle.v1.RouterR\x06report\x12+\n" +
+	"\x06traces\x18\a \x03(\v2\x13.shingle.link.TraceR\x06traces\"\xde\x01\n" +
 	"\x04Down\x12,\n" +
 	"\x06status\x18\x01 \x01(\v2\x14.shingle.link.StatusR\x06status\x12-\n" +
 	"\x06roster\x18\x02 \x01(\v2\x15.shingle.model.RosterR\x06roster\x12.\n" +
@@ -739,15 +820,20 @@ const file_link_link_proto_rawDesc = "" +
 	"challenges\x12$\n" +
 	"\vprivate_key\x18\a \x01(\fB\x03\x80\x01\x01R\n" +
 	"privateKeyB\b\n" +
-	"\x06record\"q\n" +
+	"\x06record\"\x93\x01\n" +
 	"\x04Sync\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x122\n" +
 	"\bposition\x18\x02 \x01(\v2\x16.shingle.link.PositionR\bposition\x12%\n" +
-	"\x0etimeout_millis\x18\x03 \x01(\x03R\rtimeoutMillis\"c\n" +
+	"\x0etimeout_millis\x18\x03 \x01(\x03R\rtimeoutMillis\x12 \n" +
+	"\vtraceparent\x18\x04 \x01(\tR\vtraceparent\";\n" +
+	"\x05Trace\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12 \n" +
+	"\vtraceparent\x18\x02 \x01(\tR\vtraceparent\"\x85\x01\n" +
 	"\aBarrier\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12!\n" +
 	"\fchange_token\x18\x02 \x01(\tR\vchangeToken\x12%\n" +
-	"\x0etimeout_millis\x18\x03 \x01(\x03R\rtimeoutMillis\"\xbe\x01\n" +
+	"\x0etimeout_millis\x18\x03 \x01(\x03R\rtimeoutMillis\x12 \n" +
+	"\vtraceparent\x18\x04 \x01(\tR\vtraceparent\"\xbe\x01\n" +
 	"\rBarrierResult\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x16\n" +
 	"\x06passed\x18\x02 \x01(\bR\x06passed\x12\x16\n" +
@@ -771,7 +857,7 @@ func file_link_link_proto_rawDescGZIP() []byte {
 	return file_link_link_proto_rawDescData
 }
 
-var file_link_link_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_link_link_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_link_link_proto_goTypes = []any{
 	(*Up)(nil),               // 0: shingle.link.Up
 	(*Down)(nil),             // 1: shingle.link.Down
@@ -779,42 +865,44 @@ var file_link_link_proto_goTypes = []any{
 	(*Status)(nil),           // 3: shingle.link.Status
 	(*Answer)(nil),           // 4: shingle.link.Answer
 	(*Sync)(nil),             // 5: shingle.link.Sync
-	(*Barrier)(nil),          // 6: shingle.link.Barrier
-	(*BarrierResult)(nil),    // 7: shingle.link.BarrierResult
-	(*model.Verdict)(nil),    // 8: shingle.model.Verdict
-	(*v1.Router)(nil),        // 9: shingle.v1.Router
-	(*model.Roster)(nil),     // 10: shingle.model.Roster
-	(*model.Tenant)(nil),     // 11: shingle.model.Tenant
-	(*model.Site)(nil),       // 12: shingle.model.Site
-	(*model.Domain)(nil),     // 13: shingle.model.Domain
-	(*model.Chain)(nil),      // 14: shingle.model.Chain
-	(*model.Challenges)(nil), // 15: shingle.model.Challenges
+	(*Trace)(nil),            // 6: shingle.link.Trace
+	(*Barrier)(nil),          // 7: shingle.link.Barrier
+	(*BarrierResult)(nil),    // 8: shingle.link.BarrierResult
+	(*model.Verdict)(nil),    // 9: shingle.model.Verdict
+	(*v1.Router)(nil),        // 10: shingle.v1.Router
+	(*model.Roster)(nil),     // 11: shingle.model.Roster
+	(*model.Tenant)(nil),     // 12: shingle.model.Tenant
+	(*model.Site)(nil),       // 13: shingle.model.Site
+	(*model.Domain)(nil),     // 14: shingle.model.Domain
+	(*model.Chain)(nil),      // 15: shingle.model.Chain
+	(*model.Challenges)(nil), // 16: shingle.model.Challenges
 }
 var file_link_link_proto_depIdxs = []int32{
 	5,  // 0: shingle.link.Up.syncs:type_name -> shingle.link.Sync
-	8,  // 1: shingle.link.Up.verdicts:type_name -> shingle.model.Verdict
-	7,  // 2: shingle.link.Up.barrier_results:type_name -> shingle.link.BarrierResult
-	9,  // 3: shingle.link.Up.report:type_name -> shingle.v1.Router
-	3,  // 4: shingle.link.Down.status:type_name -> shingle.link.Status
-	10, // 5: shingle.link.Down.roster:type_name -> shingle.model.Roster
-	4,  // 6: shingle.link.Down.answers:type_name -> shingle.link.Answer
-	6,  // 7: shingle.link.Down.barriers:type_name -> shingle.link.Barrier
-	2,  // 8: shingle.link.Status.position:type_name -> shingle.link.Position
-	2,  // 9: shingle.link.Answer.position:type_name -> shingle.link.Position
-	11, // 10: shingle.link.Answer.tenant:type_name -> shingle.model.Tenant
-	12, // 11: shingle.link.Answer.site:type_name -> shingle.model.Site
-	13, // 12: shingle.link.Answer.domain:type_name -> shingle.model.Domain
-	14, // 13: shingle.link.Answer.chain:type_name -> shingle.model.Chain
-	15, // 14: shingle.link.Answer.challenges:type_name -> shingle.model.Challenges
-	2,  // 15: shingle.link.Sync.position:type_name -> shingle.link.Position
-	8,  // 16: shingle.link.BarrierResult.culprit:type_name -> shingle.model.Verdict
-	0,  // 17: shingle.link.Shard.Link:input_type -> shingle.link.Up
-	1,  // 18: shingle.link.Shard.Link:output_type -> shingle.link.Down
-	18, // [18:19] is the sub-list for method output_type
-	17, // [17:18] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	9,  // 1: shingle.link.Up.verdicts:type_name -> shingle.model.Verdict
+	8,  // 2: shingle.link.Up.barrier_results:type_name -> shingle.link.BarrierResult
+	10, // 3: shingle.link.Up.report:type_name -> shingle.v1.Router
+	6,  // 4: shingle.link.Up.traces:type_name -> shingle.link.Trace
+	3,  // 5: shingle.link.Down.status:type_name -> shingle.link.Status
+	11, // 6: shingle.link.Down.roster:type_name -> shingle.model.Roster
+	4,  // 7: shingle.link.Down.answers:type_name -> shingle.link.Answer
+	7,  // 8: shingle.link.Down.barriers:type_name -> shingle.link.Barrier
+	2,  // 9: shingle.link.Status.position:type_name -> shingle.link.Position
+	2,  // 10: shingle.link.Answer.position:type_name -> shingle.link.Position
+	12, // 11: shingle.link.Answer.tenant:type_name -> shingle.model.Tenant
+	13, // 12: shingle.link.Answer.site:type_name -> shingle.model.Site
+	14, // 13: shingle.link.Answer.domain:type_name -> shingle.model.Domain
+	15, // 14: shingle.link.Answer.chain:type_name -> shingle.model.Chain
+	16, // 15: shingle.link.Answer.challenges:type_name -> shingle.model.Challenges
+	2,  // 16: shingle.link.Sync.position:type_name -> shingle.link.Position
+	9,  // 17: shingle.link.BarrierResult.culprit:type_name -> shingle.model.Verdict
+	0,  // 18: shingle.link.Shard.Link:input_type -> shingle.link.Up
+	1,  // 19: shingle.link.Shard.Link:output_type -> shingle.link.Down
+	19, // [19:20] is the sub-list for method output_type
+	18, // [18:19] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_link_link_proto_init() }
@@ -835,7 +923,7 @@ func file_link_link_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_link_link_proto_rawDesc), len(file_link_link_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

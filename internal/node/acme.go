@@ -15,15 +15,20 @@ func (c Shard) scheduler(s *shard.Shard, routers challenge.Waiter, verifier *own
 	scheduler := issuing.NewScheduler(issuing.SchedulerConfig{
 		ACME: *c.ACME, Shard: c.ID, Store: c.Store, Copy: s, DNS: verifier.DNS, Confirm: verifier.Confirm,
 		Presenter: challenge.NewPresenter(c.Store, routers), Meter: meter, Log: c.Log,
-		Duties: func() (loaded model.PartitionSet) {
-			for p := range s.Duties().All() {
-				if s.Holds(p) {
-					loaded.Add(p)
-				}
-			}
-			return loaded
-		},
+		Duties: loadedDuties(s),
 	})
 	verifier.CA = scheduler.CA
 	return scheduler
+}
+
+// loadedDuties returns a function that gives the partitions that s is to work on, and can.
+func loadedDuties(s *shard.Shard) func() model.PartitionSet {
+	return func() (loaded model.PartitionSet) {
+		for p := range s.Duties().All() {
+			if s.Holds(p) {
+				loaded.Add(p)
+			}
+		}
+		return loaded
+	}
 }

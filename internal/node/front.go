@@ -68,27 +68,34 @@ func (c Common) resolver() *net.Resolver {
 // A front is the half of a process that faces Envoy.
 type front struct {
 	Common
-	metrics *telemetry.Metrics
-	holders *holders.Holders
-	board   *respond.Board // stands before holders
-	xds     *ondemand.Server
-	ready   chan struct{} // until it is closed, Envoys are turned away
+	telemetry *telemetry.Telemetry
+	holders   *holders.Holders
+	board     *respond.Board // stands before holders
+	xds       *ondemand.Server
+	ready     chan struct{} // until it is closed, Envoys are turned away
 }
 
-func (c Common) newFront(shards holders.Config) *front {
-	shards.ID, shards.Credentials, shards.Log = c.ID, c.Security.ClientCredentials(pki.Shard), c.Log
+// newFront returns the front of a process that has a role. The caller stops its telemetry.
+func (c Common) newFront(ctx context.Context, role string, shards holders.Config) (*front, error) {
+	t, err := telemetry.Start(ctx, c.Telemetry, telemetry.Process{Role: role, ID: c.ID}, c.Log)
+	if err != nil {
+		return nil, err
+	}
+	shards.ID, shards.Credentials, shards.Tracer, shards.Log = c.ID, c.Security.ClientCredentials(pki.Shard), t.Tracer, c.Log
 	h := holders.New(shards)
-	return &front{Common: c, metrics: telemetry.NewMetrics(), holders: h, board: respond.NewBoard(h), ready: make(chan struct{})}
+	return &front{Common: c, telemetry: t, holders: h, board: respond.NewBoard(h), ready: make(chan struct{})}, nil
 }
 
 // start runs the front in group. The router reaches the holders by way of link.
 func (f *front) start(ctx context.Context, group *errgroup.Group, link router.Link, leaving <-chan struct{}) {
 	r := router.New(link, &origin.Resolver{Policy: f.Origins, Lookup: f.resolver().LookupNetIP, Log: f.Log}, f.Log)
 	f.xds = ondemand.NewServer(ondemand.ServerConfig{
-		Source: r, Ready: f.ready, Report: f.holders.Report, Challenges: respond.HTTP{Board: f.board}, Meter: f.metrics.Meter, Log: f.Log,
+		Source: r, Ready: f.ready, Report: f.holders.Report, Challenges: respond.HTTP{Board: f.board},
+		Tracer: f.telemetry.Tracer, TraceLookups: f.holders.TraceLookups, Meter: f.telemetry.Meter, Log: f.Log,
 	})
+	f.measure(leaving)
 	group.Go(func() error { return f.serveHTTP(ctx, "health", f.Health, f.health(leaving), pageTimeout) })
-	group.Go(func() error { return f.serveHTTP(ctx, "metrics", f.Telemetry.Metrics, f.metrics, pageTimeout) })
+	group.Go(func() error { return f.serveHTTP(ctx, "metrics", f.Telemetry.Metrics, f.telemetry, pageTimeout) })
 	group.Go(func() error { return f.serveHTTP(ctx, "pprof", f.Telemetry.Profiles, telemetry.Profiles(), 0) })
 	group.Go(func() error { f.holders.Run(ctx, audience{f.xds}); return nil })
 	group.Go(func() error { r.Run(ctx); return nil })

@@ -28,7 +28,11 @@ type Relay struct {
 // RunRelay runs a router alone until ctx ends, and then returns nil, or until a part of
 // it fails.
 func RunRelay(ctx context.Context, c Relay) (err error) {
-	f := c.newFront(holders.Config{Seeds: c.Shards})
+	f, err := c.newFront(ctx, "router", holders.Config{Seeds: c.Shards})
+	if err != nil {
+		return err
+	}
+	defer f.telemetry.Stop()
 	c.Cache.Upstream, c.Cache.Log = f.board, c.Log
 	records, err := cache.Open(c.Cache)
 	if err != nil {

@@ -72,17 +72,27 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 	if err != nil {
 		return err
 	}
-	f := c.newFront(holders.Config{Local: server.Connect})
-	c.Reaches = f.holders.Reaches
+	f, err := c.newFront(ctx, "shard", holders.Config{Local: server.Connect})
+	if err != nil {
+		return err
+	}
+	defer f.telemetry.Stop()
+	server.Tracer, c.Reaches = f.telemetry.Tracer, f.holders.Reaches
 	member := shard.NewMember(s, c.MemberConfig)
 
 	var scheduler *issuing.Scheduler
 	if c.ACME != nil {
-		scheduler = c.scheduler(s, server, verifier, f.metrics.Meter)
+		scheduler = c.scheduler(s, server, verifier, f.telemetry.Meter)
 	}
 
 	group, working, staying, stop := lifetimes(ctx)
 	f.start(working, group, f.board, staying.Done())
+	if c.Telemetry.Measures() {
+		f.measureShard()
+		census := issuing.NewCensus(s, loadedDuties(s), f.telemetry.Meter)
+		group.Go(func() error { census.Run(staying); return nil })
+		group.Go(func() error { measureEtcd(staying, f.telemetry.Meter, c.Store); return nil })
+	}
 	if c.ChallengeDNS != nil {
 		group.Go(func() error { c.ChallengeDNS.Serve(working, f.board); return nil })
 	}
@@ -95,10 +105,10 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 		})
 	}
 	group.Go(func() error {
-		return admin.Serve(working, c.Security.APIListener(c.API), admin.Config{
+		return admin.Serve(admin.NewObserver(f.telemetry.Meter, f.telemetry.Tracer).Attach(working), c.Security.APIListener(c.API), admin.Config{
 			Store: c.Store, Changes: server, Cluster: cluster{f.holders, server}, Origins: c.Origins, Ready: f.ready, Log: c.Log,
 			Verifier: verifier, Reserved: c.reserved(), ACME: c.ACME,
-			Quota: c.Quota, Retention: c.Retention, Meter: f.metrics.Meter,
+			Quota: c.Quota, Retention: c.Retention, Meter: f.telemetry.Meter,
 		})
 	})
 	if verifier != nil {
@@ -113,7 +123,7 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 		})
 	}
 	group.Go(func() error {
-		janitor.Janitor{Store: c.Store, Retention: c.Retention, Holds: s.Holds, Meter: f.metrics.Meter, Log: c.Log}.Run(staying)
+		janitor.Janitor{Store: c.Store, Retention: c.Retention, Holds: s.Holds, Meter: f.telemetry.Meter, Log: c.Log}.Run(staying)
 		return nil
 	})
 	group.Go(func() error { spread(staying, c.ID, cluster{f.holders, server}.Describe, f.xds.Shed); return nil })

@@ -13,12 +13,14 @@ import (
 	"sync"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/grpc/credentials"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/link"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/recent"
+	"github.com/shingle-proxy/shingle/internal/telemetry"
 )
 
 // Config is what [Holders] needs.
@@ -30,7 +32,9 @@ type Config struct {
 	// Seeds are addresses at which to learn the roster, when no shard is linked.
 	Seeds       []string
 	Credentials credentials.TransportCredentials
-	Log         *slog.Logger
+	// Tracer is nil if nothing is traced.
+	Tracer trace.Tracer
+	Log    *slog.Logger
 }
 
 // Envoys are those that the router serves.
@@ -59,6 +63,7 @@ type Holders struct {
 	answers  map[model.Key]model.Answer
 	stale    bool
 	verdicts recent.Map[finding, *model.Verdict]
+	lookups  recent.Map[model.Key, *lookup]
 }
 
 // New returns a link to no shards, until [Holders.Run] is called.
@@ -74,6 +79,7 @@ func New(c Config) *Holders {
 		answers:  make(map[model.Key]model.Answer),
 		stale:    true,
 		verdicts: recent.Map[finding, *model.Verdict]{Limit: keptVerdicts},
+		lookups:  recent.Map[model.Key, *lookup]{Limit: telemetry.KeptLookups},
 	}
 }
 
@@ -93,6 +99,7 @@ func (h *Holders) Subscribe(key model.Key) {
 	}
 	h.keys[p][key] = struct{}{}
 	h.routes[p].want(key, true)
+	h.noteSubscribe(key, h.routes[p])
 }
 
 // Unsubscribe undoes Subscribe.
@@ -162,7 +169,7 @@ func (h *Holders) trySync(ctx context.Context, p model.Position) bool {
 	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
 	defer cancel()
 	deadline, _ := ctx.Deadline()
-	request := &link.Sync{Position: link.NewPosition(p), TimeoutMillis: time.Until(deadline).Milliseconds() + 1}
+	request := &link.Sync{Position: link.NewPosition(p), TimeoutMillis: time.Until(deadline).Milliseconds() + 1, Traceparent: telemetry.Traceparent(ctx)}
 
 	h.mu.Lock()
 	rerouted := h.rerouted

@@ -6,13 +6,13 @@ import (
 	"sync"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/cespare/xxhash/v2"
+	"google.golang.org/protobuf/proto"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/link"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/telemetry"
 	"github.com/shingle-proxy/shingle/internal/wake"
 )
 
@@ -136,6 +136,7 @@ func (h *Holders) receive(p *peer, down *link.Down) {
 			delete(p.owed, answer.Key)
 			p.owedSince = now
 		}
+		h.noteAnswer(p, answer, known)
 		_, subscribed := h.keys[answer.Key.Partition()][answer.Key]
 		if known && subscribed && !answer.Position.Before(h.answers[answer.Key].Position) {
 			h.answers[answer.Key] = answer
@@ -226,11 +227,13 @@ func (h *Holders) report(envoys Envoys) *shinglev1.Router {
 func (h *Holders) pass(ctx context.Context, p *peer, barrier *link.Barrier, envoys Envoys) {
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(barrier.GetTimeoutMillis())*time.Millisecond)
 	defer cancel()
+	ctx, span := telemetry.Join(ctx, h.Tracer, barrier.GetTraceparent(), "barrier")
 	change, err := model.ParseChange(barrier.GetChangeToken())
 	left := false
 	if err == nil {
 		left, err = envoys.Wait(ctx, change)
 	}
+	telemetry.End(span, err)
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	p.pending.BarrierResults = append(p.pending.BarrierResults, link.NewBarrierResult(barrier.GetId(), left, err))

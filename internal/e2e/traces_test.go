@@ -1,0 +1,155 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"net/netip"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc/metadata"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/harness"
+	"github.com/shingle-proxy/shingle/internal/telemetry/telemetrytest"
+)
+
+// startWith runs shingle with more variables, until the test ends.
+func startWith(t *testing.T, env []string, args ...string) *harness.Process {
+	t.Helper()
+	cmd := exec.Command(shingleBinary, args...)
+	cmd.Env = append(os.Environ(), env...)
+	p := must(harness.Start(cmd))(t)
+	t.Cleanup(func() { check(t, p.Stop()) })
+	check(t, p.Await(patient(t), harness.ReadyLine, 1))
+	return p
+}
+
+// statusOf returns the status of a page, or 0 if there is no reply.
+func statusOf(t *testing.T, addr netip.AddrPort, path string) int {
+	t.Helper()
+	resp, err := http.DefaultClient.Do(must(http.NewRequestWithContext(patient(t), http.MethodGet, "http://"+addr.String()+path, nil))(t))
+	if err != nil {
+		return 0
+	}
+	resp.Body.Close()
+	return resp.StatusCode
+}
+
+// paths describes the spans beneath a parent, each with its process, its subject and all above it.
+func paths(spans []telemetrytest.Span, parent, above string) (all []string) {
+	for _, s := range spans {
+		if s.Parent == parent {
+			a := s.Attributes
+			subject := a["shingle.hostname"] + a["shingle.record"] + a["shingle.router"] + a["shingle.outcome"]
+			if subject == "" {
+				subject = a["shingle.envoy"]
+			} else if a["shingle.outcome"] != "" {
+				subject = strings.TrimSpace(strings.TrimSuffix(subject, a["shingle.outcome"]) + " " + a["shingle.outcome"])
+			}
+			path := fmt.Sprintf("%s%s: %s(%s)", above, a["service.name"], s.Name, subject)
+			all = append(append(all, path), paths(spans, s.ID, path+" > ")...)
+		}
+	}
+	return all
+}
+
+// awaitTrace waits until the spans beneath a parent, which is empty for roots, include some paths.
+func awaitTrace(t *testing.T, collector *telemetrytest.Collector, parent string, want ...string) {
+	t.Helper()
+	var got []string
+	defer func() {
+		if t.Failed() {
+			t.Logf("the spans are:\n%s", strings.Join(got, "\n"))
+		}
+	}()
+	for _, path := range want {
+		eventually(t, "there is the span "+path, func() bool {
+			got = paths(collector.Spans(), parent, "")
+			return slices.Contains(got, path)
+		})
+	}
+}
+
+func TestTracesFollowAColdRequestAndAWriteAcrossProcesses(t *testing.T) {
+	collector := telemetrytest.NewCollector(t)
+	r := newRig(t)
+	r.serveOwn("shop.acme.test", "web")
+	env := []string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + collector.URL, "OTEL_BSP_SCHEDULE_DELAY=20"}
+	s, xds := r.shard, must(harness.FreeAddr())(t).String()
+	check(t, s.Stop())
+	traced := startWith(t, append(env, "OTEL_EXPORTER_OTLP_PROTOCOL=grpc"), append([]string{
+		"shard", "--etcd", s.Etcd, "--key-file", s.KeyFile, "--data", s.Dir, "--allow-origins", "127.0.0.0/8",
+		"--api-addr", s.API.String(), "--xds-addr", s.XDS.String(), "--link-addr", s.Link.String(),
+	}, s.Flags...)...)
+	startWith(t, env, "router", "--id", "relay", "--shards", s.Link.String(), "--xds-addr", xds, "--allow-origins", "127.0.0.0/8")
+	far := r.newEdge("far", xds)
+
+	far.expect("shop.acme.test", "web")
+	far.expect("nobody.acme.test", refused)
+	const cold = "shingle-router: cold request(shop.acme.test served) > "
+	lookup := func(record string) string {
+		return cold + "shingle-router: lookup(" + record + " found) > shingle-shard: read(" + record + " found)"
+	}
+	awaitTrace(t, collector, "", lookup("domain/shop.acme.test"), lookup("tenant/acme"), lookup("site/acme/web"),
+		cold+"shingle-router: send secret(ack)",
+		"shingle-router: cold request(nobody.acme.test refused) > shingle-router: lookup(domain/nobody.acme.test absent) > shingle-shard: read(domain/nobody.acme.test absent)")
+
+	// The caller does not wait for this.
+	const trace, caller = "0af7651916cd43dd8448eb211c80319c", "b7ad6b7169203331"
+	must(r.api.UpdateSite(metadata.AppendToOutgoingContext(patient(t), "traceparent", "00-"+trace+"-"+caller+"-01"), &shinglev1.UpdateSiteRequest{Site: &shinglev1.Site{
+		Name:   "tenants/acme/sites/web",
+		Config: &shinglev1.SiteConfig{Origins: map[string]*shinglev1.Origin{"default": {Url: newOrigin(t, "new").URL}}},
+	}}))(t)
+	const (
+		call    = "shingle-shard: shingle.v1.SiteService/UpdateSite(OK) > "
+		barrier = call + "shingle-shard: take effect(site/acme/web) > shingle-shard: ask router(relay) > shingle-router: barrier() > "
+	)
+	awaitTrace(t, collector, caller, call+"shingle-shard: commit()",
+		barrier+"shingle-router: sync() > shingle-shard: catch up()", barrier+"shingle-router: await ACK(far)")
+	eventually(t, "the write is served", func() bool { return far.visit("shop.acme.test") == "new" })
+	for _, span := range collector.Spans() {
+		if text := fmt.Sprint(span); strings.Contains(text, "PRIVATE KEY") || strings.Contains(text, r.token) || span.Parent == caller && span.Trace != trace {
+			t.Errorf("a span is %s", text)
+		}
+	}
+	if log := traced.Log.String(); strings.Contains(log, "library=") {
+		t.Errorf("the shard's log is:\n%s", tail(log))
+	}
+}
+
+func TestAShardFailsItsHealthCheckWhileItHandsOver(t *testing.T) {
+	r := newRig(t)
+	health, profiles := must(harness.FreeAddr())(t), must(harness.FreeAddr())(t)
+	s := r.newShard("--health-addr", health.String(), "--pprof-addr", profiles.String())
+	for _, page := range []struct {
+		addr netip.AddrPort
+		path string
+		want int
+	}{{health, "/healthz", 200}, {health, "/livez", 200}, {profiles, "/debug/pprof/heap", 200}, {health, "/debug/pprof/heap", 404}, {s.Metrics, "/debug/pprof/heap", 404}} {
+		if got := statusOf(t, page.addr, page.path); got != page.want {
+			t.Errorf("%+v: got %d", page, got)
+		}
+	}
+
+	// It has partitions, and cannot tell anybody that it is leaving, so it stays for seconds.
+	s.etcd.SetDelay(time.Minute)
+	stopped := make(chan error, 1)
+	go func() { stopped <- s.Stop() }()
+	eventually(t, "the shard says that it is leaving", func() bool { return statusOf(t, health, "/healthz") == http.StatusServiceUnavailable })
+	if got := statusOf(t, health, "/livez"); got != http.StatusOK {
+		t.Errorf("while it leaves, /livez is %d", got)
+	}
+	s.etcd.SetDelay(0)
+	s.etcd.Cut()
+	check(t, <-stopped)
+}
+
+func TestABadTelemetryVariableIsRefusedAtTheStart(t *testing.T) {
+	shell{t, []string{"OTEL_TRACES_EXPORTER=zipkin"}}.refuse(2, "OTEL_TRACES_EXPORTER: want otlp or none",
+		"router --xds-addr 127.0.0.1:0 --shards", must(harness.FreeAddr())(t).String())
+}

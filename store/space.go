@@ -1,0 +1,33 @@
+package store
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
+)
+
+// Space is how full one member of etcd is, in bytes.
+type Space struct {
+	// Size is that of its file, which is what counts against Quota. InUse is what would be
+	// left after defragmenting. Quota is zero before etcd 3.6, which does not tell.
+	Size, InUse, Quota int64
+	// Full says that etcd refuses writes until its alarm is cleared.
+	Full bool
+}
+
+// Space asks the member that the store is talking to.
+func (s *Store) Space(ctx context.Context) (Space, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	// The client's own method would make a new connection, to a member of our choosing.
+	status, err := etcdserverpb.NewMaintenanceClient(s.etcd.ActiveConnection()).Status(ctx, new(etcdserverpb.StatusRequest))
+	if err != nil {
+		return Space{}, etcdError(ctx, err)
+	}
+	return Space{
+		Size: status.GetDbSize(), InUse: status.GetDbSizeInUse(), Quota: status.GetDbSizeQuota(),
+		Full: slices.ContainsFunc(status.GetErrors(), func(text string) bool { return strings.Contains(text, etcdserverpb.AlarmType_NOSPACE.String()) }),
+	}, nil
+}
