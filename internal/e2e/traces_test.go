@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -18,15 +19,12 @@ import (
 	"github.com/shingle-proxy/shingle/internal/telemetry/telemetrytest"
 )
 
-// startWith runs shingle with more variables, until the test ends.
+// startWith starts shingle with more variables. The caller stops it.
 func startWith(t *testing.T, env []string, args ...string) *harness.Process {
 	t.Helper()
 	cmd := exec.Command(shingleBinary, args...)
 	cmd.Env = append(os.Environ(), env...)
-	p := must(harness.Start(cmd))(t)
-	t.Cleanup(func() { check(t, p.Stop()) })
-	check(t, p.Await(patient(t), harness.ReadyLine, 1))
-	return p
+	return must(harness.Start(cmd))(t)
 }
 
 // statusOf returns the status of a page, or 0 if there is no reply.
@@ -45,12 +43,7 @@ func paths(spans []telemetrytest.Span, parent, above string) (all []string) {
 	for _, s := range spans {
 		if s.Parent == parent {
 			a := s.Attributes
-			subject := a["shingle.hostname"] + a["shingle.record"] + a["shingle.router"] + a["shingle.outcome"]
-			if subject == "" {
-				subject = a["shingle.envoy"]
-			} else if a["shingle.outcome"] != "" {
-				subject = strings.TrimSpace(strings.TrimSuffix(subject, a["shingle.outcome"]) + " " + a["shingle.outcome"])
-			}
+			subject := strings.TrimSpace(cmp.Or(a["shingle.hostname"], a["shingle.record"], a["shingle.router"], a["shingle.envoy"]) + " " + a["shingle.outcome"])
 			path := fmt.Sprintf("%s%s: %s(%s)", above, a["service.name"], s.Name, subject)
 			all = append(append(all, path), paths(spans, s.ID, path+" > ")...)
 		}
@@ -82,11 +75,13 @@ func TestTracesFollowAColdRequestAndAWriteAcrossProcesses(t *testing.T) {
 	env := []string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + collector.URL, "OTEL_BSP_SCHEDULE_DELAY=20"}
 	s, xds := r.shard, must(harness.FreeAddr())(t).String()
 	check(t, s.Stop())
-	traced := startWith(t, append(env, "OTEL_EXPORTER_OTLP_PROTOCOL=grpc"), append([]string{
+	s.Process = startWith(t, append(env, "OTEL_EXPORTER_OTLP_PROTOCOL=grpc"), append([]string{
 		"shard", "--etcd", s.Etcd, "--key-file", s.KeyFile, "--data", s.Dir, "--allow-origins", "127.0.0.0/8",
 		"--api-addr", s.API.String(), "--xds-addr", s.XDS.String(), "--link-addr", s.Link.String(),
 	}, s.Flags...)...)
-	startWith(t, env, "router", "--id", "relay", "--shards", s.Link.String(), "--xds-addr", xds, "--allow-origins", "127.0.0.0/8")
+	s.await(harness.ReadyLine)
+	relay := startWith(t, env, "router", "--id", "relay", "--shards", s.Link.String(), "--xds-addr", xds, "--allow-origins", "127.0.0.0/8")
+	t.Cleanup(func() { check(t, relay.Stop()) })
 	far := r.newEdge("far", xds)
 
 	far.expect("shop.acme.test", "web")
@@ -117,7 +112,7 @@ func TestTracesFollowAColdRequestAndAWriteAcrossProcesses(t *testing.T) {
 			t.Errorf("a span is %s", text)
 		}
 	}
-	if log := traced.Log.String(); strings.Contains(log, "library=") {
+	if log := s.Log.String(); strings.Contains(log, "library=") {
 		t.Errorf("the shard's log is:\n%s", tail(log))
 	}
 }
@@ -146,6 +141,7 @@ func TestAShardFailsItsHealthCheckWhileItHandsOver(t *testing.T) {
 	}
 	s.etcd.SetDelay(0)
 	s.etcd.Cut()
+	s.etcd.Restore()
 	check(t, <-stopped)
 }
 
