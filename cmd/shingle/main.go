@@ -21,7 +21,7 @@ func main() {
 
 func run(ctx context.Context, args []string, env cli.Env) int {
 	commands := settings.Commands{
-		Servers: []*cobra.Command{devCommand(), shardCommand(), routerCommand()},
+		Servers: []*cobra.Command{devCommand(), standaloneCommand(), shardCommand(), routerCommand()},
 		Tools:   []*cobra.Command{storeCommand(), pkiCommand(), envoyCommand(env.Getenv)},
 	}
 	return cli.Run(ctx, args, env, append(commands.Bind(env.Getenv), versionCommand())...)

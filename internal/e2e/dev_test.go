@@ -30,7 +30,7 @@ type dev struct {
 func devFlags(t *testing.T, dir string) []string {
 	t.Helper()
 	flags := []string{"--data", dir, "--envoy", envoytest.Path(t), "--tables", "4"}
-	for _, name := range []string{"--api-addr", "--xds-addr", "--https-addr", "--http-addr"} {
+	for _, name := range []string{"--api-addr", "--xds-addr", "--https-addr", "--http-addr", "--health-addr", "--admin-addr"} {
 		flags = append(flags, name, must(harness.FreeAddr())(t).String())
 	}
 	return flags
@@ -145,9 +145,9 @@ func TestDevSaysWhyItCannotStart(t *testing.T) {
 		sh.refuse(code, why, "dev", append(devFlags(t, dir), more...)...)
 	}
 	running := startDev(t, dir)
-	refuse(1, "another shingle dev is using", dir)
+	refuse(1, "another shingle is using", dir)
 	refuse(1, "address already in use", t.TempDir(), "--https-addr", running.addr)
-	refuse(1, "only on loopback", t.TempDir(), "--xds-addr", ":0")
+	refuse(2, "only on loopback", t.TempDir(), "--xds-addr", ":0")
 	refuse(2, "--api-addr", t.TempDir(), "--api-addr", "nowhere")
 	refuse(1, "the access log", t.TempDir(), "--access-log", filepath.Join(dir, "missing", "log"))
 

@@ -21,8 +21,11 @@ const (
 	minMajor, minMinor = 1, 40
 	versionTimeout     = 30 * time.Second // a first run reads 100 MB from disk
 
-	howToGet = "run `make bin/envoy` in Shingle's source tree, or install Envoy 1.40 or later " +
-		"(https://www.envoyproxy.io/docs/envoy/latest/start/install) on PATH or name it in $" + PathEnv
+	howToGet = "install Envoy 1.40 or later, and put it on PATH or beside shingle, or name it in --envoy or $" + PathEnv + ".\n" +
+		"  Linux: the one file at https://github.com/envoyproxy/envoy/releases\n" +
+		"  macOS: `brew install envoy`\n" +
+		"  In Shingle's source tree: `make bin/envoy`\n" +
+		"  Other ways: https://www.envoyproxy.io/docs/envoy/latest/start/install"
 )
 
 // versionLine matches "envoy  version: <commit>/1.40.2/Clean/RELEASE/BoringSSL".

@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"net/netip"
-	"net/url"
 	"strings"
 	"time"
 
@@ -72,15 +71,7 @@ func (p Probe) explain(ctx context.Context) string {
 	if err != nil {
 		return fmt.Sprintf("nor does its admin interface, %s, so it seems not to be running", p.Admin)
 	}
-	_, page, err := get(ctx, base+"/stats?filter="+url.QueryEscape("^("+connectedStat+"|"+warmingStat+"|"+activeStat+"|"+rejectedStat+")$"))
-	stats := make(map[string]int)
-	for line := range strings.Lines(page) {
-		var name string
-		var n int
-		if _, err := fmt.Sscan(line, &name, &n); err == nil {
-			stats[strings.TrimSuffix(name, ":")] = n
-		}
-	}
+	stats, err := getStats(ctx, base, "^("+connectedStat+"|"+warmingStat+"|"+activeStat+"|"+rejectedStat+")$")
 	switch _, known := stats[activeStat]; {
 	case err != nil || !known:
 		return fmt.Sprintf("what answers at %s gives none of Envoy's stats", p.Admin)
@@ -98,9 +89,13 @@ func (p Probe) explain(ctx context.Context) string {
 
 // get returns the start of a page.
 func get(ctx context.Context, url string) (status int, text string, err error) {
+	return ask(ctx, http.MethodGet, url)
+}
+
+func ask(ctx context.Context, method, url string) (status int, text string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	req, err := http.NewRequestWithContext(ctx, method, url, nil)
 	if err != nil {
 		return 0, "", err
 	}

@@ -33,6 +33,7 @@ const (
 type Config struct {
 	Path      string    // the binary, from [Find]
 	Dir       string    // for this Envoy's files alone; created if missing
+	WorkDir   string    // where it runs, if not where this process does; Dir must then be absolute
 	Bootstrap []byte    // JSON, with the admin server on loopback, usually on port 0
 	Workers   int       // 0 means one per core
 	Log       io.Writer // gets Envoy's warnings and errors; may be nil
@@ -71,6 +72,7 @@ func Start(ctx context.Context, cfg Config) (*Process, error) {
 	if cfg.Out != nil {
 		p.cmd.Stdout = cfg.Out
 	}
+	p.cmd.Dir = cfg.WorkDir
 	p.cmd.SysProcAttr = childAttributes()
 	p.cmd.WaitDelay = pipeTimeout
 

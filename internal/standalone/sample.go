@@ -1,4 +1,4 @@
-package dev
+package standalone
 
 import (
 	"context"
@@ -23,7 +23,7 @@ const (
 
 // addSample starts an origin, and has the sample domain served by it.
 func (d *deployment) addSample(ctx context.Context, token string) (stop func(), err error) {
-	l, err := net.Listen("tcp", anyPort.String())
+	l, err := net.Listen("tcp", AnyPort.String())
 	if err != nil {
 		return nil, err
 	}
@@ -34,7 +34,7 @@ func (d *deployment) addSample(ctx context.Context, token string) (stop func(), 
 	go server.Serve(l) //nolint:errcheck // It ends only when it is closed.
 	stop = func() { server.Close() }
 
-	ctx, cancel := context.WithTimeout(metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+token), startTimeout)
+	ctx, cancel := context.WithTimeout(metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+token), time.Minute)
 	defer cancel()
 	if err := d.putSample(ctx, "http://"+l.Addr().String()); err != nil {
 		stop()

@@ -1,4 +1,4 @@
-package dev
+package standalone
 
 import (
 	"context"
@@ -13,11 +13,11 @@ import (
 func (d *deployment) operatorToken(ctx context.Context) (string, error) {
 	if kept, err := os.ReadFile(d.dir.path(tokenFile)); err == nil {
 		token := strings.TrimSpace(string(kept))
-		if valid, err := admin.CheckToken(ctx, d.store, token); valid || err != nil {
+		if valid, err := admin.CheckToken(ctx, d.Shard.Store, token); valid || err != nil {
 			return token, err
 		}
 	}
-	token, err := admin.MintOperatorToken(ctx, d.store, "shingle dev")
+	token, err := admin.MintOperatorToken(ctx, d.Shard.Store, "shingle "+d.Name)
 	if err != nil {
 		return "", err
 	}
@@ -27,28 +27,37 @@ func (d *deployment) operatorToken(ctx context.Context) (string, error) {
 // env returns the file that a shell sources to use this deployment.
 func (d *deployment) env(token string) []byte {
 	var file []byte
-	for _, v := range [][2]string{
-		{"SHINGLE_API", "http://" + d.API.String()},
-		{"SHINGLE_TOKEN", token},
-		{"SHINGLE_CA", d.dir.path(caFile)},
-		{"SHINGLE_XDS", d.XDS.String()},
-		{"ENVOY_ADMIN", "http://" + d.admin.String()},
-		{"ENVOY_HEALTH", "http://" + d.Health.String()},
-		{"ENVOY_HTTPS", d.HTTPS.String()},
-		{"ENVOY_HTTP", d.HTTP.String()},
+	for _, v := range []struct {
+		name, value string
+		present     bool
+	}{
+		{"SHINGLE_API", d.apiURL(), true},
+		{"SHINGLE_TOKEN", token, true},
+		{"SHINGLE_CA", d.dir.path(caFile), d.LocalCA},
+		{"SHINGLE_XDS", d.XDS.String(), d.XDS.IsValid()},
+		{"ENVOY_ADMIN", "http://" + d.Admin.String(), true},
+		{"ENVOY_HEALTH", "http://" + d.Health.String(), true},
+		{"ENVOY_HTTPS", d.HTTPS.String(), true},
+		{"ENVOY_HTTP", d.HTTP.String(), d.HTTP.IsValid()},
 	} {
-		file = fmt.Appendf(file, "export %s=%s\n", v[0], shellQuote(v[1]))
+		if v.present {
+			file = fmt.Appendf(file, "export %s=%s\n", v.name, shellQuote(v.value))
+		}
 	}
 	return file
 }
 
 func (d *deployment) greet() error {
+	if !d.Greet {
+		d.Shard.Log.Info("Shingle is ready", "https", d.HTTPS.String(), "api", d.apiURL(), "token_file", d.dir.path(tokenFile))
+		return nil
+	}
 	text := fmt.Sprintf("\nShingle is ready: HTTPS on %s, and the API on %s.\nTo use the shingle command in another shell:\n\n  . %s\n\n",
 		d.HTTPS, d.API, shellQuote(d.dir.path(envFile)))
 	if d.Sample {
 		host := fmt.Sprintf("%s:%d", sampleDomain, d.HTTPS.Port())
 		curl := "curl"
-		if d.ProxyProtocol {
+		if d.Settings.ProxyProtocol {
 			curl += " --haproxy-protocol"
 		}
 		text += fmt.Sprintf("To visit the sample domain:\n\n  %s --cacert %s --connect-to %s https://%s/\n\n",

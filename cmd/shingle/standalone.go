@@ -1,0 +1,115 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/shingle-proxy/shingle/internal/cli"
+	"github.com/shingle-proxy/shingle/internal/etcdembed"
+	"github.com/shingle-proxy/shingle/internal/node"
+	"github.com/shingle-proxy/shingle/internal/render"
+	"github.com/shingle-proxy/shingle/internal/standalone"
+)
+
+func standaloneCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "standalone",
+		Short: "Run Shingle in production on one machine: etcd, a shard and Envoy",
+		Long: `Run Shingle in production on one machine: an embedded etcd, a shard, and an Envoy that is
+restarted if it fails and drained before it stops.
+
+The first start makes a key, DIR/key, of which you must keep a copy, and an operator's token, DIR/token.`,
+		Example: "  shingle standalone --config /etc/shingle/shingle.yaml",
+		Args:    cobra.NoArgs,
+	}
+	c := standalone.Config{Name: cmd.Use, Dir: "/var/lib/shingle"}
+	c.API.AddrPort = node.DefaultAPI
+	c.HTTPS.AddrPort, c.HTTP.AddrPort = netip.MustParseAddrPort("[::]:443"), netip.MustParseAddrPort("[::]:80")
+	c.Health.AddrPort, c.Admin.AddrPort = netip.MustParseAddrPort("127.0.0.1:9902"), netip.MustParseAddrPort("127.0.0.1:9901")
+	serve := machineFlags(cmd.Flags(), &c, "acme", "local", "none")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return serve(cmd) }
+	return cmd
+}
+
+// machineFlags adds the flags that standalone and dev share, whose defaults are in c and the
+// first of the issuers. The function that it returns checks them, and serves.
+func machineFlags(flags *pflag.FlagSet, c *standalone.Config, issuers ...string) func(*cobra.Command) error {
+	flags.StringVar(&c.Dir, "data", c.Dir, "the `DIR` in which everything is kept")
+	flags.StringVar(&c.KeyFile, "key-file", "", "the `FILE` of the key that seals private keys, which is made with a new store if it is missing (default DIR/key)")
+	c.EtcdQuota = etcdembed.DefaultQuota
+	flags.Var(&value{kind: "size", text: fmt.Sprintf("%dGiB", c.EtcdQuota>>30), parse: func(text string) error {
+		size := parseSize(text)
+		if c.EtcdQuota = int64(size); size < 16<<20 || size > 1<<40 {
+			return errors.New("want a size from 16MiB to 1TiB, such as 8GiB")
+		}
+		return nil
+	}}, "etcd-quota", "how large the embedded etcd's database may grow")
+	addressFlag(flags, &c.API.AddrPort, "api-addr", "where the admin API listens; off loopback it needs --api-cert-file")
+	flags.StringVar(&c.APICert.CertFile, "api-cert-file", "", "serve the admin API over TLS, with the certificate chain in this `FILE`")
+	flags.StringVar(&c.APICert.KeyFile, "api-key-file", "", "the `FILE` of that certificate's private key")
+	supervisedEnvoyFlags(flags, c)
+
+	shard := &c.Shard
+	addressFlag(flags, &shard.DNS, "dns-addr", "the DNS resolver to ask, such as 10.0.0.2:53 (default the system's)")
+	allowOriginsFlag(flags, &shard.Origins.Allow)
+	shard.Quota = tenantQuotaFlag(flags)
+	retentionFlags(flags, &shard.Retention)
+	checkOwnership, listenDNS := ownershipFlags(flags, &shard.Edge, &shard.Reserved), challengeFlags(flags, &shard.ChallengeZone)
+	issuer, checkACME := choiceFlag(flags, "issuer", "who issues certificates that are not uploaded", issuers...), acmeFlags(flags)
+	logger, openTelemetry := logFlags(flags), telemetryFlags(flags)
+	flags.VisitAll(func(f *pflag.Flag) { f.Usage = strings.TrimSuffix(f.Usage, "; give every shard the same") })
+
+	return func(cmd *cobra.Command) (err error) {
+		switch {
+		case c.Dir == "":
+			return cli.UsageError(errors.New("--data is required"))
+		case (c.APICert.CertFile == "") != (c.APICert.KeyFile == ""):
+			return cli.UsageError(errors.New("--api-cert-file and --api-key-file go together; give both"))
+		case c.Workers < 0 || c.DrainTimeout < 0:
+			return cli.UsageError(errors.New("--envoy-workers and --drain-timeout must not be negative"))
+		case c.MaxConnections == 0:
+			return cli.UsageError(errors.New("--max-connections must be at least 1"))
+		case !shard.ChallengeZone.IsZero() && !flags.Changed("challenge-addr"):
+			return cli.UsageError(errors.New("--challenge-zone needs --challenge-addr and --challenge-ns, as there is no other shard to serve it"))
+		}
+		if err := errors.Join(c.CheckAddresses(), checkOwnership()); err != nil {
+			return cli.UsageError(err)
+		}
+		if shard.ACME, err = checkACME(*issuer, shard.Edge); err != nil {
+			return err
+		}
+		c.LocalCA, c.Out, shard.Log = *issuer == "local", cmd.OutOrStdout(), logger(cmd.ErrOrStderr())
+		if shard.ChallengeDNS, err = listenDNS(); err != nil {
+			return err
+		}
+		defer shard.ChallengeDNS.Close()
+		if shard.Telemetry, err = openTelemetry(); err != nil {
+			return err
+		}
+		defer shard.Telemetry.Close()
+		return standalone.Run(cmd.Context(), *c)
+	}
+}
+
+func supervisedEnvoyFlags(flags *pflag.FlagSet, c *standalone.Config) {
+	c.Settings = render.Settings{Tables: render.DefaultTables, Budget: render.DefaultBudget, IdleTimeout: render.DefaultIdleTimeout}
+	flags.StringVar(&c.Envoy, "envoy", "", "the `PATH` of Envoy 1.40 or later (default envoy beside shingle, else on PATH)")
+	flags.IntVar(&c.Workers, "envoy-workers", c.Workers, "Envoy's worker threads; 0 for one a core")
+	addressFlag(flags, &c.HTTPS.AddrPort, "https-addr", "where Envoy serves HTTPS")
+	addressFlag(flags, &c.HTTP.AddrPort, "http-addr", "where Envoy answers ACME challenges and redirects HTTP, or off")
+	addressFlag(flags, &c.Health.AddrPort, "health-addr", "where Envoy answers /ready and /live")
+	addressFlag(flags, &c.Admin.AddrPort, "admin-addr", "where Envoy's admin interface listens, on loopback")
+	flags.Uint16Var(&c.Settings.PublicHTTPSPort, "public-https-port", 0, "the `port` that visitors are redirected to (default that of --https-addr)")
+	flags.StringVar(&c.OriginRoots, "origin-roots", "", "the `FILE` of the roots that verify origins (default the system's)")
+	flags.Uint32Var(&c.MaxConnections, "max-connections", render.DefaultMaxConnections, "the `number` of visitors' connections that Envoy accepts at once")
+	flags.DurationVar(&c.DrainTimeout, "drain-timeout", 10*time.Second, "how long Envoy's last requests get when it is told to stop")
+	visitorFlags(flags, &c.Settings)
+	holdingFlags(flags, &c.Settings)
+	requireFlag(flags, &c.Settings.Required)
+}

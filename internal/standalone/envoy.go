@@ -1,0 +1,76 @@
+package standalone
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/shingle-proxy/shingle/internal/envoyproc"
+	"github.com/shingle-proxy/shingle/internal/render"
+)
+
+// supervisor returns what will run Envoy, and finds now what would keep that from being ready.
+func (d *deployment) supervisor() (s envoyproc.Supervisor, err error) {
+	b := render.Bootstrap{NodeID: d.Name, Admin: d.Admin.AddrPort, MaxConnections: d.MaxConnections, Settings: d.Settings}
+	b.Settings.HTTPS, b.Settings.HTTP, b.Settings.Health = d.HTTPS.AddrPort, d.HTTP.AddrPort, d.Health.AddrPort
+	b.Settings.PublicHTTPSPort = cmp.Or(b.Settings.PublicHTTPSPort, d.HTTPS.Port())
+	if b.OriginRoots, err = d.originRoots(); err != nil {
+		return s, err
+	}
+	if err := checkAccessLog(b.Settings.AccessLog); err != nil {
+		return s, fmt.Errorf("the access log: %w", err)
+	}
+	var bootstrap []byte
+	if d.XDS.IsValid() {
+		b.XDS = []render.Server{{Host: d.XDS.Addr().String(), Port: d.XDS.Port()}}
+		bootstrap, err = b.JSON()
+	} else {
+		bootstrap, err = b.SocketJSON(xdsSocket) // from where Envoy runs, as the whole path may be too long
+	}
+	return envoyproc.Supervisor{
+		Envoy: envoyproc.Config{
+			Path: d.Envoy, Dir: d.dir.path(envoyDir), WorkDir: d.dir.root, Bootstrap: bootstrap, Workers: d.Workers,
+			Log: envoyproc.LogTo(d.Shard.Log), Out: d.Out,
+		},
+		Health: d.Health.AddrPort, DrainTimeout: d.DrainTimeout, Log: d.Shard.Log,
+	}, err
+}
+
+func checkAccessLog(path string) error {
+	if path == "" || path == render.Stdout {
+		return nil
+	}
+	log, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	return log.Close()
+}
+
+// originRoots returns the file that was named, or that of this machine's trusted roots, or
+// with none, the local CA's.
+func (d *deployment) originRoots() (string, error) {
+	if d.OriginRoots != "" {
+		if _, err := os.Stat(d.OriginRoots); err != nil {
+			return "", fmt.Errorf("the origins' roots: %w", err)
+		}
+		return filepath.Abs(d.OriginRoots)
+	}
+	for _, path := range []string{
+		os.Getenv("SSL_CERT_FILE"),
+		render.DefaultOriginRoots,          // Debian
+		"/etc/pki/tls/certs/ca-bundle.crt", // Fedora
+		"/etc/ssl/ca-bundle.pem",           // openSUSE
+		"/etc/ssl/cert.pem",                // macOS
+	} {
+		if _, err := os.Stat(path); err == nil {
+			return filepath.Abs(path)
+		}
+	}
+	if d.LocalCA {
+		return d.dir.path(caFile), nil
+	}
+	return "", errors.New("this machine has no trusted roots with which to verify origins; install ca-certificates, or give --origin-roots")
+}

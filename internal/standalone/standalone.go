@@ -1,0 +1,179 @@
+// Package standalone runs all of Shingle on one machine: an embedded etcd, a shard and an
+// Envoy. It is both `shingle standalone` and `shingle dev`, which differ in their settings.
+package standalone
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/coreos/go-systemd/v22/daemon"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/shingle-proxy/shingle/internal/envoyproc"
+	"github.com/shingle-proxy/shingle/internal/etcdembed"
+	"github.com/shingle-proxy/shingle/internal/issuing"
+	"github.com/shingle-proxy/shingle/internal/node"
+	"github.com/shingle-proxy/shingle/internal/render"
+)
+
+// shardID is in the store's list of members, so it stays the same whichever command runs.
+const shardID = "standalone"
+
+// Config is what [Run] needs.
+type Config struct {
+	// Name is the command's, and is given to its Envoy and its token.
+	Name string
+	// Dir holds everything that is kept.
+	Dir string
+	// KeyFile is empty for the one in Dir.
+	KeyFile   string
+	EtcdQuota int64
+
+	// Shard needs no ID, Store, Dir, Issuer, Ready, or listener for the API or xDS.
+	Shard node.Shard
+	// LocalCA has certificates issued by a CA of the store's own.
+	LocalCA bool
+	// Sample adds a domain that is served by a built-in origin. It needs LocalCA, and no APICert.
+	Sample bool
+
+	// API is on loopback unless there is an APICert.
+	API     Address
+	APICert KeyPair
+	// XDS is zero for a Unix socket, which keeps private keys from the machine's other users.
+	XDS Address
+	// These are Envoy's. Only HTTP may be zero.
+	HTTPS, HTTP, Health, Admin Address
+
+	// Envoy is its binary. See [envoyproc.Find].
+	Envoy   string
+	Workers int
+	// Settings need no addresses. Unless it is set, the public HTTPS port is that of HTTPS.
+	Settings render.Settings
+	// OriginRoots is empty for the machine's own.
+	OriginRoots    string
+	MaxConnections uint32
+	DrainTimeout   time.Duration
+
+	// Out gets an access log that is for standard output, and with Greet, directions for a person.
+	Out   io.Writer
+	Greet bool
+}
+
+// A deployment is one run.
+type deployment struct {
+	Config
+	dir     dataDir
+	apiCert *apiCert // nil without TLS
+	envoy   envoyproc.Supervisor
+}
+
+// Run serves until ctx ends, and then returns nil, with Envoy drained and stopped.
+func Run(ctx context.Context, c Config) error {
+	d := &deployment{Config: c}
+	if err := d.run(ctx); ctx.Err() == nil || !errors.Is(err, context.Canceled) {
+		return err
+	}
+	return nil
+}
+
+func (d *deployment) run(ctx context.Context) (err error) {
+	if d.Envoy, err = envoyproc.Find(d.Envoy); err != nil {
+		return err
+	}
+	if d.dir, err = lockDataDir(d.Dir); err != nil {
+		return err
+	}
+	defer d.dir.close()
+	if err := d.listen(); err != nil {
+		return err
+	}
+	defer d.Shard.API.Close()
+	defer d.Shard.XDS.Close()
+	if d.envoy, err = d.supervisor(); err != nil {
+		return err
+	}
+
+	etcd, err := etcdembed.Start(ctx, etcdembed.Config{Dir: d.dir.path(etcdDir), QuotaBytes: d.EtcdQuota, Log: d.Shard.Log})
+	if err != nil {
+		return err
+	}
+	defer etcd.Close()
+	client, err := etcd.Client()
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	if d.Shard.Store, err = d.dir.openStore(ctx, client, d.KeyFile, d.Shard.Log); err != nil {
+		return err
+	}
+	tools, err := listenUnix(d.dir.path(etcdSocket))
+	if err != nil {
+		return err
+	}
+	etcd.Serve(tools)
+
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return etcd.Maintain(ctx) })
+	group.Go(func() error { return d.runShard(ctx) })
+	return group.Wait()
+}
+
+// runShard runs the shard, and once that is ready, Envoy. They stop in the opposite order,
+// since an Envoy that drains may still ask for names.
+func (d *deployment) runShard(ctx context.Context) error {
+	shardCtx, stopShard := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopShard()
+	keepShard := context.AfterFunc(ctx, stopShard)
+
+	c := d.Shard
+	c.ID, c.Dir = shardID, d.dir.path(shardDir)
+	c.HandoverTimeout = time.Second // there is nobody to wait for
+	if d.LocalCA {
+		c.Issuer = issuing.NewLocal(c.Store)
+	}
+	c.Ready = func(shardRuns context.Context) error {
+		keepShard()
+		defer stopShard()
+		serving, stop := context.WithCancel(ctx)
+		defer stop()
+		defer context.AfterFunc(shardRuns, stop)()
+		return d.serve(serving)
+	}
+	return node.RunShard(shardCtx, c)
+}
+
+// serve runs Envoy, and says that all is ready once it is.
+func (d *deployment) serve(ctx context.Context) error {
+	token, err := d.operatorToken(ctx)
+	if err != nil {
+		return err
+	}
+	if d.LocalCA {
+		root, err := issuing.NewLocal(d.Shard.Store).RootPEM(ctx)
+		if err != nil {
+			return err
+		}
+		if err := d.dir.write(caFile, root); err != nil {
+			return err
+		}
+	}
+	if d.Sample {
+		stop, err := d.addSample(ctx, token)
+		if err != nil {
+			return fmt.Errorf("add the sample domain: %w", err)
+		}
+		defer stop()
+	}
+	return d.envoy.Run(ctx, func() error {
+		if err := d.dir.write(envFile, d.env(token)); err != nil {
+			return err
+		}
+		if _, err := daemon.SdNotify(false, daemon.SdNotifyReady); err != nil {
+			d.Shard.Log.Warn("cannot tell systemd that all is ready", "error", err)
+		}
+		return d.greet()
+	})
+}
