@@ -20,9 +20,14 @@ func main() {
 }
 
 func run(ctx context.Context, args []string, env cli.Env) int {
+	return cli.Run(ctx, args, env, ownCommands(env)...)
+}
+
+// ownCommands returns the commands that are no clients of the admin API.
+func ownCommands(env cli.Env) []*cobra.Command {
 	commands := settings.Commands{
 		Servers: []*cobra.Command{devCommand(), standaloneCommand(), shardCommand(), routerCommand()},
 		Tools:   []*cobra.Command{storeCommand(), pkiCommand(), envoyCommand(env.Getenv)},
 	}
-	return cli.Run(ctx, args, env, append(commands.Bind(env.Getenv), versionCommand())...)
+	return append(commands.Bind(env.Getenv), versionCommand())
 }

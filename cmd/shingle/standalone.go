@@ -31,7 +31,7 @@ The first start makes a key, DIR/key, of which you must keep a copy, and an oper
 	c := standalone.Config{Name: cmd.Use, Dir: "/var/lib/shingle"}
 	c.API.AddrPort = node.DefaultAPI
 	c.HTTPS.AddrPort, c.HTTP.AddrPort = netip.MustParseAddrPort("[::]:443"), netip.MustParseAddrPort("[::]:80")
-	c.Health.AddrPort, c.Admin.AddrPort = netip.MustParseAddrPort("127.0.0.1:9902"), netip.MustParseAddrPort("127.0.0.1:9901")
+	c.Health.AddrPort = netip.MustParseAddrPort("127.0.0.1:9902")
 	serve := machineFlags(cmd.Flags(), &c, "acme", "local", "none")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return serve(cmd) }
 	return cmd
@@ -104,7 +104,7 @@ func supervisedEnvoyFlags(flags *pflag.FlagSet, c *standalone.Config) {
 	addressFlag(flags, &c.HTTPS.AddrPort, "https-addr", "where Envoy serves HTTPS")
 	addressFlag(flags, &c.HTTP.AddrPort, "http-addr", "where Envoy answers ACME challenges and redirects HTTP, or off")
 	addressFlag(flags, &c.Health.AddrPort, "health-addr", "where Envoy answers /ready and /live")
-	addressFlag(flags, &c.Admin.AddrPort, "admin-addr", "where Envoy's admin interface listens, on loopback")
+	addressFlag(flags, &c.Admin.AddrPort, "admin-addr", "a loopback address for Envoy's admin interface, open to every user of the machine; without one it is at DIR/sockets/admin")
 	flags.Uint16Var(&c.Settings.PublicHTTPSPort, "public-https-port", 0, "the `port` that visitors are redirected to (default that of --https-addr)")
 	flags.StringVar(&c.OriginRoots, "origin-roots", "", "the `FILE` of the roots that verify origins (default the system's)")
 	flags.Uint32Var(&c.MaxConnections, "max-connections", render.DefaultMaxConnections, "the `number` of visitors' connections that Envoy accepts at once")

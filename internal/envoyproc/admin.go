@@ -14,21 +14,16 @@ import (
 
 const pollInterval = 10 * time.Millisecond
 
-// client uses no proxy, follows no redirect and leaves no connection open.
-var client = &http.Client{
-	Transport:     &http.Transport{DisableKeepAlives: true},
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-}
-
 // AdminURL returns the base of Envoy's admin API, such as "http://127.0.0.1:40321".
-func (p *Process) AdminURL() string { return "http://" + p.admin.String() }
+// It is not for an Envoy with a [Config.AdminSocket].
+func (p *Process) AdminURL() string { return "http://" + p.admin.addr.String() }
 
 // WaitReady waits until the admin server's /ready answers 200, and fails at once
 // if Envoy exits. Envoy also calls itself ready when it gives up waiting for its
 // control plane, so this does not prove that it has any configuration.
 func (p *Process) WaitReady(ctx context.Context) error {
 	return p.poll(ctx, "be ready", func() error {
-		status, state, err := get(ctx, p.AdminURL()+"/ready")
+		status, state, err := p.admin.get(ctx, "/ready")
 		if err == nil && status != http.StatusOK {
 			return fmt.Errorf("its state is %.64s", strings.TrimSpace(state))
 		}
@@ -39,17 +34,17 @@ func (p *Process) WaitReady(ctx context.Context) error {
 // WaitServing waits until the health port at an address says that Envoy is ready, and
 // fails at once if Envoy exits.
 func (p *Process) WaitServing(ctx context.Context, health netip.AddrPort) error {
-	return p.poll(ctx, "serve", func() error { return Probe{health, p.admin}.Check(ctx) })
+	return p.poll(ctx, "serve", func() error { return checkReady(ctx, server{addr: health}, p.admin) })
 }
 
 func (p *Process) awaitAdmin(ctx context.Context, addressFile string) error {
 	return p.poll(ctx, "start", func() error {
 		text, _ := os.ReadFile(addressFile) // missing, then empty, then complete
 		address, err := netip.ParseAddrPort(strings.TrimSpace(string(text)))
-		if err != nil {
+		if len(text) == 0 || err != nil && p.admin.socket == "" {
 			return errors.New("it has reported no admin address")
 		}
-		p.admin = address
+		p.admin.addr = address
 		return nil
 	})
 }

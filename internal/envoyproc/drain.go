@@ -3,8 +3,6 @@ package envoyproc
 import (
 	"context"
 	"fmt"
-	"net/http"
-	"net/url"
 	"strings"
 )
 
@@ -16,14 +14,12 @@ const busyStats = `^(http\.https?\.downstream_(rq_active|cx_upgrades_active|cx_t
 // would keep the ports closed for as long as they were allowed to.
 func (p *Process) Drain(ctx context.Context) error {
 	for _, path := range []string{"/healthcheck/fail", "/drain_listeners?inboundonly"} {
-		if status, _, err := ask(ctx, http.MethodPost, p.AdminURL()+path); err != nil {
+		if err := p.admin.post(ctx, path); err != nil {
 			return fmt.Errorf("drain Envoy: %w", err)
-		} else if status != http.StatusOK {
-			return fmt.Errorf("drain Envoy: %s answers with status %d", path, status)
 		}
 	}
 	return p.poll(ctx, "finish its requests", func() error {
-		stats, err := getStats(ctx, p.AdminURL(), busyStats)
+		stats, err := p.admin.stats(ctx, busyStats)
 		var requests, unsent int
 		for name, n := range stats {
 			switch {
@@ -40,18 +36,4 @@ func (p *Process) Drain(ctx context.Context) error {
 		}
 		return err
 	})
-}
-
-// getStats returns those of Envoy's counters and gauges whose names match a pattern.
-func getStats(ctx context.Context, adminURL, pattern string) (map[string]int, error) {
-	_, page, err := get(ctx, adminURL+"/stats?filter="+url.QueryEscape(pattern))
-	stats := make(map[string]int)
-	for line := range strings.Lines(page) {
-		var name string
-		var n int
-		if _, err := fmt.Sscan(line, &name, &n); err == nil {
-			stats[strings.TrimSuffix(name, ":")] = n
-		}
-	}
-	return stats, err
 }

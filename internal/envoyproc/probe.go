@@ -4,19 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/netip"
 	"strings"
 	"time"
 
 	"github.com/shingle-proxy/shingle/internal/certs"
-)
-
-const (
-	// askTimeout is for one page. A port that is open may have nobody to accept on it yet.
-	askTimeout = 2 * time.Second
-	maxPage    = 8 << 10
 )
 
 // Envoy's stats that tell how far it has got.
@@ -36,14 +29,18 @@ type Probe struct {
 
 // Check returns nil if Envoy is ready, or else an error with a line for each thing missing.
 func (p Probe) Check(ctx context.Context) error {
-	status, text, err := get(ctx, "http://"+p.Health.String()+"/ready")
+	return checkReady(ctx, server{addr: p.Health}, server{addr: p.Admin})
+}
+
+func checkReady(ctx context.Context, health, admin server) error {
+	status, text, err := health.get(ctx, "/ready")
 	switch {
 	case err != nil:
-		return fmt.Errorf("its health port, %s, does not answer\n%s", p.Health, p.explain(ctx))
+		return fmt.Errorf("its health port, %s, does not answer\n%s", health, explain(ctx, admin))
 	case status == http.StatusOK && text == "ready\n":
 		return nil
 	case status != http.StatusServiceUnavailable:
-		return fmt.Errorf("what answers at %s, with status %d, is not its health port", p.Health, status)
+		return fmt.Errorf("what answers at %s, with status %d, is not its health port", health, status)
 	}
 	var lines []error
 	for line := range strings.SplitSeq(strings.TrimSpace(text), "\n") {
@@ -62,19 +59,18 @@ func (p Probe) Wait(ctx context.Context, timeout time.Duration) error {
 
 // explain says why the health port is silent. Envoy opens it only once it has its
 // configuration, so this is all that there is to go on until then.
-func (p Probe) explain(ctx context.Context) string {
-	if !p.Admin.IsValid() {
+func explain(ctx context.Context, admin server) string {
+	if admin == (server{}) {
 		return "there is no admin interface to ask why"
 	}
-	base := "http://" + p.Admin.String()
-	_, state, err := get(ctx, base+"/ready")
+	_, state, err := admin.get(ctx, "/ready")
 	if err != nil {
-		return fmt.Sprintf("nor does its admin interface, %s, so it seems not to be running", p.Admin)
+		return fmt.Sprintf("nor does its admin interface, %s, so it seems not to be running", admin)
 	}
-	stats, err := getStats(ctx, base, "^("+connectedStat+"|"+warmingStat+"|"+activeStat+"|"+rejectedStat+")$")
+	stats, err := admin.stats(ctx, "^("+connectedStat+"|"+warmingStat+"|"+activeStat+"|"+rejectedStat+")$")
 	switch _, known := stats[activeStat]; {
 	case err != nil || !known:
-		return fmt.Sprintf("what answers at %s gives none of Envoy's stats", p.Admin)
+		return fmt.Sprintf("what answers at %s gives none of Envoy's stats", admin)
 	case strings.TrimSpace(state) == "DRAINING":
 		return "it is draining"
 	case stats[connectedStat] == 0:
@@ -85,25 +81,4 @@ func (p Probe) explain(ctx context.Context) string {
 		return "it is connected to Shingle, and its listeners are still warming"
 	}
 	return "it has started, so its health port is elsewhere or turned off, or has been drained"
-}
-
-// get returns the start of a page.
-func get(ctx context.Context, url string) (status int, text string, err error) {
-	return ask(ctx, http.MethodGet, url)
-}
-
-func ask(ctx context.Context, method, url string) (status int, text string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
-	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, method, url, nil)
-	if err != nil {
-		return 0, "", err
-	}
-	resp, err := client.Do(req)
-	if err != nil {
-		return 0, "", err
-	}
-	defer resp.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(resp.Body, maxPage))
-	return resp.StatusCode, string(body), err
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -38,12 +37,15 @@ type Config struct {
 	Workers   int       // 0 means one per core
 	Log       io.Writer // gets Envoy's warnings and errors; may be nil
 	Out       io.Writer // gets its standard output, where an access log may go; nil means Log
+
+	// AdminSocket is the absolute path of the admin server, if Bootstrap has it on a Unix socket.
+	AdminSocket string
 }
 
 // A Process is a running Envoy. Goroutines may share it.
 type Process struct {
 	cmd         *exec.Cmd
-	admin       netip.AddrPort
+	admin       server
 	log         logTail
 	stopTimeout time.Duration
 	stopping    atomic.Bool
@@ -64,6 +66,7 @@ func Start(ctx context.Context, cfg Config) (*Process, error) {
 	}
 	p := &Process{
 		cmd:         exec.Command(cfg.Path, arguments(cfg)...),
+		admin:       server{socket: cfg.AdminSocket},
 		log:         logTail{copyTo: cfg.Log},
 		stopTimeout: stopTimeout,
 		done:        make(chan struct{}),

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"math"
 	"net/netip"
+	"slices"
 	"time"
 
 	bootstrapv3 "github.com/envoyproxy/go-control-plane/envoy/config/bootstrap/v3"
@@ -58,6 +59,9 @@ type Bootstrap struct {
 	Insecure bool
 	// Admin is the address of Envoy's admin interface. There is none if it is zero.
 	Admin netip.AddrPort
+	// XDSSocket and AdminSocket are Unix sockets that take the place of XDS and Admin.
+	// Unlike loopback, they can be kept from the machine's other users.
+	XDSSocket, AdminSocket string
 	// OriginRoots is the file, on Envoy's machine, of the roots that verify origins.
 	OriginRoots string
 	// MaxConnections bounds the connections to each of the HTTPS and HTTP ports. Zero is the default.
@@ -85,7 +89,7 @@ func (b Bootstrap) JSON() ([]byte, error) {
 	if err := b.validateXDS(); err != nil {
 		return nil, err
 	}
-	b.Settings.Movable = len(b.XDS) > 1 || b.XDS[0].isName()
+	b.Settings.Movable = len(b.XDS) > 1 || slices.ContainsFunc(b.XDS, Server.isName)
 	return marshalJSON(b.config())
 }
 
@@ -145,8 +149,14 @@ func (b Bootstrap) config() *bootstrapv3.Bootstrap {
 	}
 	if b.Admin.IsValid() {
 		config.Admin = &bootstrapv3.Admin{Address: address(b.Admin)}
+	} else if b.AdminSocket != "" {
+		config.Admin = &bootstrapv3.Admin{Address: pipe(b.AdminSocket)}
 	}
 	return config
+}
+
+func pipe(path string) *corev3.Address {
+	return &corev3.Address{Address: &corev3.Address_Pipe{Pipe: &corev3.Pipe{Path: path}}}
 }
 
 func connectionLimit(listener string) string {

@@ -66,7 +66,7 @@ func (s Server) isValid() bool {
 
 func (b Bootstrap) validateXDS() error {
 	switch {
-	case len(b.XDS) == 0:
+	case len(b.XDS) == 0 && b.XDSSocket == "":
 		return errors.New("the xDS address is missing")
 	case (b.TLSDir == "") != (b.SDSDir == ""):
 		return errors.New("--sds-dir goes with --tls-dir")
@@ -96,6 +96,9 @@ func (b Bootstrap) serversCluster(name string, retry *routev3.RetryPolicy) *clus
 			Address:       s.Host,
 			PortSpecifier: &corev3.SocketAddress_PortValue{PortValue: uint32(s.Port)},
 		}}}
+	}
+	if b.XDSSocket != "" {
+		addresses = append(addresses, pipe(b.XDSSocket))
 	}
 	cluster := &clusterv3.Cluster{
 		Name:                 name,

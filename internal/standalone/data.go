@@ -14,6 +14,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/shingle-proxy/shingle/internal/etcdembed"
+	"github.com/shingle-proxy/shingle/internal/unixsocket"
 	"github.com/shingle-proxy/shingle/internal/wake"
 )
 
@@ -47,7 +48,7 @@ func CreateData(ctx context.Context, dir string) (*Data, error) {
 	if err != nil {
 		return nil, err
 	}
-	dial := func(ctx context.Context) (net.Conn, error) { return dialUnix(ctx, socket) }
+	dial := func(ctx context.Context) (net.Conn, error) { return unixsocket.Dial(ctx, socket) }
 	for deadline := time.Now().Add(lockPatience); ; {
 		if conn, err := dial(ctx); err == nil {
 			conn.Close()

@@ -30,9 +30,10 @@ const (
 	shardDir  = "shard"
 	envoyDir  = "envoy"
 
-	socketDir  = "sockets"
-	etcdSocket = socketDir + "/etcd"
-	xdsSocket  = socketDir + "/xds"
+	socketDir   = "sockets"
+	etcdSocket  = socketDir + "/etcd"
+	xdsSocket   = socketDir + "/xds"
+	adminSocket = socketDir + "/admin"
 )
 
 var errLocked = errors.New("another shingle is using")

@@ -35,7 +35,7 @@ func (d *deployment) env(token string) []byte {
 		{"SHINGLE_TOKEN", token, true},
 		{"SHINGLE_CA", d.dir.path(caFile), d.LocalCA},
 		{"SHINGLE_XDS", d.XDS.String(), d.XDS.IsValid()},
-		{"ENVOY_ADMIN", "http://" + d.Admin.String(), true},
+		{"ENVOY_ADMIN", "http://" + d.Admin.String(), d.Admin.IsValid()},
 		{"ENVOY_HEALTH", "http://" + d.Health.String(), true},
 		{"ENVOY_HTTPS", d.HTTPS.String(), true},
 		{"ENVOY_HTTP", d.HTTP.String(), d.HTTP.IsValid()},

@@ -22,20 +22,21 @@ func (d *deployment) supervisor() (s envoyproc.Supervisor, err error) {
 	if err := checkAccessLog(b.Settings.AccessLog); err != nil {
 		return s, fmt.Errorf("the access log: %w", err)
 	}
-	var bootstrap []byte
+	envoy := envoyproc.Config{
+		Path: d.Envoy, Dir: d.dir.path(envoyDir), WorkDir: d.dir.root, Workers: d.Workers,
+		Log: envoyproc.LogTo(d.Shard.Log), Out: d.Out,
+	}
+	// Envoy gets its sockets' paths from where it runs, as the whole ones may be too long.
 	if d.XDS.IsValid() {
 		b.XDS = []render.Server{{Host: d.XDS.Addr().String(), Port: d.XDS.Port()}}
-		bootstrap, err = b.JSON()
 	} else {
-		bootstrap, err = b.SocketJSON(xdsSocket) // from where Envoy runs, as the whole path may be too long
+		b.XDSSocket = xdsSocket
 	}
-	return envoyproc.Supervisor{
-		Envoy: envoyproc.Config{
-			Path: d.Envoy, Dir: d.dir.path(envoyDir), WorkDir: d.dir.root, Bootstrap: bootstrap, Workers: d.Workers,
-			Log: envoyproc.LogTo(d.Shard.Log), Out: d.Out,
-		},
-		Health: d.Health.AddrPort, DrainTimeout: d.DrainTimeout, Log: d.Shard.Log,
-	}, err
+	if !d.Admin.IsValid() {
+		b.AdminSocket, envoy.AdminSocket = adminSocket, d.dir.path(adminSocket)
+	}
+	envoy.Bootstrap, err = b.JSON()
+	return envoyproc.Supervisor{Envoy: envoy, Health: d.Health.AddrPort, DrainTimeout: d.DrainTimeout, Log: d.Shard.Log}, err
 }
 
 func checkAccessLog(path string) error {

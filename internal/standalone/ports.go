@@ -6,6 +6,8 @@ import (
 	"net"
 	"net/netip"
 	"syscall"
+
+	"github.com/shingle-proxy/shingle/internal/unixsocket"
 )
 
 // AnyPort is whichever port of loopback is free.
@@ -47,7 +49,7 @@ func (d *deployment) listen() (err error) {
 
 	err = bindAll(append([]*port{api, xds}, envoyPorts...))
 	if err == nil && !d.XDS.IsValid() {
-		xds.listener, err = listenUnix(d.dir.path(xdsSocket))
+		xds.listener, err = unixsocket.Listen(d.dir.path(xdsSocket))
 	}
 	if err != nil {
 		release(api, xds)
@@ -60,13 +62,13 @@ func (d *deployment) listen() (err error) {
 // CheckAddresses reports an address that is missing, or that is not safe to listen on.
 func (c Config) CheckAddresses() error {
 	switch {
-	case !c.API.IsValid() || !c.HTTPS.IsValid() || !c.Health.IsValid() || !c.Admin.IsValid():
-		return errors.New("--api-addr, --https-addr, --health-addr and --admin-addr cannot be turned off")
+	case !c.API.IsValid() || !c.HTTPS.IsValid() || !c.Health.IsValid():
+		return errors.New("--api-addr, --https-addr and --health-addr cannot be turned off")
 	case !c.API.Addr().IsLoopback() && c.APICert == KeyPair{}:
 		return fmt.Errorf("the admin API carries tokens and keys, so without TLS it listens only on loopback, which %s is not; give --api-cert-file and --api-key-file", c.API.Addr())
 	case c.XDS.IsValid() && !c.XDS.Addr().IsLoopback():
 		return fmt.Errorf("xDS carries private keys, so it listens only on loopback, which %s is not; for Envoys on other machines, run `shingle shard`", c.XDS.Addr())
-	case !c.Admin.Addr().IsLoopback():
+	case c.Admin.IsValid() && !c.Admin.Addr().IsLoopback():
 		return fmt.Errorf("whoever reaches Envoy's admin interface can stop Envoy, so it listens only on loopback, which %s is not", c.Admin.Addr())
 	}
 	return nil

@@ -17,6 +17,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/issuing"
 	"github.com/shingle-proxy/shingle/internal/node"
 	"github.com/shingle-proxy/shingle/internal/render"
+	"github.com/shingle-proxy/shingle/internal/unixsocket"
 )
 
 // shardID is in the store's list of members, so it stays the same whichever command runs.
@@ -42,10 +43,11 @@ type Config struct {
 	// API is on loopback unless there is an APICert.
 	API     Address
 	APICert KeyPair
-	// XDS is zero for a Unix socket, which keeps private keys from the machine's other users.
-	XDS Address
+	// XDS and Envoy's Admin are zero for Unix sockets, where the machine's other users can
+	// neither read private keys nor stop Envoy.
+	XDS, Admin Address
 	// These are Envoy's. Only HTTP may be zero.
-	HTTPS, HTTP, Health, Admin Address
+	HTTPS, HTTP, Health Address
 
 	// Envoy is its binary. See [envoyproc.Find].
 	Envoy   string
@@ -109,7 +111,7 @@ func (d *deployment) run(ctx context.Context) (err error) {
 	if d.Shard.Store, err = d.dir.openStore(ctx, client, d.KeyFile, d.Shard.Log); err != nil {
 		return err
 	}
-	tools, err := listenUnix(d.dir.path(etcdSocket))
+	tools, err := unixsocket.Listen(d.dir.path(etcdSocket))
 	if err != nil {
 		return err
 	}

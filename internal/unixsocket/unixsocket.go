@@ -1,4 +1,5 @@
-package standalone
+// Package unixsocket listens at and dials Unix sockets, however long their paths are.
+package unixsocket
 
 import (
 	"context"
@@ -8,11 +9,11 @@ import (
 	"path/filepath"
 )
 
-// maxSocketPath is what macOS allows. Linux has 107 bytes.
-const maxSocketPath = 103
+// maxPath is what macOS allows. Linux has 107 bytes.
+const maxPath = 103
 
-// listenUnix listens at a path of any length. The socket's file is left when it is closed.
-func listenUnix(path string) (net.Listener, error) {
+// Listen listens at an absolute path. The socket's file is left when it is closed.
+func Listen(path string) (net.Listener, error) {
 	l, err := byShortPath(path, func(short string) (*net.UnixListener, error) {
 		return net.ListenUnix("unix", &net.UnixAddr{Name: short})
 	})
@@ -23,14 +24,15 @@ func listenUnix(path string) (net.Listener, error) {
 	return l, nil
 }
 
-func dialUnix(ctx context.Context, path string) (net.Conn, error) {
+// Dial connects to an absolute path.
+func Dial(ctx context.Context, path string) (net.Conn, error) {
 	return byShortPath(path, func(short string) (net.Conn, error) { return new(net.Dialer).DialContext(ctx, "unix", short) })
 }
 
 // byShortPath calls use with a path to the same file that fits in a socket's address. One
 // that is too long goes through a link, for the time of the call.
 func byShortPath[T any](path string, use func(short string) (T, error)) (none T, err error) {
-	if len(path) <= maxSocketPath {
+	if len(path) <= maxPath {
 		return use(path)
 	}
 	scratch, err := os.MkdirTemp("/tmp", "shingle") // $TMPDIR may be long too
