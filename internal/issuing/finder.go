@@ -2,6 +2,7 @@ package issuing
 
 import (
 	"slices"
+	"time"
 
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/wake"
@@ -10,6 +11,10 @@ import (
 
 // changeBuffer bounds the changes waiting to be looked at. A sweep finds what would not fit.
 const changeBuffer = 16 << 10
+
+// scanPace is the time that a pass over the copy is given for each domain. Reading one takes
+// a small part of that, so a pass leaves the processor and the disk to handshakes.
+const scanPace = 100 * time.Microsecond
 
 // A Copy is a shard's copy of its serving records. Looking there costs etcd nothing.
 type Copy interface {
@@ -30,10 +35,15 @@ type finder struct {
 	// loans has, for each wildcard that was seen to lend its certificate, a stand-in for
 	// its borrowers. When that may no longer borrow, it takes a sweep to find them.
 	loans map[model.Key]*model.Domain
+
+	nextScan time.Time // no partition is to be read before this
 }
 
 func newFinder(s *store.Store, c Copy) *finder {
-	f := &finder{s, c, make(chan model.Key, changeBuffer), make(chan struct{}, 1), make(map[model.Key]*model.Domain)}
+	f := &finder{
+		store: s, copy: c, changes: make(chan model.Key, changeBuffer), resweep: make(chan struct{}, 1),
+		loans: make(map[model.Key]*model.Domain),
+	}
 	c.Observe(f.observe)
 	return f
 }
@@ -67,6 +77,13 @@ func (f *finder) changed(key model.Key) (domains []*model.Domain) {
 		f.checkLoan(key, d)
 	}
 	return domains
+}
+
+// domainsIn reads a partition, and sets nextScan.
+func (f *finder) domainsIn(p model.Partition) ([]*model.Domain, error) {
+	domains, err := f.copy.Domains(p)
+	f.nextScan = time.Now().Add(time.Duration(len(domains)) * scanPace)
+	return domains, err
 }
 
 func (f *finder) domain(key model.Key) (d *model.Domain, known bool) {

@@ -83,10 +83,8 @@ func (m *manager) sweep(ctx context.Context) {
 	start := time.Now()
 	m.nextSweep = start.Add(sweepInterval)
 	for p := range model.Partition(model.Partitions) {
-		if len(m.changes) > 0 {
-			m.attend(ctx, m.changed(<-m.changes))
-		}
-		domains, err := m.Copy.Domains(p)
+		m.awaitScan(ctx)
+		domains, err := m.domainsIn(p)
 		if err != nil {
 			m.Log.Error("cannot look for certificates to renew", "error", err)
 		}
@@ -95,6 +93,21 @@ func (m *manager) sweep(ctx context.Context) {
 		}
 	}
 	m.restingUntil = time.Now().Add(min(sweepRest*time.Since(start), time.Minute))
+}
+
+// awaitScan sees to changes until the next partition may be read.
+func (m *manager) awaitScan(ctx context.Context) {
+	if len(m.changes) > 0 {
+		m.attend(ctx, m.changed(<-m.changes))
+	}
+	for ctx.Err() == nil && time.Now().Before(m.nextScan) {
+		select {
+		case key := <-m.changes:
+			m.attend(ctx, m.changed(key))
+		case <-time.After(time.Until(m.nextScan)):
+		case <-ctx.Done():
+		}
+	}
 }
 
 // attend gets certificates for those of domains that are due one. It reports false if

@@ -131,8 +131,6 @@ func (s *Scheduler) Run(ctx context.Context) {
 
 	tick := time.NewTicker(loanInterval)
 	defer tick.Stop()
-	atOnce := make(chan struct{})
-	close(atOnce)
 	for s.poll(ctx); ; {
 		for s.mayOrder() {
 			job, ok := s.planner.Next(time.Now())
@@ -141,10 +139,10 @@ func (s *Scheduler) Run(ctx context.Context) {
 			}
 			others.Go(func() { s.reports <- s.work(ctx, job) })
 		}
-		var scan <-chan struct{}
+		var scan <-chan time.Time
 		stale, ok := s.planner.Stale(time.Now())
 		if ok {
-			scan = atOnce
+			scan = time.After(time.Until(s.nextScan))
 		}
 		select {
 		case <-scan:
@@ -194,7 +192,7 @@ func (s *Scheduler) offer(ctx context.Context, domains []*model.Domain) {
 
 // scan gives the planner a partition. etcd is asked only if something there may have an order.
 func (s *Scheduler) scan(ctx context.Context, p model.Partition) {
-	domains, err := s.Copy.Domains(p)
+	domains, err := s.domainsIn(p)
 	if err != nil {
 		s.Log.Error("cannot look for certificates to renew", "error", err)
 	} else {

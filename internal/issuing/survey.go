@@ -73,7 +73,7 @@ func (s *Scheduler) surveyPartition(ctx context.Context, p model.Partition) bool
 			_ = s.follow(ctx, d, window) // there is a next time
 		}
 	}
-	return ctx.Err() == nil
+	return wake.Sleep(ctx, time.Duration(len(domains))*scanPace)
 }
 
 // follow stores the time that window suggests for renewing the certificate of seen, unless

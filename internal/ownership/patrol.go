@@ -11,7 +11,12 @@ import (
 	"github.com/shingle-proxy/shingle/internal/wake"
 )
 
-const patrolWorkers = 8
+const (
+	patrolWorkers = 8
+	// patrolGap is the time between two checks, where the partition's turn is long enough.
+	// Each is a read of etcd and several of DNS, which would otherwise come in bursts.
+	patrolGap = 20 * time.Millisecond
+)
 
 // patrol checks the serving domains of one partition after another. If DNS is too slow for
 // it to keep up, it goes on from where it is, and a round takes longer.
@@ -26,8 +31,9 @@ func (r *runner) patrol(ctx context.Context) {
 		r.report(ctx, err)
 		var group errgroup.Group
 		group.SetLimit(patrolWorkers)
-		for _, d := range domains {
-			if name, err := hostname.Parse(d.GetHostname()); err == nil && ctx.Err() == nil {
+		for i, d := range domains {
+			turn := at.Add(time.Duration(i) * min(patrolGap, step/2/time.Duration(len(domains))))
+			if name, err := hostname.Parse(d.GetHostname()); err == nil && wake.Sleep(ctx, time.Until(turn)) {
 				group.Go(func() error { return r.check(ctx, d.GetTenant(), name, patrolled) })
 			}
 		}
