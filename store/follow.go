@@ -21,10 +21,7 @@ import (
 )
 
 const (
-	// maxReplay is how many revisions behind a partition may resume. Replaying
-	// more would hold up etcd's writers, so the partition is listed again.
-	maxReplay = 20_000
-	listPage  = 1000
+	listPage = 1000
 	// etcd ignores a request for progress until new watches have caught up, which
 	// it sees to ten times a second.
 	firstProgressRetry = 25 * time.Millisecond
@@ -176,10 +173,14 @@ func (f *follower) watchAll(ctx context.Context, from Checkpoint) error {
 	if err := f.watch(identityWatch, f.store.keys.identity(), f.head); err != nil {
 		return err
 	}
+	horizon, err := f.horizon(ctx, from)
+	if err != nil {
+		return err
+	}
 	var stale []model.Partition
 	for _, p := range slices.Sorted(maps.Keys(from.Positions)) {
 		position := from.Positions[p]
-		if position.Before(f.position(max(f.head-maxReplay, 1))) {
+		if position.Before(horizon) {
 			stale = append(stale, p)
 		} else if err := f.watchPartition(p, position.Revision); err != nil {
 			return err
