@@ -2,11 +2,14 @@ package shard
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
-	"slices"
+	"os"
+	"path/filepath"
+	"sync"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -36,10 +39,15 @@ const (
 	mapSize = min(16<<30, math.MaxInt/4)
 )
 
-// A disk is the copy's file. A partition's records and its position change together.
+// A disk is the copy: a file, and the batches on their way to it. A partition's records and
+// its position reach the file together, so a crash leaves an earlier copy, and a true one.
+// One goroutine stages and seals, and any may read.
 type disk struct {
 	db    *bolt.DB
 	keyID string
+
+	mu           sync.Mutex
+	open, sealed *batch // the second is empty unless it is being committed
 }
 
 func openDisk(path string, keyring *store.Keyring) (*disk, error) {
@@ -75,10 +83,17 @@ func openDisk(path string, keyring *store.Keyring) (*disk, error) {
 		db.Close()
 		return nil, err
 	}
-	return &disk{db: db, keyID: keyring.ID()}, nil
+	return &disk{db: db, keyID: keyring.ID(), open: newBatch(), sealed: new(batch)}, nil
 }
 
 func (d *disk) close() error { return d.db.Close() }
+
+// place names the file and its machine. The file is locked, so no other process is there.
+func (d *disk) place() string {
+	machine, _ := os.Hostname() // without either, it only tells less
+	path, _ := filepath.Abs(d.db.Path())
+	return machine + ":" + path
+}
 
 func partitionKey(p model.Partition) []byte {
 	return binary.BigEndian.AppendUint16(make([]byte, 0, 64), uint16(p))
@@ -86,6 +101,10 @@ func partitionKey(p model.Partition) []byte {
 
 func recordKey(key model.Key) []byte {
 	return append(partitionKey(key.Partition()), key.String()...)
+}
+
+func compareKeys(a, b model.Key) int {
+	return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.ID, b.ID))
 }
 
 func getPosition(tx *bolt.Tx, p model.Partition) (position model.Position) {
@@ -119,24 +138,14 @@ func (d *disk) checkpoint() (store.Checkpoint, error) {
 	return c, err
 }
 
-// save records positions that have moved on with no change to the records.
-func (d *disk) save(c store.Checkpoint) error {
-	return d.db.Update(func(tx *bolt.Tx) error {
-		for p, position := range c.Positions {
-			if err := putPosition(tx, p, position); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
-// drop deletes partitions.
+// drop deletes partitions, of which nothing is staged.
 func (d *disk) drop(partitions []model.Partition) error {
 	return d.db.Update(func(tx *bolt.Tx) error {
 		for _, p := range partitions {
-			for _, entry := range difference(tx, store.Update{Partition: p}) {
-				if err := write(tx.Bucket(recordsBucket), entry); err != nil {
+			var keys []model.Key
+			walk(tx, p, func(key model.Key, _ []byte) { keys = append(keys, key) })
+			for _, key := range keys {
+				if err := write(tx.Bucket(recordsBucket), key, nil); err != nil {
 					return err
 				}
 			}
@@ -172,21 +181,34 @@ func (d *disk) saveRoster(roster *model.Roster) error {
 // get calls fn with the value at key, or nil, and the position of its partition.
 // The value is good only until fn returns.
 func (d *disk) get(key model.Key, fn func([]byte, model.Position) error) error {
+	if value, position, ok := d.staged(key); ok {
+		return fn(value, position)
+	}
 	return d.db.View(func(tx *bolt.Tx) error {
 		return fn(tx.Bucket(recordsBucket).Get(recordKey(key)), getPosition(tx, key.Partition()))
 	})
 }
 
-// scan calls fn with each record of a kind in p. A value is good only until fn returns.
-func (d *disk) scan(p model.Partition, kind model.Kind, fn func(model.Key, []byte)) error {
+// scan calls fn with each record in p, in no order. A value is good only until fn returns.
+func (d *disk) scan(p model.Partition, fn func(model.Key, []byte)) error {
+	staged := d.stagedIn(p) // first, or a batch could pass from here to the file unseen
+	for key, value := range staged {
+		if value != nil {
+			fn(key, value)
+		}
+	}
 	return d.db.View(func(tx *bolt.Tx) error {
-		walk(tx, p, model.Key{Kind: kind}.String(), fn)
+		walk(tx, p, func(key model.Key, value []byte) {
+			if _, ok := staged[key]; !ok {
+				fn(key, value)
+			}
+		})
 		return nil
 	})
 }
 
-func walk(tx *bolt.Tx, p model.Partition, start string, fn func(model.Key, []byte)) {
-	prefix := append(partitionKey(p), start...)
+func walk(tx *bolt.Tx, p model.Partition, fn func(model.Key, []byte)) {
+	prefix := partitionKey(p)
 	cursor := tx.Bucket(recordsBucket).Cursor()
 	for k, v := cursor.Seek(prefix); bytes.HasPrefix(k, prefix); k, v = cursor.Next() {
 		key, _ := model.ParseKey(string(k[2:]))
@@ -194,65 +216,13 @@ func walk(tx *bolt.Tx, p model.Partition, start string, fn func(model.Key, []byt
 	}
 }
 
-// apply writes a batch in one transaction, and returns the keys whose values changed.
-// A value that is not readable replaces none that is there.
-func (d *disk) apply(batch []store.Update, readable func(store.Entry) bool) (changed []model.Key, err error) {
-	batch = slices.DeleteFunc(slices.Clone(batch), func(u store.Update) bool { return u.Kind == store.Progress })
-	if len(batch) == 0 {
-		return nil, nil
-	}
-	err = d.db.Update(func(tx *bolt.Tx) error {
-		for _, update := range batch {
-			entries := update.Entries
-			if update.Kind == store.Snapshot {
-				entries = difference(tx, update)
-			}
-			for _, entry := range entries {
-				if entry.Value != nil && tx.Bucket(recordsBucket).Get(recordKey(entry.Key)) != nil && !readable(entry) {
-					continue
-				}
-				if err := write(tx.Bucket(recordsBucket), entry); err != nil {
-					return err
-				}
-				changed = append(changed, entry.Key)
-			}
-			if err := putPosition(tx, update.Partition, update.Position); err != nil {
-				return err
-			}
-		}
-		meta := tx.Bucket(metaBucket)
-		return errors.Join(
-			meta.Put(storeKey, binary.BigEndian.AppendUint64(nil, batch[0].Store)),
-			meta.Put(keyKey, []byte(d.keyID)),
-		)
-	})
-	return changed, err
-}
-
-func write(records *bolt.Bucket, entry store.Entry) error {
-	switch key := recordKey(entry.Key); {
-	case len(key) > bolt.MaxKeySize:
+func write(records *bolt.Bucket, key model.Key, value []byte) error {
+	switch at := recordKey(key); {
+	case len(at) > bolt.MaxKeySize:
 		return nil // no record of ours has such a key, and it must not stop the copy
-	case entry.Value == nil:
-		return records.Delete(key)
+	case value == nil:
+		return records.Delete(at)
 	default:
-		return records.Put(key, entry.Value)
+		return records.Put(at, value)
 	}
-}
-
-// difference returns the changes that turn the copy of a partition into its snapshot.
-func difference(tx *bolt.Tx, snapshot store.Update) []store.Entry {
-	held := make(map[model.Key][]byte)
-	walk(tx, snapshot.Partition, "", func(key model.Key, value []byte) { held[key] = value })
-	var changes []store.Entry
-	for _, entry := range snapshot.Entries {
-		if value, ok := held[entry.Key]; !ok || !bytes.Equal(value, entry.Value) {
-			changes = append(changes, entry)
-		}
-		delete(held, entry.Key)
-	}
-	for key := range held {
-		changes = append(changes, store.Entry{Key: key})
-	}
-	return changes
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"time"
 
 	"github.com/shingle-proxy/shingle/internal/model"
@@ -14,10 +13,6 @@ import (
 )
 
 const (
-	// Updates that are waiting go to disk together, up to about this size.
-	maxCommitBytes = 8 << 20
-	updateBuffer   = 64
-	dropBatch      = 32 // partitions
 	// Progress alone is not worth a write to disk, but is saved now and then so
 	// that a restart after a crash need not list idle partitions again.
 	saveInterval = 30 * time.Second
@@ -34,19 +29,25 @@ func (s *Shard) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	f := &follower{Shard: s, checkpoint: checkpoint, saved: time.Now(), backoff: minBackoff}
+	f := &follower{
+		Shard: s, checkpoint: checkpoint, saved: time.Now(), backoff: minBackoff,
+		writer: writer{disk: s.disk}, withheld: make(map[model.Partition][]model.Key),
+	}
+	for p := range checkpoint.Positions {
+		f.writer.filed.Add(p)
+	}
 	for oldest := int64(0); ; {
-		from, err := f.resume(oldest)
-		var lost error
+		lost, err := f.follow(ctx, f.resume(oldest))
 		if err == nil {
-			lost, err = f.follow(ctx, from)
+			err = f.drain()
 		}
 		var compacted *store.CompactedError
 		switch {
 		case err != nil:
 			return fmt.Errorf("write the shard's copy: %w", err)
 		case ctx.Err() != nil:
-			return s.disk.save(f.checkpoint)
+			s.disk.stageProgress(f.checkpoint.Positions)
+			return f.drain()
 		case errors.Is(lost, store.ErrWrongKey) && f.checkpoint.Store == 0:
 			return lost
 		case errors.Is(lost, errReassigned):
@@ -70,6 +71,11 @@ type follower struct {
 	saved      time.Time
 	backoff    time.Duration
 	trouble    string // what was last logged, until etcd is followed again
+
+	writer writer
+	// withheld has the changes to partitions that the file does not have yet. Those are not
+	// called loaded, as other shards would let go of them.
+	withheld map[model.Partition][]model.Key
 }
 
 // rest reports why etcd was lost, and waits before the next try.
@@ -83,10 +89,10 @@ func (f *follower) rest(ctx context.Context, lost error) {
 	f.backoff = min(2*f.backoff, maxBackoff)
 }
 
-// resume deletes the partitions that are no longer assigned, and returns the checkpoint
+// resume has the partitions deleted that are no longer assigned, and returns the checkpoint
 // for those that are. Any that is behind the oldest revision is given as never loaded,
 // though the copy answers for it meanwhile.
-func (f *follower) resume(oldest int64) (store.Checkpoint, error) {
+func (f *follower) resume(oldest int64) store.Checkpoint {
 	f.mu.Lock()
 	assigned := f.assigned
 	select {
@@ -95,17 +101,11 @@ func (f *follower) resume(oldest int64) (store.Checkpoint, error) {
 	}
 	f.mu.Unlock()
 
-	var surplus []model.Partition
-	for p := range f.checkpoint.Positions {
-		if !assigned.Has(p) {
-			surplus = append(surplus, p)
-			delete(f.checkpoint.Positions, p)
-		}
-	}
-	for some := range slices.Chunk(surplus, dropBatch) {
-		if err := f.disk.drop(some); err != nil {
-			return store.Checkpoint{}, err
-		}
+	surplus := f.writer.filed.Without(assigned)
+	f.writer.filed = f.writer.filed.Without(surplus)
+	for p := range surplus.All() {
+		f.writer.surplus = append(f.writer.surplus, p)
+		delete(f.checkpoint.Positions, p)
 	}
 	f.publish(f.checkpoint.Positions, nil) // any that was taken away and given back since the last time
 
@@ -116,14 +116,14 @@ func (f *follower) resume(oldest int64) (store.Checkpoint, error) {
 			from.Positions[p] = position
 		}
 	}
-	return from, nil
+	return from
 }
 
 // follow applies updates until it loses etcd or is reassigned, and says which, or until
 // the disk fails.
 func (f *follower) follow(ctx context.Context, from store.Checkpoint) (lost, err error) {
 	ctx, cancel := context.WithCancel(ctx)
-	updates, ended := make(chan store.Update, updateBuffer), make(chan struct{})
+	updates, ended := make(chan store.Update), make(chan struct{}) // no buffer: one may be a whole partition
 	defer func() { cancel(); <-ended }()
 	var cause error
 	go func() {
@@ -131,71 +131,97 @@ func (f *follower) follow(ctx context.Context, from store.Checkpoint) (lost, err
 		cause = f.store.Follow(ctx, from, f.hurry, updates)
 		close(updates)
 	}()
-	for {
+	for w := &f.writer; err == nil; {
+		next := updates
+		if w.start(); !w.ready() {
+			next = nil
+		}
 		select {
-		case first, ok := <-updates:
+		case update, ok := <-next:
 			if !ok {
 				return cause, nil
 			}
-			if err := f.apply(gather(first, updates)); err != nil {
-				return nil, err
-			}
+			err = f.apply(update)
+		case failure := <-w.ended:
+			err = f.written(failure)
+		case <-w.rested:
+			w.rested = nil
+		case <-f.flush:
+			w.urgent = len(f.disk.open.deltas) > 0
 		case <-f.reassigned:
 			return errReassigned, nil
 		}
 	}
+	return nil, err
 }
 
-// gather returns first and the updates that are waiting behind it.
-func gather(first store.Update, updates <-chan store.Update) []store.Update {
-	batch, size := []store.Update{first}, 0
-	for len(updates) > 0 && len(batch) < model.Partitions {
-		for _, entry := range batch[len(batch)-1].Entries {
-			size += len(entry.Value)
+// drain returns once the writer has nothing left to do.
+func (f *follower) drain() error {
+	for f.writer.rested = nil; f.writer.start(); f.writer.rested = nil {
+		if err := f.written(<-f.writer.ended); err != nil {
+			return err
 		}
-		if size > maxCommitBytes {
-			break
-		}
-		batch = append(batch, <-updates)
 	}
-	return batch
+	return nil
 }
 
-func (f *follower) apply(batch []store.Update) error {
-	changed, err := f.disk.apply(batch, f.readable)
+// written takes the result of a write, and makes known the partitions that it has loaded.
+func (f *follower) written(err error) error {
 	if err != nil {
 		return err
 	}
-	current := false // the copy has caught up
+	var changed []model.Key
+	loaded := make(map[model.Partition]model.Position)
+	for _, p := range f.writer.end() {
+		loaded[p], changed = f.checkpoint.Positions[p], append(changed, f.withheld[p]...)
+		delete(f.withheld, p)
+	}
+	if len(loaded) > 0 {
+		f.publish(loaded, changed)
+	}
+	return nil
+}
+
+func (f *follower) apply(update store.Update) error {
+	f.checkpoint.Store = update.Store
+	if update.Kind == store.Progress {
+		f.progress(update.Position)
+		return nil
+	}
+	changed, err := f.disk.stage(update, f.readable)
+	if err != nil {
+		return err
+	}
+	p := update.Partition
+	f.checkpoint.Positions[p] = f.checkpoint.Positions[p].Max(update.Position)
+	if f.writer.filed.Has(p) {
+		f.publish(map[model.Partition]model.Position{p: f.checkpoint.Positions[p]}, changed)
+	} else {
+		f.withheld[p] = append(f.withheld[p], changed...)
+	}
+	return nil
+}
+
+// progress brings every partition to a position, at which the copy has caught up.
+func (f *follower) progress(to model.Position) {
 	moved := make(map[model.Partition]model.Position)
-	advance := func(p model.Partition, to model.Position) {
-		if f.checkpoint.Positions[p].Before(to) {
-			f.checkpoint.Positions[p], moved[p] = to, to
+	for p, position := range f.checkpoint.Positions {
+		if position.Before(to) {
+			if f.checkpoint.Positions[p] = to; f.writer.filed.Has(p) {
+				moved[p] = to
+			}
 		}
 	}
-	for _, update := range batch {
-		f.checkpoint.Store = update.Store
-		if update.Kind != store.Progress {
-			advance(update.Partition, update.Position)
-			continue
-		}
-		for p := range f.checkpoint.Positions {
-			advance(p, update.Position)
-		}
-		current = true
-	}
-	f.publish(moved, changed)
-	if current && !f.status().following {
+	f.publish(moved, nil)
+	if !f.status().following {
 		if f.trouble != "" {
 			f.log.Info("following etcd again")
 		}
 		f.backoff, f.trouble = minBackoff, ""
 		f.update(func() { f.following = true })
 	}
-
-	if len(moved) == 0 || time.Since(f.saved) < saveInterval {
-		return nil
+	if len(moved) > 0 && time.Since(f.saved) >= saveInterval {
+		f.saved = time.Now()
+		f.disk.stageProgress(moved)
 	}
-	f.saved = time.Now()
-	return f.disk.save(f.checkpoint)
 }

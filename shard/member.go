@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shingle-proxy/shingle/internal/model"
@@ -53,14 +53,16 @@ func NewMember(s *Shard, c MemberConfig) *Member {
 }
 
 // Run takes part in the cluster until ctx ends, and then returns nil. While etcd is
-// away the shard goes on with what it has. Run fails only if the disk does.
+// away the shard goes on with what it has. Run fails only if the disk does, or with
+// [store.ErrTwin] if another shard is running with this one's id.
 func (m *Member) Run(ctx context.Context) error {
-	ctx, cancel := context.WithCancel(ctx)
-	var attending sync.WaitGroup
-	defer attending.Wait()
-	defer cancel()
-	attending.Go(func() { m.attend(ctx) })
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return m.attend(ctx) })
+	group.Go(func() error { return m.keepRoster(ctx) })
+	return group.Wait()
+}
 
+func (m *Member) keepRoster(ctx context.Context) error {
 	var trouble string
 	for {
 		status := m.shard.status()
@@ -110,21 +112,24 @@ func (m *Member) awaitLoad(ctx context.Context) {
 // attend keeps the shard's lease. The follower logs what is wrong with etcd.
 // It starts once the copy has caught up: others let go of what this shard says that it
 // has, and a copy from an earlier run may be days old.
-func (m *Member) attend(ctx context.Context) {
+func (m *Member) attend(ctx context.Context) error {
 	for status := m.shard.status(); !status.following && ctx.Err() == nil; status = m.shard.status() {
 		select {
 		case <-status.changed:
 		case <-ctx.Done():
 		}
 	}
-	for ctx.Err() == nil {
-		_ = m.shard.store.Attend(ctx, m.shard.id, func() {
+	for seat := m.shard.store.NewSeat(m.shard.id, m.shard.disk.place()); ctx.Err() == nil; wake.Sleep(ctx, 4*minBackoff) {
+		err := seat.Attend(ctx, func() {
 			m.attended.Store(true)
 			wake.Signal(m.wake)
 		})
 		m.attended.Store(false)
-		wake.Sleep(ctx, 4*minBackoff)
+		if errors.Is(err, store.ErrTwin) {
+			return fmt.Errorf("%w; give each shard its own --id", err)
+		}
 	}
+	return nil
 }
 
 // review amends the roster if it needs it, and returns it as it is stored.

@@ -13,9 +13,9 @@ var errNotLoaded = errors.New("the partition is not loaded")
 // Get returns the answer for a key. It reports false if it cannot tell: the
 // partition is not loaded, or the record cannot be read, which it logs.
 func (s *Shard) Get(key model.Key) (model.Answer, bool) {
-	// The disk has the position of the partition's last write, and memory has the
-	// progress since. Memory goes first, so that it cannot speak for a write that
-	// the read from disk missed.
+	// The copy has the position of the partition's last write, and the shard has the
+	// progress since. That goes first, so that it cannot speak for a write that the
+	// read of the copy missed.
 	s.mu.Lock()
 	progress, loaded := s.positions[key.Partition()], s.loaded.Has(key.Partition())
 	s.mu.Unlock()
@@ -65,10 +65,13 @@ func (s *Shard) reportUnreadable(key model.Key, err error) {
 	s.log.Error("cannot read a record; its last good form stands, if there is one", "key", key.String(), "error", err)
 }
 
-// Domains returns the serving records of a partition, less any that cannot be read.
+// Domains returns the serving records of a partition, in no order, less any that cannot be read.
 func (s *Shard) Domains(p model.Partition) ([]*model.Domain, error) {
 	var domains []*model.Domain
-	err := s.disk.scan(p, model.KindDomain, func(key model.Key, value []byte) {
+	err := s.disk.scan(p, func(key model.Key, value []byte) {
+		if key.Kind != model.KindDomain {
+			return
+		}
 		record, _ := store.Decode(key, value) // Get reports it when the name is asked for
 		if domain, ok := record.(*model.Domain); ok {
 			domains = append(domains, domain)

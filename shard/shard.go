@@ -8,7 +8,6 @@
 package shard
 
 import (
-	"context"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -20,13 +19,6 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/wake"
 	"github.com/shingle-proxy/shingle/store"
-)
-
-// While someone waits for progress, etcd is asked for it at once, and then at intervals
-// that grow from the first of these to the second: the position may be one that never comes.
-const (
-	minHurry = 10 * time.Millisecond
-	maxHurry = time.Second
 )
 
 // stallLimit is how long a shard may apply nothing, not even progress, and still say that
@@ -50,11 +42,12 @@ type Shard struct {
 	log        *slog.Logger
 	disk       *disk
 	hurry      chan struct{} // asks etcd for progress
+	flush      chan struct{} // asks Run not to wait with the open batch
 	reassigned chan struct{} // tells Run
 	ready      chan struct{}
 	unreadable atomic.Int32
 
-	// mu is never held across I/O. What it guards changes only after the disk has.
+	// mu is never held across I/O. What it guards changes only after the copy has.
 	mu          sync.Mutex
 	assigned    model.PartitionSet
 	loaded      model.PartitionSet               // of those
@@ -81,6 +74,7 @@ func Open(c Config) (*Shard, error) {
 		log:         c.Log,
 		disk:        disk,
 		hurry:       make(chan struct{}, 1),
+		flush:       make(chan struct{}, 1),
 		reassigned:  make(chan struct{}, 1),
 		ready:       make(chan struct{}),
 		changed:     make(chan struct{}),
@@ -182,34 +176,6 @@ func (s *Shard) announce() {
 	broadcast(&s.advanced)
 }
 
-// Await returns once every loaded partition has every write up to p, and sessions have
-// been told. A shard with none goes on waiting.
-func (s *Shard) Await(ctx context.Context, p model.Position) error {
-	interval := minHurry
-	retry := time.NewTimer(interval)
-	defer retry.Stop()
-	for ask := true; ; {
-		s.mu.Lock()
-		behind, advanced := s.complete().Before(p), s.advanced
-		s.mu.Unlock()
-		if !behind {
-			return nil
-		}
-		if ask {
-			wake.Signal(s.hurry)
-		}
-		select {
-		case <-advanced:
-			ask = false
-		case <-retry.C:
-			ask, interval = true, min(interval*3/2, maxHurry)
-			retry.Reset(interval)
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-}
-
 // Observe has fn called with the key of every record that changes from now on. It
 // must not block or call the shard.
 func (s *Shard) Observe(fn func(model.Key)) {
@@ -218,7 +184,7 @@ func (s *Shard) Observe(fn func(model.Key)) {
 	s.observers = append(s.observers, fn)
 }
 
-// publish makes known what the disk now has.
+// publish makes known what the copy now has.
 func (s *Shard) publish(positions map[model.Partition]model.Position, changed []model.Key) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -1,0 +1,214 @@
+package shard
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"maps"
+	"slices"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/store"
+)
+
+// A batch is full at any of these. Records fall all over the file, so that each costs its
+// commit several pages of memory, however small it is.
+const (
+	maxBatchBytes     = 2 << 20
+	maxBatchRecords   = 1024
+	maxBatchSnapshots = 64
+)
+
+// A batch is updates that go to the file in one transaction. Until they have, readers find
+// them here, so no answer waits for the disk.
+type batch struct {
+	store                     uint64 // its uid, or 0 if there is only progress
+	deltas                    map[model.Partition]*delta
+	bytes, records, snapshots int
+	committed                 chan struct{}
+}
+
+// A delta brings a partition to a position.
+type delta struct {
+	position model.Position
+	values   map[model.Key][]byte // nil for a record that is deleted
+}
+
+func newBatch() *batch {
+	return &batch{deltas: make(map[model.Partition]*delta), committed: make(chan struct{})}
+}
+
+func (b *batch) full() bool {
+	return b.bytes >= maxBatchBytes || b.records >= maxBatchRecords || b.snapshots >= maxBatchSnapshots
+}
+
+func (b *batch) add(p model.Partition, position model.Position, entries []store.Entry) {
+	if b.deltas[p] == nil {
+		b.deltas[p] = &delta{values: make(map[model.Key][]byte, len(entries))}
+	}
+	b.deltas[p].position = position
+	for _, entry := range entries {
+		b.deltas[p].values[entry.Key] = entry.Value
+		b.bytes += len(entry.Value)
+	}
+	b.records += len(entries)
+}
+
+// staged returns the newest value of key that the file may lack, if there is one.
+func (d *disk) staged(key model.Key) (value []byte, position model.Position, ok bool) {
+	p := key.Partition()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, b := range [...]*batch{d.open, d.sealed} {
+		if delta := b.deltas[p]; delta != nil {
+			if value, ok := delta.values[key]; ok {
+				return value, delta.position, true
+			}
+		}
+	}
+	return nil, model.Position{}, false
+}
+
+// stagedIn returns all such values of a partition.
+func (d *disk) stagedIn(p model.Partition) map[model.Key][]byte {
+	values := make(map[model.Key][]byte)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, b := range [...]*batch{d.sealed, d.open} {
+		if delta := b.deltas[p]; delta != nil {
+			maps.Copy(values, delta.values)
+		}
+	}
+	return values
+}
+
+// uncommitted returns a channel that is closed once the file has every record that has been
+// staged so far, or nil if it has them now.
+func (d *disk) uncommitted() <-chan struct{} {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, b := range [...]*batch{d.open, d.sealed} {
+		if b.records > 0 {
+			return b.committed
+		}
+	}
+	return nil
+}
+
+// stage adds changes or a snapshot to the open batch, and returns the keys whose values
+// changed. A value that is not readable replaces none that is there.
+func (d *disk) stage(update store.Update, readable func(store.Entry) bool) (changed []model.Key, err error) {
+	entries, there := update.Entries, make(map[model.Key]bool)
+	if update.Kind == store.Snapshot {
+		entries, err = d.difference(update, there)
+	} else {
+		err = d.lookUp(entries, there)
+	}
+	if err != nil {
+		return nil, err
+	}
+	var taken []store.Entry
+	for _, entry := range entries {
+		if entry.Value == nil || !there[entry.Key] || readable(entry) {
+			taken, changed, there[entry.Key] = append(taken, entry), append(changed, entry.Key), entry.Value != nil
+		}
+	}
+
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.open.store = update.Store
+	d.open.add(update.Partition, update.Position, taken)
+	if update.Kind == store.Snapshot {
+		d.open.snapshots++
+	}
+	return changed, nil
+}
+
+// stageProgress adds positions that have moved on with no change to the records.
+func (d *disk) stageProgress(positions map[model.Partition]model.Position) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for p, position := range positions {
+		d.open.add(p, position, nil)
+	}
+}
+
+// lookUp notes which of the entries' records are there.
+func (d *disk) lookUp(entries []store.Entry, there map[model.Key]bool) error {
+	for _, entry := range entries {
+		err := d.get(entry.Key, func(value []byte, _ model.Position) error {
+			there[entry.Key] = value != nil
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// difference returns the changes that turn the copy of a partition into its snapshot, and
+// notes which of their records are there.
+func (d *disk) difference(snapshot store.Update, there map[model.Key]bool) (changes []store.Entry, err error) {
+	lacking := make(map[model.Key][]byte, len(snapshot.Entries))
+	for _, entry := range snapshot.Entries {
+		lacking[entry.Key] = entry.Value
+	}
+	err = d.scan(snapshot.Partition, func(key model.Key, held []byte) {
+		if value, ok := lacking[key]; !ok {
+			changes = append(changes, store.Entry{Key: key})
+		} else if bytes.Equal(value, held) {
+			delete(lacking, key)
+		} else {
+			there[key] = true
+		}
+	})
+	for key, value := range lacking {
+		changes = append(changes, store.Entry{Key: key, Value: value})
+	}
+	return changes, err
+}
+
+// seal returns the open batch, which is to be committed before the next is sealed, and
+// opens another.
+func (d *disk) seal() *batch {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.open, d.sealed = newBatch(), d.open
+	return d.sealed
+}
+
+// commit writes the batch that was sealed.
+func (d *disk) commit(b *batch) error {
+	err := d.db.Update(func(tx *bolt.Tx) error {
+		records := tx.Bucket(recordsBucket)
+		if b.snapshots > 0 {
+			records.FillPercent = 1 // a load would otherwise leave every page half empty
+		}
+		for p, delta := range b.deltas {
+			for _, key := range slices.SortedFunc(maps.Keys(delta.values), compareKeys) {
+				if err := write(records, key, delta.values[key]); err != nil {
+					return err
+				}
+			}
+			if err := putPosition(tx, p, delta.position); err != nil {
+				return err
+			}
+		}
+		if b.store == 0 {
+			return nil
+		}
+		meta := tx.Bucket(metaBucket)
+		return errors.Join(meta.Put(storeKey, binary.BigEndian.AppendUint64(nil, b.store)), meta.Put(keyKey, []byte(d.keyID)))
+	})
+	if err != nil {
+		return err
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.sealed = new(batch)
+	close(b.committed)
+	return nil
+}
