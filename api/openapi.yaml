@@ -1932,12 +1932,14 @@ components:
                     $ref: '#/components/schemas/Site'
                 domain:
                     $ref: '#/components/schemas/Domain'
-                update_mask:
-                    type: string
+                update_fields:
+                    type: array
+                    items:
+                        type: string
                     description: |-
-                        The fields to change if the resource exists. If unset, those that are
-                         populated; "*" for all. A new one is made from all of its fields.
-                    format: field-mask
+                        The fields to change if the resource exists, as the paths of an update_mask.
+                         If empty, those that are populated; "*" for all. A new one is made from all
+                         of its fields. It is no FieldMask, whose JSON cannot hold every such path.
                 acme_directory:
                     type: string
                     description: |-
@@ -2186,8 +2188,8 @@ components:
                     type: boolean
                     description: |-
                         Leave the certificates to their owners to renew. Otherwise a domain that
-                         takes one gets hand_over. An entry whose update_mask names hand_over or is
-                         "*", or that sets it, decides for itself.
+                         takes one gets hand_over. An entry that sets hand_over, or whose
+                         update_fields has it or "*", decides for itself.
                 assumed:
                     type: array
                     items:

@@ -13,6 +13,9 @@ import (
 	"github.com/shingle-proxy/shingle/store"
 )
 
+// entryMask is the field of an entry that holds its mask.
+const entryMask = "update_fields"
+
 // An entry is one of an import's, checked as far as it can be without the store.
 type entry struct {
 	checked <-chan struct{} // nothing else may be read until it is closed
@@ -99,7 +102,7 @@ func (c *call) checkEntry(m *shinglev1.Entry, keepCertificates bool) (e *entry) 
 	if m.GetDomain().GetCertificateUpload() == nil && m.GetAcmeDirectory()+m.GetAcmeAccount() != "" {
 		c.invalid("acme_directory", "is only for a domain with a certificate_upload")
 	}
-	switch paths := m.GetUpdateMask().GetPaths(); {
+	switch paths := m.GetUpdateFields(); {
 	case m.GetTenant() != nil:
 		return c.tenantEntry(m.GetTenant(), paths)
 	case m.GetSite() != nil:
@@ -112,7 +115,7 @@ func (c *call) checkEntry(m *shinglev1.Entry, keepCertificates bool) (e *entry) 
 }
 
 func (c *call) tenantEntry(want *shinglev1.Tenant, paths []string) *entry {
-	id, masked := c.tenantName("tenant.name", want.GetName()), c.mask(paths, want.ProtoReflect())
+	id, masked := c.tenantName("tenant.name", want.GetName()), c.maskAt(entryMask, paths, want.ProtoReflect())
 	if err := c.refusal(); err != nil {
 		return &entry{refusal: err}
 	}
@@ -121,7 +124,7 @@ func (c *call) tenantEntry(want *shinglev1.Tenant, paths []string) *entry {
 }
 
 func (c *call) siteEntry(want *shinglev1.Site, paths []string) *entry {
-	name, masked := c.siteName("site.name", want.GetName()), c.mask(paths, want.ProtoReflect())
+	name, masked := c.siteName("site.name", want.GetName()), c.maskAt(entryMask, paths, want.ProtoReflect())
 	if err := c.refusal(); err != nil {
 		return &entry{refusal: err}
 	}

@@ -25,7 +25,7 @@ func (c *call) domainEntry(m *shinglev1.Entry, keepCertificates bool) *entry {
 	if tenant, host, ok := c.split(field, want.GetName(), "tenants/TENANT/domains/HOSTNAME"); ok {
 		name = c.domainOf(c.tenantID(field, tenant), field, host)
 	}
-	masked := c.mask(m.GetUpdateMask().GetPaths(), want.ProtoReflect())
+	masked := c.maskAt(entryMask, m.GetUpdateFields(), want.ProtoReflect())
 	if err := c.refusal(); err != nil {
 		return &entry{refusal: err}
 	}

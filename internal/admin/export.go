@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/fieldmaskpb"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/hostname"
@@ -197,7 +196,7 @@ func (ex *exporter) read(tx *store.Tx, limit int) ([]exported, error) {
 			rows[i].failure = ex.showFailure(fmt.Errorf("export %s: %v", name, err)) //nolint:errorlint // Whatever its kind, the fault is ours.
 			rows[i].failure.Message = strings.ToValidUTF8(name, "\ufffd") + " cannot be read; the server's log has the cause"
 		default:
-			m.UpdateMask, rows[i].entry = &fieldmaskpb.FieldMask{Paths: []string{"*"}}, m
+			m.UpdateFields, rows[i].entry = []string{"*"}, m
 		}
 	}
 	return rows, nil

@@ -3,7 +3,9 @@ package admin_test
 import (
 	"fmt"
 	"maps"
+	"runtime"
 	"slices"
+	"syscall"
 	"testing"
 	"time"
 
@@ -45,7 +47,7 @@ func putRaw(b *testing.B, etcd *clientv3.Client, values map[string]string) {
 // BenchmarkImport imports domains with certificates, one call at a time, and then writes
 // the same keys and values straight to another etcd.
 func BenchmarkImport(b *testing.B) {
-	const domains = 20_000
+	const domains = 10_000
 	ca, pairs := certstest.NewCA(b), make([]certstest.Pair, domains)
 	host := func(i int) string { return fmt.Sprintf("shop.customer-%d.com", i) }
 	for i := range pairs {
@@ -78,8 +80,7 @@ func benchImport(b *testing.B, entries []*pb.Entry, domains float64) {
 		secret = must(admin.MintOperatorToken(b.Context(), c.Store, "benchmark"))
 	})
 	c := connect(b, server, secret)
-	run := func(want pb.EntryResult_Outcome) time.Duration {
-		start := time.Now()
+	run := func(want pb.EntryResult_Outcome) {
 		for chunk := range slices.Chunk(entries, 1000) {
 			for _, r := range must(c.importing(&pb.ImportEntriesRequest{Entries: chunk, CreateTenants: true})).GetResults() {
 				if r.GetOutcome() != want {
@@ -87,24 +88,43 @@ func benchImport(b *testing.B, entries []*pb.Entry, domains float64) {
 				}
 			}
 		}
-		return time.Since(start)
 	}
-	imported, repeated := run(pb.EntryResult_CREATED), run(pb.EntryResult_UNCHANGED)
+	imported := measure("import", func() { run(pb.EntryResult_CREATED) })
+	repeated := measure("rerun", func() { run(pb.EntryResult_UNCHANGED) })
 
 	all, values := must(etcd.Get(b.Context(), store.DefaultPrefix, clientv3.WithPrefix())), make(map[string]string)
 	for _, kv := range all.Kvs {
 		values[string(kv.GetKey())] = string(kv.GetValue())
 	}
-	other, start := durableEtcd(b), time.Now()
-	putRaw(b, other, values)
-	raw := time.Since(start)
+	other := durableEtcd(b)
+	raw := measure("raw", func() { putRaw(b, other, values) })
 
 	must(etcd.Compact(b.Context(), all.Header.GetRevision(), clientv3.WithCompactPhysical()))
 	b.ReportMetric(float64(must(etcd.Status(b.Context(), etcd.Endpoints()[0])).DbSizeInUse)/domains, "etcd-B/domain")
-	b.ReportMetric(float64(imported.Microseconds())/domains, "import-µs/domain")
-	b.ReportMetric(float64(repeated.Microseconds())/domains, "rerun-µs/domain")
-	b.ReportMetric(float64(raw.Microseconds())/domains, "raw-µs/domain")
-	b.ReportMetric(imported.Seconds()/raw.Seconds(), "import/raw")
+	for _, spent := range []cost{imported, repeated, raw} {
+		b.ReportMetric(float64(spent.wall.Microseconds())/domains, spent.of+"-µs/domain")
+		b.ReportMetric(float64(spent.cpu.Microseconds())/domains, spent.of+"-cpu-µs/domain")
+	}
+	b.ReportMetric(imported.wall.Seconds()/raw.wall.Seconds(), "import/raw")
+}
+
+// A cost is what some work took of the process, which is client, server and etcd in one.
+type cost struct {
+	of        string
+	wall, cpu time.Duration
+}
+
+func measure(name string, work func()) cost {
+	runtime.GC()
+	start, before := time.Now(), cpuTime()
+	work()
+	return cost{name, time.Since(start), cpuTime() - before}
+}
+
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	check(syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 // BenchmarkListDomains times a page of a tenant's domains, as a mean over pages

@@ -28,7 +28,7 @@ func siteEntry(name string, s *pb.Site) *pb.Entry {
 
 func domainEntry(tenant, host string, d *pb.Domain, paths ...string) *pb.Entry {
 	d.Name = tenant + "/domains/" + host
-	return &pb.Entry{Resource: &pb.Entry_Domain{Domain: d}, UpdateMask: mask(paths...)}
+	return &pb.Entry{Resource: &pb.Entry_Domain{Domain: d}, UpdateFields: paths}
 }
 
 // manyDomains returns entries for n of acme's domains on its site.

@@ -21,6 +21,11 @@ type maskPath struct {
 
 // mask reads the paths of an update_mask, whose new values are in m.
 func (c *call) mask(paths []string, m protoreflect.Message) mask {
+	return c.maskAt("update_mask.paths", paths, m)
+}
+
+// maskAt is mask for paths that a request has in another field.
+func (c *call) maskAt(list string, paths []string, m protoreflect.Message) mask {
 	var result mask
 	all, fields := slices.Contains(paths, "*"), m.Descriptor().Fields()
 	for i := range fields.Len() {
@@ -32,7 +37,7 @@ func (c *call) mask(paths []string, m protoreflect.Message) mask {
 		if path, ok := parseMaskPath(text, m.Descriptor()); ok {
 			result = append(result, path)
 		} else if text != "*" {
-			c.invalid(atIndex("update_mask.paths", i), "%s has no field %.64q that a mask can name; lists, and maps other than metadata, change as a whole",
+			c.invalid(atIndex(list, i), "%s has no field %.64q that a mask can name; lists, and maps other than metadata, change as a whole",
 				m.Descriptor().Name(), text)
 		}
 	}

@@ -1,7 +1,9 @@
 package admin_test
 
 import (
+	"net/http"
 	"slices"
+	"strings"
 	"testing"
 
 	"google.golang.org/grpc/codes"
@@ -108,7 +110,10 @@ func TestExportGivesKeysToTheOperatorAloneAndSaysSo(t *testing.T) {
 	c.bring(shopWith(pair))
 	own, provisioner := c.asTenant(acme), c.asProvisioner()
 	c.writesNothing(func() {
-		equal(t, c.exportAll(acme, 10, false).GetEntries()[2].GetDomain().GetCertificateUpload(), nil)
+		plain := c.rest("GET /v1/tenants/-/entries:export", "")
+		if contains(t, plain.body, shop); plain.code != http.StatusOK || strings.Contains(plain.body, "PRIVATE") {
+			t.Errorf("got %d %s, want no keys", plain.code, plain.body)
+		}
 		equal(t, entryNames(own.exportAll("tenants/-", 1, false).GetEntries()), []string{acme, shop, acmeWeb})
 		fails(t, errOf(own.exporting(&pb.ExportEntriesRequest{Parent: globex})), codes.PermissionDenied, "WRONG_TENANT")
 		for _, other := range []*client{own, provisioner} {

@@ -10,7 +10,6 @@ import (
 	_ "google.golang.org/genproto/googleapis/api/annotations"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
-	fieldmaskpb "google.golang.org/protobuf/types/known/fieldmaskpb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -99,9 +98,10 @@ type Entry struct {
 	//	*Entry_Site
 	//	*Entry_Domain
 	Resource isEntry_Resource `protobuf_oneof:"resource"`
-	// The fields to change if the resource exists. If unset, those that are
-	// populated; "*" for all. A new one is made from all of its fields.
-	UpdateMask *fieldmaskpb.FieldMask `protobuf:"bytes,4,opt,name=update_mask,json=updateMask,proto3" json:"update_mask,omitempty"`
+	// The fields to change if the resource exists, as the paths of an update_mask.
+	// If empty, those that are populated; "*" for all. A new one is made from all
+	// of its fields. It is no FieldMask, whose JSON cannot hold every such path.
+	UpdateFields []string `protobuf:"bytes,4,rep,name=update_fields,json=updateFields,proto3" json:"update_fields,omitempty"`
 	// For a domain's certificate_upload that came by ACME: the URL of the CA's
 	// directory. Renewing it there then counts as a renewal, and not against the
 	// CA's limits on new names. Not for tenant tokens.
@@ -176,9 +176,9 @@ func (x *Entry) GetDomain() *Domain {
 	return nil
 }
 
-func (x *Entry) GetUpdateMask() *fieldmaskpb.FieldMask {
+func (x *Entry) GetUpdateFields() []string {
 	if x != nil {
-		return x.UpdateMask
+		return x.UpdateFields
 	}
 	return nil
 }
@@ -229,8 +229,8 @@ type ImportEntriesRequest struct {
 	// Create the tenant of a site or domain if it does not exist.
 	CreateTenants bool `protobuf:"varint,3,opt,name=create_tenants,json=createTenants,proto3" json:"create_tenants,omitempty"`
 	// Leave the certificates to their owners to renew. Otherwise a domain that
-	// takes one gets hand_over. An entry whose update_mask names hand_over or is
-	// "*", or that sets it, decides for itself.
+	// takes one gets hand_over. An entry that sets hand_over, or whose
+	// update_fields has it or "*", decides for itself.
 	KeepCertificates bool `protobuf:"varint,4,opt,name=keep_certificates,json=keepCertificates,proto3" json:"keep_certificates,omitempty"`
 	// Only with validate_only: tenants and sites that earlier requests of the same
 	// dry run would have written, and that these entries need. They are applied
@@ -650,13 +650,12 @@ var File_shingle_v1_transfer_proto protoreflect.FileDescriptor
 const file_shingle_v1_transfer_proto_rawDesc = "" +
 	"\n" +
 	"\x19shingle/v1/transfer.proto\x12\n" +
-	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a google/protobuf/field_mask.proto\x1a\x17shingle/v1/domain.proto\x1a\x15shingle/v1/site.proto\x1a\x17shingle/v1/tenant.proto\"\x9e\x02\n" +
+	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x17shingle/v1/domain.proto\x1a\x15shingle/v1/site.proto\x1a\x17shingle/v1/tenant.proto\"\x86\x02\n" +
 	"\x05Entry\x12,\n" +
 	"\x06tenant\x18\x01 \x01(\v2\x12.shingle.v1.TenantH\x00R\x06tenant\x12&\n" +
 	"\x04site\x18\x02 \x01(\v2\x10.shingle.v1.SiteH\x00R\x04site\x12,\n" +
-	"\x06domain\x18\x03 \x01(\v2\x12.shingle.v1.DomainH\x00R\x06domain\x12;\n" +
-	"\vupdate_mask\x18\x04 \x01(\v2\x1a.google.protobuf.FieldMaskR\n" +
-	"updateMask\x12%\n" +
+	"\x06domain\x18\x03 \x01(\v2\x12.shingle.v1.DomainH\x00R\x06domain\x12#\n" +
+	"\rupdate_fields\x18\x04 \x03(\tR\fupdateFields\x12%\n" +
 	"\x0eacme_directory\x18\x05 \x01(\tR\racmeDirectory\x12!\n" +
 	"\facme_account\x18\x06 \x01(\tR\vacmeAccountB\n" +
 	"\n" +
@@ -727,29 +726,27 @@ var file_shingle_v1_transfer_proto_goTypes = []any{
 	(*Tenant)(nil),                // 8: shingle.v1.Tenant
 	(*Site)(nil),                  // 9: shingle.v1.Site
 	(*Domain)(nil),                // 10: shingle.v1.Domain
-	(*fieldmaskpb.FieldMask)(nil), // 11: google.protobuf.FieldMask
 }
 var file_shingle_v1_transfer_proto_depIdxs = []int32{
 	8,  // 0: shingle.v1.Entry.tenant:type_name -> shingle.v1.Tenant
 	9,  // 1: shingle.v1.Entry.site:type_name -> shingle.v1.Site
 	10, // 2: shingle.v1.Entry.domain:type_name -> shingle.v1.Domain
-	11, // 3: shingle.v1.Entry.update_mask:type_name -> google.protobuf.FieldMask
-	1,  // 4: shingle.v1.ImportEntriesRequest.entries:type_name -> shingle.v1.Entry
-	1,  // 5: shingle.v1.ImportEntriesRequest.assumed:type_name -> shingle.v1.Entry
-	4,  // 6: shingle.v1.ImportEntriesResponse.results:type_name -> shingle.v1.EntryResult
-	0,  // 7: shingle.v1.EntryResult.outcome:type_name -> shingle.v1.EntryResult.Outcome
-	5,  // 8: shingle.v1.EntryResult.failure:type_name -> shingle.v1.EntryFailure
-	1,  // 9: shingle.v1.ExportEntriesResponse.entries:type_name -> shingle.v1.Entry
-	5,  // 10: shingle.v1.ExportEntriesResponse.failures:type_name -> shingle.v1.EntryFailure
-	2,  // 11: shingle.v1.TransferService.ImportEntries:input_type -> shingle.v1.ImportEntriesRequest
-	6,  // 12: shingle.v1.TransferService.ExportEntries:input_type -> shingle.v1.ExportEntriesRequest
-	3,  // 13: shingle.v1.TransferService.ImportEntries:output_type -> shingle.v1.ImportEntriesResponse
-	7,  // 14: shingle.v1.TransferService.ExportEntries:output_type -> shingle.v1.ExportEntriesResponse
-	13, // [13:15] is the sub-list for method output_type
-	11, // [11:13] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	1,  // 3: shingle.v1.ImportEntriesRequest.entries:type_name -> shingle.v1.Entry
+	1,  // 4: shingle.v1.ImportEntriesRequest.assumed:type_name -> shingle.v1.Entry
+	4,  // 5: shingle.v1.ImportEntriesResponse.results:type_name -> shingle.v1.EntryResult
+	0,  // 6: shingle.v1.EntryResult.outcome:type_name -> shingle.v1.EntryResult.Outcome
+	5,  // 7: shingle.v1.EntryResult.failure:type_name -> shingle.v1.EntryFailure
+	1,  // 8: shingle.v1.ExportEntriesResponse.entries:type_name -> shingle.v1.Entry
+	5,  // 9: shingle.v1.ExportEntriesResponse.failures:type_name -> shingle.v1.EntryFailure
+	2,  // 10: shingle.v1.TransferService.ImportEntries:input_type -> shingle.v1.ImportEntriesRequest
+	6,  // 11: shingle.v1.TransferService.ExportEntries:input_type -> shingle.v1.ExportEntriesRequest
+	3,  // 12: shingle.v1.TransferService.ImportEntries:output_type -> shingle.v1.ImportEntriesResponse
+	7,  // 13: shingle.v1.TransferService.ExportEntries:output_type -> shingle.v1.ExportEntriesResponse
+	12, // [12:14] is the sub-list for method output_type
+	10, // [10:12] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_shingle_v1_transfer_proto_init() }
