@@ -100,20 +100,17 @@ func (d *disk) uncommitted() <-chan struct{} {
 // stage adds changes or a snapshot to the open batch, and returns the keys whose values
 // changed. A value that is not readable replaces none that is there.
 func (d *disk) stage(update store.Update, readable func(store.Entry) bool) (changed []model.Key, err error) {
-	entries, there := update.Entries, make(map[model.Key]bool)
+	var taken []store.Entry
 	if update.Kind == store.Snapshot {
-		entries, err = d.difference(update, there)
+		taken, err = d.difference(update, readable)
 	} else {
-		err = d.lookUp(entries, there)
+		taken, err = d.usable(update.Entries, readable)
 	}
 	if err != nil {
 		return nil, err
 	}
-	var taken []store.Entry
-	for _, entry := range entries {
-		if entry.Value == nil || !there[entry.Key] || readable(entry) {
-			taken, changed, there[entry.Key] = append(taken, entry), append(changed, entry.Key), entry.Value != nil
-		}
+	for _, entry := range taken {
+		changed = append(changed, entry.Key)
 	}
 
 	d.mu.Lock()
@@ -135,23 +132,39 @@ func (d *disk) stageProgress(positions map[model.Partition]model.Position) {
 	}
 }
 
-// lookUp notes which of the entries' records are there.
-func (d *disk) lookUp(entries []store.Entry, there map[model.Key]bool) error {
-	for _, entry := range entries {
-		err := d.get(entry.Key, func(value []byte, _ model.Position) error {
-			there[entry.Key] = value != nil
-			return nil
-		})
-		if err != nil {
-			return err
+// usable returns those of a run of changes that are to be made.
+func (d *disk) usable(changes []store.Entry, readable func(store.Entry) bool) (taken []store.Entry, err error) {
+	for _, entry := range changes {
+		var stands bool
+		if !readable(entry) {
+			if stands, err = d.hasAfter(taken, entry.Key); err != nil {
+				return nil, err
+			}
+		}
+		if !stands {
+			taken = append(taken, entry)
 		}
 	}
-	return nil
+	return taken, nil
 }
 
-// difference returns the changes that turn the copy of a partition into its snapshot, and
-// notes which of their records are there.
-func (d *disk) difference(snapshot store.Update, there map[model.Key]bool) (changes []store.Entry, err error) {
+// hasAfter reports whether the copy will have a record once some changes are staged.
+func (d *disk) hasAfter(changes []store.Entry, key model.Key) (has bool, err error) {
+	for _, entry := range slices.Backward(changes) {
+		if entry.Key == key {
+			return entry.Value != nil, nil
+		}
+	}
+	err = d.get(key, func(value []byte, _ model.Position) error {
+		has = value != nil
+		return nil
+	})
+	return has, err
+}
+
+// difference returns the changes that turn the copy of a partition into its snapshot. Only a
+// value that would replace another is read, so a first load decodes nothing.
+func (d *disk) difference(snapshot store.Update, readable func(store.Entry) bool) (changes []store.Entry, err error) {
 	lacking := make(map[model.Key][]byte, len(snapshot.Entries))
 	for _, entry := range snapshot.Entries {
 		lacking[entry.Key] = entry.Value
@@ -159,10 +172,8 @@ func (d *disk) difference(snapshot store.Update, there map[model.Key]bool) (chan
 	err = d.scan(snapshot.Partition, func(key model.Key, held []byte) {
 		if value, ok := lacking[key]; !ok {
 			changes = append(changes, store.Entry{Key: key})
-		} else if bytes.Equal(value, held) {
+		} else if bytes.Equal(value, held) || !readable(store.Entry{Key: key, Value: value}) {
 			delete(lacking, key)
-		} else {
-			there[key] = true
 		}
 	})
 	for key, value := range lacking {

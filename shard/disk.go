@@ -55,6 +55,7 @@ func openDisk(path string, keyring *store.Keyring) (*disk, error) {
 		Timeout:         time.Second,
 		InitialMmapSize: mapSize,
 		FreelistType:    bolt.FreelistMapType,
+		NoStatistics:    true,
 	})
 	switch {
 	case errors.Is(err, bolterrors.ErrTimeout):

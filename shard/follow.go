@@ -188,11 +188,14 @@ func (f *follower) apply(update store.Update) error {
 		f.progress(update.Position)
 		return nil
 	}
-	changed, err := f.disk.stage(update, f.readable)
+	p := update.Partition
+	if update.Kind == store.Snapshot {
+		f.unreadable.forget(func(key model.Key) bool { return key.Partition() == p })
+	}
+	changed, err := f.disk.stage(update, f.vet)
 	if err != nil {
 		return err
 	}
-	p := update.Partition
 	f.checkpoint.Positions[p] = f.checkpoint.Positions[p].Max(update.Position)
 	if f.writer.filed.Has(p) {
 		f.publish(map[model.Partition]model.Position{p: f.checkpoint.Positions[p]}, changed)

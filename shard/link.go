@@ -196,14 +196,15 @@ func (l *routerLink) write(ctx context.Context) error {
 }
 
 func (s *Shard) describe(status status) *link.Status {
-	return &link.Status{
-		Id:                s.id,
-		Loaded:            status.loaded.Bytes(),
-		Following:         status.following,
-		Leaving:           status.leaving,
-		Position:          link.NewPosition(status.complete),
-		UnreadableRecords: s.unreadable.Load(),
+	described := &link.Status{
+		Id:        s.id,
+		Loaded:    status.loaded.Bytes(),
+		Following: status.following,
+		Leaving:   status.leaving,
+		Position:  link.NewPosition(status.complete),
 	}
+	s.unreadable.describe(described)
+	return described
 }
 
 // barrier asks the router whether its Envoys have a change, and waits for the answer.

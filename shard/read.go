@@ -47,24 +47,6 @@ func (s *Shard) Get(key model.Key) (model.Answer, bool) {
 	return answer, true
 }
 
-// readable reports whether a value that has come from etcd can be read. If not, the
-// copy keeps the record's last good form.
-func (s *Shard) readable(entry store.Entry) bool {
-	record, err := store.Decode(entry.Key, entry.Value)
-	if domain, ok := record.(*model.Domain); ok {
-		_, err = s.store.Keyring().PrivateKey(domain)
-	}
-	if err != nil {
-		s.reportUnreadable(entry.Key, err)
-	}
-	return err == nil
-}
-
-func (s *Shard) reportUnreadable(key model.Key, err error) {
-	s.unreadable.Add(1)
-	s.log.Error("cannot read a record; its last good form stands, if there is one", "key", key.String(), "error", err)
-}
-
 // Domains returns the serving records of a partition, in no order, less any that cannot be read.
 func (s *Shard) Domains(p model.Partition) ([]*model.Domain, error) {
 	var domains []*model.Domain

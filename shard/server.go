@@ -118,9 +118,9 @@ func (s *Server) Routers() (routers []*shinglev1.Router) {
 }
 
 // Wait returns once every linked router says that its Envoys have a change. It fails
-// with a [*model.RejectedError], or if ctx ends first, a [*model.LagError]. What the
-// Envoys made of the change has then been stored, unless etcd is failing, so the next
-// edit knows what it may fall back on.
+// with a [*model.RejectedError], a [*model.UnreadableError], or if ctx ends first, a
+// [*model.LagError]. What the Envoys made of the change has then been stored, unless etcd
+// is failing, so the next edit knows what it may fall back on.
 func (s *Server) Wait(ctx context.Context, change model.Change) (err error) {
 	ctx, span := telemetry.Child(ctx, "take effect", trace.WithAttributes(telemetry.Record.String(change.Key.String())))
 	defer func() { telemetry.End(span, err) }()

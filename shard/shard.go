@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -45,7 +44,7 @@ type Shard struct {
 	flush      chan struct{} // asks Run not to wait with the open batch
 	reassigned chan struct{} // tells Run
 	ready      chan struct{}
-	unreadable atomic.Int32
+	unreadable unreadables
 
 	// mu is never held across I/O. What it guards changes only after the copy has.
 	mu          sync.Mutex

@@ -44,7 +44,7 @@ const (
 // A Waiter tells when a change has taken effect.
 type Waiter interface {
 	// Wait returns nil once c has, a [*model.RejectedError] if an Envoy refuses
-	// it, or a [*model.LagError] if ctx ends first.
+	// it, a [*model.UnreadableError], or a [*model.LagError] if ctx ends first.
 	Wait(ctx context.Context, c model.Change) error
 }
 

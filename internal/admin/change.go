@@ -85,7 +85,12 @@ func (c *call) await(change model.Change, timeout time.Duration) (*shinglev1.Cha
 	err := c.Changes.Wait(ctx, change)
 	lag, lagging := errors.AsType[*model.LagError](err)
 	rejected, isRejected := errors.AsType[*model.RejectedError](err)
+	unreadable, isUnreadable := errors.AsType[*model.UnreadableError](err)
 	switch {
+	case isUnreadable && c.seesEnvoys():
+		return nil, changeUnreadable.errorf("%v; the write stands", unreadable)
+	case isUnreadable:
+		return nil, changeUnreadable.errorf("a server cannot read the record; the write stands, but is not in effect")
 	case isRejected:
 		return &shinglev1.ChangeStatus{State: shinglev1.ChangeStatus_REJECTED, Rejection: c.liveRejection(rejected)}, nil
 	case err != nil && c.running.Err() != nil:

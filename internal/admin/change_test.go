@@ -40,6 +40,7 @@ func TestOnlyThePlatformIsToldWhichEnvoysFailed(t *testing.T) {
 	}{
 		{&model.LagError{Envoys: []string{"edge-1", "edge-2"}}, codes.DeadlineExceeded, "CHANGE_LAGGING"},
 		{&model.RejectedError{Envoy: "edge-1", Reason: "bad edge case"}, codes.FailedPrecondition, "CHANGE_REJECTED"},
+		{&model.UnreadableError{Shard: "edge-shard"}, codes.FailedPrecondition, "CHANGE_UNREADABLE"},
 	} {
 		operator.server.Changes.Set(tt.result)
 		fails(t, operator.wait(token, nil), tt.code, tt.reason, tt.result.Error())

@@ -39,6 +39,7 @@ var (
 	ambiguousTenant  = reason{codes.FailedPrecondition, "AMBIGUOUS_TENANT"}
 	redirectLoop     = reason{codes.FailedPrecondition, "REDIRECT_LOOP"}
 	noGoodVersion    = reason{codes.FailedPrecondition, "NO_GOOD_VERSION"}
+	changeUnreadable = reason{codes.FailedPrecondition, "CHANGE_UNREADABLE"}
 	changeRejected   = reason{codes.FailedPrecondition, "CHANGE_REJECTED"}
 	checksOff        = reason{codes.FailedPrecondition, "CHECKS_OFF"}
 	wouldFail        = reason{codes.FailedPrecondition, "REQUESTS_WOULD_FAIL"}

@@ -13,6 +13,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/harness"
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/store"
 	"github.com/shingle-proxy/shingle/store/storetest"
 )
 
@@ -178,12 +179,28 @@ func TestARecordThatCannotBeReadKeepsItsLastGoodForm(t *testing.T) {
 	r := newRig(t)
 	r.serveOwn("shop.acme.test", "web")
 	r.expect("shop.acme.test", "web")
+	site := storetest.ServingKey(model.SiteKey("acme", "web"))
+	good := r.store.Dump(t)[site]
 	r.store.PutRaw(t, storetest.ServingKey(model.DomainKey(hostname.MustParse("shop.acme.test"))), "\x02from a later release")
-	r.store.PutRaw(t, storetest.ServingKey(model.SiteKey("acme", "web")), "\x01\xff damaged")
+	r.store.PutRaw(t, site, "\x01\xff damaged")
 	r.run("tenant update acme --display-name since --wait")
 	if n := r.cluster().GetShards()[0].GetUnreadableRecordCount(); n != 2 || !strings.Contains(r.shard.Log.String(), "key=site/acme/web") {
 		t.Errorf("%d records are reported as unreadable", n)
 	}
+
+	// A wait for such a record fails, until it is mended.
+	wait := func() error {
+		change := model.Change{Key: model.SiteKey("acme", "web")}
+		check(t, r.store.View(t.Context(), func(tx *store.Tx) error { change.Position = tx.Position(); return nil }))
+		return r.api.Wait(patient(t), &shinglev1.Site{ChangeToken: change.Token()})
+	}
+	if err := wait(); err == nil || !strings.Contains(err.Error(), "cannot read the record") {
+		t.Errorf("waiting for a damaged site: %v", err)
+	}
+	r.store.PutRaw(t, site, good)
+	check(t, wait())
+	r.store.PutRaw(t, site, "\x01\xff damaged")
+	r.run("tenant update acme --display-name again --wait")
 
 	r.expect("shop.acme.test", "web")
 	check(t, r.shard.Stop())

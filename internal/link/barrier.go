@@ -2,6 +2,9 @@ package link
 
 import (
 	"errors"
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/shingle-proxy/shingle/internal/model"
 )
@@ -18,6 +21,9 @@ func NewBarrierResult(id uint64, envoyLeft bool, err error) *BarrierResult {
 			result.Culprit = model.NewVerdict(rejected.Culprit, nil)
 		}
 	}
+	if unreadable, ok := errors.AsType[*model.UnreadableError](err); ok {
+		result.UnreadableAt = &unreadable.Shard
+	}
 	return result
 }
 
@@ -29,8 +35,18 @@ func (r *BarrierResult) Err() error {
 		return model.ErrMoved
 	case r.GetPassed():
 		return nil
+	case r.UnreadableAt != nil:
+		return &model.UnreadableError{Shard: r.GetUnreadableAt()}
 	case r.GetRejection() != "" && len(r.GetEnvoys()) > 0:
 		return &model.RejectedError{Envoy: r.GetEnvoys()[0], Reason: r.GetRejection(), Culprit: r.GetCulprit().Subject()}
 	}
 	return &model.LagError{Envoys: r.GetEnvoys()}
+}
+
+// HashKey returns what stands for key in a status.
+func HashKey(key model.Key) uint64 { return xxhash.Sum64String(key.String()) }
+
+// CannotRead reports whether the shard has said that it cannot read the record at key.
+func (s *Status) CannotRead(key model.Key) bool {
+	return slices.Contains(s.GetUnreadableKeys(), HashKey(key))
 }

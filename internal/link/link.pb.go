@@ -263,8 +263,11 @@ type Status struct {
 	// How far all of its partitions are complete.
 	Position          *Position `protobuf:"bytes,5,opt,name=position,proto3" json:"position,omitempty"`
 	UnreadableRecords int32     `protobuf:"varint,6,opt,name=unreadable_records,json=unreadableRecords,proto3" json:"unreadable_records,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// The xxhash of the key of each record whose newest form it cannot read, or of
+	// the latest of them if they are many.
+	UnreadableKeys []uint64 `protobuf:"fixed64,7,rep,packed,name=unreadable_keys,json=unreadableKeys,proto3" json:"unreadable_keys,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Status) Reset() {
@@ -337,6 +340,13 @@ func (x *Status) GetUnreadableRecords() int32 {
 		return x.UnreadableRecords
 	}
 	return 0
+}
+
+func (x *Status) GetUnreadableKeys() []uint64 {
+	if x != nil {
+		return x.UnreadableKeys
+	}
+	return nil
 }
 
 // Every subscribe gets one, and then another whenever the record changes.
@@ -702,7 +712,9 @@ type BarrierResult struct {
 	// An Envoy has just left, and may have gone to a router that has answered already.
 	EnvoyLeft bool `protobuf:"varint,5,opt,name=envoy_left,json=envoyLeft,proto3" json:"envoy_left,omitempty"`
 	// Names the version that was rejected, if one is at fault.
-	Culprit       *model.Verdict `protobuf:"bytes,6,opt,name=culprit,proto3" json:"culprit,omitempty"`
+	Culprit *model.Verdict `protobuf:"bytes,6,opt,name=culprit,proto3" json:"culprit,omitempty"`
+	// The id of the shard that the router has the record from, if that cannot read it.
+	UnreadableAt  *string `protobuf:"bytes,7,opt,name=unreadable_at,json=unreadableAt,proto3,oneof" json:"unreadable_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -779,6 +791,13 @@ func (x *BarrierResult) GetCulprit() *model.Verdict {
 	return nil
 }
 
+func (x *BarrierResult) GetUnreadableAt() string {
+	if x != nil && x.UnreadableAt != nil {
+		return *x.UnreadableAt
+	}
+	return ""
+}
+
 var File_link_link_proto protoreflect.FileDescriptor
 
 const file_link_link_proto_rawDesc = "" +
@@ -800,14 +819,15 @@ const file_link_link_proto_rawDesc = "" +
 	"\bbarriers\x18\x05 \x03(\v2\x15.shingle.link.BarrierR\bbarriers\"<\n" +
 	"\bPosition\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x03R\x05epoch\x12\x1a\n" +
-	"\brevision\x18\x02 \x01(\x03R\brevision\"\xcb\x01\n" +
+	"\brevision\x18\x02 \x01(\x03R\brevision\"\xf4\x01\n" +
 	"\x06Status\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06loaded\x18\x02 \x01(\fR\x06loaded\x12\x1c\n" +
 	"\tfollowing\x18\x03 \x01(\bR\tfollowing\x12\x18\n" +
 	"\aleaving\x18\x04 \x01(\bR\aleaving\x122\n" +
 	"\bposition\x18\x05 \x01(\v2\x16.shingle.link.PositionR\bposition\x12-\n" +
-	"\x12unreadable_records\x18\x06 \x01(\x05R\x11unreadableRecords\"\xf6\x02\n" +
+	"\x12unreadable_records\x18\x06 \x01(\x05R\x11unreadableRecords\x12'\n" +
+	"\x0funreadable_keys\x18\a \x03(\x06R\x0eunreadableKeys\"\xf6\x02\n" +
 	"\x06Answer\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x122\n" +
 	"\bposition\x18\x02 \x01(\v2\x16.shingle.link.PositionR\bposition\x12/\n" +
@@ -833,7 +853,7 @@ const file_link_link_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12!\n" +
 	"\fchange_token\x18\x02 \x01(\tR\vchangeToken\x12%\n" +
 	"\x0etimeout_millis\x18\x03 \x01(\x03R\rtimeoutMillis\x12 \n" +
-	"\vtraceparent\x18\x04 \x01(\tR\vtraceparent\"\xbe\x01\n" +
+	"\vtraceparent\x18\x04 \x01(\tR\vtraceparent\"\xfa\x01\n" +
 	"\rBarrierResult\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x16\n" +
 	"\x06passed\x18\x02 \x01(\bR\x06passed\x12\x16\n" +
@@ -841,7 +861,9 @@ const file_link_link_proto_rawDesc = "" +
 	"\trejection\x18\x04 \x01(\tR\trejection\x12\x1d\n" +
 	"\n" +
 	"envoy_left\x18\x05 \x01(\bR\tenvoyLeft\x120\n" +
-	"\aculprit\x18\x06 \x01(\v2\x16.shingle.model.VerdictR\aculprit29\n" +
+	"\aculprit\x18\x06 \x01(\v2\x16.shingle.model.VerdictR\aculprit\x12(\n" +
+	"\runreadable_at\x18\a \x01(\tH\x00R\funreadableAt\x88\x01\x01B\x10\n" +
+	"\x0e_unreadable_at29\n" +
 	"\x05Shard\x120\n" +
 	"\x04Link\x12\x10.shingle.link.Up\x1a\x12.shingle.link.Down(\x010\x01B0Z.github.com/shingle-proxy/shingle/internal/linkb\x06proto3"
 
@@ -917,6 +939,7 @@ func file_link_link_proto_init() {
 		(*Answer_Chain)(nil),
 		(*Answer_Challenges)(nil),
 	}
+	file_link_link_proto_msgTypes[8].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -38,6 +38,14 @@ func (e *RejectedError) Error() string {
 	return fmt.Sprintf("Envoy %s rejected %s: %s", e.Envoy, e.Culprit, e.Reason)
 }
 
+// An UnreadableError says that a change cannot take effect, as a shard that holds its record
+// cannot read it.
+type UnreadableError struct{ Shard string }
+
+func (e *UnreadableError) Error() string {
+	return fmt.Sprintf("shard %q cannot read the record, and its log says why", e.Shard)
+}
+
 // ErrDisconnected says that what was being waited on has gone. It may be back, so the
 // wait has to start again.
 var ErrDisconnected = errors.New("disconnected")
@@ -46,8 +54,8 @@ var ErrDisconnected = errors.New("disconnected")
 // meanwhile, and may have gone to a router that had answered already.
 var ErrMoved = errors.New("an Envoy has moved")
 
-// WaitAll waits on all of parties at once. It returns a rejection if there is one, or
-// else all that lag, or else [ErrDisconnected], [ErrMoved] or nil, in that order.
+// WaitAll waits on all of parties at once. It returns a rejection or the like if there is
+// one, or else all that lag, or else [ErrDisconnected], [ErrMoved] or nil, in that order.
 func WaitAll[T any](parties []T, wait func(T) error) (worst error) {
 	results := make([]error, len(parties))
 	var group sync.WaitGroup

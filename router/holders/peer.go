@@ -236,6 +236,10 @@ func (h *Holders) pass(ctx context.Context, p *peer, barrier *link.Barrier, envo
 	telemetry.End(span, err)
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	// The wait has brought the holder up to the change, and its status with it.
+	if holder := h.routes[change.Key.Partition()]; err == nil && holder != nil && holder.status.CannotRead(change.Key) {
+		err = &model.UnreadableError{Shard: holder.status.GetId()}
+	}
 	p.pending.BarrierResults = append(p.pending.BarrierResults, link.NewBarrierResult(barrier.GetId(), left, err))
 	wake.Signal(p.wake)
 }
