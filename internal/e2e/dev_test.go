@@ -19,7 +19,7 @@ import (
 	"github.com/shingle-proxy/shingle/store/storetest"
 )
 
-// A dev is a run of `shingle dev`, used as its env file says.
+// A dev is a run of `shingle dev` or `shingle standalone`, used as its env file says.
 type dev struct {
 	*harness.Process
 	shell
@@ -41,7 +41,15 @@ func startDev(t *testing.T, dir string, more ...string) *dev {
 	p := must(harness.Start(exec.Command(shingleBinary, append(append([]string{"dev"}, devFlags(t, dir)...), more...)...)))(t)
 	t.Cleanup(p.Kill)
 	check(t, p.Await(patient(t), "Shingle is ready", 1))
+	d := sourceEnv(t, p, dir)
+	d.visitor = visitor{t, d.vars["ENVOY_HTTPS"], x509.NewCertPool()}
+	d.roots.AppendCertsFromPEM(must(os.ReadFile(d.vars["SHINGLE_CA"]))(t))
+	return d
+}
 
+// sourceEnv reads a data folder's env file as a shell does.
+func sourceEnv(t *testing.T, p *harness.Process, dir string) *dev {
+	t.Helper()
 	source := exec.Command("sh", "-c", `. "$0/env" && env`, dir)
 	source.Env = []string{"PATH=" + os.Getenv("PATH")}
 	d := &dev{Process: p, shell: shell{t, strings.Split(strings.TrimSpace(string(must(source.Output())(t))), "\n")}, vars: map[string]string{}}
@@ -49,8 +57,6 @@ func startDev(t *testing.T, dir string, more ...string) *dev {
 		name, value, _ := strings.Cut(line, "=")
 		d.vars[name] = value
 	}
-	d.visitor = visitor{t, d.vars["ENVOY_HTTPS"], x509.NewCertPool()}
-	d.roots.AppendCertsFromPEM(must(os.ReadFile(d.vars["SHINGLE_CA"]))(t))
 	return d
 }
 
