@@ -7,7 +7,7 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 FUZZTIME ?= 30s
 BUF := bin/tools/buf --config .tools/buf.yaml
 
-.PHONY: run test fuzz bench flood costs chaos lint generate check-generated clean bin/shingle
+.PHONY: run test fuzz bench flood costs chaos dist check-dist lint generate check-generated clean bin/shingle
 
 run: bin/shingle bin/envoy
 	@bin/shingle dev --data .shingle --envoy bin/envoy --sample
@@ -41,6 +41,13 @@ costs: bin/shingle bin/envoy
 
 chaos: bin/shingle bin/envoy
 	go run ./loadtest/chaos -shingle bin/shingle -envoy bin/envoy $(CHAOSFLAGS)
+
+# PLATFORMS=host builds only this machine's archive.
+dist:
+	rm -rf bin/dist && .tools/dist bin/dist $(PLATFORMS)
+
+check-dist: bin/envoy
+	.tools/check-dist bin/envoy
 
 lint: bin/tools/buf bin/proto
 	go vet ./...
