@@ -111,5 +111,4 @@ func supervisedEnvoyFlags(flags *pflag.FlagSet, c *standalone.Config) {
 	flags.DurationVar(&c.DrainTimeout, "drain-timeout", 10*time.Second, "how long Envoy's last requests get when it is told to stop")
 	visitorFlags(flags, &c.Settings)
 	holdingFlags(flags, &c.Settings)
-	requireFlag(flags, &c.Settings.Required)
 }
