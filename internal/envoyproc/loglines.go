@@ -41,7 +41,10 @@ func (l *lineLogger) record(line []byte) {
 		return
 	}
 	level := slog.LevelError
-	if string(prefix[1]) == "warning" {
+	switch {
+	case bytes.HasSuffix(line, []byte("caught ENVOY_SIGTERM")): // from [Process.Stop]
+		level = slog.LevelDebug
+	case string(prefix[1]) == "warning":
 		level = slog.LevelWarn
 	}
 	l.log.Log(context.Background(), level, "Envoy says", "text", certs.Scrub(string(line[len(prefix[0]):])))

@@ -30,6 +30,7 @@ func (c logCore) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *zapc
 func (c logCore) Write(entry zapcore.Entry, fields []zapcore.Field) error {
 	level := slog.LevelDebug
 	switch {
+	case entry.Message == "failed to update storage version": // as a new member may, until its first commit
 	case entry.Level >= zapcore.ErrorLevel:
 		level = slog.LevelError
 	case entry.Message == "slow fdatasync":

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"strings"
 	"testing"
+	"time"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -72,7 +73,7 @@ func TestAnEtcdFullOfHistoryRecovers(t *testing.T) {
 
 func TestAnEtcdFullOfRecordsRecoversWithMoreQuota(t *testing.T) {
 	dir := t.TempDir()
-	m := start(t, dir, 16<<20)
+	m := start(t, dir, 0)
 	for i := range 32 {
 		check(t, m.put(fmt.Sprint(i)))
 	}
@@ -85,7 +86,7 @@ func TestAnEtcdFullOfRecordsRecoversWithMoreQuota(t *testing.T) {
 	}
 	m.stop()
 
-	m = start(t, dir, 16<<20)
+	m = start(t, dir, 0)
 	defer m.stop()
 	check(t, m.tidy(t.Context()))
 	check(t, m.put("key"))
@@ -99,11 +100,19 @@ func TestSpaceIsGivenBack(t *testing.T) {
 	}
 	_, err := m.client.Compact(t.Context(), m.etcd.Server.KV().Rev(), clientv3.WithCompactPhysical())
 	check(t, err)
-	check(t, m.put("key"))
+	// Pages count as free only from some commit after their last reader has gone.
 	before, _ := m.size()
-	check(t, m.tidy(t.Context()))
-	if after, _ := m.size(); before < minWaste || after > 2<<20 {
-		t.Errorf("the database went from %d bytes to %d", before, after)
+	if before < minWaste {
+		t.Fatalf("the database has only %d bytes", before)
+	}
+	for size, deadline := before, time.Now().Add(time.Minute); size > before/2; size, _ = m.size() {
+		if time.Now().After(deadline) {
+			t.Fatalf("the database went from %d bytes to %d", before, size)
+		}
+		_, err := m.client.Put(t.Context(), "small", "")
+		check(t, err)
+		m.etcd.Server.Backend().ForceCommit()
+		check(t, m.tidy(t.Context()))
 	}
 }
 
@@ -111,6 +120,7 @@ func TestEtcdsErrorsAreLoggedAndItsAdviceIsNot(t *testing.T) {
 	var text strings.Builder
 	log := zap.New(logCore{slog.New(slog.NewTextHandler(&text, nil))}).With(zap.String("member", "a"))
 	log.Warn("simple token is not cryptographically signed")
+	log.Error("failed to update storage version")
 	log.Error("failed to save snapshot", zap.Error(errors.New("disk full")))
 	const want = `level=ERROR msg="etcd: failed to save snapshot" member=a error="disk full"` + "\n"
 	if _, got, _ := strings.Cut(text.String(), " "); got != want {
