@@ -76,21 +76,32 @@ func lockDataDir(path string) (d dataDir, err error) {
 	return d, err
 }
 
-// checkOwner keeps sudo from leaving files among etcd's that the service cannot open.
+// checkOwner keeps sudo from leaving files that the service cannot open, and another user
+// from having made the folder, with a key of their choice in it. Root may own the folder
+// itself, as it does a volume.
 func (d dataDir) checkOwner() error {
-	info, err := os.Stat(d.path(etcdDir))
-	if err != nil {
-		return nil //nolint:nilerr // There is nothing to spoil, or the lock will fail too.
+	for _, path := range []string{d.path(etcdDir), d.root} {
+		info, err := os.Stat(path)
+		if err != nil {
+			continue // there is nothing to spoil, or the lock will fail too
+		}
+		uid := int(info.Sys().(*syscall.Stat_t).Uid)
+		if uid == os.Geteuid() || uid == 0 && path == d.root {
+			continue
+		}
+		name := "'#" + strconv.Itoa(uid) + "'"
+		if owner, err := user.LookupId(strconv.Itoa(uid)); err == nil {
+			name = owner.Username
+		}
+		return fmt.Errorf("%s belongs to another user; run this with `sudo -u %s`, or change its owner", path, name)
 	}
-	uid := int(info.Sys().(*syscall.Stat_t).Uid)
-	if uid == os.Geteuid() {
-		return nil
-	}
-	name := "'#" + strconv.Itoa(uid) + "'"
-	if owner, err := user.LookupId(strconv.Itoa(uid)); err == nil {
-		name = owner.Username
-	}
-	return fmt.Errorf("the data in %s belongs to another user; run this with `sudo -u %s`, or change its owner", d.root, name)
+	return nil
+}
+
+// isShared reports whether any user of the machine could put files in the folder.
+func (d dataDir) isShared() bool {
+	info, err := os.Stat(d.root)
+	return err == nil && info.Mode()&0o002 != 0
 }
 
 // clear removes what stands for a running process.

@@ -89,6 +89,9 @@ func (d *deployment) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer d.dir.close()
+	if d.dir.isShared() {
+		d.Shard.Log.Warn("every user of this machine can write in the data folder, and so could take its keys; run chmod 700 on it", "data", d.dir.root)
+	}
 	if err := d.listen(); err != nil {
 		return err
 	}
