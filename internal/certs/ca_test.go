@@ -89,6 +89,18 @@ func TestDescribe(t *testing.T) {
 	}
 }
 
+// Times are encoded in one way until 2050, and in another from then on.
+func TestValidity(t *testing.T) {
+	end := newYear.AddDate(30, 0, 0)
+	der := certstest.SelfSigned(t, certstest.Spec{Names: shopNames, NotBefore: newYear, NotAfter: end}).Cert.Raw
+	if from, to, err := certs.Validity(der); err != nil || !from.Equal(newYear) || !to.Equal(end) {
+		t.Errorf("got %v to %v, %v", from, to, err)
+	}
+	if _, _, err := certs.Validity(der[:len(der)/2]); err == nil {
+		t.Error("half a certificate is accepted")
+	}
+}
+
 func TestAcceptedKeys(t *testing.T) {
 	ca := certstest.NewCA(t)
 	for _, key := range certstest.AcceptedKeys() {

@@ -11,20 +11,27 @@ import (
 	"time"
 )
 
-// maxIssuerRSABits bounds the work of checking a signature. No CA goes above it.
-const maxIssuerRSABits = 8192
+const (
+	// maxIssuerRSABits bounds the work of checking a signature. No CA goes above it.
+	maxIssuerRSABits = 8192
+	maxAuthorities   = 16
+)
 
-func parseChain(ders [][]byte) ([]*x509.Certificate, error) {
+func (p *Parser) parseChain(ders [][]byte) ([]*x509.Certificate, error) {
 	if len(ders) > MaxChain {
 		return nil, fmt.Errorf("found %d certificates; the limit is %d, so give only the leaf and its intermediates", len(ders), MaxChain)
 	}
-	return parseCertificates(ders)
+	return p.parseCertificates(ders)
 }
 
 // parseCertificates parses certificates that Envoy, too, will be able to parse.
-func parseCertificates(ders [][]byte) ([]*x509.Certificate, error) {
+func (p *Parser) parseCertificates(ders [][]byte) ([]*x509.Certificate, error) {
 	certs := make([]*x509.Certificate, len(ders))
 	for i, der := range ders {
+		if known := slices.IndexFunc(p.authorities, func(c *x509.Certificate) bool { return bytes.Equal(c.Raw, der) }); known >= 0 {
+			certs[i] = p.authorities[known]
+			continue
+		}
 		cert, err := x509.ParseCertificate(der)
 		if err != nil {
 			return nil, fmt.Errorf("certificate %d is damaged or unsupported (%s); get a new copy from its issuer", i+1, Scrub(err.Error()))
@@ -35,7 +42,9 @@ func parseCertificates(ders [][]byte) ([]*x509.Certificate, error) {
 		if public, ok := cert.PublicKey.(*rsa.PublicKey); ok && public.N.BitLen() > maxIssuerRSABits {
 			return nil, fmt.Errorf("certificate %d has an RSA key of more than %d bits, which clients refuse", i+1, maxIssuerRSABits)
 		}
-		certs[i] = cert
+		if certs[i] = cert; cert.IsCA {
+			p.authorities = append(p.authorities[max(len(p.authorities)+1-maxAuthorities, 0):], cert)
+		}
 	}
 	return certs, nil
 }

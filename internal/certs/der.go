@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"golang.org/x/crypto/cryptobyte"
+	cbasn1 "golang.org/x/crypto/cryptobyte/asn1"
 )
 
 // First bytes of the DER elements that we tell apart.
@@ -31,7 +34,7 @@ type element struct {
 
 // split returns the elements that make up der, or nil if it is malformed.
 func split(der []byte) []element {
-	var elements []element
+	elements := make([]element, 0, 3) // as most have no more
 	for len(der) > 0 {
 		e, ok := first(der)
 		if !ok {
@@ -45,11 +48,15 @@ func split(der []byte) []element {
 
 // first returns the element that der starts with.
 func first(der []byte) (element, bool) {
-	var v asn1.RawValue
-	if _, err := asn1.Unmarshal(der, &v); err != nil {
+	var (
+		content cryptobyte.String
+		tag     cbasn1.Tag
+	)
+	rest := cryptobyte.String(der)
+	if !rest.ReadAnyASN1(&content, &tag) {
 		return element{}, false
 	}
-	return element{tag: der[0], raw: v.FullBytes, content: v.Bytes}, true
+	return element{tag: byte(tag), raw: der[:len(der)-len(rest)], content: content}, true
 }
 
 func (e element) fields() []element { return split(e.content) }

@@ -3,7 +3,9 @@ package certs
 import (
 	"crypto/sha256"
 	"crypto/x509"
+	"encoding/asn1"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"time"
 )
@@ -16,6 +18,24 @@ type Info struct {
 	SHA256              string   // the fingerprint, in lower-case hex
 	KeyType             string   // such as "ECDSA P-256", "RSA 2048" or "Ed25519"
 	NotBefore, NotAfter time.Time
+}
+
+// Validity returns the period of a certificate, far more cheaply than [Describe].
+func Validity(leafDER []byte) (notBefore, notAfter time.Time, err error) {
+	whole, _ := first(leafDER)
+	signed, _ := first(whole.content)
+	tbs := signed.fields()
+	if startsWith(tbs, tagVersion) {
+		tbs = tbs[1:]
+	}
+	if !startsWith(tbs, tagInteger, tagSequence, tagSequence, tagSequence) { // serial, algorithm, issuer, validity
+		return notBefore, notAfter, errors.New("find a certificate's validity: it is malformed")
+	}
+	rest, err := asn1.Unmarshal(tbs[3].content, &notBefore)
+	if err == nil {
+		_, err = asn1.Unmarshal(rest, &notAfter)
+	}
+	return notBefore, notAfter, err
 }
 
 // Describe returns the facts of a certificate without judging it.

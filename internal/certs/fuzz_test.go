@@ -53,6 +53,11 @@ func FuzzParse(f *testing.F) {
 	f.Add([]byte(pair.KeyPEM), []byte(pair.ChainPEM))
 	f.Fuzz(func(t *testing.T, chain, key []byte) {
 		b, err := certs.Parse(chain, key, fuzzName, fuzzTime)
+		var used certs.Parser
+		must(used.Parse([]byte(pair.ChainPEM), []byte(pair.KeyPEM), fuzzName, fuzzTime))
+		if again, againErr := used.Parse(chain, key, fuzzName, fuzzTime); !reflect.DeepEqual(again, b) || !reflect.DeepEqual(againErr, err) {
+			t.Fatalf("a parser that knows the intermediate gives %v, and a new one %v", againErr, err)
+		}
 		if err != nil {
 			if _, ok := errors.AsType[*certs.Error](err); !ok || !isOneLine(err.Error()) {
 				t.Fatalf("the error is %T: %q", err, err)

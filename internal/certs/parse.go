@@ -44,6 +44,17 @@ func (e *Error) Error() string { return string(e.Part) + ": " + e.Reason }
 // key may be given as both arguments, or with keyPEM empty. Parse does not judge
 // trust: a private CA or a self-signed leaf is the uploader's business.
 func Parse(certPEM, keyPEM []byte, name hostname.Name, now time.Time) (Bundle, error) {
+	return new(Parser).Parse(certPEM, keyPEM, name, now)
+}
+
+// A Parser reads uploads one after another, and is quicker when they share intermediates.
+// The zero Parser is ready to use.
+type Parser struct {
+	authorities []*x509.Certificate // the latest few that it has parsed
+}
+
+// Parse gives the same results as the function [Parse].
+func (p *Parser) Parse(certPEM, keyPEM []byte, name hostname.Name, now time.Time) (Bundle, error) {
 	certFile, err := readFile(certPEM)
 	if err != nil {
 		return refuse(PartCertificate, err)
@@ -71,7 +82,7 @@ func Parse(certPEM, keyPEM []byte, name hostname.Name, now time.Time) (Bundle, e
 		return refuse(PartKey, errors.New("the private key is damaged"))
 	}
 
-	certs, err := parseChain(certFile.of(kindCertificate))
+	certs, err := p.parseChain(certFile.of(kindCertificate))
 	if err != nil {
 		return refuse(PartCertificate, err)
 	}
@@ -124,7 +135,7 @@ func ParseRoots(pem []byte) ([]byte, error) {
 	if f.hasKey() {
 		return nil, errors.New("found a private key; a CA bundle must hold only certificates")
 	}
-	roots, err := parseCertificates(f.of(kindCertificate))
+	roots, err := new(Parser).parseCertificates(f.of(kindCertificate))
 	if err != nil {
 		return nil, err
 	}

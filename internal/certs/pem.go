@@ -3,7 +3,6 @@ package certs
 import (
 	"bytes"
 	"encoding/base64"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"regexp"
@@ -34,23 +33,26 @@ func unescape(text string) string { return escapes.Replace(text) }
 
 func hasPEM(text string) bool { return marker.MatchString(unescape(text)) }
 
-// readPlainPEM reads certificates and keys that are written exactly as programs write
-// them, and reports false for anything else. It agrees with [readPEM], whose leniency
-// costs more than all the cryptography of an upload.
+// readPlainPEM reads certificates and keys that are written as programs write them, and
+// reports false for anything else. It agrees with [readPEM], whose leniency costs more
+// than all the cryptography of an upload.
 func readPlainPEM(data []byte) (f file, ok bool) {
 	for len(data) > 0 {
-		block, _ := pem.Decode(data)
-		if block == nil || !slices.Contains(plainLabels, block.Type) {
+		rest, begins := bytes.CutPrefix(data, []byte("-----BEGIN "))
+		label, rest, _ := bytes.Cut(rest, []byte("-----"))
+		body, rest, ends := bytes.Cut(rest, []byte("-----END "+string(label)+"-----"))
+		if !begins || !ends || !slices.Contains(plainLabels, string(label)) {
 			return nil, false
 		}
-		if data, ok = bytes.CutPrefix(data, bytes.TrimSpace(appendPEM(nil, block.Type, block.Bytes))); !ok {
+		der, err := base64.StdEncoding.AppendDecode(nil, body) // which skips line breaks
+		if err != nil {
 			return nil, false
 		}
-		it, err := readItem(block.Bytes)
-		if err != nil || len(it.der) < len(block.Bytes) {
+		it, err := readItem(der)
+		if err != nil || len(it.der) < len(der) {
 			return nil, false
 		}
-		f, data = append(f, it), bytes.TrimLeft(data, "\n")
+		f, data = append(f, it), bytes.TrimLeft(rest, "\r\n")
 	}
 	return f, len(f) > 0
 }
