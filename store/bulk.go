@@ -1,8 +1,6 @@
 package store
 
 import (
-	"maps"
-
 	"go.etcd.io/etcd/api/v3/mvccpb"
 
 	"github.com/shingle-proxy/shingle/internal/hostname"
@@ -17,22 +15,45 @@ const (
 	// what it writes without keeping others waiting.
 	bulkBytes = 512 << 10
 
-	// BulkOps is about how many operations, by [Cost], fit in a transaction.
+	// BulkOps is how many operations, by [Cost], fit in a transaction.
 	BulkOps = maxOps - commitOps
 )
 
-// Cost returns the operations that creating a tenant, site or domain like draft takes,
-// apart from the counts that it may share with others.
-func Cost(draft model.Record) int {
+// Cost estimates the operations that creating a tenant, site or domain like draft adds to
+// a transaction whose last was previous. Either may be nil.
+func Cost(draft, previous model.Record) int {
+	const counted = 2 // a tenant or site, and its usage
+	ops := 0
 	switch r := draft.(type) {
 	case *model.Site:
-		return 3 + len(r.GetConfig().GetOrigins())
+		ops = 1 + len(r.GetConfig().GetOrigins()) // its first version, and their counts
 	case *model.Domain:
-		if !r.Verified() {
-			return 3
+		if ops = 2; !r.Verified() { // its record, its entry in the index, and any check
+			ops++
 		}
 	}
-	return 2
+	before := owners(previous)
+	for i, key := range owners(draft) {
+		if key != (model.Key{}) && key != before[i] {
+			ops += counted
+		}
+	}
+	return ops
+}
+
+// owners returns the tenant and the site whose counts draft moves, where it has them.
+func owners(draft model.Record) (keys [2]model.Key) {
+	switch r := draft.(type) {
+	case *model.Tenant:
+		keys[0] = r.Key()
+	case *model.Site:
+		keys[0], keys[1] = model.TenantKey(r.GetTenant()), r.Key()
+	case *model.Domain:
+		if keys[0] = model.TenantKey(r.GetTenant()); r.GetSite() != nil {
+			keys[1] = r.GetSite().Key()
+		}
+	}
+	return keys
 }
 
 // Preload fetches, in few round trips, most of what reading or writing tenants, sites and
@@ -41,19 +62,15 @@ func (tx *Tx) Preload(drafts ...model.Record) error {
 	var keys []string
 	counted := make(map[model.Key]bool)
 	for _, draft := range drafts {
+		for _, key := range owners(draft) {
+			counted[key] = true
+		}
 		switch r := draft.(type) {
-		case *model.Tenant:
-			counted[r.Key()] = true
 		case *model.Site:
-			counted[r.Key()], counted[model.TenantKey(r.GetTenant())] = true, true
 			for _, id := range originIDs(r.GetConfig()) {
 				keys = append(keys, tx.keys.usage(originKey(r.GetTenant(), id)))
 			}
 		case *model.Domain:
-			counted[model.TenantKey(r.GetTenant())] = true
-			if site := r.GetSite(); site != nil {
-				counted[site.Key()] = true
-			}
 			if id := r.GetCertificate().GetChainId(); id != "" {
 				counted[model.ChainKey(id)] = true
 			}
@@ -62,21 +79,11 @@ func (tx *Tx) Preload(drafts ...model.Record) error {
 			}
 		}
 	}
+	delete(counted, model.Key{})
 	for key := range counted {
 		keys = append(keys, tx.keys.serving(key), tx.keys.usage(key))
 	}
 	return tx.fetch(append(keys, tx.keys.edges())...)
-}
-
-// Try calls fn, which records no events. If that fails, the transaction goes on as if it
-// had never been called.
-func (tx *Tx) Try(fn func() error) error {
-	reads, writes, purges, touched := maps.Clone(tx.reads), maps.Clone(tx.writes), tx.purges, tx.touched
-	err := fn()
-	if err != nil {
-		tx.reads, tx.writes, tx.purges, tx.touched = reads, writes, purges, touched
-	}
-	return err
 }
 
 // Overfull reports whether the transaction has grown past what is sure to be committed.

@@ -11,7 +11,7 @@ import (
 // SetCertificate gives d a certificate, sealed to its hostname and tenant, for a
 // [Tx.PutDomain] in this transaction to write.
 func (tx *Tx) SetCertificate(d *model.Domain, b certs.Bundle, source shinglev1.Certificate_Source) error {
-	info, err := certs.Describe(b.Leaf)
+	notBefore, notAfter, err := certs.Validity(b.Leaf)
 	if err != nil {
 		return err
 	}
@@ -19,8 +19,8 @@ func (tx *Tx) SetCertificate(d *model.Domain, b certs.Bundle, source shinglev1.C
 		Source:        source,
 		Leaf:          b.Leaf,
 		Key:           tx.keyring.seal(b.Key, domainContext(d)),
-		NotBeforeUnix: info.NotBefore.Unix(),
-		NotAfterUnix:  info.NotAfter.Unix(),
+		NotBeforeUnix: notBefore.Unix(),
+		NotAfterUnix:  notAfter.Unix(),
 	}
 	if len(b.Intermediates) > 0 {
 		chain := &model.Chain{Certificates: b.Intermediates}

@@ -115,7 +115,8 @@ func (tx *Tx) keep(d *model.Domain, r Retention, byTenant bool) (*model.DeletedD
 	if err != nil {
 		return nil, err
 	}
-	tx.writes[tx.keys.purge(k)], tx.writes[tx.keys.sweep(k)] = []byte{}, []byte{}
+	tx.set(tx.keys.purge(k), []byte{})
+	tx.set(tx.keys.sweep(k), []byte{})
 	return k, tx.put(tx.keys.deleted(d.GetTenant(), d.GetHostname()), k)
 }
 

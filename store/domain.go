@@ -123,7 +123,7 @@ func (tx *Tx) PutDomain(d *model.Domain) error {
 	if exists {
 		tx.delete(tx.keys.domain(old)) // d replaces it, under this key or the other
 	} else {
-		tx.writes[tx.keys.indexEntry(d)] = []byte{}
+		tx.set(tx.keys.indexEntry(d), []byte{})
 	}
 	if err := tx.put(tx.keys.domain(d), d); err != nil {
 		return err

@@ -16,27 +16,11 @@ import (
 	"github.com/shingle-proxy/shingle/store/storetest"
 )
 
-// shrink compacts and defragments etcd, and returns its size then.
-func shrink(t *testing.T, f *storetest.Fixture) int64 {
-	t.Helper()
-	ctx, endpoint := t.Context(), f.Listen(t)
-	client, err := store.Dial([]string{endpoint})
-	must(t, err)
-	defer client.Close()
-	status, err := client.Status(ctx, endpoint)
-	must(t, err)
-	must(t, succeeds(client.Compact(ctx, status.Header.GetRevision(), clientv3.WithCompactPhysical())))
-	must(t, succeeds(client.Defragment(ctx, endpoint)))
-	status, err = client.Status(ctx, endpoint)
-	must(t, err)
-	return status.DbSize
-}
-
 func TestFullEtcdRefusesWritesWholeAndRecovers(t *testing.T) {
 	const batch = 20
 	f := storetest.WithQuota(t, 6<<20)
 	f.AddTenant(t, "acme")
-	empty := shrink(t, f)
+	empty := f.Shrink(t)
 	for range 200 { // history, which is what can be freed
 		must(t, succeeds(f.Etcd.Put(t.Context(), "ballast", strings.Repeat("x", 8<<10))))
 	}
@@ -90,7 +74,7 @@ func TestFullEtcdRefusesWritesWholeAndRecovers(t *testing.T) {
 	}
 
 	t.Logf("each of %d domains takes %d bytes of etcd, with a leaf of %d bytes",
-		stored, (shrink(t, f)-empty)/int64(stored), len(f.Serving(t, name(0)).GetCertificate().GetLeaf()))
+		stored, (f.Shrink(t)-empty)/int64(stored), len(f.Serving(t, name(0)).GetCertificate().GetLeaf()))
 	must(t, succeeds(f.Etcd.AlarmDisarm(t.Context(), new(clientv3.AlarmMember))))
 	must(t, add(stored))
 	r.reach(f.Serving(t, name(stored)).GetMeta().Position())

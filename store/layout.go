@@ -33,7 +33,8 @@ type layout string
 
 // within returns the prefix of partition p of a class of keys.
 func within(class string, p model.Partition) string {
-	return fmt.Sprintf("%s%03x/", class, p)
+	const digits = "0123456789abcdef" // by hand, as every key of every transaction comes this way
+	return class + string([]byte{digits[p>>8], digits[p>>4&0xf], digits[p&0xf], '/'})
 }
 
 // partitionWidth is the length of what within adds.

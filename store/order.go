@@ -63,7 +63,7 @@ func (tx *Tx) HurryOrder(d *model.Domain) error {
 		return err
 	}
 	o.RetryUnixMilli = 0
-	tx.writes[tx.keys.hurried(d.GetHostname())] = []byte{}
+	tx.set(tx.keys.hurried(d.GetHostname()), []byte{})
 	return tx.PutOrder(o)
 }
 

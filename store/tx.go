@@ -52,6 +52,7 @@ type Tx struct {
 	touched  []*model.Meta               // to be given the commit's position
 	events   []*model.Event              // from Record
 	restored *model.Meta                 // of a deleted domain that is being put back
+	undo     undoLog                     // for Try
 }
 
 // View calls fn on a snapshot of the store. Whatever fn writes is checked like
@@ -191,6 +192,7 @@ func (tx *Tx) load(keys ...string) error {
 	}
 	for _, key := range keys {
 		if _, ok := tx.reads[key]; !ok {
+			tx.undo.noteRead(key)
 			tx.reads[key] = tx.fetched[key]
 		}
 	}
@@ -268,12 +270,19 @@ func (tx *Tx) lookup(key string, m proto.Message, kind, id string) error {
 	return err
 }
 
-func (tx *Tx) put(key string, m proto.Message) (err error) {
-	tx.writes[key], err = encode(m)
+func (tx *Tx) put(key string, m proto.Message) error {
+	value, err := encode(m)
+	tx.set(key, value)
 	return err
 }
 
-func (tx *Tx) delete(key string) { tx.writes[key] = nil }
+func (tx *Tx) delete(key string) { tx.set(key, nil) }
+
+// set writes value, or a deletion if that is nil.
+func (tx *Tx) set(key string, value []byte) {
+	tx.undo.noteWrite(key, tx.writes)
+	tx.writes[key] = value
+}
 
 // purge deletes every key with a prefix.
 func (tx *Tx) purge(prefix string) {

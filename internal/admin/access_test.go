@@ -97,6 +97,8 @@ func requestsFor(id string) map[protoreflect.Name]proto.Message {
 		"UndeleteDomain":     &pb.UndeleteDomainRequest{Name: domain},
 		"ListEvents":         &pb.ListEventsRequest{Parent: tenant},
 		"WatchEvents":        &pb.WatchEventsRequest{Parent: "tenants/-", Resource: domain},
+		"ExportEntries":      &pb.ExportEntriesRequest{Parent: tenant},
+		"ImportEntries":      nil, // which refuses entry by entry
 		"CreateToken":        &pb.CreateTokenRequest{Token: &pb.Token{Role: pb.Token_TENANT, Tenant: tenant}},
 		"GetToken":           nil,
 		"GetCluster":         nil,

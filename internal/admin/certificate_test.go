@@ -136,6 +136,18 @@ func TestKeysAndSecretsGoNowhere(t *testing.T) {
 		note(c.addDomain(key, key, &pb.Domain{Site: key, Metadata: map[string]string{key: key}}))
 		note(c.editDomain(&pb.Domain{Name: shop, CertificateUpload: &pb.CertificateUpload{CertificatePem: key}}))
 		note(c.editDomain(&pb.Domain{Name: shop}, key))
+		misplaced := domainEntry(acme, "shop.example.com", &pb.Domain{CertificateUpload: upload(pair)})
+		misplaced.AcmeDirectory, misplaced.AcmeAccount = key, key
+		refused := must(c.importing(&pb.ImportEntriesRequest{Entries: []*pb.Entry{
+			misplaced,
+			domainEntry(acme, "other.example.com", &pb.Domain{Site: acmeWeb, CertificateUpload: upload(pair)}),
+			domainEntry(acme, "other.example.com", &pb.Domain{Site: key}, key),
+			domainEntry(key, key, new(pb.Domain)),
+		}}))
+		for _, r := range refused.GetResults() {
+			equal(t, r.GetOutcome(), pb.EntryResult_FAILED)
+		}
+		note(refused, nil)
 		note(c.ListDomains(c.ctx, &pb.ListDomainsRequest{Parent: acme, Filter: fmt.Sprintf("%q = a", key)}))
 		note(c.editSite(&pb.Site{Name: acmeWeb, Config: &pb.SiteConfig{
 			Origins:         map[string]*pb.Origin{key: {Url: key, Tls: &pb.OriginTls{ServerName: key, CaPem: key}}},

@@ -1,11 +1,8 @@
 package admin
 
 import (
-	"context"
 	"fmt"
-	"runtime"
 	"runtime/debug"
-	"slices"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/certs"
@@ -18,8 +15,6 @@ const entryMask = "update_fields"
 
 // An entry is one of an import's, checked as far as it can be without the store.
 type entry struct {
-	checked <-chan struct{} // nothing else may be read until it is closed
-
 	refusal error
 	// These are set unless it is refused.
 	tenant string
@@ -36,64 +31,10 @@ type outcome struct {
 	tenantCreated bool
 }
 
-func (e *entry) await(ctx context.Context) error {
-	select {
-	case <-e.checked:
-		return nil
-	case <-ctx.Done():
-		return context.Canceled
-	}
-}
-
-// checkers bounds the cores that all of a server's imports use to check entries, so that
-// visitors have the rest. Imports that wait for one take turns.
-type checkers chan struct{}
-
-func newCheckers() checkers { return make(checkers, max(runtime.GOMAXPROCS(0)/2, 1)) }
-
-// checkStep is how many entries are checked in one turn.
-const checkStep = 16
-
-// checkAll sets im.entries and starts to check them, in order. It returns a function that
-// stops that.
-func (im *importer) checkAll() (stop func()) {
-	requested := slices.Concat(im.req.GetAssumed(), im.req.GetEntries())
-	var steps []func()
-	for step := range slices.Chunk(requested, checkStep) {
-		checked, first := make(chan struct{}), len(im.entries)
-		for range step {
-			im.entries = append(im.entries, &entry{checked: checked})
-		}
-		entries, c := im.entries[first:], im.fork()
-		steps = append(steps, func() {
-			defer close(checked)
-			for i, m := range step {
-				e, got := entries[i], c.fork().checkEntry(m, im.req.GetKeepCertificates())
-				e.refusal, e.tenant, e.draft, e.apply = got.refusal, got.tenant, got.draft, got.apply
-			}
-		})
-	}
-	ctx, stop := context.WithCancel(im.ctx)
-	go func() {
-		for _, step := range steps {
-			select {
-			case im.checkers <- struct{}{}:
-			case <-ctx.Done():
-				return
-			}
-			go func() {
-				step()
-				<-im.checkers
-			}()
-		}
-	}()
-	return stop
-}
-
 // fork returns a call by the same caller, with nothing wrong so far.
 func (c *call) fork() *call { return &call{server: c.server, ctx: c.ctx, caller: c.caller} }
 
-func (c *call) checkEntry(m *shinglev1.Entry, keepCertificates bool) (e *entry) {
+func (c *call) checkEntry(m *shinglev1.Entry, parser *certs.Parser, keepCertificates bool) (e *entry) {
 	defer func() { // the interceptor guards only the call's own goroutine
 		if p := recover(); p != nil {
 			e = &entry{refusal: fmt.Errorf("panic: %s\n%s", certs.Scrub(fmt.Sprint(p)), debug.Stack())}
@@ -108,7 +49,7 @@ func (c *call) checkEntry(m *shinglev1.Entry, keepCertificates bool) (e *entry) 
 	case m.GetSite() != nil:
 		return c.siteEntry(m.GetSite(), paths)
 	case m.GetDomain() != nil:
-		return c.domainEntry(m, keepCertificates)
+		return c.domainEntry(m, parser, keepCertificates)
 	}
 	c.invalid("resource", "is required; give a tenant, a site or a domain")
 	return &entry{refusal: c.refusal()}

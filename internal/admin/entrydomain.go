@@ -18,7 +18,7 @@ import (
 	"github.com/shingle-proxy/shingle/store"
 )
 
-func (c *call) domainEntry(m *shinglev1.Entry, keepCertificates bool) *entry {
+func (c *call) domainEntry(m *shinglev1.Entry, parser *certs.Parser, keepCertificates bool) *entry {
 	const field = "domain.name"
 	want := m.GetDomain()
 	var name domainName
@@ -29,7 +29,7 @@ func (c *call) domainEntry(m *shinglev1.Entry, keepCertificates bool) *entry {
 	if err := c.refusal(); err != nil {
 		return &entry{refusal: err}
 	}
-	offered := c.checkOffer(name.host, m)
+	offered := c.checkOffer(name.host, m, parser)
 	if err := c.refusal(); err != nil {
 		return &entry{refusal: err}
 	}
@@ -94,7 +94,7 @@ type offer struct {
 	renew, insists bool
 }
 
-func (c *call) checkOffer(host hostname.Name, m *shinglev1.Entry) *offer {
+func (c *call) checkOffer(host hostname.Name, m *shinglev1.Entry, parser *certs.Parser) *offer {
 	o, upload := &offer{directory: m.GetAcmeDirectory(), account: m.GetAcmeAccount()}, m.GetDomain().GetCertificateUpload()
 	if upload == nil {
 		return o
@@ -109,7 +109,7 @@ func (c *call) checkOffer(host hostname.Name, m *shinglev1.Entry) *offer {
 		}
 	}
 	var err error
-	o.bundle, err = certs.Parse([]byte(upload.GetCertificatePem()), []byte(upload.GetPrivateKeyPem()), host, time.Now())
+	o.bundle, err = parser.Parse([]byte(upload.GetCertificatePem()), []byte(upload.GetPrivateKeyPem()), host, time.Now())
 	if e, ok := errors.AsType[*certs.Error](err); ok && e.Expired {
 		o.expired, _, _ = strings.Cut(e.Reason, ";")
 	} else if ok {

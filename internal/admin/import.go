@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -31,8 +32,8 @@ type transferService struct {
 // any other write, and reads afresh the counts that it moves.
 type importer struct {
 	*call
+	*checklist
 	req     *shinglev1.ImportEntriesRequest
-	entries []*entry
 	results []*shinglev1.EntryResult // of the entries that are done
 	last    model.Change
 }
@@ -52,8 +53,9 @@ func (transferService) ImportEntries(ctx context.Context, req *shinglev1.ImportE
 		return nil, err
 	}
 
-	im := &importer{call: c, req: req}
-	defer im.checkAll()()
+	list, stop := c.checkAll(slices.Concat(req.GetAssumed(), req.GetEntries()), req.GetKeepCertificates())
+	defer stop()
+	im := &importer{call: c, checklist: list, req: req}
 	run := im.writeAll
 	if req.GetValidateOnly() {
 		run = im.rehearse
@@ -82,9 +84,6 @@ func (im *importer) writeAll() error {
 			b, err = im.apply(tx, next)
 			return err
 		})
-		if errors.Is(err, store.ErrLimit) && len(next) == 1 {
-			b, err = &batch{results: []*shinglev1.EntryResult{im.failed(err)}}, nil
-		}
 		if err != nil {
 			return err
 		}
@@ -98,8 +97,8 @@ func (im *importer) writeAll() error {
 
 // rehearse is writeAll on one snapshot.
 func (im *importer) rehearse() error {
-	for _, e := range im.entries { // the snapshot's time is for etcd
-		if err := e.await(im.ctx); err != nil {
+	for i := range im.entries { // the snapshot's time is for etcd
+		if err := im.checked(im.ctx, i); err != nil {
 			return err
 		}
 	}
@@ -121,16 +120,19 @@ func (im *importer) rehearse() error {
 
 // next returns the entries that are likely to fill the next transaction, once they have been checked.
 func (im *importer) next() ([]*entry, error) {
-	left, room := im.entries[len(im.results):], store.BulkOps
-	for i, e := range left {
-		if err := e.await(im.ctx); err != nil {
+	var previous model.Record
+	first, room := len(im.results), store.BulkOps
+	for i := first; i < len(im.entries); i++ {
+		if err := im.checked(im.ctx, i); err != nil {
 			return nil, err
 		}
-		if room -= store.Cost(e.draft); room < 0 && i > 0 {
-			return left[:i], nil
+		draft := im.entries[i].draft
+		if room -= store.Cost(draft, previous); room < 0 && i > first {
+			return im.entries[first:i], nil
 		}
+		previous = draft
 	}
-	return left, nil
+	return im.entries[first:], nil
 }
 
 // A batch is what one transaction has made of the entries that it had room for.

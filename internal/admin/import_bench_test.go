@@ -10,16 +10,13 @@ import (
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
-	"google.golang.org/protobuf/proto"
 
 	pb "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/admin"
 	"github.com/shingle-proxy/shingle/internal/admin/admintest"
 	"github.com/shingle-proxy/shingle/internal/certs/certstest"
 	"github.com/shingle-proxy/shingle/internal/etcdembed"
-	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
-	"github.com/shingle-proxy/shingle/store/storetest"
 )
 
 // durableEtcd returns an etcd that waits for its disk, as one in production does.
@@ -54,7 +51,7 @@ func BenchmarkImport(b *testing.B) {
 		pair := ca.Issue(b, certstest.Spec{Names: []string{host(i)}})
 		pairs[i] = certstest.Pair{ChainPEM: pair.ChainPEM, KeyPEM: pair.KeyPEM}
 	}
-	for _, perTenant := range []int{domains, 10} {
+	for _, perTenant := range []int{domains, 10, 1} {
 		var entries []*pb.Entry
 		for i, pair := range pairs {
 			tenant := fmt.Sprintf("tenants/t%d", i/perTenant)
@@ -125,53 +122,4 @@ func cpuTime() time.Duration {
 	var usage syscall.Rusage
 	check(syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
-}
-
-// BenchmarkListDomains times a page of a tenant's domains, as a mean over pages
-// in a row, and the count of them. Neither should grow with the tenant.
-func BenchmarkListDomains(b *testing.B) {
-	c := start(b)
-	seeded := 0
-	for _, size := range []int{100_000, 1_000_000} {
-		for ; seeded < size; seeded += 10_000 {
-			seedDomains(b, c, seeded, 10_000)
-		}
-		for name, req := range map[string]*pb.ListDomainsRequest{
-			"page":     {Parent: acme},
-			"all":      {Parent: "tenants/-"},
-			"filtered": {Parent: acme, Filter: "metadata.plan = none"},
-		} {
-			b.Run(fmt.Sprintf("%s/domains=%d", name, size), func(b *testing.B) {
-				for b.Loop() {
-					req.PageToken = must(c.ListDomains(c.ctx, req)).GetNextPageToken()
-				}
-			})
-		}
-		b.Run(fmt.Sprintf("export/domains=%d", size), func(b *testing.B) {
-			for req := (&pb.ExportEntriesRequest{Parent: acme, PageSize: 1000}); b.Loop(); {
-				req.PageToken = must(pb.NewTransferServiceClient(c.conn).ExportEntries(c.ctx, req)).GetNextPageToken()
-			}
-		})
-		b.Run(fmt.Sprintf("count/domains=%d", size), func(b *testing.B) {
-			for b.Loop() {
-				must(c.GetTenant(c.ctx, &pb.GetTenantRequest{Name: acme}))
-			}
-		})
-	}
-}
-
-// seedDomains writes the records and index entries of n of acme's domains, and no counts.
-func seedDomains(b *testing.B, c *client, first, n int) {
-	b.Helper()
-	values := make(map[string]string)
-	for i := range n {
-		d := &model.Domain{
-			Meta: &model.Meta{Uid: 1, Generation: 1}, Hostname: fmt.Sprintf("shop.customer-%d.com", first+i), Tenant: "acme",
-			Site: &model.SiteRef{Tenant: "acme", Id: "web"}, Proof: pb.Domain_VOUCHED,
-		}
-		const root = store.DefaultPrefix + "/v1/"
-		values[root+storetest.ServingKey(d.Key())] = "\x01" + string(must(proto.Marshal(d)))
-		values[fmt.Sprintf("%sindex/%03x/acme/%03x/%s", root, model.PartitionOf("acme"), d.Key().Partition(), d.GetHostname())] = ""
-	}
-	putRaw(b, c.server.Store.Etcd, values)
 }

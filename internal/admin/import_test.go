@@ -1,6 +1,7 @@
 package admin_test
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/proto"
 
@@ -177,8 +180,9 @@ func TestImportHoldsTokensToTheirRules(t *testing.T) {
 		claimed,
 		domainEntry(globex, "d.example.com", &pb.Domain{Site: globexWeb}),
 		siteEntry(globexWeb, site("https://other.example.net")),
+		siteEntry("tenants/nobody/sites/web", site("https://other.example.net")),
 		tenantEntry(&pb.Tenant{Name: acme, Quota: &pb.Quota{Domains: proto.Int32(-1)}}),
-	), []string{"CREATED", "WRONG_ROLE", "WRONG_ROLE", "WRONG_TENANT", "WRONG_TENANT", "WRONG_ROLE"})
+	), []string{"CREATED", "WRONG_ROLE", "WRONG_ROLE", "WRONG_TENANT", "WRONG_TENANT", "WRONG_TENANT", "WRONG_ROLE"})
 	equal(t, c.asProvisioner().bring(domainEntry(acme, "*.example.org", &pb.Domain{Site: acmeWeb, Shared: true})), []string{"WRONG_ROLE"})
 
 	must(c.editTenant(&pb.Tenant{Name: globex, Quota: &pb.Quota{WritesPerMinute: proto.Int32(1)}}))
@@ -242,18 +246,43 @@ func TestImportCountsExactlyBesideOtherServers(t *testing.T) {
 	equal(t, []int{len(created), len(listed), int(c.domainCount(acme)), int(onSite)}, []int{350, 350, 350, 350})
 }
 
-func TestImportStopsAtAFullStore(t *testing.T) {
+func TestImportStopsAtAFullStoreAndGoesOnOnceThereIsRoom(t *testing.T) {
 	t.Parallel()
-	full := storetest.WithQuota(t, 256<<10)
+	const each = 100
+	full := storetest.WithQuota(t, 4<<20)
 	full.AddTenant(t, "acme")
 	secret := must(admin.MintOperatorToken(t.Context(), full.Store, "operator"))
 	c := connect(t, admintest.New(t, func(c *admin.Config) { c.Store = full.Store }), secret)
-	var err error
+
+	var (
+		req   *pb.ImportEntriesRequest
+		err   error
+		calls int
+	)
 	// etcd learns its size when it commits to disk, which it does every so often.
-	for i, deadline := 0, time.Now().Add(time.Minute); err == nil && time.Now().Before(deadline); i++ {
-		_, err = c.importing(&pb.ImportEntriesRequest{Entries: manyDomains(fmt.Sprintf("n%d-", i), 500)})
+	for deadline := time.Now().Add(time.Minute); err == nil && time.Now().Before(deadline); calls++ {
+		req = &pb.ImportEntriesRequest{Entries: manyDomains(fmt.Sprintf("n%d-", calls), each)}
+		_, err = c.importing(req)
+		// Most of what fills it is history, which can be freed.
+		if _, err := full.Etcd.Put(t.Context(), "ballast", strings.Repeat("x", 512<<10)); !errors.Is(err, rpctypes.ErrNoSpace) {
+			check(err)
+		}
 	}
 	fails(t, err, codes.ResourceExhausted, "STORE_FULL", "out of space")
+	listed := func() (n int) {
+		list := &pb.ListDomainsRequest{Parent: acme, PageSize: 1000}
+		for more := true; more; more = list.GetPageToken() != "" {
+			page := must(c.ListDomains(c.ctx, list))
+			n, list.PageToken = n+len(page.GetDomains()), page.GetNextPageToken()
+		}
+		return n
+	}
+	equal(t, listed(), int(c.domainCount(acme)))
+
+	full.Shrink(t)
+	must(full.Etcd.AlarmDisarm(t.Context(), new(clientv3.AlarmMember)))
+	must(c.importing(req))
+	equal(t, []int{listed(), int(c.domainCount(acme))}, []int{calls * each, calls * each})
 }
 
 func TestImportPassesADamagedRecord(t *testing.T) {

@@ -35,6 +35,24 @@ func WithQuota(tb testing.TB, bytes int64) *Fixture {
 	return f
 }
 
+// Shrink compacts and defragments etcd, and returns its size then.
+func (f *Fixture) Shrink(tb testing.TB) int64 {
+	tb.Helper()
+	ctx, endpoint := tb.Context(), f.Listen(tb)
+	client, err := store.Dial([]string{endpoint})
+	must(tb, err)
+	defer client.Close()
+	status, err := client.Status(ctx, endpoint)
+	must(tb, err)
+	_, err = client.Compact(ctx, status.Header.GetRevision(), clientv3.WithCompactPhysical())
+	must(tb, err)
+	_, err = client.Defragment(ctx, endpoint)
+	must(tb, err)
+	status, err = client.Status(ctx, endpoint)
+	must(tb, err)
+	return status.DbSize
+}
+
 // Backup returns a second etcd with all that the first holds now, revisions included.
 // To send the first one's clients there is to restore it.
 func (f *Fixture) Backup(tb testing.TB) *Fixture {

@@ -1,0 +1,51 @@
+package store
+
+import "slices"
+
+// Try calls fn, which may put records but neither deletes any nor records events. If it
+// fails, the transaction goes on as if it had never been called. Calls do not nest.
+func (tx *Tx) Try(fn func() error) error {
+	tx.undo = undoLog{open: true, reads: tx.undo.reads[:0], writes: tx.undo.writes[:0]}
+	touched := tx.touched
+	err := fn()
+	if tx.undo.open = false; err == nil {
+		return nil
+	}
+	for _, key := range tx.undo.reads {
+		delete(tx.reads, key)
+	}
+	for _, w := range slices.Backward(tx.undo.writes) {
+		if tx.writes[w.key] = w.value; !w.written {
+			delete(tx.writes, w.key)
+		}
+	}
+	tx.touched = touched
+	return err
+}
+
+// An undoLog holds what a Try has added to its transaction.
+type undoLog struct {
+	open   bool // nothing is noted otherwise
+	reads  []string
+	writes []overwritten
+}
+
+// overwritten is what a transaction was to do with a key before a write.
+type overwritten struct {
+	key     string
+	value   []byte
+	written bool
+}
+
+func (u *undoLog) noteRead(key string) {
+	if u.open {
+		u.reads = append(u.reads, key)
+	}
+}
+
+func (u *undoLog) noteWrite(key string, writes map[string][]byte) {
+	if u.open {
+		value, written := writes[key]
+		u.writes = append(u.writes, overwritten{key, value, written})
+	}
+}
