@@ -52,16 +52,22 @@ func (l *localConn) Invoke(ctx context.Context, name string, args, reply any, _ 
 	if update, ok := args.(*shinglev1.UpdateDomainRequest); ok && rest.query.Get("update_mask")+rest.query.Get("updateMask") == "" {
 		keepCertificate(update)
 	}
-	md, _ := metadata.FromOutgoingContext(ctx)
 	decode := func(req any) error {
 		proto.Merge(req.(proto.Message), args.(proto.Message))
 		return nil
 	}
-	result, err := method.handler(method.service, metadata.NewIncomingContext(ctx, md), decode, l.intercept)
+	result, err := method.handler(method.service, received(ctx), decode, l.intercept)
 	if err == nil {
 		proto.Merge(reply.(proto.Message), result.(proto.Message))
 	}
 	return err
+}
+
+// received turns a client's context into the server's. Left outgoing, the caller's headers
+// would go on to etcd, token and all.
+func received(ctx context.Context) context.Context {
+	md, _ := metadata.FromOutgoingContext(ctx)
+	return metadata.NewIncomingContext(metadata.NewOutgoingContext(ctx, nil), md)
 }
 
 // keepCertificate corrects a mask that the gateway made from the keys of a body.

@@ -16,9 +16,8 @@ func (l *localConn) NewStream(ctx context.Context, _ *grpc.StreamDesc, name stri
 	if err := method.check(ctx.Value(restRequestKey{}).(restRequest)); err != nil {
 		return nil, err
 	}
-	md, _ := metadata.FromOutgoingContext(ctx)
 	return &localStream{
-		server: localServerStream{ctx: metadata.NewIncomingContext(ctx, md), replies: make(chan proto.Message)},
+		server: localServerStream{ctx: received(ctx), replies: make(chan proto.Message)},
 		serve: func(stream grpc.ServerStream) error {
 			return l.interceptStream(method.service, stream, &grpc.StreamServerInfo{FullMethod: name, IsServerStream: true}, method.stream)
 		},
