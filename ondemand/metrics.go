@@ -50,10 +50,10 @@ func newMetrics(meter metric.Meter, envoys func() []*shinglev1.Envoy) *metrics {
 			c.Add(context.Background(), 0, m.events[e].labels) // so that the first shows as an increase
 		}
 	}
-	pair(loadedSecrets, loadedHosts, counter("shingle.loads", "Secrets and hosts that a visitor has waited for."))
-	pair(unknownSNIs, unknownHosts, counter("shingle.unknown", "Secrets and hosts that were asked for and are not served."))
-	pair(evictedSecrets, evictedHosts, counter("shingle.evictions", "Secrets and hosts taken from an Envoy to make room, or for being idle."))
-	pair(shedHandshakes, shedRequests, counter("shingle.shed", "Secrets and hosts that were refused because no shard answered in time, or too many were waiting."))
+	pair(loadedSecrets, loadedHosts, counter("shingle.loads", "Secrets and hosts that a visitor has waited for, by `resource`: secret or host."))
+	pair(unknownSNIs, unknownHosts, counter("shingle.unknown", "Secrets and hosts that were asked for and are not served, by `resource`: secret or host."))
+	pair(evictedSecrets, evictedHosts, counter("shingle.evictions", "Secrets and hosts taken from an Envoy to make room, or for being idle, by `resource`: secret or host."))
+	pair(shedHandshakes, shedRequests, counter("shingle.shed", "Secrets and hosts that were refused because no shard answered in time, or too many were waiting, by `resource`: secret or host."))
 
 	gauge := func(name, unit, description string, of func(*shinglev1.Envoy) int64) {
 		telemetry.Gauge(meter, name, unit, description, func(report telemetry.Report) {
@@ -77,7 +77,7 @@ func newMetrics(meter metric.Meter, envoys func() []*shinglev1.Envoy) *metrics {
 	for _, kind := range []model.Kind{model.KindSite, model.KindDomain} {
 		m.rejections.Add(context.Background(), 0, metric.WithAttributes(attribute.String("kind", string(kind))))
 	}
-	telemetry.Gauge(meter, "shingle.rejection.timestamp", "s", "When each of the last 10 rejections was, with the record, the Envoy and its reason.", m.reportRejections)
+	telemetry.Gauge(meter, "shingle.rejection.timestamp", "s", "When each of the last 10 rejections was, with the record's `key` and `version`, the `envoy` and its `reason`.", m.reportRejections)
 
 	m.colds = telemetry.Durations(meter, "shingle.cold.duration",
 		"Cold requests, from Envoy's subscribe until it acknowledges the answer, by `resource` (secret or host) and `outcome` (served, refused or rejected).")

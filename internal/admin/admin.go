@@ -19,6 +19,7 @@ import (
 
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/metric/noop"
+	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
@@ -66,10 +67,14 @@ type Config struct {
 	// Ready is closed once the shard can answer. Until then health checks fail,
 	// though calls are served.
 	Ready <-chan struct{}
-	Log   *slog.Logger
-	// Meter, and Now, which is the clock of the rate limits and of cascades, may be nil.
-	Meter metric.Meter
-	Now   func() time.Time
+	// Leaving, if set, is closed when the shard begins to hand over. From then on they fail
+	// again, so that a load balancer sends new calls elsewhere.
+	Leaving <-chan struct{}
+	Log     *slog.Logger
+	// Meter, Tracer, and Now, which is the clock of the rate limits and of cascades, may be nil.
+	Meter  metric.Meter
+	Tracer trace.Tracer
+	Now    func() time.Time
 }
 
 type server struct {
@@ -81,6 +86,7 @@ type server struct {
 	checks    checkPaces
 	feed      *eventfeed.Feed
 	checkers  checkers
+	observer  *observer
 	refusals  metric.Int64Counter
 }
 
@@ -93,9 +99,9 @@ func newServer(running context.Context, c Config) *server {
 	}
 	return &server{
 		Config: c, running: running, feed: eventfeed.New(c.Store), limiter: newLimiter(c.Now, quota.Effective(c.Quota)),
-		checkers: newCheckers(),
+		checkers: newCheckers(), observer: newObserver(c.Meter, c.Tracer),
 		refusals: telemetry.Must(c.Meter.Int64Counter("shingle.admin.refusals",
-			metric.WithDescription("Calls to the admin API that were refused for a quota, a rate limit or their size."))),
+			metric.WithDescription("Calls to the admin API that were refused for a quota, a rate limit, their size or a full etcd, by the error's `reason` and the `limit` that it names, if any."))),
 	}
 }
 
@@ -115,10 +121,14 @@ func Serve(ctx context.Context, l net.Listener, c Config) error {
 
 	failed := make(chan error, 1)
 	go func() { failed <- web.Serve(l) }()
-	for ready := c.Ready; ; ready = nil {
+	for ready, leaving := c.Ready, c.Leaving; ; {
 		select {
 		case <-ready:
+			ready = nil
 			checks.Resume()
+		case <-leaving:
+			ready, leaving = nil, nil
+			checks.Shutdown()
 		case err := <-failed:
 			return fmt.Errorf("serve the admin API on %s: %w", l.Addr(), err)
 		case <-ctx.Done():

@@ -29,8 +29,8 @@ import (
 )
 
 func TestHealthFollowsTheShard(t *testing.T) {
-	ready := make(chan struct{})
-	c := connect(t, admintest.New(t, func(c *admin.Config) { c.Ready = ready }), "")
+	ready, leaving := make(chan struct{}), make(chan struct{})
+	c := connect(t, admintest.New(t, func(c *admin.Config) { c.Ready, c.Leaving = ready, leaving }), "")
 	health := healthpb.NewHealthClient(c.conn)
 	watch := must(health.Watch(c.ctx, new(healthpb.HealthCheckRequest)))
 	equal(t, must(watch.Recv()).GetStatus(), healthpb.HealthCheckResponse_NOT_SERVING)
@@ -40,6 +40,11 @@ func TestHealthFollowsTheShard(t *testing.T) {
 	equal(t, must(watch.Recv()).GetStatus(), healthpb.HealthCheckResponse_SERVING)
 	equal(t, must(health.Check(c.ctx, &healthpb.HealthCheckRequest{Service: "shingle.v1.DomainService"})).GetStatus(), healthpb.HealthCheckResponse_SERVING)
 	equal(t, c.rest("GET /healthz", "").code, http.StatusOK)
+
+	close(leaving)
+	equal(t, must(watch.Recv()).GetStatus(), healthpb.HealthCheckResponse_NOT_SERVING)
+	equal(t, must(health.Check(c.ctx, &healthpb.HealthCheckRequest{Service: "shingle.v1.DomainService"})).GetStatus(), healthpb.HealthCheckResponse_NOT_SERVING)
+	equal(t, c.rest("GET /healthz", "").code, http.StatusServiceUnavailable)
 }
 
 func TestReflectionResolvesEveryImportWithoutAToken(t *testing.T) {

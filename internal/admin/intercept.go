@@ -83,14 +83,14 @@ func (s *server) intercept(ctx context.Context, method string, writes bool, hand
 			s.countRefusal(ctx, r)
 			err = r.GRPCStatus().Err()
 		}
-		s.observer().end(c, method, start, err)
+		s.observer.end(c, method, start, err)
 		s.Log.DebugContext(ctx, "admin call", "method", method, "code", status.Code(err).String(),
 			"token", c.caller.GetId(), "duration", time.Since(start))
 	}()
 	if err := c.authorize(method, writes); err != nil {
 		return err
 	}
-	s.observer().begin(c, method, start)
+	s.observer.begin(c, method, start)
 	return handle(c)
 }
 

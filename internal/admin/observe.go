@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"net/http"
 	"path"
 	"strings"
 	"time"
@@ -31,38 +32,34 @@ const (
 	unknownMethod = "unknown"
 )
 
-// An Observer times and traces calls. A nil one does neither.
-type Observer struct {
+// An observer times calls, and traces them if it has a tracer.
+type observer struct {
 	tracer    trace.Tracer
 	durations metric.Float64Histogram
 	follows   *rate.Limiter
 }
 
-// NewObserver returns an observer, which with a nil tracer only times.
-func NewObserver(meter metric.Meter, tracer trace.Tracer) *Observer {
-	return &Observer{
+func newObserver(meter metric.Meter, tracer trace.Tracer) *observer {
+	return &observer{
 		tracer:    tracer,
-		durations: telemetry.Durations(meter, "shingle.admin.call.duration", "Calls to the admin API, in either form, by `method` and gRPC's `code`."),
+		durations: telemetry.Durations(meter, "shingle.admin.call.duration", "Calls to the admin API, by gRPC or REST, by `method` and gRPC's `code`. Waits and streams count for as long as they last."),
 		follows:   rate.NewLimiter(followedPerSecond, 2*followedPerSecond),
 	}
 }
 
-type observerKey struct{}
-
-// Attach returns a context for [Serve], which then reports to o.
-func (o *Observer) Attach(ctx context.Context) context.Context {
-	return context.WithValue(ctx, observerKey{}, o)
-}
-
-func (s *server) observer() *Observer {
-	o, _ := s.running.Value(observerKey{}).(*Observer)
-	return o
+// traceHeaders returns a REST request's trace context in gRPC's form.
+func traceHeaders(_ context.Context, r *http.Request) metadata.MD {
+	md := make(metadata.MD)
+	for _, header := range (propagation.TraceContext{}).Fields() {
+		md.Set(header, r.Header.Values(header)...)
+	}
+	return md
 }
 
 // begin starts the span of a call whose token is good, in the caller's trace if it names one.
 // Those who have no token get no say in what is sent to the collector.
-func (o *Observer) begin(c *call, method string, start time.Time) {
-	if o == nil || o.tracer == nil {
+func (o *observer) begin(c *call, method string, start time.Time) {
+	if o.tracer == nil {
 		return
 	}
 	carrier, w3c := make(propagation.MapCarrier), propagation.TraceContext{}
@@ -75,10 +72,7 @@ func (o *Observer) begin(c *call, method string, start time.Time) {
 }
 
 // end notes how a call went. The error's text stays out, as it may quote the request.
-func (o *Observer) end(c *call, method string, start time.Time, err error) {
-	if o == nil {
-		return
-	}
+func (o *observer) end(c *call, method string, start time.Time, err error) {
 	code := status.Code(err)
 	o.durations.Record(c.ctx, time.Since(start).Seconds(), metric.WithAttributes(attribute.String("method", path.Base(method)), attribute.String("code", code.String())))
 	span := trace.SpanFromContext(c.ctx)
@@ -97,7 +91,7 @@ func (c *call) traceToEnvoys(reply proto.Message) {
 		return
 	}
 	change, err := model.ParseChange(changeTokenIn(reply.ProtoReflect()))
-	if err != nil || !c.observer().follows.Allow() {
+	if err != nil || !c.observer.follows.Allow() {
 		return
 	}
 	ctx, cancel := context.WithTimeout(trace.ContextWithSpan(c.running, trace.SpanFromContext(c.ctx)), followTimeout)

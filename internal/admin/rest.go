@@ -20,6 +20,7 @@ import (
 	"github.com/shingle-proxy/shingle/api"
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/admin/gateway"
+	"github.com/shingle-proxy/shingle/internal/wake"
 )
 
 // marshaler leaves out messages that are unset, where EmitUnpopulated would write null.
@@ -31,6 +32,7 @@ func (s *server) restHandler() (http.Handler, error) {
 	routes := runtime.NewServeMux(
 		runtime.WithMarshalerOption(runtime.MIMEWildcard, marshaler),
 		runtime.WithIncomingHeaderMatcher(func(string) (string, bool) { return "", false }), // Authorization passes anyway
+		runtime.WithMetadata(traceHeaders),
 		runtime.WithErrorHandler(func(ctx context.Context, _ *runtime.ServeMux, _ runtime.Marshaler, w http.ResponseWriter, _ *http.Request, err error) {
 			writeError(w, conn.locate(ctx, err))
 		}),
@@ -67,8 +69,10 @@ func (s *server) restHandler() (http.Handler, error) {
 }
 
 func (s *server) healthz(w http.ResponseWriter, _ *http.Request) {
-	select {
-	case <-s.Ready:
+	switch {
+	case wake.Closed(s.Leaving):
+		http.Error(w, "leaving", http.StatusServiceUnavailable)
+	case wake.Closed(s.Ready):
 		fmt.Fprintln(w, "ok")
 	default:
 		http.Error(w, "not ready", http.StatusServiceUnavailable)

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/metadata"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
@@ -136,6 +137,10 @@ func TestAShardFailsItsHealthCheckWhileItHandsOver(t *testing.T) {
 	stopped := make(chan error, 1)
 	go func() { stopped <- s.Stop() }()
 	eventually(t, "the shard says that it is leaving", func() bool { return statusOf(t, health, "/healthz") == http.StatusServiceUnavailable })
+	eventually(t, "its API says so too", func() bool {
+		reply := must(healthpb.NewHealthClient(s.api).Check(patient(t), new(healthpb.HealthCheckRequest)))(t)
+		return reply.GetStatus() == healthpb.HealthCheckResponse_NOT_SERVING
+	})
 	if got := statusOf(t, health, "/livez"); got != http.StatusOK {
 		t.Errorf("while it leaves, /livez is %d", got)
 	}

@@ -22,11 +22,12 @@ type metrics struct {
 func newMetrics(m metric.Meter) *metrics {
 	return &metrics{
 		attempts: telemetry.Must(m.Int64Counter("shingle.issuing.attempts",
-			metric.WithDescription("Attempts to get a certificate by ACME, by outcome: issued, or the code of the problem."))),
+			metric.WithDescription("Attempts to get a certificate by ACME, by `outcome`: issued, or a problem's code in lower case, such as validation_failed, ca_refused or ca_unreachable."))),
 		domains: telemetry.Must(m.Int64Gauge("shingle.issuing.domains",
-			metric.WithDescription("Domains that wait for a certificate or have trouble with one, in the partitions that this shard works on."))),
+			metric.WithDescription("Domains that wait for a certificate by ACME or have trouble with one, in the partitions that this shard works on, by `state`: "+
+				"waiting, renewing, reissuing, awaiting_dns, failing, renewal_failing, expiring, expired or upload_expiring."))),
 		stopped: telemetry.Must(m.Int64Gauge("shingle.issuing.stopped",
-			metric.WithDescription("1 while no order can be placed, by reason: paused, or ca."))),
+			metric.WithDescription("1 while no order can be placed, by `reason`: paused (by the operator) or ca."))),
 	}
 }
 

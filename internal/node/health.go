@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+
+	"github.com/shingle-proxy/shingle/internal/wake"
 )
 
 // health answers /healthz with 200 from when Envoys are let in until leaving is closed.
@@ -17,8 +19,8 @@ func (f *front) health(leaving <-chan struct{}) http.Handler {
 		Envoys  int  `json:"envoys"`
 	}
 	look := func() health {
-		h := health{Leaving: closed(leaving), Stale: f.holders.Stale(), Envoys: len(f.xds.List())}
-		h.Ready = closed(f.ready) && !h.Leaving
+		h := health{Leaving: wake.Closed(leaving), Stale: f.holders.Stale(), Envoys: len(f.xds.List())}
+		h.Ready = wake.Closed(f.ready) && !h.Leaving
 		return h
 	}
 	mux := http.NewServeMux()
@@ -35,13 +37,4 @@ func (f *front) health(leaving <-chan struct{}) http.Handler {
 		fmt.Fprintln(w, "ok")
 	})
 	return mux
-}
-
-func closed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
 }

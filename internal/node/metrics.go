@@ -21,8 +21,15 @@ const spaceInterval = 15 * time.Second
 func (f *front) measure(leaving <-chan struct{}) {
 	meter := f.telemetry.Meter
 	telemetry.Flag(meter, "shingle.ready", "1 from when the process lets Envoys in until it begins to stop.",
-		func() bool { return closed(f.ready) && !closed(leaving) })
+		func() bool { return wake.Closed(f.ready) && !wake.Closed(leaving) })
 	telemetry.Flag(meter, "shingle.router.stale", "1 while some partition has no holder that answers this process and follows etcd.", f.holders.Stale)
+	telemetry.Gauge(meter, "shingle.tls.expiry.timestamp", "s", "When the process's own certificate for mutual TLS ends, or 0 if it has none.", func(report telemetry.Report) {
+		if id := f.Security.Identity; id != nil {
+			report(id.Expiry().Unix())
+		} else {
+			report(0)
+		}
+	})
 	telemetry.Gauge(meter, "shingle.partitions", "{partition}", "Partitions, by how many `holders` answer this process for them: none, one or several.", func(report telemetry.Report) {
 		c := f.holders.Describe()
 		none, one := c.GetUnheldPartitionCount(), c.GetSingleHolderPartitionCount()

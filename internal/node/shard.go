@@ -105,10 +105,10 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 		})
 	}
 	group.Go(func() error {
-		return admin.Serve(admin.NewObserver(f.telemetry.Meter, f.telemetry.Tracer).Attach(working), c.Security.APIListener(c.API), admin.Config{
-			Store: c.Store, Changes: server, Cluster: cluster{f.holders, server}, Origins: c.Origins, Ready: f.ready, Log: c.Log,
+		return admin.Serve(working, c.Security.APIListener(c.API), admin.Config{
+			Store: c.Store, Changes: server, Cluster: cluster{f.holders, server}, Origins: c.Origins, Ready: f.ready, Leaving: staying.Done(), Log: c.Log,
 			Verifier: verifier, Reserved: c.reserved(), ACME: c.ACME,
-			Quota: c.Quota, Retention: c.Retention, Meter: f.telemetry.Meter,
+			Quota: c.Quota, Retention: c.Retention, Meter: f.telemetry.Meter, Tracer: f.telemetry.Tracer,
 		})
 	})
 	if verifier != nil {

@@ -72,6 +72,9 @@ func (id *Identity) current() *keySet {
 	return set
 }
 
+// Expiry returns the end of the certificate that a handshake would now present.
+func (id *Identity) Expiry() time.Time { return id.current().pair.Leaf.NotAfter }
+
 // describe returns err's text without the time of day that x509 puts in some.
 func describe(err error) string {
 	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {

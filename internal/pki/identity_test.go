@@ -55,6 +55,15 @@ func TestRenewalUnderANewCAIsPickedUp(t *testing.T) {
 	shard.loggedOnce(t, "loaded renewed TLS files")
 }
 
+func TestExpiryFollowsARenewalWithNoHandshake(t *testing.T) {
+	dir := issue(t, t.TempDir())
+	shard, end := load(t, dir, Shard), time.Now().Add(48*time.Hour).Truncate(time.Second)
+	reissue(t, dir, func(c *x509.Certificate) { c.NotAfter = end })
+	if got := shard.Identity.Expiry(); !got.Equal(end) {
+		t.Errorf("it ends at %v, want %v", got, end)
+	}
+}
+
 func TestBadFilesStopAStartButNotAProcess(t *testing.T) {
 	other := issue(t, t.TempDir())
 	altered := func(change func(*x509.Certificate)) func(string) {

@@ -3,6 +3,7 @@ package telemetry
 import (
 	"context"
 	"net/http"
+	"regexp"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -13,8 +14,12 @@ import (
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 )
 
-// scope is the name of Shingle's meter and tracer.
-const scope = "shingle"
+const (
+	// scope is the name of Shingle's meter and tracer.
+	scope = "shingle"
+	// maxScrapes is how many are answered at once. Others get 503.
+	maxScrapes = 16
+)
 
 // Metrics are those of one process. As a handler, it serves GET /metrics.
 type Metrics struct {
@@ -28,14 +33,16 @@ func NewMetrics(options ...sdkmetric.Option) *Metrics {
 	registry := runtimeMetrics()
 	exporter := Must(otelprometheus.New(otelprometheus.WithRegisterer(registry), otelprometheus.WithoutScopeInfo()))
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
 	provider := sdkmetric.NewMeterProvider(append(options, sdkmetric.WithReader(exporter))...)
 	return &Metrics{mux, provider.Meter(scope), provider}
 }
 
 func runtimeMetrics() *prometheus.Registry {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	// Unlike the heap's size, what the last collection found live does not swing with garbage.
+	liveHeap := collectors.WithGoCollectorRuntimeMetrics(collectors.GoRuntimeMetricsRule{Matcher: regexp.MustCompile(`^/gc/heap/live:bytes$`)})
+	registry.MustRegister(collectors.NewGoCollector(liveHeap), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return registry
 }
 
@@ -70,8 +77,11 @@ func Flag(meter metric.Meter, name, description string, holds func() bool) {
 	})
 }
 
-// Durations makes a histogram of seconds, with buckets from a millisecond to ten seconds.
+// DurationBuckets are in seconds. Alerts name them.
+var DurationBuckets = []float64{.001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10}
+
+// Durations makes a histogram of seconds.
 func Durations(meter metric.Meter, name, description string) metric.Float64Histogram {
 	return Must(meter.Float64Histogram(name, metric.WithUnit("s"), metric.WithDescription(description),
-		metric.WithExplicitBucketBoundaries(.001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10)))
+		metric.WithExplicitBucketBoundaries(DurationBuckets...)))
 }

@@ -71,7 +71,7 @@ func Start(ctx context.Context, c Config, p Process, log *slog.Logger) (*Telemet
 		options = append(options, sdkmetric.WithReader(sdkmetric.NewPeriodicReader(exporter, sdkmetric.WithProducer(ofGo))))
 	}
 	t := &Telemetry{Metrics: NewMetrics(options...)}
-	Gauge(t.Meter, "shingle.build.info", "", "Always 1. Its labels say what is running: `role` is shard or router.", func(report Report) {
+	Gauge(t.Meter, "shingle.build.info", "", "Always 1. It says what is running, by `role` (shard or router), `version` and `go_version`.", func(report Report) {
 		report(1, attribute.String("role", p.Role), attribute.String("version", version), attribute.String("go_version", runtime.Version()))
 	})
 

@@ -23,3 +23,13 @@ func Signal(c chan<- struct{}) {
 	default:
 	}
 }
+
+// Closed reports whether c, on which nothing is ever sent, has been closed.
+func Closed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
