@@ -25,7 +25,7 @@ func (s *Store) Adopt(ctx context.Context) (epoch int64, err error) {
 			return err
 		}
 		if !found {
-			return errorf(ErrNoStore, "etcd has no store at %s to adopt; first restore a backup, or run `shingle store init`", tx.keys)
+			return tx.unlessRestoring(errorf(ErrNoStore, "etcd has no store at %s to adopt; first restore a backup, or run `shingle store init`", tx.keys))
 		}
 		if err := tx.checkKey(identity); err != nil {
 			return err

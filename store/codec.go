@@ -15,6 +15,9 @@ import (
 // only when an older release could not safely ignore what is new.
 const format = 1
 
+// ErrFormat refuses what a later release has written.
+var ErrFormat = errors.New("the format is too new")
+
 func encode(m proto.Message) ([]byte, error) {
 	value, err := proto.MarshalOptions{Deterministic: true}.MarshalAppend([]byte{format}, m)
 	if err != nil {
@@ -27,6 +30,8 @@ func decode(value []byte, m proto.Message) error {
 	switch {
 	case len(value) == 0:
 		return errors.New("the record is empty")
+	case value[0] > format:
+		return errorf(ErrFormat, "the record has format %d, and this release reads only format %d; use the later release that wrote it", value[0], format)
 	case value[0] != format:
 		return fmt.Errorf("the record has format %d, and this release reads only format %d", value[0], format)
 	}

@@ -1,72 +1,148 @@
 package store
 
 import (
-	"crypto/aes"
-	"crypto/cipher"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
+	"maps"
+	"sync"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/shingle-proxy/shingle/internal/certs"
 	"github.com/shingle-proxy/shingle/internal/keyfile"
 	"github.com/shingle-proxy/shingle/internal/model"
 )
 
-// A Keyring holds key-encryption keys. The first seals, and each opens what it
-// sealed: a secret carries its key's id, which is a hash of that key. A Keyring
-// is immutable.
+// A Keyring holds key-encryption keys. Each opens what it sealed, as a secret carries its
+// key's id. Which of them seals is for the store's identity to say, so that a key can be
+// handed to every process before any uses it. It is safe for concurrent use.
 type Keyring struct {
-	current string
-	byID    map[string]cipher.AEAD
+	keys *keySet
+
+	mu      sync.Mutex
+	sealing string
+	asOf    model.Position // of the identity that said so
 }
 
 // ParseKeyring returns the keyring in the content of a key file.
-func ParseKeyring(file []byte) (*Keyring, error) { return newKeyring(keyfile.Parse(file)) }
+func ParseKeyring(file []byte) (*Keyring, error) {
+	keys, err := keyfile.Parse(file)
+	return newKeyring("", keys, err)
+}
 
-// ReadKeyFile returns the keyring in the file at path.
-func ReadKeyFile(path string) (*Keyring, error) { return newKeyring(keyfile.Read(path)) }
+// ReadKeyFile returns the keyring in the file at path. It takes in keys that are added
+// to the file later.
+func ReadKeyFile(path string) (*Keyring, error) {
+	keys, err := keyfile.Read(path)
+	return newKeyring(path, keys, err)
+}
 
-func newKeyring(keys [][]byte, err error) (*Keyring, error) {
+func newKeyring(path string, keys [][]byte, err error) (*Keyring, error) {
 	if err != nil {
 		return nil, err
 	}
-	k := &Keyring{byID: make(map[string]cipher.AEAD)}
-	for _, key := range keys {
-		if err := k.add(key); err != nil {
-			return nil, err
-		}
+	set := &keySet{path: path}
+	if err := set.replace(keys); err != nil {
+		return nil, err
 	}
-	return k, nil
+	return &Keyring{keys: set, sealing: keyfile.ID(keys[0])}, nil
 }
 
-func (k *Keyring) add(key []byte) error {
-	block, err := aes.NewCipher(key)
+// fork returns a keyring with the same keys, for one store to direct.
+func (k *Keyring) fork() *Keyring { return &Keyring{keys: k.keys, sealing: k.ID()} }
+
+// With returns a keyring that also opens what other does. It reads no file again.
+func (k *Keyring) With(other *Keyring) *Keyring {
+	byID := maps.Clone(*k.keys.byID.Load())
+	maps.Copy(byID, *other.keys.byID.Load())
+	both := new(keySet)
+	both.byID.Store(&byID)
+	return &Keyring{keys: both, sealing: k.ID()}
+}
+
+// ID returns the id of the key that seals: the file's first, until a store has been read.
+func (k *Keyring) ID() string {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.sealing
+}
+
+// Has reports whether k holds the key with the given id.
+func (k *Keyring) Has(id string) bool { return k.keys.find(id) != nil }
+
+const identityContext = "identity"
+
+// keyCheck returns that of an identity which needs the given keys, of which the first seals.
+func (k *Keyring) keyCheck(needed []string) (*model.Sealed, error) {
+	check, err := proto.Marshal(&model.KeyCheck{RetiringKeyIds: needed[1:]})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	aead, err := cipher.NewGCMWithRandomNonce(block)
+	return k.sealWith(needed[0], check, identityContext), nil
+}
+
+// unlock is the inverse of keyCheck. It fails unless k holds all those keys.
+func (k *Keyring) unlock(identity *model.Identity) (needed []string, err error) {
+	secret, err := k.open(identity.GetKeyCheck(), identityContext)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	sum := sha256.Sum256(key)
-	id := hex.EncodeToString(sum[:4])
-	k.byID[id] = aead
-	if k.current == "" {
-		k.current = id
+	check := new(model.KeyCheck)
+	if err := proto.Unmarshal(secret, check); err != nil {
+		return nil, err
 	}
-	return nil
+	for _, id := range check.GetRetiringKeyIds() {
+		if !k.Has(id) {
+			return nil, fmt.Errorf("%w, which is needed until its rotation has finished", missingKey(id))
+		}
+	}
+	return append([]string{identity.GetKeyCheck().GetKeyId()}, check.GetRetiringKeyIds()...), nil
+}
+
+// obey makes a key seal, on the word of the identity written at a position, unless it knows
+// of a later one. A transaction compares the identity that it read, so none can commit
+// a secret that it sealed with any key but that identity's.
+func (k *Keyring) obey(id string, written model.Position) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.asOf.Before(written) {
+		k.sealing, k.asOf = id, written
+	}
+}
+
+func missingKey(id string) error {
+	return fmt.Errorf("%w: the key file does not hold key %q", ErrWrongKey, id)
 }
 
 // seal encrypts a secret so that it opens only in the same context, and is of no
-// use when copied into another record.
+// use when copied into another record. A new kind of secret needs a case in [secretOf].
 func (k *Keyring) seal(secret []byte, context string) *model.Sealed {
-	return &model.Sealed{KeyId: k.current, Box: k.byID[k.current].Seal(nil, nil, secret, []byte(context))}
+	return k.sealWith(k.ID(), secret, context)
+}
+
+// sealWith takes the id of a key that k holds.
+func (k *Keyring) sealWith(id string, secret []byte, context string) *model.Sealed {
+	return &model.Sealed{KeyId: id, Box: k.keys.find(id).Seal(nil, nil, secret, []byte(context))}
+}
+
+// reseal puts the secret in a record under the key with an id, and reports whether that
+// changed it. One that does not open is left as it is.
+func (k *Keyring) reseal(record proto.Message, id string) bool {
+	sealed, context := secretOf(record)
+	if sealed == nil || sealed.GetKeyId() == id {
+		return false
+	}
+	secret, err := k.open(sealed, context)
+	if err != nil {
+		return false
+	}
+	sealed.KeyId, sealed.Box = id, k.sealWith(id, secret, context).GetBox()
+	return true
 }
 
 func (k *Keyring) open(sealed *model.Sealed, context string) ([]byte, error) {
-	aead, ok := k.byID[sealed.GetKeyId()]
-	if !ok {
-		return nil, fmt.Errorf("%w: the key file does not hold key %q", ErrWrongKey, sealed.GetKeyId())
+	aead := k.keys.find(sealed.GetKeyId())
+	if aead == nil {
+		return nil, missingKey(sealed.GetKeyId())
 	}
 	secret, err := aead.Open(nil, nil, sealed.GetBox(), []byte(context))
 	if err != nil {
@@ -86,9 +162,3 @@ func (k *Keyring) PrivateKey(d *model.Domain) (certs.Key, error) {
 func domainContext(d *model.Domain) string {
 	return "domain/" + d.GetHostname() + "/" + d.GetTenant()
 }
-
-// ID returns the id of the key that seals.
-func (k *Keyring) ID() string { return k.current }
-
-// Has reports whether k holds the key with the given id.
-func (k *Keyring) Has(id string) bool { return k.byID[id] != nil }

@@ -51,8 +51,8 @@ func TestSealing(t *testing.T) {
 		must(t, rotated.Check(t.Context()))
 		key, err := rotated.Keyring().PrivateKey(f.Serving(t, shop))
 		must(t, err)
-		if !bytes.Equal(key, bundle.Key) || rotated.Keyring().ID() == f.Keyring().ID() {
-			t.Error("want the old key to open, and the new one to seal")
+		if !bytes.Equal(key, bundle.Key) || rotated.Keyring().ID() != f.Keyring().ID() {
+			t.Error("want the old key to open, and to seal until a rotation")
 		}
 	})
 }

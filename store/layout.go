@@ -29,6 +29,10 @@ import (
 //	status/P/<hostname>/<tenant>     what is wrong with a claim, if anything is
 //	check/P/<hostname>/<tenant>      a claim that is being checked with backoff
 //	edges                            what domains have been told to point at
+//	cluster/...                      the roster, and each shard's lease, keys and any knock on its id
+//	restoring                        in place of the identity, until a restore is complete
+//
+// A new form of key needs a line in [keyKinds].
 type layout string
 
 // within returns the prefix of partition p of a class of keys.

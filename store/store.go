@@ -8,6 +8,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,7 +47,7 @@ func New(etcd *clientv3.Client, prefix string, keyring *Keyring) *Store {
 	return &Store{
 		etcd:    etcd,
 		keys:    layout(strings.TrimRight(prefix, "/") + "/v1/"),
-		keyring: keyring,
+		keyring: keyring.fork(),
 		writer:  newTurn(),
 	}
 }
@@ -55,7 +56,8 @@ func New(etcd *clientv3.Client, prefix string, keyring *Keyring) *Store {
 func (s *Store) Keyring() *Keyring { return s.keyring }
 
 // Init creates the store by giving it an identity, without which nothing is read
-// or written. It fails with [ErrExists] if there is one.
+// or written. It fails with [ErrExists] if there is one, and with [ErrNoStore] in the
+// middle of a restore.
 func (s *Store) Init(ctx context.Context) error {
 	value, err := encode(&model.Identity{
 		Uid:      newUID(),
@@ -69,19 +71,21 @@ func (s *Store) Init(ctx context.Context) error {
 	defer cancel()
 	key := s.keys.identity()
 	resp, err := s.etcd.Txn(ctx).
-		If(clientv3.Compare(clientv3.CreateRevision(key), "=", 0)).
+		If(clientv3.Compare(clientv3.CreateRevision(key), "=", 0), clientv3.Compare(clientv3.CreateRevision(s.keys.restoring()), "=", 0)).
 		Then(clientv3.OpPut(key, string(value))).
+		Else(clientv3.OpGet(key, clientv3.WithCountOnly())).
 		Commit()
 	if err != nil {
 		return etcdError(ctx, err)
 	}
-	if !resp.Succeeded {
-		return errorf(ErrExists, "there is a store at %s already", s.keys)
+	switch {
+	case resp.Succeeded:
+		return nil
+	case resp.Responses[0].GetResponseRange().GetCount() == 0:
+		return s.keys.errRestoring()
 	}
-	return nil
+	return errorf(ErrExists, "there is a store at %s already", s.keys)
 }
-
-const identityContext = "identity"
 
 // identify reads the store's identity, and checks that it is the store in use, that
 // it has not gone back, and that the keyring is its own.
@@ -98,11 +102,12 @@ func (tx *Tx) identify() (*model.Identity, error) {
 	if !found {
 		identity = nil
 	}
-	if err := tx.witness.judge(before, identity, tx.revision); err != nil {
-		return nil, err
-	}
+	err = tx.witness.judge(before, identity, tx.revision)
 	if !found {
-		return nil, errorf(ErrNoStore, "etcd has no store at %s; for a new deployment, run `shingle store init`", tx.keys)
+		return nil, tx.unlessRestoring(cmp.Or(err, errorf(ErrNoStore, "etcd has no store at %s; for a new deployment, run `shingle store init`", tx.keys)))
+	}
+	if err != nil {
+		return nil, err
 	}
 	if err := tx.checkKey(identity); err != nil {
 		return nil, err
@@ -111,10 +116,13 @@ func (tx *Tx) identify() (*model.Identity, error) {
 	return identity, nil
 }
 
+// checkKey makes sure that the keyring has every key that the store needs, and tells it which seals.
 func (tx *Tx) checkKey(identity *model.Identity) error {
-	if _, err := tx.keyring.open(identity.GetKeyCheck(), identityContext); err != nil {
+	needed, err := tx.keyring.unlock(identity)
+	if err != nil {
 		return fmt.Errorf("open the store: %w", err)
 	}
+	tx.keyring.obey(needed[0], model.Position{Epoch: identity.GetEpoch(), Revision: tx.identityRevision()})
 	return nil
 }
 

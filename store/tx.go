@@ -271,6 +271,7 @@ func (tx *Tx) lookup(key string, m proto.Message, kind, id string) error {
 }
 
 func (tx *Tx) put(key string, m proto.Message) error {
+	tx.keyring.reseal(m, tx.keyring.ID()) // so no write brings back a key that a rotation has left
 	value, err := encode(m)
 	tx.set(key, value)
 	return err

@@ -4,7 +4,9 @@ package keyfile
 
 import (
 	"crypto/rand"
+	"crypto/sha256"
 	"encoding/base64"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +16,7 @@ import (
 	"strings"
 
 	"github.com/shingle-proxy/shingle/internal/textfile"
+	"github.com/shingle-proxy/shingle/internal/wholefile"
 )
 
 const (
@@ -27,6 +30,12 @@ func New() []byte {
 	key := make([]byte, KeySize)
 	rand.Read(key)
 	return append(base64.StdEncoding.AppendEncode(nil, key), '\n')
+}
+
+// ID returns the name by which a key is known, which tells nothing of it.
+func ID(key []byte) string {
+	sum := sha256.Sum256(key)
+	return hex.EncodeToString(sum[:4])
 }
 
 // Parse returns a file's keys, of which there is at least one.
@@ -54,28 +63,33 @@ func Parse(content []byte) (keys [][]byte, err error) {
 
 // Read returns the keys in the file at path.
 func Read(path string) ([][]byte, error) {
+	_, keys, err := read(path)
+	return keys, err
+}
+
+func read(path string) (content []byte, keys [][]byte, err error) {
 	f, err := os.Open(path)
 	if err != nil {
-		return nil, fmt.Errorf("read the key file: %w", err)
+		return nil, nil, fmt.Errorf("read the key file: %w", err)
 	}
 	defer f.Close()
-	content, err := io.ReadAll(io.LimitReader(f, maxFile+1))
-	if err != nil {
-		return nil, fmt.Errorf("read the key file: %w", err)
+	if content, err = io.ReadAll(io.LimitReader(f, maxFile+1)); err != nil {
+		return nil, nil, fmt.Errorf("read the key file: %w", err)
 	}
 	if len(content) > maxFile {
-		return nil, fmt.Errorf("key file %s: it is larger than %d KiB", path, maxFile>>10)
+		return nil, nil, fmt.Errorf("key file %s: it is larger than %d KiB", path, maxFile>>10)
 	}
-	keys, err := Parse(content)
-	if err != nil {
-		return nil, fmt.Errorf("key file %s: %w", path, err)
+	if keys, err = Parse(content); err != nil {
+		return nil, nil, fmt.Errorf("key file %s: %w", path, err)
 	}
-	return keys, nil
+	return content, keys, nil
 }
 
 // Create makes a file with a new key appear whole at path, readable by its owner alone. It
 // fails with [fs.ErrExist] if there is one.
-func Create(path string) error {
+func Create(path string) error { return create(path, New()) }
+
+func create(path string, content []byte) error {
 	if _, err := os.Lstat(path); err == nil { // its folder may be read-only
 		return fmt.Errorf("create the key file %s: %w", path, fs.ErrExist)
 	}
@@ -84,7 +98,7 @@ func Create(path string) error {
 		return fmt.Errorf("create the key file %s: %w", path, errors.Unwrap(err))
 	}
 	defer os.Remove(temp.Name())
-	_, err = temp.Write(New())
+	_, err = temp.Write(content)
 	// All that is sealed from here on is lost if this is.
 	if err = errors.Join(err, temp.Sync(), temp.Close()); err == nil {
 		err = os.Link(temp.Name(), path)
@@ -92,5 +106,6 @@ func Create(path string) error {
 	if err != nil {
 		return fmt.Errorf("create the key file %s: %w", path, err)
 	}
+	wholefile.SyncName(path)
 	return nil
 }

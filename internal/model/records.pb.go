@@ -1308,10 +1308,10 @@ type Identity struct {
 	// Orders revisions that come from different histories of etcd. It starts as
 	// the Unix time, so a store made anew is newer than the one it replaces.
 	Epoch int64 `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
-	// Nothing, sealed: a process that cannot open it has the wrong key.
+	// A KeyCheck, sealed: a process that cannot open it has the wrong key.
 	KeyCheck *Sealed `protobuf:"bytes,3,opt,name=key_check,json=keyCheck,proto3" json:"key_check,omitempty"`
-	// The operator began this epoch with `shingle store adopt`, so the store takes
-	// the place of any with an earlier epoch, whatever that one's uid.
+	// The operator began this epoch with `shingle store adopt` or `restore`, so the
+	// store takes the place of any with an earlier epoch, whatever that one's uid.
 	Adopted       bool `protobuf:"varint,4,opt,name=adopted,proto3" json:"adopted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

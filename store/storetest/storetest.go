@@ -53,6 +53,12 @@ func (f *Fixture) Shrink(tb testing.TB) int64 {
 	return status.DbSize
 }
 
+// Empty returns an etcd with no store, and the keys for one.
+func Empty(tb testing.TB, keyFile []byte) *Fixture {
+	tb.Helper()
+	return start(tb, etcdembed.Config{Dir: tb.TempDir(), NoSync: true}, keyFile)
+}
+
 // Backup returns a second etcd with all that the first holds now, revisions included.
 // To send the first one's clients there is to restore it.
 func (f *Fixture) Backup(tb testing.TB) *Fixture {

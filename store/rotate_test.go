@@ -1,0 +1,197 @@
+package store_test
+
+import (
+	"bytes"
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/shingle-proxy/shingle/internal/keyfile"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/storetest"
+)
+
+// A nextKey is one to rotate to.
+type nextKey struct {
+	file []byte
+	store.Rotation
+}
+
+func newKey(t *testing.T) nextKey {
+	t.Helper()
+	file := keyfile.New()
+	keyring, err := store.ParseKeyring(file)
+	must(t, err)
+	return nextKey{file, store.Rotation{KeyID: keyring.ID(), PerSecond: 1e6, Waiting: func(string) {}, Progress: func(int) {}}}
+}
+
+// beside returns the store as a process would have it that has its old key and this one.
+func (k nextKey) beside(t *testing.T, f *storetest.Fixture) *store.Store {
+	t.Helper()
+	return f.WithKeys(t, slices.Concat(k.file, f.KeyFile))
+}
+
+// rotated rotates to a new key, and returns the store as a process would have it that has no other.
+func rotated(t *testing.T, f *storetest.Fixture) *store.Store {
+	t.Helper()
+	k := newKey(t)
+	must(t, k.beside(t, f).Rotate(t.Context(), k.Rotation))
+	return f.WithKeys(t, k.file)
+}
+
+func TestRotationChangesEverySecretAndNothingElse(t *testing.T) {
+	t.Parallel()
+	f := everything(t)
+	before := durable(t, f)
+	useEverything(t, rotated(t, f))
+	wantError(t, f.Check(t.Context()), store.ErrWrongKey, "does not hold key")
+
+	after := durable(t, f)
+	for key, value := range before {
+		_, was, oldSecret, _ := store.Inspect(key, value)
+		_, is, secret, _ := store.Inspect(key, after[key])
+		if secret != nil {
+			secret.KeyId, secret.Box = oldSecret.GetKeyId(), oldSecret.GetBox()
+		}
+		if !proto.Equal(was, is) || len(after) != len(before) || strings.Contains(after[key], testKeyID) {
+			t.Errorf("%s has changed in more than its secret, or names the old key", key)
+		}
+	}
+}
+
+func TestRotationOutlastsInterruptionsAndOtherWriters(t *testing.T) {
+	t.Parallel()
+	f, k := everything(t), newKey(t)
+	const moving = "moving.example.com"
+	f.Upload(t, storetest.Domain("other", moving), storetest.Bundle(t, moving))
+	stale, writer := f.Serving(t, moving), k.beside(t, f)
+
+	ctx, cancel := context.WithCancel(t.Context())
+	interrupted := k.Rotation
+	interrupted.PerSecond, interrupted.Progress = 2, func(int) { cancel() }
+	wantError(t, k.beside(t, f).Rotate(ctx, interrupted), context.Canceled, "keep both keys")
+	useEverything(t, writer)
+	wantError(t, f.WithKeys(t, k.file).Check(t.Context()), store.ErrWrongKey, "until its rotation has finished")
+	status, err := writer.CountKeys(t.Context())
+	must(t, err)
+	if status.Secrets[k.KeyID] != 2 || len(status.Uses(testKeyID, false)) == 0 || len(status.Problems()) != 1 {
+		t.Errorf("in the middle, the status is %+v, %+v", status, status.Census)
+	}
+	midway := backUp(t, writer)
+
+	must(t, k.beside(t, f).Rotate(t.Context(), k.Rotation))
+	must(t, writer.Update(t.Context(), put(stale))) // it was read under the old key
+	status, err = f.WithKeys(t, k.file).CountKeys(t.Context())
+	must(t, err)
+	if status.Secrets[k.KeyID] != 7 || len(status.Uses(testKeyID, false))+len(status.Problems()) > 0 {
+		t.Errorf("at the end, the status is %+v, %+v", status, status.Census)
+	}
+
+	must(t, restoreTo(t.Context(), writer, midway, store.RestoreOptions{Replace: true}))
+	useEverything(t, f.WithKeys(t, k.file))
+}
+
+func TestAWriteThatARotationOvertakesIsSealedAgain(t *testing.T) {
+	t.Parallel()
+	f, k := withTenants(t, "acme"), newKey(t)
+	rotate := sync.OnceFunc(func() { must(t, k.beside(t, f).Rotate(t.Context(), k.Rotation)) })
+	must(t, k.beside(t, f).Update(t.Context(), func(tx *store.Tx) error {
+		d := storetest.Domain("acme", shop)
+		must(t, tx.SetCertificate(d, storetest.Bundle(t, shop), 0))
+		must(t, tx.PutDomain(d))
+		rotate()
+		return nil
+	}))
+	status, err := f.WithKeys(t, k.file).CountKeys(t.Context())
+	if must(t, err); status.Secrets[k.KeyID] != 1 || status.Unreadable > 0 {
+		t.Errorf("the secrets are %+v", status.Census)
+	}
+}
+
+func TestAnOldBackupBringsBackNoRetiredKey(t *testing.T) {
+	t.Parallel()
+	f := everything(t)
+	old := backUp(t, f.Store)
+	s := rotated(t, f)
+	wantError(t, restoreTo(t.Context(), s, old, store.RestoreOptions{Replace: true}), store.ErrWrongKey, testKeyID)
+	info, err := store.Verify(t.Context(), bytes.NewReader(old), f.Keyring())
+	must(t, err)
+	f.Wipe(t)
+	_, err = s.Restore(t.Context(), bytes.NewReader(old), info, store.RestoreOptions{})
+	must(t, err)
+	useEverything(t, s)
+}
+
+func TestRotationKeepsTheOldKeyForARecordThatCannotBeRead(t *testing.T) {
+	t.Parallel()
+	f, k := withTenants(t, "acme"), newKey(t)
+	f.PutRaw(t, "claim/000/newer.example.com/acme", "\x02")
+	wantError(t, k.beside(t, f).Rotate(t.Context(), k.Rotation), store.ErrFormat, "claim/000/newer.example.com/acme")
+	wantError(t, f.WithKeys(t, k.file).Check(t.Context()), store.ErrWrongKey, "until its rotation has finished")
+}
+
+func TestRotationWaitsForEveryShard(t *testing.T) {
+	t.Parallel()
+	f, k := withTenants(t, "acme"), newKey(t)
+	oldID, operator := f.Keyring().ID(), k.beside(t, f)
+	f.Write(t, func(tx *store.Tx) error {
+		return tx.PutRoster(&model.Roster{Members: []*model.Member{{Id: "one"}}})
+	})
+	refused := func(s *store.Store, kind error, why string) {
+		t.Helper()
+		before := f.Dump(t)
+		wantError(t, s.Rotate(t.Context(), k.Rotation), kind, why)
+		wantValues(t, f.Dump(t), before)
+	}
+	refused(f.WithKeys(t, k.file), store.ErrWrongKey, oldID)
+	refused(f.Store, store.ErrWrongKey, k.KeyID)
+	refused(operator, store.ErrInUse, "shard one is away")
+
+	path := filepath.Join(t.TempDir(), "key")
+	must(t, os.WriteFile(path, f.KeyFile, 0o600))
+	keyring, err := store.ReadKeyFile(path)
+	must(t, err)
+	shard := store.New(f.Etcd, store.DefaultPrefix, keyring)
+	lease, err := f.Etcd.Grant(t.Context(), 3600)
+	must(t, err)
+	_, err = f.Etcd.Put(t.Context(), store.DefaultPrefix+"/v1/cluster/alive/one", "", clientv3.WithLease(lease.ID))
+	must(t, err)
+	announce := func(keyFile []byte, copyNeeds string) {
+		must(t, os.WriteFile(path, keyFile, 0o600))
+		_, _, err := shard.Announce(t.Context(), "one", []string{copyNeeds})
+		must(t, err)
+	}
+	refused(operator, store.ErrInUse, "shard one has not yet said")
+	announce(f.KeyFile, oldID)
+	refused(operator, store.ErrInUse, "shard one lacks key "+k.KeyID)
+	foreign := storetest.Empty(t, k.file)
+	must(t, foreign.Init(t.Context()))
+	wantError(t, restoreTo(t.Context(), f.WithKeys(t, k.file), backUp(t, foreign.Store), store.RestoreOptions{Replace: true}), store.ErrWrongKey, "shard one lacks key")
+	announce([]byte("half a key"), oldID)
+	refused(operator, store.ErrInUse, "line 1 is not a key")
+	if status, err := operator.Keys(t.Context()); err != nil || len(status.Problems()) != 1 {
+		t.Errorf("with a damaged key file, the status is %+v, %v", status, err)
+	}
+
+	var waits []string
+	k.Patience, k.Waiting = time.Minute, func(why string) {
+		if waits = append(waits, why); len(waits) == 1 {
+			announce(slices.Concat(f.KeyFile, k.file), oldID)
+		} else {
+			announce(slices.Concat(f.KeyFile, k.file), k.KeyID)
+		}
+	}
+	must(t, operator.Rotate(t.Context(), k.Rotation))
+	if len(waits) != 2 || waits[1] != "the copy of shard one has not caught up" || shard.Keyring().ID() != k.KeyID {
+		t.Errorf("it waited as %q, and the shard seals with %s", waits, shard.Keyring().ID())
+	}
+}
