@@ -212,7 +212,7 @@ func (d *disk) commit(b *batch) error {
 			return nil
 		}
 		meta := tx.Bucket(metaBucket)
-		return errors.Join(meta.Put(storeKey, binary.BigEndian.AppendUint64(nil, b.store)), meta.Put(keyKey, []byte(d.keyID)))
+		return errors.Join(meta.Put(storeKey, binary.BigEndian.AppendUint64(nil, b.store)), noteFirstKey(meta, d.keyring))
 	})
 	if err != nil {
 		return err

@@ -29,7 +29,7 @@ var (
 	formatKey = []byte("format") // diskFormat
 	storeKey  = []byte("store")  // the store's uid
 	rosterKey = []byte("roster") // the last one seen
-	keyKey    = []byte("key")    // the id of a key-encryption key that opened that store
+	keyKey    = []byte("key")    // the ids of the key-encryption keys that the records need
 )
 
 const (
@@ -43,8 +43,8 @@ const (
 // its position reach the file together, so a crash leaves an earlier copy, and a true one.
 // One goroutine stages and seals, and any may read.
 type disk struct {
-	db    *bolt.DB
-	keyID string
+	db      *bolt.DB
+	keyring *store.Keyring
 
 	mu           sync.Mutex
 	open, sealed *batch // the second is empty unless it is being committed
@@ -75,8 +75,8 @@ func openDisk(path string, keyring *store.Keyring) (*disk, error) {
 		if format := meta.Get(formatKey); format != nil && string(format) != diskFormat {
 			return fmt.Errorf("it has format %q, from a later release; remove it, and the shard reloads from etcd", format)
 		}
-		if id := meta.Get(keyKey); id != nil && !keyring.Has(string(id)) {
-			return fmt.Errorf("%w: the key file does not hold key %q", store.ErrWrongKey, id)
+		if err := checkKeys(meta, keyring); err != nil {
+			return err
 		}
 		return meta.Put(formatKey, []byte(diskFormat))
 	})
@@ -84,7 +84,7 @@ func openDisk(path string, keyring *store.Keyring) (*disk, error) {
 		db.Close()
 		return nil, err
 	}
-	return &disk{db: db, keyID: keyring.ID(), open: newBatch(), sealed: new(batch)}, nil
+	return &disk{db: db, keyring: keyring, open: newBatch(), sealed: new(batch)}, nil
 }
 
 func (d *disk) close() error { return d.db.Close() }

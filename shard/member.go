@@ -64,6 +64,7 @@ func (m *Member) Run(ctx context.Context) error {
 
 func (m *Member) keepRoster(ctx context.Context) error {
 	var trouble string
+	keys := keyKeeper{shard: m.shard}
 	for {
 		status := m.shard.status()
 		if m.attended.Load() { // or the others would mark it away as fast as it came back
@@ -71,7 +72,7 @@ func (m *Member) keepRoster(ctx context.Context) error {
 			if err == nil {
 				trouble = ""
 				m.reviewed.Store(time.Now().UnixNano())
-				if err := m.shard.adopt(roster); err != nil {
+				if err := errors.Join(keys.step(ctx), m.shard.adopt(roster)); err != nil {
 					return fmt.Errorf("write the shard's copy: %w", err)
 				}
 			} else if ctx.Err() == nil && err.Error() != trouble {

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	bolt "go.etcd.io/bbolt"
+
 	"github.com/shingle-proxy/shingle/internal/keyfile"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/shard"
@@ -89,6 +91,11 @@ func TestRefusesToStart(t *testing.T) {
 	}
 	refused("another process is using it")
 	must(t, s.Close())
+	db, err := bolt.Open(r.config.Path, 0o600, nil)
+	must(t, err)
+	must(t, db.Update(func(tx *bolt.Tx) error { return tx.Bucket([]byte("meta")).Put([]byte("format"), []byte("2")) }))
+	must(t, db.Close())
+	refused(`format "2", from a later release`)
 	must(t, os.WriteFile(r.config.Path, bytes.Repeat([]byte("junk"), 8<<10), 0o600))
 	refused("remove it")
 }
