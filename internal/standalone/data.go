@@ -31,6 +31,12 @@ type Data struct {
 	member *etcdembed.Etcd
 }
 
+// IsData reports whether dir is a data folder, with an etcd in it.
+func IsData(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, etcdDir))
+	return err == nil
+}
+
 // OpenData reaches the etcd in a data folder: through the server that has the folder, or
 // if there is none, by starting it here. No server can then start until Close.
 func OpenData(ctx context.Context, dir string) (*Data, error) {
@@ -82,6 +88,15 @@ func startData(ctx context.Context, dir dataDir) (*Data, error) {
 		return nil, err
 	}
 	return &Data{Etcd: client, dir: dir, member: member}, nil
+}
+
+// DropCopy removes the shard's copy unless a server has it, so that the next start serves
+// nothing from before a restore, and needs no key from then.
+func (d *Data) DropCopy() error {
+	if d.Running {
+		return nil
+	}
+	return os.RemoveAll(d.dir.path(shardDir))
 }
 
 // Close closes Etcd, and lets go of the folder.

@@ -11,6 +11,7 @@ import (
 	"os/user"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -21,20 +22,24 @@ import (
 
 // What is in the data folder. Each is for its owner alone, whatever the folder's own mode.
 const (
-	lockFile  = "lock"
-	envFile   = "env" // there only while all is ready
-	keyFile   = "key"
-	tokenFile = "token"
-	caFile    = "ca.pem"
-	etcdDir   = "etcd"
-	shardDir  = "shard"
-	envoyDir  = "envoy"
+	formatFile = "format"
+	lockFile   = "lock"
+	envFile    = "env" // there only while all is ready
+	keyFile    = "key"
+	tokenFile  = "token"
+	caFile     = "ca.pem"
+	etcdDir    = "etcd"
+	shardDir   = "shard"
+	envoyDir   = "envoy"
 
 	socketDir   = "sockets"
 	etcdSocket  = socketDir + "/etcd"
 	xdsSocket   = socketDir + "/xds"
 	adminSocket = socketDir + "/admin"
 )
+
+// format is that of the folder as a whole: what is in it, and the version of etcd's files.
+const format = "1"
 
 var errLocked = errors.New("another shingle is using")
 
@@ -55,7 +60,7 @@ func lockDataDir(path string) (d dataDir, err error) {
 	if err := os.MkdirAll(d.root, 0o700); err != nil {
 		return d, fmt.Errorf("make the data folder: %w", err)
 	}
-	if err := d.checkOwner(); err != nil {
+	if err := cmp.Or(d.checkOwner(), d.checkFormat()); err != nil {
 		return d, err
 	}
 	if d.lock, err = os.OpenFile(d.path(lockFile), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
@@ -68,12 +73,31 @@ func lockDataDir(path string) (d dataDir, err error) {
 		err = fmt.Errorf("lock %s: %w", d.root, err)
 	default:
 		d.clear() // what one that was killed has left
-		err = os.Mkdir(d.path(socketDir), 0o700)
+		err = cmp.Or(os.Mkdir(d.path(socketDir), 0o700), d.markFormat())
 	}
 	if err != nil {
 		d.lock.Close()
 	}
 	return d, err
+}
+
+// checkFormat refuses a folder that a later release has used, before etcd can touch it.
+func (d dataDir) checkFormat() error {
+	content, err := os.ReadFile(d.path(formatFile))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("read the data folder's format: %w", err)
+	}
+	if found := strings.TrimSpace(string(content)); found != "" && found != format {
+		return fmt.Errorf("%s has format %.20q, and this release reads only format %s; use the later release that wrote it", d.root, found, format)
+	}
+	return nil
+}
+
+func (d dataDir) markFormat() error {
+	if info, err := os.Stat(d.path(formatFile)); err == nil && info.Size() > 0 { // so that a full disk does not stop a backup
+		return nil
+	}
+	return d.write(formatFile, []byte(format+"\n"))
 }
 
 // checkOwner keeps sudo from leaving files that the service cannot open, and another user

@@ -77,7 +77,7 @@ const (
 )
 
 // Open returns a cache, subscribed to all that its file has. A file that is damaged
-// or has another key is logged and replaced. One that is in use is an error.
+// or has another key is logged and replaced. One that is in use, or of a later format, is an error.
 func Open(config Config) (*Cache, error) {
 	c := &Cache{
 		upstream: config.Upstream,

@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"go.etcd.io/bbolt"
@@ -24,11 +26,14 @@ import (
 // lockWait is how long a process that is on its way out may keep the file.
 const lockWait = time.Second
 
-// The file has one bucket. In it is a [link.Answer] under the blinded key of each
-// record, and [reached] under a key of its own. All are sealed.
+// The file has one bucket, whose name is its format. In it is a [link.Answer] under the
+// blinded key of each record, and [reached] under a key of its own. All are sealed.
 var bucketName, reachedKey = []byte("v1"), []byte("reached")
 
-var errUnreadable = errors.New("it is damaged, or sealed with another key")
+var (
+	errUnreadable = errors.New("it is damaged, or sealed with another key")
+	errTooNew     = errors.New("it is from a later release; remove it, and the router fills another")
+)
 
 // A file is the disk cache.
 type file struct {
@@ -63,7 +68,7 @@ func openFile(path string, s *sealer) (*file, contents, error) {
 	}
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		err = errors.New("another process is using it")
-	} else if _, denied := errors.AsType[*fs.PathError](err); !denied {
+	} else if _, denied := errors.AsType[*fs.PathError](err); !denied && !errors.Is(err, errTooNew) {
 		err = fmt.Errorf("%w: %w", errUnreadable, err)
 	}
 	return nil, contents{}, err
@@ -79,7 +84,12 @@ func replaceFile(path string, s *sealer) (*file, contents, error) {
 func (f *file) read(tx *bbolt.Tx, into *contents) error {
 	bucket := tx.Bucket(bucketName)
 	if bucket == nil {
-		return nil
+		return tx.ForEach(func(name []byte, _ *bbolt.Bucket) error {
+			if format, err := strconv.Atoi(strings.TrimPrefix(string(name), "v")); err == nil && format > 1 {
+				return fmt.Errorf("format %d: %w", format, errTooNew)
+			}
+			return errors.New("it has an unknown bucket")
+		})
 	}
 	return bucket.ForEach(func(key, box []byte) error {
 		value, err := f.sealer.open(key, box)

@@ -2,12 +2,15 @@ package cache_test
 
 import (
 	"bytes"
+	"errors"
 	"math/rand/v2"
 	"os"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"go.etcd.io/bbolt"
 
 	"github.com/shingle-proxy/shingle/router/cache"
 )
@@ -52,6 +55,19 @@ func TestRelayRestartsWhileEveryShardIsDown(t *testing.T) {
 		e := r.connect(app, www).want("one wild")
 		r.change(func() { r.down = false })
 		e.want("two wild")
+	})
+}
+
+// The sample is the file of func used, as the first release wrote it. Never write it again.
+func TestFirstFormatIsStillRead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRelay(t, 10).withDisk()
+		write(t, r.config.Path, read(t, "testdata/format1.db"))
+		write(t, r.config.KeyFile, read(t, "testdata/format1.key"))
+		r.down = true
+		r.start()
+		r.wantRestored(5)
+		r.connect(app, www).want("one wild")
 	})
 }
 
@@ -205,6 +221,18 @@ func TestOpenRefuses(t *testing.T) {
 		refuses(config, "want 32 bytes in base64")
 		config.Path, config.KeyFile = t.TempDir(), r.config.KeyFile
 		refuses(config, "is a directory")
+
+		config.Path = r.config.Path + ".later"
+		db, err := bbolt.Open(config.Path, 0o600, nil)
+		if err == nil {
+			err = errors.Join(db.Update(func(tx *bbolt.Tx) error { _, err := tx.CreateBucket([]byte("v2")); return err }), db.Close())
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		for range 2 { // as it is not replaced
+			refuses(config, "format 2: it is from a later release")
+		}
 
 		r.start()
 		r.wantRestored(5)
