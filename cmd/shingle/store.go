@@ -6,63 +6,25 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/shingle-proxy/shingle/internal/admin"
-	"github.com/shingle-proxy/shingle/internal/cli"
 	"github.com/shingle-proxy/shingle/internal/issuing"
 	"github.com/shingle-proxy/shingle/internal/keyfile"
 	"github.com/shingle-proxy/shingle/store"
 )
 
-// A storeLocation is what the flags say of where the store is.
-type storeLocation struct {
-	endpoints       []string
-	prefix, keyFile string
-	credentials     store.Credentials
-}
-
-func storeFlags(flags *pflag.FlagSet) *storeLocation {
-	l := new(storeLocation)
-	flags.StringSliceVar(&l.endpoints, "etcd", nil, "the `addresses` of etcd's members (required)")
-	flags.StringVar(&l.prefix, "etcd-prefix", store.DefaultPrefix, "the etcd `key` beneath which the store lives")
-	flags.StringVar(&l.credentials.CAFile, "etcd-ca", "", "reach etcd over TLS, and trust the roots in this `FILE`")
-	flags.StringVar(&l.credentials.CertFile, "etcd-cert", "", "reach etcd over TLS, and show it the client certificate in this `FILE`")
-	flags.StringVar(&l.credentials.KeyFile, "etcd-key", "", "the `FILE` of the private key of --etcd-cert")
-	flags.StringVar(&l.credentials.User, "etcd-user", "", "log in to etcd as this `user`")
-	flags.StringVar(&l.credentials.PasswordFile, "etcd-password-file", "", "the `FILE` of the password of --etcd-user")
-	flags.StringVar(&l.keyFile, "key-file", "", "the `FILE` of the key that seals private keys (required)")
-	return l
-}
-
-func (l *storeLocation) check() error {
-	if len(l.endpoints) == 0 || l.keyFile == "" {
-		return cli.UsageError(errors.New("--etcd and --key-file are required"))
-	}
-	return nil
-}
-
-func (l *storeLocation) open(use func(*store.Store) error) error {
-	if err := l.check(); err != nil {
-		return err
-	}
-	keyring, err := store.ReadKeyFile(l.keyFile)
-	if err != nil {
-		return cli.UsageError(err)
-	}
-	client, err := l.credentials.Dial(l.endpoints)
-	if err != nil {
-		return cli.UsageError(err)
-	}
-	defer client.Close()
-	return use(store.New(client, l.prefix, keyring))
-}
-
 func storeCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "store", Short: "Set up and look after a store, directly in etcd"}
 	location := storeFlags(cmd.PersistentFlags())
+	cmd.PersistentFlags().StringVar(&location.data, "data", "", "in place of --etcd, the `DIR` of a \"shingle standalone\", running or not; --key-file is then DIR/key by default")
+	for _, name := range []string{"etcd", "key-file"} {
+		flag := cmd.PersistentFlags().Lookup(name)
+		flag.Usage = strings.TrimSuffix(flag.Usage, " (required)")
+	}
+	cmd.AddCommand(backupCommand(location), verifyCommand(location), restoreCommand(location), keyCommand(location))
 
 	// Each of these prints one thing.
 	add := func(use, short string, get func(context.Context, *store.Store) (string, error)) *cobra.Command {
@@ -72,7 +34,7 @@ func storeCommand() *cobra.Command {
 			Example: "  shingle store " + use + " --etcd 127.0.0.1:2379 --key-file shingle.key",
 			Args:    cobra.NoArgs,
 			RunE: func(cmd *cobra.Command, _ []string) error {
-				return location.open(func(s *store.Store) error {
+				return location.reach(cmd.Context(), func(s *store.Store) error {
 					text, err := get(cmd.Context(), s)
 					if err == nil {
 						_, err = fmt.Fprint(cmd.OutOrStdout(), text)
@@ -109,6 +71,9 @@ func storeCommand() *cobra.Command {
 		if _, err := os.Stat(location.keyFile); !errors.Is(err, fs.ErrNotExist) {
 			return nil
 		}
+		if err := checkNoStore(cmd.Context(), location); err != nil {
+			return err
+		}
 		cmd.PrintErrf("Writing a new key to %s. Keep a copy: the store cannot be opened without it.\n", location.keyFile)
 		return keyfile.Create(location.keyFile)
 	}
@@ -123,4 +88,20 @@ func storeCommand() *cobra.Command {
 		return string(root), err
 	})
 	return cmd
+}
+
+// checkNoStore keeps a new key, which would open nothing, from passing for one that is missing.
+func checkNoStore(ctx context.Context, location *storeLocation) error {
+	unknown, err := store.ParseKeyring(keyfile.New())
+	if err != nil {
+		return err
+	}
+	switch err := location.openWith(unknown, func(s *store.Store) error { return s.Check(ctx) }); {
+	case errors.Is(err, store.ErrNoStore):
+		return nil
+	case errors.Is(err, store.ErrWrongKey):
+		return fmt.Errorf("there is a store already, and its key file %s is missing; put that back, as no other opens it", location.keyFile)
+	default:
+		return err
+	}
 }

@@ -180,6 +180,10 @@ func TestStoreCommandsSetUpAStoreOnce(t *testing.T) {
 
 	first := sh.run("store init" + location)
 	sh.refuse(1, "already", "store init"+location)
+	sh.refuse(1, "put that back", "store init --if-absent"+location+" --key-file", keyFile+".lost")
+	if _, err := os.Stat(keyFile + ".lost"); err == nil {
+		t.Error("a new key has taken the place of one that is missing")
+	}
 	root := sh.run("store ca" + location)
 	if !x509.NewCertPool().AppendCertsFromPEM([]byte(root)) || sh.run("store ca"+location) != root {
 		t.Errorf("the root is not one certificate, the same each time: %s", root)
