@@ -10,8 +10,6 @@ import (
 	tlsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/transport_sockets/tls/v3"
 	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protopath"
-	"google.golang.org/protobuf/reflect/protorange"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/anypb"
 
@@ -50,23 +48,40 @@ const MinClusterCost = clusterCost
 // cost returns the [Resource.Cost] of m, which is size bytes when encoded.
 func cost(m proto.Message, size int) int64 {
 	switch m.(type) {
-	case *tlsv3.Secret:
-		return int64(secretCost + secretByteCost*size)
 	case *routev3.VirtualHost:
-		return int64(hostCost + hostByteCost*size + partsCost(m))
+		return int64(hostCost + hostByteCost*size + partsCost(m.ProtoReflect()))
 	case *clusterv3.Cluster:
-		return int64(clusterCost + clusterByteCost*size + partsCost(m))
+		return int64(clusterCost + clusterByteCost*size + partsCost(m.ProtoReflect()))
 	}
 	return 0
 }
 
-// partsCost looks at every message within m, so that a site's raw fields count too.
-func partsCost(m proto.Message) (total int) {
-	_ = protorange.Range(m.ProtoReflect(), func(path protopath.Values) error { // only this function could fail it
-		if part, ok := path.Index(-1).Value.Interface().(protoreflect.Message); ok {
-			total += partCost(part.Interface())
+// partsCost looks at every message within m, so that a site's raw fields count too. Package
+// protorange would take longer over that than all the rest of rendering.
+func partsCost(m protoreflect.Message) int {
+	total := partCost(m.Interface())
+	if packed, ok := m.Interface().(*anypb.Any); ok {
+		if inner, err := packed.UnmarshalNew(); err == nil {
+			total += partsCost(inner.ProtoReflect())
 		}
-		return nil
+		return total
+	}
+	m.Range(func(field protoreflect.FieldDescriptor, v protoreflect.Value) bool {
+		switch {
+		case field.Message() == nil, field.IsMap() && field.MapValue().Message() == nil:
+		case field.IsMap():
+			v.Map().Range(func(_ protoreflect.MapKey, v protoreflect.Value) bool {
+				total += partsCost(v.Message())
+				return true
+			})
+		case field.IsList():
+			for i := range v.List().Len() {
+				total += partsCost(v.List().Get(i).Message())
+			}
+		default:
+			total += partsCost(v.Message())
+		}
+		return true
 	})
 	return total
 }

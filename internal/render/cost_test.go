@@ -17,7 +17,7 @@ func TestAHostCostsWhatItsSiteAndLabelWouldAsOne(t *testing.T) {
 	host := siteOf(t, `origins: {a: {url: "http://a.test"}}`).For(NewLabel("acme", map[string]string{"plan": "pro"}))
 	whole, err := host.Named("").UnmarshalNew()
 	must(t, err)
-	if want := cost(whole, len(host.body)+len(host.tail)); host.Cost != want {
+	if want := cost(whole, len(host.body())+len(host.content.(*encoding).tail)); host.Cost != want {
 		t.Errorf("got %d, want %d", host.Cost, want)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"net/url"
 
+	"github.com/cespare/xxhash/v2"
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	"google.golang.org/protobuf/types/known/structpb"
@@ -47,5 +48,9 @@ func (s *Site) For(l *Label) *Resource {
 	var both [16]byte
 	binary.BigEndian.PutUint64(both[:8], uint64(s.Host.Hash))
 	binary.BigEndian.PutUint64(both[8:], uint64(l.fields.Hash))
-	return &Resource{Hash: hashOf(both[:]), Cost: s.Host.Cost + l.fields.Cost - hostCost, typeURL: HostType, body: s.Host.body, tail: l.fields.body}
+	return &Resource{
+		Hash:    Hash(xxhash.Sum64(both[:]) | nonZero), // of two that nobody can choose
+		Cost:    s.Host.Cost + l.fields.Cost - hostCost,
+		content: &encoding{HostType, s.Host.body(), l.fields.body()},
+	}
 }

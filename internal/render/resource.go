@@ -31,13 +31,24 @@ const (
 // A Hash stands for a resource's content. It is never zero.
 type Hash uint64
 
-// A Resource is an xDS resource that is encoded but for its name. It is immutable,
-// and one serves every stream and every name that has this content: all the hosts
-// of a site, or all the names that use a certificate, however they are spelled.
+// A Resource is an xDS resource that lacks only its name. It is immutable, and one serves
+// every stream and every name that has this content: all the hosts of a site, or all the
+// names that use a certificate, however they are spelled.
 type Resource struct {
 	Hash Hash
 	// Cost is about how many bytes Envoy spends on each copy of a host, secret or cluster.
 	Cost    int64
+	content content
+}
+
+// content is an *encoding or a *certificate.
+type content interface{ named(name string) *anypb.Any }
+
+// Named returns the resource under a name, which for a host is "<table>/<host>".
+func (r *Resource) Named(name string) *anypb.Any { return r.content.named(name) }
+
+// An encoding is a resource that has been encoded but for its name.
+type encoding struct {
 	typeURL string
 	body    []byte
 	tail    []byte // more fields, which are a domain's own
@@ -45,27 +56,30 @@ type Resource struct {
 
 func encode(m proto.Message) *Resource {
 	packed := pack(m)
-	return &Resource{Hash: hashOf(packed.GetValue()), Cost: cost(m, len(packed.GetValue())), typeURL: packed.GetTypeUrl(), body: packed.GetValue()}
+	sum := sha256.Sum256(packed.GetValue())
+	return &Resource{Hash: hashFrom(sum[:]), Cost: cost(m, len(packed.GetValue())), content: &encoding{typeURL: packed.GetTypeUrl(), body: packed.GetValue()}}
 }
 
-func hashOf(content []byte) Hash {
-	sum := sha256.Sum256(content)
-	return Hash(binary.BigEndian.Uint64(sum[:]) | 1<<63)
-}
+// body returns the bytes of a resource that encode made.
+func (r *Resource) body() []byte { return r.content.(*encoding).body }
 
-// Named returns the resource under a name, which for a host is "<table>/<host>".
-// It encodes nothing again: the fields of a protobuf message can be concatenated,
+func hashFrom(sum []byte) Hash { return Hash(binary.BigEndian.Uint64(sum) | nonZero) }
+
+// nonZero is set in every Hash.
+const nonZero = 1 << 63
+
+// named encodes nothing again: the fields of a protobuf message can be concatenated,
 // and the name is field 1 of each of these types.
-func (r *Resource) Named(name string) *anypb.Any {
+func (e *encoding) named(name string) *anypb.Any {
 	const nameField, domainsField = 1, 2
-	value := make([]byte, 0, 2*(len(name)+3)+len(r.body)+len(r.tail))
+	value := make([]byte, 0, 2*(len(name)+3)+len(e.body)+len(e.tail))
 	value = protowire.AppendString(protowire.AppendTag(value, nameField, protowire.BytesType), name)
-	if r.typeURL == HostType {
+	if e.typeURL == HostType {
 		// Always an exact name. A wildcard would hide misses beneath it from us.
 		_, host, _ := strings.Cut(name, "/")
 		value = protowire.AppendString(protowire.AppendTag(value, domainsField, protowire.BytesType), host)
 	}
-	return &anypb.Any{TypeUrl: r.typeURL, Value: append(append(value, r.body...), r.tail...)}
+	return &anypb.Any{TypeUrl: e.typeURL, Value: append(append(value, e.body...), e.tail...)}
 }
 
 // pack panics only on a string that is not UTF-8, and every string here is ours or

@@ -20,6 +20,16 @@ import (
 // Envoy asks for a host only once, until the table's VHDS settings change, so each
 // generation has others. They differ in a timeout that Envoy rounds down to none.
 func Table(generation int64) *Resource {
+	if generation == 0 {
+		return firstTable
+	}
+	return table(generation)
+}
+
+// firstTable is nearly every table of every Envoy that connects.
+var firstTable = table(0)
+
+func table(generation int64) *Resource {
 	source := ads()
 	source.InitialFetchTimeout = duration(time.Duration(generation) % time.Millisecond)
 	return encode(&routev3.RouteConfiguration{Vhds: &routev3.Vhds{ConfigSource: source}, MostSpecificHeaderMutationsWins: true})
