@@ -1,6 +1,9 @@
 package ondemand
 
 import (
+	"cmp"
+	"unique"
+
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/render"
@@ -11,8 +14,8 @@ import (
 type Barrier struct {
 	stream  *Stream
 	changed model.Key
-	since   int     // the number of the last Flush before it
-	hosts   []*host // those that have yet to be seen settled
+	since   int       // the number of the last Flush before it
+	hosts   []*tenure // those that have yet to be seen settled
 }
 
 // Barrier returns a barrier for the entries that the catalog has now for names, which a
@@ -21,12 +24,15 @@ type Barrier struct {
 func (s *Stream) Barrier(changed model.Key, names ...hostname.Name) *Barrier {
 	b := &Barrier{stream: s, changed: changed, since: s.flushes}
 	for _, name := range names {
-		if h := s.hosts[name]; h != nil {
-			b.hosts = append(b.hosts, h)
+		if t := s.hosts[unique.Make(name)]; t != nil {
+			b.hosts = append(b.hosts, t)
 		}
 	}
 	return b
 }
+
+// settled stands for any host that is packed.
+var settled = new(host)
 
 // Passed reports whether Envoy has answered for all of the names. If it rejected the
 // change, or the listener that they all need, it also says why, though not who it is.
@@ -35,9 +41,10 @@ func (b *Barrier) Passed() (passed bool, rejected *model.RejectedError) {
 		return true, &model.RejectedError{Reason: reason}
 	}
 	for ; len(b.hosts) > 0; b.hosts = b.hosts[1:] {
-		h := b.hosts[0]
+		t := b.hosts[0]
+		h := cmp.Or(t.unpacked, settled)
 		// One that has been looked at since is not held up by being due for a later change.
-		if (h.urgent || h.background) && h.synced <= b.since || h.blocked || h.inFlight > 0 {
+		if (h.urgent || t.background) && t.synced <= b.since || t.blocked || h.inFlight > 0 {
 			return false, nil
 		}
 		for _, p := range h.problems {

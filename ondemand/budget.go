@@ -77,8 +77,8 @@ func (s *Stream) evictionDue() (time.Time, bool) {
 	if s.budget.spent > s.Settings.Budget || s.budget.extra > s.share() {
 		return later(s.now, s.budget.paused), true
 	}
-	if h := s.stages.idlest(); h != nil {
-		return later(h.due, s.budget.paused), true
+	if t, due := s.stages.idlest(); t != nil {
+		return later(due, s.budget.paused), true
 	}
 	return time.Time{}, false
 }
@@ -125,11 +125,11 @@ func (s *Stream) evictOne(target int64) (evicted, tried bool) {
 			return true, true
 		}
 	}
-	if h := s.stages.victim(); h != nil && b.spent-excess > target {
-		return s.demote(h, true), true
+	if t := s.stages.victim(); t != nil && b.spent-excess > target {
+		return s.demote(s.unpack(t), true), true
 	}
-	if h := s.stages.idlest(); h != nil && !s.now.Before(h.due) {
-		return s.demote(h, false), true
+	if t, due := s.stages.idlest(); t != nil && !s.now.Before(due) {
+		return s.demote(s.unpack(t), false), true
 	}
 	return false, false
 }

@@ -65,7 +65,7 @@ var label = render.NewLabel("acme", nil)
 // served returns an entry whose site is named for its description. One with "raw" in that is untried.
 func served(siteDescription, secretLabel string, revision int) ondemand.Entry {
 	return ondemand.Entry{
-		Known: true, Site: site(siteDescription), Label: label, Secret: secret(secretLabel), Position: at(revision),
+		Known: true, Site: site(siteDescription), Label: label, Secret: secret(secretLabel), Position: at(revision), Located: uint64(revision),
 		From: ondemand.Provenance{
 			Site:    model.Version{Key: model.Key{Kind: model.KindSite, ID: siteDescription}, Number: 1},
 			Untried: strings.Contains(siteDescription, "raw"),
@@ -134,8 +134,16 @@ func (s *source) NewWatcher() ondemand.Watcher {
 
 func (*source) Sync(ctx context.Context, _ model.Position) error { return ctx.Err() }
 
-func (*source) FedBy(key model.Key) []hostname.Name {
-	return []hostname.Name{hostname.MustParse(key.ID)}
+func (s *source) FedBy(key model.Key) map[ondemand.Watcher][]hostname.Name {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	names := make(map[ondemand.Watcher][]hostname.Name)
+	for _, w := range s.watchers {
+		if name := hostname.MustParse(key.ID); w.watched[name] {
+			names[w] = []hostname.Name{name}
+		}
+	}
+	return names
 }
 
 // watched returns the names that any watcher has, once for each.

@@ -14,6 +14,7 @@ const clusterGrace = 30 * time.Second
 type cluster struct {
 	slot
 	blank   bool    // it has no addresses, as DNS has never given any
+	located uint64  // the latest [Entry.Located] to have given it its addresses
 	waiters waiters // for Envoy's next answer about it
 
 	holds       int       // by routes
@@ -89,16 +90,19 @@ func (s *Stream) syncClusters(h *host, entry Entry) (usable bool) {
 		c := s.cluster(want.Name)
 		s.rouse(c)
 		switch reason := s.rejected.reason(content{hash: want.Hash}); {
-		case want.Hash == c.sent, want.Unresolved && c.sent != 0:
+		case want.Hash == c.sent:
+			c.located = max(c.located, entry.Located)
+		case c.sent != 0 && (want.Unresolved || entry.Located < c.located):
 		case reason != "":
 			h.problems = append(h.problems, problem{reason: reason}) // only its addresses are, and it keeps the old
 		default:
+			c.located = entry.Located
 			s.send(nil, &c.slot, delivery{step: sendClusters, body: want.Resource}, func(bool) { s.wake(&c.waiters) })
 		}
 		s.charge(nil, &c.slot, want.Cost)
 		c.blank = want.Unresolved && c.sent == want.Hash
 		if c.inFlight > 0 {
-			c.waiters.add(h)
+			c.waiters.add(h.tenure)
 		}
 		usable = usable && c.acked != 0
 		if c.holds == 0 {
@@ -162,7 +166,7 @@ func (s *Stream) rouse(c *cluster) {
 }
 
 func (s *Stream) dropIdleClusters() {
-	for c, ok := s.idle.first(); ok && !s.now.Before(c.due); c, ok = s.idle.first() {
+	for c, due := s.idle.first(); c != nil && !s.now.Before(due); c, due = s.idle.first() {
 		if c.inFlight > 0 {
 			s.rest(c, s.now.Add(clusterGrace))
 		} else {

@@ -126,7 +126,7 @@ func (c *conn) run(ctx context.Context, config Config, stuck *time.Timer) error 
 			stream.CaughtUp(p)
 		case w := <-c.waits:
 			stream.Invalidate(watcher.Changed()...)
-			w.barrier = stream.Barrier(w.changed, w.names...)
+			w.barrier = stream.Barrier(w.changed, w.names[watcher]...)
 			waits = append(waits, w)
 		case <-timer.C:
 		case <-ctx.Done():

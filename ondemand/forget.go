@@ -19,42 +19,66 @@ const (
 	tableLitter = 64
 )
 
+// A memory is what a table would have to forget. Most tables never need one.
+type memory struct {
+	table       int
+	generation  int64    // see [render.Table]
+	forgot      int      // the number of the last Flush to make it
+	waiting     []*vhost // includes those that a request is waiting for
+	litter      []string // see [Stream.litter]
+	appointment          // in Stream.littered
+}
+
+func (s *Stream) memory(i int) *memory {
+	if s.memories[i] == nil {
+		s.memories[i] = &memory{table: i}
+	}
+	return s.memories[i]
+}
+
+func (s *Stream) generation(i int) int64 {
+	if m := s.memories[i]; m != nil {
+		return m.generation
+	}
+	return 0
+}
+
 // litter notes that Envoy remembers a name in table i for which it has no host.
 func (s *Stream) litter(i int, name string) {
-	t := &s.tables[i]
-	if len(t.litter) == 0 {
-		s.littered.set(t, s.now.Add(litterLife))
+	m := s.memory(i)
+	if len(m.litter) == 0 {
+		s.littered.set(m, s.now.Add(litterLife))
 	}
-	t.litter = append(t.litter, name)
-	if s.missing++; len(t.litter) == tableLitter {
-		s.littered.set(t, s.now)
+	m.litter = append(m.litter, name)
+	if s.missing++; len(m.litter) == tableLitter {
+		s.littered.set(m, s.now)
 	}
 }
 
 // sweep makes the tables forget whose litter is due.
 func (s *Stream) sweep() {
 	for range s.littered.Len() {
-		t, _ := s.littered.first()
-		if s.now.Before(t.due) && s.missing <= s.Limits.Missing {
+		m, due := s.littered.first()
+		if s.now.Before(due) && s.missing <= s.Limits.Missing {
 			return
 		}
-		if !s.forget(t.index, len(t.litter) >= 2*tableLitter || s.missing > 2*s.Limits.Missing) {
-			s.littered.set(t, s.now.Add(evictionPause))
+		if !s.forget(m.table, len(m.litter) >= 2*tableLitter || s.missing > 2*s.Limits.Missing) {
+			s.littered.set(m, s.now.Add(evictionPause))
 		}
 	}
 }
 
 // expect notes that a request is waiting for v.
-func (t *table) expect(v *vhost) {
-	if len(t.waiting) == cap(t.waiting) {
-		t.waitedOn() // for its tidying
+func (m *memory) expect(v *vhost) {
+	if len(m.waiting) == cap(m.waiting) {
+		m.waitedOn() // for its tidying
 	}
-	t.waiting = append(t.waiting, v)
+	m.waiting = append(m.waiting, v)
 }
 
-func (t *table) waitedOn() bool {
-	t.waiting = slices.DeleteFunc(t.waiting, func(v *vhost) bool { return !v.owed })
-	return len(t.waiting) > 0
+func (m *memory) waitedOn() bool {
+	m.waiting = slices.DeleteFunc(m.waiting, func(v *vhost) bool { return !v.owed })
+	return len(m.waiting) > 0
 }
 
 // forget makes Envoy ask again for any host of table i that it lacks, once this Flush has
@@ -62,18 +86,18 @@ func (t *table) waitedOn() bool {
 // that is waiting would not be listed on the next, and would time out. A flood leaves no
 // moment without one, and has to be forced.
 func (s *Stream) forget(i int, force bool) bool {
-	t := &s.tables[i]
+	m := s.memory(i)
 	switch {
-	case t.forgot == s.flushes:
+	case m.forgot == s.flushes:
 		return true
-	case !t.open, !force && t.waitedOn():
+	case !s.tables[i].open, !force && m.waitedOn():
 		return false
 	}
-	t.forgot = s.flushes
-	t.generation++
-	s.outbox.add(t.delivery(renewTables))
+	m.forgot = s.flushes
+	m.generation++
+	s.outbox.add(s.tableDelivery(i, renewTables))
 
-	for _, name := range t.litter {
+	for _, name := range m.litter {
 		switch h, v := s.findVHost(name); {
 		case v == nil:
 			s.outbox.add(delivery{step: evictVHosts, name: name})
@@ -83,9 +107,9 @@ func (s *Stream) forget(i int, force bool) bool {
 			v.missing = false
 		}
 	}
-	s.missing -= len(t.litter)
-	t.litter = nil
-	s.littered.remove(t)
+	s.missing -= len(m.litter)
+	m.litter = nil
+	s.littered.remove(m)
 	return true
 }
 
@@ -104,6 +128,7 @@ func (s *Stream) withdraw(h *host, v *vhost) {
 	})
 }
 
-func (t *table) delivery(step step) delivery {
-	return delivery{step: step, name: render.TableName(t.index), body: render.Table(t.generation), mark: t.generation}
+func (s *Stream) tableDelivery(i int, step step) delivery {
+	generation := s.generation(i)
+	return delivery{step: step, name: render.TableName(i), body: render.Table(generation), mark: generation}
 }

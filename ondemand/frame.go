@@ -12,16 +12,9 @@ import (
 
 // A table is one route table of the HTTPS listener.
 type table struct {
-	index     int
 	exists    bool // Envoy has it, or has been sent it
 	open      bool // it has been sent its first VHDS response, and can take hosts
 	confirmed bool // Envoy has accepted that
-
-	generation  int64    // see [render.Table]
-	forgot      int      // the number of the last Flush to raise that
-	waiting     []*vhost // includes those that a request is waiting for
-	litter      []string // see [Stream.litter]
-	appointment          // in Stream.littered
 }
 
 // receiveListeners leaves an Envoy that has them all unanswered: it has started already.
@@ -67,8 +60,10 @@ func (s *Stream) receiveTables(req *Request, _ bool, held holdings) {
 		}
 		t := &s.tables[i]
 		t.exists, t.open, t.confirmed = true, false, false
-		t.generation = max(t.generation, parseVersion(held[name]).mark)
-		if d := t.delivery(sendTables); !held.has(name, d.body) {
+		if mark := parseVersion(held[name]).mark; mark > s.generation(i) {
+			s.memory(i).generation = mark
+		}
+		if d := s.tableDelivery(i, sendTables); !held.has(name, d.body) {
 			s.outbox.add(d)
 		}
 	}

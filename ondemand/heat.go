@@ -22,55 +22,63 @@ const (
 	minGhosts = 1024
 )
 
+// A stage is how far a name is from being evicted.
+type stage uint8
+
+const (
+	offStage stage = iota // it cannot be
+	probed
+	cool
+	hot
+)
+
 // stages has the names that Envoy holds and may lose, each by when it counts as idle.
 type stages struct {
-	cool, hot, probed agenda[*host]
+	in [hot + 1]agenda[*tenure]
 	// ghosts has the heat that a name gets if it comes back soon after making way. A probe
 	// is short when room is, and a name that is only used over open connections has no
 	// secret to probe.
 	ghosts recent.Map[hostname.Name, uint8]
 }
 
-func (st *stages) size() int { return st.cool.Len() + st.hot.Len() + st.probed.Len() }
+func (st *stages) size() int { return st.in[cool].Len() + st.in[hot].Len() + st.in[probed].Len() }
 
 // victim returns the name that is to make way next, or nil if there is none.
-func (st *stages) victim() *host {
-	stage := &st.hot
+func (st *stages) victim() *tenure {
+	from := hot
 	switch n := st.size(); {
-	case st.probed.Len() > n/8, st.probed.Len() == n:
-		stage = &st.probed
-	case st.cool.Len() > n/16, st.hot.Len() == 0:
-		stage = &st.cool
+	case st.in[probed].Len() > n/8, st.in[probed].Len() == n:
+		from = probed
+	case st.in[cool].Len() > n/16, st.in[hot].Len() == 0:
+		from = cool
 	}
-	h, _ := stage.first()
-	return h
+	t, _ := st.in[from].first()
+	return t
 }
 
-// idlest returns the name that is next to count as idle, or nil if there is none.
-func (st *stages) idlest() (idlest *host) {
-	for _, stage := range []*agenda[*host]{&st.probed, &st.cool, &st.hot} {
-		if h, ok := stage.first(); ok && (idlest == nil || h.due.Before(idlest.due)) {
-			idlest = h
+// idlest returns the name that is next to count as idle, and when, or nil if there is none.
+func (st *stages) idlest() (idlest *tenure, when time.Time) {
+	for i := range st.in {
+		if t, due := st.in[i].first(); t != nil && (idlest == nil || due.Before(when)) {
+			idlest, when = t, due
 		}
 	}
-	return idlest
+	return idlest, when
 }
 
-func (h *host) leaveStage() {
-	if h.stage != nil {
-		h.stage.remove(h)
-		h.stage = nil
-	}
+func (st *stages) leave(t *tenure) {
+	st.in[t.stage].remove(t)
+	t.stage = offStage
 }
 
-func (s *Stream) enter(h *host, stage *agenda[*host]) {
+func (s *Stream) enter(h *host, to stage) {
 	wait := s.Settings.IdleTimeout / 2 // before the probe, and again after
-	if stage == &s.stages.hot {
+	if to == hot {
 		wait *= time.Duration(1) << h.heat
 	}
-	h.leaveStage()
-	h.stage = stage
-	stage.set(h, s.now.Add(wait))
+	s.stages.leave(h.tenure)
+	h.stage = to
+	s.stages.in[to].set(h.tenure, s.now.Add(wait))
 }
 
 // enrol starts h's time as a name that Envoy holds.
@@ -78,16 +86,16 @@ func (s *Stream) enrol(h *host) {
 	switch {
 	case h.required:
 	case h.heat > 0:
-		s.enter(h, &s.stages.hot)
+		s.enter(h, hot)
 	default:
-		s.enter(h, &s.stages.cool)
+		s.enter(h, cool)
 	}
 }
 
 // warm raises h's heat, if that is lower.
 func (s *Stream) warm(h *host, heat uint8) {
 	if heat = min(heat, maxHeat); heat > h.heat {
-		if h.heat = heat; h.stage != nil {
+		if h.heat = heat; h.stage != offStage {
 			s.enrol(h)
 		}
 	}
@@ -96,7 +104,7 @@ func (s *Stream) warm(h *host, heat uint8) {
 // demand notes that a visitor has come for h, before it is given a slot for that.
 func (s *Stream) demand(h *host) {
 	switch {
-	case h.stage == nil:
+	case h.stage == offStage:
 		s.warm(h, s.stages.ghosts.Get(h.name))
 	case len(h.secrets) == 0: // it has been probed, perhaps by an earlier stream
 		s.warm(h, h.heat+1)
@@ -112,11 +120,11 @@ func (s *Stream) demote(h *host, forRoom bool) bool {
 		s.enter(h, h.stage)
 		return false
 	}
-	if h.stage != &s.stages.probed {
+	if h.stage != probed {
 		for _, sec := range slices.Clone(h.secrets) {
 			s.evictSecret(h, sec)
 		}
-		s.enter(h, &s.stages.probed)
+		s.enter(h, probed)
 		return true
 	}
 
@@ -126,7 +134,7 @@ func (s *Stream) demote(h *host, forRoom bool) bool {
 			return false
 		}
 	}
-	h.leaveStage()
+	s.stages.leave(h.tenure)
 	if forRoom {
 		s.stages.ghosts.Limit = max(minGhosts, s.stages.size())
 		s.stages.ghosts.Put(h.name, h.heat+1)

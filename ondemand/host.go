@@ -2,34 +2,29 @@ package ondemand
 
 import (
 	"container/list"
-	"maps"
 	"slices"
+	"unique"
 
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/render"
 )
 
-// A host is a hostname that Envoy holds something of, or has asked for.
+// A host is a hostname that Envoy holds something of, or has asked for, in full. See [tenure].
 type host struct {
+	*tenure
 	name     hostname.Name
 	home     int // the table of its plain spelling
 	required bool
 	secrets  []*secret // one for each spelling of the SNI
 	vhosts   []*vhost  // one for each table that it is wanted in
 
-	urgent, background, junk bool // which queues it is in
-	synced                   int  // the number of the last Flush to look at it
-	inFlight                 int  // its deliveries that Envoy has not answered
+	urgent, junk, touched bool // which queues it is in
+	inFlight              int  // its deliveries that Envoy has not answered
 
 	// What the last sync found.
-	blocked  bool      // there is more to do, once something else has happened
 	problems []problem // Envoy has rejected what the name should have
 	trial    *trial    // the one for which it is the canary
-
-	heat        uint8
-	stage       *agenda[*host] // nil unless it can be evicted
-	appointment                // in that
 }
 
 // A slot is one resource of one Envoy.
@@ -45,8 +40,8 @@ type slot struct {
 	// suspect says that it was in a response that Envoy rejected as a whole, and is
 	// to be sent alone to find out whether it was at fault.
 	suspect bool
-	// floor is the position of what it held when the stream began.
-	floor model.Position
+	// inherited says that it held something when the stream began. See [Stream.Inherited].
+	inherited bool
 
 	cost  int64
 	extra bool          // see [budget.extras]
@@ -56,7 +51,7 @@ type slot struct {
 // inherit notes what Envoy says that it has from an earlier stream, of h or of no host.
 func (s *Stream) inherit(h *host, sl *slot, text string) {
 	v := parseVersion(text)
-	sl.sent, sl.acked, sl.floor = v.hash, v.hash, v.position
+	sl.sent, sl.acked, sl.inherited = v.hash, v.hash, v.position != (model.Position{})
 	s.inherited = s.inherited.Max(v.position)
 	if h != nil {
 		s.warm(h, uint8(min(v.mark, maxHeat)))
@@ -111,7 +106,7 @@ func (s *Stream) deliver(h *host, sl *slot, d delivery, after func(accepted bool
 			after(accepted)
 		}
 		if h.blocked = h.blocked || !accepted; h.blocked {
-			s.queue.add(h)
+			s.enqueue(h.tenure)
 		}
 		s.prune(h)
 	})
@@ -119,15 +114,18 @@ func (s *Stream) deliver(h *host, sl *slot, d delivery, after func(accepted bool
 
 // host returns the state for a name, which it begins to follow if there is room.
 func (s *Stream) host(name hostname.Name) *host {
-	h := s.hosts[name]
-	if h != nil {
-		return h
+	id := unique.Make(name)
+	if t := s.hosts[id]; t != nil {
+		return s.unpack(t)
 	}
-	if _, required := slices.BinarySearchFunc(s.Settings.Required, name, hostname.Compare); required || !s.Full() {
-		h = &host{name: name, home: s.Settings.TableOf(name.String()), required: required}
-		s.hosts[name] = h
-		s.Catalog.Watch(name)
+	_, required := slices.BinarySearchFunc(s.Settings.Required, name, hostname.Compare)
+	if !required && s.Full() {
+		return nil
 	}
+	s.hosts[id] = &tenure{id: id}
+	h := s.unpack(s.hosts[id])
+	h.required = required
+	s.Catalog.Watch(h.name)
 	return h
 }
 
@@ -153,7 +151,7 @@ func (h *host) holdings() (n int) {
 // name deleted would have its removal overtake what the first had sent.
 func (s *Stream) sync(h *host, mayPostpone bool) {
 	if h.synced == s.flushes {
-		s.again.add(h)
+		s.again.add(h.tenure)
 		return
 	}
 	entry := s.Catalog.Lookup(h.name)
@@ -170,7 +168,7 @@ func (s *Stream) sync(h *host, mayPostpone bool) {
 		tracing = s.syncVHosts(h, entry)
 		s.syncSecrets(h, entry)
 	}
-	if h.stage == nil && h.holdings() > 0 {
+	if h.stage == offStage && h.holdings() > 0 {
 		s.enrol(h)
 	}
 	if h.trial != nil && !h.trial.inFlight && !tracing {
@@ -180,30 +178,10 @@ func (s *Stream) sync(h *host, mayPostpone bool) {
 	s.prune(h)
 }
 
-// waiters are hosts to sync again once something has happened.
-type waiters map[*host]struct{}
-
-func (w *waiters) add(h *host) {
-	if *w == nil {
-		*w = make(waiters)
-	}
-	(*w)[h], h.blocked = struct{}{}, true
-}
-
-func (s *Stream) wake(w *waiters) {
-	byName := func(a, b *host) int { return hostname.Compare(a.name, b.name) }
-	for _, h := range slices.SortedFunc(maps.Keys(*w), byName) {
-		if s.hosts[h.name] == h {
-			s.queue.add(h)
-		}
-	}
-	*w = nil
-}
-
 // mayChange reports whether the catalog is new enough to overrule what a slot holds, and
 // Envoy has listed what it has rejected.
 func (s *Stream) mayChange(h *host, sl *slot) bool {
-	behind := s.caughtUp.Before(sl.floor) || sl.floor != (model.Position{}) && !s.began[render.HostType]
+	behind := sl.inherited && (s.caughtUp.Before(s.inherited) || !s.began[render.HostType])
 	h.blocked = h.blocked || behind
 	return !behind
 }
@@ -214,10 +192,11 @@ func (s *Stream) prune(h *host) {
 		return !v.asked && !v.owed && !v.missing && v.sent == 0 && v.inFlight == 0 && !v.suspect
 	})
 	if len(h.secrets) == 0 && len(h.vhosts) == 0 && h.inFlight == 0 && !h.urgent && !h.background {
-		delete(s.hosts, h.name)
+		delete(s.hosts, h.id)
 		s.Catalog.Unwatch(h.name)
 		s.endTrial(h)
-		h.leaveStage()
+		s.stages.leave(h.tenure)
 		h.blocked = false
 	}
+	s.touch(h)
 }

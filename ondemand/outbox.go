@@ -58,8 +58,7 @@ var stepTypes = [...]string{
 type class int
 
 const (
-	urgent class = iota // which is not
-	background
+	unpaced class = iota
 	junk
 	eviction
 	classes
@@ -78,6 +77,7 @@ type delivery struct {
 	memo     string // the version of a denial, if it is one
 
 	class class
+	work  int64         // its part of the outbox's backlog
 	done  func(verdict) // if set, is called when Envoy answers
 }
 
@@ -95,6 +95,7 @@ type outbox struct {
 	nonces     uint64
 	class      class        // of what is being added
 	unanswered [classes]int // deliveries that are pending or in flight
+	backlog    int64        // the background work among those. See [backgroundWindow].
 }
 
 func (o *outbox) add(d delivery) {
@@ -107,13 +108,35 @@ func (o *outbox) add(d delivery) {
 func (o *outbox) as(c class, fn func()) {
 	o.class = c
 	fn()
-	o.class = urgent
+	o.class = unpaced
+}
+
+// weigh counts the pending deliveries from an index on as background work. They are for one
+// table, which has about so many hosts, and Envoy builds all of those again if one changes.
+func (o *outbox) weigh(from, tableSize int) {
+	var lastHost *delivery
+	for i := from; i < len(o.pending); i++ {
+		d := &o.pending[i]
+		if d.work = leastWork; d.body != nil {
+			d.work = d.body.Cost
+		}
+		if o.backlog += d.work; stepTypes[d.step] == render.HostType {
+			lastHost, tableSize = d, tableSize-1
+		}
+	}
+	if lastHost != nil && tableSize > 0 {
+		neighbours := int64(tableSize) * lastHost.work
+		lastHost.work, o.backlog = lastHost.work+neighbours, o.backlog+neighbours
+	}
 }
 
 func (o *outbox) flush(now time.Time) []*Response {
 	slices.SortStableFunc(o.pending, func(a, b delivery) int {
 		return cmp.Or(cmp.Compare(a.step, b.step), cmp.Compare(a.group, b.group))
 	})
+	if o.inFlight == nil && len(o.pending) > 0 {
+		o.inFlight = make(map[string][]delivery)
+	}
 	var responses []*Response
 	for rest := o.pending; len(rest) > 0; {
 		o.nonces++
@@ -166,13 +189,16 @@ func fill(response *Response, deliveries []delivery, now time.Time) int {
 // settle gives the answer in req, if it has one, to the deliveries that it is for.
 func (o *outbox) settle(req *Request) {
 	deliveries := o.inFlight[req.GetResponseNonce()]
-	delete(o.inFlight, req.GetResponseNonce())
+	if delete(o.inFlight, req.GetResponseNonce()); len(o.inFlight) == 0 {
+		o.inFlight = nil // a map never shrinks
+	}
 	v := verdict{accepted: req.GetErrorDetail() == nil, alone: len(deliveries) == 1}
 	if !v.accepted {
 		v.reason = rejectionReason(req)
 	}
 	for _, d := range deliveries {
 		o.unanswered[d.class]--
+		o.backlog -= d.work
 		if d.done != nil {
 			d.done(v)
 		}

@@ -16,7 +16,7 @@ const (
 // postpone reports whether h, which is not served, is only to be refused, and if so leaves
 // that to refuseJunk. Envoy takes responses in order, and names that exist go first.
 func (s *Stream) postpone(h *host) bool {
-	if h.stage != nil || h.required || !h.waitedFor() ||
+	if h.stage != offStage || h.required || !h.waitedFor() ||
 		slices.ContainsFunc(h.secrets, func(sec *secret) bool { return sec.sent != 0 }) ||
 		slices.ContainsFunc(h.vhosts, func(v *vhost) bool { return v.sent != 0 }) {
 		return false
@@ -40,7 +40,7 @@ func (s *Stream) refuseJunk() {
 	}
 	for range min(len(s.junk), junkBatch) {
 		h := shift(&s.junk)
-		if h.junk = false; s.hosts[h.name] == h {
+		if h.junk = false; s.follows(h.tenure) {
 			s.outbox.as(junk, func() { s.sync(h, false) })
 		}
 	}
@@ -102,10 +102,12 @@ func excess[T interface{ waiting() bool }](queue *[]T, limit int) int {
 	return len(*queue) - limit
 }
 
-// shift takes the first element off a queue, and keeps no hold on it.
+// shift takes the first element off a queue, and keeps no hold on it, or on an empty array.
 func shift[T any](queue *[]T) T {
 	first := (*queue)[0]
 	clear((*queue)[:1])
-	*queue = (*queue)[1:]
+	if *queue = (*queue)[1:]; len(*queue) == 0 {
+		*queue = nil
+	}
 	return first
 }

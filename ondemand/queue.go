@@ -1,10 +1,20 @@
 package ondemand
 
+import (
+	"maps"
+	"slices"
+
+	"github.com/shingle-proxy/shingle/internal/hostname"
+)
+
 const (
-	// Envoy takes responses in order, so a visitor's answer waits behind all that was
-	// sent before it. No more background work is begun while this many of its
-	// deliveries are unanswered.
-	backgroundWindow = 64
+	// Envoy takes responses in order, so a visitor's answer waits behind all that was sent
+	// before it. No more background work is begun while this much is unanswered. It is counted
+	// by the cost of what Envoy has to build, which its time follows as its memory does, and
+	// comes to about a millisecond.
+	backgroundWindow = 256 << 10
+	// leastWork is what a removal counts as.
+	leastWork = 8 << 10
 	// backgroundBatch bounds the hosts that one Flush looks at in the background.
 	backgroundBatch = 256
 )
@@ -15,25 +25,30 @@ type queue struct {
 	urgent []*host // those that a visitor is waiting for
 	// The rest are taken a table at a time, since Envoy rebuilds a whole table for
 	// each response that touches it, however many of its hosts that carries.
-	byTable [][]*host
+	byTable map[int][]*tenure
 	order   []int // the tables that have any, in turn
 }
 
-func newQueue(tables int) queue { return queue{byTable: make([][]*host, tables)} }
-
-func (q *queue) add(h *host) {
-	switch {
-	case h.urgent:
-	case h.waitedFor():
+func (s *Stream) enqueue(t *tenure) {
+	switch q, h := &s.queue, t.unpacked; {
+	case h != nil && h.urgent:
+	case h != nil && h.waitedFor():
 		h.urgent = true
 		q.urgent = append(q.urgent, h)
-	case !h.background:
-		h.background = true
-		if len(q.byTable[h.home]) == 0 {
-			q.order = append(q.order, h.home)
-		}
-		q.byTable[h.home] = append(q.byTable[h.home], h)
+	case !t.background:
+		t.background = true
+		q.addBackground(s.Settings.TableOf(t.id.Value().String()), t)
 	}
+}
+
+func (q *queue) addBackground(table int, t *tenure) {
+	if q.byTable == nil {
+		q.byTable = make(map[int][]*tenure)
+	}
+	if len(q.byTable[table]) == 0 {
+		q.order = append(q.order, table)
+	}
+	q.byTable[table] = append(q.byTable[table], t)
 }
 
 func (q *queue) takeUrgent() []*host {
@@ -45,20 +60,59 @@ func (q *queue) takeUrgent() []*host {
 	return hosts
 }
 
-func (q *queue) hasBackground() bool { return len(q.order) > 0 }
-
 // takeBackground takes up to limit hosts of the table whose turn it is.
-func (q *queue) takeBackground(limit int) []*host {
-	table := q.order[0]
-	q.order = q.order[1:]
-	hosts := q.byTable[table]
-	q.byTable[table] = nil
-	if len(hosts) > limit {
-		hosts, q.byTable[table] = hosts[:limit], hosts[limit:]
-		q.order = append(q.order, table)
+func (q *queue) takeBackground(limit int) []*tenure {
+	table := shift(&q.order)
+	tenures := q.byTable[table]
+	delete(q.byTable, table)
+	if len(tenures) > limit {
+		q.byTable[table], q.order = tenures[limit:], append(q.order, table)
+		tenures = tenures[:limit]
 	}
-	for _, h := range hosts {
-		h.background = false
+	if len(q.order) == 0 {
+		q.byTable = nil // a map never shrinks
 	}
-	return hosts
+	for _, t := range tenures {
+		t.background = false
+	}
+	return tenures
+}
+
+func (s *Stream) hasBackgroundWork() bool {
+	return len(s.queue.order) > 0 && s.outbox.backlog < backgroundWindow
+}
+
+// syncBackground does as much background work as Envoy has room for.
+func (s *Stream) syncBackground() {
+	for done := 0; done < backgroundBatch && s.hasBackgroundWork(); {
+		batch, from := s.queue.takeBackground(backgroundBatch), len(s.outbox.pending)
+		for _, t := range batch {
+			s.sync(s.unpack(t), true)
+		}
+		s.outbox.weigh(from, len(s.hosts)/len(s.tables))
+		done += len(batch)
+	}
+}
+
+// waiters are hosts to sync again once something has happened.
+type waiters map[*tenure]struct{}
+
+func (w *waiters) add(t *tenure) {
+	if *w == nil {
+		*w = make(waiters)
+	}
+	(*w)[t], t.blocked = struct{}{}, true
+}
+
+func (s *Stream) wake(w *waiters) {
+	if len(*w) == 0 {
+		return
+	}
+	byName := func(a, b *tenure) int { return hostname.Compare(a.id.Value(), b.id.Value()) }
+	for _, t := range slices.SortedFunc(maps.Keys(*w), byName) {
+		if s.follows(t) {
+			s.enqueue(t)
+		}
+	}
+	*w = nil
 }

@@ -18,6 +18,7 @@ type readiness struct {
 	wanted bool // Envoy has asked for them
 	ready  bool
 	sent   render.Hash
+	lacks  []string // what those say
 }
 
 // readyMark is in the version of the routes that say yes, for a later stream to know them by.
@@ -38,8 +39,10 @@ func (s *Stream) receiveHealth(held holdings) {
 func (s *Stream) checkReadiness() {
 	if s.readiness.wanted && !s.readiness.ready {
 		lacks := s.lacks()
-		s.readiness.ready = len(lacks) == 0
-		s.tellReadiness(lacks)
+		if s.readiness.ready = len(lacks) == 0; s.readiness.ready || !slices.Equal(lacks, s.readiness.lacks) {
+			s.readiness.lacks = lacks
+			s.tellReadiness(lacks)
+		}
 	}
 }
 
@@ -79,7 +82,7 @@ func (s *Stream) lacks() (lacks []string) {
 
 // lackOf says what a required name lacks, if anything.
 func (s *Stream) lackOf(name hostname.Name) string {
-	h := s.hosts[name]
+	h := s.find(name)
 	if h == nil || h.secret(name.String()) == nil {
 		return "has no certificate loaded; Envoy asks for it when it starts, or on a visit"
 	}

@@ -15,7 +15,7 @@ type secret struct {
 func (s *Stream) receiveSecrets(req *Request, _ bool, held holdings) {
 	for _, spelling := range req.GetResourceNamesUnsubscribe() {
 		name, _ := hostname.FromWire(spelling)
-		if h := s.hosts[name]; h != nil && h.secret(spelling) != nil {
+		if h := s.find(name); h != nil && h.secret(spelling) != nil {
 			s.dropSecret(h, h.secret(spelling))
 			s.prune(h)
 		}
@@ -36,7 +36,7 @@ func (s *Stream) receiveSecrets(req *Request, _ bool, held holdings) {
 				s.handshakes = append(s.handshakes, handshake{h, sec, s.now.Add(stallLimit)})
 			}
 		}
-		s.queue.add(h)
+		s.enqueue(h.tenure)
 	}
 }
 

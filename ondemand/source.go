@@ -24,6 +24,9 @@ type Entry struct {
 	From   Provenance
 	// Position is that of the newest record that the entry was made from.
 	Position model.Position
+	// Located is higher the later that the addresses of Site's origins were gathered. Where
+	// entries give one cluster different addresses, the highest wins.
+	Located uint64
 }
 
 // A Provenance says which records an entry was made from, so that a rejection can be put
@@ -87,6 +90,6 @@ type Source interface {
 	NewWatcher() Watcher
 	// Sync returns once no known entry is older than p, or fails as ctx ends.
 	Sync(ctx context.Context, p model.Position) error
-	// FedBy returns the watched names whose entries depend on a record.
-	FedBy(model.Key) []hostname.Name
+	// FedBy returns the names whose entries depend on a record, by who watches them.
+	FedBy(model.Key) map[Watcher][]hostname.Name
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"time"
+	"unique"
 
 	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
 
@@ -59,14 +60,16 @@ type Stream struct {
 	readiness readiness
 
 	tables   []table
-	littered agenda[*table] // by when they are to forget
-	missing  int            // how much litter they have
+	memories map[int]*memory // by table
+	littered agenda[*memory] // by when they are to forget
+	missing  int             // how much litter they have
 
-	hosts  map[hostname.Name]*host
-	queue  queue
-	again  waiters // for the Flush under way to end
-	outbox outbox
-	tally  tally
+	hosts   map[unique.Handle[hostname.Name]]*tenure
+	touched []*host // see [Stream.pack]
+	queue   queue
+	again   waiters // for the Flush under way to end
+	outbox  outbox
+	tally   tally
 
 	// Those that may be waiting for an answer, oldest first.
 	handshakes []handshake
@@ -94,30 +97,25 @@ type Stream struct {
 
 // NewStream returns a stream that has not received anything.
 func NewStream(c Config) *Stream {
-	s := &Stream{
+	return &Stream{
 		Config:    c,
 		began:     make(map[string]bool),
 		listening: make(map[string]verdict),
 		tables:    make([]table, c.Settings.Tables),
-		hosts:     make(map[hostname.Name]*host),
+		memories:  make(map[int]*memory),
+		hosts:     make(map[unique.Handle[hostname.Name]]*tenure),
 		routes:    make(map[render.Hash]*routes),
 		clusters:  make(map[string]*cluster),
 		trials:    make(map[render.Hash]*trial),
 		rejected:  rejections{reasons: recent.Map[uint64, string]{Limit: maxRejections}},
 		reported:  recent.Map[Finding, bool]{Limit: maxRejections},
-		queue:     newQueue(c.Settings.Tables),
-		outbox:    outbox{inFlight: make(map[string][]delivery)},
 	}
-	for i := range s.tables {
-		s.tables[i].index = i
-	}
-	return s
 }
 
 // Close stops watching every name.
 func (s *Stream) Close() {
-	for name := range s.hosts {
-		s.Catalog.Unwatch(name)
+	for id := range s.hosts {
+		s.Catalog.Unwatch(id.Value())
 	}
 	s.hosts = nil
 }
@@ -171,8 +169,8 @@ func (h holdings) has(name string, r *render.Resource) bool {
 // Invalidate notes that the entries of names may have changed. It sends nothing.
 func (s *Stream) Invalidate(names ...hostname.Name) {
 	for _, name := range names {
-		if h := s.hosts[name]; h != nil {
-			s.queue.add(h)
+		if t := s.hosts[unique.Make(name)]; t != nil {
+			s.enqueue(t)
 		}
 	}
 }
@@ -185,12 +183,7 @@ func (s *Stream) Flush(now time.Time) []*Response {
 	for _, h := range s.queue.takeUrgent() {
 		s.sync(h, true)
 	}
-	for done := 0; done < backgroundBatch && s.hasBackgroundWork(); {
-		for _, h := range s.queue.takeBackground(backgroundBatch) {
-			s.outbox.as(background, func() { s.sync(h, true) })
-			done++
-		}
-	}
+	s.syncBackground()
 	s.refuseJunk()
 	s.shed()
 	s.sendMemos()
@@ -199,11 +192,8 @@ func (s *Stream) Flush(now time.Time) []*Response {
 	s.wake(&s.again)
 	s.dropIdleClusters()
 	s.checkReadiness()
+	s.pack()
 	return s.outbox.flush(now)
-}
-
-func (s *Stream) hasBackgroundWork() bool {
-	return s.queue.hasBackground() && s.outbox.unanswered[background] < backgroundWindow
 }
 
 // Deadline returns when Flush is next due if nothing comes in, and false for never.
@@ -211,18 +201,18 @@ func (s *Stream) Deadline() (time.Time, bool) {
 	if len(s.queue.urgent) > 0 || s.hasBackgroundWork() || s.hasJunkDue() {
 		return s.now, true
 	}
-	var times []time.Time
+	times := make([]time.Time, 0, 4)
 	if len(s.handshakes) > 0 {
 		times = append(times, s.handshakes[0].deadline)
 	}
 	if due, ok := s.evictionDue(); ok {
 		times = append(times, due)
 	}
-	if t, ok := s.littered.first(); ok {
-		times = append(times, t.due)
+	if m, due := s.littered.first(); m != nil {
+		times = append(times, due)
 	}
-	if c, ok := s.idle.first(); ok {
-		times = append(times, c.due)
+	if c, due := s.idle.first(); c != nil {
+		times = append(times, due)
 	}
 	if len(times) == 0 {
 		return time.Time{}, false
@@ -239,7 +229,7 @@ func (s *Stream) Full() bool { return len(s.hosts) >= s.Limits.Names }
 
 // Inherited returns the newest position among the resources that Envoy brought from
 // an earlier stream. None of those is replaced or removed until [Stream.CaughtUp]
-// says that the catalog is no older than it is.
+// says that the catalog is no older than that.
 func (s *Stream) Inherited() model.Position { return s.inherited }
 
 // CaughtUp notes that no entry of the catalog is older than p.
@@ -249,9 +239,9 @@ func (s *Stream) CaughtUp(p model.Position) {
 }
 
 func (s *Stream) unblock() {
-	for _, h := range s.hosts {
-		if h.blocked {
-			s.queue.add(h)
+	for _, t := range s.hosts {
+		if t.blocked {
+			s.enqueue(t)
 		}
 	}
 }

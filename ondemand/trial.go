@@ -30,7 +30,7 @@ func (s *Stream) volunteer(h *host, site *render.Site) bool {
 	}
 	s.endTrial(h) // so that no two canaries wait for each other
 	if t := s.trials[site.Host.Hash]; t != nil {
-		t.waiters.add(h)
+		t.waiters.add(h.tenure)
 		return false
 	}
 	h.trial = &trial{site: site.Host.Hash, inFlight: true}

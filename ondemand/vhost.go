@@ -44,7 +44,7 @@ func (s *Stream) receiveVHosts(req *Request, first bool, held holdings) {
 		s.inherit(h, &v.slot, held[name])
 		v.unresolved = true
 		s.unresolved++
-		s.queue.add(h)
+		s.enqueue(h.tenure)
 	}
 	for _, name := range req.GetResourceNamesUnsubscribe() {
 		// Envoy keeps the host and still takes updates for it. A request that is
@@ -84,13 +84,13 @@ func (s *Stream) subscribeVHost(name string, held bool) {
 	v := h.ensureVHost(table)
 	if !v.owed {
 		v.owed = true
-		s.tables[table].expect(v)
+		s.memory(table).expect(v)
 		if !held {
 			s.requests = append(s.requests, request{h, v})
 		}
 	}
 	v.asked = true
-	s.queue.add(h)
+	s.enqueue(h.tenure)
 }
 
 // parseVHost accepts only a hostname's plain spelling, which is how Envoy asks. Two
@@ -117,11 +117,13 @@ func (s *Stream) admitVHost(name string) (*host, int) {
 // findVHost returns the slot for a resource name, or nil if there is none.
 func (s *Stream) findVHost(name string) (*host, *vhost) {
 	table, hostName, ok := s.parseVHost(name)
-	if h := s.hosts[hostName]; ok && h != nil {
+	if h := s.find(hostName); ok && h != nil {
 		return h, h.vhost(table)
 	}
 	return nil, nil
 }
+
+func (h *host) nameIn(table int) string { return render.TableName(table) + "/" + h.name.String() }
 
 func (h *host) vhost(table int) *vhost {
 	for _, v := range h.vhosts {
@@ -135,7 +137,7 @@ func (h *host) vhost(table int) *vhost {
 func (h *host) ensureVHost(table int) *vhost {
 	v := h.vhost(table)
 	if v == nil {
-		v = &vhost{slot: slot{name: render.TableName(table) + "/" + h.name.String(), extra: table != h.home}, table: table}
+		v = &vhost{slot: slot{name: h.nameIn(table), extra: table != h.home}, table: table}
 		h.vhosts = append(h.vhosts, v)
 	}
 	v.withdrawn = false

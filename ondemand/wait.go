@@ -85,14 +85,14 @@ func (c *conn) awaitIntroduction(ctx context.Context) error {
 // A wait is a call of await, as the connection's loop sees it.
 type wait struct {
 	changed   model.Key
-	names     []hostname.Name
+	names     map[Watcher][]hostname.Name
 	abandoned <-chan struct{}
 	rejected  chan *model.RejectedError // receives once: nil if Envoy has the change
 	barrier   *Barrier
 }
 
 // await waits for Envoy to catch up on the names that a changed record feeds.
-func (c *conn) await(ctx context.Context, changed model.Key, names []hostname.Name) (err error) {
+func (c *conn) await(ctx context.Context, changed model.Key, names map[Watcher][]hostname.Name) (err error) {
 	if len(names) > 0 {
 		_, span := telemetry.Child(ctx, "await ACK", trace.WithAttributes(telemetry.Envoy.String(c.id)))
 		defer func() { telemetry.End(span, err) }()

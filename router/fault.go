@@ -16,6 +16,14 @@ type culprit struct {
 	logged sync.Once
 }
 
+// culprit returns the present version of rec. Most are never asked for.
+func (rec *record) culprit() *culprit {
+	if rec.blamed == nil {
+		rec.blamed = &culprit{key: rec.key}
+	}
+	return rec.blamed
+}
+
 // blame logs a panic, unless c has had one before.
 func (r *Router) blame(c *culprit, cause any) {
 	c.logged.Do(func() {
@@ -31,16 +39,6 @@ func (r *Router) contain(c *culprit) {
 	}
 }
 
-// An owner is the domain that serves a name, as opposed to any version of it.
-type owner struct {
-	hostname       string
-	uid, tenantUID uint64
-}
-
-func ownerOf(d *model.Domain) owner {
-	return owner{d.GetHostname(), d.GetMeta().GetUid(), d.GetTenantUid()}
-}
-
 // A lastGood is the newest view of a host that could be rendered.
 type lastGood struct {
 	view     view
@@ -51,7 +49,7 @@ type lastGood struct {
 // insteadOf returns what stands in for a view that cannot be rendered. Deletion and
 // ownership never fall back: a name that has changed hands is not served.
 func (g lastGood) insteadOf(v view, p model.Position) ondemand.Entry {
-	if g.view.site != nil && v.owner != (owner{}) && v.owner != g.view.owner {
+	if g.view.site != nil && v.serving != nil && !v.serving.sameClaim(g.view.serving) {
 		g.view, g.position = notServed, p
 	}
 	entry, _ := g.view.render(g.position)

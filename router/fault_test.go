@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/model"
 )
 
@@ -41,6 +42,9 @@ func TestPanicCostsOnlyItsOwnNames(t *testing.T) {
 			r.want(cold, app, good)
 			r.want(cold, www, cannotTell)
 			r.want(w, aside, r.served("other", aside))
+			if kept, fresh := w.entry(app).Located, w.entry(aside).Located; kept >= fresh {
+				t.Errorf("the addresses that were kept (%d) would overrule newer ones (%d)", kept, fresh)
+			}
 			r.wantLogged("site/acme/web")
 
 			r.set(domain("acme", app).Key(), nil)
@@ -67,6 +71,9 @@ func TestPanicInAJoinKeepsTheLastGoodEntry(t *testing.T) {
 	r.put(domain("acme", app, func(d *model.Domain) { d.Certificate.ChainId = "bad" }))
 	r.settle()
 	r.want(w, app, good)
+	if e := w.Fallback(hostname.MustParse(app)); e.Known {
+		t.Errorf("with no certificate to go with it, the fallback is %+v", e)
+	}
 	r.set(domain("acme", app).Key(), nil)
 	r.settle()
 	r.want(w, app, notServed)

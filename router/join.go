@@ -24,7 +24,7 @@ type host struct {
 // position returns that of h's newest input.
 func (h *host) position() (p model.Position) {
 	for _, input := range h.inputs {
-		p = p.Max(input.answer.Position)
+		p = p.Max(input.position)
 	}
 	return p
 }
@@ -32,7 +32,7 @@ func (h *host) position() (p model.Position) {
 // refresh works out h's view from the records as they now are, subscribes to just
 // those that it took, and tells h's watchers if anything has changed.
 func (r *Router) refresh(h *host) {
-	j := join{router: r, host: h}
+	j := join{router: r, host: h, inputs: make([]*record, 0, maxInputs)}
 	next := j.run()
 	for _, old := range h.inputs {
 		if !slices.Contains(j.inputs, old) {
@@ -40,7 +40,9 @@ func (r *Router) refresh(h *host) {
 			r.unsubscribe(old, h)
 		}
 	}
-	h.inputs = j.inputs
+	if !slices.Equal(h.inputs, j.inputs) {
+		h.inputs = slices.Clone(j.inputs)
+	}
 	if next != h.view {
 		h.view = next
 		h.serial++
@@ -53,12 +55,15 @@ func (r *Router) refresh(h *host) {
 	}
 }
 
+// maxInputs is a name, its wildcard, a tenant, a site and a chain.
+const maxInputs = 5
+
 // A join is one working out of a host's view. It notes each record that it looks at.
 type join struct {
-	router *Router
-	host   *host
-	inputs []*record
-	owner  owner // once it has got that far
+	router  *Router
+	host    *host
+	inputs  []*record
+	serving *domain // once it has got that far
 }
 
 // run returns the view, which cannot be rendered if working it out panics. That is
@@ -68,10 +73,10 @@ func (j *join) run() (v view) {
 		if cause := recover(); cause != nil {
 			blamed := &culprit{key: model.DomainKey(j.host.name)}
 			if n := len(j.inputs); n > 0 {
-				blamed = j.inputs[n-1].culprit
+				blamed = j.inputs[n-1].culprit()
 			}
 			j.router.blame(blamed, cause)
-			v = view{known: true, owner: j.owner, site: unrenderable, fallback: unrenderable}
+			v = view{known: true, serving: j.serving, site: unrenderable, fallback: unrenderable}
 		}
 	}()
 	return j.view()
@@ -87,36 +92,33 @@ func (j *join) need(key model.Key) *record {
 	return rec
 }
 
-var (
-	// noWildcard stands in for the wildcard above a name that can have none.
-	noWildcard = &record{known: true}
-	// unknown stands in for a record whose answer is too old to use.
-	unknown = &record{}
-)
+// unknown stands in for a record whose answer is too old to use.
+var unknown = &record{detail: new(detail)}
 
 func (j *join) view() view {
 	exact := j.need(model.DomainKey(j.host.name))
-	domain := as[*model.Domain](exact)
-	if domain.GetCertificate() != nil {
-		return j.serve(exact, exact)
+	switch {
+	case !exact.known:
+		return cannotTell
+	case exact.domain.certified():
+		return j.serve(exact.domain, exact.domain)
 	}
 
-	// This is asked for along with the name itself, so that a cold name waits for
-	// one round trip and not two. It is let go if the name turns out to be enough.
-	above := noWildcard
-	if name, ok := j.host.name.Wildcard(); ok {
-		above = j.need(model.DomainKey(name))
-	}
-	wildcard := as[*model.Domain](above)
-	switch {
-	case !exact.known || !above.known:
-		return cannotTell
-	case wildcard.GetCertificate() == nil:
+	// To ask for this along with the name would save a round trip only for the first name
+	// under each wildcard, and cost every other cold name three more messages.
+	name, ok := j.host.name.Wildcard()
+	if !ok {
 		return notServed
-	case domain == nil:
-		return j.serve(above, above)
-	case domain.MayBorrow(wildcard):
-		return j.serve(exact, above)
+	}
+	switch above := j.need(model.DomainKey(name)); {
+	case !above.known:
+		return cannotTell
+	case !above.domain.certified():
+		return notServed
+	case exact.domain == nil:
+		return j.serve(above.domain, above.domain)
+	case exact.domain.mayBorrow(above.domain):
+		return j.serve(exact.domain, above.domain)
 	}
 	return notServed
 }
@@ -125,37 +127,41 @@ func (j *join) view() view {
 //
 // The store lets nothing refer to a record that is gone, so if these do not fit
 // together, one of the copies is behind: partitions move on independently.
-func (j *join) serve(serving, lender *record) view {
-	r, domain := j.router, as[*model.Domain](serving)
-	if !domain.Serves() {
+func (j *join) serve(serving, lender *domain) view {
+	t := serving.terms.Value()
+	if t.site == "" && serving.redirect == nil {
 		return notServed // it is only a certificate
 	}
-	j.owner = ownerOf(domain)
-	owner, site := j.need(model.TenantKey(domain.GetTenant())), unknown
+	j.serving = serving
+	owner, site := j.need(model.TenantKey(t.tenant)), unknown
 	tenant := as[*model.Tenant](owner)
-	if ref := domain.GetSite(); ref != nil && !tenant.GetSuspended() {
-		site = j.need(ref.Key())
+	if t.site != "" && !tenant.GetSuspended() {
+		site = j.need(model.Key{Kind: model.KindSite, ID: t.site})
 	}
 	var chain *model.Chain
-	if id := as[*model.Domain](lender).GetCertificate().GetChainId(); id != "" {
+	if id := lender.terms.Value().chain; id != "" {
 		if chain = as[*model.Chain](j.need(model.ChainKey(id))); chain == nil {
 			return cannotTell
 		}
 	}
 
-	v := view{known: true, owner: j.owner, fallback: unavailable}
-	switch meta, ref := as[*model.Site](site).GetMeta(), domain.GetSite(); {
-	case tenant.GetMeta().GetUid() != domain.GetTenantUid():
+	v := view{known: true, serving: serving, lender: lender, fallback: unavailable}
+	switch meta := as[*model.Site](site).GetMeta(); {
+	case tenant == nil || tenant.GetMeta().GetUid() != t.tenantUID:
 		return cannotTell
 	case tenant.GetSuspended():
-		v.site = r.standIn(owner, func() *render.Site { return render.Suspended(tenant.GetSuspendedStatus()) })
-	case ref == nil:
-		v.site = r.standIn(serving, func() *render.Site { return render.DomainRedirect(domain.GetRedirect()) })
-	case meta.GetUid() != ref.GetUid() || meta.GetGeneration() < ref.GetGeneration() || site.site == nil:
+		if owner.site == nil {
+			owner.site = newLazy(j.router, owner, func() *render.Site { return render.Suspended(tenant.GetSuspendedStatus()) })
+		}
+		v.site = owner.site
+	case t.site == "":
+		v.site = serving.redirect
+	case meta.GetUid() != t.siteUID || meta.GetGeneration() < t.siteGeneration || site.site == nil:
 		return cannotTell
 	default:
 		v.site, v.fallback = site.site, site.fallback
 	}
-	v.label, v.secret = r.labelOf(serving), r.secretOf(lender, chain)
+	serving.makeLabel(owner)
+	lender.makeSecret(chain)
 	return v
 }

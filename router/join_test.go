@@ -54,6 +54,17 @@ func TestWhichRecordsServeAName(t *testing.T) {
 	}
 }
 
+func TestANameWithItsOwnCertificateNeverAsksForItsWildcard(t *testing.T) {
+	r := newRig(t)
+	r.put(domain("acme", app))
+	w := r.watch(app)
+	if len(r.subscribed) != 1 {
+		t.Errorf("subscribed to %v", r.subscribed)
+	}
+	r.settle(domain("acme", wildcard).Key())
+	r.want(w, app, r.served("acme", app))
+}
+
 func TestCannotTellUntilEveryRecordFits(t *testing.T) {
 	for _, key := range []model.Key{model.TenantKey("acme"), model.SiteKey("acme", "web"), chain.Key()} {
 		r := newRig(t)

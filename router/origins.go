@@ -30,7 +30,7 @@ func (l *lookup) inDoubt() bool { return l.Failing && (l.Addresses == nil || len
 // locateOrigins gathers the addresses of a site's origins, and readies the site to be
 // rendered if it has them all. Until then its own hosts wait, and no others.
 func (r *Router) locateOrigins(rec *record) {
-	defer r.contain(rec.culprit)
+	defer r.contain(rec.culprit())
 	rec.site, rec.fallback = unrenderable, unavailable // unless this gets to its end
 	site := as[*model.Site](rec)
 	var lookups []*lookup
@@ -71,13 +71,15 @@ func (r *Router) locate(rec *record, version *model.SiteVersion, lookups *[]*loo
 	}
 	l := newLazy(r, rec, func() *render.Site { return render.NewSite(version.GetConfig(), network) })
 	l.from, l.untried = model.Version{Key: rec.key, UID: site.GetMeta().GetUid(), Number: version.GetVersion()}, version.Untried()
+	r.locations++
+	l.located = r.locations
 	return l
 }
 
 // relocate locates a site's origins anew, and brings its hosts up to date.
 func (r *Router) relocate(site *record) {
 	r.locateOrigins(site)
-	for h := range site.feeds {
+	for h := range site.feeds.all {
 		r.refresh(h)
 	}
 }

@@ -9,6 +9,7 @@ package router
 import (
 	"container/list"
 	"context"
+	"hash/maphash"
 	"log/slog"
 	"net/netip"
 	"sync"
@@ -17,6 +18,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/origin"
+	"github.com/shingle-proxy/shingle/ondemand"
 )
 
 // A Link is the router's way to the shards. It is safe for concurrent use, and only
@@ -52,20 +54,22 @@ type Router struct {
 	link     Link
 	resolver Resolver
 	log      *slog.Logger
+	seed     maphash.Seed
 
 	// draining is held from taking answers off the link until they are applied, so
 	// that Sync cannot overtake some that Run has in hand.
 	draining sync.Mutex
 
-	// mu guards these maps and all that is in them. It is never held across I/O or
-	// rendering.
+	// mu guards these maps and all that is in them. It is never held across I/O, or the
+	// rendering of a site.
 	mu      sync.Mutex
 	hosts   map[hostname.Name]*host
 	records map[model.Key]*record
 	lookups map[query]*lookup
 	absent  list.List // of the hosts that no stream watches, oldest first
-	// subscribes counts the subscriptions that have ever been made.
-	subscribes uint64
+	// These count the subscriptions that have ever been made, and the times that a site has
+	// been given its origins' addresses.
+	subscribes, locations uint64
 }
 
 // New returns a router, which learns nothing until [Router.Run] is called.
@@ -74,6 +78,7 @@ func New(link Link, resolver Resolver, log *slog.Logger) *Router {
 		link:     link,
 		resolver: resolver,
 		log:      log,
+		seed:     maphash.MakeSeed(),
 		hosts:    make(map[hostname.Name]*host),
 		records:  make(map[model.Key]*record),
 		lookups:  make(map[query]*lookup),
@@ -133,7 +138,7 @@ func (r *Router) drain() {
 	affected := make(map[*host]struct{})
 	for _, answer := range answers {
 		if rec := r.records[answer.Key]; rec != nil && r.learn(rec, answer) {
-			for h := range rec.feeds {
+			for h := range rec.feeds.all {
 				affected[h] = struct{}{}
 			}
 		}
@@ -143,17 +148,17 @@ func (r *Router) drain() {
 	}
 }
 
-// FedBy returns the watched names whose entries depend on a record.
-func (r *Router) FedBy(key model.Key) []hostname.Name {
+// FedBy returns the names whose entries depend on a record, by who watches them.
+func (r *Router) FedBy(key model.Key) map[ondemand.Watcher][]hostname.Name {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	rec := r.records[key]
-	if rec == nil {
-		return nil
-	}
-	names := make([]hostname.Name, 0, len(rec.feeds))
-	for h := range rec.feeds {
-		names = append(names, h.name)
+	names := make(map[ondemand.Watcher][]hostname.Name)
+	if rec := r.records[key]; rec != nil {
+		for h := range rec.feeds.all {
+			for _, w := range h.watchers {
+				names[w] = append(names[w], h.name)
+			}
+		}
 	}
 	return names
 }

@@ -8,11 +8,10 @@ import (
 
 // A view is an entry that may not have been rendered yet. Equal views render alike.
 type view struct {
-	known  bool
-	owner  owner
-	site   *lazy[render.Site]
-	label  *lazy[render.Label]
-	secret *lazy[render.Resource]
+	known bool
+	// lender has the certificate. It is nil if the view cannot be rendered.
+	serving, lender *domain
+	site            *lazy[render.Site]
 	// fallback is for an Envoy that rejects site. It is nil while it cannot be told.
 	fallback *lazy[render.Site]
 }
@@ -36,11 +35,11 @@ func (v view) render(p model.Position) (ondemand.Entry, bool) {
 		return ondemand.Entry{}, true
 	case v.site == nil:
 		return ondemand.Entry{Known: true, Position: p}, true
-	case v.site.get() == nil || v.label.get() == nil || v.secret.get() == nil:
+	case v.lender == nil || v.site.get() == nil:
 		return ondemand.Entry{}, false
 	}
 	return ondemand.Entry{
-		Known: true, Site: v.site.get(), Label: v.label.get(), Secret: v.secret.get(), Position: p,
-		From: ondemand.Provenance{Site: v.site.from, Untried: v.site.untried, Domain: v.label.from, Lender: v.secret.from},
+		Known: true, Site: v.site.get(), Label: v.serving.label, Secret: v.lender.secret, Position: p, Located: v.site.located,
+		From: ondemand.Provenance{Site: v.site.from, Untried: v.site.untried, Domain: v.serving.version(), Lender: v.lender.version()},
 	}, true
 }

@@ -104,7 +104,7 @@ func (w *watcher) Prospect(name hostname.Name) ondemand.Prospect {
 		if !r.link.Reachable(input.key.Partition()) {
 			return ondemand.Unreachable
 		}
-		if slices.ContainsFunc(input.lookups, (*lookup).inDoubt) {
+		if input.key.Kind == model.KindSite && slices.ContainsFunc(input.lookups, (*lookup).inDoubt) {
 			prospect = ondemand.OriginsInDoubt
 		}
 	}

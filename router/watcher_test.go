@@ -43,7 +43,7 @@ func TestWatchersShareSubscriptionsAndRenderings(t *testing.T) {
 	if a, b := first.entry(www), second.entry(app); a.Site == nil || a.Site != b.Site || a.Secret != b.Secret {
 		t.Errorf("two hosts of one wildcard have %+v and %+v", a, b)
 	}
-	if got := r.FedBy(model.SiteKey("acme", "web")); len(got) != 2 {
+	if got := r.FedBy(model.SiteKey("acme", "web")); len(got) != 2 || len(got[first.Watcher]) != 2 || len(got[second.Watcher]) != 1 {
 		t.Errorf("the site feeds %v", got)
 	}
 }

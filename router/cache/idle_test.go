@@ -29,7 +29,7 @@ func TestEnvoyRestartsWhileEveryShardIsDown(t *testing.T) {
 
 		r.change(func() { r.down = false })
 		pass(31 * time.Second)
-		r.wantDomains(wildcard) // the last to be let go of
+		r.wantDomains() // the site was the last to be let go of
 	})
 }
 
@@ -39,7 +39,7 @@ func TestIdleRecordsStayCurrent(t *testing.T) {
 		r.serve(app, "one")
 		r.serve(www, "one")
 		r.start()
-		r.connect(app, www).want("one one").leave()
+		r.connect(app, www, "other.example.com").want("one one " + notServed).leave() // so it knows of no wildcard
 		r.serve(app, "two")
 		r.set(model.Key{Kind: model.KindDomain, ID: www}, nil)
 		pass(time.Minute)

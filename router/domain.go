@@ -1,0 +1,92 @@
+package router
+
+import (
+	"unique"
+
+	"github.com/shingle-proxy/shingle/internal/certs"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/render"
+)
+
+// A domain is what serving needs of one version of a [model.Domain], which is several times
+// the size. A router has one for each name in use, so they are most of its memory.
+type domain struct {
+	hostname   string
+	uid        uint64
+	generation int64
+	terms      unique.Handle[terms]
+	redirect   *lazy[render.Site] // nil unless it takes the place of a site
+
+	// These two are made of the two after, before any view needs them, and then never change.
+	label    *render.Label
+	secret   *render.Resource
+	metadata map[string]string
+	bundle   *certs.Bundle // without its intermediates
+}
+
+// terms are what a domain has in common with most others of its tenant.
+type terms struct {
+	tenant    string
+	tenantUID uint64
+	// site is the id of its key, or empty.
+	site           string
+	siteUID        uint64
+	siteGeneration int64
+	chain          string
+	certified      bool // it has a certificate of its own
+	shared         bool
+}
+
+func (r *Router) newDomain(rec *record, d *model.Domain, key certs.Key) *domain {
+	kept := &domain{hostname: rec.key.ID, uid: d.GetMeta().GetUid(), generation: d.GetMeta().GetGeneration(), metadata: d.GetMetadata()}
+	t := terms{tenant: d.GetTenant(), tenantUID: d.GetTenantUid(), shared: d.GetShared()}
+	if c := d.GetCertificate(); c != nil {
+		t.certified, t.chain, kept.bundle = true, c.GetChainId(), &certs.Bundle{Leaf: c.GetLeaf(), Key: key}
+	}
+	if ref := d.GetSite(); ref != nil {
+		t.site, t.siteUID, t.siteGeneration = ref.Key().ID, ref.GetUid(), ref.GetGeneration()
+	} else if redirect := d.GetRedirect(); redirect != nil {
+		kept.redirect = newLazy(r, rec, func() *render.Site { return render.DomainRedirect(redirect) })
+	}
+	kept.terms = unique.Make(t)
+	return kept
+}
+
+// certified reports whether there is a domain, with a certificate of its own.
+func (d *domain) certified() bool { return d != nil && d.terms.Value().certified }
+
+func (d *domain) mayBorrow(wildcard *domain) bool {
+	lender := wildcard.terms.Value()
+	return model.MayBorrow(d.terms.Value().tenantUID, lender.tenantUID, lender.shared)
+}
+
+func (d *domain) version() model.Version {
+	return model.Version{Key: model.Key{Kind: model.KindDomain, ID: d.hostname}, UID: d.uid, Number: d.generation}
+}
+
+// sameClaim reports whether d and other are versions of one domain.
+func (d *domain) sameClaim(other *domain) bool {
+	return d.hostname == other.hostname && d.uid == other.uid && d.terms.Value().tenantUID == other.terms.Value().tenantUID
+}
+
+// makeLabel gives d its label. A tenant's domains that have no metadata share one.
+func (d *domain) makeLabel(tenant *record) {
+	switch {
+	case d.label != nil:
+	case len(d.metadata) > 0:
+		d.label, d.metadata = render.NewLabel(tenant.key.ID, d.metadata), nil
+	default:
+		if tenant.label == nil {
+			tenant.label = render.NewLabel(tenant.key.ID, nil)
+		}
+		d.label = tenant.label
+	}
+}
+
+// makeSecret gives a certified domain its secret. The chain is nil if it has none.
+func (d *domain) makeSecret(chain *model.Chain) {
+	if d.secret == nil {
+		d.bundle.Intermediates = chain.GetCertificates()
+		d.secret, d.bundle = render.Secret(*d.bundle), nil
+	}
+}
