@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -23,8 +24,8 @@ var (
 )
 
 func envoyCommand(getenv func(string) string) *cobra.Command {
-	cmd := &cobra.Command{Use: "envoy", Short: "Set up and check an Envoy of your own"}
-	cmd.AddCommand(bootstrapCommand(getenv), readyCommand(getenv))
+	cmd := &cobra.Command{Use: "envoy", Short: "Set up, check and drain an Envoy of your own"}
+	cmd.AddCommand(bootstrapCommand(getenv), readyCommand(getenv), liveCommand(getenv), drainCommand(getenv))
 	return cmd
 }
 
@@ -66,6 +67,8 @@ func bootstrapCommand(getenv func(string) string) *cobra.Command {
 	visitorFlags(flags, &b.Settings)
 	holdingFlags(flags, &b.Settings)
 	requireFlag(flags, &b.Settings.Required)
+	out := flags.String("out", "", "the `FILE` to write the bootstrap to (default standard output)")
+	self := flags.String("copy-shingle", "", "the `FILE` to copy this program to, for the probes and hooks of a container that lacks it")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if b.TLSDir != "" && b.Insecure {
@@ -94,6 +97,14 @@ func bootstrapCommand(getenv func(string) string) *cobra.Command {
 		}
 		if err := writeSDSFiles(b); err != nil {
 			return fmt.Errorf("write the files that make Envoy watch its certificate: %w; --sds-dir names another directory for them", err)
+		}
+		if *self != "" {
+			if err := copyExecutable(*self); err != nil {
+				return fmt.Errorf("--copy-shingle: %w", err)
+			}
+		}
+		if *out != "" {
+			return os.WriteFile(*out, file, 0o644)
 		}
 		_, err = cmd.OutOrStdout().Write(file)
 		return err
@@ -126,4 +137,27 @@ func writeSDSFiles(b render.Bootstrap) error {
 		}
 	}
 	return nil
+}
+
+// copyExecutable renames its copy into place, since the file that is there may be running.
+func copyExecutable(path string) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	source, err := os.Open(self)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	draft, err := os.CreateTemp(filepath.Dir(path), ".shingle-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft.Name())
+	_, err = io.Copy(draft, source)
+	if err := errors.Join(err, draft.Chmod(0o755), draft.Close()); err != nil {
+		return err
+	}
+	return os.Rename(draft.Name(), path)
 }

@@ -26,7 +26,7 @@ func run(ctx context.Context, args []string, env cli.Env) int {
 // ownCommands returns the commands that are no clients of the admin API.
 func ownCommands(env cli.Env) []*cobra.Command {
 	commands := settings.Commands{
-		Servers: []*cobra.Command{devCommand(), standaloneCommand(), shardCommand(), routerCommand()},
+		Servers: []*cobra.Command{devCommand(), standaloneCommand(), shardCommand(), routerCommand(), trialEtcdCommand()},
 		Tools:   []*cobra.Command{storeCommand(), pkiCommand(), envoyCommand(env.Getenv)},
 	}
 	return append(commands.Bind(env.Getenv), versionCommand())

@@ -42,14 +42,7 @@ The first start makes a key, DIR/key, of which you must keep a copy, and an oper
 func machineFlags(flags *pflag.FlagSet, c *standalone.Config, issuers ...string) func(*cobra.Command) error {
 	flags.StringVar(&c.Dir, "data", c.Dir, "the `DIR` in which everything is kept")
 	flags.StringVar(&c.KeyFile, "key-file", "", "the `FILE` of the key that seals private keys, which is made with a new store if it is missing (default DIR/key)")
-	c.EtcdQuota = etcdembed.DefaultQuota
-	flags.Var(&value{kind: "size", text: fmt.Sprintf("%dGiB", c.EtcdQuota>>30), parse: func(text string) error {
-		size := parseSize(text)
-		if c.EtcdQuota = int64(size); size < 16<<20 || size > 1<<40 {
-			return errors.New("want a size from 16MiB to 1TiB, such as 8GiB")
-		}
-		return nil
-	}}, "etcd-quota", "how large the embedded etcd's database may grow")
+	etcdQuotaFlag(flags, &c.EtcdQuota)
 	addressFlag(flags, &c.API.AddrPort, "api-addr", "where the admin API listens; off loopback it needs --api-cert-file")
 	flags.StringVar(&c.APICert.CertFile, "api-cert-file", "", "serve the admin API over TLS, with the certificate chain in this `FILE`")
 	flags.StringVar(&c.APICert.KeyFile, "api-key-file", "", "the `FILE` of that certificate's private key")
@@ -111,4 +104,15 @@ func supervisedEnvoyFlags(flags *pflag.FlagSet, c *standalone.Config) {
 	flags.DurationVar(&c.DrainTimeout, "drain-timeout", 10*time.Second, "how long Envoy's last requests get when it is told to stop")
 	visitorFlags(flags, &c.Settings)
 	holdingFlags(flags, &c.Settings)
+}
+
+func etcdQuotaFlag(flags *pflag.FlagSet, quota *int64) {
+	*quota = etcdembed.DefaultQuota
+	flags.Var(&value{kind: "size", text: fmt.Sprintf("%dGiB", *quota>>30), parse: func(text string) error {
+		size := parseSize(text)
+		if *quota = int64(size); size < 16<<20 || size > 1<<40 {
+			return errors.New("want a size from 16MiB to 1TiB, such as 8GiB")
+		}
+		return nil
+	}}, "etcd-quota", "how large the embedded etcd's database may grow")
 }

@@ -25,6 +25,8 @@ const (
 type server struct {
 	addr   netip.AddrPort
 	socket string
+	// timeout is for one page. Zero is askTimeout.
+	timeout time.Duration
 }
 
 func (s server) String() string { return cmp.Or(s.socket, s.addr.String()) }
@@ -66,7 +68,7 @@ func (s server) stats(ctx context.Context, pattern string) (map[string]int, erro
 
 // ask uses no proxy, follows no redirect and leaves no connection open.
 func (s server) ask(ctx context.Context, method, path string) (status int, text string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(s.timeout, askTimeout))
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, method, "http://envoy"+path, nil)
 	if err != nil {

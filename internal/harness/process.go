@@ -98,6 +98,9 @@ func Start(cmd *exec.Cmd) (*Process, error) {
 // PID returns the process's id.
 func (p *Process) PID() int { return p.cmd.Process.Pid }
 
+// Done is closed once the process has ended.
+func (p *Process) Done() <-chan struct{} { return p.done }
+
 // Await waits until text has appeared n times in the output.
 func (p *Process) Await(ctx context.Context, text string, n int) error {
 	for {

@@ -52,12 +52,24 @@ func (s Security) permits(addr netip.Addr) bool {
 
 // ServerCredentials admit the clients that have one of the given roles.
 func (s Security) ServerCredentials(peers ...Role) credentials.TransportCredentials {
-	id := s.Identity
-	if id == nil {
+	if s.Identity == nil {
 		return insecure.NewCredentials()
 	}
-	return credentials.NewTLS(&tls.Config{
+	return credentials.NewTLS(s.Identity.serverConfig(peers))
+}
+
+// PeerListener does the same for a gRPC server that takes no credentials.
+func (s Security) PeerListener(l net.Listener, peers ...Role) net.Listener {
+	if s.Identity == nil {
+		return l
+	}
+	return tls.NewListener(l, s.Identity.serverConfig(peers))
+}
+
+func (id *Identity) serverConfig(peers []Role) *tls.Config {
+	return &tls.Config{
 		MinVersion:             tls.VersionTLS13,
+		NextProtos:             []string{"h2"},
 		GetCertificate:         id.serverCertificate,
 		SessionTicketsDisabled: true,                  // so that every connection proves a current certificate
 		ClientAuth:             tls.RequestClientCert, // VerifyConnection requires it, under the roots of the moment
@@ -68,7 +80,7 @@ func (s Security) ServerCredentials(peers ...Role) credentials.TransportCredenti
 			}
 			return err
 		},
-	})
+	}
 }
 
 // ClientCredentials accept a server that has the given role, at whatever address.
