@@ -1,6 +1,7 @@
 version: "2"
 run:
   timeout: 10m
+  build-tags: [deploy]
 linters:
   default: standard
   enable:

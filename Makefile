@@ -7,7 +7,7 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 FUZZTIME ?= 30s
 BUF := bin/tools/buf --config .tools/buf.yaml
 
-.PHONY: run test fuzz bench flood costs chaos dist check-dist lint generate check-generated clean bin/shingle
+.PHONY: run test fuzz bench flood costs chaos dist check-dist check-deploy lint generate check-generated clean bin/shingle
 
 run: bin/shingle bin/envoy
 	@bin/shingle dev --data .shingle --envoy bin/envoy --sample
@@ -50,7 +50,7 @@ check-dist: bin/envoy
 	.tools/check-dist bin/envoy
 
 lint: bin/tools/buf bin/proto
-	go vet ./...
+	go vet -tags deploy ./...
 	$(GOLANGCI_LINT) run
 	cd .tools && go vet ./... && $(GOLANGCI_LINT) run
 	$(BUF) lint
@@ -65,6 +65,10 @@ check-generated: bin/tools/buf bin/proto
 	@cd bin/_generated && find . -type f | while read -r file; do \
 		cmp "$$file" "../../$$file" || { echo "$$file is out of date: run make generate"; exit 1; }; \
 	done
+
+# It needs helm, kubectl, kube-apiserver, docker-compose and promtool on PATH, and no cluster or engine.
+check-deploy: bin/envoy
+	go test -tags deploy -count=1 -timeout 20m ./deploy/...
 
 clean:
 	rm -rf bin

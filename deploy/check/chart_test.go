@@ -1,0 +1,182 @@
+//go:build deploy
+
+package check
+
+import (
+	"encoding/json"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/shingle-proxy/shingle/internal/envoyproc/envoytest"
+)
+
+var (
+	trial   = example("trial")
+	cloud   = example("cloud").set("acme.agreeTerms=true")
+	minimal = values{}.withImage().set("etcd.endpoints={etcd.platform.example:2379}")
+	pooled  = values{}.withImage().set("etcd.trial.enabled=true", "router.mode=deployment", "issuer=local")
+
+	variants = map[string]values{
+		"trial":    trial,
+		"cloud":    cloud,
+		"minimal":  minimal,
+		"pooled":   pooled,
+		"rarities": slices.Concat(minimal, values{"--values", "testdata/rarities.yaml"}),
+	}
+)
+
+func TestTheChartLints(t *testing.T) {
+	t.Parallel()
+	for _, v := range variants {
+		must(output(tool(t, "helm", append([]string{"lint", "--strict", chart}, v...)...)))(t)
+	}
+}
+
+func TestBadValuesAreRefused(t *testing.T) {
+	t.Parallel()
+	// Every fault is reported at once, so those that do not exclude each other share a run.
+	for _, c := range []struct {
+		values values
+		want   []string
+	}{
+		{nil, []string{"set image.repository and image.tag", "set etcd.endpoints"}},
+		{example("cloud"), []string{"needs acme.agreeTerms=true"}},
+		{
+			minimal.set("shard.replica=3", "shard.replicas=0", "router.mode=sidcar", "envoy.budget=lots", "allowOrigins={private}",
+				"etcd.endpoints={etcd}", "image.repository=shingle:1", "telemetry.env.HOME=/", "envoy.service.spec.type=NodePort"),
+			[]string{"'replica' not allowed", "/shard/replicas", "one of 'none', 'deployment', 'sidecar'", "/envoy/budget", "/allowOrigins/0",
+				"/etcd/endpoints/0", "/image/repository", "HOME", "/envoy/service/spec/type"},
+		},
+		{
+			minimal.set("etcd.trial.enabled=true", "etcd.trial.quota=4Gi", "etcd.user=shingle", "tls.secrets.shard=mine", "acme.email=ops@platform.example",
+				"challenge.zone=acme.platform.example", "envoy.proxyProtocol=true", "shard.replicas=13", "envoy.resources.limits.memory=512Mi"),
+			[]string{"rules out etcd.endpoints", "512Mi above etcd.trial.quota", "etcd.user and etcd.passwordSecret go together", "would overwrite tls.secrets",
+				"need issuer=acme", "challenge.nameServers go together", "set networkPolicy.visitorsFrom", "below shard.replicas", "128Mi above envoy.budget"},
+		},
+		{
+			minimal.set("etcd.endpoints={http://etcd:2379}", "etcd.caSecret=ca", "tls.certManager.enabled=false", "tls.certManager.apiNames={api.example}",
+				"router.mode=sidecar", "issuer=acme", "acme.eab.keyID=kid", "shard.resources.requests.cpu=null"),
+			[]string{"must not start with http://", "set tls.secrets.shard and tls.secrets.envoy", "routers need tls.secrets.router", "need tls.certManager.enabled",
+				"needs acme.directory", "needs edge.cnameTarget or edge.ips", "acme.eab.secret go together", "needs shard.resources.requests.cpu"},
+		},
+	} {
+		_, err := c.values.template(t, namespace)
+		if err == nil {
+			t.Fatalf("%s are accepted", c.values)
+		}
+		_, said, _ := strings.Cut(err.Error(), "Error:") // and not the command line
+		for _, want := range c.want {
+			if !strings.Contains(said, want) {
+				t.Errorf("no mention of %q in: %s", want, said)
+			}
+		}
+	}
+}
+
+// Kubernetes accepts a selector that matches nothing, and a grace period that is too short.
+func TestTheObjectsFitTogether(t *testing.T) {
+	t.Parallel()
+	for name, v := range variants {
+		t.Run(name, func(t *testing.T) {
+			m := v.render(t)
+			workloads := m.all("StatefulSet", "Deployment", "Job")
+			for _, o := range m.all("Service", "PodDisruptionBudget", "NetworkPolicy") {
+				chosen := o.selector(t)
+				if n := len(slices.DeleteFunc(slices.Clone(workloads), func(w object) bool { return !chosen.selects(w.Spec.Template.Metadata.Labels) })); n != 1 {
+					t.Errorf("%s %s selects %d workloads", o.Kind, o.Metadata.Name, n)
+				}
+			}
+			for _, o := range m.all("HorizontalPodAutoscaler") {
+				if target, ok := m.find(o.Spec.ScaleTargetRef.Kind, o.Spec.ScaleTargetRef.Name); !ok || target.Spec.Replicas != 0 {
+					t.Errorf("the target of the autoscaler %s is missing, or has a count of its own", o.Metadata.Name)
+				}
+			}
+			for _, w := range workloads {
+				checkContainers(t, w)
+			}
+		})
+	}
+}
+
+func (o object) selector(t *testing.T) (l labels) {
+	t.Helper()
+	switch s := o.Spec.PodSelector; o.Kind {
+	case "Service":
+		check(t, json.Unmarshal(o.Spec.Selector, &l))
+		return l
+	case "PodDisruptionBudget":
+		check(t, json.Unmarshal(o.Spec.Selector, &s))
+		fallthrough
+	default:
+		return s.MatchLabels
+	}
+}
+
+func checkContainers(t *testing.T, w object) {
+	t.Helper()
+	var stopping time.Duration
+	for _, c := range w.Spec.Template.containers() {
+		if !c.SecurityContext.ReadOnlyRootFilesystem {
+			t.Errorf("%s of %s can write to its root", c.Name, w.Metadata.Name)
+		}
+		words := c.Args
+		if hook := c.Lifecycle.PreStop; hook != nil && hook.Exec != nil {
+			words = hook.Exec.Command
+		} else if hook != nil {
+			stopping += time.Duration(hook.Sleep.Seconds) * time.Second
+		}
+		for _, word := range words {
+			if flag, value, _ := strings.Cut(word, "="); slices.Contains([]string{"--handover-timeout", "--delay", "--timeout"}, flag) {
+				stopping += must(time.ParseDuration(value))(t)
+			}
+		}
+	}
+	if grace := time.Duration(w.Spec.Template.Spec.TerminationGracePeriodSeconds) * time.Second; stopping > 0 && grace < stopping+10*time.Second {
+		t.Errorf("%s may take %s to stop, and is given %s", w.Metadata.Name, stopping, grace)
+	}
+}
+
+// The runs on loopback show that what must get through does.
+func TestThePoliciesKeepOutTheRest(t *testing.T) {
+	t.Parallel()
+	m := pooled.render(t)
+	pod := func(component string) labels {
+		return labels{"app.kubernetes.io/name": "shingle", "app.kubernetes.io/instance": "shingle", "app.kubernetes.io/component": component}
+	}
+	for _, c := range []struct {
+		from, to string
+		port     int
+		want     bool
+	}{
+		{"other", "shard", 7700, true}, {"other", "shard", 7704, true}, {"other", "envoy", 8443, true}, {"other", "envoy", 8080, true},
+		{"other", "shard", 7701, false}, {"other", "shard", 7702, false}, {"other", "router", 7701, false}, {"other", "envoy", 9902, false},
+		{"other", "etcd", 2379, false}, {"envoy", "etcd", 2379, false}, {"router", "etcd", 2379, false}, {"envoy", "shard", 7702, false},
+	} {
+		if got := m.admits(pod(c.from), pod(c.to), c.port); got != c.want {
+			t.Errorf("%s reaches port %d of %s: %t", c.from, c.port, c.to, got)
+		}
+	}
+	if pooled.set("networkPolicy.apiFrom[0].podSelector.matchLabels.app=backend").render(t).admits(pod("other"), pod("shard"), 7700) {
+		t.Error("networkPolicy.apiFrom keeps nobody out")
+	}
+}
+
+// The runs on loopback put addresses in place of names. Validation opens no port and asks no DNS.
+func TestEnvoyAcceptsTheBootstrapWithItsRealAddresses(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	c.manifest = variants["rarities"].render(t)
+	c.givePKI()
+	c.create("shingle-envoy")
+	p := c.pods[0]
+	for _, b := range p.containers {
+		b.mapAddress = func(_, address string) string { return address }
+	}
+	p.runInit()
+	envoy := p.main()
+	cmd := envoy.command(envoy.argv()...)
+	must(output(exec.Command(envoytest.Path(t), append(cmd.Args[1:], "--mode", "validate")...)))(t)
+}

@@ -1,0 +1,108 @@
+{{- $envoy := list . "envoy" }}
+{{- $values := .Values.envoy }}
+{{- $sidecar := eq .Values.router.mode "sidecar" }}
+{{- $any := $values.ipv6 | ternary "[::]" "0.0.0.0" }}
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{- include "shingle.metadata" $envoy | nindent 2 }}
+spec:
+  {{- include "shingle.replicas" (list . "Deployment" "envoy") | nindent 2 }}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0}
+  selector:
+    matchLabels: {{- include "shingle.selector" $envoy | nindent 6 }}
+  template:
+    {{- include "shingle.pod" $envoy | nindent 4 }}
+      terminationGracePeriodSeconds: {{ add $values.drain.delaySeconds $values.drain.timeoutSeconds 15 }}
+      initContainers:
+        # Envoy's image has neither shingle nor a shell.
+        - name: bootstrap
+          {{- include "shingle.container" .Values.image | nindent 10 }}
+          command: [shingle, envoy, bootstrap]
+          args:
+            - --out=/run/envoy/envoy.json
+            - --copy-shingle=/run/envoy/shingle
+            - --sds-dir=/run/envoy
+            - --tls-dir=/etc/shingle/tls
+            - --node-id=$(POD_NAME)
+            - --xds-addr={{ $sidecar | ternary "127.0.0.1" (include "shingle.host" (list . "xds")) }}:7701
+            - --https-addr={{ $any }}:8443
+            - --http-addr={{ $any }}:8080
+            - --health-addr={{ $any }}:9902
+            - --admin-addr=127.0.0.1:9901
+            - --public-https-port=443
+            {{- include "shingle.flags" (dict
+              "budget" $values.budget "require" $values.require "access-log" ($values.accessLog | ternary "stdout" "off")
+              "proxy-protocol" $values.proxyProtocol "trusted-proxies" $values.trustedProxies
+            ) | trim | nindent 12 }}
+            {{- with $values.bootstrapArgs }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          env: {{- include "shingle.podName" . | nindent 12 }}
+          resources: {{- toYaml $values.resources | nindent 12 }}
+          volumeMounts:
+            - {name: bootstrap, mountPath: /run/envoy}
+        {{- if $sidecar }}
+        {{- include "shingle.routerContainer" . | nindent 8 }}
+        {{- end }}
+      containers:
+        - name: envoy
+          {{- include "shingle.container" $values.image | nindent 10 }}
+          command: [/usr/local/bin/envoy]
+          args:
+            - --config-path
+            - /run/envoy/envoy.json
+            - --concurrency
+            - {{ quote $values.workers }}
+            - --disable-hot-restart
+            - --log-level
+            - warn
+            # At warn, one rejected secret logs a line for every secret held.
+            - --component-log-level
+            - config:error
+            - --file-flush-interval-msec
+            - "1000"
+            {{- with $values.extraArgs }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          ports:
+            - {name: https, containerPort: 8443}
+            - {name: http, containerPort: 8080}
+            - {name: health, containerPort: 9902}
+          readinessProbe:
+            httpGet: {path: /ready, port: health}
+            periodSeconds: 2
+            timeoutSeconds: 2
+          # Not GET /live, which is silent until Envoy has reached Shingle.
+          livenessProbe:
+            exec:
+              command: [/run/envoy/shingle, envoy, live, --health-addr=127.0.0.1:9902, --admin-addr=127.0.0.1:9901]
+            periodSeconds: 15
+            timeoutSeconds: 10
+            failureThreshold: 4
+          lifecycle:
+            preStop:
+              exec:
+                command:
+                  - /run/envoy/shingle
+                  - envoy
+                  - drain
+                  - --admin-addr=127.0.0.1:9901
+                  - --delay={{ $values.drain.delaySeconds }}s
+                  - --timeout={{ $values.drain.timeoutSeconds }}s
+          resources: {{- toYaml $values.resources | nindent 12 }}
+          volumeMounts:
+            - {name: bootstrap, mountPath: /run/envoy, readOnly: true}
+            - {name: envoy-tls, mountPath: /etc/shingle/tls, readOnly: true}
+      volumes:
+        - {name: bootstrap, emptyDir: {}}
+        {{- include "shingle.tlsVolume" $envoy | nindent 8 }}
+        {{- if $sidecar }}
+        {{- include "shingle.routerVolumes" . | nindent 8 }}
+        {{- end }}
+---
+{{ include "shingle.disruptionBudget" $envoy }}
+{{- if $values.autoscaling.enabled }}
+---
+{{ include "shingle.autoscaler" (list . "Deployment" 300 "envoy") }}
+{{- end }}

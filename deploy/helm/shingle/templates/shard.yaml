@@ -1,0 +1,98 @@
+{{- $shard := list . "shard" }}
+{{- $values := .Values.shard }}
+{{- $secrets := include "shingle.shardSecrets" . }}
+{{- $toldZone := semverCompare ">=1.35.0-0" .Capabilities.KubeVersion.Version }}
+{{- $byZone := or (eq $values.failureDomain "zone") (and (eq $values.failureDomain "auto") $toldZone) }}
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: {{- include "shingle.metadata" $shard | nindent 2 }}
+spec:
+  serviceName: {{ include "shingle.name" $shard }}
+  {{- include "shingle.replicas" (list . "StatefulSet" "shard") | nindent 2 }}
+  # Started one by one, the first would load everything, and one that is stuck would hold up the rest.
+  podManagementPolicy: Parallel
+  minReadySeconds: {{ $values.minReadySeconds }}
+  persistentVolumeClaimRetentionPolicy: {whenScaled: Delete, whenDeleted: Retain}
+  selector:
+    matchLabels: {{- include "shingle.selector" $shard | nindent 6 }}
+  volumeClaimTemplates: {{- include "shingle.claim" $values.storage | nindent 4 }}
+  template:
+    {{- include "shingle.pod" $shard | nindent 4 }}
+      terminationGracePeriodSeconds: {{ add $values.handoverSeconds 20 }}
+      containers:
+        - name: shard
+          {{- include "shingle.container" .Values.image | nindent 10 }}
+          command: [shingle, shard]
+          args:
+            {{- include "shingle.serverArgs" . | nindent 12 }}
+            - --zone=$(FAILURE_DOMAIN)
+            # Not the volume's root, whose mode and lost+found are not the shard's.
+            - --data=/var/lib/shingle/shard
+            - --api-addr=0.0.0.0:7700
+            - --xds-addr=0.0.0.0:7701
+            - --link-addr=0.0.0.0:7702
+            # A name, as others could not learn a new IP address while etcd is down.
+            - --advertise-addr=$(POD_NAME).{{ include "shingle.host" $shard }}:7702
+            - --handover-timeout={{ $values.handoverSeconds }}s
+            - --drop-after={{ $values.dropAfterSeconds }}s
+            {{- $edge := .Values.edge }}{{ $challenge := .Values.challenge }}{{ $acme := .Values.acme }}
+            {{- include "shingle.flags" (dict
+              "issuer" .Values.issuer
+              "cname-target" $edge.cnameTarget "edge-ips" $edge.ips "reserved-names" $edge.reservedNames
+              "challenge-zone" $challenge.zone "challenge-ns" $challenge.nameServers "challenge-addr" (and $challenge.zone "0.0.0.0:5353")
+              "acme-directory" $acme.directory "acme-agree-terms" $acme.agreeTerms "acme-email" $acme.email
+              "acme-profile" $acme.profile "acme-limits" $acme.limits "acme-ca-file" (and $acme.caSecret "/etc/shingle/acme-ca/ca.crt")
+              "acme-eab-key-id" $acme.eab.keyID "acme-eab-key-file" (and $acme.eab.secret "/etc/shingle/acme-eab/key")
+            ) | trim | nindent 12 }}
+            {{- with $values.extraArgs }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          env:
+            - name: FAILURE_DOMAIN
+              valueFrom:
+                fieldRef:
+                  fieldPath: {{ $byZone | ternary "metadata.labels['topology.kubernetes.io/zone']" "spec.nodeName" }}
+            # For commands that are run in this container.
+            - {name: SHINGLE_API, value: "https://127.0.0.1:7700"}
+            - {name: SHINGLE_API_CA, value: /etc/shingle/tls/ca.crt}
+            {{- include "shingle.storeEnv" . | trim | nindent 12 }}
+            {{- include "shingle.serverEnv" $shard | nindent 12 }}
+          ports:
+            - {name: api, containerPort: 7700}
+            - {name: xds, containerPort: 7701}
+            - {name: link, containerPort: 7702}
+            - {name: health, containerPort: 7703}
+            - {name: metrics, containerPort: 7704}
+            {{- if $challenge.zone }}
+            - {name: dns-udp, containerPort: 5353, protocol: UDP}
+            - {name: dns-tcp, containerPort: 5353, protocol: TCP}
+            {{- end }}
+          readinessProbe:
+            httpGet: {path: /healthz, port: health}
+            periodSeconds: 2
+            timeoutSeconds: 2
+          # Neither of these waits for etcd, or for the shard to load.
+          startupProbe:
+            httpGet: {path: /livez, port: health}
+            periodSeconds: 2
+            failureThreshold: 150
+          livenessProbe:
+            httpGet: {path: /livez, port: health}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          lifecycle:
+            # Nodes go on sending it API calls and DNS questions until they learn that it is leaving.
+            preStop:
+              sleep: {seconds: 5}
+          resources: {{- toYaml $values.resources | nindent 12 }}
+          volumeMounts:
+            - {name: data, mountPath: /var/lib/shingle}
+            {{- include "shingle.secretMounts" $secrets | trim | nindent 12 }}
+      volumes: {{- include "shingle.secretVolumes" $secrets | trim | nindent 8 }}
+---
+{{ include "shingle.disruptionBudget" $shard }}
+{{- if $values.autoscaling.enabled }}
+---
+{{- /* Until a shard that has gone is dropped, some partitions have one holder. */}}
+{{ include "shingle.autoscaler" (list . "StatefulSet" (mul 2 $values.dropAfterSeconds) "shard") }}
+{{- end }}

@@ -1,0 +1,156 @@
+# docs/kubernetes.md explains these, and examples/ has sets of them to start from.
+
+# The image of deploy/Dockerfile, which you build and push. Both are required.
+image:
+  repository: ""
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+clusterDomain: cluster.local
+
+store:
+  # A Secret of yours, whose entry "key" is the key-encryption key. The chart only reads it.
+  keySecret: shingle-key
+  # The one revision of the release that creates the store, if etcd has none. 0 is none.
+  initRevision: 1
+
+etcd:
+  endpoints: []  # such as https://etcd-0.etcd.example.net:2379
+  prefix: /shingle
+  caSecret: ""  # with ca.crt, unless a public CA signs etcd's certificates
+  clientSecret: ""  # with tls.crt and tls.key, if etcd wants a client certificate
+  user: ""
+  passwordSecret: ""  # with password
+  # One member, in place of your own etcd. The store is lost with its volume.
+  trial:
+    enabled: false
+    quota: 1Gi
+    storage: {size: 4Gi, className: ""}
+    resources:
+      requests: {cpu: 100m, memory: 256Mi}
+
+# Mutual TLS between shards, routers and Envoys.
+tls:
+  certManager:
+    enabled: true
+    # A CA that signs nothing else and fills in ca.crt. Without one, the chart makes its own.
+    issuerRef: {}
+    duration: 2160h
+    # Further DNS names at which clients reach the admin API.
+    apiNames: []
+  # Without cert-manager: Secrets with ca.crt, tls.crt and tls.key, as from `shingle pki`.
+  secrets: {shard: "", router: "", envoy: ""}
+
+# Who issues certificates that are not uploaded: none, local or acme.
+issuer: none
+acme:
+  directory: ""
+  agreeTerms: false
+  email: ""
+  profile: ""
+  limits: ""  # as for --acme-limits
+  caSecret: ""  # with ca.crt, unless a public CA signs the directory's own certificate
+  eab: {keyID: "", secret: ""}  # with key
+
+# What customers' domains point at. Either of the first two turns on checks of their DNS.
+edge:
+  cnameTarget: ""
+  ips: []
+  reservedNames: []
+
+# The zone for DNS-01, which the shards serve on port 53, UDP and TCP, of a Service.
+challenge:
+  zone: ""
+  nameServers: []
+  service: {type: LoadBalancer, annotations: {}, spec: {}}
+
+# Ranges that origins may be in though they are not public, such as the cluster's Services.
+allowOrigins: []
+
+shard:
+  replicas: 3  # with autoscaling, the fewest
+  autoscaling: {enabled: true, maxReplicas: 12, cpuPercent: 70}
+  # What a shard may fail together with: zone, node, or auto, which is zone from Kubernetes
+  # 1.35, where pods are told theirs, and node before.
+  failureDomain: auto
+  handoverSeconds: 60
+  dropAfterSeconds: 300
+  # In a rollout, the time for a restarted shard's new address to get through DNS caches.
+  minReadySeconds: 30
+  storage: {size: 10Gi, className: ""}
+  # For the admin API.
+  service: {type: ClusterIP, annotations: {}, spec: {}}
+  resources:
+    requests: {cpu: 500m, memory: 512Mi}
+  extraArgs: []  # such as --tenant-quota=domains=500
+  extraEnv: []
+  pod: {}  # see envoy.pod
+
+router:
+  # none: Envoys talk to the shards. deployment: to a pool of routers. sidecar: each to its own.
+  mode: none
+  replicas: 2  # of a deployment
+  cacheRecords: 100000
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+  extraArgs: []
+  extraEnv: []
+  pod: {}  # of a deployment
+
+envoy:
+  image:
+    repository: envoyproxy/envoy
+    tag: distroless-v1.40.2
+    pullPolicy: IfNotPresent
+  replicas: 2  # with autoscaling, the fewest
+  autoscaling: {enabled: false, maxReplicas: 20, cpuPercent: 60}
+  workers: 2
+  budget: 512Mi  # for hosts, certificates and origins; request about twice as much
+  require: []  # hostnames that Envoy loads before it is ready
+  proxyProtocol: false
+  trustedProxies: []
+  accessLog: true
+  ipv6: false  # listen on IPv6 as well
+  drain:
+    delaySeconds: 15  # for the load balancer to stop sending visitors
+    timeoutSeconds: 60  # for their requests to end
+  service:
+    type: LoadBalancer
+    annotations: {}
+    # Further fields of the Service, such as loadBalancerClass or externalTrafficPolicy.
+    spec: {}
+  resources:
+    requests: {cpu: "1", memory: 1Gi}
+  bootstrapArgs: []  # for `shingle envoy bootstrap`, such as --tables=1024
+  extraArgs: []  # for Envoy
+  # Any of labels, annotations, nodeSelector, tolerations, affinity, priorityClassName and
+  # topologySpreadConstraints, which replace the chart's.
+  pod: {}
+
+telemetry:
+  logLevel: info
+  logFormat: json
+  env: {}  # OTEL_ variables for shards and routers; give secret ones in extraEnv
+  pprof: false  # on each pod's loopback, port 6060, for kubectl port-forward
+  podMonitor: {enabled: false, interval: 30s, labels: {}}
+
+# Each list has peers as a NetworkPolicy gives them. An empty one admits nobody, but for
+# visitorsFrom, which then admits all.
+networkPolicy:
+  enabled: true
+  apiFrom:
+    - podSelector: {}
+  metricsFrom:
+    - namespaceSelector: {}
+  visitorsFrom: []
+  # To Envoy's health port, for a load balancer's checks. The kubelet needs no entry.
+  healthFrom: []
+
+# Set the three ids to null where the platform chooses them, as OpenShift does.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  fsGroupChangePolicy: OnRootMismatch
+  seccompProfile: {type: RuntimeDefault}
