@@ -2,208 +2,201 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
+	"os/exec"
 	"runtime"
 	"slices"
-	"time"
+	"strings"
 
-	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
-	"github.com/shingle-proxy/shingle/internal/harness"
 	"github.com/shingle-proxy/shingle/internal/render"
 )
 
+// The shapes of a fleet.
 const (
-	// The two sides take turns of this many names, so that whatever else the machine
-	// is doing falls on both.
-	crawlTurn  = 500
-	sampleTurn = 20
+	sharedShape  = "shared"
+	tenantsShape = "tenants"
+)
 
-	churnRounds = 5
+const (
+	// fewFraction of the held names are stored when writes are first timed.
+	fewFraction = 10
+	// steps is how many parts the import has. The small deployment ends up with one of them.
+	steps = 10
 )
 
 type benchOptions struct {
-	Stored  int `json:"stored"`
-	Held    int `json:"held"`
-	Samples int `json:"samples"`
-	Churn   int `json:"churn"`
-	Tables  int `json:"tables"`
-	Workers int `json:"envoy_workers"`
+	Shapes    string `json:"shapes"`
+	Stored    int    `json:"stored"`
+	PerTenant int    `json:"domains_per_tenant"`
+	Shards    int    `json:"shards"`
+	Held      int    `json:"held"`
+	Samples   int    `json:"samples"`
+	Visits    int    `json:"zipf_visits"`
+	Writes    int    `json:"writes"`
+	SiteEdits int    `json:"site_edits"`
+	Churn     int    `json:"churn"`
+	Swarm     int    `json:"swarm_envoys"`
+	SwarmHeld int    `json:"swarm_held"`
+	envoyOptions
+	caddy string
 }
 
 func (o *benchOptions) addFlags(flags *flag.FlagSet) {
-	flags.IntVar(&o.Stored, "stored", 100_000, "domains to store")
+	flags.StringVar(&o.Shapes, "shapes", sharedShape+","+tenantsShape, "one shared site, and a site and origin for each tenant")
+	flags.IntVar(&o.Stored, "stored", 1_000_000, "domains to store")
+	flags.IntVar(&o.PerTenant, "per-tenant", 10, "domains of each tenant, where they have sites of their own")
+	flags.IntVar(&o.Shards, "shards", 3, "shards")
 	flags.IntVar(&o.Held, "held", 10_000, "domains that Envoy holds when the measuring starts")
 	flags.IntVar(&o.Samples, "samples", 2000, "first requests to time, cold and again warm")
-	flags.IntVar(&o.Churn, "churn", 1000, "domains that are loaded and deleted in each round of churn")
+	flags.IntVar(&o.Visits, "visits", 5000, "further visits to time as Zipf's law brings them, warm and cold")
+	flags.IntVar(&o.Writes, "writes", 100, "domains to add, and then to edit")
+	flags.IntVar(&o.SiteEdits, "site-edits", 3, "edits of the shared site")
+	flags.IntVar(&o.Churn, "churn", 500, "domains that are loaded and deleted in each round of churn")
+	flags.IntVar(&o.Swarm, "swarm", 1000, "simulated Envoys")
+	flags.IntVar(&o.SwarmHeld, "swarm-held", 1000, "names that each of those holds")
 	flags.IntVar(&o.Tables, "tables", render.DefaultTables, "route tables")
 	flags.IntVar(&o.Workers, "workers", 1, "Envoy's worker threads")
+	flags.StringVar(&o.caddy, "caddy", "caddy", "the Caddy binary, or empty to leave Caddy out")
 }
 
-// visited is how many of the stored domains a run visits.
-func (o *benchOptions) visited() int { return o.Held + o.Samples + churnRounds*o.Churn }
-
-// A bench is two Envoys with the same configuration and origin: one on a shard that has
-// the whole fleet, and one on the floor.
-type bench struct {
-	*benchOptions
-	*rig
-	shingle, floor *harness.Envoy
-	visits         []domain
-}
-
-func (b *bench) setUp(ctx context.Context) error {
-	xds, err := b.startShard(ctx)
-	if err != nil {
-		return err
+func (o *benchOptions) check() (err error) {
+	if min(o.PerTenant, o.Samples, o.Visits, o.Writes, o.SiteEdits, o.Churn, o.Swarm, o.SwarmHeld) < 1 || o.Shards < 2 || o.Held < 2*fewFraction {
+		return fmt.Errorf("every number must be positive, -shards at least 2, and -held at least %d", 2*fewFraction)
 	}
-	fleet, err := b.storeFleet(ctx, numberedDomains(b.Stored))
-	if err != nil {
-		return err
+	if most := o.Held + o.Visits + 4*o.Samples + churnRounds*o.Churn; o.Stored < most {
+		return fmt.Errorf("-stored must be at least the %d names that may be visited", most)
 	}
-	b.visits = slices.Clone(fleet[:b.visited()])
-
-	config := floorConfig{Origin: b.origin.URL, Tables: b.Tables, Domains: b.visits}
-	if config.XDS, err = harness.FreeAddr(); err != nil {
-		return err
-	}
-	floor, err := startFloor(ctx, b.dir, config)
-	if err != nil {
-		return err
-	}
-	b.cleanups = append(b.cleanups, floor.Stop)
-
-	roomy := []string{"--budget", "100GiB", "--idle-after", "24h"} // as the floor evicts nothing
-	if b.shingle, err = b.startEnvoy(ctx, harness.EnvoyConfig{NodeID: "shingle", XDS: xds.String(), Workers: b.Workers, Tables: b.Tables, Flags: roomy}); err != nil {
-		return err
-	}
-	b.floor, err = b.startEnvoy(ctx, harness.EnvoyConfig{NodeID: "floor", XDS: config.XDS.String(), Workers: b.Workers, Tables: b.Tables, Flags: roomy})
-	return err
-}
-
-func (o *benchOptions) measure(ctx context.Context, rig *rig) (_ report, err error) {
-	if min(o.Held, o.Samples, o.Churn) < 1 || o.Stored < o.visited() {
-		return nil, fmt.Errorf("-held, -samples and -churn must be positive, and -stored at least the %d names that they visit", o.visited())
-	}
-	b := &bench{benchOptions: o, rig: rig}
-	if err := b.setUp(ctx); err != nil {
-		return nil, err
-	}
-	runtime.GC() // of what storing left in this process
-
-	r := &benchReport{Options: *o, CPUs: runtime.NumCPU()}
-	held, cold, churned := b.visits[:o.Held], b.visits[o.Held:o.Held+o.Samples], b.visits[o.Held+o.Samples:]
-	b.say("loading %d into each Envoy", o.Held)
-	if r.ColdPerSecond, err = b.fill(ctx, held); err != nil {
-		return nil, err
-	}
-	if r.EnvoyResident, err = b.both(func(e *harness.Envoy) (float64, error) { return residentMiB(ctx, e.PID()) }); err != nil {
-		return nil, err
-	}
-	if r.EnvoyHeap, err = b.both(func(e *harness.Envoy) (float64, error) { return heapMiB(ctx, e) }); err != nil {
-		return nil, err
-	}
-
-	b.say("timing %d first requests on each, cold and then warm", o.Samples)
-	if r.ColdP50, r.ColdP99, err = b.sample(ctx, cold); err != nil {
-		return nil, err
-	}
-	if err := b.checkHeld(ctx, o.Held+o.Samples); err != nil {
-		return nil, err
-	}
-	if r.WarmP50, r.WarmP99, err = b.sample(ctx, cold); err != nil {
-		return nil, err
-	}
-
-	b.say("loading and deleting %d, %d times", o.Churn, churnRounds)
-	r.HeapAfterChurn, err = b.churn(ctx, churned)
-	return r, err
-}
-
-func (b *bench) both(f func(*harness.Envoy) (float64, error)) (p pair, err error) {
-	if p.Shingle, err = f(b.shingle); err != nil {
-		return p, err
-	}
-	p.Floor, err = f(b.floor)
-	return p, err
-}
-
-// fill has both Envoys load domains, and returns how many each did a second.
-func (b *bench) fill(ctx context.Context, domains []domain) (pair, error) {
-	if err := b.checkHeld(ctx, 0); err != nil {
-		return pair{}, err
-	}
-	took := make(map[*harness.Envoy]time.Duration)
-	for turn := range slices.Chunk(domains, crawlTurn) {
-		for _, e := range []*harness.Envoy{b.shingle, b.floor} {
-			d, err := crawl(ctx, e, turn)
-			if err != nil {
-				return pair{}, err
-			}
-			took[e] += d
+	for name := range strings.SplitSeq(o.Shapes, ",") {
+		if name != sharedShape && name != tenantsShape {
+			return fmt.Errorf("-shapes: %q is not %s or %s", name, sharedShape, tenantsShape)
 		}
 	}
-	n := float64(len(domains))
-	return pair{n / took[b.shingle].Seconds(), n / took[b.floor].Seconds()}, b.checkHeld(ctx, len(domains))
-}
-
-// checkHeld makes sure that the names that were to be cold were, on both sides.
-func (b *bench) checkHeld(ctx context.Context, want int) error {
-	for _, e := range []*harness.Envoy{b.shingle, b.floor} {
-		n, err := e.Stat(ctx, harness.SecretsHeld)
-		if err != nil {
-			return err
-		}
-		if n != want {
-			return fmt.Errorf("an Envoy holds %d names, and should hold %d", n, want)
+	if o.caddy != "" {
+		if o.caddy, err = exec.LookPath(o.caddy); err != nil {
+			return errors.Join(err, errors.New(`install Caddy, or leave it out with -caddy ""`))
 		}
 	}
 	return nil
 }
 
-// sample visits domains one at a time on both sides, and returns percentiles in milliseconds.
-func (b *bench) sample(ctx context.Context, domains []domain) (p50, p99 pair, err error) {
-	sides := []*harness.Envoy{b.shingle, b.floor}
-	times := make(map[*harness.Envoy][]time.Duration)
-	for turn := range slices.Chunk(domains, sampleTurn) {
-		slices.Reverse(sides)
-		for _, e := range sides {
-			for _, d := range turn {
-				took, err := visit(ctx, e, d)
-				if err != nil {
-					return p50, p99, err
-				}
-				times[e] = append(times[e], took)
-			}
+func (o *benchOptions) measure(ctx context.Context, r *rig) (report, error) {
+	if err := o.check(); err != nil {
+		return nil, err
+	}
+	f, err := r.newFleet(ctx, numberedDomains(o.Stored+o.unstored()))
+	if err != nil {
+		return nil, err
+	}
+	result := &benchReport{Options: *o, CPUs: runtime.NumCPU()}
+	for name := range strings.SplitSeq(o.Shapes, ",") {
+		err := r.within(func(r *rig) error {
+			b := newBench(o, r, f, name)
+			defer func() { result.Runs = append(result.Runs, b.result.judged(o)) }()
+			return b.run(ctx)
+		})
+		if err != nil {
+			// An hour's figures are worth having, though the command fails.
+			result.Stopped = fmt.Sprintf("%s: %v", name, err)
+			break
 		}
 	}
-	at := func(percent int) pair {
-		return pair{milliseconds(percentile(times[b.shingle], percent)), milliseconds(percentile(times[b.floor], percent))}
-	}
-	return at(50), at(99), nil
+	return result, nil
 }
 
-// churn has Shingle's Envoy load domains which are then deleted, round after round, and
-// returns its heap after each.
-func (b *bench) churn(ctx context.Context, domains []domain) (heaps []float64, err error) {
-	for round := range slices.Chunk(domains, b.Churn) {
-		if _, err := crawl(ctx, b.shingle, round); err != nil {
-			return nil, err
-		}
-		var deleted *shinglev1.Domain
-		for _, d := range round {
-			if deleted, err = b.api.DeleteDomain(ctx, &shinglev1.DeleteDomainRequest{Name: tenantName + "/domains/" + d.Name}); err != nil {
-				return nil, err
-			}
-		}
-		if err := b.api.Wait(ctx, deleted); err != nil {
-			return nil, err
-		}
-		heap, err := heapMiB(ctx, b.shingle)
-		if err != nil {
-			return nil, err
-		}
-		heaps = append(heaps, heap)
-	}
-	return heaps, nil
+// unstored is how many domains a run adds by single writes: twice on four sides, and the eager one's.
+func (o *benchOptions) unstored() int { return 2*4*o.Writes + eagerAdds }
+
+// A bench is the run of one shape.
+type bench struct {
+	*benchOptions
+	*rig
+	fleet   *fleet
+	tenancy tenancy
+	result  *shapeRun
+	plan    plan
+
+	// small grows as the run goes on, to be compared with big at each size that has a target.
+	big, small *deployment
+	relay      relay
+	sides      map[sideName]*side
+	// fresh is what is left of the domains that no deployment has.
+	fresh []domain
 }
+
+func newBench(o *benchOptions, r *rig, f *fleet, name string) *bench {
+	b := &bench{
+		benchOptions: o, rig: r, fleet: f, tenancy: tenancy{Origin: r.originAddr()}, plan: o.planVisits(f),
+		result: &shapeRun{Shape: name, Figures: make(figures)}, sides: make(map[sideName]*side), fresh: f.slice(o.Stored, o.Stored+o.unstored()),
+	}
+	if name == tenantsShape {
+		b.tenancy.Tenants = max(o.Stored/o.PerTenant, 1)
+		for i := range b.fresh { // so that they are of tenants that even the small deployment has
+			b.fresh[i].Number = b.tenancy.Tenants + i%(o.Held/fewFraction)
+		}
+	}
+	return b
+}
+
+func (b *bench) run(ctx context.Context) error {
+	type stage struct {
+		doing  string
+		do     func(context.Context) error
+		shared bool // only
+	}
+	for _, s := range []stage{
+		{doing: "loading an eager Envoy", do: b.measureEager},
+		{doing: "importing", do: b.measureImport},
+		{doing: "writing the same to a bare etcd", do: b.measureRawWrite},
+		{doing: "starting the proxies", do: b.startSides},
+		{doing: "timing writes while few names are held", do: b.measureEarlyWrites},
+		{doing: "filling the proxies", do: b.measureFill},
+		{doing: "timing first requests", do: b.measureFirstRequests},
+		{doing: "timing writes", do: b.measureWrites},
+		{doing: "timing first requests during an import", do: b.measureServingWhileImporting},
+		{doing: "reading the shards' memory, and listing", do: b.measureShards},
+		{doing: "loading and deleting", do: b.measureChurn, shared: true},
+		{doing: "editing the shared site", do: b.measureSiteEdits, shared: true},
+		{doing: "running a swarm", do: b.measureSwarm, shared: true},
+		{doing: "restarting a shard", do: b.measureRestart},
+	} {
+		if s.shared && !b.tenancy.shared() {
+			continue
+		}
+		b.say("%s: %s", b.result.Shape, s.doing)
+		runtime.GC() // of what the last stage left in this process
+		if err := s.do(ctx); err != nil {
+			return fmt.Errorf("%s: %w", s.doing, err)
+		}
+	}
+	return nil
+}
+
+// pick returns those of the named sides that there are.
+func (b *bench) pick(names ...sideName) (sides []*side) {
+	for _, name := range names {
+		if s := b.sides[name]; s != nil {
+			sides = append(sides, s)
+		}
+	}
+	return sides
+}
+
+func (b *bench) all() []*side { return b.pick(shardSide, floorSide, routerSide, caddySide, smallSide) }
+
+// retire stops sides that are not needed again.
+func (b *bench) retire(names ...sideName) {
+	for _, s := range b.pick(names...) {
+		s.stop()
+		delete(b.sides, s.name)
+	}
+}
+
+func (b *bench) takeFresh(n int) []domain {
+	taken := slices.Clone(b.fresh[:n])
+	b.fresh = b.fresh[n:]
+	return taken
+}
+
+func (b *bench) note(m metric, s sideName, value float64) { b.result.Figures.set(m, s, value) }

@@ -1,77 +1,157 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
-	"text/tabwriter"
-)
+	"math"
+	"slices"
+	"strconv"
+	"strings"
 
-// How far above the floor Shingle may be.
-const (
-	coldTarget   = 1.3
-	memoryTarget = 1.1
+	"github.com/shingle-proxy/shingle/loadtest/swarm"
 )
-
-// A pair is one figure, from both sides.
-type pair struct {
-	Shingle float64 `json:"shingle"`
-	Floor   float64 `json:"floor"`
-}
 
 type benchReport struct {
-	Options        benchOptions `json:"options"`
-	CPUs           int          `json:"cpus"`
-	ColdP50        pair         `json:"cold_p50_ms"`
-	ColdP99        pair         `json:"cold_p99_ms"`
-	WarmP50        pair         `json:"warm_p50_ms"`
-	WarmP99        pair         `json:"warm_p99_ms"`
-	ColdPerSecond  pair         `json:"cold_names_per_second"`
-	EnvoyResident  pair         `json:"envoy_resident_mib"`
-	EnvoyHeap      pair         `json:"envoy_heap_mib"`
-	HeapAfterChurn []float64    `json:"envoy_heap_after_churn_mib"`
+	Options benchOptions `json:"options"`
+	CPUs    int          `json:"cpus"`
+	Runs    []*shapeRun  `json:"runs"`
+	// Stopped is why the last run did not finish.
+	Stopped string `json:"stopped,omitempty"`
 }
 
-// failure is nil even for a missed target, as the bench is also run to see what other
-// settings cost.
-func (r *benchReport) failure() error { return nil }
+type shapeRun struct {
+	Shape    string    `json:"shape"`
+	Findings []finding `json:"findings"`
+	Figures  figures   `json:"figures"`
+	Growth   []growth  `json:"import"`
+	// SmallStored is what the small deployment had when its memory was read.
+	SmallStored    int           `json:"small_stored"`
+	ZipfColdShare  float64       `json:"zipf_cold_share"`
+	HeapAfterChurn []float64     `json:"envoy_heap_after_churn_mib,omitempty"`
+	Swarm          *swarm.Result `json:"swarm,omitempty"`
+}
 
+// A growth is a step of the import.
+type growth struct {
+	Stored  int     `json:"stored"`
+	Seconds float64 `json:"seconds"`
+	PeakMiB float64 `json:"shard_peak_anonymous_mib"`
+}
+
+// failure is nil for a missed target, as the bench is also run to see what other settings cost.
+func (r *benchReport) failure() error {
+	if r.Stopped != "" {
+		return errors.New(r.Stopped)
+	}
+	return nil
+}
+
+// writeTable writes Markdown, which docs/benchmarks.md has as it is.
 func (r *benchReport) writeTable(out io.Writer) error {
-	o, w := r.Options, tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
-	fmt.Fprintf(w, "\nStored: %d. Held: %d, in %d tables. Envoy workers: %d. CPUs: %d.\n\n", o.Stored, o.Held, o.Tables, o.Workers, r.CPUs)
-	fmt.Fprintln(w, "\tShingle\tFloor\tRatio\tTarget")
-	for _, row := range []struct {
-		name   string
-		digits int
-		pair
-		target float64
-	}{
-		{"Cold first request, p50 (ms)", 2, r.ColdP50, coldTarget},
-		{"Cold first request, p99 (ms)", 2, r.ColdP99, 0},
-		{"Warm first request, p50 (ms)", 2, r.WarmP50, 0},
-		{"Warm first request, p99 (ms)", 2, r.WarmP99, 0},
-		{"Cold names a second", 0, r.ColdPerSecond, 0},
-		{"Envoy's resident memory (MiB)", 1, r.EnvoyResident, memoryTarget},
-		{"Envoy's heap (MiB)", 1, r.EnvoyHeap, memoryTarget},
-	} {
-		ratio := row.Shingle / row.Floor
-		fmt.Fprintf(w, "%s\t%.*f\t%.*f\t%.2fx\t%s\n", row.name, row.digits, row.Shingle, row.digits, row.Floor, ratio, verdict(ratio, row.target))
+	var text strings.Builder
+	o := r.Options
+	fmt.Fprintf(&text, "Stored: %d. Held: %d, in %d tables. Shards: %d. Envoy's workers: %d. CPUs: %d.\n\n", o.Stored, o.Held, o.Tables, o.Shards, o.Workers, r.CPUs)
+	writeMarkdown(&text, r.findingRows())
+	for _, run := range r.Runs {
+		text.WriteString("\n")
+		writeMarkdown(&text, run.figureRows())
+		fmt.Fprintf(&text, "\n%.0f%% of the Zipf traffic was cold.\n", 100*run.ZipfColdShare)
+		if heaps := run.HeapAfterChurn; len(heaps) > 0 {
+			fmt.Fprintf(&text, "Envoy's heap after each round of loading and deleting %d domains, in MiB: %.1f.\n", o.Churn, heaps)
+		}
+		if run.Swarm != nil {
+			text.WriteString("\n")
+			writeMarkdown(&text, swarmRows(run.Swarm))
+		}
 	}
-	heaps := r.HeapAfterChurn
-	fmt.Fprintf(w, "\nEnvoy's heap after each round of loading and deleting %d domains (MiB): %.1f; the last is %.2fx the first.\n",
-		o.Churn, heaps, heaps[len(heaps)-1]/heaps[0])
-	return w.Flush()
+	_, err := io.WriteString(out, text.String())
+	return err
 }
 
-func verdict(ratio, target float64) string {
-	if target == 0 {
+var shapeLabels = map[string]string{sharedShape: "One shared site", tenantsShape: "A site for each tenant"}
+
+func (r *benchReport) findingRows() [][]string {
+	rows := [][]string{{"", "Target"}}
+	for column, run := range r.Runs {
+		rows[0] = append(rows[0], shapeLabels[run.Shape])
+		for _, f := range run.Findings {
+			i := slices.IndexFunc(rows, func(row []string) bool { return row[0] == f.Name })
+			if i < 0 {
+				i, rows = len(rows), append(rows, append([]string{f.Name, f.target()}, make([]string, len(r.Runs))...))
+			}
+			rows[i][2+column] = number(f.Got) + f.Unit
+			if f.missed() {
+				rows[i][2+column] += ": **missed**"
+			}
+		}
+	}
+	return rows
+}
+
+func (r *shapeRun) figureRows() [][]string {
+	rows := [][]string{{shapeLabels[r.Shape]}}
+	for _, c := range sideColumns {
+		rows[0] = append(rows[0], c.label)
+	}
+	for _, m := range metricRows {
+		if r.Figures[m.metric] == nil {
+			continue
+		}
+		row := []string{m.label}
+		for _, c := range sideColumns {
+			row = append(row, number(r.Figures.get(m.metric, c.sideName)))
+		}
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+func swarmRows(s *swarm.Result) [][]string {
+	rows := [][]string{
+		{fmt.Sprintf("A swarm of %d Envoys", s.Envoys), ""},
+		{"Names held; distinct on each shard, added up", fmt.Sprintf("%d; %d", s.Held, s.Distinct)},
+		{"Loading them (s)", number(s.LoadSeconds)},
+		{"Shards' heap for an Envoy that holds nothing (B)", number(s.Heap.PerEnvoy)},
+		{"Shards' heap for a distinct name (B)", number(s.Heap.PerDistinctName)},
+		{"Shards' heap in all (MiB)", number(float64(s.Heap.After) / (1 << 20))},
+	}
+	for _, e := range s.Edits {
+		rows = append(rows, []string{fmt.Sprintf("An edit of a name held by %d: time; shards' CPU (ms)", e.Holders), number(e.Millis) + "; " + number(e.CPUMillis)})
+	}
+	return append(rows, []string{"All reconnect: half are served; all are (s)", number(s.Reconnect.MedianSeconds) + "; " + number(s.Reconnect.AllSeconds)})
+}
+
+// number has three digits or more, and is empty for what was not measured.
+func number(value float64) string {
+	digits := 2
+	switch size := math.Abs(value); {
+	case math.IsNaN(value):
 		return ""
+	case size >= 100 || size == 0:
+		digits = 0
+	case size >= 10:
+		digits = 1
 	}
-	return fmt.Sprintf("%.1fx: %s", target, metOrMissed(ratio <= target))
+	return strconv.FormatFloat(value, 'f', digits, 64)
 }
 
-func metOrMissed(met bool) string {
-	if met {
-		return "met"
+// writeMarkdown pads the cells, so that the table can be read in a terminal too.
+func writeMarkdown(out *strings.Builder, rows [][]string) {
+	widths := make([]int, len(rows[0]))
+	for _, row := range rows {
+		for i, cell := range row {
+			widths[i] = max(widths[i], len(cell), 1)
+		}
 	}
-	return "MISSED"
+	rule := make([]string, len(widths))
+	for i, width := range widths {
+		rule[i] = strings.Repeat("-", width)
+	}
+	for _, row := range slices.Insert(rows, 1, rule) {
+		for i, cell := range row {
+			fmt.Fprintf(out, "| %-*s ", widths[i], cell)
+		}
+		out.WriteString("|\n")
+	}
 }

@@ -159,7 +159,7 @@ func (r *rig) weigh(ctx context.Context, s shape, copies, workers int) (c measur
 }
 
 func handshake(ctx context.Context, e *harness.Envoy, sni string) error {
-	conn, err := dial(ctx, e, sni)
+	conn, err := dial(ctx, e.HTTPS, sni)
 	if err != nil {
 		return err
 	}
@@ -175,7 +175,7 @@ func use(ctx context.Context, e *harness.Envoy, n, workers, status int) error {
 	group, ctx := errgroup.WithContext(ctx)
 	for range 1 + (workers-1)*linesPerWorker {
 		group.Go(func() error {
-			l, err := openLine(ctx, e, domain{Name: startName})
+			l, err := openLine(ctx, e.HTTPS, domain{Name: startName})
 			if err != nil {
 				return err
 			}

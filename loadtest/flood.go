@@ -85,6 +85,7 @@ type flood struct {
 	*rig
 	envoy *harness.Envoy
 	tap   *tap
+	shard *harness.Process
 
 	hot, crawled   []domain
 	wildcard, long domain
@@ -130,14 +131,20 @@ func (o *floodOptions) measure(ctx context.Context, rig *rig) (report, error) {
 }
 
 func (f *flood) setUp(ctx context.Context) error {
-	shard, err := f.startShard(ctx)
+	names := append([]string{"*." + wildcardParent, longName}, numberedDomains(f.Hot+f.Crawl)...)
+	stored, err := f.newFleet(ctx, names)
 	if err != nil {
 		return err
 	}
-	fleet, err := f.storeFleet(ctx, append([]string{"*." + wildcardParent, longName}, numberedDomains(f.Hot+f.Crawl)...))
+	deployed, err := f.deploy(ctx, "flood", 1, tenancy{Origin: f.originAddr(), Plain: true})
 	if err != nil {
 		return err
 	}
+	if err := deployed.growTo(ctx, stored, len(names)); err != nil {
+		return err
+	}
+	shard, fleet := deployed.shards[0], stored.slice(0, len(names))
+	f.shard = shard.process
 	f.wildcard, f.long, f.hot, f.crawled = fleet[0], fleet[1], fleet[2:2+f.Hot], fleet[2+f.Hot:]
 	f.fetches = make(map[string]*atomic.Int64, len(fleet))
 	for _, d := range f.crawled {
@@ -151,7 +158,7 @@ func (f *flood) setUp(ctx context.Context) error {
 	f.hostCost, f.secretCost = site.For(render.NewLabel(tenantID, nil)).Cost, render.Secret(f.hot[0].Bundle).Cost
 	f.budget = int64(f.Held)*(f.hostCost+f.secretCost) + site.Clusters[0].Cost
 	config := harness.EnvoyConfig{NodeID: "flood", Workers: f.Workers, Tables: f.Tables, Flags: []string{"--budget", strconv.FormatInt(f.budget, 10)}}
-	if f.tap, config.XDS, err = f.startTap(shard, f.noteFetch); err != nil {
+	if f.tap, config.XDS, err = f.startTap(shard.XDS, f.noteFetch); err != nil {
 		return err
 	}
 	if f.envoy, err = f.startEnvoy(ctx, config); err != nil {
@@ -159,7 +166,7 @@ func (f *flood) setUp(ctx context.Context) error {
 	}
 
 	f.say("loading %d hot names", f.Hot)
-	if _, err := crawl(ctx, f.envoy, f.hot); err != nil {
+	if _, err := crawl(ctx, f.envoy.HTTPS, f.hot, crawlers); err != nil {
 		return err
 	}
 	for some := range slices.Chunk(f.hot, lineEvery) {
@@ -173,7 +180,7 @@ func (f *flood) setUp(ctx context.Context) error {
 }
 
 func (f *flood) openLine(ctx context.Context, d domain) (*line, error) {
-	l, err := openLine(ctx, f.envoy, d)
+	l, err := openLine(ctx, f.envoy.HTTPS, d)
 	if err == nil {
 		f.cleanups = append(f.cleanups, l.Close)
 	}
@@ -194,7 +201,7 @@ func (f *flood) phases() []phase {
 	}, {
 		name: "unknown SNIs", count: f.SNIs, rate: f.SNIRate,
 		send: func(ctx context.Context, i int) error {
-			return visitUnknown(ctx, f.envoy, fmt.Sprintf("www.%s%d.test", junkMark, i))
+			return visitUnknown(ctx, f.envoy.HTTPS, fmt.Sprintf("www.%s%d.test", junkMark, i))
 		},
 		warm: func(ctx context.Context, i int) error { return f.visitHot(ctx, i, false) },
 	}, {
@@ -208,11 +215,13 @@ func (f *flood) phases() []phase {
 	}, {
 		name: "wildcard labels", count: f.Labels, rate: f.LoadRate,
 		send: func(ctx context.Context, i int) error {
-			return f.visit(ctx, domain{fmt.Sprintf("label-%d.%s", i, wildcardParent), f.wildcard.Bundle})
+			return f.visit(ctx, domain{Name: fmt.Sprintf("label-%d.%s", i, wildcardParent), Bundle: f.wildcard.Bundle})
 		},
 	}, {
 		name: "spellings", count: f.Spellings, rate: f.LoadRate,
-		send: func(ctx context.Context, i int) error { return f.visit(ctx, domain{spell(longName, i), f.long.Bundle}) },
+		send: func(ctx context.Context, i int) error {
+			return f.visit(ctx, domain{Name: spell(longName, i), Bundle: f.long.Bundle})
+		},
 	}}
 }
 
@@ -228,7 +237,7 @@ func (f *flood) openJunkLines(ctx context.Context) error {
 }
 
 func (f *flood) visit(ctx context.Context, d domain) error {
-	_, err := visit(ctx, f.envoy, d)
+	_, err := visit(ctx, f.envoy.HTTPS, d)
 	return err
 }
 

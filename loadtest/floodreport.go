@@ -176,3 +176,10 @@ func (r *floodReport) writeTable(out io.Writer) error {
 	}
 	return w.Flush()
 }
+
+func metOrMissed(met bool) string {
+	if met {
+		return "met"
+	}
+	return "MISSED"
+}

@@ -17,13 +17,16 @@ import (
 	"github.com/shingle-proxy/shingle/internal/envoyproc"
 )
 
-const timeLimit = 30 * time.Minute
+const timeLimit = 2 * time.Hour
 
 const usage = `usage: loadtest SCENARIO [-help | flags]
 
-  bench   first requests and memory, beside a floor taken in the same run
+  bench   a million domains, beside a floor, an eager control plane and Caddy
+  tables  what the number of route tables costs and saves
   flood   a crawl and junk against an Envoy with a small budget
-  costs   Envoy's memory for each kind of resource, beside Shingle's estimate`
+  costs   Envoy's memory for each kind of resource, beside Shingle's estimate
+
+       loadtest plot FILE DIR   draws the JSON of a bench into DIR`
 
 // A scenario is its own settings.
 type scenario interface {
@@ -51,20 +54,25 @@ func main() {
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, timeLimit)
 	defer cancel()
-	if config := os.Getenv(floorEnv); config != "" {
-		return serveFloor(ctx, config, stdout)
+	if config := os.Getenv(childEnv); config != "" {
+		return runChild(ctx, config, stdout)
 	}
-	scenarios := map[string]scenario{"bench": new(benchOptions), "flood": new(floodOptions), "costs": new(costOptions)}
+	if len(args) == 3 && args[0] == "plot" {
+		return plot(args[1], args[2])
+	}
+	scenarios := map[string]scenario{
+		"bench": new(benchOptions), "tables": new(tableOptions), "flood": new(floodOptions), "costs": new(costOptions),
+	}
 	if len(args) == 0 || scenarios[args[0]] == nil {
 		return errors.New(usage)
 	}
 
-	s, r := scenarios[args[0]], &rig{progress: stderr}
+	s, r := scenarios[args[0]], &rig{progress: stderr, began: time.Now()}
 	flags := flag.NewFlagSet("loadtest "+args[0], flag.ContinueOnError)
 	flags.SetOutput(stderr)
 	flags.StringVar(&r.shingleBinary, "shingle", "bin/shingle", "the shingle binary")
 	flags.StringVar(&r.envoyBinary, "envoy", "bin/envoy", "the Envoy binary")
-	asJSON := flags.Bool("json", false, "print JSON in place of a table")
+	jsonFile := flags.String("json", "", "a `FILE` to which the figures also go as JSON")
 	s.addFlags(flags)
 	if err := flags.Parse(args[1:]); err != nil {
 		return err
@@ -81,10 +89,17 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (err erro
 	if err != nil {
 		return err
 	}
-	if *asJSON {
-		encoder := json.NewEncoder(stdout)
-		encoder.SetIndent("", "  ")
-		return errors.Join(encoder.Encode(result), result.failure())
+	return errors.Join(result.writeTable(stdout), saveJSON(*jsonFile, result), result.failure())
+}
+
+// saveJSON does nothing without a path.
+func saveJSON(path string, r report) error {
+	if path == "" {
+		return nil
 	}
-	return errors.Join(result.writeTable(stdout), result.failure())
+	text, err := json.MarshalIndent(r, "", "  ")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, append(text, '\n'), 0o644)
 }

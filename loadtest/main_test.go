@@ -1,12 +1,11 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
-	"io"
 	"log"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -17,8 +16,8 @@ import (
 var shingleBinary string
 
 func TestMain(m *testing.M) {
-	if os.Getenv(floorEnv) != "" {
-		main() // the benchmark has started this program again as its floor
+	if os.Getenv(childEnv) != "" {
+		main() // the benchmark has started this program again as one of its servers
 		return
 	}
 	dir, err := os.MkdirTemp("", "shingle-loadtest-bin")
@@ -32,16 +31,17 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// runSmall runs a command, reads what it prints into r, and returns its error.
+// runSmall runs a command, reads its JSON into r, and returns its error.
 func runSmall(t *testing.T, command string, r report) error {
 	t.Helper()
-	var out bytes.Buffer
-	args := append(strings.Fields(command), "-json", "-shingle", shingleBinary, "-envoy", envoytest.Path(t))
-	err := run(t.Context(), args, &out, io.Discard)
-	if jsonErr := json.Unmarshal(out.Bytes(), r); jsonErr != nil {
-		t.Fatalf("no report (%v): %v", jsonErr, err)
+	file := filepath.Join(t.TempDir(), "report.json")
+	args := append(strings.Fields(command), "-json", file, "-shingle", shingleBinary, "-envoy", envoytest.Path(t))
+	err := run(t.Context(), args, t.Output(), t.Output())
+	text, readErr := os.ReadFile(file)
+	if readErr != nil {
+		t.Fatalf("there is no report: %v", err)
 	}
-	if err := r.writeTable(t.Output()); err != nil {
+	if err := json.Unmarshal(text, r); err != nil {
 		t.Fatal(err)
 	}
 	return err

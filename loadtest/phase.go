@@ -137,7 +137,7 @@ func (f *flood) timeCold(ctx, during context.Context, n int, failed *tally) (tim
 	pace(during, 0, n, f.ColdRate, func(int) {
 		d := f.crawled[int(f.coldTurn.Add(1))%len(f.crawled)]
 		before := f.fetches[d.Name].Load()
-		took, err := visit(ctx, f.envoy, d)
+		took, err := visit(ctx, f.envoy.HTTPS, d)
 		if failed.note(err); err == nil && f.fetches[d.Name].Load() > before {
 			mu.Lock()
 			defer mu.Unlock()

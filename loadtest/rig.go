@@ -13,31 +13,36 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/keepalive"
 
-	"github.com/shingle-proxy/shingle/internal/admin"
-	"github.com/shingle-proxy/shingle/internal/etcdembed"
 	"github.com/shingle-proxy/shingle/internal/harness"
-	"github.com/shingle-proxy/shingle/internal/keyfile"
 	"github.com/shingle-proxy/shingle/internal/render"
-	"github.com/shingle-proxy/shingle/store"
 )
 
 // A rig is what the scenarios share: a directory, an origin, and the processes that they start.
 type rig struct {
 	shingleBinary, envoyBinary string
 	progress                   io.Writer
+	began                      time.Time
 
 	dir      string
 	origin   *httptest.Server
 	cleanups []func() error
+}
 
-	// These are set by startShard.
-	api   *harness.API
-	shard *harness.Process
+// echoHeader is where the origin repeats the metadata that it was told.
+const echoHeader = "X-Echo"
+
+// echo is the origin. Its page is the Host that was asked for.
+func echo(w http.ResponseWriter, req *http.Request) {
+	if metadata := req.Header.Get(render.MetadataHeader); metadata != "" {
+		w.Header().Set(echoHeader, metadata)
+	}
+	fmt.Fprint(w, req.Host)
 }
 
 func (r *rig) open() (err error) {
@@ -45,9 +50,13 @@ func (r *rig) open() (err error) {
 		return err
 	}
 	r.cleanups = append(r.cleanups, func() error { return os.RemoveAll(r.dir) })
-	r.origin = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) { fmt.Fprint(w, req.Host) }))
+	r.origin = httptest.NewServer(http.HandlerFunc(echo))
 	r.later(r.origin.Close)
 	return nil
+}
+
+func (r *rig) originAddr() netip.AddrPort {
+	return netip.MustParseAddrPort(r.origin.Listener.Addr().String())
 }
 
 func (r *rig) later(cleanup func()) {
@@ -61,59 +70,49 @@ func (r *rig) close() (err error) {
 	return err
 }
 
-func (r *rig) say(format string, args ...any) { fmt.Fprintf(r.progress, format+"\n", args...) }
-
-// startShard starts etcd and a shard, and returns the shard's xDS address.
-func (r *rig) startShard(ctx context.Context) (xds netip.AddrPort, err error) {
-	etcd, err := etcdembed.Start(ctx, etcdembed.Config{Dir: filepath.Join(r.dir, "etcd")})
-	if err != nil {
-		return xds, err
+// within runs fn on a rig of its own, and then ends all that it started.
+func (r *rig) within(fn func(*rig) error) (err error) {
+	inner := *r
+	inner.cleanups = nil
+	if err := inner.open(); err != nil {
+		return err
 	}
-	r.later(etcd.Close)
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return xds, err
-	}
-	etcd.Serve(l)
-	shard := harness.Shard{
-		Binary: r.shingleBinary, Etcd: l.Addr().String(), KeyFile: filepath.Join(r.dir, "key"), Dir: filepath.Join(r.dir, "shard"), LogLevel: "info",
-	}
-	token, err := initStore(ctx, etcd, shard.KeyFile)
-	if err != nil {
-		return xds, err
-	}
-	if r.shard, err = shard.Start(); err != nil {
-		return xds, err
-	}
-	r.cleanups = append(r.cleanups, r.shard.Stop)
-	if err := r.shard.Await(ctx, harness.ReadyLine, 1); err != nil {
-		return xds, err
-	}
-	if r.api, err = harness.DialAPI(shard.API, token); err != nil {
-		return xds, err
-	}
-	r.cleanups = append(r.cleanups, r.api.Close)
-	return shard.XDS, nil
+	defer func() { err = errors.Join(err, inner.close()) }()
+	return fn(&inner)
 }
 
-func initStore(ctx context.Context, etcd *etcdembed.Etcd, keyFile string) (token string, err error) {
-	if err := keyfile.Create(keyFile); err != nil {
-		return "", err
+func (r *rig) say(format string, args ...any) {
+	fmt.Fprintf(r.progress, "%6v  %s\n", time.Since(r.began).Round(time.Second), fmt.Sprintf(format, args...))
+}
+
+// reserve chooses a loopback address for each of addrs.
+func reserve(addrs ...*netip.AddrPort) (err error) {
+	for _, addr := range addrs {
+		if *addr, err = harness.FreeAddr(); err != nil {
+			return err
+		}
 	}
-	keyring, err := store.ReadKeyFile(keyFile)
-	if err != nil {
-		return "", err
+	return nil
+}
+
+// until calls try until it succeeds, and returns how long after start that was. It pauses for a
+// hundredth of the time so far, so a slow thing is not slowed by the asking.
+func until(ctx context.Context, start time.Time, limit time.Duration, try func() error) (time.Duration, error) {
+	for {
+		err := try()
+		took := time.Since(start)
+		switch {
+		case err == nil:
+			return took, nil
+		case took > limit:
+			return 0, fmt.Errorf("after %v: %w", limit, err)
+		}
+		select {
+		case <-time.After(took / 100):
+		case <-ctx.Done():
+			return 0, errors.Join(ctx.Err(), err)
+		}
 	}
-	client, err := etcd.Client()
-	if err != nil {
-		return "", err
-	}
-	defer client.Close()
-	s := store.New(client, store.DefaultPrefix, keyring)
-	if err := s.Init(ctx); err != nil {
-		return "", err
-	}
-	return admin.MintOperatorToken(ctx, s, "loadtest")
 }
 
 // startEnvoy fills in the binaries and the directory, and waits until Envoy is ready.

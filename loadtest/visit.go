@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -15,8 +16,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-
-	"github.com/shingle-proxy/shingle/internal/harness"
 )
 
 const (
@@ -30,32 +29,39 @@ const (
 //
 // The client does as little as it can inside the timing. Whatever it adds, it adds to
 // both sides, and brings their ratio closer to 1 than it is.
-func visit(ctx context.Context, e *harness.Envoy, d domain) (time.Duration, error) {
+func visit(ctx context.Context, addr netip.AddrPort, d domain) (time.Duration, error) {
+	_, took, err := fetch(ctx, addr, d)
+	return took, err
+}
+
+// fetch is a visit that also returns the answer's headers.
+func fetch(ctx context.Context, addr netip.AddrPort, d domain) (http.Header, time.Duration, error) {
 	start := time.Now()
-	conn, err := dial(ctx, e, d.Name)
+	conn, err := dial(ctx, addr, d.Name)
 	if err != nil {
-		return 0, err
+		return nil, 0, err
 	}
 	defer conn.Close()
 	if _, err := fmt.Fprintf(conn, "GET / HTTP/1.1\r\nHost: %s\r\n\r\n", d.Name); err != nil {
-		return 0, fmt.Errorf("%s: %w", d.Name, err)
+		return nil, 0, fmt.Errorf("%s: %w", d.Name, err)
 	}
 	resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
 	if err != nil {
-		return 0, fmt.Errorf("%s: %w", d.Name, err)
+		return nil, 0, fmt.Errorf("%s: %w", d.Name, err)
 	}
 	defer resp.Body.Close()
 	body, err := io.ReadAll(resp.Body)
 	took := time.Since(start)
 
 	if err != nil {
-		return 0, fmt.Errorf("%s: %w", d.Name, err)
+		return nil, 0, fmt.Errorf("%s: %w", d.Name, err)
 	}
-	return took, d.check(reply{resp.StatusCode, string(body), conn.ConnectionState().PeerCertificates})
+	return resp.Header, took, d.check(reply{resp.StatusCode, resp.Header, string(body), conn.ConnectionState().PeerCertificates})
 }
 
 type reply struct {
 	status int
+	header http.Header
 	body   string
 	chain  []*x509.Certificate
 }
@@ -77,8 +83,8 @@ func clientTLS(sni string) *tls.Config {
 
 // dial connects, and leaves the handshake to the caller. The connection ends in a reset,
 // so that no port is left in TIME_WAIT.
-func dial(ctx context.Context, e *harness.Envoy, sni string) (*tls.Conn, error) {
-	raw, err := new(net.Dialer).DialTCP(ctx, "tcp", netip.AddrPort{}, e.HTTPS)
+func dial(ctx context.Context, addr netip.AddrPort, sni string) (*tls.Conn, error) {
+	raw, err := new(net.Dialer).DialTCP(ctx, "tcp", netip.AddrPort{}, addr)
 	if err != nil {
 		return nil, err
 	}
@@ -89,9 +95,9 @@ func dial(ctx context.Context, e *harness.Envoy, sni string) (*tls.Conn, error) 
 }
 
 // visitUnknown checks that the handshake for a name is refused, and not just left to time out.
-func visitUnknown(ctx context.Context, e *harness.Envoy, sni string) error {
+func visitUnknown(ctx context.Context, addr netip.AddrPort, sni string) error {
 	start := time.Now()
-	conn, err := dial(ctx, e, sni)
+	conn, err := dial(ctx, addr, sni)
 	if err != nil {
 		return err
 	}
@@ -111,10 +117,10 @@ type line struct {
 	*http.ClientConn
 }
 
-func openLine(ctx context.Context, e *harness.Envoy, d domain) (*line, error) {
+func openLine(ctx context.Context, addr netip.AddrPort, d domain) (*line, error) {
 	transport := &http.Transport{TLSClientConfig: clientTLS(d.Name), Protocols: new(http.Protocols), DisableCompression: true}
 	transport.Protocols.SetHTTP2(true)
-	conn, err := transport.NewClientConn(ctx, "https", e.HTTPS.String())
+	conn, err := transport.NewClientConn(ctx, "https", addr.String())
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", d.Name, err)
 	}
@@ -134,7 +140,7 @@ func (l *line) get(ctx context.Context, host, path string) (reply, error) {
 	}
 	defer resp.Body.Close()
 	body, err := io.ReadAll(resp.Body)
-	return reply{resp.StatusCode, string(body), resp.TLS.PeerCertificates}, err
+	return reply{resp.StatusCode, resp.Header, string(body), resp.TLS.PeerCertificates}, err
 }
 
 // visit asks for the line's own domain.
@@ -158,17 +164,22 @@ func (l *line) visitUnknown(ctx context.Context, host string) error {
 // crawlers is how many visits a crawl makes at once.
 const crawlers = 8
 
-// crawl visits each domain once, and returns how long that took in all.
-func crawl(ctx context.Context, e *harness.Envoy, domains []domain) (time.Duration, error) {
-	start := time.Now()
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(crawlers)
-	for _, d := range domains {
-		group.Go(func() error {
-			_, err := visit(ctx, e, d)
-			return err
-		})
+// crawl visits each domain once.
+func crawl(ctx context.Context, addr netip.AddrPort, domains []domain, atOnce int) (timing, error) {
+	times, start := make([]time.Duration, len(domains)), time.Now()
+	err := each(ctx, atOnce, len(domains), func(ctx context.Context, i int) (err error) {
+		times[i], err = visit(ctx, addr, domains[i])
+		return err
+	})
+	return timing{times, time.Since(start)}, err
+}
+
+// each calls do with every number below n, so many at once, until one call fails.
+func each(ctx context.Context, atOnce, n int, do func(ctx context.Context, i int) error) error {
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(atOnce)
+	for i := 0; i < n && groupCtx.Err() == nil; i++ {
+		group.Go(func() error { return do(groupCtx, i) })
 	}
-	err := group.Wait()
-	return time.Since(start), err
+	return cmp.Or(group.Wait(), ctx.Err())
 }

@@ -52,6 +52,7 @@ type API struct {
 	shinglev1.DomainServiceClient
 	shinglev1.ChangeServiceClient
 	shinglev1.ClusterServiceClient
+	shinglev1.TransferServiceClient
 	*grpc.ClientConn
 }
 
@@ -71,6 +72,7 @@ func DialAPI(addr netip.AddrPort, token string) (*API, error) {
 		shinglev1.NewDomainServiceClient(conn),
 		shinglev1.NewChangeServiceClient(conn),
 		shinglev1.NewClusterServiceClient(conn),
+		shinglev1.NewTransferServiceClient(conn),
 		conn,
 	}, nil
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/harness"
 )
 
 // settle waits until every running shard sees a deployment with nothing left to do.
@@ -26,21 +27,8 @@ func (r *rig) settle(ctx context.Context) error {
 
 // unsettled returns a way in which c is not at rest, or nil.
 func (r *rig) unsettled(c *shinglev1.Cluster) error {
-	if members, running := len(c.GetShards()), len(r.running()); members != running {
-		return fmt.Errorf("there are %d members, and %d shards running", members, running)
-	}
-	for _, s := range c.GetShards() {
-		if s.GetState() != shinglev1.Shard_ACTIVE || !s.GetReachable() || s.GetStale() || s.GetLoadedPartitionCount() != s.GetAssignedPartitionCount() {
-			return fmt.Errorf("a shard is not at rest: %v", s)
-		}
-	}
-	if n := c.GetSingleHolderPartitionCount() + c.GetUnheldPartitionCount(); n > 0 {
-		return fmt.Errorf("%d partitions lack a holder", n)
-	}
-	for _, router := range c.GetRouters() {
-		if router.GetStale() {
-			return fmt.Errorf("router %s is stale", router.GetId())
-		}
+	if err := harness.Unsettled(c, len(r.running())); err != nil {
+		return err
 	}
 	for _, e := range r.edges() {
 		if routers := routersOf(c, e); len(routers) != 1 {
