@@ -94,9 +94,13 @@ func TestStandalonesBackupRestoresIntoAClusterAndAnotherFolder(t *testing.T) {
 	d.run("domain add " + name + " --site acme/web --verified --wait")
 	running := writeFile(t, operator.run("store backup - --data", dir))
 	oldKey := writeFile(t, string(must(os.ReadFile(filepath.Join(dir, "key")))(t)))
-	operator.run("store key rotate "+strings.TrimSpace(operator.run("store key add --data", dir))+" --data", dir)
+	rotate := func(timeout string) {
+		operator.run("store key rotate --timeout "+timeout+" "+operator.run("store key add --data", dir)+" --data", dir)
+	}
+	rotate("2m")
 	d.expect(name, "web")
 	check(t, d.Stop())
+	rotate("0s") // there is no shard to wait for
 	operator.run("store backup --data", dir, file)
 
 	// The cluster has a key of its own.

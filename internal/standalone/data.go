@@ -87,7 +87,20 @@ func startData(ctx context.Context, dir dataDir) (*Data, error) {
 		dir.close()
 		return nil, err
 	}
+	revokeLeases(ctx, client)
 	return &Data{Etcd: client, dir: dir, member: member}, nil
+}
+
+// revokeLeases keeps a server that has stopped from showing as alive, with the keys that it had
+// then: etcd renews every lease as it starts. A failure must not stop a backup.
+func revokeLeases(ctx context.Context, etcd *clientv3.Client) {
+	ctx, cancel := context.WithTimeout(ctx, lockPatience)
+	defer cancel()
+	if found, err := etcd.Leases(ctx); err == nil {
+		for _, lease := range found.Leases {
+			_, _ = etcd.Revoke(ctx, lease.ID)
+		}
+	}
 }
 
 // DropCopy removes the shard's copy unless a server has it, so that the next start serves
