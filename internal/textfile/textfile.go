@@ -13,6 +13,8 @@ import (
 
 const bom = "\ufeff"
 
+var errBinary = errors.New("the file is binary, or text in an unsupported encoding; save it as UTF-8")
+
 var newlines = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 // Decode returns the text of a file as valid UTF-8 with no byte order mark and
@@ -30,7 +32,7 @@ func Decode(file []byte) (string, error) {
 	text = newlines.Replace(strings.TrimLeft(text, bom))
 
 	if strings.Contains(text, "\x00") {
-		return "", errors.New("the file is binary, or text in an unsupported encoding; save it as UTF-8")
+		return "", errBinary
 	}
 	if !utf8.ValidString(text) {
 		return "", fmt.Errorf("line %d is not valid UTF-8; save the file as UTF-8", firstInvalidLine(text))
