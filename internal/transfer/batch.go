@@ -1,0 +1,163 @@
+package transfer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/maphash"
+
+	"google.golang.org/protobuf/proto"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+)
+
+const (
+	batchRows  = 500
+	batchBytes = 2 << 20 // a batch ends once it has this much
+	// maxEntryBytes keeps a batch within what the API takes, so that a row that is too large fails alone.
+	maxEntryBytes = 1 << 20
+)
+
+// A batch is the rows of one request, with those between them that have nothing to send.
+type batch struct {
+	rows []row
+	// touches has what the rows write, as true, and what they only rely on, as false.
+	touches map[string]bool
+	bytes   int
+	read    int64 // how much of the source had been read at its end
+	readErr error // why the source ends here, if it is not its end
+
+	done    chan struct{} // closed once the rest is set
+	results []*shinglev1.EntryResult
+	token   string
+	err     error
+}
+
+func newBatch() *batch { return &batch{touches: make(map[string]bool), done: make(chan struct{})} }
+
+func (b *batch) add(r row) {
+	size := proto.Size(r.entry)
+	if size > maxEntryBytes {
+		r.entry, r.err, size = nil, fmt.Errorf("it is larger than the limit of %d KiB", maxEntryBytes>>10), 0
+	}
+	b.rows, b.bytes = append(b.rows, r), b.bytes+size
+	if r.entry == nil {
+		return
+	}
+	needs, own := needs(r.entry), nameOf(r.entry)
+	if d := r.entry.GetDomain(); d != nil {
+		own = r.label // claims on one name bear on each other
+		if wildcard, ok := r.host.Wildcard(); ok {
+			needs = append(needs, wildcard.String())
+		}
+		if target := d.GetRedirect().GetHostname(); target != "" {
+			needs = append(needs, target)
+		}
+	}
+	b.touches[own] = true
+	for _, name := range needs {
+		if !b.touches[name] {
+			b.touches[name] = false
+		}
+	}
+}
+
+// needs returns the full names of the tenants and the site that e relies on, tenants first.
+func needs(e *shinglev1.Entry) []string {
+	tenant, _ := split(nameOf(e))
+	names := []string{tenantName(tenant)}
+	if site := e.GetDomain().GetSite(); site != "" {
+		owner, _ := split(site)
+		names = append(names, tenantName(owner), site)
+	}
+	return names
+}
+
+// follows reports whether the outcome could differ if b overtook earlier.
+func (b *batch) follows(earlier *batch) bool {
+	for name, writes := range b.touches {
+		if wrote, ok := earlier.touches[name]; ok && (writes || wrote) {
+			return true
+		}
+	}
+	return false
+}
+
+func (b *batch) entries() (entries []*shinglev1.Entry) {
+	for _, r := range b.rows {
+		if r.entry != nil {
+			entries = append(entries, r.entry)
+		}
+	}
+	return entries
+}
+
+// readBatches sends all of source to out, and closes it.
+func (o *Options) readBatches(ctx context.Context, source *Source, out chan<- *batch) {
+	defer close(out)
+	b, seen := newBatch(), newRepeats()
+	send := func() bool {
+		b.read = source.offset()
+		select {
+		case out <- b:
+			b = newBatch()
+			return true
+		case <-ctx.Done():
+			return false
+		}
+	}
+	for rec, err := range source.records {
+		if b.readErr = err; err != nil {
+			break
+		}
+		r := o.decode(rec)
+		switch {
+		case rec.line == 0 && (r.host.IsZero() || errors.Is(r.err, errExpired)): // nobody asked for this name
+			r.label, r.warning, r.err = rec.cells[colDomain], "left out: "+r.err.Error(), nil
+		case r.entry != nil:
+			if r.err = seen.check(r, rec); r.err != nil {
+				r.entry = nil
+			}
+		}
+		if b.add(r); (len(b.rows) == batchRows || b.bytes >= batchBytes) && !send() {
+			return
+		}
+	}
+	send()
+}
+
+// maxRepeats is how many rows are remembered, at about 40 bytes each.
+const maxRepeats = 2 << 20
+
+// repeats finds rows that contradict an earlier one. Were both sent, every run would change
+// the record back and forth.
+type repeats struct {
+	seed maphash.Seed
+	seen map[uint64]sighting
+}
+
+type sighting struct{ line, content uint32 }
+
+func newRepeats() *repeats { return &repeats{maphash.MakeSeed(), make(map[uint64]sighting)} }
+
+func (s *repeats) check(r row, rec record) error {
+	name := nameOf(r.entry)
+	subject := name
+	if r.entry.GetDomain().GetVouched() {
+		subject = r.label // which only one tenant can own
+	}
+	// Names count as they were understood, and not as they were spelt.
+	rec.cells[colDomain], rec.cells[colTenant], rec.cells[colSite] = name, "", r.entry.GetDomain().GetSite()
+	content := maphash.Comparable(s.seed, rec.cells)
+	for key, value := range rec.notes {
+		content ^= maphash.Comparable(s.seed, [2]string{key, value})
+	}
+	key, now := maphash.String(s.seed, subject), sighting{uint32(r.line), uint32(content)}
+	switch first, ok := s.seen[key]; {
+	case ok && first.content != now.content:
+		return fmt.Errorf("line %d has it too, with other values; keep one of the two rows", first.line)
+	case !ok && len(s.seen) < maxRepeats:
+		s.seen[key] = now
+	}
+	return nil
+}
