@@ -74,7 +74,8 @@ func newRoot(env Env, more []*cobra.Command) *cobra.Command {
 	root.SetErr(env.Stderr)
 
 	c := &client{env: env}
-	addGroup(root, "Client commands:", tenantCommand(c), siteCommand(c), domainCommand(c), tokenCommand(c), eventsCommand(c), issuingCommand(c), clusterCommand(c))
+	addGroup(root, "Client commands:", tenantCommand(c), siteCommand(c), domainCommand(c), tokenCommand(c),
+		importCommand(c), exportCommand(c), eventsCommand(c), issuingCommand(c), clusterCommand(c))
 	addGroup(root, "Server commands:", more...)
 	checkUsage(root)
 	return root

@@ -24,8 +24,8 @@ const (
 
 // A client is what the client commands share: their common flags, and a
 // connection to the API. It connects on the first call, so that a mistake in
-// the command is reported ahead of a missing token. It is not safe for
-// concurrent use.
+// the command is reported ahead of a missing token. Goroutines may share it
+// only once it is connected, and while standard error is a [progress].
 type client struct {
 	env       Env
 	stdinRead bool

@@ -18,6 +18,7 @@ const (
 	exitUnavailable = 6
 	exitUnconfirmed = 7 // written, but not seen to take effect
 	exitRejected    = 8 // written, and refused by an Envoy
+	exitPartial     = 9 // some rows failed, and the others are done
 	exitInterrupted = 130
 )
 

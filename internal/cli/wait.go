@@ -49,6 +49,10 @@ func (c *client) await(ctx context.Context, w *write, m message) error {
 	if !w.waits() {
 		return nil
 	}
+	return c.awaitToken(ctx, changeToken(m))
+}
+
+func (c *client) awaitToken(ctx context.Context, token string) error {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	deadline, _ := ctx.Deadline()
@@ -56,7 +60,7 @@ func (c *client) await(ctx context.Context, w *write, m message) error {
 		left := max(time.Until(deadline), time.Millisecond)
 		left -= min(left/5, maxReplyMargin)
 		_, err := shinglev1.NewChangeServiceClient(c).WaitForChange(ctx, &shinglev1.WaitForChangeRequest{
-			ChangeToken: changeToken(m),
+			ChangeToken: token,
 			Timeout:     durationpb.New(min(left, maxServerWait)),
 		})
 		switch {
@@ -97,6 +101,15 @@ func (c *client) awaitDomain(ctx context.Context, w *write, d *shinglev1.Domain,
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
+	d, err := c.awaitActive(ctx, d, withdrawn)
+	if err != nil {
+		return d, err
+	}
+	return d, c.await(ctx, w, d)
+}
+
+// awaitActive waits until d has proof and a certificate, on the terms of [client.awaitDomain].
+func (c *client) awaitActive(ctx context.Context, d *shinglev1.Domain, withdrawn bool) (*shinglev1.Domain, error) {
 	for delay := firstPoll; d.GetState() == shinglev1.Domain_PENDING_CERTIFICATE || awaitsProof(d) && !withdrawn; delay = min(2*delay, lastPoll) {
 		if i := slices.IndexFunc(d.GetProblems(), func(p *shinglev1.Problem) bool { return p.GetCode() == shinglev1.Problem_NAME_NOT_ELIGIBLE }); i >= 0 {
 			return d, unconfirmed(errors.New(d.GetProblems()[i].GetMessage()))
@@ -121,5 +134,5 @@ func (c *client) awaitDomain(ctx context.Context, w *write, d *shinglev1.Domain,
 	if d.GetState() == shinglev1.Domain_PENDING_VERIFICATION && !withdrawn {
 		return d, exitError{unverified(d), exitUnconfirmed}
 	}
-	return d, c.await(ctx, w, d)
+	return d, nil
 }

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -119,6 +120,30 @@ func TestAPrivateKeyShowsNowhere(t *testing.T) {
 		"a key as metadata":  r.refuse(2, "metadata", "domain update shop.acme.test --metadata", "note="+pair.KeyPEM),
 		"a key as a site":    r.refuse(2, "line", "site put acme/other -f "+writeFile(t, pair.KeyPEM)),
 	}
+	// Rows that fail with the key in its own column, in each of the others, and spilt over lines.
+	oneLine, columns := strings.ReplaceAll(pair.KeyPEM, "\n", ""), []string{"domain", "tenant", "site", "cert", "key", "redirect", "verified", "metadata", "kind"}
+	good := []string{"other.acme.test", "acme", "web", `"` + pair.ChainPEM + `"`, `"` + pair.KeyPEM + `"`, "", "", "", ""}
+	rows := []string{strings.Join(columns, ","), strings.Join(good, ",")}
+	for i := range columns {
+		for _, key := range []string{`"` + pair.KeyPEM + `"`, pair.KeyPEM, `"` + pair.KeyPEM, oneLine, strings.Split(pair.KeyPEM, "\n")[2]} {
+			row := slices.Clone(good)
+			row[0], row[i] = fmt.Sprintf("row%d.acme.test", len(rows)), key
+			rows = append(rows, strings.Join(row, ","))
+		}
+	}
+	for name, file := range map[string]string{
+		"CSV":        strings.Join(rows, "\n"),
+		"JSON Lines": fmt.Sprintf("{\"domain\":%q}\n{%[1]q:1}\n{\"key\":\"%[1]s\"}\n{\"kind\":\"site\",\"site\":\"acme/x\",\"config\":%[1]q}", pair.KeyPEM),
+	} {
+		for _, format := range []string{"table", "json"} {
+			stdout, stderr, code := r.try("import --verified -o "+format, writeFile(t, file))
+			if places["an import of "+name+" as "+format] = stdout + stderr; code != 9 {
+				t.Errorf("an import of %s: exit %d: %s", name, code, stderr)
+			}
+		}
+	}
+	places["an export"] = r.run("export") + r.run("export --format jsonl")
+	places["the events"] = r.run("events")
 	r.expect("shop.acme.test", "web")
 	places["Envoy's config dump"] = r.admin("/config_dump")
 	places["Envoy's log"] = r.envoy.Log.String()

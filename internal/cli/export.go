@@ -1,0 +1,90 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/transfer"
+)
+
+func exportCommand(c *client) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "export [FILE]",
+		Short: "Write tenants, sites and domains as a file that import reads",
+		Example: `  shingle export domains.csv
+  shingle export --tenant acme --format jsonl
+  shingle export everything.jsonl --private-keys`,
+		Args: optionalArgument,
+	}
+	var options transfer.ExportOptions
+	var format string
+	addTenant(c, cmd, &options.Parent, "only this `tenant`, with its sites and domains")
+	addChoice(cmd, cmd.Flags(), &format, "format", "", "the `format`, if not the one that FILE's name says", "csv", "jsonl")
+	cmd.Flags().BoolVar(&options.PrivateKeys, "private-keys", false, "include certificates and their private keys, unencrypted")
+	cmd.RunE = c.run(func(ctx context.Context, path string) error {
+		if path == stdinPath {
+			path = ""
+		}
+		extension := strings.ToLower(filepath.Ext(path))
+		if slices.Contains([]string{".xlsx", ".xls", ".ods"}, extension) {
+			return usagef("%s: an export is no workbook; name the file .csv, which a spreadsheet opens", path)
+		}
+		named := slices.Contains([]string{".jsonl", ".ndjson", ".json"}, extension)
+		options.JSONLines = format == "jsonl" || format == "" && (named || path == "" && c.output == formatJSON)
+		options.Parent = cmp.Or(options.Parent, anyTenant)
+		return c.export(ctx, path, options)
+	})
+	return c.withFlags(cmd)
+}
+
+// export writes to standard output if path is empty.
+func (c *client) export(ctx context.Context, path string, options transfer.ExportOptions) (err error) {
+	report := c.newReport(0)
+	var n transfer.Exported
+	write := func(w io.Writer) (err error) {
+		defer report.end()
+		n, err = transfer.Export(ctx, shinglev1.NewTransferServiceClient(&patientClient{client: c}), w, options, report)
+		return err
+	}
+	if path == "" {
+		mode := modeOf(c.stdoutFile())
+		report.asJSON, report.terminal = false, report.terminal && mode&fs.ModeCharDevice == 0
+		if file, ok := c.stdoutFile().(*os.File); ok && mode.IsRegular() && options.PrivateKeys {
+			if err := file.Chmod(transfer.SecretMode); err != nil {
+				return fmt.Errorf("keep the keys from other users: %w", err)
+			}
+		}
+		err = write(c.env.Stdout)
+	} else if err = transfer.WriteFile(path, options.PrivateKeys, write); err == nil {
+		err = report.summarizeExport(n)
+	} else if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = fmt.Errorf("write %s: %w", path, pathErr.Err)
+	}
+	if err == nil && n.Failed > 0 {
+		return exitError{fmt.Errorf("%d records could not be read, and are left out", n.Failed), exitPartial}
+	}
+	return err
+}
+
+func (r *report) summarizeExport(n transfer.Exported) error {
+	if r.asJSON {
+		return closeJSON(r, n)
+	}
+	return printFacts(r.c.env.Stdout, []detail{
+		fact("Tenants", fmt.Sprint(n.Tenants)),
+		fact("Sites", fmt.Sprint(n.Sites)),
+		fact("Domains", fmt.Sprint(n.Domains)),
+		fact("Private keys", fmt.Sprint(n.PrivateKeys)),
+	})
+}
