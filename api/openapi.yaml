@@ -1546,6 +1546,33 @@ paths:
                         application/json:
                             schema:
                                 $ref: '#/components/schemas/Status'
+    /v1/urls:explain:
+        post:
+            tags:
+                - ExplainService
+            description: |-
+                Follows a request through the stored records as an Envoy would. It sends no
+                 request, writes nothing, and loads the name into no Envoy.
+            operationId: ExplainService_ExplainUrl
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/ExplainUrlRequest'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Explanation'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
 components:
     schemas:
         AcmeAccount:
@@ -2070,6 +2097,132 @@ components:
                         The uid of each of resources, in the same order, which tells it from any other
                          that has had its name. Empty unless they are tenants, sites or domains.
             description: Says who changed what. It names fields, and never holds their values.
+        ExplainUrlRequest:
+            required:
+                - url
+            type: object
+            properties:
+                url:
+                    type: string
+                    description: An http or https URL of up to 8 KiB. With no scheme it is https.
+                method:
+                    type: string
+                    description: GET if unset.
+                headers:
+                    type: object
+                    additionalProperties:
+                        type: string
+                    description: |-
+                        The request's headers, but for Host: up to 128, and 64 KiB. Join the values of
+                         one that is repeated with ",".
+                tenant:
+                    type: string
+                    description: |-
+                        As "tenants/TENANT": whose pending or deleted domain to tell of. A deleted one
+                         is found in no other way. To a tenant's token it is always its own.
+        ExplainedOrigin:
+            type: object
+            properties:
+                name:
+                    type: string
+                    description: Its name in the site.
+                urls:
+                    type: array
+                    items:
+                        type: string
+                backup_urls:
+                    type: array
+                    items:
+                        type: string
+                share:
+                    type: number
+                    description: 'The part of such requests that it gets: more than 0, and at most 1.'
+                    format: double
+                host:
+                    type: string
+                    description: The Host that it gets. Unset if that depends on which of its URLs is used.
+                path:
+                    type: string
+                    description: The path and query that it gets.
+            description: An origin, and what it would be asked for.
+        Explanation:
+            type: object
+            properties:
+                outcome:
+                    enum:
+                        - OUTCOME_UNSPECIFIED
+                        - FORWARDED
+                        - REDIRECTED
+                        - RESPONDED
+                        - NO_ROUTE
+                        - BAD_PATH
+                        - SUSPENDED
+                        - NO_GOOD_VERSION
+                        - SHARED_SITE
+                        - CHALLENGE
+                        - NO_DOMAIN
+                        - PENDING_VERIFICATION
+                        - PENDING_CERTIFICATE
+                        - DELETED
+                        - CERTIFICATE_ONLY
+                    type: string
+                    format: enum
+                summary:
+                    type: string
+                    description: The outcome in words, for a person.
+                url:
+                    type: string
+                    description: The URL as routes see it, with its path normalised.
+                method:
+                    type: string
+                https_redirect:
+                    type: string
+                    description: |-
+                        For an http URL: where a 308 first sends the visitor. The other fields are then
+                         about that second request.
+                domain:
+                    allOf:
+                        - $ref: '#/components/schemas/Domain'
+                    description: The name's own domain or the wildcard above it, with the certificate that is served.
+                site_version:
+                    type: string
+                    description: The version of the domain's site that is served.
+                skipped_routes:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/SkippedRoute'
+                    description: The routes that were tried and did not match, in order.
+                matched_route:
+                    allOf:
+                        - $ref: '#/components/schemas/MatchedRoute'
+                    description: The one that matched. Unset for a site that has one origin and no routes.
+                origins:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/ExplainedOrigin'
+                    description: Where the request may go. There are several only for a split.
+                status:
+                    type: integer
+                    description: The status, if Envoy answers by itself.
+                    format: int32
+                location:
+                    type: string
+                    description: The Location of a redirect.
+                uncertain:
+                    type: boolean
+                    description: |-
+                        The site has raw Envoy fields that bear on this request. They are not followed,
+                         so the answer may be another.
+                notes:
+                    type: array
+                    items:
+                        type: string
+                    description: What else bears on the answer, in words.
+                envoys:
+                    allOf:
+                        - $ref: '#/components/schemas/HoldingEnvoys'
+                    description: Unset for a tenant's token.
+            description: What a request would get, and why.
         ExportEntriesResponse:
             type: object
             properties:
@@ -2140,6 +2293,22 @@ components:
                 loaded:
                     type: boolean
                     description: It can answer for the partition now.
+        HoldingEnvoys:
+            type: object
+            properties:
+                ids:
+                    type: array
+                    items:
+                        type: string
+                    description: Their node ids, or the first 100 in order.
+                count:
+                    type: integer
+                    description: How many those are in all.
+                    format: int32
+                incomplete:
+                    type: boolean
+                    description: Some router or Envoy did not answer in time, so there may be more.
+            description: The connected Envoys that have a name loaded. The others would load it when asked.
         Hsts:
             type: object
             properties:
@@ -2356,6 +2525,15 @@ components:
                     items:
                         $ref: '#/components/schemas/Holder'
                     description: The shards that hold the partition, or should.
+        MatchedRoute:
+            type: object
+            properties:
+                index:
+                    type: integer
+                    description: Its place among the site's routes, from 0.
+                    format: int32
+                route:
+                    $ref: '#/components/schemas/Route'
         MoveDomainRequest:
             required:
                 - name
@@ -2964,6 +3142,16 @@ components:
                         - $ref: '#/components/schemas/Rejection'
                     description: Set if the state is REJECTED.
             description: One of the configurations that a site has had.
+        SkippedRoute:
+            type: object
+            properties:
+                index:
+                    type: integer
+                    description: Its place among the site's routes, from 0.
+                    format: int32
+                reason:
+                    type: string
+                    description: The first of its conditions that does not hold, in words.
         StartReissueRequest:
             required:
                 - per_hour
@@ -3225,6 +3413,8 @@ tags:
 
          The oldest events are trimmed. A cursor that events have been trimmed after, or
          that is from before a restore of the store, fails with OUT_OF_RANGE.
+    - name: ExplainService
+      description: Tells what a visitor's request would get.
     - name: IssuingService
       description: |-
         Steers the fleet's ordering of certificates by ACME. It is for the operator.

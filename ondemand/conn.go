@@ -45,9 +45,10 @@ type conn struct {
 	full  sync.Once // logs it
 	colds colds     // belongs to run
 
-	requests chan *Request
-	waits    chan *wait
-	caughtUp chan model.Position
+	requests  chan *Request
+	waits     chan *wait
+	inquiries chan inquiry
+	caughtUp  chan model.Position
 }
 
 func (s *Server) newConn(id string, rpc discoveryv3.AggregatedDiscoveryService_DeltaAggregatedResourcesServer, settings render.Settings) *conn {
@@ -66,6 +67,7 @@ func (s *Server) newConn(id string, rpc discoveryv3.AggregatedDiscoveryService_D
 		gone:       make(chan struct{}),
 		requests:   make(chan *Request, requestBuffer),
 		waits:      make(chan *wait),
+		inquiries:  make(chan inquiry),
 		caughtUp:   make(chan model.Position),
 	}
 }
@@ -128,6 +130,8 @@ func (c *conn) run(ctx context.Context, config Config, stuck *time.Timer) error 
 			stream.Invalidate(watcher.Changed()...)
 			w.barrier = stream.Barrier(w.changed, w.names[watcher]...)
 			waits = append(waits, w)
+		case q := <-c.inquiries:
+			q.held <- stream.Holds(q.name)
 		case <-timer.C:
 		case <-ctx.Done():
 			return ctx.Err()

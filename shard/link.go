@@ -211,33 +211,43 @@ func (s *Shard) describe(status status) *link.Status {
 func (l *routerLink) barrier(ctx context.Context, change model.Change) (err error) {
 	ctx, span := telemetry.Child(ctx, "ask router", trace.WithSpanKind(trace.SpanKindClient), trace.WithAttributes(telemetry.Router.String(l.report.Load().GetId())))
 	defer func() { telemetry.End(span, err) }()
+	result, err := l.ask(ctx, &link.Barrier{ChangeToken: change.Token(), Traceparent: telemetry.Traceparent(ctx)})
+	switch {
+	case err == nil:
+		return result.Err()
+	case errors.Is(err, model.ErrDisconnected):
+		return err
+	}
+	lag := new(model.LagError)
+	for _, envoy := range l.report.Load().GetEnvoys() {
+		lag.Envoys = append(lag.Envoys, envoy.GetId())
+	}
+	return lag
+}
+
+// ask sends a barrier, to which it gives an id and a timeout, and returns its result. It
+// fails with [model.ErrDisconnected], or as ctx ends.
+func (l *routerLink) ask(ctx context.Context, barrier *link.Barrier) (*link.BarrierResult, error) {
 	timeout := time.Hour
 	if deadline, ok := ctx.Deadline(); ok {
 		timeout = time.Until(deadline)
 		timeout -= min(replyMargin, timeout/4)
 	}
-	var id uint64
 	answer := make(chan *link.BarrierResult, 1)
 	l.queue(func(down *link.Down) {
 		l.lastID++
-		id, l.barriers[l.lastID] = l.lastID, answer
-		down.Barriers = append(down.Barriers, &link.Barrier{
-			Id: id, ChangeToken: change.Token(), TimeoutMillis: timeout.Milliseconds(), Traceparent: telemetry.Traceparent(ctx),
-		})
+		barrier.Id, barrier.TimeoutMillis, l.barriers[l.lastID] = l.lastID, timeout.Milliseconds(), answer
+		down.Barriers = append(down.Barriers, barrier)
 	})
-	defer l.passOn(&link.BarrierResult{Id: id}) // to forget it
+	defer l.passOn(&link.BarrierResult{Id: barrier.GetId()}) // to forget it
 
 	select {
 	case result := <-answer:
-		return result.Err()
+		return result, nil
 	case <-l.gone:
-		return model.ErrDisconnected
+		return nil, model.ErrDisconnected
 	case <-ctx.Done():
-		lag := new(model.LagError)
-		for _, envoy := range l.report.Load().GetEnvoys() {
-			lag.Envoys = append(lag.Envoys, envoy.GetId())
-		}
-		return lag
+		return nil, ctx.Err()
 	}
 }
 

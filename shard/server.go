@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc/credentials"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/link"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/telemetry"
@@ -142,4 +143,12 @@ func (s *Server) Wait(ctx context.Context, change model.Change) (err error) {
 			}
 		}
 	}
+}
+
+// Holding returns the Envoys that hold a name, by asking each linked router once.
+func (s *Server) Holding(ctx context.Context, name hostname.Name) model.Holding {
+	return model.AskAll(s.routerLinks(), func(l *routerLink) model.Holding {
+		result, err := l.ask(ctx, &link.Barrier{Holding: name.String()})
+		return model.Holding{Envoys: result.GetHolding(), Incomplete: err != nil || !result.GetPassed()}
+	})
 }

@@ -23,10 +23,16 @@ func (c *call) confined() bool {
 	return !c.isOperator() && c.caller.GetRole() != shinglev1.Token_PROVISIONER
 }
 
+// sees reports whether the caller may read what is a tenant's.
+func (c *call) sees(tenant string) bool { return !c.confined() || tenant == c.caller.GetTenant() }
+
+// seesDomain reports whether d is not nil, and the caller may learn of it.
+func (c *call) seesDomain(d *model.Domain) bool { return d != nil && c.sees(d.GetTenant()) }
+
 // reach refuses the call if tenant is out of the caller's sight. It does not ask
 // the store, so it cannot give away whether that tenant exists.
 func (c *call) reach(tenant string) {
-	if c.confined() && tenant != c.caller.GetTenant() {
+	if !c.sees(tenant) {
 		c.denial = wrongTenant.errorf("this token is for tenant %q, and reaches no other", c.caller.GetTenant())
 	}
 }

@@ -150,6 +150,7 @@ func register(r grpc.ServiceRegistrar) {
 	shinglev1.RegisterTokenServiceServer(r, tokenService{})
 	shinglev1.RegisterChangeServiceServer(r, changeService{})
 	shinglev1.RegisterEventServiceServer(r, eventService{})
+	shinglev1.RegisterExplainServiceServer(r, explainService{})
 	shinglev1.RegisterClusterServiceServer(r, clusterService{})
 	shinglev1.RegisterIssuingServiceServer(r, issuingService{})
 	shinglev1.RegisterTransferServiceServer(r, transferService{})

@@ -5,13 +5,16 @@ import (
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/model"
 )
 
-// A Cluster shows the deployment as this process sees it. Neither method may wait
+// A Cluster shows the deployment as this process sees it. No method may wait
 // for etcd, and the caller does not change what they return.
 type Cluster interface {
 	Describe() *shinglev1.Cluster
 	Locate(hostname.Name) *shinglev1.LocateHostnameResponse
+	// Holding returns when ctx ends at the latest.
+	Holding(context.Context, hostname.Name) model.Holding
 }
 
 type clusterService struct {

@@ -51,6 +51,7 @@ func (s *server) restHandler() (http.Handler, error) {
 		gateway.RegisterTokenServiceHandlerClient(s.running, routes, shinglev1.NewTokenServiceClient(conn)),
 		gateway.RegisterChangeServiceHandlerClient(s.running, routes, shinglev1.NewChangeServiceClient(conn)),
 		gateway.RegisterEventServiceHandlerClient(s.running, routes, shinglev1.NewEventServiceClient(conn)),
+		gateway.RegisterExplainServiceHandlerClient(s.running, routes, shinglev1.NewExplainServiceClient(conn)),
 		gateway.RegisterClusterServiceHandlerClient(s.running, routes, shinglev1.NewClusterServiceClient(conn)),
 		gateway.RegisterIssuingServiceHandlerClient(s.running, routes, shinglev1.NewIssuingServiceClient(conn)),
 		gateway.RegisterTransferServiceHandlerClient(s.running, routes, shinglev1.NewTransferServiceClient(conn)),

@@ -53,6 +53,7 @@ type API struct {
 	shinglev1.ChangeServiceClient
 	shinglev1.ClusterServiceClient
 	shinglev1.TransferServiceClient
+	shinglev1.ExplainServiceClient
 	*grpc.ClientConn
 }
 
@@ -73,6 +74,7 @@ func DialAPI(addr netip.AddrPort, token string) (*API, error) {
 		shinglev1.NewChangeServiceClient(conn),
 		shinglev1.NewClusterServiceClient(conn),
 		shinglev1.NewTransferServiceClient(conn),
+		shinglev1.NewExplainServiceClient(conn),
 		conn,
 	}, nil
 }

@@ -639,7 +639,9 @@ type Barrier struct {
 	ChangeToken   string                 `protobuf:"bytes,2,opt,name=change_token,json=changeToken,proto3" json:"change_token,omitempty"`
 	TimeoutMillis int64                  `protobuf:"varint,3,opt,name=timeout_millis,json=timeoutMillis,proto3" json:"timeout_millis,omitempty"`
 	// W3C's, if it is being traced.
-	Traceparent   string `protobuf:"bytes,4,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	Traceparent string `protobuf:"bytes,4,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	// In place of a change: asks which of its Envoys hold this hostname.
+	Holding       string `protobuf:"bytes,5,opt,name=holding,proto3" json:"holding,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -702,6 +704,13 @@ func (x *Barrier) GetTraceparent() string {
 	return ""
 }
 
+func (x *Barrier) GetHolding() string {
+	if x != nil {
+		return x.Holding
+	}
+	return ""
+}
+
 type BarrierResult struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Id     uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -714,7 +723,9 @@ type BarrierResult struct {
 	// Names the version that was rejected, if one is at fault.
 	Culprit *model.Verdict `protobuf:"bytes,6,opt,name=culprit,proto3" json:"culprit,omitempty"`
 	// The id of the shard that the router has the record from, if that cannot read it.
-	UnreadableAt  *string `protobuf:"bytes,7,opt,name=unreadable_at,json=unreadableAt,proto3,oneof" json:"unreadable_at,omitempty"`
+	UnreadableAt *string `protobuf:"bytes,7,opt,name=unreadable_at,json=unreadableAt,proto3,oneof" json:"unreadable_at,omitempty"`
+	// Those that hold the hostname. It has passed if all have answered.
+	Holding       []string `protobuf:"bytes,8,rep,name=holding,proto3" json:"holding,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -798,6 +809,13 @@ func (x *BarrierResult) GetUnreadableAt() string {
 	return ""
 }
 
+func (x *BarrierResult) GetHolding() []string {
+	if x != nil {
+		return x.Holding
+	}
+	return nil
+}
+
 var File_link_link_proto protoreflect.FileDescriptor
 
 const file_link_link_proto_rawDesc = "" +
@@ -848,12 +866,13 @@ const file_link_link_proto_rawDesc = "" +
 	"\vtraceparent\x18\x04 \x01(\tR\vtraceparent\";\n" +
 	"\x05Trace\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12 \n" +
-	"\vtraceparent\x18\x02 \x01(\tR\vtraceparent\"\x85\x01\n" +
+	"\vtraceparent\x18\x02 \x01(\tR\vtraceparent\"\x9f\x01\n" +
 	"\aBarrier\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12!\n" +
 	"\fchange_token\x18\x02 \x01(\tR\vchangeToken\x12%\n" +
 	"\x0etimeout_millis\x18\x03 \x01(\x03R\rtimeoutMillis\x12 \n" +
-	"\vtraceparent\x18\x04 \x01(\tR\vtraceparent\"\xfa\x01\n" +
+	"\vtraceparent\x18\x04 \x01(\tR\vtraceparent\x12\x18\n" +
+	"\aholding\x18\x05 \x01(\tR\aholding\"\x94\x02\n" +
 	"\rBarrierResult\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x16\n" +
 	"\x06passed\x18\x02 \x01(\bR\x06passed\x12\x16\n" +
@@ -862,7 +881,8 @@ const file_link_link_proto_rawDesc = "" +
 	"\n" +
 	"envoy_left\x18\x05 \x01(\bR\tenvoyLeft\x120\n" +
 	"\aculprit\x18\x06 \x01(\v2\x16.shingle.model.VerdictR\aculprit\x12(\n" +
-	"\runreadable_at\x18\a \x01(\tH\x00R\funreadableAt\x88\x01\x01B\x10\n" +
+	"\runreadable_at\x18\a \x01(\tH\x00R\funreadableAt\x88\x01\x01\x12\x18\n" +
+	"\aholding\x18\b \x03(\tR\aholdingB\x10\n" +
 	"\x0e_unreadable_at29\n" +
 	"\x05Shard\x120\n" +
 	"\x04Link\x12\x10.shingle.link.Up\x1a\x12.shingle.link.Down(\x010\x01B0Z.github.com/shingle-proxy/shingle/internal/linkb\x06proto3"

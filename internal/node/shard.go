@@ -15,6 +15,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/issuing"
 	"github.com/shingle-proxy/shingle/internal/janitor"
+	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/pki"
 	"github.com/shingle-proxy/shingle/router/holders"
 	"github.com/shingle-proxy/shingle/shard"
@@ -162,4 +163,8 @@ func (c cluster) Describe() *shinglev1.Cluster {
 	description := c.Holders.Describe()
 	description.Routers = c.server.Routers()
 	return description
+}
+
+func (c cluster) Holding(ctx context.Context, name hostname.Name) model.Holding {
+	return c.server.Holding(ctx, name)
 }

@@ -2,6 +2,7 @@ package render
 
 import (
 	"net/netip"
+	"regexp"
 
 	mutationv3 "github.com/envoyproxy/go-control-plane/envoy/config/common/mutation_rules/v3"
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
@@ -28,6 +29,11 @@ const forgeable = `x-(shingle|envoy)-.*|x-forwarded-([^f]|f[^o]|fo[^r]|for.).*|(
 	`(x-|true-|x-cluster-)?client-ip|x-real-ip|x-request-id|x-(original|rewrite)-url|proxy|` +
 	// To a CGI-style server, X_Shingle_Tenant is the tenant, and to some so is X.Shingle.Tenant.
 	`.*[^a-z0-9:-].*`
+
+var dropped = regexp.MustCompile(`^(?:` + forgeable + `)$`)
+
+// Drops reports whether Envoy takes a header, named in lower case, out of every visitor's request.
+func Drops(header string) bool { return dropped.MatchString(header) }
 
 // vouch has a manager drop what visitors say about themselves, before Envoy or a route
 // reads it, and work out their address.

@@ -2,6 +2,7 @@ package render
 
 import (
 	"net/http"
+	"regexp"
 
 	accesslogv3 "github.com/envoyproxy/go-control-plane/envoy/config/accesslog/v3"
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
@@ -38,6 +39,11 @@ func hostGuard() *rbacfilterv3.RBAC {
 // beside an escaped slash. An origin that decoded that before it resolved the path would
 // serve one outside the route's prefix.
 const climbingPath = `(?i)[^?]*(/|%2f|%5c)(\.|%2e){2}((/|%2f|%5c|;|\?).*)?`
+
+var climbing = regexp.MustCompile(`^(?:` + climbingPath + `)$`)
+
+// Climbs reports whether Envoy refuses a normalised path and its query for a hidden "..".
+func Climbs(target string) bool { return climbing.MatchString(target) }
 
 func pathGuard() *rbacfilterv3.RBAC {
 	return &rbacfilterv3.RBAC{Rules: &rbacv3.RBAC{

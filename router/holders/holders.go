@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/credentials"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/link"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/recent"
@@ -42,6 +43,8 @@ type Envoys interface {
 	// Wait returns once they have a change, or fails as a [link.BarrierResult] can say.
 	// It reports whether one has just left, perhaps for another router.
 	Wait(context.Context, model.Change) (left bool, err error)
+	// Holding returns those that hold a name, and loads it into none.
+	Holding(context.Context, hostname.Name) model.Holding
 	List() []*shinglev1.Envoy
 }
 

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/link"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/telemetry"
@@ -227,6 +228,18 @@ func (h *Holders) report(envoys Envoys) *shinglev1.Router {
 func (h *Holders) pass(ctx context.Context, p *peer, barrier *link.Barrier, envoys Envoys) {
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(barrier.GetTimeoutMillis())*time.Millisecond)
 	defer cancel()
+	result := h.result(ctx, barrier, envoys)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	p.pending.BarrierResults = append(p.pending.BarrierResults, result)
+	wake.Signal(p.wake)
+}
+
+func (h *Holders) result(ctx context.Context, barrier *link.Barrier, envoys Envoys) *link.BarrierResult {
+	if name, ok := hostname.FromWire(barrier.GetHolding()); ok {
+		held := envoys.Holding(ctx, name)
+		return &link.BarrierResult{Id: barrier.GetId(), Passed: !held.Incomplete, Holding: held.Envoys}
+	}
 	ctx, span := telemetry.Join(ctx, h.Tracer, barrier.GetTraceparent(), "barrier")
 	change, err := model.ParseChange(barrier.GetChangeToken())
 	left := false
@@ -240,6 +253,5 @@ func (h *Holders) pass(ctx context.Context, p *peer, barrier *link.Barrier, envo
 	if holder := h.routes[change.Key.Partition()]; err == nil && holder != nil && holder.status.CannotRead(change.Key) {
 		err = &model.UnreadableError{Shard: holder.status.GetId()}
 	}
-	p.pending.BarrierResults = append(p.pending.BarrierResults, link.NewBarrierResult(barrier.GetId(), left, err))
-	wake.Signal(p.wake)
+	return link.NewBarrierResult(barrier.GetId(), left, err)
 }

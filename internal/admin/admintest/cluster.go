@@ -1,6 +1,8 @@
 package admintest
 
 import (
+	"context"
+
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/model"
@@ -35,4 +37,9 @@ func (c Cluster) Locate(name hostname.Name) *shinglev1.LocateHostnameResponse {
 		Partition: int32(model.PartitionOf(name.String())),
 		Holders:   []*shinglev1.Holder{{Shard: shards[0], Assigned: true, Loaded: true}, {Shard: shards[1], Assigned: true}},
 	}
+}
+
+// Holding implements [admin.Cluster]. The relay's Envoy holds every name.
+func (Cluster) Holding(context.Context, hostname.Name) model.Holding {
+	return model.Holding{Envoys: []string{"envoy-1"}}
 }

@@ -1,0 +1,243 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/render"
+	"github.com/shingle-proxy/shingle/internal/routing"
+	"github.com/shingle-proxy/shingle/store"
+)
+
+const maxHoldingEnvoys = 100
+
+type explainService struct {
+	shinglev1.UnimplementedExplainServiceServer
+}
+
+func (explainService) ExplainUrl(ctx context.Context, req *shinglev1.ExplainUrlRequest) (*shinglev1.Explanation, error) { //nolint:revive // The name is generated.
+	c := callOf(ctx)
+	x := explainer{call: c, request: c.checkVisit(req), tenant: c.caller.GetTenant()}
+	if req.GetTenant() != "" {
+		x.tenant = c.tenantName("tenant", req.GetTenant())
+	}
+	if err := c.view(x.explain); err != nil {
+		return nil, err
+	}
+	if c.seesEnvoys() {
+		x.Envoys = c.holding(x.request.Host)
+	}
+	return x.Explanation, nil
+}
+
+func (c *call) checkVisit(req *shinglev1.ExplainUrlRequest) (r routing.Request) {
+	var err error
+	if r.URL, err = routing.ParseURL(req.GetUrl()); err != nil {
+		c.invalid("url", "%v", err)
+	}
+	if r.Method, err = routing.ParseMethod(req.GetMethod()); err != nil {
+		c.invalid("method", "%v", err)
+	}
+	if r.Headers, err = routing.ParseHeaders(req.GetHeaders()); err != nil {
+		c.invalid("headers", "%v", err)
+	}
+	return r
+}
+
+func (c *call) holding(name hostname.Name) *shinglev1.HoldingEnvoys {
+	ctx, cancel := context.WithTimeout(c.ctx, statusWait)
+	defer cancel()
+	held := c.Cluster.Holding(ctx, name)
+	m := &shinglev1.HoldingEnvoys{Count: int32(len(held.Envoys)), Incomplete: held.Incomplete}
+	for _, id := range held.Envoys[:min(len(held.Envoys), maxHoldingEnvoys)] {
+		m.Ids = append(m.Ids, envoyID(id))
+	}
+	return m
+}
+
+// An explainer follows one request through the records, as a router and then an Envoy would.
+type explainer struct {
+	*call
+	*shinglev1.Explanation
+	request routing.Request
+	tenant  string // whose claims are of interest, or "" for anyone's
+	badPath bool
+}
+
+func (x *explainer) conclude(outcome shinglev1.Explanation_Outcome, status int32, format string, args ...any) {
+	x.Outcome, x.Status, x.Summary = outcome, status, fmt.Sprintf(format, args...)
+}
+
+func (x *explainer) notef(format string, args ...any) {
+	x.Notes = append(x.Notes, fmt.Sprintf(format, args...))
+}
+
+func (x *explainer) explain(tx *store.Tx) error {
+	sent := x.request.URL
+	seen, ok := sent.Normalize()
+	x.Explanation, x.badPath = &shinglev1.Explanation{Url: seen.String(), Method: x.request.Method}, !ok
+	if seen.Path != sent.Path {
+		x.notef("Envoy normalises the path %s to %s", sent.Path, seen.Path)
+	}
+	if challenge := strings.HasPrefix(seen.Path, model.ChallengePath); challenge && sent.Plain {
+		x.Url = "http://" + seen.Host.String() + seen.Port + seen.Path + seen.Query
+		x.conclude(shinglev1.Explanation_CHALLENGE, http.StatusNotFound, "404 whatever the domain, unless it is a challenge of Shingle's own")
+		return nil
+	} else if challenge {
+		x.notef("Shingle answers ahead of any route if this is a challenge of its own")
+	}
+	if sent.Plain {
+		x.HttpsRedirect, seen.Plain, seen.Port = seen.String(), false, ""
+	}
+	x.request.URL = seen
+
+	d, served, err := x.choose(tx)
+	if err != nil || d == nil {
+		return err
+	}
+	if x.Domain, _, err = x.showDomain(tx, d); err != nil || !served {
+		return err
+	}
+	return x.serve(tx, d)
+}
+
+// choose returns the domain that serves the name. If none does it concludes, and returns
+// the one that comes nearest, or nil.
+func (x *explainer) choose(tx *store.Tx) (d *model.Domain, served bool, err error) {
+	host := x.request.Host
+	exact, err := tx.Serving(host)
+	if err != nil {
+		return nil, false, err
+	}
+	wildcard, err := tx.Wildcard(host)
+	if err != nil {
+		return nil, false, err
+	}
+	d = cmp.Or(exact, wildcard)
+	if !x.seesDomain(d) {
+		d = nil
+	}
+	if d != exact || d == nil {
+		// What waits to have the name, or had it, says more than a wildcard that does not serve.
+		covered := d.Serves() && d.GetCertificate() != nil
+		if claim, found, err := x.standby(tx, host, covered); err != nil || found && !covered {
+			return claim, false, err
+		}
+	}
+	switch {
+	case d == nil:
+		return x.nobody(tx, exact != nil && x.seesDomain(wildcard))
+	case !d.Serves():
+		x.conclude(shinglev1.Explanation_CERTIFICATE_ONLY, 0, "the TLS handshake fails, as %s only lends its certificate and the name has no domain of its own", d.GetHostname())
+	case d.GetCertificate() == nil && (wildcard.GetCertificate() == nil || !d.MayBorrow(wildcard)):
+		x.conclude(shinglev1.Explanation_PENDING_CERTIFICATE, 0, "the TLS handshake fails, as %s has no certificate yet", d.GetHostname())
+	default:
+		return d, true, nil
+	}
+	return d, false, nil
+}
+
+// nobody concludes for a name that has no domain within the caller's sight. If it is
+// shadowed, the caller's own wildcard would serve it but for another tenant's domain.
+func (x *explainer) nobody(tx *store.Tx, shadowed bool) (d *model.Domain, served bool, err error) {
+	if above, ok := x.request.Host.Wildcard(); ok {
+		if claim, found, err := x.standby(tx, above, false); err != nil || found {
+			return claim, false, err
+		}
+	}
+	if x.confined() {
+		x.conclude(shinglev1.Explanation_NO_DOMAIN, 0, "no domain of tenant %s serves this name", x.tenant)
+	} else {
+		x.conclude(shinglev1.Explanation_NO_DOMAIN, 0, "the TLS handshake fails, as no domain has this name and no wildcard covers it")
+	}
+	if shadowed { // as a dry run of creating it would tell
+		x.notef("the wildcard above it gives way to a name that is taken")
+	}
+	if x.tenant == "" {
+		x.notef("a deleted domain is found only if its tenant is given")
+	}
+	return nil, false, nil
+}
+
+// standby looks for a pending claim on name, which it returns, or else a deleted domain,
+// which it shows. It concludes on what it finds, or only notes it if the name is covered.
+func (x *explainer) standby(tx *store.Tx, name hostname.Name, covered bool) (claim *model.Domain, found bool, err error) {
+	tenant := x.tenant
+	if tenant == "" {
+		claimants, err := tx.Claimants(name, 2)
+		if len(claimants) == 0 {
+			return nil, false, err
+		}
+		if tenant = claimants[0]; len(claimants) > 1 {
+			x.notef("several tenants claim %s; give one to see its claim", name)
+		}
+	}
+	outcome, why := shinglev1.Explanation_PENDING_VERIFICATION, "is not verified"
+	var deleted *model.DeletedDomain
+	if claim, err = tx.Domain(tenant, name); missing(err) {
+		outcome, why = shinglev1.Explanation_DELETED, "has been deleted"
+		deleted, err = tx.DeletedDomain(tenant, name)
+	}
+	switch {
+	case missing(err), claim.Verified():
+		return nil, false, nil
+	case err != nil:
+		return nil, false, err
+	case covered:
+		x.notef("tenant %s's domain %s %s, so the wildcard serves the name", tenant, name, why)
+		return claim, true, nil
+	case deleted != nil:
+		x.Domain, err = showDeleted(deleted, false)
+	}
+	x.conclude(outcome, 0, "tenant %s's domain %s %s, so it is not served", tenant, name, why)
+	return claim, true, err
+}
+
+// serve concludes for a request that gets as far as the host of d.
+func (x *explainer) serve(tx *store.Tx, d *model.Domain) error {
+	t, err := tx.Tenant(d.GetTenant())
+	switch ref := d.GetSite(); {
+	case err != nil:
+		return err
+	case x.badPath:
+		x.conclude(shinglev1.Explanation_BAD_PATH, http.StatusBadRequest, `400, as the path has a hidden ".." or a NUL`)
+	case t.GetSuspended():
+		status := cmp.Or(t.GetSuspendedStatus(), render.DefaultSuspendedStatus)
+		x.conclude(shinglev1.Explanation_SUSPENDED, status, "%d, as tenant %s is suspended", status, t.GetId())
+	case ref == nil:
+		routing.Redirect(x.Explanation, &shinglev1.Redirect{Hostname: d.GetRedirect().GetHostname(), Status: d.GetRedirect().GetStatus()}, nil, x.request.URL)
+	case !x.sees(ref.GetTenant()):
+		x.conclude(shinglev1.Explanation_SHARED_SITE, 0, "answered by the shared site %s, whose routes this token cannot read", ref.Key().ID)
+	default:
+		s, err := tx.Site(ref.GetTenant(), ref.GetId())
+		if err != nil {
+			return err
+		}
+		x.route(s)
+	}
+	return nil
+}
+
+func (x *explainer) route(s *model.Site) {
+	v := s.Current()
+	switch {
+	case v.Withheld() && s.GetLastGood() == nil:
+		x.conclude(shinglev1.Explanation_NO_GOOD_VERSION, http.StatusServiceUnavailable, "503, as Envoy rejected version %d of the site and there is no good one", v.GetVersion())
+		return
+	case v.Withheld():
+		v = s.GetLastGood()
+		x.notef("Envoy rejected version %d of the site, so the last good one is served", s.GetVersion())
+	case v.Untried():
+		x.notef("no Envoy has tried version %d of the site; if the first rejects it, the last good one is served", v.GetVersion())
+	case !v.Good():
+		x.notef("an Envoy has rejected version %d of the site, and it alone does not serve it", v.GetVersion())
+	}
+	x.SiteVersion = v.GetVersion()
+	routing.Follow(x.Explanation, v.GetConfig(), x.request)
+}
