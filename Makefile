@@ -1,4 +1,4 @@
-# `make run` and `make test` need Go, make and Python 3. `make lint` also needs golangci-lint.
+# `make run` needs Go, make and Python 3. `make test` also needs curl and jq, and `make lint` golangci-lint.
 
 GOLANGCI_LINT ?= golangci-lint
 # Its shared cache names files in other checkouts, and once one of those has gone, it no
@@ -56,8 +56,11 @@ lint: bin/tools/buf bin/proto
 	$(BUF) lint
 	$(BUF) format --diff --exit-code --path api/shingle --path internal/model --path internal/link
 
-generate: bin/tools/buf bin/proto
+# The tests that write these two references also fail when they are stale.
+generate: bin/tools/buf bin/proto bin/envoy
 	.tools/generate
+	go test -count=1 ./cmd/shingle -run '^TestCommandReference$$' -update
+	go test -count=1 ./internal/e2e -run '^TestMetrics$$' -update
 
 # The underscore keeps the copy out of ./...
 check-generated: bin/tools/buf bin/proto

@@ -31,7 +31,7 @@ func acmeFlags(flags *pflag.FlagSet) func(issuer string, edge dnscheck.Edge) (*i
 		a.Directory = text
 		return acmeclient.CheckDirectory(text)
 	})
-	agreed := flags.Bool("acme-agree-terms", false, "agree to that CA's terms of service")
+	agreed := flags.Bool("acme-agree-terms", false, "agree to the CA's terms of service")
 	add("address", "acme-email", "where the CA may write about a new account", func(text string) error {
 		if address, err := mail.ParseAddress(text); err != nil || address.Address != text {
 			return errors.New("want an email address, such as ops@platform.example")
@@ -44,7 +44,7 @@ func acmeFlags(flags *pflag.FlagSet) func(issuer string, edge dnscheck.Edge) (*i
 		return err
 	})
 	flags.StringVar(&a.Binding.KeyID, "acme-eab-key-id", "", "the key `ID` for external account binding, if the CA needs that")
-	add("file", "acme-eab-key-file", "the HMAC key that goes with it, in base64", func(path string) (err error) {
+	add("file", "acme-eab-key-file", "the HMAC key that goes with --acme-eab-key-id, in base64", func(path string) (err error) {
 		a.Binding.MACKey, err = readMACKey(path)
 		return err
 	})

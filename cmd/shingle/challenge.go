@@ -25,8 +25,8 @@ func challengeFlags(flags *pflag.FlagSet, zone *hostname.Name) func() (*respond.
 		}
 		return err
 	}}, "challenge-zone", "the DNS zone, such as acme.platform.example, that turns on DNS-01; give every shard the same")
-	addressFlag(flags, &addr, "challenge-addr", "where that zone is served, over UDP and TCP")
-	listFlag(flags, &servers, exactName, "names", "challenge-ns", "that zone's name servers, as its parent lists them, with commas between")
+	addressFlag(flags, &addr, "challenge-addr", "where --challenge-zone is served, over UDP and TCP")
+	listFlag(flags, &servers, exactName, "names", "challenge-ns", "the name servers of --challenge-zone, as its parent lists them, with commas between")
 
 	return func() (*respond.DNS, error) {
 		switch {

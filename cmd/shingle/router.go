@@ -25,7 +25,7 @@ func routerCommand() *cobra.Command {
 	flags.StringSliceVar(&c.Shards, "shards", nil, "the link `addresses` of some shards, which tell of the rest (required)")
 	flags.IntVar(&c.Cache.Idle, "cache-records", 100_000, "how many records to keep that no Envoy is using; a name takes one or two")
 	flags.StringVar(&c.Cache.Path, "cache-file", "", "the `FILE` in which the cache outlasts a restart")
-	flags.StringVar(&c.Cache.KeyFile, "cache-key-file", "", "the `FILE` of the key that seals it, which is made if it is missing")
+	flags.StringVar(&c.Cache.KeyFile, "cache-key-file", "", "the `FILE` of the key that seals the cache, which is made if it is missing")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		switch {

@@ -39,7 +39,7 @@ func shardCommand() *cobra.Command {
 	flags.Var(&value{kind: "address", parse: func(text string) error {
 		c.Address = text
 		return checkHostPort(text)
-	}}, "advertise-addr", "the host and port at which they reach --link-addr, if not the same")
+	}}, "advertise-addr", "the host and port at which routers and other shards reach --link-addr, if not the same")
 	flags.DurationVar(&c.DropAfter, "drop-after", 5*time.Minute, "how long another shard keeps its partitions once it has stopped")
 	flags.DurationVar(&c.HandoverTimeout, "handover-timeout", 20*time.Second, "how long to wait, when told to stop, for others to load partitions that would have no holder")
 	c.Quota = tenantQuotaFlag(flags)

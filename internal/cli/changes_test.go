@@ -16,7 +16,7 @@ const rawFile = "origins: {default: {url: 'http://127.0.0.1:3000'}}\nenvoy: {per
 var nack = &model.Rejection{Envoy: "edge-7", Reason: "bad \x1b[31mfilter", UnixMilli: 1000}
 
 func TestEveryWriteOfARecordCanWait(t *testing.T) {
-	for _, group := range newRoot(Env{}, nil).Commands() {
+	for _, group := range Root(Env{}).Commands() {
 		for _, cmd := range group.Commands() {
 			if cmd.Flag("dry-run") != nil && cmd.Flag("wait") == nil && group.Name() != "token" {
 				t.Errorf("%s has no --wait", cmd.CommandPath())

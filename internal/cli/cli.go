@@ -33,7 +33,7 @@ type Env struct {
 func Run(ctx context.Context, args []string, env Env, more ...*cobra.Command) int {
 	stdout := &watchedWriter{w: env.Stdout}
 	env.Stdout = stdout
-	root := newRoot(env, more)
+	root := Root(env, more...)
 	args = append([]string{}, args...) // given nil, cobra reads os.Args
 	if len(args) > 0 && args[0] == "--version" && slices.ContainsFunc(more, isVersion) {
 		args[0] = "version"
@@ -59,7 +59,8 @@ func Run(ctx context.Context, args []string, env Env, more ...*cobra.Command) in
 
 func isVersion(cmd *cobra.Command) bool { return cmd.Name() == "version" }
 
-func newRoot(env Env, more []*cobra.Command) *cobra.Command {
+// Root returns the tree of commands that [Run] chooses from.
+func Root(env Env, more ...*cobra.Command) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "shingle",
 		Short: "Serve your customers' own domains on Envoy",

@@ -88,7 +88,7 @@ func TestServerCommands(t *testing.T) {
 }
 
 func TestEveryCommandHasHelp(t *testing.T) {
-	for _, group := range newRoot(Env{}, nil).Commands() {
+	for _, group := range Root(Env{}).Commands() {
 		if group.GroupID == "" { // cobra's own
 			continue
 		}
