@@ -39,6 +39,7 @@ func (d *deployment) env(token string) []byte {
 		{"ENVOY_HEALTH", "http://" + d.Health.String(), true},
 		{"ENVOY_HTTPS", d.HTTPS.String(), true},
 		{"ENVOY_HTTP", d.HTTP.String(), d.HTTP.IsValid()},
+		{"SAMPLE_ORIGIN", d.sampleOrigin, d.Sample},
 	} {
 		if v.present {
 			file = fmt.Appendf(file, "export %s=%s\n", v.name, shellQuote(v.value))

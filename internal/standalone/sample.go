@@ -36,7 +36,8 @@ func (d *deployment) addSample(ctx context.Context, token string) (stop func(), 
 
 	ctx, cancel := context.WithTimeout(metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+token), time.Minute)
 	defer cancel()
-	if err := d.putSample(ctx, "http://"+l.Addr().String()); err != nil {
+	d.sampleOrigin = "http://" + l.Addr().String()
+	if err := d.putSample(ctx); err != nil {
 		stop()
 		return nil, err
 	}
@@ -44,7 +45,7 @@ func (d *deployment) addSample(ctx context.Context, token string) (stop func(), 
 }
 
 // putSample makes the calls that a platform's back end would.
-func (d *deployment) putSample(ctx context.Context, originURL string) error {
+func (d *deployment) putSample(ctx context.Context) error {
 	conn, err := grpc.NewClient(d.API.String(), grpc.WithTransportCredentials(insecure.NewCredentials()))
 	if err != nil {
 		return err
@@ -61,7 +62,7 @@ func (d *deployment) putSample(ctx context.Context, originURL string) error {
 	site, err := shinglev1.NewSiteServiceClient(conn).UpdateSite(ctx, &shinglev1.UpdateSiteRequest{
 		Site: &shinglev1.Site{
 			Name:   sampleSite,
-			Config: &shinglev1.SiteConfig{Origins: map[string]*shinglev1.Origin{"default": {Url: originURL}}},
+			Config: &shinglev1.SiteConfig{Origins: map[string]*shinglev1.Origin{"default": {Url: d.sampleOrigin}}},
 		},
 		UpdateMask:   &fieldmaskpb.FieldMask{Paths: []string{"config"}},
 		AllowMissing: true,

@@ -70,6 +70,8 @@ type deployment struct {
 	dir     dataDir
 	apiCert *apiCert // nil without TLS
 	envoy   envoyproc.Supervisor
+
+	sampleOrigin string // its URL, once it listens
 }
 
 // Run serves until ctx ends, and then returns nil, with Envoy drained and stopped.
