@@ -71,6 +71,7 @@ services:
       <<: *store
       SHINGLE_API: https://shard:7700
       SHINGLE_API_CA: /var/lib/shingle/pki/shard/ca.crt
+      TMPDIR: /var/lib/shingle/data # where `store restore -` keeps its input
       # Private ranges that origins may be in, such as that of Docker's networks.
       SHINGLE_ALLOW_ORIGINS: ${SHINGLE_ALLOW_ORIGINS:-}
     volumes:

@@ -65,7 +65,7 @@ func (p *pod) expectMetrics() {
 
 func (c *cluster) front() string { return c.resolve(nil, "", "shingle-envoy:443")[0] }
 
-func TestTheTrialServesADomainThroughARollout(t *testing.T) {
+func TestTheTrialServesADomainThroughARolloutAndARestore(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
 	c.givePKI()
@@ -85,6 +85,15 @@ func TestTheTrialServesADomainThroughARollout(t *testing.T) {
 		p.start()
 		p.awaitProbes()
 	}
+
+	// A backup leaves and comes back by pipe, as the container has no shell to copy files with.
+	backup := must(o.shard.exec("shingle", "store", "backup", "-"))(t)
+	o.run("domain delete " + domain)
+	eventually(t, func() error { return failure(v.visit("/"), "the deleted domain is served") })
+	restore := o.shard.command("shingle", "store", "restore", "--replace", "-")
+	restore.Stdin = strings.NewReader(backup)
+	must(output(restore))(t)
+	v.await(t)
 
 	// Until the delay is over, Envoy is not ready and yet serves.
 	envoy := c.component("envoy")[0].main()

@@ -55,6 +55,7 @@ spec:
             # For commands that are run in this container.
             - {name: SHINGLE_API, value: "https://127.0.0.1:7700"}
             - {name: SHINGLE_API_CA, value: /etc/shingle/tls/ca.crt}
+            - {name: TMPDIR, value: /var/lib/shingle} # where `store restore -` keeps its input
             {{- include "shingle.storeEnv" . | trim | nindent 12 }}
             {{- include "shingle.serverEnv" $shard | nindent 12 }}
           ports:
