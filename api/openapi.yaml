@@ -80,6 +80,27 @@ paths:
                         application/json:
                             schema:
                                 $ref: '#/components/schemas/Status'
+    /v1/cluster:check:
+        get:
+            tags:
+                - ClusterService
+            description: |-
+                Checks the deployment, and says what to do about anything that is wrong. It
+                 writes nothing, and costs the same however many domains there are.
+            operationId: ClusterService_CheckCluster
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Checkup'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
     /v1/cluster:locate:
         get:
             tags:
@@ -1721,6 +1742,24 @@ components:
             properties:
                 name:
                     type: string
+        Checkup:
+            type: object
+            properties:
+                level:
+                    enum:
+                        - LEVEL_UNSPECIFIED
+                        - OK
+                        - WARNING
+                        - FAILURE
+                    type: string
+                    description: The worst of the findings' levels.
+                    format: enum
+                findings:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/Finding'
+                    description: At least one for each topic, in the order of the topics.
+            description: What a check of the deployment found.
         Cluster:
             type: object
             properties:
@@ -2033,6 +2072,13 @@ components:
                 budget_bytes:
                     type: string
                     description: How much they may, before some are evicted.
+                version:
+                    type: string
+                    description: Such as "1.40.2". Unset if it does not say.
+                tls_expire_time:
+                    type: string
+                    description: When the certificate that it connected with ends, if it had one.
+                    format: date-time
         Event:
             type: object
             properties:
@@ -2241,6 +2287,72 @@ components:
                     items:
                         $ref: '#/components/schemas/EntryFailure'
                     description: The records that belong on this page and cannot be read. Each message names one.
+        Finding:
+            type: object
+            properties:
+                topic:
+                    enum:
+                        - TOPIC_UNSPECIFIED
+                        - ETCD
+                        - SHARDS
+                        - KEYS
+                        - MUTUAL_TLS
+                        - CERTIFICATES
+                        - REJECTIONS
+                        - ENVOYS
+                        - VERSIONS
+                    type: string
+                    format: enum
+                level:
+                    enum:
+                        - LEVEL_UNSPECIFIED
+                        - OK
+                        - WARNING
+                        - FAILURE
+                    type: string
+                    format: enum
+                code:
+                    enum:
+                        - CODE_UNSPECIFIED
+                        - SOUND
+                        - NOT_CHECKED
+                        - ETCD_UNREACHABLE
+                        - ETCD_ALARM
+                        - ETCD_NEAR_QUOTA
+                        - ETCD_NOT_COMPACTED
+                        - ETCD_FRAGMENTED
+                        - PARTITIONS_UNHELD
+                        - PARTITIONS_SHORT_OF_HOLDERS
+                        - SHARD_UNREACHABLE
+                        - SHARD_STALE
+                        - ROUTER_STALE
+                        - RECORDS_UNREADABLE
+                        - KEY_MISSING
+                        - KEY_ROTATION_UNFINISHED
+                        - OWN_CERTIFICATE_EXPIRING
+                        - ENVOY_CERTIFICATE_EXPIRING
+                        - CERTIFICATES_EXPIRED
+                        - RENEWALS_OVERDUE
+                        - UPLOADS_EXPIRING
+                        - RENEWALS_FAILING
+                        - ISSUING_PAUSED
+                        - ISSUING_HELD_UP
+                        - SITES_REJECTED
+                        - SITES_UNAVAILABLE
+                        - DOMAINS_REJECTED
+                        - NO_ENVOYS
+                        - ENVOY_REFUSED
+                        - ENVOY_UNTESTED
+                        - ENVOY_VERSIONS_MIXED
+                        - SHINGLE_VERSIONS_MIXED
+                    type: string
+                    format: enum
+                seen:
+                    type: string
+                    description: What was seen, in words. It names only the first few of many.
+                advice:
+                    type: string
+                    description: What to do. Unset if the level is OK.
         FixedResponse:
             type: object
             properties:
@@ -2938,6 +3050,13 @@ components:
                     type: array
                     items:
                         $ref: '#/components/schemas/Envoy'
+                version:
+                    type: string
+                    description: That of its build of Shingle.
+                tls_expire_time:
+                    type: string
+                    description: When its certificate for mutual TLS ends, if it has one.
+                    format: date-time
         Shard:
             type: object
             properties:

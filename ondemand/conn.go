@@ -13,6 +13,7 @@ import (
 	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/render"
@@ -29,6 +30,8 @@ const (
 // A conn connects a [Stream] to gRPC, the source and the clock.
 type conn struct {
 	id      string
+	version string
+	tlsEnd  *timestamppb.Timestamp
 	movable bool
 	ctx     context.Context
 	end     context.CancelCauseFunc // ends the stream, and gives Envoy the reason

@@ -36,7 +36,9 @@ func (s *Server) connected() []*conn {
 // List returns the connected Envoys, in order of id.
 func (s *Server) List() (envoys []*shinglev1.Envoy) {
 	for _, c := range s.connected() {
-		envoys = append(envoys, &shinglev1.Envoy{Id: c.id, HostnameCount: c.names.Load(), SpentBytes: c.spent.Load(), BudgetBytes: c.budget})
+		envoys = append(envoys, &shinglev1.Envoy{
+			Id: c.id, Version: c.version, TlsExpireTime: c.tlsEnd, HostnameCount: c.names.Load(), SpentBytes: c.spent.Load(), BudgetBytes: c.budget,
+		})
 	}
 	slices.SortFunc(envoys, func(a, b *shinglev1.Envoy) int { return strings.Compare(a.GetId(), b.GetId()) })
 	return envoys

@@ -17,7 +17,9 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/shingle-proxy/shingle/internal/certs"
 	"github.com/shingle-proxy/shingle/internal/hostname"
@@ -36,6 +38,8 @@ const (
 	cachedFrames = 16
 	// refusalLogInterval paces the log, since a refused Envoy retries twice a second.
 	refusalLogInterval = 10 * time.Second
+	// refusalMemory outlasts the pause before a refused Envoy tries again.
+	refusalMemory = 30 * time.Second
 	// In a storm of reconnects, this many Envoys at a time list what they hold and are
 	// given their listeners. One that dawdles has its turn for admissionTurn.
 	admissions    = 8
@@ -75,8 +79,9 @@ type Server struct {
 	conns       map[*conn]struct{}
 	frames      map[string]map[string]*render.Resource
 	draining    bool
-	lastRefusal time.Time
-	lastLoss    time.Time // when an Envoy last lost or was refused a stream, or this process began
+	refusal     *model.Rejection // the latest
+	lastRefusal time.Time        // that was logged
+	lastLoss    time.Time        // when an Envoy last lost or was refused a stream, or this process began
 }
 
 // NewServer returns a server with no Envoys.
@@ -138,6 +143,7 @@ func (s *Server) DeltaAggregatedResources(rpc discoveryv3.AggregatedDiscoverySer
 	}
 
 	c := s.newConn(id, rpc, settings)
+	c.version, c.tlsEnd = versionOf(first.GetNode()), peerExpiry(rpc.Context())
 	s.mu.Lock()
 	if s.draining {
 		s.mu.Unlock()
@@ -180,13 +186,32 @@ func (s *Server) awaitTurn(c *conn) error {
 	return nil
 }
 
+// peerExpiry returns the end of the certificate that a stream's client has shown, or nil.
+func peerExpiry(ctx context.Context) *timestamppb.Timestamp {
+	if p, ok := peer.FromContext(ctx); ok {
+		if info, ok := p.AuthInfo.(credentials.TLSInfo); ok && len(info.State.PeerCertificates) > 0 {
+			return timestamppb.New(info.State.PeerCertificates[0].NotAfter)
+		}
+	}
+	return nil
+}
+
+// versionOf returns that of an Envoy, or "" for any other node.
+func versionOf(node *corev3.Node) string {
+	v := node.GetUserAgentBuildVersion().GetVersion()
+	if node.GetUserAgentName() != "envoy" || v == nil {
+		return ""
+	}
+	return fmt.Sprintf("%d.%d.%d", v.GetMajorNumber(), v.GetMinorNumber(), v.GetPatch())
+}
+
 // admit returns a node's settings, or why it cannot be served.
 func admit(node *corev3.Node) (render.Settings, error) {
 	if v := node.GetUserAgentBuildVersion().GetVersion(); node.GetUserAgentName() == "envoy" && v != nil {
 		if v.GetMajorNumber() < 1 || v.GetMajorNumber() == 1 && v.GetMinorNumber() < minMinor {
 			return render.Settings{}, fmt.Errorf(
-				"this is Envoy %d.%d.%d, and Shingle needs 1.%d or later: older ones fail requests that load a host, and never unsubscribe",
-				v.GetMajorNumber(), v.GetMinorNumber(), v.GetPatch(), minMinor)
+				"this is Envoy %s, and Shingle needs 1.%d or later: older ones fail requests that load a host, and never unsubscribe",
+				versionOf(node), minMinor)
 		}
 	}
 	settings, err := render.ParseSettings(node.GetMetadata())
@@ -198,6 +223,7 @@ func admit(node *corev3.Node) (render.Settings, error) {
 
 func (s *Server) logRefusal(id string, err error) {
 	s.mu.Lock()
+	s.refusal = &model.Rejection{Envoy: id, Reason: certs.Scrub(err.Error()), UnixMilli: time.Now().UnixMilli()}
 	due := time.Since(s.lastRefusal) > refusalLogInterval
 	if due {
 		s.lastRefusal = time.Now()
@@ -206,6 +232,16 @@ func (s *Server) logRefusal(id string, err error) {
 	if due {
 		s.Log.Warn("refused an Envoy", "envoy", id, "reason", err)
 	}
+}
+
+// Refusal returns why an Envoy has just been turned away, or nil if none has.
+func (s *Server) Refusal() *model.Rejection {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if time.Since(time.UnixMilli(s.refusal.GetUnixMilli())) > refusalMemory {
+		return nil
+	}
+	return s.refusal
 }
 
 // listeners renders an Envoy's listeners, once for all that have the same settings.

@@ -40,6 +40,7 @@ type routerLink struct {
 	end      link.End[link.Down, link.Up]
 	tasks    *sync.WaitGroup
 	report   atomic.Pointer[shinglev1.Router]
+	vitals   atomic.Pointer[model.Vitals]
 	syncs    atomic.Int32  // under way
 	wake     chan struct{} // pending has something
 	gone     chan struct{} // closed once the server has let go of the link
@@ -114,6 +115,7 @@ func (l *routerLink) read(ctx context.Context, silence *time.Timer) error {
 			l.passOn(result)
 		}
 		if up.GetReport() != nil {
+			l.vitals.Store(up.GetVitals())
 			l.report.Store(up.GetReport())
 		}
 		for _, t := range up.GetTraces() {

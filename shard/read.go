@@ -49,17 +49,25 @@ func (s *Shard) Get(key model.Key) (model.Answer, bool) {
 
 // Domains returns the serving records of a partition, in no order, less any that cannot be read.
 func (s *Shard) Domains(p model.Partition) ([]*model.Domain, error) {
-	var domains []*model.Domain
-	err := s.disk.scan(p, func(key model.Key, value []byte) {
-		if key.Kind != model.KindDomain {
+	return recordsOf[*model.Domain](s, p, model.KindDomain)
+}
+
+// Sites is [Shard.Domains] for sites.
+func (s *Shard) Sites(p model.Partition) ([]*model.Site, error) {
+	return recordsOf[*model.Site](s, p, model.KindSite)
+}
+
+func recordsOf[R model.Record](s *Shard, p model.Partition, kind model.Kind) (records []R, err error) {
+	err = s.disk.scan(p, func(key model.Key, value []byte) {
+		if key.Kind != kind {
 			return
 		}
-		record, _ := store.Decode(key, value) // Get reports it when the name is asked for
-		if domain, ok := record.(*model.Domain); ok {
-			domains = append(domains, domain)
+		decoded, _ := store.Decode(key, value) // Get reports it when the name is asked for
+		if record, ok := decoded.(R); ok {
+			records = append(records, record)
 		}
 	})
-	return domains, err
+	return records, err
 }
 
 // Holds reports whether partition p is loaded.

@@ -118,6 +118,14 @@ func (s *Server) Routers() (routers []*shinglev1.Router) {
 	return routers
 }
 
+// Vitals returns what came with the linked routers' last reports. Some may be nil.
+func (s *Server) Vitals() (vitals []*model.Vitals) {
+	for _, l := range s.routerLinks() {
+		vitals = append(vitals, l.vitals.Load())
+	}
+	return vitals
+}
+
 // Wait returns once every linked router says that its Envoys have a change. It fails
 // with a [*model.RejectedError], a [*model.UnreadableError], or if ctx ends first, a
 // [*model.LagError]. What the Envoys made of the change has then been stored, unless etcd

@@ -131,11 +131,20 @@ func (s KeyStatus) IDs() (ids []string) {
 }
 
 // Problems returns what an operator should see to, each as a phrase, or nothing if all is well.
-// A shard that says nothing of its keys is no problem of theirs.
 func (s KeyStatus) Problems() (problems []string) {
 	if len(s.Needed) > 1 {
 		problems = append(problems, fmt.Sprintf("the rotation to key %s has not finished; unless it is running, run `shingle store key rotate %[1]s`", s.Needed[0]))
 	}
+	problems = append(problems, s.Lacks()...)
+	if s.Census != nil && s.Unreadable > 0 {
+		problems = append(problems, s.Damage().Error())
+	}
+	return problems
+}
+
+// Lacks returns those of the problems that are a shard's want of a key. A shard that says
+// nothing of its keys has none.
+func (s KeyStatus) Lacks() (problems []string) {
 	speaking := slices.DeleteFunc(slices.Clone(s.Shards), func(shard ShardKeys) bool { return shard.Silence() != "" })
 	for _, id := range s.Needed {
 		for _, reason := range lacking(speaking, id, true) {
@@ -143,9 +152,6 @@ func (s KeyStatus) Problems() (problems []string) {
 				problems = append(problems, problem)
 			}
 		}
-	}
-	if s.Census != nil && s.Unreadable > 0 {
-		problems = append(problems, s.Damage().Error())
 	}
 	return problems
 }

@@ -15,6 +15,8 @@ type Space struct {
 	Size, InUse, Quota int64
 	// Full says that etcd refuses writes until its alarm is cleared.
 	Full bool
+	// Faults has the other alarms, and says so if the member has no leader.
+	Faults []string
 }
 
 // Space asks the member that the store is talking to.
@@ -26,8 +28,11 @@ func (s *Store) Space(ctx context.Context) (Space, error) {
 	if err != nil {
 		return Space{}, etcdError(ctx, err)
 	}
+	faults := slices.DeleteFunc(slices.Clone(status.GetErrors()), func(text string) bool {
+		return strings.Contains(text, etcdserverpb.AlarmType_NOSPACE.String())
+	})
 	return Space{
 		Size: status.GetDbSize(), InUse: status.GetDbSizeInUse(), Quota: status.GetDbSizeQuota(),
-		Full: slices.ContainsFunc(status.GetErrors(), func(text string) bool { return strings.Contains(text, etcdserverpb.AlarmType_NOSPACE.String()) }),
+		Full: len(faults) < len(status.GetErrors()), Faults: faults,
 	}, nil
 }

@@ -104,6 +104,7 @@ func requestsFor(id string) map[protoreflect.Name]proto.Message {
 		"GetToken":           nil,
 		"GetCluster":         nil,
 		"LocateHostname":     nil,
+		"CheckCluster":       nil,
 		"GetIssuing":         nil,
 		"PauseIssuing":       nil,
 		"ResumeIssuing":      nil,

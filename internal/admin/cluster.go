@@ -4,8 +4,10 @@ import (
 	"context"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/doctor"
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/store"
 )
 
 // A Cluster shows the deployment as this process sees it. No method may wait
@@ -13,6 +15,7 @@ import (
 type Cluster interface {
 	Describe() *shinglev1.Cluster
 	Locate(hostname.Name) *shinglev1.LocateHostnameResponse
+	Vitals() []*model.Vitals
 	// Holding returns when ctx ends at the latest.
 	Holding(context.Context, hostname.Name) model.Holding
 }
@@ -40,4 +43,21 @@ func (clusterService) LocateHostname(ctx context.Context, req *shinglev1.LocateH
 		return nil, c.refusal()
 	}
 	return c.Cluster.Locate(name), nil
+}
+
+func (clusterService) CheckCluster(ctx context.Context, _ *shinglev1.CheckClusterRequest) (*shinglev1.Checkup, error) {
+	c := callOf(ctx)
+	if err := c.permitCluster(); err != nil {
+		return nil, err
+	}
+	var facts doctor.Facts
+	if facts.StoreErr = facts.Gather(ctx, c.Store); facts.StoreErr == nil {
+		facts.StoreErr = c.view(func(tx *store.Tx) error {
+			fleet, err := tx.Issuing()
+			facts.Issuing = showIssuing(fleet)
+			return err
+		})
+	}
+	facts.Now, facts.Cluster, facts.Vitals = c.Now(), c.Cluster.Describe(), c.Cluster.Vitals()
+	return facts.Check(), nil
 }

@@ -38,13 +38,14 @@ func printCluster(w io.Writer, cluster *shinglev1.Cluster) error {
 		shards.add(append(shardCells(s), fmt.Sprint(s.GetAssignedPartitionCount()), reported(s, s.GetLoadedPartitionCount()),
 			reported(s, yesNo(s.GetStale())), reported(s, s.GetLagRevisions()), reported(s, s.GetUnreadableRecordCount()))...)
 	}
-	routers.add("ROUTER", "RELAY", "STALE", "SUBSCRIPTIONS", "ENVOYS")
-	envoys.add("ENVOY", "ROUTER", "HOSTNAMES", "MEMORY")
+	routers.add("ROUTER", "RELAY", "STALE", "SUBSCRIPTIONS", "ENVOYS", "VERSION")
+	envoys.add("ENVOY", "ROUTER", "HOSTNAMES", "MEMORY", "VERSION")
 	for _, r := range cluster.GetRouters() {
-		routers.add(r.GetId(), yesNo(r.GetRelay()), yesNo(r.GetStale()), fmt.Sprint(r.GetSubscriptionCount()), fmt.Sprint(len(r.GetEnvoys())))
+		routers.add(r.GetId(), yesNo(r.GetRelay()), yesNo(r.GetStale()), fmt.Sprint(r.GetSubscriptionCount()), fmt.Sprint(len(r.GetEnvoys())),
+			cmp.Or(r.GetVersion(), "-"))
 		for _, e := range r.GetEnvoys() {
 			envoys.add(cmp.Or(e.GetId(), "-"), r.GetId(), fmt.Sprint(e.GetHostnameCount()),
-				fmt.Sprintf("%d of %d MiB", e.GetSpentBytes()>>20, e.GetBudgetBytes()>>20))
+				fmt.Sprintf("%d of %d MiB", e.GetSpentBytes()>>20, e.GetBudgetBytes()>>20), cmp.Or(e.GetVersion(), "-"))
 		}
 	}
 	for _, t := range []*table{shards, routers, envoys} {

@@ -14,12 +14,12 @@ func TestCluster(t *testing.T) {
 a      east  127.0.0.1:7701  active  yes        1024      1000    no     3    1
 b      -     127.0.0.1:7702  away    no         1024      -       -      -    -
 
-ROUTER  RELAY  STALE  SUBSCRIPTIONS  ENVOYS
-a       no     no     0              0
-edge    yes    yes    12             1
+ROUTER  RELAY  STALE  SUBSCRIPTIONS  ENVOYS  VERSION
+a       no     no     0              0       v1.0.0
+edge    yes    yes    12             1       v1.0.0
 
-ENVOY    ROUTER  HOSTNAMES  MEMORY
-envoy-1  edge    5          3 of 512 MiB
+ENVOY    ROUTER  HOSTNAMES  MEMORY        VERSION
+envoy-1  edge    5          3 of 512 MiB  1.40.2
 
 1024 partitions: 1000 with only one holder; 24 with no holder, whose names cannot be loaded
 `)

@@ -16,9 +16,10 @@ const (
 	exitConflict    = 4
 	exitDenied      = 5
 	exitUnavailable = 6
-	exitUnconfirmed = 7 // written, but not seen to take effect
-	exitRejected    = 8 // written, and refused by an Envoy
-	exitPartial     = 9 // some rows failed, and the others are done
+	exitUnconfirmed = 7  // written, but not seen to take effect
+	exitRejected    = 8  // written, and refused by an Envoy
+	exitPartial     = 9  // some rows failed, and the others are done
+	exitUnsound     = 10 // a check of the deployment found a failure
 	exitInterrupted = 130
 )
 

@@ -130,6 +130,7 @@ func TestStandaloneRunsFromItsUnit(t *testing.T) {
 		t.Errorf("the metrics do not count Envoys:\n%s", page)
 	}
 	expectPrivate(t, s.dir)
+	contains(t, "what doctor finds", first.diagnose(0), "the one shard")
 
 	check(t, syscall.Kill(first.envoyPID(t, 1), syscall.SIGKILL))
 	envoy := first.envoyPID(t, 2)

@@ -36,9 +36,11 @@ type Up struct {
 	Verdicts       []*model.Verdict `protobuf:"bytes,6,rep,name=verdicts,proto3" json:"verdicts,omitempty"`
 	BarrierResults []*BarrierResult `protobuf:"bytes,4,rep,name=barrier_results,json=barrierResults,proto3" json:"barrier_results,omitempty"`
 	Report         *v1.Router       `protobuf:"bytes,5,opt,name=report,proto3" json:"report,omitempty"`
-	Traces         []*Trace         `protobuf:"bytes,7,rep,name=traces,proto3" json:"traces,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Sent with each report.
+	Vitals        *model.Vitals `protobuf:"bytes,8,opt,name=vitals,proto3" json:"vitals,omitempty"`
+	Traces        []*Trace      `protobuf:"bytes,7,rep,name=traces,proto3" json:"traces,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Up) Reset() {
@@ -109,6 +111,13 @@ func (x *Up) GetBarrierResults() []*BarrierResult {
 func (x *Up) GetReport() *v1.Router {
 	if x != nil {
 		return x.Report
+	}
+	return nil
+}
+
+func (x *Up) GetVitals() *model.Vitals {
+	if x != nil {
+		return x.Vitals
 	}
 	return nil
 }
@@ -820,14 +829,15 @@ var File_link_link_proto protoreflect.FileDescriptor
 
 const file_link_link_proto_rawDesc = "" +
 	"\n" +
-	"\x0flink/link.proto\x12\fshingle.link\x1a\x15model/challenge.proto\x1a\x13model/cluster.proto\x1a\x13model/records.proto\x1a\x18shingle/v1/cluster.proto\"\xc1\x02\n" +
+	"\x0flink/link.proto\x12\fshingle.link\x1a\x15model/challenge.proto\x1a\x13model/cluster.proto\x1a\x13model/records.proto\x1a\x12model/vitals.proto\x1a\x18shingle/v1/cluster.proto\"\xf0\x02\n" +
 	"\x02Up\x12 \n" +
 	"\vunsubscribe\x18\x01 \x03(\tR\vunsubscribe\x12\x1c\n" +
 	"\tsubscribe\x18\x02 \x03(\tR\tsubscribe\x12(\n" +
 	"\x05syncs\x18\x03 \x03(\v2\x12.shingle.link.SyncR\x05syncs\x122\n" +
 	"\bverdicts\x18\x06 \x03(\v2\x16.shingle.model.VerdictR\bverdicts\x12D\n" +
 	"\x0fbarrier_results\x18\x04 \x03(\v2\x1b.shingle.link.BarrierResultR\x0ebarrierResults\x12*\n" +
-	"\x06report\x18\x05 \x01(\v2\x12.shingle.v1.RouterR\x06report\x12+\n" +
+	"\x06report\x18\x05 \x01(\v2\x12.shingle.v1.RouterR\x06report\x12-\n" +
+	"\x06vitals\x18\b \x01(\v2\x15.shingle.model.VitalsR\x06vitals\x12+\n" +
 	"\x06traces\x18\a \x03(\v2\x13.shingle.link.TraceR\x06traces\"\xde\x01\n" +
 	"\x04Down\x12,\n" +
 	"\x06status\x18\x01 \x01(\v2\x14.shingle.link.StatusR\x06status\x12-\n" +
@@ -912,39 +922,41 @@ var file_link_link_proto_goTypes = []any{
 	(*BarrierResult)(nil),    // 8: shingle.link.BarrierResult
 	(*model.Verdict)(nil),    // 9: shingle.model.Verdict
 	(*v1.Router)(nil),        // 10: shingle.v1.Router
-	(*model.Roster)(nil),     // 11: shingle.model.Roster
-	(*model.Tenant)(nil),     // 12: shingle.model.Tenant
-	(*model.Site)(nil),       // 13: shingle.model.Site
-	(*model.Domain)(nil),     // 14: shingle.model.Domain
-	(*model.Chain)(nil),      // 15: shingle.model.Chain
-	(*model.Challenges)(nil), // 16: shingle.model.Challenges
+	(*model.Vitals)(nil),     // 11: shingle.model.Vitals
+	(*model.Roster)(nil),     // 12: shingle.model.Roster
+	(*model.Tenant)(nil),     // 13: shingle.model.Tenant
+	(*model.Site)(nil),       // 14: shingle.model.Site
+	(*model.Domain)(nil),     // 15: shingle.model.Domain
+	(*model.Chain)(nil),      // 16: shingle.model.Chain
+	(*model.Challenges)(nil), // 17: shingle.model.Challenges
 }
 var file_link_link_proto_depIdxs = []int32{
 	5,  // 0: shingle.link.Up.syncs:type_name -> shingle.link.Sync
 	9,  // 1: shingle.link.Up.verdicts:type_name -> shingle.model.Verdict
 	8,  // 2: shingle.link.Up.barrier_results:type_name -> shingle.link.BarrierResult
 	10, // 3: shingle.link.Up.report:type_name -> shingle.v1.Router
-	6,  // 4: shingle.link.Up.traces:type_name -> shingle.link.Trace
-	3,  // 5: shingle.link.Down.status:type_name -> shingle.link.Status
-	11, // 6: shingle.link.Down.roster:type_name -> shingle.model.Roster
-	4,  // 7: shingle.link.Down.answers:type_name -> shingle.link.Answer
-	7,  // 8: shingle.link.Down.barriers:type_name -> shingle.link.Barrier
-	2,  // 9: shingle.link.Status.position:type_name -> shingle.link.Position
-	2,  // 10: shingle.link.Answer.position:type_name -> shingle.link.Position
-	12, // 11: shingle.link.Answer.tenant:type_name -> shingle.model.Tenant
-	13, // 12: shingle.link.Answer.site:type_name -> shingle.model.Site
-	14, // 13: shingle.link.Answer.domain:type_name -> shingle.model.Domain
-	15, // 14: shingle.link.Answer.chain:type_name -> shingle.model.Chain
-	16, // 15: shingle.link.Answer.challenges:type_name -> shingle.model.Challenges
-	2,  // 16: shingle.link.Sync.position:type_name -> shingle.link.Position
-	9,  // 17: shingle.link.BarrierResult.culprit:type_name -> shingle.model.Verdict
-	0,  // 18: shingle.link.Shard.Link:input_type -> shingle.link.Up
-	1,  // 19: shingle.link.Shard.Link:output_type -> shingle.link.Down
-	19, // [19:20] is the sub-list for method output_type
-	18, // [18:19] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	11, // 4: shingle.link.Up.vitals:type_name -> shingle.model.Vitals
+	6,  // 5: shingle.link.Up.traces:type_name -> shingle.link.Trace
+	3,  // 6: shingle.link.Down.status:type_name -> shingle.link.Status
+	12, // 7: shingle.link.Down.roster:type_name -> shingle.model.Roster
+	4,  // 8: shingle.link.Down.answers:type_name -> shingle.link.Answer
+	7,  // 9: shingle.link.Down.barriers:type_name -> shingle.link.Barrier
+	2,  // 10: shingle.link.Status.position:type_name -> shingle.link.Position
+	2,  // 11: shingle.link.Answer.position:type_name -> shingle.link.Position
+	13, // 12: shingle.link.Answer.tenant:type_name -> shingle.model.Tenant
+	14, // 13: shingle.link.Answer.site:type_name -> shingle.model.Site
+	15, // 14: shingle.link.Answer.domain:type_name -> shingle.model.Domain
+	16, // 15: shingle.link.Answer.chain:type_name -> shingle.model.Chain
+	17, // 16: shingle.link.Answer.challenges:type_name -> shingle.model.Challenges
+	2,  // 17: shingle.link.Sync.position:type_name -> shingle.link.Position
+	9,  // 18: shingle.link.BarrierResult.culprit:type_name -> shingle.model.Verdict
+	0,  // 19: shingle.link.Shard.Link:input_type -> shingle.link.Up
+	1,  // 20: shingle.link.Shard.Link:output_type -> shingle.link.Down
+	20, // [20:21] is the sub-list for method output_type
+	19, // [19:20] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_link_link_proto_init() }

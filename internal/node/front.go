@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/shingle-proxy/shingle/internal/census"
 	"github.com/shingle-proxy/shingle/internal/challenge/respond"
 	"github.com/shingle-proxy/shingle/internal/origin"
 	"github.com/shingle-proxy/shingle/internal/pki"
@@ -72,7 +73,8 @@ type front struct {
 	holders   *holders.Holders
 	board     *respond.Board // stands before holders
 	xds       *ondemand.Server
-	ready     chan struct{} // until it is closed, Envoys are turned away
+	census    *census.Census // nil in a relay
+	ready     chan struct{}  // until it is closed, Envoys are turned away
 }
 
 // newFront returns the front of a process that has a role. The caller stops its telemetry.
@@ -82,8 +84,11 @@ func (c Common) newFront(ctx context.Context, role string, shards holders.Config
 		return nil, err
 	}
 	shards.ID, shards.Credentials, shards.Tracer, shards.Log = c.ID, c.Security.ClientCredentials(pki.Shard), t.Tracer, c.Log
-	h := holders.New(shards)
-	return &front{Common: c, telemetry: t, holders: h, board: respond.NewBoard(h), ready: make(chan struct{})}, nil
+	f := &front{Common: c, telemetry: t, ready: make(chan struct{})}
+	shards.Vitals = (&vitals{front: f}).complete
+	f.holders = holders.New(shards)
+	f.board = respond.NewBoard(f.holders)
+	return f, nil
 }
 
 // start runs the front in group. The router reaches the holders by way of link.

@@ -10,6 +10,7 @@ import (
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/admin"
+	"github.com/shingle-proxy/shingle/internal/census"
 	"github.com/shingle-proxy/shingle/internal/challenge/respond"
 	"github.com/shingle-proxy/shingle/internal/dnscheck"
 	"github.com/shingle-proxy/shingle/internal/hostname"
@@ -86,12 +87,12 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 		scheduler = c.scheduler(s, server, verifier, f.telemetry.Meter)
 	}
 
+	f.census = census.New(s, loadedDuties(s), f.telemetry.Meter)
+
 	group, working, staying, stop := lifetimes(ctx)
 	f.start(working, group, f.board, staying.Done())
 	if c.Telemetry.Measures() {
 		f.measureShard()
-		census := issuing.NewCensus(s, loadedDuties(s), f.telemetry.Meter)
-		group.Go(func() error { census.Run(staying); return nil })
 		group.Go(func() error { measureEtcd(staying, f.telemetry.Meter, c.Store); return nil })
 	}
 	if c.ChallengeDNS != nil {
@@ -99,6 +100,7 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 	}
 	group.Go(func() error { return s.Run(working) })
 	group.Go(func() error { server.Run(working); return nil })
+	group.Go(func() error { f.census.Run(staying); return nil })
 	group.Go(func() error { return member.Run(working) })
 	if c.Link != nil {
 		group.Go(func() error {
@@ -168,3 +170,5 @@ func (c cluster) Describe() *shinglev1.Cluster {
 func (c cluster) Holding(ctx context.Context, name hostname.Name) model.Holding {
 	return c.server.Holding(ctx, name)
 }
+
+func (c cluster) Vitals() []*model.Vitals { return c.server.Vitals() }

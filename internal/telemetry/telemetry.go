@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime"
-	"runtime/debug"
 	"sync"
 	"time"
 
@@ -23,6 +22,8 @@ import (
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
+
+	"github.com/shingle-proxy/shingle/internal/buildinfo"
 )
 
 const (
@@ -50,10 +51,7 @@ type Telemetry struct {
 // gRPC and OpenTelemetry have to say goes to log.
 func Start(ctx context.Context, c Config, p Process, log *slog.Logger) (*Telemetry, error) {
 	libraryLog.Store(log)
-	version := "(unknown)"
-	if info, ok := debug.ReadBuildInfo(); ok {
-		version = info.Main.Version
-	}
+	version := buildinfo.Version()
 	// What is malformed in the variables has been refused already, unless they are disabled.
 	source, _ := resource.New(ctx, resource.WithTelemetrySDK(), resource.WithAttributes(
 		attribute.String("service.name", "shingle-"+p.Role),

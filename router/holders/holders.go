@@ -33,6 +33,8 @@ type Config struct {
 	// Seeds are addresses at which to learn the roster, when no shard is linked.
 	Seeds       []string
 	Credentials credentials.TransportCredentials
+	// Vitals, if set, completes each report, and returns what goes with it.
+	Vitals func(*shinglev1.Router) *model.Vitals
 	// Tracer is nil if nothing is traced.
 	Tracer trace.Tracer
 	Log    *slog.Logger

@@ -167,7 +167,9 @@ func (h *Holders) write(ctx context.Context, p *peer, end link.End[link.Up, link
 	for report := true; ; {
 		up := h.outgoing(p)
 		if report {
-			up.Report = h.report(envoys)
+			if up.Report = h.report(envoys); h.Vitals != nil {
+				up.Vitals = h.Vitals(up.GetReport())
+			}
 		}
 		if end.Send(up) != nil {
 			return

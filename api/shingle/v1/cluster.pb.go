@@ -10,6 +10,7 @@ import (
 	_ "google.golang.org/genproto/googleapis/api/annotations"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -292,8 +293,12 @@ type Router struct {
 	// How many records it subscribes to.
 	SubscriptionCount int32    `protobuf:"varint,4,opt,name=subscription_count,json=subscriptionCount,proto3" json:"subscription_count,omitempty"`
 	Envoys            []*Envoy `protobuf:"bytes,5,rep,name=envoys,proto3" json:"envoys,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// That of its build of Shingle.
+	Version string `protobuf:"bytes,6,opt,name=version,proto3" json:"version,omitempty"`
+	// When its certificate for mutual TLS ends, if it has one.
+	TlsExpireTime *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=tls_expire_time,json=tlsExpireTime,proto3" json:"tls_expire_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Router) Reset() {
@@ -361,6 +366,20 @@ func (x *Router) GetEnvoys() []*Envoy {
 	return nil
 }
 
+func (x *Router) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *Router) GetTlsExpireTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.TlsExpireTime
+	}
+	return nil
+}
+
 type Envoy struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its node id.
@@ -370,7 +389,11 @@ type Envoy struct {
 	// About how much memory its hosts, certificates and clusters take.
 	SpentBytes int64 `protobuf:"varint,3,opt,name=spent_bytes,json=spentBytes,proto3" json:"spent_bytes,omitempty"`
 	// How much they may, before some are evicted.
-	BudgetBytes   int64 `protobuf:"varint,4,opt,name=budget_bytes,json=budgetBytes,proto3" json:"budget_bytes,omitempty"`
+	BudgetBytes int64 `protobuf:"varint,4,opt,name=budget_bytes,json=budgetBytes,proto3" json:"budget_bytes,omitempty"`
+	// Such as "1.40.2". Unset if it does not say.
+	Version string `protobuf:"bytes,5,opt,name=version,proto3" json:"version,omitempty"`
+	// When the certificate that it connected with ends, if it had one.
+	TlsExpireTime *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=tls_expire_time,json=tlsExpireTime,proto3" json:"tls_expire_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -433,6 +456,20 @@ func (x *Envoy) GetBudgetBytes() int64 {
 	return 0
 }
 
+func (x *Envoy) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *Envoy) GetTlsExpireTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.TlsExpireTime
+	}
+	return nil
+}
+
 type GetClusterRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -469,6 +506,42 @@ func (*GetClusterRequest) Descriptor() ([]byte, []int) {
 	return file_shingle_v1_cluster_proto_rawDescGZIP(), []int{4}
 }
 
+type CheckClusterRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckClusterRequest) Reset() {
+	*x = CheckClusterRequest{}
+	mi := &file_shingle_v1_cluster_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckClusterRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckClusterRequest) ProtoMessage() {}
+
+func (x *CheckClusterRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shingle_v1_cluster_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckClusterRequest.ProtoReflect.Descriptor instead.
+func (*CheckClusterRequest) Descriptor() ([]byte, []int) {
+	return file_shingle_v1_cluster_proto_rawDescGZIP(), []int{5}
+}
+
 type LocateHostnameRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A hostname, or "*.parent".
@@ -479,7 +552,7 @@ type LocateHostnameRequest struct {
 
 func (x *LocateHostnameRequest) Reset() {
 	*x = LocateHostnameRequest{}
-	mi := &file_shingle_v1_cluster_proto_msgTypes[5]
+	mi := &file_shingle_v1_cluster_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -491,7 +564,7 @@ func (x *LocateHostnameRequest) String() string {
 func (*LocateHostnameRequest) ProtoMessage() {}
 
 func (x *LocateHostnameRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_cluster_proto_msgTypes[5]
+	mi := &file_shingle_v1_cluster_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -504,7 +577,7 @@ func (x *LocateHostnameRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LocateHostnameRequest.ProtoReflect.Descriptor instead.
 func (*LocateHostnameRequest) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_cluster_proto_rawDescGZIP(), []int{5}
+	return file_shingle_v1_cluster_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *LocateHostnameRequest) GetHostname() string {
@@ -527,7 +600,7 @@ type LocateHostnameResponse struct {
 
 func (x *LocateHostnameResponse) Reset() {
 	*x = LocateHostnameResponse{}
-	mi := &file_shingle_v1_cluster_proto_msgTypes[6]
+	mi := &file_shingle_v1_cluster_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -539,7 +612,7 @@ func (x *LocateHostnameResponse) String() string {
 func (*LocateHostnameResponse) ProtoMessage() {}
 
 func (x *LocateHostnameResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_cluster_proto_msgTypes[6]
+	mi := &file_shingle_v1_cluster_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -552,7 +625,7 @@ func (x *LocateHostnameResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LocateHostnameResponse.ProtoReflect.Descriptor instead.
 func (*LocateHostnameResponse) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_cluster_proto_rawDescGZIP(), []int{6}
+	return file_shingle_v1_cluster_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *LocateHostnameResponse) GetHostname() string {
@@ -589,7 +662,7 @@ type Holder struct {
 
 func (x *Holder) Reset() {
 	*x = Holder{}
-	mi := &file_shingle_v1_cluster_proto_msgTypes[7]
+	mi := &file_shingle_v1_cluster_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -601,7 +674,7 @@ func (x *Holder) String() string {
 func (*Holder) ProtoMessage() {}
 
 func (x *Holder) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_cluster_proto_msgTypes[7]
+	mi := &file_shingle_v1_cluster_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -614,7 +687,7 @@ func (x *Holder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Holder.ProtoReflect.Descriptor instead.
 func (*Holder) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_cluster_proto_rawDescGZIP(), []int{7}
+	return file_shingle_v1_cluster_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Holder) GetShard() *Shard {
@@ -643,7 +716,7 @@ var File_shingle_v1_cluster_proto protoreflect.FileDescriptor
 const file_shingle_v1_cluster_proto_rawDesc = "" +
 	"\n" +
 	"\x18shingle/v1/cluster.proto\x12\n" +
-	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\"\x84\x02\n" +
+	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18shingle/v1/checkup.proto\"\x84\x02\n" +
 	"\aCluster\x12)\n" +
 	"\x06shards\x18\x01 \x03(\v2\x11.shingle.v1.ShardR\x06shards\x12,\n" +
 	"\arouters\x18\x02 \x03(\v2\x12.shingle.v1.RouterR\arouters\x12'\n" +
@@ -667,20 +740,25 @@ const file_shingle_v1_cluster_proto_rawDesc = "" +
 	"\n" +
 	"\x06ACTIVE\x10\x01\x12\v\n" +
 	"\aLEAVING\x10\x02\x12\b\n" +
-	"\x04AWAY\x10\x03\"\x9e\x01\n" +
+	"\x04AWAY\x10\x03\"\xfc\x01\n" +
 	"\x06Router\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05relay\x18\x02 \x01(\bR\x05relay\x12\x14\n" +
 	"\x05stale\x18\x03 \x01(\bR\x05stale\x12-\n" +
 	"\x12subscription_count\x18\x04 \x01(\x05R\x11subscriptionCount\x12)\n" +
-	"\x06envoys\x18\x05 \x03(\v2\x11.shingle.v1.EnvoyR\x06envoys\"\x82\x01\n" +
+	"\x06envoys\x18\x05 \x03(\v2\x11.shingle.v1.EnvoyR\x06envoys\x12\x18\n" +
+	"\aversion\x18\x06 \x01(\tR\aversion\x12B\n" +
+	"\x0ftls_expire_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\rtlsExpireTime\"\xe0\x01\n" +
 	"\x05Envoy\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12%\n" +
 	"\x0ehostname_count\x18\x02 \x01(\x05R\rhostnameCount\x12\x1f\n" +
 	"\vspent_bytes\x18\x03 \x01(\x03R\n" +
 	"spentBytes\x12!\n" +
-	"\fbudget_bytes\x18\x04 \x01(\x03R\vbudgetBytes\"\x13\n" +
-	"\x11GetClusterRequest\"9\n" +
+	"\fbudget_bytes\x18\x04 \x01(\x03R\vbudgetBytes\x12\x18\n" +
+	"\aversion\x18\x05 \x01(\tR\aversion\x12B\n" +
+	"\x0ftls_expire_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\rtlsExpireTime\"\x13\n" +
+	"\x11GetClusterRequest\"\x15\n" +
+	"\x13CheckClusterRequest\"9\n" +
 	"\x15LocateHostnameRequest\x12 \n" +
 	"\bhostname\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\bhostname\"\x80\x01\n" +
 	"\x16LocateHostnameResponse\x12\x1a\n" +
@@ -690,11 +768,12 @@ const file_shingle_v1_cluster_proto_rawDesc = "" +
 	"\x06Holder\x12'\n" +
 	"\x05shard\x18\x01 \x01(\v2\x11.shingle.v1.ShardR\x05shard\x12\x1a\n" +
 	"\bassigned\x18\x02 \x01(\bR\bassigned\x12\x16\n" +
-	"\x06loaded\x18\x03 \x01(\bR\x06loaded2\xdc\x01\n" +
+	"\x06loaded\x18\x03 \x01(\bR\x06loaded2\xbd\x02\n" +
 	"\x0eClusterService\x12U\n" +
 	"\n" +
 	"GetCluster\x12\x1d.shingle.v1.GetClusterRequest\x1a\x13.shingle.v1.Cluster\"\x13\x82\xd3\xe4\x93\x02\r\x12\v/v1/cluster\x12s\n" +
-	"\x0eLocateHostname\x12!.shingle.v1.LocateHostnameRequest\x1a\".shingle.v1.LocateHostnameResponse\"\x1a\x82\xd3\xe4\x93\x02\x14\x12\x12/v1/cluster:locateB;Z9github.com/shingle-proxy/shingle/api/shingle/v1;shinglev1b\x06proto3"
+	"\x0eLocateHostname\x12!.shingle.v1.LocateHostnameRequest\x1a\".shingle.v1.LocateHostnameResponse\"\x1a\x82\xd3\xe4\x93\x02\x14\x12\x12/v1/cluster:locate\x12_\n" +
+	"\fCheckCluster\x12\x1f.shingle.v1.CheckClusterRequest\x1a\x13.shingle.v1.Checkup\"\x19\x82\xd3\xe4\x93\x02\x13\x12\x11/v1/cluster:checkB;Z9github.com/shingle-proxy/shingle/api/shingle/v1;shinglev1b\x06proto3"
 
 var (
 	file_shingle_v1_cluster_proto_rawDescOnce sync.Once
@@ -709,7 +788,7 @@ func file_shingle_v1_cluster_proto_rawDescGZIP() []byte {
 }
 
 var file_shingle_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_shingle_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_shingle_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_shingle_v1_cluster_proto_goTypes = []any{
 	(Shard_State)(0),               // 0: shingle.v1.Shard.State
 	(*Cluster)(nil),                // 1: shingle.v1.Cluster
@@ -717,26 +796,33 @@ var file_shingle_v1_cluster_proto_goTypes = []any{
 	(*Router)(nil),                 // 3: shingle.v1.Router
 	(*Envoy)(nil),                  // 4: shingle.v1.Envoy
 	(*GetClusterRequest)(nil),      // 5: shingle.v1.GetClusterRequest
-	(*LocateHostnameRequest)(nil),  // 6: shingle.v1.LocateHostnameRequest
-	(*LocateHostnameResponse)(nil), // 7: shingle.v1.LocateHostnameResponse
-	(*Holder)(nil),                 // 8: shingle.v1.Holder
+	(*CheckClusterRequest)(nil),    // 6: shingle.v1.CheckClusterRequest
+	(*LocateHostnameRequest)(nil),  // 7: shingle.v1.LocateHostnameRequest
+	(*LocateHostnameResponse)(nil), // 8: shingle.v1.LocateHostnameResponse
+	(*Holder)(nil),                 // 9: shingle.v1.Holder
+	(*timestamppb.Timestamp)(nil),  // 10: google.protobuf.Timestamp
+	(*Checkup)(nil),                // 11: shingle.v1.Checkup
 }
 var file_shingle_v1_cluster_proto_depIdxs = []int32{
-	2, // 0: shingle.v1.Cluster.shards:type_name -> shingle.v1.Shard
-	3, // 1: shingle.v1.Cluster.routers:type_name -> shingle.v1.Router
-	0, // 2: shingle.v1.Shard.state:type_name -> shingle.v1.Shard.State
-	4, // 3: shingle.v1.Router.envoys:type_name -> shingle.v1.Envoy
-	8, // 4: shingle.v1.LocateHostnameResponse.holders:type_name -> shingle.v1.Holder
-	2, // 5: shingle.v1.Holder.shard:type_name -> shingle.v1.Shard
-	5, // 6: shingle.v1.ClusterService.GetCluster:input_type -> shingle.v1.GetClusterRequest
-	6, // 7: shingle.v1.ClusterService.LocateHostname:input_type -> shingle.v1.LocateHostnameRequest
-	1, // 8: shingle.v1.ClusterService.GetCluster:output_type -> shingle.v1.Cluster
-	7, // 9: shingle.v1.ClusterService.LocateHostname:output_type -> shingle.v1.LocateHostnameResponse
-	8, // [8:10] is the sub-list for method output_type
-	6, // [6:8] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	2,  // 0: shingle.v1.Cluster.shards:type_name -> shingle.v1.Shard
+	3,  // 1: shingle.v1.Cluster.routers:type_name -> shingle.v1.Router
+	0,  // 2: shingle.v1.Shard.state:type_name -> shingle.v1.Shard.State
+	4,  // 3: shingle.v1.Router.envoys:type_name -> shingle.v1.Envoy
+	10, // 4: shingle.v1.Router.tls_expire_time:type_name -> google.protobuf.Timestamp
+	10, // 5: shingle.v1.Envoy.tls_expire_time:type_name -> google.protobuf.Timestamp
+	9,  // 6: shingle.v1.LocateHostnameResponse.holders:type_name -> shingle.v1.Holder
+	2,  // 7: shingle.v1.Holder.shard:type_name -> shingle.v1.Shard
+	5,  // 8: shingle.v1.ClusterService.GetCluster:input_type -> shingle.v1.GetClusterRequest
+	7,  // 9: shingle.v1.ClusterService.LocateHostname:input_type -> shingle.v1.LocateHostnameRequest
+	6,  // 10: shingle.v1.ClusterService.CheckCluster:input_type -> shingle.v1.CheckClusterRequest
+	1,  // 11: shingle.v1.ClusterService.GetCluster:output_type -> shingle.v1.Cluster
+	8,  // 12: shingle.v1.ClusterService.LocateHostname:output_type -> shingle.v1.LocateHostnameResponse
+	11, // 13: shingle.v1.ClusterService.CheckCluster:output_type -> shingle.v1.Checkup
+	11, // [11:14] is the sub-list for method output_type
+	8,  // [8:11] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_shingle_v1_cluster_proto_init() }
@@ -744,13 +830,14 @@ func file_shingle_v1_cluster_proto_init() {
 	if File_shingle_v1_cluster_proto != nil {
 		return
 	}
+	file_shingle_v1_checkup_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shingle_v1_cluster_proto_rawDesc), len(file_shingle_v1_cluster_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

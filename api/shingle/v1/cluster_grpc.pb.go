@@ -21,6 +21,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	ClusterService_GetCluster_FullMethodName     = "/shingle.v1.ClusterService/GetCluster"
 	ClusterService_LocateHostname_FullMethodName = "/shingle.v1.ClusterService/LocateHostname"
+	ClusterService_CheckCluster_FullMethodName   = "/shingle.v1.ClusterService/CheckCluster"
 )
 
 // ClusterServiceClient is the client API for ClusterService service.
@@ -34,6 +35,9 @@ type ClusterServiceClient interface {
 	GetCluster(ctx context.Context, in *GetClusterRequest, opts ...grpc.CallOption) (*Cluster, error)
 	// Returns the shards that hold a hostname, whether or not it is served.
 	LocateHostname(ctx context.Context, in *LocateHostnameRequest, opts ...grpc.CallOption) (*LocateHostnameResponse, error)
+	// Checks the deployment, and says what to do about anything that is wrong. It
+	// writes nothing, and costs the same however many domains there are.
+	CheckCluster(ctx context.Context, in *CheckClusterRequest, opts ...grpc.CallOption) (*Checkup, error)
 }
 
 type clusterServiceClient struct {
@@ -64,6 +68,16 @@ func (c *clusterServiceClient) LocateHostname(ctx context.Context, in *LocateHos
 	return out, nil
 }
 
+func (c *clusterServiceClient) CheckCluster(ctx context.Context, in *CheckClusterRequest, opts ...grpc.CallOption) (*Checkup, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Checkup)
+	err := c.cc.Invoke(ctx, ClusterService_CheckCluster_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ClusterServiceServer is the server API for ClusterService service.
 // All implementations must embed UnimplementedClusterServiceServer
 // for forward compatibility.
@@ -75,6 +89,9 @@ type ClusterServiceServer interface {
 	GetCluster(context.Context, *GetClusterRequest) (*Cluster, error)
 	// Returns the shards that hold a hostname, whether or not it is served.
 	LocateHostname(context.Context, *LocateHostnameRequest) (*LocateHostnameResponse, error)
+	// Checks the deployment, and says what to do about anything that is wrong. It
+	// writes nothing, and costs the same however many domains there are.
+	CheckCluster(context.Context, *CheckClusterRequest) (*Checkup, error)
 	mustEmbedUnimplementedClusterServiceServer()
 }
 
@@ -90,6 +107,9 @@ func (UnimplementedClusterServiceServer) GetCluster(context.Context, *GetCluster
 }
 func (UnimplementedClusterServiceServer) LocateHostname(context.Context, *LocateHostnameRequest) (*LocateHostnameResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method LocateHostname not implemented")
+}
+func (UnimplementedClusterServiceServer) CheckCluster(context.Context, *CheckClusterRequest) (*Checkup, error) {
+	return nil, status.Error(codes.Unimplemented, "method CheckCluster not implemented")
 }
 func (UnimplementedClusterServiceServer) mustEmbedUnimplementedClusterServiceServer() {}
 func (UnimplementedClusterServiceServer) testEmbeddedByValue()                        {}
@@ -148,6 +168,24 @@ func _ClusterService_LocateHostname_Handler(srv interface{}, ctx context.Context
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ClusterService_CheckCluster_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CheckClusterRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClusterServiceServer).CheckCluster(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ClusterService_CheckCluster_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClusterServiceServer).CheckCluster(ctx, req.(*CheckClusterRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // ClusterService_ServiceDesc is the grpc.ServiceDesc for ClusterService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -162,6 +200,10 @@ var ClusterService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "LocateHostname",
 			Handler:    _ClusterService_LocateHostname_Handler,
+		},
+		{
+			MethodName: "CheckCluster",
+			Handler:    _ClusterService_CheckCluster_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -22,8 +22,8 @@ func (Cluster) Describe() *shinglev1.Cluster {
 			{Id: "b", Address: "127.0.0.1:7702", State: shinglev1.Shard_AWAY, AssignedPartitionCount: 1024},
 		},
 		Routers: []*shinglev1.Router{
-			{Id: "a"},
-			{Id: "edge", Relay: true, Stale: true, SubscriptionCount: 12, Envoys: []*shinglev1.Envoy{{Id: "envoy-1", HostnameCount: 5, SpentBytes: 3 << 20, BudgetBytes: 512 << 20}}},
+			{Id: "a", Version: "v1.0.0"},
+			{Id: "edge", Version: "v1.0.0", Relay: true, Stale: true, SubscriptionCount: 12, Envoys: []*shinglev1.Envoy{{Id: "envoy-1", Version: "1.40.2", HostnameCount: 5, SpentBytes: 3 << 20, BudgetBytes: 512 << 20}}},
 		},
 		PartitionCount: model.Partitions, SingleHolderPartitionCount: 1000, UnheldPartitionCount: 24,
 	}
@@ -42,4 +42,9 @@ func (c Cluster) Locate(name hostname.Name) *shinglev1.LocateHostnameResponse {
 // Holding implements [admin.Cluster]. The relay's Envoy holds every name.
 func (Cluster) Holding(context.Context, hostname.Name) model.Holding {
 	return model.Holding{Envoys: []string{"envoy-1"}}
+}
+
+// Vitals implements [admin.Cluster].
+func (Cluster) Vitals() []*model.Vitals {
+	return []*model.Vitals{{Census: &model.Census{Partitions: model.AllPartitions().Bytes()}}, nil}
 }

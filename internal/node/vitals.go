@@ -1,0 +1,36 @@
+package node
+
+import (
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/buildinfo"
+	"github.com/shingle-proxy/shingle/internal/link"
+	"github.com/shingle-proxy/shingle/internal/model"
+)
+
+// vitals completes the reports that a router makes to every shard. It is safe for concurrent use.
+type vitals struct {
+	front *front
+
+	mu      sync.Mutex
+	version string
+	tlsEnd  *timestamppb.Timestamp
+	looked  time.Time // at the TLS files
+}
+
+func (v *vitals) complete(report *shinglev1.Router) *model.Vitals {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if time.Since(v.looked) >= link.ReportInterval {
+		v.looked, v.version = time.Now(), buildinfo.Version()
+		if id := v.front.Security.Identity; id != nil {
+			v.tlsEnd = timestamppb.New(id.Expiry())
+		}
+	}
+	report.Version, report.TlsExpireTime = v.version, v.tlsEnd
+	return &model.Vitals{Refusal: v.front.xds.Refusal(), Census: v.front.census.Total()}
+}
