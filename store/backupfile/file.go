@@ -34,7 +34,7 @@ func Open(path string, stdin io.Reader) (io.ReadSeekCloser, error) {
 			return nil, err
 		}
 		if info, err := file.Stat(); err != nil || info.Mode()&os.ModeNamedPipe == 0 {
-			return file, nil //nolint:nilerr // A read will say what is wrong.
+			return file, nil // a read will say what is wrong
 		}
 		defer file.Close()
 		stdin = file
