@@ -55,7 +55,9 @@ func dashboardQueries(t *testing.T) (queries []query) {
 	}
 	var dashboard struct {
 		Panels     []panel
-		Templating struct{ List []struct{ Type, Query string } }
+		Templating struct {
+			List []struct{ Type, Query string }
+		}
 	}
 	check(t, json.Unmarshal([]byte(read(t, "dashboard.json")), &dashboard))
 	for panels := dashboard.Panels; len(panels) > 0; panels = append(panels[1:], panels[0].Panels...) {

@@ -38,10 +38,10 @@ func TestARESTCallWithAGoodTokenJoinsItsCallersTrace(t *testing.T) {
 		check(err)
 		resp.Body.Close()
 		equal(t, resp.StatusCode, tc.code)
-		var got string
+		var got []string
 		for _, span := range spans.Ended() {
-			got += span.Name() + " under " + span.Parent().SpanID().String()
+			got = append(got, span.Name()+" under "+span.Parent().SpanID().String())
 		}
-		equal(t, got, tc.want)
+		equal(t, strings.Join(got, "; "), tc.want)
 	}
 }

@@ -105,7 +105,7 @@ func (s *service) askAdmin(path string) string {
 func TestStandaloneRunsFromItsUnit(t *testing.T) {
 	t.Parallel()
 	const name = "shop.globex.test"
-	s, web, metrics := newService(t), newOrigin(t, "web"), must(harness.FreeAddr())(t).String()
+	s, web, metrics := newService(t), newOrigin(t, "web"), must(harness.FreeAddr())(t)
 
 	// The example agrees to nothing on its reader's behalf.
 	shell{t, s.env}.refuse(2, "acme-agree-terms", "", s.command...)
@@ -113,7 +113,7 @@ func TestStandaloneRunsFromItsUnit(t *testing.T) {
 	shell{t, s.env}.refuse(2, "edge-ips", "", s.command...)
 	s.set("edge-ips", "[127.0.0.1]")
 	s.set("allow-origins", "[127.0.0.1]")
-	s.set("metrics-addr", metrics)
+	s.set("metrics-addr", metrics.String())
 	s.env = append(s.env, "SHINGLE_DRAIN_TIMEOUT="+patience.String())
 
 	first := s.start()
@@ -124,10 +124,8 @@ func TestStandaloneRunsFromItsUnit(t *testing.T) {
 	eventually(t, "the domain is served with the CA's certificate", func() bool { return first.visit(name) == "web" })
 	leaf := first.open(name, http1).leaf
 
-	scrape := must(http.Get("http://" + metrics + "/metrics"))(t)
-	defer scrape.Body.Close()
-	if page := string(must(io.ReadAll(scrape.Body))(t)); !strings.Contains(page, "\nshingle_envoys") {
-		t.Errorf("the metrics do not count Envoys:\n%s", page)
+	if scrape(t, metrics)["shingle_envoys"] == nil {
+		t.Error("the metrics do not count Envoys")
 	}
 	expectPrivate(t, s.dir)
 	contains(t, "what doctor finds", first.diagnose(0), "the one shard")
