@@ -69,6 +69,7 @@ func BenchmarkImport(b *testing.B) {
 }
 
 func benchImport(b *testing.B, entries []*pb.Entry, domains float64) {
+	b.Helper()
 	etcd := durableEtcd(b)
 	var secret string
 	server := admintest.New(b, func(c *admin.Config) {

@@ -35,6 +35,7 @@ func BenchmarkListDomains(b *testing.B) {
 }
 
 func benchCall(b *testing.B, name string, call func()) {
+	b.Helper()
 	b.Run(name, func(b *testing.B) {
 		b.ReportAllocs()
 		spent := measure(name, func() {

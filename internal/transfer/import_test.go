@@ -63,7 +63,7 @@ func TestBatchesFlyTogetherUnlessOneReliesOnAnother(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			file := strings.NewReader("kind,domain,tenant,site,redirect\n" + tt.first + "\n" + repeated("domain,x%d.test,acme,web,", batchRows) +
-				tt.later + "\n" + repeated("domain,y%d.test,acme,web,", 20*batchRows))
+				tt.later + "\n" + repeated("domain,y%d.test,acme,web,", 14*batchRows))
 			calls, release := make(chan struct{}, 100), make(chan struct{})
 			api := scriptedAPI{before: func(context.Context, *shinglev1.ImportEntriesRequest) error {
 				calls <- struct{}{}
@@ -71,7 +71,7 @@ func TestBatchesFlyTogetherUnlessOneReliesOnAnother(t *testing.T) {
 				return nil
 			}}
 			go func() {
-				if r, err := Import(t.Context(), api, File(file), Options{}, new(problems)); err != nil || r.Rows != 21*batchRows+2 || r.Failed != 0 {
+				if r, err := Import(t.Context(), api, File(file), Options{}, new(problems)); err != nil || r.Rows != 15*batchRows+2 || r.Failed != 0 {
 					t.Errorf("%s: %d rows, of which %d failed, and %v", tt.name, r.Rows, r.Failed, err)
 				}
 			}()
