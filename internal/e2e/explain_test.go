@@ -63,13 +63,15 @@ func TestExplainAgreesWithEnvoyOnRandomSitesAndRequests(t *testing.T) {
 			e := r.explain(req)
 			outcomes[e.GetOutcome()]++
 
-			head := fmt.Sprintf("%s %s HTTP/1.1\r\nHost: %s:%s\r\n", req.GetMethod(), target, host, port)
+			head := new(strings.Builder)
+			fmt.Fprintf(head, "%s %s HTTP/1.1\r\nHost: %s:%s\r\n", req.GetMethod(), target, host, port)
 			for name, value := range req.GetHeaders() {
-				head += name + ": " + value + "\r\n"
+				fmt.Fprintf(head, "%s: %s\r\n", name, value)
 			}
 			check(t, conn.SetDeadline(time.Now().Add(patience)))
-			must(io.WriteString(conn, head+"\r\n"))(t)
-			resp := must(http.ReadResponse(bufio.NewReader(conn), nil))(t)
+			must(fmt.Fprint(conn, head, "\r\n"))(t)
+			resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
+			check(t, err)
 			body := must(io.ReadAll(resp.Body))(t)
 			resp.Body.Close()
 			if resp.Close {
@@ -171,7 +173,9 @@ func (g sketcher) condition(name string, values ...string) *shinglev1.ValueMatch
 		&shinglev1.ValueMatch{Test: &shinglev1.ValueMatch_Regex{Regex: oneOf(g, `\d*`, ".", "..", `1|12`, `[a-z,]+`, `WWW\..*`, `\Q1`)}},
 		&shinglev1.ValueMatch{Test: &shinglev1.ValueMatch_Present{Present: g.oneIn(2)}},
 	)
-	v.Name = name
+	if v.Name = name; name == "x-request-id" { // whose value Envoy draws at random
+		v.Test = &shinglev1.ValueMatch_Present{Present: g.oneIn(2)}
+	}
 	return v
 }
 
