@@ -4,7 +4,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -14,7 +13,10 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/shingle-proxy/shingle/internal/envoyproc"
+	"github.com/shingle-proxy/shingle/loadtest/bench"
+	"github.com/shingle-proxy/shingle/loadtest/costs"
+	"github.com/shingle-proxy/shingle/loadtest/flood"
+	"github.com/shingle-proxy/shingle/loadtest/rig"
 )
 
 const timeLimit = 2 * time.Hour
@@ -28,19 +30,6 @@ const usage = `usage: loadtest SCENARIO [-help | flags]
 
        loadtest plot FILE DIR   draws the JSON of a bench into DIR`
 
-// A scenario is its own settings.
-type scenario interface {
-	addFlags(*flag.FlagSet)
-	// measure runs the scenario on a rig that has started nothing but its origin.
-	measure(context.Context, *rig) (report, error)
-}
-
-type report interface {
-	writeTable(io.Writer) error
-	// failure is not nil if the figures are to fail the command.
-	failure() error
-}
-
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx, os.Args[1:], os.Stdout, os.Stderr)
@@ -51,55 +40,20 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, args []string, stdout, stderr io.Writer) (err error) {
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	ctx, cancel := context.WithTimeout(ctx, timeLimit)
 	defer cancel()
-	if config := os.Getenv(childEnv); config != "" {
-		return runChild(ctx, config, stdout)
+	if rig.IsChild() {
+		return rig.RunChild(ctx)
 	}
 	if len(args) == 3 && args[0] == "plot" {
-		return plot(args[1], args[2])
+		return bench.Plot(args[1], args[2])
 	}
-	scenarios := map[string]scenario{
-		"bench": new(benchOptions), "tables": new(tableOptions), "flood": new(floodOptions), "costs": new(costOptions),
+	scenarios := map[string]rig.Scenario{
+		"bench": new(bench.Options), "tables": new(bench.TableOptions), "flood": new(flood.Options), "costs": new(costs.Options),
 	}
 	if len(args) == 0 || scenarios[args[0]] == nil {
 		return errors.New(usage)
 	}
-
-	s, r := scenarios[args[0]], &rig{progress: stderr, began: time.Now()}
-	flags := flag.NewFlagSet("loadtest "+args[0], flag.ContinueOnError)
-	flags.SetOutput(stderr)
-	flags.StringVar(&r.shingleBinary, "shingle", "bin/shingle", "the shingle binary")
-	flags.StringVar(&r.envoyBinary, "envoy", "bin/envoy", "the Envoy binary")
-	jsonFile := flags.String("json", "", "a `FILE` to which the figures also go as JSON")
-	s.addFlags(flags)
-	if err := flags.Parse(args[1:]); err != nil {
-		return err
-	}
-	if r.envoyBinary, err = envoyproc.Find(r.envoyBinary); err != nil {
-		return err
-	}
-
-	if err := r.open(); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, r.close()) }()
-	result, err := s.measure(ctx, r)
-	if err != nil {
-		return err
-	}
-	return errors.Join(result.writeTable(stdout), saveJSON(*jsonFile, result), result.failure())
-}
-
-// saveJSON does nothing without a path.
-func saveJSON(path string, r report) error {
-	if path == "" {
-		return nil
-	}
-	text, err := json.MarshalIndent(r, "", "  ")
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(path, append(text, '\n'), 0o644)
+	return rig.Run(ctx, args[0], scenarios[args[0]], args[1:], stdout, stderr)
 }

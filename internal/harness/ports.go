@@ -29,3 +29,13 @@ func FreeAddr() (netip.AddrPort, error) {
 	}
 	return netip.AddrPort{}, errors.New("no loopback port is free")
 }
+
+// Reserve sets each of addrs to a free loopback address.
+func Reserve(addrs ...*netip.AddrPort) (err error) {
+	for _, addr := range addrs {
+		if *addr, err = FreeAddr(); err != nil {
+			return err
+		}
+	}
+	return nil
+}

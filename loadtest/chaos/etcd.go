@@ -34,7 +34,7 @@ func (r *rig) planEtcd() (err error) {
 	for i := range r.etcd {
 		m := &r.etcd[i]
 		m.name = fmt.Sprintf("etcd-%d", i+1)
-		err = errors.Join(err, reserve(&m.client, &m.peer))
+		err = errors.Join(err, harness.Reserve(&m.client, &m.peer))
 	}
 	return err
 }

@@ -63,7 +63,7 @@ func (r *rig) setUp(ctx context.Context, shards int) (err error) {
 	for i := range r.origins {
 		r.origins[i] = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) { fmt.Fprint(w, req.Host) }))
 	}
-	if err := errors.Join(r.planEtcd(), r.planShards(), reserve(&r.router.xds, &r.router.health)); err != nil {
+	if err := errors.Join(r.planEtcd(), r.planShards(), harness.Reserve(&r.router.xds, &r.router.health)); err != nil {
 		return err
 	}
 	r.direct.id, r.direct.xds = "direct", r.shardAddrs(func(s *shard) netip.AddrPort { return s.XDS })
@@ -116,14 +116,4 @@ func (r *rig) close() error {
 		}
 	}
 	return errors.Join(r.children.saveLogs(r.logs), os.RemoveAll(r.dir))
-}
-
-// reserve chooses a loopback address for each of addrs.
-func reserve(addrs ...*netip.AddrPort) (err error) {
-	for _, addr := range addrs {
-		if *addr, err = harness.FreeAddr(); err != nil {
-			return err
-		}
-	}
-	return nil
 }

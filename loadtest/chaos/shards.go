@@ -41,7 +41,7 @@ func (r *rig) planShards() (err error) {
 			Binary: r.shingle, Etcd: r.etcdAddrs(), KeyFile: r.path(keyFile), Dir: r.path(s.id), LogLevel: "info",
 			Flags: []string{"--id", s.id, "--zone", s.zone, "--issuer", "none", "--drop-after", dropAfter.String()},
 		}
-		err = errors.Join(err, reserve(&s.API, &s.XDS, &s.Link))
+		err = errors.Join(err, harness.Reserve(&s.API, &s.XDS, &s.Link))
 	}
 	return err
 }
