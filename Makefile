@@ -7,7 +7,7 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 FUZZTIME ?= 30s
 BUF := bin/tools/buf --config .tools/buf.yaml
 
-.PHONY: run test fuzz bench flood costs chaos dist check-dist check-deploy lint generate check-generated clean bin/shingle
+.PHONY: run test fuzz bench tables flood costs chaos dist check-dist check-deploy lint generate check-generated clean bin/shingle
 
 run: bin/shingle bin/envoy
 	@bin/shingle dev --data .shingle --envoy bin/envoy --sample
@@ -32,6 +32,9 @@ fuzz:
 
 bench: bin/shingle bin/envoy
 	go run ./loadtest bench $(BENCHFLAGS)
+
+tables: bin/shingle bin/envoy
+	go run ./loadtest tables $(TABLESFLAGS)
 
 flood: bin/shingle bin/envoy
 	go run ./loadtest flood $(FLOODFLAGS)

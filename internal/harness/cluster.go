@@ -16,8 +16,12 @@ func Unsettled(c *shinglev1.Cluster, shards int) error {
 			return fmt.Errorf("a shard is not at rest: %v", s)
 		}
 	}
-	if n := c.GetSingleHolderPartitionCount() + c.GetUnheldPartitionCount(); n > 0 {
-		return fmt.Errorf("%d partitions lack a holder", n)
+	short := c.GetUnheldPartitionCount()
+	if shards > 1 {
+		short += c.GetSingleHolderPartitionCount()
+	}
+	if short > 0 {
+		return fmt.Errorf("%d partitions lack a holder", short)
 	}
 	for _, router := range c.GetRouters() {
 		if router.GetStale() {
