@@ -19,6 +19,7 @@ type host struct {
 	serial   int // counts its views
 	good     lastGood
 	absence  *list.Element // while it has no watchers
+	stale    bool          // it is in that queue
 }
 
 // position returns that of h's newest input.

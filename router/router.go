@@ -59,6 +59,7 @@ type Router struct {
 	// draining is held from taking answers off the link until they are applied, so
 	// that Sync cannot overtake some that Run has in hand.
 	draining sync.Mutex
+	behind   chan struct{} // receives when there may be stale hosts
 
 	// mu guards these maps and all that is in them. It is never held across I/O, or the
 	// rendering of a site.
@@ -67,6 +68,7 @@ type Router struct {
 	records map[model.Key]*record
 	lookups map[query]*lookup
 	absent  list.List // of the hosts that no stream watches, oldest first
+	stale   []*host   // those with an input that has changed, oldest first
 	// These count the subscriptions that have ever been made, and the times that a site has
 	// been given its origins' addresses.
 	subscribes, locations uint64
@@ -79,6 +81,7 @@ func New(link Link, resolver Resolver, log *slog.Logger) *Router {
 		resolver: resolver,
 		log:      log,
 		seed:     maphash.MakeSeed(),
+		behind:   make(chan struct{}, 1),
 		hosts:    make(map[hostname.Name]*host),
 		records:  make(map[model.Key]*record),
 		lookups:  make(map[query]*lookup),
@@ -94,7 +97,9 @@ func (r *Router) Run(ctx context.Context) {
 		case now := <-sweep.C:
 			r.Sweep(now)
 		case <-r.link.Wake():
-			r.drain()
+			r.step()
+		case <-r.behind:
+			r.step()
 		case <-ctx.Done():
 			return
 		}
@@ -126,26 +131,6 @@ func (r *Router) subscribed() uint64 {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.subscribes
-}
-
-func (r *Router) drain() {
-	r.draining.Lock()
-	defer r.draining.Unlock()
-	answers := r.link.Drain()
-
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	affected := make(map[*host]struct{})
-	for _, answer := range answers {
-		if rec := r.records[answer.Key]; rec != nil && r.learn(rec, answer) {
-			for h := range rec.feeds.all {
-				affected[h] = struct{}{}
-			}
-		}
-	}
-	for h := range affected {
-		r.refresh(h)
-	}
 }
 
 // FedBy returns the names whose entries depend on a record, by who watches them.

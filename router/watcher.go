@@ -51,7 +51,7 @@ func (w *watcher) Unwatch(name hostname.Name) {
 
 func (w *watcher) Lookup(name hostname.Name) ondemand.Entry {
 	w.router.mu.Lock()
-	h := w.router.hosts[name]
+	h := w.router.current(name)
 	now := lastGood{h.view, h.position(), h.serial}
 	w.router.mu.Unlock()
 
@@ -72,7 +72,7 @@ func (w *watcher) Lookup(name hostname.Name) ondemand.Entry {
 
 func (w *watcher) Fallback(name hostname.Name) ondemand.Entry {
 	w.router.mu.Lock()
-	h := w.router.hosts[name]
+	h := w.router.current(name)
 	for _, input := range h.inputs {
 		if input.key.Kind == model.KindSite && !input.rejected {
 			input.rejected = true
@@ -100,7 +100,7 @@ func (w *watcher) Prospect(name hostname.Name) ondemand.Prospect {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	prospect := ondemand.Fetchable
-	for _, input := range r.hosts[name].inputs {
+	for _, input := range r.current(name).inputs {
 		if !r.link.Reachable(input.key.Partition()) {
 			return ondemand.Unreachable
 		}
