@@ -42,9 +42,8 @@ func TestAChangeIsToldBeforeItIsWrittenAndAwaitedUntilAfter(t *testing.T) {
 	t.Cleanup(func() { must(t, release()) })
 	deleted := r.store.Delete(t, "acme", "old.test")
 
-	<-session.Wake()
-	if got := drain(session)["old.test"]; got != absent {
-		t.Errorf("the session was told %q", got)
+	for drain(session)["old.test"] != absent {
+		<-session.Wake()
 	}
 	if domains, err := r.Domains(model.PartitionOf("old.test")); err != nil || len(domains) > 0 {
 		t.Errorf("the partition lists %v, with error %v", domains, err)

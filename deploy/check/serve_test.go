@@ -3,6 +3,7 @@
 package check
 
 import (
+	"fmt"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -75,9 +76,12 @@ func TestTheTrialServesADomainThroughARolloutAndARestore(t *testing.T) {
 	o.run("domain add " + domain + " --site acme/web --verified")
 	v := visitor{addr: c.front(), roots: o.localRoots()}
 	v.await(t)
-	if status := o.run("cluster"); !containsAll(status, "shingle-shard-0", "shingle-shard-1", "domain-0", "domain-1") {
-		t.Errorf("the cluster lacks a shard or its zone:\n%s", status)
-	}
+	eventually(t, func() error {
+		if status := o.run("cluster"); !containsAll(status, "shingle-shard-0", "shingle-shard-1", "domain-0", "domain-1") {
+			return fmt.Errorf("the cluster lacks a shard or its zone:\n%s", status)
+		}
+		return nil
+	})
 
 	for _, p := range c.component("shard") {
 		p.main().stop()

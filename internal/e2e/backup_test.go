@@ -172,7 +172,7 @@ func TestTheKeyIsRotatedUnderTraffic(t *testing.T) {
 		r.expect(name, "web")
 		r.expect(names[i], "web")
 	}
-	check(t, rotating.Await(patient(t), "the store needs only key "+id, 1))
+	check(t, rotating.Await(patient(t), "again; the store needs only key "+id, 1))
 
 	awaitStatus(id + " 63 2 of 2 it seals new secrets " + oldID + " 0 2 of 2 no")
 	operator.run("store key remove " + oldID)

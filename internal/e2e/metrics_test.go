@@ -52,6 +52,25 @@ func scrape(t *testing.T, addr netip.AddrPort) families {
 	return must(parser.TextToMetricFamilies(resp.Body))(t)
 }
 
+// awaitMetrics returns the first scrape that has a match for every pattern. Some metrics
+// appear with their first event, and those of etcd go again while it is slow.
+func awaitMetrics(t *testing.T, addr netip.AddrPort, patterns []*regexp.Regexp) (got families) {
+	t.Helper()
+	var missing []*regexp.Regexp
+	defer func() {
+		if len(missing) > 0 {
+			t.Logf("%s does not export %s", addr, missing)
+		}
+	}()
+	eventually(t, "every metric is exported", func() bool {
+		got = scrape(t, addr)
+		names := slices.Collect(maps.Keys(got))
+		missing = slices.DeleteFunc(slices.Clone(patterns), func(p *regexp.Regexp) bool { return slices.ContainsFunc(names, p.MatchString) })
+		return len(missing) == 0
+	})
+	return got
+}
+
 // TestMetrics has a shard and a router do everything that they count. The tests in
 // deploy/monitoring hold the dashboard, the alerts and the manual to the page that this one checks.
 func TestMetrics(t *testing.T) {
@@ -91,17 +110,8 @@ func TestMetrics(t *testing.T) {
 		e.visit(host)
 	}
 
-	var ofShard, ofRouter families
-	for _, pattern := range declaredMetrics(t) {
-		eventually(t, "the shard exports "+pattern.String(), func() bool {
-			ofShard = scrape(t, r.shard.Metrics)
-			return slices.ContainsFunc(slices.Collect(maps.Keys(ofShard)), pattern.MatchString)
-		})
-	}
-	eventually(t, "the router has met a rejection", func() bool {
-		ofRouter = scrape(t, metrics)
-		return ofRouter["shingle_rejection_timestamp_seconds"] != nil
-	})
+	ofShard := awaitMetrics(t, r.shard.Metrics, declaredMetrics(t, "internal", "ondemand", "router", "shard", "store"))
+	ofRouter := awaitMetrics(t, metrics, declaredMetrics(t, "ondemand"))
 
 	t.Run("no label grows", func(t *testing.T) {
 		for _, f := range slices.Concat(slices.Collect(maps.Values(ofShard)), slices.Collect(maps.Values(ofRouter))) {
@@ -136,12 +146,12 @@ func TestMetrics(t *testing.T) {
 	})
 }
 
-// declaredMetrics returns a pattern for the exported name of each instrument in the source, so
+// declaredMetrics returns a pattern for the exported name of each instrument in some folders, so
 // that one which the test never sets off is not left out unseen.
-func declaredMetrics(t *testing.T) (names []*regexp.Regexp) {
+func declaredMetrics(t *testing.T, dirs ...string) (names []*regexp.Regexp) {
 	t.Helper()
 	call := regexp.MustCompile(`(?i:counter|gauge|histogram|flag|durations)\((?:[\w.]+, )?"(shingle\.[a-z_.]+)"`)
-	for _, dir := range []string{"internal", "ondemand", "router", "shard", "store"} {
+	for _, dir := range dirs {
 		check(t, filepath.WalkDir(filepath.Join("../..", dir), func(path string, _ fs.DirEntry, err error) error {
 			if err == nil && strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") {
 				for _, match := range call.FindAllStringSubmatch(string(must(os.ReadFile(path))(t)), -1) {

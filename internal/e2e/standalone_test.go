@@ -18,6 +18,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/envoyproc/envoytest"
 	"github.com/shingle-proxy/shingle/internal/harness"
 	"github.com/shingle-proxy/shingle/internal/unixsocket"
+	"github.com/shingle-proxy/shingle/internal/wake"
 )
 
 const shipped = "../../deploy/systemd/"
@@ -140,7 +141,7 @@ func TestStandaloneRunsFromItsUnit(t *testing.T) {
 	// A request that is under way when the service is stopped is still answered.
 	<-web.began // from the visits so far
 	body, upload := io.Pipe()
-	b, answer, stopped := first.open(name, http1), make(chan string, 1), make(chan error, 1)
+	b, answer := first.open(name, http1), make(chan string, 1)
 	go func() {
 		got, _ := b.do(http.MethodPost, name, body)
 		answer <- got.String()
@@ -151,13 +152,14 @@ func TestStandaloneRunsFromItsUnit(t *testing.T) {
 	case got := <-answer:
 		t.Fatalf("the upload ended early, with %s", got)
 	}
-	go func() { stopped <- first.Stop() }()
+	check(t, syscall.Kill(first.PID(), syscall.SIGTERM))
 	eventually(t, "Envoy takes no new visitors", func() bool { return !listening(first.addr) })
 	check(t, upload.Close())
 	if got := <-answer; got != "web" {
 		t.Errorf("the last request got %s", got)
 	}
-	check(t, <-stopped)
+	eventually(t, "the service ends", func() bool { return wake.Closed(first.Done()) })
+	check(t, first.Stop())
 	if syscall.Kill(envoy, 0) == nil {
 		t.Error("Envoy outlives the service")
 	}

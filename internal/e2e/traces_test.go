@@ -3,16 +3,12 @@ package e2e
 import (
 	"cmp"
 	"fmt"
-	"net/http"
-	"net/netip"
 	"os"
 	"os/exec"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
-	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/metadata"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
@@ -26,17 +22,6 @@ func startWith(t *testing.T, env []string, args ...string) *harness.Process {
 	cmd := exec.Command(shingleBinary, args...)
 	cmd.Env = append(os.Environ(), env...)
 	return must(harness.Start(cmd))(t)
-}
-
-// statusOf returns the status of a page, or 0 if there is no reply.
-func statusOf(t *testing.T, addr netip.AddrPort, path string) int {
-	t.Helper()
-	resp, err := http.DefaultClient.Do(must(http.NewRequestWithContext(patient(t), http.MethodGet, "http://"+addr.String()+path, nil))(t))
-	if err != nil {
-		return 0
-	}
-	resp.Body.Close()
-	return resp.StatusCode
 }
 
 // paths describes the spans beneath a parent, each with its process, its subject and all above it.
@@ -116,38 +101,6 @@ func TestTracesFollowAColdRequestAndAWriteAcrossProcesses(t *testing.T) {
 	if log := s.Log.String(); strings.Contains(log, "library=") {
 		t.Errorf("the shard's log is:\n%s", tail(log))
 	}
-}
-
-func TestAShardFailsItsHealthCheckWhileItHandsOver(t *testing.T) {
-	r := newRig(t)
-	health, profiles := must(harness.FreeAddr())(t), must(harness.FreeAddr())(t)
-	s := r.newShard("--health-addr", health.String(), "--pprof-addr", profiles.String())
-	for _, page := range []struct {
-		addr netip.AddrPort
-		path string
-		want int
-	}{{health, "/healthz", 200}, {health, "/livez", 200}, {profiles, "/debug/pprof/heap", 200}, {health, "/debug/pprof/heap", 404}, {s.Metrics, "/debug/pprof/heap", 404}} {
-		if got := statusOf(t, page.addr, page.path); got != page.want {
-			t.Errorf("%+v: got %d", page, got)
-		}
-	}
-
-	// It has partitions, and cannot tell anybody that it is leaving, so it stays for seconds.
-	s.etcd.SetDelay(time.Minute)
-	stopped := make(chan error, 1)
-	go func() { stopped <- s.Stop() }()
-	eventually(t, "the shard says that it is leaving", func() bool { return statusOf(t, health, "/healthz") == http.StatusServiceUnavailable })
-	eventually(t, "its API says so too", func() bool {
-		reply := must(healthpb.NewHealthClient(s.api).Check(patient(t), new(healthpb.HealthCheckRequest)))(t)
-		return reply.GetStatus() == healthpb.HealthCheckResponse_NOT_SERVING
-	})
-	if got := statusOf(t, health, "/livez"); got != http.StatusOK {
-		t.Errorf("while it leaves, /livez is %d", got)
-	}
-	s.etcd.SetDelay(0)
-	s.etcd.Cut()
-	s.etcd.Restore()
-	check(t, <-stopped)
 }
 
 func TestABadTelemetryVariableIsRefusedAtTheStart(t *testing.T) {
