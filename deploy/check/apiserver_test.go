@@ -150,6 +150,12 @@ func (s apiServer) testRelease(t *testing.T) {
 		"spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}}`, "kubectl create --filename=-"))(t)
 	_, err := s.try(t, "", "helm install"+release, trial...)
 	expectError(t, err, "an earlier install has left its shards' volumes")
-	s.run(t, "helm install"+release, trial.set("store.initRevision=0")...)
+	s.run(t, "helm install"+release, scaled.set("store.initRevision=0")...)
 	expect("kubectl get jobs --output=name", "")
+
+	// A rollback leaves the autoscaler's work alone too. Helm 3 applies as this does.
+	s.run(t, "kubectl scale statefulset edge-shingle-shard --replicas=5")
+	s.run(t, "helm upgrade --server-side=false"+release, scaled.set("store.initRevision=0", "image.tag=next")...)
+	s.run(t, "helm rollback edge 1 --server-side=false")
+	expect(replicas, "5")
 }

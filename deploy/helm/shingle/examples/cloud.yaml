@@ -1,5 +1,8 @@
 # Production behind a TCP load balancer that sends the PROXY protocol. The annotations are
 # those of the AWS Load Balancer Controller. Replace the example names and ranges.
+#
+# Label the namespace elbv2.k8s.aws/pod-readiness-gate-inject=enabled. Otherwise a rollout can
+# remove every old Envoy before the balancer has begun to use a new one.
 etcd:
   endpoints:
     - https://etcd-0.platform.example:2379

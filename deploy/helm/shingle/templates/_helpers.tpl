@@ -171,18 +171,30 @@ spec:
 {{- end }}
 
 {{/*
-Takes (list $ KIND COMPONENT). Under an autoscaler it repeats the count that is running, as an
-upgrade that dropped the field would scale in to one pod.
+A workload that may have an autoscaler, up to its count of pods. Takes (list $ KIND COMPONENT).
+
+A revision that drops the count scales in to one pod, and so does a rollback to one that had
+none. So a workload that began under an autoscaler never gets a count, and any other repeats
+the one that is running.
 */}}
-{{- define "shingle.replicas" -}}
+{{- define "shingle.workload" -}}
 {{- $root := first . }}{{ $values := get $root.Values (last .) -}}
-{{- if not $values.autoscaling.enabled -}}
-replicas: {{ $values.replicas }}
-{{- else }}
-{{- with lookup "apps/v1" (index . 1) $root.Release.Namespace (include "shingle.name" .) -}}
-replicas: {{ .spec.replicas }}
-{{- end }}
-{{- end }}
+{{- $replicas := $values.replicas }}
+{{- if $values.autoscaling.enabled }}
+{{- $live := lookup "apps/v1" (index . 1) $root.Release.Namespace (include "shingle.name" .) }}
+{{- $replicas = and $live (not (dig "metadata" "annotations" "shingle/replicas" "" $live)) $live.spec.replicas }}
+{{- end -}}
+apiVersion: apps/v1
+kind: {{ index . 1 }}
+metadata:
+  {{- include "shingle.metadata" (list $root (last .)) | nindent 2 }}
+  {{- if not $replicas }}
+  annotations: {shingle/replicas: autoscaled}
+  {{- end }}
+spec:
+  {{- with $replicas }}
+  replicas: {{ . }}
+  {{- end }}
 {{- end }}
 
 {{/* Takes (list $ KIND SECONDS COMPONENT), and removes one pod in that many seconds at most. */}}

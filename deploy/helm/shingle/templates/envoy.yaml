@@ -2,11 +2,7 @@
 {{- $values := .Values.envoy }}
 {{- $sidecar := eq .Values.router.mode "sidecar" }}
 {{- $any := $values.ipv6 | ternary "[::]" "0.0.0.0" }}
-apiVersion: apps/v1
-kind: Deployment
-metadata: {{- include "shingle.metadata" $envoy | nindent 2 }}
-spec:
-  {{- include "shingle.replicas" (list . "Deployment" "envoy") | nindent 2 }}
+{{ include "shingle.workload" (list . "Deployment" "envoy") }}
   strategy:
     rollingUpdate: {maxUnavailable: 0}
   selector:

@@ -3,12 +3,8 @@
 {{- $secrets := include "shingle.shardSecrets" . }}
 {{- $toldZone := semverCompare ">=1.35.0-0" .Capabilities.KubeVersion.Version }}
 {{- $byZone := or (eq $values.failureDomain "zone") (and (eq $values.failureDomain "auto") $toldZone) }}
-apiVersion: apps/v1
-kind: StatefulSet
-metadata: {{- include "shingle.metadata" $shard | nindent 2 }}
-spec:
+{{ include "shingle.workload" (list . "StatefulSet" "shard") }}
   serviceName: {{ include "shingle.name" $shard }}
-  {{- include "shingle.replicas" (list . "StatefulSet" "shard") | nindent 2 }}
   # Started one by one, the first would load everything, and one that is stuck would hold up the rest.
   podManagementPolicy: Parallel
   minReadySeconds: {{ $values.minReadySeconds }}
