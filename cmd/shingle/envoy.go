@@ -15,6 +15,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/cli"
 	"github.com/shingle-proxy/shingle/internal/node"
 	"github.com/shingle-proxy/shingle/internal/render"
+	"github.com/shingle-proxy/shingle/internal/wholefile"
 )
 
 var (
@@ -150,14 +151,8 @@ func copyExecutable(path string) error {
 		return err
 	}
 	defer source.Close()
-	draft, err := os.CreateTemp(filepath.Dir(path), ".shingle-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(draft.Name())
-	_, err = io.Copy(draft, source)
-	if err := errors.Join(err, draft.Chmod(0o755), draft.Close()); err != nil {
-		return err
-	}
-	return os.Rename(draft.Name(), path)
+	return wholefile.Replace(path, 0o600, func(draft *os.File) error {
+		_, err := io.Copy(draft, source)
+		return errors.Join(err, draft.Chmod(0o755))
+	})
 }

@@ -12,7 +12,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/shingle-proxy/shingle/internal/textfile"
@@ -93,19 +92,13 @@ func create(path string, content []byte) error {
 	if _, err := os.Lstat(path); err == nil { // its folder may be read-only
 		return fmt.Errorf("create the key file %s: %w", path, fs.ErrExist)
 	}
-	temp, err := os.CreateTemp(filepath.Dir(path), ".key-*")
+	draft, err := wholefile.NewDraft(path, 0o600, wholefile.Content(content))
+	if err == nil {
+		defer draft.Discard()
+		err = draft.Create()
+	}
 	if err != nil {
 		return fmt.Errorf("create the key file %s: %w", path, errors.Unwrap(err))
 	}
-	defer os.Remove(temp.Name())
-	_, err = temp.Write(content)
-	// All that is sealed from here on is lost if this is.
-	if err = errors.Join(err, temp.Sync(), temp.Close()); err == nil {
-		err = os.Link(temp.Name(), path)
-	}
-	if err != nil {
-		return fmt.Errorf("create the key file %s: %w", path, err)
-	}
-	wholefile.SyncName(path)
 	return nil
 }

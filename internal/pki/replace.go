@@ -5,6 +5,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/shingle-proxy/shingle/internal/wholefile"
 )
 
 type file struct {
@@ -19,26 +21,21 @@ func replace(dir string, list ...file) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	drafts := make([]string, len(list))
+	drafts := make([]*wholefile.Draft, len(list))
 	for i, f := range list {
-		if old, err := os.Stat(filepath.Join(dir, f.name)); err == nil {
+		path := filepath.Join(dir, f.name)
+		if old, err := os.Stat(path); err == nil {
 			f.mode = old.Mode().Perm()
 		}
-		draft, err := os.CreateTemp(dir, "."+f.name+"-*")
+		draft, err := wholefile.NewDraft(path, 0o600, func(file *os.File) error {
+			_, err := file.Write(f.data)
+			return errors.Join(err, file.Chmod(f.mode))
+		})
 		if err != nil {
 			return err
 		}
-		drafts[i] = draft.Name()
-		defer os.Remove(draft.Name())
-		_, err = draft.Write(f.data)
-		if err := errors.Join(err, draft.Chmod(f.mode), draft.Sync(), draft.Close()); err != nil {
-			return err
-		}
+		defer draft.Discard()
+		drafts[i] = draft
 	}
-	for i, f := range list {
-		if err := os.Rename(drafts[i], filepath.Join(dir, f.name)); err != nil {
-			return err
-		}
-	}
-	return nil
+	return wholefile.Install(drafts...)
 }

@@ -17,6 +17,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/shingle-proxy/shingle/internal/keyfile"
+	"github.com/shingle-proxy/shingle/internal/wholefile"
 	"github.com/shingle-proxy/shingle/store"
 )
 
@@ -143,11 +144,7 @@ func (d dataDir) path(name string) string { return filepath.Join(d.root, name) }
 
 // write makes a file appear whole, since scripts wait for some and read them at once.
 func (d dataDir) write(name string, content []byte) error {
-	temporary := d.path(name + ".new")
-	if err := os.WriteFile(temporary, content, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(temporary, d.path(name))
+	return wholefile.Replace(d.path(name), 0o600, wholefile.Content(content))
 }
 
 // openStore returns the store in etcd, which it creates in a folder that has never had one.

@@ -2,11 +2,12 @@ package transfer
 
 import (
 	"cmp"
-	"crypto/rand"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/shingle-proxy/shingle/internal/wholefile"
 )
 
 // SecretMode is that of a file with private keys.
@@ -31,15 +32,5 @@ func WriteFile(path string, secret bool, write func(io.Writer) error) error {
 	case err == nil:
 		mode = info.Mode().Perm()
 	}
-	file, err := os.OpenFile(path+"."+rand.Text()[:8]+".partial", os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return err
-	}
-	if err = cmp.Or(write(file), file.Sync(), file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	if err != nil {
-		os.Remove(file.Name())
-	}
-	return err
+	return wholefile.Replace(path, mode, func(file *os.File) error { return write(file) })
 }
