@@ -10,6 +10,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/recent"
 	"github.com/shingle-proxy/shingle/internal/render"
+	"github.com/shingle-proxy/shingle/internal/words"
 )
 
 // What an Envoy has rejected has to outlast its stream, and must not outlast its process:
@@ -69,8 +70,7 @@ func (s *Stream) sendMemos() {
 	name := func(digest uint64) string { return MemoPrefix + strconv.FormatUint(digest, 36) }
 	for r := &s.rejected; len(r.unsent) > 0 && s.tables[0].open; {
 		digest := shift(&r.unsent)
-		reason := r.reasons.Get(digest)
-		s.outbox.add(delivery{step: denyVHosts, name: name(digest), memo: strings.ToValidUTF8(reason[:min(len(reason), maxMemoReason)], "")})
+		s.outbox.add(delivery{step: denyVHosts, name: name(digest), memo: words.Cut(r.reasons.Get(digest), maxMemoReason)})
 		if r.memos = append(r.memos, digest); len(r.memos) > maxMemos {
 			s.outbox.add(delivery{step: evictVHosts, name: name(shift(&r.memos))})
 		}

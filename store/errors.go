@@ -64,10 +64,3 @@ func etcdError(ctx context.Context, err error) error {
 	}
 	return errorf(ErrUnavailable, "%v: %v", ErrUnavailable, err)
 }
-
-func plural(n int32, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}

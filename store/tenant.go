@@ -1,6 +1,9 @@
 package store
 
-import "github.com/shingle-proxy/shingle/internal/model"
+import (
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/words"
+)
 
 // Tenant returns a tenant, or fails with [ErrNotFound].
 func (tx *Tx) Tenant(id string) (*model.Tenant, error) {
@@ -41,7 +44,7 @@ func (tx *Tx) DeleteTenant(t *model.Tenant) error {
 	}
 	if usage.GetSites() > 0 || usage.GetDomains() > 0 {
 		return errorf(ErrInUse, "tenant %q still has %s and %s; delete them first",
-			t.GetId(), plural(usage.GetSites(), "site"), plural(usage.GetDomains(), "domain"))
+			t.GetId(), words.Count(usage.GetSites(), "site"), words.Count(usage.GetDomains(), "domain"))
 	}
 	for id, n := range usage.GetDeletedChains() {
 		if err := tx.countChain(id, -n); err != nil {

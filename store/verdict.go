@@ -2,10 +2,10 @@ package store
 
 import (
 	"cmp"
-	"strings"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/words"
 )
 
 // The most bytes of a rejection's texts that are stored.
@@ -93,17 +93,8 @@ func (tx *Tx) bounded(r *model.Rejection) *model.Rejection {
 		return nil
 	}
 	return &model.Rejection{
-		Envoy:     clip(r.GetEnvoy(), maxEnvoyID),
-		Reason:    clip(r.GetReason(), maxReason),
+		Envoy:     words.Clip(r.GetEnvoy(), maxEnvoyID),
+		Reason:    words.Clip(r.GetReason(), maxReason),
 		UnixMilli: cmp.Or(r.GetUnixMilli(), tx.now.UnixMilli()),
 	}
-}
-
-// clip returns s as valid UTF-8 of at most limit bytes.
-func clip(s string, limit int) string {
-	const more = "..."
-	if len(s) > limit {
-		s = s[:limit-len(more)] + more
-	}
-	return strings.ToValidUTF8(s, "")
 }

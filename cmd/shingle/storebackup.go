@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/shingle-proxy/shingle/internal/cli"
+	"github.com/shingle-proxy/shingle/internal/words"
 	"github.com/shingle-proxy/shingle/store"
 	"github.com/shingle-proxy/shingle/store/backupfile"
 )
@@ -180,14 +181,7 @@ func warnOfDamage(cmd *cobra.Command, info store.BackupInfo) {
 
 func contents(info store.BackupInfo) string {
 	return fmt.Sprintf("%s, %s and %s, as of %s",
-		counted(info.Tenants, "tenant"), counted(info.Sites, "site"), counted(info.Domains, "domain"), info.Time.UTC().Format(time.RFC3339))
-}
-
-func counted(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
+		words.Count(info.Tenants, "tenant"), words.Count(info.Sites, "site"), words.Count(info.Domains, "domain"), info.Time.UTC().Format(time.RFC3339))
 }
 
 func keyNames(ids []string) string {

@@ -10,6 +10,7 @@ import (
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/words"
 	"github.com/shingle-proxy/shingle/store"
 )
 
@@ -143,7 +144,7 @@ func (c *call) showLag(lag *model.LagError) *shinglev1.ChangeStatus {
 }
 
 // envoyID returns a node id, which an Envoy chooses, as text that a reply can hold.
-func envoyID(id string) string { return strings.ToValidUTF8(id[:min(len(id), 256)], "") }
+func envoyID(id string) string { return words.Cut(id, 256) }
 
 func (c *call) describeLag(status *shinglev1.ChangeStatus) string {
 	if !c.seesEnvoys() {

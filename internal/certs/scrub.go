@@ -5,6 +5,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/shingle-proxy/shingle/internal/words"
 )
 
 const (
@@ -59,12 +61,7 @@ func Scrub(text string) string {
 	})
 	text = hexRun.ReplaceAllLiteralString(text, redacted)
 
-	text = strings.ReplaceAll(text, "\n", " ")
-	if len(text) > maxScrubOutput {
-		const more = "..."
-		text = strings.ToValidUTF8(text[:maxScrubOutput-len(more)], "") + more
-	}
-	return text
+	return words.Clip(strings.ReplaceAll(text, "\n", " "), maxScrubOutput)
 }
 
 // looksRandom tells base64 from the long words in messages: hostnames, paths,

@@ -117,11 +117,4 @@ func list(t *model.Tally) string {
 	return names
 }
 
-func count[N int | int32 | int64](n N, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
 func date(t time.Time) string { return t.UTC().Format(time.RFC3339) }

@@ -14,6 +14,8 @@ import (
 	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
 	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
 	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	"github.com/shingle-proxy/shingle/internal/words"
 )
 
 const (
@@ -56,7 +58,7 @@ func reasons(missing []string) string {
 	var text strings.Builder
 	for i, line := range missing {
 		if line = printable(line); len(line) > maxReason {
-			line = strings.ToValidUTF8(line[:maxReason], "") + "..."
+			line = words.Cut(line, maxReason) + "..."
 		}
 		if text.Len()+len(line) > maxReasons {
 			fmt.Fprintf(&text, "and %d more\n", len(missing)-i)
