@@ -3,6 +3,8 @@ package ondemand
 import (
 	"container/list"
 	"time"
+
+	"github.com/shingle-proxy/shingle/internal/span"
 )
 
 const (
@@ -75,10 +77,10 @@ func (s *Stream) evictionDue() (time.Time, bool) {
 		return time.Time{}, false // Envoy's answer will bring a Flush
 	}
 	if s.budget.spent > s.Settings.Budget || s.budget.extra > s.share() {
-		return later(s.now, s.budget.paused), true
+		return span.Later(s.now, s.budget.paused), true
 	}
 	if t, due := s.stages.idlest(); t != nil {
-		return later(due, s.budget.paused), true
+		return span.Later(due, s.budget.paused), true
 	}
 	return time.Time{}, false
 }

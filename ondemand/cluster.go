@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/shingle-proxy/shingle/internal/render"
+	"github.com/shingle-proxy/shingle/internal/span"
 )
 
 // clusterGrace is how long a cluster waits for the first routes that name it.
@@ -106,7 +107,7 @@ func (s *Stream) syncClusters(h *host, entry Entry) (usable bool) {
 		}
 		usable = usable && c.acked != 0
 		if c.holds == 0 {
-			s.rest(c, later(c.needed, s.now.Add(clusterGrace)))
+			s.rest(c, span.Later(c.needed, s.now.Add(clusterGrace)))
 		}
 	}
 	return usable
@@ -136,18 +137,11 @@ func (s *Stream) release(r *routes) {
 	}
 	delete(s.routes, r.hash)
 	for _, c := range r.clusters {
-		c.needed = later(c.needed, s.now.Add(r.linger))
+		c.needed = span.Later(c.needed, s.now.Add(r.linger))
 		if c.holds--; c.holds == 0 {
 			s.rest(c, c.needed)
 		}
 	}
-}
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
 }
 
 // rest makes c an idle cluster, which is to go at the given time.

@@ -1,4 +1,5 @@
 // Package span reads and writes lengths of time as people do: "30s", "1h30m", "365d".
+// It also has min and max for moments, which package time lacks.
 package span
 
 import (
@@ -38,4 +39,20 @@ func Format(d time.Duration) string {
 		return strings.TrimSuffix(text, "0s")
 	}
 	return text
+}
+
+// Earlier returns whichever of a and b comes first.
+func Earlier(a, b time.Time) time.Time {
+	if a.Before(b) {
+		return a
+	}
+	return b
+}
+
+// Later returns whichever of a and b comes last.
+func Later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
 }

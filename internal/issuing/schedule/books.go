@@ -12,6 +12,7 @@ import (
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/span"
 )
 
 // Books are the allowances that an order draws on, as [SharedBooks] or [BooksOf] name
@@ -31,7 +32,9 @@ const (
 func (b Books) Held() time.Time { return time.UnixMilli(b[requests].GetHeldUnixMilli()) }
 
 // Hold makes everyone wait until the time that the CA has named, within reason.
-func (b Books) Hold(now, until time.Time) { hold(b[requests], earlier(until, now.Add(maxFleetHold))) }
+func (b Books) Hold(now, until time.Time) {
+	hold(b[requests], span.Earlier(until, now.Add(maxFleetHold)))
+}
 
 func hold(a *model.Allowance, until time.Time) {
 	a.HeldUnixMilli = max(a.GetHeldUnixMilli(), until.UnixMilli())
@@ -82,7 +85,7 @@ func (r *Rules) Admit(now time.Time, lane Lane, suggested bool, o *model.Order, 
 		until, limit = r.line(now, lane, o, b[certificates]), "new certificates beneath "+RegisteredDomain(o.GetHostname())
 	}
 	if until.After(now) {
-		o.RetryUnixMilli, o.Setback, o.Setbacks = earlier(until, now.Add(lineReview)).UnixMilli(), shinglev1.Problem_AWAITING_ALLOWANCE, 0
+		o.RetryUnixMilli, o.Setback, o.Setbacks = span.Earlier(until, now.Add(lineReview)).UnixMilli(), shinglev1.Problem_AWAITING_ALLOWANCE, 0
 		p := awaiting("the CA's limit on "+limit+" has been reached", until)
 		p.NextCheckTime = timestamppb.New(time.UnixMilli(o.GetRetryUnixMilli()))
 		return p
@@ -120,11 +123,11 @@ func (r *Rules) line(now time.Time, lane Lane, o *model.Order, a *model.Allowanc
 		}
 		return next
 	}
-	next = later(next, time.UnixMilli(a.GetReservedUnixMilli()))
+	next = span.Later(next, time.UnixMilli(a.GetReservedUnixMilli()))
 	if place := max(next.UnixMilli(), a.GetLineUnixMilli()); o.GetPlaceUnixMilli() == 0 && place > now.UnixMilli() {
 		o.PlaceUnixMilli, a.LineUnixMilli = place, place+r.Certificates.interval().Milliseconds()
 	}
-	return later(next, time.UnixMilli(o.GetPlaceUnixMilli()))
+	return span.Later(next, time.UnixMilli(o.GetPlaceUnixMilli()))
 }
 
 func awaiting(cause string, until time.Time) *shinglev1.Problem {

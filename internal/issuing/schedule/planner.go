@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/span"
 )
 
 const (
@@ -125,8 +126,8 @@ func (p *Planner) Learn(r *Rules, shared Books) {
 // Review has a partition scanned by some time, or as soon after as it has rested.
 func (p *Planner) Review(n model.Partition, by time.Time) {
 	part := &p.partitions[n]
-	part.due = earlier(part.due, by)
-	p.soonest = earlier(p.soonest, later(part.due, part.rested))
+	part.due = span.Earlier(part.due, by)
+	p.soonest = span.Earlier(p.soonest, span.Later(part.due, part.rested))
 }
 
 // Stale returns a partition that is to be given to [Planner.Scan] now, if there is one.
@@ -146,7 +147,7 @@ func (p *Planner) Stale(now time.Time) (model.Partition, bool) {
 	var first model.Partition
 	p.soonest = never
 	for n := range p.led.All() {
-		if at := later(p.partitions[n].due, p.partitions[n].rested); at.Before(p.soonest) {
+		if at := span.Later(p.partitions[n].due, p.partitions[n].rested); at.Before(p.soonest) {
 			first, p.soonest = n, at
 		}
 	}
@@ -167,8 +168,8 @@ func (p *Planner) Scan(now time.Time, n model.Partition, domains []*model.Domain
 			}
 		}
 		next, wanted := p.consider(now, d, o)
-		if part.due = earlier(part.due, next); wanted || next.Equal(never) {
-			part.due = earlier(part.due, part.tally.add(now, d, o))
+		if part.due = span.Earlier(part.due, next); wanted || next.Equal(never) {
+			part.due = span.Earlier(part.due, part.tally.add(now, d, o))
 		}
 	}
 	p.partitions[n] = part
@@ -258,7 +259,7 @@ func (p *Planner) refill(now time.Time, q *queue) {
 		return
 	}
 	if q.dry = false; !now.Before(q.refillAt) {
-		q.refillAt = later(now, q.refillAt.Add(refillGap))
+		q.refillAt = span.Later(now, q.refillAt.Add(refillGap))
 	}
 	for n := range p.led.All() {
 		if q.leftOut[n] > 0 {

@@ -10,26 +10,13 @@ import (
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/span"
 )
 
 const day = 24 * time.Hour
 
 // never is later than any time that matters.
 var never = time.Unix(1<<40, 0)
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
-}
-
-func earlier(a, b time.Time) time.Time {
-	if a.Before(b) {
-		return a
-	}
-	return b
-}
 
 func end(c *model.Certificate) time.Time { return time.Unix(c.GetNotAfterUnix(), 0) }
 
@@ -52,10 +39,10 @@ func lastStretch(c *model.Certificate) time.Time {
 // expiring returns when c's renewal has become urgent.
 func expiring(c *model.Certificate) time.Time { return end(c).Add(-min(life(c)/6, 14*day)) }
 
-// share returns a part of span that is random for a seed, and always the same.
-func share(span time.Duration, seed uint64) time.Duration {
+// share returns a part of whole that is random for a seed, and always the same.
+func share(whole time.Duration, seed uint64) time.Duration {
 	const golden = 0x9e3779b97f4a7c15 // spreads seeds that are close
-	return span >> 20 * time.Duration(seed*golden>>44)
+	return whole >> 20 * time.Duration(seed*golden>>44)
 }
 
 // RenewTime returns when d's certificate is to be replaced, or false if it never is. For
@@ -90,11 +77,11 @@ func (w Window) Follow(now time.Time, d *model.Domain) bool {
 		return false
 	}
 	c := d.GetCertificate()
-	pick := earlier(w.Start.Add(share(w.End.Sub(w.Start)/5*4, d.GetMeta().GetUid())), end(c).Add(-life(c)/10))
+	pick := span.Earlier(w.Start.Add(share(w.End.Sub(w.Start)/5*4, d.GetMeta().GetUid())), end(c).Add(-life(c)/10))
 	// A window that says "now" moves with the clock, and one that is much the same is not
 	// worth a write.
 	old := time.Unix(c.GetRenewUnix(), 0)
-	if c.GetRenewUnix() != 0 && (w.Has(old) || old.Unix() == pick.Unix() || !now.Before(later(old, pick))) {
+	if c.GetRenewUnix() != 0 && (w.Has(old) || old.Unix() == pick.Unix() || !now.Before(span.Later(old, pick))) {
 		return false
 	}
 	c.RenewUnix = max(pick.Unix(), 1)

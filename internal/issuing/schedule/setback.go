@@ -8,6 +8,7 @@ import (
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/span"
 )
 
 // A Fate is what a setback has made of an attempt.
@@ -76,7 +77,7 @@ func (r *Rules) Suffer(now time.Time, d *model.Domain, o *model.Order, b Books, 
 		if s.Scope == Unnamed {
 			until = standBack(now, until, d, o)
 		}
-		retry = later(retry, until)
+		retry = span.Later(retry, until)
 	}
 	o.RetryUnixMilli, p.NextCheckTime = retry.UnixMilli()+1, timestamppb.New(retry)
 	if p.GetCode() == shinglev1.Problem_AWAITING_ALLOWANCE {
@@ -87,7 +88,7 @@ func (r *Rules) Suffer(now time.Time, d *model.Domain, o *model.Order, b Books, 
 
 // obey holds up whomever else the CA's answer to a binds, and returns until when it binds a's own name.
 func (r *Rules) obey(now time.Time, a *model.Attempt, b Books, s *Setback) time.Time {
-	until := earlier(s.RetryAfter, now.Add(maxHold))
+	until := span.Earlier(s.RetryAfter, now.Add(maxHold))
 	switch {
 	case s.Scope == Everyone:
 		b.Hold(now, until)
@@ -95,7 +96,7 @@ func (r *Rules) obey(now time.Time, a *model.Attempt, b Books, s *Setback) time.
 	case s.Scope == Unnamed && !a.GetCounted():
 		b.Hold(now, until)
 	case s.Scope == Unnamed: // exempt renewals find out for themselves whether they are meant too
-		shared := earlier(until, now.Add(maxFleetHold))
+		shared := span.Earlier(until, now.Add(maxFleetHold))
 		if hold(b[orders], shared); s.Fate == Unplaced {
 			r.Orders.exhaust(shared, b[orders])
 		}
