@@ -60,7 +60,7 @@ func (c *call) checkChange(token string) model.Change {
 	switch key := change.Key; key.Kind {
 	case model.KindTenant, model.KindSite:
 		tenant, site, isSite := strings.Cut(key.ID, "/")
-		ok = resourceID.MatchString(tenant) && isSite == (key.Kind == model.KindSite) && (!isSite || resourceID.MatchString(site))
+		ok = model.ValidID(tenant) && isSite == (key.Kind == model.KindSite) && (!isSite || model.ValidID(site))
 		c.reach(tenant)
 	case model.KindDomain:
 		host, _ := hostname.Parse(key.ID)

@@ -6,6 +6,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/shingle-proxy/shingle/internal/model"
 )
 
 // A mask is the fields that an update changes. It may hold some that cannot be
@@ -54,7 +56,7 @@ func parseMaskPath(text string, message protoreflect.MessageDescriptor) (path ma
 			return path, field != nil
 		case field.IsMap() && field.Name() == "metadata":
 			path.key = strings.Trim(rest, "`")
-			return path, metadataKey.MatchString(path.key)
+			return path, model.ValidMetadataKey(path.key)
 		case field.IsMap(), field.IsList():
 			return path, false
 		case field.Message() != nil && field.Message().FullName() == "google.protobuf.Struct":

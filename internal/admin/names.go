@@ -1,18 +1,16 @@
 package admin
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/shingle-proxy/shingle/internal/admin/filter"
 	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/model"
 )
 
 // anyTenant stands for the caller's own tenant, or if it has none, for whichever.
 const anyTenant = "-"
-
-var resourceID = regexp.MustCompile(`^[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?$`)
 
 type siteName struct{ tenant, id string }
 
@@ -59,7 +57,7 @@ func (c *call) split(field, name, pattern string) (first, second string, ok bool
 }
 
 func (c *call) checkID(field, noun, id string) (ok bool) {
-	if ok = resourceID.MatchString(id); !ok {
+	if ok = model.ValidID(id); !ok {
 		c.invalid(field, "a %s's id must have from 1 to 63 lower-case letters, digits and inner hyphens", noun)
 	}
 	return ok

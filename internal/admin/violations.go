@@ -3,7 +3,6 @@ package admin
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -14,6 +13,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/shingle-proxy/shingle/internal/certs"
+	"github.com/shingle-proxy/shingle/internal/model"
 )
 
 const (
@@ -26,8 +26,6 @@ const (
 	maxMetadata      = 16
 	maxMetadataBytes = 1024
 )
-
-var metadataKey = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,62}$`)
 
 // violations gathers what is wrong with the fields of a request.
 type violations struct {
@@ -116,7 +114,7 @@ func (v *violations) checkMetadata(field string, metadata map[string]string) {
 		return
 	}
 	for _, key := range slices.Sorted(maps.Keys(metadata)) {
-		if !metadataKey.MatchString(key) {
+		if !model.ValidMetadataKey(key) {
 			v.invalid(atKey(field, key), `a key must have from 1 to 63 lower-case letters, digits, "_" and "-", and start with a letter or digit`)
 		}
 		v.checkText(atKey(field, key), metadata[key], maxMetadataBytes)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/sheet"
 	"github.com/shingle-proxy/shingle/internal/spelling"
 )
@@ -86,7 +87,7 @@ func newLayout(headings []string) (l layout, unknown []string, err error) {
 			}
 		case first < i:
 			return nil, nil, fmt.Errorf("the columns %s and %s both give the %s; remove or rename one", headingLabel(headings, first), label, m.column)
-		case m.note != "" && !noteKey.MatchString(m.note):
+		case m.note != "" && !model.ValidMetadataKey(m.note):
 			return nil, nil, fmt.Errorf("the column %s: %w", label, errNoteKey)
 		}
 	}

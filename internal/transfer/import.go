@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/model"
 )
 
 // inFlight is enough requests for a shard to check one while it writes another.
@@ -38,7 +39,7 @@ func (o *Options) Check() error {
 		return fmt.Errorf("--site: %w", err)
 	}
 	for key := range o.Metadata {
-		if !noteKey.MatchString(key) {
+		if !model.ValidMetadataKey(key) {
 			return fmt.Errorf("--metadata: %w", errNoteKey)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/shingle-proxy/shingle/internal/certs"
 	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/sheet"
 )
 
@@ -37,16 +38,14 @@ func parseHostname(text string) (hostname.Name, error) {
 }
 
 var (
-	idPattern   = regexp.MustCompile(`^[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?$`)
 	errID       = errors.New("an id has from 1 to 63 lower-case letters, digits and inner hyphens")
-	noteKey     = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,62}$`)
 	errNoteKey  = errors.New("a key of metadata has from 1 to 63 lower-case letters, digits, and inner hyphens or underscores")
 	errNoteForm = errors.New(`give a JSON object of texts, such as {"plan":"pro"}, or use a column for each key, such as metadata.plan`)
 )
 
 // parseTenant reads "acme" or "tenants/acme", and returns the id.
 func parseTenant(text string) (string, error) {
-	if id := strings.TrimPrefix(text, "tenants/"); idPattern.MatchString(id) {
+	if id := strings.TrimPrefix(text, "tenants/"); model.ValidID(id) {
 		return id, nil
 	}
 	return "", errID
@@ -59,7 +58,7 @@ type siteRef struct{ tenant, id string }
 func parseSite(text string) (siteRef, error) {
 	parts := strings.SplitN(text, "/", 5)
 	for _, part := range parts {
-		if !idPattern.MatchString(part) {
+		if !model.ValidID(part) {
 			return siteRef{}, fmt.Errorf("give SITE or TENANT/SITE, where %w", errID)
 		}
 	}
@@ -100,7 +99,7 @@ func parseNotes(text string) (map[string]string, error) {
 	notes := make(map[string]string, len(raw))
 	for key, value := range raw {
 		switch {
-		case !noteKey.MatchString(key):
+		case !model.ValidMetadataKey(key):
 			return nil, errNoteKey
 		case value[0] == '{', value[0] == '[':
 			return nil, errNoteForm
