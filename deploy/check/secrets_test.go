@@ -3,8 +3,6 @@
 package check
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
@@ -18,6 +16,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/shingle-proxy/shingle/internal/certs/certstest"
 )
 
 // A secret has a Secret's entries.
@@ -97,7 +97,7 @@ func (c *cluster) issue(o object) secret {
 		template.KeyUsage |= x509.KeyUsageCertSign
 	}
 
-	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))(t)
+	key := certstest.NewKey()
 	issuer, ok := c.manifest.find("Issuer", spec.IssuerRef.Name)
 	if !ok {
 		t.Fatalf("there is no Issuer %s", spec.IssuerRef.Name)

@@ -2,8 +2,6 @@ package acmetest_test
 
 import (
 	"context"
-	"crypto/ecdsa"
-	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/x509"
 	"errors"
@@ -13,6 +11,7 @@ import (
 	"github.com/mholt/acmez/v3/acme"
 
 	"github.com/shingle-proxy/shingle/internal/acmetest"
+	"github.com/shingle-proxy/shingle/internal/certs/certstest"
 	"github.com/shingle-proxy/shingle/internal/dnstest"
 	"github.com/shingle-proxy/shingle/internal/harness"
 )
@@ -30,18 +29,11 @@ type client struct {
 	account acme.Account
 }
 
-func newKey(t *testing.T) *ecdsa.PrivateKey {
-	t.Helper()
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	must(t, err)
-	return key
-}
-
 func newClient(t *testing.T, ca *acmetest.CA) *client {
 	t.Helper()
 	c := &client{Client: &acme.Client{Directory: ca.Directory, HTTPClient: ca.Client, PollInterval: 5 * time.Millisecond}, t: t}
 	var err error
-	c.account, err = c.NewAccount(t.Context(), acme.Account{PrivateKey: newKey(t), TermsOfServiceAgreed: true})
+	c.account, err = c.NewAccount(t.Context(), acme.Account{PrivateKey: certstest.NewKey(), TermsOfServiceAgreed: true})
 	must(t, err)
 	return c
 }
@@ -67,7 +59,7 @@ func (c *client) certify(name string) error {
 	if _, err := c.PollAuthorization(ctx, c.account, authorization); err != nil {
 		return err
 	}
-	csr, err := x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{DNSNames: []string{name}}, newKey(c.t))
+	csr, err := x509.CreateCertificateRequest(rand.Reader, &x509.CertificateRequest{DNSNames: []string{name}}, certstest.NewKey())
 	must(c.t, err)
 	_, err = c.FinalizeOrder(ctx, c.account, order, csr)
 	return err

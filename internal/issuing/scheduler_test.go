@@ -3,8 +3,6 @@ package issuing_test
 import (
 	"bytes"
 	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"net/http"
@@ -19,6 +17,7 @@ import (
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/acmetest"
+	"github.com/shingle-proxy/shingle/internal/certs/certstest"
 	"github.com/shingle-proxy/shingle/internal/dnstest"
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/issuing/acmeclient"
@@ -174,10 +173,7 @@ func TestRenewal(t *testing.T) {
 	t.Run("moves to an imported account, which replaces nothing of another's", func(t *testing.T) {
 		client := acmeclient.New(r.Config)
 		defer client.Close()
-		var keys [2]*ecdsa.PrivateKey
-		for i := range keys {
-			keys[i], _ = ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-		}
+		keys := []*ecdsa.PrivateKey{certstest.NewKey(), certstest.NewKey()}
 		account, err := client.Register(t.Context(), keys[0], false)
 		must(t, err)
 		for _, key := range keys { // the CA does not know the second
@@ -194,8 +190,7 @@ func TestRenewal(t *testing.T) {
 
 	t.Run("stays with its account whyever the CA refuses an import", func(t *testing.T) {
 		before := r.fleet(t).Current(r.Directory).GetId()
-		key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-		must(t, err)
+		key := certstest.NewKey()
 		r.pebble.RefuseNext(acmetest.NewAccount, http.StatusBadRequest, "badPublicKey", "the key is too weak")
 		r.Write(t, func(tx *store.Tx) error { _, err := tx.AddAccount(r.Directory, key, true); return err })
 		eventually(t, "the account before", func() bool { return r.fleet(t).Current(r.Directory).GetId() == before })

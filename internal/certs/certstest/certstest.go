@@ -149,6 +149,9 @@ var acceptedKeys = sync.OnceValue(func() []TypedKey {
 	}
 })
 
+// NewKey returns a new key of the kind that Shingle makes.
+func NewKey() *ecdsa.PrivateKey { return ECDSAKey(elliptic.P256()) }
+
 // ECDSAKey returns a new key on curve.
 func ECDSAKey(curve elliptic.Curve) *ecdsa.PrivateKey {
 	return must(ecdsa.GenerateKey(curve, rand.Reader))

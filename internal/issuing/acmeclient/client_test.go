@@ -1,9 +1,6 @@
 package acmeclient_test
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -16,6 +13,7 @@ import (
 
 	"github.com/mholt/acmez/v3/acme"
 
+	"github.com/shingle-proxy/shingle/internal/certs/certstest"
 	"github.com/shingle-proxy/shingle/internal/issuing/acmeclient"
 )
 
@@ -36,13 +34,9 @@ func misbehaving(t *testing.T, reply http.HandlerFunc) (*acmeclient.Client, acme
 	t.Cleanup(server.Close)
 	roots := x509.NewCertPool()
 	roots.AddCert(server.Certificate())
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		t.Fatal(err)
-	}
 	client := acmeclient.New(acmeclient.Config{Directory: server.URL, Roots: roots})
 	t.Cleanup(client.Close)
-	return client, acme.Account{Location: server.URL + "/account", PrivateKey: key}, posts
+	return client, acme.Account{Location: server.URL + "/account", PrivateKey: certstest.NewKey()}, posts
 }
 
 func problem(status int, kind, retryAfter string) http.HandlerFunc {
