@@ -28,12 +28,12 @@ import (
 )
 
 const (
-	// CAAIdentity is what the CA calls itself in CAA records.
-	CAAIdentity = "ca.acmetest.example"
+	// caaIdentity is what the CA calls itself in CAA records.
+	caaIdentity = "ca.acmetest.example"
 	// ShortLived is a profile.
 	ShortLived = "shortlived"
-	// ShortLife is how long its certificates last.
-	ShortLife = 160 * time.Hour
+	// shortLife is how long its certificates last.
+	shortLife = 160 * time.Hour
 
 	defaultProfile = "default"
 )
@@ -107,12 +107,12 @@ func New(tb testing.TB, c Config) *CA {
 	quiet := log.New(io.Discard, "", 0)
 	signer := pebbleca.New(quiet, ca.db, "", "ecdsa", 0, 1, map[string]pebbleca.Profile{
 		defaultProfile: {ValidityPeriod: uint64(cmp.Or(c.Life, 90*24*time.Hour).Seconds())},
-		ShortLived:     {ValidityPeriod: uint64(ShortLife.Seconds())},
+		ShortLived:     {ValidityPeriod: uint64(shortLife.Seconds())},
 	})
 	ca.Roots.AddCert(signer.GetRootCert(0).Cert)
 	withEnvironment(tb, c, func() {
 		validator := va.New(quiet, int(c.HTTPPort), 0, false, loopbackOnly(tb, c.DNS), ca.db)
-		front := wfe.New(quiet, ca.db, validator, signer, []string{CAAIdentity}, false, c.RequireEAB, 0, 0)
+		front := wfe.New(quiet, ca.db, validator, signer, []string{caaIdentity}, false, c.RequireEAB, 0, 0)
 		ca.pebble = front.Handler()
 	})
 

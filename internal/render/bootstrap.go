@@ -32,8 +32,8 @@ const (
 	// DefaultOriginRoots is where Envoy's official image keeps its trusted roots.
 	DefaultOriginRoots = "/etc/ssl/certs/ca-certificates.crt"
 
-	// MaxRegexProgram is the size of the largest RE2 program that Envoy will accept.
-	MaxRegexProgram = 1000
+	// maxRegexProgram is the size of the largest RE2 program that Envoy will accept.
+	maxRegexProgram = 1000
 
 	// DefaultMaxConnections needs a limit on open files well above it.
 	DefaultMaxConnections = 100_000
@@ -129,8 +129,8 @@ func (b Bootstrap) config() *bootstrapv3.Bootstrap {
 		LayeredRuntime: &bootstrapv3.LayeredRuntime{Layers: []*bootstrapv3.RuntimeLayer{{
 			Name: "shingle",
 			LayerSpecifier: &bootstrapv3.RuntimeLayer_StaticLayer{StaticLayer: &structpb.Struct{Fields: map[string]*structpb.Value{
-				"re2.max_program_size.error_level": structpb.NewNumberValue(MaxRegexProgram),
-				"re2.max_program_size.warn_level":  structpb.NewNumberValue(MaxRegexProgram),
+				"re2.max_program_size.error_level": structpb.NewNumberValue(maxRegexProgram),
+				"re2.max_program_size.warn_level":  structpb.NewNumberValue(maxRegexProgram),
 
 				connectionLimit(HTTPSListener):    connections,
 				connectionLimit(httpListenerName): connections,

@@ -21,8 +21,8 @@ const (
 	minCompressed = 256
 )
 
-// CompressorFilters are the names of the filters that compress responses.
-var CompressorFilters = []string{gzipFilter, brotliFilter}
+// compressorFilters are the names of the filters that compress responses.
+var compressorFilters = []string{gzipFilter, brotliFilter}
 
 // compression returns a host's typed_per_filter_config.
 func compression(on bool) map[string]*anypb.Any {
@@ -33,7 +33,7 @@ func compression(on bool) map[string]*anypb.Any {
 		Overrides: &compressorv3.CompressorOverrides{ResponseDirectionConfig: new(compressorv3.ResponseDirectionOverrides)},
 	}})
 	configs := make(map[string]*anypb.Any)
-	for _, name := range CompressorFilters {
+	for _, name := range compressorFilters {
 		configs[name] = enable
 	}
 	return configs

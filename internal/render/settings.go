@@ -25,9 +25,9 @@ const (
 	DefaultIdleTimeout = 30 * time.Minute
 	MinIdleTimeout     = time.Second
 
-	MaxRequired = 1000
-	// MaxTrustedProxies is low because every filter chain has the whole list.
-	MaxTrustedProxies = 256
+	maxRequired = 1000
+	// maxTrustedProxies is low because every filter chain has the whole list.
+	maxTrustedProxies = 256
 	maxPath           = 1024
 )
 
@@ -87,8 +87,8 @@ func (s Settings) Validate() error {
 		return errors.New("the health address needs a port of its own")
 	case s.PublicHTTPSPort == 0:
 		return errors.New("the public HTTPS port must be from 1 to 65535")
-	case len(s.TrustedProxies) > MaxTrustedProxies:
-		return fmt.Errorf("there are %d ranges of trusted proxies; the limit is %d", len(s.TrustedProxies), MaxTrustedProxies)
+	case len(s.TrustedProxies) > maxTrustedProxies:
+		return fmt.Errorf("there are %d ranges of trusted proxies; the limit is %d", len(s.TrustedProxies), maxTrustedProxies)
 	case s.AccessLog != "" && s.AccessLog != Stdout && !isPath(s.AccessLog):
 		return fmt.Errorf("the access log must be %s, or an absolute path of up to %d bytes of printable text", Stdout, maxPath)
 	case s.Tables < 1 || s.Tables > MaxTables:
@@ -102,8 +102,8 @@ func (s Settings) Validate() error {
 }
 
 func validateRequired(names []hostname.Name) error {
-	if len(names) > MaxRequired {
-		return fmt.Errorf("%d names are required; the limit is %d", len(names), MaxRequired)
+	if len(names) > maxRequired {
+		return fmt.Errorf("%d names are required; the limit is %d", len(names), maxRequired)
 	}
 	var last string
 	for _, name := range names {

@@ -198,7 +198,7 @@ func TestRawFieldsAreMergedAndLeaveTheLastRoute(t *testing.T) {
 	if len(host.GetRoutes()) != 2 || !takesEverything(host.GetRoutes()[1].GetMatch()) {
 		t.Errorf("the routes are %v", host.GetRoutes())
 	}
-	if configs := host.GetTypedPerFilterConfig(); len(configs) != 1+len(CompressorFilters) || !strings.HasSuffix(configs["other"].GetTypeUrl(), "TypedStruct") {
+	if configs := host.GetTypedPerFilterConfig(); len(configs) != 1+len(compressorFilters) || !strings.HasSuffix(configs["other"].GetTypeUrl(), "TypedStruct") {
 		t.Errorf("the filters' configs are %v", configs)
 	}
 	for range 20 {

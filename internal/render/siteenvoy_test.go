@@ -153,7 +153,7 @@ func TestEnvoyAcceptsEverySiteThatIsValid(t *testing.T) {
 	t.Parallel()
 	// With half the real limit, to show that the bound on regexes has room to spare.
 	j := newJudge(t, func(b *bootstrapv3.Bootstrap) {
-		b.GetLayeredRuntime().GetLayers()[0].GetStaticLayer().Fields["re2.max_program_size.error_level"] = structpb.NewNumberValue(MaxRegexProgram / 2)
+		b.GetLayeredRuntime().GetLayers()[0].GetStaticLayer().Fields["re2.max_program_size.error_level"] = structpb.NewNumberValue(maxRegexProgram / 2)
 	})
 	g := newGenerator(t, *seedFlag)
 	passed, rejected := 0, 0

@@ -7,8 +7,8 @@ import (
 	"github.com/shingle-proxy/shingle/internal/certs"
 )
 
-// MaxPending bounds [Result.Pending].
-const MaxPending = 10_000
+// maxPending bounds [Result.Pending].
+const maxPending = 10_000
 
 // An Observer follows an import. It is called in the order of the rows, on the goroutine of [Import].
 type Observer interface {
@@ -92,7 +92,7 @@ func (im *importer) count(b *batch) error {
 	if b.token != "" { // a batch can overtake only those that were in flight with it
 		res.ChangeTokens = last(append(res.ChangeTokens, b.token), inFlight)
 	}
-	res.Pending = last(res.Pending, MaxPending)
+	res.Pending = last(res.Pending, maxPending)
 	im.observer.Progress(res.Rows, b.read)
 	if b.readErr != nil {
 		return &ReadError{b.readErr}
