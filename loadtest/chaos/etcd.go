@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"os"
 	"os/exec"
 	"strings"
 
@@ -64,7 +65,11 @@ func (r *rig) startEtcd(data string) step {
 	}
 }
 
-func (r *rig) startMembers(data string) (err error) {
+func (r *rig) startMembers(data string) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
 	var peers []string
 	for _, m := range r.etcd {
 		peers = append(peers, fmt.Sprintf("%s=http://%s", m.name, m.peer))
@@ -75,7 +80,7 @@ func (r *rig) startMembers(data string) (err error) {
 			continue
 		}
 		client, peer := "http://"+m.client.String(), "http://"+m.peer.String()
-		cmd := exec.Command(r.self, "--name", m.name, "--data-dir", r.path(m.name+"-"+data), "--initial-cluster", strings.Join(peers, ","),
+		cmd := exec.Command(self, "--name", m.name, "--data-dir", r.path(m.name+"-"+data), "--initial-cluster", strings.Join(peers, ","),
 			"--listen-client-urls", client, "--advertise-client-urls", client, "--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer)
 		cmd.Env = []string{etcdEnv + "=1"} // and no ETCD_ variable of the user's
 		if m.process, err = harness.Start(cmd); err != nil {

@@ -20,7 +20,7 @@ import (
 
 type options struct {
 	shingle, envoy string
-	self, logs     string
+	logs           string
 }
 
 func main() {
@@ -40,16 +40,11 @@ func main() {
 }
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) (err error) {
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
 	var o options
 	flags := flag.NewFlagSet("chaos", flag.ContinueOnError)
 	flags.SetOutput(stderr)
 	flags.StringVar(&o.shingle, "shingle", "bin/shingle", "the shingle binary")
 	flags.StringVar(&o.envoy, "envoy", "bin/envoy", "the Envoy binary")
-	flags.StringVar(&o.self, "self", self, "the build of this program to run as etcd")
 	flags.StringVar(&o.logs, "logs", "", "a folder to save every process's log in")
 	names := flags.String("faults", strings.Join(faultNames(), ","), "the faults to run")
 	if err := flags.Parse(args); err != nil {

@@ -3,8 +3,7 @@ package main
 import (
 	"errors"
 	"io"
-	"os/exec"
-	"path/filepath"
+	"os"
 	"strings"
 	"testing"
 
@@ -12,18 +11,21 @@ import (
 	"github.com/shingle-proxy/shingle/internal/harness"
 )
 
+func TestMain(m *testing.M) {
+	if os.Getenv(etcdEnv) != "" {
+		main()
+		return
+	}
+	m.Run()
+}
+
 // The run checks its targets itself.
 func TestAShortRunMeetsItsTargets(t *testing.T) {
 	shingle, err := harness.Build(t.Context(), t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}
-	// etcd is not under test, and with the race detector it takes most of the machine.
-	etcd := filepath.Join(t.TempDir(), "chaos")
-	if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", etcd, ".").CombinedOutput(); err != nil {
-		t.Fatalf("build this program: %v\n%s", err, out)
-	}
-	args := []string{"-faults", "scale,kill,etcd-down,shards-down", "-shingle", shingle, "-self", etcd, "-envoy", envoytest.Path(t)}
+	args := []string{"-faults", "scale,kill,etcd-down,shards-down", "-shingle", shingle, "-envoy", envoytest.Path(t)}
 	if err := run(t.Context(), args, t.Output(), t.Output()); err != nil {
 		t.Fatal(err)
 	}
