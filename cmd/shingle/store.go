@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -103,5 +104,25 @@ func checkNoStore(ctx context.Context, location *storeLocation) error {
 		return fmt.Errorf("there is a store already, and its key file %s is missing; put that back, as no other opens it", location.keyFile)
 	default:
 		return err
+	}
+}
+
+func oneArgument(what string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) != 1 || args[0] == "" {
+			return errors.New("want one argument: " + what)
+		}
+		return nil
+	}
+}
+
+// nowAndThen returns a function that prints a line of progress, if it has been some seconds.
+func nowAndThen(cmd *cobra.Command) func(format string, n int) {
+	last := time.Now()
+	return func(format string, n int) {
+		if time.Since(last) > 5*time.Second {
+			last = time.Now()
+			cmd.PrintErrf(format+"\n", n)
+		}
 	}
 }

@@ -190,23 +190,3 @@ func keyNames(ids []string) string {
 	}
 	return "keys " + strings.Join(ids, " and ")
 }
-
-func oneArgument(what string) cobra.PositionalArgs {
-	return func(_ *cobra.Command, args []string) error {
-		if len(args) != 1 || args[0] == "" {
-			return errors.New("want one argument: " + what)
-		}
-		return nil
-	}
-}
-
-// nowAndThen returns a function that prints a line of progress, if it has been some seconds.
-func nowAndThen(cmd *cobra.Command) func(format string, n int) {
-	last := time.Now()
-	return func(format string, n int) {
-		if time.Since(last) > 5*time.Second {
-			last = time.Now()
-			cmd.PrintErrf(format+"\n", n)
-		}
-	}
-}
