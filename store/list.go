@@ -104,41 +104,6 @@ func (tx *Tx) Domains(tenant, cursor string, limit int) ([]Listed[*model.Domain]
 	return list, tx.load(sites...)
 }
 
-// splitIndexCursor splits "P/<tenant>/P/<hostname>" around the tenant's slash.
-func splitIndexCursor(cursor string) (tenant, rest string) {
-	_, cursor, _ = strings.Cut(cursor, "/")
-	tenant, rest, _ = strings.Cut(cursor, "/")
-	return tenant, rest
-}
-
-// pageIndex pages through the index of domains. A list of all tenants finishes the
-// one that it stopped in by that tenant's own partitions, as it may be huge.
-func (tx *Tx) pageIndex(tenant, cursor string, limit int) ([]string, error) {
-	all := tx.keys.indexes()
-	current, rest := splitIndexCursor(cursor)
-	switch {
-	case cursor == "" && tenant == "":
-		return tx.page(all, "", "", limit)
-	case cursor == "":
-		current = tenant
-	case current == "" || tenant != "" && current != tenant:
-		return nil, errBadCursor
-	}
-	own := tx.keys.index(current)
-	cursors, err := tx.page(own, "", rest, limit)
-	if err != nil {
-		return nil, err
-	}
-	for i := range cursors {
-		cursors[i] = own[len(all):] + cursors[i]
-	}
-	if tenant != "" || len(cursors) == limit {
-		return cursors, nil
-	}
-	more, err := tx.page(all, "", own[len(all):]+"\xff", limit-len(cursors))
-	return append(cursors, more...), err
-}
-
 // collect turns cursors into records, reading them in bulk. For each, plan gives
 // the keys to read and a function that then gets the record.
 func collect[T any](tx *Tx, cursors []string, plan func(cursor string) ([]string, func() (T, error))) ([]Listed[T], error) {
