@@ -104,6 +104,9 @@ func (x *explainer) explain(tx *store.Tx) error {
 	if x.Domain, _, err = x.showDomain(tx, d); err != nil || !served {
 		return err
 	}
+	if x.GetDomain().GetCertificate().GetExpireTime().AsTime().Before(x.Now()) {
+		x.notef("the certificate has expired, so a browser ends the handshake before it sends this request")
+	}
 	return x.serve(tx, d)
 }
 

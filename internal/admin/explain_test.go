@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"google.golang.org/protobuf/types/known/structpb"
 
@@ -99,6 +101,25 @@ func TestExplainFollowsTheVersionThatIsServed(t *testing.T) {
 	equal(t, e.GetUncertain(), false)
 	equal(t, e.GetOrigins()[0].GetUrls(), []string{"https://app.example.net"})
 	equal(t, c.explain("raw.example.com").GetOutcome(), pb.Explanation_NO_GOOD_VERSION)
+}
+
+func TestExplainSaysThatACertificateHasEnded(t *testing.T) {
+	var later atomic.Bool
+	c := start(t, func(config *admin.Config) {
+		config.Now = func() time.Time {
+			if later.Load() {
+				return time.Now().AddDate(50, 0, 0)
+			}
+			return time.Now()
+		}
+	})
+	c.serve(acme, "*.example.com", acmeWeb)
+	must(c.addDomain(acme, "borrower.example.com", vouchedOn(acmeWeb)))
+	equal(t, c.explain("shop.example.com").GetNotes(), nil)
+	later.Store(true)
+	for _, host := range []string{"shop.example.com", "borrower.example.com"} {
+		contains(t, strings.Join(c.explain(host).GetNotes(), "\n"), "the certificate has expired")
+	}
 }
 
 type crowd struct{ admintest.Cluster }
