@@ -48,6 +48,9 @@ func exportCommand(c *client) *cobra.Command {
 	return c.withFlags(cmd)
 }
 
+// errGaps keeps an export that lacks records from replacing a file, which may have their last copies.
+var errGaps = errors.New("the export is not whole")
+
 // export writes to standard output if path is empty.
 func (c *client) export(ctx context.Context, path string, options transfer.ExportOptions) (err error) {
 	report := c.newReport(0)
@@ -55,6 +58,9 @@ func (c *client) export(ctx context.Context, path string, options transfer.Expor
 	write := func(w io.Writer) (err error) {
 		defer report.end()
 		n, err = transfer.Export(ctx, shinglev1.NewTransferServiceClient(&patientClient{client: c}), w, options, report)
+		if old, absent := os.Stat(path); err == nil && n.Failed > 0 && absent == nil && old.Mode().IsRegular() {
+			return errGaps
+		}
 		return err
 	}
 	if path == "" {
@@ -66,12 +72,15 @@ func (c *client) export(ctx context.Context, path string, options transfer.Expor
 			}
 		}
 		err = write(c.env.Stdout)
-	} else if err = transfer.WriteFile(path, options.PrivateKeys, write); err == nil {
-		err = report.summarizeExport(n)
+	} else if err = transfer.WriteFile(path, options.PrivateKeys, write); err == nil || errors.Is(err, errGaps) {
+		err = cmp.Or(report.summarizeExport(n), err)
 	} else if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = fmt.Errorf("write %s: %w", path, pathErr.Err)
 	}
-	if err == nil && n.Failed > 0 {
+	switch {
+	case errors.Is(err, errGaps):
+		return exitError{fmt.Errorf("%d records could not be read, so %s is left as it was; to export the others, name a new file", n.Failed, path), exitPartial}
+	case err == nil && n.Failed > 0:
 		return exitError{fmt.Errorf("%d records could not be read, and are left out", n.Failed), exitPartial}
 	}
 	return err

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"encoding/csv"
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,6 +16,8 @@ import (
 	"github.com/shingle-proxy/shingle/internal/admin/admintest"
 	"github.com/shingle-proxy/shingle/internal/certfiles/caddytest"
 	"github.com/shingle-proxy/shingle/internal/certs/certstest"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/store/storetest"
 )
 
 // furnish gives a store something of everything that an export has.
@@ -110,4 +113,29 @@ func TestAnExportStaysTextAndKeepsKeysBack(t *testing.T) {
 	sh.ok("export --private-keys")
 	info, _ := redirected.Stat()
 	equal(t, info.Mode(), 0o600)
+}
+
+func TestAnExportWithGapsReplacesNoFile(t *testing.T) {
+	sh, server := online(t)
+	sh.ok("domain add shop.test --tenant acme --site acme/web --verified")
+	dir := t.TempDir()
+	good, rest := filepath.Join(dir, "good.csv"), filepath.Join(dir, "rest.csv")
+	read := func(path string) string {
+		text, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return string(text)
+	}
+	sh.ok("export", good)
+	server.Store.PutRaw(t, storetest.ServingKey(model.Key{Kind: model.KindDomain, ID: "shop.test"}), "junk")
+
+	r := sh.run("export -o json", good)
+	equal(t, r.code, exitPartial)
+	equal(t, json.Valid([]byte(r.stdout)), true)
+	contains(t, r.stderr, "good.csv is left as it was")
+	contains(t, read(good), "shop.test")
+
+	equal(t, sh.run("export", rest).code, exitPartial)
+	contains(t, read(rest), ",acme,web,site,")
 }
