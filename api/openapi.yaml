@@ -2015,6 +2015,12 @@ components:
                 acme_account:
                     type: string
                     description: 'With acme_directory: the URL of the account that ordered it, if that is known.'
+                certificate_untrusted:
+                    type: boolean
+                    description: |-
+                        The certificate_upload is from a CA that browsers do not trust. However new
+                         it is, it then leaves in place one from another CA that is still valid,
+                         unless that is the local CA.
             description: A tenant, site or domain as it should be.
         EntryFailure:
             type: object

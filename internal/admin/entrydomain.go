@@ -2,6 +2,7 @@ package admin
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -89,13 +90,15 @@ type offer struct {
 	bundle             certs.Bundle
 	expired            string // says so, in place of a bundle
 	directory, account string
+	untrusted          bool
 	// renew is the hand_over of a domain that takes the certificate, and if insists is
 	// set, also of one that has it already.
 	renew, insists bool
 }
 
 func (c *call) checkOffer(host hostname.Name, m *shinglev1.Entry, parser *certs.Parser) *offer {
-	o, upload := &offer{directory: m.GetAcmeDirectory(), account: m.GetAcmeAccount()}, m.GetDomain().GetCertificateUpload()
+	o := &offer{directory: m.GetAcmeDirectory(), account: m.GetAcmeAccount(), untrusted: m.GetCertificateUntrusted()}
+	upload := m.GetDomain().GetCertificateUpload()
 	if upload == nil {
 		return o
 	}
@@ -146,18 +149,36 @@ func (o *offer) settle(tx *store.Tx, base, next *model.Domain) (warning string, 
 		next.HandOver = o.renew && o.insists || base.GetHandOver() && !o.insists
 		// The sealed key stays, as sealing it again would pass for a change.
 		kept := proto.CloneOf(held)
-		if kept.ChainId = next.GetCertificate().GetChainId(); o.directory != "" {
+		if kept.ChainId = cmp.Or(next.GetCertificate().GetChainId(), held.GetChainId()); o.directory != "" {
 			kept.AcmeDirectory, kept.AcmeAccount = o.directory, o.account
 		}
 		next.Certificate = kept
 	case same:
 		next.Certificate, next.HandOver = held, base.GetHandOver()
 	case outdates(held, next, time.Now()):
-		next.Certificate, next.HandOver = held, base.GetHandOver()
-		return fmt.Sprintf("the domain keeps its certificate, which is newer, and valid until %s",
-			time.Unix(held.GetNotAfterUnix(), 0).UTC().Format(time.RFC3339)), nil
+		return passOver(base, next, "is newer"), nil
+	case o.untrusted && outranks(held, o.bundle.Leaf, time.Now()):
+		return passOver(base, next, "is from another CA"), nil
 	}
 	return "", nil
+}
+
+// passOver gives next back the certificate of base, and returns the warning of that.
+func passOver(base, next *model.Domain, why string) string {
+	next.Certificate, next.HandOver = base.GetCertificate(), base.GetHandOver()
+	return fmt.Sprintf("the domain keeps its certificate, which %s, and valid until %s",
+		why, time.Unix(base.GetCertificate().GetNotAfterUnix(), 0).UTC().Format(time.RFC3339))
+}
+
+// outranks reports whether browsers may trust held, which may be nil, though they do not
+// trust the issuer of a leaf.
+func outranks(held *model.Certificate, untrusted []byte, now time.Time) bool {
+	if held.GetNotAfterUnix() < now.Unix() || held.GetSource() == shinglev1.Certificate_LOCAL_CA {
+		return false
+	}
+	kept, _ := certs.Describe(held.GetLeaf())
+	offered, _ := certs.Describe(untrusted)
+	return kept.Issuer != offered.Issuer
 }
 
 // outdates reports whether held, which may be nil, is better kept than replaced by the

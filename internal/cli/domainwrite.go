@@ -1,14 +1,10 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"crypto/x509"
 	"errors"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc/codes"
@@ -212,17 +208,5 @@ func (dw *domainWrite) finish(ctx context.Context, d *shinglev1.Domain, withdraw
 // lacksChain reports whether upload is one certificate for host that another signed.
 func lacksChain(upload *shinglev1.CertificateUpload, host string) bool {
 	name, err := hostname.Parse(host)
-	// A bundle leaves out the root, which may be all the chain that a leaf has.
-	if upload == nil || err != nil || strings.Count(upload.GetCertificatePem(), "BEGIN CERTIFICATE") > 1 {
-		return false
-	}
-	bundle, err := certs.Parse([]byte(upload.GetCertificatePem()), []byte(upload.GetPrivateKeyPem()), name, time.Now())
-	if err != nil || len(bundle.Intermediates) > 0 {
-		return false
-	}
-	leaf, err := x509.ParseCertificate(bundle.Leaf)
-	if err != nil {
-		return false
-	}
-	return !bytes.Equal(leaf.RawIssuer, leaf.RawSubject) || leaf.CheckSignature(leaf.SignatureAlgorithm, leaf.RawTBSCertificate, leaf.Signature) != nil
+	return upload != nil && err == nil && certs.LacksChain(upload.GetCertificatePem(), upload.GetPrivateKeyPem(), name)
 }

@@ -143,6 +143,56 @@ func TestImportFromCaddy(t *testing.T) {
 	contains(t, fmt.Sprint(got.Problems), "an ACME account is left out", "has expired")
 }
 
+func TestAnUntrustedCertificateDoesNotReplaceAnotherCAs(t *testing.T) {
+	sh, _ := online(t)
+	local, public, caddy := certstest.NewCA(t), certstest.NewCA(t), caddytest.New(t)
+	issued := func(hoursAgo time.Duration) certstest.Spec {
+		return certstest.Spec{Names: []string{"shop.test"}, NotBefore: time.Now().Add(-hoursAgo * time.Hour)}
+	}
+	rerun := func(hoursAgo time.Duration) imported {
+		caddy.AddCertificate("local", "ops", "shop.test", local.Issue(t, issued(hoursAgo)))
+		return sh.imports(exitOK, "--site acme/web --verified --caddy", caddy.Dir)
+	}
+	equal(t, rerun(4).Domains, transfer.Tally{Created: 1})
+	equal(t, rerun(3).Domains, transfer.Tally{Updated: 1})
+
+	pair := public.Issue(t, issued(2))
+	sh.ok("domain update shop.test --cert", tempFile(t, pair.ChainPEM+pair.KeyPEM))
+	got := rerun(1)
+	equal(t, got.Domains, transfer.Tally{Unchanged: 1})
+	contains(t, fmt.Sprint(got.Problems), "keeps its certificate, which is from another CA")
+}
+
+func TestALeafAloneIsWarnedOfAndTakesNoChainAway(t *testing.T) {
+	sh, _ := online(t)
+	pair := certstest.NewCA(t).Issue(t, certstest.Spec{Names: []string{"a.test"}})
+	run := func(certificates string) imported {
+		return sh.piping(fmt.Sprintf(`{"domain":"a.test","cert":%q}`, certificates+pair.KeyPEM)).imports(exitOK, "- --site acme/web --verified")
+	}
+	contains(t, fmt.Sprint(run(pair.CertPEM).Problems), "visitors may need the intermediates")
+	whole := run(pair.ChainPEM)
+	equal(t, []int{whole.Domains.Updated, whole.Warnings}, []int{1, 0})
+	equal(t, run(pair.CertPEM).Domains, transfer.Tally{Unchanged: 1})
+}
+
+func TestAnOriginLeavesTheRestOfASite(t *testing.T) {
+	sh, _ := online(t)
+	const file = "kind,site,origin\nsite,acme/web,https://new.example.net"
+	sh.ok("site put acme/web -f", tempFile(t, `
+origins: {default: {url: "https://old.example.net"}}
+routes: [{match: {prefix: /app}, origin: default}]`))
+	equal(t, sh.piping(file).imports(exitOK, "-").Sites, transfer.Tally{Updated: 1})
+	config := sh.site("site get acme/web").GetConfig()
+	equal(t, config.GetOrigins()["default"].GetUrl(), "https://new.example.net")
+	equal(t, len(config.GetRoutes()), 1)
+
+	sh.ok("site put acme/web -f", tempFile(t, `
+origins: {a: {url: "https://a.example.net"}, b: {url: "https://b.example.net"}}
+routes: [{match: {prefix: /a}, origin: a}, {origin: b}]`))
+	equal(t, sh.piping(file).imports(exitPartial, "-").Failed, 1)
+	equal(t, len(sh.site("site get acme/web").GetConfig().GetOrigins()), 2)
+}
+
 func TestImportWaits(t *testing.T) {
 	sh, server := online(t)
 	pair := certstest.NewCA(t).Issue(t, certstest.Spec{Names: []string{"a.test"}})

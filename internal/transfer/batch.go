@@ -126,7 +126,7 @@ func (o *Options) readBatches(ctx context.Context, source *Source, out chan<- *b
 	send()
 }
 
-// maxRepeats is how many rows are remembered, at about 40 bytes each.
+// maxRepeats is how many rows are remembered, at about 50 bytes each.
 const maxRepeats = 2 << 20
 
 // repeats finds rows that contradict an earlier one. Were both sent, every run would change
@@ -136,28 +136,38 @@ type repeats struct {
 	seen map[uint64]sighting
 }
 
-type sighting struct{ line, content uint32 }
+// A sighting is the first row of a subject. Its tenant and content are hashes.
+type sighting struct{ line, tenant, content uint32 }
 
 func newRepeats() *repeats { return &repeats{maphash.MakeSeed(), make(map[uint64]sighting)} }
 
 func (s *repeats) check(r row, rec record) error {
 	name := nameOf(r.entry)
-	subject := name
-	if r.entry.GetDomain().GetVouched() {
-		subject = r.label // which only one tenant can own
-	}
+	tenant, _ := split(name)
 	// Names count as they were understood, and not as they were spelt.
 	rec.cells[colDomain], rec.cells[colTenant], rec.cells[colSite] = name, "", r.entry.GetDomain().GetSite()
 	content := maphash.Comparable(s.seed, rec.cells)
 	for key, value := range rec.notes {
 		content ^= maphash.Comparable(s.seed, [2]string{key, value})
 	}
-	key, now := maphash.String(s.seed, subject), sighting{uint32(r.line), uint32(content)}
-	switch first, ok := s.seen[key]; {
+	now := sighting{uint32(r.line), uint32(maphash.String(s.seed, tenant)), uint32(content)}
+
+	// A vouched row is filed under its hostname, which only one tenant can own, and any other
+	// under its full name. So a row of the same domain may be under either.
+	own, other := maphash.String(s.seed, name), maphash.String(s.seed, r.label)
+	if r.entry.GetDomain().GetVouched() {
+		own, other = other, own
+	}
+	first, ok := s.seen[own]
+	if !ok && r.kind == domainKind {
+		first, ok = s.seen[other]
+		ok = ok && first.tenant == now.tenant
+	}
+	switch {
 	case ok && first.content != now.content:
 		return fmt.Errorf("line %d has it too, with other values; keep one of the two rows", first.line)
 	case !ok && len(s.seen) < maxRepeats:
-		s.seen[key] = now
+		s.seen[own] = now
 	}
 	return nil
 }

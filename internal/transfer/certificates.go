@@ -46,10 +46,12 @@ func (d *decoder) certificate(e *shinglev1.Entry) {
 		d.warning = "its certificate has expired, and is left out"
 	case pair.Untrusted:
 		d.warning = "its certificate is from Caddy's own CA or a staging one, which browsers do not trust"
+	case pair.Certificate != "" && certs.LacksChain(pair.Certificate, pair.Key, d.host):
+		d.warning = "its certificate comes without its issuer's; visitors may need the intermediates too, as in fullchain.pem"
 	}
 	if pair.Certificate != "" {
 		e.GetDomain().CertificateUpload = &shinglev1.CertificateUpload{CertificatePem: pair.Certificate, PrivateKeyPem: pair.Key}
-		e.AcmeDirectory, e.AcmeAccount = pair.Directory, pair.Account
+		e.AcmeDirectory, e.AcmeAccount, e.CertificateUntrusted = pair.Directory, pair.Account, pair.Untrusted
 	}
 }
 

@@ -161,7 +161,7 @@ func (d *decoder) site() *shinglev1.Site {
 	}
 	return &shinglev1.Site{
 		Name:                ref.name(),
-		Config:              cmp.Or(cell(d, colConfig, "config", parseConfig), cell(d, colOrigin, "config", oneOrigin)),
+		Config:              cmp.Or(cell(d, colConfig, "config", parseConfig), cell(d, colOrigin, "config.origins", oneOrigin)),
 		Shared:              cell(d, colShared, "shared", parseSwitch),
 		AllowedOriginRanges: cell(d, colAllowOrigins, "allowed_origin_ranges", parseRanges),
 	}

@@ -144,6 +144,16 @@ func TestARowThatContradictsAnEarlierOneFails(t *testing.T) {
 	}
 }
 
+func TestAClaimAndAVouchedRowOfOneTenantContradictEachOther(t *testing.T) {
+	const claim, vouched, rival = "a.test,acme,web,no\n", "a.test,acme,blog,yes\n", "a.test,beta,web,no\n"
+	for rows, want := range map[string]int{claim + vouched: 1, vouched + claim: 1, rival + vouched: 0, vouched + rival: 0, claim + rival: 0} {
+		r, err := Import(t.Context(), scriptedAPI{}, File(strings.NewReader("domain,tenant,site,verified\n"+rows)), Options{}, new(problems))
+		if err != nil || r.Failed != want {
+			t.Errorf("%q: %d rows failed, want %d; %v", rows, r.Failed, want, err)
+		}
+	}
+}
+
 func TestRequestsStayWithinWhatTheAPITakes(t *testing.T) {
 	url := "https://a.test/" + strings.Repeat("a", 100<<10)
 	file := "kind,domain,tenant,site,origin\n" + repeated("site,,acme,s%d,"+url, 60) +

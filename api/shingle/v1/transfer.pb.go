@@ -107,9 +107,13 @@ type Entry struct {
 	// CA's limits on new names. Not for tenant tokens.
 	AcmeDirectory string `protobuf:"bytes,5,opt,name=acme_directory,json=acmeDirectory,proto3" json:"acme_directory,omitempty"`
 	// With acme_directory: the URL of the account that ordered it, if that is known.
-	AcmeAccount   string `protobuf:"bytes,6,opt,name=acme_account,json=acmeAccount,proto3" json:"acme_account,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	AcmeAccount string `protobuf:"bytes,6,opt,name=acme_account,json=acmeAccount,proto3" json:"acme_account,omitempty"`
+	// The certificate_upload is from a CA that browsers do not trust. However new
+	// it is, it then leaves in place one from another CA that is still valid,
+	// unless that is the local CA.
+	CertificateUntrusted bool `protobuf:"varint,7,opt,name=certificate_untrusted,json=certificateUntrusted,proto3" json:"certificate_untrusted,omitempty"`
+	unknownFields        protoimpl.UnknownFields
+	sizeCache            protoimpl.SizeCache
 }
 
 func (x *Entry) Reset() {
@@ -195,6 +199,13 @@ func (x *Entry) GetAcmeAccount() string {
 		return x.AcmeAccount
 	}
 	return ""
+}
+
+func (x *Entry) GetCertificateUntrusted() bool {
+	if x != nil {
+		return x.CertificateUntrusted
+	}
+	return false
 }
 
 type isEntry_Resource interface {
@@ -650,14 +661,15 @@ var File_shingle_v1_transfer_proto protoreflect.FileDescriptor
 const file_shingle_v1_transfer_proto_rawDesc = "" +
 	"\n" +
 	"\x19shingle/v1/transfer.proto\x12\n" +
-	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x17shingle/v1/domain.proto\x1a\x15shingle/v1/site.proto\x1a\x17shingle/v1/tenant.proto\"\x86\x02\n" +
+	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x17shingle/v1/domain.proto\x1a\x15shingle/v1/site.proto\x1a\x17shingle/v1/tenant.proto\"\xbb\x02\n" +
 	"\x05Entry\x12,\n" +
 	"\x06tenant\x18\x01 \x01(\v2\x12.shingle.v1.TenantH\x00R\x06tenant\x12&\n" +
 	"\x04site\x18\x02 \x01(\v2\x10.shingle.v1.SiteH\x00R\x04site\x12,\n" +
 	"\x06domain\x18\x03 \x01(\v2\x12.shingle.v1.DomainH\x00R\x06domain\x12#\n" +
 	"\rupdate_fields\x18\x04 \x03(\tR\fupdateFields\x12%\n" +
 	"\x0eacme_directory\x18\x05 \x01(\tR\racmeDirectory\x12!\n" +
-	"\facme_account\x18\x06 \x01(\tR\vacmeAccountB\n" +
+	"\facme_account\x18\x06 \x01(\tR\vacmeAccount\x123\n" +
+	"\x15certificate_untrusted\x18\a \x01(\bR\x14certificateUntrustedB\n" +
 	"\n" +
 	"\bresource\"\xef\x01\n" +
 	"\x14ImportEntriesRequest\x121\n" +
