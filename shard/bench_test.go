@@ -120,6 +120,7 @@ func (s *stock) benchmarkRestart(b *testing.B) {
 }
 
 func benchmarkLookup(b *testing.B, copied *shard.Shard, n int) {
+	b.Helper()
 	for b.Loop() {
 		if answer, _ := copied.Get(key(nth(rand.N(n)))); answer.PrivateKey == nil {
 			b.Fatalf("no key for %s", answer.Key)
@@ -129,6 +130,7 @@ func benchmarkLookup(b *testing.B, copied *shard.Shard, n int) {
 
 // benchmarkEdit times a write to etcd until a subscriber is told of it.
 func (s *stock) benchmarkEdit(b *testing.B, copied *shard.Shard) {
+	b.Helper()
 	session := copied.NewSession()
 	session.Subscribe(key(nth(0)))
 	defer session.Unsubscribe(key(nth(0)))

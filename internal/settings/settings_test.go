@@ -137,8 +137,8 @@ func TestMistakesInAFileAreNamed(t *testing.T) {
 			t.Errorf("%.40q:\n got %s\nwant %s", file, got, want)
 		}
 	}
-	const want = `c.yaml: line 1: unknown setting "agre" (did you mean "agree"?)`
-	if got := run(t, "store backup --out x --config c.yaml", "", "agre: true"); got != want {
+	const want = `c.yaml: line 1: unknown setting "agrea" (did you mean "agree"?)`
+	if got := run(t, "store backup --out x --config c.yaml", "", "agrea: true"); got != want {
 		t.Errorf("a tool got %s, want %s", got, want)
 	}
 }
