@@ -18,12 +18,21 @@ const MaxBatch = 20
 // PreloadDomains fetches, in one round trip, most of what reading or writing these
 // domains of a tenant will need. Calling it only saves time.
 func (tx *Tx) PreloadDomains(tenant string, names ...hostname.Name) error {
+	return tx.fetch(tx.tenantsKeys(tenant, names...)...)
+}
+
+// PreloadEdit is [Tx.PreloadDomains] for one that exists, and so may have a status.
+func (tx *Tx) PreloadEdit(tenant string, name hostname.Name) error {
+	return tx.fetch(append(tx.tenantsKeys(tenant, name), tx.keys.status(name.String(), tenant))...)
+}
+
+func (tx *Tx) tenantsKeys(tenant string, names ...hostname.Name) []string {
 	owner := model.TenantKey(tenant)
 	keys := []string{tx.keys.serving(owner), tx.keys.usage(owner)}
 	for _, name := range names {
 		keys = append(keys, tx.domainKeys(tenant, name)...)
 	}
-	return tx.fetch(keys...)
+	return keys
 }
 
 func (tx *Tx) domainKeys(tenant string, name hostname.Name) []string {
@@ -114,6 +123,11 @@ func (tx *Tx) PutDomain(d *model.Domain) error {
 	}
 	if d.Verified() && holder != nil && holder.GetTenant() != d.GetTenant() {
 		return errorf(ErrExists, "%q is served by another tenant", d.GetHostname())
+	}
+	if !exists {
+		if err := tx.Preload(d); err != nil { // the counts that it moves
+			return err
+		}
 	}
 	if err := tx.bindSite(d); err != nil {
 		return err

@@ -92,7 +92,11 @@ func (s *Store) Init(ctx context.Context) error {
 func (tx *Tx) identify() (*model.Identity, error) {
 	before, identity := tx.witness.latest(), new(model.Identity)
 	// Most writes need the head of the log, which thus costs no round trip.
-	if err := tx.load(tx.keys.identity(), tx.keys.eventHead()); err != nil {
+	first := []string{tx.keys.identity(), tx.keys.eventHead()}
+	if err := tx.fetch(append(tx.resume(before), first...)...); err != nil {
+		return nil, err
+	}
+	if err := tx.load(first...); err != nil {
 		return nil, err
 	}
 	found, err := tx.get(tx.keys.identity(), identity)

@@ -19,8 +19,9 @@ type call struct {
 	caller *model.Token
 	secret string // the caller's
 
-	issuing   model.Issuing // see fleet
-	committed bool          // it has changed the store
+	reading   *store.Reading // for a write's next transaction to go on from
+	issuing   model.Issuing  // see fleet
+	committed bool           // it has changed the store
 
 	violations
 	denial error // set if the request reaches for what the caller may not have
@@ -82,7 +83,7 @@ func (c *call) transact(run func(context.Context, func(*store.Tx) error) error, 
 	if err := c.refusal(); err != nil {
 		return err
 	}
-	return run(c.ctx, func(tx *store.Tx) error {
+	return run(store.Resume(c.ctx, c.reading), func(tx *store.Tx) error {
 		own, err := c.ownTenant(tx)
 		if err != nil {
 			return err

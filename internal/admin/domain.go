@@ -8,16 +8,17 @@ import (
 )
 
 var domains = kind[domainName, *model.Domain, *shinglev1.Domain]{
-	noun:   "domain",
-	key:    func(n domainName) model.Key { return model.DomainKey(n.host) },
-	load:   loadDomain,
-	blank:  (*call).blankDomain,
-	check:  (*call).checkDomain,
-	permit: (*call).permitDomain,
-	put:    counted((*store.Tx).PutDomain),
-	delete: (*store.Tx).DeleteDomain,
-	event:  selfContained(model.DomainEvent),
-	show:   (*call).showDomain,
+	noun:    "domain",
+	key:     func(n domainName) model.Key { return model.DomainKey(n.host) },
+	load:    loadDomain,
+	preload: func(tx *store.Tx, n domainName) error { return tx.PreloadEdit(n.tenant, n.host) },
+	blank:   (*call).blankDomain,
+	check:   (*call).checkDomain,
+	permit:  (*call).permitDomain,
+	put:     counted((*store.Tx).PutDomain),
+	delete:  (*store.Tx).DeleteDomain,
+	event:   selfContained(model.DomainEvent),
+	show:    (*call).showDomain,
 }
 
 func vouched(d *model.Domain) bool { return d.GetProof() == shinglev1.Domain_VOUCHED }

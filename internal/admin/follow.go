@@ -38,7 +38,7 @@ func (eventService) WatchEvents(req *shinglev1.WatchEventsRequest, stream grpc.S
 		// A revocation is itself an event, so no later one gets past it.
 		due := !time.Now().Before(beat)
 		if due || expired(c.caller) || slices.ContainsFunc(page.Events, c.revokedBy) {
-			if _, err := authenticate(c.ctx, c.Store, c.secret); err != nil {
+			if _, _, err := authenticate(c.ctx, c.Store, c.secret); err != nil {
 				return err
 			}
 			beat = time.Now().Add(heartbeat)

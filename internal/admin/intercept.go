@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shingle-proxy/shingle/internal/certs"
+	"github.com/shingle-proxy/shingle/store"
 )
 
 // public reports whether a method is one of gRPC's own, which need no token.
@@ -108,11 +109,15 @@ func (c *call) authorize(method string, writes bool) (err error) {
 	if c.secret, err = bearer(c.ctx); err != nil {
 		return err
 	}
-	if c.caller, err = c.identify(c.ctx, method, c.secret); err != nil {
+	var reading *store.Reading
+	if c.caller, reading, err = c.identify(c.ctx, method, c.secret); err != nil {
 		if c.ctx.Err() == nil { // to give up early is no excuse
 			t.reject(explain(err).code == codes.Unauthenticated)
 		}
 		return err
+	}
+	if writes { // other calls may wait before they read
+		c.reading = reading
 	}
 	return t.accept(c.party())
 }

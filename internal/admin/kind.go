@@ -33,6 +33,8 @@ type kind[N any, R record, M resource] struct {
 	key  func(N) model.Key
 	// load fails with [store.ErrNotFound] if there is no such record.
 	load func(*store.Tx, N) (R, error)
+	// preload, if it is set, fetches at once what an update would read piece by piece.
+	preload func(*store.Tx, N) error
 	// blank returns a record that has only its name and Meta, and notes a
 	// violation if that name cannot be given out.
 	blank func(*call, N, *model.Meta) R

@@ -22,7 +22,7 @@ const (
 )
 
 // identify returns the token of the caller of a method.
-func (s *server) identify(ctx context.Context, method, secret string) (*model.Token, error) {
+func (s *server) identify(ctx context.Context, method, secret string) (*model.Token, *store.Reading, error) {
 	var known *model.Token
 	if strings.HasPrefix(method, "/"+shinglev1.ClusterService_ServiceDesc.ServiceName+"/") {
 		known = s.operators.recall(secret, time.Now())
@@ -32,16 +32,16 @@ func (s *server) identify(ctx context.Context, method, secret string) (*model.To
 		ctx, cancel = context.WithTimeout(ctx, storePatience)
 		defer cancel()
 	}
-	t, err := authenticate(ctx, s.Store, secret)
+	t, reading, err := authenticate(ctx, s.Store, secret)
 	switch {
 	case known != nil && errors.Is(err, store.ErrUnavailable):
-		return known, nil
+		return known, nil, nil
 	case errors.Is(err, errBadToken):
 		s.operators.forget(hash(secret))
 	case t.GetRole() == shinglev1.Token_OPERATOR:
 		s.operators.remember(secret, t, time.Now())
 	}
-	return t, err
+	return t, reading, err
 }
 
 // recentOperators are the operators' tokens that the store has lately confirmed. The

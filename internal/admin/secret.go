@@ -53,7 +53,7 @@ func MintOperatorToken(ctx context.Context, s *store.Store, displayName string) 
 // CheckToken reports whether the API would accept secret now. An error means that
 // the store could not say.
 func CheckToken(ctx context.Context, s *store.Store, secret string) (valid bool, err error) {
-	_, err = authenticate(ctx, s, secret)
+	_, _, err = authenticate(ctx, s, secret)
 	if f, ok := errors.AsType[*failure](err); ok && f.code == codes.Unauthenticated {
 		return false, nil
 	}
@@ -76,24 +76,21 @@ func bearerIn(values []string) (string, error) {
 
 // authenticate returns the token that has secret. Nothing is cached, so revoking
 // one takes effect on every server at once.
-func authenticate(ctx context.Context, s *store.Store, secret string) (t *model.Token, err error) {
+func authenticate(ctx context.Context, s *store.Store, secret string) (*model.Token, *store.Reading, error) {
 	match := secretShape.FindStringSubmatch(secret)
 	if match == nil {
-		return nil, errBadToken
+		return nil, nil, errBadToken
 	}
-	err = s.View(ctx, func(tx *store.Tx) (err error) {
-		t, err = tx.Token(match[1])
-		return err
-	})
+	t, reading, err := s.Token(ctx, match[1])
 	switch {
 	case err != nil && !missing(err):
-		return nil, err
+		return nil, nil, err
 	case !hasSecret(t, secret):
-		return nil, errBadToken
+		return nil, nil, errBadToken
 	case expired(t):
-		return nil, tokenExpired.errorf("the token expired at %s; get a new one", time.UnixMilli(t.GetExpireUnixMilli()).UTC().Format(time.RFC3339))
+		return nil, nil, tokenExpired.errorf("the token expired at %s; get a new one", time.UnixMilli(t.GetExpireUnixMilli()).UTC().Format(time.RFC3339))
 	}
-	return t, nil
+	return t, reading, nil
 }
 
 func expired(t *model.Token) bool {

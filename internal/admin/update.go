@@ -68,7 +68,17 @@ func (k *kind[N, R, M]) revise(c *call, name N, rev revision[R]) (m M, err error
 		return base, c.refusal()
 	}
 
-	if err := c.view(func(tx *store.Tx) error { _, err := plan(tx); return err }); err != nil {
+	err = c.view(func(tx *store.Tx) error {
+		c.reading = tx.Reading()
+		if k.preload != nil {
+			if err := k.preload(tx, name); err != nil {
+				return err
+			}
+		}
+		_, err := plan(tx)
+		return err
+	})
+	if err != nil {
 		return m, err
 	}
 	var result reply[M]
