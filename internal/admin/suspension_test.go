@@ -1,6 +1,7 @@
 package admin_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -33,7 +34,8 @@ func TestASuspendedTenantReadsButDoesNotWrite(t *testing.T) {
 		}
 		operator.writesNothing(func() {
 			err := tenant.invoke(m, proto.Clone(req))
-			if strings.HasPrefix(name, "Get") || strings.HasPrefix(name, "List") || strings.HasPrefix(name, "Wait") {
+			reads := []string{"Get", "List", "Wait", "Export", "Explain"}
+			if slices.ContainsFunc(reads, func(verb string) bool { return strings.HasPrefix(name, verb) }) {
 				check(err)
 			} else {
 				fails(t, err, codes.PermissionDenied, "TENANT_SUSPENDED")
