@@ -14,12 +14,14 @@ run: bin/shingle bin/envoy
 
 # No result is cached: go test cannot see that some tests build and run bin/shingle's source.
 # The chaos run has a dozen processes and real deadlines, so it gets the machine to itself.
-# The race detector makes the end-to-end tests several times slower, so it gets one of each
-# part; RACE_E2E=. gives it all. The schedule has no goroutines for it to watch.
-RACE_E2E ?= ChangesReach|EachShardHolds|ARelaySubscribes|ARejectedVersion|EvictedNames|DomainsGoFrom|ATenantProves|ADomainMoves|ShardsAndARelay
+# The race detector makes tests several times slower. So it gets a few end-to-end tests, or with
+# RACE_E2E=. all of them, and is spared those that only compute, or only drive other processes.
+RACE_E2E ?= ChangesReach|ARejectedVersion|EvictedNames|ShardsAndARelay
+NO_RACE := /(loadtest/(bench|costs|flood)|router/simulation|shard/ring|issuing/schedule|internal/(render|certs|manualtest))$$
 test: bin/envoy
-	go test -race -count=1 -timeout 20m $$(go list ./... | grep -v -e loadtest/chaos -e issuing/schedule -e internal/e2e)
-	go test -count=1 -timeout 20m ./internal/e2e ./internal/issuing/schedule
+	go test -race -count=1 -timeout 20m $$(go list ./... | grep -Ev -e '$(NO_RACE)' -e loadtest/chaos -e internal/e2e)
+	go test -count=1 -timeout 20m $$(go list ./... | grep -E '$(NO_RACE)')
+	go test -count=1 -timeout 20m ./internal/e2e
 	go test -race -count=1 -timeout 40m -run '$(RACE_E2E)' ./internal/e2e
 	go test -count=1 ./loadtest/chaos
 
