@@ -28,7 +28,7 @@ const usage = `usage: loadtest SCENARIO [-help | flags]
   flood   a crawl and junk against an Envoy with a small budget
   costs   Envoy's memory for each kind of resource, beside Shingle's estimate
 
-       loadtest plot FILE DIR   draws the JSON of a bench into DIR`
+       loadtest publish DOCS   rewrites the tables and plots in DOCS from its benchmarks/results.json`
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -46,8 +46,8 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	if rig.IsChild() {
 		return rig.RunChild(ctx)
 	}
-	if len(args) == 3 && args[0] == "plot" {
-		return bench.Plot(args[1], args[2])
+	if len(args) == 2 && args[0] == "publish" {
+		return bench.Publish(args[1])
 	}
 	scenarios := map[string]rig.Scenario{
 		"bench": new(bench.Options), "tables": new(bench.TableOptions), "flood": new(flood.Options), "costs": new(costs.Options),

@@ -21,7 +21,7 @@ func TestASmallBenchMeasuresEverySide(t *testing.T) {
 	if len(r.Runs) != 2 {
 		t.Fatalf("got %d runs", len(r.Runs))
 	}
-	for i, findings := range []int{32, 24} {
+	for i, findings := range []int{33, 25} {
 		if caddy == "" {
 			findings -= 2
 		}

@@ -1,43 +1,11 @@
 package bench
 
 import (
-	"encoding/json"
 	"fmt"
 	"html"
 	"math"
-	"os"
-	"path/filepath"
 	"strings"
 )
-
-// Plot draws the first run of a bench's JSON.
-func Plot(path, dir string) error {
-	r, err := readBench(path)
-	if err != nil {
-		return err
-	}
-	for name, c := range r.charts() {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(c.svg()), 0o644); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func readBench(path string) (*benchReport, error) {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	r := new(benchReport)
-	if err := json.Unmarshal(text, r); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	if len(r.Runs) == 0 || r.Stopped != "" {
-		return nil, fmt.Errorf("%s is not of a bench that finished", path)
-	}
-	return r, nil
-}
 
 // charts returns them by their files' names.
 func (r *benchReport) charts() map[string]chart {

@@ -30,6 +30,7 @@ const (
 	etcdBytes     metric = "etcd_bytes_per_domain"
 	pageTime      metric = "list_page_ms"
 	shardMemory   metric = "shingle_anonymous_mib"
+	shardDisk     metric = "shard_disk_mib"
 	shardPeak     metric = "shard_peak_anonymous_mib"
 	firstLoadTime metric = "first_load_seconds"
 	restartTime   metric = "restart_seconds"
@@ -65,6 +66,7 @@ var metricRows = []struct {
 	{pageTime, "A page of 100 domains (ms)"},
 	{shardMemory, "Anonymous memory of Envoy's server (MiB)"},
 	{shardPeak, "Most that any shard had (MiB)"},
+	{shardDisk, "A shard's copy on disk (MiB)"},
 	{firstLoadTime, "Shard's first load (s)"},
 	{restartTime, "Shard's restart (s)"},
 }

@@ -45,7 +45,7 @@ func (o *Options) planVisits(f *rig.Fleet) (p plan) {
 		end += n
 		return f.Slice(end-n, end)
 	}
-	p.importing, p.churned, p.usual, p.editing = take(o.Samples), take(churnRounds*o.Churn), take(o.Samples/4+1), take(o.Samples)
+	p.importing, p.churned, p.usual, p.editing = take(o.Samples), take(churnRounds*o.Churn), take(o.Samples/2+1), take(o.Samples)
 	p.visited = f.Slice(0, end)
 	return p
 }

@@ -47,26 +47,37 @@ func (r *benchReport) Failure() error {
 	return nil
 }
 
-// WriteTable writes Markdown, which docs/benchmarks.md has as it is.
+// WriteTable writes Markdown.
 func (r *benchReport) WriteTable(out io.Writer) error {
 	var text strings.Builder
+	r.writeTargets(&text)
+	text.WriteString("\n")
+	r.writeFigures(&text)
+	_, err := io.WriteString(out, text.String())
+	return err
+}
+
+func (r *benchReport) writeTargets(text *strings.Builder) {
 	o := r.Options
-	fmt.Fprintf(&text, "Stored: %d. Held: %d, in %d tables. Shards: %d. Envoy's workers: %d. CPUs: %d.\n\n", o.Stored, o.Held, o.Tables, o.Shards, o.Workers, r.CPUs)
-	writeMarkdown(&text, r.findingRows())
-	for _, run := range r.Runs {
-		text.WriteString("\n")
-		writeMarkdown(&text, run.figureRows())
-		fmt.Fprintf(&text, "\n%.0f%% of the Zipf traffic was cold.\n", 100*run.ZipfColdShare)
+	fmt.Fprintf(text, "Stored: %d. Held: %d, in %d tables. Shards: %d. Envoy's workers: %d. CPUs: %d.\n\n", o.Stored, o.Held, o.Tables, o.Shards, o.Workers, r.CPUs)
+	writeMarkdown(text, r.findingRows())
+}
+
+func (r *benchReport) writeFigures(text *strings.Builder) {
+	for i, run := range r.Runs {
+		if i > 0 {
+			text.WriteString("\n")
+		}
+		writeMarkdown(text, run.figureRows())
+		fmt.Fprintf(text, "\n%.0f%% of the Zipf traffic was cold.\n", 100*run.ZipfColdShare)
 		if heaps := run.HeapAfterChurn; len(heaps) > 0 {
-			fmt.Fprintf(&text, "Envoy's heap after each round of loading and deleting %d domains, in MiB: %.1f.\n", o.Churn, heaps)
+			fmt.Fprintf(text, "Envoy's heap after each round of loading and deleting %d domains, in MiB: %.1f.\n", r.Options.Churn, heaps)
 		}
 		if run.Swarm != nil {
 			text.WriteString("\n")
-			writeMarkdown(&text, swarmRows(run.Swarm))
+			writeMarkdown(text, swarmRows(run.Swarm))
 		}
 	}
-	_, err := io.WriteString(out, text.String())
-	return err
 }
 
 var shapeLabels = map[string]string{sharedShape: "One shared site", tenantsShape: "A site for each tenant"}
@@ -128,7 +139,7 @@ func number(value float64) string {
 	switch size := math.Abs(value); {
 	case math.IsNaN(value):
 		return ""
-	case size >= 100 || size == 0:
+	case size >= 100 || size == math.Trunc(size):
 		digits = 0
 	case size >= 10:
 		digits = 1

@@ -129,6 +129,10 @@ func (b *bench) measureShards(ctx context.Context) error {
 		}
 		b.note(shardMemory, name, mib)
 		b.notePeak(mib)
+		if mib, err = folderMiB(d.Shards[0].Dir); err != nil {
+			return err
+		}
+		b.note(shardDisk, name, mib)
 		pages, err := timePages(ctx, d)
 		if err != nil {
 			return err
@@ -138,6 +142,16 @@ func (b *bench) measureShards(ctx context.Context) error {
 	mib, err := rig.AnonymousMiB(ctx, b.relay.process.PID())
 	b.note(shardMemory, routerSide, mib)
 	return err
+}
+
+func folderMiB(dir string) (mib float64, err error) {
+	err = filepath.Walk(dir, func(_ string, info os.FileInfo, err error) error {
+		if err == nil && info.Mode().IsRegular() {
+			mib += float64(info.Size()) / (1 << 20)
+		}
+		return err
+	})
+	return mib, err
 }
 
 // timePages lists the platform's domains, or everybody's, page after page.

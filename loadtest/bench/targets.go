@@ -61,6 +61,7 @@ func (r *shapeRun) judged(o *Options) *shapeRun {
 		factor(fmt.Sprintf("A shard's memory over that at %d stored", r.SmallStored), f.ratio(shardMemory, shardSide, smallSide)).atMost(1.5),
 		finding{Name: "A shard's memory at its peak", Got: f.get(shardPeak, shardSide), Unit: " MiB"}.atMost(300),
 		factor("Restart, faster than the first load", f.get(firstLoadTime, shardSide)/f.get(restartTime, shardSide)).atLeast(10),
+		factor("Cold p50 during an import over the floor's", f.ratio(importingP50, smallSide, floorSide)),
 		factor("Import over a bare write", f.ratio(importTime, shardSide, etcdSide)).atMost(4),
 	)
 	size := finding{Name: "etcd for a domain", Got: f.get(etcdBytes, shardSide), Unit: " B"}
