@@ -87,6 +87,8 @@ type source struct {
 	prospects map[hostname.Name]ondemand.Prospect
 	// afterLookup, if set, may change the entry that has just been looked up.
 	afterLookup func(hostname.Name)
+	// fetching, if set, stands in for the wait for the shards.
+	fetching func(context.Context)
 }
 
 func newSource() *source {
@@ -133,6 +135,12 @@ func (s *source) NewWatcher() ondemand.Watcher {
 }
 
 func (*source) Sync(ctx context.Context, _ model.Position) error { return ctx.Err() }
+
+func (s *source) Fetched(ctx context.Context) {
+	if s.fetching != nil {
+		s.fetching(ctx)
+	}
+}
 
 func (s *source) FedBy(key model.Key) map[ondemand.Watcher][]hostname.Name {
 	s.mu.Lock()

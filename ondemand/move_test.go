@@ -37,6 +37,41 @@ func (m *mute) Recv() (*ondemand.Request, error) {
 	return nil, m.ctx.Err()
 }
 
+func TestATurnLastsUntilTheEnvoysNamesAreFetched(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ready, fetched, source := make(chan struct{}), make(chan struct{}), newSource()
+		close(ready)
+		source.fetching = func(ctx context.Context) {
+			select {
+			case <-fetched:
+			case <-ctx.Done():
+			}
+		}
+		s := ondemand.NewServer(ondemand.ServerConfig{Source: source, Ready: ready, Meter: noop.Meter{}, Log: slog.New(slog.DiscardHandler)})
+		var answered atomic.Int32
+		for i := range 20 {
+			// The nonce says that it has listed all that it holds.
+			first := &ondemand.Request{Node: node(fmt.Sprint(i), 40), TypeUrl: render.ClusterType, ResponseNonce: "0"}
+			go s.DeltaAggregatedResources(&mute{ctx: t.Context(), first: first, answered: &answered}) //nolint:errcheck // It ends with the test.
+		}
+
+		after(t, 4*time.Second, &answered, 8)
+		fetched <- struct{}{}
+		after(t, 0, &answered, 9)
+		after(t, time.Second, &answered, 16) // the rest of the first eight have had their time
+	})
+}
+
+// after checks a count of Envoys once some fake time has passed.
+func after(t *testing.T, d time.Duration, count *atomic.Int32, want int32) {
+	t.Helper()
+	time.Sleep(d)
+	synctest.Wait()
+	if got := count.Load(); got != want {
+		t.Errorf("got %d Envoys, want %d", got, want)
+	}
+}
+
 func TestEnvoysAreLetInAndSentOffAFewAtATime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ready := make(chan struct{})
@@ -51,29 +86,21 @@ func TestEnvoysAreLetInAndSentOffAFewAtATime(t *testing.T) {
 				sentOff.Add(1)
 			}
 		}
-		after := func(d time.Duration, count *atomic.Int32, want int32) {
-			t.Helper()
-			time.Sleep(d)
-			synctest.Wait()
-			if got := count.Load(); got != want {
-				t.Errorf("got %d Envoys, want %d", got, want)
-			}
-		}
 
 		for i := range 20 {
 			go connect(fmt.Sprint(i))
 		}
-		after(0, &answered, 8)
-		after(time.Second, &answered, 16)
-		after(time.Second, &answered, 20)
+		after(t, 0, &answered, 8)
+		after(t, time.Second, &answered, 16)
+		after(t, time.Second, &answered, 20)
 		if n := s.Shed(5); n != 0 {
 			t.Errorf("%d Envoys that know of no other server were shed", n)
 		}
 
 		go s.Drain(t.Context())
-		after(475*time.Millisecond, &sentOff, 10)
-		after(time.Second, &sentOff, 20)
+		after(t, 475*time.Millisecond, &sentOff, 10)
+		after(t, time.Second, &sentOff, 20)
 		connect("late")
-		after(0, &sentOff, 21)
+		after(t, 0, &sentOff, 21)
 	})
 }

@@ -40,10 +40,6 @@ const (
 	refusalLogInterval = 10 * time.Second
 	// refusalMemory outlasts the pause before a refused Envoy tries again.
 	refusalMemory = 30 * time.Second
-	// In a storm of reconnects, this many Envoys at a time list what they hold and are
-	// given their listeners. One that dawdles has its turn for admissionTurn.
-	admissions    = 8
-	admissionTurn = time.Second
 )
 
 // ServerConfig is what a [Server] needs.
@@ -166,24 +162,6 @@ func (s *Server) DeltaAggregatedResources(rpc discoveryv3.AggregatedDiscoverySer
 	err = c.serve(first, Config{Settings: settings, Listeners: s.listeners(settings), Limits: DefaultLimits})
 	c.log.Info("Envoy disconnected", "reason", err)
 	return err
-}
-
-// awaitTurn paces Envoys that arrive together. They serve what they hold meanwhile.
-func (s *Server) awaitTurn(c *conn) error {
-	select {
-	case s.admitting <- struct{}{}:
-	case <-c.ctx.Done():
-		return context.Cause(c.ctx)
-	}
-	s.tasks.Go(func() {
-		select {
-		case <-c.introduced:
-		case <-c.gone:
-		case <-time.After(admissionTurn):
-		}
-		<-s.admitting
-	})
-	return nil
 }
 
 // peerExpiry returns the end of the certificate that a stream's client has shown, or nil.

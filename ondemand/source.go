@@ -90,6 +90,9 @@ type Source interface {
 	NewWatcher() Watcher
 	// Sync returns once no known entry is older than p, or fails as ctx ends.
 	Sync(ctx context.Context, p model.Position) error
+	// Fetched returns once the names that are watched now have been fetched, or ctx ends. It
+	// does not wait if some of the shards cannot be reached.
+	Fetched(ctx context.Context)
 	// FedBy returns the names whose entries depend on a record, by who watches them.
 	FedBy(model.Key) map[Watcher][]hostname.Name
 }

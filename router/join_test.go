@@ -1,12 +1,15 @@
 package router_test
 
 import (
+	"context"
+	"log/slog"
 	"math/rand/v2"
 	"testing"
 	"time"
 
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/router"
 )
 
 const (
@@ -153,6 +156,28 @@ func TestSyncWaitsForTheRecordsThatAnswersLeadTo(t *testing.T) {
 		t.Fatal(err)
 	}
 	r.want(w, app, r.served("other", wildcard))
+}
+
+// An awaitedLink is a rig's link whose shards answer all that is due when they are awaited.
+type awaitedLink struct{ *rig }
+
+func (l awaitedLink) Await(ctx context.Context, _ model.Position) error {
+	return l.rig.Await(ctx, model.Position{Epoch: 1})
+}
+
+func TestFetchedWaitsForWholeNamesUnlessAPartitionHasNoHolder(t *testing.T) {
+	r := newRig(t)
+	r.Router = router.New(awaitedLink{r}, r, slog.New(slog.DiscardHandler))
+	r.put(domain("acme", app))
+	w := r.watch(app)
+
+	r.unheld.Add(model.Partitions - 1)
+	if r.Fetched(t.Context()); w.Lookup(hostname.MustParse(app)).Known {
+		t.Error("it waited for the shards")
+	}
+	r.unheld = model.PartitionSet{}
+	r.Fetched(t.Context())
+	r.want(w, app, r.served("acme", app))
 }
 
 func pick[T any](r *rand.Rand, from ...T) T { return from[r.IntN(len(from))] }

@@ -127,6 +127,17 @@ func (r *Router) Sync(ctx context.Context, p model.Position) error {
 	return nil
 }
 
+// Fetched returns once the shards have answered for the names that are watched now, or ctx
+// ends. While some partition has no holder that would be never, so it returns at once.
+func (r *Router) Fetched(ctx context.Context) {
+	for p := range model.Partition(model.Partitions) {
+		if !r.link.Reachable(p) {
+			return
+		}
+	}
+	_ = r.Sync(ctx, model.Position{}) // which fails only as ctx ends
+}
+
 func (r *Router) subscribed() uint64 {
 	r.mu.Lock()
 	defer r.mu.Unlock()
