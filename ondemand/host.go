@@ -23,6 +23,7 @@ type host struct {
 	inFlight              int  // its deliveries that Envoy has not answered
 
 	// What the last sync found.
+	untold   bool      // the catalog cannot tell yet
 	problems []problem // Envoy has rejected what the name should have
 	trial    *trial    // the one for which it is the canary
 }
@@ -155,6 +156,7 @@ func (s *Stream) sync(h *host, mayPostpone bool) {
 		return
 	}
 	entry := s.Catalog.Lookup(h.name)
+	h.untold = !entry.Known
 	if mayPostpone && entry.Known && entry.Site == nil && s.postpone(h) {
 		return
 	}

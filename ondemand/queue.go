@@ -3,6 +3,7 @@ package ondemand
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/shingle-proxy/shingle/internal/hostname"
 )
@@ -17,6 +18,9 @@ const (
 	leastWork = 8 << 10
 	// backgroundBatch bounds the hosts that one Flush looks at in the background.
 	backgroundBatch = 256
+	// courtesy is the longest that Envoy is left idle between two lots of background work, for
+	// the sake of a visitor whose answer is being fetched.
+	courtesy = 5 * time.Millisecond
 )
 
 // A queue holds the hosts that are due a sync. It remembers that a host is due and
@@ -26,7 +30,8 @@ type queue struct {
 	// The rest are taken a table at a time, since Envoy rebuilds a whole table for
 	// each response that touches it, however many of its hosts that carries.
 	byTable map[int][]*tenure
-	order   []int // the tables that have any, in turn
+	order   []int     // the tables that have any, in turn
+	busy    time.Time // when Envoy was last known to be working on some
 }
 
 func (s *Stream) enqueue(t *tenure) {
@@ -82,8 +87,23 @@ func (s *Stream) hasBackgroundWork() bool {
 	return len(s.queue.order) > 0 && s.outbox.backlog < backgroundWindow
 }
 
+// backgroundDue returns when background work may go on.
+func (s *Stream) backgroundDue() time.Time {
+	// The latest visitors stand for all: one who came earlier and still waits is slow anyway.
+	h, r := len(s.handshakes)-1, len(s.requests)-1
+	fetching := h >= 0 && s.handshakes[h].host.untold || r >= 0 && s.requests[r].host.untold
+	// What a Flush has for visitors would be sorted in among the background work.
+	if fetching || len(s.outbox.pending) > 0 {
+		return s.queue.busy.Add(courtesy)
+	}
+	return s.now
+}
+
 // syncBackground does as much background work as Envoy has room for.
 func (s *Stream) syncBackground() {
+	if s.backgroundDue().After(s.now) {
+		return
+	}
 	for done := 0; done < backgroundBatch && s.hasBackgroundWork(); {
 		batch, from := s.queue.takeBackground(backgroundBatch), len(s.outbox.pending)
 		for _, t := range batch {

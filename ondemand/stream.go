@@ -123,7 +123,9 @@ func (s *Stream) Close() {
 // Receive takes in a request, which may subscribe, unsubscribe, and accept or reject
 // a response, all at once. After an error the stream must be ended.
 func (s *Stream) Receive(req *Request, now time.Time) error {
-	s.now = now
+	if s.now = now; s.outbox.backlog > 0 {
+		s.queue.busy = now
+	}
 	s.outbox.settle(req)
 	s.introduced = s.introduced || req.GetResponseNonce() != ""
 	if n := len(s.outbox.inFlight); n > s.Limits.Unacknowledged {
@@ -196,12 +198,16 @@ func (s *Stream) Flush(now time.Time) []*Response {
 	return s.outbox.flush(now)
 }
 
-// Deadline returns when Flush is next due if nothing comes in, and false for never.
+// Deadline returns when Flush is next due if nothing comes in, which may be in the past, and
+// false for never.
 func (s *Stream) Deadline() (time.Time, bool) {
-	if len(s.queue.urgent) > 0 || s.hasBackgroundWork() || s.hasJunkDue() {
+	if len(s.queue.urgent) > 0 || s.hasJunkDue() {
 		return s.now, true
 	}
-	times := make([]time.Time, 0, 4)
+	times := make([]time.Time, 0, 5)
+	if s.hasBackgroundWork() {
+		times = append(times, s.backgroundDue())
+	}
 	if len(s.handshakes) > 0 {
 		times = append(times, s.handshakes[0].deadline)
 	}
