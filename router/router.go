@@ -92,6 +92,7 @@ func New(link Link, resolver Resolver, log *slog.Logger) *Router {
 func (r *Router) Run(ctx context.Context) {
 	sweep := time.NewTicker(absenceLife / 4)
 	defer sweep.Stop()
+	var rested <-chan time.Time
 	for {
 		select {
 		case now := <-sweep.C:
@@ -99,6 +100,8 @@ func (r *Router) Run(ctx context.Context) {
 		case <-r.link.Wake():
 			r.step()
 		case <-r.behind:
+			rested = time.After(staleRest)
+		case <-rested:
 			r.step()
 		case <-ctx.Done():
 			return

@@ -1,13 +1,20 @@
 package router
 
 import (
+	"time"
+
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/wake"
 )
 
-// staleBatch is how many hosts a step takes a change to. A site may feed tens of thousands,
-// and a cold name's answers should not wait for them all.
-const staleBatch = 128
+const (
+	// staleBatch is how many hosts a step takes a change to. A site may feed tens of thousands,
+	// and a cold name's answers should not wait for them all.
+	staleBatch = 128
+	// staleRest comes between batches, so that streams get the lock and a core. The change
+	// still spreads ten times as fast as an Envoy can take it.
+	staleRest = time.Millisecond
+)
 
 // step takes in the link's answers and refreshes a batch of stale hosts. It returns how many
 // are left.
@@ -62,6 +69,7 @@ func (r *Router) refreshStale() {
 // feed. Those that come meanwhile do not prolong it.
 func (r *Router) drain() {
 	for left := r.step(); left > 0; {
+		time.Sleep(staleRest)
 		left = min(left-staleBatch, r.step())
 	}
 }

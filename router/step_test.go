@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/model"
@@ -62,6 +63,7 @@ func TestAColdNameOvertakesTheEditOfACrowdedSite(t *testing.T) {
 		defer stop()
 		go l.Run(ctx)
 		l.wake <- struct{}{}
+		time.Sleep(time.Second) // of fake time, for the rests between batches
 		synctest.Wait()
 
 		changed = append(changed, w.Changed()...)
