@@ -3,9 +3,12 @@ package ondemand_test
 import (
 	"fmt"
 	"math"
+	"slices"
 	"testing"
 	"time"
 
+	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/render"
 	"github.com/shingle-proxy/shingle/ondemand"
 )
@@ -66,6 +69,23 @@ func TestAnEditPausesForAVisitor(t *testing.T) {
 	}
 	if n := exchange(t, w); n != left {
 		t.Errorf("then %d hosts came, want %d", n, left)
+	}
+}
+
+func TestABarrierReachesTheLastOfManyNames(t *testing.T) {
+	w, _ := interruptedEdit(t)
+	var names []hostname.Name
+	for i := range 1000 {
+		names = append(names, hostname.MustParse(fmt.Sprint("d", i, ".test")))
+	}
+	slices.Reverse(names) // so those that Envoy holds come last
+	barrier := w.stream.Barrier(model.SiteKey("acme", "x"), names...)
+	for step, want := range []bool{false, false, true} { // the last table is due, sent, and accepted
+		if passed, rejected := barrier.Passed(); passed != want || rejected != nil {
+			t.Errorf("step %d: got %v, %v", step, passed, rejected)
+		}
+		w.now = w.now.Add(time.Second)
+		exchange(t, w)
 	}
 }
 
