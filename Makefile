@@ -13,17 +13,20 @@ run: bin/shingle bin/envoy
 	@bin/shingle dev --data .shingle --envoy bin/envoy --sample
 
 # No result is cached: go test cannot see that some tests build and run bin/shingle's source.
+# Vetting is left to lint, as go test would analyse every dependency again for each kind of build.
+GO_TEST := go test -count=1 -vet=off -timeout 20m
+
 # The chaos run has a dozen processes and real deadlines, so it gets the machine to itself.
 # The race detector makes tests several times slower. So it gets a few end-to-end tests, or with
 # RACE_E2E=. all of them, and is spared those that only compute, or only drive other processes.
 RACE_E2E ?= ChangesReach|ARejectedVersion|EvictedNames|ShardsAndARelay
 NO_RACE := /(loadtest/(bench|costs|flood)|router/simulation|shard/ring|issuing/schedule|internal/(render|certs|manualtest))$$
 test: bin/envoy
-	go test -race -count=1 -timeout 20m $$(go list ./... | grep -Ev -e '$(NO_RACE)' -e loadtest/chaos -e internal/e2e)
-	go test -count=1 -timeout 20m $$(go list ./... | grep -E '$(NO_RACE)')
-	go test -count=1 -timeout 20m ./internal/e2e
-	go test -race -count=1 -timeout 40m -run '$(RACE_E2E)' ./internal/e2e
-	go test -count=1 ./loadtest/chaos
+	$(GO_TEST) -race $$(go list ./... | grep -Ev -e '$(NO_RACE)' -e loadtest/chaos -e internal/e2e)
+	$(GO_TEST) $$(go list ./... | grep -E '$(NO_RACE)')
+	$(GO_TEST) ./internal/e2e
+	$(GO_TEST) -race -timeout 40m -run '$(RACE_E2E)' ./internal/e2e
+	$(GO_TEST) ./loadtest/chaos
 
 # go test fuzzes one target at a time. Left to itself, it spends most of that shrinking certificates.
 fuzz:
@@ -76,7 +79,7 @@ check-generated: bin/tools/buf bin/proto
 
 # It needs helm, kubectl, kube-apiserver, docker-compose and promtool on PATH, and no cluster or engine.
 check-deploy: bin/envoy
-	go test -tags deploy -count=1 -timeout 20m ./deploy/...
+	$(GO_TEST) -tags deploy ./deploy/...
 
 clean:
 	rm -rf bin
