@@ -14,7 +14,7 @@ run: bin/shingle bin/envoy
 
 # No result is cached: go test cannot see that some tests build and run bin/shingle's source.
 # Vetting is left to lint, as go test would analyse every dependency again for each kind of build.
-GO_TEST := go test -count=1 -vet=off -timeout 20m
+GO_TEST := go test -count=1 -vet=off
 
 # The chaos run has a dozen processes and real deadlines, so it gets the machine to itself.
 # The race detector makes tests several times slower. So it gets a few end-to-end tests, or with
@@ -22,9 +22,9 @@ GO_TEST := go test -count=1 -vet=off -timeout 20m
 RACE_E2E ?= ChangesReach|ARejectedVersion|EvictedNames|ShardsAndARelay
 NO_RACE := /(loadtest/(bench|costs|flood)|router/simulation|shard/ring|issuing/schedule|internal/(render|certs|manualtest))$$
 test: bin/envoy
-	$(GO_TEST) -race $$(go list ./... | grep -Ev -e '$(NO_RACE)' -e loadtest/chaos -e internal/e2e)
-	$(GO_TEST) $$(go list ./... | grep -E '$(NO_RACE)')
-	$(GO_TEST) ./internal/e2e
+	$(GO_TEST) -race -timeout 20m $$(go list ./... | grep -Ev -e '$(NO_RACE)' -e loadtest/chaos -e internal/e2e)
+	$(GO_TEST) -timeout 20m $$(go list ./... | grep -E '$(NO_RACE)')
+	$(GO_TEST) -timeout 20m ./internal/e2e
 	$(GO_TEST) -race -timeout 40m -run '$(RACE_E2E)' ./internal/e2e
 	$(GO_TEST) ./loadtest/chaos
 
@@ -79,7 +79,7 @@ check-generated: bin/tools/buf bin/proto
 
 # It needs helm, kubectl, kube-apiserver, docker-compose and promtool on PATH, and no cluster or engine.
 check-deploy: bin/envoy
-	$(GO_TEST) -tags deploy ./deploy/...
+	$(GO_TEST) -tags deploy -timeout 20m ./deploy/...
 
 clean:
 	rm -rf bin
