@@ -1616,7 +1616,11 @@ components:
                     format: date-time
                 refusal:
                     type: string
-                    description: Set if the CA does not know the account, which is then not used.
+                    description: Set if the CA does not know the account or has deactivated it. It is then not used.
+                refuse_time:
+                    type: string
+                    description: When the CA refused it, if that is known.
+                    format: date-time
             description: An account at a CA. Its key is never returned.
         BatchCreateDomainsRequest:
             required:
@@ -2343,6 +2347,7 @@ components:
                         - RENEWALS_FAILING
                         - ISSUING_PAUSED
                         - ISSUING_HELD_UP
+                        - ACME_ACCOUNT_REFUSED
                         - SITES_REJECTED
                         - SITES_UNAVAILABLE
                         - DOMAINS_REJECTED
@@ -2760,6 +2765,7 @@ components:
                         - NAME_NOT_ELIGIBLE
                         - RENEWAL_FAILING
                         - UPLOAD_EXPIRING
+                        - TENANT_SUSPENDED
                     type: string
                     format: enum
                 actor:

@@ -38,10 +38,11 @@ type Account struct {
 	Imported  bool   `protobuf:"varint,6,opt,name=imported,proto3" json:"imported,omitempty"`
 	// Of a directory's accounts, the one added last places the orders.
 	AddUnixMilli int64 `protobuf:"varint,7,opt,name=add_unix_milli,json=addUnixMilli,proto3" json:"add_unix_milli,omitempty"`
-	// Why the CA does not know the account, if it has said so. It is then not used.
-	Refusal       string `protobuf:"bytes,8,opt,name=refusal,proto3" json:"refusal,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// Why the CA no longer has the account, if it has said so. It is then not used.
+	Refusal         string `protobuf:"bytes,8,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	RefuseUnixMilli int64  `protobuf:"varint,9,opt,name=refuse_unix_milli,json=refuseUnixMilli,proto3" json:"refuse_unix_milli,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Account) Reset() {
@@ -130,6 +131,13 @@ func (x *Account) GetRefusal() string {
 	return ""
 }
 
+func (x *Account) GetRefuseUnixMilli() int64 {
+	if x != nil {
+		return x.RefuseUnixMilli
+	}
+	return 0
+}
+
 // What the operator has asked of the whole fleet.
 type IssuingControl struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -215,13 +223,17 @@ type Order struct {
 	// The latest setback, and how many of its kind there have been in a row.
 	Setback  v1.Problem_Code `protobuf:"varint,5,opt,name=setback,proto3,enum=shingle.v1.Problem_Code" json:"setback,omitempty"`
 	Setbacks int32           `protobuf:"varint,6,opt,name=setbacks,proto3" json:"setbacks,omitempty"`
-	// Its place in line for the allowance of its registered domain.
+	// Its place in its tenant's line beneath its registered domain, less that
+	// line's delay_milli.
 	PlaceUnixMilli int64 `protobuf:"varint,7,opt,name=place_unix_milli,json=placeUnixMilli,proto3" json:"place_unix_milli,omitempty"`
 	// The CA has refused an order that named the certificate to be replaced.
 	WithoutReplaces bool     `protobuf:"varint,8,opt,name=without_replaces,json=withoutReplaces,proto3" json:"without_replaces,omitempty"`
 	Attempt         *Attempt `protobuf:"bytes,9,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	// The latest validation to fail was by DNS-01.
-	DnsFailed     bool `protobuf:"varint,10,opt,name=dns_failed,json=dnsFailed,proto3" json:"dns_failed,omitempty"`
+	DnsFailed bool `protobuf:"varint,10,opt,name=dns_failed,json=dnsFailed,proto3" json:"dns_failed,omitempty"`
+	// Its turn at the allowance of its registered domain, once it has come to the
+	// head of its tenant's line.
+	TurnUnixMilli int64 `protobuf:"varint,11,opt,name=turn_unix_milli,json=turnUnixMilli,proto3" json:"turn_unix_milli,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -324,6 +336,13 @@ func (x *Order) GetDnsFailed() bool {
 		return x.DnsFailed
 	}
 	return false
+}
+
+func (x *Order) GetTurnUnixMilli() int64 {
+	if x != nil {
+		return x.TurnUnixMilli
+	}
+	return 0
 }
 
 // One order at the CA. It is stored before the CA hears of it.
@@ -466,12 +485,16 @@ type Allowance struct {
 	FullUnixMilli int64 `protobuf:"varint,1,opt,name=full_unix_milli,json=fullUnixMilli,proto3" json:"full_unix_milli,omitempty"`
 	// The CA has said to wait until then.
 	HeldUnixMilli int64 `protobuf:"varint,2,opt,name=held_unix_milli,json=heldUnixMilli,proto3" json:"held_unix_milli,omitempty"`
-	// The next free place in line for it.
+	// Of a tenant's line: the next free place.
 	LineUnixMilli int64 `protobuf:"varint,3,opt,name=line_unix_milli,json=lineUnixMilli,proto3" json:"line_unix_milli,omitempty"`
 	// Until then, those in line leave it to a renewal that is urgent.
 	ReservedUnixMilli int64 `protobuf:"varint,4,opt,name=reserved_unix_milli,json=reservedUnixMilli,proto3" json:"reserved_unix_milli,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// Of a registered domain: the next free turn.
+	TurnUnixMilli int64 `protobuf:"varint,5,opt,name=turn_unix_milli,json=turnUnixMilli,proto3" json:"turn_unix_milli,omitempty"`
+	// Of a tenant's line: how long it has stood still for other tenants' turns.
+	DelayMilli    int64 `protobuf:"varint,6,opt,name=delay_milli,json=delayMilli,proto3" json:"delay_milli,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Allowance) Reset() {
@@ -528,6 +551,20 @@ func (x *Allowance) GetLineUnixMilli() int64 {
 func (x *Allowance) GetReservedUnixMilli() int64 {
 	if x != nil {
 		return x.ReservedUnixMilli
+	}
+	return 0
+}
+
+func (x *Allowance) GetTurnUnixMilli() int64 {
+	if x != nil {
+		return x.TurnUnixMilli
+	}
+	return 0
+}
+
+func (x *Allowance) GetDelayMilli() int64 {
+	if x != nil {
+		return x.DelayMilli
 	}
 	return 0
 }
@@ -643,7 +680,7 @@ var File_model_issuing_proto protoreflect.FileDescriptor
 
 const file_model_issuing_proto_rawDesc = "" +
 	"\n" +
-	"\x13model/issuing.proto\x12\rshingle.model\x1a\x13model/records.proto\x1a\x1ashingle/v1/diagnosis.proto\x1a\x18shingle/v1/issuing.proto\"\xed\x01\n" +
+	"\x13model/issuing.proto\x12\rshingle.model\x1a\x13model/records.proto\x1a\x1ashingle/v1/diagnosis.proto\x1a\x18shingle/v1/issuing.proto\"\x99\x02\n" +
 	"\aAccount\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x1c\n" +
 	"\tdirectory\x18\x02 \x01(\tR\tdirectory\x12'\n" +
@@ -653,12 +690,13 @@ const file_model_issuing_proto_rawDesc = "" +
 	"orders_url\x18\x05 \x01(\tR\tordersUrl\x12\x1a\n" +
 	"\bimported\x18\x06 \x01(\bR\bimported\x12$\n" +
 	"\x0eadd_unix_milli\x18\a \x01(\x03R\faddUnixMilli\x12\x18\n" +
-	"\arefusal\x18\b \x01(\tR\arefusal\"\x9c\x01\n" +
+	"\arefusal\x18\b \x01(\tR\arefusal\x12*\n" +
+	"\x11refuse_unix_milli\x18\t \x01(\x03R\x0frefuseUnixMilli\"\x9c\x01\n" +
 	"\x0eIssuingControl\x12\x16\n" +
 	"\x06paused\x18\x01 \x01(\bR\x06paused\x12\x1a\n" +
 	"\breissues\x18\x02 \x01(\x05R\breissues\x12(\n" +
 	"\x10reissue_per_hour\x18\x03 \x01(\x05R\x0ereissuePerHour\x12,\n" +
-	"\x12reissue_unix_milli\x18\x04 \x01(\x03R\x10reissueUnixMilli\"\xfe\x02\n" +
+	"\x12reissue_unix_milli\x18\x04 \x01(\x03R\x10reissueUnixMilli\"\xa6\x03\n" +
 	"\x05Order\x12\x1a\n" +
 	"\bhostname\x18\x01 \x01(\tR\bhostname\x12\x1d\n" +
 	"\n" +
@@ -672,7 +710,8 @@ const file_model_issuing_proto_rawDesc = "" +
 	"\aattempt\x18\t \x01(\v2\x16.shingle.model.AttemptR\aattempt\x12\x1d\n" +
 	"\n" +
 	"dns_failed\x18\n" +
-	" \x01(\bR\tdnsFailed\"\xce\x02\n" +
+	" \x01(\bR\tdnsFailed\x12&\n" +
+	"\x0fturn_unix_milli\x18\v \x01(\x03R\rturnUnixMilli\"\xce\x02\n" +
 	"\aAttempt\x12\x12\n" +
 	"\x04turn\x18\x01 \x01(\x06R\x04turn\x12\x18\n" +
 	"\aaccount\x18\x02 \x01(\x06R\aaccount\x12(\n" +
@@ -685,12 +724,15 @@ const file_model_issuing_proto_rawDesc = "" +
 	"\tduplicate\x18\t \x01(\bR\tduplicate\x12\x1a\n" +
 	"\breissues\x18\n" +
 	" \x01(\x05R\breissues\x12\x18\n" +
-	"\apointed\x18\v \x01(\bR\apointed\"\xb3\x01\n" +
+	"\apointed\x18\v \x01(\bR\apointed\"\xfc\x01\n" +
 	"\tAllowance\x12&\n" +
 	"\x0ffull_unix_milli\x18\x01 \x01(\x03R\rfullUnixMilli\x12&\n" +
 	"\x0fheld_unix_milli\x18\x02 \x01(\x03R\rheldUnixMilli\x12&\n" +
 	"\x0fline_unix_milli\x18\x03 \x01(\x03R\rlineUnixMilli\x12.\n" +
-	"\x13reserved_unix_milli\x18\x04 \x01(\x03R\x11reservedUnixMilli\"\x90\x03\n" +
+	"\x13reserved_unix_milli\x18\x04 \x01(\x03R\x11reservedUnixMilli\x12&\n" +
+	"\x0fturn_unix_milli\x18\x05 \x01(\x03R\rturnUnixMilli\x12\x1f\n" +
+	"\vdelay_milli\x18\x06 \x01(\x03R\n" +
+	"delayMilli\"\x90\x03\n" +
 	"\aOutlook\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\tR\x05shard\x12\x1e\n" +
 	"\n" +

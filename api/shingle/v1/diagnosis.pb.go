@@ -132,6 +132,8 @@ const (
 	Problem_RENEWAL_FAILING Problem_Code = 46
 	// The uploaded certificate is near its end, or past it.
 	Problem_UPLOAD_EXPIRING Problem_Code = 47
+	// The domain's tenant is suspended, so its visitors get the suspension's status.
+	Problem_TENANT_SUSPENDED Problem_Code = 50
 )
 
 // Enum value maps for Problem_Code.
@@ -161,6 +163,7 @@ var (
 		45: "NAME_NOT_ELIGIBLE",
 		46: "RENEWAL_FAILING",
 		47: "UPLOAD_EXPIRING",
+		50: "TENANT_SUSPENDED",
 	}
 	Problem_Code_value = map[string]int32{
 		"CODE_UNSPECIFIED":   0,
@@ -187,6 +190,7 @@ var (
 		"NAME_NOT_ELIGIBLE":  45,
 		"RENEWAL_FAILING":    46,
 		"UPLOAD_EXPIRING":    47,
+		"TENANT_SUSPENDED":   50,
 	}
 )
 
@@ -479,7 +483,7 @@ const file_shingle_v1_diagnosis_proto_rawDesc = "" +
 	"\x13PURPOSE_UNSPECIFIED\x10\x00\x12\v\n" +
 	"\aTRAFFIC\x10\x01\x12\r\n" +
 	"\tOWNERSHIP\x10\x02\x12\x0f\n" +
-	"\vCERTIFICATE\x10\x03\"\xda\a\n" +
+	"\vCERTIFICATE\x10\x03\"\xf0\a\n" +
 	"\aProblem\x12,\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x18.shingle.v1.Problem.CodeR\x04code\x12/\n" +
 	"\x05actor\x18\x02 \x01(\x0e2\x19.shingle.v1.Problem.ActorR\x05actor\x12\x18\n" +
@@ -489,7 +493,7 @@ const file_shingle_v1_diagnosis_proto_rawDesc = "" +
 	"\n" +
 	"start_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x12B\n" +
 	"\x0fnext_check_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\rnextCheckTime\x12?\n" +
-	"\restimate_time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\festimateTime\"\xf1\x03\n" +
+	"\restimate_time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\festimateTime\"\x87\x04\n" +
 	"\x04Code\x12\x14\n" +
 	"\x10CODE_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fDNS_UNAVAILABLE\x10\x01\x12\x15\n" +
@@ -517,7 +521,8 @@ const file_shingle_v1_diagnosis_proto_rawDesc = "" +
 	"\x0eISSUING_PAUSED\x10,\x12\x15\n" +
 	"\x11NAME_NOT_ELIGIBLE\x10-\x12\x13\n" +
 	"\x0fRENEWAL_FAILING\x10.\x12\x13\n" +
-	"\x0fUPLOAD_EXPIRING\x10/\"D\n" +
+	"\x0fUPLOAD_EXPIRING\x10/\x12\x14\n" +
+	"\x10TENANT_SUSPENDED\x102\"D\n" +
 	"\x05Actor\x12\x15\n" +
 	"\x11ACTOR_UNSPECIFIED\x10\x00\x12\n" +
 	"\n" +

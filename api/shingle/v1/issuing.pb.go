@@ -289,8 +289,10 @@ type AcmeAccount struct {
 	Current bool `protobuf:"varint,4,opt,name=current,proto3" json:"current,omitempty"`
 	// When it was created, or last imported.
 	AddTime *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=add_time,json=addTime,proto3" json:"add_time,omitempty"`
-	// Set if the CA does not know the account, which is then not used.
-	Refusal       string `protobuf:"bytes,6,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	// Set if the CA does not know the account or has deactivated it. It is then not used.
+	Refusal string `protobuf:"bytes,6,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	// When the CA refused it, if that is known.
+	RefuseTime    *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=refuse_time,json=refuseTime,proto3" json:"refuse_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -365,6 +367,13 @@ func (x *AcmeAccount) GetRefusal() string {
 		return x.Refusal
 	}
 	return ""
+}
+
+func (x *AcmeAccount) GetRefuseTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.RefuseTime
+	}
+	return nil
 }
 
 type GetIssuingRequest struct {
@@ -635,14 +644,16 @@ const file_shingle_v1_issuing_proto_rawDesc = "" +
 	"\x0frenewal_failing\x18\x06 \x01(\x05R\x0erenewalFailing\x12\x1a\n" +
 	"\bexpiring\x18\a \x01(\x05R\bexpiring\x12\x18\n" +
 	"\aexpired\x18\b \x01(\x05R\aexpired\x12'\n" +
-	"\x0fupload_expiring\x18\t \x01(\x05R\x0euploadExpiring\"\xc4\x01\n" +
+	"\x0fupload_expiring\x18\t \x01(\x05R\x0euploadExpiring\"\x81\x02\n" +
 	"\vAcmeAccount\x12\x1c\n" +
 	"\tdirectory\x18\x01 \x01(\tR\tdirectory\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12\x1a\n" +
 	"\bimported\x18\x03 \x01(\bR\bimported\x12\x18\n" +
 	"\acurrent\x18\x04 \x01(\bR\acurrent\x125\n" +
 	"\badd_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\aaddTime\x12\x18\n" +
-	"\arefusal\x18\x06 \x01(\tR\arefusal\"\x13\n" +
+	"\arefusal\x18\x06 \x01(\tR\arefusal\x12;\n" +
+	"\vrefuse_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"refuseTime\"\x13\n" +
 	"\x11GetIssuingRequest\"\x15\n" +
 	"\x13PauseIssuingRequest\"\x16\n" +
 	"\x14ResumeIssuingRequest\"6\n" +
@@ -695,23 +706,24 @@ var file_shingle_v1_issuing_proto_depIdxs = []int32{
 	3,  // 3: shingle.v1.Issuing.accounts:type_name -> shingle.v1.AcmeAccount
 	11, // 4: shingle.v1.Reissue.start_time:type_name -> google.protobuf.Timestamp
 	11, // 5: shingle.v1.AcmeAccount.add_time:type_name -> google.protobuf.Timestamp
-	4,  // 6: shingle.v1.IssuingService.GetIssuing:input_type -> shingle.v1.GetIssuingRequest
-	5,  // 7: shingle.v1.IssuingService.PauseIssuing:input_type -> shingle.v1.PauseIssuingRequest
-	6,  // 8: shingle.v1.IssuingService.ResumeIssuing:input_type -> shingle.v1.ResumeIssuingRequest
-	7,  // 9: shingle.v1.IssuingService.StartReissue:input_type -> shingle.v1.StartReissueRequest
-	8,  // 10: shingle.v1.IssuingService.CancelReissue:input_type -> shingle.v1.CancelReissueRequest
-	9,  // 11: shingle.v1.IssuingService.ImportAcmeAccount:input_type -> shingle.v1.ImportAcmeAccountRequest
-	0,  // 12: shingle.v1.IssuingService.GetIssuing:output_type -> shingle.v1.Issuing
-	0,  // 13: shingle.v1.IssuingService.PauseIssuing:output_type -> shingle.v1.Issuing
-	0,  // 14: shingle.v1.IssuingService.ResumeIssuing:output_type -> shingle.v1.Issuing
-	0,  // 15: shingle.v1.IssuingService.StartReissue:output_type -> shingle.v1.Issuing
-	0,  // 16: shingle.v1.IssuingService.CancelReissue:output_type -> shingle.v1.Issuing
-	0,  // 17: shingle.v1.IssuingService.ImportAcmeAccount:output_type -> shingle.v1.Issuing
-	12, // [12:18] is the sub-list for method output_type
-	6,  // [6:12] is the sub-list for method input_type
-	6,  // [6:6] is the sub-list for extension type_name
-	6,  // [6:6] is the sub-list for extension extendee
-	0,  // [0:6] is the sub-list for field type_name
+	11, // 6: shingle.v1.AcmeAccount.refuse_time:type_name -> google.protobuf.Timestamp
+	4,  // 7: shingle.v1.IssuingService.GetIssuing:input_type -> shingle.v1.GetIssuingRequest
+	5,  // 8: shingle.v1.IssuingService.PauseIssuing:input_type -> shingle.v1.PauseIssuingRequest
+	6,  // 9: shingle.v1.IssuingService.ResumeIssuing:input_type -> shingle.v1.ResumeIssuingRequest
+	7,  // 10: shingle.v1.IssuingService.StartReissue:input_type -> shingle.v1.StartReissueRequest
+	8,  // 11: shingle.v1.IssuingService.CancelReissue:input_type -> shingle.v1.CancelReissueRequest
+	9,  // 12: shingle.v1.IssuingService.ImportAcmeAccount:input_type -> shingle.v1.ImportAcmeAccountRequest
+	0,  // 13: shingle.v1.IssuingService.GetIssuing:output_type -> shingle.v1.Issuing
+	0,  // 14: shingle.v1.IssuingService.PauseIssuing:output_type -> shingle.v1.Issuing
+	0,  // 15: shingle.v1.IssuingService.ResumeIssuing:output_type -> shingle.v1.Issuing
+	0,  // 16: shingle.v1.IssuingService.StartReissue:output_type -> shingle.v1.Issuing
+	0,  // 17: shingle.v1.IssuingService.CancelReissue:output_type -> shingle.v1.Issuing
+	0,  // 18: shingle.v1.IssuingService.ImportAcmeAccount:output_type -> shingle.v1.Issuing
+	13, // [13:19] is the sub-list for method output_type
+	7,  // [7:13] is the sub-list for method input_type
+	7,  // [7:7] is the sub-list for extension type_name
+	7,  // [7:7] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_shingle_v1_issuing_proto_init() }
