@@ -92,8 +92,11 @@ type Member struct {
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Zone  string                 `protobuf:"bytes,2,opt,name=zone,proto3" json:"zone,omitempty"`
 	// Where routers reach it.
-	Address string         `protobuf:"bytes,3,opt,name=address,proto3" json:"address,omitempty"`
-	State   v1.Shard_State `protobuf:"varint,4,opt,name=state,proto3,enum=shingle.v1.Shard_State" json:"state,omitempty"`
+	Address string `protobuf:"bytes,3,opt,name=address,proto3" json:"address,omitempty"`
+	// Where they try if it does not answer there: a name that follows it to a new address,
+	// which the roster cannot while etcd is down.
+	FallbackAddress string         `protobuf:"bytes,20,opt,name=fallback_address,json=fallbackAddress,proto3" json:"fallback_address,omitempty"`
+	State           v1.Shard_State `protobuf:"varint,4,opt,name=state,proto3,enum=shingle.v1.Shard_State" json:"state,omitempty"`
 	// When it stopped being ACTIVE.
 	GoneUnixMilli int64 `protobuf:"varint,5,opt,name=gone_unix_milli,json=goneUnixMilli,proto3" json:"gone_unix_milli,omitempty"`
 	// What the ring gives it. This changes only when the members do.
@@ -157,6 +160,13 @@ func (x *Member) GetAddress() string {
 	return ""
 }
 
+func (x *Member) GetFallbackAddress() string {
+	if x != nil {
+		return x.FallbackAddress
+	}
+	return ""
+}
+
 func (x *Member) GetState() v1.Shard_State {
 	if x != nil {
 		return x.State
@@ -200,11 +210,12 @@ const file_model_cluster_proto_rawDesc = "" +
 	"\x06Roster\x12/\n" +
 	"\amembers\x18\x01 \x03(\v2\x15.shingle.model.MemberR\amembers\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x03R\x05epoch\x12\x1a\n" +
-	"\brevision\x18\x03 \x01(\x03R\brevision\"\xed\x01\n" +
+	"\brevision\x18\x03 \x01(\x03R\brevision\"\x98\x02\n" +
 	"\x06Member\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04zone\x18\x02 \x01(\tR\x04zone\x12\x18\n" +
-	"\aaddress\x18\x03 \x01(\tR\aaddress\x12-\n" +
+	"\aaddress\x18\x03 \x01(\tR\aaddress\x12)\n" +
+	"\x10fallback_address\x18\x14 \x01(\tR\x0ffallbackAddress\x12-\n" +
 	"\x05state\x18\x04 \x01(\x0e2\x17.shingle.v1.Shard.StateR\x05state\x12&\n" +
 	"\x0fgone_unix_milli\x18\x05 \x01(\x03R\rgoneUnixMilli\x12\x1a\n" +
 	"\bassigned\x18\x06 \x01(\fR\bassigned\x12\x1a\n" +
