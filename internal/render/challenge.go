@@ -15,6 +15,7 @@ import (
 	authzv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/ext_authz/v3"
 	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
 	previoushostsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/retry/host/previous_hosts/v3"
+	upstreamhttpv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/upstreams/http/v3"
 	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
 	typev3 "github.com/envoyproxy/go-control-plane/envoy/type/v3"
 	"google.golang.org/protobuf/types/known/wrapperspb"
@@ -33,10 +34,14 @@ const (
 	// seconds or so.
 	challengeTry     = time.Second
 	challengeRetries = 5
+	// challengeConnection is how long a connection takes new requests. Behind one address for
+	// many servers, a retry reaches another only on a new connection, and yet a connection for
+	// each request would let any visitor make the servers do TLS handshakes.
+	challengeConnection = 100 * time.Millisecond
 )
 
 func (b Bootstrap) challengeCluster() *clusterv3.Cluster {
-	cluster := b.serversCluster(challengeCluster, &routev3.RetryPolicy{
+	retry := &routev3.RetryPolicy{
 		RetryOn:    "connect-failure,reset,refused-stream,unavailable",
 		NumRetries: wrapperspb.UInt32(challengeRetries),
 		RetryHostPredicate: []*routev3.RetryPolicy_RetryHostPredicate{{
@@ -44,6 +49,10 @@ func (b Bootstrap) challengeCluster() *clusterv3.Cluster {
 			ConfigType: &routev3.RetryPolicy_RetryHostPredicate_TypedConfig{TypedConfig: pack(new(previoushostsv3.PreviousHostsPredicate))},
 		}},
 		HostSelectionRetryMaxAttempts: challengeRetries,
+	}
+	cluster := b.serversCluster(challengeCluster, &upstreamhttpv3.HttpProtocolOptions{
+		RetryPolicy:               retry,
+		CommonHttpProtocolOptions: &corev3.HttpProtocolOptions{MaxConnectionDuration: duration(challengeConnection)},
 	})
 	limit := wrapperspb.UInt32(maxChallenges)
 	cluster.CircuitBreakers = &clusterv3.CircuitBreakers{Thresholds: []*clusterv3.CircuitBreakers_Thresholds{{

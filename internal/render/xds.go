@@ -13,10 +13,10 @@ import (
 
 	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
-	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	commondnsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/clusters/common/dns/v3"
 	dnsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/clusters/dns/v3"
 	upstreamhttpv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/upstreams/http/v3"
+	"google.golang.org/protobuf/types/known/wrapperspb"
 )
 
 const dnsRefresh = 2 * time.Second
@@ -86,10 +86,17 @@ func (b Bootstrap) validateXDS() error {
 // xdsCluster relies on Envoy's round robin, which starts at a random server and gives
 // each new stream the next. So Envoys with one bootstrap spread out, and none tries the
 // server that has just failed it while there is another.
-func (b Bootstrap) xdsCluster() *clusterv3.Cluster { return b.serversCluster(xdsCluster, nil) }
+//
+// One address may stand for many servers, as a Kubernetes Service does, and then only a new
+// connection can lead to another. So no connection carries a second stream.
+func (b Bootstrap) xdsCluster() *clusterv3.Cluster {
+	return b.serversCluster(xdsCluster, &upstreamhttpv3.HttpProtocolOptions{
+		CommonHttpProtocolOptions: &corev3.HttpProtocolOptions{MaxRequestsPerConnection: wrapperspb.UInt32(1)},
+	})
+}
 
-// serversCluster returns a cluster of the shards or routers. retry may be nil.
-func (b Bootstrap) serversCluster(name string, retry *routev3.RetryPolicy) *clusterv3.Cluster {
+// serversCluster returns a cluster of the shards or routers.
+func (b Bootstrap) serversCluster(name string, options *upstreamhttpv3.HttpProtocolOptions) *clusterv3.Cluster {
 	addresses := make([]*corev3.Address, len(b.XDS))
 	for i, s := range b.XDS {
 		addresses[i] = &corev3.Address{Address: &corev3.Address_SocketAddress{SocketAddress: &corev3.SocketAddress{
@@ -105,7 +112,7 @@ func (b Bootstrap) serversCluster(name string, retry *routev3.RetryPolicy) *clus
 		ClusterDiscoveryType: &clusterv3.Cluster_Type{Type: clusterv3.Cluster_STATIC},
 		ConnectTimeout:       duration(time.Second),
 		LoadAssignment:       loadAssignment(name, addresses...),
-		TypedExtensionProtocolOptions: upstreamProtocol(&upstreamhttpv3.HttpProtocolOptions{RetryPolicy: retry}, &upstreamhttpv3.HttpProtocolOptions_ExplicitHttpConfig{
+		TypedExtensionProtocolOptions: upstreamProtocol(options, &upstreamhttpv3.HttpProtocolOptions_ExplicitHttpConfig{
 			ProtocolConfig: &upstreamhttpv3.HttpProtocolOptions_ExplicitHttpConfig_Http2ProtocolOptions{
 				Http2ProtocolOptions: &corev3.Http2ProtocolOptions{
 					ConnectionKeepalive: &corev3.KeepaliveSettings{Interval: duration(PingInterval), Timeout: duration(pingTimeout)},
