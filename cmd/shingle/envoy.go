@@ -62,6 +62,7 @@ func bootstrapCommand(getenv func(string) string) *cobra.Command {
 	addressFlag(flags, &b.Settings.HTTP, "http-addr", `where Envoy redirects HTTP to HTTPS; "" for nowhere`)
 	addressFlag(flags, &b.Settings.Health, "health-addr", `where Envoy answers /ready and /live; "" for nowhere`)
 	addressFlag(flags, &b.Admin, "admin-addr", `where Envoy's admin interface listens; "" for nowhere`)
+	addressFlag(flags, &b.Metrics, "metrics-addr", "where Envoy serves its stats to Prometheus, at /metrics, and nothing else of its admin interface")
 	flags.Uint16Var(&b.Settings.PublicHTTPSPort, "public-https-port", 0, "the `port` that visitors are redirected to (default that of --https-addr)")
 	flags.StringVar(&b.OriginRoots, "origin-roots", render.DefaultOriginRoots, "the `FILE`, on Envoy's machine, of the roots that verify origins")
 	flags.Uint32Var(&b.MaxConnections, "max-connections", render.DefaultMaxConnections, "the `number` of visitors' connections that Envoy accepts at once")

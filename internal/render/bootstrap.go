@@ -59,6 +59,8 @@ type Bootstrap struct {
 	Insecure bool
 	// Admin is the address of Envoy's admin interface. There is none if it is zero.
 	Admin netip.AddrPort
+	// Metrics is where Prometheus reads Envoy's stats, unless it is zero. It needs an admin interface.
+	Metrics netip.AddrPort
 	// XDSSocket and AdminSocket are Unix sockets that take the place of XDS and Admin.
 	// Unlike loopback, they can be kept from the machine's other users.
 	XDSSocket, AdminSocket string
@@ -86,7 +88,7 @@ func (b Bootstrap) JSON() ([]byte, error) {
 			return nil, errors.New("the admin address needs a port of its own")
 		}
 	}
-	if err := b.validateXDS(); err != nil {
+	if err := cmp.Or(b.validateXDS(), b.validateMetrics()); err != nil {
 		return nil, err
 	}
 	b.Settings.Movable = len(b.XDS) > 1 || slices.ContainsFunc(b.XDS, Server.isName)
@@ -151,6 +153,11 @@ func (b Bootstrap) config() *bootstrapv3.Bootstrap {
 		config.Admin = &bootstrapv3.Admin{Address: address(b.Admin)}
 	} else if b.AdminSocket != "" {
 		config.Admin = &bootstrapv3.Admin{Address: pipe(b.AdminSocket)}
+	}
+	if b.Metrics.IsValid() {
+		static := config.GetStaticResources()
+		static.Listeners = append(static.Listeners, metricsListener(b.Metrics))
+		static.Clusters = append(static.Clusters, adminCluster(config.GetAdmin().GetAddress()))
 	}
 	return config
 }
