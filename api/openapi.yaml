@@ -1451,7 +1451,9 @@ paths:
                     type: string
                 - name: filter
                   in: query
-                  description: An AIP-160 filter on role, tenant, display_name, create_time and expire_time.
+                  description: |-
+                    An AIP-160 filter on role, tenant, display_name, creator, create_time and
+                     expire_time.
                   schema:
                     type: string
             responses:
@@ -1535,7 +1537,8 @@ paths:
                 - TokenService
             description: |-
                 Revokes a token at once, and returns it as it was. Any token may revoke
-                 itself, as "tokens/self".
+                 itself, as "tokens/self". The descendants of a tenant's token are revoked with
+                 it. Neither a suspension nor a rate limit on writes stands in the way.
             operationId: TokenService_DeleteToken
             parameters:
                 - name: token
@@ -1552,6 +1555,13 @@ paths:
                 - name: allow_missing
                   in: query
                   description: Succeed, with an empty result, if there is no such token.
+                  schema:
+                    type: boolean
+                - name: cascade
+                  in: query
+                  description: |-
+                    Revoke its descendants too, as is always done for a tenant's token. With
+                     allow_missing, this also finds those of a token that has been revoked already.
                   schema:
                     type: boolean
             responses:
@@ -2827,15 +2837,25 @@ components:
                     format: int32
                 calls_per_minute:
                     type: integer
-                    description: Calls of any kind and outcome, on each server. At least 1.
+                    description: |-
+                        Calls of any kind and outcome, on each server. A call counts once more for
+                         each 16 KiB of its request and reply. At least 1.
+                    format: int32
+                write_bytes_per_minute:
+                    type: integer
+                    description: What its writes put in etcd, on all servers together. At least 1.
+                    format: int32
+                event_bytes_per_day:
+                    type: integer
+                    description: What its writes add to the log of events, on all servers together. At least 1.
                     format: int32
             description: |-
                 Limits on a tenant. For each, -1 means that there is none.
 
                  A write fails with RESOURCE_EXHAUSTED if it would raise a count above its
                  limit. The operator's token is held only to those that the tenant itself has.
-                 The rates hold only for the tenant's own tokens, which may use a minute's
-                 allowance at once.
+                 The rates hold only for the tenant's own tokens, which may use a minute's or a
+                 day's allowance at once.
         Redirect:
             type: object
             properties:
@@ -3440,6 +3460,26 @@ components:
                     readOnly: true
                     type: string
                     description: What callers present. Only its hash is stored.
+                creator:
+                    readOnly: true
+                    type: string
+                    description: |-
+                        "tokens/{token}", which created this one and may have been revoked since. To a
+                         tenant's token, "platform" stands for any token that is not its tenant's. Unset
+                         for one that was made straight in the store, or before creators were recorded.
+                descendants:
+                    readOnly: true
+                    type: array
+                    items:
+                        type: string
+                    description: |-
+                        Only in the result of DeleteToken: the first 1,000 of the tokens that this one
+                         created, that those created, and so on.
+                descendant_count:
+                    readOnly: true
+                    type: integer
+                    description: How many descendants there are in all.
+                    format: int32
             description: A credential for the API.
         UndeleteDomainRequest:
             required:

@@ -17,12 +17,13 @@ type Retention struct {
 	// DeletedPerTenant is the most that a tenant has of its own deletions, and again of the
 	// platform's. The one of the same kind that is due first makes room.
 	DeletedPerTenant int32
-	// EventBytes is the limit for [Store.TrimEvents].
+	// EventBytes is the size above which [Store.TrimEvents] deletes events older than EventsFor.
 	EventBytes int64
+	EventsFor  time.Duration
 }
 
 // DefaultRetention is that of a deployment which has set none.
-var DefaultRetention = Retention{DeletedFor: 7 * 24 * time.Hour, DeletedPerTenant: 1000, EventBytes: 128 << 20}
+var DefaultRetention = Retention{DeletedFor: 7 * 24 * time.Hour, DeletedPerTenant: 1000, EventBytes: 128 << 20, EventsFor: 30 * 24 * time.Hour}
 
 func (l layout) allDeleted() string { return string(l) + "deleted/" }
 func (l layout) deleted(tenant, name string) string {

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -151,8 +152,8 @@ func TestTheLogIsTrimmedOldestFirstAndAGapIsAnError(t *testing.T) {
 	}
 	all, end, err := eventsAfter(t, f.Store, store.EventCursor{})
 	must(t, err)
-	must(t, f.TrimEvents(t.Context(), limit))
-	wantNoWrite(t, f, "a second trim", func() { must(t, f.TrimEvents(t.Context(), limit)) })
+	must(t, f.TrimEvents(t.Context(), time.Now(), store.Retention{EventBytes: limit}))
+	wantNoWrite(t, f, "a second trim", func() { must(t, f.TrimEvents(t.Context(), time.Now(), store.Retention{EventBytes: limit})) })
 
 	sizes := make(map[string]int)
 	for key, value := range f.Dump(t) {

@@ -2,16 +2,24 @@ package store
 
 import (
 	"context"
+	"slices"
+	"time"
 
+	"go.etcd.io/etcd/api/v3/mvccpb"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shingle-proxy/shingle/internal/model"
 )
 
 // TrimEvents deletes the oldest segments of the log until the keys and values of those
-// that are closed come to no more than limit bytes. Any number of processes may do so at
-// once. It writes nothing unless a segment has been closed, or is to go.
-func (s *Store) TrimEvents(ctx context.Context, limit int64) error {
+// that are closed come to no more than r allows. It deletes no event that is within its
+// time, so however much one tenant writes, all others keep that much of their history.
+//
+// Any number of processes may do so at once. It writes nothing unless a segment has been
+// closed, or is to go.
+func (s *Store) TrimEvents(ctx context.Context, now time.Time, r Retention) error {
+	// An event from a clock that was far ahead must not keep all later ones for years.
+	young := func(at time.Time) bool { return now.Sub(at).Abs() < r.EventsFor }
 	for {
 		// Closed segments never change, so the reading need not hold up other writes.
 		var (
@@ -21,7 +29,7 @@ func (s *Store) TrimEvents(ctx context.Context, limit int64) error {
 		err := s.View(ctx, func(tx *Tx) (err error) {
 			from, epoch = new(model.EventTail), tx.identity.GetEpoch()
 			if _, err = tx.get(tx.keys.eventTail(), from); err == nil {
-				to, err = tx.nextTail(proto.CloneOf(from), limit)
+				to, err = tx.nextTail(proto.CloneOf(from), r.EventBytes, young)
 			}
 			return err
 		})
@@ -44,10 +52,12 @@ func (s *Store) TrimEvents(ctx context.Context, limit int64) error {
 	}
 }
 
-// nextTail takes one step: it trims if there is too much, and otherwise measures.
-func (tx *Tx) nextTail(tail *model.EventTail, limit int64) (*model.EventTail, error) {
-	if tail.GetBytes() > limit && tail.GetSegment() < tail.GetUnmeasured() {
-		return tail, tx.trimTail(tail, limit)
+// nextTail takes one step: it trims if there is too much and some is old, and otherwise measures.
+func (tx *Tx) nextTail(tail *model.EventTail, limit int64, young func(time.Time) bool) (*model.EventTail, error) {
+	if first := tail.GetSegment(); tail.GetBytes() > limit && first < tail.GetUnmeasured() {
+		if err := tx.trimTail(tail, limit, young); err != nil || tail.GetSegment() > first {
+			return tail, err
+		}
 	}
 	end, err := tx.EventsEnd()
 	if err != nil || tail.GetUnmeasured() >= end.segment {
@@ -61,12 +71,16 @@ func (tx *Tx) nextTail(tail *model.EventTail, limit int64) (*model.EventTail, er
 	return tail, err
 }
 
-func (tx *Tx) trimTail(tail *model.EventTail, limit int64) error {
+func (tx *Tx) trimTail(tail *model.EventTail, limit int64, young func(time.Time) bool) error {
 	segments, next, err := tx.segments(tail.GetSegment(), tail.GetUnmeasured(), 0)
 	if err != nil {
 		return err
 	}
 	for _, s := range segments {
+		if s.has(young) {
+			next = s.number
+			break
+		}
 		last, record := s.records[len(s.records)-1], new(model.EventRecord)
 		_ = decode(last.GetValue(), record) // one that is damaged must still go
 		tail.TrimmedRevision, tail.TrimmedEvents = last.GetModRevision(), int32(len(record.GetEvents()))
@@ -77,6 +91,14 @@ func (tx *Tx) trimTail(tail *model.EventTail, limit int64) error {
 	}
 	tail.Segment = next
 	return nil
+}
+
+// has reports whether the time of any of its records is wanted.
+func (s segment) has(wanted func(time.Time) bool) bool {
+	return slices.ContainsFunc(s.records, func(kv *mvccpb.KeyValue) bool {
+		record := new(model.EventRecord)
+		return decode(kv.GetValue(), record) == nil && wanted(time.UnixMilli(record.GetUnixMilli()))
+	})
 }
 
 func (s segment) size() (bytes int64) {

@@ -53,7 +53,7 @@ func everything(t *testing.T) *storetest.Fixture {
 			return nil
 		})
 	}
-	must(t, f.TrimEvents(t.Context(), 1<<20))
+	must(t, f.TrimEvents(t.Context(), time.Now(), store.DefaultRetention))
 	f.Write(t, func(tx *store.Tx) error {
 		tenant, err := tx.Tenant("acme")
 		must(t, err)

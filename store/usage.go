@@ -9,9 +9,14 @@ func (tx *Tx) Usage(key model.Key) (*model.Usage, error) {
 	return usage, err
 }
 
-// SetWritePace stores the state of a tenant's limit on writes, in its usage.
-func (tx *Tx) SetWritePace(t *model.Tenant, pace int64) error {
-	_, err := tx.count(t.Key(), func(u *model.Usage) { u.WritePace = pace })
+// Paces are the states of a tenant's limits on writes.
+type Paces struct{ Writes, WriteBytes, EventBytes int64 }
+
+// SetPaces stores a tenant's paces in its usage.
+func (tx *Tx) SetPaces(t *model.Tenant, p Paces) error {
+	_, err := tx.count(t.Key(), func(u *model.Usage) {
+		u.WritePace, u.WriteBytesPace, u.EventBytesPace = p.Writes, p.WriteBytes, p.EventBytes
+	})
 	return err
 }
 

@@ -33,5 +33,11 @@ func retentionFlags(flags *pflag.FlagSet, r *store.Retention) {
 			return errors.New("want a size from 1MiB to 1TiB, such as 256MiB")
 		}
 		return nil
-	}}, "event-storage", "how much of etcd events may take, after which the oldest go"+same)
+	}}, "event-storage", "how much of etcd events may take, after which those older than --keep-events go"+same)
+	flags.Var(&value{kind: "duration", text: fmt.Sprintf("%.0fh", r.EventsFor.Hours()), parse: func(text string) (err error) {
+		if r.EventsFor, err = time.ParseDuration(text); err != nil || r.EventsFor < 0 {
+			return errors.New("want a duration such as 2160h, or 0")
+		}
+		return nil
+	}}, "keep-events", "the least time for which an event is kept, however many there are"+same)
 }

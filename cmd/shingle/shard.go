@@ -97,7 +97,7 @@ func tenantQuotaFlag(flags *pflag.FlagSet) *shinglev1.Quota {
 	var defaults []string
 	for _, l := range quota.Limits() {
 		n, _ := l.In(q)
-		defaults = append(defaults, l.String()+"="+quota.Format(n))
+		defaults = append(defaults, l.String()+"="+l.Format(n))
 	}
 	flags.Var(&value{kind: "limits", text: strings.Join(defaults, ","), parse: func(text string) error {
 		_, err := quota.Parse(text, q)

@@ -60,6 +60,8 @@ type Config struct {
 	Reserved ownership.Reserved
 	// Quota has the deployment's limits for a tenant, where they are not [quota.Defaults].
 	Quota *shinglev1.Quota
+	// Space says how full etcd is. Without it, no room is kept for the operator.
+	Space func(context.Context) (store.Space, error)
 	// Retention says which deleted domains are kept. With its zero value, none is.
 	Retention store.Retention
 	// ACME is nil unless certificates are ordered by it.
@@ -83,6 +85,7 @@ type server struct {
 	running   context.Context
 	operators recentOperators
 	limiter   *limiter
+	reserve   *reserve
 	checks    checkPaces
 	feed      *eventfeed.Feed
 	checkers  checkers
@@ -99,7 +102,7 @@ func newServer(running context.Context, c Config) *server {
 	}
 	return &server{
 		Config: c, running: running, feed: eventfeed.New(c.Store), limiter: newLimiter(c.Now, quota.Effective(c.Quota)),
-		checkers: newCheckers(), observer: newObserver(c.Meter, c.Tracer),
+		reserve: &reserve{space: c.Space, now: c.Now}, checkers: newCheckers(), observer: newObserver(c.Meter, c.Tracer),
 		refusals: telemetry.Must(c.Meter.Int64Counter("shingle.admin.refusals",
 			metric.WithDescription("Calls to the admin API that were refused for a quota, a rate limit, their size or a full etcd, by the error's `reason` and the `limit` that it names, if any."))),
 	}

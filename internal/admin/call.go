@@ -16,6 +16,7 @@ import (
 type call struct {
 	*server
 	ctx    context.Context
+	method string // as "/package.Service/Method"
 	caller *model.Token
 	secret string // the caller's
 
@@ -68,8 +69,18 @@ func (c *call) write(dryRun bool, fn func(*store.Tx) error) error {
 func (c *call) update(ctx context.Context, fn func(*store.Tx) error) error {
 	ctx, span := telemetry.Child(ctx, "commit")
 	defer span.End()
+	run := c.Store.UpdateFor
+	if c.confined() {
+		run = c.Store.UpdateAside
+	}
+	proceed := func() error {
+		if c.mayUseReserve() {
+			return nil
+		}
+		return cmp.Or(ticketOf(ctx).refuseWrite(), c.reserve.refuse(ctx))
+	}
 	var changed bool
-	err := c.Store.UpdateFor(ctx, cmp.Or(c.party().name, c.caller.GetId()), ticketOf(ctx).refuseWrite, func(tx *store.Tx) error {
+	err := run(ctx, cmp.Or(c.party().name, c.caller.GetId()), proceed, func(tx *store.Tx) error {
 		span.AddEvent("attempt") // the first comes once it has had its turn
 		err := fn(tx)
 		changed = tx.Changed()

@@ -270,7 +270,7 @@ func TestACursorFromBeforeAGapIsRefused(t *testing.T) {
 	for range 200 {
 		c.server.Store.Write(t, func(tx *store.Tx) error { tx.Record(&model.Event{Resources: []string{"x"}}); return nil })
 	}
-	check(c.server.Store.TrimEvents(t.Context(), 1))
+	check(c.server.Store.TrimEvents(t.Context(), time.Now(), store.Retention{EventBytes: 1}))
 	fails(t, errOf(c.listEvents(&pb.ListEventsRequest{Parent: acme, After: old})), codes.OutOfRange, "CURSOR_EXPIRED", "trimmed", "start again")
 	_, _, err := c.watch(c.ctx, old)
 	fails(t, err, codes.OutOfRange, "CURSOR_EXPIRED", "trimmed")

@@ -27,11 +27,13 @@ func (s *server) interceptUnary(ctx context.Context, req any, info *grpc.UnarySe
 	}
 	write, ok := req.(interface{ GetValidateOnly() bool }) // as every write has
 	err = s.intercept(ctx, info.FullMethod, ok && !write.GetValidateOnly(), func(c *call) (err error) {
+		ticketOf(ctx).chargeBytes(proto.Size(req.(proto.Message)))
 		if c.checkEncoding("", req.(proto.Message).ProtoReflect()); c.refusal() != nil {
 			return c.refusal()
 		}
 		reply, err = handler(context.WithValue(c.ctx, callKey{}, c), req)
 		if err == nil {
+			ticketOf(ctx).chargeBytes(proto.Size(reply.(proto.Message)))
 			c.traceToEnvoys(reply.(proto.Message))
 		}
 		return err
@@ -71,7 +73,7 @@ func (s callStream) RecvMsg(req any) error {
 // intercept runs handle for a caller with a good token that is within its limits, and
 // logs how that went. Whatever goes wrong, its error is a status that is fit to send.
 func (s *server) intercept(ctx context.Context, method string, writes bool, handle func(*call) error) (err error) {
-	c, start := &call{server: s, ctx: ctx}, time.Now()
+	c, start := &call{server: s, ctx: ctx, method: method}, time.Now()
 	defer func() {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("panic: %s\n%s", certs.Scrub(fmt.Sprint(p)), debug.Stack())

@@ -90,8 +90,9 @@ type limiter struct {
 type allowance struct {
 	quota *shinglev1.Quota // as last read
 	calls quota.Pace
-	// The store had no room for a write until writable, when it was asked at checked.
-	writable, checked time.Time
+	// What kept the tenant from writing when the store was asked, at checked.
+	overrun overrun
+	checked time.Time
 }
 
 func newLimiter(now func() time.Time, defaults *shinglev1.Quota) *limiter {

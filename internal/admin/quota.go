@@ -66,22 +66,3 @@ func refuseGrowth(tenant string, q *shinglev1.Quota, before, after *model.Usage)
 	}
 	return nil
 }
-
-// paced runs fn, a write by a token of tenant t, and charges t if that changes anything.
-// The pace is stored in the same transaction, so all servers share it exactly.
-func (c *call) paced(tx *store.Tx, t *model.Tenant, fn func(*store.Tx) error) error {
-	usage, err := tx.Usage(t.Key())
-	if err != nil {
-		return err
-	}
-	q, pace := c.quotaOf(t), quota.Pace(usage.GetWritePace())
-	next, wait := pace.Take(c.Now(), q.GetWritesPerMinute())
-	if wait > 0 {
-		ticketOf(c.ctx).holdWrites(wait)
-		return tooManyWrites(formatTenant(t.GetId()), q, wait)
-	}
-	if err := fn(tx); err != nil || !tx.Changed() || next == pace {
-		return err
-	}
-	return tx.SetWritePace(t, int64(next))
-}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/quota"
 )
 
 var waitPaths = []string{
@@ -115,26 +116,32 @@ func (t *ticket) learn(q *shinglev1.Quota) {
 	}
 }
 
-// holdWrites notes that the store has no room for the tenant's writes for a while.
-func (t *ticket) holdWrites(wait time.Duration) {
+// chargeBytes counts a request or reply of some size against a tenant's rate of calls.
+func (t *ticket) chargeBytes(size int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	a, now := t.allowance(t.party), t.now()
-	a.writable, a.checked = now.Add(wait), now
+	if t.class == tenantTokens && size >= bytesPerCall {
+		a := t.allowance(t.party)
+		a.calls = quota.Rate{Amount: a.quota.GetCallsPerMinute(), Period: time.Minute}.Charge(a.calls, t.now(), size/bytesPerCall)
+	}
+}
+
+// holdWrites notes that the store has no room for the tenant's writes for a while.
+func (t *ticket) holdWrites(o overrun) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	a := t.allowance(t.party)
+	a.overrun, a.checked = o, t.now()
 }
 
 // refuseWrite returns the refusal that the store has just given the tenant, or nil.
 func (t *ticket) refuseWrite() error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if a, now := t.tenants.Get(t.party), t.now(); a != nil && now.Before(a.writable) && now.Sub(a.checked) < recheck {
-		return tooManyWrites(t.name, a.quota, a.writable.Sub(now))
+	if a, now := t.tenants.Get(t.party), t.now(); a != nil && now.Before(a.overrun.until) && now.Sub(a.checked) < recheck {
+		return a.overrun.refusal(t.name, now)
 	}
 	return nil
-}
-
-func tooManyWrites(tenant string, q *shinglev1.Quota, wait time.Duration) error {
-	return tooFast(tenant, "writes_per_minute", q.GetWritesPerMinute(), wait, "this tenant is over its limit on writes, of %d a minute")
 }
 
 func (c *call) party() party {

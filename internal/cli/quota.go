@@ -15,7 +15,7 @@ func addQuota(cmd *cobra.Command, t *shinglev1.Tenant) *[]string {
 	var paths []string
 	limits := new(shinglev1.Quota)
 	cmd.Flags().Func("quota", "set limits, as `LIMIT=N`, LIMIT=unlimited or LIMIT=default, with commas between: "+
-		"domains, sites, routes, origins, writes-per-minute, calls-per-minute", func(text string) error {
+		"domains, sites, routes, origins, writes-per-minute, calls-per-minute, write-bytes-per-minute, event-bytes-per-day", func(text string) error {
 		named, err := quota.Parse(text, limits)
 		for _, l := range named {
 			paths = append(paths, "quota."+l.Field())
@@ -31,7 +31,7 @@ func describeQuota(t *shinglev1.Tenant) detail {
 	d := fact("Quota")
 	for _, l := range quota.Limits() {
 		limit, _ := l.In(t.GetEffectiveQuota())
-		text := quota.Format(limit)
+		text := l.Format(limit)
 		if n, counted := used[l.Field()]; counted {
 			text = fmt.Sprintf("%d of %s", n, text)
 		}

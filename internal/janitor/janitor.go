@@ -51,7 +51,7 @@ func (j Janitor) Run(ctx context.Context) {
 // Round clears away what is due at a time. A part that fails holds up no other.
 func (j Janitor) Round(ctx context.Context, now time.Time) (err error) {
 	if j.Holds(logPartition) {
-		err = j.Store.TrimEvents(ctx, j.Retention.EventBytes)
+		err = j.Store.TrimEvents(ctx, now, j.Retention)
 	}
 	return errors.Join(err, j.Store.SweepDeleted(ctx, now, j.Holds), j.measure(ctx, now))
 }

@@ -1063,6 +1063,9 @@ type Usage struct {
 	OriginIds []uint64 `protobuf:"fixed64,7,rep,packed,name=origin_ids,json=originIds,proto3" json:"origin_ids,omitempty"`
 	// The state of a tenant's limit on writes: a quota.Pace.
 	WritePace int64 `protobuf:"varint,8,opt,name=write_pace,json=writePace,proto3" json:"write_pace,omitempty"`
+	// The same for its limits on the bytes that it writes, and on those of its events.
+	WriteBytesPace int64 `protobuf:"varint,60,opt,name=write_bytes_pace,json=writeBytesPace,proto3" json:"write_bytes_pace,omitempty"`
+	EventBytesPace int64 `protobuf:"varint,61,opt,name=event_bytes_pace,json=eventBytesPace,proto3" json:"event_bytes_pace,omitempty"`
 	// Those of a tenant that are kept to be restored, by who deleted them.
 	DeletedByTenant   int32 `protobuf:"varint,45,opt,name=deleted_by_tenant,json=deletedByTenant,proto3" json:"deleted_by_tenant,omitempty"`
 	DeletedByPlatform int32 `protobuf:"varint,47,opt,name=deleted_by_platform,json=deletedByPlatform,proto3" json:"deleted_by_platform,omitempty"`
@@ -1160,6 +1163,20 @@ func (x *Usage) GetWritePace() int64 {
 	return 0
 }
 
+func (x *Usage) GetWriteBytesPace() int64 {
+	if x != nil {
+		return x.WriteBytesPace
+	}
+	return 0
+}
+
+func (x *Usage) GetEventBytesPace() int64 {
+	if x != nil {
+		return x.EventBytesPace
+	}
+	return 0
+}
+
 func (x *Usage) GetDeletedByTenant() int32 {
 	if x != nil {
 		return x.DeletedByTenant
@@ -1203,7 +1220,9 @@ type Token struct {
 	SecretHash []byte `protobuf:"bytes,8,opt,name=secret_hash,json=secretHash,proto3" json:"secret_hash,omitempty"`
 	// With its creator's secret, gives this token's secret again, so that a
 	// repeated create can return it.
-	Salt          []byte `protobuf:"bytes,9,opt,name=salt,proto3" json:"salt,omitempty"`
+	Salt []byte `protobuf:"bytes,9,opt,name=salt,proto3" json:"salt,omitempty"`
+	// The ids of the tokens that it descends from, oldest first. The last created it.
+	Ancestors     []string `protobuf:"bytes,20,rep,name=ancestors,proto3" json:"ancestors,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1297,6 +1316,13 @@ func (x *Token) GetSecretHash() []byte {
 func (x *Token) GetSalt() []byte {
 	if x != nil {
 		return x.Salt
+	}
+	return nil
+}
+
+func (x *Token) GetAncestors() []string {
+	if x != nil {
+		return x.Ancestors
 	}
 	return nil
 }
@@ -1599,7 +1625,7 @@ const file_model_records_proto_rawDesc = "" +
 	"\fcertificates\x18\x01 \x03(\fR\fcertificates\"1\n" +
 	"\x06Sealed\x12\x15\n" +
 	"\x06key_id\x18\x01 \x01(\tR\x05keyId\x12\x10\n" +
-	"\x03box\x18\x02 \x01(\fR\x03box\"\xfd\x03\n" +
+	"\x03box\x18\x02 \x01(\fR\x03box\"\xd1\x04\n" +
 	"\x05Usage\x12\x18\n" +
 	"\adomains\x18\x01 \x01(\x05R\adomains\x12'\n" +
 	"\x0fforeign_domains\x18\x02 \x01(\x05R\x0eforeignDomains\x12\x14\n" +
@@ -1610,14 +1636,16 @@ const file_model_records_proto_rawDesc = "" +
 	"\n" +
 	"origin_ids\x18\a \x03(\x06R\toriginIds\x12\x1d\n" +
 	"\n" +
-	"write_pace\x18\b \x01(\x03R\twritePace\x12*\n" +
+	"write_pace\x18\b \x01(\x03R\twritePace\x12(\n" +
+	"\x10write_bytes_pace\x18< \x01(\x03R\x0ewriteBytesPace\x12(\n" +
+	"\x10event_bytes_pace\x18= \x01(\x03R\x0eeventBytesPace\x12*\n" +
 	"\x11deleted_by_tenant\x18- \x01(\x05R\x0fdeletedByTenant\x12.\n" +
 	"\x13deleted_by_platform\x18/ \x01(\x05R\x11deletedByPlatform\x12N\n" +
 	"\x0edeleted_chains\x180 \x03(\v2'.shingle.model.Usage.DeletedChainsEntryR\rdeletedChains\x12%\n" +
 	"\x0ecascade_cursor\x18. \x01(\tR\rcascadeCursor\x1a@\n" +
 	"\x12DeletedChainsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\xaa\x02\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\xc8\x02\n" +
 	"\x05Token\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12*\n" +
 	"\x04role\x18\x02 \x01(\x0e2\x16.shingle.v1.Token.RoleR\x04role\x12\x16\n" +
@@ -1629,7 +1657,8 @@ const file_model_records_proto_rawDesc = "" +
 	"\x11expire_unix_milli\x18\a \x01(\x03R\x0fexpireUnixMilli\x12\x1f\n" +
 	"\vsecret_hash\x18\b \x01(\fR\n" +
 	"secretHash\x12\x12\n" +
-	"\x04salt\x18\t \x01(\fR\x04salt\"\x80\x01\n" +
+	"\x04salt\x18\t \x01(\fR\x04salt\x12\x1c\n" +
+	"\tancestors\x18\x14 \x03(\tR\tancestors\"\x80\x01\n" +
 	"\bIdentity\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\x06R\x03uid\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x03R\x05epoch\x122\n" +

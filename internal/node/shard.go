@@ -111,7 +111,7 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 		return admin.Serve(working, c.Security.APIListener(c.API), admin.Config{
 			Store: c.Store, Changes: server, Cluster: cluster{f.holders, server}, Origins: c.Origins, Ready: f.ready, Leaving: staying.Done(), Log: c.Log,
 			Verifier: verifier, Reserved: c.reserved(), ACME: c.ACME,
-			Quota: c.Quota, Retention: c.Retention, Meter: f.telemetry.Meter, Tracer: f.telemetry.Tracer,
+			Quota: c.Quota, Space: c.Store.Space, Retention: c.Retention, Meter: f.telemetry.Meter, Tracer: f.telemetry.Tracer,
 		})
 	})
 	if verifier != nil {

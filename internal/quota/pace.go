@@ -13,14 +13,20 @@ func (p Pace) Take(now time.Time, perMinute int32) (next Pace, wait time.Duratio
 	if perMinute <= 0 {
 		return p, 0
 	}
-	owed := time.Duration(int64(p) - now.UnixNano())
-	// Only a clock that was far out can have left more than a minute or so, and
-	// that must not lock a tenant out until the others catch up.
-	if owed < 0 || owed > 2*time.Minute {
-		owed = 0
-	}
-	if owed += time.Minute / time.Duration(perMinute); owed > time.Minute {
+	owed := p.owed(now, time.Minute) + time.Minute/time.Duration(perMinute)
+	if owed > time.Minute {
 		return p, owed - time.Minute
 	}
 	return Pace(now.Add(owed).UnixNano()), 0
+}
+
+// owed returns how long it is until the allowance of a period is full again.
+func (p Pace) owed(now time.Time, period time.Duration) time.Duration {
+	owed := time.Duration(int64(p) - now.UnixNano())
+	// Only a clock that was far out can have left much more than two periods, and
+	// that must not lock a tenant out until the others catch up.
+	if owed < 0 || owed > 3*period {
+		return 0
+	}
+	return owed
 }

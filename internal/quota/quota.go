@@ -3,9 +3,11 @@ package quota
 
 import (
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
@@ -24,6 +26,9 @@ func Defaults() *shinglev1.Quota {
 		Origins:         proto.Int32(200),
 		WritesPerMinute: proto.Int32(600),
 		CallsPerMinute:  proto.Int32(6_000),
+
+		WriteBytesPerMinute: proto.Int32(4 << 20),
+		EventBytesPerDay:    proto.Int32(8 << 20),
 	}
 }
 
@@ -64,18 +69,33 @@ func (l Limit) In(q *shinglev1.Quota) (n int32, ok bool) {
 // Least returns the lowest value that the limit can have, besides [Unlimited]. A rate
 // of nothing would have no time to retry at.
 func (l Limit) Least() int32 {
-	if strings.HasSuffix(l.Field(), "_per_minute") {
+	if strings.Contains(l.Field(), "_per_") {
 		return 1
 	}
 	return 0
 }
 
-// Format returns a value as [Parse] takes it.
-func Format(n int32) string {
-	if n == Unlimited {
+// inBytes reports whether the limit is a size, which may be written with a unit.
+func (l Limit) inBytes() bool { return strings.Contains(l.Field(), "_bytes_") }
+
+// Format returns a value of the limit as [Parse] takes it.
+func (l Limit) Format(n int32) string {
+	switch {
+	case n == Unlimited:
 		return "unlimited"
+	case l.inBytes() && n > 0 && n%(1<<20) == 0:
+		return fmt.Sprintf("%dMiB", n>>20)
 	}
 	return strconv.Itoa(int(n))
+}
+
+// parse reads a number, and reports whether the limit can have that value.
+func (l Limit) parse(text string) (int32, bool) {
+	n, err := strconv.ParseUint(text, 10, 64)
+	if l.inBytes() {
+		n, err = humanize.ParseBytes(text)
+	}
+	return int32(n), err == nil && n <= math.MaxInt32 && int32(n) >= l.Least()
 }
 
 // Parse applies text such as "domains=500,sites=unlimited,routes=default" to q, where
@@ -87,13 +107,15 @@ func Parse(text string, q *shinglev1.Quota) (named []Limit, err error) {
 		if err != nil {
 			return nil, err
 		}
-		switch n, err := strconv.ParseInt(value, 10, 32); {
+		switch n, ok := l.parse(value); {
 		case value == "default":
 			q.ProtoReflect().Clear(l.field)
 		case value == "unlimited":
 			q.ProtoReflect().Set(l.field, protoreflect.ValueOfInt32(Unlimited))
-		case err == nil && int32(n) >= l.Least():
-			q.ProtoReflect().Set(l.field, protoreflect.ValueOfInt32(int32(n)))
+		case ok:
+			q.ProtoReflect().Set(l.field, protoreflect.ValueOfInt32(n))
+		case l.inBytes():
+			return nil, fmt.Errorf("give %s=SIZE with a size below 2GiB, such as 16MiB, or unlimited or default in its place", l)
 		default:
 			return nil, fmt.Errorf("give %s=N with a whole number from %d, or unlimited or default in its place", l, l.Least())
 		}

@@ -212,8 +212,8 @@ func (x *Tenant) GetOriginCount() int32 {
 //
 // A write fails with RESOURCE_EXHAUSTED if it would raise a count above its
 // limit. The operator's token is held only to those that the tenant itself has.
-// The rates hold only for the tenant's own tokens, which may use a minute's
-// allowance at once.
+// The rates hold only for the tenant's own tokens, which may use a minute's or a
+// day's allowance at once.
 type Quota struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Of domain_count.
@@ -226,10 +226,15 @@ type Quota struct {
 	Origins *int32 `protobuf:"varint,4,opt,name=origins,proto3,oneof" json:"origins,omitempty"`
 	// Calls that change something, on all servers together. At least 1.
 	WritesPerMinute *int32 `protobuf:"varint,5,opt,name=writes_per_minute,json=writesPerMinute,proto3,oneof" json:"writes_per_minute,omitempty"`
-	// Calls of any kind and outcome, on each server. At least 1.
+	// Calls of any kind and outcome, on each server. A call counts once more for
+	// each 16 KiB of its request and reply. At least 1.
 	CallsPerMinute *int32 `protobuf:"varint,6,opt,name=calls_per_minute,json=callsPerMinute,proto3,oneof" json:"calls_per_minute,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// What its writes put in etcd, on all servers together. At least 1.
+	WriteBytesPerMinute *int32 `protobuf:"varint,20,opt,name=write_bytes_per_minute,json=writeBytesPerMinute,proto3,oneof" json:"write_bytes_per_minute,omitempty"`
+	// What its writes add to the log of events, on all servers together. At least 1.
+	EventBytesPerDay *int32 `protobuf:"varint,21,opt,name=event_bytes_per_day,json=eventBytesPerDay,proto3,oneof" json:"event_bytes_per_day,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Quota) Reset() {
@@ -300,6 +305,20 @@ func (x *Quota) GetWritesPerMinute() int32 {
 func (x *Quota) GetCallsPerMinute() int32 {
 	if x != nil && x.CallsPerMinute != nil {
 		return *x.CallsPerMinute
+	}
+	return 0
+}
+
+func (x *Quota) GetWriteBytesPerMinute() int32 {
+	if x != nil && x.WriteBytesPerMinute != nil {
+		return *x.WriteBytesPerMinute
+	}
+	return 0
+}
+
+func (x *Quota) GetEventBytesPerDay() int32 {
+	if x != nil && x.EventBytesPerDay != nil {
+		return *x.EventBytesPerDay
 	}
 	return 0
 }
@@ -724,14 +743,16 @@ const file_shingle_v1_tenant_proto_rawDesc = "" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01:6\xeaA3\n" +
-	"\x0eshingle/Tenant\x12\x10tenants/{tenant}*\atenants2\x06tenant\"\xb5\x02\n" +
+	"\x0eshingle/Tenant\x12\x10tenants/{tenant}*\atenants2\x06tenant\"\xd6\x03\n" +
 	"\x05Quota\x12\x1d\n" +
 	"\adomains\x18\x01 \x01(\x05H\x00R\adomains\x88\x01\x01\x12\x19\n" +
 	"\x05sites\x18\x02 \x01(\x05H\x01R\x05sites\x88\x01\x01\x12\x1b\n" +
 	"\x06routes\x18\x03 \x01(\x05H\x02R\x06routes\x88\x01\x01\x12\x1d\n" +
 	"\aorigins\x18\x04 \x01(\x05H\x03R\aorigins\x88\x01\x01\x12/\n" +
 	"\x11writes_per_minute\x18\x05 \x01(\x05H\x04R\x0fwritesPerMinute\x88\x01\x01\x12-\n" +
-	"\x10calls_per_minute\x18\x06 \x01(\x05H\x05R\x0ecallsPerMinute\x88\x01\x01B\n" +
+	"\x10calls_per_minute\x18\x06 \x01(\x05H\x05R\x0ecallsPerMinute\x88\x01\x01\x128\n" +
+	"\x16write_bytes_per_minute\x18\x14 \x01(\x05H\x06R\x13writeBytesPerMinute\x88\x01\x01\x122\n" +
+	"\x13event_bytes_per_day\x18\x15 \x01(\x05H\aR\x10eventBytesPerDay\x88\x01\x01B\n" +
 	"\n" +
 	"\b_domainsB\b\n" +
 	"\x06_sitesB\t\n" +
@@ -739,7 +760,9 @@ const file_shingle_v1_tenant_proto_rawDesc = "" +
 	"\n" +
 	"\b_originsB\x14\n" +
 	"\x12_writes_per_minuteB\x13\n" +
-	"\x11_calls_per_minute\"\xa8\x01\n" +
+	"\x11_calls_per_minuteB\x19\n" +
+	"\x17_write_bytes_per_minuteB\x16\n" +
+	"\x14_event_bytes_per_day\"\xa8\x01\n" +
 	"\x13CreateTenantRequest\x12!\n" +
 	"\ttenant_id\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\btenantId\x12*\n" +
 	"\x06tenant\x18\x02 \x01(\v2\x12.shingle.v1.TenantR\x06tenant\x12#\n" +

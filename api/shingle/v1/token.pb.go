@@ -98,9 +98,18 @@ type Token struct {
 	// Sets expire_time this far from now, in its place.
 	Ttl *durationpb.Duration `protobuf:"bytes,7,opt,name=ttl,proto3" json:"ttl,omitempty"`
 	// What callers present. Only its hash is stored.
-	Secret        string `protobuf:"bytes,8,opt,name=secret,proto3" json:"secret,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Secret string `protobuf:"bytes,8,opt,name=secret,proto3" json:"secret,omitempty"`
+	// "tokens/{token}", which created this one and may have been revoked since. To a
+	// tenant's token, "platform" stands for any token that is not its tenant's. Unset
+	// for one that was made straight in the store, or before creators were recorded.
+	Creator string `protobuf:"bytes,9,opt,name=creator,proto3" json:"creator,omitempty"`
+	// Only in the result of DeleteToken: the first 1,000 of the tokens that this one
+	// created, that those created, and so on.
+	Descendants []string `protobuf:"bytes,10,rep,name=descendants,proto3" json:"descendants,omitempty"`
+	// How many descendants there are in all.
+	DescendantCount int32 `protobuf:"varint,11,opt,name=descendant_count,json=descendantCount,proto3" json:"descendant_count,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Token) Reset() {
@@ -187,6 +196,27 @@ func (x *Token) GetSecret() string {
 		return x.Secret
 	}
 	return ""
+}
+
+func (x *Token) GetCreator() string {
+	if x != nil {
+		return x.Creator
+	}
+	return ""
+}
+
+func (x *Token) GetDescendants() []string {
+	if x != nil {
+		return x.Descendants
+	}
+	return nil
+}
+
+func (x *Token) GetDescendantCount() int32 {
+	if x != nil {
+		return x.DescendantCount
+	}
+	return 0
 }
 
 type CreateTokenRequest struct {
@@ -303,7 +333,8 @@ type ListTokensRequest struct {
 	// The next_page_token of the previous page. The other fields, except
 	// page_size, must stay the same.
 	PageToken string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
-	// An AIP-160 filter on role, tenant, display_name, create_time and expire_time.
+	// An AIP-160 filter on role, tenant, display_name, creator, create_time and
+	// expire_time.
 	Filter        string `protobuf:"bytes,3,opt,name=filter,proto3" json:"filter,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -419,7 +450,10 @@ type DeleteTokenRequest struct {
 	// Check the request, and return its result without writing anything.
 	ValidateOnly bool `protobuf:"varint,2,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
 	// Succeed, with an empty result, if there is no such token.
-	AllowMissing  bool `protobuf:"varint,3,opt,name=allow_missing,json=allowMissing,proto3" json:"allow_missing,omitempty"`
+	AllowMissing bool `protobuf:"varint,3,opt,name=allow_missing,json=allowMissing,proto3" json:"allow_missing,omitempty"`
+	// Revoke its descendants too, as is always done for a tenant's token. With
+	// allow_missing, this also finds those of a token that has been revoked already.
+	Cascade       bool `protobuf:"varint,4,opt,name=cascade,proto3" json:"cascade,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -475,12 +509,19 @@ func (x *DeleteTokenRequest) GetAllowMissing() bool {
 	return false
 }
 
+func (x *DeleteTokenRequest) GetCascade() bool {
+	if x != nil {
+		return x.Cascade
+	}
+	return false
+}
+
 var File_shingle_v1_token_proto protoreflect.FileDescriptor
 
 const file_shingle_v1_token_proto_rawDesc = "" +
 	"\n" +
 	"\x16shingle/v1/token.proto\x12\n" +
-	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/resource.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xde\x03\n" +
+	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/resource.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd7\x04\n" +
 	"\x05Token\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\bR\x04name\x120\n" +
 	"\x04role\x18\x02 \x01(\x0e2\x16.shingle.v1.Token.RoleB\x04\xe2A\x01\x02R\x04role\x12\x16\n" +
@@ -491,7 +532,11 @@ const file_shingle_v1_token_proto_rawDesc = "" +
 	"\vexpire_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"expireTime\x121\n" +
 	"\x03ttl\x18\a \x01(\v2\x19.google.protobuf.DurationB\x04\xe2A\x01\x04R\x03ttl\x12\x1f\n" +
-	"\x06secret\x18\b \x01(\tB\a\xe2A\x01\x03\x80\x01\x01R\x06secret\"G\n" +
+	"\x06secret\x18\b \x01(\tB\a\xe2A\x01\x03\x80\x01\x01R\x06secret\x12\x1e\n" +
+	"\acreator\x18\t \x01(\tB\x04\xe2A\x01\x03R\acreator\x12&\n" +
+	"\vdescendants\x18\n" +
+	" \x03(\tB\x04\xe2A\x01\x03R\vdescendants\x12/\n" +
+	"\x10descendant_count\x18\v \x01(\x05B\x04\xe2A\x01\x03R\x0fdescendantCount\"G\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bOPERATOR\x10\x01\x12\x0f\n" +
@@ -513,11 +558,12 @@ const file_shingle_v1_token_proto_rawDesc = "" +
 	"\x06filter\x18\x03 \x01(\tR\x06filter\"g\n" +
 	"\x12ListTokensResponse\x12)\n" +
 	"\x06tokens\x18\x01 \x03(\v2\x11.shingle.v1.TokenR\x06tokens\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"x\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x92\x01\n" +
 	"\x12DeleteTokenRequest\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\x12#\n" +
 	"\rvalidate_only\x18\x02 \x01(\bR\fvalidateOnly\x12#\n" +
-	"\rallow_missing\x18\x03 \x01(\bR\fallowMissing2\x84\x03\n" +
+	"\rallow_missing\x18\x03 \x01(\bR\fallowMissing\x12\x18\n" +
+	"\acascade\x18\x04 \x01(\bR\acascade2\x84\x03\n" +
 	"\fTokenService\x12[\n" +
 	"\vCreateToken\x12\x1e.shingle.v1.CreateTokenRequest\x1a\x11.shingle.v1.Token\"\x19\x82\xd3\xe4\x93\x02\x13:\x05token\"\n" +
 	"/v1/tokens\x12W\n" +

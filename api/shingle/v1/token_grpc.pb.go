@@ -43,7 +43,8 @@ type TokenServiceClient interface {
 	// but unspecified order.
 	ListTokens(ctx context.Context, in *ListTokensRequest, opts ...grpc.CallOption) (*ListTokensResponse, error)
 	// Revokes a token at once, and returns it as it was. Any token may revoke
-	// itself, as "tokens/self".
+	// itself, as "tokens/self". The descendants of a tenant's token are revoked with
+	// it. Neither a suspension nor a rate limit on writes stands in the way.
 	DeleteToken(ctx context.Context, in *DeleteTokenRequest, opts ...grpc.CallOption) (*Token, error)
 }
 
@@ -113,7 +114,8 @@ type TokenServiceServer interface {
 	// but unspecified order.
 	ListTokens(context.Context, *ListTokensRequest) (*ListTokensResponse, error)
 	// Revokes a token at once, and returns it as it was. Any token may revoke
-	// itself, as "tokens/self".
+	// itself, as "tokens/self". The descendants of a tenant's token are revoked with
+	// it. Neither a suspension nor a rate limit on writes stands in the way.
 	DeleteToken(context.Context, *DeleteTokenRequest) (*Token, error)
 	mustEmbedUnimplementedTokenServiceServer()
 }

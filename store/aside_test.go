@@ -1,0 +1,34 @@
+package store_test
+
+import (
+	"testing"
+
+	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/storetest"
+)
+
+func TestAWriteMadeAsideHoldsUpNoOtherAndLosesNone(t *testing.T) {
+	f := storetest.New(t)
+	f.AddTenant(t, "acme")
+	rename := func(tx *store.Tx, suffix string) error {
+		tenant, err := tx.Tenant("acme")
+		must(t, err)
+		tenant.DisplayName += suffix
+		return tx.PutTenant(tenant)
+	}
+	attempts := 0
+	must(t, f.UpdateAside(t.Context(), "slow", t.Context().Err, func(tx *store.Tx) error {
+		err := rename(tx, "slow")
+		if attempts++; attempts == 1 { // which could not finish if this write had the turn
+			f.Write(t, func(tx *store.Tx) error { return rename(tx, "quick, ") })
+		}
+		return err
+	}))
+	must(t, f.View(t.Context(), func(tx *store.Tx) error {
+		tenant, err := tx.Tenant("acme")
+		if got := tenant.GetDisplayName(); got != "quick, slow" || attempts != 2 {
+			t.Errorf("the name is %q after %d attempts", got, attempts)
+		}
+		return err
+	}))
+}
