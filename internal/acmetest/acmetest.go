@@ -82,6 +82,8 @@ type CA struct {
 	holds        []*Hold
 	forbidden    map[string]bool
 	refusals     map[Step]*acme.ProblemDetails
+	waits        map[Step]time.Duration
+	delayed      map[string]*validation // by name
 	refuseUntil  time.Time
 	rateLimited  int
 	renewalTimes map[string]window // by serial number
@@ -101,6 +103,8 @@ func New(tb testing.TB, c Config) *CA {
 		closed:       make(chan struct{}),
 		forbidden:    make(map[string]bool),
 		refusals:     make(map[Step]*acme.ProblemDetails),
+		waits:        make(map[Step]time.Duration),
+		delayed:      make(map[string]*validation),
 		renewalTimes: make(map[string]window),
 	}
 	must(tb, ca.db.AddExternalAccountKeyByID(ca.EABKeyID, ca.EABKey))

@@ -44,6 +44,8 @@ func (ca *CA) serve(w http.ResponseWriter, raw *http.Request) {
 		ca.refuse(reply, problem.HTTPStatus, problem.Type, problem.Detail)
 	case r.step == NewOrder:
 		ca.newOrder(reply, r)
+	case r.step == Challenge:
+		ca.challenge(reply, r)
 	case r.step == Finalize && ca.isForbidden(r.name):
 		ca.refuse(reply, http.StatusForbidden, "caa", "CAA record for "+r.name+" prevents issuance")
 	case strings.HasPrefix(r.URL.Path, renewalPath):
@@ -51,6 +53,7 @@ func (ca *CA) serve(w http.ResponseWriter, raw *http.Request) {
 	default:
 		ca.pebble.ServeHTTP(reply, raw)
 	}
+	ca.addWait(reply.Header(), r.step)
 	ca.pause(r, After)
 	maps.Copy(w.Header(), reply.Header())
 	w.WriteHeader(reply.Code)

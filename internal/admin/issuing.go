@@ -118,10 +118,14 @@ func showIssuing(fleet model.Issuing) *shinglev1.Issuing {
 		}
 	}
 	for _, a := range fleet.Accounts {
-		m.Accounts = append(m.Accounts, &shinglev1.AcmeAccount{
+		shown := &shinglev1.AcmeAccount{
 			Directory: a.GetDirectory(), Url: a.GetUrl(), Imported: a.GetImported(), Refusal: a.GetRefusal(),
 			Current: a == fleet.Current(a.GetDirectory()), AddTime: timestamppb.New(time.UnixMilli(a.GetAddUnixMilli())),
-		})
+		}
+		if a.GetRefusal() != "" && a.GetRefuseUnixMilli() != 0 {
+			shown.RefuseTime = timestamppb.New(time.UnixMilli(a.GetRefuseUnixMilli()))
+		}
+		m.Accounts = append(m.Accounts, shown)
 	}
 	return m
 }

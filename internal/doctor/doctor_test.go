@@ -89,6 +89,13 @@ func TestEachCheckFires(t *testing.T) {
 		{func(f *Facts) { f.Issuing.Counts.RenewalFailing = 2 }, "WARNING RENEWALS_FAILING", "2 certificates"},
 		{func(f *Facts) { f.Issuing.Paused = true }, "WARNING ISSUING_PAUSED", "paused"},
 		{func(f *Facts) { f.Issuing.Problem = &pb.Problem{Message: "the CA is down"} }, "WARNING ISSUING_HELD_UP", "the CA is down"},
+		{func(f *Facts) {
+			f.Issuing.Accounts = []*pb.AcmeAccount{
+				{Url: "old", Refusal: "unknown", RefuseTime: timestamppb.New(now.Add(-8 * day))},
+				{Url: "last", Refusal: "deactivated", RefuseTime: timestamppb.New(now.Add(-day))},
+				{Url: "new", Current: true},
+			}
+		}, "WARNING ACME_ACCOUNT_REFUSED", "last: deactivated"},
 		{func(f *Facts) { f.counts().Partitions[0] = 1 }, "WARNING NOT_CHECKED, WARNING NOT_CHECKED", "7 partitions"},
 
 		{func(f *Facts) { f.counts().UnavailableSites = one }, "FAILURE SITES_UNAVAILABLE", ": x"},

@@ -41,6 +41,7 @@ func (e *exam) certificates() (sound string) {
 			e.add(warning, shinglev1.Finding_ISSUING_HELD_UP, "no order can be placed: "+p.GetMessage(),
 				"An outage or a wait needs nothing, as Shingle tries again. For a refused account, check the --acme- flags.")
 		}
+		e.refusedAccounts()
 	}
 	return fmt.Sprintf("of %s, none is near its end", words.Count(c.GetCertificates(), "certificate"))
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/elliptic"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/mholt/acmez/v3/acme"
@@ -83,11 +84,7 @@ func (s *Scheduler) confirmAccount(ctx context.Context) (*acme.Directory, error)
 		}
 		// While paused, the operator may be about to import one.
 		if account = fleet.Current(s.Directory); account == nil && !fleet.Control.GetPaused() {
-			key, err := newKey()
-			if err != nil {
-				return err
-			}
-			if account, err = tx.AddAccount(s.Directory, key, false); err != nil {
+			if account, err = s.addAccount(tx, fleet); err != nil {
 				return err
 			}
 		}
@@ -110,7 +107,10 @@ func (s *Scheduler) confirmAccount(ctx context.Context) (*acme.Directory, error)
 			switch now := time.Now(); {
 			case !e.Final() && e.RetryAfter.After(now):
 				return tx.EditAllowances(schedule.SharedBooks(account), func(b []*model.Allowance) { schedule.Books(b).Hold(now, e.RetryAfter) })
-			case registering: // what is wrong with the directory is no fault of the account's
+			// What is wrong with the directory is no fault of the account's, nor is what is wrong
+			// with the flags that a new one is registered with.
+			case registering && e.Final() && account.GetImported():
+				logRefusal(s.Log, account, e)
 				return disown(tx, account, e)
 			}
 			return nil
@@ -120,6 +120,26 @@ func (s *Scheduler) confirmAccount(ctx context.Context) (*acme.Directory, error)
 		return nil, err
 	}
 	return &directory, nil
+}
+
+// addAccount stores the key of a new account. A CA that refuses one account after another
+// means to, so it is asked for only a few a day.
+func (s *Scheduler) addAccount(tx *store.Tx, fleet model.Issuing) (*model.Account, error) {
+	const maxPerDay = 3
+	recent := 0
+	for _, a := range fleet.Accounts {
+		if a.GetDirectory() == s.Directory && !a.GetImported() && time.Since(time.UnixMilli(a.GetAddUnixMilli())) < 24*time.Hour {
+			recent++
+		}
+	}
+	if recent >= maxPerDay {
+		return nil, acmeclient.Refusal(&acme.Problem{Detail: fmt.Sprintf("it has refused %d new accounts within a day; ask it why, or import one", recent)})
+	}
+	key, err := newKey()
+	if err != nil {
+		return nil, err
+	}
+	return tx.AddAccount(s.Directory, key, false)
 }
 
 func (s *Scheduler) register(ctx context.Context, account *model.Account) error {
@@ -135,17 +155,4 @@ func (s *Scheduler) register(ctx context.Context, account *model.Account) error 
 	return s.Store.Update(ctx, func(tx *store.Tx) error {
 		return tx.EditAccount(account.GetId(), func(a *model.Account) { a.Url, a.OrdersUrl = registered.Location, registered.Orders })
 	})
-}
-
-// disown puts an account out of use if e, which may be nil, says that the CA does not have
-// it, or will not confirm an import. The one before takes its place, or else a new one.
-func disown(tx *store.Tx, account *model.Account, e *acmeclient.Error) error {
-	if e == nil {
-		return nil
-	}
-	badImport := account.GetImported() && account.GetUrl() == "" && e.Final()
-	if e.Type != acme.ProblemTypeAccountDoesNotExist && !badImport {
-		return nil
-	}
-	return tx.EditAccount(account.GetId(), func(a *model.Account) { a.Refusal = e.Detail })
 }

@@ -21,7 +21,7 @@ import (
 // The ways in which a job ends without a certificate or a setback.
 var (
 	errLater   = errors.New("the order says when to go on")
-	errCrowded = errors.New("the allowance went to another shard")
+	errCrowded = errors.New("the planner is behind on allowances or accounts")
 	errLost    = errors.New("the domain or its order has changed")
 )
 
@@ -49,6 +49,9 @@ func (s *Scheduler) newJob(name string) *job {
 func (s *Scheduler) work(ctx context.Context, planned schedule.Job) report {
 	j := s.newJob(planned.Name)
 	err := j.run(ctx, planned.Lane)
+	if refusal := j.accountRefusal(ctx, err); refusal != nil {
+		err = j.changeAccount(ctx, refusal)
+	}
 
 	r := report{name: planned.Name}
 	refusal, refused := errors.AsType[*acmeclient.Error](err)
@@ -67,7 +70,7 @@ func (s *Scheduler) work(ctx context.Context, planned schedule.Job) report {
 		if back.Problem.GetCode() == shinglev1.Problem_CA_UNREACHABLE {
 			r.outage = back.Problem
 		}
-		if err = j.suffer(ctx, back, refusal); err == nil {
+		if err = j.suffer(ctx, back); err == nil {
 			err = errLater
 		}
 	}
@@ -79,7 +82,7 @@ func (s *Scheduler) work(ctx context.Context, planned schedule.Job) report {
 	}
 	switch {
 	case err == nil, errors.Is(err, errLater), errors.Is(err, errCrowded), errors.Is(err, errLost):
-		r.result.Trouble = r.outage != nil || setBack && back.Scope == schedule.Unnamed && back.RetryAfter.IsZero()
+		r.result.Trouble = r.outage != nil || setBack && back.Scope.Wide() && back.RetryAfter.IsZero()
 	case ctx.Err() == nil:
 		s.Log.Warn("cannot work on a certificate; will retry", "hostname", planned.Name, "error", err)
 		r.result.Trouble = true
@@ -190,7 +193,7 @@ func (j *job) reckon(ctx context.Context, edit func(*store.Tx, *job, schedule.Bo
 	err := j.write(ctx, func(tx *store.Tx, j *job) error {
 		var problem *shinglev1.Problem
 		var refusal error
-		err := tx.EditAllowances(schedule.BooksOf(j.account, j.name.String()), func(b []*model.Allowance) {
+		err := tx.EditAllowances(schedule.BooksOf(j.account, j.domain), func(b []*model.Allowance) {
 			books = b
 			problem, refusal = edit(tx, j, b)
 		})
@@ -264,8 +267,8 @@ func (j *job) startOver(ctx context.Context, fate schedule.Fate, withoutReplaces
 	}), errLater)
 }
 
-// suffer stores a setback, which came of refusal if that is not nil.
-func (j *job) suffer(ctx context.Context, back *schedule.Setback, refusal *acmeclient.Error) error {
+// suffer stores a setback.
+func (j *job) suffer(ctx context.Context, back *schedule.Setback) error {
 	return j.reckon(ctx, func(tx *store.Tx, j *job, b schedule.Books) (*shinglev1.Problem, error) {
 		problem := j.s.rules.Load().Suffer(time.Now(), j.domain, j.order, b, back)
 		// Only the first of a run, and not the ordinary waits of a new domain.
@@ -273,6 +276,6 @@ func (j *job) suffer(ctx context.Context, back *schedule.Setback, refusal *acmec
 		if j.order.GetSetbacks() == 1 && !waits {
 			tx.Record(model.DomainEvent(shinglev1.Event_CERTIFICATE_FAILED, j.domain).Saying(problem.GetMessage()))
 		}
-		return problem, disown(tx, j.account, refusal)
+		return problem, nil
 	})
 }

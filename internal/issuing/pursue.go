@@ -64,7 +64,7 @@ func (j *job) pursue(ctx context.Context, order acmeclient.Order) (err error) {
 		if order.Status == acme.StatusInvalid {
 			return acmeclient.Refusal(order.Error)
 		}
-		if err := j.await(ctx, slices.MaxFunc([]time.Time{next, order.RetryAfter, time.Now().Add(pause)}, time.Time.Compare), parkAt); err != nil {
+		if err := j.await(ctx, j.nextPoll(pause, next, order.RetryAfter), parkAt); err != nil {
 			return err
 		}
 		if order, err = j.s.client.Order(ctx, j.signer, order.Location); err != nil {
@@ -73,14 +73,29 @@ func (j *job) pursue(ctx context.Context, order acmeclient.Order) (err error) {
 	}
 }
 
+// deadline returns when the attempt is given up.
+func (j *job) deadline() time.Time {
+	return time.UnixMilli(j.order.GetAttempt().GetStartUnixMilli()).Add(attemptPatience)
+}
+
+// nextPoll returns when to look at the order again: after pause, and no sooner than the CA
+// has suggested. ZeroSSL suggests a day for authorizations that turn valid in seconds, so a
+// time beyond the attempt's deadline is passed over.
+func (j *job) nextPoll(pause time.Duration, suggested ...time.Time) time.Time {
+	next := time.Now().Add(pause)
+	for _, at := range suggested {
+		if at.After(next) && at.Before(j.deadline()) {
+			next = at
+		}
+	}
+	return next
+}
+
 // await returns nil at next, unless that is too long for the job or for the attempt.
 func (j *job) await(ctx context.Context, next, parkAt time.Time) error {
-	deadline := time.UnixMilli(j.order.GetAttempt().GetStartUnixMilli()).Add(attemptPatience)
 	switch {
-	case next.After(parkAt) && next.After(deadline):
-		back := setback(shinglev1.Problem_CA_REFUSED, shinglev1.Problem_NOBODY, schedule.Abandoned, fmt.Sprintf("the CA does not finish the order within %v", attemptPatience))
-		back.RetryAfter = next
-		return back
+	case next.After(parkAt) && next.After(j.deadline()):
+		return setback(shinglev1.Problem_CA_REFUSED, shinglev1.Problem_NOBODY, schedule.Abandoned, fmt.Sprintf("the CA does not finish the order within %v", attemptPatience))
 	case next.After(parkAt):
 		return cmp.Or(j.amend(ctx, func(o *model.Order) { o.RetryUnixMilli = max(next.UnixMilli(), parkAt.Add(jobPatience).UnixMilli()) }), errLater)
 	case !wake.Sleep(ctx, time.Until(next)):
@@ -126,8 +141,8 @@ func (j *job) validate(ctx context.Context, order acmeclient.Order, accepted *bo
 		return next, nil
 	}
 	err = j.s.client.Accept(ctx, j.signer, offered)
-	if e, ok := errors.AsType[*acmeclient.Error](err); ok && e.Type == acme.ProblemTypeMalformed {
-		err = nil // some CAs say so of a challenge that was accepted already, as the next look will tell
+	if e, ok := errors.AsType[*acmeclient.Error](err); ok && (e.Repeated() || e.Type == acme.ProblemTypeMalformed) {
+		err = nil // CAs say either of a challenge that was accepted already, as the next look will tell
 	}
 	return time.Time{}, err
 }
@@ -173,7 +188,7 @@ func (j *job) finalize(ctx context.Context, order acmeclient.Order) (acmeclient.
 		return order, err
 	}
 	next, err := j.s.client.Finalize(ctx, j.signer, order, j.name.String(), key)
-	if e, ok := errors.AsType[*acmeclient.Error](err); ok && e.Type == acme.ProblemTypeOrderNotReady {
+	if e, ok := errors.AsType[*acmeclient.Error](err); ok && e.Repeated() {
 		return j.s.client.Order(ctx, j.signer, order.Location) // an earlier request got there first
 	}
 	return next, err

@@ -27,15 +27,16 @@ func setbackOf(e *acmeclient.Error, name string) (s *schedule.Setback) {
 	case !e.Final():
 		// The detail may have addresses in the operator's network, and so is for the log.
 		s = setback(shinglev1.Problem_CA_UNREACHABLE, shinglev1.Problem_NOBODY, schedule.Open, "the CA is not answering")
-		if e.Status == http.StatusServiceUnavailable {
-			s.Scope = schedule.Everyone
-		}
 	case e.Type == acme.ProblemTypeCAA:
 		s = setback(shinglev1.Problem_CAA_FORBIDS, shinglev1.Problem_TENANT, schedule.Dead, "the CA found a CAA record that forbids it to issue: "+e.Detail)
 	case e.Type == acme.ProblemTypeRejectedIdentifier || e.Type == acme.ProblemTypeUnsupportedIdentifier:
 		s = setback(shinglev1.Problem_NAME_NOT_ELIGIBLE, shinglev1.Problem_TENANT, schedule.Dead, "the CA does not issue for this name, so upload a certificate: "+e.Detail)
 	default:
 		s = setback(shinglev1.Problem_CA_REFUSED, shinglev1.Problem_OPERATOR, schedule.Dead, "the CA refused: "+e.Detail)
+	}
+	// Let's Encrypt sheds load with a 503 of the type rateLimited, which tells of no limit of ours.
+	if e.Status == http.StatusServiceUnavailable {
+		s.Scope = schedule.Everyone
 	}
 	if e.Status == http.StatusBadRequest { // of an order that has ended, whatever ended it
 		s.Fate = schedule.Dead
@@ -50,6 +51,8 @@ func scopeOf(detail, name string) schedule.Scope {
 	switch name = strings.TrimPrefix(name, "*."); {
 	case name == "":
 		return schedule.Unnamed
+	case strings.Contains(detail, "new orders"):
+		return schedule.NewOrders
 	case strings.Contains(detail, "exact set"), strings.Contains(detail, "authorizations") && strings.Contains(detail, name):
 		return schedule.OneName
 	case strings.Contains(detail, name) && name != schedule.RegisteredDomain(name):

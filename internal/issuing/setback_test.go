@@ -16,7 +16,8 @@ func TestRateLimitBindsOnlyWhomItIsAbout(t *testing.T) {
 		name, detail string
 		want         schedule.Scope
 	}{
-		{"shop.example.com", "too many new orders (300) from this account in the last 3h0m0s", schedule.Unnamed},
+		{"shop.example.com", "too many new orders (300) from this account in the last 3h0m0s", schedule.NewOrders},
+		{"shop.example.com", "Service busy; retry later.", schedule.Unnamed},
 		{"shop.example.com", "HTTP status 429", schedule.Unnamed},
 		{"shop.example.com", `too many certificates (50) already issued for "example.com"`, schedule.OneRegisteredDomain},
 		{"*.example.com", `too many certificates (50) already issued for "example.com"`, schedule.OneRegisteredDomain},

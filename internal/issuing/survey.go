@@ -88,6 +88,6 @@ func (s *Scheduler) follow(ctx context.Context, seen *model.Domain, window sched
 		if err != nil || !model.NewOrder(seen).For(d) || !window.Follow(time.Now(), d) {
 			return err
 		}
-		return tx.PutDomain(d)
+		return tx.PutRenewTime(d)
 	})
 }

@@ -26,7 +26,7 @@ func (o *Order) AwaitsDNS() bool {
 
 // Lapsed reports whether a is the same as no allowance having been drawn on.
 func (a *Allowance) Lapsed(now time.Time) bool {
-	return max(a.GetFullUnixMilli(), a.GetHeldUnixMilli(), a.GetLineUnixMilli(), a.GetReservedUnixMilli()) <= now.UnixMilli()
+	return max(a.GetFullUnixMilli(), a.GetHeldUnixMilli(), a.GetLineUnixMilli(), a.GetReservedUnixMilli(), a.GetTurnUnixMilli()) <= now.UnixMilli()
 }
 
 // Ordered reports whether a is known to have ordered c, whether or not for Shingle.

@@ -83,7 +83,8 @@ func (c *Client) Directory(ctx context.Context) (dir acme.Directory, err error) 
 }
 
 // Register creates the account for key, agreeing to the CA's terms, or returns the one that
-// it has. If existing is set, it creates none.
+// it has. If existing is set, it creates none. An account that has been deactivated or revoked
+// is refused as unauthorized, whether or not the CA itself says so.
 func (c *Client) Register(ctx context.Context, key crypto.Signer, existing bool) (acme.Account, error) {
 	var account acme.Account
 	r, err := once(ctx, exchange{}, &account, func(ctx context.Context) (err error) {
@@ -105,6 +106,9 @@ func (c *Client) Register(ctx context.Context, key crypto.Signer, existing bool)
 	})
 	if err != nil {
 		return account, err
+	}
+	if account.Status == acme.StatusDeactivated || account.Status == acme.StatusRevoked {
+		return account, Refusal(&acme.Problem{Type: acme.ProblemTypeUnauthorized, Detail: "the account is " + account.Status})
 	}
 	account.PrivateKey = key
 	account.Location, err = location(r)

@@ -48,6 +48,12 @@ func (e *Error) Final() bool {
 	return e.Status/100 == 4 && e.Status != http.StatusTooManyRequests && e.Status != http.StatusRequestTimeout && e.Type != acme.ProblemTypeRateLimited
 }
 
+// Repeated reports whether the CA may be saying that it is already doing what was asked.
+// Boulder answers 409 to a challenge that is being validated.
+func (e *Error) Repeated() bool {
+	return e.Status == http.StatusConflict || e.Type == acme.ProblemTypeOrderNotReady
+}
+
 // Refusal returns the error for a problem that has ended an order, whatever its own status.
 // It may be nil.
 func Refusal(p *acme.Problem) *Error {

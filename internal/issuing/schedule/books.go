@@ -26,6 +26,7 @@ const (
 	certificates
 	duplicates
 	failures
+	tenantLine // a tenant's names that wait for certificates; it has no tokens either
 )
 
 // Held returns until when the CA has told everyone to wait.
@@ -45,10 +46,12 @@ func SharedBooks(a *model.Account) []string {
 	return []string{orders: fmt.Sprintf("orders/%016x", a.GetId()), reissues: "reissues", requests: fmt.Sprintf("requests/%016x", a.GetId())}
 }
 
-// BooksOf returns the ids of those, and then of a hostname's own.
-func BooksOf(a *model.Account, name string) []string {
+// BooksOf returns the ids of those, and then of a domain's own.
+func BooksOf(a *model.Account, d *model.Domain) []string {
+	name, registered := d.GetHostname(), RegisteredDomain(d.GetHostname())
 	ca := fmt.Sprintf("/%08x/", uint32(xxhash.Sum64String(a.GetDirectory())))
-	return append(SharedBooks(a), "certificates"+ca+RegisteredDomain(name), "duplicates"+ca+name, "failures"+ca+strings.TrimPrefix(name, "*."))
+	return append(SharedBooks(a), "certificates"+ca+registered, "duplicates"+ca+name, "failures"+ca+strings.TrimPrefix(name, "*."),
+		fmt.Sprintf("line%s%s/%016x", ca, registered, d.GetTenantUid()))
 }
 
 // RegisteredDomain returns the name one label beneath name's public suffix. CAs count the
@@ -58,10 +61,6 @@ func RegisteredDomain(name string) string {
 	registered, _ := publicsuffix.EffectiveTLDPlusOne(name) // fails for a suffix itself
 	return cmp.Or(registered, name)
 }
-
-// lineReview is how often a name that waits for its own limits looks again, as those
-// ahead of it may have gone.
-const lineReview = 6 * time.Hour
 
 // SendWithin is how soon after being admitted an order is sent to the CA, or else never.
 // Nobody takes the attempt over for twice that, and so can tell from the CA whether it was.
@@ -81,12 +80,14 @@ func (r *Rules) Admit(now time.Time, lane Lane, suggested bool, o *model.Order, 
 	if at := r.Duplicates.when(now, b[duplicates], 1); duplicate && at.After(until) {
 		until, limit = at, "certificates for this name"
 	}
+	estimate := until
 	if !until.After(now) && lane.counted() {
-		until, limit = r.line(now, lane, o, b[certificates]), "new certificates beneath "+RegisteredDomain(o.GetHostname())
+		until, estimate = r.line(now, lane, o, b)
+		limit = "new certificates beneath " + RegisteredDomain(o.GetHostname())
 	}
 	if until.After(now) {
 		o.RetryUnixMilli, o.Setback, o.Setbacks = span.Earlier(until, now.Add(lineReview)).UnixMilli(), shinglev1.Problem_AWAITING_ALLOWANCE, 0
-		p := awaiting("the CA's limit on "+limit+" has been reached", until)
+		p := awaiting("the CA's limit on "+limit+" has been reached", estimate)
 		p.NextCheckTime = timestamppb.New(time.UnixMilli(o.GetRetryUnixMilli()))
 		return p
 	}
@@ -101,33 +102,12 @@ func (r *Rules) Admit(now time.Time, lane Lane, suggested bool, o *model.Order, 
 	if duplicate {
 		r.Duplicates.take(now, b[duplicates])
 	}
-	o.RetryUnixMilli, o.PlaceUnixMilli = now.Add(2*SendWithin).UnixMilli(), 0
+	o.RetryUnixMilli, o.PlaceUnixMilli, o.TurnUnixMilli = now.Add(2*SendWithin).UnixMilli(), 0, 0
 	o.Attempt = &model.Attempt{
 		Account: r.Current(r.Directory).GetId(), StartUnixMilli: now.UnixMilli(),
 		Counted: lane.counted(), Duplicate: duplicate, Reissues: r.Control.GetReissues(),
 	}
 	return nil
-}
-
-// line returns when o may draw on the allowance of its registered domain. Those who must
-// wait are given places a token apart, so that they do not all come back for the same one.
-// An urgent renewal needs no place: the next token is kept for it.
-func (r *Rules) line(now time.Time, lane Lane, o *model.Order, a *model.Allowance) time.Time {
-	if !r.Certificates.when(now, a, 2).After(now) { // tokens pile up, so nobody is waiting for them
-		return now
-	}
-	next := r.Certificates.when(now, a, 1)
-	if lane == UrgentRenewal {
-		if next.After(now) {
-			a.ReservedUnixMilli = next.Add(r.Certificates.interval() / 2).UnixMilli()
-		}
-		return next
-	}
-	next = span.Later(next, time.UnixMilli(a.GetReservedUnixMilli()))
-	if place := max(next.UnixMilli(), a.GetLineUnixMilli()); o.GetPlaceUnixMilli() == 0 && place > now.UnixMilli() {
-		o.PlaceUnixMilli, a.LineUnixMilli = place, place+r.Certificates.interval().Milliseconds()
-	}
-	return span.Later(next, time.UnixMilli(o.GetPlaceUnixMilli()))
 }
 
 func awaiting(cause string, until time.Time) *shinglev1.Problem {

@@ -29,9 +29,13 @@ type Scope int
 const (
 	OneName Scope = iota
 	OneRegisteredDomain
-	Unnamed // a rate limit that does not say: it is taken to be on requests like this one
+	NewOrders // the account's limit on them
+	Unnamed   // a rate limit that does not say: it is taken to be on requests like this one
 	Everyone
 )
+
+// Wide reports whether s binds names that have nothing to do with the one that was told.
+func (s Scope) Wide() bool { return s != OneName && s != OneRegisteredDomain }
 
 // The longest that a CA is obeyed before it is asked again. All certificates are at
 // stake in the first.
@@ -93,11 +97,12 @@ func (r *Rules) obey(now time.Time, a *model.Attempt, b Books, s *Setback) time.
 	case s.Scope == Everyone:
 		b.Hold(now, until)
 		return b.Held()
-	case s.Scope == Unnamed && !a.GetCounted():
+	case s.Scope.Wide() && !a.GetCounted():
 		b.Hold(now, until)
-	case s.Scope == Unnamed: // exempt renewals find out for themselves whether they are meant too
+	case s.Scope.Wide(): // exempt renewals find out for themselves whether they are meant too
 		shared := span.Earlier(until, now.Add(maxFleetHold))
-		if hold(b[orders], shared); s.Fate == Unplaced {
+		hold(b[orders], shared)
+		if s.Scope == NewOrders { // any other limit leaves the account's orders as they were
 			r.Orders.exhaust(shared, b[orders])
 		}
 	case s.Scope == OneRegisteredDomain:

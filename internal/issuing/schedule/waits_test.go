@@ -190,3 +190,20 @@ func TestSetbacksOfDNSThatAlternateAreOneRun(t *testing.T) {
 		t.Errorf("after the first of another kind, the wait is %v", wait)
 	}
 }
+
+func TestOnlyTheLimitOnNewOrdersEmptiesTheirAllowance(t *testing.T) {
+	t.Parallel()
+	for scope, want := range map[schedule.Scope]int{schedule.Everyone: 100, schedule.Unnamed: 100, schedule.NewOrders: 8} {
+		w := start(t, schedule.DefaultLimits())
+		d := &model.Domain{Hostname: "first.com"}
+		o, books := model.NewOrder(d), w.booksOf(&site{Domain: d})
+		w.rules.Admit(w.now, schedule.First, false, o, books)
+		back := tooMany(w.now.Add(30 * time.Second))
+		back.Scope = scope
+		w.rules.Suffer(w.now, d, o, books, back)
+		w.addMany(100, "n%d.com", 1)
+		if w.run(5*time.Minute + 2*tick); w.ca.issued != want {
+			t.Errorf("five minutes after a wait of scope %d, the CA has issued %d, want %d", scope, w.ca.issued, want)
+		}
+	}
+}

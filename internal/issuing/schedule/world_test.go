@@ -76,7 +76,7 @@ func (w *world) open(ids []string) (books schedule.Books) {
 }
 
 func (w *world) booksOf(s *site) schedule.Books {
-	return w.open(schedule.BooksOf(w.rules.Accounts[0], s.GetHostname()))
+	return w.open(schedule.BooksOf(w.rules.Accounts[0], s.Domain))
 }
 
 func (w *world) control(c *model.IssuingControl) {
