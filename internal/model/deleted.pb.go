@@ -33,7 +33,10 @@ type DeletedDomain struct {
 	DeleteUnixMilli int64  `protobuf:"varint,3,opt,name=delete_unix_milli,json=deleteUnixMilli,proto3" json:"delete_unix_milli,omitempty"`
 	PurgeUnixMilli  int64  `protobuf:"varint,4,opt,name=purge_unix_milli,json=purgeUnixMilli,proto3" json:"purge_unix_milli,omitempty"`
 	// One of its tenant's own tokens deleted it.
-	ByTenant      bool `protobuf:"varint,5,opt,name=by_tenant,json=byTenant,proto3" json:"by_tenant,omitempty"`
+	ByTenant bool `protobuf:"varint,5,opt,name=by_tenant,json=byTenant,proto3" json:"by_tenant,omitempty"`
+	// Another deleted domain of its name came first for a restore, and this one is
+	// kept for its uploaded key. Its key in etcd has its uid too.
+	Superseded    bool `protobuf:"varint,6,opt,name=superseded,proto3" json:"superseded,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -103,17 +106,27 @@ func (x *DeletedDomain) GetByTenant() bool {
 	return false
 }
 
+func (x *DeletedDomain) GetSuperseded() bool {
+	if x != nil {
+		return x.Superseded
+	}
+	return false
+}
+
 var File_model_deleted_proto protoreflect.FileDescriptor
 
 const file_model_deleted_proto_rawDesc = "" +
 	"\n" +
-	"\x13model/deleted.proto\x12\rshingle.model\x1a\x13model/records.proto\"\xdd\x01\n" +
+	"\x13model/deleted.proto\x12\rshingle.model\x1a\x13model/records.proto\"\xfd\x01\n" +
 	"\rDeletedDomain\x12-\n" +
 	"\x06domain\x18\x01 \x01(\v2\x15.shingle.model.DomainR\x06domain\x12*\n" +
 	"\x05chain\x18\x02 \x01(\v2\x14.shingle.model.ChainR\x05chain\x12*\n" +
 	"\x11delete_unix_milli\x18\x03 \x01(\x03R\x0fdeleteUnixMilli\x12(\n" +
 	"\x10purge_unix_milli\x18\x04 \x01(\x03R\x0epurgeUnixMilli\x12\x1b\n" +
-	"\tby_tenant\x18\x05 \x01(\bR\bbyTenantB1Z/github.com/shingle-proxy/shingle/internal/modelb\x06proto3"
+	"\tby_tenant\x18\x05 \x01(\bR\bbyTenant\x12\x1e\n" +
+	"\n" +
+	"superseded\x18\x06 \x01(\bR\n" +
+	"supersededB1Z/github.com/shingle-proxy/shingle/internal/modelb\x06proto3"
 
 var (
 	file_model_deleted_proto_rawDescOnce sync.Once

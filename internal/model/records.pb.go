@@ -134,7 +134,11 @@ type Tenant struct {
 	// What its domains then answer with. 0 for the default.
 	SuspendedStatus int32 `protobuf:"varint,6,opt,name=suspended_status,json=suspendedStatus,proto3" json:"suspended_status,omitempty"`
 	// The limits that it has in place of the deployment's.
-	Quota         *v1.Quota `protobuf:"bytes,7,opt,name=quota,proto3" json:"quota,omitempty"`
+	Quota *v1.Quota `protobuf:"bytes,7,opt,name=quota,proto3" json:"quota,omitempty"`
+	// Each is set if the platform has given it in place of what follows from the
+	// tenant's own uid.
+	DnsLabel      string `protobuf:"bytes,20,opt,name=dns_label,json=dnsLabel,proto3" json:"dns_label,omitempty"`
+	DelegationUid uint64 `protobuf:"fixed64,21,opt,name=delegation_uid,json=delegationUid,proto3" json:"delegation_uid,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -216,6 +220,20 @@ func (x *Tenant) GetQuota() *v1.Quota {
 		return x.Quota
 	}
 	return nil
+}
+
+func (x *Tenant) GetDnsLabel() string {
+	if x != nil {
+		return x.DnsLabel
+	}
+	return ""
+}
+
+func (x *Tenant) GetDelegationUid() uint64 {
+	if x != nil {
+		return x.DelegationUid
+	}
+	return 0
 }
 
 type Site struct {
@@ -602,7 +620,11 @@ type Domain struct {
 	Edge uint32 `protobuf:"varint,20,opt,name=edge,proto3" json:"edge,omitempty"`
 	// The uids of the tenants that it came from, oldest first. They count only
 	// while the proof is MOVED.
-	MovedFrom     []uint64 `protobuf:"fixed64,21,rep,packed,name=moved_from,json=movedFrom,proto3" json:"moved_from,omitempty"`
+	MovedFrom []uint64 `protobuf:"fixed64,21,rep,packed,name=moved_from,json=movedFrom,proto3" json:"moved_from,omitempty"`
+	// Of a pending claim: when it last lost its proof, if it has had one.
+	LapseUnixMilli int64 `protobuf:"varint,22,opt,name=lapse_unix_milli,json=lapseUnixMilli,proto3" json:"lapse_unix_milli,omitempty"`
+	// Of a wildcard that was won in a takeover: the uid of the tenant that lost it.
+	TakenFrom     uint64 `protobuf:"fixed64,23,opt,name=taken_from,json=takenFrom,proto3" json:"taken_from,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -733,6 +755,20 @@ func (x *Domain) GetMovedFrom() []uint64 {
 		return x.MovedFrom
 	}
 	return nil
+}
+
+func (x *Domain) GetLapseUnixMilli() int64 {
+	if x != nil {
+		return x.LapseUnixMilli
+	}
+	return 0
+}
+
+func (x *Domain) GetTakenFrom() uint64 {
+	if x != nil {
+		return x.TakenFrom
+	}
+	return 0
 }
 
 type SiteRef struct {
@@ -1069,6 +1105,10 @@ type Usage struct {
 	// Those of a tenant that are kept to be restored, by who deleted them.
 	DeletedByTenant   int32 `protobuf:"varint,45,opt,name=deleted_by_tenant,json=deletedByTenant,proto3" json:"deleted_by_tenant,omitempty"`
 	DeletedByPlatform int32 `protobuf:"varint,47,opt,name=deleted_by_platform,json=deletedByPlatform,proto3" json:"deleted_by_platform,omitempty"`
+	// How many of them are superseded.
+	DeletedSuperseded int32 `protobuf:"varint,49,opt,name=deleted_superseded,json=deletedSuperseded,proto3" json:"deleted_superseded,omitempty"`
+	// The most domains that the tenant has had at a deletion, since it last had none kept.
+	PeakDomains int32 `protobuf:"varint,50,opt,name=peak_domains,json=peakDomains,proto3" json:"peak_domains,omitempty"`
 	// How many of them refer to each chain, whose usage counts them as domains.
 	DeletedChains map[string]int32 `protobuf:"bytes,48,rep,name=deleted_chains,json=deletedChains,proto3" json:"deleted_chains,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// Where in the list of domains a forced deletion of a site goes on.
@@ -1187,6 +1227,20 @@ func (x *Usage) GetDeletedByTenant() int32 {
 func (x *Usage) GetDeletedByPlatform() int32 {
 	if x != nil {
 		return x.DeletedByPlatform
+	}
+	return 0
+}
+
+func (x *Usage) GetDeletedSuperseded() int32 {
+	if x != nil {
+		return x.DeletedSuperseded
+	}
+	return 0
+}
+
+func (x *Usage) GetPeakDomains() int32 {
+	if x != nil {
+		return x.PeakDomains
 	}
 	return 0
 }
@@ -1338,9 +1392,12 @@ type Identity struct {
 	KeyCheck *Sealed `protobuf:"bytes,3,opt,name=key_check,json=keyCheck,proto3" json:"key_check,omitempty"`
 	// The operator began this epoch with `shingle store adopt` or `restore`, so the
 	// store takes the place of any with an earlier epoch, whatever that one's uid.
-	Adopted       bool `protobuf:"varint,4,opt,name=adopted,proto3" json:"adopted,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Adopted bool `protobuf:"varint,4,opt,name=adopted,proto3" json:"adopted,omitempty"`
+	// Only while a restore is under way: it began over this same store, so a token
+	// that etcd lacks has been revoked.
+	KnowsRevocations bool `protobuf:"varint,30,opt,name=knows_revocations,json=knowsRevocations,proto3" json:"knows_revocations,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Identity) Reset() {
@@ -1397,6 +1454,13 @@ func (x *Identity) GetKeyCheck() *Sealed {
 func (x *Identity) GetAdopted() bool {
 	if x != nil {
 		return x.Adopted
+	}
+	return false
+}
+
+func (x *Identity) GetKnowsRevocations() bool {
+	if x != nil {
+		return x.KnowsRevocations
 	}
 	return false
 }
@@ -1540,7 +1604,7 @@ const file_model_records_proto_rawDesc = "" +
 	"\x11update_unix_milli\x18\x04 \x01(\x03R\x0fupdateUnixMilli\x12%\n" +
 	"\x0erequest_digest\x18\x05 \x01(\fR\rrequestDigest\x12\x14\n" +
 	"\x05epoch\x18\x06 \x01(\x03R\x05epoch\x12\x1a\n" +
-	"\brevision\x18\a \x01(\x03R\brevision\"\xd4\x02\n" +
+	"\brevision\x18\a \x01(\x03R\brevision\"\x98\x03\n" +
 	"\x06Tenant\x12'\n" +
 	"\x04meta\x18\x01 \x01(\v2\x13.shingle.model.MetaR\x04meta\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12!\n" +
@@ -1548,7 +1612,9 @@ const file_model_records_proto_rawDesc = "" +
 	"\bmetadata\x18\x04 \x03(\v2#.shingle.model.Tenant.MetadataEntryR\bmetadata\x12\x1c\n" +
 	"\tsuspended\x18\x05 \x01(\bR\tsuspended\x12)\n" +
 	"\x10suspended_status\x18\x06 \x01(\x05R\x0fsuspendedStatus\x12'\n" +
-	"\x05quota\x18\a \x01(\v2\x11.shingle.v1.QuotaR\x05quota\x1a;\n" +
+	"\x05quota\x18\a \x01(\v2\x11.shingle.v1.QuotaR\x05quota\x12\x1b\n" +
+	"\tdns_label\x18\x14 \x01(\tR\bdnsLabel\x12%\n" +
+	"\x0edelegation_uid\x18\x15 \x01(\x06R\rdelegationUid\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc5\x02\n" +
@@ -1578,7 +1644,7 @@ const file_model_records_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\x06R\x03uid\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\x03R\aversion\x126\n" +
-	"\trejection\x18\x04 \x01(\v2\x18.shingle.model.RejectionR\trejection\"\xf4\x04\n" +
+	"\trejection\x18\x04 \x01(\v2\x18.shingle.model.RejectionR\trejection\"\xbd\x05\n" +
 	"\x06Domain\x12'\n" +
 	"\x04meta\x18\x01 \x01(\v2\x13.shingle.model.MetaR\x04meta\x12\x1a\n" +
 	"\bhostname\x18\x02 \x01(\tR\bhostname\x12\x16\n" +
@@ -1596,7 +1662,10 @@ const file_model_records_proto_rawDesc = "" +
 	"\thand_over\x18\x1e \x01(\bR\bhandOver\x12\x12\n" +
 	"\x04edge\x18\x14 \x01(\rR\x04edge\x12\x1d\n" +
 	"\n" +
-	"moved_from\x18\x15 \x03(\x06R\tmovedFrom\x1a;\n" +
+	"moved_from\x18\x15 \x03(\x06R\tmovedFrom\x12(\n" +
+	"\x10lapse_unix_milli\x18\x16 \x01(\x03R\x0elapseUnixMilli\x12\x1d\n" +
+	"\n" +
+	"taken_from\x18\x17 \x01(\x06R\ttakenFrom\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"c\n" +
@@ -1625,7 +1694,7 @@ const file_model_records_proto_rawDesc = "" +
 	"\fcertificates\x18\x01 \x03(\fR\fcertificates\"1\n" +
 	"\x06Sealed\x12\x15\n" +
 	"\x06key_id\x18\x01 \x01(\tR\x05keyId\x12\x10\n" +
-	"\x03box\x18\x02 \x01(\fR\x03box\"\xd1\x04\n" +
+	"\x03box\x18\x02 \x01(\fR\x03box\"\xa3\x05\n" +
 	"\x05Usage\x12\x18\n" +
 	"\adomains\x18\x01 \x01(\x05R\adomains\x12'\n" +
 	"\x0fforeign_domains\x18\x02 \x01(\x05R\x0eforeignDomains\x12\x14\n" +
@@ -1640,7 +1709,9 @@ const file_model_records_proto_rawDesc = "" +
 	"\x10write_bytes_pace\x18< \x01(\x03R\x0ewriteBytesPace\x12(\n" +
 	"\x10event_bytes_pace\x18= \x01(\x03R\x0eeventBytesPace\x12*\n" +
 	"\x11deleted_by_tenant\x18- \x01(\x05R\x0fdeletedByTenant\x12.\n" +
-	"\x13deleted_by_platform\x18/ \x01(\x05R\x11deletedByPlatform\x12N\n" +
+	"\x13deleted_by_platform\x18/ \x01(\x05R\x11deletedByPlatform\x12-\n" +
+	"\x12deleted_superseded\x181 \x01(\x05R\x11deletedSuperseded\x12!\n" +
+	"\fpeak_domains\x182 \x01(\x05R\vpeakDomains\x12N\n" +
 	"\x0edeleted_chains\x180 \x03(\v2'.shingle.model.Usage.DeletedChainsEntryR\rdeletedChains\x12%\n" +
 	"\x0ecascade_cursor\x18. \x01(\tR\rcascadeCursor\x1a@\n" +
 	"\x12DeletedChainsEntry\x12\x10\n" +
@@ -1658,12 +1729,13 @@ const file_model_records_proto_rawDesc = "" +
 	"\vsecret_hash\x18\b \x01(\fR\n" +
 	"secretHash\x12\x12\n" +
 	"\x04salt\x18\t \x01(\fR\x04salt\x12\x1c\n" +
-	"\tancestors\x18\x14 \x03(\tR\tancestors\"\x80\x01\n" +
+	"\tancestors\x18\x14 \x03(\tR\tancestors\"\xad\x01\n" +
 	"\bIdentity\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\x06R\x03uid\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x03R\x05epoch\x122\n" +
 	"\tkey_check\x18\x03 \x01(\v2\x15.shingle.model.SealedR\bkeyCheck\x12\x18\n" +
-	"\aadopted\x18\x04 \x01(\bR\aadopted\"l\n" +
+	"\aadopted\x18\x04 \x01(\bR\aadopted\x12+\n" +
+	"\x11knows_revocations\x18\x1e \x01(\bR\x10knowsRevocations\"l\n" +
 	"\tAuthority\x12\x12\n" +
 	"\x04root\x18\x01 \x01(\fR\x04root\x12\"\n" +
 	"\fintermediate\x18\x02 \x01(\fR\fintermediate\x12'\n" +
