@@ -26,7 +26,7 @@ func Cost(draft, previous model.Record) int {
 	ops := 0
 	switch r := draft.(type) {
 	case *model.Site:
-		ops = 1 + len(r.GetConfig().GetOrigins()) // its first version, and their counts
+		ops = 1 + len(originIDs(r.GetConfig(), r.Ranges())) // its first version, and its origins' counts
 	case *model.Domain:
 		if ops = 2; !r.Verified() { // its record, its entry in the index, and any check
 			ops++
@@ -67,7 +67,7 @@ func (tx *Tx) Preload(drafts ...model.Record) error {
 		}
 		switch r := draft.(type) {
 		case *model.Site:
-			for _, id := range originIDs(r.GetConfig()) {
+			for _, id := range originIDs(r.GetConfig(), r.Ranges()) {
 				keys = append(keys, tx.keys.usage(originKey(r.GetTenant(), id)))
 			}
 		case *model.Domain:

@@ -5,8 +5,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
-	"strings"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
@@ -23,7 +23,7 @@ func originKey(tenant string, id uint64) model.Key {
 // countConfig makes config what s adds to its tenant's routes and origins. The site's
 // usage notes what that is, so it is taken off exactly, whichever release added it.
 func (tx *Tx) countConfig(s *model.Site, config *shinglev1.SiteConfig) error {
-	routes, ids := int32(len(config.GetRoutes())), originIDs(config)
+	routes, ids := int32(len(config.GetRoutes())), originIDs(config, s.Ranges())
 	old, err := tx.Usage(s.Key())
 	if err != nil || old.GetRoutes() == routes && slices.Equal(old.GetOriginIds(), ids) {
 		return err
@@ -73,23 +73,15 @@ func (tx *Tx) countOrigins(moves map[model.Key]int32) (more int32, err error) {
 	return more, nil
 }
 
-// originIDs returns a sorted hash for each of config's origins that differs in its URLs,
-// or in a setting for which Envoy would keep a cluster apart.
-func originIDs(config *shinglev1.SiteConfig) (ids []uint64) {
+// originIDs returns a sorted hash for each URL of each of config's distinct pools.
+func originIDs(config *shinglev1.SiteConfig, allowed []netip.Prefix) (ids []uint64) {
+	timeout := origin.ShortestTimeout(config)
 	for _, o := range config.GetOrigins() {
-		var urls []string
-		for _, text := range slices.Concat([]string{o.GetUrl()}, o.GetUrls(), o.GetBackupUrls()) {
-			if e, err := origin.ParseURL(text); err == nil {
-				urls = append(urls, fmt.Sprintln(e.TLS, e.Host(), e.Port))
-			}
+		pool := origin.NewPool(o, timeout, allowed)
+		sum := sha256.Sum256([]byte(pool.ID))
+		for i := range uint64(pool.URLs()) {
+			ids = append(ids, binary.BigEndian.Uint64(sum[:])+i)
 		}
-		slices.Sort(urls)
-		tls, timeout := o.GetTls(), origin.ShortestTimeout(config)
-		if backups := len(o.GetBackupUrls()); backups > 0 || tls != nil || timeout != 0 || o.GetProtocol() == shinglev1.Origin_HTTP2 {
-			urls = append(urls, fmt.Sprintf("%d %q %q %d %d", backups, tls.GetServerName(), tls.GetCaPem(), timeout, o.GetProtocol()))
-		}
-		sum := sha256.Sum256([]byte(strings.Join(urls, "")))
-		ids = append(ids, binary.BigEndian.Uint64(sum[:]))
 	}
 	slices.Sort(ids)
 	return slices.Compact(ids)

@@ -36,7 +36,7 @@ const (
 
 // A Cluster is Envoy's cluster for an origin.
 type Cluster struct {
-	// Name is a hash of the origin's settings, so equal origins share a cluster,
+	// Name is a hash of the origin's [origin.Pool], so equal origins share a cluster,
 	// mostly whoever they belong to. It is long enough that no tenant can find a
 	// collision, and leaves out the addresses, so that DNS changes no host.
 	Name string
@@ -49,12 +49,10 @@ type Cluster struct {
 // newCluster makes a STATIC cluster, as those alone can be used the moment they
 // arrive. Any other kind warms first, and holds up every later cluster meanwhile.
 //
-// Envoy counts a timeout against the address, so a site shares no cluster with one
-// whose shortest timeout differs: a hasty one would get healthy addresses ejected. It
-// counts a dropped connection too, which one tenant's visitors may be able to bring about,
-// so tenants share none that could fail over to another URL.
+// Envoy counts a dropped connection against the address, and one tenant's visitors may be
+// able to bring that about, so tenants share no cluster that could fail over to another URL.
 func newCluster(o *shinglev1.Origin, network Network, shortestTimeout time.Duration) Cluster {
-	primary, backup := origin.Tiers(o)
+	pool := origin.NewPool(o, shortestTimeout, network.Allowed)
 	limit := wrapperspb.UInt32(maxOriginRequests)
 	cluster := &clusterv3.Cluster{
 		ClusterDiscoveryType: &clusterv3.Cluster_Type{Type: clusterv3.Cluster_STATIC},
@@ -67,10 +65,10 @@ func newCluster(o *shinglev1.Origin, network Network, shortestTimeout time.Durat
 			CommonHttpProtocolOptions: &corev3.HttpProtocolOptions{IdleTimeout: duration(originIdleTimeout)},
 		}, originProtocol(o)),
 	}
-	sockets := secure(cluster, o, slices.Concat(primary, backup))
+	sockets := secure(cluster, o, slices.Concat(pool.Primary, pool.Backup))
 
-	settings := fmt.Appendf(pack(cluster).GetValue(), "%v %v %v %d", primary, backup, network.Allowed, shortestTimeout)
-	if len(primary)+len(backup) > 1 {
+	settings := []byte(pool.ID)
+	if pool.URLs() > 1 {
 		settings = fmt.Appendf(settings, " %q", network.Tenant)
 	}
 	sum := sha256.Sum256(settings)
@@ -78,7 +76,7 @@ func newCluster(o *shinglev1.Origin, network Network, shortestTimeout time.Durat
 
 	cluster.LoadAssignment = &endpointv3.ClusterLoadAssignment{ClusterName: name}
 	addresses, unanswered := 0, false
-	for priority, tier := range [][]origin.Endpoint{primary, backup} {
+	for priority, tier := range [][]origin.Endpoint{pool.Primary, pool.Backup} {
 		group := &endpointv3.LocalityLbEndpoints{Priority: uint32(priority)}
 		for _, e := range tier {
 			found := network.Addresses[e.Host()]

@@ -2,7 +2,6 @@ package render
 
 import (
 	"cmp"
-	"strings"
 
 	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
@@ -19,7 +18,7 @@ import (
 func secure(cluster *clusterv3.Cluster, o *shinglev1.Origin, endpoints []origin.Endpoint) map[origin.Endpoint]*corev3.Metadata {
 	byName, picks := make(map[string]*corev3.Metadata), make(map[origin.Endpoint]*corev3.Metadata)
 	for _, e := range endpoints {
-		name := cmp.Or(originSNI(o, e), e.Host())
+		name := cmp.Or(origin.ServerName(o, e), e.Host())
 		switch _, seen := byName[name]; {
 		case seen, !e.TLS:
 		case cluster.GetTransportSocket() == nil:
@@ -36,15 +35,10 @@ func secure(cluster *clusterv3.Cluster, o *shinglev1.Origin, endpoints []origin.
 	return picks
 }
 
-// originSNI is empty for an endpoint that is verified by its address.
-func originSNI(o *shinglev1.Origin, e origin.Endpoint) string {
-	return strings.TrimSuffix(cmp.Or(strings.ToLower(o.GetTls().GetServerName()), e.Name), ".")
-}
-
 // originTLS verifies the origin's name as well as its chain. Envoy checks no name
 // unless it is told which, whatever it sends as SNI.
 func originTLS(o *shinglev1.Origin, endpoint origin.Endpoint) *tlsv3.UpstreamTlsContext {
-	sni := originSNI(o, endpoint)
+	sni := origin.ServerName(o, endpoint)
 	kind, expected := tlsv3.SubjectAltNameMatcher_DNS, sni
 	if sni == "" {
 		kind, expected = tlsv3.SubjectAltNameMatcher_IP_ADDRESS, endpoint.Addr.String()
