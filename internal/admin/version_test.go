@@ -123,7 +123,7 @@ func TestOnlyTheOperatorTouchesRawFields(t *testing.T) {
 	operator := start(t)
 	others := []*client{operator.asProvisioner(), operator.asTenant(acme)}
 	const patch = "PATCH /v1/" + acmeWeb
-	const raw = `{"config": {"envoy": {"retry_policy": {"num_retries": 2}}}}`
+	const raw = `{"config": {"envoy": {"include_request_attempt_count": true}}}`
 	for _, c := range others {
 		fails(t, c.rest(patch, raw).err(), codes.PermissionDenied, "WRONG_ROLE")
 	}

@@ -153,7 +153,8 @@ type sketcher struct {
 
 var (
 	sketchedOrigins = []string{"one", "two", "three"}
-	sketchedHeaders = []string{"x-a", "x-a", "X-B", "x_a", "true-client-ip", "x-request-id", "x-forwarded-for", "x-forwarded-proto", "x-forwarded-host"}
+	matchedHeaders  = []string{"x-a", "x-a", "X-B", "x-request-id", "x-forwarded-for", "x-forwarded-proto"}
+	sketchedHeaders = append([]string{"x_a", "true-client-ip", "x-forwarded-host"}, matchedHeaders...)
 	sketchedValues  = []string{"", "1", "1", "12", "A", "a,b", "https", "%31", "é"}
 	oddSegments     = []string{
 		"", "", ".", "..", "..", "...", "%2e", "%2E%2e", ".%2e", "..;", ".;v", "..;v=1", "%2e%2e;v", "a;v", "..%3bv", "%61", "%41pi", "%7e", "%2d%5f", "%2F", "a%2fb",
@@ -193,7 +194,7 @@ func (g sketcher) match() *shinglev1.RouteMatch {
 		m.Methods = oneOf(g, []string{"GET"}, []string{"post", "PUT"})
 	}
 	for g.oneIn(2) && len(m.GetHeaders()) < 2 {
-		v := g.condition(oneOf(g, sketchedHeaders...), sketchedValues...)
+		v := g.condition(oneOf(g, matchedHeaders...), sketchedValues...)
 		if g.oneIn(6) {
 			v = g.condition("Host", "WWW.acme.test", "shop.")
 		}

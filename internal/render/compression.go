@@ -12,17 +12,15 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/anypb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	"github.com/shingle-proxy/shingle/internal/siteconfig"
 )
 
-const (
-	gzipFilter   = "gzip"
-	brotliFilter = "brotli"
-	// minCompressed is about where the saving starts to repay a compressor's set-up.
-	minCompressed = 256
-)
+// minCompressed is about where the saving starts to repay a compressor's set-up.
+const minCompressed = 256
 
 // compressorFilters are the names of the filters that compress responses.
-var compressorFilters = []string{gzipFilter, brotliFilter}
+var compressorFilters = []string{siteconfig.GzipFilter, siteconfig.BrotliFilter}
 
 // compression returns a host's typed_per_filter_config.
 func compression(on bool) map[string]*anypb.Any {
@@ -41,8 +39,8 @@ func compression(on bool) map[string]*anypb.Any {
 
 func compressors() []*hcmv3.HttpFilter {
 	return []*hcmv3.HttpFilter{
-		compressor(gzipFilter, &gzipv3.Gzip{WindowBits: wrapperspb.UInt32(15)}),
-		compressor(brotliFilter, new(brotliv3.Brotli)),
+		compressor(siteconfig.GzipFilter, &gzipv3.Gzip{WindowBits: wrapperspb.UInt32(15)}),
+		compressor(siteconfig.BrotliFilter, new(brotliv3.Brotli)),
 	}
 }
 
@@ -51,7 +49,7 @@ func compressors() []*hcmv3.HttpFilter {
 func compressor(name string, library proto.Message) *hcmv3.HttpFilter {
 	return httpFilter(name, &compressorv3.Compressor{
 		CompressorLibrary: &corev3.TypedExtensionConfig{Name: name, TypedConfig: pack(library)},
-		ChooseFirst:       name == brotliFilter, // browsers list gzip first
+		ChooseFirst:       name == siteconfig.BrotliFilter, // browsers list gzip first
 		ResponseDirectionConfig: &compressorv3.Compressor_ResponseDirectionConfig{
 			CommonConfig: &compressorv3.Compressor_CommonDirectionConfig{
 				Enabled:            &corev3.RuntimeFeatureFlag{DefaultValue: wrapperspb.Bool(false)},

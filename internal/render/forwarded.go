@@ -2,7 +2,6 @@ package render
 
 import (
 	"net/netip"
-	"regexp"
 
 	mutationv3 "github.com/envoyproxy/go-control-plane/envoy/config/common/mutation_rules/v3"
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
@@ -12,6 +11,8 @@ import (
 	xffv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/http/original_ip_detection/xff/v3"
 	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
 	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	"github.com/shingle-proxy/shingle/internal/siteconfig"
 )
 
 // The headers that tell an origin whose request it has, and from whom.
@@ -23,18 +24,6 @@ const (
 
 const clientIP = "%DOWNSTREAM_REMOTE_ADDRESS_WITHOUT_PORT%"
 
-// forgeable matches the headers that an origin, or Envoy, would take for a proxy's word,
-// but for X-Forwarded-For, which a trusted proxy may send.
-const forgeable = `x-(shingle|envoy)-.*|x-forwarded-([^f]|f[^o]|fo[^r]|for.).*|(x-)?forwarded|forwarded-for|` +
-	`(x-|true-|x-cluster-)?client-ip|x-real-ip|x-request-id|x-(original|rewrite)-url|proxy|` +
-	// To a CGI-style server, X_Shingle_Tenant is the tenant, and to some so is X.Shingle.Tenant.
-	`.*[^a-z0-9:-].*`
-
-var dropped = regexp.MustCompile(`^(?:` + forgeable + `)$`)
-
-// Drops reports whether Envoy takes a header, named in lower case, out of every visitor's request.
-func Drops(header string) bool { return dropped.MatchString(header) }
-
 // vouch has a manager drop what visitors say about themselves, before Envoy or a route
 // reads it, and work out their address.
 func vouch(manager *hcmv3.HttpConnectionManager, scheme string, s Settings) {
@@ -43,7 +32,7 @@ func vouch(manager *hcmv3.HttpConnectionManager, scheme string, s Settings) {
 		Transformation: &corev3.SchemeHeaderTransformation_SchemeToOverwrite{SchemeToOverwrite: scheme},
 	}
 	drop := []*mutationv3.HeaderMutation{{Action: &mutationv3.HeaderMutation_RemoveOnMatch_{
-		RemoveOnMatch: &mutationv3.HeaderMutation_RemoveOnMatch{KeyMatcher: matchRegex(forgeable)},
+		RemoveOnMatch: &mutationv3.HeaderMutation_RemoveOnMatch{KeyMatcher: matchRegex(siteconfig.DroppedHeaders)},
 	}}}
 	if len(s.TrustedProxies) == 0 {
 		drop = append(drop, removeHeader("x-forwarded-for"))

@@ -72,7 +72,7 @@ routes:
     sticky: {max_age: 1h}
     rewrite: {prefix: /v2, host_from_url: true}
     retry: {attempts: 2, on_statuses: [503], per_try_timeout: 2s}
-  - {match: {regex: '/a+\d{2}'}, origin: b, timeout: 1m, rewrite: {path: /b}, envoy: {stat_prefix: x}}
+  - {match: {regex: '/a+\d{2}'}, origin: b, timeout: 1m, rewrite: {path: /b}, envoy: {name: x}}
 request_headers: {set: {x-a: "100%"}, add: {x-b: no}, remove: [x-c]}
 envoy: {include_request_attempt_count: true}
 `,

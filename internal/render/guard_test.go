@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/siteconfig"
 )
 
 // whole compiles a pattern as Envoy applies it.
@@ -41,7 +42,7 @@ func TestTheSNIsThatPassAreTheHostnames(t *testing.T) {
 }
 
 func TestOrdinaryHeadersAreNotTakenForForgeries(t *testing.T) {
-	forged := whole(forgeable)
+	forged := whole(siteconfig.DroppedHeaders)
 	for _, name := range []string{
 		":authority", ":path", ":protocol", "x-forwarded-for", "proxy-authorization", "x-requested-with", "x-shingles",
 		"sec-websocket-key", "grpc-timeout", "traceparent", "x-b3-traceid", "cf-connecting-ip", "connection", "upgrade",

@@ -8,6 +8,8 @@ import (
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/shingle-proxy/shingle/internal/siteconfig"
 )
 
 // The fields of a label.
@@ -33,13 +35,13 @@ func NewLabel(tenant string, metadata map[string]string) *Label {
 		fields[metadataField] = structpb.NewStringValue(form.Encode())
 	}
 	return &Label{encode(&routev3.VirtualHost{
-		Metadata: &corev3.Metadata{FilterMetadata: map[string]*structpb.Struct{metadataKey: {Fields: fields}}},
+		Metadata: &corev3.Metadata{FilterMetadata: map[string]*structpb.Struct{siteconfig.LabelKey: {Fields: fields}}},
 	})}
 }
 
 // labelValue returns the format that reads a field from the label of a request's host.
 func labelValue(field string) string {
-	return "%METADATA(VIRTUAL_HOST:" + metadataKey + ":" + field + ")%"
+	return "%METADATA(VIRTUAL_HOST:" + siteconfig.LabelKey + ":" + field + ")%"
 }
 
 // For returns the host of a domain that s serves. It copies and encodes nothing, so

@@ -19,6 +19,8 @@ import (
 	tlsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/transport_sockets/tls/v3"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/wrapperspb"
+
+	"github.com/shingle-proxy/shingle/internal/siteconfig"
 )
 
 const (
@@ -91,8 +93,8 @@ func httpsFilters(s Settings) []*hcmv3.HttpFilter {
 	filters = append(filters, answerChallenges(true))
 	// These two do nothing until a site's raw fields set them up.
 	filters = append(filters,
-		httpFilter("envoy.filters.http.cors", new(corsv3.Cors)),
-		httpFilter("envoy.filters.http.local_ratelimit", &ratelimitv3.LocalRateLimit{StatPrefix: "https"}),
+		httpFilter(siteconfig.CORSFilter, new(corsv3.Cors)),
+		httpFilter(siteconfig.RateLimitFilter, &ratelimitv3.LocalRateLimit{StatPrefix: "https"}),
 	)
 	return append(filters, compressors()...)
 }

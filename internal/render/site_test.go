@@ -181,6 +181,7 @@ func TestLingerFollowsRetries(t *testing.T) {
 	}
 }
 
+// The filter "other" would be refused in a new site, but a stored one may have it.
 func TestRawFieldsAreMergedAndLeaveTheLastRoute(t *testing.T) {
 	config := new(shinglev1.SiteConfig)
 	must(t, protojson.Unmarshal([]byte(`{
@@ -208,8 +209,8 @@ func TestRawFieldsAreMergedAndLeaveTheLastRoute(t *testing.T) {
 	}
 }
 
-func TestTheFiltersKeptFromRawFieldsAreTheListeners(t *testing.T) {
-	for _, name := range siteconfig.OwnFilters {
+func TestTheFiltersThatASiteMayConfigureAreTheListeners(t *testing.T) {
+	for _, name := range []string{siteconfig.CORSFilter, siteconfig.RateLimitFilter, siteconfig.GzipFilter, siteconfig.BrotliFilter} {
 		if !slices.ContainsFunc(httpsFilters(settings), func(f *hcmv3.HttpFilter) bool { return f.GetName() == name }) {
 			t.Errorf("the listener has no filter %q", name)
 		}

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
-	"github.com/shingle-proxy/shingle/internal/render"
+	"github.com/shingle-proxy/shingle/internal/siteconfig"
 )
 
 // These stand for values that Envoy fills in.
@@ -104,7 +104,7 @@ func (r Request) header(name string) (value string, present bool) {
 	case "x-request-id":
 		return someRequestID, true
 	}
-	if value, present = r.Headers[name]; !present || render.Drops(name) {
+	if value, present = r.Headers[name]; !present || siteconfig.Drops(name) {
 		return "", false
 	}
 	return value, true

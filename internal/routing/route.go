@@ -10,14 +10,13 @@ import (
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/origin"
-	"github.com/shingle-proxy/shingle/internal/render"
 	"github.com/shingle-proxy/shingle/internal/siteconfig"
 )
 
 // Follow adds to e what a valid site does with r, whose URL has been normalised.
 func Follow(e *shinglev1.Explanation, site *shinglev1.SiteConfig, r Request) {
 	for _, name := range slices.Sorted(maps.Keys(r.Headers)) {
-		if render.Drops(name) {
+		if siteconfig.Drops(name) {
 			notef(e, "header %s is dropped before any route sees it", name)
 		}
 	}

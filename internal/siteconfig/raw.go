@@ -13,7 +13,6 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoregistry"
-	"google.golang.org/protobuf/types/known/anypb"
 	"google.golang.org/protobuf/types/known/structpb"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
@@ -22,9 +21,6 @@ import (
 // maxRawDepth keeps within the 100 nested messages that Envoy decodes. A level of a
 // Struct is three.
 const maxRawDepth = 24
-
-// OwnFilters are the listener's filters that no site may change or turn off.
-var OwnFilters = []string{"host-guard", "path-guard", "envoy.filters.http.on_demand", "introduce", "challenges"}
 
 // RawHost returns a site's Envoy fields, or nil if it has none. Whether Envoy accepts
 // them is for Envoy to say.
@@ -61,7 +57,6 @@ type rawMessage interface {
 	proto.Message
 	GetRequestHeadersToAdd() []*corev3.HeaderValueOption
 	GetRequestHeadersToRemove() []string
-	GetTypedPerFilterConfig() map[string]*anypb.Any
 }
 
 // jsonPlace is where protojson found an error, in text that the author never saw.
@@ -79,11 +74,6 @@ func parseRaw(fields *structpb.Struct, into rawMessage) error {
 	}
 	if err != nil {
 		return fmt.Errorf("is not the JSON form of %s: %.200s", proto.MessageName(into), jsonPlace.ReplaceAllString(err.Error(), ""))
-	}
-	for _, name := range OwnFilters {
-		if _, set := into.GetTypedPerFilterConfig()[name]; set {
-			return fmt.Errorf("cannot configure the filter %q, which Shingle depends on", name)
-		}
 	}
 	names := slices.Clone(into.GetRequestHeadersToRemove())
 	for _, option := range into.GetRequestHeadersToAdd() {

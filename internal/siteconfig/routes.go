@@ -35,9 +35,7 @@ func (r *report) routes(c *shinglev1.SiteConfig) {
 		r.action(field, route, c.GetOrigins())
 		r.responseHeaders(field+".response_headers", route.GetResponseHeaders(), c)
 		r.sticky(field+".sticky", c, i)
-		if _, err := RawRoute(route); err != nil {
-			r.add(field+".envoy", "%v", err)
-		}
+		r.rawRoute(field+".envoy", route)
 	}
 }
 

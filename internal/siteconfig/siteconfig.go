@@ -38,9 +38,7 @@ func Validate(c *shinglev1.SiteConfig, policy origin.Policy) []Violation {
 	r.responseHeaders("response_headers", c.GetResponseHeaders(), c)
 	r.routes(c)
 	r.hsts("hsts", c.GetHsts())
-	if _, err := RawHost(c); err != nil {
-		r.add("envoy", "%v", err)
-	}
+	r.rawHost("envoy", c)
 	if len(r) == 0 {
 		r.cost(c)
 	}

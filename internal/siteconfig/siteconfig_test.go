@@ -280,7 +280,6 @@ func TestValidateRedirect(t *testing.T) {
 func TestRawFields(t *testing.T) {
 	const unlinked = `{"@type": "type.googleapis.com/not.Linked", "a": 1}`
 	for _, tt := range []struct{ host, route, want string }{
-		{host: `{"typed_per_filter_config": {"other": ` + unlinked + `}}`},
 		{route: `{"metadata": {"filter_metadata": {"a": ` + unlinked + `}}}`},
 		{route: `{"route": {"regex_rewrite": {"pattern": {"regex": ""}}}}`}, // for Envoy to reject
 		{host: `{"colour": 1}`, want: `envoy is not the JSON form of envoy.config.route.v3.VirtualHost: unknown field "colour"`},
@@ -291,7 +290,7 @@ func TestRawFields(t *testing.T) {
 		{host: `{"matcher": {}}`, want: "cannot set name"},
 		{route: `{"route": {"clusterHeader": "a"}}`, want: "cannot choose the cluster"},
 		{route: `{"request_headers_to_remove": ["X-Shingle-Tenant"]}`, want: "which origins trust"},
-		{host: `{"typed_per_filter_config": {"host-guard": ` + unlinked + `}}`, want: `the filter "host-guard"`},
+		{host: `{"typed_per_filter_config": {"host-guard": ` + unlinked + `}}`, want: `["host-guard"] is not a filter that a site can configure`},
 		{host: strings.Repeat(`{"a": `, 25) + "1" + strings.Repeat("}", 25), want: "more than 24 levels"},
 		{route: `{"name": "` + strings.Repeat("n", 16<<10) + `"}`, want: "the limit is 16384"},
 	} {
