@@ -208,3 +208,14 @@ groups:
         annotations:
           summary: The certificate of {{ $labels.instance }} for mutual TLS has under a week left.
           runbook: docs/runbook.md#shingleowncertificatenearexpiry
+
+      # Envoy has a series for its certificate and one for its CA's.
+      - alert: ShingleEnvoyCertificateNearExpiry
+        expr: |
+          min by (job, instance) (envoy_cluster_ssl_certificate_expiration_unix_time_seconds{envoy_cluster_name="shingle"})
+            - time() < 7 * 86400
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: The certificate of the Envoy {{ $labels.instance }} for mutual TLS has under a week left.
+          runbook: docs/runbook.md#shingleenvoycertificatenearexpiry

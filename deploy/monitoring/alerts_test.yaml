@@ -403,3 +403,22 @@ tests:
             exp_annotations:
               summary: The certificate of a for mutual TLS has under a week left.
               runbook: docs/runbook.md#shingleowncertificatenearexpiry
+
+  # The same for an Envoy, whose CA lasts longer. Other clusters are not Shingle's.
+  - interval: 1m
+    input_series:
+      - series: 'envoy_cluster_ssl_certificate_expiration_unix_time_seconds{job="s", instance="a", envoy_cluster_name="shingle", envoy_tls_certificate="xds-identity"}'
+        values: 606000x40
+      - series: 'envoy_cluster_ssl_certificate_expiration_unix_time_seconds{job="s", instance="a", envoy_cluster_name="shingle", envoy_tls_certificate="xds-roots"}'
+        values: 9000000x40
+      - series: 'envoy_cluster_ssl_certificate_expiration_unix_time_seconds{job="s", instance="b", envoy_cluster_name="other"}'
+        values: 1000x40
+    alert_rule_test:
+      - {alertname: ShingleEnvoyCertificateNearExpiry, eval_time: 19m}
+      - alertname: ShingleEnvoyCertificateNearExpiry
+        eval_time: 38m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: s, instance: a}
+            exp_annotations:
+              summary: The certificate of the Envoy a for mutual TLS has under a week left.
+              runbook: docs/runbook.md#shingleenvoycertificatenearexpiry

@@ -37,7 +37,11 @@ var (
 
 func readCatalog(t *testing.T) catalog {
 	t.Helper()
-	c := catalog{"up": {}}
+	c := catalog{
+		"up": {},
+		// TestEnvoysStatsAreServedWithoutItsAdminInterface in internal/e2e holds this to a real Envoy.
+		"envoy_cluster_ssl_certificate_expiration_unix_time_seconds": {[]string{"envoy_cluster_name"}, []string{"shingle"}},
+	}
 	var buckets []string
 	for _, bound := range telemetry.DurationBuckets {
 		buckets = append(buckets, fmt.Sprint(bound))
