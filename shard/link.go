@@ -39,6 +39,7 @@ type routerLink struct {
 	reads    *reads
 	end      link.End[link.Down, link.Up]
 	tasks    *sync.WaitGroup
+	routers  func() int // how many are linked to the shard
 	report   atomic.Pointer[shinglev1.Router]
 	vitals   atomic.Pointer[model.Vitals]
 	syncs    atomic.Int32  // under way
@@ -60,11 +61,18 @@ func newRouterLink(s *Server, end link.End[link.Down, link.Up]) *routerLink {
 		reads:    newReads(s.Tracer),
 		end:      end,
 		tasks:    &s.tasks,
+		routers:  s.linkCount,
 		wake:     make(chan struct{}, 1),
 		gone:     make(chan struct{}),
 		pending:  new(link.Down),
 		barriers: make(map[uint64]chan *link.BarrierResult),
 	}
+}
+
+func (s *Server) linkCount() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.links)
 }
 
 // serve runs the link until either side ends it. Reading and writing have their own
@@ -165,6 +173,7 @@ func (l *routerLink) write(ctx context.Context) error {
 				down.Roster = next.roster
 			}
 			status, down.Status = next, l.shard.describe(next)
+			down.Status.RouterCount = int32(l.routers())
 		}
 		size := 0
 		for found, known := range l.session.Drain() {

@@ -32,6 +32,8 @@ type MemberConfig struct {
 	Zone string
 	// Address is where routers reach the shard. It is empty if they cannot.
 	Address string
+	// FallbackAddress, if set, is where they try while etcd is down and Address does not answer.
+	FallbackAddress string
 	// DropAfter is how long another member keeps its partitions once it has gone.
 	DropAfter time.Duration
 	// Reaches reports whether this process has a working link to another member.
@@ -140,7 +142,7 @@ func (m *Member) review(ctx context.Context, status status) (roster *model.Roste
 	var due bool
 	amend := func(tx *store.Tx) error {
 		o := outlook{
-			id: m.shard.id, zone: m.Zone, address: m.Address, loaded: status.loaded, leaving: status.leaving,
+			id: m.shard.id, zone: m.Zone, address: m.Address, fallback: m.FallbackAddress, loaded: status.loaded, leaving: status.leaving,
 			now: time.Now(), dropAfter: m.DropAfter, reaches: m.Reaches,
 		}
 		if roster, o.alive, err = tx.Roster(); err != nil {

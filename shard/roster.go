@@ -21,9 +21,9 @@ const MaxMembers = 100
 
 // An outlook is what a shard knows as it amends the roster.
 type outlook struct {
-	id, zone, address string
-	loaded            model.PartitionSet
-	leaving           bool
+	id, zone, address, fallback string
+	loaded                      model.PartitionSet
+	leaving                     bool
 
 	alive     map[string]bool
 	reaches   func(id string) bool
@@ -40,7 +40,7 @@ func (o outlook) amend(old *model.Roster) (*model.Roster, error) {
 		r.Members = append(r.Members, self)
 		slices.SortFunc(r.GetMembers(), func(a, b *model.Member) int { return strings.Compare(a.GetId(), b.GetId()) })
 	}
-	self.Zone, self.Address, self.Loaded = o.zone, o.address, o.loaded.Bytes()
+	self.Zone, self.Address, self.FallbackAddress, self.Loaded = o.zone, o.address, o.fallback, o.loaded.Bytes()
 	for _, m := range r.GetMembers() {
 		switch {
 		case m == self && o.leaving:

@@ -36,10 +36,8 @@ func shardCommand() *cobra.Command {
 	checkOwnership := ownershipFlags(flags, &c.Edge, &c.Reserved)
 	addressFlag(flags, &api, "api-addr", "where the admin API listens")
 	addressFlag(flags, &link, "link-addr", "where routers and other shards connect")
-	flags.Var(&value{kind: "address", parse: func(text string) error {
-		c.Address = text
-		return checkHostPort(text)
-	}}, "advertise-addr", "the host and port at which routers and other shards reach --link-addr, if not the same")
+	hostPortFlag(flags, &c.Address, "advertise-addr", "the host and port at which routers and other shards reach --link-addr, if not the same")
+	hostPortFlag(flags, &c.FallbackAddress, "advertise-fallback-addr", "a name and port that they try too while etcd is down, for a shard whose address changes when it restarts")
 	flags.DurationVar(&c.DropAfter, "drop-after", 5*time.Minute, "how long another shard keeps its partitions once it has stopped")
 	flags.DurationVar(&c.HandoverTimeout, "handover-timeout", 20*time.Second, "how long to wait, when told to stop, for others to load partitions that would have no holder")
 	c.Quota = tenantQuotaFlag(flags)
@@ -104,6 +102,15 @@ func tenantQuotaFlag(flags *pflag.FlagSet) *shinglev1.Quota {
 		return err
 	}}, "tenant-quota", "the limits of a tenant that has none of its own, as LIMIT=N or LIMIT=unlimited; give every shard the same")
 	return q
+}
+
+// hostPortFlag drops brackets that are not needed, which a template adds for an address of either family.
+func hostPortFlag(flags *pflag.FlagSet, address *string, name, usage string) {
+	flags.Var(&value{kind: "address", parse: func(text string) error {
+		host, port, _ := net.SplitHostPort(text)
+		*address = net.JoinHostPort(host, port)
+		return checkHostPort(text)
+	}}, name, usage)
 }
 
 func checkHostPort(text string) error {

@@ -8,7 +8,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/wake"
 )
 
-// health answers /healthz with 200 from when Envoys are let in until leaving is closed.
+// health answers /healthz with 200 from when Envoys are let in and routers have arrived, until leaving is closed.
 // Being stale does not fail it: a process is needed most when all behind it is down.
 // /livez answers for as long as the router's and the server's locks can be had.
 func (f *front) health(leaving <-chan struct{}) http.Handler {
@@ -18,9 +18,10 @@ func (f *front) health(leaving <-chan struct{}) http.Handler {
 		Stale   bool `json:"stale"`
 		Envoys  int  `json:"envoys"`
 	}
+	arrived := f.routersArrived()
 	look := func() health {
 		h := health{Leaving: wake.Closed(leaving), Stale: f.holders.Stale(), Envoys: len(f.xds.List())}
-		h.Ready = wake.Closed(f.ready) && !h.Leaving
+		h.Ready = wake.Closed(f.ready) && !h.Leaving && arrived()
 		return h
 	}
 	mux := http.NewServeMux()

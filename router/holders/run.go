@@ -71,6 +71,9 @@ func (h *Holders) addresses() map[string]bool {
 	for _, m := range h.roster.GetMembers() {
 		if m.GetAddress() != "" && (h.Local == nil || m.GetId() != h.ID) {
 			addresses[m.GetAddress()] = true
+			if h.needsFallback(m) {
+				addresses[m.GetFallbackAddress()] = true
+			}
 		}
 	}
 	for p := range h.peers {
