@@ -3128,7 +3128,7 @@ components:
                     description: How many writes it is behind the most advanced shard.
                 unreadable_record_count:
                     type: integer
-                    description: How many records it has been unable to read since it started. Its log names them.
+                    description: How many of its records it cannot read in their newest form, or fewer if there are over 256. Its log names them.
                     format: int32
         Site:
             required:

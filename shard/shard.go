@@ -88,7 +88,7 @@ func Open(c Config) (*Shard, error) {
 		disk.close()
 		return nil, fmt.Errorf("read the shard's copy %s: %w", c.Path, err)
 	}
-	c.Store.Expect(saved)
+	c.Store.Expect(saved, nil)
 	s.assigned = share(s.roster, s.id)
 	for p := range saved.Positions {
 		s.assigned.Add(p)

@@ -31,7 +31,7 @@ func (s *Store) Adopt(ctx context.Context) (epoch int64, err error) {
 			return err
 		}
 		epoch = max(identity.GetEpoch()+1, s.witness.latest().Epoch+1, time.Now().Unix())
-		identity.Epoch, identity.Adopted = epoch, true
+		identity.Epoch, identity.Adopted, identity.Dispute = epoch, true, nil
 		tx.identity = identity
 		if err := tx.put(tx.keys.identity(), identity); err != nil {
 			return err

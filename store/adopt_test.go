@@ -16,7 +16,12 @@ import (
 // wantStopped checks that s neither reads, writes nor follows the etcd of f.
 func wantStopped(t *testing.T, s *store.Store, f *storetest.Fixture, why string) {
 	t.Helper()
-	before := f.Dump(t)
+	contents := func() map[string]string {
+		values := f.Dump(t)
+		delete(values, "identity") // which says that the store is stopped
+		return values
+	}
+	before := contents()
 	for _, err := range []error{
 		s.Check(t.Context()),
 		s.Update(t.Context(), func(tx *store.Tx) error { return tx.PutTenant(&model.Tenant{Id: "refused"}) }),
@@ -25,7 +30,7 @@ func wantStopped(t *testing.T, s *store.Store, f *storetest.Fixture, why string)
 		wantError(t, err, store.ErrNoStore, why)
 		wantError(t, err, store.ErrNoStore, "`shingle store adopt`")
 	}
-	if !maps.Equal(f.Dump(t), before) {
+	if !maps.Equal(contents(), before) {
 		t.Error("the store has changed")
 	}
 }
@@ -46,22 +51,21 @@ func TestRewoundStoreStaysStoppedUntilAdopted(t *testing.T) {
 	r.wantTenants("kept", "lost")
 
 	relay.Retarget(backup.Listen(t))
-	relay.Cut()
-	relay.Restore()
 	restarted := follow(t, backup.Replica()) // which knows only by its checkpoint
 	restarted.checkpoint = store.Checkpoint{Store: r.checkpoint.Store, Positions: maps.Clone(r.checkpoint.Positions)}
 	wantError(t, restarted.failure(), store.ErrNoStore, "has gone back")
-	stores := []*store.Store{writer, r.store, restarted.store}
+	relay.Cut()
+	relay.Restore()
+	stores := []*store.Store{writer, r.store}
 	for _, s := range stores {
 		wantStopped(t, s, backup, fmt.Sprint("has gone back to before revision ", lost.Revision))
 	}
 
-	addTenant(t, backup.Store, "other")
-	if passed := addTenant(t, backup.Store, "past"); !lost.Before(passed) {
-		t.Fatalf("etcd is at %v, and has not passed %v", passed, lost)
+	for range lost.Revision { // which takes etcd past the revision that was lost
+		backup.PutRaw(t, "elsewhere", "")
 	}
-	for _, s := range stores {
-		wantStopped(t, s, backup, "may lack writes")
+	for _, s := range append(stores, restarted.store, backup.Store) {
+		wantStopped(t, s, backup, "`shingle store adopt`")
 	}
 
 	start := time.Now().Unix()
@@ -72,7 +76,7 @@ func TestRewoundStoreStaysStoppedUntilAdopted(t *testing.T) {
 	written := addTenant(t, writer, "new")
 	r.snapshots = 0
 	r.reach(written)
-	r.wantTenants("kept", "new", "other", "past")
+	r.wantTenants("kept", "new")
 	if written.Epoch != adopted.Epoch || r.snapshots != model.Partitions {
 		t.Errorf("wrote in epoch %d of %d, and got %d snapshots", written.Epoch, adopted.Epoch, r.snapshots)
 	}
@@ -90,13 +94,13 @@ func TestNewStoreIsRefusedUntilAdopted(t *testing.T) {
 	wantError(t, err, store.ErrNoStore, "first restore a backup")
 
 	must(t, f.Replica().Init(t.Context()))
-	wantStopped(t, r.store, f, "a different store")
 	// This one meets the new store before it hears of the copy.
 	restarted := follow(t, f.Replica())
 	addTenant(t, restarted.store, "new")
 	restarted.checkpoint = r.checkpoint
 	wantError(t, restarted.failure(), store.ErrNoStore, "a different store")
 	wantStopped(t, restarted.store, f, "a different store")
+	wantStopped(t, r.store, f, "a different store")
 
 	_, err = f.WithKeys(t, keyfile.New()).Adopt(t.Context())
 	wantError(t, err, store.ErrWrongKey, "open the store")

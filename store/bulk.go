@@ -9,8 +9,8 @@ import (
 
 const (
 	// commitOps is what a commit may add to a transaction: the events and the head of
-	// their log, and a tenant's pace.
-	commitOps = 3
+	// their log, a tenant's pace, and the commit's [stamp].
+	commitOps = 4
 	// bulkBytes is well within etcd's default limit on a request, of 1.5 MiB, and within
 	// what it writes without keeping others waiting.
 	bulkBytes = 512 << 10

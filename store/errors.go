@@ -33,6 +33,11 @@ var (
 	ErrFull = errors.New("etcd is out of space; compact and defragment it or raise its quota, then run `etcdctl alarm disarm`")
 	// ErrNoStore means that etcd does not hold the store expected of it.
 	ErrNoStore = errors.New("no store")
+	// ErrRewound is an [ErrNoStore] for a process that has seen nothing amiss itself. Another
+	// has seen writes that etcd lacks, so what agrees with etcd is not the newest there is.
+	ErrRewound = fmt.Errorf("%w: etcd lacks writes", ErrNoStore)
+	// ErrOldEtcd means that a member of etcd is older than [OldestEtcd].
+	ErrOldEtcd = errors.New("etcd is too old")
 	// ErrWrongKey means that the keyring cannot open a secret.
 	ErrWrongKey = errors.New("wrong key-encryption key")
 )

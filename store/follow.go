@@ -28,6 +28,7 @@ const (
 	// identityWatch is the id of the watch on the identity. A partition's is one
 	// more than its number, as etcd takes 0 to mean "choose one".
 	identityWatch = model.Partitions + 1
+	stampWatch    = identityWatch + 1
 )
 
 // A Checkpoint says what a copy holds.
@@ -87,8 +88,8 @@ func (e *CompactedError) Error() string {
 // Follow sends out the updates that bring a copy from the checkpoint to the present
 // and keep it there, until ctx ends or anything goes wrong. It does not retry: the
 // next call must again make sure that etcd still holds this store, and fails with
-// [ErrNoStore] if that is missing, another one, or older than the copy. After
-// [Store.Adopt], it starts with a [Snapshot] of every partition.
+// [ErrNoStore] if that is missing, another one, or older than the copy, and with
+// [ErrOldEtcd] as [Store.CheckEtcd] does. After [Store.Adopt], it starts with a [Snapshot] of every partition.
 //
 // The checkpoint may have any partitions, or none. A [Progress] comes as soon as they
 // have all caught up. If the member in use or the whole cluster stops answering, Follow
@@ -97,6 +98,9 @@ func (e *CompactedError) Error() string {
 // A receive from hurry asks for a [Progress] now. It may be lost, so keep asking.
 func (s *Store) Follow(ctx context.Context, from Checkpoint, hurry <-chan struct{}, out chan<- Update) error {
 	f := &follower{store: s, out: out}
+	if err := s.checkBeforeWatching(ctx); err != nil {
+		return err
+	}
 	if err := f.identify(ctx, from); err != nil {
 		return err
 	}
@@ -104,6 +108,7 @@ func (s *Store) Follow(ctx context.Context, from Checkpoint, hurry <-chan struct
 	group, ctx := errgroup.WithContext(clientv3.WithRequireLeader(ctx))
 	group.Go(func() error { return f.pulse.monitor(ctx) })
 	group.Go(func() error { return f.pulse.probe(ctx, s) })
+	group.Go(func() error { return s.keepCheckingEtcd(ctx) })
 	group.Go(func() error {
 		if err := f.open(ctx, from); err != nil {
 			return err
@@ -149,13 +154,23 @@ func (f *follower) identify(ctx context.Context, from Checkpoint) (err error) {
 		return err
 	}
 	// A transaction may have met another store before the copy was known of.
-	return f.store.witness.judge(copied, f.identity, f.head)
+	if _, err := f.store.witness.judge(copied, sighting{identity: f.identity, revision: f.head}); err != nil {
+		return err
+	}
+	last, err := f.store.lastStamp(ctx, f.head)
+	f.note(last)
+	return err
+}
+
+// note tells the witness of a commit, which the copy may come to have the writes of.
+func (f *follower) note(last stamp) {
+	f.store.witness.note(mark{f.identity.GetUid(), f.position(last.revision), last})
 }
 
 func (f *follower) open(ctx context.Context, from Checkpoint) (err error) {
 	f.intact.Store(f.head)
 	f.confirmed = make(chan struct{})
-	f.unconfirmed.Store(int64(len(from.Positions)) + 1)
+	f.unconfirmed.Store(int64(len(from.Positions)) + 2)
 	f.stream, err = pb.NewWatchClient(f.store.etcd.ActiveConnection()).Watch(ctx, grpc.MaxCallRecvMsgSize(math.MaxInt32))
 	if err != nil {
 		return etcdError(ctx, err)
@@ -171,6 +186,9 @@ func (f *follower) position(revision int64) model.Position {
 // others as soon as it has been listed.
 func (f *follower) watchAll(ctx context.Context, from Checkpoint) error {
 	if err := f.watch(identityWatch, f.store.keys.identity(), f.head); err != nil {
+		return err
+	}
+	if err := f.watch(stampWatch, f.store.keys.writers(), f.head); err != nil {
 		return err
 	}
 	horizon, err := f.horizon(ctx, from)
@@ -315,6 +333,12 @@ func (f *follower) handle(ctx context.Context, resp *pb.WatchResponse) error {
 		if slices.ContainsFunc(resp.GetEvents(), func(e *mvccpb.Event) bool { return e.GetKv().GetModRevision() > f.head }) {
 			return errIdentityChanged
 		}
+	case id == stampWatch:
+		for _, event := range resp.GetEvents() {
+			if event.GetType() == mvccpb.Event_PUT {
+				f.note(f.store.keys.stampOf(event.GetKv()))
+			}
+		}
 	default:
 		if changes := f.changes(model.Partition(id-1), resp.GetEvents()); changes.Position != (model.Position{}) {
 			return f.send(ctx, changes)
@@ -365,7 +389,7 @@ func (f *follower) send(ctx context.Context, u Update) error {
 		}
 	}
 	u.Store = f.identity.GetUid()
-	f.store.witness.note(mark{u.Store, u.Position})
+	f.store.witness.note(mark{uid: u.Store, Position: u.Position})
 	select {
 	case f.out <- u:
 		return nil

@@ -50,6 +50,7 @@ var keyKinds = []keyKind{
 	{pattern: "cluster/alive/", transient: true},
 	{pattern: "cluster/knock/", transient: true},
 	{pattern: "cluster/keys/", record: new(model.Presence), transient: true},
+	{pattern: "writer/", transient: true},
 	{pattern: "restoring", record: new(model.Identity), transient: true},
 }
 

@@ -118,7 +118,7 @@ func (tx *Tx) EditAllowances(ids []string, edit func([]*model.Allowance)) error 
 func (tx *Tx) DropLapsedAllowances(p model.Partition) error {
 	kvs, err := tx.beneath(tx.keys.allowances(p), 0)
 	for _, kv := range kvs {
-		if a := new(model.Allowance); len(tx.reads) < maxOps && decode(kv.GetValue(), a) == nil && a.Lapsed(tx.now) {
+		if a := new(model.Allowance); len(tx.reads) < BulkOps && decode(kv.GetValue(), a) == nil && a.Lapsed(tx.now) {
 			key := string(kv.GetKey())
 			tx.reads[key] = kv // so that drawing on it meanwhile aborts the commit
 			tx.delete(key)

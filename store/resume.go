@@ -21,7 +21,7 @@ type Reading struct {
 
 // Reading returns all that tx fetches, for use once tx has ended.
 func (tx *Tx) Reading() *Reading {
-	return &Reading{at: mark{tx.identity.GetUid(), tx.Position()}, fetched: tx.fetched}
+	return &Reading{at: mark{uid: tx.identity.GetUid(), Position: tx.Position()}, fetched: tx.fetched}
 }
 
 type readingKey struct{}

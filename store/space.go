@@ -17,14 +17,19 @@ type Space struct {
 	Full bool
 	// Faults has the other alarms, and says so if the member has no leader.
 	Faults []string
+	// Denied says that the member will not tell this user, so that the rest is unset. Some
+	// releases, from 3.5.28 on, tell only a user who has the role root.
+	Denied bool
 }
 
 // Space asks the member that the store is talking to.
 func (s *Store) Space(ctx context.Context) (Space, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	// The client's own method would make a new connection, to a member of our choosing.
-	status, err := etcdserverpb.NewMaintenanceClient(s.etcd.ActiveConnection()).Status(ctx, new(etcdserverpb.StatusRequest))
+	status, err := s.memberStatus(ctx)
+	if denied(err) {
+		return Space{Denied: true}, nil
+	}
 	if err != nil {
 		return Space{}, etcdError(ctx, err)
 	}

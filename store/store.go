@@ -26,13 +26,15 @@ const DefaultPrefix = "/shingle"
 // A Store is the records beneath one prefix of one etcd cluster. It is safe for
 // concurrent use.
 //
-// Once it has found etcd empty, holding another store, or behind what it has seen, all
-// its reads and writes fail with [ErrNoStore] until some process calls [Store.Adopt].
+// Once it has found etcd empty, holding another store, or without a write that it has seen,
+// all reads and writes fail with [ErrNoStore], in every process, until one calls [Store.Adopt].
 type Store struct {
-	etcd    *clientv3.Client
-	keys    layout
-	keyring *Keyring
-	witness witness
+	etcd     *clientv3.Client
+	keys     layout
+	keyring  *Keyring
+	witness  witness
+	id       writerID
+	releases releases
 
 	// writer is held by the one Update that may run. Nearly every write moves a
 	// count that others move too, such as a shared site's, so writes made side
@@ -44,12 +46,14 @@ type Store struct {
 
 // New returns the store beneath prefix. It does not contact etcd.
 func New(etcd *clientv3.Client, prefix string, keyring *Keyring) *Store {
-	return &Store{
+	s := &Store{
 		etcd:    etcd,
 		keys:    layout(strings.TrimRight(prefix, "/") + "/v1/"),
 		keyring: keyring.fork(),
 		writer:  newTurn(),
 	}
+	s.id.draw()
+	return s
 }
 
 // Keyring returns the keys that seal the store's secrets.
@@ -93,7 +97,11 @@ func (tx *Tx) identify() (*model.Identity, error) {
 	before, identity := tx.witness.latest(), new(model.Identity)
 	// Most writes need the head of the log, which thus costs no round trip.
 	first := []string{tx.keys.identity(), tx.keys.eventHead()}
-	if err := tx.fetch(append(tx.resume(before), first...)...); err != nil {
+	wanted := append(tx.resume(before), first...)
+	if tx.after = before.last; tx.after.revision != 0 {
+		wanted = append(wanted, tx.keys.writer(tx.after.writer))
+	}
+	if err := tx.fetch(wanted...); err != nil {
 		return nil, err
 	}
 	if err := tx.load(first...); err != nil {
@@ -106,7 +114,7 @@ func (tx *Tx) identify() (*model.Identity, error) {
 	if !found {
 		identity = nil
 	}
-	err = tx.witness.judge(before, identity, tx.revision)
+	err = tx.admit(before, identity)
 	if !found {
 		return nil, tx.unlessRestoring(cmp.Or(err, errorf(ErrNoStore, "etcd has no store at %s; for a new deployment, run `shingle store init`", tx.keys)))
 	}
@@ -116,7 +124,10 @@ func (tx *Tx) identify() (*model.Identity, error) {
 	if err := tx.checkKey(identity); err != nil {
 		return nil, err
 	}
-	tx.witness.accept(identity, tx.revision)
+	if before.yieldsTo(identity) {
+		tx.after = stamp{}
+	}
+	tx.witness.accept(identity, tx.revision, stamp{})
 	return identity, nil
 }
 

@@ -39,10 +39,12 @@ type Tx struct {
 	keys    layout
 	keyring *Keyring
 	witness *witness
+	writer  *writerID
 	now     time.Time
 	author  string
 
 	identity *model.Identity
+	after    stamp                       // a commit that etcd must still have when this one is made
 	revision int64                       // of the snapshot; 0 until the first read
 	fetched  map[string]*mvccpb.KeyValue // nil for a key that is absent
 	reads    map[string]*mvccpb.KeyValue // those of them that the commit compares
@@ -119,6 +121,7 @@ func (s *Store) begin(ctx context.Context) *Tx {
 		keys:    s.keys,
 		keyring: s.keyring,
 		witness: &s.witness,
+		writer:  &s.id,
 		now:     time.Now(),
 		fetched: make(map[string]*mvccpb.KeyValue),
 		reads:   make(map[string]*mvccpb.KeyValue),
@@ -128,8 +131,10 @@ func (s *Store) begin(ctx context.Context) *Tx {
 }
 
 func (s *Store) run(ctx context.Context, fn func(*Tx) error) (*Tx, error) {
-	tx := s.begin(ctx)
-	var err error
+	tx, err := s.begin(ctx), s.releases.err()
+	if err != nil {
+		return nil, err
+	}
 	if tx.identity, err = tx.identify(); err != nil {
 		return nil, err
 	}
@@ -162,7 +167,12 @@ func (tx *Tx) commit() error {
 	if len(ops) == 0 {
 		return nil
 	}
-	unchanged := make([]clientv3.Cmp, 0, len(tx.reads))
+	writer := tx.writer.Load()
+	ops = append(ops, clientv3.OpPut(tx.keys.writer(writer), ""))
+	unchanged := make([]clientv3.Cmp, 0, len(tx.reads)+1)
+	if tx.after.revision != 0 {
+		unchanged = append(unchanged, clientv3.Compare(clientv3.ModRevision(tx.keys.writer(tx.after.writer)), ">", tx.after.revision-1))
+	}
 	for key, kv := range tx.reads {
 		unchanged = append(unchanged, clientv3.Compare(clientv3.ModRevision(key), "=", kv.GetModRevision()))
 	}
@@ -173,12 +183,13 @@ func (tx *Tx) commit() error {
 		return ErrConflict
 	}
 	if err != nil {
+		tx.writer.draw() // it may have been made, and later stamps cannot vouch for it
 		return etcdError(tx.ctx, err)
 	}
 	if !resp.Succeeded {
 		return ErrConflict
 	}
-	tx.witness.accept(tx.identity, resp.Header.GetRevision())
+	tx.witness.accept(tx.identity, resp.Header.GetRevision(), stamp{writer, resp.Header.GetRevision()})
 	for _, meta := range tx.touched {
 		meta.Epoch, meta.Revision = tx.identity.GetEpoch(), resp.Header.GetRevision()
 	}

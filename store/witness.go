@@ -10,6 +10,26 @@ import (
 type mark struct {
 	uid uint64
 	model.Position
+	last stamp // the latest commit of that epoch that is known of
+}
+
+// A sighting is what one read of etcd has found, for comparing with a mark.
+type sighting struct {
+	identity *model.Identity // nil if etcd has none
+	revision int64
+	stamped  int64 // when the writer of the mark's last commit last wrote
+}
+
+// sight completes what tx has read, for comparing with m.
+func (tx *Tx) sight(m mark, identity *model.Identity) (sighting, error) {
+	found := sighting{identity: identity, revision: tx.revision}
+	if m.last.revision == 0 {
+		return found, nil
+	}
+	key := tx.keys.writer(m.last.writer)
+	err := tx.fetch(key)
+	found.stamped = tx.fetched[key].GetModRevision()
+	return found, err
 }
 
 // yieldsTo reports whether a store takes the place of the one that m is of. One that
@@ -18,10 +38,11 @@ func (m mark) yieldsTo(identity *model.Identity) bool {
 	return m.Epoch < identity.GetEpoch() && (m.uid == identity.GetUid() || identity.GetAdopted())
 }
 
-// dispute returns why etcd, which has since been read at a revision, cannot hold the
-// history that m is of, or nil if it can. The identity is nil if etcd has none.
-func (m mark) dispute(identity *model.Identity, revision int64) error {
-	switch {
+// dispute returns why etcd, which has since been read, cannot hold the history that m is
+// of, or nil if it can.
+func (m mark) dispute(found sighting) error {
+	const rewound = "etcd has gone back to before revision %d; to serve what it holds now, run `shingle store adopt`"
+	switch identity := found.identity; {
 	case m.uid == 0 || m.yieldsTo(identity):
 		return nil
 	case identity == nil:
@@ -30,8 +51,10 @@ func (m mark) dispute(identity *model.Identity, revision int64) error {
 		return errorf(ErrNoStore, "etcd holds a different store from the one in use; to serve it instead, run `shingle store adopt`")
 	case identity.GetEpoch() < m.Epoch:
 		return errorf(ErrNoStore, "etcd has gone back to epoch %d from %d; to serve what it holds now, run `shingle store adopt`", identity.GetEpoch(), m.Epoch)
-	case revision < m.Revision:
-		return errorf(ErrNoStore, "etcd has gone back to before revision %d; to serve what it holds now, run `shingle store adopt`", m.Revision)
+	case found.stamped < m.last.revision:
+		return errorf(ErrNoStore, rewound, m.last.revision)
+	case found.revision < m.Revision: // an earlier release stamps no commits
+		return errorf(ErrNoStore, rewound, m.Revision)
 	}
 	return nil
 }
@@ -46,9 +69,12 @@ type witness struct {
 	stopped mark // what etcd contradicted; zero unless it has
 }
 
-// Expect tells the store of a copy that was made by an earlier process, so that it uses
-// no etcd that contradicts that copy.
-func (s *Store) Expect(c Checkpoint) { s.witness.note(c.mark()) }
+// Expect tells the store of a copy that was made by an earlier process, and of what that had
+// [Store.Seen], so that it uses no etcd that contradicts either.
+func (s *Store) Expect(c Checkpoint, seen *model.Mark) {
+	s.witness.note(markOf(seen))
+	s.witness.note(c.mark())
+}
 
 // latest returns the mark that any read which starts from now on must reach.
 func (w *witness) latest() mark {
@@ -61,34 +87,58 @@ func (w *witness) latest() mark {
 func (w *witness) note(m mark) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.seen.uid == 0 || w.seen.uid == m.uid && w.seen.Before(m.Position) {
+	switch {
+	case w.seen.uid == 0, w.seen.uid == m.uid && w.seen.Epoch < m.Epoch:
 		w.seen = m
+	case w.seen.uid == m.uid && w.seen.Epoch == m.Epoch:
+		w.seen.Position = w.seen.Max(m.Position)
+		if w.seen.last.revision < m.last.revision {
+			w.seen.last = m.last
+		}
 	}
 }
 
-// judge returns an error unless etcd may be used, given what a read of it has found
-// and a mark from before that read.
-func (w *witness) judge(before mark, identity *model.Identity, revision int64) error {
+// judge returns an error unless etcd may be used, given what a read of it has found and a
+// mark from before that read. contradicted says that this very read is the reason.
+func (w *witness) judge(before mark, found sighting) (contradicted bool, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if err := before.dispute(identity, revision); err != nil {
+	if err := before.dispute(found); err != nil {
 		if w.stopped.Epoch <= before.Epoch {
 			w.stopped = before
 		}
-		return err
+		return true, err
 	}
-	if w.stopped.uid == 0 || w.stopped.yieldsTo(identity) {
-		return nil
+	if w.stopped.uid == 0 || w.stopped.yieldsTo(found.identity) {
+		return false, nil
 	}
-	if identity.GetUid() != w.stopped.uid {
-		return w.stopped.dispute(identity, revision)
+	if found.identity.GetUid() != w.stopped.uid {
+		return true, w.stopped.dispute(found)
 	}
-	return errorf(ErrNoStore, "etcd has lost the store or gone back, and may lack writes; to serve what it holds now, run `shingle store adopt`")
+	return false, errorf(ErrNoStore, "etcd has lost the store or gone back, and may lack writes; to serve what it holds now, run `shingle store adopt`")
 }
 
-// accept records a read that has passed judge, and was of a store that the keyring opens.
-func (w *witness) accept(identity *model.Identity, revision int64) {
-	read := mark{identity.GetUid(), model.Position{Epoch: identity.GetEpoch(), Revision: revision}}
+// admit fails unless the etcd that tx has read may be used, given a mark from before the
+// read. What stops this process is made to stop every other.
+func (tx *Tx) admit(before mark, identity *model.Identity) error {
+	found, err := tx.sight(before, identity)
+	if err != nil {
+		return err
+	}
+	contradicted, err := tx.witness.judge(before, found)
+	if err == nil {
+		return checkUndisputed(identity)
+	}
+	if identity != nil {
+		tx.declare(identity, err, contradicted)
+	}
+	return err
+}
+
+// accept records a read that has passed judge, and was of a store that the keyring opens,
+// or a commit that followed one.
+func (w *witness) accept(identity *model.Identity, revision int64, last stamp) {
+	read := mark{identity.GetUid(), model.Position{Epoch: identity.GetEpoch(), Revision: revision}, last}
 	w.mu.Lock()
 	if w.stopped.yieldsTo(identity) {
 		w.stopped = mark{}

@@ -270,11 +270,14 @@ type Status struct {
 	// It is about to stop.
 	Leaving bool `protobuf:"varint,4,opt,name=leaving,proto3" json:"leaving,omitempty"`
 	// How far all of its partitions are complete.
-	Position          *Position `protobuf:"bytes,5,opt,name=position,proto3" json:"position,omitempty"`
-	UnreadableRecords int32     `protobuf:"varint,6,opt,name=unreadable_records,json=unreadableRecords,proto3" json:"unreadable_records,omitempty"`
+	Position *Position `protobuf:"bytes,5,opt,name=position,proto3" json:"position,omitempty"`
+	// How many of its records it cannot read in their newest form, at least.
+	UnreadableRecords int32 `protobuf:"varint,6,opt,name=unreadable_records,json=unreadableRecords,proto3" json:"unreadable_records,omitempty"`
 	// The xxhash of the key of each record whose newest form it cannot read, or of
-	// the latest of them if they are many.
+	// some of them if they are many.
 	UnreadableKeys []uint64 `protobuf:"fixed64,7,rep,packed,name=unreadable_keys,json=unreadableKeys,proto3" json:"unreadable_keys,omitempty"`
+	// The partitions that have the rest of those records, as a bitmap.
+	UnreadablePartitions []byte `protobuf:"bytes,15,opt,name=unreadable_partitions,json=unreadablePartitions,proto3" json:"unreadable_partitions,omitempty"`
 	// How many routers are linked to it, with those inside shards.
 	RouterCount   int32 `protobuf:"varint,20,opt,name=router_count,json=routerCount,proto3" json:"router_count,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -356,6 +359,13 @@ func (x *Status) GetUnreadableRecords() int32 {
 func (x *Status) GetUnreadableKeys() []uint64 {
 	if x != nil {
 		return x.UnreadableKeys
+	}
+	return nil
+}
+
+func (x *Status) GetUnreadablePartitions() []byte {
+	if x != nil {
+		return x.UnreadablePartitions
 	}
 	return nil
 }
@@ -856,7 +866,7 @@ const file_link_link_proto_rawDesc = "" +
 	"\bbarriers\x18\x05 \x03(\v2\x15.shingle.link.BarrierR\bbarriers\"<\n" +
 	"\bPosition\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x03R\x05epoch\x12\x1a\n" +
-	"\brevision\x18\x02 \x01(\x03R\brevision\"\x97\x02\n" +
+	"\brevision\x18\x02 \x01(\x03R\brevision\"\xcc\x02\n" +
 	"\x06Status\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06loaded\x18\x02 \x01(\fR\x06loaded\x12\x1c\n" +
@@ -864,7 +874,8 @@ const file_link_link_proto_rawDesc = "" +
 	"\aleaving\x18\x04 \x01(\bR\aleaving\x122\n" +
 	"\bposition\x18\x05 \x01(\v2\x16.shingle.link.PositionR\bposition\x12-\n" +
 	"\x12unreadable_records\x18\x06 \x01(\x05R\x11unreadableRecords\x12'\n" +
-	"\x0funreadable_keys\x18\a \x03(\x06R\x0eunreadableKeys\x12!\n" +
+	"\x0funreadable_keys\x18\a \x03(\x06R\x0eunreadableKeys\x123\n" +
+	"\x15unreadable_partitions\x18\x0f \x01(\fR\x14unreadablePartitions\x12!\n" +
 	"\frouter_count\x18\x14 \x01(\x05R\vrouterCount\"\xf6\x02\n" +
 	"\x06Answer\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x122\n" +

@@ -1393,6 +1393,8 @@ type Identity struct {
 	// The operator began this epoch with `shingle store adopt` or `restore`, so the
 	// store takes the place of any with an earlier epoch, whatever that one's uid.
 	Adopted bool `protobuf:"varint,4,opt,name=adopted,proto3" json:"adopted,omitempty"`
+	// Stops all use of the store for as long as it has the same epoch.
+	Dispute *Dispute `protobuf:"bytes,5,opt,name=dispute,proto3" json:"dispute,omitempty"`
 	// Only while a restore is under way: it began over this same store, so a token
 	// that etcd lacks has been revoked.
 	KnowsRevocations bool `protobuf:"varint,30,opt,name=knows_revocations,json=knowsRevocations,proto3" json:"knows_revocations,omitempty"`
@@ -1458,9 +1460,78 @@ func (x *Identity) GetAdopted() bool {
 	return false
 }
 
+func (x *Identity) GetDispute() *Dispute {
+	if x != nil {
+		return x.Dispute
+	}
+	return nil
+}
+
 func (x *Identity) GetKnowsRevocations() bool {
 	if x != nil {
 		return x.KnowsRevocations
+	}
+	return false
+}
+
+// Says that a process has found etcd at odds with what it had seen.
+type Dispute struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Epoch  int64                  `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Reason string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	// It has seen writes that this etcd lacks. Otherwise it has only met another etcd meanwhile.
+	WritesLost    bool `protobuf:"varint,3,opt,name=writes_lost,json=writesLost,proto3" json:"writes_lost,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Dispute) Reset() {
+	*x = Dispute{}
+	mi := &file_model_records_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Dispute) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Dispute) ProtoMessage() {}
+
+func (x *Dispute) ProtoReflect() protoreflect.Message {
+	mi := &file_model_records_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Dispute.ProtoReflect.Descriptor instead.
+func (*Dispute) Descriptor() ([]byte, []int) {
+	return file_model_records_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Dispute) GetEpoch() int64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *Dispute) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Dispute) GetWritesLost() bool {
+	if x != nil {
+		return x.WritesLost
 	}
 	return false
 }
@@ -1479,7 +1550,7 @@ type Authority struct {
 
 func (x *Authority) Reset() {
 	*x = Authority{}
-	mi := &file_model_records_proto_msgTypes[15]
+	mi := &file_model_records_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1491,7 +1562,7 @@ func (x *Authority) String() string {
 func (*Authority) ProtoMessage() {}
 
 func (x *Authority) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[15]
+	mi := &file_model_records_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1504,7 +1575,7 @@ func (x *Authority) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Authority.ProtoReflect.Descriptor instead.
 func (*Authority) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{15}
+	return file_model_records_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Authority) GetRoot() []byte {
@@ -1541,7 +1612,7 @@ type HistoryEntry struct {
 
 func (x *HistoryEntry) Reset() {
 	*x = HistoryEntry{}
-	mi := &file_model_records_proto_msgTypes[16]
+	mi := &file_model_records_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1553,7 +1624,7 @@ func (x *HistoryEntry) String() string {
 func (*HistoryEntry) ProtoMessage() {}
 
 func (x *HistoryEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[16]
+	mi := &file_model_records_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1566,7 +1637,7 @@ func (x *HistoryEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryEntry.ProtoReflect.Descriptor instead.
 func (*HistoryEntry) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{16}
+	return file_model_records_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *HistoryEntry) GetVersion() *SiteVersion {
@@ -1729,13 +1800,19 @@ const file_model_records_proto_rawDesc = "" +
 	"\vsecret_hash\x18\b \x01(\fR\n" +
 	"secretHash\x12\x12\n" +
 	"\x04salt\x18\t \x01(\fR\x04salt\x12\x1c\n" +
-	"\tancestors\x18\x14 \x03(\tR\tancestors\"\xad\x01\n" +
+	"\tancestors\x18\x14 \x03(\tR\tancestors\"\xdf\x01\n" +
 	"\bIdentity\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\x06R\x03uid\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x03R\x05epoch\x122\n" +
 	"\tkey_check\x18\x03 \x01(\v2\x15.shingle.model.SealedR\bkeyCheck\x12\x18\n" +
-	"\aadopted\x18\x04 \x01(\bR\aadopted\x12+\n" +
-	"\x11knows_revocations\x18\x1e \x01(\bR\x10knowsRevocations\"l\n" +
+	"\aadopted\x18\x04 \x01(\bR\aadopted\x120\n" +
+	"\adispute\x18\x05 \x01(\v2\x16.shingle.model.DisputeR\adispute\x12+\n" +
+	"\x11knows_revocations\x18\x1e \x01(\bR\x10knowsRevocations\"X\n" +
+	"\aDispute\x12\x14\n" +
+	"\x05epoch\x18\x01 \x01(\x03R\x05epoch\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x1f\n" +
+	"\vwrites_lost\x18\x03 \x01(\bR\n" +
+	"writesLost\"l\n" +
 	"\tAuthority\x12\x12\n" +
 	"\x04root\x18\x01 \x01(\fR\x04root\x12\"\n" +
 	"\fintermediate\x18\x02 \x01(\fR\fintermediate\x12'\n" +
@@ -1757,7 +1834,7 @@ func file_model_records_proto_rawDescGZIP() []byte {
 	return file_model_records_proto_rawDescData
 }
 
-var file_model_records_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_model_records_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_model_records_proto_goTypes = []any{
 	(*Meta)(nil),               // 0: shingle.model.Meta
 	(*Tenant)(nil),             // 1: shingle.model.Tenant
@@ -1774,49 +1851,51 @@ var file_model_records_proto_goTypes = []any{
 	(*Usage)(nil),              // 12: shingle.model.Usage
 	(*Token)(nil),              // 13: shingle.model.Token
 	(*Identity)(nil),           // 14: shingle.model.Identity
-	(*Authority)(nil),          // 15: shingle.model.Authority
-	(*HistoryEntry)(nil),       // 16: shingle.model.HistoryEntry
-	nil,                        // 17: shingle.model.Tenant.MetadataEntry
-	nil,                        // 18: shingle.model.Domain.MetadataEntry
-	nil,                        // 19: shingle.model.Usage.DeletedChainsEntry
-	(*v1.Quota)(nil),           // 20: shingle.v1.Quota
-	(*v1.SiteConfig)(nil),      // 21: shingle.v1.SiteConfig
-	(v1.Domain_Proof)(0),       // 22: shingle.v1.Domain.Proof
-	(*v1.DomainRedirect)(nil),  // 23: shingle.v1.DomainRedirect
-	(v1.Certificate_Source)(0), // 24: shingle.v1.Certificate.Source
-	(v1.Token_Role)(0),         // 25: shingle.v1.Token.Role
+	(*Dispute)(nil),            // 15: shingle.model.Dispute
+	(*Authority)(nil),          // 16: shingle.model.Authority
+	(*HistoryEntry)(nil),       // 17: shingle.model.HistoryEntry
+	nil,                        // 18: shingle.model.Tenant.MetadataEntry
+	nil,                        // 19: shingle.model.Domain.MetadataEntry
+	nil,                        // 20: shingle.model.Usage.DeletedChainsEntry
+	(*v1.Quota)(nil),           // 21: shingle.v1.Quota
+	(*v1.SiteConfig)(nil),      // 22: shingle.v1.SiteConfig
+	(v1.Domain_Proof)(0),       // 23: shingle.v1.Domain.Proof
+	(*v1.DomainRedirect)(nil),  // 24: shingle.v1.DomainRedirect
+	(v1.Certificate_Source)(0), // 25: shingle.v1.Certificate.Source
+	(v1.Token_Role)(0),         // 26: shingle.v1.Token.Role
 }
 var file_model_records_proto_depIdxs = []int32{
 	0,  // 0: shingle.model.Tenant.meta:type_name -> shingle.model.Meta
-	17, // 1: shingle.model.Tenant.metadata:type_name -> shingle.model.Tenant.MetadataEntry
-	20, // 2: shingle.model.Tenant.quota:type_name -> shingle.v1.Quota
+	18, // 1: shingle.model.Tenant.metadata:type_name -> shingle.model.Tenant.MetadataEntry
+	21, // 2: shingle.model.Tenant.quota:type_name -> shingle.v1.Quota
 	0,  // 3: shingle.model.Site.meta:type_name -> shingle.model.Meta
-	21, // 4: shingle.model.Site.config:type_name -> shingle.v1.SiteConfig
+	22, // 4: shingle.model.Site.config:type_name -> shingle.v1.SiteConfig
 	4,  // 5: shingle.model.Site.trial:type_name -> shingle.model.Trial
 	3,  // 6: shingle.model.Site.last_good:type_name -> shingle.model.SiteVersion
-	21, // 7: shingle.model.SiteVersion.config:type_name -> shingle.v1.SiteConfig
+	22, // 7: shingle.model.SiteVersion.config:type_name -> shingle.v1.SiteConfig
 	4,  // 8: shingle.model.SiteVersion.trial:type_name -> shingle.model.Trial
 	5,  // 9: shingle.model.Trial.rejection:type_name -> shingle.model.Rejection
 	5,  // 10: shingle.model.Verdict.rejection:type_name -> shingle.model.Rejection
 	0,  // 11: shingle.model.Domain.meta:type_name -> shingle.model.Meta
 	8,  // 12: shingle.model.Domain.site:type_name -> shingle.model.SiteRef
-	22, // 13: shingle.model.Domain.proof:type_name -> shingle.v1.Domain.Proof
-	18, // 14: shingle.model.Domain.metadata:type_name -> shingle.model.Domain.MetadataEntry
+	23, // 13: shingle.model.Domain.proof:type_name -> shingle.v1.Domain.Proof
+	19, // 14: shingle.model.Domain.metadata:type_name -> shingle.model.Domain.MetadataEntry
 	9,  // 15: shingle.model.Domain.certificate:type_name -> shingle.model.Certificate
-	23, // 16: shingle.model.Domain.redirect:type_name -> shingle.v1.DomainRedirect
+	24, // 16: shingle.model.Domain.redirect:type_name -> shingle.v1.DomainRedirect
 	5,  // 17: shingle.model.Domain.rejection:type_name -> shingle.model.Rejection
-	24, // 18: shingle.model.Certificate.source:type_name -> shingle.v1.Certificate.Source
+	25, // 18: shingle.model.Certificate.source:type_name -> shingle.v1.Certificate.Source
 	11, // 19: shingle.model.Certificate.key:type_name -> shingle.model.Sealed
-	19, // 20: shingle.model.Usage.deleted_chains:type_name -> shingle.model.Usage.DeletedChainsEntry
-	25, // 21: shingle.model.Token.role:type_name -> shingle.v1.Token.Role
+	20, // 20: shingle.model.Usage.deleted_chains:type_name -> shingle.model.Usage.DeletedChainsEntry
+	26, // 21: shingle.model.Token.role:type_name -> shingle.v1.Token.Role
 	11, // 22: shingle.model.Identity.key_check:type_name -> shingle.model.Sealed
-	11, // 23: shingle.model.Authority.key:type_name -> shingle.model.Sealed
-	3,  // 24: shingle.model.HistoryEntry.version:type_name -> shingle.model.SiteVersion
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	15, // 23: shingle.model.Identity.dispute:type_name -> shingle.model.Dispute
+	11, // 24: shingle.model.Authority.key:type_name -> shingle.model.Sealed
+	3,  // 25: shingle.model.HistoryEntry.version:type_name -> shingle.model.SiteVersion
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_model_records_proto_init() }
@@ -1830,7 +1909,7 @@ func file_model_records_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_model_records_proto_rawDesc), len(file_model_records_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   20,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -29,7 +29,9 @@ type Vitals struct {
 	// Why it has just turned an Envoy away, if it has.
 	Refusal *Rejection `protobuf:"bytes,1,opt,name=refusal,proto3" json:"refusal,omitempty"`
 	// That of the shard that it is inside, once that has taken one.
-	Census        *Census `protobuf:"bytes,2,opt,name=census,proto3" json:"census,omitempty"`
+	Census *Census `protobuf:"bytes,2,opt,name=census,proto3" json:"census,omitempty"`
+	// That of the shard that it is inside.
+	Copy          *CopyHealth `protobuf:"bytes,10,opt,name=copy,proto3" json:"copy,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -78,6 +80,110 @@ func (x *Vitals) GetCensus() *Census {
 	return nil
 }
 
+func (x *Vitals) GetCopy() *CopyHealth {
+	if x != nil {
+		return x.Copy
+	}
+	return nil
+}
+
+// The state of a shard's copy, and of the disk that it is on.
+type CopyHealth struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Shard string                 `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	// Both are 0 if the system does not tell.
+	DiskBytes int64 `protobuf:"varint,2,opt,name=disk_bytes,json=diskBytes,proto3" json:"disk_bytes,omitempty"`
+	FreeBytes int64 `protobuf:"varint,3,opt,name=free_bytes,json=freeBytes,proto3" json:"free_bytes,omitempty"`
+	// Why the file cannot be written, while it cannot.
+	WriteError string `protobuf:"bytes,4,opt,name=write_error,json=writeError,proto3" json:"write_error,omitempty"`
+	// The last damage that the process found in the file, and when.
+	Damage          string `protobuf:"bytes,5,opt,name=damage,proto3" json:"damage,omitempty"`
+	DamageUnixMilli int64  `protobuf:"varint,6,opt,name=damage_unix_milli,json=damageUnixMilli,proto3" json:"damage_unix_milli,omitempty"`
+	// Set while it does not follow etcd, so that a shard that does can check etcd against it.
+	Seen          *Mark `protobuf:"bytes,7,opt,name=seen,proto3" json:"seen,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CopyHealth) Reset() {
+	*x = CopyHealth{}
+	mi := &file_model_vitals_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CopyHealth) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CopyHealth) ProtoMessage() {}
+
+func (x *CopyHealth) ProtoReflect() protoreflect.Message {
+	mi := &file_model_vitals_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CopyHealth.ProtoReflect.Descriptor instead.
+func (*CopyHealth) Descriptor() ([]byte, []int) {
+	return file_model_vitals_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *CopyHealth) GetShard() string {
+	if x != nil {
+		return x.Shard
+	}
+	return ""
+}
+
+func (x *CopyHealth) GetDiskBytes() int64 {
+	if x != nil {
+		return x.DiskBytes
+	}
+	return 0
+}
+
+func (x *CopyHealth) GetFreeBytes() int64 {
+	if x != nil {
+		return x.FreeBytes
+	}
+	return 0
+}
+
+func (x *CopyHealth) GetWriteError() string {
+	if x != nil {
+		return x.WriteError
+	}
+	return ""
+}
+
+func (x *CopyHealth) GetDamage() string {
+	if x != nil {
+		return x.Damage
+	}
+	return ""
+}
+
+func (x *CopyHealth) GetDamageUnixMilli() int64 {
+	if x != nil {
+		return x.DamageUnixMilli
+	}
+	return 0
+}
+
+func (x *CopyHealth) GetSeen() *Mark {
+	if x != nil {
+		return x.Seen
+	}
+	return nil
+}
+
 // A count of the records that need seeing to.
 type Census struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -99,7 +205,7 @@ type Census struct {
 
 func (x *Census) Reset() {
 	*x = Census{}
-	mi := &file_model_vitals_proto_msgTypes[1]
+	mi := &file_model_vitals_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -111,7 +217,7 @@ func (x *Census) String() string {
 func (*Census) ProtoMessage() {}
 
 func (x *Census) ProtoReflect() protoreflect.Message {
-	mi := &file_model_vitals_proto_msgTypes[1]
+	mi := &file_model_vitals_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -124,7 +230,7 @@ func (x *Census) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Census.ProtoReflect.Descriptor instead.
 func (*Census) Descriptor() ([]byte, []int) {
-	return file_model_vitals_proto_rawDescGZIP(), []int{1}
+	return file_model_vitals_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Census) GetPartitions() []byte {
@@ -194,7 +300,7 @@ type Tally struct {
 
 func (x *Tally) Reset() {
 	*x = Tally{}
-	mi := &file_model_vitals_proto_msgTypes[2]
+	mi := &file_model_vitals_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -206,7 +312,7 @@ func (x *Tally) String() string {
 func (*Tally) ProtoMessage() {}
 
 func (x *Tally) ProtoReflect() protoreflect.Message {
-	mi := &file_model_vitals_proto_msgTypes[2]
+	mi := &file_model_vitals_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -219,7 +325,7 @@ func (x *Tally) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tally.ProtoReflect.Descriptor instead.
 func (*Tally) Descriptor() ([]byte, []int) {
-	return file_model_vitals_proto_rawDescGZIP(), []int{2}
+	return file_model_vitals_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Tally) GetCount() int64 {
@@ -240,10 +346,24 @@ var File_model_vitals_proto protoreflect.FileDescriptor
 
 const file_model_vitals_proto_rawDesc = "" +
 	"\n" +
-	"\x12model/vitals.proto\x12\rshingle.model\x1a\x13model/records.proto\"k\n" +
+	"\x12model/vitals.proto\x12\rshingle.model\x1a\x10model/copy.proto\x1a\x13model/records.proto\"\x9a\x01\n" +
 	"\x06Vitals\x122\n" +
 	"\arefusal\x18\x01 \x01(\v2\x18.shingle.model.RejectionR\arefusal\x12-\n" +
-	"\x06census\x18\x02 \x01(\v2\x15.shingle.model.CensusR\x06census\"\xae\x03\n" +
+	"\x06census\x18\x02 \x01(\v2\x15.shingle.model.CensusR\x06census\x12-\n" +
+	"\x04copy\x18\n" +
+	" \x01(\v2\x19.shingle.model.CopyHealthR\x04copy\"\xee\x01\n" +
+	"\n" +
+	"CopyHealth\x12\x14\n" +
+	"\x05shard\x18\x01 \x01(\tR\x05shard\x12\x1d\n" +
+	"\n" +
+	"disk_bytes\x18\x02 \x01(\x03R\tdiskBytes\x12\x1d\n" +
+	"\n" +
+	"free_bytes\x18\x03 \x01(\x03R\tfreeBytes\x12\x1f\n" +
+	"\vwrite_error\x18\x04 \x01(\tR\n" +
+	"writeError\x12\x16\n" +
+	"\x06damage\x18\x05 \x01(\tR\x06damage\x12*\n" +
+	"\x11damage_unix_milli\x18\x06 \x01(\x03R\x0fdamageUnixMilli\x12'\n" +
+	"\x04seen\x18\a \x01(\v2\x13.shingle.model.MarkR\x04seen\"\xae\x03\n" +
 	"\x06Census\x12\x1e\n" +
 	"\n" +
 	"partitions\x18\x01 \x01(\fR\n" +
@@ -271,27 +391,31 @@ func file_model_vitals_proto_rawDescGZIP() []byte {
 	return file_model_vitals_proto_rawDescData
 }
 
-var file_model_vitals_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_model_vitals_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_model_vitals_proto_goTypes = []any{
-	(*Vitals)(nil),    // 0: shingle.model.Vitals
-	(*Census)(nil),    // 1: shingle.model.Census
-	(*Tally)(nil),     // 2: shingle.model.Tally
-	(*Rejection)(nil), // 3: shingle.model.Rejection
+	(*Vitals)(nil),     // 0: shingle.model.Vitals
+	(*CopyHealth)(nil), // 1: shingle.model.CopyHealth
+	(*Census)(nil),     // 2: shingle.model.Census
+	(*Tally)(nil),      // 3: shingle.model.Tally
+	(*Rejection)(nil),  // 4: shingle.model.Rejection
+	(*Mark)(nil),       // 5: shingle.model.Mark
 }
 var file_model_vitals_proto_depIdxs = []int32{
-	3, // 0: shingle.model.Vitals.refusal:type_name -> shingle.model.Rejection
-	1, // 1: shingle.model.Vitals.census:type_name -> shingle.model.Census
-	2, // 2: shingle.model.Census.expired:type_name -> shingle.model.Tally
-	2, // 3: shingle.model.Census.overdue:type_name -> shingle.model.Tally
-	2, // 4: shingle.model.Census.uploads_expiring:type_name -> shingle.model.Tally
-	2, // 5: shingle.model.Census.rejected_sites:type_name -> shingle.model.Tally
-	2, // 6: shingle.model.Census.unavailable_sites:type_name -> shingle.model.Tally
-	2, // 7: shingle.model.Census.rejected_domains:type_name -> shingle.model.Tally
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	4,  // 0: shingle.model.Vitals.refusal:type_name -> shingle.model.Rejection
+	2,  // 1: shingle.model.Vitals.census:type_name -> shingle.model.Census
+	1,  // 2: shingle.model.Vitals.copy:type_name -> shingle.model.CopyHealth
+	5,  // 3: shingle.model.CopyHealth.seen:type_name -> shingle.model.Mark
+	3,  // 4: shingle.model.Census.expired:type_name -> shingle.model.Tally
+	3,  // 5: shingle.model.Census.overdue:type_name -> shingle.model.Tally
+	3,  // 6: shingle.model.Census.uploads_expiring:type_name -> shingle.model.Tally
+	3,  // 7: shingle.model.Census.rejected_sites:type_name -> shingle.model.Tally
+	3,  // 8: shingle.model.Census.unavailable_sites:type_name -> shingle.model.Tally
+	3,  // 9: shingle.model.Census.rejected_domains:type_name -> shingle.model.Tally
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_model_vitals_proto_init() }
@@ -299,6 +423,7 @@ func file_model_vitals_proto_init() {
 	if File_model_vitals_proto != nil {
 		return
 	}
+	file_model_copy_proto_init()
 	file_model_records_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -306,7 +431,7 @@ func file_model_vitals_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_model_vitals_proto_rawDesc), len(file_model_vitals_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -16,14 +16,17 @@ const root = store.DefaultPrefix + "/v1/"
 // ServingKey returns where a record is kept, as [Fixture.Dump] spells it.
 func ServingKey(key model.Key) string { return fmt.Sprintf("serving/%03x/%s", key.Partition(), key) }
 
-// Dump returns every value of the store as etcd has it, by its key beneath the root.
+// Dump returns every value of the store as etcd has it, by its key beneath the root. It
+// leaves out the empty keys that say which processes have written.
 func (f *Fixture) Dump(tb testing.TB) map[string]string {
 	tb.Helper()
 	resp, err := f.Etcd.Get(tb.Context(), root, clientv3.WithPrefix())
 	must(tb, err)
 	values := make(map[string]string, len(resp.Kvs))
 	for _, kv := range resp.Kvs {
-		values[strings.TrimPrefix(string(kv.GetKey()), root)] = string(kv.GetValue())
+		if key := strings.TrimPrefix(string(kv.GetKey()), root); !strings.HasPrefix(key, "writer/") {
+			values[key] = string(kv.GetValue())
+		}
 	}
 	return values
 }

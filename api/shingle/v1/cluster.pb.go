@@ -177,7 +177,7 @@ type Shard struct {
 	Stale bool `protobuf:"varint,8,opt,name=stale,proto3" json:"stale,omitempty"`
 	// How many writes it is behind the most advanced shard.
 	LagRevisions int64 `protobuf:"varint,9,opt,name=lag_revisions,json=lagRevisions,proto3" json:"lag_revisions,omitempty"`
-	// How many records it has been unable to read since it started. Its log names them.
+	// How many of its records it cannot read in their newest form, or fewer if there are over 256. Its log names them.
 	UnreadableRecordCount int32 `protobuf:"varint,10,opt,name=unreadable_record_count,json=unreadableRecordCount,proto3" json:"unreadable_record_count,omitempty"`
 	unknownFields         protoimpl.UnknownFields
 	sizeCache             protoimpl.SizeCache
