@@ -27,6 +27,10 @@ func TestParse(t *testing.T) {
 		{"bu\u0308cher.example", "xn--bcher-kva.example"},
 		{"XN--BCHER-KVA.example", "xn--bcher-kva.example"},
 		{"faß.de", "xn--fa-hia.de"},
+		{"STRAẞE.example", "xn--strae-oqa.example"},
+		{"FAẞ.de", "xn--fa-hia.de"},
+		{"fass.de", "fass.de"},
+		{"sh\u3164o\u2063p.example.com", "shop.example.com"},
 		{"例え。テスト。", "xn--r8jz45g.xn--zckzah"},
 		{"ｓｈｏｐ．example.com", "shop.example.com"},
 		{"*.مثال.إختبار", "*.xn--mgbh0fb.xn--kgbechtv"},
@@ -36,6 +40,14 @@ func TestParse(t *testing.T) {
 		got, err := Parse(tt.in)
 		if err != nil || got.String() != tt.want {
 			t.Errorf("Parse(%q) = %q, %v; want %q", tt.in, got, err, tt.want)
+		}
+	}
+}
+
+func TestCharactersThatIDNAHasSinceMappedAreTheirPlainForms(t *testing.T) {
+	for in, plain := range map[string]string{"кӀант": "кӏант", "ႠႡ": "ⴀⴁ", "Ⅎx": "ⅎx", "\U0002f874": "当"} {
+		if got, err := Parse(in + ".example"); got != MustParse(plain+".example") {
+			t.Errorf("Parse(%q) = %q, %v", in, got, err)
 		}
 	}
 }

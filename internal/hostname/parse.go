@@ -63,7 +63,7 @@ func canonicalize(s string) (string, error) {
 	if !utf8.ValidString(s) {
 		return "", errors.New("is not valid UTF-8")
 	}
-	s = strings.TrimSuffix(dots.Replace(s), ".")
+	s = strings.TrimSuffix(dots.Replace(strings.Map(revised, s)), ".")
 	if err := checkNotAddress(s); err != nil {
 		return "", err
 	}
