@@ -23,6 +23,16 @@ var (
 	// special has the ranges that netip takes for public, but that are internal
 	// to a network or carry another address inside.
 	special = prefixes("0.0.0.0/8", "100.64.0.0/10", "192.0.0.0/24", "198.18.0.0/15", "240.0.0.0/4", "2001::/32", "2002::/16")
+	// cloudHosts has the addresses at which clouds give a machine its credentials and settings.
+	// Most lie within ranges that an operator has reason to allow, and Azure's looks public.
+	cloudHosts = prefixes(
+		"169.254.0.0/16",     // the metadata service of most clouds, and AWS's agents for containers
+		"fd00:ec2::/32",      // the same of AWS
+		"fd20:ce::254/128",   // Google Cloud
+		"168.63.129.16/32",   // Azure's WireServer
+		"100.100.100.200/32", // Alibaba Cloud
+		"192.0.0.192/32",     // Oracle Cloud
+	)
 )
 
 func prefixes(texts ...string) []netip.Prefix {
@@ -38,10 +48,14 @@ func (p Policy) With(ranges []netip.Prefix) Policy {
 	return Policy{Allow: slices.Concat(p.Allow, ranges)}
 }
 
-// Allows reports whether an origin may have addr.
+// Allows reports whether an origin may have addr. A cloud's host address is allowed only by
+// a range that has no other kind.
 func (p Policy) Allows(addr netip.Addr) bool {
 	addr = addr.Unmap()
 	has := func(r netip.Prefix) bool { return r.Contains(addr) }
+	if i := slices.IndexFunc(cloudHosts, has); i >= 0 {
+		return slices.ContainsFunc(p.Allow, func(r netip.Prefix) bool { return has(r) && r.Bits() >= cloudHosts[i].Bits() })
+	}
 	public := addr.IsGlobalUnicast() && !addr.IsPrivate() && !slices.ContainsFunc(special, has) &&
 		(addr.Is4() || publicIPv6.Contains(addr))
 	return public || slices.ContainsFunc(p.Allow, has)

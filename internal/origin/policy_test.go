@@ -37,3 +37,21 @@ func TestPolicy(t *testing.T) {
 		}
 	}
 }
+
+func TestCloudsHostAddressesAreAllowedOnlyByName(t *testing.T) {
+	everything := origin.Policy{Allow: []netip.Prefix{netip.MustParsePrefix("0.0.0.0/0"), netip.MustParsePrefix("::/0")}}
+	for _, text := range []string{
+		"168.63.129.16", "::ffff:168.63.129.16", "169.254.169.254", "169.254.170.2", "100.100.100.200", "192.0.0.192", "fd00:ec2::254", "fd20:ce::254",
+	} {
+		addr := netip.MustParseAddr(text)
+		if (origin.Policy{}).Allows(addr) || everything.Allows(addr) {
+			t.Errorf("%s is allowed", addr)
+		}
+		if named := everything.With([]netip.Prefix{netip.PrefixFrom(addr.Unmap(), addr.Unmap().BitLen())}); !named.Allows(addr) {
+			t.Errorf("%s is refused though the operator names it", addr)
+		}
+	}
+	if !(origin.Policy{}).Allows(netip.MustParseAddr("168.63.129.17")) || !everything.Allows(netip.MustParseAddr("100.100.100.201")) {
+		t.Error("a neighbour of such an address is refused")
+	}
+}
