@@ -66,7 +66,7 @@ Sets headers:  x-frame-options: DENY
 	equal(t, sh.piping(file).site("site put acme/web -f -").GetShared(), true)
 	sh.piping(sh.ok("site get acme/web -o json")).fails(exitUsage, "standard input: line 1: this is a whole site", "site put acme/web -f -")
 
-	replaced := sh.site("site put acme/web --origin https://app.example.net --shared=false")
+	replaced := sh.piping("origins: {default: {url: https://app.example.net}}").site("site put acme/web -f - --shared=false")
 	equal(t, replaced.GetShared(), false)
 	equal(t, len(replaced.GetConfig().GetRoutes()), 0)
 	equal(t, sh.run("site put acme/web --origin https://old.example.net --etag", first.GetEtag()).code, exitConflict)

@@ -17,7 +17,7 @@ type binding struct{ flag, field string }
 // a field, the more particular comes first.
 var settings = []binding{
 	{"display-name", "display_name"},
-	{"origin", "config"},
+	{"origin", "config.origins"},
 	{"file", "config"},
 	{"shared", "shared"},
 	{"allow-origins", "allowed_origin_ranges"},

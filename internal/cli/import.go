@@ -45,7 +45,7 @@ on. Nothing is deleted, and it is safe to interrupt an import and run it again.`
 		Args: optionalArgument,
 	}
 	j := &importJob{client: c, cmd: cmd, w: newWrite(cmd, withWait)}
-	addTenant(c, cmd, &j.tenant, "the `tenant` of rows that name none (default the token's tenant, else the site's)")
+	addTenant(c, cmd, &j.tenant, "the `tenant` of every row; one for another fails (default the row's, else the token's tenant, else the site's)")
 	flags := cmd.Flags()
 	flags.Var(textFlag(&j.options.Site), "site", "the site of domains that name none, as `TENANT/SITE`, or SITE for one of each row's tenant")
 	flags.BoolVar(&j.options.Verified, "verified", false, "vouch that the tenants own the names, unless a row says otherwise")

@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"strings"
-	"unicode/utf16"
 
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/shingle-proxy/shingle/internal/words"
 )
 
 const indent = "  "
@@ -54,15 +54,6 @@ func marshalJSON(m proto.Message, prefix string) (string, error) {
 		return "", err
 	}
 	var out bytes.Buffer
-	// JSON lets through some controls that a terminal obeys, such as U+009B.
-	err = json.Indent(&out, []byte(escape(string(raw), jsonEscape)), prefix, indent)
+	err = json.Indent(&out, []byte(words.PrintableJSON(string(raw))), prefix, indent)
 	return out.String(), err
-}
-
-func jsonEscape(r rune) string {
-	var out strings.Builder
-	for _, unit := range utf16.AppendRune(nil, r) {
-		fmt.Fprintf(&out, `\u%04x`, unit)
-	}
-	return out.String()
 }

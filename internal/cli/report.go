@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/shingle-proxy/shingle/internal/transfer"
+	"github.com/shingle-proxy/shingle/internal/words"
 )
 
 const (
@@ -60,7 +61,7 @@ func (r *report) Problem(p transfer.Problem) {
 			separator = openProblems
 		}
 		text, _ := json.Marshal(p) // which cannot fail
-		fmt.Fprint(r.c.env.Stdout, separator, "\n", indent+indent, escape(string(text), jsonEscape))
+		fmt.Fprint(r.c.env.Stdout, separator, "\n", indent+indent, words.PrintableJSON(string(text)))
 		return
 	}
 	if r.terminal && (len(r.alike) < maxMessages || r.alike[p.Message] > 0) {

@@ -102,7 +102,7 @@ func putSiteCommand(r resource[*shinglev1.Site]) *cobra.Command {
 		site         shinglev1.Site
 		origin, file string
 	)
-	cmd.Flags().Var(textFlag(&origin), "origin", "send every request to this `URL`")
+	cmd.Flags().Var(textFlag(&origin), "origin", "the `URL` of a new site's origin, or the new one of a site that has just one; its routes and all else stay")
 	cmd.Flags().VarP(textFlag(&file), "file", "f", "read the configuration from this YAML or JSON `file`, or - for standard input")
 	cmd.Flags().BoolVar(&site.Shared, "shared", false, "let every tenant's domains name the site; unchanged if not given")
 	cmd.Flags().StringSliceVar(&site.AllowedOriginRanges, "allow-origins", nil,
@@ -110,12 +110,15 @@ func putSiteCommand(r resource[*shinglev1.Site]) *cobra.Command {
 	w := newWrite(cmd, withEtag, withWait)
 
 	return r.command(cmd, func(ctx context.Context, name string) (err error) {
+		site.Name, site.Etag = name, w.etag
 		settings := cmd.Flags().Changed("shared") || cmd.Flags().Changed("allow-origins")
 		switch {
 		case origin != "" && file != "", origin == "" && file == "" && !settings:
 			return misuse(cmd, errors.New("give either --origin URL or -f FILE"))
 		case origin != "":
-			site.Config = &shinglev1.SiteConfig{Origins: map[string]*shinglev1.Origin{"default": {Url: origin}}}
+			if err := pointOrigin(ctx, r, &site, origin); err != nil {
+				return err
+			}
 		case file != "":
 			if site.Config, err = parseFile(ctx, r.client, file, sitefile.Parse); err != nil {
 				return err
@@ -125,7 +128,6 @@ func putSiteCommand(r resource[*shinglev1.Site]) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		site.Name, site.Etag = name, w.etag
 		put, err := shinglev1.NewSiteServiceClient(r).UpdateSite(ctx, &shinglev1.UpdateSiteRequest{
 			Site: &site, UpdateMask: mask, ValidateOnly: w.dryRun, AllowMissing: site.GetConfig() != nil,
 		})

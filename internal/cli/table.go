@@ -3,11 +3,12 @@ package cli
 import (
 	"bytes"
 	"io"
-	"strconv"
 	"strings"
 	"unicode"
 
 	"golang.org/x/text/width"
+
+	"github.com/shingle-proxy/shingle/internal/words"
 )
 
 const (
@@ -72,11 +73,7 @@ func displayWidth(text string) int {
 	return n
 }
 
-// printable returns text as one line that cannot command a terminal. Controls,
-// and marks that hide or reorder text, are spelled as in Go.
-func printable(text string) string {
-	return escape(text, func(r rune) string { return strings.Trim(strconv.QuoteRune(r), "'") })
-}
+func printable(text string) string { return words.Printable(text) }
 
 func printableLines(text string) string {
 	lines := strings.Split(text, "\n")
@@ -84,17 +81,4 @@ func printableLines(text string) string {
 		lines[i] = printable(line)
 	}
 	return strings.Join(lines, "\n")
-}
-
-// escape replaces each rune of text that is not graphic with its spelling.
-func escape(text string, spell func(rune) string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if unicode.IsGraphic(r) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(spell(r))
-		}
-	}
-	return out.String()
 }

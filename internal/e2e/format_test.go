@@ -42,7 +42,7 @@ func TestDataFoldersOfEveryReleaseAreStillServed(t *testing.T) {
 		if d.vars["SHINGLE_TOKEN"] != strings.TrimSpace(string(token)) {
 			t.Errorf("%s: its token has been replaced", sample)
 		}
-		d.run("site put acme/web --wait --origin " + newOrigin(t, "edited").URL)
+		d.run("site put acme/web --wait --file", writeFile(t, "origins: {default: {url: "+newOrigin(t, "edited").URL+"}}"))
 		d.expect(sampleName, "edited")
 		check(t, d.Stop())
 	}

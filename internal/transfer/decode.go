@@ -69,6 +69,9 @@ func (o *Options) decode(rec record) row {
 			d.check(c, fmt.Errorf("a %s has none; leave it empty, or give the row another kind", d.kind))
 		}
 	}
+	if tenant, _ := split(nameOf(entry)); d.Tenant != "" && tenant != d.Tenant {
+		d.check(colTenant, fmt.Errorf("the row is for tenant %s, and this import is only for %s", tenant, d.Tenant))
+	}
 	if d.err == nil && d.kind == domainKind {
 		d.certificate(entry)
 	}

@@ -12,6 +12,7 @@ import (
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/sheet"
+	"github.com/shingle-proxy/shingle/internal/words"
 )
 
 // Unlike true and false, these stay text in a spreadsheet of any language.
@@ -77,13 +78,13 @@ func notesText(notes map[string]string) string {
 	return string(marshal(notes))
 }
 
-// marshal is [json.Marshal] without its escapes for HTML.
+// marshal is [json.Marshal] without its escapes for HTML, and with those that a terminal needs.
 func marshal[T string | map[string]string](value T) []byte {
 	var b bytes.Buffer
 	e := json.NewEncoder(&b)
 	e.SetEscapeHTML(false)
 	_ = e.Encode(value) // it cannot fail for these types
-	return bytes.TrimSpace(b.Bytes())
+	return []byte(words.PrintableJSON(strings.TrimSpace(b.String())))
 }
 
 func messageText(m proto.Message) (string, error) {
@@ -96,7 +97,7 @@ func messageText(m proto.Message) (string, error) {
 	}
 	var b bytes.Buffer
 	err = json.Compact(&b, raw) // protojson varies its spacing on purpose
-	return b.String(), err
+	return words.PrintableJSON(b.String()), err
 }
 
 func appendCSV(b []byte, row []string) []byte {

@@ -14,7 +14,8 @@ const inFlight = 3
 
 // Options say how rows are imported.
 type Options struct {
-	// Tenant and Site are for rows that have none. Tenant is an id, and Site is as in a row.
+	// Tenant and Site are for rows that have none, and a row for another tenant fails. Tenant
+	// is an id, and Site is as in a row.
 	Tenant, Site string
 	// Verified vouches for domains whose rows do not say.
 	Verified bool
