@@ -35,8 +35,9 @@ func (c *Checker) Delegated(ctx context.Context, name hostname.Name, tenantUID u
 	defer cancel()
 	// Hop by hop, so that the resolver does not cache the absence of an answer at the target.
 	var seen []dns.RR
+	ask := c.afresh(ctx)
 	for at := want.GetName(); len(seen) < maxSeen; {
-		a, p := c.ask(ctx, at, dns.TypeCNAME)
+		a, p := ask(at, dns.TypeCNAME)
 		if p != nil {
 			return p
 		}
@@ -50,6 +51,10 @@ func (c *Checker) Delegated(ctx context.Context, name hostname.Name, tenantUID u
 	p := problem(shinglev1.Problem_DELEGATION_MISSING, nil, "%s is not delegated, so no certificate can be had by DNS-01; set the record that is expected", want.GetName())
 	if len(seen) > 0 { // of which only the first is surely the tenant's to see
 		p = problem(shinglev1.Problem_DELEGATION_WRONG, seen[:1], "%s is not delegated to this tenant's target; set it as expected", want.GetName())
+	}
+	isTarget := func(value string) bool { return value == want.GetValue() }
+	if !blameTarget(p, seen, isTarget) {
+		c.blameName(ctx, p, name, want.GetName(), dns.TypeCNAME, func(rr dns.RR) bool { return isTarget(value(rr)) })
 	}
 	p.Expected = []*shinglev1.DnsRecord{want}
 	return p

@@ -23,15 +23,36 @@ const sampleLabel = "shingle-check."
 func (c *Checker) Points(ctx context.Context, name hostname.Name) *shinglev1.Problem {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	host := visited(name)
-	v4, p := c.ask(ctx, host, dns.TypeA)
+	v4, v6, p := c.addresses(ctx, visited(name))
 	if p != nil {
 		return p
 	}
-	v6, p := c.ask(ctx, host, dns.TypeAAAA)
-	if p != nil {
-		return p
+	p = c.judgeAddresses(ctx, name, v4, v6)
+	astray := p.GetCode() == shinglev1.Problem_RECORD_MISSING || p.GetCode() == shinglev1.Problem_RECORD_WRONG
+	if astray && !blameTarget(p, v4.aliases, c.hasTarget) && !name.IsWildcard() {
+		c.blameName(ctx, p, name, name.String(), dns.TypeA, func(rr dns.RR) bool {
+			addr, _ := netip.ParseAddr(value(rr))
+			return c.HasAddress(addr) || c.hasTarget(value(rr))
+		})
 	}
+	return p
+}
+
+func (c *Checker) addresses(ctx context.Context, host string) (v4, v6 answer, p *shinglev1.Problem) {
+	ask := c.afresh(ctx)
+	v4, p = ask(host, dns.TypeA)
+	switch {
+	case p != nil:
+	case len(v4.records) == 0 || v4.fresh:
+		v6, p = ask(host, dns.TypeAAAA)
+	default: // most names that are well have no AAAA record, and their zones' servers are left in peace
+		v6, p = c.ask(ctx, host, dns.TypeAAAA)
+	}
+	return v4, v6, p
+}
+
+// judgeAddresses is [Checker.Points] once DNS has answered.
+func (c *Checker) judgeAddresses(ctx context.Context, name hostname.Name, v4, v6 answer) (p *shinglev1.Problem) {
 	addresses := slices.Concat(v4.records, v6.records)
 	public := c.public(addresses)
 	seen := slices.Concat(v4.aliases, public)
@@ -54,7 +75,7 @@ func (c *Checker) Points(ctx context.Context, name hostname.Name) *shinglev1.Pro
 	case len(foreign4) > 0 && len(foreign4) < len(v4.records):
 		return problem(shinglev1.Problem_RECORD_WRONG, seen, "only some of the addresses of %s are the edge's; remove the others", name)
 	}
-	outcome, err := c.probe(ctx, host, append(foreign4, foreign6...))
+	outcome, err := c.probe(ctx, visited(name), append(foreign4, foreign6...))
 	if err != nil {
 		p = problem(shinglev1.Problem_PROBE_UNAVAILABLE, seen, "the addresses of %s are not the edge's, and a probe for a CDN could not be made just now", name)
 		p.Actor = shinglev1.Problem_NOBODY

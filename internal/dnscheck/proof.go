@@ -78,16 +78,17 @@ func (c *Checker) Proof(ctx context.Context, name hostname.Name, tokens ...Token
 	var (
 		unknown *shinglev1.Problem
 		wrong   []dns.RR
+		alias   answer
 	)
+	ask := c.afresh(ctx)
 	hasToken := func(rr dns.RR, is func(Token, string) bool) bool {
 		return slices.ContainsFunc(tokens, func(t Token) bool { return is(t, value(rr)) })
 	}
 	// Only the first alias counts, and none for TXT: whoever keeps the name that an
 	// alias leads to does not thereby own this one.
 	if !name.IsWildcard() && len(c.Targets()) > 0 {
-		var a answer
-		a, unknown = c.ask(ctx, name.String(), dns.TypeCNAME)
-		for _, rr := range a.records {
+		alias, unknown = ask(name.String(), dns.TypeCNAME)
+		for _, rr := range alias.records {
 			if hasToken(rr, c.isTarget) {
 				return shinglev1.Domain_CNAME_RECORD, nil
 			}
@@ -97,7 +98,7 @@ func (c *Checker) Proof(ctx context.Context, name hostname.Name, tokens ...Token
 		}
 	}
 	for i, at := range provers(name) {
-		a, p := c.ask(ctx, txtLabel+at, dns.TypeTXT)
+		a, p := ask(txtLabel+at, dns.TypeTXT)
 		if unknown == nil {
 			unknown = p
 		}
@@ -118,5 +119,15 @@ func (c *Checker) Proof(ctx context.Context, name hostname.Name, tokens ...Token
 	case len(wrong) > 0:
 		return none, problem(shinglev1.Problem_PROOF_WRONG, wrong, "%s has a record like a proof, but not with this tenant's value; set one that is expected", name)
 	}
-	return none, problem(shinglev1.Problem_PROOF_MISSING, nil, "nothing in DNS shows that %s is this tenant's; set a record that is expected", name)
+	p := problem(shinglev1.Problem_PROOF_MISSING, nil, "nothing in DNS shows that %s is this tenant's; set a record that is expected", name)
+	isTarget := func(value string) bool {
+		return slices.ContainsFunc(tokens, func(t Token) bool { return c.isTarget(t, value) })
+	}
+	switch {
+	case blameTarget(p, alias.records, isTarget):
+	case !name.IsWildcard() && c.blameName(ctx, p, name, name.String(), dns.TypeCNAME, func(rr dns.RR) bool { return isTarget(value(rr)) }):
+	default:
+		c.blameName(ctx, p, name, txtLabel+base(name), dns.TypeTXT, func(rr dns.RR) bool { return hasToken(rr, Token.isTXT) })
+	}
+	return none, p
 }

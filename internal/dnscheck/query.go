@@ -25,6 +25,12 @@ type answer struct {
 	aliases []dns.RR
 	// records are of the type asked for, at the end of those.
 	records []dns.RR
+	// zone is the one that denies having any, if the resolver says which.
+	zone string
+	// validated is set if the resolver has checked the answer by DNSSEC.
+	validated bool
+	// fresh is set if the resolver denies what the zone's own servers have said.
+	fresh bool
 }
 
 func (a answer) all() []dns.RR { return slices.Concat(a.aliases, a.records) }
@@ -35,6 +41,7 @@ func (c *Checker) ask(ctx context.Context, name string, kind uint16) (answer, *s
 		return answer{}, nil // a prefix has made it too long to exist
 	}
 	question := new(dns.Msg).SetQuestion(dns.Fqdn(name), kind).SetEdns0(udpSize, false)
+	question.AuthenticatedData = true // so that the reply says whether it was validated (RFC 6840, section 5.7)
 	p := &shinglev1.Problem{Code: shinglev1.Problem_DNS_UNAVAILABLE}
 	var cause string
 	for try := range max(queryTries, len(c.resolvers)) {
@@ -48,7 +55,7 @@ func (c *Checker) ask(ctx context.Context, name string, kind uint16) (answer, *s
 		case !reply.RecursionAvailable && !reply.Authoritative: // a referral, which would pass for "none"
 			p.Actor, cause = shinglev1.Problem_OPERATOR, "the resolver is not a recursive one"
 		default:
-			return follow(reply.Answer, name, kind), nil
+			return answerIn(reply, name, kind), nil
 		}
 	}
 	p.Message = fmt.Sprintf("DNS could not be asked for the %s records of %s: %s", dns.TypeToString[kind], name, cause)
@@ -63,6 +70,17 @@ func exchange(ctx context.Context, question *dns.Msg, resolver string) (*dns.Msg
 		reply, _, err = client.ExchangeContext(ctx, question, resolver)
 	}
 	return reply, err
+}
+
+func answerIn(reply *dns.Msg, name string, kind uint16) answer {
+	a := follow(reply.Answer, name, kind)
+	a.validated = reply.AuthenticatedData
+	for _, rr := range reply.Ns {
+		if rr.Header().Rrtype == dns.TypeSOA {
+			a.zone = plain(rr.Header().Name)
+		}
+	}
+	return a
 }
 
 // follow picks from rrs what is about name, and ignores anything else that came with it.

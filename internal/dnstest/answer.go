@@ -12,10 +12,15 @@ const maxChain = 16
 // ServeDNS implements [dns.Handler].
 func (s *Server) ServeDNS(w dns.ResponseWriter, req *dns.Msg) {
 	reply := new(dns.Msg).SetReply(req)
-	reply.RecursionAvailable = true
-	if !s.resolve(reply, req.Question[0]) {
+	reply.RecursionAvailable, reply.Authoritative = true, !req.RecursionDesired
+	q := req.Question[0]
+	if !s.resolve(reply, q) {
 		return
 	}
+	if len(reply.Answer) == 0 {
+		reply.Ns = s.soa(dns.CanonicalName(q.Name))
+	}
+	reply.AuthenticatedData = req.AuthenticatedData && q.Qtype == dns.TypeDNSKEY && len(reply.Answer) > 0
 	if w.LocalAddr().Network() == "udp" {
 		size := dns.MinMsgSize
 		if opt := req.IsEdns0(); opt != nil {
@@ -47,7 +52,7 @@ func (s *Server) resolve(reply *dns.Msg, q dns.Question) bool {
 		for _, rr := range records {
 			if alias, ok := rr.(*dns.CNAME); ok && q.Qtype != dns.TypeCNAME {
 				next = dns.CanonicalName(alias.Target)
-			} else if rr.Header().Rrtype != q.Qtype {
+			} else if kind := rr.Header().Rrtype; kind != q.Qtype && kind != dns.TypeRRSIG {
 				continue
 			}
 			rr = dns.Copy(rr)
@@ -76,6 +81,20 @@ func (s *Server) find(name string) ([]dns.RR, fault, []netip.AddrPort) {
 		records = s.records["*."+zone]
 	}
 	return records, fault, nil
+}
+
+// soa returns the SOA record of the zone that has name, if one is set.
+func (s *Server) soa(name string) []dns.RR {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for zone := name; zone != ""; _, zone, _ = strings.Cut(zone, ".") {
+		for _, rr := range s.records[zone] {
+			if rr.Header().Rrtype == dns.TypeSOA {
+				return []dns.RR{dns.Copy(rr)}
+			}
+		}
+	}
+	return nil
 }
 
 func forward(reply *dns.Msg, name string, kind uint16, servers []netip.AddrPort) {

@@ -11,8 +11,9 @@ import (
 )
 
 // A Server answers as a recursive resolver would, by UDP and TCP. It follows CNAMEs, and
-// a name such as "*.example.com" stands for those beneath it that are not set. It is safe
-// for concurrent use, and ends with the test.
+// a name such as "*.example.com" stands for those beneath it that are not set. It speaks
+// with authority to a question that wants no recursion, and calls any DNSKEY validated. It is
+// safe for concurrent use, and ends with the test.
 type Server struct {
 	Addr netip.AddrPort
 	tb   testing.TB
