@@ -66,6 +66,7 @@ func bootstrapCommand(getenv func(string) string) *cobra.Command {
 	flags.Uint16Var(&b.Settings.PublicHTTPSPort, "public-https-port", 0, "the `port` that visitors are redirected to (default that of --https-addr)")
 	flags.StringVar(&b.OriginRoots, "origin-roots", render.DefaultOriginRoots, "the `FILE`, on Envoy's machine, of the roots that verify origins")
 	flags.Uint32Var(&b.MaxConnections, "max-connections", render.DefaultMaxConnections, "the `number` of visitors' connections that Envoy accepts at once")
+	memoryFlag(flags, &b.MaxMemory)
 	visitorFlags(flags, &b.Settings)
 	holdingFlags(flags, &b.Settings)
 	requireFlag(flags, &b.Settings.Required)
@@ -93,6 +94,7 @@ func bootstrapCommand(getenv func(string) string) *cobra.Command {
 		if b.Settings.PublicHTTPSPort == 0 {
 			b.Settings.PublicHTTPSPort = b.Settings.HTTPS.Port()
 		}
+		b.MaxMemory = maxMemory(b.MaxMemory, b.Settings.Budget)
 		file, err := b.JSON()
 		if err != nil {
 			return cli.UsageError(err)

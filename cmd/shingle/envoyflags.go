@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pbnjay/memory"
 	"github.com/spf13/pflag"
 
 	"github.com/shingle-proxy/shingle/internal/hostname"
@@ -32,6 +33,12 @@ func visitorFlags(flags *pflag.FlagSet, s *render.Settings) {
 		}
 		return err
 	}}, "access-log", "where Envoy writes a line of JSON for each request: a file, stdout or off")
+	flags.Var(&value{kind: "duration", text: render.DefaultMaxRequestDuration.String(), parse: func(text string) (err error) {
+		if s.MaxRequestDuration, err = time.ParseDuration(text); err != nil || s.MaxRequestDuration < render.LeastMaxRequestDuration {
+			return fmt.Errorf("want a duration of at least %s, such as 4h", render.LeastMaxRequestDuration)
+		}
+		return nil
+	}}, "max-request-duration", "how long a request or WebSocket may last, and so outlast its tenant's suspension")
 }
 
 // holdingFlags adds the flags for how much an Envoy holds, and for how long.
@@ -56,6 +63,23 @@ func holdingFlags(flags *pflag.FlagSet, s *render.Settings) {
 		}
 		return nil
 	}}, "idle-after", "how long Envoy keeps a name that is not in use")
+}
+
+// memoryFlag adds --max-memory, which is zero unless it is given. See [maxMemory].
+func memoryFlag(flags *pflag.FlagSet, size *int64) {
+	flags.Var(&value{kind: "size", parse: func(text string) error {
+		parsed := parseSize(text)
+		if parsed < render.MemoryOverBudget || parsed > 2*render.MaxBudget {
+			return errors.New("want a size from 128MiB to 2TiB, such as 4GiB")
+		}
+		*size = int64(parsed)
+		return nil
+	}}, "max-memory", "the memory that Envoy sheds load to stay within (default three quarters of this machine's)")
+}
+
+// maxMemory returns the size that was given, or else the default, which leaves room for the budget.
+func maxMemory(given, budget int64) int64 {
+	return cmp.Or(given, max(int64(memory.TotalMemory()/4*3), budget+render.MemoryOverBudget))
 }
 
 var sizePattern = regexp.MustCompile(`^(\d+(?:\.\d+)?) ?(?:([KMGT])(i?))?B?$`)

@@ -86,6 +86,7 @@ func machineFlags(flags *pflag.FlagSet, c *standalone.Config, issuers ...string)
 			return err
 		}
 		defer shard.Telemetry.Close()
+		c.MaxMemory = maxMemory(c.MaxMemory, c.Settings.Budget)
 		return standalone.Run(cmd.Context(), *c)
 	}
 }
@@ -102,6 +103,7 @@ func supervisedEnvoyFlags(flags *pflag.FlagSet, c *standalone.Config) {
 	flags.StringVar(&c.OriginRoots, "origin-roots", "", "the `FILE` of the roots that verify origins (default the system's)")
 	flags.Uint32Var(&c.MaxConnections, "max-connections", render.DefaultMaxConnections, "the `number` of visitors' connections that Envoy accepts at once")
 	flags.DurationVar(&c.DrainTimeout, "drain-timeout", 10*time.Second, "how long Envoy's last requests get when it is told to stop")
+	memoryFlag(flags, &c.MaxMemory)
 	visitorFlags(flags, &c.Settings)
 	holdingFlags(flags, &c.Settings)
 }

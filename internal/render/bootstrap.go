@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"math"
 	"net/netip"
 	"slices"
 	"time"
@@ -14,8 +13,6 @@ import (
 	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	metricsv3 "github.com/envoyproxy/go-control-plane/envoy/config/metrics/v3"
-	overloadv3 "github.com/envoyproxy/go-control-plane/envoy/config/overload/v3"
-	connectionsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/resource_monitors/downstream_connections/v3"
 	tlsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/transport_sockets/tls/v3"
 	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
 	"google.golang.org/protobuf/encoding/protojson"
@@ -68,7 +65,9 @@ type Bootstrap struct {
 	OriginRoots string
 	// MaxConnections bounds the connections to each of the HTTPS and HTTP ports. Zero is the default.
 	MaxConnections uint32
-	// Settings are passed on as they are, but for Movable, which follows from XDS.
+	// MaxMemory is the heap, in bytes, that Envoy sheds load to stay within. Zero is no bound.
+	MaxMemory int64
+	// Settings are passed on as they are, but for Movable and MaxRequests, which follow from the rest.
 	Settings Settings
 }
 
@@ -79,6 +78,8 @@ func (b Bootstrap) JSON() ([]byte, error) {
 		return nil, errors.New("the node id is missing")
 	case b.OriginRoots == "":
 		return nil, errors.New("the file of the origins' roots is missing")
+	case b.MaxMemory != 0 && b.MaxMemory < b.Settings.Budget+MemoryOverBudget:
+		return nil, errors.New("the memory that Envoy may use must be at least 128MiB more than its budget")
 	}
 	if err := b.Settings.Validate(); err != nil {
 		return nil, err
@@ -92,6 +93,7 @@ func (b Bootstrap) JSON() ([]byte, error) {
 		return nil, err
 	}
 	b.Settings.Movable = len(b.XDS) > 1 || slices.ContainsFunc(b.XDS, Server.isName)
+	b.Settings.MaxRequests = b.maxRequests()
 	return marshalJSON(b.config())
 }
 
@@ -139,15 +141,7 @@ func (b Bootstrap) config() *bootstrapv3.Bootstrap {
 			}}},
 		}}},
 
-		// The limit for all listeners together is of no use: a connection that is exempt from
-		// it, as a probe must be, takes no place and yet frees one as it ends. Envoy warns
-		// unless there is one.
-		OverloadManager: &overloadv3.OverloadManager{ResourceMonitors: []*overloadv3.ResourceMonitor{{
-			Name: "envoy.resource_monitors.global_downstream_max_connections",
-			ConfigType: &overloadv3.ResourceMonitor_TypedConfig{
-				TypedConfig: pack(&connectionsv3.DownstreamConnectionsConfig{MaxActiveDownstreamConnections: math.MaxInt32}),
-			},
-		}}},
+		OverloadManager: overloadManager(b.MaxMemory),
 	}
 	if b.Admin.IsValid() {
 		config.Admin = &bootstrapv3.Admin{Address: address(b.Admin)}

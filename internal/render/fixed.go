@@ -22,10 +22,12 @@ func Suspended(status int32) *Site {
 }
 
 func fixed(status int32, text string) *Site {
-	return NewSite(&shinglev1.SiteConfig{
-		Routes:          []*shinglev1.Route{{Respond: &shinglev1.FixedResponse{Status: status, Body: text}}},
-		ResponseHeaders: &shinglev1.HeaderChanges{Set: map[string]string{"cache-control": "no-store"}},
-	}, Network{})
+	b := siteBuilder{config: &shinglev1.SiteConfig{Routes: []*shinglev1.Route{{Respond: &shinglev1.FixedResponse{Status: status, Body: text}}}}}
+	return &Site{Linger: minLinger, Host: encode(&routev3.VirtualHost{
+		Routes:               b.routes(),
+		ResponseHeadersToAdd: setHeaders(map[string]string{"cache-control": "no-store"}),
+		TypedPerFilterConfig: outsideShare(), // a suspended tenant's earlier requests may still be open
+	})}
 }
 
 // DomainRedirect stands in for the site of a domain that only redirects.

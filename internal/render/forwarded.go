@@ -6,6 +6,7 @@ import (
 	mutationv3 "github.com/envoyproxy/go-control-plane/envoy/config/common/mutation_rules/v3"
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	mutationfilterv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/header_mutation/v3"
+	statefilterv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/set_filter_state/v3"
 	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
 	earlyv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/http/early_header_mutation/header_mutation/v3"
 	xffv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/http/original_ip_detection/xff/v3"
@@ -58,6 +59,18 @@ func trust(s Settings) *xffv3.XffConfig {
 		}
 	}
 	return &xffv3.XffConfig{XffTrustedCidrs: ranges}
+}
+
+// routeByVisitor has routes see the visitor's address alone in X-Forwarded-For. With trusted
+// proxies the header arrives as it was sent, by anyone, and Envoy chooses a route by that
+// before any filter runs.
+func routeByVisitor() []*hcmv3.HttpFilter {
+	return []*hcmv3.HttpFilter{
+		httpFilter("visitor", &mutationfilterv3.HeaderMutation{Mutations: &mutationfilterv3.Mutations{
+			RequestMutations: []*mutationv3.HeaderMutation{setHeader("x-forwarded-for", clientIP)},
+		}}),
+		httpFilter("reroute", &statefilterv3.Config{ClearRouteCache: true}),
+	}
 }
 
 // introduce tells the origin of the host and the visitor. It needs the host loaded.

@@ -99,6 +99,8 @@ func healthListener(s Settings) *listenerv3.Listener {
 	return &listenerv3.Listener{
 		Address:    listenAddress(s.Health),
 		StatPrefix: HealthListener,
+		// A failed probe would get an Envoy that sheds load restarted.
+		BypassOverloadManager: true,
 		// A load balancer's checks may have the header, and a kubelet's do not.
 		ListenerFilters: []*listenerv3.ListenerFilter{proxyProtocol(true)},
 		FilterChains:    []*listenerv3.FilterChain{{Filters: networkFilters(manager)}},

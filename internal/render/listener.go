@@ -84,13 +84,15 @@ func httpsFilters(s Settings) []*hcmv3.HttpFilter {
 		httpFilter("path-guard", pathGuard()),
 		// A site whose origin leads back here would otherwise take every connection.
 		httpFilter("envoy.filters.http.cdn_loop", &loopv3.CdnLoopConfig{CdnId: "shingle", MaxAllowedOccurrences: maxPasses - 1}),
-		httpFilter("envoy.filters.http.on_demand", new(ondemandv3.OnDemand)),
-		introduce(),
 	}
+	if len(s.TrustedProxies) > 0 {
+		filters = append(filters, routeByVisitor()...)
+	}
+	filters = append(filters, httpFilter("envoy.filters.http.on_demand", new(ondemandv3.OnDemand)), introduce())
 	if s.AccessLog != "" {
 		filters = append(filters, noteForLog())
 	}
-	filters = append(filters, answerChallenges(true))
+	filters = append(filters, answerChallenges(true), tenantShare(s))
 	// These two do nothing until a site's raw fields set them up.
 	filters = append(filters,
 		httpFilter(siteconfig.CORSFilter, new(corsv3.Cors)),

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"time"
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
@@ -33,6 +34,7 @@ const (
 func publicManager(s Settings, scheme string, filters ...*hcmv3.HttpFilter) *hcmv3.HttpConnectionManager {
 	manager := connectionManager(scheme, filters...)
 	manager.AccessLog = accessLog(s.AccessLog)
+	manager.CommonHttpProtocolOptions.MaxStreamDuration = duration(cmp.Or(s.MaxRequestDuration, DefaultMaxRequestDuration))
 	vouch(manager, scheme, s)
 	return manager
 }

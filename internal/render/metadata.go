@@ -35,6 +35,12 @@ func (s Settings) Metadata() *structpb.Struct {
 	if s.AccessLog != "" {
 		fields["access_log"] = structpb.NewStringValue(s.AccessLog)
 	}
+	if s.MaxRequests != 0 {
+		fields["max_requests"] = structpb.NewNumberValue(float64(s.MaxRequests))
+	}
+	if s.MaxRequestDuration != 0 {
+		fields["max_request_duration"] = structpb.NewStringValue(s.MaxRequestDuration.String())
+	}
 	if len(s.TrustedProxies) > 0 {
 		fields["trusted_proxies"] = listValue(s.TrustedProxies)
 	}
@@ -74,6 +80,9 @@ func ParseSettings(metadata *structpb.Struct) (Settings, error) {
 		Budget:          r.number("budget_bytes", DefaultBudget, MinBudget, MaxBudget),
 		IdleTimeout:     readText(r, "idle_after", "a duration, such as 30m", DefaultIdleTimeout, time.ParseDuration),
 		Movable:         r.boolean("movable"),
+
+		MaxRequests:        r.number("max_requests", 0, 1, math.MaxUint32),
+		MaxRequestDuration: readText(r, "max_request_duration", "a duration, such as 4h", 0, time.ParseDuration),
 	}
 	if r.err != nil {
 		return Settings{}, r.err

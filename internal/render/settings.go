@@ -25,6 +25,9 @@ const (
 	DefaultIdleTimeout = 30 * time.Minute
 	MinIdleTimeout     = time.Second
 
+	DefaultMaxRequestDuration = 4 * time.Hour
+	LeastMaxRequestDuration   = time.Second
+
 	maxRequired = 1000
 	// maxTrustedProxies is low because every filter chain has the whole list.
 	maxTrustedProxies = 256
@@ -50,6 +53,11 @@ type Settings struct {
 	TrustedProxies []netip.Prefix // "trusted_proxies"
 	// AccessLog is [Stdout], an absolute path on Envoy's machine, or empty for no log.
 	AccessLog string // "access_log"
+	// MaxRequests is how many requests the tenants share. Zero is [DefaultMaxConnections].
+	MaxRequests int64 // "max_requests"
+	// MaxRequestDuration ends any request or WebSocket. Envoy has no way to end those of one
+	// host, so this is how long they can outlast their domain. Zero is the default.
+	MaxRequestDuration time.Duration // "max_request_duration"
 
 	// Tables is how many route tables the hosts are split over. Envoy rebuilds a
 	// whole table to add one host, so they have to stay small.
@@ -91,6 +99,8 @@ func (s Settings) Validate() error {
 		return fmt.Errorf("there are %d ranges of trusted proxies; the limit is %d", len(s.TrustedProxies), maxTrustedProxies)
 	case s.AccessLog != "" && s.AccessLog != Stdout && !isPath(s.AccessLog):
 		return fmt.Errorf("the access log must be %s, or an absolute path of up to %d bytes of printable text", Stdout, maxPath)
+	case s.MaxRequestDuration != 0 && s.MaxRequestDuration < LeastMaxRequestDuration:
+		return fmt.Errorf("the longest that a request may last must be at least %s", LeastMaxRequestDuration)
 	case s.Tables < 1 || s.Tables > MaxTables:
 		return fmt.Errorf("the number of tables must be from 1 to %d", MaxTables)
 	case s.Budget < MinBudget || s.Budget > MaxBudget:

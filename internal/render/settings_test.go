@@ -34,6 +34,7 @@ func everySetting() Settings {
 	s.ProxyProtocol, s.AccessLog = true, "/var/log/envoy/access.log"
 	s.TrustedProxies = []netip.Prefix{netip.MustParsePrefix("192.0.2.0/24"), netip.MustParsePrefix("2001:db8::/32")}
 	s.Required = []hostname.Name{hostname.MustParse("a.test"), hostname.MustParse("b.test")}
+	s.MaxRequests, s.MaxRequestDuration = DefaultMaxConnections, time.Hour
 	s.Budget, s.IdleTimeout = MaxBudget, 1500*time.Millisecond
 	return s
 }

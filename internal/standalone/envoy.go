@@ -13,7 +13,7 @@ import (
 
 // supervisor returns what will run Envoy, and finds now what would keep that from being ready.
 func (d *deployment) supervisor() (s envoyproc.Supervisor, err error) {
-	b := render.Bootstrap{NodeID: d.Name, Admin: d.Admin.AddrPort, MaxConnections: d.MaxConnections, Settings: d.Settings}
+	b := render.Bootstrap{NodeID: d.Name, Admin: d.Admin.AddrPort, MaxConnections: d.MaxConnections, MaxMemory: d.MaxMemory, Settings: d.Settings}
 	b.Settings.HTTPS, b.Settings.HTTP, b.Settings.Health = d.HTTPS.AddrPort, d.HTTP.AddrPort, d.Health.AddrPort
 	b.Settings.PublicHTTPSPort = cmp.Or(b.Settings.PublicHTTPSPort, d.HTTPS.Port())
 	if b.OriginRoots, err = d.originRoots(); err != nil {

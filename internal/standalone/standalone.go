@@ -57,6 +57,7 @@ type Config struct {
 	// OriginRoots is empty for the machine's own.
 	OriginRoots    string
 	MaxConnections uint32
+	MaxMemory      int64
 	DrainTimeout   time.Duration
 
 	// Out gets an access log that is for standard output, and with Greet, directions for a person.
