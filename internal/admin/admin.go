@@ -21,11 +21,9 @@ import (
 	"go.opentelemetry.io/otel/metric/noop"
 	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/health"
-	"google.golang.org/grpc/health/grpc_health_v1"
-	"google.golang.org/grpc/reflection"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/admin/shape"
 	"github.com/shingle-proxy/shingle/internal/eventfeed"
 	"github.com/shingle-proxy/shingle/internal/issuing"
 	"github.com/shingle-proxy/shingle/internal/model"
@@ -36,11 +34,8 @@ import (
 	"github.com/shingle-proxy/shingle/store"
 )
 
-const (
-	maxRequestBytes = 4 << 20
-	// shutdownGrace is how long calls in progress get to finish.
-	shutdownGrace = time.Second
-)
+// shutdownGrace is how long calls in progress get to finish.
+const shutdownGrace = time.Second
 
 // A Waiter tells when a change has taken effect.
 type Waiter interface {
@@ -113,13 +108,17 @@ func newServer(running context.Context, c Config) *server {
 func Serve(ctx context.Context, l net.Listener, c Config) error {
 	defer l.Close()
 	s := newServer(ctx, c)
-	rest, err := s.restHandler()
+	conn := &localConn{intercept: s.interceptUnary, interceptStream: s.interceptStream, methods: make(map[string]localMethod)}
+	register(conn)
+	rest, err := s.restHandler(conn)
 	if err != nil {
 		return err
 	}
-	rpc, checks := s.grpcServer()
+	rpc := s.grpcServer()
 	defer rpc.Stop()
-	web := s.httpServer(rpc, rest)
+	open := newPublicServer(rpc)
+	defer open.Stop()
+	web := s.httpServer(open, s.limiter.admit(s.takeInRPC(rpc, conn.methods)), rest)
 	defer web.Close()
 
 	failed := make(chan error, 1)
@@ -128,14 +127,14 @@ func Serve(ctx context.Context, l net.Listener, c Config) error {
 		select {
 		case <-ready:
 			ready = nil
-			checks.Resume()
+			open.health.Resume()
 		case <-leaving:
 			ready, leaving = nil, nil
-			checks.Shutdown()
+			open.health.Shutdown()
 		case err := <-failed:
 			return fmt.Errorf("serve the admin API on %s: %w", l.Addr(), err)
 		case <-ctx.Done():
-			checks.Shutdown()
+			open.health.Shutdown()
 			grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
 			defer cancel()
 			if errors.Is(web.Shutdown(grace), context.DeadlineExceeded) {
@@ -159,10 +158,9 @@ func register(r grpc.ServiceRegistrar) {
 	shinglev1.RegisterTransferServiceServer(r, transferService{})
 }
 
-// grpcServer returns the gRPC side, and its health, which starts as NOT_SERVING.
-func (s *server) grpcServer() (*grpc.Server, *health.Server) {
+func (s *server) grpcServer() *grpc.Server {
 	rpc := grpc.NewServer(
-		grpc.MaxRecvMsgSize(maxRequestBytes),
+		grpc.MaxRecvMsgSize(shape.MaxBytes),
 		grpc.UnaryInterceptor(s.interceptUnary),
 		grpc.StreamInterceptor(s.interceptStream),
 		grpc.UnknownServiceHandler(func(any, grpc.ServerStream) error {
@@ -170,19 +168,12 @@ func (s *server) grpcServer() (*grpc.Server, *health.Server) {
 		}),
 	)
 	register(rpc)
-	checks := health.NewServer()
-	for service := range rpc.GetServiceInfo() {
-		checks.SetServingStatus(service, grpc_health_v1.HealthCheckResponse_NOT_SERVING)
-	}
-	checks.Shutdown()
-	grpc_health_v1.RegisterHealthServer(rpc, checks)
-	reflection.Register(rpc)
-	return rpc, checks
+	return rpc
 }
 
 // httpServer tells the two forms apart request by request, as one HTTP/2
 // connection from a proxy may carry both.
-func (s *server) httpServer(rpc, rest http.Handler) *http.Server {
+func (s *server) httpServer(open, rpc, rest http.Handler) *http.Server {
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
 	protocols.SetHTTP2(true)
@@ -192,17 +183,13 @@ func (s *server) httpServer(rpc, rest http.Handler) *http.Server {
 			if follows(r) {
 				w = endless{w}
 			}
-			if r.ProtoMajor != 2 || !strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {
+			switch {
+			case r.ProtoMajor != 2 || !strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc"):
 				rest.ServeHTTP(w, r)
-				return
-			}
-			if r.URL.Path == grpc_health_v1.Health_Watch_FullMethodName { // has no end
-				_ = http.NewResponseController(w).SetWriteDeadline(time.Time{})
-			}
-			if public(r.URL.Path) {
+			case public(r.URL.Path):
+				open.ServeHTTP(w, r)
+			default:
 				rpc.ServeHTTP(w, r)
-			} else {
-				s.limiter.admit(rpc).ServeHTTP(w, r)
 			}
 		}),
 		Protocols:         &protocols,

@@ -147,7 +147,6 @@ func TestAStoreThatCannotBeOpenedIsUnavailable(t *testing.T) {
 func TestGRPCRefusesWhatItCannotTake(t *testing.T) {
 	c := start(t)
 	err := errOf(c.editTenant(&pb.Tenant{Name: acme, DisplayName: strings.Repeat("a", 4<<20)}))
-	equal(t, status.Code(err), codes.ResourceExhausted)
-	contains(t, err.Error(), "larger than max", "4194304")
+	fails(t, err, codes.ResourceExhausted, "REQUEST_TOO_LARGE", "4 MiB")
 	fails(t, c.conn.Invoke(c.ctx, "/shingle.v1.SiteService/Teleport", new(emptypb.Empty), new(emptypb.Empty)), codes.Unimplemented, "NO_SUCH_METHOD")
 }

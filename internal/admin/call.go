@@ -80,7 +80,7 @@ func (c *call) update(ctx context.Context, fn func(*store.Tx) error) error {
 		return cmp.Or(ticketOf(ctx).refuseWrite(), c.reserve.refuse(ctx))
 	}
 	var changed bool
-	err := run(ctx, cmp.Or(c.party().name, c.caller.GetId()), proceed, func(tx *store.Tx) error {
+	err := run(ctx, cmp.Or(partyOf(c.caller).name, c.caller.GetId()), proceed, func(tx *store.Tx) error {
 		span.AddEvent("attempt") // the first comes once it has had its turn
 		err := fn(tx)
 		changed = tx.Changed()

@@ -4,31 +4,19 @@ import (
 	"context"
 	"fmt"
 	"runtime/debug"
-	"strings"
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shingle-proxy/shingle/internal/certs"
-	"github.com/shingle-proxy/shingle/store"
 )
 
-// public reports whether a method is one of gRPC's own, which need no token.
-func public(method string) bool {
-	return strings.HasPrefix(method, "/grpc.health.") || strings.HasPrefix(method, "/grpc.reflection.")
-}
-
 func (s *server) interceptUnary(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (reply any, err error) {
-	if public(info.FullMethod) {
-		return handler(ctx, req)
-	}
 	write, ok := req.(interface{ GetValidateOnly() bool }) // as every write has
 	err = s.intercept(ctx, info.FullMethod, ok && !write.GetValidateOnly(), func(c *call) (err error) {
-		ticketOf(ctx).chargeBytes(proto.Size(req.(proto.Message)))
-		if c.checkEncoding("", req.(proto.Message).ProtoReflect()); c.refusal() != nil {
+		if c.checkEncoding(wholeRequest, req.(proto.Message).ProtoReflect()); c.refusal() != nil {
 			return c.refusal()
 		}
 		reply, err = handler(context.WithValue(c.ctx, callKey{}, c), req)
@@ -42,9 +30,6 @@ func (s *server) interceptUnary(ctx context.Context, req any, info *grpc.UnarySe
 }
 
 func (s *server) interceptStream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
-	if public(info.FullMethod) {
-		return handler(service, stream)
-	}
 	method := info.FullMethod
 	if service == nil {
 		method = unknownMethod
@@ -66,14 +51,14 @@ func (s callStream) RecvMsg(req any) error {
 	if err := s.ServerStream.RecvMsg(req); err != nil {
 		return malformed.errorf("the request cannot be read: %s", status.Convert(err).Message())
 	}
-	s.call.checkEncoding("", req.(proto.Message).ProtoReflect())
+	s.call.checkEncoding(wholeRequest, req.(proto.Message).ProtoReflect())
 	return s.call.refusal()
 }
 
 // intercept runs handle for a caller with a good token that is within its limits, and
 // logs how that went. Whatever goes wrong, its error is a status that is fit to send.
 func (s *server) intercept(ctx context.Context, method string, writes bool, handle func(*call) error) (err error) {
-	c, start := &call{server: s, ctx: ctx, method: method}, time.Now()
+	c, start := &call{server: s, ctx: ctx, method: method}, ticketOf(ctx).arrived
 	defer func() {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("panic: %s\n%s", certs.Scrub(fmt.Sprint(p)), debug.Stack())
@@ -111,15 +96,14 @@ func (c *call) authorize(method string, writes bool) (err error) {
 	if c.secret, err = bearer(c.ctx); err != nil {
 		return err
 	}
-	var reading *store.Reading
-	if c.caller, reading, err = c.identify(c.ctx, method, c.secret); err != nil {
-		if c.ctx.Err() == nil { // to give up early is no excuse
-			t.reject(explain(err).code == codes.Unauthenticated)
+	// A token that was good before a slow body may have been revoked since.
+	if time.Since(t.signedIn) > recheck {
+		if err := c.signIn(c.ctx, t, method, c.secret); err != nil {
+			return err
 		}
-		return err
 	}
-	if writes { // other calls may wait before they read
-		c.reading = reading
+	if c.caller = t.caller; writes { // other calls may wait before they read
+		c.reading = t.reading
 	}
-	return t.accept(c.party())
+	return nil
 }

@@ -18,9 +18,14 @@ const (
 	failuresPerAddress = 1_200
 	failuresInAll      = 12_000
 
-	// recheck is how long a refusal to write is repeated without asking the store, in
-	// which the limit may have been raised.
+	// recheck is how long the store's word stands: its refusal of a tenant's writes, whose
+	// limit may be raised meanwhile, and its check of a token whose request is on its way.
 	recheck = time.Second
+
+	// A request that weighs more than smallRequest can take many times that once it is decoded.
+	// So a tenant has only largeAtOnce of them under way, and its others wait.
+	smallRequest = 16 << 10
+	largeAtOnce  = 2
 )
 
 // A class is a kind of caller.
@@ -90,6 +95,7 @@ type limiter struct {
 type allowance struct {
 	quota *shinglev1.Quota // as last read
 	calls quota.Pace
+	large chan struct{} // a semaphore
 	// What kept the tenant from writing when the store was asked, at checked.
 	overrun overrun
 	checked time.Time
@@ -106,7 +112,7 @@ func newLimiter(now func() time.Time, defaults *shinglev1.Quota) *limiter {
 func (l *limiter) allowance(p party) *allowance {
 	a := l.tenants.Get(p)
 	if a == nil {
-		a = &allowance{quota: l.defaults}
+		a = &allowance{quota: l.defaults, large: make(chan struct{}, largeAtOnce)}
 	}
 	l.tenants.Put(p, a)
 	return a

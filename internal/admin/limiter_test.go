@@ -242,10 +242,11 @@ func TestOversizedInputIsRefusedBeforeItIsRead(t *testing.T) {
 			io.Closer
 		}{io.MultiReader(strings.NewReader(header), rest), rest}))
 	req.Header.Set("Content-Type", "application/grpc")
+	req.Header.Set("Authorization", "Bearer "+c.secret)
 	reply, err := transport.RoundTrip(req)
 	check(err)
 	defer reply.Body.Close()
 	must(io.ReadAll(reply.Body))
 	equal(t, reply.Trailer.Get("Grpc-Status"), fmt.Sprint(int(codes.ResourceExhausted)))
-	contains(t, reply.Trailer.Get("Grpc-Message"), "4194304")
+	contains(t, reply.Trailer.Get("Grpc-Message"), "over the limit of 4 MiB")
 }

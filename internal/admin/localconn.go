@@ -49,6 +49,7 @@ func (l *localConn) Invoke(ctx context.Context, name string, args, reply any, _ 
 	if err := method.check(rest); err != nil {
 		return err
 	}
+	method.implyMask(args.(proto.Message), rest.body)
 	if update, ok := args.(*shinglev1.UpdateDomainRequest); ok && rest.query.Get("update_mask")+rest.query.Get("updateMask") == "" {
 		keepCertificate(update)
 	}
@@ -70,7 +71,7 @@ func received(ctx context.Context) context.Context {
 	return metadata.NewIncomingContext(metadata.NewOutgoingContext(ctx, nil), md)
 }
 
-// keepCertificate corrects a mask that the gateway made from the keys of a body.
+// keepCertificate corrects a mask that was made from the keys of a body.
 // Many clients write null for a field that they never set, and that must not cost
 // a domain its certificate.
 func keepCertificate(req *shinglev1.UpdateDomainRequest) {

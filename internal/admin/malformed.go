@@ -15,7 +15,13 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/dynamicpb"
+
+	"github.com/shingle-proxy/shingle/internal/admin/shape"
 )
+
+// To find a field at fault, a body is decoded again for each level above that field. So that
+// is done only for one of a size that a person might have written.
+const maxBlamedBytes, maxBlamedValues = 32 << 10, 1 << 10
 
 // locate finds the field at fault in a request that the gateway could not parse,
 // whose own error has only a line and column. Any other error it returns as it is,
@@ -32,9 +38,12 @@ func (l *localConn) locate(ctx context.Context, err error) error {
 	}
 	var v violations
 	v.checkQuery(method.request, req.query)
-	if field := fieldNamed(method.request, method.body); field != nil {
+	_, tooMany := shape.JSON(req.body, maxBlamedValues)
+	switch field := fieldNamed(method.request, method.body); {
+	case tooMany != nil, len(req.body) > maxBlamedBytes:
+	case field != nil:
 		v.blameObject(method.body, field.Message(), req.body)
-	} else if method.body == "*" {
+	case method.body == "*":
 		v.blameObject("", method.request, req.body)
 	}
 	if located := v.errFor(malformed); located != nil {
@@ -56,7 +65,7 @@ func (v *violations) checkQuery(request protoreflect.MessageDescriptor, query ur
 }
 
 // blameObject notes the first member of a JSON object that message cannot hold, and
-// reports whether there is one. It looks no further, as the caller may be anyone.
+// reports whether there is one. It looks no further.
 func (v *violations) blameObject(path string, message protoreflect.MessageDescriptor, text []byte) bool {
 	var members map[string]json.RawMessage
 	if json.Unmarshal(text, &members) != nil {

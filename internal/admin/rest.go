@@ -21,14 +21,13 @@ import (
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/admin/gateway"
 	"github.com/shingle-proxy/shingle/internal/wake"
+	"github.com/shingle-proxy/shingle/internal/words"
 )
 
 // marshaler leaves out messages that are unset, where EmitUnpopulated would write null.
 var marshaler = &runtime.JSONPb{MarshalOptions: protojson.MarshalOptions{UseProtoNames: true, EmitDefaultValues: true}}
 
-func (s *server) restHandler() (http.Handler, error) {
-	conn := &localConn{intercept: s.interceptUnary, interceptStream: s.interceptStream, methods: make(map[string]localMethod)}
-	register(conn)
+func (s *server) restHandler(conn *localConn) (http.Handler, error) {
 	routes := runtime.NewServeMux(
 		runtime.WithMarshalerOption(runtime.MIMEWildcard, marshaler),
 		runtime.WithIncomingHeaderMatcher(func(string) (string, bool) { return "", false }), // Authorization passes anyway
@@ -80,29 +79,20 @@ func (s *server) healthz(w http.ResponseWriter, _ *http.Request) {
 	}
 }
 
-// readRequest bounds a request, and keeps what the gateway would pass over.
+// readRequest takes in a request, and keeps what the gateway would pass over.
 func (s *server) readRequest(next http.Handler) http.HandlerFunc {
-	oversized := tooLarge.errorf("the request body is over the limit of %d MiB", maxRequestBytes>>20)
 	return func(w http.ResponseWriter, r *http.Request) {
-		refuse := func(code int, f *failure) {
-			s.countRefusal(r.Context(), f)
-			writeStatus(w, code, f.GRPCStatus())
-		}
+		body := s.takeIn(r, readJSON)
 		if refusal := ticketOf(r.Context()).refusal; refusal != nil {
-			refuse(http.StatusTooManyRequests, refusal)
-			return
+			if refusal.code == codes.ResourceExhausted { // whatever the route
+				s.countRefusal(r.Context(), refusal)
+				writeError(w, refusal)
+				return
+			}
+			r.URL.RawQuery = ""
 		}
-		if r.ContentLength > maxRequestBytes {
-			refuse(http.StatusRequestEntityTooLarge, oversized)
-			return
-		}
-		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestBytes))
-		if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-			refuse(http.StatusRequestEntityTooLarge, oversized)
-			return
-		}
-		query, queryErr := url.ParseQuery(r.URL.RawQuery)
-		if err := errors.Join(err, queryErr); err != nil {
+		query, err := url.ParseQuery(r.URL.RawQuery)
+		if err != nil {
 			writeError(w, status.Error(codes.InvalidArgument, err.Error()))
 			return
 		}
@@ -115,6 +105,9 @@ func (s *server) readRequest(next http.Handler) http.HandlerFunc {
 	}
 }
 
+// maxQuoted bounds a decoder's error, which quotes the value at fault.
+const maxQuoted = 512
+
 // protobufPrefix starts protojson's errors. Its space is of either kind, on purpose.
 var protobufPrefix = regexp.MustCompile(`^proto:\pZ`)
 
@@ -122,13 +115,17 @@ func writeError(w http.ResponseWriter, err error) {
 	s := status.Convert(err)
 	if len(s.Details()) == 0 { // the gateway's own: it could not parse the request
 		var v violations
-		v.invalid("request", "cannot be parsed: %s", protobufPrefix.ReplaceAllString(s.Message(), ""))
+		v.invalid("request", "cannot be parsed: %s", protobufPrefix.ReplaceAllString(words.Clip(s.Message(), maxQuoted), ""))
 		s = status.Convert(v.errFor(malformed))
 	}
 	if s.Code() == codes.Unauthenticated {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
-	writeStatus(w, runtime.HTTPStatusFromCode(s.Code()), s)
+	code := runtime.HTTPStatusFromCode(s.Code())
+	if errors.Is(err, errTooLarge) {
+		code = http.StatusRequestEntityTooLarge
+	}
+	writeStatus(w, code, s)
 }
 
 func writeStatus(w http.ResponseWriter, code int, s *status.Status) {

@@ -9,7 +9,9 @@ import (
 	"time"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/quota"
+	"github.com/shingle-proxy/shingle/store"
 )
 
 var waitPaths = []string{
@@ -21,9 +23,17 @@ var waitPaths = []string{
 // alone, so that a request which cannot be parsed counts too.
 type ticket struct {
 	*limiter
+	arrived    time.Time
 	secretHash [sha256.Size]byte
 	stranger   party    // who the caller is without a good token
-	refusal    *failure // set if the request was not admitted
+	refusal    *failure // set if the request was not admitted or taken in
+
+	// Who the store last said that the caller is, and when.
+	caller   *model.Token
+	reading  *store.Reading
+	signedIn time.Time
+
+	room chan struct{} // the semaphore in which it has a place, if any
 
 	// The limiter's mutex guards these, as a gRPC handler can outlive its request.
 	load
@@ -46,7 +56,7 @@ func (l *limiter) admit(next http.Handler) http.HandlerFunc {
 
 func (l *limiter) issue(r *http.Request) *ticket {
 	secret, _ := bearerIn(r.Header.Values("Authorization"))
-	t := &ticket{limiter: l, secretHash: sha256.Sum256([]byte(secret)), stranger: party{name: source(r.RemoteAddr)}}
+	t := &ticket{limiter: l, arrived: time.Now(), secretHash: sha256.Sum256([]byte(secret)), stranger: party{name: source(r.RemoteAddr)}}
 	t.waits, t.follows = slices.Contains(waitPaths, r.URL.Path), follows(r)
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -77,7 +87,27 @@ func (t *ticket) release() {
 			t.chargeFailure(t.party)
 		}
 	}
+	if t.room != nil {
+		<-t.room
+	}
 	t.held = false
+}
+
+// awaitRoom waits until a tenant may have one more large request under way.
+func (t *ticket) awaitRoom(ctx context.Context) error {
+	if t.class != tenantTokens {
+		return nil
+	}
+	t.mu.Lock()
+	room := t.allowance(t.party).large
+	t.mu.Unlock()
+	select {
+	case room <- struct{}{}:
+		t.room = room
+		return nil
+	case <-ctx.Done():
+		return context.Canceled
+	}
 }
 
 // accept notes that the token is good, and moves a stranger under its own party's limits.
@@ -144,9 +174,14 @@ func (t *ticket) refuseWrite() error {
 	return nil
 }
 
-func (c *call) party() party {
-	if c.confined() {
-		return party{tenantTokens, formatTenant(c.caller.GetTenant()), c.caller.GetTenantUid()}
+func partyOf(t *model.Token) party {
+	if confined(t) {
+		return party{tenantTokens, formatTenant(t.GetTenant()), t.GetTenantUid()}
 	}
 	return party{class: platformTokens}
+}
+
+// confined reports whether a token is held to its own tenant, as one with a role from a later release is.
+func confined(t *model.Token) bool {
+	return t.GetRole() != shinglev1.Token_OPERATOR && t.GetRole() != shinglev1.Token_PROVISIONER
 }

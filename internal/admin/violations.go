@@ -68,28 +68,34 @@ func (v *violations) errFor(r reason) error {
 	return &failure{reason: r, message: strings.Join(described, "\n"), violations: v.list}
 }
 
+func wholeRequest() string { return "" }
+
 // checkEncoding refuses unknown fields, which would be half obeyed or stored
-// unchecked, and text that is not UTF-8, which a URL can carry.
-func (v *violations) checkEncoding(path string, m protoreflect.Message) {
+// unchecked, and text that is not UTF-8, which a URL can carry. A path is spelled
+// out only for a violation, as all of them together can be far larger than m.
+func (v *violations) checkEncoding(path func() string, m protoreflect.Message) {
+	if len(v.list) == maxViolations {
+		return
+	}
 	if unknown := m.GetUnknown(); len(unknown) > 0 {
 		number, _, _ := protowire.ConsumeTag(unknown)
-		v.invalid(join(path, fmt.Sprint(number)), "%s has no field with this number; the server may be older than the client", m.Descriptor().Name())
+		v.invalid(join(path(), fmt.Sprint(number)), "%s has no field with this number; the server may be older than the client", m.Descriptor().Name())
 	}
 	for field, value := range m.Range {
-		switch name := string(field.Name()); {
+		switch at := func() string { return join(path(), string(field.Name())) }; {
 		case field.IsMap() && field.MapValue().Message() != nil:
 			for key, entry := range value.Map().Range {
-				v.checkEncoding(atKey(join(path, name), key.String()), entry.Message())
+				v.checkEncoding(func() string { return atKey(at(), key.String()) }, entry.Message())
 			}
 		case field.IsList() && field.Message() != nil:
 			for i := range value.List().Len() {
-				v.checkEncoding(atIndex(join(path, name), i), value.List().Get(i).Message())
+				v.checkEncoding(func() string { return atIndex(at(), i) }, value.List().Get(i).Message())
 			}
 		case field.IsMap(), field.IsList():
 		case field.Message() != nil:
-			v.checkEncoding(join(path, name), value.Message())
+			v.checkEncoding(at, value.Message())
 		case field.Kind() == protoreflect.StringKind && !utf8.ValidString(value.String()):
-			v.invalid(join(path, name), "is not valid UTF-8")
+			v.invalid(at(), "is not valid UTF-8")
 		}
 	}
 }

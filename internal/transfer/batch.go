@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/admin/shape"
 )
 
 const (
@@ -35,10 +36,20 @@ type batch struct {
 
 func newBatch() *batch { return &batch{touches: make(map[string]bool), done: make(chan struct{})} }
 
+// weigh returns how much of the API's limit on a request m takes. One that the API cannot take
+// at all weighs too much.
+func weigh(m proto.Message) int {
+	size, err := shape.Of(m)
+	if err != nil {
+		return shape.MaxBytes
+	}
+	return size.Weight()
+}
+
 func (b *batch) add(r row) {
-	size := proto.Size(r.entry)
+	size := weigh(r.entry)
 	if size > maxEntryBytes {
-		r.entry, r.err, size = nil, fmt.Errorf("it is larger than the limit of %d KiB", maxEntryBytes>>10), 0
+		r.entry, r.err, size = nil, fmt.Errorf("it is larger than the limit of %d KiB, or too deeply nested", maxEntryBytes>>10), 0
 	}
 	b.rows, b.bytes = append(b.rows, r), b.bytes+size
 	if r.entry == nil {

@@ -70,7 +70,7 @@ func (im *importer) rehearse(ctx context.Context, entries []*shinglev1.Entry) (_
 	if req.Assumed, err = im.rehearsal.assumed(entries); err != nil {
 		return nil, err
 	}
-	if half := len(entries) / 2; half > 0 && proto.Size(req) > maxRequestBytes {
+	if half := len(entries) / 2; half > 0 && weigh(req) > maxRequestBytes {
 		first, err := im.rehearse(ctx, entries[:half])
 		if err != nil {
 			return nil, err
