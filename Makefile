@@ -26,7 +26,7 @@ test: bin/envoy
 	$(GO_TEST) -timeout 20m $$(go list ./... | grep -E '$(NO_RACE)')
 	$(GO_TEST) -timeout 20m ./internal/e2e
 	$(GO_TEST) -race -timeout 40m -run '$(RACE_E2E)' ./internal/e2e
-	$(GO_TEST) ./loadtest/chaos
+	$(GO_TEST) ./loadtest/chaos/...
 
 # go test fuzzes one target at a time. Left to itself, it spends most of that shrinking certificates.
 fuzz:

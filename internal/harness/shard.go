@@ -57,13 +57,16 @@ type API struct {
 	*grpc.ClientConn
 }
 
-// DialAPI returns a client that presents token. The caller closes it.
-func DialAPI(addr netip.AddrPort, token string) (*API, error) {
+// DialAPI returns a client that presents token, in plaintext unless the options have
+// credentials. The caller closes it.
+func DialAPI(addr netip.AddrPort, token string, options ...grpc.DialOption) (*API, error) {
 	authorize := func(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
 		return invoke(metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+token), method, req, reply, cc, opts...)
 	}
-	conn, err := grpc.NewClient(addr.String(), grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithUnaryInterceptor(authorize), grpc.WithDefaultCallOptions(grpc.WaitForReady(true)))
+	conn, err := grpc.NewClient(addr.String(), append([]grpc.DialOption{
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithUnaryInterceptor(authorize), grpc.WithDefaultCallOptions(grpc.WaitForReady(true)),
+	}, options...)...)
 	if err != nil {
 		return nil, err
 	}

@@ -14,25 +14,27 @@ type edge struct {
 	id, xds string
 
 	// open is held for reading by each visit, and for writing while Envoy is down.
-	open  sync.RWMutex
-	envoy *harness.Envoy
+	open      sync.RWMutex
+	envoy     *harness.Envoy
+	restarted bool // by a trial
 
 	versions versions
 	// coldVisited is how many of the cold names have been visited here.
 	coldVisited int
 }
 
-// startEnvoy gives Envoy one worker. Several take up a change one after another, so a
-// visitor could see the new version and then the old with nothing amiss.
+func (e *edge) part() string { return "envoy-" + e.id }
+
 func (r *rig) startEnvoy(ctx context.Context, e *edge) error {
 	envoy, err := harness.StartEnvoy(ctx, harness.EnvoyConfig{
-		Binary: r.envoy, Shingle: r.shingle, Dir: r.path("envoy-" + e.id), NodeID: e.id, XDS: e.xds, Workers: 1, Tables: tables,
+		Binary: r.envoy, Shingle: r.shingle, Dir: r.path(e.part()), NodeID: e.id, XDS: e.xds, Workers: r.workers, Tables: tables,
+		Flags: []string{"--tls-dir", r.tlsDir("envoy")},
 	})
 	if err != nil {
 		return err
 	}
 	e.envoy = envoy
-	r.children.add("envoy-"+e.id, &envoy.Log, envoy.Stop)
+	r.started(e.part(), envoy.PID(), &envoy.Log, envoy.Stop)
 	return envoy.WaitReady(ctx)
 }
 

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/server/v3/etcdmain"
+	"go.etcd.io/etcd/server/v3/storage/wal"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
@@ -28,22 +30,31 @@ const (
 type member struct {
 	name         string
 	client, peer netip.AddrPort
+	exposed      netip.AddrPort   // where shards reach client
 	process      *harness.Process // nil while it is down
 }
 
+// runEtcd makes this process a member. Its data need only outlast a kill, and is copied
+// whole for a backup, so it is not synced and its log is kept in small files.
+func runEtcd() {
+	wal.SegmentSizeBytes = 4 << 20
+	etcdmain.Main(append(os.Args, "--unsafe-no-fsync"))
+}
+
 func (r *rig) planEtcd() (err error) {
+	r.etcd = make([]member, r.etcdMembers)
 	for i := range r.etcd {
 		m := &r.etcd[i]
 		m.name = fmt.Sprintf("etcd-%d", i+1)
-		err = errors.Join(err, harness.Reserve(&m.client, &m.peer))
+		err = errors.Join(err, harness.Reserve(&m.client, &m.peer), r.expose(m.name, &m.exposed, &m.client))
 	}
 	return err
 }
 
-func (r *rig) etcdAddrs() string {
+func (r *rig) etcdAddrs(of func(member) netip.AddrPort) string {
 	var addrs []string
 	for _, m := range r.etcd {
-		addrs = append(addrs, m.client.String())
+		addrs = append(addrs, of(m).String())
 	}
 	return strings.Join(addrs, ",")
 }
@@ -80,16 +91,18 @@ func (r *rig) startMembers(data string) error {
 			continue
 		}
 		client, peer := "http://"+m.client.String(), "http://"+m.peer.String()
-		cmd := exec.Command(self, "--name", m.name, "--data-dir", r.path(m.name+"-"+data), "--initial-cluster", strings.Join(peers, ","),
+		cmd := exec.Command(self, "--name", m.name, "--data-dir", r.etcdDir(m, data), "--initial-cluster", strings.Join(peers, ","),
 			"--listen-client-urls", client, "--advertise-client-urls", client, "--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer)
 		cmd.Env = []string{etcdEnv + "=1"} // and no ETCD_ variable of the user's
 		if m.process, err = harness.Start(cmd); err != nil {
 			return err
 		}
-		r.children.add(m.name, &m.process.Log, m.process.Kill)
+		r.started(m.name, m.process.PID(), &m.process.Log, m.process.Kill)
 	}
 	return nil
 }
+
+func (r *rig) etcdDir(m *member, data string) string { return r.path(m.name + "-" + data) }
 
 func (m *member) kill() {
 	m.process.Kill()
@@ -117,8 +130,12 @@ func (r *rig) leader(ctx context.Context) (leader *member, err error) {
 	return leader, err
 }
 
+func (m *member) dial() (*grpc.ClientConn, error) {
+	return grpc.NewClient(m.client.String(), grpc.WithTransportCredentials(insecure.NewCredentials()))
+}
+
 func (m *member) leads(ctx context.Context) bool {
-	conn, err := grpc.NewClient(m.client.String(), grpc.WithTransportCredentials(insecure.NewCredentials()))
+	conn, err := m.dial()
 	if err != nil {
 		return false
 	}

@@ -15,6 +15,11 @@ const (
 	stall = 8 * time.Second
 )
 
+// roundShape gives each Envoy one worker. Several take up a change one after another, so a
+// visitor could see the new version and then the old with nothing amiss. Its --drop-after is
+// longer than a fault keeps a shard away, and short enough to wait for.
+var roundShape = shape{etcdMembers: 3, maxShards: 6, zones: 2, workers: 1, shardFlags: []string{"--drop-after", "15s"}}
+
 // A fault breaks something, and then mends it.
 type fault struct {
 	name, title string
@@ -43,7 +48,7 @@ func faultNames() (names []string) {
 }
 
 func chooseFaults(list string) ([]fault, error) {
-	names := strings.Split(list, ",")
+	names := split(list)
 	for _, name := range names {
 		if !slices.Contains(faultNames(), name) {
 			return nil, fmt.Errorf("there is no fault %q; choose among %s", name, strings.Join(faultNames(), ", "))

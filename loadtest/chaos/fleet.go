@@ -21,6 +21,8 @@ const (
 
 	tenantHeader  = "x-tenant"
 	versionHeader = "x-version"
+	// Every site sets canaryHeader to canary, which is easily found in a shard's file.
+	canaryHeader, canary = "x-canary", "sings-in-tune"
 
 	warmNames = 12
 	// coldStock is enough cold names for the longest round.
@@ -53,7 +55,7 @@ func (d domain) deletion() *shinglev1.DeleteDomainRequest {
 func (r *rig) siteConfig(p page) *shinglev1.SiteConfig {
 	return &shinglev1.SiteConfig{
 		Origins:         map[string]*shinglev1.Origin{"default": {Url: r.origins[p.version%len(r.origins)].URL}},
-		ResponseHeaders: &shinglev1.HeaderChanges{Set: map[string]string{tenantHeader: p.tenant, versionHeader: strconv.Itoa(p.version)}},
+		ResponseHeaders: &shinglev1.HeaderChanges{Set: map[string]string{tenantHeader: p.tenant, versionHeader: strconv.Itoa(p.version), canaryHeader: canary}},
 	}
 }
 

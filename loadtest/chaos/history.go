@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/anishathalye/porcupine"
+
+	"github.com/shingle-proxy/shingle/loadtest/chaos/judge"
 )
 
 const checkLimit = 30 * time.Second
@@ -37,7 +39,7 @@ type move struct {
 }
 
 func (m move) String() string {
-	return fmt.Sprintf("%s to %s: %s %q: %s", clock(m.start), clock(m.end), m.action, m.tenant, m.outcome)
+	return fmt.Sprintf("%s to %s: %s %q: %s", judge.Clock(m.start), judge.Clock(m.end), m.action, m.tenant, m.outcome)
 }
 
 // ownership is how one name behaves. Its state is the tenant that serves it, or "".

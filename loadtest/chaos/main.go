@@ -1,5 +1,8 @@
-// Command chaos breaks a whole deployment of real processes on loopback, one fault at a
-// time and under traffic, and counts the requests that fail.
+// Command chaos breaks a whole deployment of real processes on loopback, under traffic.
+//
+// A round inflicts one fault that must be survived, and counts the requests that fail. A trial
+// overlaps the faults of a [plan.Plan], which may well harm visitors, and has package judge
+// decide whether the deployment told the truth meanwhile. Both run on a rig.
 package main
 
 import (
@@ -13,8 +16,6 @@ import (
 	"strings"
 	"syscall"
 
-	"go.etcd.io/etcd/server/v3/etcdmain"
-
 	"github.com/shingle-proxy/shingle/internal/envoyproc"
 )
 
@@ -25,7 +26,7 @@ type options struct {
 
 func main() {
 	if os.Getenv(etcdEnv) != "" {
-		etcdmain.Main(os.Args)
+		runEtcd()
 		return
 	}
 	// Any of these would otherwise end this process, and leave its children running.
@@ -39,14 +40,17 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, args []string, stdout, stderr io.Writer) (err error) {
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	var o options
 	flags := flag.NewFlagSet("chaos", flag.ContinueOnError)
 	flags.SetOutput(stderr)
 	flags.StringVar(&o.shingle, "shingle", "bin/shingle", "the shingle binary")
 	flags.StringVar(&o.envoy, "envoy", "bin/envoy", "the Envoy binary")
-	flags.StringVar(&o.logs, "logs", "", "a folder to save every process's log in")
-	names := flags.String("faults", strings.Join(faultNames(), ","), "the faults to run")
+	flags.StringVar(&o.logs, "logs", "", "a folder to save every process's log in, and each trial's history")
+	names := flags.String("faults", "", "the single faults to run, among "+strings.Join(faultNames(), ",")+" (default all, unless there are trials)")
+	seeds := flags.String("seeds", "", "the seeds of random trials to run, such as 7 or 1-30,45")
+	scripts := flags.String("scripts", "", "the scripted trials to run, among "+strings.Join(scriptNames(), ","))
+	parallel := flags.Uint("parallel", 2, "how many trials run side by side")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
@@ -54,24 +58,27 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (err erro
 	if err != nil {
 		return err
 	}
+	plans, err := choosePlans(*scripts, *seeds)
+	if err != nil {
+		return err
+	}
+	if len(chosen)+len(plans) == 0 {
+		chosen = faults
+	}
 	if o.envoy, err = envoyproc.Find(o.envoy); err != nil {
 		return err
 	}
 
-	r := &rig{options: o, progress: stderr}
-	defer func() { err = errors.Join(err, r.close()) }()
-	if err := r.setUp(ctx, chosen[0].members); err != nil {
-		return fmt.Errorf("set up: %w", err)
+	if len(chosen) > 0 {
+		err = runRounds(ctx, o, chosen, stdout, stderr)
 	}
-	var rounds []*round
-	for _, f := range chosen {
-		round, recovered := r.runRound(ctx, f)
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
-		if rounds = append(rounds, round); !recovered {
-			break
-		}
+	if len(plans) > 0 {
+		err = errors.Join(err, runTrials(ctx, o, plans, max(1, int(*parallel)), stdout, stderr))
 	}
-	return report(stdout, rounds)
+	return err
+}
+
+// split returns the items of a flag's list.
+func split(list string) []string {
+	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' })
 }

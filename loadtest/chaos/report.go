@@ -44,7 +44,11 @@ func explain(out io.Writer, r *round) {
 	for _, err := range r.failures[:min(len(r.failures), failuresShown)] {
 		fmt.Fprintln(out, " ", err)
 	}
-	for _, e := range r.logged {
+	printTails(out, r.logged)
+}
+
+func printTails(out io.Writer, logged []excerpt) {
+	for _, e := range logged {
 		fmt.Fprintf(out, "\n-- the log of %s ends:\n%s\n", e.name, e.tail())
 	}
 }

@@ -14,8 +14,13 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/grpc/credentials"
+
 	"github.com/shingle-proxy/shingle/internal/harness"
 	"github.com/shingle-proxy/shingle/internal/keyfile"
+	"github.com/shingle-proxy/shingle/internal/pki"
+	"github.com/shingle-proxy/shingle/loadtest/chaos/judge"
+	"github.com/shingle-proxy/shingle/loadtest/chaos/network"
 )
 
 const (
@@ -23,18 +28,31 @@ const (
 	loopback   = "127.0.0.0/8"
 )
 
-// A rig is the deployment: three etcd members, up to six shards in two zones, an Envoy on
-// the shards, and an Envoy behind a router.
+// A shape is what differs from one kind of deployment to another.
+type shape struct {
+	etcdMembers, maxShards, zones int
+	workers                       int // of each Envoy
+	shardFlags                    []string
+}
+
+// A rig is the deployment: etcd, shards, an Envoy on the shards, and an Envoy behind a router,
+// with mutual TLS.
 type rig struct {
 	options
+	shape
+	// label, if set, tells this rig's progress from that of others.
+	label string
+	// network is nil if the parts dial each other directly.
+	network  *network.Network
 	dir      string
 	progress io.Writer
 	children children
 
 	origins         [2]*httptest.Server
-	etcd            [3]member
+	etcd            []member
 	token           string
-	shards          [6]shard
+	apiCredentials  credentials.TransportCredentials
+	shards          []shard
 	router          router
 	direct, relayed edge
 
@@ -49,10 +67,37 @@ func (r *rig) edges() []*edge { return []*edge{&r.direct, &r.relayed} }
 
 // say reports progress, with the time in a form that can be found in the logs.
 func (r *rig) say(format string, args ...any) {
-	fmt.Fprintln(r.progress, clock(time.Now()), fmt.Sprintf(format, args...))
+	fmt.Fprintln(r.progress, strings.TrimSpace(judge.Clock(time.Now())+" "+r.label), fmt.Sprintf(format, args...))
 }
 
-func clock(t time.Time) string { return t.Format("15:04:05.000") }
+// expose sets the address at which other parts reach one of a part's own.
+func (r *rig) expose(part string, exposed, own *netip.AddrPort) (err error) {
+	*exposed = *own
+	if r.network != nil {
+		*exposed, err = r.network.Expose(part, *own)
+	}
+	return err
+}
+
+// started takes note of a part's new process.
+func (r *rig) started(part string, pid int, log *harness.Log, kill func()) {
+	r.children.add(part, log, kill)
+	if r.network != nil {
+		r.network.Join(part, pid)
+	}
+}
+
+func (r *rig) tlsDir(role string) string { return filepath.Join(r.path("pki"), role) }
+
+func (r *rig) rootsFile() string { return filepath.Join(r.tlsDir("ca"), pki.RootsFile) }
+
+func (r *rig) issueCertificates(context.Context) error {
+	_, err := pki.Issue(r.path("pki"), pki.Request{Now: time.Now(), Lifetime: 365 * 24 * time.Hour})
+	if err == nil {
+		r.apiCredentials, err = credentials.NewClientTLSFromFile(r.rootsFile(), "")
+	}
+	return err
+}
 
 func (r *rig) setUp(ctx context.Context, shards int) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, setUpLimit)
@@ -63,13 +108,14 @@ func (r *rig) setUp(ctx context.Context, shards int) (err error) {
 	for i := range r.origins {
 		r.origins[i] = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) { fmt.Fprint(w, req.Host) }))
 	}
-	if err := errors.Join(r.planEtcd(), r.planShards(), harness.Reserve(&r.router.xds, &r.router.health)); err != nil {
+	if err := errors.Join(r.planEtcd(), r.planShards(), r.planRouter()); err != nil {
 		return err
 	}
-	r.direct.id, r.direct.xds = "direct", r.shardAddrs(func(s *shard) netip.AddrPort { return s.XDS })
-	r.relayed.id, r.relayed.xds = "relayed", r.router.xds.String()
+	r.direct.id, r.direct.xds = "direct", r.shardAddrs(func(s *shard) netip.AddrPort { return s.exposedXDS })
+	r.relayed.id, r.relayed.xds = "relayed", r.router.exposed.String()
 
 	return inTurn(ctx,
+		r.issueCertificates,
 		r.startEtcd(realData),
 		r.initStore,
 		func(ctx context.Context) error { return r.growTo(ctx, shards) },
@@ -85,7 +131,8 @@ func (r *rig) setUp(ctx context.Context, shards int) (err error) {
 func (r *rig) store(ctx context.Context, subcommand string) (string, error) {
 	r.say("running shingle store %s", subcommand)
 	var complaints strings.Builder
-	cmd := exec.CommandContext(ctx, r.shingle, "store", subcommand, "--etcd", r.etcdAddrs(), "--key-file", r.path(keyFile))
+	etcd := r.etcdAddrs(func(m member) netip.AddrPort { return m.client })
+	cmd := exec.CommandContext(ctx, r.shingle, "store", subcommand, "--etcd", etcd, "--key-file", r.path(keyFile))
 	cmd.Stderr = &complaints
 	out, err := cmd.Output()
 	if err != nil {
@@ -114,6 +161,9 @@ func (r *rig) close() error {
 		if origin != nil {
 			origin.Close()
 		}
+	}
+	if r.network != nil {
+		r.network.Close()
 	}
 	return errors.Join(r.children.saveLogs(r.logs), os.RemoveAll(r.dir))
 }

@@ -2,7 +2,9 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -43,6 +45,27 @@ func (r *round) fail(err error) {
 		defer r.mu.Unlock()
 		r.failures = append(r.failures, err)
 	}
+}
+
+// runRounds takes one deployment through the faults in turn, and reports on them.
+func runRounds(ctx context.Context, o options, faults []fault, stdout, progress io.Writer) (err error) {
+	r := &rig{options: o, shape: roundShape, progress: progress}
+	defer func() { err = errors.Join(err, r.close()) }()
+	if err := r.setUp(ctx, faults[0].members); err != nil {
+		return fmt.Errorf("set up: %w", err)
+	}
+	var rounds []*round
+	for _, f := range faults {
+		round, recovered := r.runRound(ctx, f)
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		rounds = append(rounds, round)
+		if !recovered {
+			break
+		}
+	}
+	return report(stdout, rounds)
 }
 
 // runRound also reports whether the deployment is fit for another round.

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -16,19 +17,25 @@ const cacheKeyFile = "cache-key"
 // A router is `shingle router`, with a disk cache.
 type router struct {
 	xds, health netip.AddrPort
+	exposed     netip.AddrPort // where Envoy reaches xds
 	process     *harness.Process
+}
+
+func (r *rig) planRouter() error {
+	return errors.Join(harness.Reserve(&r.router.xds, &r.router.health), r.expose("router", &r.router.exposed, &r.router.xds))
 }
 
 func (r *rig) startRouter(ctx context.Context) error {
 	p, err := harness.Start(exec.Command(r.shingle, "router", "--id", "router",
-		"--shards", r.shardAddrs(func(s *shard) netip.AddrPort { return s.Link }),
+		"--shards", r.shardAddrs(func(s *shard) netip.AddrPort { return s.exposedLink }),
 		"--xds-addr", r.router.xds.String(), "--health-addr", r.router.health.String(),
-		"--cache-file", r.path("cache"), "--cache-key-file", r.path(cacheKeyFile), "--allow-origins", loopback))
+		"--cache-file", r.path("cache"), "--cache-key-file", r.path(cacheKeyFile), "--allow-origins", loopback,
+		"--tls-dir", r.tlsDir("router")))
 	if err != nil {
 		return err
 	}
 	r.router.process = p
-	r.children.add("router", &p.Log, p.Kill)
+	r.started("router", p.PID(), &p.Log, p.Kill)
 	return p.Await(ctx, harness.ReadyLine, 1)
 }
 

@@ -8,40 +8,40 @@ import (
 	"net/netip"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
 
 	"github.com/shingle-proxy/shingle/internal/harness"
 )
 
-const (
-	keyFile = "key"
-	// dropAfter is longer than a fault keeps a shard away, and short enough to wait for.
-	dropAfter = 15 * time.Second
-)
-
-var zones = [...]string{"a", "b"}
+const keyFile = "key"
 
 // A shard keeps its addresses and its data from one start to the next.
 type shard struct {
 	harness.Shard
 	id, zone string
-	process  *harness.Process
+	// These are where other parts reach Link and XDS.
+	exposedLink, exposedXDS netip.AddrPort
+	process                 *harness.Process
 	// api is set from when the shard is ready until it has ended, so writes also go to
 	// one that is stopping or frozen.
 	api atomic.Pointer[harness.API]
 }
 
 func (r *rig) planShards() (err error) {
+	r.shards = make([]shard, r.maxShards)
 	for i := range r.shards {
 		s := &r.shards[i]
-		s.id, s.zone = fmt.Sprintf("shard-%d", i+1), zones[i%len(zones)]
+		s.id, s.zone = fmt.Sprintf("shard-%d", i+1), fmt.Sprintf("zone-%d", i%r.zones+1)
 		s.Shard = harness.Shard{
-			Binary: r.shingle, Etcd: r.etcdAddrs(), KeyFile: r.path(keyFile), Dir: r.path(s.id), LogLevel: "info",
-			Flags: []string{"--id", s.id, "--zone", s.zone, "--issuer", "none", "--drop-after", dropAfter.String()},
+			Binary: r.shingle, KeyFile: r.path(keyFile), Dir: r.path(s.id), LogLevel: "info",
+			Etcd: r.etcdAddrs(func(m member) netip.AddrPort { return m.exposed }),
 		}
-		err = errors.Join(err, harness.Reserve(&s.API, &s.XDS, &s.Link))
+		err = errors.Join(err, harness.Reserve(&s.API, &s.XDS, &s.Link), r.expose(s.id, &s.exposedLink, &s.Link), r.expose(s.id, &s.exposedXDS, &s.XDS))
+		s.Flags = append([]string{
+			"--id", s.id, "--zone", s.zone, "--issuer", "none", "--advertise-addr", s.exposedLink.String(), "--tls-dir", r.tlsDir("shard"),
+		}, r.shardFlags...)
 	}
 	return err
 }
@@ -90,11 +90,11 @@ func (r *rig) start(shards ...*shard) step {
 		if s.process, err = s.Start(); err != nil {
 			return err
 		}
-		r.children.add(s.id, &s.process.Log, s.process.Kill)
+		r.started(s.id, s.process.PID(), &s.process.Log, s.process.Kill)
 		if err := s.process.Await(ctx, harness.ReadyLine, 1); err != nil {
 			return err
 		}
-		api, err := harness.DialAPI(s.API, r.token)
+		api, err := harness.DialAPI(s.API, r.token, grpc.WithTransportCredentials(r.apiCredentials))
 		s.api.Store(api)
 		return err
 	})

@@ -64,3 +64,21 @@ func every(stop <-chan struct{}, interval time.Duration, do func()) {
 		}
 	}
 }
+
+// do makes a step of what cannot fail.
+func do(f func()) step {
+	return func(context.Context) error {
+		f()
+		return nil
+	}
+}
+
+// try makes a step of what needs no context.
+func try(f func() error) step {
+	return func(context.Context) error { return f() }
+}
+
+// chain makes one step of several.
+func chain(steps ...step) step {
+	return func(ctx context.Context) error { return inTurn(ctx, steps...) }
+}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/shingle-proxy/shingle/loadtest/chaos/judge"
 )
 
 // A sighting is a page that was served at some moment between two times.
@@ -44,7 +46,7 @@ func (v *versions) check() (errs []error) {
 		for ; len(byStart) > 0 && !byStart[0].start.After(ended.end); byStart = byStart[1:] {
 			s := byStart[0]
 			if newest := v.newest[s.domain()]; s.version < newest.version {
-				errs = append(errs, fmt.Errorf("%s went back to version %d at %s, from %d at %s", s.name, s.version, clock(s.start), newest.version, clock(newest.end)))
+				errs = append(errs, fmt.Errorf("%s went back to version %d at %s, from %d at %s", s.name, s.version, judge.Clock(s.start), newest.version, judge.Clock(newest.end)))
 			}
 		}
 		if ended.version > v.newest[ended.domain()].version {

@@ -12,13 +12,19 @@ import (
 	"os"
 	"strconv"
 	"time"
+
+	"github.com/shingle-proxy/shingle/loadtest/chaos/judge"
 )
 
 // visitTimeout is longer than Envoy lets a handshake wait.
 const visitTimeout = 15 * time.Second
 
-// errNotServed means that Envoy turned a name away, as it does one that nobody has.
-var errNotServed = errors.New("not served")
+var (
+	// errNotServed means that Envoy turned a name away, as it does one that nobody has.
+	errNotServed = errors.New("not served")
+	// errGarbled means that the page was not one of the name's own.
+	errGarbled = errors.New("a wrong page")
+)
 
 // A page is what a visitor learns from a response.
 type page struct {
@@ -31,7 +37,7 @@ func (e *edge) visit(ctx context.Context, name string) (page, error) {
 	start := time.Now()
 	p, err := get(ctx, e.envoy.HTTPS.String(), name)
 	if err != nil {
-		return p, fmt.Errorf("%s on the %s Envoy, asked at %s: %w", name, e.id, clock(start), err)
+		return p, fmt.Errorf("%s on the %s Envoy, asked at %s: %w", name, e.id, judge.Clock(start), err)
 	}
 	e.versions.note(sighting{name, p, start, time.Now()})
 	return p, nil
@@ -41,7 +47,7 @@ func (e *edge) visit(ctx context.Context, name string) (page, error) {
 func (e *edge) expect(ctx context.Context, d domain) (page, error) {
 	p, err := e.visit(ctx, d.name)
 	if err == nil && p.tenant != d.tenant {
-		err = fmt.Errorf("%s on the %s Envoy: got the site of %s, and not of %s", d.name, e.id, p.tenant, d.tenant)
+		err = fmt.Errorf("%s on the %s Envoy: %w: of %s, and not of %s", d.name, e.id, errGarbled, p.tenant, d.tenant)
 	}
 	return p, err
 }
@@ -78,8 +84,10 @@ func get(ctx context.Context, addr, name string) (page, error) {
 		return page{}, err
 	case resp.StatusCode == http.StatusNotFound:
 		return page{}, fmt.Errorf("%w: %s", errNotServed, resp.Status)
-	case resp.StatusCode != http.StatusOK || string(body) != name:
+	case resp.StatusCode != http.StatusOK:
 		return page{}, fmt.Errorf("got %s: %q", resp.Status, body)
+	case string(body) != name || resp.Header.Get(canaryHeader) != canary:
+		return page{}, fmt.Errorf("%w: %q, with %v", errGarbled, body, resp.Header)
 	}
 	version, err := strconv.Atoi(resp.Header.Get(versionHeader))
 	return page{resp.Header.Get(tenantHeader), version}, err
