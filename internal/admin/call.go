@@ -54,10 +54,13 @@ func (c *call) write(dryRun bool, fn func(*store.Tx) error) error {
 		run = c.Store.View
 	}
 	return c.transact(run, func(tx *store.Tx, own *model.Tenant) error {
+		tx.SetAuthor(c.caller.GetId())
+		if c.revokes() {
+			return fn(tx)
+		}
 		if err := permitWrite(own); err != nil {
 			return err
 		}
-		tx.SetAuthor(c.caller.GetId())
 		if own == nil || dryRun {
 			return fn(tx)
 		}
@@ -74,7 +77,7 @@ func (c *call) update(ctx context.Context, fn func(*store.Tx) error) error {
 		run = c.Store.UpdateAside
 	}
 	proceed := func() error {
-		if c.mayUseReserve() {
+		if c.revokes() || c.mayUseReserve() {
 			return nil
 		}
 		return cmp.Or(ticketOf(ctx).refuseWrite(), c.reserve.refuse(ctx))

@@ -88,7 +88,7 @@ func (c *call) authorize(method string, writes bool) (err error) {
 	if t.refusal != nil {
 		return t.refusal
 	}
-	if writes {
+	if writes && !c.revokes() {
 		if err := t.refuseWrite(); err != nil {
 			return err
 		}

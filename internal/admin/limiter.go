@@ -18,6 +18,10 @@ const (
 	failuresPerAddress = 1_200
 	failuresInAll      = 12_000
 
+	// spareRevocations is how many calls a minute each token has for revoking once its tenant is
+	// over a limit, so that whoever has stolen one token cannot keep the others from revoking it.
+	spareRevocations = 10
+
 	// recheck is how long the store's word stands: its refusal of a tenant's writes, whose
 	// limit may be raised meanwhile, and its check of a token whose request is on its way.
 	recheck = time.Second
@@ -35,6 +39,7 @@ const (
 	strangers class = iota // whose token has not been seen to be good
 	tenantTokens
 	platformTokens
+	revokers // each a single token of a tenant, on its spare revocations
 )
 
 // A party is those callers that share their limits. With only its class, it stands for
@@ -42,7 +47,7 @@ const (
 type party struct {
 	class class
 	name  string // a tenant's, or a stranger's address
-	uid   uint64 // of the tenant
+	uid   uint64 // of the tenant, or for a revoker, from the hash of its secret
 }
 
 // A load is the calls of one sort that a party has in progress.
@@ -64,6 +69,8 @@ func (l load) most() int32 {
 		return 4_000
 	case l.class == strangers:
 		return 500
+	case l.class == revokers:
+		return 2 // as a client may have its reply before the call has left
 	}
 	return 100
 }
@@ -85,10 +92,10 @@ type limiter struct {
 	mu sync.Mutex
 	// parties says whose limits a secret is under, by its hash. That lets nobody in:
 	// each call's token is still looked up.
-	parties  recent.Map[[sha256.Size]byte, party]
-	tenants  recent.Map[party, *allowance]
-	failures recent.Map[party, quota.Pace]
-	loads    map[load]int32
+	parties recent.Map[[sha256.Size]byte, party]
+	tenants recent.Map[party, *allowance]
+	paces   recent.Map[party, quota.Pace] // of strangers and revokers
+	loads   map[load]int32
 }
 
 // An allowance is what a limiter knows of a tenant.
@@ -103,7 +110,7 @@ type allowance struct {
 
 func newLimiter(now func() time.Time, defaults *shinglev1.Quota) *limiter {
 	l := &limiter{now: now, defaults: defaults, loads: make(map[load]int32)}
-	l.parties.Limit, l.tenants.Limit, l.failures.Limit = remembered, remembered, remembered
+	l.parties.Limit, l.tenants.Limit, l.paces.Limit = remembered, remembered, remembered
 	return l
 }
 
@@ -159,9 +166,14 @@ func (l *limiter) pace(p party) *failure {
 		}
 	case strangers:
 		for each, limit := range failureLimits(p) {
-			if _, wait := l.failures.Get(each).Take(l.now(), limit); wait > 0 {
+			if _, wait := l.paces.Get(each).Take(l.now(), limit); wait > 0 {
 				return tooFast(each.name, "failures_per_minute", limit, wait, "over %d calls a minute have had no good token, so one that this server has not seen must wait")
 			}
+		}
+	case revokers:
+		next, wait := l.paces.Get(p).Take(l.now(), spareRevocations)
+		if l.paces.Put(p, next); wait > 0 {
+			return tooFast(p.name, "calls_per_minute", spareRevocations, wait, "this token has made its %d spare revocations of a minute")
 		}
 	case platformTokens:
 	}
@@ -170,8 +182,8 @@ func (l *limiter) pace(p party) *failure {
 
 func (l *limiter) chargeFailure(p party) {
 	for each, limit := range failureLimits(p) {
-		next, _ := l.failures.Get(each).Take(l.now(), limit)
-		l.failures.Put(each, next)
+		next, _ := l.paces.Get(each).Take(l.now(), limit)
+		l.paces.Put(each, next)
 	}
 }
 

@@ -26,7 +26,7 @@ func TestASuspendedTenantReadsButDoesNotWrite(t *testing.T) {
 	equal(t, names(listed.GetTenants()), []string{acme})
 
 	requests := requestsFor("acme")
-	requests["GetToken"], requests["DeleteToken"] = &pb.GetTokenRequest{Name: "tokens/self"}, &pb.DeleteTokenRequest{Name: "tokens/self"}
+	requests["GetToken"] = &pb.GetTokenRequest{Name: "tokens/self"}
 	for _, m := range methods() {
 		name, req := string(m.Name()), requests[m.Name()]
 		if req == nil || m.IsStreamingServer() {

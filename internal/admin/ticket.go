@@ -3,9 +3,11 @@ package admin
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/binary"
 	"net/http"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
@@ -25,6 +27,7 @@ type ticket struct {
 	*limiter
 	arrived    time.Time
 	secretHash [sha256.Size]byte
+	revokes    bool
 	stranger   party    // who the caller is without a good token
 	refusal    *failure // set if the request was not admitted or taken in
 
@@ -58,14 +61,27 @@ func (l *limiter) issue(r *http.Request) *ticket {
 	secret, _ := bearerIn(r.Header.Values("Authorization"))
 	t := &ticket{limiter: l, arrived: time.Now(), secretHash: sha256.Sum256([]byte(secret)), stranger: party{name: source(r.RemoteAddr)}}
 	t.waits, t.follows = slices.Contains(waitPaths, r.URL.Path), follows(r)
+	t.revokes = r.URL.Path == shinglev1.TokenService_DeleteToken_FullMethodName || r.Method == http.MethodDelete && strings.HasPrefix(r.URL.Path, "/v1/tokens/")
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if t.party = l.parties.Get(t.secretHash); t.class == strangers {
 		t.party = t.stranger
 	}
-	t.refusal = l.enter(t.load)
-	t.held = t.refusal == nil
+	t.refusal = t.hold()
 	return t
+}
+
+// hold counts t in its load, unless that is over a limit. It is called with mu held.
+func (t *ticket) hold() *failure {
+	refusal := t.enter(t.load)
+	if refusal != nil && t.revokes && t.class == tenantTokens {
+		spare := load{party: party{revokers, t.name, binary.BigEndian.Uint64(t.secretHash[:])}}
+		if t.enter(spare) == nil {
+			t.load, refusal = spare, nil
+		}
+	}
+	t.held = refusal == nil
+	return refusal
 }
 
 // source returns the address of a peer, or for IPv6, its network.
@@ -115,13 +131,12 @@ func (t *ticket) accept(caller party) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.parties.Put(t.secretHash, caller)
-	if !t.held || t.party == caller {
+	if !t.held || t.party == caller || t.class == revokers {
 		return nil
 	}
 	t.exit(t.load)
 	t.party = caller
-	if refusal := t.enter(t.load); refusal != nil {
-		t.held = false
+	if refusal := t.hold(); refusal != nil {
 		return refusal
 	}
 	return nil

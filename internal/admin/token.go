@@ -10,7 +10,7 @@ import (
 	"github.com/shingle-proxy/shingle/store"
 )
 
-var tokenFields = []filter.Field{{Path: "role"}, nameField("tenant"), {Path: "display_name"}, {Path: "create_time"}, {Path: "expire_time"}}
+var tokenFields = []filter.Field{{Path: "role"}, nameField("tenant"), {Path: "display_name"}, {Path: "creator"}, {Path: "create_time"}, {Path: "expire_time"}}
 
 type tokenService struct {
 	shinglev1.UnimplementedTokenServiceServer
@@ -87,9 +87,12 @@ func (c *call) mint(tx *store.Tx, t *model.Token, digest []byte) (_ *shinglev1.T
 	switch first, err := tx.Token(t.GetId()); {
 	case err == nil:
 		if secret := deriveSecret(first.GetId(), c.secret, first.GetSalt()); hasSecret(first, secret) {
-			return showToken(first, secret), nil
+			return c.showToken(first, secret), nil
 		}
 	case !missing(err):
+		return nil, err
+	}
+	if t.Ancestors, err = c.lineage(tx); err != nil {
 		return nil, err
 	}
 	secret := deriveSecret(t.GetId(), c.secret, salt)
@@ -98,12 +101,12 @@ func (c *call) mint(tx *store.Tx, t *model.Token, digest []byte) (_ *shinglev1.T
 		return nil, err
 	}
 	tx.Record(model.TokenEvent(shinglev1.Event_CREATED, t))
-	return showToken(t, secret), nil
+	return c.showToken(t, secret), nil
 }
 
 func (tokenService) GetToken(ctx context.Context, req *shinglev1.GetTokenRequest) (*shinglev1.Token, error) {
 	c := callOf(ctx)
-	return c.withToken(req.GetName(), c.view, func(*store.Tx, *model.Token) error { return nil })
+	return c.withToken(c.tokenName("name", req.GetName()), c.view, func(*store.Tx, *model.Token) error { return nil })
 }
 
 func (tokenService) ListTokens(ctx context.Context, req *shinglev1.ListTokensRequest) (*shinglev1.ListTokensResponse, error) {
@@ -115,7 +118,7 @@ func (tokenService) ListTokens(ctx context.Context, req *shinglev1.ListTokensReq
 			if !c.manages(t) {
 				return nil, nil
 			}
-			return showToken(t, ""), nil
+			return c.showToken(t, ""), nil
 		},
 		fetch: func(tx *store.Tx, cursor string, limit int) ([]store.Listed[*model.Token], error) {
 			own, err := c.ownTenant(tx)
@@ -128,24 +131,9 @@ func (tokenService) ListTokens(ctx context.Context, req *shinglev1.ListTokensReq
 	return &shinglev1.ListTokensResponse{Tokens: page, NextPageToken: next}, err
 }
 
-func (tokenService) DeleteToken(ctx context.Context, req *shinglev1.DeleteTokenRequest) (*shinglev1.Token, error) {
-	c := callOf(ctx)
-	write := func(fn func(*store.Tx) error) error { return c.write(req.GetValidateOnly(), fn) }
-	m, err := c.withToken(req.GetName(), write, func(tx *store.Tx, t *model.Token) error {
-		c.operators.forget(t.GetSecretHash())
-		tx.Record(model.TokenEvent(shinglev1.Event_DELETED, t))
-		return tx.DeleteToken(t)
-	})
-	if missing(err) && req.GetAllowMissing() {
-		return new(shinglev1.Token), nil
-	}
-	return m, err
-}
-
-// withToken runs fn on the token that name means, and returns that token. One that
+// withToken runs fn on a token, and returns that token. One that
 // the caller may not see is missing, in the same words as one that is not there.
-func (c *call) withToken(name string, run func(func(*store.Tx) error) error, fn func(*store.Tx, *model.Token) error) (m *shinglev1.Token, err error) {
-	id := c.tokenName("name", name)
+func (c *call) withToken(id string, run func(func(*store.Tx) error) error, fn func(*store.Tx, *model.Token) error) (m *shinglev1.Token, err error) {
 	err = run(func(tx *store.Tx) error {
 		t, err := tx.Token(id)
 		switch {
@@ -154,13 +142,13 @@ func (c *call) withToken(name string, run func(func(*store.Tx) error) error, fn 
 		case err != nil:
 			return err
 		}
-		m = showToken(t, "")
+		m = c.showToken(t, "")
 		return fn(tx, t)
 	})
 	return m, err
 }
 
-func showToken(t *model.Token, secret string) *shinglev1.Token {
+func (c *call) showToken(t *model.Token, secret string) *shinglev1.Token {
 	m := &shinglev1.Token{
 		Name:        "tokens/" + t.GetId(),
 		Role:        t.GetRole(),
@@ -170,6 +158,12 @@ func showToken(t *model.Token, secret string) *shinglev1.Token {
 	}
 	if t.GetTenant() != "" {
 		m.Tenant = formatTenant(t.GetTenant())
+	}
+	if ancestors := t.GetAncestors(); len(ancestors) > 0 {
+		m.Creator = "platform"
+		if creator := ancestors[len(ancestors)-1]; c.seesAuthor(creator) {
+			m.Creator = "tokens/" + creator
+		}
 	}
 	if t.GetExpireUnixMilli() != 0 {
 		m.ExpireTime = timestamp(t.GetExpireUnixMilli())

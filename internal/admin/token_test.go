@@ -30,7 +30,7 @@ func TestOnlyCreateReturnsASecret(t *testing.T) {
 		t.Errorf("the secret of %s is %q", id, token.GetSecret())
 	}
 	equal(t, must(connect(t, operator.server, token.GetSecret()).self()),
-		&pb.Token{Name: token.GetName(), Role: pb.Token_TENANT, Tenant: acme, DisplayName: "CI", CreateTime: token.GetCreateTime()})
+		&pb.Token{Name: token.GetName(), Role: pb.Token_TENANT, Tenant: acme, DisplayName: "CI", Creator: "platform", CreateTime: token.GetCreateTime()})
 
 	req.ValidateOnly = true
 	operator.writesNothing(func() { equal(t, must(operator.CreateToken(operator.ctx, req)).GetSecret(), "") })

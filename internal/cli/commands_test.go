@@ -177,6 +177,24 @@ func TestToken(t *testing.T) {
 	contains(t, ci.ok("token get self"), "provisioner")
 }
 
+func TestRevokingATokenTellsOfThoseThatItMade(t *testing.T) {
+	sh, _ := online(t)
+	id := func(sh shell) string {
+		return short(decode(t, sh.ok("token get self -o json"), new(shinglev1.Token)).GetName())
+	}
+	backend, ci := sh, sh
+	backend.token = sh.ok("token create --role provisioner")
+	ci.token = backend.ok("token create --tenant acme")
+	parent, child := id(backend), id(ci)
+	contains(t, sh.ok("token get "+child), parent)
+
+	again := "token revoke " + parent + " --cascade --ignore-missing"
+	contains(t, sh.run("token revoke "+parent).stderr, "1 in all, are not revoked", again, child)
+	ci.ok("tenant list")
+	contains(t, sh.run(again).stderr, "are revoked with it", child)
+	equal(t, ci.run("tenant list").code, exitDenied)
+}
+
 // The examples in help are filters that the API takes.
 func TestFilters(t *testing.T) {
 	sh, _ := online(t)

@@ -28,9 +28,6 @@ func tokens(c *client) resource[*shinglev1.Token] {
 			page, err := api.ListTokens(ctx, &shinglev1.ListTokensRequest{Filter: q.filter, PageSize: q.pageSize, PageToken: q.pageToken})
 			return page.GetTokens(), page.GetNextPageToken(), err
 		},
-		delete: func(ctx context.Context, name string, w *write) (*shinglev1.Token, error) {
-			return api.DeleteToken(ctx, &shinglev1.DeleteTokenRequest{Name: name, ValidateOnly: w.dryRun, AllowMissing: w.ignoreMissing})
-		},
 
 		columns: []column[*shinglev1.Token]{
 			{"Token", func(t *shinglev1.Token) string { return short(t.GetName()) }},
@@ -40,21 +37,46 @@ func tokens(c *client) resource[*shinglev1.Token] {
 			{"Display name", (*shinglev1.Token).GetDisplayName},
 		},
 		details: func(t *shinglev1.Token) []detail {
-			return []detail{fact("Created", timestamp(t.GetCreateTime()))}
+			return []detail{fact("Created", timestamp(t.GetCreateTime())), fact("Creator", short(t.GetCreator()))}
 		},
 	}
 }
 
 func tokenCommand(c *client) *cobra.Command {
 	r := tokens(c)
-	revoke := r.deleteCommand("revoke", "Revoke a token at once")
-	revoke.SuggestFor = []string{"delete"}
 	return c.group("token", "Manage who may call the API",
 		createTokenCommand(r),
 		r.getCommand(r.printDetails),
 		r.listCommand(),
-		revoke,
+		revokeTokenCommand(r),
 	)
+}
+
+func revokeTokenCommand(r resource[*shinglev1.Token]) *cobra.Command {
+	var cascade bool
+	r.delete = func(ctx context.Context, name string, w *write) (*shinglev1.Token, error) {
+		t, err := shinglev1.NewTokenServiceClient(r).DeleteToken(ctx, &shinglev1.DeleteTokenRequest{
+			Name: name, ValidateOnly: w.dryRun, AllowMissing: w.ignoreMissing, Cascade: cascade,
+		})
+		if t.GetDescendantCount() == 0 {
+			return t, err
+		}
+		fate := "are revoked with it"
+		if !cascade && t.GetTenant() == "" {
+			fate = fmt.Sprintf("are not revoked; to revoke them, run `shingle token revoke %s --cascade --ignore-missing`", short(t.GetName()))
+		} else if w.dryRun {
+			fate = "would be revoked with it"
+		}
+		r.notef("note: the tokens that descend from it, %d in all, %s", t.GetDescendantCount(), fate)
+		for _, descendant := range t.GetDescendants() {
+			r.notef("  %s", short(descendant))
+		}
+		return t, nil
+	}
+	cmd := r.deleteCommand("revoke", "Revoke a token at once")
+	cmd.SuggestFor = []string{"delete"}
+	cmd.Flags().BoolVar(&cascade, "cascade", false, "also revoke the tokens that it created, and theirs, as is always done for a tenant's token")
+	return cmd
 }
 
 func createTokenCommand(r resource[*shinglev1.Token]) *cobra.Command {

@@ -1,0 +1,180 @@
+package admin
+
+import (
+	"context"
+	"slices"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/store"
+)
+
+const (
+	// maxAncestors is how many tokens one may descend from.
+	maxAncestors = 16
+	// maxDescendants is how many of them a reply names.
+	maxDescendants = 1000
+	// revokedAtOnce fit in a transaction even if each is another tenant's.
+	revokedAtOnce = 32
+)
+
+// lineage returns the ancestors of a token that the caller creates. A token knows them all, so
+// that to revoke one in the middle does not hide those after it from those before.
+func (c *call) lineage(tx *store.Tx) ([]string, error) {
+	// The commit compares this, so a token that is being revoked leaves no child behind.
+	creator, err := tx.Token(c.caller.GetId())
+	if missing(err) {
+		return nil, errBadToken
+	} else if err != nil {
+		return nil, err
+	}
+	ancestors := append(creator.GetAncestors(), creator.GetId())
+	if len(ancestors) <= maxAncestors {
+		return ancestors, nil
+	}
+	var working []string
+	for _, id := range ancestors {
+		switch t, err := tx.Token(id); {
+		case missing(err):
+		case err != nil:
+			return nil, err
+		case !expired(t):
+			working = append(working, id)
+		}
+	}
+	if len(working) > maxAncestors {
+		return nil, limitReached.errorf("a token may descend from %d that still work; create it with an older one", maxAncestors)
+	}
+	return working, nil
+}
+
+// revokes reports whether the call is a revocation, which nothing but etcd may hold up.
+func (c *call) revokes() bool { return c.method == shinglev1.TokenService_DeleteToken_FullMethodName }
+
+func (tokenService) DeleteToken(ctx context.Context, req *shinglev1.DeleteTokenRequest) (*shinglev1.Token, error) {
+	r := revocation{callOf(ctx), req.GetValidateOnly()}
+	id := r.tokenName("name", req.GetName())
+	var descendants []*model.Token
+	m, err := r.withToken(id, r.write, func(tx *store.Tx, t *model.Token) (err error) {
+		if descendants, err = tenantDescendants(tx, t); err != nil {
+			return err
+		}
+		return r.remove(tx, append([]*model.Token{t}, descendants...))
+	})
+	switch {
+	case missing(err) && req.GetAllowMissing():
+		if m = new(shinglev1.Token); !req.GetCascade() || r.confined() {
+			return m, nil
+		}
+	case err != nil:
+		return nil, err
+	}
+	// Those of the platform's tokens may be any tenant's, and too many for one transaction.
+	if m.GetTenant() == "" {
+		if descendants, err = r.pursue(id, req.GetCascade()); err != nil {
+			return nil, r.unfinished(err)
+		}
+	}
+	m.DescendantCount = int32(len(descendants))
+	for _, t := range descendants[:min(len(descendants), maxDescendants)] {
+		m.Descendants = append(m.Descendants, "tokens/"+t.GetId())
+	}
+	return m, nil
+}
+
+// A revocation is a call of DeleteToken.
+type revocation struct {
+	*call
+	dryRun bool
+}
+
+func (r revocation) write(fn func(*store.Tx) error) error { return r.call.write(r.dryRun, fn) }
+
+// remove revokes tokens that were read in tx.
+func (r revocation) remove(tx *store.Tx, tokens []*model.Token) error {
+	for _, t := range tokens {
+		r.operators.forget(t.GetSecretHash())
+		tx.Record(model.TokenEvent(shinglev1.Event_DELETED, t))
+		if err := tx.DeleteToken(t); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// tenantDescendants returns those of t, if it is a tenant's.
+func tenantDescendants(tx *store.Tx, t *model.Token) ([]*model.Token, error) {
+	if t.GetTenant() == "" {
+		return nil, nil
+	}
+	tenant, err := tx.Tenant(t.GetTenant())
+	if err != nil {
+		return nil, err
+	}
+	list, err := tx.Tokens(tenant, "", store.MaxTokens)
+	return descendingFrom(t.GetId(), list), err
+}
+
+func descendingFrom(id string, list []store.Listed[*model.Token]) (descendants []*model.Token) {
+	for _, t := range list {
+		if slices.Contains(t.Record.GetAncestors(), id) {
+			descendants = append(descendants, t.Record)
+		}
+	}
+	return descendants
+}
+
+// pursue returns the descendants of a token that has gone. With cascade it revokes them, and
+// looks again until there are none, as they may be creating more meanwhile.
+func (r revocation) pursue(id string, cascade bool) (all []*model.Token, _ error) {
+	for {
+		found, err := r.search(id)
+		if all = append(all, found...); err != nil || len(found) == 0 || !cascade || r.dryRun {
+			return all, err
+		}
+		for batch := range slices.Chunk(found, revokedAtOnce) {
+			if err := r.write(func(tx *store.Tx) error { return r.removeRemaining(tx, batch) }); err != nil {
+				return nil, err
+			}
+		}
+	}
+}
+
+// search reads every token for the descendants of one that the caller manages.
+func (r revocation) search(id string) (found []*model.Token, _ error) {
+	for cursor := ""; ; {
+		var list []store.Listed[*model.Token]
+		err := r.view(func(tx *store.Tx) (err error) {
+			list, err = tx.Tokens(nil, cursor, maxPageSize)
+			return err
+		})
+		found = append(found, slices.DeleteFunc(descendingFrom(id, list), func(t *model.Token) bool { return !r.manages(t) })...)
+		if err != nil || len(list) < maxPageSize {
+			return found, err
+		}
+		cursor = list[len(list)-1].Cursor
+	}
+}
+
+// removeRemaining revokes those of some tokens that are still there.
+func (r revocation) removeRemaining(tx *store.Tx, tokens []*model.Token) error {
+	var remaining []*model.Token
+	for _, listed := range tokens {
+		switch t, err := tx.Token(listed.GetId()); {
+		case err == nil:
+			remaining = append(remaining, t)
+		case !missing(err):
+			return err
+		}
+	}
+	return r.remove(tx, remaining)
+}
+
+// unfinished says that err came after the token itself was revoked.
+func (r revocation) unfinished(err error) error {
+	f := *explain(err)
+	if !r.dryRun {
+		f.message = "the token is revoked, but its descendants may not be; repeat with allow_missing and cascade to revoke them: " + f.message
+	}
+	return &f
+}
