@@ -23,10 +23,11 @@ const timeLimit = 2 * time.Hour
 
 const usage = `usage: loadtest SCENARIO [-help | flags]
 
-  bench   a million domains, beside a floor, an eager control plane and Caddy
-  tables  what the number of route tables costs and saves
-  flood   a crawl and junk against an Envoy with a small budget
-  costs   Envoy's memory for each kind of resource, beside Shingle's estimate
+  bench      a million domains, beside a floor, an eager control plane and Caddy
+  tables     what the number of route tables costs and saves
+  flood      a crawl and junk against an Envoy with a small budget
+  neighbour  one tenant is measured while another uses its quotas to the full
+  costs      Envoy's memory for each kind of resource, beside Shingle's estimate
 
        loadtest publish DOCS   rewrites the tables and plots in DOCS from its benchmarks/results.json`
 
@@ -50,7 +51,8 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 		return bench.Publish(args[1])
 	}
 	scenarios := map[string]rig.Scenario{
-		"bench": new(bench.Options), "tables": new(bench.TableOptions), "flood": new(flood.Options), "costs": new(costs.Options),
+		"bench": new(bench.Options), "tables": new(bench.TableOptions), "costs": new(costs.Options),
+		"flood": new(flood.Options), "neighbour": new(flood.NeighbourOptions),
 	}
 	if len(args) == 0 || scenarios[args[0]] == nil {
 		return errors.New(usage)

@@ -142,11 +142,20 @@ func (r *floodReport) targets() []target {
 	return slices.Concat(r.exactTargets(), []target{hot}, byPhase)
 }
 
-func (r *floodReport) Failure() error {
-	if slices.ContainsFunc(r.targets(), func(t target) bool { return !t.met }) {
+func (r *floodReport) Failure() error { return missed(r.targets()) }
+
+func missed(targets []target) error {
+	if slices.ContainsFunc(targets, func(t target) bool { return !t.met }) {
 		return errMissed
 	}
 	return nil
+}
+
+func writeTargets(w io.Writer, targets []target) {
+	fmt.Fprintln(w, "\n\tFigure\tTarget")
+	for _, t := range targets {
+		fmt.Fprintf(w, "%s\t%s\t%s: %s\n", t.name, t.got, t.want, rig.MetOrMissed(t.met))
+	}
 }
 
 func (r *floodReport) WriteTable(out io.Writer) error {
@@ -167,10 +176,7 @@ func (r *floodReport) WriteTable(out io.Writer) error {
 		}
 	}
 
-	fmt.Fprintln(w, "\n\tFigure\tTarget")
-	for _, t := range r.targets() {
-		fmt.Fprintf(w, "%s\t%s\t%s: %s\n", t.name, t.got, t.want, rig.MetOrMissed(t.met))
-	}
+	writeTargets(w, r.targets())
 	for _, p := range append(r.Phases, phaseReport{Name: "afterwards", Failed: r.Afterwards}) {
 		for _, example := range slices.Concat(p.Failed.Examples, p.WrongForJunk.Examples) {
 			fmt.Fprintf(w, "%s: %s\n", p.Name, example)

@@ -133,6 +133,22 @@ func (d *Deployment) Greet(ctx context.Context, s *Shard) (err error) {
 // Client is that of a shard that no Envoy is on, if there are several, as it would seldom be the same.
 func (d *Deployment) Client() *harness.API { return d.Shards[len(d.Shards)/2].api }
 
+// TenantClient makes a token for a tenant, and returns a client that presents it.
+func (d *Deployment) TenantClient(ctx context.Context, tenant string) (_ *harness.API, secret string, err error) {
+	token, err := shinglev1.NewTokenServiceClient(d.Client()).CreateToken(ctx, &shinglev1.CreateTokenRequest{
+		Token: &shinglev1.Token{Role: shinglev1.Token_TENANT, Tenant: "tenants/" + tenant},
+	})
+	if err != nil {
+		return nil, "", err
+	}
+	api, err := harness.DialAPI(d.Shards[0].API, token.GetSecret())
+	if err != nil {
+		return nil, "", err
+	}
+	d.CloseLater(api)
+	return api, token.GetSecret(), nil
+}
+
 // AwaitRest waits until these shards see every member with all that it is assigned.
 func (d *Deployment) AwaitRest(ctx context.Context, shards ...*Shard) error {
 	_, err := Until(ctx, time.Now(), settleLimit, func() error {
@@ -208,6 +224,11 @@ func (d *Deployment) importDomains(ctx context.Context, domains []Domain) (*shin
 		}
 		req.Entries = append(req.Entries, &shinglev1.Entry{Resource: &shinglev1.Entry_Domain{Domain: d.Tenancy.Resource(domain)}})
 	}
+	return d.Import(ctx, req)
+}
+
+// Import fails unless it creates every entry.
+func (d *Deployment) Import(ctx context.Context, req *shinglev1.ImportEntriesRequest) (*shinglev1.ImportEntriesResponse, error) {
 	resp, err := d.Client().ImportEntries(ctx, req)
 	if err != nil {
 		return nil, err
