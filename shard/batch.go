@@ -7,8 +7,6 @@ import (
 	"maps"
 	"slices"
 
-	bolt "go.etcd.io/bbolt"
-
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
 )
@@ -26,6 +24,7 @@ const (
 type batch struct {
 	store                     uint64 // its uid, or 0 if there is only progress
 	deltas                    map[model.Partition]*delta
+	notes                     map[string][]byte // for the meta bucket
 	bytes, records, snapshots int
 	committed                 chan struct{}
 }
@@ -37,7 +36,7 @@ type delta struct {
 }
 
 func newBatch() *batch {
-	return &batch{deltas: make(map[model.Partition]*delta), committed: make(chan struct{})}
+	return &batch{deltas: make(map[model.Partition]*delta), notes: make(map[string][]byte), committed: make(chan struct{})}
 }
 
 func (b *batch) full() bool {
@@ -82,6 +81,13 @@ func (d *disk) stagedIn(p model.Partition) map[model.Key][]byte {
 		}
 	}
 	return values
+}
+
+// pending reports whether the open batch has anything to write.
+func (d *disk) pending() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return len(d.open.deltas)+len(d.open.notes) > 0
 }
 
 // uncommitted returns a channel that is closed once the file has every record that has been
@@ -155,15 +161,11 @@ func (d *disk) hasAfter(changes []store.Entry, key model.Key) (has bool, err err
 			return entry.Value != nil, nil
 		}
 	}
-	err = d.get(key, func(value []byte, _ model.Position) error {
-		has = value != nil
-		return nil
-	})
+	err = d.get(key, func(value []byte, _ model.Position) { has = value != nil })
 	return has, err
 }
 
-// difference returns the changes that turn the copy of a partition into its snapshot. Only a
-// value that would replace another is read, so a first load decodes nothing.
+// difference returns the changes that turn the copy of a partition into its snapshot.
 func (d *disk) difference(snapshot store.Update, readable func(store.Entry) bool) (changes []store.Entry, err error) {
 	lacking := make(map[model.Key][]byte, len(snapshot.Entries))
 	for _, entry := range snapshot.Entries {
@@ -193,26 +195,29 @@ func (d *disk) seal() *batch {
 
 // commit writes the batch that was sealed.
 func (d *disk) commit(b *batch) error {
-	err := d.db.Update(func(tx *bolt.Tx) error {
-		records := tx.Bucket(recordsBucket)
-		if b.snapshots > 0 {
-			records.FillPercent = 1 // a load would otherwise leave every page half empty
+	err := d.update(func(t tables) error {
+		if b.snapshots > 0 { // a load would otherwise leave every page half empty
+			t.records.data.FillPercent, t.records.sums.FillPercent = 1, 1
 		}
 		for p, delta := range b.deltas {
 			for _, key := range slices.SortedFunc(maps.Keys(delta.values), compareKeys) {
-				if err := write(records, key, delta.values[key]); err != nil {
+				if err := t.records.put(recordKey(key), delta.values[key]); err != nil {
 					return err
 				}
 			}
-			if err := putPosition(tx, p, delta.position); err != nil {
+			if err := putPosition(t, p, delta.position); err != nil {
+				return err
+			}
+		}
+		for key, value := range b.notes {
+			if err := t.meta.put([]byte(key), value); err != nil {
 				return err
 			}
 		}
 		if b.store == 0 {
 			return nil
 		}
-		meta := tx.Bucket(metaBucket)
-		return errors.Join(meta.Put(storeKey, binary.BigEndian.AppendUint64(nil, b.store)), noteFirstKey(meta, d.keyring))
+		return errors.Join(t.meta.put(storeKey, binary.BigEndian.AppendUint64(nil, b.store)), noteFirstKey(t.meta, d.keyring))
 	})
 	if err != nil {
 		return err

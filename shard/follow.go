@@ -3,8 +3,9 @@ package shard
 import (
 	"context"
 	"errors"
-	"fmt"
+	"maps"
 	"math/rand/v2"
+	"sync"
 	"time"
 
 	"github.com/shingle-proxy/shingle/internal/model"
@@ -17,40 +18,49 @@ const (
 	// that a restart after a crash need not list idle partitions again.
 	saveInterval = 30 * time.Second
 
+	// A partition with an unreadable record is listed again this often, as the key file may
+	// have gained what it needs.
+	relistInterval = time.Minute
+
 	minBackoff = 50 * time.Millisecond
 	maxBackoff = 2 * time.Second
 )
 
-// Run keeps the copy current until ctx ends, and then returns nil. Trouble with etcd
-// is logged and retried while the copy goes on answering. Run fails only if the disk
-// does, or if the shard has no copy and the wrong key to make one.
+// outranked is the position of a copy that agrees with an etcd which is known to lack writes.
+// It is below every real one, so routers use the copy only for what no other holder has, and
+// its answers undo nothing.
+var outranked = model.Position{Epoch: 1, Revision: 1}
+
+// Run keeps the copy current until ctx ends, and then returns nil. Trouble with etcd or the
+// disk is logged and retried while the copy goes on answering. Run fails only if etcd is too
+// old from the start, or if the shard has no copy and the wrong key to make one.
 func (s *Shard) Run(ctx context.Context) error {
-	checkpoint, err := s.disk.checkpoint()
-	if err != nil {
-		return err
-	}
-	f := &follower{
-		Shard: s, checkpoint: checkpoint, saved: time.Now(), backoff: minBackoff,
-		writer: writer{disk: s.disk}, withheld: make(map[model.Partition][]model.Key),
-	}
-	for p := range checkpoint.Positions {
-		f.writer.filed.Add(p)
-	}
+	ctx, cancel := context.WithCancel(ctx)
+	var scrubbing sync.WaitGroup
+	defer scrubbing.Wait()
+	defer cancel()
+	scrubbing.Go(func() { s.scrub(ctx) })
+
+	f := newFollower(s, s.saved)
 	for oldest := int64(0); ; {
-		lost, err := f.follow(ctx, f.resume(oldest))
-		if err == nil {
-			err = f.drain()
+		if s.isCondemned() {
+			if !f.replaceCopy(ctx) {
+				return nil
+			}
+			f = newFollower(s, saved{})
+			f.followed = true
 		}
+		lost := f.follow(ctx, f.resume(oldest))
+		f.drain()
 		var compacted *store.CompactedError
 		switch {
-		case err != nil:
-			return fmt.Errorf("write the shard's copy: %w", err)
 		case ctx.Err() != nil:
 			s.disk.stageProgress(f.checkpoint.Positions)
-			return f.drain()
-		case errors.Is(lost, store.ErrWrongKey) && f.checkpoint.Store == 0:
+			f.drain()
+			return nil
+		case errors.Is(lost, store.ErrWrongKey) && f.checkpoint.Store == 0, errors.Is(lost, store.ErrOldEtcd) && !f.followed:
 			return lost
-		case errors.Is(lost, errReassigned):
+		case errors.Is(lost, errAnew):
 		case errors.As(lost, &compacted):
 			s.log.Info("reloading partitions that etcd no longer has the history of", "compacted", compacted.Revision)
 			oldest = compacted.Revision
@@ -62,13 +72,17 @@ func (s *Shard) Run(ctx context.Context) error {
 	}
 }
 
-var errReassigned = errors.New("the shard has been assigned other partitions")
+// errAnew ends a watch for no fault of etcd's: other partitions are to be followed, or listed.
+var errAnew = errors.New("the shard is to follow etcd anew")
 
 // A follower is the state of Run, which is the copy's only writer of records.
 type follower struct {
 	*Shard
 	checkpoint store.Checkpoint // what the copy has, progress included
 	saved      time.Time
+	resumed    time.Time
+	followed   bool  // etcd has been, by this process
+	lastChange int64 // the revision of the last change since the last progress
 	backoff    time.Duration
 	trouble    string // what was last logged, until etcd is followed again
 
@@ -78,8 +92,56 @@ type follower struct {
 	withheld map[model.Partition][]model.Key
 }
 
+func newFollower(s *Shard, from saved) *follower {
+	f := &follower{
+		Shard: s, saved: time.Now(), backoff: minBackoff, withheld: make(map[model.Partition][]model.Key),
+		checkpoint: store.Checkpoint{Store: from.checkpoint.Store, Positions: make(map[model.Partition]model.Position)},
+		writer:     writer{disk: s.disk, seen: s.store.Seen, filed: from.held()},
+	}
+	maps.Copy(f.checkpoint.Positions, from.checkpoint.Positions)
+	return f
+}
+
+// replaceCopy gives up a damaged copy, and reports true, unless ctx ends first. It waits until
+// there is an etcd to load another from, as till then the copy may be all that there is.
+func (f *follower) replaceCopy(ctx context.Context) bool {
+	for err := f.store.Check(ctx); err != nil; err = f.store.Check(ctx) {
+		if ctx.Err() != nil {
+			return false
+		}
+		f.rest(ctx, err)
+	}
+	f.update(func() { f.loaded, f.following = model.PartitionSet{}, false })
+	f.disk.discard()
+	f.unreadable.restore(saved{})
+	f.update(func() {
+		if f.withdrawn, f.condemned = (model.PartitionSet{}), false; f.roster != nil {
+			f.disk.noteMessage(rosterKey, f.roster)
+		}
+	})
+	return true
+}
+
+// yield makes the copy [outranked]. Only a new epoch ends a stop, and that reloads every partition.
+func (f *follower) yield() {
+	moved := make(map[model.Partition]model.Position)
+	for p, position := range f.checkpoint.Positions {
+		if position != outranked {
+			f.checkpoint.Positions[p] = outranked
+			moved[p] = outranked
+		}
+	}
+	f.disk.stageProgress(moved)
+	f.drain()
+	maps.DeleteFunc(moved, func(p model.Partition, _ model.Position) bool { return !f.writer.filed.Has(p) })
+	f.publish(moved, nil)
+}
+
 // rest reports why etcd was lost, and waits before the next try.
 func (f *follower) rest(ctx context.Context, lost error) {
+	if errors.Is(lost, store.ErrRewound) {
+		f.yield()
+	}
 	f.update(func() { f.following = false })
 	if lost.Error() != f.trouble {
 		f.trouble = lost.Error()
@@ -90,8 +152,8 @@ func (f *follower) rest(ctx context.Context, lost error) {
 }
 
 // resume has the partitions deleted that are no longer assigned, and returns the checkpoint
-// for those that are. Any that is behind the oldest revision is given as never loaded,
-// though the copy answers for it meanwhile.
+// for those that are. Any that is behind the oldest revision, or may differ from etcd, is given
+// as never loaded, though the copy answers for it meanwhile.
 func (f *follower) resume(oldest int64) store.Checkpoint {
 	f.mu.Lock()
 	assigned := f.assigned
@@ -101,27 +163,41 @@ func (f *follower) resume(oldest int64) store.Checkpoint {
 	}
 	f.mu.Unlock()
 
+	if f.writer.failed { // no partition can come or go until the file has caught up
+		assigned = saved{checkpoint: f.checkpoint}.held()
+	}
 	surplus := f.writer.filed.Without(assigned)
 	f.writer.filed = f.writer.filed.Without(surplus)
 	for p := range surplus.All() {
 		f.writer.surplus = append(f.writer.surplus, p)
 		delete(f.checkpoint.Positions, p)
 	}
-	f.publish(f.checkpoint.Positions, nil) // any that was taken away and given back since the last time
+	filed := maps.Clone(f.checkpoint.Positions)
+	maps.DeleteFunc(filed, func(p model.Partition, _ model.Position) bool { return !f.writer.filed.Has(p) })
+	f.publish(filed, nil) // any that was taken away and given back since the last time
 
+	doubtful, unchecked := f.unreadable.partitions()
+	if f.resumed = time.Now(); f.followed { // so that an upgraded shard catches up first
+		doubtful = doubtful.Union(unchecked)
+	}
 	from := store.Checkpoint{Store: f.checkpoint.Store, Positions: make(map[model.Partition]model.Position)}
 	for p := range assigned.All() {
 		from.Positions[p] = model.Position{}
-		if position := f.checkpoint.Positions[p]; position.Revision >= oldest {
+		if position := f.checkpoint.Positions[p]; position.Revision >= oldest && !doubtful.Has(p) {
 			from.Positions[p] = position
 		}
 	}
 	return from
 }
 
-// follow applies updates until it loses etcd or is reassigned, and says which, or until
-// the disk fails.
-func (f *follower) follow(ctx context.Context, from store.Checkpoint) (lost, err error) {
+// relistDue reports whether any partition that may differ from etcd is to be listed again now.
+func (f *follower) relistDue() bool {
+	known, unchecked := f.unreadable.partitions()
+	return !f.writer.failed && (unchecked.Len() > 0 || known.Len() > 0 && time.Since(f.resumed) > relistInterval)
+}
+
+// follow applies updates until it loses etcd or has to start anew, and says why.
+func (f *follower) follow(ctx context.Context, from store.Checkpoint) error {
 	ctx, cancel := context.WithCancel(ctx)
 	updates, ended := make(chan store.Update), make(chan struct{}) // no buffer: one may be a whole partition
 	defer func() { cancel(); <-ended }()
@@ -129,80 +205,106 @@ func (f *follower) follow(ctx context.Context, from store.Checkpoint) (lost, err
 	go func() {
 		defer close(ended)
 		cause = f.store.Follow(ctx, from, f.hurry, updates)
-		close(updates)
 	}()
-	for w := &f.writer; err == nil; {
+	for w := &f.writer; !f.isCondemned(); {
 		next := updates
 		if w.start(); !w.ready() {
 			next = nil
 		}
 		select {
-		case update, ok := <-next:
-			if !ok {
-				return cause, nil
+		case <-ended:
+			return cause
+		case update := <-next:
+			if f.apply(update); update.Kind == store.Progress && f.relistDue() {
+				return errAnew
 			}
-			err = f.apply(update)
-		case failure := <-w.ended:
-			err = f.written(failure)
+		case err := <-w.ended:
+			f.written(err)
 		case <-w.rested:
 			w.rested = nil
 		case <-f.flush:
-			w.urgent = len(f.disk.open.deltas) > 0
+			w.urgent = f.disk.pending()
 		case <-f.reassigned:
-			return errReassigned, nil
+			return errAnew
 		}
 	}
-	return nil, err
+	return errAnew
 }
 
-// drain returns once the writer has nothing left to do.
-func (f *follower) drain() error {
-	for f.writer.rested = nil; f.writer.start(); f.writer.rested = nil {
-		if err := f.written(<-f.writer.ended); err != nil {
-			return err
+// drain returns once the writer has nothing left to do, or has failed at it.
+func (f *follower) drain() {
+	w := &f.writer
+	for w.rested = nil; w.ended != nil || !f.isCondemned() && w.start(); w.rested = nil {
+		if f.written(<-w.ended); w.failed {
+			return
 		}
 	}
-	return nil
 }
 
 // written takes the result of a write, and makes known the partitions that it has loaded.
-func (f *follower) written(err error) error {
-	if err != nil {
-		return err
+func (f *follower) written(err error) {
+	if !f.condemn(err) {
+		f.reportWrite(err)
 	}
+	if err != nil {
+		f.writer.fail()
+		return
+	}
+	if f.writer.failed { // the assignment has been left to wait
+		wake.Signal(f.reassigned)
+	}
+	fresh, dropped := f.writer.end()
+	f.learn(nil, dropped)
 	var changed []model.Key
 	loaded := make(map[model.Partition]model.Position)
-	for _, p := range f.writer.end() {
+	for _, p := range fresh {
 		loaded[p], changed = f.checkpoint.Positions[p], append(changed, f.withheld[p]...)
 		delete(f.withheld, p)
 	}
 	if len(loaded) > 0 {
 		f.publish(loaded, changed)
 	}
-	return nil
 }
 
-func (f *follower) apply(update store.Update) error {
+func (f *follower) apply(update store.Update) {
 	f.checkpoint.Store = update.Store
 	if update.Kind == store.Progress {
 		f.progress(update.Position)
-		return nil
+		return
 	}
 	p := update.Partition
-	if update.Kind == store.Snapshot {
-		f.unreadable.forget(func(key model.Key) bool { return key.Partition() == p })
+	changed, err := f.stage(update)
+	if f.condemn(err, p) {
+		return
 	}
-	changed, err := f.disk.stage(update, f.vet)
-	if err != nil {
-		return err
-	}
-	f.checkpoint.Positions[p] = f.checkpoint.Positions[p].Max(update.Position)
+	f.checkpoint.Positions[p], f.lastChange = f.checkpoint.Positions[p].Max(update.Position), update.Position.Revision
 	if f.writer.filed.Has(p) {
 		f.publish(map[model.Partition]model.Position{p: f.checkpoint.Positions[p]}, changed)
 	} else {
 		f.withheld[p] = append(f.withheld[p], changed...)
 	}
-	return nil
+}
+
+// stage stages changes or a snapshot, along with the note of which records cannot be read.
+func (f *follower) stage(update store.Update) (changed []model.Key, err error) {
+	var whole model.PartitionSet
+	results := make(map[model.Key]error)
+	readable := func(entry store.Entry) bool {
+		results[entry.Key] = f.vet(entry)
+		return results[entry.Key] == nil
+	}
+	if update.Kind == store.Snapshot {
+		whole.Add(update.Partition)
+		for _, entry := range update.Entries {
+			if err := f.vet(entry); err != nil {
+				results[entry.Key] = err
+			}
+		}
+		readable = func(entry store.Entry) bool { return results[entry.Key] == nil }
+	}
+	changed, err = f.disk.stage(update, readable)
+	f.learn(results, whole)
+	return changed, err
 }
 
 // progress brings every partition to a position, at which the copy has caught up.
@@ -216,13 +318,17 @@ func (f *follower) progress(to model.Position) {
 		}
 	}
 	f.publish(moved, nil)
-	if !f.status().following {
+	if !f.following { // which only this goroutine changes
 		if f.trouble != "" {
 			f.log.Info("following etcd again")
 		}
-		f.backoff, f.trouble = minBackoff, ""
+		f.backoff, f.trouble, f.followed = minBackoff, "", true
 		f.update(func() { f.following = true })
 	}
+	if f.writer.stamped < f.lastChange { // the commit's stamp came after its change had gone to the file
+		f.writer.noteSeen()
+	}
+	f.lastChange = 0
 	if len(moved) > 0 && time.Since(f.saved) >= saveInterval {
 		f.saved = time.Now()
 		f.disk.stageProgress(moved)

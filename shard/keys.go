@@ -7,9 +7,8 @@ import (
 	"strings"
 	"time"
 
-	bolt "go.etcd.io/bbolt"
-
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/wake"
 	"github.com/shingle-proxy/shingle/store"
 )
 
@@ -29,20 +28,18 @@ type keyKeeper struct {
 	since  model.Position // when that was first seen
 }
 
-// step does what is due. It fails only if the disk does: the follower logs what is wrong with etcd.
-func (k *keyKeeper) step(ctx context.Context) error {
+// step does what is due. The follower logs what is wrong with etcd.
+func (k *keyKeeper) step(ctx context.Context) {
 	if time.Since(k.looked) < keysInterval {
-		return nil
+		return
 	}
 	k.looked = time.Now()
 	noted, err := k.shard.disk.keys()
-	if err != nil {
-		return err
+	if k.shard.condemn(err) || !k.look(ctx, noted) || len(noted) == 0 || slices.Equal(k.needed, noted) || !k.caughtUp(ctx) {
+		return
 	}
-	if !k.look(ctx, noted) || len(noted) == 0 || slices.Equal(k.needed, noted) || !k.caughtUp(ctx) {
-		return nil
-	}
-	return k.shard.disk.noteKeys(k.needed)
+	k.shard.disk.note(keyKey, []byte(strings.Join(k.needed, " ")))
+	wake.Signal(k.shard.flush)
 }
 
 // look announces the shard's keys, and reports whether it has learnt which the store needs.
@@ -65,30 +62,25 @@ func (k *keyKeeper) caughtUp(ctx context.Context) bool {
 
 // keys returns the ids of the keys that the copy needs: none, if it has never had a record.
 func (d *disk) keys() (ids []string, err error) {
-	err = d.db.View(func(tx *bolt.Tx) error {
-		ids = notedKeys(tx.Bucket(metaBucket))
-		return nil
+	err = d.view(func(t tables) error {
+		note, err := t.meta.get(keyKey)
+		ids = strings.Fields(string(note))
+		return err
 	})
-	return ids, err
+	return ids, unlessEmpty(err)
 }
-
-func (d *disk) noteKeys(ids []string) error {
-	return d.db.Update(func(tx *bolt.Tx) error { return tx.Bucket(metaBucket).Put(keyKey, []byte(strings.Join(ids, " "))) })
-}
-
-func notedKeys(meta *bolt.Bucket) []string { return strings.Fields(string(meta.Get(keyKey))) }
 
 // noteFirstKey gives a copy that has no note of its keys the one that seals.
-func noteFirstKey(meta *bolt.Bucket, keyring *store.Keyring) error {
-	if meta.Get(keyKey) != nil {
-		return nil
+func noteFirstKey(meta table, keyring *store.Keyring) error {
+	if note, err := meta.get(keyKey); err != nil || note != nil {
+		return err
 	}
-	return meta.Put(keyKey, []byte(keyring.ID()))
+	return meta.put(keyKey, []byte(keyring.ID()))
 }
 
 // checkKeys refuses a keyring that would not open all of a copy. It needs no etcd.
-func checkKeys(meta *bolt.Bucket, keyring *store.Keyring) error {
-	for _, id := range notedKeys(meta) {
+func checkKeys(note []byte, keyring *store.Keyring) error {
+	for id := range strings.FieldsSeq(string(note)) {
 		if !keyring.Has(id) {
 			return fmt.Errorf("%w: the key file does not hold key %q; if that key has been retired, remove the copy, and the shard reloads from etcd", store.ErrWrongKey, id)
 		}

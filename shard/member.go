@@ -55,16 +55,16 @@ func NewMember(s *Shard, c MemberConfig) *Member {
 }
 
 // Run takes part in the cluster until ctx ends, and then returns nil. While etcd is
-// away the shard goes on with what it has. Run fails only if the disk does, or with
-// [store.ErrTwin] if another shard is running with this one's id.
+// away the shard goes on with what it has. Run fails only with [store.ErrTwin],
+// if another shard is running with this one's id.
 func (m *Member) Run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return m.attend(ctx) })
-	group.Go(func() error { return m.keepRoster(ctx) })
+	group.Go(func() error { m.keepRoster(ctx); return nil })
 	return group.Wait()
 }
 
-func (m *Member) keepRoster(ctx context.Context) error {
+func (m *Member) keepRoster(ctx context.Context) {
 	var trouble string
 	keys := keyKeeper{shard: m.shard}
 	for {
@@ -74,9 +74,8 @@ func (m *Member) keepRoster(ctx context.Context) error {
 			if err == nil {
 				trouble = ""
 				m.reviewed.Store(time.Now().UnixNano())
-				if err := errors.Join(keys.step(ctx), m.shard.adopt(roster)); err != nil {
-					return fmt.Errorf("write the shard's copy: %w", err)
-				}
+				keys.step(ctx)
+				m.shard.adopt(roster)
 			} else if ctx.Err() == nil && err.Error() != trouble {
 				trouble = err.Error()
 				m.shard.log.Warn("cannot update the roster; retrying", "error", err)
@@ -89,7 +88,7 @@ func (m *Member) keepRoster(ctx context.Context) error {
 		case <-status.changed:
 		case <-time.After(reviewInterval):
 		case <-ctx.Done():
-			return nil
+			return
 		}
 	}
 }

@@ -1,17 +1,12 @@
 package shard
 
 import (
-	"errors"
-
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
 )
 
-// errNotLoaded is for a partition that was let go of in the middle of a read.
-var errNotLoaded = errors.New("the partition is not loaded")
-
 // Get returns the answer for a key. It reports false if it cannot tell: the
-// partition is not loaded, or the record cannot be read, which it logs.
+// partition is not loaded, or the record is damaged or cannot be read, which it logs.
 func (s *Shard) Get(key model.Key) (model.Answer, bool) {
 	// The copy has the position of the partition's last write, and the shard has the
 	// progress since. That goes first, so that it cannot speak for a write that the
@@ -23,28 +18,40 @@ func (s *Shard) Get(key model.Key) (model.Answer, bool) {
 		return model.Answer{}, false
 	}
 
-	answer := model.Answer{Key: key}
-	err := s.disk.get(key, func(value []byte, written model.Position) (err error) {
-		if written == (model.Position{}) {
-			return errNotLoaded
+	var (
+		answer     model.Answer
+		written    model.Position
+		unreadable error
+	)
+	err := s.disk.get(key, func(value []byte, position model.Position) {
+		if answer, written = (model.Answer{Key: key}), position; value != nil {
+			answer, unreadable = s.open(key, value)
 		}
-		answer.Position = progress.Max(written)
-		if value != nil {
-			answer.Record, err = store.Decode(key, value)
-		}
-		return err
 	})
-	if errors.Is(err, errNotLoaded) {
+	switch {
+	case err != nil:
+		s.condemn(err, key.Partition())
+		return model.Answer{}, false
+	case written == model.Position{}: // it was let go of in the middle of the read
+		return model.Answer{}, false
+	case unreadable != nil:
+		s.learn(map[model.Key]error{key: unreadable}, model.PartitionSet{})
 		return model.Answer{}, false
 	}
+	if answer.Position = progress; progress != outranked {
+		answer.Position = progress.Max(written)
+	}
+	return answer, true
+}
+
+// open returns the answer in a stored value, less its position.
+func (s *Shard) open(key model.Key, value []byte) (answer model.Answer, err error) {
+	answer.Key = key
+	answer.Record, err = store.Decode(key, value)
 	if domain, ok := answer.Record.(*model.Domain); ok {
 		answer.PrivateKey, err = s.store.Keyring().PrivateKey(domain)
 	}
-	if err != nil {
-		s.reportUnreadable(key, err)
-		return model.Answer{}, false
-	}
-	return answer, true
+	return answer, err
 }
 
 // Domains returns the serving records of a partition, in no order, less any that cannot be read.
@@ -67,6 +74,9 @@ func recordsOf[R model.Record](s *Shard, p model.Partition, kind model.Kind) (re
 			records = append(records, record)
 		}
 	})
+	if s.condemn(err, p) {
+		return nil, err
+	}
 	return records, err
 }
 

@@ -93,9 +93,9 @@ func TestRefusesToStart(t *testing.T) {
 	must(t, s.Close())
 	db, err := bolt.Open(r.config.Path, 0o600, nil)
 	must(t, err)
-	must(t, db.Update(func(tx *bolt.Tx) error { return tx.Bucket([]byte("meta")).Put([]byte("format"), []byte("2")) }))
+	must(t, db.Update(func(tx *bolt.Tx) error {
+		return errors.Join(stripSums(tx), tx.Bucket([]byte("meta")).Put([]byte("format"), []byte("2")))
+	}))
 	must(t, db.Close())
 	refused(`format "2", from a later release`)
-	must(t, os.WriteFile(r.config.Path, bytes.Repeat([]byte("junk"), 8<<10), 0o600))
-	refused("remove it")
 }

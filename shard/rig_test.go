@@ -28,17 +28,18 @@ func must(tb testing.TB, err error) {
 // A rig is a shard that reaches a store, with tenant "acme", through a relay.
 type rig struct {
 	*shard.Shard
-	store  *storetest.Fixture
-	relay  *relaytest.Relay
-	config shard.Config
-	log    logLines
-	stop   func() // ends Run and closes the shard
+	store    *storetest.Fixture
+	relay    *relaytest.Relay
+	config   shard.Config
+	assigned model.PartitionSet // when it starts
+	log      logLines
+	stop     func() // ends Run and closes the shard
 }
 
 // newRig returns a rig whose shard has not been started.
 func newRig(t *testing.T) *rig {
 	t.Helper()
-	r := &rig{store: storetest.New(t), log: make(logLines, 1024)}
+	r := &rig{store: storetest.New(t), assigned: model.AllPartitions(), log: make(logLines, 1024)}
 	r.store.AddTenant(t, "acme")
 	r.relay = relaytest.New(t, r.store.Listen(t))
 	r.config = shard.Config{
@@ -53,7 +54,7 @@ func (r *rig) start(t *testing.T) {
 	t.Helper()
 	s, err := shard.Open(r.config)
 	must(t, err)
-	s.Assign(model.AllPartitions())
+	s.Assign(r.assigned)
 	ctx, cancel := context.WithCancel(t.Context())
 	ended := make(chan error)
 	go func() { ended <- s.Run(ctx) }()

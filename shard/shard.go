@@ -3,11 +3,12 @@
 //
 // Answers come from the copy alone, so none waits for etcd, and a shard that has
 // loaded once restarts without it. Memory follows the subscriptions, not the
-// number of records. A [Member] decides which partitions a [Shard] holds, and a
-// [Server] lets routers at them.
+// number of records. Every read is checked, and a damaged copy is loaded again. A [Member]
+// decides which partitions a [Shard] holds, and a [Server] lets routers at them.
 package shard
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -40,9 +41,10 @@ type Shard struct {
 	store      *store.Store
 	log        *slog.Logger
 	disk       *disk
+	saved      saved         // what that held when it was opened
 	hurry      chan struct{} // asks etcd for progress
 	flush      chan struct{} // asks Run not to wait with the open batch
-	reassigned chan struct{} // tells Run
+	reassigned chan struct{} // tells Run to look again at what it is to follow
 	ready      chan struct{}
 	unreadable unreadables
 
@@ -52,6 +54,9 @@ type Shard struct {
 	loaded      model.PartitionSet               // of those
 	positions   [model.Partitions]model.Position // of those
 	roster      *model.Roster                    // nil until one has been seen
+	condemned   bool                             // the copy is damaged, and is to be replaced
+	withdrawn   model.PartitionSet               // where that has been found
+	health      *model.CopyHealth
 	following   bool
 	published   time.Time
 	leaving     bool
@@ -62,16 +67,14 @@ type Shard struct {
 }
 
 // Open opens the copy. The shard answers from it at once, and [Shard.Run] keeps it current.
+// If it is damaged, or there is no room to make one, the shard starts with none.
 func Open(c Config) (*Shard, error) {
-	disk, err := openDisk(c.Path, c.Store.Keyring())
-	if err != nil {
-		return nil, fmt.Errorf("open the shard's copy %s: %w", c.Path, err)
-	}
 	s := &Shard{
 		id:          c.ID,
 		store:       c.Store,
 		log:         c.Log,
-		disk:        disk,
+		disk:        newDisk(c.Path, c.Store.Keyring()),
+		health:      &model.CopyHealth{Shard: c.ID},
 		hurry:       make(chan struct{}, 1),
 		flush:       make(chan struct{}, 1),
 		reassigned:  make(chan struct{}, 1),
@@ -80,23 +83,27 @@ func Open(c Config) (*Shard, error) {
 		advanced:    make(chan struct{}),
 		subscribers: make(map[model.Key][]*Session),
 	}
-	saved, err := disk.checkpoint()
-	if err == nil {
-		s.roster, err = disk.roster()
+	var err error
+	switch s.saved, err = s.disk.load(); {
+	case errors.Is(err, errDamaged):
+		s.reportDamage(err)
+		s.disk.discard()
+	case errors.Is(err, errNoRoom):
+		s.reportWrite(err)
+		s.disk.discard()
+		s.disk.note(formatKey, []byte(diskFormat)) // so that Run goes on trying
+	case err != nil:
+		return nil, fmt.Errorf("open the shard's copy %s: %w", c.Path, err)
 	}
-	if err != nil {
-		disk.close()
-		return nil, fmt.Errorf("read the shard's copy %s: %w", c.Path, err)
-	}
-	c.Store.Expect(saved, nil)
-	s.assigned = share(s.roster, s.id)
-	for p := range saved.Positions {
-		s.assigned.Add(p)
-	}
-	if s.roster == nil && len(saved.Positions) > 0 { // it was made by a shard that held everything
+	s.measureDisk()
+	s.unreadable.restore(s.saved)
+	c.Store.Expect(s.saved.checkpoint, s.saved.seen)
+	s.roster = s.saved.roster
+	s.assigned = share(s.roster, s.id).Union(s.saved.held())
+	if s.roster == nil && s.assigned.Len() > 0 { // it was made by a shard that held everything
 		s.assigned = model.AllPartitions()
 	}
-	s.publish(saved.Positions, nil)
+	s.publish(s.saved.checkpoint.Positions, nil)
 	return s, nil
 }
 
@@ -109,26 +116,32 @@ func (s *Shard) Ready() <-chan struct{} { return s.ready }
 
 // Assign says which partitions the shard is to hold. It stops answering for any others
 // at once, and Run then deletes them and loads the new ones.
-func (s *Shard) Assign(set model.PartitionSet) {
-	s.update(func() {
-		if set != s.assigned {
-			s.assigned, s.loaded = set, s.loaded.Without(s.assigned.Without(set))
-			wake.Signal(s.reassigned)
-		}
-	})
+func (s *Shard) Assign(set model.PartitionSet) { s.update(func() { s.assign(set) }) }
+
+func (s *Shard) assign(set model.PartitionSet) {
+	if set != s.assigned {
+		s.assigned, s.loaded = set, s.loaded.Without(s.assigned.Without(set))
+		wake.Signal(s.reassigned)
+	}
 }
 
-// adopt saves a roster, and holds what it says.
-func (s *Shard) adopt(roster *model.Roster) error {
+// adopt holds what a roster says, and has that saved.
+func (s *Shard) adopt(roster *model.Roster) {
 	if proto.Equal(roster, s.status().roster) {
-		return nil
+		return
 	}
-	if err := s.disk.saveRoster(roster); err != nil {
-		return err
-	}
-	s.Assign(share(roster, s.id))
-	s.update(func() { s.roster = roster })
-	return nil
+	s.update(func() {
+		s.roster = roster
+		s.disk.noteMessage(rosterKey, roster)
+		s.assign(share(roster, s.id))
+	})
+	wake.Signal(s.flush)
+}
+
+func (s *Shard) isCondemned() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.condemned
 }
 
 // A status is a shard's state at one moment.
@@ -143,7 +156,8 @@ type status struct {
 func (s *Shard) status() status {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return status{s.loaded, s.complete(), s.roster, s.following && time.Since(s.published) < stallLimit, s.leaving, s.changed}
+	following := s.following && time.Since(s.published) < stallLimit && !s.condemned && s.health.GetWriteError() == ""
+	return status{s.loaded, s.complete(), s.roster, following, s.leaving, s.changed}
 }
 
 func (s *Shard) complete() (earliest model.Position) {
@@ -192,7 +206,7 @@ func (s *Shard) publish(positions map[model.Partition]model.Position, changed []
 	var fresh model.PartitionSet
 	for p, position := range positions {
 		s.positions[p] = position
-		if s.assigned.Has(p) && !s.loaded.Has(p) {
+		if s.assigned.Has(p) && !s.loaded.Has(p) && !s.withdrawn.Has(p) {
 			fresh.Add(p)
 		}
 	}
