@@ -43,6 +43,7 @@ tables: bin/shingle bin/envoy
 
 flood: bin/shingle bin/envoy
 	go run ./loadtest flood $(FLOODFLAGS)
+	go run ./loadtest neighbour $(NEIGHBOURFLAGS)
 
 costs: bin/shingle bin/envoy
 	go run ./loadtest costs $(COSTSFLAGS)

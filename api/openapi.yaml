@@ -3018,7 +3018,8 @@ components:
                     type: string
                     description: |-
                         The time from the end of the request to the end of the response, retries
-                         included. There is no limit if unset, as streams and downloads need.
+                         included. If unset, only Envoy's limit on any request holds, which is 4
+                         hours by default.
                 idle_timeout:
                     pattern: ^-?(?:0|[1-9][0-9]{0,11})(?:\.[0-9]{1,9})?s$
                     type: string

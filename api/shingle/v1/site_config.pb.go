@@ -341,7 +341,8 @@ type Route struct {
 	// Changes to the response's headers, made after the site's.
 	ResponseHeaders *HeaderChanges `protobuf:"bytes,9,opt,name=response_headers,json=responseHeaders,proto3" json:"response_headers,omitempty"`
 	// The time from the end of the request to the end of the response, retries
-	// included. There is no limit if unset, as streams and downloads need.
+	// included. If unset, only Envoy's limit on any request holds, which is 4
+	// hours by default.
 	Timeout *durationpb.Duration `protobuf:"bytes,10,opt,name=timeout,proto3" json:"timeout,omitempty"`
 	// Ends a request or WebSocket on which nothing moves. 5 minutes if unset.
 	IdleTimeout *durationpb.Duration `protobuf:"bytes,11,opt,name=idle_timeout,json=idleTimeout,proto3" json:"idle_timeout,omitempty"`
