@@ -37,6 +37,7 @@ func TestEnvoyEndsWithWhatTheCatalogHas(t *testing.T) {
 	for _, description := range []string{"x", "x/2", "y", "x+y", "z", "x/bad", "y/bad", "x/raw", "y/raw-bad"} {
 		sites = append(sites, served(description, "", 0))
 	}
+	sites = append(sites, wide("p+q+r"))
 	badHosts := []ondemand.Entry{sites[5], sites[6], sites[8]}
 	secrets := []*render.Resource{secret("1"), secret("2"), secret("bad")}
 

@@ -192,6 +192,9 @@ func (s *Stream) syncVHosts(h *host, entry Entry) (tracing bool) {
 
 // offerVHost brings v and its clusters up to date with an entry, whose host is body.
 func (s *Stream) offerVHost(h *host, v *vhost, entry Entry, body *render.Resource) {
+	if s.syncClusterBatch(h, entry) {
+		return
+	}
 	usable := s.syncClusters(h, entry)
 	current := body.Hash == v.sent
 	v.suspect = v.suspect && !current
