@@ -36,8 +36,9 @@ paths:
             tags:
                 - ChangeService
             description: |-
-                Returns once every connected Envoy has applied a write, or does not hold the
-                 names that it touches and would get it on asking. It fails with
+                Returns once every Envoy has applied a write, or does not hold the names that it
+                 touches and would get it on asking. That includes routers and Envoys that have
+                 gone without a goodbye, until they are dismissed or forgotten. It fails with
                  DEADLINE_EXCEEDED if that takes too long, and with FAILED_PRECONDITION if an
                  Envoy rejects the result. The write stands either way, and the error has a
                  ChangeStatus among its details.
@@ -95,6 +96,34 @@ paths:
                         application/json:
                             schema:
                                 $ref: '#/components/schemas/Checkup'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/cluster:dismiss:
+        post:
+            tags:
+                - ClusterService
+            description: |-
+                Stops waiting for a missing router or Envoy, and for the missing Envoys that
+                 were last seen at that router. Make sure first that no visitor reaches them. It
+                 fails with NOT_FOUND if none that is missing has the id.
+            operationId: ClusterService_DismissMissing
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/DismissMissingRequest'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/DismissMissingResponse'
                 default:
                     description: Default error response
                     content:
@@ -1738,8 +1767,8 @@ components:
                     items:
                         type: string
                     description: |-
-                        The node ids of the Envoys that are known to lag, or the first of them if
-                         they are many. A tenant's token is told of none.
+                        The node ids of the Envoys that are known to lag or are missing, or the first
+                         of them if they are many. A tenant's token is told of none.
                 lagging_envoy_count:
                     type: integer
                     description: How many those are in all.
@@ -1748,6 +1777,14 @@ components:
                     allOf:
                         - $ref: '#/components/schemas/Rejection'
                     description: Set if the state is REJECTED.
+                lagging_routers:
+                    type: array
+                    items:
+                        type: string
+                    description: The same two for routers, with those inside shards.
+                lagging_router_count:
+                    type: integer
+                    format: int32
             description: How far a write has come.
         CheckDomainRequest:
             required:
@@ -1798,6 +1835,14 @@ components:
                     type: integer
                     description: Partitions that no reachable shard holds. Their names cannot be loaded.
                     format: int32
+                missing:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/MissingProcess'
+                    description: Routers first, and then in order of id.
+                fleet_full:
+                    type: boolean
+                    description: No more routers and Envoys can be put on record, so a wait would not miss them.
         CreateDomainRequest:
             required:
                 - parent
@@ -1821,6 +1866,24 @@ components:
                     description: |-
                         Makes the create safe to repeat: the same request with the same id returns
                          what the first one created. Up to 128 bytes; a UUID is a good choice.
+        DismissMissingRequest:
+            required:
+                - id
+            type: object
+            properties:
+                id:
+                    type: string
+                    description: The id of a router, or the node id of an Envoy.
+                validate_only:
+                    type: boolean
+                    description: Say which would be dismissed, and change nothing.
+        DismissMissingResponse:
+            type: object
+            properties:
+                dismissed:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/MissingProcess'
         DnsRecord:
             type: object
             properties:
@@ -2099,6 +2162,11 @@ components:
                     type: string
                     description: When the certificate that it connected with ends, if it had one.
                     format: date-time
+                instance:
+                    type: string
+                    description: |-
+                        Tells this run of it from any other with its node id. Unset until it has its
+                         listeners, and while its connection is silent.
         Event:
             type: object
             properties:
@@ -2347,6 +2415,7 @@ components:
                         - SHARD_STALE
                         - ROUTER_STALE
                         - RECORDS_UNREADABLE
+                        - ROUTER_MISSING
                         - KEY_MISSING
                         - KEY_ROTATION_UNFINISHED
                         - OWN_CERTIFICATE_EXPIRING
@@ -2365,6 +2434,8 @@ components:
                         - ENVOY_REFUSED
                         - ENVOY_UNTESTED
                         - ENVOY_VERSIONS_MIXED
+                        - ENVOY_MISSING
+                        - FLEET_FULL
                         - SHINGLE_VERSIONS_MIXED
                     type: string
                     format: enum
@@ -2667,6 +2738,34 @@ components:
                     format: int32
                 route:
                     $ref: '#/components/schemas/Route'
+        MissingProcess:
+            type: object
+            properties:
+                kind:
+                    enum:
+                        - KIND_UNSPECIFIED
+                        - ROUTER
+                        - ENVOY
+                    type: string
+                    format: enum
+                id:
+                    type: string
+                    description: A router's id, or an Envoy's node id.
+                router:
+                    type: string
+                    description: The id of the router that an Envoy was last seen at, if that is known.
+                last_seen_time:
+                    type: string
+                    description: When the shard that is asked last saw it, or else first learned of it.
+                    format: date-time
+                forget_time:
+                    type: string
+                    description: When that shard will forget it.
+                    format: date-time
+            description: |-
+                A router or Envoy that has gone without a goodbye, and so may still be serving
+                 what it had. No wait succeeds until it returns or restarts, is dismissed, or
+                 is forgotten.
         MoveDomainRequest:
             required:
                 - name
@@ -3090,6 +3189,9 @@ components:
                     type: string
                     description: When its certificate for mutual TLS ends, if it has one.
                     format: date-time
+                instance:
+                    type: string
+                    description: Tells this run of it from any other.
         Shard:
             type: object
             properties:

@@ -136,6 +136,10 @@ func (s *source) NewWatcher() ondemand.Watcher {
 
 func (*source) Sync(ctx context.Context, _ model.Position) error { return ctx.Err() }
 
+func (*source) CatchUp(context.Context, model.Position, time.Duration) (func(hostname.Name) bool, bool) {
+	return nil, true
+}
+
 func (s *source) Fetched(ctx context.Context) {
 	if s.fetching != nil {
 		s.fetching(ctx)

@@ -25,6 +25,10 @@ const (
 	// sendTimeout is how long an Envoy may refuse to read before it is dropped.
 	// Until then it holds up only its own loop, and changes merge in its watcher.
 	sendTimeout = 30 * time.Second
+	// The shards get this long to catch up with a reconnected Envoy before the names that do
+	// not need the slow ones go ahead. It doubles each time, in case they are all only busy.
+	minPatience = time.Second
+	maxPatience = 16 * time.Second
 )
 
 // A conn connects a [Stream] to gRPC, the source and the clock.
@@ -33,6 +37,8 @@ type conn struct {
 	version string
 	tlsEnd  *timestamppb.Timestamp
 	movable bool
+	began   time.Time
+	wire    *wire
 	ctx     context.Context
 	end     context.CancelCauseFunc // ends the stream, and gives Envoy the reason
 	names   atomic.Int32            // how many it holds or has asked for
@@ -42,6 +48,7 @@ type conn struct {
 	server  *Server
 	log     *slog.Logger
 
+	instance   atomic.Int64  // see [Stream.Instance]
 	introduced chan struct{} // closed once the stream is
 	gone       chan struct{} // closed once the server has let go of the conn
 
@@ -51,13 +58,15 @@ type conn struct {
 	requests  chan *Request
 	waits     chan *wait
 	inquiries chan inquiry
-	caughtUp  chan model.Position
+	caughtUp  chan progress
 }
 
 func (s *Server) newConn(id string, rpc discoveryv3.AggregatedDiscoveryService_DeltaAggregatedResourcesServer, settings render.Settings) *conn {
 	ctx, end := context.WithCancelCause(rpc.Context())
 	return &conn{
 		movable:    settings.Movable,
+		began:      time.Now(),
+		wire:       wireOf(rpc.Context()),
 		budget:     settings.Budget,
 		ctx:        ctx,
 		end:        end,
@@ -71,7 +80,7 @@ func (s *Server) newConn(id string, rpc discoveryv3.AggregatedDiscoveryService_D
 		requests:   make(chan *Request, requestBuffer),
 		waits:      make(chan *wait),
 		inquiries:  make(chan inquiry),
-		caughtUp:   make(chan model.Position),
+		caughtUp:   make(chan progress),
 	}
 }
 
@@ -128,7 +137,11 @@ func (c *conn) run(ctx context.Context, config Config, stuck *time.Timer) error 
 		case <-watcher.Wake():
 			stream.Invalidate(watcher.Changed()...)
 		case p := <-c.caughtUp:
-			stream.CaughtUp(p)
+			if p.current == nil {
+				stream.CaughtUp(p.position)
+			} else {
+				stream.PartlyCaughtUp(p.position, p.current)
+			}
 		case w := <-c.waits:
 			stream.Invalidate(watcher.Changed()...)
 			w.barrier = stream.Barrier(w.changed, w.names[watcher]...)
@@ -184,6 +197,10 @@ func (c *conn) receive(ctx context.Context, stream *Stream, req *Request) error 
 	if p := stream.Inherited(); p != inherited {
 		c.server.tasks.Go(func() { c.catchUp(ctx, p) })
 	}
+	if instance := stream.Instance(); instance != c.instance.Load() {
+		c.instance.Store(instance)
+		c.server.Attendance.Arrived(c.describe())
+	}
 	if !introduced && stream.Introduced() {
 		close(c.introduced)
 	}
@@ -195,11 +212,16 @@ func (c *conn) receive(ctx context.Context, stream *Stream, req *Request) error 
 	return nil
 }
 
-// catchUp tells the loop when the source has reached p.
+// catchUp tells the loop how much of the source has reached p, until all of it has.
 func (c *conn) catchUp(ctx context.Context, p model.Position) {
-	if c.server.Source.Sync(ctx, p) == nil {
+	for patience, all := minPatience, false; !all && ctx.Err() == nil; patience = min(2*patience, maxPatience) {
+		reached := progress{position: p}
+		reached.current, all = c.server.Source.CatchUp(ctx, p, patience)
+		if all {
+			reached.current = nil
+		}
 		select {
-		case c.caughtUp <- p:
+		case c.caughtUp <- reached:
 		case <-ctx.Done():
 		}
 	}

@@ -183,7 +183,7 @@ func (s *Stream) sync(h *host, mayPostpone bool) {
 // mayChange reports whether the catalog is new enough to overrule what a slot holds, and
 // Envoy has listed what it has rejected.
 func (s *Stream) mayChange(h *host, sl *slot) bool {
-	behind := sl.inherited && (s.caughtUp.Before(s.inherited) || !s.began[render.HostType])
+	behind := sl.inherited && (!s.caughtUpOn(h.name) || !s.began[render.HostType])
 	h.blocked = h.blocked || behind
 	return !behind
 }

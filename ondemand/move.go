@@ -33,12 +33,12 @@ func (s *Server) connected() []*conn {
 	return slices.Collect(maps.Keys(s.conns))
 }
 
-// List returns the connected Envoys, in order of id.
+// List returns the connected Envoys, in order of id. One that has gone silent has no instance.
 func (s *Server) List() (envoys []*shinglev1.Envoy) {
 	for _, c := range s.connected() {
-		envoys = append(envoys, &shinglev1.Envoy{
-			Id: c.id, Version: c.version, TlsExpireTime: c.tlsEnd, HostnameCount: c.names.Load(), SpentBytes: c.spent.Load(), BudgetBytes: c.budget,
-		})
+		envoy := c.describe()
+		envoy.Instance = c.presentInstance()
+		envoys = append(envoys, envoy)
 	}
 	slices.SortFunc(envoys, func(a, b *shinglev1.Envoy) int { return strings.Compare(a.GetId(), b.GetId()) })
 	return envoys

@@ -47,7 +47,7 @@ func TestATurnLastsUntilTheEnvoysNamesAreFetched(t *testing.T) {
 			case <-ctx.Done():
 			}
 		}
-		s := ondemand.NewServer(ondemand.ServerConfig{Source: source, Ready: ready, Meter: noop.Meter{}, Log: slog.New(slog.DiscardHandler)})
+		s := ondemand.NewServer(ondemand.ServerConfig{Source: source, Ready: ready, Isolation: inTouch, Meter: noop.Meter{}, Log: slog.New(slog.DiscardHandler)})
 		var answered atomic.Int32
 		for i := range 20 {
 			// The nonce says that it has listed all that it holds.
@@ -76,7 +76,7 @@ func TestEnvoysAreLetInAndSentOffAFewAtATime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ready := make(chan struct{})
 		close(ready)
-		s := ondemand.NewServer(ondemand.ServerConfig{Source: newSource(), Ready: ready, Meter: noop.Meter{}, Log: slog.New(slog.DiscardHandler)})
+		s := ondemand.NewServer(ondemand.ServerConfig{Source: newSource(), Ready: ready, Isolation: inTouch, Meter: noop.Meter{}, Log: slog.New(slog.DiscardHandler)})
 		var answered, sentOff atomic.Int32
 		connect := func(id string) {
 			ctx, cancel := context.WithCancel(t.Context())

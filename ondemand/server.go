@@ -25,6 +25,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/render"
+	"github.com/shingle-proxy/shingle/internal/wake"
 )
 
 const (
@@ -51,6 +52,10 @@ type ServerConfig struct {
 	// Report is told what Envoys make of versions, before any wait that depends on it
 	// ends. It must not block.
 	Report func(*model.Verdict)
+	// Attendance is told of Envoys that come, and that say goodbye.
+	Attendance Attendance
+	// Isolation says whether another server may have newer data than Source can get.
+	Isolation func() model.Isolation
 	// Challenges, if set, is served beside xDS, for the listeners to ask.
 	Challenges authv3.AuthorizationServer
 	// Tracer is nil if cold requests are not traced. TraceLookups, if set, adds to the trace
@@ -77,7 +82,7 @@ type Server struct {
 	draining    bool
 	refusal     *model.Rejection // the latest
 	lastRefusal time.Time        // that was logged
-	lastLoss    time.Time        // when an Envoy last lost or was refused a stream, or this process began
+	failover    failover
 }
 
 // NewServer returns a server with no Envoys.
@@ -86,7 +91,6 @@ func NewServer(c ServerConfig) *Server {
 		ServerConfig: c,
 		coldTracer:   newColdTracer(c),
 		admitting:    make(chan struct{}, admissions),
-		lastLoss:     time.Now(),
 		conns:        make(map[*conn]struct{}),
 		frames:       make(map[string]map[string]*render.Resource),
 	}
@@ -98,10 +102,10 @@ func NewServer(c ServerConfig) *Server {
 // private keys, so l and creds must let in only Envoys.
 func (s *Server) Serve(ctx context.Context, l net.Listener, creds credentials.TransportCredentials) error {
 	server := grpc.NewServer(
-		grpc.Creds(creds),
+		grpc.Creds(wireCredentials{creds}),
 		grpc.MaxRecvMsgSize(maxRequestBytes),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: render.PingInterval / 2, PermitWithoutStream: true}),
-		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 5 * render.PingInterval, Timeout: 5 * render.PingInterval}),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: render.PingInterval, Timeout: 5 * render.PingInterval}),
 		grpc.WaitForHandlers(true),
 	)
 	discoveryv3.RegisterAggregatedDiscoveryServiceServer(server, s)
@@ -110,6 +114,9 @@ func (s *Server) Serve(ctx context.Context, l net.Listener, creds credentials.Tr
 	}
 	defer s.tasks.Wait()
 	defer server.Stop()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	s.tasks.Go(func() { s.failOver(ctx) })
 	defer context.AfterFunc(ctx, server.Stop)()
 	if err := server.Serve(l); ctx.Err() == nil {
 		return fmt.Errorf("serve xDS: %w", err)
@@ -119,12 +126,10 @@ func (s *Server) Serve(ctx context.Context, l net.Listener, creds credentials.Tr
 
 // DeltaAggregatedResources serves one Envoy.
 func (s *Server) DeltaAggregatedResources(rpc discoveryv3.AggregatedDiscoveryService_DeltaAggregatedResourcesServer) error {
-	select {
-	case <-s.Ready:
-	default:
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.lastLoss = time.Now()
+	wire := wireOf(rpc.Context())
+	resets := wire.resets.Load()
+	defer wire.retired.Store(true)
+	if !wake.Closed(s.Ready) {
 		return status.Error(codes.Unavailable, "Shingle is still loading its records")
 	}
 	first, err := rpc.Recv()
@@ -140,28 +145,46 @@ func (s *Server) DeltaAggregatedResources(rpc discoveryv3.AggregatedDiscoverySer
 
 	c := s.newConn(id, rpc, settings)
 	c.version, c.tlsEnd = versionOf(first.GetNode()), peerExpiry(rpc.Context())
-	s.mu.Lock()
-	if s.draining {
-		s.mu.Unlock()
-		return errStopping
+	if err := s.join(c); err != nil {
+		return err
 	}
-	s.conns[c] = struct{}{}
-	s.mu.Unlock()
-	defer func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.conns, c)
-		s.lastLoss = time.Now()
-		close(c.gone)
-	}()
+	defer s.leave(c, resets)
 
 	if err := s.awaitTurn(c); err != nil {
 		return err
 	}
 	c.log.Info("Envoy connected")
-	err = c.serve(first, Config{Settings: settings, Listeners: s.listeners(settings), Limits: DefaultLimits})
+	err = c.serve(first, Config{Settings: settings, Listeners: s.listeners(settings), Limits: DefaultLimits, Instance: newInstance()})
 	c.log.Info("Envoy disconnected", "reason", err)
 	return err
+}
+
+// join adds c to the connected Envoys, or says why it is to try another server.
+func (s *Server) join(c *conn) error {
+	isolation := s.Isolation()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.draining {
+		return errStopping
+	}
+	s.failover.observe(isolation, c.began)
+	if c.movable && !s.failover.admits(c.id, c.began) {
+		return errIsolated
+	}
+	s.conns[c] = struct{}{}
+	return nil
+}
+
+// leave undoes join. resets is the count of c's wire when the stream began.
+func (s *Server) leave(c *conn, resets int64) {
+	goodbye := c.saidGoodbye(resets)
+	s.mu.Lock()
+	delete(s.conns, c)
+	close(c.gone)
+	s.mu.Unlock()
+	if goodbye && c.instance.Load() != 0 {
+		s.Attendance.Departed(c.describe())
+	}
 }
 
 // peerExpiry returns the end of the certificate that a stream's client has shown, or nil.

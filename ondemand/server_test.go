@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -26,6 +27,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/structpb"
 
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/certs"
 	"github.com/shingle-proxy/shingle/internal/certs/certstest"
 	"github.com/shingle-proxy/shingle/internal/model"
@@ -38,12 +40,13 @@ import (
 // A server is a Server on real gRPC.
 type server struct {
 	*ondemand.Server
-	t        *testing.T
-	source   *source
-	ready    chan struct{}
-	addr     string
-	metrics  *telemetry.Metrics
-	verdicts chan *model.Verdict
+	t          *testing.T
+	source     *source
+	ready      chan struct{}
+	addr       string
+	metrics    *telemetry.Metrics
+	verdicts   chan *model.Verdict
+	attendance attendance
 	// stop ends the server and returns its log.
 	stop func() string
 }
@@ -56,8 +59,10 @@ func startServer(t *testing.T) *server {
 	}
 	var log bytes.Buffer
 	s := &server{t: t, source: newSource(), ready: make(chan struct{}), addr: l.Addr().String(), metrics: telemetry.NewMetrics(), verdicts: make(chan *model.Verdict, 100)}
+	s.attendance = make(attendance, 100)
 	s.Server = ondemand.NewServer(ondemand.ServerConfig{
 		Source: s.source, Ready: s.ready, Report: func(v *model.Verdict) { s.verdicts <- v }, Meter: s.metrics.Meter,
+		Attendance: s.attendance, Isolation: inTouch,
 		Log: slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug})),
 	})
 	ctx, cancel := context.WithCancel(t.Context())
@@ -73,6 +78,14 @@ func startServer(t *testing.T) *server {
 	t.Cleanup(func() { s.stop() })
 	return s
 }
+
+func inTouch() model.Isolation { return model.InTouch }
+
+// An attendance receives "arrived" or "departed", and an instance.
+type attendance chan [2]string
+
+func (a attendance) Arrived(e *shinglev1.Envoy)  { a <- [2]string{"arrived", e.GetInstance()} }
+func (a attendance) Departed(e *shinglev1.Envoy) { a <- [2]string{"departed", e.GetInstance()} }
 
 func node(id string, minor uint32) *corev3.Node {
 	shingle := &structpb.Struct{Fields: map[string]*structpb.Value{"https_address": structpb.NewStringValue("127.0.0.1:443")}}
@@ -167,6 +180,32 @@ func TestRefusedEnvoysAreToldWhy(t *testing.T) {
 	}
 }
 
+func TestAConnectionCarriesNoStreamAfterARefusal(t *testing.T) {
+	s := startServer(t)
+	var dials atomic.Int32
+	conn, err := grpc.NewClient(s.addr, grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithContextDialer(func(ctx context.Context, addr string) (net.Conn, error) {
+			dials.Add(1)
+			return new(net.Dialer).DialContext(ctx, "tcp", addr)
+		}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	for refusals := int32(0); refusals < 3; {
+		rpc, err := discoveryv3.NewAggregatedDiscoveryServiceClient(conn).DeltaAggregatedResources(t.Context(), grpc.WaitForReady(true))
+		if err == nil {
+			_, err = rpc.Recv()
+		}
+		if strings.Contains(err.Error(), "still loading") {
+			refusals++
+		}
+	}
+	if n := dials.Load(); n < 3 {
+		t.Errorf("three streams were refused on %d connections", n)
+	}
+}
+
 func TestAClientThatStopsReadingHoldsUpNobody(t *testing.T) {
 	const edits = 10_000
 	s := startServer(t)
@@ -253,8 +292,35 @@ func TestWait(t *testing.T) {
 	if err := slow.rpc.CloseSend(); err != nil {
 		t.Fatal(err)
 	}
-	if left, err := s.Wait(t.Context(), model.Change{Key: model.Key{Kind: model.KindDomain, ID: "a.test"}}); !left || err != nil {
-		t.Fatalf("once it has left: %v, %v", left, err)
+	if err := <-s.wait(t.Context(), "a.test"); err != nil {
+		t.Fatalf("once it has left: %v", err)
+	}
+}
+
+func TestAnEnvoyKeepsItsInstanceFromStreamToStream(t *testing.T) {
+	s := startServer(t)
+	close(s.ready)
+	first := s.dial(&ondemand.Request{Node: node("edge", 40), TypeUrl: render.ListenerType})
+	listeners := first.recv()
+	first.answer(listeners, "")
+	arrived := <-s.attendance
+	if instances, err := s.Wait(t.Context(), model.Change{Key: model.Key{Kind: model.KindDomain, ID: "a.test"}}); err != nil || !slices.Equal(instances, arrived[1:]) {
+		t.Errorf("a wait has heard from %v, %v; want %v", instances, err, arrived)
+	}
+
+	held := map[string]string{render.HTTPSListener: listeners.GetResources()[0].GetVersion()}
+	second := s.dial(&ondemand.Request{Node: node("edge", 40), TypeUrl: render.ListenerType, InitialResourceVersions: held})
+	if again := <-s.attendance; again != arrived {
+		t.Errorf("it came as %v, and then as %v", arrived, again)
+	}
+	if err := second.rpc.CloseSend(); err != nil {
+		t.Fatal(err)
+	}
+	if got := <-s.attendance; got != [2]string{"departed", arrived[1]} {
+		t.Errorf("after its goodbye: %v", got)
+	}
+	if s.stop(); len(s.attendance) > 0 {
+		t.Errorf("a stream that the server has cut counts as %v", <-s.attendance)
 	}
 }
 

@@ -7,6 +7,7 @@ package ondemand
 
 import (
 	"context"
+	"time"
 
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/model"
@@ -90,6 +91,9 @@ type Source interface {
 	NewWatcher() Watcher
 	// Sync returns once no known entry is older than p, or fails as ctx ends.
 	Sync(ctx context.Context, p model.Position) error
+	// CatchUp is Sync, but leaves out the records whose holders take longer than patience. It
+	// reports whether none was left out, and current says whether a watched name does without them.
+	CatchUp(ctx context.Context, p model.Position, patience time.Duration) (current func(hostname.Name) bool, all bool)
 	// Fetched returns once the names that are watched now have been fetched, or ctx ends. It
 	// does not wait if some of the shards cannot be reached.
 	Fetched(ctx context.Context)

@@ -44,6 +44,8 @@ type Config struct {
 	Settings  render.Settings
 	Listeners map[string]*render.Resource // those of Settings
 	Limits    Limits
+	// Instance is given to an Envoy that has none, unless it is zero. See [Stream.Instance].
+	Instance int64
 }
 
 // A Stream is the state of one delta ADS stream. Requests and changes go in, and
@@ -57,6 +59,7 @@ type Stream struct {
 	introduced bool            // it has answered a response
 
 	listening map[string]verdict // by listener, once Envoy has it or has rejected it
+	instance  int64              // once Envoy is known to have it
 	readiness readiness
 
 	tables   []table
@@ -91,6 +94,7 @@ type Stream struct {
 	// After a reconnect, Envoy holds what another stream sent.
 	inherited  model.Position // the newest that it listed
 	caughtUp   model.Position // the catalog is known to have everything up to here
+	partly     progress       // and some of its entries up to here
 	unresolved int            // its vhosts whose clusters are not known yet
 	legacy     *routes        // stands for those, and holds every cluster that it listed
 }
@@ -242,6 +246,26 @@ func (s *Stream) Inherited() model.Position { return s.inherited }
 func (s *Stream) CaughtUp(p model.Position) {
 	s.caughtUp = s.caughtUp.Max(p)
 	s.unblock()
+}
+
+// A progress says which entries of the catalog are no older than a position.
+type progress struct {
+	position model.Position
+	current  func(hostname.Name) bool // nil if all are
+}
+
+// PartlyCaughtUp is [Stream.CaughtUp] for the names for which current holds. So a partition
+// without a holder keeps no other name from changing.
+func (s *Stream) PartlyCaughtUp(p model.Position, current func(hostname.Name) bool) {
+	if !p.Before(s.partly.position) {
+		s.partly = progress{p, current}
+		s.unblock()
+	}
+}
+
+// caughtUpOn reports whether a name's entry is no older than all that Envoy brought.
+func (s *Stream) caughtUpOn(name hostname.Name) bool {
+	return !s.caughtUp.Before(s.inherited) || !s.partly.position.Before(s.inherited) && s.partly.current(name)
 }
 
 func (s *Stream) unblock() {

@@ -14,8 +14,8 @@ import (
 type version struct {
 	hash     render.Hash
 	position model.Position
-	// mark is what else it could not work out: a name's heat, a table's generation, or
-	// that Envoy has been ready.
+	// mark is what else it could not work out: a name's heat, a table's generation, that
+	// Envoy has been ready, or its instance.
 	mark int64
 }
 

@@ -3,6 +3,7 @@ package ondemand
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
@@ -12,63 +13,61 @@ import (
 	"github.com/shingle-proxy/shingle/internal/telemetry"
 )
 
-const (
-	// workerGrace covers the time between Envoy's acknowledgement, which comes from
-	// its main thread, and its workers switching over.
-	workerGrace = 10 * time.Millisecond
-	// reconnectGrace is how long an Envoy that has lost its stream is still waited for.
-	// It goes on serving what it has, and tries again within half of this.
-	reconnectGrace = time.Second
-)
+// workerGrace covers the time between Envoy's acknowledgement, which comes from its main
+// thread, and its workers switching over.
+const workerGrace = 10 * time.Millisecond
 
 // Wait returns once every connected Envoy has applied a change, or does not hold the
-// names that it touches and would get it on asking. It fails with a
-// [*model.RejectedError], or if ctx ends first, a [*model.LagError]. It also reports
-// whether an Envoy left during the wait or just before, perhaps for another server.
-func (s *Server) Wait(ctx context.Context, change model.Change) (left bool, err error) {
-	since := time.Now().Add(-reconnectGrace)
-	for err = model.ErrDisconnected; errors.Is(err, model.ErrDisconnected); {
-		err = s.waitOnce(ctx, change)
+// names that it touches and would get it on asking. It returns their instances. It fails
+// with a [*model.RejectedError], or if ctx ends first, a [*model.LagError].
+func (s *Server) Wait(ctx context.Context, change model.Change) (instances []string, err error) {
+	for {
+		conns, err := s.waitOnce(ctx, change)
+		if errors.Is(err, model.ErrDisconnected) {
+			continue
+		}
+		for _, c := range conns {
+			if instance := c.presentInstance(); instance != "" {
+				instances = append(instances, instance)
+			}
+		}
+		return instances, err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.lastLoss.After(since), err
 }
 
-func (s *Server) waitOnce(ctx context.Context, change model.Change) error {
-	conns, err := s.connections(ctx)
-	if err != nil {
-		return new(model.LagError)
-	}
+// waitOnce returns the Envoys that have the change. It fails with [model.ErrDisconnected]
+// if one comes or goes at a moment that leaves that in doubt.
+func (s *Server) waitOnce(ctx context.Context, change model.Change) ([]*conn, error) {
+	conns := s.connected()
 	// Only once they have said what they hold can the source tell what the change feeds.
 	if err := model.WaitAll(conns, func(c *conn) error { return c.awaitIntroduction(ctx) }); err != nil {
-		return err
+		return nil, err
 	}
 	syncing, span := telemetry.Child(ctx, "sync", trace.WithSpanKind(trace.SpanKindClient))
-	err = s.Source.Sync(syncing, change.Position)
-	if telemetry.End(span, err); err != nil {
-		return new(model.LagError)
+	err := s.Source.Sync(syncing, change.Position)
+	telemetry.End(span, err)
+	if err != nil {
+		return nil, new(model.LagError)
+	}
+	if !s.connectedAre(conns) { // one that has come since may have been sent what the change replaces
+		return nil, model.ErrDisconnected
 	}
 	names := s.Source.FedBy(change.Key)
 	if err := model.WaitAll(conns, func(c *conn) error { return c.await(ctx, change.Key, names) }); err != nil {
-		return err
+		return nil, err
 	}
 	time.Sleep(workerGrace)
-	return nil
+	return conns, nil
 }
 
-// connections returns the connected Envoys, once any that were just lost have had time
-// to come back.
-func (s *Server) connections(ctx context.Context) ([]*conn, error) {
+// connectedAre reports whether conns are all the connected Envoys.
+func (s *Server) connectedAre(conns []*conn) bool {
 	s.mu.Lock()
-	grace := time.Until(s.lastLoss.Add(reconnectGrace))
-	s.mu.Unlock()
-	select {
-	case <-time.After(grace):
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-	return s.connected(), nil
+	defer s.mu.Unlock()
+	return len(conns) == len(s.conns) && !slices.ContainsFunc(conns, func(c *conn) bool {
+		_, connected := s.conns[c]
+		return !connected
+	})
 }
 
 func (c *conn) awaitIntroduction(ctx context.Context) error {

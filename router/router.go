@@ -34,6 +34,7 @@ type Link interface {
 	// Drain returns the answers that have come. They may repeat, or be out of order.
 	Drain() []model.Answer
 	// Await returns once Drain has, or has had, the answers for every write up to p.
+	// If ctx ends first, a [*model.BehindError] may say which partitions lack them.
 	Await(ctx context.Context, p model.Position) error
 	// Reachable reports whether some holder is answering for a partition now.
 	Reachable(model.Partition) bool

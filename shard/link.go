@@ -16,6 +16,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/telemetry"
 	"github.com/shingle-proxy/shingle/internal/wake"
+	"github.com/shingle-proxy/shingle/shard/fleet"
 )
 
 const (
@@ -33,6 +34,7 @@ const (
 // A routerLink is the shard's end of a link.
 type routerLink struct {
 	shard    *Shard
+	fleet    *fleet.Registry
 	verdicts *verdicts
 	session  *Session
 	tracer   trace.Tracer
@@ -55,6 +57,7 @@ type routerLink struct {
 func newRouterLink(s *Server, end link.End[link.Down, link.Up]) *routerLink {
 	return &routerLink{
 		shard:    s.shard,
+		fleet:    s.fleet,
 		verdicts: s.verdicts,
 		session:  s.shard.NewSession(),
 		tracer:   s.Tracer,
@@ -119,15 +122,19 @@ func (l *routerLink) read(ctx context.Context, silence *time.Timer) error {
 			}
 		}
 		l.verdicts.add(up.GetVerdicts())
-		for _, result := range up.GetBarrierResults() {
-			l.passOn(result)
-		}
 		if up.GetReport() != nil {
 			l.vitals.Store(up.GetVitals())
 			l.report.Store(up.GetReport())
 		}
+		l.fleet.Hear(l.report.Load(), up)
+		for _, result := range up.GetBarrierResults() {
+			l.passOn(result)
+		}
 		for _, t := range up.GetTraces() {
 			l.reads.claim(ctx, t)
+		}
+		if up.GetGoodbye() {
+			return errors.New("the router has said goodbye")
 		}
 		if len(subscribed) > maxSubscriptions {
 			return fmt.Errorf("the router has more than %d subscriptions", maxSubscriptions)
@@ -214,26 +221,50 @@ func (s *Shard) describe(status status) *link.Status {
 		Leaving:   status.leaving,
 		Position:  link.NewPosition(status.complete),
 	}
+	if !status.following {
+		described.Ahead = s.aheadOf(status.complete)
+	}
 	s.unreadable.describe(described)
 	return described
 }
 
-// barrier asks the router whether its Envoys have a change, and waits for the answer.
-func (l *routerLink) barrier(ctx context.Context, change model.Change) (err error) {
+// aheadOf returns the positions of the loaded partitions that are past one.
+func (s *Shard) aheadOf(least model.Position) map[uint32]*link.Position {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	ahead := make(map[uint32]*link.Position)
+	for p := range s.loaded.All() {
+		if least.Before(s.positions[p]) {
+			ahead[uint32(p)] = link.NewPosition(s.positions[p])
+		}
+	}
+	return ahead
+}
+
+// barrier asks the router whether its Envoys have a change, and waits for the answer. It
+// returns the instances of the router and of those Envoys.
+func (l *routerLink) barrier(ctx context.Context, change model.Change) (instances []string, err error) {
 	ctx, span := telemetry.Child(ctx, "ask router", trace.WithSpanKind(trace.SpanKindClient), trace.WithAttributes(telemetry.Router.String(l.report.Load().GetId())))
 	defer func() { telemetry.End(span, err) }()
 	result, err := l.ask(ctx, &link.Barrier{ChangeToken: change.Token(), Traceparent: telemetry.Traceparent(ctx)})
+	router := l.report.Load()
 	switch {
-	case err == nil:
-		return result.Err()
 	case errors.Is(err, model.ErrDisconnected):
-		return err
+		return nil, err
+	case result.GetPassed():
+		return append(result.GetEnvoyInstances(), router.GetInstance()), nil
+	case err == nil && (len(result.GetEnvoys()) > 0 || result.UnreadableAt != nil):
+		return nil, result.Err()
 	}
+	// The router itself has not answered or has not caught up, so none of its Envoys has.
 	lag := new(model.LagError)
-	for _, envoy := range l.report.Load().GetEnvoys() {
+	if router != nil {
+		lag.Routers = []string{router.GetId()}
+	}
+	for _, envoy := range router.GetEnvoys() {
 		lag.Envoys = append(lag.Envoys, envoy.GetId())
 	}
-	return lag
+	return nil, lag
 }
 
 // ask sends a barrier, to which it gives an id and a timeout, and returns its result. It

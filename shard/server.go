@@ -2,14 +2,12 @@ package shard
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"net"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/grpc"
@@ -19,17 +17,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/link"
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/telemetry"
-	"github.com/shingle-proxy/shingle/internal/wake"
-)
-
-const (
-	// relinkGrace is how long a router whose link has ended is still waited for. It
-	// comes back within that, or if it has died, its Envoys turn up at another.
-	relinkGrace = time.Second
-	// A wait asks every router again if an Envoy has moved meanwhile, but in a large
-	// fleet that may always be so.
-	maxRounds = 4
+	"github.com/shingle-proxy/shingle/shard/fleet"
 )
 
 // A Server serves a shard to routers. Every router has a link to every shard, so any
@@ -40,17 +28,17 @@ type Server struct {
 	Tracer trace.Tracer
 
 	shard    *Shard
+	fleet    *fleet.Registry
 	verdicts *verdicts
 	tasks    sync.WaitGroup // the goroutines that outlive their link's handler for a moment
 
-	mu       sync.Mutex
-	links    map[*routerLink]struct{}
-	lastLoss time.Time // when a link last ended, here or with the last process
+	mu    sync.Mutex
+	links map[*routerLink]struct{}
 }
 
-// NewServer returns a server of s.
-func NewServer(s *Shard) *Server {
-	return &Server{shard: s, verdicts: newVerdicts(), links: make(map[*routerLink]struct{}), lastLoss: time.Now()}
+// NewServer returns a server of s, which tells registry what its routers say of the fleet.
+func NewServer(s *Shard, registry *fleet.Registry) *Server {
+	return &Server{shard: s, fleet: registry, verdicts: newVerdicts(), links: make(map[*routerLink]struct{})}
 }
 
 // Run stores the verdicts that routers report, until ctx ends.
@@ -95,7 +83,6 @@ func (s *Server) serve(ctx context.Context, end link.End[link.Down, link.Up]) er
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		delete(s.links, l)
-		s.lastLoss = time.Now()
 		close(l.gone)
 	}()
 	return l.serve(ctx)
@@ -124,33 +111,6 @@ func (s *Server) Vitals() (vitals []*model.Vitals) {
 		vitals = append(vitals, l.vitals.Load())
 	}
 	return vitals
-}
-
-// Wait returns once every linked router says that its Envoys have a change. It fails
-// with a [*model.RejectedError], a [*model.UnreadableError], or if ctx ends first, a
-// [*model.LagError]. What the Envoys made of the change has then been stored, unless etcd
-// is failing, so the next edit knows what it may fall back on.
-func (s *Server) Wait(ctx context.Context, change model.Change) (err error) {
-	ctx, span := telemetry.Child(ctx, "take effect", trace.WithAttributes(telemetry.Record.String(change.Key.String())))
-	defer func() { telemetry.End(span, err) }()
-	defer s.verdicts.await(ctx, change.Key)
-	for moves := 0; ; {
-		s.mu.Lock()
-		grace := time.Until(s.lastLoss.Add(relinkGrace))
-		s.mu.Unlock()
-		if !wake.Sleep(ctx, grace) {
-			return new(model.LagError)
-		}
-		switch err := model.WaitAll(s.routerLinks(), func(l *routerLink) error { return l.barrier(ctx, change) }); {
-		case errors.Is(err, model.ErrDisconnected): // a router has not answered, so nothing is known
-		case !errors.Is(err, model.ErrMoved):
-			return err
-		default:
-			if moves++; moves == maxRounds {
-				return nil
-			}
-		}
-	}
 }
 
 // Holding returns the Envoys that hold a name, by asking each linked router once.

@@ -16,6 +16,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/node"
 	"github.com/shingle-proxy/shingle/internal/pki"
 	"github.com/shingle-proxy/shingle/internal/quota"
+	"github.com/shingle-proxy/shingle/shard/fleet"
 	"github.com/shingle-proxy/shingle/store"
 )
 
@@ -39,6 +40,7 @@ func shardCommand() *cobra.Command {
 	hostPortFlag(flags, &c.Address, "advertise-addr", "the host and port at which routers and other shards reach --link-addr, if not the same")
 	hostPortFlag(flags, &c.FallbackAddress, "advertise-fallback-addr", "a name and port that they try too while etcd is down, for a shard whose address changes when it restarts")
 	flags.DurationVar(&c.DropAfter, "drop-after", 5*time.Minute, "how long another shard keeps its partitions once it has stopped")
+	flags.DurationVar(&c.ForgetAfter, "forget-after", fleet.DefaultForgetAfter, "how long a router or Envoy that has gone without a goodbye holds up waits")
 	flags.DurationVar(&c.HandoverTimeout, "handover-timeout", 20*time.Second, "how long to wait, when told to stop, for others to load partitions that would have no holder")
 	c.Quota = tenantQuotaFlag(flags)
 	retentionFlags(flags, &c.Retention)
@@ -52,8 +54,8 @@ func shardCommand() *cobra.Command {
 			return cli.UsageError(errors.New("--data is required"))
 		case c.Address == "" && link.Addr().IsUnspecified():
 			return cli.UsageError(errors.New("--link-addr is on every interface, so give --advertise-addr for others to dial"))
-		case c.DropAfter <= 0 || c.HandoverTimeout <= 0:
-			return cli.UsageError(errors.New("--drop-after and --handover-timeout must be positive"))
+		case c.DropAfter <= 0 || c.ForgetAfter <= 0 || c.HandoverTimeout <= 0:
+			return cli.UsageError(errors.New("--drop-after, --forget-after and --handover-timeout must be positive"))
 		}
 		if err := checkOwnership(); err != nil {
 			return err

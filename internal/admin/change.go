@@ -17,7 +17,7 @@ import (
 const (
 	defaultWait = 30 * time.Second
 	maxWait     = 5 * time.Minute
-	// statusWait outlasts the grace that an Envoy which has just left is given.
+	// statusWait outlasts an Envoy's move to another server.
 	statusWait = 2 * time.Second
 	// maxLaggingBytes keeps the ids that an error names within what its headers hold.
 	maxLaggingBytes = 1024
@@ -131,16 +131,23 @@ func (c *call) showLag(lag *model.LagError) *shinglev1.ChangeStatus {
 	if !c.seesEnvoys() {
 		return status
 	}
-	status.LaggingEnvoyCount = int32(len(lag.Envoys))
+	status.LaggingEnvoys, status.LaggingEnvoyCount = firstIDs(lag.Envoys), int32(len(lag.Envoys))
+	status.LaggingRouters, status.LaggingRouterCount = firstIDs(lag.Routers), int32(len(lag.Routers))
+	return status
+}
+
+// firstIDs returns as many of ids as fit in maxLaggingBytes.
+func firstIDs(ids []string) (first []string) {
 	room := maxLaggingBytes
-	for _, id := range lag.Envoys {
+	for _, id := range ids {
 		id = envoyID(id)
-		if room -= len(id) + len(", "); room < 0 {
+		room -= len(id) + len(", ")
+		if room < 0 {
 			break
 		}
-		status.LaggingEnvoys = append(status.LaggingEnvoys, id)
+		first = append(first, id)
 	}
-	return status
+	return first
 }
 
 // envoyID returns a node id, which an Envoy chooses, as text that a reply can hold.
@@ -150,8 +157,8 @@ func (c *call) describeLag(status *shinglev1.ChangeStatus) string {
 	if !c.seesEnvoys() {
 		return "the change has not taken effect everywhere yet"
 	}
-	lag := &model.LagError{Envoys: status.GetLaggingEnvoys()}
-	if more := int(status.GetLaggingEnvoyCount()) - len(lag.Envoys); more > 0 {
+	lag := &model.LagError{Envoys: status.GetLaggingEnvoys(), Routers: status.GetLaggingRouters()}
+	if more := int(status.GetLaggingEnvoyCount()+status.GetLaggingRouterCount()) - len(lag.Envoys) - len(lag.Routers); more > 0 {
 		return fmt.Sprintf("%v, nor by %d more", lag, more)
 	}
 	return lag.Error()

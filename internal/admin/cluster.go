@@ -10,7 +10,7 @@ import (
 	"github.com/shingle-proxy/shingle/store"
 )
 
-// A Cluster shows the deployment as this process sees it. No method may wait
+// A Cluster shows the deployment as this process sees it. Only Dismiss may wait
 // for etcd, and the caller does not change what they return.
 type Cluster interface {
 	Describe() *shinglev1.Cluster
@@ -18,6 +18,8 @@ type Cluster interface {
 	Vitals() []*model.Vitals
 	// Holding returns when ctx ends at the latest.
 	Holding(context.Context, hostname.Name) model.Holding
+	// Dismiss stops waiting for the missing processes that an id stands for, and returns them.
+	Dismiss(ctx context.Context, id string, dryRun bool) ([]*shinglev1.MissingProcess, error)
 }
 
 type clusterService struct {
@@ -43,6 +45,25 @@ func (clusterService) LocateHostname(ctx context.Context, req *shinglev1.LocateH
 		return nil, c.refusal()
 	}
 	return c.Cluster.Locate(name), nil
+}
+
+func (clusterService) DismissMissing(ctx context.Context, req *shinglev1.DismissMissingRequest) (*shinglev1.DismissMissingResponse, error) {
+	c := callOf(ctx)
+	if err := c.permitCluster(); err != nil {
+		return nil, err
+	}
+	if req.GetId() == "" {
+		c.invalid("id", "is required")
+		return nil, c.refusal()
+	}
+	dismissed, err := c.Cluster.Dismiss(ctx, req.GetId(), req.GetValidateOnly())
+	switch {
+	case err != nil:
+		return nil, err
+	case len(dismissed) == 0:
+		return nil, notFound.errorf("no router or Envoy with the id %q is missing; `shingle cluster` lists those that are", envoyID(req.GetId()))
+	}
+	return &shinglev1.DismissMissingResponse{Dismissed: dismissed}, nil
 }
 
 func (clusterService) CheckCluster(ctx context.Context, _ *shinglev1.CheckClusterRequest) (*shinglev1.Checkup, error) {

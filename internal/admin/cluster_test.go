@@ -21,9 +21,13 @@ func TestClusterIsShownToTheOperatorAlone(t *testing.T) {
 	equal[any](t, operator.rest("GET /v1/cluster", "").object()["unheld_partition_count"], 24.0)
 	equal[any](t, operator.rest("GET /v1/cluster:locate?hostname=*.Example.COM.", "").object()["hostname"], "*.example.com")
 	invalid(t, operator.rest("GET /v1/cluster:locate?hostname=a..b", "").err(), "hostname")
+	equal(t, len(operator.rest("POST /v1/cluster:dismiss", `{"id": "b"}`).object()["dismissed"].([]any)), 2)
+	fails(t, operator.rest("POST /v1/cluster:dismiss", `{"id": "a"}`).err(), codes.NotFound, "NOT_FOUND")
+	invalid(t, operator.rest("POST /v1/cluster:dismiss", `{}`).err(), "id")
 
 	for _, c := range []*client{operator.asProvisioner(), operator.asTenant(acme)} {
 		fails(t, errOf(c.cluster()), codes.PermissionDenied, "WRONG_ROLE")
+		fails(t, c.rest("POST /v1/cluster:dismiss", `{"id": "b"}`).err(), codes.PermissionDenied, "WRONG_ROLE")
 		fails(t, c.rest("GET /v1/cluster:locate?hostname=example.com", "").err(), codes.PermissionDenied, "WRONG_ROLE")
 	}
 }

@@ -13,7 +13,7 @@ import (
 )
 
 func clusterCommand(c *client) *cobra.Command {
-	return c.withFlags(&cobra.Command{
+	cmd := c.withFlags(&cobra.Command{
 		Use:               "cluster",
 		Short:             "Show the shards, routers and Envoys",
 		Example:           "  shingle cluster",
@@ -29,6 +29,43 @@ func clusterCommand(c *client) *cobra.Command {
 			return printCluster(c.env.Stdout, cluster)
 		}),
 	})
+	cmd.AddCommand(dismissCommand(c))
+	return cmd
+}
+
+func dismissCommand(c *client) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:               "dismiss ID",
+		Short:             "Stop waiting for a missing Envoy, or for a missing router and its Envoys",
+		Example:           "  shingle cluster dismiss edge-1",
+		Args:              oneArgument,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	w := newWrite(cmd)
+	cmd.RunE = c.run(func(ctx context.Context, id string) error {
+		reply, err := shinglev1.NewClusterServiceClient(c).DismissMissing(ctx, &shinglev1.DismissMissingRequest{Id: id, ValidateOnly: w.dryRun})
+		if err != nil {
+			return err
+		}
+		if c.output == formatJSON {
+			return printJSON(c.env.Stdout, reply)
+		}
+		title := "DISMISSED"
+		if w.dryRun {
+			title = "WOULD DISMISS"
+		}
+		t := newTable(c.env.Stdout)
+		t.add(title, "KIND", "ROUTER", "LAST SEEN")
+		for _, m := range reply.GetDismissed() {
+			t.add(missingCells(m)...)
+		}
+		return t.flush()
+	})
+	return cmd
+}
+
+func missingCells(m *shinglev1.MissingProcess) []string {
+	return []string{m.GetId(), word(m.GetKind()), cmp.Or(m.GetRouter(), "-"), timestamp(m.GetLastSeenTime())}
 }
 
 func printCluster(w io.Writer, cluster *shinglev1.Cluster) error {
@@ -48,7 +85,16 @@ func printCluster(w io.Writer, cluster *shinglev1.Cluster) error {
 				fmt.Sprintf("%d of %d MiB", e.GetSpentBytes()>>20, e.GetBudgetBytes()>>20), cmp.Or(e.GetVersion(), "-"))
 		}
 	}
-	for _, t := range []*table{shards, routers, envoys} {
+	tables := []*table{shards, routers, envoys}
+	if len(cluster.GetMissing()) > 0 {
+		missing := newTable(w)
+		missing.add("MISSING", "KIND", "ROUTER", "LAST SEEN", "HOLDS UP WAITS UNTIL")
+		for _, m := range cluster.GetMissing() {
+			missing.add(append(missingCells(m), timestamp(m.GetForgetTime()))...)
+		}
+		tables = append(tables, missing)
+	}
+	for _, t := range tables {
 		if err := t.flush(); err != nil {
 			return err
 		}

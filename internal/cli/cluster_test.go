@@ -21,11 +21,27 @@ edge    yes    yes    12             1       v1.0.0
 ENVOY    ROUTER  HOSTNAMES  MEMORY        VERSION
 envoy-1  edge    5          3 of 512 MiB  1.40.2
 
+MISSING  KIND    ROUTER  LAST SEEN             HOLDS UP WAITS UNTIL
+b        router  -       2030-01-01T12:00:00Z  2030-01-01T12:10:00Z
+envoy-2  envoy   b       2030-01-01T12:00:00Z  2030-01-01T12:10:00Z
+
 1024 partitions: 1000 with only one holder; 24 with no holder, whose names cannot be loaded
 `)
 	equal(t, coverage(&shinglev1.Cluster{PartitionCount: 1024}), "1024 partitions: none short of holders")
 	equal(t, decode(t, sh.ok("cluster -o json"), new(shinglev1.Cluster)).GetUnheldPartitionCount(), 24)
 	contains(t, sh.as("acme").run("cluster").stderr, "only the operator sees the cluster")
+}
+
+func TestDismiss(t *testing.T) {
+	sh, _ := online(t)
+	equal(t, sh.ok("cluster dismiss b"), `DISMISSED  KIND    ROUTER  LAST SEEN
+b          router  -       2030-01-01T12:00:00Z
+envoy-2    envoy   b       2030-01-01T12:00:00Z
+`)
+	contains(t, sh.ok("cluster dismiss envoy-2 --dry-run"), "WOULD DISMISS")
+	equal(t, sh.run("cluster dismiss a").code, exitNotFound)
+	equal(t, sh.run("cluster dismiss").code, exitUsage)
+	equal(t, sh.run("cluster dismis b").code, exitUsage)
 }
 
 func TestLocate(t *testing.T) {

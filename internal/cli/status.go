@@ -29,7 +29,12 @@ func (r resource[M]) statusCommand() *cobra.Command {
 			return r.printStatusJSON(m, status)
 		}
 		title := r.columns[0]
-		details := append([]detail{fact(title.title, title.value(m)), fact("Latest write", word(status.GetState())), lagging(status)}, r.standing(m)...)
+		details := append([]detail{
+			fact(title.title, title.value(m)),
+			fact("Latest write", word(status.GetState())),
+			lagging("Lagging routers", status.GetLaggingRouters(), status.GetLaggingRouterCount()),
+			lagging("Lagging Envoys", status.GetLaggingEnvoys(), status.GetLaggingEnvoyCount()),
+		}, r.standing(m)...)
 		// The wait and the store may tell of the same rejection.
 		live := rejectionDetails(status.GetRejection())
 		if !slices.ContainsFunc(live, func(d detail) bool { return !slices.ContainsFunc(details, d.equal) }) {
@@ -56,9 +61,9 @@ func (r resource[M]) printStatusJSON(m, status proto.Message) error {
 	return err
 }
 
-func lagging(status *shinglev1.ChangeStatus) detail {
-	d := fact("Lagging Envoys", status.GetLaggingEnvoys()...)
-	if more := int(status.GetLaggingEnvoyCount()) - len(d.lines); more > 0 {
+func lagging(title string, first []string, count int32) detail {
+	d := fact(title, first...)
+	if more := int(count) - len(d.lines); more > 0 {
 		d.lines = append(d.lines, fmt.Sprintf("and %d more", more))
 	}
 	return d

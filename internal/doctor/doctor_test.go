@@ -67,8 +67,12 @@ func TestEachCheckFires(t *testing.T) {
 		{func(f *Facts) {
 			f.Cluster.SingleHolderPartitionCount, f.Cluster.Shards = 1024, f.Cluster.GetShards()[:1]
 		}, "", "the one shard"},
+		{func(f *Facts) {
+			f.Cluster.Missing = []*pb.MissingProcess{{Kind: pb.MissingProcess_ROUTER, Id: "relay"}, {Kind: pb.MissingProcess_ENVOY, Id: "far"}}
+		}, "FAILURE ROUTER_MISSING, FAILURE ENVOY_MISSING", "every wait: far"},
+		{func(f *Facts) { f.Cluster.FleetFull = true }, "FAILURE FLEET_FULL", "20000 routers and Envoys"},
 		{func(f *Facts) { f.shard().Reachable = false }, "WARNING SHARD_UNREACHABLE", ": b"},
-		{func(f *Facts) { f.shard().Stale = true }, "WARNING SHARD_STALE", ": b"},
+		{func(f *Facts) { f.shard().Stale = true }, "FAILURE SHARD_STALE", ": b"},
 		{func(f *Facts) { f.shard().LagRevisions++ }, "WARNING SHARD_STALE", ": b"},
 		{func(f *Facts) { f.router().Stale = true }, "FAILURE ROUTER_STALE", ": b"},
 		{func(f *Facts) { f.shard().UnreadableRecordCount = 1 }, "WARNING RECORDS_UNREADABLE", ": b"},

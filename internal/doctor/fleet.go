@@ -12,6 +12,7 @@ import (
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/store"
 )
 
 const (
@@ -81,6 +82,11 @@ func (e *exam) envoys() (sound string) {
 		refusal := e.Vitals[i].GetRefusal()
 		e.add(failure, shinglev1.Finding_ENVOY_REFUSED, fmt.Sprintf("Envoy %s is refused: %s", refusal.GetEnvoy(), refusal.GetReason()),
 			"Upgrade it, or mend its bootstrap. The shards' and routers' logs name any others, at `refused an Envoy`.")
+	}
+	e.addMissing(shinglev1.MissingProcess_ENVOY, shinglev1.Finding_ENVOY_MISSING, "Envoys")
+	if e.Cluster.GetFleetFull() {
+		e.add(failure, shinglev1.Finding_FLEET_FULL, fmt.Sprintf("%d routers and Envoys are on record, so a wait would not miss any further one", store.MaxProcesses),
+			"Dismiss those that are missing, or split the fleet among deployments.")
 	}
 	envoys := e.connected()
 	if len(envoys) == 0 {

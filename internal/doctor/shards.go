@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"fmt"
+	"slices"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
@@ -35,8 +36,10 @@ func (e *exam) shards() (sound string) {
 		warning, shinglev1.Finding_SHARD_UNREACHABLE, "shards that do not answer",
 		"Start them, or check their --advertise-addr. One that is gone for good is dropped after --drop-after.")
 	e.addAny(those(shards, func(s *shinglev1.Shard) bool { return s.GetStale() || s.GetLagRevisions() > maxLag }),
-		warning, shinglev1.Finding_SHARD_STALE, fmt.Sprintf("shards that do not follow etcd, or are over %d writes behind", maxLag),
-		"Look in their logs for `cannot follow etcd`. One that only lags is short of CPU or disk speed.")
+		failureIf(slices.ContainsFunc(shards, (*shinglev1.Shard).GetStale)), shinglev1.Finding_SHARD_STALE,
+		fmt.Sprintf("shards that do not follow etcd, or are over %d writes behind", maxLag),
+		"Look in their logs for `cannot follow etcd`; no wait succeeds meanwhile. One that only lags is short of CPU or disk speed.")
+	e.addMissing(shinglev1.MissingProcess_ROUTER, shinglev1.Finding_ROUTER_MISSING, "shards and routers")
 	e.addAny(those(c.GetRouters(), (*shinglev1.Router).GetStale),
 		failure, shinglev1.Finding_ROUTER_STALE, "routers whose Envoys miss changes",
 		"See to etcd and the shards first. If those are sound, check that these routers reach every shard's --advertise-addr.")

@@ -153,10 +153,7 @@ func (r *rig) newEdge(id, xds string, flags ...string) *edge {
 func (r *rig) startEdge(id, xds string, flags ...string) *edge {
 	t := r.t
 	t.Helper()
-	envoy := must(harness.StartEnvoy(patient(t), harness.EnvoyConfig{
-		Binary: envoytest.Path(t), Shingle: shingleBinary, Dir: t.TempDir(), NodeID: id, XDS: xds, Workers: 4, Tables: 7,
-		Flags: append(flags, "--origin-roots", writeFile(t, r.ca.RootPEM())),
-	}))(t)
+	envoy := must(harness.StartEnvoy(patient(t), r.envoyConfig(id, xds, flags...)))(t)
 	t.Cleanup(func() {
 		envoy.Stop()
 		check(t, envoy.Err())
@@ -165,6 +162,13 @@ func (r *rig) startEdge(id, xds string, flags ...string) *edge {
 		}
 	})
 	return &edge{visitor: visitor{t, envoy.HTTPS.String(), r.roots}, envoy: envoy}
+}
+
+func (r *rig) envoyConfig(id, xds string, flags ...string) harness.EnvoyConfig {
+	return harness.EnvoyConfig{
+		Binary: envoytest.Path(r.t), Shingle: shingleBinary, Dir: r.t.TempDir(), NodeID: id, XDS: xds, Workers: 4, Tables: 7,
+		Flags: append(flags, "--origin-roots", writeFile(r.t, r.ca.RootPEM())),
+	}
 }
 
 func tail(log string) string { return log[max(0, len(log)-4000):] }

@@ -2,16 +2,14 @@ package link
 
 import (
 	"errors"
-	"slices"
-
-	"github.com/cespare/xxhash/v2"
 
 	"github.com/shingle-proxy/shingle/internal/model"
 )
 
-// NewBarrierResult returns the result of a wait as a message.
-func NewBarrierResult(id uint64, envoyLeft bool, err error) *BarrierResult {
-	result := &BarrierResult{Id: id, Passed: err == nil, EnvoyLeft: envoyLeft}
+// NewBarrierResult returns the result of a router's wait as a message. instances are those
+// of the Envoys that have the change.
+func NewBarrierResult(id uint64, instances []string, err error) *BarrierResult {
+	result := &BarrierResult{Id: id, Passed: err == nil, EnvoyInstances: instances}
 	if lag, ok := errors.AsType[*model.LagError](err); ok {
 		result.Envoys = lag.Envoys
 	}
@@ -27,12 +25,9 @@ func NewBarrierResult(id uint64, envoyLeft bool, err error) *BarrierResult {
 	return result
 }
 
-// Err returns the error given to [NewBarrierResult], or if there was none and an Envoy
-// had left, [model.ErrMoved].
+// Err returns the error given to [NewBarrierResult].
 func (r *BarrierResult) Err() error {
 	switch {
-	case r.GetPassed() && r.GetEnvoyLeft():
-		return model.ErrMoved
 	case r.GetPassed():
 		return nil
 	case r.UnreadableAt != nil:
@@ -41,12 +36,4 @@ func (r *BarrierResult) Err() error {
 		return &model.RejectedError{Envoy: r.GetEnvoys()[0], Reason: r.GetRejection(), Culprit: r.GetCulprit().Subject()}
 	}
 	return &model.LagError{Envoys: r.GetEnvoys()}
-}
-
-// HashKey returns what stands for key in a status.
-func HashKey(key model.Key) uint64 { return xxhash.Sum64String(key.String()) }
-
-// CannotRead reports whether the shard has said that it cannot read the record at key.
-func (s *Status) CannotRead(key model.Key) bool {
-	return slices.Contains(s.GetUnreadableKeys(), HashKey(key))
 }

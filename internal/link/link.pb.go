@@ -37,8 +37,13 @@ type Up struct {
 	BarrierResults []*BarrierResult `protobuf:"bytes,4,rep,name=barrier_results,json=barrierResults,proto3" json:"barrier_results,omitempty"`
 	Report         *v1.Router       `protobuf:"bytes,5,opt,name=report,proto3" json:"report,omitempty"`
 	// Sent with each report.
-	Vitals        *model.Vitals `protobuf:"bytes,8,opt,name=vitals,proto3" json:"vitals,omitempty"`
-	Traces        []*Trace      `protobuf:"bytes,7,rep,name=traces,proto3" json:"traces,omitempty"`
+	Vitals *model.Vitals `protobuf:"bytes,8,opt,name=vitals,proto3" json:"vitals,omitempty"`
+	Traces []*Trace      `protobuf:"bytes,7,rep,name=traces,proto3" json:"traces,omitempty"`
+	// Envoys that have just connected, and those that have said goodbye.
+	Arrived  []*v1.Envoy `protobuf:"bytes,9,rep,name=arrived,proto3" json:"arrived,omitempty"`
+	Departed []*v1.Envoy `protobuf:"bytes,10,rep,name=departed,proto3" json:"departed,omitempty"`
+	// The router serves no Envoy, and is about to stop. The shard answers by ending the link.
+	Goodbye       bool `protobuf:"varint,11,opt,name=goodbye,proto3" json:"goodbye,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -127,6 +132,27 @@ func (x *Up) GetTraces() []*Trace {
 		return x.Traces
 	}
 	return nil
+}
+
+func (x *Up) GetArrived() []*v1.Envoy {
+	if x != nil {
+		return x.Arrived
+	}
+	return nil
+}
+
+func (x *Up) GetDeparted() []*v1.Envoy {
+	if x != nil {
+		return x.Departed
+	}
+	return nil
+}
+
+func (x *Up) GetGoodbye() bool {
+	if x != nil {
+		return x.Goodbye
+	}
+	return false
 }
 
 // From a shard, which sends one at least every heartbeat.
@@ -271,6 +297,8 @@ type Status struct {
 	Leaving bool `protobuf:"varint,4,opt,name=leaving,proto3" json:"leaving,omitempty"`
 	// How far all of its partitions are complete.
 	Position *Position `protobuf:"bytes,5,opt,name=position,proto3" json:"position,omitempty"`
+	// The partitions that are complete further than that, if it is not following.
+	Ahead map[uint32]*Position `protobuf:"bytes,8,rep,name=ahead,proto3" json:"ahead,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// How many of its records it cannot read in their newest form, at least.
 	UnreadableRecords int32 `protobuf:"varint,6,opt,name=unreadable_records,json=unreadableRecords,proto3" json:"unreadable_records,omitempty"`
 	// The xxhash of the key of each record whose newest form it cannot read, or of
@@ -345,6 +373,13 @@ func (x *Status) GetLeaving() bool {
 func (x *Status) GetPosition() *Position {
 	if x != nil {
 		return x.Position
+	}
+	return nil
+}
+
+func (x *Status) GetAhead() map[uint32]*Position {
+	if x != nil {
+		return x.Ahead
 	}
 	return nil
 }
@@ -746,16 +781,16 @@ type BarrierResult struct {
 	// If it was not: those that lag, or the one that rejected the change.
 	Envoys    []string `protobuf:"bytes,3,rep,name=envoys,proto3" json:"envoys,omitempty"`
 	Rejection string   `protobuf:"bytes,4,opt,name=rejection,proto3" json:"rejection,omitempty"`
-	// An Envoy has just left, and may have gone to a router that has answered already.
-	EnvoyLeft bool `protobuf:"varint,5,opt,name=envoy_left,json=envoyLeft,proto3" json:"envoy_left,omitempty"`
 	// Names the version that was rejected, if one is at fault.
 	Culprit *model.Verdict `protobuf:"bytes,6,opt,name=culprit,proto3" json:"culprit,omitempty"`
 	// The id of the shard that the router has the record from, if that cannot read it.
 	UnreadableAt *string `protobuf:"bytes,7,opt,name=unreadable_at,json=unreadableAt,proto3,oneof" json:"unreadable_at,omitempty"`
 	// Those that hold the hostname. It has passed if all have answered.
-	Holding       []string `protobuf:"bytes,8,rep,name=holding,proto3" json:"holding,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Holding []string `protobuf:"bytes,8,rep,name=holding,proto3" json:"holding,omitempty"`
+	// If it has passed: the instances of the Envoys that have the change.
+	EnvoyInstances []string `protobuf:"bytes,9,rep,name=envoy_instances,json=envoyInstances,proto3" json:"envoy_instances,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *BarrierResult) Reset() {
@@ -816,13 +851,6 @@ func (x *BarrierResult) GetRejection() string {
 	return ""
 }
 
-func (x *BarrierResult) GetEnvoyLeft() bool {
-	if x != nil {
-		return x.EnvoyLeft
-	}
-	return false
-}
-
 func (x *BarrierResult) GetCulprit() *model.Verdict {
 	if x != nil {
 		return x.Culprit
@@ -844,11 +872,18 @@ func (x *BarrierResult) GetHolding() []string {
 	return nil
 }
 
+func (x *BarrierResult) GetEnvoyInstances() []string {
+	if x != nil {
+		return x.EnvoyInstances
+	}
+	return nil
+}
+
 var File_link_link_proto protoreflect.FileDescriptor
 
 const file_link_link_proto_rawDesc = "" +
 	"\n" +
-	"\x0flink/link.proto\x12\fshingle.link\x1a\x15model/challenge.proto\x1a\x13model/cluster.proto\x1a\x13model/records.proto\x1a\x12model/vitals.proto\x1a\x18shingle/v1/cluster.proto\"\xf0\x02\n" +
+	"\x0flink/link.proto\x12\fshingle.link\x1a\x15model/challenge.proto\x1a\x13model/cluster.proto\x1a\x13model/records.proto\x1a\x12model/vitals.proto\x1a\x18shingle/v1/cluster.proto\"\xe6\x03\n" +
 	"\x02Up\x12 \n" +
 	"\vunsubscribe\x18\x01 \x03(\tR\vunsubscribe\x12\x1c\n" +
 	"\tsubscribe\x18\x02 \x03(\tR\tsubscribe\x12(\n" +
@@ -857,7 +892,11 @@ const file_link_link_proto_rawDesc = "" +
 	"\x0fbarrier_results\x18\x04 \x03(\v2\x1b.shingle.link.BarrierResultR\x0ebarrierResults\x12*\n" +
 	"\x06report\x18\x05 \x01(\v2\x12.shingle.v1.RouterR\x06report\x12-\n" +
 	"\x06vitals\x18\b \x01(\v2\x15.shingle.model.VitalsR\x06vitals\x12+\n" +
-	"\x06traces\x18\a \x03(\v2\x13.shingle.link.TraceR\x06traces\"\xde\x01\n" +
+	"\x06traces\x18\a \x03(\v2\x13.shingle.link.TraceR\x06traces\x12+\n" +
+	"\aarrived\x18\t \x03(\v2\x11.shingle.v1.EnvoyR\aarrived\x12-\n" +
+	"\bdeparted\x18\n" +
+	" \x03(\v2\x11.shingle.v1.EnvoyR\bdeparted\x12\x18\n" +
+	"\agoodbye\x18\v \x01(\bR\agoodbye\"\xde\x01\n" +
 	"\x04Down\x12,\n" +
 	"\x06status\x18\x01 \x01(\v2\x14.shingle.link.StatusR\x06status\x12-\n" +
 	"\x06roster\x18\x02 \x01(\v2\x15.shingle.model.RosterR\x06roster\x12.\n" +
@@ -866,17 +905,22 @@ const file_link_link_proto_rawDesc = "" +
 	"\bbarriers\x18\x05 \x03(\v2\x15.shingle.link.BarrierR\bbarriers\"<\n" +
 	"\bPosition\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x03R\x05epoch\x12\x1a\n" +
-	"\brevision\x18\x02 \x01(\x03R\brevision\"\xcc\x02\n" +
+	"\brevision\x18\x02 \x01(\x03R\brevision\"\xd5\x03\n" +
 	"\x06Status\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06loaded\x18\x02 \x01(\fR\x06loaded\x12\x1c\n" +
 	"\tfollowing\x18\x03 \x01(\bR\tfollowing\x12\x18\n" +
 	"\aleaving\x18\x04 \x01(\bR\aleaving\x122\n" +
-	"\bposition\x18\x05 \x01(\v2\x16.shingle.link.PositionR\bposition\x12-\n" +
+	"\bposition\x18\x05 \x01(\v2\x16.shingle.link.PositionR\bposition\x125\n" +
+	"\x05ahead\x18\b \x03(\v2\x1f.shingle.link.Status.AheadEntryR\x05ahead\x12-\n" +
 	"\x12unreadable_records\x18\x06 \x01(\x05R\x11unreadableRecords\x12'\n" +
 	"\x0funreadable_keys\x18\a \x03(\x06R\x0eunreadableKeys\x123\n" +
 	"\x15unreadable_partitions\x18\x0f \x01(\fR\x14unreadablePartitions\x12!\n" +
-	"\frouter_count\x18\x14 \x01(\x05R\vrouterCount\"\xf6\x02\n" +
+	"\frouter_count\x18\x14 \x01(\x05R\vrouterCount\x1aP\n" +
+	"\n" +
+	"AheadEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\rR\x03key\x12,\n" +
+	"\x05value\x18\x02 \x01(\v2\x16.shingle.link.PositionR\x05value:\x028\x01\"\xf6\x02\n" +
 	"\x06Answer\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x122\n" +
 	"\bposition\x18\x02 \x01(\v2\x16.shingle.link.PositionR\bposition\x12/\n" +
@@ -903,18 +947,17 @@ const file_link_link_proto_rawDesc = "" +
 	"\fchange_token\x18\x02 \x01(\tR\vchangeToken\x12%\n" +
 	"\x0etimeout_millis\x18\x03 \x01(\x03R\rtimeoutMillis\x12 \n" +
 	"\vtraceparent\x18\x04 \x01(\tR\vtraceparent\x12\x18\n" +
-	"\aholding\x18\x05 \x01(\tR\aholding\"\x94\x02\n" +
+	"\aholding\x18\x05 \x01(\tR\aholding\"\xa4\x02\n" +
 	"\rBarrierResult\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x16\n" +
 	"\x06passed\x18\x02 \x01(\bR\x06passed\x12\x16\n" +
 	"\x06envoys\x18\x03 \x03(\tR\x06envoys\x12\x1c\n" +
-	"\trejection\x18\x04 \x01(\tR\trejection\x12\x1d\n" +
-	"\n" +
-	"envoy_left\x18\x05 \x01(\bR\tenvoyLeft\x120\n" +
+	"\trejection\x18\x04 \x01(\tR\trejection\x120\n" +
 	"\aculprit\x18\x06 \x01(\v2\x16.shingle.model.VerdictR\aculprit\x12(\n" +
 	"\runreadable_at\x18\a \x01(\tH\x00R\funreadableAt\x88\x01\x01\x12\x18\n" +
-	"\aholding\x18\b \x03(\tR\aholdingB\x10\n" +
-	"\x0e_unreadable_at29\n" +
+	"\aholding\x18\b \x03(\tR\aholding\x12'\n" +
+	"\x0fenvoy_instances\x18\t \x03(\tR\x0eenvoyInstancesB\x10\n" +
+	"\x0e_unreadable_atJ\x04\b\x05\x10\x0629\n" +
 	"\x05Shard\x120\n" +
 	"\x04Link\x12\x10.shingle.link.Up\x1a\x12.shingle.link.Down(\x010\x01B0Z.github.com/shingle-proxy/shingle/internal/linkb\x06proto3"
 
@@ -930,7 +973,7 @@ func file_link_link_proto_rawDescGZIP() []byte {
 	return file_link_link_proto_rawDescData
 }
 
-var file_link_link_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_link_link_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_link_link_proto_goTypes = []any{
 	(*Up)(nil),               // 0: shingle.link.Up
 	(*Down)(nil),             // 1: shingle.link.Down
@@ -941,43 +984,49 @@ var file_link_link_proto_goTypes = []any{
 	(*Trace)(nil),            // 6: shingle.link.Trace
 	(*Barrier)(nil),          // 7: shingle.link.Barrier
 	(*BarrierResult)(nil),    // 8: shingle.link.BarrierResult
-	(*model.Verdict)(nil),    // 9: shingle.model.Verdict
-	(*v1.Router)(nil),        // 10: shingle.v1.Router
-	(*model.Vitals)(nil),     // 11: shingle.model.Vitals
-	(*model.Roster)(nil),     // 12: shingle.model.Roster
-	(*model.Tenant)(nil),     // 13: shingle.model.Tenant
-	(*model.Site)(nil),       // 14: shingle.model.Site
-	(*model.Domain)(nil),     // 15: shingle.model.Domain
-	(*model.Chain)(nil),      // 16: shingle.model.Chain
-	(*model.Challenges)(nil), // 17: shingle.model.Challenges
+	nil,                      // 9: shingle.link.Status.AheadEntry
+	(*model.Verdict)(nil),    // 10: shingle.model.Verdict
+	(*v1.Router)(nil),        // 11: shingle.v1.Router
+	(*model.Vitals)(nil),     // 12: shingle.model.Vitals
+	(*v1.Envoy)(nil),         // 13: shingle.v1.Envoy
+	(*model.Roster)(nil),     // 14: shingle.model.Roster
+	(*model.Tenant)(nil),     // 15: shingle.model.Tenant
+	(*model.Site)(nil),       // 16: shingle.model.Site
+	(*model.Domain)(nil),     // 17: shingle.model.Domain
+	(*model.Chain)(nil),      // 18: shingle.model.Chain
+	(*model.Challenges)(nil), // 19: shingle.model.Challenges
 }
 var file_link_link_proto_depIdxs = []int32{
 	5,  // 0: shingle.link.Up.syncs:type_name -> shingle.link.Sync
-	9,  // 1: shingle.link.Up.verdicts:type_name -> shingle.model.Verdict
+	10, // 1: shingle.link.Up.verdicts:type_name -> shingle.model.Verdict
 	8,  // 2: shingle.link.Up.barrier_results:type_name -> shingle.link.BarrierResult
-	10, // 3: shingle.link.Up.report:type_name -> shingle.v1.Router
-	11, // 4: shingle.link.Up.vitals:type_name -> shingle.model.Vitals
+	11, // 3: shingle.link.Up.report:type_name -> shingle.v1.Router
+	12, // 4: shingle.link.Up.vitals:type_name -> shingle.model.Vitals
 	6,  // 5: shingle.link.Up.traces:type_name -> shingle.link.Trace
-	3,  // 6: shingle.link.Down.status:type_name -> shingle.link.Status
-	12, // 7: shingle.link.Down.roster:type_name -> shingle.model.Roster
-	4,  // 8: shingle.link.Down.answers:type_name -> shingle.link.Answer
-	7,  // 9: shingle.link.Down.barriers:type_name -> shingle.link.Barrier
-	2,  // 10: shingle.link.Status.position:type_name -> shingle.link.Position
-	2,  // 11: shingle.link.Answer.position:type_name -> shingle.link.Position
-	13, // 12: shingle.link.Answer.tenant:type_name -> shingle.model.Tenant
-	14, // 13: shingle.link.Answer.site:type_name -> shingle.model.Site
-	15, // 14: shingle.link.Answer.domain:type_name -> shingle.model.Domain
-	16, // 15: shingle.link.Answer.chain:type_name -> shingle.model.Chain
-	17, // 16: shingle.link.Answer.challenges:type_name -> shingle.model.Challenges
-	2,  // 17: shingle.link.Sync.position:type_name -> shingle.link.Position
-	9,  // 18: shingle.link.BarrierResult.culprit:type_name -> shingle.model.Verdict
-	0,  // 19: shingle.link.Shard.Link:input_type -> shingle.link.Up
-	1,  // 20: shingle.link.Shard.Link:output_type -> shingle.link.Down
-	20, // [20:21] is the sub-list for method output_type
-	19, // [19:20] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	13, // 6: shingle.link.Up.arrived:type_name -> shingle.v1.Envoy
+	13, // 7: shingle.link.Up.departed:type_name -> shingle.v1.Envoy
+	3,  // 8: shingle.link.Down.status:type_name -> shingle.link.Status
+	14, // 9: shingle.link.Down.roster:type_name -> shingle.model.Roster
+	4,  // 10: shingle.link.Down.answers:type_name -> shingle.link.Answer
+	7,  // 11: shingle.link.Down.barriers:type_name -> shingle.link.Barrier
+	2,  // 12: shingle.link.Status.position:type_name -> shingle.link.Position
+	9,  // 13: shingle.link.Status.ahead:type_name -> shingle.link.Status.AheadEntry
+	2,  // 14: shingle.link.Answer.position:type_name -> shingle.link.Position
+	15, // 15: shingle.link.Answer.tenant:type_name -> shingle.model.Tenant
+	16, // 16: shingle.link.Answer.site:type_name -> shingle.model.Site
+	17, // 17: shingle.link.Answer.domain:type_name -> shingle.model.Domain
+	18, // 18: shingle.link.Answer.chain:type_name -> shingle.model.Chain
+	19, // 19: shingle.link.Answer.challenges:type_name -> shingle.model.Challenges
+	2,  // 20: shingle.link.Sync.position:type_name -> shingle.link.Position
+	10, // 21: shingle.link.BarrierResult.culprit:type_name -> shingle.model.Verdict
+	2,  // 22: shingle.link.Status.AheadEntry.value:type_name -> shingle.link.Position
+	0,  // 23: shingle.link.Shard.Link:input_type -> shingle.link.Up
+	1,  // 24: shingle.link.Shard.Link:output_type -> shingle.link.Down
+	24, // [24:25] is the sub-list for method output_type
+	23, // [23:24] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_link_link_proto_init() }
@@ -999,7 +1048,7 @@ func file_link_link_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_link_link_proto_rawDesc), len(file_link_link_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -1,7 +1,6 @@
 package model
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,16 +10,42 @@ import (
 
 // A LagError says that the wait for a change ended before the change took effect.
 type LagError struct {
-	// Envoys has the node ids of those that lag. It is empty if the wait did not
-	// get as far as asking them.
-	Envoys []string
+	// Envoys and Routers have the ids of those that lag or are missing. Both are empty
+	// if the wait did not get as far as asking them.
+	Envoys, Routers []string
 }
 
 func (e *LagError) Error() string {
-	if len(e.Envoys) == 0 {
-		return "the change has not reached the shard yet, or an Envoy is reconnecting"
+	var who []string
+	if len(e.Routers) > 0 {
+		who = append(who, "router "+strings.Join(e.Routers, ", "))
 	}
-	return fmt.Sprintf("the change has not been applied by Envoy %s yet", strings.Join(e.Envoys, ", "))
+	if len(e.Envoys) > 0 {
+		who = append(who, "Envoy "+strings.Join(e.Envoys, ", "))
+	}
+	if len(who) == 0 {
+		return "the change has not reached the shard yet"
+	}
+	return fmt.Sprintf("the change has not been applied by %s yet", strings.Join(who, " or "))
+}
+
+// JoinLags returns the lag of all that any of lags names. Each id comes once, in order.
+func JoinLags(lags ...*LagError) *LagError {
+	all := new(LagError)
+	for _, lag := range lags {
+		all.Envoys, all.Routers = append(all.Envoys, lag.Envoys...), append(all.Routers, lag.Routers...)
+	}
+	slices.Sort(all.Envoys)
+	slices.Sort(all.Routers)
+	all.Envoys, all.Routers = slices.Compact(all.Envoys), slices.Compact(all.Routers)
+	return all
+}
+
+// A BehindError says that a router's holders of some partitions did not reach a position in time.
+type BehindError struct{ Partitions PartitionSet }
+
+func (e *BehindError) Error() string {
+	return fmt.Sprintf("%d partitions have no holder that has caught up", e.Partitions.Len())
 }
 
 // A RejectedError says that an Envoy refused what a change led to.
@@ -50,12 +75,8 @@ func (e *UnreadableError) Error() string {
 // wait has to start again.
 var ErrDisconnected = errors.New("disconnected")
 
-// ErrMoved says that all that were asked have a change, but that an Envoy left
-// meanwhile, and may have gone to a router that had answered already.
-var ErrMoved = errors.New("an Envoy has moved")
-
 // WaitAll waits on all of parties at once. It returns a rejection or the like if there is
-// one, or else all that lag, or else [ErrDisconnected], [ErrMoved] or nil, in that order.
+// one, or else all that lag, or else [ErrDisconnected] or nil.
 func WaitAll[T any](parties []T, wait func(T) error) (worst error) {
 	results := make([]error, len(parties))
 	var group sync.WaitGroup
@@ -64,24 +85,20 @@ func WaitAll[T any](parties []T, wait func(T) error) (worst error) {
 	}
 	group.Wait()
 
-	var all *LagError
+	var lags []*LagError
 	for _, err := range results {
-		lag, lags := errors.AsType[*LagError](err)
+		lag, lagging := errors.AsType[*LagError](err)
 		switch {
-		case lags:
-			all = cmp.Or(all, new(LagError))
-			all.Envoys = append(all.Envoys, lag.Envoys...)
+		case lagging:
+			lags = append(lags, lag)
 		case errors.Is(err, ErrDisconnected):
 			worst = err
-		case errors.Is(err, ErrMoved):
-			worst = cmp.Or(worst, err)
 		case err != nil:
 			return err
 		}
 	}
-	if all != nil {
-		slices.Sort(all.Envoys)
-		return all
+	if lags != nil {
+		return JoinLags(lags...)
 	}
 	return worst
 }

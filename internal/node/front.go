@@ -20,6 +20,7 @@ import (
 	"github.com/shingle-proxy/shingle/ondemand"
 	"github.com/shingle-proxy/shingle/router"
 	"github.com/shingle-proxy/shingle/router/holders"
+	"github.com/shingle-proxy/shingle/shard"
 )
 
 // The addresses that clients, Envoys and routers expect unless told otherwise.
@@ -29,8 +30,13 @@ var (
 	DefaultLink = netip.MustParseAddrPort("127.0.0.1:7702")
 )
 
-// pageTimeout bounds a request for a small page.
-const pageTimeout = 10 * time.Second
+const (
+	// pageTimeout bounds a request for a small page.
+	pageTimeout = 10 * time.Second
+	// goodbyeTimeout is how long a process that stops waits for the shards to hear of it, and
+	// then for etcd to.
+	goodbyeTimeout = 2 * time.Second
+)
 
 // Common is what both kinds of process need in order to serve Envoy.
 type Common struct {
@@ -73,7 +79,8 @@ type front struct {
 	holders   *holders.Holders
 	board     *respond.Board // stands before holders
 	xds       *ondemand.Server
-	census    *census.Census // nil in a relay
+	shard     *shard.Shard   // nil in a relay
+	census    *census.Census // likewise
 	ready     chan struct{}  // until it is closed, Envoys are turned away
 }
 
@@ -95,14 +102,15 @@ func (c Common) newFront(ctx context.Context, role string, shards holders.Config
 func (f *front) start(ctx context.Context, group *errgroup.Group, link router.Link, leaving <-chan struct{}) {
 	r := router.New(link, &origin.Resolver{Policy: f.Origins, Lookup: f.resolver().LookupNetIP, Log: f.Log}, f.Log)
 	f.xds = ondemand.NewServer(ondemand.ServerConfig{
-		Source: r, Ready: f.ready, Report: f.holders.Report, Challenges: respond.HTTP{Board: f.board},
-		Tracer: f.telemetry.Tracer, TraceLookups: f.holders.TraceLookups, Meter: f.telemetry.Meter, Log: f.Log,
+		Source: r, Ready: f.ready, Report: f.holders.Report, Attendance: f.holders, Isolation: f.holders.Isolation,
+		Challenges: respond.HTTP{Board: f.board},
+		Tracer:     f.telemetry.Tracer, TraceLookups: f.holders.TraceLookups, Meter: f.telemetry.Meter, Log: f.Log,
 	})
 	f.measure(leaving)
 	group.Go(func() error { return f.serveHTTP(ctx, "health", f.Health, f.health(leaving), pageTimeout) })
 	group.Go(func() error { return f.serveHTTP(ctx, "metrics", f.Telemetry.Metrics, f.telemetry, pageTimeout) })
 	group.Go(func() error { return f.serveHTTP(ctx, "pprof", f.Telemetry.Profiles, telemetry.Profiles(), 0) })
-	group.Go(func() error { f.holders.Run(ctx, audience{f.xds}); return nil })
+	group.Go(func() error { f.holders.Run(ctx, audience{f.xds, f.shard}); return nil })
 	group.Go(func() error { r.Run(ctx); return nil })
 	group.Go(func() error { return f.xds.Serve(ctx, f.XDS, f.Security.ServerCredentials(pki.Envoy)) })
 }
@@ -119,6 +127,14 @@ func (f *front) open(ctx context.Context, patience <-chan time.Time) bool {
 	close(f.ready)
 	f.Log.Info("ready", "id", f.ID, "xds", f.XDS.Addr().String())
 	return true
+}
+
+// leave sends the Envoys elsewhere, and then tells the shards that the router has gone.
+func (f *front) leave(ctx context.Context) {
+	f.xds.Drain(ctx)
+	ctx, cancel := context.WithTimeout(ctx, goodbyeTimeout)
+	defer cancel()
+	f.holders.Leave(ctx)
 }
 
 // serveHTTP serves on l, if there is one, until ctx ends, and then returns nil. With a

@@ -9,8 +9,10 @@ import (
 	"go.opentelemetry.io/otel/metric"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/telemetry"
 	"github.com/shingle-proxy/shingle/internal/wake"
+	"github.com/shingle-proxy/shingle/shard/fleet"
 	"github.com/shingle-proxy/shingle/store"
 )
 
@@ -74,6 +76,18 @@ func (f *front) measureShard() {
 			o.Observe(int64(self().GetUnreadableRecordCount()))
 			return nil
 		})))
+}
+
+func measureMissing(meter metric.Meter, registry *fleet.Registry) {
+	telemetry.Gauge(meter, "shingle.missing", "{process}", "Routers and Envoys that have gone without a goodbye and hold up waits, by `kind`: router or envoy.", func(report telemetry.Report) {
+		counts := map[model.ProcessKind]int64{model.RouterProcess: 0, model.EnvoyProcess: 0}
+		for _, m := range registry.Missing() {
+			counts[m.Kind]++
+		}
+		for kind, n := range counts {
+			report(n, attribute.String("kind", string(kind)))
+		}
+	})
 }
 
 // measureEtcd reports how full etcd is until ctx ends. It asks in the background, so that a

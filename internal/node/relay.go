@@ -54,7 +54,7 @@ func RunRelay(ctx context.Context, c Relay) (err error) {
 	}
 
 	<-staying.Done()
-	f.xds.Drain(working)
+	f.leave(working)
 	stop()
 	return group.Wait()
 }

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -16,10 +17,10 @@ import (
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/issuing"
 	"github.com/shingle-proxy/shingle/internal/janitor"
-	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/pki"
 	"github.com/shingle-proxy/shingle/router/holders"
 	"github.com/shingle-proxy/shingle/shard"
+	"github.com/shingle-proxy/shingle/shard/fleet"
 	"github.com/shingle-proxy/shingle/store"
 )
 
@@ -46,6 +47,8 @@ type Shard struct {
 	Retention store.Retention
 	// HandoverTimeout bounds the wait for other shards when this one is to stop.
 	HandoverTimeout time.Duration
+	// ForgetAfter is how long a missing router or Envoy holds up waits. Zero is the default.
+	ForgetAfter time.Duration
 	// Issuer may be nil, and then domains have only uploaded certificates.
 	Issuer issuing.Issuer
 	// ACME, if set, takes the place of Issuer. It needs an Edge.
@@ -68,7 +71,8 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
-	server := shard.NewServer(s)
+	registry := fleet.New(c.Store, cmp.Or(c.ForgetAfter, fleet.DefaultForgetAfter), c.Log)
+	server := shard.NewServer(s, registry)
 	defer server.Close()
 	verifier, err := c.verifier(server)
 	if err != nil {
@@ -79,7 +83,8 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 		return err
 	}
 	defer f.telemetry.Stop()
-	server.Tracer, c.Reaches = f.telemetry.Tracer, f.holders.Reaches
+	f.shard, server.Tracer, c.Reaches = s, f.telemetry.Tracer, f.holders.Reaches
+	cluster := cluster{f.holders, server, registry}
 	member := shard.NewMember(s, c.MemberConfig)
 
 	var scheduler *issuing.Scheduler
@@ -93,6 +98,7 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 	f.start(working, group, f.board, staying.Done())
 	if c.Telemetry.Measures() {
 		f.measureShard()
+		measureMissing(f.telemetry.Meter, registry)
 		group.Go(func() error { measureEtcd(staying, f.telemetry.Meter, c.Store); return nil })
 	}
 	if c.ChallengeDNS != nil {
@@ -100,6 +106,7 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 	}
 	group.Go(func() error { return s.Run(working) })
 	group.Go(func() error { server.Run(working); return nil })
+	group.Go(func() error { registry.Run(working); return nil })
 	group.Go(func() error { f.census.Run(staying); return nil })
 	group.Go(func() error { return member.Run(working) })
 	if c.Link != nil {
@@ -109,7 +116,7 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 	}
 	group.Go(func() error {
 		return admin.Serve(working, c.Security.APIListener(c.API), admin.Config{
-			Store: c.Store, Changes: server, Cluster: cluster{f.holders, server}, Origins: c.Origins, Ready: f.ready, Leaving: staying.Done(), Log: c.Log,
+			Store: c.Store, Changes: server, Cluster: cluster, Origins: c.Origins, Ready: f.ready, Leaving: staying.Done(), Log: c.Log,
 			Verifier: verifier, Reserved: c.reserved(), ACME: c.ACME,
 			Quota: c.Quota, Space: c.Store.Space, Retention: c.Retention, Meter: f.telemetry.Meter, Tracer: f.telemetry.Tracer,
 		})
@@ -129,7 +136,7 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 		janitor.Janitor{Store: c.Store, Retention: c.Retention, Holds: s.Holds, Meter: f.telemetry.Meter, Log: c.Log}.Run(staying)
 		return nil
 	})
-	group.Go(func() error { spread(staying, c.ID, cluster{f.holders, server}.Describe, f.xds.Shed); return nil })
+	group.Go(func() error { spread(staying, c.ID, cluster.Describe, f.xds.Shed); return nil })
 	group.Go(func() error {
 		select {
 		case <-s.Ready():
@@ -148,27 +155,11 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 		if err := member.Leave(handover); err != nil {
 			c.Log.Warn("stopping without having handed over partitions", "reason", err)
 		}
-		f.xds.Drain(working)
+		f.leave(working)
+		storing, cancel := context.WithTimeout(working, goodbyeTimeout)
+		defer cancel()
+		_ = registry.Sync(storing) // any other shard that is running stores the goodbye too
 	}
 	stop()
 	return group.Wait()
 }
-
-// A cluster is the deployment as one shard sees it: other shards through its router, and
-// routers through its links.
-type cluster struct {
-	*holders.Holders
-	server *shard.Server
-}
-
-func (c cluster) Describe() *shinglev1.Cluster {
-	description := c.Holders.Describe()
-	description.Routers = c.server.Routers()
-	return description
-}
-
-func (c cluster) Holding(ctx context.Context, name hostname.Name) model.Holding {
-	return c.server.Holding(ctx, name)
-}
-
-func (c cluster) Vitals() []*model.Vitals { return c.server.Vitals() }

@@ -16,7 +16,6 @@ import (
 	commondnsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/clusters/common/dns/v3"
 	dnsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/clusters/dns/v3"
 	upstreamhttpv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/upstreams/http/v3"
-	"google.golang.org/protobuf/types/known/wrapperspb"
 )
 
 const dnsRefresh = 2 * time.Second
@@ -87,12 +86,10 @@ func (b Bootstrap) validateXDS() error {
 // each new stream the next. So Envoys with one bootstrap spread out, and none tries the
 // server that has just failed it while there is another.
 //
-// One address may stand for many servers, as a Kubernetes Service does, and then only a new
-// connection can lead to another. So no connection carries a second stream.
+// With a limit on the requests of a connection, Envoy would close it at shutdown without first
+// resetting its stream, which is how a server tells a goodbye from a cut. So there is none.
 func (b Bootstrap) xdsCluster() *clusterv3.Cluster {
-	return b.serversCluster(xdsCluster, &upstreamhttpv3.HttpProtocolOptions{
-		CommonHttpProtocolOptions: &corev3.HttpProtocolOptions{MaxRequestsPerConnection: wrapperspb.UInt32(1)},
-	})
+	return b.serversCluster(xdsCluster, new(upstreamhttpv3.HttpProtocolOptions))
 }
 
 // serversCluster returns a cluster of the shards or routers.

@@ -339,18 +339,3 @@ func TestEnvoyPicksUpRenewedFiles(t *testing.T) {
 		})
 	}
 }
-
-func TestBehindOneAddressEachStreamCanReachAnotherServer(t *testing.T) {
-	t.Parallel()
-	streams := make(arrivals)
-	old, next := streams.listen(t, pki.Security{}, anyPort), streams.listen(t, pki.Security{}, anyPort)
-	balancer := relaytest.New(t, old.String())
-	startEnvoy(t, bootstrapFor(t, balancer.Addr()))
-
-	first := streams.next(t)
-	balancer.Retarget(next.String())
-	close(first.end) // and the server keeps the connection open
-	if second := streams.next(t); second.server != next {
-		t.Errorf("the second stream went to %v, as the first did", second.server)
-	}
-}

@@ -77,10 +77,11 @@ func (c *Cache) pull() {
 }
 
 // learn takes in a holder's answer. The highest position wins, but for an answer from
-// disk that was never needed: the file is no more than a stand-in for the holders.
+// disk that was never needed and is of another epoch: the file may be another deployment's.
 func (c *Cache) learn(e *entry, answer model.Answer) {
+	foreign := e.origin != fromHolder && !e.given && e.answer.Position.Epoch != answer.Position.Epoch
 	switch {
-	case e.answer.Position.Before(answer.Position), e.origin != fromHolder && !e.given:
+	case e.answer.Position.Before(answer.Position), foreign:
 		e.answer = answer
 		c.touch(e.key)
 	case e.origin == fromHolder:

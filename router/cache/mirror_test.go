@@ -108,6 +108,16 @@ func TestLaggingHolderDoesNotUndoWhatTheDiskServed(t *testing.T) {
 	})
 }
 
+func TestLaggingHolderDoesNotUndoWhatTheDiskHas(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := used(t)
+		r.revision = 1
+		r.serve(app, "zero")
+		r.start()
+		r.connect(app).want("one")
+	})
+}
+
 func TestFileFollowsInTheBackground(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRelay(t, 0).withDisk()

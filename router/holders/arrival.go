@@ -9,7 +9,7 @@ func (h *Holders) needsFallback(m *model.Member) bool {
 	var following, inUse bool
 	for p := range h.peers {
 		switch {
-		case p.fitness&responsive == 0:
+		case !p.responsive:
 		case p.status.GetId() != m.GetId():
 			following = following || p.status.GetFollowing()
 		case p.address == m.GetAddress():
@@ -34,7 +34,7 @@ func (h *Holders) RoutersArrived() bool {
 	for p := range h.peers {
 		if p.address == "" {
 			own = p.status.GetRouterCount()
-		} else if p.fitness&responsive != 0 {
+		} else if p.responsive {
 			counts[p.status.GetId()] = p.status.GetRouterCount()
 		}
 	}

@@ -52,7 +52,7 @@ func (h *Holders) shards() (shards []described) {
 	statuses := make(map[string]*link.Status)
 	var head model.Position
 	for p := range h.peers {
-		if p.fitness&responsive != 0 {
+		if p.responsive {
 			statuses[p.status.GetId()], head = p.status, head.Max(p.status.GetPosition().Model())
 		}
 	}

@@ -9,7 +9,9 @@ import (
 	"context"
 	"log/slog"
 	"maps"
+	"math/rand/v2"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -43,8 +45,8 @@ type Config struct {
 // Envoys are those that the router serves.
 type Envoys interface {
 	// Wait returns once they have a change, or fails as a [link.BarrierResult] can say.
-	// It reports whether one has just left, perhaps for another router.
-	Wait(context.Context, model.Change) (left bool, err error)
+	// It returns the instances of those that it has heard from.
+	Wait(context.Context, model.Change) (instances []string, err error)
 	// Holding returns those that hold a name, and loads it into none.
 	Holding(context.Context, hostname.Name) model.Holding
 	List() []*shinglev1.Envoy
@@ -53,37 +55,45 @@ type Envoys interface {
 // Holders implements the router's Link. It is safe for concurrent use.
 type Holders struct {
 	Config
-	wake     chan struct{}
+	instance string        // tells this run of the router from others
+	wake     chan struct{} // there are answers to drain
 	review   chan struct{} // tells Run that the roster or the peers have changed
 	linked   chan struct{}
-	complete chan struct{}
 
 	// mu guards these, and all that is in the peers. It is never held across I/O.
-	mu       sync.Mutex
-	roster   *model.Roster
-	peers    map[*peer]struct{}
-	routes   [model.Partitions]*peer // nil where no peer has the partition
-	rerouted chan struct{}           // closed and replaced when a route changes
-	keys     [model.Partitions]map[model.Key]struct{}
-	answers  map[model.Key]model.Answer
-	stale    bool
-	verdicts recent.Map[finding, *model.Verdict]
-	lookups  recent.Map[model.Key, *lookup]
+	mu        sync.Mutex
+	roster    *model.Roster
+	peers     map[*peer]struct{}
+	routes    [model.Partitions]*peer          // nil where no peer serves the partition
+	rerouted  chan struct{}                    // closed and replaced when a route changes
+	confirmed [model.Partitions]model.Position // of the latest change that a wait has found in effect
+	keys      [model.Partitions]map[model.Key]struct{}
+	answers   map[model.Key]model.Answer
+	unheld    bool // some partition has no holder that answers
+	stale     bool
+	reach     reach
+	leaving   bool
+	verdicts  recent.Map[finding, *model.Verdict]
+	departed  recent.Map[string, *shinglev1.Envoy] // by instance
+	lookups   recent.Map[model.Key, *lookup]
 }
 
 // New returns a link to no shards, until [Holders.Run] is called.
 func New(c Config) *Holders {
 	return &Holders{
 		Config:   c,
+		instance: strconv.FormatUint(rand.Uint64(), 36),
 		wake:     make(chan struct{}, 1),
 		review:   make(chan struct{}, 1),
 		linked:   make(chan struct{}),
-		complete: make(chan struct{}),
 		peers:    make(map[*peer]struct{}),
 		rerouted: make(chan struct{}),
 		answers:  make(map[model.Key]model.Answer),
+		unheld:   true,
 		stale:    true,
+		reach:    reach{isolation: model.IsolatedPartial, partial: time.Now(), complete: make(chan struct{})},
 		verdicts: recent.Map[finding, *model.Verdict]{Limit: keptVerdicts},
+		departed: recent.Map[string, *shinglev1.Envoy]{Limit: keptDepartures},
 		lookups:  recent.Map[model.Key, *lookup]{Limit: telemetry.KeptLookups},
 	}
 }
@@ -91,8 +101,9 @@ func New(c Config) *Holders {
 // Linked is closed the first time that any partition has a holder.
 func (h *Holders) Linked() <-chan struct{} { return h.linked }
 
-// Complete is closed the first time that every partition has a holder.
-func (h *Holders) Complete() <-chan struct{} { return h.complete }
+// Complete is closed the first time that every partition has a holder, and any shard that
+// may have a newer copy has had time to link.
+func (h *Holders) Complete() <-chan struct{} { return h.reach.complete }
 
 // Subscribe asks for a record's answer, now and whenever it changes.
 func (h *Holders) Subscribe(key model.Key) {
@@ -133,7 +144,7 @@ func (h *Holders) Drain() []model.Answer {
 func (h *Holders) Reachable(p model.Partition) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.routes[p] != nil && h.routes[p].fitness&responsive != 0
+	return h.routes[p] != nil && h.routes[p].responsive
 }
 
 // Reaches reports whether the shard with the given id is answering.
@@ -141,7 +152,7 @@ func (h *Holders) Reaches(id string) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for p := range h.peers {
-		if p.status.GetId() == id && p.fitness&responsive != 0 {
+		if p.status.GetId() == id && p.responsive {
 			return true
 		}
 	}
@@ -153,58 +164,4 @@ func (h *Holders) Stale() bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.stale
-}
-
-// syncTimeout is how long a shard is asked to keep one sync. A longer wait asks again.
-const syncTimeout = 30 * time.Second
-
-// Await returns once Drain has, or has had, the answers for every write up to p. It
-// cannot while any partition has no holder.
-func (h *Holders) Await(ctx context.Context, p model.Position) error {
-	for ctx.Err() == nil {
-		if h.trySync(ctx, p) {
-			return nil
-		}
-	}
-	return ctx.Err()
-}
-
-// trySync asks the peers that are in use, and gives up if that changes meanwhile.
-func (h *Holders) trySync(ctx context.Context, p model.Position) bool {
-	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
-	defer cancel()
-	deadline, _ := ctx.Deadline()
-	request := &link.Sync{Position: link.NewPosition(p), TimeoutMillis: time.Until(deadline).Milliseconds() + 1, Traceparent: telemetry.Traceparent(ctx)}
-
-	h.mu.Lock()
-	rerouted := h.rerouted
-	synced := make(map[*peer]<-chan struct{}) // for no peer, a channel that never receives
-	for _, route := range h.routes {
-		if _, ok := synced[route]; !ok {
-			var forget func()
-			synced[route], forget = route.sync(request)
-			defer func() {
-				h.mu.Lock()
-				defer h.mu.Unlock()
-				forget()
-			}()
-		}
-	}
-	h.mu.Unlock()
-
-	for _, done := range synced {
-		select {
-		case <-done:
-		case <-rerouted:
-			return false
-		case <-ctx.Done():
-			return false
-		}
-	}
-	select {
-	case <-rerouted:
-		return false
-	default:
-		return true
-	}
 }

@@ -24,6 +24,7 @@ const maxKeys = 10_000
 type peer struct {
 	address string        // empty for the shard in this process
 	wake    chan struct{} // there is something to send
+	ended   <-chan struct{}
 
 	// What is to be sent. Only a key's latest wish counts.
 	wanted  map[model.Key]bool
@@ -39,8 +40,9 @@ type peer struct {
 	slowUntil time.Time
 
 	// As of the last time that the routes were considered.
-	fitness fitness
-	loaded  model.PartitionSet
+	fitness
+	loaded model.PartitionSet
+	behind model.PartitionSet // of those, the ones that lack a change that a wait has confirmed
 }
 
 // want subscribes to a key or unsubscribes from it. With no peer it does nothing.
@@ -91,6 +93,7 @@ func (h *Holders) converse(ctx context.Context, envoys Envoys, address string, o
 	p := &peer{
 		address: address,
 		wake:    make(chan struct{}, 1),
+		ended:   ctx.Done(),
 		wanted:  make(map[model.Key]bool),
 		pending: new(link.Up),
 		syncs:   make(map[uint64]chan struct{}),
@@ -147,10 +150,10 @@ func (h *Holders) receive(p *peer, down *link.Down) {
 	if down.GetStatus() != nil {
 		if p.status == nil {
 			p.seed = xxhash.Sum64String(h.ID + " " + down.GetStatus().GetId())
+			p.pending.Departed = h.departed.Values()
 			p.tell(h.verdicts.Values()...)
 		}
-		p.status, h.peers[p] = down.GetStatus(), struct{}{}
-		h.reconsider(now, false)
+		h.hear(p, down.GetStatus(), now)
 	}
 	for _, id := range down.GetSynced() {
 		if done := p.syncs[id]; done != nil {
@@ -193,6 +196,7 @@ func (h *Holders) outgoing(p *peer) *link.Up {
 	up := new(link.Up)
 	if len(p.wanted) <= maxKeys {
 		up, p.pending = p.pending, up
+		up.Goodbye = h.leaving
 	}
 	for key, wanted := range p.wanted {
 		if len(up.GetSubscribe())+len(up.GetUnsubscribe()) == maxKeys {
@@ -211,7 +215,7 @@ func (h *Holders) outgoing(p *peer) *link.Up {
 }
 
 func (h *Holders) report(envoys Envoys) *shinglev1.Router {
-	report := &shinglev1.Router{Id: h.ID, Relay: h.Local == nil, Envoys: envoys.List()}
+	report := &shinglev1.Router{Id: h.ID, Instance: h.instance, Relay: h.Local == nil, Envoys: envoys.List()}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	report.Stale = h.stale
@@ -244,9 +248,9 @@ func (h *Holders) result(ctx context.Context, barrier *link.Barrier, envoys Envo
 	}
 	ctx, span := telemetry.Join(ctx, h.Tracer, barrier.GetTraceparent(), "barrier")
 	change, err := model.ParseChange(barrier.GetChangeToken())
-	left := false
+	var instances []string
 	if err == nil {
-		left, err = envoys.Wait(ctx, change)
+		instances, err = envoys.Wait(ctx, change)
 	}
 	telemetry.End(span, err)
 	h.mu.Lock()
@@ -255,5 +259,8 @@ func (h *Holders) result(ctx context.Context, barrier *link.Barrier, envoys Envo
 	if holder := h.routes[change.Key.Partition()]; err == nil && holder != nil && holder.status.CannotRead(change.Key) {
 		err = &model.UnreadableError{Shard: holder.status.GetId()}
 	}
-	return link.NewBarrierResult(barrier.GetId(), left, err)
+	if err == nil && change.Key.Kind != model.KindChallenges { // a copy that lacks one serves no visitor wrongly
+		h.confirm(change)
+	}
+	return link.NewBarrierResult(barrier.GetId(), instances, err)
 }

@@ -1,10 +1,14 @@
 package holders
 
 import (
+	"cmp"
 	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/shingle-proxy/shingle/internal/link"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/wake"
 )
 
 const (
@@ -16,64 +20,122 @@ const (
 	slowPenalty = 5 * time.Second
 )
 
-// A fitness says how good a peer is to ask. The higher is the better, and even the
-// lowest is asked if no other has the partition.
-type fitness uint8
-
-const (
-	local fitness = 1 << iota
-	staying
-	prompt
-	following
-	responsive
-)
+// A fitness has the qualities of a peer that decide whether it is asked. See [compare].
+type fitness struct {
+	responsive bool // it has been heard from lately
+	following  bool // it follows etcd
+	prompt     bool // it has not been slow to answer lately
+	staying    bool // it has not been told to stop
+}
 
 // judge works out a peer's fitness.
-func (p *peer) judge(now time.Time) (f fitness) {
+func (p *peer) judge(now time.Time) fitness {
 	if len(p.owed) > 0 && now.Sub(p.owedSince) > answerLimit {
 		p.slowUntil = now.Add(slowPenalty)
 	}
-	has := func(quality fitness, holds bool) {
-		if holds {
-			f |= quality
-		}
+	return fitness{
+		responsive: now.Sub(p.heard) < silenceLimit,
+		following:  p.status.GetFollowing(),
+		prompt:     !now.Before(p.slowUntil),
+		staying:    !p.status.GetLeaving(),
 	}
-	has(local, p.address == "")
-	has(staying, !p.status.GetLeaving())
-	has(prompt, !now.Before(p.slowUntil))
-	has(following, p.status.GetFollowing())
-	has(responsive, now.Sub(p.heard) < silenceLimit)
-	return f
 }
 
-// rank orders the peers that have a partition. Among equals it differs by partition and
-// by router, which spreads the subscriptions.
-func (p *peer) rank(partition model.Partition) uint64 {
+// serves reports whether a peer may be asked about a partition. A copy that lacks a change
+// which a wait has confirmed would undo it, so it is used only while it is catching up.
+func (p *peer) serves(partition model.Partition) bool {
+	return p.loaded.Has(partition) && (p.following || !p.behind.Has(partition))
+}
+
+// compare orders two peers that serve a partition. The greater is the one to ask.
+func compare(a, b *peer, partition model.Partition) int {
+	return cmp.Or(
+		prefer(a.responsive, b.responsive),
+		prefer(!a.behind.Has(partition), !b.behind.Has(partition)),
+		prefer(a.following, b.following),
+		a.frozenAt(partition).Compare(b.frozenAt(partition)),
+		prefer(a.prompt, b.prompt),
+		prefer(a.staying, b.staying),
+		prefer(a.address == "", b.address == ""),
+		cmp.Compare(a.tieBreak(partition), b.tieBreak(partition)),
+	)
+}
+
+func prefer(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return 1
+	}
+	return -1
+}
+
+// frozenAt returns the position of a copy that does not follow etcd. Those that do follow it
+// overtake each other all the time, so they count as equal.
+func (p *peer) frozenAt(partition model.Partition) model.Position {
+	if p.following {
+		return model.Position{}
+	}
+	return p.status.PositionOf(partition)
+}
+
+// tieBreak differs by partition and by router, which spreads the subscriptions.
+func (p *peer) tieBreak(partition model.Partition) uint64 {
 	const mix = 0x9e3779b97f4a7c15
-	tie := (p.seed ^ uint64(partition)*mix) * mix
-	return uint64(p.fitness)<<56 | tie>>8
+	return (p.seed ^ uint64(partition)*mix) * mix
+}
+
+// hear takes in a peer's status. h.mu is held.
+func (h *Holders) hear(p *peer, status *link.Status, now time.Time) {
+	changed := !status.GetFollowing() && !proto.Equal(status, p.status)
+	p.status, h.peers[p] = status, struct{}{}
+
+	var behind model.PartitionSet
+	loaded := model.SetOf(status.GetLoaded())
+	for partition := range loaded.All() {
+		if status.PositionOf(partition).Before(h.confirmed[partition]) {
+			behind.Add(partition)
+		}
+	}
+	changed = changed || loaded != p.loaded || behind != p.behind
+	p.loaded, p.behind = loaded, behind
+	h.reconsider(now, changed)
+}
+
+// confirm notes that a wait has found a change to be in effect here. h.mu is held.
+func (h *Holders) confirm(change model.Change) {
+	partition := change.Key.Partition()
+	h.confirmed[partition] = h.confirmed[partition].Max(change.Position)
+	for p := range h.peers {
+		if p.loaded.Has(partition) && p.status.PositionOf(partition).Before(change.Position) {
+			p.behind.Add(partition)
+		}
+	}
 }
 
 // reconsider judges the peers anew, and reroutes if anything that matters has changed.
 // h.mu is held.
 func (h *Holders) reconsider(now time.Time, changed bool) {
 	for p := range h.peers {
-		fitness, loaded := p.judge(now), model.SetOf(p.status.GetLoaded())
-		changed = changed || fitness != p.fitness || loaded != p.loaded
-		p.fitness, p.loaded = fitness, loaded
+		fitness := p.judge(now)
+		changed = changed || fitness != p.fitness
+		p.fitness = fitness
 	}
 	if changed {
 		h.reroute()
 	}
+	h.reach.update(h.unheld, h.stale && h.missesAShard(), now)
 }
 
 // reroute moves each partition's subscriptions to its best holder.
 func (h *Holders) reroute() {
-	moved, complete, stale := false, true, false
+	moved := false
+	h.unheld, h.stale = false, false
 	for partition := range model.Partition(model.Partitions) {
 		var best *peer
 		for p := range h.peers {
-			if p.loaded.Has(partition) && (best == nil || p.rank(partition) > best.rank(partition)) {
+			if p.serves(partition) && (best == nil || compare(p, best, partition) > 0) {
 				best = p
 			}
 		}
@@ -84,26 +146,19 @@ func (h *Holders) reroute() {
 				best.want(key, true)
 			}
 		}
-		complete = complete && best != nil
-		stale = stale || best == nil || best.fitness < responsive|following
+		h.unheld = h.unheld || best == nil || !best.responsive
+		h.stale = h.stale || h.unheld || !best.following
 	}
-
 	if moved {
 		latch(h.linked)
 		close(h.rerouted)
 		h.rerouted = make(chan struct{})
 	}
-	h.stale = stale
-	if complete {
-		latch(h.complete)
-	}
 }
 
 // latch closes c unless it is closed.
 func latch(c chan struct{}) {
-	select {
-	case <-c:
-	default:
+	if !wake.Closed(c) {
 		close(c)
 	}
 }

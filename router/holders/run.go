@@ -77,7 +77,7 @@ func (h *Holders) addresses() map[string]bool {
 		}
 	}
 	for p := range h.peers {
-		if p.fitness&responsive != 0 && addresses[p.address] {
+		if p.responsive && addresses[p.address] {
 			return addresses
 		}
 	}
@@ -87,11 +87,11 @@ func (h *Holders) addresses() map[string]bool {
 	return addresses
 }
 
-// keep runs a link again and again until ctx ends.
+// keep runs a link again and again until ctx ends or the router leaves.
 func (h *Holders) keep(ctx context.Context, shard string, run func() error) {
 	for trouble := ""; ; {
 		err := run()
-		if ctx.Err() != nil {
+		if ctx.Err() != nil || h.hasLeft() {
 			return
 		}
 		if err.Error() != trouble {

@@ -29,7 +29,7 @@ type ChangeStatus_State int32
 
 const (
 	ChangeStatus_STATE_UNSPECIFIED ChangeStatus_State = 0
-	// Every connected Envoy has applied the write, or would get it on asking.
+	// Every Envoy has applied the write, or would get it on asking.
 	ChangeStatus_IN_EFFECT ChangeStatus_State = 1
 	// That has not been seen yet.
 	ChangeStatus_PENDING ChangeStatus_State = 2
@@ -84,15 +84,18 @@ func (ChangeStatus_State) EnumDescriptor() ([]byte, []int) {
 type ChangeStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	State ChangeStatus_State     `protobuf:"varint,1,opt,name=state,proto3,enum=shingle.v1.ChangeStatus_State" json:"state,omitempty"`
-	// The node ids of the Envoys that are known to lag, or the first of them if
-	// they are many. A tenant's token is told of none.
+	// The node ids of the Envoys that are known to lag or are missing, or the first
+	// of them if they are many. A tenant's token is told of none.
 	LaggingEnvoys []string `protobuf:"bytes,2,rep,name=lagging_envoys,json=laggingEnvoys,proto3" json:"lagging_envoys,omitempty"`
 	// How many those are in all.
 	LaggingEnvoyCount int32 `protobuf:"varint,3,opt,name=lagging_envoy_count,json=laggingEnvoyCount,proto3" json:"lagging_envoy_count,omitempty"`
 	// Set if the state is REJECTED.
-	Rejection     *Rejection `protobuf:"bytes,4,opt,name=rejection,proto3" json:"rejection,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Rejection *Rejection `protobuf:"bytes,4,opt,name=rejection,proto3" json:"rejection,omitempty"`
+	// The same two for routers, with those inside shards.
+	LaggingRouters     []string `protobuf:"bytes,5,rep,name=lagging_routers,json=laggingRouters,proto3" json:"lagging_routers,omitempty"`
+	LaggingRouterCount int32    `protobuf:"varint,6,opt,name=lagging_router_count,json=laggingRouterCount,proto3" json:"lagging_router_count,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *ChangeStatus) Reset() {
@@ -151,6 +154,20 @@ func (x *ChangeStatus) GetRejection() *Rejection {
 		return x.Rejection
 	}
 	return nil
+}
+
+func (x *ChangeStatus) GetLaggingRouters() []string {
+	if x != nil {
+		return x.LaggingRouters
+	}
+	return nil
+}
+
+func (x *ChangeStatus) GetLaggingRouterCount() int32 {
+	if x != nil {
+		return x.LaggingRouterCount
+	}
+	return 0
 }
 
 // An Envoy's refusal of a site or domain. A tenant's token gets only the time,
@@ -376,12 +393,14 @@ var File_shingle_v1_change_proto protoreflect.FileDescriptor
 const file_shingle_v1_change_proto_rawDesc = "" +
 	"\n" +
 	"\x17shingle/v1/change.proto\x12\n" +
-	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9a\x02\n" +
+	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf5\x02\n" +
 	"\fChangeStatus\x124\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x1e.shingle.v1.ChangeStatus.StateR\x05state\x12%\n" +
 	"\x0elagging_envoys\x18\x02 \x03(\tR\rlaggingEnvoys\x12.\n" +
 	"\x13lagging_envoy_count\x18\x03 \x01(\x05R\x11laggingEnvoyCount\x123\n" +
-	"\trejection\x18\x04 \x01(\v2\x15.shingle.v1.RejectionR\trejection\"H\n" +
+	"\trejection\x18\x04 \x01(\v2\x15.shingle.v1.RejectionR\trejection\x12'\n" +
+	"\x0flagging_routers\x18\x05 \x03(\tR\x0elaggingRouters\x120\n" +
+	"\x14lagging_router_count\x18\x06 \x01(\x05R\x12laggingRouterCount\"H\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tIN_EFFECT\x10\x01\x12\v\n" +

@@ -29,8 +29,9 @@ const (
 //
 // Tells when writes have taken effect.
 type ChangeServiceClient interface {
-	// Returns once every connected Envoy has applied a write, or does not hold the
-	// names that it touches and would get it on asking. It fails with
+	// Returns once every Envoy has applied a write, or does not hold the names that it
+	// touches and would get it on asking. That includes routers and Envoys that have
+	// gone without a goodbye, until they are dismissed or forgotten. It fails with
 	// DEADLINE_EXCEEDED if that takes too long, and with FAILED_PRECONDITION if an
 	// Envoy rejects the result. The write stands either way, and the error has a
 	// ChangeStatus among its details.
@@ -73,8 +74,9 @@ func (c *changeServiceClient) GetChangeStatus(ctx context.Context, in *GetChange
 //
 // Tells when writes have taken effect.
 type ChangeServiceServer interface {
-	// Returns once every connected Envoy has applied a write, or does not hold the
-	// names that it touches and would get it on asking. It fails with
+	// Returns once every Envoy has applied a write, or does not hold the names that it
+	// touches and would get it on asking. That includes routers and Envoys that have
+	// gone without a goodbye, until they are dismissed or forgotten. It fails with
 	// DEADLINE_EXCEEDED if that takes too long, and with FAILED_PRECONDITION if an
 	// Envoy rejects the result. The write stands either way, and the error has a
 	// ChangeStatus among its details.

@@ -171,6 +171,8 @@ const (
 	// For some partition, it reaches no shard that follows etcd.
 	Finding_ROUTER_STALE       Finding_Code = 24
 	Finding_RECORDS_UNREADABLE Finding_Code = 25
+	// It has gone without a goodbye, and may still be serving.
+	Finding_ROUTER_MISSING Finding_Code = 29
 	// A shard's key file lacks a key that is in use.
 	Finding_KEY_MISSING             Finding_Code = 30
 	Finding_KEY_ROTATION_UNFINISHED Finding_Code = 31
@@ -196,9 +198,13 @@ const (
 	Finding_DOMAINS_REJECTED  Finding_Code = 62
 	Finding_NO_ENVOYS         Finding_Code = 70
 	// It is too old, or its bootstrap is wrong.
-	Finding_ENVOY_REFUSED          Finding_Code = 71
-	Finding_ENVOY_UNTESTED         Finding_Code = 72
-	Finding_ENVOY_VERSIONS_MIXED   Finding_Code = 73
+	Finding_ENVOY_REFUSED        Finding_Code = 71
+	Finding_ENVOY_UNTESTED       Finding_Code = 72
+	Finding_ENVOY_VERSIONS_MIXED Finding_Code = 73
+	// It has gone without a goodbye, and may still be serving.
+	Finding_ENVOY_MISSING Finding_Code = 74
+	// There are more routers and Envoys than can be put on record.
+	Finding_FLEET_FULL             Finding_Code = 75
 	Finding_SHINGLE_VERSIONS_MIXED Finding_Code = 80
 )
 
@@ -219,6 +225,7 @@ var (
 		23: "SHARD_STALE",
 		24: "ROUTER_STALE",
 		25: "RECORDS_UNREADABLE",
+		29: "ROUTER_MISSING",
 		30: "KEY_MISSING",
 		31: "KEY_ROTATION_UNFINISHED",
 		40: "OWN_CERTIFICATE_EXPIRING",
@@ -237,6 +244,8 @@ var (
 		71: "ENVOY_REFUSED",
 		72: "ENVOY_UNTESTED",
 		73: "ENVOY_VERSIONS_MIXED",
+		74: "ENVOY_MISSING",
+		75: "FLEET_FULL",
 		80: "SHINGLE_VERSIONS_MIXED",
 	}
 	Finding_Code_value = map[string]int32{
@@ -254,6 +263,7 @@ var (
 		"SHARD_STALE":                 23,
 		"ROUTER_STALE":                24,
 		"RECORDS_UNREADABLE":          25,
+		"ROUTER_MISSING":              29,
 		"KEY_MISSING":                 30,
 		"KEY_ROTATION_UNFINISHED":     31,
 		"OWN_CERTIFICATE_EXPIRING":    40,
@@ -272,6 +282,8 @@ var (
 		"ENVOY_REFUSED":               71,
 		"ENVOY_UNTESTED":              72,
 		"ENVOY_VERSIONS_MIXED":        73,
+		"ENVOY_MISSING":               74,
+		"FLEET_FULL":                  75,
 		"SHINGLE_VERSIONS_MIXED":      80,
 	}
 )
@@ -444,7 +456,7 @@ const file_shingle_v1_checkup_proto_rawDesc = "" +
 	"shingle.v1\"k\n" +
 	"\aCheckup\x12/\n" +
 	"\x05level\x18\x01 \x01(\x0e2\x19.shingle.v1.Finding.LevelR\x05level\x12/\n" +
-	"\bfindings\x18\x02 \x03(\v2\x13.shingle.v1.FindingR\bfindings\"\xf9\b\n" +
+	"\bfindings\x18\x02 \x03(\v2\x13.shingle.v1.FindingR\bfindings\"\xb0\t\n" +
 	"\aFinding\x12/\n" +
 	"\x05topic\x18\x01 \x01(\x0e2\x19.shingle.v1.Finding.TopicR\x05topic\x12/\n" +
 	"\x05level\x18\x02 \x01(\x0e2\x19.shingle.v1.Finding.LevelR\x05level\x12,\n" +
@@ -469,7 +481,7 @@ const file_shingle_v1_checkup_proto_rawDesc = "" +
 	"\x11LEVEL_UNSPECIFIED\x10\x00\x12\x06\n" +
 	"\x02OK\x10\x01\x12\v\n" +
 	"\aWARNING\x10\x02\x12\v\n" +
-	"\aFAILURE\x10\x03\"\xe2\x05\n" +
+	"\aFAILURE\x10\x03\"\x99\x06\n" +
 	"\x04Code\x12\x14\n" +
 	"\x10CODE_UNSPECIFIED\x10\x00\x12\t\n" +
 	"\x05SOUND\x10\x01\x12\x0f\n" +
@@ -486,7 +498,8 @@ const file_shingle_v1_checkup_proto_rawDesc = "" +
 	"\x11SHARD_UNREACHABLE\x10\x16\x12\x0f\n" +
 	"\vSHARD_STALE\x10\x17\x12\x10\n" +
 	"\fROUTER_STALE\x10\x18\x12\x16\n" +
-	"\x12RECORDS_UNREADABLE\x10\x19\x12\x0f\n" +
+	"\x12RECORDS_UNREADABLE\x10\x19\x12\x12\n" +
+	"\x0eROUTER_MISSING\x10\x1d\x12\x0f\n" +
 	"\vKEY_MISSING\x10\x1e\x12\x1b\n" +
 	"\x17KEY_ROTATION_UNFINISHED\x10\x1f\x12\x1c\n" +
 	"\x18OWN_CERTIFICATE_EXPIRING\x10(\x12\x1e\n" +
@@ -504,7 +517,10 @@ const file_shingle_v1_checkup_proto_rawDesc = "" +
 	"\tNO_ENVOYS\x10F\x12\x11\n" +
 	"\rENVOY_REFUSED\x10G\x12\x12\n" +
 	"\x0eENVOY_UNTESTED\x10H\x12\x18\n" +
-	"\x14ENVOY_VERSIONS_MIXED\x10I\x12\x1a\n" +
+	"\x14ENVOY_VERSIONS_MIXED\x10I\x12\x11\n" +
+	"\rENVOY_MISSING\x10J\x12\x0e\n" +
+	"\n" +
+	"FLEET_FULL\x10K\x12\x1a\n" +
 	"\x16SHINGLE_VERSIONS_MIXED\x10PB;Z9github.com/shingle-proxy/shingle/api/shingle/v1;shinglev1b\x06proto3"
 
 var (

@@ -23,6 +23,57 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// More kinds may be added.
+type MissingProcess_Kind int32
+
+const (
+	MissingProcess_KIND_UNSPECIFIED MissingProcess_Kind = 0
+	// One that runs alone, or the one inside a shard.
+	MissingProcess_ROUTER MissingProcess_Kind = 1
+	MissingProcess_ENVOY  MissingProcess_Kind = 2
+)
+
+// Enum value maps for MissingProcess_Kind.
+var (
+	MissingProcess_Kind_name = map[int32]string{
+		0: "KIND_UNSPECIFIED",
+		1: "ROUTER",
+		2: "ENVOY",
+	}
+	MissingProcess_Kind_value = map[string]int32{
+		"KIND_UNSPECIFIED": 0,
+		"ROUTER":           1,
+		"ENVOY":            2,
+	}
+)
+
+func (x MissingProcess_Kind) Enum() *MissingProcess_Kind {
+	p := new(MissingProcess_Kind)
+	*p = x
+	return p
+}
+
+func (x MissingProcess_Kind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (MissingProcess_Kind) Descriptor() protoreflect.EnumDescriptor {
+	return file_shingle_v1_cluster_proto_enumTypes[0].Descriptor()
+}
+
+func (MissingProcess_Kind) Type() protoreflect.EnumType {
+	return &file_shingle_v1_cluster_proto_enumTypes[0]
+}
+
+func (x MissingProcess_Kind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use MissingProcess_Kind.Descriptor instead.
+func (MissingProcess_Kind) EnumDescriptor() ([]byte, []int) {
+	return file_shingle_v1_cluster_proto_rawDescGZIP(), []int{1, 0}
+}
+
 // A shard's standing as a member. More states may be added.
 type Shard_State int32
 
@@ -63,11 +114,11 @@ func (x Shard_State) String() string {
 }
 
 func (Shard_State) Descriptor() protoreflect.EnumDescriptor {
-	return file_shingle_v1_cluster_proto_enumTypes[0].Descriptor()
+	return file_shingle_v1_cluster_proto_enumTypes[1].Descriptor()
 }
 
 func (Shard_State) Type() protoreflect.EnumType {
-	return &file_shingle_v1_cluster_proto_enumTypes[0]
+	return &file_shingle_v1_cluster_proto_enumTypes[1]
 }
 
 func (x Shard_State) Number() protoreflect.EnumNumber {
@@ -76,7 +127,7 @@ func (x Shard_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Shard_State.Descriptor instead.
 func (Shard_State) EnumDescriptor() ([]byte, []int) {
-	return file_shingle_v1_cluster_proto_rawDescGZIP(), []int{1, 0}
+	return file_shingle_v1_cluster_proto_rawDescGZIP(), []int{2, 0}
 }
 
 type Cluster struct {
@@ -90,8 +141,12 @@ type Cluster struct {
 	SingleHolderPartitionCount int32 `protobuf:"varint,4,opt,name=single_holder_partition_count,json=singleHolderPartitionCount,proto3" json:"single_holder_partition_count,omitempty"`
 	// Partitions that no reachable shard holds. Their names cannot be loaded.
 	UnheldPartitionCount int32 `protobuf:"varint,5,opt,name=unheld_partition_count,json=unheldPartitionCount,proto3" json:"unheld_partition_count,omitempty"`
-	unknownFields        protoimpl.UnknownFields
-	sizeCache            protoimpl.SizeCache
+	// Routers first, and then in order of id.
+	Missing []*MissingProcess `protobuf:"bytes,6,rep,name=missing,proto3" json:"missing,omitempty"`
+	// No more routers and Envoys can be put on record, so a wait would not miss them.
+	FleetFull     bool `protobuf:"varint,7,opt,name=fleet_full,json=fleetFull,proto3" json:"fleet_full,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Cluster) Reset() {
@@ -159,6 +214,103 @@ func (x *Cluster) GetUnheldPartitionCount() int32 {
 	return 0
 }
 
+func (x *Cluster) GetMissing() []*MissingProcess {
+	if x != nil {
+		return x.Missing
+	}
+	return nil
+}
+
+func (x *Cluster) GetFleetFull() bool {
+	if x != nil {
+		return x.FleetFull
+	}
+	return false
+}
+
+// A router or Envoy that has gone without a goodbye, and so may still be serving
+// what it had. No wait succeeds until it returns or restarts, is dismissed, or
+// is forgotten.
+type MissingProcess struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Kind  MissingProcess_Kind    `protobuf:"varint,1,opt,name=kind,proto3,enum=shingle.v1.MissingProcess_Kind" json:"kind,omitempty"`
+	// A router's id, or an Envoy's node id.
+	Id string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	// The id of the router that an Envoy was last seen at, if that is known.
+	Router string `protobuf:"bytes,3,opt,name=router,proto3" json:"router,omitempty"`
+	// When the shard that is asked last saw it, or else first learned of it.
+	LastSeenTime *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=last_seen_time,json=lastSeenTime,proto3" json:"last_seen_time,omitempty"`
+	// When that shard will forget it.
+	ForgetTime    *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=forget_time,json=forgetTime,proto3" json:"forget_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MissingProcess) Reset() {
+	*x = MissingProcess{}
+	mi := &file_shingle_v1_cluster_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MissingProcess) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MissingProcess) ProtoMessage() {}
+
+func (x *MissingProcess) ProtoReflect() protoreflect.Message {
+	mi := &file_shingle_v1_cluster_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MissingProcess.ProtoReflect.Descriptor instead.
+func (*MissingProcess) Descriptor() ([]byte, []int) {
+	return file_shingle_v1_cluster_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *MissingProcess) GetKind() MissingProcess_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return MissingProcess_KIND_UNSPECIFIED
+}
+
+func (x *MissingProcess) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *MissingProcess) GetRouter() string {
+	if x != nil {
+		return x.Router
+	}
+	return ""
+}
+
+func (x *MissingProcess) GetLastSeenTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.LastSeenTime
+	}
+	return nil
+}
+
+func (x *MissingProcess) GetForgetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ForgetTime
+	}
+	return nil
+}
+
 type Shard struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -185,7 +337,7 @@ type Shard struct {
 
 func (x *Shard) Reset() {
 	*x = Shard{}
-	mi := &file_shingle_v1_cluster_proto_msgTypes[1]
+	mi := &file_shingle_v1_cluster_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -197,7 +349,7 @@ func (x *Shard) String() string {
 func (*Shard) ProtoMessage() {}
 
 func (x *Shard) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_cluster_proto_msgTypes[1]
+	mi := &file_shingle_v1_cluster_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -210,7 +362,7 @@ func (x *Shard) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shard.ProtoReflect.Descriptor instead.
 func (*Shard) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_cluster_proto_rawDescGZIP(), []int{1}
+	return file_shingle_v1_cluster_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Shard) GetId() string {
@@ -297,13 +449,15 @@ type Router struct {
 	Version string `protobuf:"bytes,6,opt,name=version,proto3" json:"version,omitempty"`
 	// When its certificate for mutual TLS ends, if it has one.
 	TlsExpireTime *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=tls_expire_time,json=tlsExpireTime,proto3" json:"tls_expire_time,omitempty"`
+	// Tells this run of it from any other.
+	Instance      string `protobuf:"bytes,8,opt,name=instance,proto3" json:"instance,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Router) Reset() {
 	*x = Router{}
-	mi := &file_shingle_v1_cluster_proto_msgTypes[2]
+	mi := &file_shingle_v1_cluster_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -315,7 +469,7 @@ func (x *Router) String() string {
 func (*Router) ProtoMessage() {}
 
 func (x *Router) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_cluster_proto_msgTypes[2]
+	mi := &file_shingle_v1_cluster_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -328,7 +482,7 @@ func (x *Router) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Router.ProtoReflect.Descriptor instead.
 func (*Router) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_cluster_proto_rawDescGZIP(), []int{2}
+	return file_shingle_v1_cluster_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Router) GetId() string {
@@ -380,6 +534,13 @@ func (x *Router) GetTlsExpireTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Router) GetInstance() string {
+	if x != nil {
+		return x.Instance
+	}
+	return ""
+}
+
 type Envoy struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its node id.
@@ -394,13 +555,16 @@ type Envoy struct {
 	Version string `protobuf:"bytes,5,opt,name=version,proto3" json:"version,omitempty"`
 	// When the certificate that it connected with ends, if it had one.
 	TlsExpireTime *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=tls_expire_time,json=tlsExpireTime,proto3" json:"tls_expire_time,omitempty"`
+	// Tells this run of it from any other with its node id. Unset until it has its
+	// listeners, and while its connection is silent.
+	Instance      string `protobuf:"bytes,7,opt,name=instance,proto3" json:"instance,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Envoy) Reset() {
 	*x = Envoy{}
-	mi := &file_shingle_v1_cluster_proto_msgTypes[3]
+	mi := &file_shingle_v1_cluster_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -412,7 +576,7 @@ func (x *Envoy) String() string {
 func (*Envoy) ProtoMessage() {}
 
 func (x *Envoy) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_cluster_proto_msgTypes[3]
+	mi := &file_shingle_v1_cluster_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -425,7 +589,7 @@ func (x *Envoy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Envoy.ProtoReflect.Descriptor instead.
 func (*Envoy) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_cluster_proto_rawDescGZIP(), []int{3}
+	return file_shingle_v1_cluster_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Envoy) GetId() string {
@@ -470,6 +634,13 @@ func (x *Envoy) GetTlsExpireTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Envoy) GetInstance() string {
+	if x != nil {
+		return x.Instance
+	}
+	return ""
+}
+
 type GetClusterRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -478,7 +649,7 @@ type GetClusterRequest struct {
 
 func (x *GetClusterRequest) Reset() {
 	*x = GetClusterRequest{}
-	mi := &file_shingle_v1_cluster_proto_msgTypes[4]
+	mi := &file_shingle_v1_cluster_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -490,7 +661,7 @@ func (x *GetClusterRequest) String() string {
 func (*GetClusterRequest) ProtoMessage() {}
 
 func (x *GetClusterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_cluster_proto_msgTypes[4]
+	mi := &file_shingle_v1_cluster_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -503,7 +674,7 @@ func (x *GetClusterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterRequest.ProtoReflect.Descriptor instead.
 func (*GetClusterRequest) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_cluster_proto_rawDescGZIP(), []int{4}
+	return file_shingle_v1_cluster_proto_rawDescGZIP(), []int{5}
 }
 
 type CheckClusterRequest struct {
@@ -514,7 +685,7 @@ type CheckClusterRequest struct {
 
 func (x *CheckClusterRequest) Reset() {
 	*x = CheckClusterRequest{}
-	mi := &file_shingle_v1_cluster_proto_msgTypes[5]
+	mi := &file_shingle_v1_cluster_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -526,7 +697,7 @@ func (x *CheckClusterRequest) String() string {
 func (*CheckClusterRequest) ProtoMessage() {}
 
 func (x *CheckClusterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_cluster_proto_msgTypes[5]
+	mi := &file_shingle_v1_cluster_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -539,7 +710,105 @@ func (x *CheckClusterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckClusterRequest.ProtoReflect.Descriptor instead.
 func (*CheckClusterRequest) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_cluster_proto_rawDescGZIP(), []int{5}
+	return file_shingle_v1_cluster_proto_rawDescGZIP(), []int{6}
+}
+
+type DismissMissingRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The id of a router, or the node id of an Envoy.
+	Id string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Say which would be dismissed, and change nothing.
+	ValidateOnly  bool `protobuf:"varint,2,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DismissMissingRequest) Reset() {
+	*x = DismissMissingRequest{}
+	mi := &file_shingle_v1_cluster_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DismissMissingRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DismissMissingRequest) ProtoMessage() {}
+
+func (x *DismissMissingRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shingle_v1_cluster_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DismissMissingRequest.ProtoReflect.Descriptor instead.
+func (*DismissMissingRequest) Descriptor() ([]byte, []int) {
+	return file_shingle_v1_cluster_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *DismissMissingRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *DismissMissingRequest) GetValidateOnly() bool {
+	if x != nil {
+		return x.ValidateOnly
+	}
+	return false
+}
+
+type DismissMissingResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Dismissed     []*MissingProcess      `protobuf:"bytes,1,rep,name=dismissed,proto3" json:"dismissed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DismissMissingResponse) Reset() {
+	*x = DismissMissingResponse{}
+	mi := &file_shingle_v1_cluster_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DismissMissingResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DismissMissingResponse) ProtoMessage() {}
+
+func (x *DismissMissingResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shingle_v1_cluster_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DismissMissingResponse.ProtoReflect.Descriptor instead.
+func (*DismissMissingResponse) Descriptor() ([]byte, []int) {
+	return file_shingle_v1_cluster_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *DismissMissingResponse) GetDismissed() []*MissingProcess {
+	if x != nil {
+		return x.Dismissed
+	}
+	return nil
 }
 
 type LocateHostnameRequest struct {
@@ -552,7 +821,7 @@ type LocateHostnameRequest struct {
 
 func (x *LocateHostnameRequest) Reset() {
 	*x = LocateHostnameRequest{}
-	mi := &file_shingle_v1_cluster_proto_msgTypes[6]
+	mi := &file_shingle_v1_cluster_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -564,7 +833,7 @@ func (x *LocateHostnameRequest) String() string {
 func (*LocateHostnameRequest) ProtoMessage() {}
 
 func (x *LocateHostnameRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_cluster_proto_msgTypes[6]
+	mi := &file_shingle_v1_cluster_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -577,7 +846,7 @@ func (x *LocateHostnameRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LocateHostnameRequest.ProtoReflect.Descriptor instead.
 func (*LocateHostnameRequest) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_cluster_proto_rawDescGZIP(), []int{6}
+	return file_shingle_v1_cluster_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *LocateHostnameRequest) GetHostname() string {
@@ -600,7 +869,7 @@ type LocateHostnameResponse struct {
 
 func (x *LocateHostnameResponse) Reset() {
 	*x = LocateHostnameResponse{}
-	mi := &file_shingle_v1_cluster_proto_msgTypes[7]
+	mi := &file_shingle_v1_cluster_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -612,7 +881,7 @@ func (x *LocateHostnameResponse) String() string {
 func (*LocateHostnameResponse) ProtoMessage() {}
 
 func (x *LocateHostnameResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_cluster_proto_msgTypes[7]
+	mi := &file_shingle_v1_cluster_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -625,7 +894,7 @@ func (x *LocateHostnameResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LocateHostnameResponse.ProtoReflect.Descriptor instead.
 func (*LocateHostnameResponse) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_cluster_proto_rawDescGZIP(), []int{7}
+	return file_shingle_v1_cluster_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *LocateHostnameResponse) GetHostname() string {
@@ -662,7 +931,7 @@ type Holder struct {
 
 func (x *Holder) Reset() {
 	*x = Holder{}
-	mi := &file_shingle_v1_cluster_proto_msgTypes[8]
+	mi := &file_shingle_v1_cluster_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -674,7 +943,7 @@ func (x *Holder) String() string {
 func (*Holder) ProtoMessage() {}
 
 func (x *Holder) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_cluster_proto_msgTypes[8]
+	mi := &file_shingle_v1_cluster_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -687,7 +956,7 @@ func (x *Holder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Holder.ProtoReflect.Descriptor instead.
 func (*Holder) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_cluster_proto_rawDescGZIP(), []int{8}
+	return file_shingle_v1_cluster_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Holder) GetShard() *Shard {
@@ -716,13 +985,28 @@ var File_shingle_v1_cluster_proto protoreflect.FileDescriptor
 const file_shingle_v1_cluster_proto_rawDesc = "" +
 	"\n" +
 	"\x18shingle/v1/cluster.proto\x12\n" +
-	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18shingle/v1/checkup.proto\"\x84\x02\n" +
+	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18shingle/v1/checkup.proto\"\xd9\x02\n" +
 	"\aCluster\x12)\n" +
 	"\x06shards\x18\x01 \x03(\v2\x11.shingle.v1.ShardR\x06shards\x12,\n" +
 	"\arouters\x18\x02 \x03(\v2\x12.shingle.v1.RouterR\arouters\x12'\n" +
 	"\x0fpartition_count\x18\x03 \x01(\x05R\x0epartitionCount\x12A\n" +
 	"\x1dsingle_holder_partition_count\x18\x04 \x01(\x05R\x1asingleHolderPartitionCount\x124\n" +
-	"\x16unheld_partition_count\x18\x05 \x01(\x05R\x14unheldPartitionCount\"\xb8\x03\n" +
+	"\x16unheld_partition_count\x18\x05 \x01(\x05R\x14unheldPartitionCount\x124\n" +
+	"\amissing\x18\x06 \x03(\v2\x1a.shingle.v1.MissingProcessR\amissing\x12\x1d\n" +
+	"\n" +
+	"fleet_full\x18\a \x01(\bR\tfleetFull\"\xa1\x02\n" +
+	"\x0eMissingProcess\x123\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x1f.shingle.v1.MissingProcess.KindR\x04kind\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12\x16\n" +
+	"\x06router\x18\x03 \x01(\tR\x06router\x12@\n" +
+	"\x0elast_seen_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\flastSeenTime\x12;\n" +
+	"\vforget_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"forgetTime\"3\n" +
+	"\x04Kind\x12\x14\n" +
+	"\x10KIND_UNSPECIFIED\x10\x00\x12\n" +
+	"\n" +
+	"\x06ROUTER\x10\x01\x12\t\n" +
+	"\x05ENVOY\x10\x02\"\xb8\x03\n" +
 	"\x05Shard\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04zone\x18\x02 \x01(\tR\x04zone\x12\x18\n" +
@@ -740,7 +1024,7 @@ const file_shingle_v1_cluster_proto_rawDesc = "" +
 	"\n" +
 	"\x06ACTIVE\x10\x01\x12\v\n" +
 	"\aLEAVING\x10\x02\x12\b\n" +
-	"\x04AWAY\x10\x03\"\xfc\x01\n" +
+	"\x04AWAY\x10\x03\"\x98\x02\n" +
 	"\x06Router\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05relay\x18\x02 \x01(\bR\x05relay\x12\x14\n" +
@@ -748,7 +1032,8 @@ const file_shingle_v1_cluster_proto_rawDesc = "" +
 	"\x12subscription_count\x18\x04 \x01(\x05R\x11subscriptionCount\x12)\n" +
 	"\x06envoys\x18\x05 \x03(\v2\x11.shingle.v1.EnvoyR\x06envoys\x12\x18\n" +
 	"\aversion\x18\x06 \x01(\tR\aversion\x12B\n" +
-	"\x0ftls_expire_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\rtlsExpireTime\"\xe0\x01\n" +
+	"\x0ftls_expire_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\rtlsExpireTime\x12\x1a\n" +
+	"\binstance\x18\b \x01(\tR\binstance\"\xfc\x01\n" +
 	"\x05Envoy\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12%\n" +
 	"\x0ehostname_count\x18\x02 \x01(\x05R\rhostnameCount\x12\x1f\n" +
@@ -756,9 +1041,15 @@ const file_shingle_v1_cluster_proto_rawDesc = "" +
 	"spentBytes\x12!\n" +
 	"\fbudget_bytes\x18\x04 \x01(\x03R\vbudgetBytes\x12\x18\n" +
 	"\aversion\x18\x05 \x01(\tR\aversion\x12B\n" +
-	"\x0ftls_expire_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\rtlsExpireTime\"\x13\n" +
+	"\x0ftls_expire_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\rtlsExpireTime\x12\x1a\n" +
+	"\binstance\x18\a \x01(\tR\binstance\"\x13\n" +
 	"\x11GetClusterRequest\"\x15\n" +
-	"\x13CheckClusterRequest\"9\n" +
+	"\x13CheckClusterRequest\"R\n" +
+	"\x15DismissMissingRequest\x12\x14\n" +
+	"\x02id\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x02id\x12#\n" +
+	"\rvalidate_only\x18\x02 \x01(\bR\fvalidateOnly\"R\n" +
+	"\x16DismissMissingResponse\x128\n" +
+	"\tdismissed\x18\x01 \x03(\v2\x1a.shingle.v1.MissingProcessR\tdismissed\"9\n" +
 	"\x15LocateHostnameRequest\x12 \n" +
 	"\bhostname\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\bhostname\"\x80\x01\n" +
 	"\x16LocateHostnameResponse\x12\x1a\n" +
@@ -768,12 +1059,13 @@ const file_shingle_v1_cluster_proto_rawDesc = "" +
 	"\x06Holder\x12'\n" +
 	"\x05shard\x18\x01 \x01(\v2\x11.shingle.v1.ShardR\x05shard\x12\x1a\n" +
 	"\bassigned\x18\x02 \x01(\bR\bassigned\x12\x16\n" +
-	"\x06loaded\x18\x03 \x01(\bR\x06loaded2\xbd\x02\n" +
+	"\x06loaded\x18\x03 \x01(\bR\x06loaded2\xb6\x03\n" +
 	"\x0eClusterService\x12U\n" +
 	"\n" +
 	"GetCluster\x12\x1d.shingle.v1.GetClusterRequest\x1a\x13.shingle.v1.Cluster\"\x13\x82\xd3\xe4\x93\x02\r\x12\v/v1/cluster\x12s\n" +
 	"\x0eLocateHostname\x12!.shingle.v1.LocateHostnameRequest\x1a\".shingle.v1.LocateHostnameResponse\"\x1a\x82\xd3\xe4\x93\x02\x14\x12\x12/v1/cluster:locate\x12_\n" +
-	"\fCheckCluster\x12\x1f.shingle.v1.CheckClusterRequest\x1a\x13.shingle.v1.Checkup\"\x19\x82\xd3\xe4\x93\x02\x13\x12\x11/v1/cluster:checkB;Z9github.com/shingle-proxy/shingle/api/shingle/v1;shinglev1b\x06proto3"
+	"\fCheckCluster\x12\x1f.shingle.v1.CheckClusterRequest\x1a\x13.shingle.v1.Checkup\"\x19\x82\xd3\xe4\x93\x02\x13\x12\x11/v1/cluster:check\x12w\n" +
+	"\x0eDismissMissing\x12!.shingle.v1.DismissMissingRequest\x1a\".shingle.v1.DismissMissingResponse\"\x1e\x82\xd3\xe4\x93\x02\x18:\x01*\"\x13/v1/cluster:dismissB;Z9github.com/shingle-proxy/shingle/api/shingle/v1;shinglev1b\x06proto3"
 
 var (
 	file_shingle_v1_cluster_proto_rawDescOnce sync.Once
@@ -787,42 +1079,53 @@ func file_shingle_v1_cluster_proto_rawDescGZIP() []byte {
 	return file_shingle_v1_cluster_proto_rawDescData
 }
 
-var file_shingle_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_shingle_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_shingle_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_shingle_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_shingle_v1_cluster_proto_goTypes = []any{
-	(Shard_State)(0),               // 0: shingle.v1.Shard.State
-	(*Cluster)(nil),                // 1: shingle.v1.Cluster
-	(*Shard)(nil),                  // 2: shingle.v1.Shard
-	(*Router)(nil),                 // 3: shingle.v1.Router
-	(*Envoy)(nil),                  // 4: shingle.v1.Envoy
-	(*GetClusterRequest)(nil),      // 5: shingle.v1.GetClusterRequest
-	(*CheckClusterRequest)(nil),    // 6: shingle.v1.CheckClusterRequest
-	(*LocateHostnameRequest)(nil),  // 7: shingle.v1.LocateHostnameRequest
-	(*LocateHostnameResponse)(nil), // 8: shingle.v1.LocateHostnameResponse
-	(*Holder)(nil),                 // 9: shingle.v1.Holder
-	(*timestamppb.Timestamp)(nil),  // 10: google.protobuf.Timestamp
-	(*Checkup)(nil),                // 11: shingle.v1.Checkup
+	(MissingProcess_Kind)(0),       // 0: shingle.v1.MissingProcess.Kind
+	(Shard_State)(0),               // 1: shingle.v1.Shard.State
+	(*Cluster)(nil),                // 2: shingle.v1.Cluster
+	(*MissingProcess)(nil),         // 3: shingle.v1.MissingProcess
+	(*Shard)(nil),                  // 4: shingle.v1.Shard
+	(*Router)(nil),                 // 5: shingle.v1.Router
+	(*Envoy)(nil),                  // 6: shingle.v1.Envoy
+	(*GetClusterRequest)(nil),      // 7: shingle.v1.GetClusterRequest
+	(*CheckClusterRequest)(nil),    // 8: shingle.v1.CheckClusterRequest
+	(*DismissMissingRequest)(nil),  // 9: shingle.v1.DismissMissingRequest
+	(*DismissMissingResponse)(nil), // 10: shingle.v1.DismissMissingResponse
+	(*LocateHostnameRequest)(nil),  // 11: shingle.v1.LocateHostnameRequest
+	(*LocateHostnameResponse)(nil), // 12: shingle.v1.LocateHostnameResponse
+	(*Holder)(nil),                 // 13: shingle.v1.Holder
+	(*timestamppb.Timestamp)(nil),  // 14: google.protobuf.Timestamp
+	(*Checkup)(nil),                // 15: shingle.v1.Checkup
 }
 var file_shingle_v1_cluster_proto_depIdxs = []int32{
-	2,  // 0: shingle.v1.Cluster.shards:type_name -> shingle.v1.Shard
-	3,  // 1: shingle.v1.Cluster.routers:type_name -> shingle.v1.Router
-	0,  // 2: shingle.v1.Shard.state:type_name -> shingle.v1.Shard.State
-	4,  // 3: shingle.v1.Router.envoys:type_name -> shingle.v1.Envoy
-	10, // 4: shingle.v1.Router.tls_expire_time:type_name -> google.protobuf.Timestamp
-	10, // 5: shingle.v1.Envoy.tls_expire_time:type_name -> google.protobuf.Timestamp
-	9,  // 6: shingle.v1.LocateHostnameResponse.holders:type_name -> shingle.v1.Holder
-	2,  // 7: shingle.v1.Holder.shard:type_name -> shingle.v1.Shard
-	5,  // 8: shingle.v1.ClusterService.GetCluster:input_type -> shingle.v1.GetClusterRequest
-	7,  // 9: shingle.v1.ClusterService.LocateHostname:input_type -> shingle.v1.LocateHostnameRequest
-	6,  // 10: shingle.v1.ClusterService.CheckCluster:input_type -> shingle.v1.CheckClusterRequest
-	1,  // 11: shingle.v1.ClusterService.GetCluster:output_type -> shingle.v1.Cluster
-	8,  // 12: shingle.v1.ClusterService.LocateHostname:output_type -> shingle.v1.LocateHostnameResponse
-	11, // 13: shingle.v1.ClusterService.CheckCluster:output_type -> shingle.v1.Checkup
-	11, // [11:14] is the sub-list for method output_type
-	8,  // [8:11] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	4,  // 0: shingle.v1.Cluster.shards:type_name -> shingle.v1.Shard
+	5,  // 1: shingle.v1.Cluster.routers:type_name -> shingle.v1.Router
+	3,  // 2: shingle.v1.Cluster.missing:type_name -> shingle.v1.MissingProcess
+	0,  // 3: shingle.v1.MissingProcess.kind:type_name -> shingle.v1.MissingProcess.Kind
+	14, // 4: shingle.v1.MissingProcess.last_seen_time:type_name -> google.protobuf.Timestamp
+	14, // 5: shingle.v1.MissingProcess.forget_time:type_name -> google.protobuf.Timestamp
+	1,  // 6: shingle.v1.Shard.state:type_name -> shingle.v1.Shard.State
+	6,  // 7: shingle.v1.Router.envoys:type_name -> shingle.v1.Envoy
+	14, // 8: shingle.v1.Router.tls_expire_time:type_name -> google.protobuf.Timestamp
+	14, // 9: shingle.v1.Envoy.tls_expire_time:type_name -> google.protobuf.Timestamp
+	3,  // 10: shingle.v1.DismissMissingResponse.dismissed:type_name -> shingle.v1.MissingProcess
+	13, // 11: shingle.v1.LocateHostnameResponse.holders:type_name -> shingle.v1.Holder
+	4,  // 12: shingle.v1.Holder.shard:type_name -> shingle.v1.Shard
+	7,  // 13: shingle.v1.ClusterService.GetCluster:input_type -> shingle.v1.GetClusterRequest
+	11, // 14: shingle.v1.ClusterService.LocateHostname:input_type -> shingle.v1.LocateHostnameRequest
+	8,  // 15: shingle.v1.ClusterService.CheckCluster:input_type -> shingle.v1.CheckClusterRequest
+	9,  // 16: shingle.v1.ClusterService.DismissMissing:input_type -> shingle.v1.DismissMissingRequest
+	2,  // 17: shingle.v1.ClusterService.GetCluster:output_type -> shingle.v1.Cluster
+	12, // 18: shingle.v1.ClusterService.LocateHostname:output_type -> shingle.v1.LocateHostnameResponse
+	15, // 19: shingle.v1.ClusterService.CheckCluster:output_type -> shingle.v1.Checkup
+	10, // 20: shingle.v1.ClusterService.DismissMissing:output_type -> shingle.v1.DismissMissingResponse
+	17, // [17:21] is the sub-list for method output_type
+	13, // [13:17] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_shingle_v1_cluster_proto_init() }
@@ -836,8 +1139,8 @@ func file_shingle_v1_cluster_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shingle_v1_cluster_proto_rawDesc), len(file_shingle_v1_cluster_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   9,
+			NumEnums:      2,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

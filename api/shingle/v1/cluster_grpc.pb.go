@@ -22,6 +22,7 @@ const (
 	ClusterService_GetCluster_FullMethodName     = "/shingle.v1.ClusterService/GetCluster"
 	ClusterService_LocateHostname_FullMethodName = "/shingle.v1.ClusterService/LocateHostname"
 	ClusterService_CheckCluster_FullMethodName   = "/shingle.v1.ClusterService/CheckCluster"
+	ClusterService_DismissMissing_FullMethodName = "/shingle.v1.ClusterService/DismissMissing"
 )
 
 // ClusterServiceClient is the client API for ClusterService service.
@@ -38,6 +39,10 @@ type ClusterServiceClient interface {
 	// Checks the deployment, and says what to do about anything that is wrong. It
 	// writes nothing, and costs the same however many domains there are.
 	CheckCluster(ctx context.Context, in *CheckClusterRequest, opts ...grpc.CallOption) (*Checkup, error)
+	// Stops waiting for a missing router or Envoy, and for the missing Envoys that
+	// were last seen at that router. Make sure first that no visitor reaches them. It
+	// fails with NOT_FOUND if none that is missing has the id.
+	DismissMissing(ctx context.Context, in *DismissMissingRequest, opts ...grpc.CallOption) (*DismissMissingResponse, error)
 }
 
 type clusterServiceClient struct {
@@ -78,6 +83,16 @@ func (c *clusterServiceClient) CheckCluster(ctx context.Context, in *CheckCluste
 	return out, nil
 }
 
+func (c *clusterServiceClient) DismissMissing(ctx context.Context, in *DismissMissingRequest, opts ...grpc.CallOption) (*DismissMissingResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DismissMissingResponse)
+	err := c.cc.Invoke(ctx, ClusterService_DismissMissing_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ClusterServiceServer is the server API for ClusterService service.
 // All implementations must embed UnimplementedClusterServiceServer
 // for forward compatibility.
@@ -92,6 +107,10 @@ type ClusterServiceServer interface {
 	// Checks the deployment, and says what to do about anything that is wrong. It
 	// writes nothing, and costs the same however many domains there are.
 	CheckCluster(context.Context, *CheckClusterRequest) (*Checkup, error)
+	// Stops waiting for a missing router or Envoy, and for the missing Envoys that
+	// were last seen at that router. Make sure first that no visitor reaches them. It
+	// fails with NOT_FOUND if none that is missing has the id.
+	DismissMissing(context.Context, *DismissMissingRequest) (*DismissMissingResponse, error)
 	mustEmbedUnimplementedClusterServiceServer()
 }
 
@@ -110,6 +129,9 @@ func (UnimplementedClusterServiceServer) LocateHostname(context.Context, *Locate
 }
 func (UnimplementedClusterServiceServer) CheckCluster(context.Context, *CheckClusterRequest) (*Checkup, error) {
 	return nil, status.Error(codes.Unimplemented, "method CheckCluster not implemented")
+}
+func (UnimplementedClusterServiceServer) DismissMissing(context.Context, *DismissMissingRequest) (*DismissMissingResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DismissMissing not implemented")
 }
 func (UnimplementedClusterServiceServer) mustEmbedUnimplementedClusterServiceServer() {}
 func (UnimplementedClusterServiceServer) testEmbeddedByValue()                        {}
@@ -186,6 +208,24 @@ func _ClusterService_CheckCluster_Handler(srv interface{}, ctx context.Context, 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ClusterService_DismissMissing_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DismissMissingRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClusterServiceServer).DismissMissing(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ClusterService_DismissMissing_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClusterServiceServer).DismissMissing(ctx, req.(*DismissMissingRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // ClusterService_ServiceDesc is the grpc.ServiceDesc for ClusterService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -204,6 +244,10 @@ var ClusterService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "CheckCluster",
 			Handler:    _ClusterService_CheckCluster_Handler,
+		},
+		{
+			MethodName: "DismissMissing",
+			Handler:    _ClusterService_DismissMissing_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -2,6 +2,10 @@ package admintest
 
 import (
 	"context"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/hostname"
@@ -13,6 +17,8 @@ type Cluster struct{}
 
 // Describe implements [admin.Cluster].
 func (Cluster) Describe() *shinglev1.Cluster {
+	gone := time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
+	lastSeen, forget := timestamppb.New(gone), timestamppb.New(gone.Add(10*time.Minute))
 	return &shinglev1.Cluster{
 		Shards: []*shinglev1.Shard{
 			{
@@ -24,6 +30,10 @@ func (Cluster) Describe() *shinglev1.Cluster {
 		Routers: []*shinglev1.Router{
 			{Id: "a", Version: "v1.0.0"},
 			{Id: "edge", Version: "v1.0.0", Relay: true, Stale: true, SubscriptionCount: 12, Envoys: []*shinglev1.Envoy{{Id: "envoy-1", Version: "1.40.2", HostnameCount: 5, SpentBytes: 3 << 20, BudgetBytes: 512 << 20}}},
+		},
+		Missing: []*shinglev1.MissingProcess{
+			{Kind: shinglev1.MissingProcess_ROUTER, Id: "b", LastSeenTime: lastSeen, ForgetTime: forget},
+			{Kind: shinglev1.MissingProcess_ENVOY, Id: "envoy-2", Router: "b", LastSeenTime: lastSeen, ForgetTime: forget},
 		},
 		PartitionCount: model.Partitions, SingleHolderPartitionCount: 1000, UnheldPartitionCount: 24,
 	}
@@ -42,6 +52,11 @@ func (c Cluster) Locate(name hostname.Name) *shinglev1.LocateHostnameResponse {
 // Holding implements [admin.Cluster]. The relay's Envoy holds every name.
 func (Cluster) Holding(context.Context, hostname.Name) model.Holding {
 	return model.Holding{Envoys: []string{"envoy-1"}}
+}
+
+// Dismiss implements [admin.Cluster], and changes nothing.
+func (c Cluster) Dismiss(_ context.Context, id string, _ bool) ([]*shinglev1.MissingProcess, error) {
+	return slices.DeleteFunc(c.Describe().GetMissing(), func(m *shinglev1.MissingProcess) bool { return m.GetId() != id && m.GetRouter() != id }), nil
 }
 
 // Vitals implements [admin.Cluster].
