@@ -74,6 +74,14 @@ groups:
           summary: Changes do not reach the Envoys of {{ $value }} processes.
           runbook: docs/runbook.md#shingleservingstale
 
+      - alert: ShingleProcessMissing
+        expr: max by (job, kind) (shingle_missing) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} of kind {{ $labels.kind }} may be serving what was deleted, and no wait succeeds."
+          runbook: docs/runbook.md#shingleprocessmissing
+
       # Over a twentieth of at least 30 requests, so that one slow visit to a quiet deployment wakes nobody.
       - alert: ShingleColdRequestsSlow
         expr: |

@@ -166,6 +166,22 @@ tests:
               summary: Changes do not reach the Envoys of 2 processes.
               runbook: docs/runbook.md#shingleservingstale
 
+  # Shards that agree count once, and a restart is over too soon.
+  - interval: 30s
+    input_series:
+      - {series: 'shingle_missing{job="s", instance="a", kind="envoy"}', values: 2x10}
+      - {series: 'shingle_missing{job="s", instance="b", kind="envoy"}', values: 2x10}
+      - {series: 'shingle_missing{job="s", instance="a", kind="router"}', values: 0 0 0 1 0x6}
+    alert_rule_test:
+      - {alertname: ShingleProcessMissing, eval_time: 30s}
+      - alertname: ShingleProcessMissing
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: s, kind: envoy}
+            exp_annotations:
+              summary: 2 of kind envoy may be serving what was deleted, and no wait succeeds.
+              runbook: docs/runbook.md#shingleprocessmissing
+
   # Junk, a few slow ones, and a quiet deployment do not count.
   - interval: 1m
     input_series:
