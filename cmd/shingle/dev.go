@@ -9,6 +9,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/cli"
 	"github.com/shingle-proxy/shingle/internal/node"
 	"github.com/shingle-proxy/shingle/internal/origin"
+	"github.com/shingle-proxy/shingle/internal/pki"
 	"github.com/shingle-proxy/shingle/internal/standalone"
 )
 
@@ -24,13 +25,16 @@ An address that is not given gets its default port, or any if that is taken.`,
 		Args:    cobra.NoArgs,
 	}
 	c := standalone.Config{Name: cmd.Use, Dir: ".shingle", Workers: 2, Greet: true}
-	c.API.AddrPort, c.XDS.AddrPort = node.DefaultAPI, node.DefaultXDS
+	c.API.AddrPort = node.DefaultAPI
+	if pki.KnowsUsers { // elsewhere only a Unix socket keeps other users from the keys
+		c.XDS.AddrPort = node.DefaultXDS
+	}
 	c.HTTPS.AddrPort, c.HTTP.AddrPort = netip.MustParseAddrPort("127.0.0.1:8443"), netip.MustParseAddrPort("127.0.0.1:8080")
 	c.Health.AddrPort, c.Admin.AddrPort = standalone.AnyPort, standalone.AnyPort
 	c.Shard.Origins.Allow = origin.Loopback()
 	flags := cmd.Flags()
 	serve := machineFlags(flags, &c, "local", "acme", "none")
-	addressFlag(flags, &c.XDS.AddrPort, "xds-addr", "where further Envoys connect")
+	addressFlag(flags, &c.XDS.AddrPort, "xds-addr", "where further Envoys of the same user connect, on Linux")
 	flags.BoolVar(&c.Sample, "sample", false, "serve a sample domain from a built-in origin")
 	flags.Lookup("dns-addr").Usage = "the DNS resolver to ask; without it, domains' DNS is never checked"
 

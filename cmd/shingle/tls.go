@@ -16,7 +16,7 @@ var errTLSAndPlaintext = errors.New("give --tls-dir or --insecure-plaintext, not
 // function that loads its identity, which must have the given role.
 func securityFlags(flags *pflag.FlagSet, role pki.Role) func(*slog.Logger) (pki.Security, error) {
 	dir := flags.String("tls-dir", "", "the `DIR` of ca.crt, tls.crt and tls.key, for mutual TLS as "+string(role))
-	insecure := flags.Bool("insecure-plaintext", false, "allow addresses off loopback without TLS, though private keys then cross the network in the clear")
+	insecure := flags.Bool("insecure-plaintext", false, "allow other users, and addresses off loopback, without TLS, though private keys then cross the network in the clear")
 
 	return func(log *slog.Logger) (s pki.Security, err error) {
 		switch {
@@ -26,7 +26,7 @@ func securityFlags(flags *pflag.FlagSet, role pki.Role) func(*slog.Logger) (pki.
 			log.Warn("running without TLS; whoever can reach this process can read private keys")
 			return pki.Security{Insecure: true}, nil
 		case *dir == "":
-			return s, nil
+			return pki.Security{Log: log}, nil
 		}
 		if s.Identity, err = pki.Load(*dir, log); err != nil {
 			return s, err

@@ -39,6 +39,13 @@ func (p probed) awaitLack(lack string) {
 		}
 		return strings.Contains(got.body, lack) && strings.Count(got.body, "\n") == 1
 	})
+	// Anyone else learns only that it is not ready, whoever they claim to be.
+	outsider := p.health
+	outsider.from, outsider.proxy = "127.0.0.2", proxyV1("127.0.0.1")
+	got := outsider.get("envoy/ready", "X-Shingle-Peer: 127.0.0.1", "X-Forwarded-For: 127.0.0.1")
+	if got.status != http.StatusServiceUnavailable || strings.Contains(got.body, lack) {
+		t.Errorf("/ready tells an outsider %d %q", got.status, got.body)
+	}
 }
 
 // expectProbes asks as a kubelet and as a load balancer would.

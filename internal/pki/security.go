@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/netip"
 
@@ -15,11 +16,13 @@ import (
 const remedy = "give --tls-dir, or --insecure-plaintext if the network is protected in some other way"
 
 // Security is how a process protects its connections. The zero Security is plaintext,
-// and keeps to loopback.
+// keeps to loopback, and admits no peer of another user.
 type Security struct {
 	Identity *Identity
-	// Insecure lets plaintext leave the machine.
+	// Insecure lets plaintext leave the machine, and admits anyone.
 	Insecure bool
+	// Log is told of the peers that plaintext refuses. It may be nil.
+	Log *slog.Logger
 }
 
 // Require reports an identity that does not have the role. Plaintext has no roles.
@@ -50,20 +53,27 @@ func (s Security) permits(addr netip.Addr) bool {
 	return s.Identity != nil || s.Insecure || addr.IsLoopback()
 }
 
-// ServerCredentials admit the clients that have one of the given roles.
+// ServerCredentials admit the clients that have one of the given roles, or without TLS,
+// those of this process's user.
 func (s Security) ServerCredentials(peers ...Role) credentials.TransportCredentials {
-	if s.Identity == nil {
+	switch {
+	case s.Identity != nil:
+		return credentials.NewTLS(s.Identity.serverConfig(peers))
+	case s.Insecure:
 		return insecure.NewCredentials()
 	}
-	return credentials.NewTLS(s.Identity.serverConfig(peers))
+	return localCredentials{insecure.NewCredentials(), s.doorkeeper()}
 }
 
 // PeerListener does the same for a gRPC server that takes no credentials.
 func (s Security) PeerListener(l net.Listener, peers ...Role) net.Listener {
-	if s.Identity == nil {
+	switch {
+	case s.Identity != nil:
+		return tls.NewListener(l, s.Identity.serverConfig(peers))
+	case s.Insecure:
 		return l
 	}
-	return tls.NewListener(l, s.Identity.serverConfig(peers))
+	return localListener{l, s.doorkeeper()}
 }
 
 func (id *Identity) serverConfig(peers []Role) *tls.Config {
