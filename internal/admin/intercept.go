@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime/debug"
@@ -15,16 +16,18 @@ import (
 
 func (s *server) interceptUnary(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (reply any, err error) {
 	write, ok := req.(interface{ GetValidateOnly() bool }) // as every write has
-	err = s.intercept(ctx, info.FullMethod, ok && !write.GetValidateOnly(), func(c *call) (err error) {
-		if c.checkEncoding(wholeRequest, req.(proto.Message).ProtoReflect()); c.refusal() != nil {
-			return c.refusal()
+	err = s.intercept(ctx, info.FullMethod, ok && !write.GetValidateOnly(), func(c *call) error {
+		if err := c.admit(req.(proto.Message).ProtoReflect()); err != nil {
+			return err
 		}
-		reply, err = handler(context.WithValue(c.ctx, callKey{}, c), req)
-		if err == nil {
-			ticketOf(ctx).chargeBytes(proto.Size(reply.(proto.Message)))
-			c.traceToEnvoys(reply.(proto.Message))
+		result, err := handler(context.WithValue(c.ctx, callKey{}, c), req)
+		if err := cmp.Or(c.denial, err); err != nil { // whether or not the method has heeded it
+			return err
 		}
-		return err
+		reply = result
+		ticketOf(ctx).chargeBytes(proto.Size(reply.(proto.Message)))
+		c.traceToEnvoys(reply.(proto.Message))
+		return nil
 	})
 	return reply, err
 }
@@ -51,8 +54,14 @@ func (s callStream) RecvMsg(req any) error {
 	if err := s.ServerStream.RecvMsg(req); err != nil {
 		return malformed.errorf("the request cannot be read: %s", status.Convert(err).Message())
 	}
-	s.call.checkEncoding(wholeRequest, req.(proto.Message).ProtoReflect())
-	return s.call.refusal()
+	return s.call.admit(req.(proto.Message).ProtoReflect())
+}
+
+func (s callStream) SendMsg(reply any) error {
+	if s.call.denial != nil {
+		return s.call.denial
+	}
+	return s.ServerStream.SendMsg(reply)
 }
 
 // intercept runs handle for a caller with a good token that is within its limits, and

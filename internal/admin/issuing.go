@@ -26,7 +26,6 @@ type issuingService struct {
 
 func (issuingService) GetIssuing(ctx context.Context, _ *shinglev1.GetIssuingRequest) (*shinglev1.Issuing, error) {
 	c := callOf(ctx)
-	c.reachIssuing()
 	var fleet model.Issuing
 	if err := c.view(func(tx *store.Tx) (err error) { fleet, err = tx.Issuing(); return err }); err != nil {
 		return nil, err
@@ -44,7 +43,7 @@ func (s issuingService) ResumeIssuing(ctx context.Context, _ *shinglev1.ResumeIs
 
 func (s issuingService) StartReissue(ctx context.Context, req *shinglev1.StartReissueRequest) (*shinglev1.Issuing, error) {
 	c := callOf(ctx)
-	if c.reachIssuing(); req.GetPerHour() < 1 || req.GetPerHour() > maxReissuePerHour {
+	if req.GetPerHour() < 1 || req.GetPerHour() > maxReissuePerHour {
 		c.invalid("per_hour", "must be from 1 to %d", maxReissuePerHour)
 	}
 	return s.control(ctx, "reissue", "started a reissue", func(control *model.IssuingControl) {
@@ -59,9 +58,6 @@ func (s issuingService) CancelReissue(ctx context.Context, _ *shinglev1.CancelRe
 
 func (s issuingService) ImportAcmeAccount(ctx context.Context, req *shinglev1.ImportAcmeAccountRequest) (*shinglev1.Issuing, error) {
 	c := callOf(ctx)
-	if c.reachIssuing(); c.denial != nil {
-		return nil, c.denial
-	}
 	if err := acmeclient.CheckDirectory(req.GetDirectory()); err != nil {
 		c.invalid("directory", "%v", err)
 	}
@@ -91,7 +87,6 @@ func (s issuingService) control(ctx context.Context, field, detail string, edit 
 // change makes a write, records it if it changed anything, and returns how issuing then stands.
 func (s issuingService) change(ctx context.Context, field, detail string, write func(*store.Tx) error) (*shinglev1.Issuing, error) {
 	c := callOf(ctx)
-	c.reachIssuing()
 	err := c.write(false, func(tx *store.Tx) error {
 		err := write(tx)
 		if tx.Changed() {

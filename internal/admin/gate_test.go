@@ -1,0 +1,51 @@
+package admin
+
+import (
+	"context"
+	"log/slog"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/model"
+)
+
+func TestAMethodThatChecksNothingGivesNothingAway(t *testing.T) {
+	s := newServer(t.Context(), Config{Log: slog.New(slog.DiscardHandler)})
+	const tenants = "/shingle.v1.TenantService/Careless"
+	for _, tt := range []struct {
+		name, method string
+		req          proto.Message
+		reaches      string // the tenant whose name the method reads, and then forgets to act on
+		runs         bool
+		want         codes.Code
+	}{
+		{"its own tenant", tenants, &pb.GetTenantRequest{Name: "tenants/acme"}, "acme", true, codes.OK},
+		{"a new service", "/shingle.v1.NewService/Careless", new(pb.ListTenantsRequest), "acme", false, codes.PermissionDenied},
+		{"another's name", tenants, &pb.GetSiteRequest{Name: "tenants/globex/sites/web"}, "acme", false, codes.PermissionDenied},
+		{"another's parent", tenants, &pb.ListSitesRequest{Parent: "tenants/globex"}, "acme", false, codes.PermissionDenied},
+		{"another's resource", tenants, &pb.UpdateTenantRequest{Tenant: &pb.Tenant{Name: "tenants/globex"}}, "acme", false, codes.PermissionDenied},
+		{"a denial that is forgotten", tenants, new(pb.ListTenantsRequest), "globex", true, codes.PermissionDenied},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			ctx := metadata.NewIncomingContext(t.Context(), metadata.Pairs("authorization", "Bearer secret"))
+			ctx = context.WithValue(ctx, ticketKey{}, &ticket{
+				limiter: s.limiter, caller: &model.Token{Role: pb.Token_TENANT, Tenant: "acme"}, signedIn: time.Now().Add(time.Hour),
+			})
+			ran := false
+			reply, err := s.interceptUnary(ctx, tt.req, &grpc.UnaryServerInfo{FullMethod: tt.method}, func(ctx context.Context, _ any) (any, error) {
+				ran = true
+				return &pb.Tenant{Name: callOf(ctx).tenantName("name", "tenants/"+tt.reaches)}, nil
+			})
+			if status.Code(err) != tt.want || ran != tt.runs || (reply != nil) != (err == nil) {
+				t.Errorf("got %v and error %v; the method ran: %v", reply, err, ran)
+			}
+		})
+	}
+}
