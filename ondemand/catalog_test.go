@@ -60,7 +60,7 @@ func secret(label string) *render.Resource {
 
 func at(revision int) model.Position { return model.Position{Epoch: 1, Revision: int64(revision)} }
 
-var label = render.NewLabel("acme", nil)
+var label = render.NewLabel("acme", 1, nil)
 
 // served returns an entry whose site is named for its description. One with "raw" in that is untried.
 func served(siteDescription, secretLabel string, revision int) ondemand.Entry {

@@ -71,13 +71,13 @@ func (d *domain) sameClaim(other *domain) bool {
 
 // makeLabel gives d its label. A tenant's domains that have no metadata share one.
 func (d *domain) makeLabel(tenant *record) {
-	switch {
+	switch uid := d.terms.Value().tenantUID; {
 	case d.label != nil:
 	case len(d.metadata) > 0:
-		d.label, d.metadata = render.NewLabel(tenant.key.ID, d.metadata), nil
+		d.label, d.metadata = render.NewLabel(tenant.key.ID, uid, d.metadata), nil
 	default:
-		if tenant.label == nil {
-			tenant.label = render.NewLabel(tenant.key.ID, nil)
+		if tenant.label == nil || tenant.label.TenantUID != uid { // the record outlives a tenant whose id is used again
+			tenant.label = render.NewLabel(tenant.key.ID, uid, nil)
 		}
 		d.label = tenant.label
 	}

@@ -27,18 +27,11 @@ type clusterService struct {
 }
 
 func (clusterService) GetCluster(ctx context.Context, _ *shinglev1.GetClusterRequest) (*shinglev1.Cluster, error) {
-	c := callOf(ctx)
-	if err := c.permitCluster(); err != nil {
-		return nil, err
-	}
-	return c.Cluster.Describe(), nil
+	return callOf(ctx).Cluster.Describe(), nil
 }
 
 func (clusterService) LocateHostname(ctx context.Context, req *shinglev1.LocateHostnameRequest) (*shinglev1.LocateHostnameResponse, error) {
 	c := callOf(ctx)
-	if err := c.permitCluster(); err != nil {
-		return nil, err
-	}
 	name, err := hostname.Parse(req.GetHostname())
 	if err != nil {
 		c.invalid("hostname", "%v", err)
@@ -49,9 +42,6 @@ func (clusterService) LocateHostname(ctx context.Context, req *shinglev1.LocateH
 
 func (clusterService) DismissMissing(ctx context.Context, req *shinglev1.DismissMissingRequest) (*shinglev1.DismissMissingResponse, error) {
 	c := callOf(ctx)
-	if err := c.permitCluster(); err != nil {
-		return nil, err
-	}
 	if req.GetId() == "" {
 		c.invalid("id", "is required")
 		return nil, c.refusal()
@@ -68,9 +58,6 @@ func (clusterService) DismissMissing(ctx context.Context, req *shinglev1.Dismiss
 
 func (clusterService) CheckCluster(ctx context.Context, _ *shinglev1.CheckClusterRequest) (*shinglev1.Checkup, error) {
 	c := callOf(ctx)
-	if err := c.permitCluster(); err != nil {
-		return nil, err
-	}
 	var facts doctor.Facts
 	if facts.StoreErr = facts.Gather(ctx, c.Store); facts.StoreErr == nil {
 		facts.StoreErr = c.view(func(tx *store.Tx) error {

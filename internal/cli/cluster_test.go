@@ -29,7 +29,7 @@ envoy-2  envoy   b       2030-01-01T12:00:00Z  2030-01-01T12:10:00Z
 `)
 	equal(t, coverage(&shinglev1.Cluster{PartitionCount: 1024}), "1024 partitions: none short of holders")
 	equal(t, decode(t, sh.ok("cluster -o json"), new(shinglev1.Cluster)).GetUnheldPartitionCount(), 24)
-	contains(t, sh.as("acme").run("cluster").stderr, "only the operator sees the cluster")
+	contains(t, sh.as("acme").run("cluster").stderr, "only the operator calls")
 }
 
 func TestDismiss(t *testing.T) {

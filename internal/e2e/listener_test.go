@@ -10,13 +10,14 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/harness"
 )
 
 // forgeries are what a visitor might say to pass for another.
 var forgeries = []string{
 	"X-Shingle-Tenant: forged", "X-Shingle-Tenant: forged again", "X-Shingle-Metadata: forged", "X-Shingle-Client-Ip: forged",
-	"X-Shingle-Other: forged", "X_Shingle_Tenant: forged", "X.Shingle.Tenant: forged", "X-Shingle~Metadata: forged",
+	"X-Shingle-Tenant-Uid: forged", "X-Shingle-Other: forged", "X_Shingle_Tenant: forged", "X.Shingle.Tenant: forged", "X-Shingle~Metadata: forged",
 	"X-Forwarded-Proto: forged", "X-Forwarded-Host: forged", "X-Forwarded-Port: 1", "X-Forwarded-Prefix: /forged",
 	"X-Forwarded-For-Original: forged", "X-Forwarded-Client-Cert: forged", "X_Forwarded_For: forged", "Forwarded: for=forged",
 	"X-Real-Ip: forged", "True-Client-Ip: forged", "Client-Ip: forged", "X-Original-Url: /forged", "Proxy: forged", "X-Request-Id: forged",
@@ -43,7 +44,11 @@ func (w wire) expectIntroduced(host, forwardedFor, client, metadata string) {
 	if id := got.Get("X-Request-Id"); len(id) != 36 {
 		w.t.Errorf("the request's id is %q", id)
 	}
+	if uid := got.Values("X-Shingle-Tenant-Uid"); len(uid) != 1 || len(uid[0]) != 16 {
+		w.t.Errorf("the tenant's uid is %q", uid)
+	}
 	got.Del("X-Request-Id")
+	got.Del("X-Shingle-Tenant-Uid")
 	if diff := cmp.Diff(want, got); diff != "" {
 		w.t.Errorf("%s from %q %q, forwarded for %q (-want +got):\n%s", host, w.from, w.proxy, forwardedFor, diff)
 	}
@@ -124,6 +129,22 @@ func TestTheOriginLearnsWhoIsAskingAndNothingForged(t *testing.T) {
 			t.Errorf("%s answers %s without a PROXY header", bare.addr, got)
 		}
 	}
+
+	// A tenant that is given the id of an earlier one is not taken for it.
+	expectUID := func() {
+		t.Helper()
+		tenant := must(r.api.GetTenant(patient(t), &shinglev1.GetTenantRequest{Name: "tenants/acme"}))(t)
+		w := wire{visitor: r.visitor, sni: "www.acme.test"}
+		if got := w.echo("www.acme.test").Header.Get("X-Shingle-Tenant-Uid"); got != tenant.GetUid() {
+			t.Errorf("the origin is told the uid %q, and the API %q", got, tenant.GetUid())
+		}
+	}
+	expectUID()
+	r.run("tenant delete acme --force")
+	r.run("tenant create acme")
+	r.site("acme/web", newEchoOrigin(t))
+	r.serve("acme/web", "*.acme.test")
+	expectUID()
 }
 
 func TestTheListenerTidiesPathsAndTurnsAwayWhatItCan(t *testing.T) {

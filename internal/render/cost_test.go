@@ -14,7 +14,7 @@ func siteOf(t *testing.T, file string) *Site {
 }
 
 func TestAHostCostsWhatItsSiteAndLabelWouldAsOne(t *testing.T) {
-	host := siteOf(t, `origins: {a: {url: "http://a.test"}}`).For(NewLabel("acme", map[string]string{"plan": "pro"}))
+	host := siteOf(t, `origins: {a: {url: "http://a.test"}}`).For(NewLabel("acme", 1, map[string]string{"plan": "pro"}))
 	whole, err := host.Named("").UnmarshalNew()
 	must(t, err)
 	if want := cost(whole, len(host.body())+len(host.content.(*encoding).tail)); host.Cost != want {

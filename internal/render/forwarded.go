@@ -18,9 +18,10 @@ import (
 
 // The headers that tell an origin whose request it has, and from whom.
 const (
-	TenantHeader   = "x-shingle-tenant"
-	MetadataHeader = "x-shingle-metadata"
-	ClientIPHeader = "x-shingle-client-ip"
+	TenantHeader    = "x-shingle-tenant"
+	TenantUIDHeader = "x-shingle-tenant-uid"
+	MetadataHeader  = "x-shingle-metadata"
+	ClientIPHeader  = "x-shingle-client-ip"
 )
 
 const clientIP = "%DOWNSTREAM_REMOTE_ADDRESS_WITHOUT_PORT%"
@@ -78,6 +79,7 @@ func introduce() *hcmv3.HttpFilter {
 	return httpFilter("introduce", &mutationfilterv3.HeaderMutation{Mutations: &mutationfilterv3.Mutations{
 		RequestMutations: []*mutationv3.HeaderMutation{
 			setHeader(TenantHeader, labelValue(tenantField)),
+			setHeader(TenantUIDHeader, labelValue(uidField)),
 			setHeader(MetadataHeader, labelValue(metadataField)),
 			setHeader(ClientIPHeader, clientIP),
 			// One address and no chain, since origins differ in which end they believe.

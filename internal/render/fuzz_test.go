@@ -134,7 +134,7 @@ func checkRendering(t *testing.T, config *shinglev1.SiteConfig) {
 	}
 
 	host := new(routev3.VirtualHost)
-	decodeValid(t, site.For(NewLabel("acme", nil)), "t0/a.test", host)
+	decodeValid(t, site.For(NewLabel("acme", 1, nil)), "t0/a.test", host)
 	if routes := host.GetRoutes(); !takesEverything(routes[len(routes)-1].GetMatch()) {
 		t.Errorf("the last route leaves some requests: %v", routes)
 	}

@@ -2,6 +2,7 @@ package render
 
 import (
 	"encoding/binary"
+	"fmt"
 	"net/url"
 
 	"github.com/cespare/xxhash/v2"
@@ -15,6 +16,7 @@ import (
 // The fields of a label.
 const (
 	tenantField   = "tenant"
+	uidField      = "uid"
 	metadataField = "metadata"
 )
 
@@ -22,11 +24,17 @@ const (
 //
 // It is only data, which the listener turns into headers and log entries. Headers of
 // the host's own would cost Envoy more, in memory and at each rebuild of the table.
-type Label struct{ fields *Resource }
+type Label struct {
+	TenantUID uint64
+	fields    *Resource
+}
 
-// NewLabel returns the label of a tenant's domain.
-func NewLabel(tenant string, metadata map[string]string) *Label {
-	fields := map[string]*structpb.Value{tenantField: structpb.NewStringValue(tenant)}
+// NewLabel returns the label of a tenant's domain. A tenant's id can be used again, and its uid cannot.
+func NewLabel(tenant string, uid uint64, metadata map[string]string) *Label {
+	fields := map[string]*structpb.Value{
+		tenantField: structpb.NewStringValue(tenant),
+		uidField:    structpb.NewStringValue(fmt.Sprintf("%016x", uid)), // as the API has it
+	}
 	if len(metadata) > 0 {
 		form := make(url.Values, len(metadata))
 		for key, value := range metadata {
@@ -34,7 +42,7 @@ func NewLabel(tenant string, metadata map[string]string) *Label {
 		}
 		fields[metadataField] = structpb.NewStringValue(form.Encode())
 	}
-	return &Label{encode(&routev3.VirtualHost{
+	return &Label{uid, encode(&routev3.VirtualHost{
 		Metadata: &corev3.Metadata{FilterMetadata: map[string]*structpb.Struct{siteconfig.LabelKey: {Fields: fields}}},
 	})}
 }

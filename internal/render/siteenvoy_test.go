@@ -132,7 +132,7 @@ func (j *judge) try(site *Site) error {
 			return err
 		}
 	}
-	return j.send(HostType, map[string]*Resource{"t0/shop.test": site.For(NewLabel("acme", nil))})
+	return j.send(HostType, map[string]*Resource{"t0/shop.test": site.For(NewLabel("acme", 1, nil))})
 }
 
 // locate gives each name one address, several, none or no answer. Names share addresses.

@@ -53,8 +53,8 @@ func newEditableFloor(c *Config) *editableFloor {
 			answers = append(answers, clustersOf(site))
 		}
 		tenant := c.Tenancy.Tenant(d)
-		f.domains[d.Name], f.edits[d.Name] = d, f.hosts(site.For(render.NewLabel(tenant, EditedMetadata)), d)
-		f.Answers[d.Name] = append(answers, f.hosts(site.For(render.NewLabel(tenant, nil)), d),
+		f.domains[d.Name], f.edits[d.Name] = d, f.hosts(site.For(render.NewLabel(tenant, 1, EditedMetadata)), d)
+		f.Answers[d.Name] = append(answers, f.hosts(site.For(render.NewLabel(tenant, 1, nil)), d),
 			Response(render.SecretType, map[string]*render.Resource{d.Name: render.Secret(d.Bundle)}))
 	}
 	return f
@@ -128,7 +128,7 @@ func (f *editableFloor) pushSite(version string) error {
 	if len(f.held) == 0 || !f.config.Tenancy.Shared() {
 		return errors.New("no Envoy has a shared site")
 	}
-	f.edited = rig.NewSite(f.config.Tenancy.Config(f.held[0], version)).For(render.NewLabel(rig.TenantID, nil))
+	f.edited = rig.NewSite(f.config.Tenancy.Config(f.held[0], version)).For(render.NewLabel(rig.TenantID, 1, nil))
 	tables := make(map[int][]rig.Domain)
 	for _, d := range f.held {
 		tables[f.table(d)] = append(tables[f.table(d)], d)

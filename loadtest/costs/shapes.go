@@ -96,7 +96,7 @@ func (l *shapeList) addSite(s shape, file string) {
 		return
 	}
 	s.config, s.site = config, rig.NewSite(config)
-	s.label, s.status = cmp.Or(s.label, render.NewLabel(rig.TenantID, nil)), cmp.Or(s.status, http.StatusOK)
+	s.label, s.status = cmp.Or(s.label, render.NewLabel(rig.TenantID, 1, nil)), cmp.Or(s.status, http.StatusOK)
 	l.shapes = append(l.shapes, s)
 }
 
@@ -117,7 +117,7 @@ func (l *shapeList) addHosts(originURL string) {
 	}
 	long := strings.Repeat("x", 3000)
 	add("1 route", "", "")
-	l.addSite(shape{name: "host: 1 route, 1 KB of metadata", label: render.NewLabel(rig.TenantID, map[string]string{"a": long[:1000]})}, origins+"routes: [{origin: o0}]")
+	l.addSite(shape{name: "host: 1 route, 1 KB of metadata", label: render.NewLabel(rig.TenantID, 1, map[string]string{"a": long[:1000]})}, origins+"routes: [{origin: o0}]")
 	l.addSite(shape{name: "host: 1 route to a DNS name"}, origins+"routes: [{origin: named}]")
 	add("1 route, HSTS, compression", "", "hsts: {}\ncompression: true")
 	add("21 routes", times(20, "{match: {prefix: /section-#/}, origin: o0}"), "")

@@ -160,7 +160,7 @@ func (f *flood) setUp(ctx context.Context) error {
 	}
 
 	site := rig.NewSite(rig.SiteConfig(f.Origin.URL))
-	f.hostCost, f.secretCost = site.For(render.NewLabel(rig.TenantID, nil)).Cost, render.Secret(f.hot[0].Bundle).Cost
+	f.hostCost, f.secretCost = site.For(render.NewLabel(rig.TenantID, 1, nil)).Cost, render.Secret(f.hot[0].Bundle).Cost
 	f.budget = int64(f.Held)*(f.hostCost+f.secretCost) + site.Clusters[0].Cost
 	config := harness.EnvoyConfig{NodeID: "flood", Workers: f.Workers, Tables: f.Tables, Flags: []string{"--budget", strconv.FormatInt(f.budget, 10)}}
 	if f.tap, config.XDS, err = startTap(f.Rig, shard.XDS, f.noteFetch); err != nil {
