@@ -3,6 +3,8 @@ package store_test
 import (
 	"context"
 	"net"
+	"os"
+	"regexp"
 	"sync/atomic"
 	"testing"
 
@@ -77,4 +79,14 @@ func TestADeniedStatusIsNoOutage(t *testing.T) {
 		t.Errorf("got %+v and error %v", space, err)
 	}
 	follow(t, s).reach(addTenant(t, s, "served"))
+}
+
+// The other tests are run against that binary too, which shows nothing unless it is the oldest.
+func TestTheOldestEtcdIsTheOneThatIsBuiltForTests(t *testing.T) {
+	t.Parallel()
+	module, err := os.ReadFile("../.tools/etcd/go.mod")
+	must(t, err)
+	if want := "go.etcd.io/etcd/server/v3 v" + store.OldestEtcd; !regexp.MustCompile(regexp.QuoteMeta(want) + `\s`).Match(module) {
+		t.Errorf(".tools/etcd/go.mod does not require %s", want)
+	}
 }

@@ -1,4 +1,5 @@
-// Package storetest gives tests a store on a real etcd.
+// Package storetest gives tests a store on a real etcd: the embedded one, or the binary that
+// SHINGLE_TEST_ETCD names.
 package storetest
 
 import (
@@ -18,7 +19,7 @@ type Fixture struct {
 	Etcd    *clientv3.Client
 	KeyFile []byte
 
-	member *etcdembed.Etcd
+	member member
 }
 
 // New returns an empty store.
@@ -70,8 +71,7 @@ func (f *Fixture) Backup(tb testing.TB) *Fixture {
 
 func start(tb testing.TB, config etcdembed.Config, keyFile []byte) *Fixture {
 	tb.Helper()
-	member, err := etcdembed.Start(tb.Context(), config)
-	must(tb, err)
+	member := startMember(tb, config)
 	tb.Cleanup(member.Close)
 	client, err := member.Client()
 	must(tb, err)
