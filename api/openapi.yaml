@@ -450,9 +450,9 @@ paths:
             tags:
                 - TenantService
             description: |-
-                Deletes a tenant that has no sites or domains, or by force one with them. It
-                 revokes its tokens, purges its deleted domains, and returns it as it was. Not
-                 for tenant tokens.
+                Deletes a tenant that has no sites, no domains and no deleted domain with an
+                 uploaded certificate, or by force one with them. It revokes its tokens, purges
+                 its deleted domains, and returns it as it was. Not for tenant tokens.
             operationId: TenantService_DeleteTenant
             parameters:
                 - name: tenant
@@ -691,7 +691,8 @@ paths:
                 - DomainService
             description: |-
                 Stops serving a domain, and returns it as it was. Unless it is purged, it can
-                 be restored until its purge_time. Meanwhile it holds no quota and blocks nothing.
+                 be restored until its purge_time. Meanwhile it holds no quota and blocks no
+                 claim. It fails with RESOURCE_EXHAUSTED if keeping it would erase an uploaded key.
             operationId: DomainService_DeleteDomain
             parameters:
                 - name: tenant
@@ -876,6 +877,48 @@ paths:
                         application/json:
                             schema:
                                 $ref: '#/components/schemas/Status'
+    /v1/tenants/{tenant}/domains/{domain}:reinstate:
+        post:
+            tags:
+                - DomainService
+            description: |-
+                Undoes a takeover. In one write it vouches for a claim that has lost its
+                 hostname, and makes the domain that now serves the hostname pending. Each keeps
+                 its certificate. It fails with FAILED_PRECONDITION if the claim has never been
+                 verified. Not for tenant tokens.
+            operationId: DomainService_ReinstateDomain
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: domain
+                  in: path
+                  description: The domain id.
+                  required: true
+                  schema:
+                    type: string
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/ReinstateDomainRequest'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Domain'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
     /v1/tenants/{tenant}/domains/{domain}:undelete:
         post:
             tags:
@@ -884,7 +927,8 @@ paths:
                 Restores a deleted domain with its certificate. It replaces any later claim of
                  the tenant's that has none. It fails with ALREADY_EXISTS if that claim has one, or
                  if it would be verified and another tenant serves the hostname. A tenant's token
-                 restores only what such a token deleted, and the name is then proved afresh.
+                 restores only what such a token deleted. The name is then proved afresh, and has
+                 the metadata that the platform last gave a domain of that name and tenant.
             operationId: DomainService_UndeleteDomain
             parameters:
                 - name: tenant
@@ -904,6 +948,48 @@ paths:
                     application/json:
                         schema:
                             $ref: '#/components/schemas/UndeleteDomainRequest'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Domain'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/tenants/{tenant}/domains/{domain}:unverify:
+        post:
+            tags:
+                - DomainService
+            description: |-
+                Withdraws a domain's proof, of whatever kind. The domain keeps its certificate,
+                 and is pending until something verifies it again. A record that is still in DNS
+                 does so at the next check, and the tenant's own wildcard at once. Not for tenant
+                 tokens.
+            operationId: DomainService_UnverifyDomain
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: domain
+                  in: path
+                  description: The domain id.
+                  required: true
+                  schema:
+                    type: string
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/UnverifyDomainRequest'
                 required: true
             responses:
                 "200":
@@ -1456,6 +1542,41 @@ paths:
                         application/json:
                             schema:
                                 $ref: '#/components/schemas/Status'
+    /v1/tenants/{tenant}:relabel:
+        post:
+            tags:
+                - TenantService
+            description: |-
+                Gives a tenant the DNS label that it had before a restore, or in another
+                 deployment, so that its customers' records hold again. It fails with
+                 ALREADY_EXISTS if another tenant has that label. Not for tenant tokens.
+            operationId: TenantService_RelabelTenant
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/RelabelTenantRequest'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Tenant'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
     /v1/tokens:
         get:
             tags:
@@ -1956,9 +2077,8 @@ components:
                     type: boolean
                     description: |-
                         The caller vouches that the tenant owns the hostname. A tenant's token
-                         cannot change this. Setting it to false by name in update_mask also
-                         withdraws a proof by a wildcard that the tenant no longer serves, and one
-                         by DNS until a check finds it again.
+                         cannot change this. It is false for a domain with any other proof, and
+                         sending false leaves such a proof alone: UnverifyDomain withdraws it.
                 certificate_only:
                     type: boolean
                     description: |-
@@ -2098,6 +2218,27 @@ components:
                         The certificate_upload is from a CA that browsers do not trust. However new
                          it is, it then leaves in place one from another CA that is still valid,
                          unless that is the local CA.
+                proof:
+                    enum:
+                        - PROOF_UNSPECIFIED
+                        - VOUCHED
+                        - OWN_WILDCARD
+                        - TXT_RECORD
+                        - CNAME_RECORD
+                        - MOVED
+                    type: string
+                    description: |-
+                        With a domain's vouched: the proof that the domain had where it was exported.
+                         One that is not verified yet gets this proof in place of VOUCHED, so DNS can
+                         still give its hostname to a later owner.
+                    format: enum
+                dns_label:
+                    type: string
+                    description: |-
+                        For a tenant: its dns_label and delegation_uid, as RelabelTenant sets them. If
+                         unset, the tenant keeps its own. A tenant's token cannot change them.
+                delegation_uid:
+                    type: string
             description: A tenant, site or domain as it should be.
         EntryFailure:
             type: object
@@ -2199,6 +2340,7 @@ components:
                         - CERTIFICATE_FAILED
                         - IMPORTED
                         - KEYS_EXPORTED
+                        - UNVERIFIED
                     type: string
                     format: enum
                 resources:
@@ -2366,7 +2508,7 @@ components:
                         $ref: '#/components/schemas/Entry'
                     description: |-
                         They have names and writable fields only. Every verified domain is vouched
-                         for, as its proof would not hold in another deployment.
+                         for, and its entry has its proof.
                 next_page_token:
                     type: string
                     description: Set if there may be more, even when this page is short or empty.
@@ -2783,7 +2925,7 @@ components:
                     type: string
                     description: |-
                         "tenants/{tenant}". If unset, the domain stays with its tenant. A pending
-                         claim that the new tenant has on the hostname gives way.
+                         claim that the new tenant has on the hostname is deleted, and can be restored.
                 destination_site:
                     type: string
                     description: |-
@@ -2857,6 +2999,7 @@ components:
                         - PROOF_WRONG
                         - NAME_IN_USE
                         - VOUCHING_REQUIRED
+                        - FRESH_PROOF_REQUIRED
                         - RECORD_MISSING
                         - RECORD_WRONG
                         - STRAY_AAAA
@@ -2980,6 +3123,20 @@ components:
             description: |-
                 Where a visitor is sent: to url, or else to the URL that was asked for with some
                  of its parts replaced.
+        ReinstateDomainRequest:
+            required:
+                - name
+            type: object
+            properties:
+                name:
+                    type: string
+                    description: The claim that is to have the hostname back. Its tenant must be named.
+                etag:
+                    type: string
+                    description: If set, reinstate only if the claim's etag still matches.
+                validate_only:
+                    type: boolean
+                    description: Check the request, and return its result without writing anything.
         Reissue:
             type: object
             properties:
@@ -3013,6 +3170,26 @@ components:
             description: |-
                 An Envoy's refusal of a site or domain. A tenant's token gets only the time,
                  unless the resource at fault is its own and is not shared.
+        RelabelTenantRequest:
+            required:
+                - name
+                - dns_label
+            type: object
+            properties:
+                name:
+                    type: string
+                etag:
+                    type: string
+                    description: If set, relabel only if the etag still matches.
+                validate_only:
+                    type: boolean
+                    description: Check the request, and return its result without writing anything.
+                dns_label:
+                    type: string
+                    description: As the tenant had it. It is the first label of its customers' CNAME targets.
+                delegation_uid:
+                    type: string
+                    description: As the tenant had it. If unset, it stays as it is.
         ResumeIssuingRequest:
             type: object
             properties: {}
@@ -3521,6 +3698,18 @@ components:
                     type: integer
                     description: How many distinct origins they have. Those with the same URLs count once.
                     format: int32
+                dns_label:
+                    readOnly: true
+                    type: string
+                    description: |-
+                        The 24 characters that stand for the tenant in its CNAME target and its TXT
+                         records. Keep it and delegation_uid in your own database, for RelabelTenant.
+                delegation_uid:
+                    readOnly: true
+                    type: string
+                    description: |-
+                        The targets of the tenant's _acme-challenge records follow from this. It is the
+                         tenant's uid, unless it has been given another.
             description: A customer of the platform.
         Token:
             required:
@@ -3601,6 +3790,24 @@ components:
                 site:
                     type: string
                     description: A site to serve it in place of what did, which may be gone.
+                uid:
+                    type: string
+                    description: |-
+                        Chooses among several deleted domains of the name, which ListDomains shows. If
+                         unset, the one that GetDomain returns is restored.
+        UnverifyDomainRequest:
+            required:
+                - name
+            type: object
+            properties:
+                name:
+                    type: string
+                etag:
+                    type: string
+                    description: If set, withdraw the proof only if the etag still matches.
+                validate_only:
+                    type: boolean
+                    description: Check the request, and return its result without writing anything.
         ValueMatch:
             required:
                 - name

@@ -1,6 +1,8 @@
 package store
 
 import (
+	"strings"
+
 	"go.etcd.io/etcd/api/v3/mvccpb"
 
 	"github.com/shingle-proxy/shingle/internal/hostname"
@@ -28,7 +30,7 @@ func Cost(draft, previous model.Record) int {
 	case *model.Site:
 		ops = 1 + len(originIDs(r.GetConfig(), r.Ranges())) // its first version, and its origins' counts
 	case *model.Domain:
-		if ops = 2; !r.Verified() { // its record, its entry in the index, and any check
+		if ops = 2; !r.Verified() || strings.HasPrefix(r.GetHostname(), "*.") { // its record, its entry in the index, and any check or review
 			ops++
 		}
 	}

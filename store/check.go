@@ -18,7 +18,8 @@ func (l layout) edges() string { return string(l) + "edges" }
 // PreloadCheck reads, in one round trip, what checking a tenant's claim on name will need.
 // Calling it only saves time.
 func (tx *Tx) PreloadCheck(tenant string, name hostname.Name) error {
-	return tx.load(append(tx.domainKeys(tenant, name), tx.keys.status(name.String(), tenant), tx.keys.check(name.String(), tenant))...)
+	return tx.load(append(tx.domainKeys(tenant, name),
+		tx.keys.serving(model.TenantKey(tenant)), tx.keys.status(name.String(), tenant), tx.keys.check(name.String(), tenant))...)
 }
 
 // StartCheck has d checked in the background, with a backoff that starts now.

@@ -14,8 +14,9 @@ import (
 type Retention struct {
 	// DeletedFor is how long a deleted domain can be restored. If 0, none is kept.
 	DeletedFor time.Duration
-	// DeletedPerTenant is the most that a tenant has of its own deletions, and again of the
-	// platform's. The one of the same kind that is due first makes room.
+	// DeletedPerTenant is how many of its own latest deletions a tenant keeps, and again of the
+	// platform's, or as many as it had domains if that is more. Older ones stay only if they
+	// have an uploaded key.
 	DeletedPerTenant int32
 	// EventBytes is the size above which [Store.TrimEvents] deletes events older than EventsFor.
 	EventBytes int64
@@ -30,14 +31,13 @@ func (l layout) deleted(tenant, name string) string {
 	return within(l.allDeleted(), model.PartitionOf(tenant)) + tenant + "/" + name
 }
 
-// DeletedDomain returns a tenant's latest deleted domain of a name, or fails with
-// [ErrNotFound]. One that is past its time is not found, whether or not it has been swept.
+// DeletedDomain returns the first of [Tx.DeletedNamed].
 func (tx *Tx) DeletedDomain(tenant string, name hostname.Name) (*model.DeletedDomain, error) {
-	k, err := tx.deleted(tenant, name.String())
-	if err == nil && !tx.Restorable(k) {
-		return nil, errorf(ErrNotFound, "tenant %q has no deleted domain %q that can still be restored", tenant, name)
+	all, err := tx.DeletedNamed(tenant, name)
+	if err != nil {
+		return nil, err
 	}
-	return k, err
+	return all[0], nil
 }
 
 // Restorable reports whether k, which may be nil, is within its time.
@@ -73,52 +73,67 @@ func (tx *Tx) DeletedDomains(tenant, cursor string, limit int) ([]Listed[*model.
 	})
 }
 
-// DiscardDomain is [Tx.DeleteDomain], but keeps d to be restored, in place of any earlier
-// one of its name. It returns what it keeps, which is nil if r allows nothing or the earlier
-// one has to stay. It records whatever can no longer be restored.
-func (tx *Tx) DiscardDomain(d *model.Domain, r Retention, byTenant bool) (k *model.DeletedDomain, err error) {
-	earlier, err := tx.deleted(d.GetTenant(), d.GetHostname())
+// DiscardDomain is [Tx.DeleteDomain], but keeps d to be restored. It returns what it keeps,
+// which is nil if an earlier one of its name has to stay and d has no uploaded key. It records
+// whatever can no longer be restored, and fails with [ErrLimit] rather than erase such a key.
+//
+// If r allows nothing, it purges d and those earlier ones, though not the platform's for a tenant.
+func (tx *Tx) DiscardDomain(d *model.Domain, r Retention, byTenant bool) (*model.DeletedDomain, error) {
+	all, err := deletedNamed(tx, d.GetTenant(), d.GetHostname())
 	if err != nil {
 		return nil, err
 	}
-	keep, why := r.DeletedFor > 0 && r.DeletedPerTenant > 0, ""
-	switch stands := tx.Restorable(earlier); {
-	case stands && byTenant && !earlier.GetByTenant():
-		keep, why = false, "the one of its name that the platform deleted is kept instead"
-	case stands && keep && d.GetCertificate() == nil && earlier.GetDomain().GetCertificate() != nil:
-		keep, why = false, "an earlier one of its name, which has a certificate, is kept instead"
-	case earlier != nil:
-		if err := tx.PurgeDomain(earlier, "a later one of its name was deleted"); err != nil {
+	purging := r.DeletedFor <= 0 || r.DeletedPerTenant <= 0
+	var earlier []*model.DeletedDomain
+	for _, k := range all {
+		if tx.Restorable(k) && (!purging || byTenant && !k.GetByTenant()) {
+			earlier = append(earlier, k)
+		} else if err := tx.PurgeDomain(k, "a later one of its name was deleted"); err != nil {
 			return nil, err
 		}
 	}
-	if !keep {
-		tx.Record(model.DomainEvent(shinglev1.Event_PURGED, d).Saying(why))
-	} else if k, err = tx.keep(d, r, byTenant); err != nil {
+	if purging {
+		tx.Record(model.DomainEvent(shinglev1.Event_PURGED, d))
+		return nil, tx.DeleteDomain(d)
+	}
+	if err := passMetadata(tx, d, earlier); err != nil {
+		return nil, err
+	}
+	k := &model.DeletedDomain{
+		Domain: proto.CloneOf(d), ByTenant: byTenant,
+		DeleteUnixMilli: tx.now.UnixMilli(), PurgeUnixMilli: tx.now.Add(r.DeletedFor).UnixMilli(),
+	}
+	switch keep, err := makeWay(tx, k, earlier); {
+	case err != nil:
+		return nil, err
+	case !keep:
+		return nil, tx.DeleteDomain(d)
+	}
+	if err := tx.keep(k, r.DeletedPerTenant); err != nil {
 		return nil, err
 	}
 	return k, tx.DeleteDomain(d)
 }
 
-func (tx *Tx) keep(d *model.Domain, r Retention, byTenant bool) (*model.DeletedDomain, error) {
-	k := &model.DeletedDomain{
-		Domain: proto.CloneOf(d), ByTenant: byTenant,
-		DeleteUnixMilli: tx.now.UnixMilli(), PurgeUnixMilli: tx.now.Add(r.DeletedFor).UnixMilli(),
-	}
-	k.Domain.Meta.Epoch, k.Domain.Meta.Revision = 0, 0
+// keep stores k, whose domain is still counted.
+func (tx *Tx) keep(k *model.DeletedDomain, limit int32) error {
 	n, err := tx.countDeleted(k, +1)
-	if err == nil && n > r.DeletedPerTenant {
-		err = tx.evictDeleted(d.GetTenant(), byTenant)
+	if err != nil {
+		return err
+	}
+	usage, err := tx.count(model.TenantKey(k.GetDomain().GetTenant()), func(u *model.Usage) { u.PeakDomains = max(u.GetPeakDomains(), u.GetDomains()) })
+	if limit = max(limit, usage.GetPeakDomains()); err == nil && n > limit {
+		err = tx.evictDeleted(k, int(n-limit), int(limit))
 	}
 	if err == nil {
 		err = tx.holdChain(k)
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
 	tx.set(tx.keys.purge(k), []byte{})
 	tx.set(tx.keys.sweep(k), []byte{})
-	return k, tx.put(tx.keys.deleted(d.GetTenant(), d.GetHostname()), k)
+	return putDeleted(tx, k)
 }
 
 // countDeleted changes and returns the count of those of k's kind that its tenant has.
@@ -130,6 +145,12 @@ func (tx *Tx) countDeleted(k *model.DeletedDomain, by int32) (n int32, err error
 		}
 		*count += by
 		n = *count
+		if k.GetSuperseded() {
+			u.DeletedSuperseded += by
+		}
+		if u.GetDeletedByPlatform()+u.GetDeletedByTenant() == 0 {
+			u.PeakDomains = 0
+		}
 	})
 	return n, err
 }
@@ -143,7 +164,7 @@ func (tx *Tx) RestoreDomain(k *model.DeletedDomain, d *model.Domain) error {
 	case err != nil:
 		return err
 	case claim.GetCertificate() != nil:
-		return errorf(ErrExists, "tenant %q has added %q again, and that has a certificate; edit it instead, as deleting it may replace the one that is kept",
+		return errorf(ErrExists, "tenant %q has added %q again, and that has a certificate; edit it instead, or delete it and restore the earlier one by its uid",
 			d.GetTenant(), d.GetHostname())
 	case claimed:
 		tx.Record(model.DomainEvent(shinglev1.Event_DELETED, claim).Saying("it gave way to a domain that was restored"))

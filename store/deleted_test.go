@@ -120,7 +120,25 @@ func TestATenantKeepsOnlyItsLatestDeletions(t *testing.T) {
 	}
 	wantLines(t, keysOf(t, f, "deleted"), "a.test", "b.test", "d.test", "z.test")
 	add("acme", "e.test", "f.test", "g.test", "h.test", "i.test")
-	wantLines(t, keysOf(t, f, "deleted"), "g.test", "h.test", "i.test", "z.test")
+	wantLines(t, keysOf(t, f, "deleted"), "e.test", "f.test", "g.test", "h.test", "i.test", "z.test") // as many as it had
+}
+
+func TestNoDeletionPushesOutAnUploadedKey(t *testing.T) {
+	t.Parallel()
+	const room = 1 + 100 // the limit, and the least overflow
+	f := withTenants(t, "acme")
+	keep, bundle := store.Retention{DeletedFor: time.Hour, DeletedPerTenant: 1}, storetest.Bundle(t, shop)
+	for i := range room {
+		name := fmt.Sprintf("d%d.test", i)
+		f.Upload(t, storetest.Domain("acme", name), bundle)
+		f.Write(t, discard(keep, "acme", name))
+	}
+	f.Put(t, storetest.Domain("acme", shop))
+	wantError(t, f.Update(t.Context(), discard(keep, "acme", shop)), store.ErrLimit, "purge")
+	if kept := len(keysOf(t, f, "deleted")); kept != room {
+		t.Errorf("%d keys are kept", kept)
+	}
+	checkDerived(t, f)
 }
 
 func TestDeletedDomainsAreSweptWhenDueByThoseWhoHoldThem(t *testing.T) {

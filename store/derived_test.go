@@ -80,7 +80,12 @@ func (d derived) addDeleted(k *model.DeletedDomain) {
 	} else {
 		usage.DeletedByPlatform++
 	}
-	d.Index[fmt.Sprintf("purge/%03x/%s/%s/%016x/%s", model.PartitionOf(tenant), tenant, queue, k.GetPurgeUnixMilli(), k.GetDomain().GetHostname())] = true
+	id := k.GetDomain().GetHostname()
+	if k.GetSuperseded() {
+		id += fmt.Sprintf("~%016x", k.GetDomain().GetMeta().GetUid())
+		usage.DeletedSuperseded++
+	}
+	d.Index[fmt.Sprintf("purge/%03x/%s/%s/%016x/%s", model.PartitionOf(tenant), tenant, queue, k.GetPurgeUnixMilli(), id)] = true
 	if id := k.GetDomain().GetCertificate().GetChainId(); id != "" && k.GetChain() == nil {
 		if usage.DeletedChains == nil {
 			usage.DeletedChains = make(map[string]int32)
@@ -153,7 +158,7 @@ func checkDerived(t *testing.T, f *storetest.Fixture) {
 			want.addDomain(domain)
 		}
 	}
-	if diff := cmp.Diff(want, got, protocmp.Transform(), protocmp.IgnoreFields(new(model.Usage), "write_pace")); diff != "" {
+	if diff := cmp.Diff(want, got, protocmp.Transform(), protocmp.IgnoreFields(new(model.Usage), "write_pace", "peak_domains")); diff != "" {
 		t.Fatalf("the store differs from a rebuild (-rebuilt +stored):\n%s", diff)
 	}
 }

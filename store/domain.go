@@ -133,6 +133,7 @@ func (tx *Tx) PutDomain(d *model.Domain) error {
 		return err
 	}
 	d.Meta, d.TenantUid, d.Rejection = meta, t.GetMeta().GetUid(), nil
+	tx.noteProof(old, d)
 
 	if exists {
 		tx.delete(tx.keys.domain(old)) // d replaces it, under this key or the other
@@ -148,6 +149,18 @@ func (tx *Tx) PutDomain(d *model.Domain) error {
 		}
 	}
 	return tx.recount(old, d)
+}
+
+// noteProof keeps what follows from a proof in step, as old, which may be nil, becomes d.
+func (tx *Tx) noteProof(old, d *model.Domain) {
+	if old.Verified() != d.Verified() {
+		tx.startReview(d)
+	}
+	if d.Verified() {
+		d.LapseUnixMilli = 0
+	} else if old.Verified() {
+		d.LapseUnixMilli, d.MovedFrom, d.TakenFrom = tx.now.UnixMilli(), nil, 0
+	}
 }
 
 // bindSite checks that d may use its site, and records which site that is.
@@ -177,6 +190,7 @@ func (tx *Tx) DeleteDomain(d *model.Domain) error {
 	tx.dropStatus(d)
 	if d.Verified() {
 		tx.DeleteOrder(d.GetHostname())
+		tx.startReview(d)
 	}
 	tx.touched = append(tx.touched, d.GetMeta())
 	return tx.recount(d, nil)

@@ -93,6 +93,7 @@ func everything(t *testing.T) *storetest.Fixture {
 		return tx.PutOrder(order)
 	})
 	f.PutRaw(t, "issuing/sooner/"+shop, "")
+	f.PutRaw(t, "review/00c/acme/*.example.com", "")
 	return f
 }
 

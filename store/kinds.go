@@ -37,6 +37,7 @@ var keyKinds = []keyKind{
 	{pattern: "deleted/", record: new(model.DeletedDomain)},
 	{pattern: "purge/"},
 	{pattern: "sweep/"},
+	{pattern: "review/"},
 	{pattern: "status/", record: new(model.Status)},
 	{pattern: "check/", record: new(model.Check)},
 	{pattern: "edges", record: new(model.Edges)},

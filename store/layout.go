@@ -21,9 +21,10 @@ import (
 //	order/P/<hostname>               a certificate that is being got by ACME, or could not be
 //	allowance/P/<id>                 what has been drawn on one of the CA's limits
 //	issuing/...                      ACME accounts, the operator's control, and each shard's outlook
-//	deleted/P/<tenant>/<hostname>    a domain that can be restored
+//	deleted/P/<tenant>/<hostname>    a domain that can be restored; a superseded one has ~<uid> too
 //	purge/P/<tenant>/<time>/<hostname>   empty; the same, in the order in which they are due
 //	sweep/<time>/P/<tenant>          empty; some of the tenant's are due by then
+//	review/P/<tenant>/<wildcard>     empty; the proofs of the names beneath it have yet to follow it
 //	event/<segment>/<random>         the events of one transaction
 //	events/head, events/tail         the ends of that log
 //	status/P/<hostname>/<tenant>     what is wrong with a claim, if anything is

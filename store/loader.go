@@ -31,6 +31,8 @@ type loader struct {
 	store *Store
 	mark  int64 // the revision of [layout.restoring], which every write compares
 
+	revocations *revocations
+
 	next    func() (string, *mvccpb.KeyValue, bool)
 	key     string           // the first in etcd that has not been dealt with
 	stored  *mvccpb.KeyValue // its value; nil if there are no more
@@ -73,8 +75,12 @@ func (l *loader) add(ctx context.Context, e *model.BackupEntry) error {
 	if err := l.dropWhile(ctx, func(stored string) bool { return stored < key }); err != nil {
 		return err
 	}
-	same := false
-	if l.stored != nil && l.key == key {
+	same, stored := false, l.stored != nil && l.key == key
+	admitted, err := l.revocations.admit(e, stored)
+	if err != nil || !admitted {
+		return err
+	}
+	if stored {
 		same = bytes.Equal(l.stored.GetValue(), e.GetValue())
 		l.advance()
 	}

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"strings"
 
-	clientv3 "go.etcd.io/etcd/client/v3"
-
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
 )
@@ -25,7 +23,7 @@ func (l layout) purgeQueue(tenant string, byTenant bool) string {
 
 func (l layout) purge(k *model.DeletedDomain) string {
 	d := k.GetDomain()
-	return fmt.Sprintf("%s%016x/%s", l.purgeQueue(d.GetTenant(), k.GetByTenant()), k.GetPurgeUnixMilli(), d.GetHostname())
+	return fmt.Sprintf("%s%016x/%s", l.purgeQueue(d.GetTenant(), k.GetByTenant()), k.GetPurgeUnixMilli(), deletedID(k))
 }
 
 // PurgeDomain deletes k, which was read in this transaction, and records that and why.
@@ -35,7 +33,7 @@ func (tx *Tx) PurgeDomain(k *model.DeletedDomain, why string) error {
 }
 
 func (tx *Tx) forget(k *model.DeletedDomain) error {
-	tx.delete(tx.keys.deleted(k.GetDomain().GetTenant(), k.GetDomain().GetHostname()))
+	tx.delete(tx.keys.deleted(k.GetDomain().GetTenant(), deletedID(k)))
 	tx.delete(tx.keys.purge(k))
 	if _, err := tx.countDeleted(k, -1); err != nil {
 		return err
@@ -43,31 +41,31 @@ func (tx *Tx) forget(k *model.DeletedDomain) error {
 	return tx.countDeletedChain(k, -1)
 }
 
-// evictDeleted purges the first in one of a tenant's queues.
-func (tx *Tx) evictDeleted(tenant string, byTenant bool) error {
-	prefix := tx.keys.purgeQueue(tenant, byTenant)
-	keys, err := tx.keysIn(prefix, clientv3.GetPrefixRangeEnd(prefix), maxOps)
-	if err != nil {
+// minOverflow is the least room that a tenant has for old deletions with uploaded keys.
+const minOverflow = 100
+
+// evictDeleted purges the deletion that k pushes out of the latest limit in its queue, unless
+// that has an uploaded key. It is the last of excess that are older than those. A tenant's
+// own token may not add to such keys without end.
+func (tx *Tx) evictDeleted(k *model.DeletedDomain, excess, limit int) error {
+	tenant := k.GetDomain().GetTenant()
+	keys, err := presentKeys(tx, tx.keys.purgeQueue(tenant, k.GetByTenant()), excess)
+	if err != nil || len(keys) == 0 {
 		return err
 	}
-	first := ""
-	consider := func(key string) {
-		if value, written := tx.writes[key]; (!written || value != nil) && (first == "" || key < first) {
-			first = key
-		}
+	key := keys[len(keys)-1]
+	id := key[strings.LastIndexByte(key, '/')+1:]
+	if err := tx.load(tx.keys.deleted(tenant, id)); err != nil {
+		return err
 	}
-	for _, key := range keys {
-		consider(key)
+	oldest, _ := tx.deleted(tenant, id) // one that is damaged cannot be restored
+	switch {
+	case !tx.Restorable(oldest) || !oldest.GetDomain().Uploaded():
+		return tx.purgeAt(tenant, key, "to make room for a later deletion")
+	case k.GetByTenant() && excess > max(limit, minOverflow):
+		return errorf(ErrLimit, "tenant %q keeps as many deleted domains as it may, and one more would erase an uploaded key; purge some, or delete this one with purge", tenant)
 	}
-	for key := range tx.writes {
-		if strings.HasPrefix(key, prefix) {
-			consider(key)
-		}
-	}
-	if first == "" {
-		return nil
-	}
-	return tx.purgeAt(tenant, first, "to make room for a later deletion")
+	return nil
 }
 
 // purgeAt deletes a key in one of a tenant's queues, and the deleted domain that it stands
@@ -82,7 +80,7 @@ func (tx *Tx) purgeAt(tenant, key, why string) error {
 	if k == nil && damage == nil {
 		return nil
 	}
-	if k.GetDomain().GetHostname() != name {
+	if deletedID(k) != name {
 		t, err := tx.Tenant(tenant)
 		if err != nil {
 			return err

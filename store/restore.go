@@ -37,6 +37,10 @@ func (tx *Tx) unlessRestoring(err error) error {
 type RestoreOptions struct {
 	// Replace lets the backup take the place of a store.
 	Replace bool
+	// AllTokens brings back those too that the store which is replaced shows to be revoked.
+	AllTokens bool
+	// Revoked, if set, is called for each token that is left out.
+	Revoked func()
 	// Progress, if set, is called with how many of the backup's entries have been taken in.
 	Progress func(done int)
 }
@@ -60,6 +64,10 @@ func (s *Store) Restore(ctx context.Context, file io.Reader, info BackupInfo, o 
 	if l.mark, err = s.beginRestore(ctx, identity, o.Replace); err != nil {
 		return 0, err
 	}
+	if identity.GetKnowsRevocations() && !o.AllTokens {
+		l.revocations = &revocations{report: o.Revoked, byTenant: make(map[string]int32)}
+	}
+	identity.KnowsRevocations = false
 	if err = l.load(ctx, file, info, identity.GetKeyCheck().GetKeyId(), o.Progress); err == nil {
 		err = l.finish(ctx, identity)
 	}
@@ -100,6 +108,7 @@ func (s *Store) beginRestore(ctx context.Context, identity *model.Identity, repl
 		// reached it. See [loader.finish].
 		latest := max(identity.GetEpoch(), old.GetEpoch(), interrupted.GetEpoch(), s.witness.latest().Epoch, time.Now().Unix())
 		identity.Epoch, identity.Adopted = latest+1, true
+		identity.KnowsRevocations = old.GetUid() == identity.GetUid() || interrupted.GetUid() == identity.GetUid() && interrupted.GetKnowsRevocations()
 		written := new(model.Meta)
 		tx.identity, tx.touched = identity, []*model.Meta{written}
 		tx.witness = new(witness) // there is no store yet to have seen

@@ -55,5 +55,6 @@ func (tx *Tx) DeleteTenant(t *model.Tenant) error {
 	tx.purge(tx.keys.token(tokenOwner(t)))
 	tx.purge(tx.keys.deleted(t.GetId(), ""))
 	tx.purge(tx.keys.purges(t.GetId()))
+	tx.purge(tx.keys.reviews(t.GetId()))
 	return nil
 }

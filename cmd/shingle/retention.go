@@ -26,7 +26,7 @@ func retentionFlags(flags *pflag.FlagSet, r *store.Retention) {
 			return errors.New("want a number from 1 to 100000")
 		}
 		return nil
-	}}, "keep-deleted-limit", "the most deleted domains that a tenant keeps of its own deletions, and again of the platform's"+same)
+	}}, "keep-deleted-limit", "how many deleted domains a tenant keeps, of its own deletions and again of the platform's, unless it had more domains"+same)
 	flags.Var(&value{kind: "size", text: fmt.Sprintf("%dMiB", r.EventBytes>>20), parse: func(text string) error {
 		size := parseSize(text)
 		if r.EventBytes = int64(size); size < 1<<20 || size > 1<<40 {

@@ -103,6 +103,7 @@ until it ends there is no store, and shards go on serving what they had.`,
 	}
 	var o store.RestoreOptions
 	cmd.Flags().BoolVar(&o.Replace, "replace", false, "replace the store that is there, and lose all that was written since the backup")
+	cmd.Flags().BoolVar(&o.AllTokens, "all-tokens", false, "with --replace, also bring back the tokens that the store no longer has, as after a revocation")
 	backupKeys := backupKeysFlag(cmd.Flags(), location)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := location.settle(); err != nil {
@@ -126,6 +127,8 @@ until it ends there is no store, and shards go on serving what they had.`,
 		}
 		progress := nowAndThen(cmd)
 		o.Progress = func(done int) { progress("restored %d%%", 100*done/info.Entries) }
+		revoked := 0
+		o.Revoked = func() { revoked++ }
 		location.restoring = true
 		return location.reach(cmd.Context(), func(s *store.Store) error {
 			epoch, err := s.Restore(cmd.Context(), file, info, o)
@@ -136,6 +139,9 @@ until it ends there is no store, and shards go on serving what they had.`,
 				return err
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "restored %s; every shard will load it, as epoch %d\n", contents(info), epoch)
+			if revoked > 0 {
+				fmt.Fprintf(cmd.OutOrStdout(), "left out %s, revoked since the backup\n", words.Count(revoked, "token"))
+			}
 			warnOfDamage(cmd, info)
 			return nil
 		})

@@ -55,6 +55,9 @@ func (c *call) permitTenant(old, next *model.Tenant) error {
 	if c.confined() && !proto.Equal(old.GetQuota(), next.GetQuota()) {
 		return wrongRole.errorf("a tenant's token cannot change quota; ask the platform")
 	}
+	if c.confined() && (old.GetDnsLabel() != next.GetDnsLabel() || old.GetDelegationUid() != next.GetDelegationUid()) {
+		return wrongRole.errorf("a tenant's token cannot change dns_label or delegation_uid; ask the platform")
+	}
 	return c.permitMetadata(old.GetMetadata(), next.GetMetadata())
 }
 
@@ -81,9 +84,18 @@ func (c *call) permitDomain(old, next *model.Domain) error {
 	return c.permitSharing("wildcard", old.GetShared() || next.GetShared())
 }
 
-// permitRestore returns the domain in k as the caller may have it back. A tenant's token
-// gets no proof back: while the domain was deleted, nobody could take that away.
-func (c *call) permitRestore(k *model.DeletedDomain) (*model.Domain, error) {
+// permitProof judges the withdrawal of d's proof, or its reinstatement.
+func (c *call) permitProof(d *model.Domain) error {
+	if c.confined() {
+		return wrongRole.errorf("a tenant's token cannot withdraw or reinstate a proof; ask the platform")
+	}
+	return c.permitDomain(d, d)
+}
+
+// permitRestore returns the domain in k as the caller may have it back, in place of any later
+// one. A tenant's token gets no proof back: while the domain was deleted, nobody could take
+// that away. Nor does it undo what the platform has since said in metadata.
+func (c *call) permitRestore(k *model.DeletedDomain, later *model.Domain) (*model.Domain, error) {
 	d := proto.CloneOf(k.GetDomain())
 	if !c.confined() {
 		return d, nil
@@ -91,7 +103,10 @@ func (c *call) permitRestore(k *model.DeletedDomain) (*model.Domain, error) {
 	if !k.GetByTenant() {
 		return nil, wrongRole.errorf("the platform deleted this domain, so a tenant's token cannot restore it; ask the platform")
 	}
-	d.Proof = shinglev1.Domain_PROOF_UNSPECIFIED
+	d.Proof, d.MovedFrom, d.TakenFrom = unproved, nil, 0
+	if later.Annotated() {
+		d.Metadata, d.Unannotated = later.GetMetadata(), false
+	}
 	return d, nil
 }
 

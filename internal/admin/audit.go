@@ -75,7 +75,7 @@ func changedFields(parent string, a, b protoreflect.Message) (paths []string) {
 		behaviors := proto.GetExtension(field.Options(), annotations.E_FieldBehavior).([]annotations.FieldBehavior)
 		switch {
 		case a.Has(field) == b.Has(field) && a.Get(field).Equal(b.Get(field)):
-		case path == "certificate", path == "proof":
+		case path == "certificate", path == "proof", path == "dns_label", path == "delegation_uid":
 			paths = append(paths, path)
 		case slices.Contains(behaviors, annotations.FieldBehavior_OUTPUT_ONLY), path == "name":
 		case parent == "" && field.Message() != nil && field.Cardinality() != protoreflect.Repeated && a.Has(field) && b.Has(field):

@@ -67,7 +67,7 @@ func TestASitesCascadeGoesOnWhereItStoppedOnAnyServer(t *testing.T) {
 	calls := untilFinished(t, func(n int) error { return errOf(servers[n%2].DeleteSite(c.ctx, req)) })
 	equal(t, calls, 4) // three pages of names, and the site
 	equal(t, c.domainCount(acme), 500)
-	equal(t, len(c.deletedDomains(acme)), 25)
+	equal(t, len(c.deletedDomains(acme)), 52)
 	fails(t, errOf(c.DeleteSite(c.ctx, req)), codes.NotFound, "NOT_FOUND")
 	req.AllowMissing = true
 	must(c.DeleteSite(c.ctx, req))

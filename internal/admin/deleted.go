@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
@@ -50,42 +51,62 @@ func (c *call) discard(tx *store.Tx, d *model.Domain) (*model.DeletedDomain, err
 	return tx.DiscardDomain(d, keep, c.confined())
 }
 
+// purgeDeleted purges those of a name that the caller may, and returns the first.
 func (c *call) purgeDeleted(name domainName, req *shinglev1.DeleteDomainRequest) (m *shinglev1.Domain, err error) {
 	err = c.write(req.GetValidateOnly(), func(tx *store.Tx) error {
-		k, err := loadDeleted(tx, name, req.GetEtag())
+		all, err := loadDeleted(tx, name, "", req.GetEtag())
 		if err != nil {
 			return err
 		}
-		if err := c.permitPurge(k); err != nil {
-			return err
+		denial := c.permitPurge(all[0])
+		if all = slices.DeleteFunc(all, func(k *model.DeletedDomain) bool { return c.permitPurge(k) != nil }); len(all) == 0 {
+			return denial
 		}
-		if m, err = showDeleted(k, req.GetValidateOnly()); err != nil {
+		if m, err = showDeleted(all[0], req.GetValidateOnly()); err != nil {
 			return err
 		}
 		m.PurgeTime = nil
-		return tx.PurgeDomain(k, "")
+		for _, k := range all {
+			if err := tx.PurgeDomain(k, ""); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 	return m, err
 }
 
-// loadDeleted needs the tenant to be named. Anyone can claim a hostname and delete it, and
-// whoever restores one may be vouching.
-func loadDeleted(tx *store.Tx, n domainName, etag string) (*model.DeletedDomain, error) {
+// loadDeleted returns the deleted domains of a name that have a uid and an etag, where those
+// are given. There is at least one.
+//
+// It needs the tenant to be named. Anyone can claim a hostname and delete it, and whoever
+// restores one may be vouching.
+func loadDeleted(tx *store.Tx, n domainName, uid, etag string) ([]*model.DeletedDomain, error) {
 	if n.tenant == anyTenant {
 		return nil, ambiguousTenant.errorf(`any tenant may have a deleted domain %q; name the tenant in place of "-"`, n.host)
 	}
-	k, err := tx.DeletedDomain(n.tenant, n.host)
+	all, err := tx.DeletedNamed(n.tenant, n.host)
 	if err != nil {
 		return nil, err
 	}
-	return k, domains.matchEtag(k.GetDomain(), etag)
+	all = slices.DeleteFunc(all, func(k *model.DeletedDomain) bool {
+		return uid != "" && uid != formatUID(k.GetDomain().GetMeta().GetUid())
+	})
+	if len(all) == 0 {
+		return nil, notFound.errorf("tenant %q has no deleted domain %q with that uid that can still be restored", n.tenant, n.host)
+	}
+	stale := domains.matchEtag(all[0].GetDomain(), etag)
+	if all = slices.DeleteFunc(all, func(k *model.DeletedDomain) bool { return domains.matchEtag(k.GetDomain(), etag) != nil }); len(all) == 0 {
+		return nil, stale
+	}
+	return all, nil
 }
 
 func (c *call) getDeleted(name domainName) (m *shinglev1.Domain, err error) {
 	err = c.view(func(tx *store.Tx) error {
-		k, err := loadDeleted(tx, name, "")
+		all, err := loadDeleted(tx, name, "", "")
 		if err == nil {
-			m, err = showDeleted(k, false)
+			m, err = showDeleted(all[0], false)
 		}
 		return err
 	})
@@ -157,11 +178,11 @@ func (domainService) UndeleteDomain(ctx context.Context, req *shinglev1.Undelete
 	}
 	var result reply[*shinglev1.Domain]
 	err := c.write(req.GetValidateOnly(), func(tx *store.Tx) error {
-		k, err := loadDeleted(tx, name, req.GetEtag())
+		all, err := loadDeleted(tx, name, req.GetUid(), req.GetEtag())
 		if err != nil {
 			return err
 		}
-		d, err := c.restore(tx, name, k, req.GetSite())
+		d, err := c.restore(tx, name, all[0], req.GetSite())
 		if err != nil {
 			return err
 		}
@@ -171,25 +192,25 @@ func (domainService) UndeleteDomain(ctx context.Context, req *shinglev1.Undelete
 	if err != nil {
 		return nil, blameSite(err, "site")
 	}
-	return result.finish(req.GetValidateOnly()), nil
+	return c.reviewed(result.finish(req.GetValidateOnly())), nil
 }
 
 // restore puts the domain in k back, by the rules for a new one, and on another site if one is given.
 func (c *call) restore(tx *store.Tx, name domainName, k *model.DeletedDomain, site string) (*model.Domain, error) {
-	base, err := c.permitRestore(k)
-	if err != nil {
-		return nil, err
-	}
 	// The store has a later claim give way. If that is verified, the name must stay so.
 	claim, err := tx.Domain(name.tenant, name.host)
 	if err != nil && !missing(err) {
+		return nil, err
+	}
+	base, err := c.permitRestore(k, claim)
+	if err != nil {
 		return nil, err
 	}
 	if err := c.permitDomain(claim, nil); err != nil {
 		return nil, err
 	}
 	if claim.Verified() {
-		base.Proof, base.Edge = claim.GetProof(), claim.GetEdge()
+		base.Proof, base.MovedFrom, base.Edge = claim.GetProof(), claim.GetMovedFrom(), claim.GetEdge()
 	}
 	want := showOwnFields(base)
 	if site != "" {

@@ -115,7 +115,7 @@ func TestAddingANameAgainDoesNotLoseTheDeletedOne(t *testing.T) {
 	for _, e := range c.eventsAfter(cursor) {
 		got = append(got, fmt.Sprint(e.GetAction(), " ", nth[e.GetResourceUids()[0]]))
 	}
-	equal(t, got, []string{"DELETED 2", "PURGED 2", "CREATED 3", "DELETED 3", "UNDELETED 1", "DELETED 1", "CREATED 4", "DELETED 4", "PURGED 1"})
+	equal(t, got, []string{"DELETED 2", "PURGED 2", "CREATED 3", "DELETED 3", "UNDELETED 1", "DELETED 1", "CREATED 4", "DELETED 4"})
 }
 
 func TestATenantRestoresAClaimWhoeverServesTheName(t *testing.T) {
@@ -135,7 +135,7 @@ func TestATenantKeepsTwiceItsQuotaAndCannotDislodgeWhatThePlatformDeleted(t *tes
 	before := must(operator.addDomain(acme, "shop.example.com", vouchedOn(acmeWeb)))
 	operator.deleteDomain(shop)
 	fails(t, errOf(c.DeleteDomain(c.ctx, &pb.DeleteDomainRequest{Name: shop, Purge: true})), codes.PermissionDenied, "WRONG_ROLE", "cannot purge")
-	for _, purge := range []bool{false, true} {
+	for _, purge := range []bool{false, true} { // the second purges the first, which is kept for its key
 		must(c.addDomain(acme, "shop.example.com", &pb.Domain{Site: acmeWeb, CertificateUpload: chained(t, "shop.example.com")}))
 		must(c.DeleteDomain(c.ctx, &pb.DeleteDomainRequest{Name: shop, Purge: purge}))
 	}

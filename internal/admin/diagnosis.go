@@ -77,7 +77,7 @@ func (domainService) CheckDomain(ctx context.Context, req *shinglev1.CheckDomain
 		return nil, err
 	}
 	if c.Verifier == nil {
-		return nil, checksOff.errorf("this deployment does not check DNS; the operator turns that on with --cname-target or --edge-ips")
+		return c.checkWithoutDNS(name)
 	}
 	if err := c.checks.take(c.Now(), d, c.confined()); err != nil {
 		return nil, err
@@ -86,7 +86,21 @@ func (domainService) CheckDomain(ctx context.Context, req *shinglev1.CheckDomain
 	if err := c.Verifier.Check(ctx, name.tenant, name.host); err != nil {
 		return nil, fmt.Errorf("check %s: %w", name.host, err)
 	}
-	return domains.get(c, name)
+	m, err := domains.get(c, name)
+	return c.reviewed(m), err
+}
+
+// checkWithoutDNS verifies a pending claim that its tenant's wildcard proves. It can do no more.
+func (c *call) checkWithoutDNS(name domainName) (*shinglev1.Domain, error) {
+	return domains.revise(c, name, revision[*model.Domain]{check: func(*store.Tx, *model.Domain) (edit[*model.Domain], error) {
+		return func(tx *store.Tx, d *model.Domain) (err error) {
+			pending := !d.Verified()
+			if d.Proof, err = wildcardProof(tx, d, name.host); err == nil && (!pending || !d.Verified()) {
+				return checksOff.errorf("this deployment does not check DNS; the operator turns that on with --cname-target or --edge-ips")
+			}
+			return err
+		}, nil
+	}})
 }
 
 // checkPaces limits the checks that are asked for, as each sends questions to strangers.

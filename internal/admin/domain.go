@@ -89,6 +89,7 @@ func (c *call) checkDomain(n domainName, path string, base *model.Domain, want *
 		former, served := d.GetRedirect().GetHostname(), d.Verified()
 		d.Shared, d.Metadata, d.Redirect = want.GetShared(), want.GetMetadata(), want.GetRedirect()
 		d.HandOver = want.GetHandOver()
+		d.Unannotated = len(d.GetMetadata()) == 0 && (d.GetUnannotated() || d.GetMeta().GetUid() == 0 && c.confined())
 		if want.GetSite() == "" {
 			d.Site = nil
 		} else if d.GetSite().Key() != model.SiteKey(site.tenant, site.id) {
@@ -101,10 +102,7 @@ func (c *call) checkDomain(n domainName, path string, base *model.Domain, want *
 		if err := c.stamp(tx, d); err != nil {
 			return err
 		}
-		if named.names("vouched") && !c.confined() {
-			d.Proof = shinglev1.Domain_PROOF_UNSPECIFIED // to be proved afresh
-		}
-		if d.Proof, err = prove(tx, d, n.host, want.GetVouched()); err != nil {
+		if d.Proof, err = prove(tx, d, n.host, want.GetVouched(), base.GetMeta().GetUid() != 0); err != nil {
 			return err
 		}
 		// A loop that came about in another way must not block other edits.
@@ -115,26 +113,6 @@ func (c *call) checkDomain(n domainName, path string, base *model.Domain, want *
 		}
 		return certify(tx, d)
 	}
-}
-
-// prove returns what shows that host belongs to d's tenant, if anything does.
-func prove(tx *store.Tx, d *model.Domain, host hostname.Name, vouch bool) (shinglev1.Domain_Proof, error) {
-	const none = shinglev1.Domain_PROOF_UNSPECIFIED
-	switch {
-	case vouch:
-		return shinglev1.Domain_VOUCHED, nil
-	case d.Verified() && !vouched(d):
-		return d.GetProof(), nil // a proof outlasts what it came from
-	}
-	wildcard, err := tx.Wildcard(host)
-	if err != nil || wildcard.GetTenant() != d.GetTenant() {
-		return none, err
-	}
-	holder, err := tx.Serving(host)
-	if err != nil || holder != nil && holder.GetTenant() != d.GetTenant() {
-		return none, err
-	}
-	return shinglev1.Domain_OWN_WILDCARD, nil
 }
 
 // showOwnFields returns as much of a domain as takes no other record to tell.

@@ -55,7 +55,8 @@ type domainService struct {
 
 func (domainService) CreateDomain(ctx context.Context, req *shinglev1.CreateDomainRequest) (*shinglev1.Domain, error) {
 	c := callOf(ctx)
-	return domains.create(c, c.domainOf(c.tenantName("parent", req.GetParent()), "domain_id", req.GetDomainId()), req.GetDomain(), req)
+	m, err := domains.create(c, c.domainOf(c.tenantName("parent", req.GetParent()), "domain_id", req.GetDomainId()), req.GetDomain(), req)
+	return c.reviewed(m), err
 }
 
 func (domainService) BatchCreateDomains(ctx context.Context, batch *shinglev1.BatchCreateDomainsRequest) (*shinglev1.BatchCreateDomainsResponse, error) {
@@ -123,7 +124,8 @@ func (domainService) UpdateDomain(ctx context.Context, req *shinglev1.UpdateDoma
 	name := c.domainName("domain.name", req.GetDomain().GetName())
 	// Anyone can make a pending claim, so whoever vouches has to say for whom.
 	name.servingOnly = req.GetDomain().GetVouched()
-	return domains.update(c, name, req.GetDomain(), req)
+	m, err := domains.update(c, name, req.GetDomain(), req)
+	return c.reviewed(m), err
 }
 
 func (domainService) DeleteDomain(ctx context.Context, req *shinglev1.DeleteDomainRequest) (*shinglev1.Domain, error) {
@@ -131,5 +133,6 @@ func (domainService) DeleteDomain(ctx context.Context, req *shinglev1.DeleteDoma
 	name := c.domainName("name", req.GetName())
 	// Such a delete is meant to be repeated, and by then "-" may fit another tenant.
 	name.servingOnly = req.GetAllowMissing()
-	return c.deleteDomain(name, req)
+	m, err := c.deleteDomain(name, req)
+	return c.reviewed(m), err
 }

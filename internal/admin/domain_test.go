@@ -77,14 +77,11 @@ func TestAWildcardProvesItsOwnTenantsNames(t *testing.T) {
 	equal(t, add("taken.example.com"), "PENDING_VERIFICATION")
 	equal(t, add("two.deep.example.com"), "PENDING_VERIFICATION")
 	equal(t, add("*.deep.example.com"), "PENDING_VERIFICATION")
-	equal(t, standing(c.editDomain(&pb.Domain{Name: acme + "/domains/early.example.com"})), "PENDING_CERTIFICATE OWN_WILDCARD")
+	equal(t, standing(c.domain(acme+"/domains/early.example.com")), "PENDING_CERTIFICATE OWN_WILDCARD")
 
 	equal(t, standing(operator.editDomain(&pb.Domain{Name: shop, Vouched: true})), "PENDING_CERTIFICATE VOUCHED")
 	equal(t, standing(operator.editDomain(&pb.Domain{Name: shop}, "vouched")), "PENDING_CERTIFICATE OWN_WILDCARD")
-	must(c.DeleteDomain(c.ctx, &pb.DeleteDomainRequest{Name: wildcard}))
-	equal(t, standing(operator.editDomain(&pb.Domain{Name: shop, Metadata: map[string]string{"a": "b"}})), "PENDING_CERTIFICATE OWN_WILDCARD")
-	equal(t, standing(c.editDomain(&pb.Domain{Name: shop}, "vouched")), "PENDING_CERTIFICATE OWN_WILDCARD")
-	equal(t, standing(operator.editDomain(&pb.Domain{Name: shop}, "vouched")), "PENDING_VERIFICATION")
+	equal(t, standing(operator.unverify(shop)), "PENDING_CERTIFICATE OWN_WILDCARD")
 }
 
 func TestVouchingForAPendingClaimNeedsItsTenant(t *testing.T) {

@@ -22,6 +22,12 @@ type entry struct {
 	apply  func(*store.Tx) (outcome, error)
 }
 
+// importTerms are what all the entries of a request share.
+type importTerms struct {
+	keepCertificates bool
+	owners           labelOwners
+}
+
 // An outcome is what an entry that did not fail has led to.
 type outcome struct {
 	kind          shinglev1.EntryResult_Outcome
@@ -34,7 +40,7 @@ type outcome struct {
 // fork returns a call by the same caller, with nothing wrong so far.
 func (c *call) fork() *call { return &call{server: c.server, ctx: c.ctx, caller: c.caller} }
 
-func (c *call) checkEntry(m *shinglev1.Entry, parser *certs.Parser, keepCertificates bool) (e *entry) {
+func (c *call) checkEntry(m *shinglev1.Entry, parser *certs.Parser, terms importTerms) (e *entry) {
 	defer func() { // the interceptor guards only the call's own goroutine
 		if p := recover(); p != nil {
 			e = &entry{refusal: fmt.Errorf("panic: %s\n%s", certs.Scrub(fmt.Sprint(p)), debug.Stack())}
@@ -43,25 +49,36 @@ func (c *call) checkEntry(m *shinglev1.Entry, parser *certs.Parser, keepCertific
 	if m.GetDomain().GetCertificateUpload() == nil && m.GetAcmeDirectory()+m.GetAcmeAccount() != "" {
 		c.invalid("acme_directory", "is only for a domain with a certificate_upload")
 	}
-	switch paths := m.GetUpdateFields(); {
+	if m.GetTenant() == nil && m.GetDnsLabel()+m.GetDelegationUid() != "" {
+		c.invalid("dns_label", "is only for a tenant, as is delegation_uid")
+	}
+	if _, known := shinglev1.Domain_Proof_name[int32(m.GetProof())]; !known {
+		c.invalid("proof", "is of a kind that this server does not know")
+	} else if m.GetProof() != unproved && !m.GetDomain().GetVouched() {
+		c.invalid("proof", "is only for a domain that is vouched for")
+	}
+	switch {
 	case m.GetTenant() != nil:
-		return c.tenantEntry(m.GetTenant(), paths)
+		return c.tenantEntry(m, terms.owners)
 	case m.GetSite() != nil:
-		return c.siteEntry(m.GetSite(), paths)
+		return c.siteEntry(m.GetSite(), m.GetUpdateFields())
 	case m.GetDomain() != nil:
-		return c.domainEntry(m, parser, keepCertificates)
+		return c.domainEntry(m, parser, terms.keepCertificates)
 	}
 	c.invalid("resource", "is required; give a tenant, a site or a domain")
 	return &entry{refusal: c.refusal()}
 }
 
-func (c *call) tenantEntry(want *shinglev1.Tenant, paths []string) *entry {
-	id, masked := c.tenantName("tenant.name", want.GetName()), c.maskAt(entryMask, paths, want.ProtoReflect())
+func (c *call) tenantEntry(m *shinglev1.Entry, owners labelOwners) *entry {
+	want, label := m.GetTenant(), c.checkRelabeling(m)
+	id, masked := c.tenantName("tenant.name", want.GetName()), c.maskAt(entryMask, m.GetUpdateFields(), want.ProtoReflect())
 	if err := c.refusal(); err != nil {
 		return &entry{refusal: err}
 	}
 	plan := tenants.planImport(c, id, want, func(t *model.Tenant) *shinglev1.Tenant { return merge(writableTenant(t), want, masked) })
-	return &entry{tenant: id, draft: plan.blank, apply: func(tx *store.Tx) (outcome, error) { return plan.apply(tx, nil) }}
+	return &entry{tenant: id, draft: plan.blank, apply: func(tx *store.Tx) (outcome, error) {
+		return plan.apply(tx, func(_, next *model.Tenant) error { return label.apply(tx, next, owners) })
+	}}
 }
 
 func (c *call) siteEntry(want *shinglev1.Site, paths []string) *entry {

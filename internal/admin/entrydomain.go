@@ -44,6 +44,10 @@ func (c *call) domainEntry(m *shinglev1.Entry, parser *certs.Parser, keepCertifi
 	return &entry{tenant: name.tenant, draft: c.draftDomain(name, want, offered), apply: func(tx *store.Tx) (outcome, error) {
 		var warning string
 		done, err := plan.apply(tx, func(base, next *model.Domain) (err error) {
+			// A tenant's token is left with VOUCHED, which it is refused.
+			if m.GetProof() != unproved && vouched(next) && !base.Verified() && !c.confined() {
+				next.Proof = m.GetProof()
+			}
 			warning, err = offered.settle(tx, base, next)
 			return err
 		})

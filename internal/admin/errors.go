@@ -43,6 +43,7 @@ var (
 	changeRejected   = reason{codes.FailedPrecondition, "CHANGE_REJECTED"}
 	checksOff        = reason{codes.FailedPrecondition, "CHECKS_OFF"}
 	wouldFail        = reason{codes.FailedPrecondition, "REQUESTS_WOULD_FAIL"}
+	neverVerified    = reason{codes.FailedPrecondition, "NEVER_VERIFIED"}
 	cursorExpired    = reason{codes.OutOfRange, "CURSOR_EXPIRED"}
 	deleteUnfinished = reason{codes.Aborted, "DELETE_UNFINISHED"}
 	staleEtag        = reason{codes.Aborted, "STALE_ETAG"}

@@ -207,13 +207,25 @@ func (ex *exporter) entry(tx *store.Tx, draft model.Record) (name string, _ *shi
 	switch r := draft.(type) {
 	case *model.Site:
 		s, err := tx.Site(r.GetTenant(), r.GetId())
-		return formatSite(r.GetTenant(), r.GetId()), &shinglev1.Entry{Resource: &shinglev1.Entry_Site{Site: writableSite(s)}}, err
+		return formatSite(r.GetTenant(), r.GetId()), &shinglev1.Entry{Resource: &shinglev1.Entry_Site{Site: servedSite(s)}}, err
 	case *model.Domain:
 		m, err := ex.domain(tx, r.GetTenant(), r.GetHostname())
 		return formatDomain(r.GetTenant(), r.GetHostname()), m, err
 	}
 	t, err := tx.Tenant(draft.Key().ID)
-	return formatTenant(draft.Key().ID), &shinglev1.Entry{Resource: &shinglev1.Entry_Tenant{Tenant: writableTenant(t)}}, err
+	return formatTenant(draft.Key().ID), &shinglev1.Entry{
+		Resource: &shinglev1.Entry_Tenant{Tenant: writableTenant(t)}, DnsLabel: labelOf(tx, t), DelegationUid: formatUID(t.Delegate()),
+	}, err
+}
+
+// servedSite returns s with the version that Envoys are given. Where it is imported, a rejected
+// one would have no good one to fall back on.
+func servedSite(s *model.Site) *shinglev1.Site {
+	m := writableSite(s)
+	if good := s.GetLastGood(); good != nil && s.Current().Withheld() {
+		m.Config = good.GetConfig()
+	}
+	return m
 }
 
 func (ex *exporter) domain(tx *store.Tx, tenant, name string) (*shinglev1.Entry, error) {
@@ -227,7 +239,7 @@ func (ex *exporter) domain(tx *store.Tx, tenant, name string) (*shinglev1.Entry,
 	}
 	m := writableDomain(d)
 	m.Vouched = d.Verified()
-	e, held := &shinglev1.Entry{Resource: &shinglev1.Entry_Domain{Domain: m}}, d.GetCertificate()
+	e, held := &shinglev1.Entry{Resource: &shinglev1.Entry_Domain{Domain: m}, Proof: d.GetProof()}, d.GetCertificate()
 	if !ex.withKeys || held == nil || held.GetSource() == shinglev1.Certificate_LOCAL_CA {
 		return e, nil
 	}

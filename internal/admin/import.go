@@ -53,7 +53,12 @@ func (transferService) ImportEntries(ctx context.Context, req *shinglev1.ImportE
 		return nil, err
 	}
 
-	list, stop := c.checkAll(slices.Concat(req.GetAssumed(), req.GetEntries()), req.GetKeepCertificates())
+	entries := slices.Concat(req.GetAssumed(), req.GetEntries())
+	owners, err := c.ownersFor(entries)
+	if err != nil {
+		return nil, err
+	}
+	list, stop := c.checkAll(entries, importTerms{req.GetKeepCertificates(), owners})
 	defer stop()
 	im := &importer{call: c, checklist: list, req: req}
 	run := im.writeAll
@@ -187,7 +192,8 @@ func (im *importer) applyOne(tx *store.Tx, e *entry) (outcome, error) {
 	var tenant outcome
 	if _, isTenant := e.draft.(*model.Tenant); !isTenant && im.req.GetCreateTenants() {
 		if _, err := tx.Tenant(e.tenant); missing(err) {
-			if tenant, err = im.applyOne(tx, im.fork().tenantEntry(&shinglev1.Tenant{Name: formatTenant(e.tenant)}, nil)); err != nil {
+			bare := &shinglev1.Entry{Resource: &shinglev1.Entry_Tenant{Tenant: &shinglev1.Tenant{Name: formatTenant(e.tenant)}}}
+			if tenant, err = im.applyOne(tx, im.fork().tenantEntry(bare, nil)); err != nil {
 				return outcome{}, err
 			}
 		}

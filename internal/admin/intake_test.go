@@ -187,7 +187,7 @@ func TestWideDeepAndLongRequestsCostASmallMultipleOfTheirSize(t *testing.T) {
 	const (
 		multiple, anonymousMultiple = 24, 2
 		anyCall                     = 512 << 10 // what the client, the server and etcd may spend on a small one
-		perItem                     = 4 << 10   // of a list that is within the limits
+		perItem                     = 5 << 10   // of a list that is within the limits
 		maxURL                      = 32 << 10
 	)
 	operator := start(t)

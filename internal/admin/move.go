@@ -19,6 +19,7 @@ type move struct {
 	name   domainName
 	tenant string         // or empty for the same
 	site   *model.SiteRef // or nil for the same
+	former string         // the tenant that it has left, once it has
 }
 
 func (domainService) MoveDomain(ctx context.Context, req *shinglev1.MoveDomainRequest) (*shinglev1.Domain, error) {
@@ -49,7 +50,7 @@ func (domainService) MoveDomain(ctx context.Context, req *shinglev1.MoveDomainRe
 	if err != nil {
 		return nil, blameSite(err, "destination_site")
 	}
-	return result.finish(req.GetValidateOnly()), nil
+	return m.reviewed(result.finish(req.GetValidateOnly()), m.former), nil
 }
 
 func (c *call) checkMove(req *shinglev1.MoveDomainRequest) *move {
@@ -82,6 +83,7 @@ func (m *move) crosses(d *model.Domain) bool { return m.tenant != "" && m.tenant
 func (m *move) edit(tx *store.Tx, d *model.Domain) error {
 	if m.req.GetMetadataPolicy() == shinglev1.MoveDomainRequest_REPLACE {
 		d.Metadata = m.req.GetMetadata()
+		d.Unannotated = !d.Annotated()
 	}
 	if m.site == nil || m.site.Key() == d.GetSite().Key() {
 		return nil
@@ -140,6 +142,7 @@ func (m *move) transfer(tx *store.Tx, old *model.Domain) (*model.Domain, error) 
 	out.Counterpart, in.Counterpart, in.ChangedFields = in.GetResources()[0], out.GetResources()[0], changed
 	tx.Record(out)
 	tx.Record(in)
+	m.former = old.GetTenant()
 	return next, nil
 }
 
@@ -157,7 +160,7 @@ func refuseOutage(tx *store.Tx, old, next *model.Domain, to *model.Tenant) error
 }
 
 // displaceClaim deletes the pending claim that next's tenant has on its name, if next is
-// verified. Otherwise the store refuses a second claim.
+// verified, and keeps it to be restored. Otherwise the store refuses a second claim.
 func (m *move) displaceClaim(tx *store.Tx, next *model.Domain) error {
 	claim, err := tx.Domain(next.GetTenant(), m.name.host)
 	if missing(err) || !next.Verified() {
@@ -170,7 +173,8 @@ func (m *move) displaceClaim(tx *store.Tx, next *model.Domain) error {
 		return err
 	}
 	tx.Record(model.DomainEvent(shinglev1.Event_DELETED, claim).Saying("it gave way to a domain that was moved here"))
-	return tx.DeleteDomain(claim)
+	_, err = m.discard(tx, claim)
+	return err
 }
 
 // spareBorrowers fails if the domain is a wildcard that would stop lending to names of its

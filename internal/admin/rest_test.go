@@ -16,7 +16,7 @@ import (
 func TestRESTSpeaksProtoNamesAndAcceptsCamelCase(t *testing.T) {
 	c := start(t)
 	got := c.rest("POST /v1/tenants?tenantId=initech", `{"displayName": "Initech"}`).object()
-	for _, stamp := range []string{"uid", "create_time", "update_time", "etag", "change_token"} {
+	for _, stamp := range []string{"uid", "create_time", "update_time", "etag", "change_token", "dns_label", "delegation_uid"} {
 		if got[stamp] == "" || got[stamp] == nil {
 			t.Errorf("%s is %v", stamp, got[stamp])
 		}

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/testing/protocmp"
 
 	pb "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
@@ -85,8 +86,9 @@ func TestLifeOfAResource(t *testing.T) {
 			if again["uid"] == created["uid"] {
 				t.Errorf("the uid %v was used again", again["uid"])
 			}
-			for _, stamp := range []string{"uid", "create_time", "update_time", "etag", "change_token"} {
-				again[stamp] = created[stamp]
+			for _, stamp := range []string{"uid", "create_time", "update_time", "etag", "change_token", "dns_label", "delegation_uid"} {
+				delete(again, stamp)
+				delete(created, stamp)
 			}
 			equal(t, again, created)
 		})
@@ -113,7 +115,7 @@ func TestMasks(t *testing.T) {
 		must(c.editTenant(&pb.Tenant{Name: acme, DisplayName: "Acme", Metadata: kv{"a": "1", "b-b": "2"}}))
 		tt.send.Name = acme
 		want := &pb.Tenant{Name: acme, DisplayName: tt.displayName, Metadata: tt.metadata, SiteCount: 1, OriginCount: 1, EffectiveQuota: quota.Defaults()}
-		equal(t, must(c.editTenant(tt.send, tt.paths...)), want, unstamped(want))
+		equal(t, must(c.editTenant(tt.send, tt.paths...)), want, unstamped(want), protocmp.IgnoreFields(want, "dns_label", "delegation_uid"))
 	}
 
 	invalid(t, errOf(c.editTenant(&pb.Tenant{Name: acme}, "colour", "display_name", "display_name.x", "metadata.A", "")),

@@ -52,6 +52,7 @@ func (c *call) showTenant(tx *store.Tx, t *model.Tenant) (*shinglev1.Tenant, mod
 	usage, err := tx.Usage(t.Key())
 	m := writableTenant(t)
 	m.EffectiveQuota = c.quotaOf(t)
+	m.DnsLabel, m.DelegationUid = labelOf(tx, t), formatUID(t.Delegate())
 	m.SiteCount, m.DomainCount = usage.GetSites(), usage.GetDomains()
 	m.RouteCount, m.OriginCount = usage.GetRoutes(), usage.GetOrigins()
 	return m, model.Position{}, err
@@ -110,5 +111,20 @@ func (tenantService) DeleteTenant(ctx context.Context, req *shinglev1.DeleteTena
 	if req.GetForce() {
 		return tenants.removeAll(c, name, req, c.tenantCascade())
 	}
-	return tenants.remove(c, name, req)
+	sparing := tenants
+	sparing.delete = deleteSparingKeys
+	return sparing.remove(c, name, req)
+}
+
+// deleteSparingKeys deletes t, unless that would erase a key that could still be restored.
+func deleteSparingKeys(tx *store.Tx, t *model.Tenant) error {
+	if err := tx.DeleteTenant(t); err != nil {
+		return err
+	}
+	k, err := tx.DeletedUpload(t.GetId())
+	if k != nil {
+		return inUse.errorf("tenant %q has the deleted domain %q, whose uploaded key would be erased; purge such domains first, or delete the tenant by force",
+			t.GetId(), k.GetDomain().GetHostname())
+	}
+	return err
 }

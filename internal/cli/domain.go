@@ -86,6 +86,8 @@ func domainCommand(c *client) *cobra.Command {
 		checkDomainCommand(r),
 		locateCommand(r),
 		updateDomainCommand(r),
+		unverifyDomainCommand(r),
+		reinstateDomainCommand(r),
 		moveDomainCommand(r),
 		r.deleteCommand("delete", "Stop serving a domain, and keep it for a time to be restored", withEtag, withWait, withPurge),
 		restoreDomainCommand(r),

@@ -50,13 +50,14 @@ func restoreDomainCommand(r resource[*shinglev1.Domain]) *cobra.Command {
 	cmd := r.describe("restore", "Bring back a deleted domain with its certificate")
 	cmd.Example += " --tenant acme --wait"
 	cmd.SuggestFor = []string{"undelete"}
-	var site string
+	var site, uid string
+	cmd.Flags().Var(textFlag(&uid), "uid", "the `uid` of the one to restore, where the tenant has several deleted domains of the name")
 	cmd.Flags().Var(parsedFlag[string]{&site, siteName}, "site", "a site to serve it in place of what did, as `TENANT/SITE`")
 	completeFlag(cmd, "site", sites(r.client).complete)
 	w := newWrite(cmd, withEtag, withWait)
 	r.command(cmd, func(ctx context.Context, name string) error {
 		d, err := shinglev1.NewDomainServiceClient(r).UndeleteDomain(ctx, &shinglev1.UndeleteDomainRequest{
-			Name: name, Site: site, Etag: w.etag, ValidateOnly: w.dryRun,
+			Name: name, Site: site, Uid: uid, Etag: w.etag, ValidateOnly: w.dryRun,
 		})
 		if err != nil {
 			return err
@@ -84,6 +85,8 @@ func deletedDomains(r resource[*shinglev1.Domain]) resource[*shinglev1.Domain] {
 	r.columns = append(r.columns[:3:3],
 		column[*shinglev1.Domain]{"Deleted", func(d *shinglev1.Domain) string { return timestamp(d.GetDeleteTime()) }},
 		column[*shinglev1.Domain]{"Kept until", func(d *shinglev1.Domain) string { return timestamp(d.GetPurgeTime()) }},
+		column[*shinglev1.Domain]{"Certificate", func(d *shinglev1.Domain) string { return word(d.GetCertificate().GetSource()) }},
+		column[*shinglev1.Domain]{"UID", (*shinglev1.Domain).GetUid},
 	)
 	return r
 }

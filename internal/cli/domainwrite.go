@@ -148,7 +148,11 @@ func (dw *domainWrite) update(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	return dw.finish(ctx, updated, dw.cmd.Flags().Changed("verified") && !dw.domain.GetVouched())
+	withdrawn := dw.cmd.Flags().Changed("verified") && !dw.domain.GetVouched()
+	if withdrawn {
+		dw.noteRemainingProof(updated)
+	}
+	return dw.finish(ctx, updated, withdrawn)
 }
 
 // destinations counts the flags that say what becomes of a request.

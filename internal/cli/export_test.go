@@ -39,6 +39,7 @@ response_headers: {set: {x-note: '<"a", b>'}}`))
 	sh.ok("domain add bücher.test --tenant 1e5 --redirect shop.test --redirect-status 301 --redirect-hsts 365d,subdomains --verified")
 	sh.ok("domain add *.acme.test --tenant acme --certificate-only --shared --verified --cert", tempFile(t, pair.ChainPEM+pair.KeyPEM))
 	sh.ok("import --site acme/web --verified --caddy", caddy.Dir)
+	sh.ok("domain add lent.acme.test --tenant acme --site acme/web")
 	sh.ok("tenant suspend 1e5 --status 451")
 }
 
@@ -62,7 +63,7 @@ func TestAnExportRebuildsTheStore(t *testing.T) {
 	furnish(t, sh)
 	for _, name := range []string{"all.csv", "all.jsonl"} {
 		path := filepath.Join(t.TempDir(), name)
-		equal(t, sh.ok("export --private-keys", path), "Tenants:       3\nSites:         2\nDomains:       5\nPrivate keys:  2\n")
+		equal(t, sh.ok("export --private-keys", path), "Tenants:       3\nSites:         2\nDomains:       6\nPrivate keys:  2\n")
 		info, err := os.Stat(path)
 		if err != nil {
 			t.Fatal(err)
@@ -71,13 +72,13 @@ func TestAnExportRebuildsTheStore(t *testing.T) {
 
 		server, fresh := admintest.New(t), offline(t)
 		fresh.api, fresh.token = server.Addr, server.Operator
-		equal(t, fresh.imports(exitOK, "--verified", path).Rows, 10)
+		equal(t, fresh.imports(exitOK, "--verified", path).Rows, 11)
 		equal(t, entries(t, fresh), entries(t, sh))
 		file, _ := os.ReadFile(path)
 		equal(t, fresh.ok("export --private-keys --format "+filepath.Ext(name)[1:]), string(file))
 
 		again := sh.imports(exitOK, "", path)
-		equal(t, again.Tenants.Unchanged+again.Sites.Unchanged+again.Domains.Unchanged, 10)
+		equal(t, again.Tenants.Unchanged+again.Sites.Unchanged+again.Domains.Unchanged, 11)
 	}
 }
 

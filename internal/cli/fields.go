@@ -54,6 +54,8 @@ var options = []binding{
 	{"filter", "filter"},
 	{"site", "destination_site"},
 	{"to-tenant", "destination_tenant"},
+	{"dns-label", "dns_label"},
+	{"delegation-uid", "delegation_uid"},
 	{"resource", "resource"},
 	{"after", "after"},
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/admin"
 	"github.com/shingle-proxy/shingle/internal/admin/admintest"
 	"github.com/shingle-proxy/shingle/internal/relaytest"
+	"github.com/shingle-proxy/shingle/store/storetest"
 )
 
 func (sh shell) events(flags string) (events []*shinglev1.Event) {
@@ -109,4 +110,23 @@ func TestFollowingEventsOutlastsTheConnection(t *testing.T) {
 	r := <-done
 	equal(t, r.code, exitInterrupted)
 	contains(t, r.stderr, "resuming")
+}
+
+func TestAProofIsWithdrawnAndAClaimReinstated(t *testing.T) {
+	sh, server := online(t)
+	d := storetest.Domain("acme", "shop.example.com")
+	d.Proof = shinglev1.Domain_TXT_RECORD
+	server.Store.Put(t, d)
+	contains(t, sh.run("domain update shop.example.com --verified=false").stderr, "stays verified", "shingle domain unverify")
+	equal(t, sh.domain("domain unverify shop.example.com --wait").GetState(), shinglev1.Domain_PENDING_VERIFICATION)
+	sh.fails(exitUsage, "required flag", "domain reinstate shop.example.com")
+	equal(t, sh.domain("domain reinstate shop.example.com --tenant acme").GetProof(), shinglev1.Domain_VOUCHED)
+}
+
+func TestATenantIsRelabelled(t *testing.T) {
+	sh, _ := online(t)
+	const label = "2cm3bbyjxctlba5retkz4eo7"
+	sh.fails(exitUsage, "--dns-label: must be", "tenant relabel acme --dns-label "+label+".edge.example")
+	equal(t, sh.tenant("tenant relabel acme --dns-label "+label).GetDnsLabel(), label)
+	contains(t, sh.ok("tenant get acme"), label)
 }

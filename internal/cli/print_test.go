@@ -83,7 +83,9 @@ func TestJSON(t *testing.T) {
       "suspended": false,
       "suspended_status": 0,
       "route_count": 0,
-      "origin_count": 0
+      "origin_count": 0,
+      "dns_label": "",
+      "delegation_uid": ""
     }
   ]
 }

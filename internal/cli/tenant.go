@@ -25,6 +25,9 @@ func tenants(c *client) resource[*shinglev1.Tenant] {
 			return page.GetTenants(), page.GetNextPageToken(), err
 		},
 		delete: func(ctx context.Context, name string, w *write) (*shinglev1.Tenant, error) {
+			if err := c.confirmErasure(ctx, name, w); err != nil {
+				return nil, err
+			}
 			return api.DeleteTenant(ctx, &shinglev1.DeleteTenantRequest{Name: name, Etag: w.etag, ValidateOnly: w.dryRun, AllowMissing: w.ignoreMissing, Force: w.force})
 		},
 
@@ -36,7 +39,8 @@ func tenants(c *client) resource[*shinglev1.Tenant] {
 			{"Display name", (*shinglev1.Tenant).GetDisplayName},
 		},
 		details: func(t *shinglev1.Tenant) []detail {
-			return withHistory(t, suspension(t), describeQuota(t), fact("Metadata", pairs(t.GetMetadata(), "=")...))
+			return withHistory(t, suspension(t), describeQuota(t),
+				fact("DNS label", t.GetDnsLabel(), "delegation uid: "+t.GetDelegationUid()), fact("Metadata", pairs(t.GetMetadata(), "=")...))
 		},
 		standing: func(t *shinglev1.Tenant) []detail {
 			return []detail{fact("Suspended", yesNo(t.GetSuspended())), suspension(t)}
@@ -61,7 +65,8 @@ func tenantCommand(c *client) *cobra.Command {
 		updateTenantCommand(r),
 		suspendCommand(r),
 		resumeCommand(r),
-		r.deleteCommand("delete", "Delete a tenant that has no sites or domains, and revoke its tokens", withEtag, withWait, withForce("its domains and sites, for good")),
+		relabelCommand(r),
+		r.deleteCommand("delete", "Delete a tenant that has no sites or domains, and revoke its tokens", withEtag, withWait, withForce("its domains, deleted ones too, and its sites, for good"), withYes),
 	)
 }
 

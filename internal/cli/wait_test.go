@@ -31,7 +31,7 @@ func TestWaitUsesTheWritesToken(t *testing.T) {
 		sh.site("site put beta/web --origin https://app.example.net --wait").GetChangeToken(),
 		sh.domain("domain add shop.example.com --site beta/web --verified --wait --cert", tempFile(t, pair.ChainPEM+pair.KeyPEM)).GetChangeToken(),
 		sh.domain("domain update shop.example.com --verified=false --wait").GetChangeToken(),
-		sh.domain("domain delete shop.example.com --wait").GetChangeToken(),
+		sh.domain("domain delete shop.example.com --purge --wait").GetChangeToken(),
 		sh.site("site delete beta/web --wait").GetChangeToken(),
 		sh.tenant("tenant delete beta --wait").GetChangeToken(),
 	}

@@ -14,6 +14,7 @@ type write struct {
 	wait          bool
 	ignoreMissing bool
 	purge, force  bool
+	confirmed     bool
 	etag          string
 	requestID     string
 }

@@ -58,7 +58,25 @@ func TestATenantProvesANameAndItsNextOwnerTakesItOver(t *testing.T) {
 	if leaf := conn.ConnectionState().PeerCertificates[0]; bytes.Contains(first.GetLeaf(), leaf.RawSubjectPublicKeyInfo) {
 		t.Error("the new owner is served with the old one's key")
 	}
-	if d := claim("acme"); d.GetState() != shinglev1.Domain_PENDING_VERIFICATION || d.GetCertificate() != nil {
+	if d := claim("acme"); d.GetState() != shinglev1.Domain_PENDING_VERIFICATION {
 		t.Errorf("the old owner has %v", d)
 	}
+
+	r.run("domain reinstate " + name + " --tenant acme --wait")
+	if again := r.open(name, http2); !bytes.Equal(again.leaf.Raw, first.GetLeaf()) {
+		t.Error("the old owner is not served with its own certificate")
+	}
+	r.expect(name, "acme")
+
+	// A name that only a wildcard proves goes with that, whether the call or a shard sees to it.
+	const login = "login.lent.test"
+	pair := r.issue(login)
+	r.run("domain add *.lent.test --site acme/web --verified --wait")
+	acme.run("domain add "+login+" --site acme/web --wait", r.upload(pair.ChainPEM, pair.KeyPEM)...)
+	r.expect(login, "acme")
+	r.run("domain move *.lent.test --to-tenant globex --site globex/web --wait")
+	r.expect(login, "globex")
+	r.run("domain delete *.lent.test --wait")
+	r.run("import --site acme/web --verified", writeFile(t, "*.lent.test\n"))
+	eventually(t, "the name is proved again", func() bool { return r.store.Serving(t, login) != nil })
 }

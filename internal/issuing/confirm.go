@@ -7,8 +7,8 @@ import (
 	"github.com/shingle-proxy/shingle/internal/issuing/schedule"
 )
 
-// confirm fails unless the name is still its tenant's. A challenge does not show that: it
-// is passed as well by a name that another tenant's wildcard record brings to the edge.
+// confirm fails if the tenant is suspended, or the name is no longer its own. A challenge does not
+// show that: it is passed as well by a name that another tenant's wildcard record brings to the edge.
 func (j *job) confirm(ctx context.Context) error {
 	if j.s.Confirm == nil {
 		return nil

@@ -34,6 +34,8 @@ type job struct {
 	domain *model.Domain
 	order  *model.Order
 	stored bool // the order is
+	// delegate is that of the domain's tenant when the job began.
+	delegate uint64
 
 	account *model.Account
 	signer  acme.Account
@@ -92,7 +94,7 @@ func (s *Scheduler) work(ctx context.Context, planned schedule.Job) report {
 
 func (j *job) run(ctx context.Context, planned schedule.Lane) error {
 	// The planner knows only the shard's copy, which may be behind.
-	if err := j.s.Store.View(ctx, j.read); err != nil {
+	if err := j.s.Store.View(ctx, j.begin); err != nil {
 		return err
 	}
 	rules, now := j.s.rules.Load(), time.Now()
@@ -132,6 +134,16 @@ func (j *job) run(ctx context.Context, planned schedule.Lane) error {
 		return err
 	}
 	return j.pursue(ctx, order)
+}
+
+// begin is the job's first read.
+func (j *job) begin(tx *store.Tx) error {
+	if err := j.read(tx); err != nil || j.domain == nil {
+		return err
+	}
+	tenant, err := tx.Tenant(j.domain.GetTenant())
+	j.delegate = tenant.Delegate()
+	return err
 }
 
 // read sets the domain, which is nil if it needs no certificate of its own, and its order.

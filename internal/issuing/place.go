@@ -79,7 +79,7 @@ func (j *job) replacement(ctx context.Context, lane schedule.Lane) (leaf []byte,
 
 // examine chooses the challenge, or returns what in the name's records would defeat an order.
 func (j *job) examine(ctx context.Context) (byDNS, pointed bool, problem *shinglev1.Problem) {
-	undelegated := j.s.DNS.Delegated(ctx, j.name, j.domain.GetTenantUid())
+	undelegated := j.s.DNS.Delegated(ctx, j.name, j.delegate)
 	var astray *shinglev1.Problem
 	if byDNS = undelegated == nil; j.domain.Serves() && (byDNS || !j.name.IsWildcard()) {
 		astray = j.s.DNS.Points(ctx, j.name)

@@ -150,7 +150,7 @@ func (j *job) validate(ctx context.Context, order acmeclient.Order, accepted *bo
 func (j *job) answer() challenge.Answer {
 	a := j.order.GetAttempt()
 	if a.GetByDns() {
-		return challenge.DNS01(j.domain.GetTenantUid(), j.name, a.GetKeyAuthorization())
+		return challenge.DNS01(j.delegate, j.name, a.GetKeyAuthorization())
 	}
 	token, _, _ := strings.Cut(a.GetKeyAuthorization(), ".")
 	return challenge.HTTP01(j.name, token, a.GetKeyAuthorization())

@@ -20,3 +20,14 @@ func MayBorrow(borrower, lender uint64, shared bool) bool { return shared || bor
 
 // Serves reports whether d answers requests, as opposed to only lending a certificate.
 func (d *Domain) Serves() bool { return d.GetSite() != nil || d.GetRedirect() != nil }
+
+// Uploaded reports whether d has a certificate that Shingle could not get again.
+func (d *Domain) Uploaded() bool {
+	return d.GetCertificate().GetSource() == shinglev1.Certificate_UPLOADED
+}
+
+// Annotated reports whether the metadata of d, even if it has none, is what the platform has
+// said of it. A nil Domain's is not.
+func (d *Domain) Annotated() bool {
+	return d != nil && (!d.GetUnannotated() || len(d.GetMetadata()) > 0)
+}

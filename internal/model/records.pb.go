@@ -624,7 +624,9 @@ type Domain struct {
 	// Of a pending claim: when it last lost its proof, if it has had one.
 	LapseUnixMilli int64 `protobuf:"varint,22,opt,name=lapse_unix_milli,json=lapseUnixMilli,proto3" json:"lapse_unix_milli,omitempty"`
 	// Of a wildcard that was won in a takeover: the uid of the tenant that lost it.
-	TakenFrom     uint64 `protobuf:"fixed64,23,opt,name=taken_from,json=takenFrom,proto3" json:"taken_from,omitempty"`
+	TakenFrom uint64 `protobuf:"fixed64,23,opt,name=taken_from,json=takenFrom,proto3" json:"taken_from,omitempty"`
+	// A tenant's token created it, and the platform has given it no metadata since.
+	Unannotated   bool `protobuf:"varint,24,opt,name=unannotated,proto3" json:"unannotated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -769,6 +771,13 @@ func (x *Domain) GetTakenFrom() uint64 {
 		return x.TakenFrom
 	}
 	return 0
+}
+
+func (x *Domain) GetUnannotated() bool {
+	if x != nil {
+		return x.Unannotated
+	}
+	return false
 }
 
 type SiteRef struct {
@@ -1715,7 +1724,7 @@ const file_model_records_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\x06R\x03uid\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\x03R\aversion\x126\n" +
-	"\trejection\x18\x04 \x01(\v2\x18.shingle.model.RejectionR\trejection\"\xbd\x05\n" +
+	"\trejection\x18\x04 \x01(\v2\x18.shingle.model.RejectionR\trejection\"\xdf\x05\n" +
 	"\x06Domain\x12'\n" +
 	"\x04meta\x18\x01 \x01(\v2\x13.shingle.model.MetaR\x04meta\x12\x1a\n" +
 	"\bhostname\x18\x02 \x01(\tR\bhostname\x12\x16\n" +
@@ -1736,7 +1745,8 @@ const file_model_records_proto_rawDesc = "" +
 	"moved_from\x18\x15 \x03(\x06R\tmovedFrom\x12(\n" +
 	"\x10lapse_unix_milli\x18\x16 \x01(\x03R\x0elapseUnixMilli\x12\x1d\n" +
 	"\n" +
-	"taken_from\x18\x17 \x01(\x06R\ttakenFrom\x1a;\n" +
+	"taken_from\x18\x17 \x01(\x06R\ttakenFrom\x12 \n" +
+	"\vunannotated\x18\x18 \x01(\bR\vunannotated\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"c\n" +

@@ -15,59 +15,82 @@ const (
 	byWildcard = pb.Domain_OWN_WILDCARD
 )
 
+func (r *rig) review(tenant string) {
+	r.t.Helper()
+	_, err := Reviewer{Store: r.Store, Verifier: r.Verifier}.Review(r.t.Context(), tenant)
+	r.must(err)
+}
+
 func TestTheNamesBeneathAWildcardGoWithItUnlessTheyHaveProofOrWereVouchedFor(t *testing.T) {
-	const own, vouched, deeper = "own.example.com", "vouched.example.com", "a.b.example.com"
+	const own, lent, vouched, deeper = "own.example.com", "lent.example.com", "vouched.example.com", "a.b.example.com"
 	r := newRig(t)
 	r.hold("acme", wild, byTXT)
 	r.hold("acme", own, byCNAME)
+	r.hold("acme", lent, byWildcard)
 	r.hold("acme", vouched, pb.Domain_VOUCHED)
 	r.hold("acme", deeper, byTXT)
 	nth := func(i int) string { return fmt.Sprintf("d%d.example.com", i) }
-	for i := range startBatch + 1 {
+	for i := range reviewBatch + 1 {
 		r.hold("acme", nth(i), byWildcard)
 	}
 	r.dns.Set(own, r.cname("acme"))
-	r.dns.Set(wild, r.cname("globex"))
+	r.dns.Set(lent, r.cname("acme"))
+	r.dns.Set(wild, "A 127.0.0.1")
 	r.dns.Set("_shingle.example.com", r.txt("globex"))
 	r.claim("globex", wild)
+	r.refresh("globex", wild, r.txt("globex"))
 	r.expect("globex", wild, byTXT)
 
+	var waiting []string
+	r.must(r.Store.TenantsInReview(t.Context(), func(tenant string) { waiting = append(waiting, tenant) }))
+	for _, tenant := range waiting {
+		r.review(tenant)
+	}
+	for i := range reviewBatch + 1 {
+		if !r.is("acme", nth(i), pending) {
+			t.Errorf("%s has kept its proof", nth(i))
+		}
+	}
+	r.expect("acme", lent, byCNAME)
+	if !r.is("acme", own, byCNAME) || !r.is("acme", deeper, byTXT) || !r.is("acme", vouched, pb.Domain_VOUCHED) {
+		t.Error("a name with proof, or one that the wildcard does not cover, gave way")
+	}
+	if len(waiting) != 2 || r.stored("review") != 0 {
+		t.Errorf("%q were in review, and %d reviews are left", waiting, r.stored("review"))
+	}
+
 	r.look(own, scheduled) // which must not be its last check
-	r.expect("acme", vouched, pb.Domain_VOUCHED)
 	r.Schedule = brisk
 	r.Schedule.Shortest *= 10
 	r.Schedule.Longest *= 10
 	r.run(model.AllPartitions())
-	for i := range startBatch + 1 {
-		r.await(nth(i)+" gives way", func() bool { return r.is("acme", nth(i), pending, pb.Problem_PROOF_WRONG) })
-	}
-	if !r.is("acme", own, byCNAME) || !r.is("acme", deeper, byTXT) {
-		t.Error("a name with proof, or one that the wildcard does not cover, gave way")
-	}
-	r.dns.Set(own, r.cname("globex"))
+	r.dns.Set(own, "A 127.0.0.1")
 	r.await("the name whose proof has gone gives way", func() bool { return r.store.Serving(t, own) == nil })
 }
 
 func TestANameGivesWayToAWildcardOnlyOnDefiniteAnswers(t *testing.T) {
+	const www = "www.example.com"
 	r := newRig(t)
 	r.hold("globex", wild, byTXT)
-	r.hold("acme", shop, byWildcard)
-	r.dns.Set(wild, "A 127.0.0.1")
-	confirm := func() *pb.Problem {
-		p, err := r.Confirm(t.Context(), "acme", hostname.MustParse(shop))
+	r.hold("acme", shop, byCNAME)
+	r.hold("acme", www, byWildcard)
+	confirm := func(name string) *pb.Problem {
+		p, err := r.Confirm(t.Context(), "acme", hostname.MustParse(name))
 		r.must(err)
 		return p
 	}
-	if p := confirm(); p != nil || !r.is("acme", shop, byWildcard) {
+	if p := confirm(shop); p != nil || !r.is("acme", shop, byCNAME) {
 		t.Errorf("though neither has proof, got {%v}", p)
 	}
-	r.dns.Set("_shingle.example.com", r.txt("globex"))
-	r.dns.Fail("_shingle." + shop)
-	if p := confirm(); !dnscheck.Unknown(p) || !r.is("acme", shop, byWildcard) {
-		t.Errorf("though DNS has failed, got {%v}", p)
-	}
-	r.dns.Set("_shingle." + shop)
-	if r.look(shop, patrolled); !r.is("acme", shop, pending, pb.Problem_PROOF_MISSING) {
-		t.Error("the patrol has left it")
+	r.dns.Set(wild, r.cname("globex"))
+	for name, proof := range map[string]pb.Domain_Proof{shop: byCNAME, www: byWildcard} {
+		r.dns.Fail("_shingle." + name)
+		if p := confirm(name); !dnscheck.Unknown(p) || !r.is("acme", name, proof) {
+			t.Errorf("though DNS has failed, got {%v}", p)
+		}
+		r.dns.Set("_shingle." + name)
+		if r.look(name, patrolled); !r.is("acme", name, pending, pb.Problem_PROOF_WRONG) {
+			t.Errorf("the patrol has left %s", name)
+		}
 	}
 }

@@ -71,13 +71,15 @@ func (v *Verifier) try(ctx context.Context, tenant string, name hostname.Name, w
 		return nil
 	case err != nil:
 		return err
+	case !c.Verified() && c.suspended(c.Domain): // it wins nothing, and its backoff runs on
+		return nil
 	}
 
-	c, unproved, err := v.settle(ctx, c)
+	c, lack, err := v.settle(ctx, c)
 	if err != nil {
 		return err
 	}
-	problems := v.diagnose(ctx, c, unproved)
+	problems := v.diagnose(ctx, c, lack)
 	// A resolver that is down must not mark every domain, nor wipe out what is known of them.
 	wanted := why == requested || why == scheduled && len(status.GetChecker()) == 0
 	if ctx.Err() != nil || !wanted && slices.ContainsFunc(problems, dnscheck.Unknown) {
@@ -134,11 +136,11 @@ func (v *Verifier) settle(ctx context.Context, c claim) (claim, *shinglev1.Probl
 	return c, nil, err
 }
 
-// diagnose returns unproved, if there is that, and what else would keep c from working. It
+// diagnose returns lack, if there is that, and what else would keep c from working. It
 // stops at the first question that DNS leaves unanswered, as the rest would only wait as long.
-func (v *Verifier) diagnose(ctx context.Context, c claim, unproved *shinglev1.Problem) (problems []*shinglev1.Problem) {
-	if unproved != nil {
-		problems = append(problems, unproved)
+func (v *Verifier) diagnose(ctx context.Context, c claim, lack *shinglev1.Problem) (problems []*shinglev1.Problem) {
+	if lack != nil {
+		problems = append(problems, lack)
 	}
 	add := func(applies bool, check func() *shinglev1.Problem) {
 		if applies && !slices.ContainsFunc(problems, dnscheck.Unknown) {
@@ -151,7 +153,7 @@ func (v *Verifier) diagnose(ctx context.Context, c claim, unproved *shinglev1.Pr
 	borrows := c.GetCertificate() == nil && c.MayBorrow(c.wildcard)
 	// Not for a pending claim, by which anyone could read these records of an internal name.
 	orders := v.CA != nil && c.Verified() && managed(c.Domain) && !borrows
-	add(orders && c.name.IsWildcard(), func() *shinglev1.Problem { return v.DNS.Delegated(ctx, c.name, c.GetTenantUid()) })
+	add(orders && c.name.IsWildcard(), func() *shinglev1.Problem { return v.DNS.Delegated(ctx, c.name, c.tenants[c.GetTenant()].Delegate()) })
 	add(orders, func() *shinglev1.Problem { return v.DNS.CAA(ctx, c.name, v.CA(ctx)) })
 	return problems
 }

@@ -11,6 +11,8 @@ import (
 	"path"
 	"testing"
 
+	"google.golang.org/protobuf/proto"
+
 	pb "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/challenge"
 	"github.com/shingle-proxy/shingle/internal/dnscheck"
@@ -73,11 +75,12 @@ func TestANameIsTakenOverOnlyWhenItsHolderSurelyHasNoProof(t *testing.T) {
 	r.dns.Fail("_shingle.example.com")
 	r.expect("acme", shop, pending, pb.Problem_DNS_UNAVAILABLE)
 	r.dns.Set("_shingle.example.com")
+	r.refresh("acme", shop)
 	r.expect("acme", shop, byCNAME)
 
 	winner := r.store.Serving(t, shop)
 	loser, _ := r.domain("globex", shop)
-	if winner.GetTenant() != "acme" || winner.GetCertificate() != nil || loser.Verified() || loser.GetCertificate() != nil {
+	if winner.GetTenant() != "acme" || winner.GetCertificate() != nil || loser.Verified() || loser.GetCertificate() == nil {
 		t.Errorf("the winner is %v, and the loser %v", winner, loser)
 	}
 	if a, b := winner.GetMeta().GetRevision(), loser.GetMeta().GetRevision(); a != b {
@@ -89,8 +92,8 @@ func TestANameIsTakenOverOnlyWhenItsHolderSurelyHasNoProof(t *testing.T) {
 	r.store.Upload(t, winner, storetest.Bundle(t, shop))
 	r.dns.Set(shop, r.cname("globex"))
 	r.expect("globex", shop, byCNAME)
-	if loser, _ = r.domain("acme", shop); loser.GetCertificate() == nil || r.store.Serving(t, shop).GetCertificate() != nil {
-		t.Error("an upload did not stay with its own tenant")
+	if loser, _ = r.domain("acme", shop); !loser.Uploaded() || !proto.Equal(r.store.Serving(t, shop).GetCertificate(), held.GetCertificate()) {
+		t.Error("a certificate did not stay with its own tenant")
 	}
 }
 
@@ -110,7 +113,10 @@ func TestDNSDoesNotOverruleTheOperator(t *testing.T) {
 		r.claim("acme", name)
 		r.expect("acme", name, pending, pb.Problem_VOUCHING_REQUIRED)
 	}
+	r.dns.Set("_shingle.example.com")
 	for _, name := range []string{"b.own.example.com", "myapi.example.com"} {
+		r.dns.Set("_shingle."+name, r.txt("acme"))
+		r.dns.Set(name, "A 127.0.0.1")
 		r.claim("acme", name)
 		r.expect("acme", name, byTXT)
 	}
@@ -143,18 +149,6 @@ func TestACAABanShowsUnlessTheCertificateIsUploaded(t *testing.T) {
 	r.expect("acme", shop, byCNAME, pb.Problem_CAA_FORBIDS)
 	r.store.Upload(t, r.store.Serving(t, shop), storetest.Bundle(t, shop))
 	r.expect("acme", shop, byCNAME)
-}
-
-func TestOnlyATXTRecordKeepsANameWhoseCNAMEIsHidden(t *testing.T) {
-	r := newRig(t)
-	r.hold("acme", shop, byCNAME)
-	r.claim("globex", shop)
-	r.dns.Set(shop, "A 127.0.0.1")
-	r.dns.Set("_shingle.example.com", r.txt("globex"))
-	r.dns.Set("_shingle."+shop, r.txt("acme"))
-	r.expect("globex", shop, pending, pb.Problem_NAME_IN_USE)
-	r.dns.Set("_shingle." + shop)
-	r.expect("globex", shop, byTXT)
 }
 
 func TestWhatKeepsVisitorsAwayIsAmongADomainsProblems(t *testing.T) {

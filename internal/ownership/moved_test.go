@@ -41,6 +41,7 @@ func TestAMovedNameIsKeptByItsOldTenantsRecordUntilItsOwnerRemovesThat(t *testin
 	r.claim("buyer", shop)
 	r.expect("buyer", shop, pending, pb.Problem_NAME_IN_USE)
 	r.dns.Set("_shingle.example.com", r.txt("buyer"))
+	r.refresh("buyer", shop)
 	r.expect("buyer", shop, byTXT)
 }
 

@@ -75,7 +75,11 @@ func (v *Verifier) Records(tx *store.Tx, d *model.Domain) (records []*shinglev1.
 	if err != nil {
 		return nil, err
 	}
-	token, apex := dnscheck.NewToken(tx.UID(), d.GetTenantUid()), dnscheck.IsApex(name)
+	tenant, err := tx.Tenant(d.GetTenant())
+	if err != nil {
+		return nil, err
+	}
+	token, apex := Label(tx.UID(), tenant), dnscheck.IsApex(name)
 	traffic := func(kind, value string) {
 		records = append(records, &shinglev1.DnsRecord{Name: name.String(), Type: kind, Value: value, Purpose: shinglev1.DnsRecord_TRAFFIC})
 	}
@@ -94,7 +98,7 @@ func (v *Verifier) Records(tx *store.Tx, d *model.Domain) (records []*shinglev1.
 	txt := &shinglev1.DnsRecord{Type: "TXT", Purpose: shinglev1.DnsRecord_OWNERSHIP, Optional: aliased && !apex && !name.IsWildcard()}
 	txt.Name, txt.Value = token.TXT(name)
 	records = append(records, txt)
-	if delegation := v.DNS.Delegation(name, d.GetTenantUid()); delegation != nil {
+	if delegation := v.DNS.Delegation(name, tenant.Delegate()); delegation != nil {
 		delegation.Optional = !name.IsWildcard()
 		records = append(records, delegation)
 	}
@@ -154,7 +158,8 @@ func (v *Verifier) Problems(tx *store.Tx, d *model.Domain, status *model.Status)
 
 func aboutProof(p *shinglev1.Problem) bool {
 	switch p.GetCode() {
-	case shinglev1.Problem_PROOF_MISSING, shinglev1.Problem_PROOF_WRONG, shinglev1.Problem_NAME_IN_USE, shinglev1.Problem_VOUCHING_REQUIRED:
+	case shinglev1.Problem_PROOF_MISSING, shinglev1.Problem_PROOF_WRONG, shinglev1.Problem_NAME_IN_USE, shinglev1.Problem_VOUCHING_REQUIRED,
+		shinglev1.Problem_FRESH_PROOF_REQUIRED:
 		return true
 	default:
 		return false

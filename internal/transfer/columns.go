@@ -35,6 +35,9 @@ const (
 	colQuota
 	colConfig
 	colAllowOrigins
+	colProof
+	colDNSLabel
+	colDelegationUID
 	colCert // this and those after it are exported only with keys
 	colKey
 	colACMEDirectory
@@ -80,6 +83,9 @@ var columns = [columnCount]struct {
 	colQuota:           {"quota", tenantKind, jsonForm, nil},
 	colConfig:          {"config", siteKind, jsonForm, nil},
 	colAllowOrigins:    {"allow_origins", siteKind, textForm, nil},
+	colProof:           {"proof", domainKind, textForm, nil},
+	colDNSLabel:        {"dns_label", tenantKind, textForm, nil},
+	colDelegationUID:   {"delegation_uid", tenantKind, textForm, nil},
 	colCert:            {"cert", domainKind, textForm, []string{"certificate", "cert_file", "certificate_file", "cert_path", "cert_pem", "certificate_pem"}},
 	colKey:             {"key", domainKind, textForm, []string{"private_key", "key_file", "private_key_file", "key_path", "key_pem", "private_key_pem"}},
 	colACMEDirectory:   {"acme_directory", domainKind, textForm, nil},

@@ -55,9 +55,13 @@ func (o *Options) decode(rec record) row {
 	case "", "domain":
 		d.kind = domainKind
 		entry.Resource = &shinglev1.Entry_Domain{Domain: d.domain()}
+		if entry.GetDomain().GetVouched() {
+			entry.Proof = cell(&d, colProof, "", parseProof)
+		}
 	case "tenant":
 		d.kind = tenantKind
 		entry.Resource = &shinglev1.Entry_Tenant{Tenant: d.tenant()}
+		entry.DnsLabel, entry.DelegationUid = d.cells[colDNSLabel], d.cells[colDelegationUID]
 	case "site":
 		d.kind = siteKind
 		entry.Resource = &shinglev1.Entry_Site{Site: d.site()}
@@ -184,6 +188,15 @@ func parseConfig(text string) (*shinglev1.SiteConfig, error) {
 		return nil, errors.New(certs.Scrub(err.Error()))
 	}
 	return config, nil
+}
+
+// parseProof reads a proof as the API or the command line spells it.
+func parseProof(text string) (shinglev1.Domain_Proof, error) {
+	number := shinglev1.Domain_Proof_value[strings.ToUpper(strings.ReplaceAll(text, "-", "_"))]
+	if number == 0 {
+		return 0, errors.New("give a proof as an export has it, such as CNAME_RECORD, or leave it empty")
+	}
+	return shinglev1.Domain_Proof(number), nil
 }
 
 // parseRanges reads a list with commas or spaces in it, which may be JSON.

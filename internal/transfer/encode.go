@@ -26,6 +26,7 @@ func encode(e *shinglev1.Entry) (row cells, err error) {
 	case t != nil:
 		row[colKind], row[colDisplayName], row[colMetadata] = "tenant", t.GetDisplayName(), notesText(t.GetMetadata())
 		row[colSuspended], row[colSuspendedStatus] = switchText(t.GetSuspended()), statusText(t.GetSuspendedStatus())
+		row[colDNSLabel], row[colDelegationUID] = e.GetDnsLabel(), e.GetDelegationUid()
 		row[colQuota], err = messageText(t.GetQuota())
 	case s != nil:
 		row[colKind], row[colSite], row[colShared] = "site", id, switchText(s.GetShared())
@@ -40,6 +41,9 @@ func encode(e *shinglev1.Entry) (row cells, err error) {
 		row[colVerified], row[colShared] = no, switchText(d.GetShared()) // so that --verified vouches for no pending claim
 		if d.GetVouched() {
 			row[colVerified] = yes
+		}
+		if e.GetProof() != shinglev1.Domain_PROOF_UNSPECIFIED {
+			row[colProof] = e.GetProof().String()
 		}
 		row[colCertificateOnly], row[colHandOver] = switchText(d.GetCertificateOnly()), switchText(d.GetHandOver())
 		row[colRedirect], row[colRedirectStatus] = d.GetRedirect().GetHostname(), statusText(d.GetRedirect().GetStatus())

@@ -97,6 +97,9 @@ const (
 	// DNS cannot prove this name: it is reserved, is beneath a shared wildcard,
 	// or is served by a tenant on the operator's word.
 	Problem_VOUCHING_REQUIRED Problem_Code = 13
+	// The tenant has proof, but the name would be taken from another tenant, and the
+	// record may be an old one. The expected TXT record is for this takeover alone.
+	Problem_FRESH_PROOF_REQUIRED Problem_Code = 14
 	// The name has no public address.
 	Problem_RECORD_MISSING Problem_Code = 20
 	// The name leads somewhere other than the edge, at least in part.
@@ -146,6 +149,7 @@ var (
 		11: "PROOF_WRONG",
 		12: "NAME_IN_USE",
 		13: "VOUCHING_REQUIRED",
+		14: "FRESH_PROOF_REQUIRED",
 		20: "RECORD_MISSING",
 		21: "RECORD_WRONG",
 		22: "STRAY_AAAA",
@@ -166,31 +170,32 @@ var (
 		50: "TENANT_SUSPENDED",
 	}
 	Problem_Code_value = map[string]int32{
-		"CODE_UNSPECIFIED":   0,
-		"DNS_UNAVAILABLE":    1,
-		"PROBE_UNAVAILABLE":  2,
-		"PROOF_MISSING":      10,
-		"PROOF_WRONG":        11,
-		"NAME_IN_USE":        12,
-		"VOUCHING_REQUIRED":  13,
-		"RECORD_MISSING":     20,
-		"RECORD_WRONG":       21,
-		"STRAY_AAAA":         22,
-		"CDN_IN_FRONT":       23,
-		"CDN_REDIRECT_LOOP":  24,
-		"TARGET_UNRESOLVED":  25,
-		"CAA_FORBIDS":        30,
-		"DELEGATION_MISSING": 31,
-		"DELEGATION_WRONG":   32,
-		"AWAITING_ALLOWANCE": 40,
-		"CA_REFUSED":         41,
-		"CA_UNREACHABLE":     42,
-		"VALIDATION_FAILED":  43,
-		"ISSUING_PAUSED":     44,
-		"NAME_NOT_ELIGIBLE":  45,
-		"RENEWAL_FAILING":    46,
-		"UPLOAD_EXPIRING":    47,
-		"TENANT_SUSPENDED":   50,
+		"CODE_UNSPECIFIED":     0,
+		"DNS_UNAVAILABLE":      1,
+		"PROBE_UNAVAILABLE":    2,
+		"PROOF_MISSING":        10,
+		"PROOF_WRONG":          11,
+		"NAME_IN_USE":          12,
+		"VOUCHING_REQUIRED":    13,
+		"FRESH_PROOF_REQUIRED": 14,
+		"RECORD_MISSING":       20,
+		"RECORD_WRONG":         21,
+		"STRAY_AAAA":           22,
+		"CDN_IN_FRONT":         23,
+		"CDN_REDIRECT_LOOP":    24,
+		"TARGET_UNRESOLVED":    25,
+		"CAA_FORBIDS":          30,
+		"DELEGATION_MISSING":   31,
+		"DELEGATION_WRONG":     32,
+		"AWAITING_ALLOWANCE":   40,
+		"CA_REFUSED":           41,
+		"CA_UNREACHABLE":       42,
+		"VALIDATION_FAILED":    43,
+		"ISSUING_PAUSED":       44,
+		"NAME_NOT_ELIGIBLE":    45,
+		"RENEWAL_FAILING":      46,
+		"UPLOAD_EXPIRING":      47,
+		"TENANT_SUSPENDED":     50,
 	}
 )
 
@@ -483,7 +488,7 @@ const file_shingle_v1_diagnosis_proto_rawDesc = "" +
 	"\x13PURPOSE_UNSPECIFIED\x10\x00\x12\v\n" +
 	"\aTRAFFIC\x10\x01\x12\r\n" +
 	"\tOWNERSHIP\x10\x02\x12\x0f\n" +
-	"\vCERTIFICATE\x10\x03\"\xf0\a\n" +
+	"\vCERTIFICATE\x10\x03\"\x8a\b\n" +
 	"\aProblem\x12,\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x18.shingle.v1.Problem.CodeR\x04code\x12/\n" +
 	"\x05actor\x18\x02 \x01(\x0e2\x19.shingle.v1.Problem.ActorR\x05actor\x12\x18\n" +
@@ -493,7 +498,7 @@ const file_shingle_v1_diagnosis_proto_rawDesc = "" +
 	"\n" +
 	"start_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x12B\n" +
 	"\x0fnext_check_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\rnextCheckTime\x12?\n" +
-	"\restimate_time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\festimateTime\"\x87\x04\n" +
+	"\restimate_time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\festimateTime\"\xa1\x04\n" +
 	"\x04Code\x12\x14\n" +
 	"\x10CODE_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fDNS_UNAVAILABLE\x10\x01\x12\x15\n" +
@@ -502,7 +507,8 @@ const file_shingle_v1_diagnosis_proto_rawDesc = "" +
 	"\x12\x0f\n" +
 	"\vPROOF_WRONG\x10\v\x12\x0f\n" +
 	"\vNAME_IN_USE\x10\f\x12\x15\n" +
-	"\x11VOUCHING_REQUIRED\x10\r\x12\x12\n" +
+	"\x11VOUCHING_REQUIRED\x10\r\x12\x18\n" +
+	"\x14FRESH_PROOF_REQUIRED\x10\x0e\x12\x12\n" +
 	"\x0eRECORD_MISSING\x10\x14\x12\x10\n" +
 	"\fRECORD_WRONG\x10\x15\x12\x0e\n" +
 	"\n" +

@@ -92,7 +92,7 @@ const (
 	Domain_PROOF_UNSPECIFIED Domain_Proof = 0
 	// The operator or the platform vouched for it.
 	Domain_VOUCHED Domain_Proof = 1
-	// The tenant served the wildcard above it.
+	// The tenant serves the wildcard above it. This proof ends when that does.
 	Domain_OWN_WILDCARD Domain_Proof = 2
 	// The tenant's TXT record was at the name, or at one above it.
 	Domain_TXT_RECORD Domain_Proof = 20
@@ -200,7 +200,7 @@ func (x MoveDomainRequest_MetadataPolicy) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use MoveDomainRequest_MetadataPolicy.Descriptor instead.
 func (MoveDomainRequest_MetadataPolicy) EnumDescriptor() ([]byte, []int) {
-	return file_shingle_v1_domain_proto_rawDescGZIP(), []int{12, 0}
+	return file_shingle_v1_domain_proto_rawDescGZIP(), []int{14, 0}
 }
 
 // A tenant's claim on one hostname, or on "*.parent", which covers one label.
@@ -227,9 +227,8 @@ type Domain struct {
 	// Answers every request with a redirect, in place of a site.
 	Redirect *DomainRedirect `protobuf:"bytes,17,opt,name=redirect,proto3" json:"redirect,omitempty"`
 	// The caller vouches that the tenant owns the hostname. A tenant's token
-	// cannot change this. Setting it to false by name in update_mask also
-	// withdraws a proof by a wildcard that the tenant no longer serves, and one
-	// by DNS until a check finds it again.
+	// cannot change this. It is false for a domain with any other proof, and
+	// sending false leaves such a proof alone: UnverifyDomain withdraws it.
 	Vouched bool `protobuf:"varint,9,opt,name=vouched,proto3" json:"vouched,omitempty"`
 	// For a wildcard: serve no names, and only lend the certificate to exact
 	// names beneath it.
@@ -1018,6 +1017,131 @@ func (x *CheckDomainRequest) GetName() string {
 	return ""
 }
 
+type UnverifyDomainRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// If set, withdraw the proof only if the etag still matches.
+	Etag string `protobuf:"bytes,2,opt,name=etag,proto3" json:"etag,omitempty"`
+	// Check the request, and return its result without writing anything.
+	ValidateOnly  bool `protobuf:"varint,3,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UnverifyDomainRequest) Reset() {
+	*x = UnverifyDomainRequest{}
+	mi := &file_shingle_v1_domain_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UnverifyDomainRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UnverifyDomainRequest) ProtoMessage() {}
+
+func (x *UnverifyDomainRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shingle_v1_domain_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UnverifyDomainRequest.ProtoReflect.Descriptor instead.
+func (*UnverifyDomainRequest) Descriptor() ([]byte, []int) {
+	return file_shingle_v1_domain_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *UnverifyDomainRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *UnverifyDomainRequest) GetEtag() string {
+	if x != nil {
+		return x.Etag
+	}
+	return ""
+}
+
+func (x *UnverifyDomainRequest) GetValidateOnly() bool {
+	if x != nil {
+		return x.ValidateOnly
+	}
+	return false
+}
+
+type ReinstateDomainRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The claim that is to have the hostname back. Its tenant must be named.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// If set, reinstate only if the claim's etag still matches.
+	Etag string `protobuf:"bytes,2,opt,name=etag,proto3" json:"etag,omitempty"`
+	// Check the request, and return its result without writing anything.
+	ValidateOnly  bool `protobuf:"varint,3,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReinstateDomainRequest) Reset() {
+	*x = ReinstateDomainRequest{}
+	mi := &file_shingle_v1_domain_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReinstateDomainRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReinstateDomainRequest) ProtoMessage() {}
+
+func (x *ReinstateDomainRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shingle_v1_domain_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReinstateDomainRequest.ProtoReflect.Descriptor instead.
+func (*ReinstateDomainRequest) Descriptor() ([]byte, []int) {
+	return file_shingle_v1_domain_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *ReinstateDomainRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ReinstateDomainRequest) GetEtag() string {
+	if x != nil {
+		return x.Etag
+	}
+	return ""
+}
+
+func (x *ReinstateDomainRequest) GetValidateOnly() bool {
+	if x != nil {
+		return x.ValidateOnly
+	}
+	return false
+}
+
 type DeleteDomainRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1036,7 +1160,7 @@ type DeleteDomainRequest struct {
 
 func (x *DeleteDomainRequest) Reset() {
 	*x = DeleteDomainRequest{}
-	mi := &file_shingle_v1_domain_proto_msgTypes[10]
+	mi := &file_shingle_v1_domain_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1048,7 +1172,7 @@ func (x *DeleteDomainRequest) String() string {
 func (*DeleteDomainRequest) ProtoMessage() {}
 
 func (x *DeleteDomainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_domain_proto_msgTypes[10]
+	mi := &file_shingle_v1_domain_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1061,7 +1185,7 @@ func (x *DeleteDomainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteDomainRequest.ProtoReflect.Descriptor instead.
 func (*DeleteDomainRequest) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_domain_proto_rawDescGZIP(), []int{10}
+	return file_shingle_v1_domain_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *DeleteDomainRequest) GetName() string {
@@ -1108,14 +1232,17 @@ type UndeleteDomainRequest struct {
 	// Check the request, and return its result without writing anything.
 	ValidateOnly bool `protobuf:"varint,3,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
 	// A site to serve it in place of what did, which may be gone.
-	Site          string `protobuf:"bytes,4,opt,name=site,proto3" json:"site,omitempty"`
+	Site string `protobuf:"bytes,4,opt,name=site,proto3" json:"site,omitempty"`
+	// Chooses among several deleted domains of the name, which ListDomains shows. If
+	// unset, the one that GetDomain returns is restored.
+	Uid           string `protobuf:"bytes,5,opt,name=uid,proto3" json:"uid,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *UndeleteDomainRequest) Reset() {
 	*x = UndeleteDomainRequest{}
-	mi := &file_shingle_v1_domain_proto_msgTypes[11]
+	mi := &file_shingle_v1_domain_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1127,7 +1254,7 @@ func (x *UndeleteDomainRequest) String() string {
 func (*UndeleteDomainRequest) ProtoMessage() {}
 
 func (x *UndeleteDomainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_domain_proto_msgTypes[11]
+	mi := &file_shingle_v1_domain_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1140,7 +1267,7 @@ func (x *UndeleteDomainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UndeleteDomainRequest.ProtoReflect.Descriptor instead.
 func (*UndeleteDomainRequest) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_domain_proto_rawDescGZIP(), []int{11}
+	return file_shingle_v1_domain_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *UndeleteDomainRequest) GetName() string {
@@ -1171,6 +1298,13 @@ func (x *UndeleteDomainRequest) GetSite() string {
 	return ""
 }
 
+func (x *UndeleteDomainRequest) GetUid() string {
+	if x != nil {
+		return x.Uid
+	}
+	return ""
+}
+
 type MoveDomainRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1179,7 +1313,7 @@ type MoveDomainRequest struct {
 	// Check the request, and return its result without writing anything.
 	ValidateOnly bool `protobuf:"varint,3,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
 	// "tenants/{tenant}". If unset, the domain stays with its tenant. A pending
-	// claim that the new tenant has on the hostname gives way.
+	// claim that the new tenant has on the hostname is deleted, and can be restored.
 	DestinationTenant string `protobuf:"bytes,4,opt,name=destination_tenant,json=destinationTenant,proto3" json:"destination_tenant,omitempty"`
 	// "tenants/{tenant}/sites/{site}". If unset, the domain keeps its redirect or its
 	// site, which the new tenant must be able to use.
@@ -1193,7 +1327,7 @@ type MoveDomainRequest struct {
 
 func (x *MoveDomainRequest) Reset() {
 	*x = MoveDomainRequest{}
-	mi := &file_shingle_v1_domain_proto_msgTypes[12]
+	mi := &file_shingle_v1_domain_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1205,7 +1339,7 @@ func (x *MoveDomainRequest) String() string {
 func (*MoveDomainRequest) ProtoMessage() {}
 
 func (x *MoveDomainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_domain_proto_msgTypes[12]
+	mi := &file_shingle_v1_domain_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1218,7 +1352,7 @@ func (x *MoveDomainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveDomainRequest.ProtoReflect.Descriptor instead.
 func (*MoveDomainRequest) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_domain_proto_rawDescGZIP(), []int{12}
+	return file_shingle_v1_domain_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *MoveDomainRequest) GetName() string {
@@ -1362,18 +1496,27 @@ const file_shingle_v1_domain_proto_rawDesc = "" +
 	"\rvalidate_only\x18\x03 \x01(\bR\fvalidateOnly\x12#\n" +
 	"\rallow_missing\x18\x04 \x01(\bR\fallowMissing\".\n" +
 	"\x12CheckDomainRequest\x12\x18\n" +
-	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\"\xa3\x01\n" +
+	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\"j\n" +
+	"\x15UnverifyDomainRequest\x12\x18\n" +
+	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\x12\x12\n" +
+	"\x04etag\x18\x02 \x01(\tR\x04etag\x12#\n" +
+	"\rvalidate_only\x18\x03 \x01(\bR\fvalidateOnly\"k\n" +
+	"\x16ReinstateDomainRequest\x12\x18\n" +
+	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\x12\x12\n" +
+	"\x04etag\x18\x02 \x01(\tR\x04etag\x12#\n" +
+	"\rvalidate_only\x18\x03 \x01(\bR\fvalidateOnly\"\xa3\x01\n" +
 	"\x13DeleteDomainRequest\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\x12\x12\n" +
 	"\x04etag\x18\x02 \x01(\tR\x04etag\x12#\n" +
 	"\rvalidate_only\x18\x03 \x01(\bR\fvalidateOnly\x12#\n" +
 	"\rallow_missing\x18\x04 \x01(\bR\fallowMissing\x12\x14\n" +
-	"\x05purge\x18- \x01(\bR\x05purge\"~\n" +
+	"\x05purge\x18- \x01(\bR\x05purge\"\x90\x01\n" +
 	"\x15UndeleteDomainRequest\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\x12\x12\n" +
 	"\x04etag\x18\x02 \x01(\tR\x04etag\x12#\n" +
 	"\rvalidate_only\x18\x03 \x01(\bR\fvalidateOnly\x12\x12\n" +
-	"\x04site\x18\x04 \x01(\tR\x04site\"\xe7\x03\n" +
+	"\x04site\x18\x04 \x01(\tR\x04site\x12\x10\n" +
+	"\x03uid\x18\x05 \x01(\tR\x03uid\"\xe7\x03\n" +
 	"\x11MoveDomainRequest\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\x12\x12\n" +
 	"\x04etag\x18\x02 \x01(\tR\x04etag\x12#\n" +
@@ -1388,14 +1531,17 @@ const file_shingle_v1_domain_proto_rawDesc = "" +
 	"\x0eMetadataPolicy\x12\x1f\n" +
 	"\x1bMETADATA_POLICY_UNSPECIFIED\x10\x00\x12\b\n" +
 	"\x04KEEP\x10\x01\x12\v\n" +
-	"\aREPLACE\x10\x022\xcb\b\n" +
+	"\aREPLACE\x10\x022\xc8\n" +
+	"\n" +
 	"\rDomainService\x12s\n" +
 	"\fCreateDomain\x12\x1f.shingle.v1.CreateDomainRequest\x1a\x12.shingle.v1.Domain\".\x82\xd3\xe4\x93\x02(:\x06domain\"\x1e/v1/{parent=tenants/*}/domains\x12\x9a\x01\n" +
 	"\x12BatchCreateDomains\x12%.shingle.v1.BatchCreateDomainsRequest\x1a&.shingle.v1.BatchCreateDomainsResponse\"5\x82\xd3\xe4\x93\x02/:\x01*\"*/v1/{parent=tenants/*}/domains:batchCreate\x12e\n" +
 	"\tGetDomain\x12\x1c.shingle.v1.GetDomainRequest\x1a\x12.shingle.v1.Domain\"&\x82\xd3\xe4\x93\x02 \x12\x1e/v1/{name=tenants/*/domains/*}\x12v\n" +
 	"\vListDomains\x12\x1e.shingle.v1.ListDomainsRequest\x1a\x1f.shingle.v1.ListDomainsResponse\"&\x82\xd3\xe4\x93\x02 \x12\x1e/v1/{parent=tenants/*}/domains\x12z\n" +
 	"\fUpdateDomain\x12\x1f.shingle.v1.UpdateDomainRequest\x1a\x12.shingle.v1.Domain\"5\x82\xd3\xe4\x93\x02/:\x06domain2%/v1/{domain.name=tenants/*/domains/*}\x12r\n" +
-	"\vCheckDomain\x12\x1e.shingle.v1.CheckDomainRequest\x1a\x12.shingle.v1.Domain\"/\x82\xd3\xe4\x93\x02):\x01*\"$/v1/{name=tenants/*/domains/*}:check\x12o\n" +
+	"\vCheckDomain\x12\x1e.shingle.v1.CheckDomainRequest\x1a\x12.shingle.v1.Domain\"/\x82\xd3\xe4\x93\x02):\x01*\"$/v1/{name=tenants/*/domains/*}:check\x12{\n" +
+	"\x0eUnverifyDomain\x12!.shingle.v1.UnverifyDomainRequest\x1a\x12.shingle.v1.Domain\"2\x82\xd3\xe4\x93\x02,:\x01*\"'/v1/{name=tenants/*/domains/*}:unverify\x12~\n" +
+	"\x0fReinstateDomain\x12\".shingle.v1.ReinstateDomainRequest\x1a\x12.shingle.v1.Domain\"3\x82\xd3\xe4\x93\x02-:\x01*\"(/v1/{name=tenants/*/domains/*}:reinstate\x12o\n" +
 	"\n" +
 	"MoveDomain\x12\x1d.shingle.v1.MoveDomainRequest\x1a\x12.shingle.v1.Domain\".\x82\xd3\xe4\x93\x02(:\x01*\"#/v1/{name=tenants/*/domains/*}:move\x12k\n" +
 	"\fDeleteDomain\x12\x1f.shingle.v1.DeleteDomainRequest\x1a\x12.shingle.v1.Domain\"&\x82\xd3\xe4\x93\x02 *\x1e/v1/{name=tenants/*/domains/*}\x12{\n" +
@@ -1414,7 +1560,7 @@ func file_shingle_v1_domain_proto_rawDescGZIP() []byte {
 }
 
 var file_shingle_v1_domain_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_shingle_v1_domain_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_shingle_v1_domain_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_shingle_v1_domain_proto_goTypes = []any{
 	(Domain_State)(0),                     // 0: shingle.v1.Domain.State
 	(Domain_Proof)(0),                     // 1: shingle.v1.Domain.Proof
@@ -1429,63 +1575,69 @@ var file_shingle_v1_domain_proto_goTypes = []any{
 	(*ListDomainsResponse)(nil),           // 10: shingle.v1.ListDomainsResponse
 	(*UpdateDomainRequest)(nil),           // 11: shingle.v1.UpdateDomainRequest
 	(*CheckDomainRequest)(nil),            // 12: shingle.v1.CheckDomainRequest
-	(*DeleteDomainRequest)(nil),           // 13: shingle.v1.DeleteDomainRequest
-	(*UndeleteDomainRequest)(nil),         // 14: shingle.v1.UndeleteDomainRequest
-	(*MoveDomainRequest)(nil),             // 15: shingle.v1.MoveDomainRequest
-	nil,                                   // 16: shingle.v1.Domain.MetadataEntry
-	nil,                                   // 17: shingle.v1.MoveDomainRequest.MetadataEntry
-	(*timestamppb.Timestamp)(nil),         // 18: google.protobuf.Timestamp
-	(*CertificateUpload)(nil),             // 19: shingle.v1.CertificateUpload
-	(*Certificate)(nil),                   // 20: shingle.v1.Certificate
-	(*Rejection)(nil),                     // 21: shingle.v1.Rejection
-	(*DnsRecord)(nil),                     // 22: shingle.v1.DnsRecord
-	(*Problem)(nil),                       // 23: shingle.v1.Problem
-	(*Hsts)(nil),                          // 24: shingle.v1.Hsts
-	(*fieldmaskpb.FieldMask)(nil),         // 25: google.protobuf.FieldMask
+	(*UnverifyDomainRequest)(nil),         // 13: shingle.v1.UnverifyDomainRequest
+	(*ReinstateDomainRequest)(nil),        // 14: shingle.v1.ReinstateDomainRequest
+	(*DeleteDomainRequest)(nil),           // 15: shingle.v1.DeleteDomainRequest
+	(*UndeleteDomainRequest)(nil),         // 16: shingle.v1.UndeleteDomainRequest
+	(*MoveDomainRequest)(nil),             // 17: shingle.v1.MoveDomainRequest
+	nil,                                   // 18: shingle.v1.Domain.MetadataEntry
+	nil,                                   // 19: shingle.v1.MoveDomainRequest.MetadataEntry
+	(*timestamppb.Timestamp)(nil),         // 20: google.protobuf.Timestamp
+	(*CertificateUpload)(nil),             // 21: shingle.v1.CertificateUpload
+	(*Certificate)(nil),                   // 22: shingle.v1.Certificate
+	(*Rejection)(nil),                     // 23: shingle.v1.Rejection
+	(*DnsRecord)(nil),                     // 24: shingle.v1.DnsRecord
+	(*Problem)(nil),                       // 25: shingle.v1.Problem
+	(*Hsts)(nil),                          // 26: shingle.v1.Hsts
+	(*fieldmaskpb.FieldMask)(nil),         // 27: google.protobuf.FieldMask
 }
 var file_shingle_v1_domain_proto_depIdxs = []int32{
-	18, // 0: shingle.v1.Domain.create_time:type_name -> google.protobuf.Timestamp
-	18, // 1: shingle.v1.Domain.update_time:type_name -> google.protobuf.Timestamp
+	20, // 0: shingle.v1.Domain.create_time:type_name -> google.protobuf.Timestamp
+	20, // 1: shingle.v1.Domain.update_time:type_name -> google.protobuf.Timestamp
 	4,  // 2: shingle.v1.Domain.redirect:type_name -> shingle.v1.DomainRedirect
-	16, // 3: shingle.v1.Domain.metadata:type_name -> shingle.v1.Domain.MetadataEntry
-	19, // 4: shingle.v1.Domain.certificate_upload:type_name -> shingle.v1.CertificateUpload
-	20, // 5: shingle.v1.Domain.certificate:type_name -> shingle.v1.Certificate
+	18, // 3: shingle.v1.Domain.metadata:type_name -> shingle.v1.Domain.MetadataEntry
+	21, // 4: shingle.v1.Domain.certificate_upload:type_name -> shingle.v1.CertificateUpload
+	22, // 5: shingle.v1.Domain.certificate:type_name -> shingle.v1.Certificate
 	0,  // 6: shingle.v1.Domain.state:type_name -> shingle.v1.Domain.State
 	1,  // 7: shingle.v1.Domain.proof:type_name -> shingle.v1.Domain.Proof
-	21, // 8: shingle.v1.Domain.rejection:type_name -> shingle.v1.Rejection
-	22, // 9: shingle.v1.Domain.dns_records:type_name -> shingle.v1.DnsRecord
-	23, // 10: shingle.v1.Domain.problems:type_name -> shingle.v1.Problem
-	18, // 11: shingle.v1.Domain.delete_time:type_name -> google.protobuf.Timestamp
-	18, // 12: shingle.v1.Domain.purge_time:type_name -> google.protobuf.Timestamp
-	24, // 13: shingle.v1.DomainRedirect.hsts:type_name -> shingle.v1.Hsts
+	23, // 8: shingle.v1.Domain.rejection:type_name -> shingle.v1.Rejection
+	24, // 9: shingle.v1.Domain.dns_records:type_name -> shingle.v1.DnsRecord
+	25, // 10: shingle.v1.Domain.problems:type_name -> shingle.v1.Problem
+	20, // 11: shingle.v1.Domain.delete_time:type_name -> google.protobuf.Timestamp
+	20, // 12: shingle.v1.Domain.purge_time:type_name -> google.protobuf.Timestamp
+	26, // 13: shingle.v1.DomainRedirect.hsts:type_name -> shingle.v1.Hsts
 	3,  // 14: shingle.v1.CreateDomainRequest.domain:type_name -> shingle.v1.Domain
 	5,  // 15: shingle.v1.BatchCreateDomainsRequest.requests:type_name -> shingle.v1.CreateDomainRequest
 	3,  // 16: shingle.v1.BatchCreateDomainsResponse.domains:type_name -> shingle.v1.Domain
 	3,  // 17: shingle.v1.ListDomainsResponse.domains:type_name -> shingle.v1.Domain
 	3,  // 18: shingle.v1.UpdateDomainRequest.domain:type_name -> shingle.v1.Domain
-	25, // 19: shingle.v1.UpdateDomainRequest.update_mask:type_name -> google.protobuf.FieldMask
+	27, // 19: shingle.v1.UpdateDomainRequest.update_mask:type_name -> google.protobuf.FieldMask
 	2,  // 20: shingle.v1.MoveDomainRequest.metadata_policy:type_name -> shingle.v1.MoveDomainRequest.MetadataPolicy
-	17, // 21: shingle.v1.MoveDomainRequest.metadata:type_name -> shingle.v1.MoveDomainRequest.MetadataEntry
+	19, // 21: shingle.v1.MoveDomainRequest.metadata:type_name -> shingle.v1.MoveDomainRequest.MetadataEntry
 	5,  // 22: shingle.v1.DomainService.CreateDomain:input_type -> shingle.v1.CreateDomainRequest
 	6,  // 23: shingle.v1.DomainService.BatchCreateDomains:input_type -> shingle.v1.BatchCreateDomainsRequest
 	8,  // 24: shingle.v1.DomainService.GetDomain:input_type -> shingle.v1.GetDomainRequest
 	9,  // 25: shingle.v1.DomainService.ListDomains:input_type -> shingle.v1.ListDomainsRequest
 	11, // 26: shingle.v1.DomainService.UpdateDomain:input_type -> shingle.v1.UpdateDomainRequest
 	12, // 27: shingle.v1.DomainService.CheckDomain:input_type -> shingle.v1.CheckDomainRequest
-	15, // 28: shingle.v1.DomainService.MoveDomain:input_type -> shingle.v1.MoveDomainRequest
-	13, // 29: shingle.v1.DomainService.DeleteDomain:input_type -> shingle.v1.DeleteDomainRequest
-	14, // 30: shingle.v1.DomainService.UndeleteDomain:input_type -> shingle.v1.UndeleteDomainRequest
-	3,  // 31: shingle.v1.DomainService.CreateDomain:output_type -> shingle.v1.Domain
-	7,  // 32: shingle.v1.DomainService.BatchCreateDomains:output_type -> shingle.v1.BatchCreateDomainsResponse
-	3,  // 33: shingle.v1.DomainService.GetDomain:output_type -> shingle.v1.Domain
-	10, // 34: shingle.v1.DomainService.ListDomains:output_type -> shingle.v1.ListDomainsResponse
-	3,  // 35: shingle.v1.DomainService.UpdateDomain:output_type -> shingle.v1.Domain
-	3,  // 36: shingle.v1.DomainService.CheckDomain:output_type -> shingle.v1.Domain
-	3,  // 37: shingle.v1.DomainService.MoveDomain:output_type -> shingle.v1.Domain
-	3,  // 38: shingle.v1.DomainService.DeleteDomain:output_type -> shingle.v1.Domain
-	3,  // 39: shingle.v1.DomainService.UndeleteDomain:output_type -> shingle.v1.Domain
-	31, // [31:40] is the sub-list for method output_type
-	22, // [22:31] is the sub-list for method input_type
+	13, // 28: shingle.v1.DomainService.UnverifyDomain:input_type -> shingle.v1.UnverifyDomainRequest
+	14, // 29: shingle.v1.DomainService.ReinstateDomain:input_type -> shingle.v1.ReinstateDomainRequest
+	17, // 30: shingle.v1.DomainService.MoveDomain:input_type -> shingle.v1.MoveDomainRequest
+	15, // 31: shingle.v1.DomainService.DeleteDomain:input_type -> shingle.v1.DeleteDomainRequest
+	16, // 32: shingle.v1.DomainService.UndeleteDomain:input_type -> shingle.v1.UndeleteDomainRequest
+	3,  // 33: shingle.v1.DomainService.CreateDomain:output_type -> shingle.v1.Domain
+	7,  // 34: shingle.v1.DomainService.BatchCreateDomains:output_type -> shingle.v1.BatchCreateDomainsResponse
+	3,  // 35: shingle.v1.DomainService.GetDomain:output_type -> shingle.v1.Domain
+	10, // 36: shingle.v1.DomainService.ListDomains:output_type -> shingle.v1.ListDomainsResponse
+	3,  // 37: shingle.v1.DomainService.UpdateDomain:output_type -> shingle.v1.Domain
+	3,  // 38: shingle.v1.DomainService.CheckDomain:output_type -> shingle.v1.Domain
+	3,  // 39: shingle.v1.DomainService.UnverifyDomain:output_type -> shingle.v1.Domain
+	3,  // 40: shingle.v1.DomainService.ReinstateDomain:output_type -> shingle.v1.Domain
+	3,  // 41: shingle.v1.DomainService.MoveDomain:output_type -> shingle.v1.Domain
+	3,  // 42: shingle.v1.DomainService.DeleteDomain:output_type -> shingle.v1.Domain
+	3,  // 43: shingle.v1.DomainService.UndeleteDomain:output_type -> shingle.v1.Domain
+	33, // [33:44] is the sub-list for method output_type
+	22, // [22:33] is the sub-list for method input_type
 	22, // [22:22] is the sub-list for extension type_name
 	22, // [22:22] is the sub-list for extension extendee
 	0,  // [0:22] is the sub-list for field type_name
@@ -1506,7 +1658,7 @@ func file_shingle_v1_domain_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shingle_v1_domain_proto_rawDesc), len(file_shingle_v1_domain_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   15,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

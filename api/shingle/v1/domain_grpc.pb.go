@@ -25,6 +25,8 @@ const (
 	DomainService_ListDomains_FullMethodName        = "/shingle.v1.DomainService/ListDomains"
 	DomainService_UpdateDomain_FullMethodName       = "/shingle.v1.DomainService/UpdateDomain"
 	DomainService_CheckDomain_FullMethodName        = "/shingle.v1.DomainService/CheckDomain"
+	DomainService_UnverifyDomain_FullMethodName     = "/shingle.v1.DomainService/UnverifyDomain"
+	DomainService_ReinstateDomain_FullMethodName    = "/shingle.v1.DomainService/ReinstateDomain"
 	DomainService_MoveDomain_FullMethodName         = "/shingle.v1.DomainService/MoveDomain"
 	DomainService_DeleteDomain_FullMethodName       = "/shingle.v1.DomainService/DeleteDomain"
 	DomainService_UndeleteDomain_FullMethodName     = "/shingle.v1.DomainService/UndeleteDomain"
@@ -58,17 +60,29 @@ type DomainServiceClient interface {
 	// with its problems. It is limited to 10 a minute for a domain, and 60 for a
 	// tenant's tokens.
 	CheckDomain(ctx context.Context, in *CheckDomainRequest, opts ...grpc.CallOption) (*Domain, error)
+	// Withdraws a domain's proof, of whatever kind. The domain keeps its certificate,
+	// and is pending until something verifies it again. A record that is still in DNS
+	// does so at the next check, and the tenant's own wildcard at once. Not for tenant
+	// tokens.
+	UnverifyDomain(ctx context.Context, in *UnverifyDomainRequest, opts ...grpc.CallOption) (*Domain, error)
+	// Undoes a takeover. In one write it vouches for a claim that has lost its
+	// hostname, and makes the domain that now serves the hostname pending. Each keeps
+	// its certificate. It fails with FAILED_PRECONDITION if the claim has never been
+	// verified. Not for tenant tokens.
+	ReinstateDomain(ctx context.Context, in *ReinstateDomainRequest, opts ...grpc.CallOption) (*Domain, error)
 	// Gives a domain to another site or tenant, with its certificate. It fails with
 	// FAILED_PRECONDITION if requests would then fail. Only the operator and the
 	// platform move one between tenants. If it is verified, it stays so.
 	MoveDomain(ctx context.Context, in *MoveDomainRequest, opts ...grpc.CallOption) (*Domain, error)
 	// Stops serving a domain, and returns it as it was. Unless it is purged, it can
-	// be restored until its purge_time. Meanwhile it holds no quota and blocks nothing.
+	// be restored until its purge_time. Meanwhile it holds no quota and blocks no
+	// claim. It fails with RESOURCE_EXHAUSTED if keeping it would erase an uploaded key.
 	DeleteDomain(ctx context.Context, in *DeleteDomainRequest, opts ...grpc.CallOption) (*Domain, error)
 	// Restores a deleted domain with its certificate. It replaces any later claim of
 	// the tenant's that has none. It fails with ALREADY_EXISTS if that claim has one, or
 	// if it would be verified and another tenant serves the hostname. A tenant's token
-	// restores only what such a token deleted, and the name is then proved afresh.
+	// restores only what such a token deleted. The name is then proved afresh, and has
+	// the metadata that the platform last gave a domain of that name and tenant.
 	UndeleteDomain(ctx context.Context, in *UndeleteDomainRequest, opts ...grpc.CallOption) (*Domain, error)
 }
 
@@ -140,6 +154,26 @@ func (c *domainServiceClient) CheckDomain(ctx context.Context, in *CheckDomainRe
 	return out, nil
 }
 
+func (c *domainServiceClient) UnverifyDomain(ctx context.Context, in *UnverifyDomainRequest, opts ...grpc.CallOption) (*Domain, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Domain)
+	err := c.cc.Invoke(ctx, DomainService_UnverifyDomain_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *domainServiceClient) ReinstateDomain(ctx context.Context, in *ReinstateDomainRequest, opts ...grpc.CallOption) (*Domain, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Domain)
+	err := c.cc.Invoke(ctx, DomainService_ReinstateDomain_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *domainServiceClient) MoveDomain(ctx context.Context, in *MoveDomainRequest, opts ...grpc.CallOption) (*Domain, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Domain)
@@ -198,17 +232,29 @@ type DomainServiceServer interface {
 	// with its problems. It is limited to 10 a minute for a domain, and 60 for a
 	// tenant's tokens.
 	CheckDomain(context.Context, *CheckDomainRequest) (*Domain, error)
+	// Withdraws a domain's proof, of whatever kind. The domain keeps its certificate,
+	// and is pending until something verifies it again. A record that is still in DNS
+	// does so at the next check, and the tenant's own wildcard at once. Not for tenant
+	// tokens.
+	UnverifyDomain(context.Context, *UnverifyDomainRequest) (*Domain, error)
+	// Undoes a takeover. In one write it vouches for a claim that has lost its
+	// hostname, and makes the domain that now serves the hostname pending. Each keeps
+	// its certificate. It fails with FAILED_PRECONDITION if the claim has never been
+	// verified. Not for tenant tokens.
+	ReinstateDomain(context.Context, *ReinstateDomainRequest) (*Domain, error)
 	// Gives a domain to another site or tenant, with its certificate. It fails with
 	// FAILED_PRECONDITION if requests would then fail. Only the operator and the
 	// platform move one between tenants. If it is verified, it stays so.
 	MoveDomain(context.Context, *MoveDomainRequest) (*Domain, error)
 	// Stops serving a domain, and returns it as it was. Unless it is purged, it can
-	// be restored until its purge_time. Meanwhile it holds no quota and blocks nothing.
+	// be restored until its purge_time. Meanwhile it holds no quota and blocks no
+	// claim. It fails with RESOURCE_EXHAUSTED if keeping it would erase an uploaded key.
 	DeleteDomain(context.Context, *DeleteDomainRequest) (*Domain, error)
 	// Restores a deleted domain with its certificate. It replaces any later claim of
 	// the tenant's that has none. It fails with ALREADY_EXISTS if that claim has one, or
 	// if it would be verified and another tenant serves the hostname. A tenant's token
-	// restores only what such a token deleted, and the name is then proved afresh.
+	// restores only what such a token deleted. The name is then proved afresh, and has
+	// the metadata that the platform last gave a domain of that name and tenant.
 	UndeleteDomain(context.Context, *UndeleteDomainRequest) (*Domain, error)
 	mustEmbedUnimplementedDomainServiceServer()
 }
@@ -237,6 +283,12 @@ func (UnimplementedDomainServiceServer) UpdateDomain(context.Context, *UpdateDom
 }
 func (UnimplementedDomainServiceServer) CheckDomain(context.Context, *CheckDomainRequest) (*Domain, error) {
 	return nil, status.Error(codes.Unimplemented, "method CheckDomain not implemented")
+}
+func (UnimplementedDomainServiceServer) UnverifyDomain(context.Context, *UnverifyDomainRequest) (*Domain, error) {
+	return nil, status.Error(codes.Unimplemented, "method UnverifyDomain not implemented")
+}
+func (UnimplementedDomainServiceServer) ReinstateDomain(context.Context, *ReinstateDomainRequest) (*Domain, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReinstateDomain not implemented")
 }
 func (UnimplementedDomainServiceServer) MoveDomain(context.Context, *MoveDomainRequest) (*Domain, error) {
 	return nil, status.Error(codes.Unimplemented, "method MoveDomain not implemented")
@@ -376,6 +428,42 @@ func _DomainService_CheckDomain_Handler(srv interface{}, ctx context.Context, de
 	return interceptor(ctx, in, info, handler)
 }
 
+func _DomainService_UnverifyDomain_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(UnverifyDomainRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DomainServiceServer).UnverifyDomain(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: DomainService_UnverifyDomain_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DomainServiceServer).UnverifyDomain(ctx, req.(*UnverifyDomainRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _DomainService_ReinstateDomain_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReinstateDomainRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DomainServiceServer).ReinstateDomain(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: DomainService_ReinstateDomain_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DomainServiceServer).ReinstateDomain(ctx, req.(*ReinstateDomainRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _DomainService_MoveDomain_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(MoveDomainRequest)
 	if err := dec(in); err != nil {
@@ -460,6 +548,14 @@ var DomainService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "CheckDomain",
 			Handler:    _DomainService_CheckDomain_Handler,
+		},
+		{
+			MethodName: "UnverifyDomain",
+			Handler:    _DomainService_UnverifyDomain_Handler,
+		},
+		{
+			MethodName: "ReinstateDomain",
+			Handler:    _DomainService_ReinstateDomain_Handler,
 		},
 		{
 			MethodName: "MoveDomain",

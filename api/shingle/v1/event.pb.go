@@ -42,7 +42,8 @@ const (
 	Event_MOVED_IN Event_Action = 7
 	// An Envoy refused a domain, or a version of a site.
 	Event_REJECTED Event_Action = 8
-	// A check showed that the tenant owns the hostname.
+	// A check or the tenant's wildcard showed that it owns the hostname, or the
+	// domain was reinstated.
 	Event_VERIFIED Event_Action = 9
 	// The domain lost its hostname to a tenant who proved it.
 	Event_TAKEN_OVER Event_Action = 10
@@ -54,6 +55,8 @@ const (
 	Event_IMPORTED Event_Action = 13
 	// The operator exported private keys.
 	Event_KEYS_EXPORTED Event_Action = 14
+	// The domain's proof was withdrawn, or ended with the wildcard that it rested on.
+	Event_UNVERIFIED Event_Action = 20
 )
 
 // Enum value maps for Event_Action.
@@ -74,6 +77,7 @@ var (
 		12: "CERTIFICATE_FAILED",
 		13: "IMPORTED",
 		14: "KEYS_EXPORTED",
+		20: "UNVERIFIED",
 	}
 	Event_Action_value = map[string]int32{
 		"ACTION_UNSPECIFIED": 0,
@@ -91,6 +95,7 @@ var (
 		"CERTIFICATE_FAILED": 12,
 		"IMPORTED":           13,
 		"KEYS_EXPORTED":      14,
+		"UNVERIFIED":         20,
 	}
 )
 
@@ -527,7 +532,7 @@ var File_shingle_v1_event_proto protoreflect.FileDescriptor
 const file_shingle_v1_event_proto_rawDesc = "" +
 	"\n" +
 	"\x16shingle/v1/event.proto\x12\n" +
-	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x82\x05\n" +
+	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x92\x05\n" +
 	"\x05Event\x12\x16\n" +
 	"\x06cursor\x18\x01 \x01(\tR\x06cursor\x129\n" +
 	"\n" +
@@ -541,7 +546,7 @@ const file_shingle_v1_event_proto_rawDesc = "" +
 	"\vcounterpart\x18\t \x01(\tR\vcounterpart\x12\x16\n" +
 	"\x06detail\x18\n" +
 	" \x01(\tR\x06detail\x12#\n" +
-	"\rresource_uids\x18\v \x03(\tR\fresourceUids\"\xfc\x01\n" +
+	"\rresource_uids\x18\v \x03(\tR\fresourceUids\"\x8c\x02\n" +
 	"\x06Action\x12\x16\n" +
 	"\x12ACTION_UNSPECIFIED\x10\x00\x12\v\n" +
 	"\aCREATED\x10\x01\x12\v\n" +
@@ -560,7 +565,9 @@ const file_shingle_v1_event_proto_rawDesc = "" +
 	"\x12CERTIFICATE_ISSUED\x10\v\x12\x16\n" +
 	"\x12CERTIFICATE_FAILED\x10\f\x12\f\n" +
 	"\bIMPORTED\x10\r\x12\x11\n" +
-	"\rKEYS_EXPORTED\x10\x0e\"\x9f\x01\n" +
+	"\rKEYS_EXPORTED\x10\x0e\x12\x0e\n" +
+	"\n" +
+	"UNVERIFIED\x10\x14\"\x9f\x01\n" +
 	"\x11ListEventsRequest\x12\x1c\n" +
 	"\x06parent\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x06parent\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +

@@ -61,7 +61,13 @@ type Tenant struct {
 	// How many routes the current versions of its sites have in all.
 	RouteCount int32 `protobuf:"varint,15,opt,name=route_count,json=routeCount,proto3" json:"route_count,omitempty"`
 	// How many distinct origins they have. Those with the same URLs count once.
-	OriginCount   int32 `protobuf:"varint,16,opt,name=origin_count,json=originCount,proto3" json:"origin_count,omitempty"`
+	OriginCount int32 `protobuf:"varint,16,opt,name=origin_count,json=originCount,proto3" json:"origin_count,omitempty"`
+	// The 24 characters that stand for the tenant in its CNAME target and its TXT
+	// records. Keep it and delegation_uid in your own database, for RelabelTenant.
+	DnsLabel string `protobuf:"bytes,30,opt,name=dns_label,json=dnsLabel,proto3" json:"dns_label,omitempty"`
+	// The targets of the tenant's _acme-challenge records follow from this. It is the
+	// tenant's uid, unless it has been given another.
+	DelegationUid string `protobuf:"bytes,31,opt,name=delegation_uid,json=delegationUid,proto3" json:"delegation_uid,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -206,6 +212,20 @@ func (x *Tenant) GetOriginCount() int32 {
 		return x.OriginCount
 	}
 	return 0
+}
+
+func (x *Tenant) GetDnsLabel() string {
+	if x != nil {
+		return x.DnsLabel
+	}
+	return ""
+}
+
+func (x *Tenant) GetDelegationUid() string {
+	if x != nil {
+		return x.DelegationUid
+	}
+	return ""
 }
 
 // Limits on a tenant. For each, -1 means that there is none.
@@ -630,6 +650,86 @@ func (x *UpdateTenantRequest) GetAllowMissing() bool {
 	return false
 }
 
+type RelabelTenantRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// If set, relabel only if the etag still matches.
+	Etag string `protobuf:"bytes,2,opt,name=etag,proto3" json:"etag,omitempty"`
+	// Check the request, and return its result without writing anything.
+	ValidateOnly bool `protobuf:"varint,3,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
+	// As the tenant had it. It is the first label of its customers' CNAME targets.
+	DnsLabel string `protobuf:"bytes,4,opt,name=dns_label,json=dnsLabel,proto3" json:"dns_label,omitempty"`
+	// As the tenant had it. If unset, it stays as it is.
+	DelegationUid string `protobuf:"bytes,5,opt,name=delegation_uid,json=delegationUid,proto3" json:"delegation_uid,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RelabelTenantRequest) Reset() {
+	*x = RelabelTenantRequest{}
+	mi := &file_shingle_v1_tenant_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RelabelTenantRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RelabelTenantRequest) ProtoMessage() {}
+
+func (x *RelabelTenantRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shingle_v1_tenant_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RelabelTenantRequest.ProtoReflect.Descriptor instead.
+func (*RelabelTenantRequest) Descriptor() ([]byte, []int) {
+	return file_shingle_v1_tenant_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *RelabelTenantRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *RelabelTenantRequest) GetEtag() string {
+	if x != nil {
+		return x.Etag
+	}
+	return ""
+}
+
+func (x *RelabelTenantRequest) GetValidateOnly() bool {
+	if x != nil {
+		return x.ValidateOnly
+	}
+	return false
+}
+
+func (x *RelabelTenantRequest) GetDnsLabel() string {
+	if x != nil {
+		return x.DnsLabel
+	}
+	return ""
+}
+
+func (x *RelabelTenantRequest) GetDelegationUid() string {
+	if x != nil {
+		return x.DelegationUid
+	}
+	return ""
+}
+
 type DeleteTenantRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -649,7 +749,7 @@ type DeleteTenantRequest struct {
 
 func (x *DeleteTenantRequest) Reset() {
 	*x = DeleteTenantRequest{}
-	mi := &file_shingle_v1_tenant_proto_msgTypes[7]
+	mi := &file_shingle_v1_tenant_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -661,7 +761,7 @@ func (x *DeleteTenantRequest) String() string {
 func (*DeleteTenantRequest) ProtoMessage() {}
 
 func (x *DeleteTenantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_tenant_proto_msgTypes[7]
+	mi := &file_shingle_v1_tenant_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -674,7 +774,7 @@ func (x *DeleteTenantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteTenantRequest.ProtoReflect.Descriptor instead.
 func (*DeleteTenantRequest) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_tenant_proto_rawDescGZIP(), []int{7}
+	return file_shingle_v1_tenant_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *DeleteTenantRequest) GetName() string {
@@ -717,7 +817,7 @@ var File_shingle_v1_tenant_proto protoreflect.FileDescriptor
 const file_shingle_v1_tenant_proto_rawDesc = "" +
 	"\n" +
 	"\x17shingle/v1/tenant.proto\x12\n" +
-	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/resource.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa5\x06\n" +
+	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/resource.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf5\x06\n" +
 	"\x06Tenant\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\bR\x04name\x12\x16\n" +
 	"\x03uid\x18\x02 \x01(\tB\x04\xe2A\x01\x03R\x03uid\x12A\n" +
@@ -739,7 +839,9 @@ const file_shingle_v1_tenant_proto_rawDesc = "" +
 	"\x0feffective_quota\x18\x0e \x01(\v2\x11.shingle.v1.QuotaB\x04\xe2A\x01\x03R\x0eeffectiveQuota\x12%\n" +
 	"\vroute_count\x18\x0f \x01(\x05B\x04\xe2A\x01\x03R\n" +
 	"routeCount\x12'\n" +
-	"\forigin_count\x18\x10 \x01(\x05B\x04\xe2A\x01\x03R\voriginCount\x1a;\n" +
+	"\forigin_count\x18\x10 \x01(\x05B\x04\xe2A\x01\x03R\voriginCount\x12!\n" +
+	"\tdns_label\x18\x1e \x01(\tB\x04\xe2A\x01\x03R\bdnsLabel\x12+\n" +
+	"\x0edelegation_uid\x18\x1f \x01(\tB\x04\xe2A\x01\x03R\rdelegationUid\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01:6\xeaA3\n" +
@@ -784,18 +886,25 @@ const file_shingle_v1_tenant_proto_rawDesc = "" +
 	"\vupdate_mask\x18\x02 \x01(\v2\x1a.google.protobuf.FieldMaskR\n" +
 	"updateMask\x12#\n" +
 	"\rvalidate_only\x18\x03 \x01(\bR\fvalidateOnly\x12#\n" +
-	"\rallow_missing\x18\x04 \x01(\bR\fallowMissing\"\xa3\x01\n" +
+	"\rallow_missing\x18\x04 \x01(\bR\fallowMissing\"\xb3\x01\n" +
+	"\x14RelabelTenantRequest\x12\x18\n" +
+	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\x12\x12\n" +
+	"\x04etag\x18\x02 \x01(\tR\x04etag\x12#\n" +
+	"\rvalidate_only\x18\x03 \x01(\bR\fvalidateOnly\x12!\n" +
+	"\tdns_label\x18\x04 \x01(\tB\x04\xe2A\x01\x02R\bdnsLabel\x12%\n" +
+	"\x0edelegation_uid\x18\x05 \x01(\tR\rdelegationUid\"\xa3\x01\n" +
 	"\x13DeleteTenantRequest\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\x12\x12\n" +
 	"\x04etag\x18\x02 \x01(\tR\x04etag\x12#\n" +
 	"\rvalidate_only\x18\x03 \x01(\bR\fvalidateOnly\x12#\n" +
 	"\rallow_missing\x18\x04 \x01(\bR\fallowMissing\x12\x14\n" +
-	"\x05force\x18- \x01(\bR\x05force2\x88\x04\n" +
+	"\x05force\x18- \x01(\bR\x05force2\xf8\x04\n" +
 	"\rTenantService\x12`\n" +
 	"\fCreateTenant\x12\x1f.shingle.v1.CreateTenantRequest\x1a\x12.shingle.v1.Tenant\"\x1b\x82\xd3\xe4\x93\x02\x15:\x06tenant\"\v/v1/tenants\x12[\n" +
 	"\tGetTenant\x12\x1c.shingle.v1.GetTenantRequest\x1a\x12.shingle.v1.Tenant\"\x1c\x82\xd3\xe4\x93\x02\x16\x12\x14/v1/{name=tenants/*}\x12c\n" +
 	"\vListTenants\x12\x1e.shingle.v1.ListTenantsRequest\x1a\x1f.shingle.v1.ListTenantsResponse\"\x13\x82\xd3\xe4\x93\x02\r\x12\v/v1/tenants\x12p\n" +
-	"\fUpdateTenant\x12\x1f.shingle.v1.UpdateTenantRequest\x1a\x12.shingle.v1.Tenant\"+\x82\xd3\xe4\x93\x02%:\x06tenant2\x1b/v1/{tenant.name=tenants/*}\x12a\n" +
+	"\fUpdateTenant\x12\x1f.shingle.v1.UpdateTenantRequest\x1a\x12.shingle.v1.Tenant\"+\x82\xd3\xe4\x93\x02%:\x06tenant2\x1b/v1/{tenant.name=tenants/*}\x12n\n" +
+	"\rRelabelTenant\x12 .shingle.v1.RelabelTenantRequest\x1a\x12.shingle.v1.Tenant\"'\x82\xd3\xe4\x93\x02!:\x01*\"\x1c/v1/{name=tenants/*}:relabel\x12a\n" +
 	"\fDeleteTenant\x12\x1f.shingle.v1.DeleteTenantRequest\x1a\x12.shingle.v1.Tenant\"\x1c\x82\xd3\xe4\x93\x02\x16*\x14/v1/{name=tenants/*}B;Z9github.com/shingle-proxy/shingle/api/shingle/v1;shinglev1b\x06proto3"
 
 var (
@@ -810,7 +919,7 @@ func file_shingle_v1_tenant_proto_rawDescGZIP() []byte {
 	return file_shingle_v1_tenant_proto_rawDescData
 }
 
-var file_shingle_v1_tenant_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_shingle_v1_tenant_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_shingle_v1_tenant_proto_goTypes = []any{
 	(*Tenant)(nil),                // 0: shingle.v1.Tenant
 	(*Quota)(nil),                 // 1: shingle.v1.Quota
@@ -819,33 +928,36 @@ var file_shingle_v1_tenant_proto_goTypes = []any{
 	(*ListTenantsRequest)(nil),    // 4: shingle.v1.ListTenantsRequest
 	(*ListTenantsResponse)(nil),   // 5: shingle.v1.ListTenantsResponse
 	(*UpdateTenantRequest)(nil),   // 6: shingle.v1.UpdateTenantRequest
-	(*DeleteTenantRequest)(nil),   // 7: shingle.v1.DeleteTenantRequest
-	nil,                           // 8: shingle.v1.Tenant.MetadataEntry
-	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
-	(*fieldmaskpb.FieldMask)(nil), // 10: google.protobuf.FieldMask
+	(*RelabelTenantRequest)(nil),  // 7: shingle.v1.RelabelTenantRequest
+	(*DeleteTenantRequest)(nil),   // 8: shingle.v1.DeleteTenantRequest
+	nil,                           // 9: shingle.v1.Tenant.MetadataEntry
+	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
+	(*fieldmaskpb.FieldMask)(nil), // 11: google.protobuf.FieldMask
 }
 var file_shingle_v1_tenant_proto_depIdxs = []int32{
-	9,  // 0: shingle.v1.Tenant.create_time:type_name -> google.protobuf.Timestamp
-	9,  // 1: shingle.v1.Tenant.update_time:type_name -> google.protobuf.Timestamp
-	8,  // 2: shingle.v1.Tenant.metadata:type_name -> shingle.v1.Tenant.MetadataEntry
+	10, // 0: shingle.v1.Tenant.create_time:type_name -> google.protobuf.Timestamp
+	10, // 1: shingle.v1.Tenant.update_time:type_name -> google.protobuf.Timestamp
+	9,  // 2: shingle.v1.Tenant.metadata:type_name -> shingle.v1.Tenant.MetadataEntry
 	1,  // 3: shingle.v1.Tenant.quota:type_name -> shingle.v1.Quota
 	1,  // 4: shingle.v1.Tenant.effective_quota:type_name -> shingle.v1.Quota
 	0,  // 5: shingle.v1.CreateTenantRequest.tenant:type_name -> shingle.v1.Tenant
 	0,  // 6: shingle.v1.ListTenantsResponse.tenants:type_name -> shingle.v1.Tenant
 	0,  // 7: shingle.v1.UpdateTenantRequest.tenant:type_name -> shingle.v1.Tenant
-	10, // 8: shingle.v1.UpdateTenantRequest.update_mask:type_name -> google.protobuf.FieldMask
+	11, // 8: shingle.v1.UpdateTenantRequest.update_mask:type_name -> google.protobuf.FieldMask
 	2,  // 9: shingle.v1.TenantService.CreateTenant:input_type -> shingle.v1.CreateTenantRequest
 	3,  // 10: shingle.v1.TenantService.GetTenant:input_type -> shingle.v1.GetTenantRequest
 	4,  // 11: shingle.v1.TenantService.ListTenants:input_type -> shingle.v1.ListTenantsRequest
 	6,  // 12: shingle.v1.TenantService.UpdateTenant:input_type -> shingle.v1.UpdateTenantRequest
-	7,  // 13: shingle.v1.TenantService.DeleteTenant:input_type -> shingle.v1.DeleteTenantRequest
-	0,  // 14: shingle.v1.TenantService.CreateTenant:output_type -> shingle.v1.Tenant
-	0,  // 15: shingle.v1.TenantService.GetTenant:output_type -> shingle.v1.Tenant
-	5,  // 16: shingle.v1.TenantService.ListTenants:output_type -> shingle.v1.ListTenantsResponse
-	0,  // 17: shingle.v1.TenantService.UpdateTenant:output_type -> shingle.v1.Tenant
-	0,  // 18: shingle.v1.TenantService.DeleteTenant:output_type -> shingle.v1.Tenant
-	14, // [14:19] is the sub-list for method output_type
-	9,  // [9:14] is the sub-list for method input_type
+	7,  // 13: shingle.v1.TenantService.RelabelTenant:input_type -> shingle.v1.RelabelTenantRequest
+	8,  // 14: shingle.v1.TenantService.DeleteTenant:input_type -> shingle.v1.DeleteTenantRequest
+	0,  // 15: shingle.v1.TenantService.CreateTenant:output_type -> shingle.v1.Tenant
+	0,  // 16: shingle.v1.TenantService.GetTenant:output_type -> shingle.v1.Tenant
+	5,  // 17: shingle.v1.TenantService.ListTenants:output_type -> shingle.v1.ListTenantsResponse
+	0,  // 18: shingle.v1.TenantService.UpdateTenant:output_type -> shingle.v1.Tenant
+	0,  // 19: shingle.v1.TenantService.RelabelTenant:output_type -> shingle.v1.Tenant
+	0,  // 20: shingle.v1.TenantService.DeleteTenant:output_type -> shingle.v1.Tenant
+	15, // [15:21] is the sub-list for method output_type
+	9,  // [9:15] is the sub-list for method input_type
 	9,  // [9:9] is the sub-list for extension type_name
 	9,  // [9:9] is the sub-list for extension extendee
 	0,  // [0:9] is the sub-list for field type_name
@@ -863,7 +975,7 @@ func file_shingle_v1_tenant_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shingle_v1_tenant_proto_rawDesc), len(file_shingle_v1_tenant_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,11 +19,12 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	TenantService_CreateTenant_FullMethodName = "/shingle.v1.TenantService/CreateTenant"
-	TenantService_GetTenant_FullMethodName    = "/shingle.v1.TenantService/GetTenant"
-	TenantService_ListTenants_FullMethodName  = "/shingle.v1.TenantService/ListTenants"
-	TenantService_UpdateTenant_FullMethodName = "/shingle.v1.TenantService/UpdateTenant"
-	TenantService_DeleteTenant_FullMethodName = "/shingle.v1.TenantService/DeleteTenant"
+	TenantService_CreateTenant_FullMethodName  = "/shingle.v1.TenantService/CreateTenant"
+	TenantService_GetTenant_FullMethodName     = "/shingle.v1.TenantService/GetTenant"
+	TenantService_ListTenants_FullMethodName   = "/shingle.v1.TenantService/ListTenants"
+	TenantService_UpdateTenant_FullMethodName  = "/shingle.v1.TenantService/UpdateTenant"
+	TenantService_RelabelTenant_FullMethodName = "/shingle.v1.TenantService/RelabelTenant"
+	TenantService_DeleteTenant_FullMethodName  = "/shingle.v1.TenantService/DeleteTenant"
 )
 
 // TenantServiceClient is the client API for TenantService service.
@@ -40,9 +41,13 @@ type TenantServiceClient interface {
 	ListTenants(ctx context.Context, in *ListTenantsRequest, opts ...grpc.CallOption) (*ListTenantsResponse, error)
 	// Changes a tenant.
 	UpdateTenant(ctx context.Context, in *UpdateTenantRequest, opts ...grpc.CallOption) (*Tenant, error)
-	// Deletes a tenant that has no sites or domains, or by force one with them. It
-	// revokes its tokens, purges its deleted domains, and returns it as it was. Not
-	// for tenant tokens.
+	// Gives a tenant the DNS label that it had before a restore, or in another
+	// deployment, so that its customers' records hold again. It fails with
+	// ALREADY_EXISTS if another tenant has that label. Not for tenant tokens.
+	RelabelTenant(ctx context.Context, in *RelabelTenantRequest, opts ...grpc.CallOption) (*Tenant, error)
+	// Deletes a tenant that has no sites, no domains and no deleted domain with an
+	// uploaded certificate, or by force one with them. It revokes its tokens, purges
+	// its deleted domains, and returns it as it was. Not for tenant tokens.
 	DeleteTenant(ctx context.Context, in *DeleteTenantRequest, opts ...grpc.CallOption) (*Tenant, error)
 }
 
@@ -94,6 +99,16 @@ func (c *tenantServiceClient) UpdateTenant(ctx context.Context, in *UpdateTenant
 	return out, nil
 }
 
+func (c *tenantServiceClient) RelabelTenant(ctx context.Context, in *RelabelTenantRequest, opts ...grpc.CallOption) (*Tenant, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Tenant)
+	err := c.cc.Invoke(ctx, TenantService_RelabelTenant_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *tenantServiceClient) DeleteTenant(ctx context.Context, in *DeleteTenantRequest, opts ...grpc.CallOption) (*Tenant, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Tenant)
@@ -118,9 +133,13 @@ type TenantServiceServer interface {
 	ListTenants(context.Context, *ListTenantsRequest) (*ListTenantsResponse, error)
 	// Changes a tenant.
 	UpdateTenant(context.Context, *UpdateTenantRequest) (*Tenant, error)
-	// Deletes a tenant that has no sites or domains, or by force one with them. It
-	// revokes its tokens, purges its deleted domains, and returns it as it was. Not
-	// for tenant tokens.
+	// Gives a tenant the DNS label that it had before a restore, or in another
+	// deployment, so that its customers' records hold again. It fails with
+	// ALREADY_EXISTS if another tenant has that label. Not for tenant tokens.
+	RelabelTenant(context.Context, *RelabelTenantRequest) (*Tenant, error)
+	// Deletes a tenant that has no sites, no domains and no deleted domain with an
+	// uploaded certificate, or by force one with them. It revokes its tokens, purges
+	// its deleted domains, and returns it as it was. Not for tenant tokens.
 	DeleteTenant(context.Context, *DeleteTenantRequest) (*Tenant, error)
 	mustEmbedUnimplementedTenantServiceServer()
 }
@@ -143,6 +162,9 @@ func (UnimplementedTenantServiceServer) ListTenants(context.Context, *ListTenant
 }
 func (UnimplementedTenantServiceServer) UpdateTenant(context.Context, *UpdateTenantRequest) (*Tenant, error) {
 	return nil, status.Error(codes.Unimplemented, "method UpdateTenant not implemented")
+}
+func (UnimplementedTenantServiceServer) RelabelTenant(context.Context, *RelabelTenantRequest) (*Tenant, error) {
+	return nil, status.Error(codes.Unimplemented, "method RelabelTenant not implemented")
 }
 func (UnimplementedTenantServiceServer) DeleteTenant(context.Context, *DeleteTenantRequest) (*Tenant, error) {
 	return nil, status.Error(codes.Unimplemented, "method DeleteTenant not implemented")
@@ -240,6 +262,24 @@ func _TenantService_UpdateTenant_Handler(srv interface{}, ctx context.Context, d
 	return interceptor(ctx, in, info, handler)
 }
 
+func _TenantService_RelabelTenant_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RelabelTenantRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TenantServiceServer).RelabelTenant(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: TenantService_RelabelTenant_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TenantServiceServer).RelabelTenant(ctx, req.(*RelabelTenantRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _TenantService_DeleteTenant_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(DeleteTenantRequest)
 	if err := dec(in); err != nil {
@@ -280,6 +320,10 @@ var TenantService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "UpdateTenant",
 			Handler:    _TenantService_UpdateTenant_Handler,
+		},
+		{
+			MethodName: "RelabelTenant",
+			Handler:    _TenantService_RelabelTenant_Handler,
 		},
 		{
 			MethodName: "DeleteTenant",

@@ -112,8 +112,16 @@ type Entry struct {
 	// it is, it then leaves in place one from another CA that is still valid,
 	// unless that is the local CA.
 	CertificateUntrusted bool `protobuf:"varint,7,opt,name=certificate_untrusted,json=certificateUntrusted,proto3" json:"certificate_untrusted,omitempty"`
-	unknownFields        protoimpl.UnknownFields
-	sizeCache            protoimpl.SizeCache
+	// With a domain's vouched: the proof that the domain had where it was exported.
+	// One that is not verified yet gets this proof in place of VOUCHED, so DNS can
+	// still give its hostname to a later owner.
+	Proof Domain_Proof `protobuf:"varint,8,opt,name=proof,proto3,enum=shingle.v1.Domain_Proof" json:"proof,omitempty"`
+	// For a tenant: its dns_label and delegation_uid, as RelabelTenant sets them. If
+	// unset, the tenant keeps its own. A tenant's token cannot change them.
+	DnsLabel      string `protobuf:"bytes,9,opt,name=dns_label,json=dnsLabel,proto3" json:"dns_label,omitempty"`
+	DelegationUid string `protobuf:"bytes,10,opt,name=delegation_uid,json=delegationUid,proto3" json:"delegation_uid,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Entry) Reset() {
@@ -206,6 +214,27 @@ func (x *Entry) GetCertificateUntrusted() bool {
 		return x.CertificateUntrusted
 	}
 	return false
+}
+
+func (x *Entry) GetProof() Domain_Proof {
+	if x != nil {
+		return x.Proof
+	}
+	return Domain_PROOF_UNSPECIFIED
+}
+
+func (x *Entry) GetDnsLabel() string {
+	if x != nil {
+		return x.DnsLabel
+	}
+	return ""
+}
+
+func (x *Entry) GetDelegationUid() string {
+	if x != nil {
+		return x.DelegationUid
+	}
+	return ""
 }
 
 type isEntry_Resource interface {
@@ -595,7 +624,7 @@ func (x *ExportEntriesRequest) GetIncludePrivateKeys() bool {
 type ExportEntriesResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// They have names and writable fields only. Every verified domain is vouched
-	// for, as its proof would not hold in another deployment.
+	// for, and its entry has its proof.
 	Entries []*Entry `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
 	// Set if there may be more, even when this page is short or empty.
 	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
@@ -661,7 +690,7 @@ var File_shingle_v1_transfer_proto protoreflect.FileDescriptor
 const file_shingle_v1_transfer_proto_rawDesc = "" +
 	"\n" +
 	"\x19shingle/v1/transfer.proto\x12\n" +
-	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x17shingle/v1/domain.proto\x1a\x15shingle/v1/site.proto\x1a\x17shingle/v1/tenant.proto\"\xbb\x02\n" +
+	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x17shingle/v1/domain.proto\x1a\x15shingle/v1/site.proto\x1a\x17shingle/v1/tenant.proto\"\xaf\x03\n" +
 	"\x05Entry\x12,\n" +
 	"\x06tenant\x18\x01 \x01(\v2\x12.shingle.v1.TenantH\x00R\x06tenant\x12&\n" +
 	"\x04site\x18\x02 \x01(\v2\x10.shingle.v1.SiteH\x00R\x04site\x12,\n" +
@@ -669,7 +698,11 @@ const file_shingle_v1_transfer_proto_rawDesc = "" +
 	"\rupdate_fields\x18\x04 \x03(\tR\fupdateFields\x12%\n" +
 	"\x0eacme_directory\x18\x05 \x01(\tR\racmeDirectory\x12!\n" +
 	"\facme_account\x18\x06 \x01(\tR\vacmeAccount\x123\n" +
-	"\x15certificate_untrusted\x18\a \x01(\bR\x14certificateUntrustedB\n" +
+	"\x15certificate_untrusted\x18\a \x01(\bR\x14certificateUntrusted\x12.\n" +
+	"\x05proof\x18\b \x01(\x0e2\x18.shingle.v1.Domain.ProofR\x05proof\x12\x1b\n" +
+	"\tdns_label\x18\t \x01(\tR\bdnsLabel\x12%\n" +
+	"\x0edelegation_uid\x18\n" +
+	" \x01(\tR\rdelegationUidB\n" +
 	"\n" +
 	"\bresource\"\xef\x01\n" +
 	"\x14ImportEntriesRequest\x121\n" +
@@ -738,27 +771,29 @@ var file_shingle_v1_transfer_proto_goTypes = []any{
 	(*Tenant)(nil),                // 8: shingle.v1.Tenant
 	(*Site)(nil),                  // 9: shingle.v1.Site
 	(*Domain)(nil),                // 10: shingle.v1.Domain
+	(Domain_Proof)(0),             // 11: shingle.v1.Domain.Proof
 }
 var file_shingle_v1_transfer_proto_depIdxs = []int32{
 	8,  // 0: shingle.v1.Entry.tenant:type_name -> shingle.v1.Tenant
 	9,  // 1: shingle.v1.Entry.site:type_name -> shingle.v1.Site
 	10, // 2: shingle.v1.Entry.domain:type_name -> shingle.v1.Domain
-	1,  // 3: shingle.v1.ImportEntriesRequest.entries:type_name -> shingle.v1.Entry
-	1,  // 4: shingle.v1.ImportEntriesRequest.assumed:type_name -> shingle.v1.Entry
-	4,  // 5: shingle.v1.ImportEntriesResponse.results:type_name -> shingle.v1.EntryResult
-	0,  // 6: shingle.v1.EntryResult.outcome:type_name -> shingle.v1.EntryResult.Outcome
-	5,  // 7: shingle.v1.EntryResult.failure:type_name -> shingle.v1.EntryFailure
-	1,  // 8: shingle.v1.ExportEntriesResponse.entries:type_name -> shingle.v1.Entry
-	5,  // 9: shingle.v1.ExportEntriesResponse.failures:type_name -> shingle.v1.EntryFailure
-	2,  // 10: shingle.v1.TransferService.ImportEntries:input_type -> shingle.v1.ImportEntriesRequest
-	6,  // 11: shingle.v1.TransferService.ExportEntries:input_type -> shingle.v1.ExportEntriesRequest
-	3,  // 12: shingle.v1.TransferService.ImportEntries:output_type -> shingle.v1.ImportEntriesResponse
-	7,  // 13: shingle.v1.TransferService.ExportEntries:output_type -> shingle.v1.ExportEntriesResponse
-	12, // [12:14] is the sub-list for method output_type
-	10, // [10:12] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	11, // 3: shingle.v1.Entry.proof:type_name -> shingle.v1.Domain.Proof
+	1,  // 4: shingle.v1.ImportEntriesRequest.entries:type_name -> shingle.v1.Entry
+	1,  // 5: shingle.v1.ImportEntriesRequest.assumed:type_name -> shingle.v1.Entry
+	4,  // 6: shingle.v1.ImportEntriesResponse.results:type_name -> shingle.v1.EntryResult
+	0,  // 7: shingle.v1.EntryResult.outcome:type_name -> shingle.v1.EntryResult.Outcome
+	5,  // 8: shingle.v1.EntryResult.failure:type_name -> shingle.v1.EntryFailure
+	1,  // 9: shingle.v1.ExportEntriesResponse.entries:type_name -> shingle.v1.Entry
+	5,  // 10: shingle.v1.ExportEntriesResponse.failures:type_name -> shingle.v1.EntryFailure
+	2,  // 11: shingle.v1.TransferService.ImportEntries:input_type -> shingle.v1.ImportEntriesRequest
+	6,  // 12: shingle.v1.TransferService.ExportEntries:input_type -> shingle.v1.ExportEntriesRequest
+	3,  // 13: shingle.v1.TransferService.ImportEntries:output_type -> shingle.v1.ImportEntriesResponse
+	7,  // 14: shingle.v1.TransferService.ExportEntries:output_type -> shingle.v1.ExportEntriesResponse
+	13, // [13:15] is the sub-list for method output_type
+	11, // [11:13] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_shingle_v1_transfer_proto_init() }

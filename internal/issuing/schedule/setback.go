@@ -153,6 +153,8 @@ func backoff(d *model.Domain, o *model.Order) time.Duration {
 		first, most = 2*time.Second, time.Hour
 	case shinglev1.Problem_VALIDATION_FAILED, shinglev1.Problem_CA_REFUSED:
 		first, most = time.Minute, day
+	case shinglev1.Problem_TENANT_SUSPENDED: // nothing tells the order that the tenant has been resumed
+		most = 15 * time.Minute
 	case shinglev1.Problem_NAME_NOT_ELIGIBLE:
 		first, most = day, 7*day
 	default:

@@ -1,0 +1,42 @@
+package store
+
+import (
+	"strings"
+
+	"github.com/shingle-proxy/shingle/internal/model"
+)
+
+// revocations keeps a restore over the same store from bringing back tokens. A token that the
+// backup has and that store lacks has been revoked since. Nothing is left out if it is nil.
+type revocations struct {
+	report   func()
+	byTenant map[string]int32 // how many have been left out
+}
+
+// admit reports whether e is to be restored, given whether etcd has its key. It corrects the
+// count in a tenant's usage, which a backup has after all tokens.
+func (r *revocations) admit(e *model.BackupEntry, stored bool) (bool, error) {
+	if r == nil {
+		return true, nil
+	}
+	key := string(e.GetKey())
+	switch {
+	case strings.HasPrefix(key, layout("").tokens()) && !stored:
+		token := new(model.Token)
+		_ = decode(e.GetValue(), token) // one that is damaged is counted for no tenant
+		r.byTenant[token.GetTenant()]++
+		if r.report != nil {
+			r.report()
+		}
+		return false, nil
+	case strings.HasPrefix(key, layout("").usages(model.KindTenant)):
+		usage, revoked := new(model.Usage), r.byTenant[key[strings.LastIndexByte(key, '/')+1:]]
+		if revoked > 0 && decode(e.GetValue(), usage) == nil {
+			usage.Tokens -= revoked
+			var err error
+			e.Value, err = encode(usage)
+			return true, err
+		}
+	}
+	return true, nil
+}
