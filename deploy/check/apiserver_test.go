@@ -34,7 +34,7 @@ func startAPIServer(t *testing.T) apiServer {
 
 	_, port, _ := net.SplitHostPort(addr)
 	server := start(t, "kube-apiserver", tool(t, "kube-apiserver",
-		"--etcd-servers=http://"+startEtcd(t, pki.Security{}),
+		"--etcd-servers=http://"+startEtcd(t),
 		"--bind-address=127.0.0.1", "--secure-port="+port, "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",
 		"--tls-cert-file="+file("shard/tls.crt"), "--tls-private-key-file="+file("shard/tls.key"),
 		"--token-auth-file="+file("tokens"), "--service-cluster-ip-range=10.96.0.0/16",
@@ -58,13 +58,13 @@ func startAPIServer(t *testing.T) apiServer {
 	return s
 }
 
-// startEtcd returns the address of an etcd that admits shards.
-func startEtcd(t *testing.T, security pki.Security) string {
+// startEtcd returns its address.
+func startEtcd(t *testing.T) string {
 	t.Helper()
 	etcd := must(etcdembed.Start(t.Context(), etcdembed.Config{Dir: t.TempDir(), NoSync: true}))(t)
 	t.Cleanup(etcd.Close)
 	l := must(net.Listen("tcp", "127.0.0.1:0"))(t)
-	etcd.Serve(security.PeerListener(l, pki.Shard))
+	etcd.Serve(l)
 	return l.Addr().String()
 }
 

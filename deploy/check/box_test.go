@@ -28,7 +28,7 @@ type box struct {
 	root        string
 	readOnly    []string // the volumes that are mounted so
 	env         []string
-	// mapAddress returns what stands for a host and port: one or more, with commas between.
+	// mapAddress returns what stands for a host and port.
 	mapAddress func(scheme, address string) string
 	// next gets the paths that this box has no mount for, as this one writes its configuration.
 	next    *box
@@ -75,9 +75,6 @@ var addressPattern = regexp.MustCompile(`^(?:(\w+://)([^/]+)(/.*)?|([\w.-]+:\d+|
 // translate maps the paths and addresses in a word, a --flag=VALUE or a VARIABLE=VALUE.
 func (b *box) translate(word string) string {
 	name := word[:strings.Index(word, "=")+1]
-	if name == "SHINGLE_ETCD_PREFIX=" {
-		return word
-	}
 	items := strings.Split(word[len(name):], ",")
 	for i, item := range items {
 		switch url := addressPattern.FindStringSubmatch(item); {

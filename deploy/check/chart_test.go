@@ -24,6 +24,7 @@ var (
 		"cloud":    cloud,
 		"minimal":  minimal,
 		"pooled":   pooled,
+		"gke":      slices.Concat(minimal, example("gke")),
 		"rarities": slices.Concat(minimal, values{"--values", "testdata/rarities.yaml"}),
 	}
 )
@@ -84,6 +85,9 @@ func TestTheObjectsFitTogether(t *testing.T) {
 			m := v.render(t)
 			workloads := m.all("StatefulSet", "Deployment", "Job")
 			for _, o := range m.all("Service", "PodDisruptionBudget", "NetworkPolicy") {
+				if o.Spec.Type == "ExternalName" {
+					continue
+				}
 				chosen := o.selector(t)
 				if n := len(slices.DeleteFunc(slices.Clone(workloads), func(w object) bool { return !chosen.selects(w.Spec.Template.Metadata.Labels) })); n != 1 {
 					t.Errorf("%s %s selects %d workloads", o.Kind, o.Metadata.Name, n)
@@ -139,8 +143,8 @@ func checkContainers(t *testing.T, w object) {
 	}
 }
 
-// The runs on loopback show that what must get through does.
-func TestThePoliciesKeepOutTheRest(t *testing.T) {
+// The node of package cluster has no plugin that enforces them.
+func TestThePoliciesAdmitWhatIsNeededAndNoMore(t *testing.T) {
 	t.Parallel()
 	m := pooled.render(t)
 	pod := func(component string) labels {
@@ -152,6 +156,8 @@ func TestThePoliciesKeepOutTheRest(t *testing.T) {
 		want     bool
 	}{
 		{"other", "shard", 7700, true}, {"other", "shard", 7704, true}, {"other", "envoy", 8443, true}, {"other", "envoy", 8080, true},
+		{"other", "envoy", 9903, true}, {"other", "router", 7704, true}, {"envoy", "shard", 7701, true}, {"envoy", "router", 7701, true},
+		{"shard", "shard", 7702, true}, {"router", "shard", 7702, true}, {"shard", "etcd", 2379, true}, {"init", "etcd", 2379, true},
 		{"other", "shard", 7701, false}, {"other", "shard", 7702, false}, {"other", "router", 7701, false}, {"other", "envoy", 9902, false},
 		{"other", "etcd", 2379, false}, {"envoy", "etcd", 2379, false}, {"router", "etcd", 2379, false}, {"envoy", "shard", 7702, false},
 	} {
@@ -159,24 +165,76 @@ func TestThePoliciesKeepOutTheRest(t *testing.T) {
 			t.Errorf("%s reaches port %d of %s: %t", c.from, c.port, c.to, got)
 		}
 	}
+	if !pooled.set("router.mode=sidecar").render(t).admits(pod("envoy"), pod("shard"), 7702) {
+		t.Error("a router beside Envoy cannot reach the shards")
+	}
 	if pooled.set("networkPolicy.apiFrom[0].podSelector.matchLabels.app=backend").render(t).admits(pod("other"), pod("shard"), 7700) {
 		t.Error("networkPolicy.apiFrom keeps nobody out")
 	}
 }
 
-// The runs on loopback put addresses in place of names. Validation opens no port and asks no DNS.
-func TestEnvoyAcceptsTheBootstrapWithItsRealAddresses(t *testing.T) {
-	t.Parallel()
-	c := newCluster(t)
-	c.manifest = variants["rarities"].render(t)
-	c.givePKI()
-	c.create("shingle-envoy")
-	p := c.pods[0]
-	for _, b := range p.containers {
-		b.mapAddress = func(_, address string) string { return address }
+// withVariables expands those that a kubelet would.
+func withVariables(args []string) (expanded []string) {
+	variables := strings.NewReplacer("$(POD_NAME)", "pod-0", "$(POD_IP)", "fd00::7", "$(FAILURE_DOMAIN)", "zone-a")
+	for _, arg := range args {
+		expanded = append(expanded, variables.Replace(arg))
 	}
-	p.runInit()
-	envoy := p.main()
-	cmd := envoy.command(envoy.argv()...)
-	must(output(exec.Command(envoytest.Path(t), append(cmd.Args[1:], "--mode", "validate")...)))(t)
+	return expanded
+}
+
+// A command reads all of its flags before it prints its help.
+func TestShingleKnowsTheChartsFlags(t *testing.T) {
+	t.Parallel()
+	for _, v := range variants {
+		for _, w := range v.render(t).all("StatefulSet", "Deployment", "Job") {
+			for _, c := range w.Spec.Template.containers() {
+				argv := slices.Concat(c.Command, c.Args)
+				if hook := c.Lifecycle.PreStop; hook != nil && hook.Exec != nil {
+					argv = hook.Exec.Command
+				}
+				must(output(exec.Command(shingleBinary, append(withVariables(argv[1:]), "--help")...)))(t)
+			}
+		}
+	}
+}
+
+// Validation opens no port and asks no DNS.
+func TestEnvoyAcceptsTheBootstrapOfRareValues(t *testing.T) {
+	t.Parallel()
+	envoy, _ := variants["rarities"].render(t).find("Deployment", "shingle-envoy")
+	containers, dir := envoy.Spec.Template.containers(), t.TempDir()
+	must(output(exec.Command(shingleBinary, "pki", "--out", dir)))(t)
+	run := func(program string, args ...string) {
+		for i, arg := range args {
+			args[i] = strings.NewReplacer("/run/envoy", dir, "/etc/shingle/tls", dir+"/envoy").Replace(arg)
+		}
+		must(output(exec.Command(program, withVariables(args)...)))(t)
+	}
+	run(shingleBinary, slices.Concat(containers[0].Command[1:], containers[0].Args)...)
+	run(envoytest.Path(t), append(containers[1].Args, "--mode", "validate")...)
+}
+
+func TestServicesSuitACloudsLoadBalancer(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		values values
+		want   string
+	}{
+		{minimal, "Local"},
+		{minimal.set("envoy.service.type=NodePort"), "Local"},
+		{minimal.set("envoy.service.spec.externalTrafficPolicy=Cluster"), "Cluster"},
+		{cloud, ""}, // the PROXY header has the visitor's address
+		{trial, ""}, // Kubernetes refuses a policy for a ClusterIP
+	} {
+		if front, _ := c.values.render(t).find("Service", "shingle-envoy"); front.Spec.ExternalTrafficPolicy != c.want {
+			t.Errorf("%s: the policy is %q, want %q", c.values, front.Spec.ExternalTrafficPolicy, c.want)
+		}
+	}
+
+	m := variants["gke"].render(t)
+	for name, protocol := range map[string]string{"shingle-dns": "UDP", "shingle-dns-tcp": "TCP"} {
+		if s, _ := m.find("Service", name); len(s.Spec.Ports) != 1 || s.Spec.Ports[0].Protocol != protocol || s.Spec.LoadBalancerIP == "" {
+			t.Errorf("%s has the ports %v at %q, want %s alone at a fixed address", name, s.Spec.Ports, s.Spec.LoadBalancerIP, protocol)
+		}
+	}
 }

@@ -92,30 +92,19 @@ type object struct {
 	Metadata metadata
 	Spec     struct {
 		// Of workloads and their autoscalers.
-		Replicas, MinReplicas int
-		ServiceName           string
-		Template              podTemplate
-		VolumeClaimTemplates  []struct{ Metadata metadata }
-		ScaleTargetRef        struct{ Kind, Name string }
+		Replicas       int
+		Template       podTemplate
+		ScaleTargetRef struct{ Kind, Name string }
 		// Of a Service. Other kinds have selectors of another shape.
-		Selector  json.RawMessage
-		ClusterIP string
-		Ports     []struct {
-			Port       int
-			TargetPort string
-		}
+		Selector                                    json.RawMessage
+		Type, ExternalTrafficPolicy, LoadBalancerIP string
+		Ports                                       []struct{ Protocol string }
 		// Of a NetworkPolicy.
 		PodSelector selector
 		Ingress     []struct {
 			Ports []policyPort
 			From  []peer
 		}
-		// Of cert-manager's Certificate and Issuer.
-		SecretName, CommonName, Duration string
-		IsCA                             bool
-		DNSNames, IPAddresses, Usages    []string
-		IssuerRef                        struct{ Name string }
-		CA                               struct{ SecretName string }
 	}
 }
 
@@ -152,7 +141,6 @@ type podTemplate struct {
 	Spec     struct {
 		TerminationGracePeriodSeconds int
 		InitContainers, Containers    []containerSpec
-		Volumes                       []volume
 	}
 }
 
@@ -160,39 +148,14 @@ func (p podTemplate) containers() []containerSpec {
 	return slices.Concat(p.Spec.InitContainers, p.Spec.Containers)
 }
 
-type volume struct {
-	Name   string
-	Secret *struct {
-		SecretName  string
-		DefaultMode uint32
-		Items       []struct{ Key, Path string }
-	}
-}
-
 type containerSpec struct {
-	Name, Image, RestartPolicy string
-	Command, Args              []string
-	Env                        []struct {
-		Name, Value string
-		ValueFrom   *struct{ FieldRef struct{ FieldPath string } }
+	Name          string
+	Command, Args []string
+	Lifecycle     struct {
+		PreStop *struct {
+			Exec  *struct{ Command []string }
+			Sleep *struct{ Seconds int }
+		}
 	}
-	Ports []struct {
-		Name          string
-		ContainerPort int
-	}
-	VolumeMounts []struct {
-		Name, MountPath string
-		ReadOnly        bool
-	}
-	StartupProbe, LivenessProbe, ReadinessProbe *handler
-	Lifecycle                                   struct{ PreStop *handler }
-	SecurityContext                             struct{ ReadOnlyRootFilesystem bool }
-}
-
-// A handler is a probe or a hook.
-type handler struct {
-	HTTPGet   *struct{ Path, Port string }
-	TCPSocket *struct{ Port string }
-	Exec      *struct{ Command []string }
-	Sleep     *struct{ Seconds int }
+	SecurityContext struct{ ReadOnlyRootFilesystem bool }
 }

@@ -3,7 +3,6 @@
 package check
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -20,14 +19,10 @@ import (
 
 const domain = "shop.acme.test"
 
-// An operator runs the CLI inside a shard's container, as the chart's notes say.
+// An operator runs the CLI inside a shard's container, as the manual says.
 type operator struct {
 	shard *box
 	token string
-}
-
-func newOperator(shard *box) operator {
-	return operator{shard, must(shard.exec("shingle", "store", "token"))(shard.t)}
 }
 
 // run takes a line whose words have no spaces, and then words that are not mapped.
@@ -72,23 +67,25 @@ func (o operator) localRoots() *x509.CertPool {
 type visitor struct {
 	addr  string
 	roots *x509.CertPool
-	// behind is the address that a load balancer reports in a PROXY header, if there is one.
-	behind string
 }
 
+// visit asks for a page on a new connection.
 func (v visitor) visit(path string) error {
-	got, err := get(&http.Transport{
+	transport := &http.Transport{
 		TLSClientConfig: &tls.Config{RootCAs: v.roots},
 		DialContext: func(ctx context.Context, network, _ string) (net.Conn, error) {
-			conn, err := new(net.Dialer).DialContext(ctx, network, v.addr)
-			if err == nil && v.behind != "" {
-				_, err = io.WriteString(conn, "PROXY TCP4 "+v.behind+" 192.0.2.1 50000 443\r\n")
-			}
-			return conn, err
+			return new(net.Dialer).DialContext(ctx, network, v.addr)
 		},
-	}, "https://"+domain+path)
-	if want := cmp.Or(v.behind, "127.0.0.1"); err == nil && got != want {
-		return fmt.Errorf("the origin says that the visitor is %q, want %s", got, want)
+	}
+	defer transport.CloseIdleConnections()
+	resp, err := (&http.Client{Transport: transport, Timeout: patience}).Get("https://" + domain + path)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	body, err := io.ReadAll(resp.Body)
+	if err == nil && string(body) != "127.0.0.1" {
+		return fmt.Errorf("got %s and %q, want the visitor's address", resp.Status, body)
 	}
 	return err
 }

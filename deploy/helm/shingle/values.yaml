@@ -63,6 +63,8 @@ challenge:
   zone: ""
   nameServers: []
   service: {type: LoadBalancer, annotations: {}, spec: {}}
+  # A second Service for TCP, where one cannot have both. Give them one address in service.spec.
+  servicePerProtocol: false
 
 # Ranges that origins may be in though they are not public, such as the cluster's Services.
 allowOrigins: []
@@ -75,8 +77,8 @@ shard:
   failureDomain: auto
   handoverSeconds: 60
   dropAfterSeconds: 300
-  # In a rollout, the time for a restarted shard's new address to get through DNS caches.
-  minReadySeconds: 30
+  # How long a new shard or pooled router must stay ready before a rollout goes on.
+  minReadySeconds: 10
   storage: {size: 10Gi, className: ""}
   # For the admin API.
   service: {type: ClusterIP, annotations: {}, spec: {}}
@@ -112,12 +114,13 @@ envoy:
   accessLog: true
   ipv6: false  # listen on IPv6 as well
   drain:
-    delaySeconds: 15  # for the load balancer to stop sending visitors
+    delaySeconds: 30  # for the load balancer to stop sending visitors
     timeoutSeconds: 60  # for their requests to end
   service:
     type: LoadBalancer
     annotations: {}
-    # Further fields of the Service, such as loadBalancerClass or externalTrafficPolicy.
+    # Further fields of the Service, such as loadBalancerClass. Without proxyProtocol,
+    # externalTrafficPolicy is Local unless it is given here.
     spec: {}
   resources:
     requests: {cpu: "1", memory: 1Gi}

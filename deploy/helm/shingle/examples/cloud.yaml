@@ -52,6 +52,9 @@ envoy:
       service.beta.kubernetes.io/aws-load-balancer-healthcheck-interval: "5"
       service.beta.kubernetes.io/aws-load-balancer-healthcheck-timeout: "3"
       service.beta.kubernetes.io/aws-load-balancer-healthcheck-unhealthy-threshold: "2"
+      # A draining Envoy fails /ready, at which the balancer would reset its connections. Make the
+      # interval at least the drain's delay and timeout together.
+      service.beta.kubernetes.io/aws-load-balancer-target-group-attributes: target_health_state.unhealthy.connection_termination.enabled=false,target_health_state.unhealthy.draining_interval_seconds=200
 
 telemetry:
   env:

@@ -16,7 +16,6 @@ shard:
     requests: {cpu: 100m, memory: 128Mi}
 
 envoy:
-  replicas: 1
   workers: 1
   budget: 64Mi
   drain: {delaySeconds: 2, timeoutSeconds: 20}

@@ -40,7 +40,9 @@ labels:
 metadata:
   labels:
     {{- include "shingle.selector" . | fromYaml | mustMergeOverwrite (deepCopy ($pod.labels | default dict)) | toYaml | nindent 4 }}
-  {{- with $pod.annotations }}
+  {{- /* An Envoy keeps its stream for as long as its server runs, so only new ones follow a new mode. */}}
+  {{- $own := eq $component "envoy" | ternary (dict "shingle/router-mode" $root.Values.router.mode) dict }}
+  {{- with merge $own ($pod.annotations | default dict) }}
   annotations: {{- toYaml . | nindent 4 }}
   {{- end }}
 spec:
@@ -75,6 +77,13 @@ securityContext:
   readOnlyRootFilesystem: true
   allowPrivilegeEscalation: false
   capabilities: {drop: [ALL]}
+{{- end }}
+
+{{/* Nodes go on sending a pod its Services' new connections until they learn that it is leaving. */}}
+{{- define "shingle.outlastEndpoint" -}}
+lifecycle:
+  preStop:
+    sleep: {seconds: 5}
 {{- end }}
 
 {{- define "shingle.podName" -}}

@@ -7,9 +7,7 @@
   args:
     {{- include "shingle.serverArgs" . | nindent 4 }}
     - --xds-addr={{ $sidecar | ternary "127.0.0.1" "0.0.0.0" }}:7701
-    {{- range until (min 3 .Values.shard.replicas | int) }}
-    - --shards={{ include "shingle.name" (list $ "shard") }}-{{ . }}.{{ include "shingle.host" (list $ "shard") }}:7702
-    {{- end }}
+    - --shards={{ include "shingle.host" (list . "link") }}:7702
     - --cache-records={{ int $router.cacheRecords }}
     - --cache-file=/var/lib/shingle/cache.db
     - --cache-key-file=/run/shingle/cache.key
@@ -29,6 +27,7 @@
     httpGet: {path: /healthz, port: router-health}
     periodSeconds: 2
     timeoutSeconds: 2
+  {{- include "shingle.outlastEndpoint" . | nindent 2 }}
   {{- end }}
   livenessProbe:
     httpGet: {path: /livez, port: router-health}

@@ -21,10 +21,11 @@
             - --sds-dir=/run/envoy
             - --tls-dir=/etc/shingle/tls
             - --node-id=$(POD_NAME)
-            - --xds-addr={{ $sidecar | ternary "127.0.0.1" (include "shingle.host" (list . "xds")) }}:7701
+            - --xds-addr={{ $sidecar | ternary "127.0.0.1" (include "shingle.host" (list . "ads")) }}:7701
             - --https-addr={{ $any }}:8443
             - --http-addr={{ $any }}:8080
             - --health-addr={{ $any }}:9902
+            - --metrics-addr={{ $any }}:9903
             - --admin-addr=127.0.0.1:9901
             - --public-https-port=443
             {{- include "shingle.flags" (dict
@@ -65,14 +66,21 @@
             - {name: https, containerPort: 8443}
             - {name: http, containerPort: 8080}
             - {name: health, containerPort: 9902}
-          readinessProbe:
+            - {name: envoy-metrics, containerPort: 9903}
+          # It waits an hour for Shingle before it is restarted.
+          startupProbe:
             httpGet: {path: /ready, port: health}
             periodSeconds: 2
             timeoutSeconds: 2
-          # Not GET /live, which is silent until Envoy has reached Shingle.
+            failureThreshold: 1800
+          # Not /ready, which fails as the drain begins. A node whose last Envoy is leaving sends it
+          # the load balancer's connections only while this passes, and otherwise drops them.
+          readinessProbe:
+            httpGet: {path: /live, port: health}
+            periodSeconds: 2
+            timeoutSeconds: 2
           livenessProbe:
-            exec:
-              command: [/run/envoy/shingle, envoy, live, --health-addr=127.0.0.1:9902, --admin-addr=127.0.0.1:9901]
+            httpGet: {path: /live, port: health}
             periodSeconds: 15
             timeoutSeconds: 10
             failureThreshold: 4

@@ -47,6 +47,7 @@ spec:
       from: {{- toYaml . | nindent 8 }}
       {{- end }}
     {{- include "shingle.admitPeers" (list 9902 $values.healthFrom) | nindent 4 }}
+    {{- include "shingle.admitPeers" (list 9903 $values.metricsFrom) | nindent 4 }}
     {{- if eq $mode "sidecar" }}
     {{- include "shingle.admitPeers" (list 7704 $values.metricsFrom) | nindent 4 }}
     {{- end }}

@@ -8,10 +8,11 @@ metadata:
     {{- toYaml . | nindent 4 }}
     {{- end }}
 spec:
-  # Shards and routers, also those in Envoy's pods.
+  # Shards, routers and Envoys.
   selector:
     matchLabels: {{- omit (include "shingle.selector" (list $ "any") | fromYaml) "app.kubernetes.io/component" | toYaml | nindent 6 }}
   podMetricsEndpoints:
     - {port: metrics, interval: {{ .interval }}}
+    - {port: envoy-metrics, interval: {{ .interval }}}
 {{- end }}
 {{- end }}

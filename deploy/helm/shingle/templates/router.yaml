@@ -5,7 +5,6 @@ kind: Deployment
 metadata: {{- include "shingle.metadata" $router | nindent 2 }}
 spec:
   replicas: {{ .Values.router.replicas }}
-  # Envoys learn of a new router from DNS before an old one goes.
   minReadySeconds: {{ .Values.shard.minReadySeconds }}
   strategy:
     rollingUpdate: {maxUnavailable: 0}

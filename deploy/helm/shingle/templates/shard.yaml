@@ -27,8 +27,10 @@
             - --api-addr=0.0.0.0:7700
             - --xds-addr=0.0.0.0:7701
             - --link-addr=0.0.0.0:7702
-            # A name, as others could not learn a new IP address while etcd is down.
-            - --advertise-addr=$(POD_NAME).{{ include "shingle.host" $shard }}:7702
+            # DNS caches give a restarted pod's old address for 30 seconds, so the name is only for
+            # when etcd is down and cannot tell others the new one. IPv6 needs the brackets.
+            - --advertise-addr=[$(POD_IP)]:7702
+            - --advertise-fallback-addr=$(POD_NAME).{{ include "shingle.host" $shard }}:7702
             - --handover-timeout={{ $values.handoverSeconds }}s
             - --drop-after={{ $values.dropAfterSeconds }}s
             {{- $edge := .Values.edge }}{{ $challenge := .Values.challenge }}{{ $acme := .Values.acme }}
@@ -48,6 +50,9 @@
               valueFrom:
                 fieldRef:
                   fieldPath: {{ $byZone | ternary "metadata.labels['topology.kubernetes.io/zone']" "spec.nodeName" }}
+            - name: POD_IP
+              valueFrom:
+                fieldRef: {fieldPath: status.podIP}
             # For commands that are run in this container.
             - {name: SHINGLE_API, value: "https://127.0.0.1:7700"}
             - {name: SHINGLE_API_CA, value: /etc/shingle/tls/ca.crt}
@@ -77,10 +82,7 @@
             httpGet: {path: /livez, port: health}
             timeoutSeconds: 5
             failureThreshold: 6
-          lifecycle:
-            # Nodes go on sending it API calls and DNS questions until they learn that it is leaving.
-            preStop:
-              sleep: {seconds: 5}
+          {{- include "shingle.outlastEndpoint" . | nindent 10 }}
           resources: {{- toYaml $values.resources | nindent 12 }}
           volumeMounts:
             - {name: data, mountPath: /var/lib/shingle}
