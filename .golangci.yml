@@ -1,7 +1,7 @@
 version: "2"
 run:
   timeout: 10m
-  build-tags: [deploy]
+  build-tags: [deploy, cluster]
 linters:
   default: standard
   enable:

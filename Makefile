@@ -7,7 +7,7 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 FUZZTIME ?= 30s
 BUF := bin/tools/buf --config .tools/buf.yaml
 
-.PHONY: run test fuzz bench tables flood costs chaos dist check-dist check-deploy lint generate check-generated clean bin/shingle
+.PHONY: run test fuzz bench tables flood costs chaos dist check-dist check-deploy cluster-test lint generate check-generated clean bin/shingle
 
 run: bin/shingle bin/envoy
 	@bin/shingle dev --data .shingle --envoy bin/envoy --sample
@@ -59,7 +59,7 @@ check-dist: bin/envoy
 	.tools/check-dist bin/envoy
 
 lint: bin/tools/buf bin/proto
-	go vet -tags deploy ./...
+	go vet -tags deploy,cluster ./...
 	$(GOLANGCI_LINT) run
 	cd .tools && go vet ./... && $(GOLANGCI_LINT) run
 	$(BUF) lint
@@ -81,6 +81,11 @@ check-generated: bin/tools/buf bin/proto
 # It needs helm, kubectl, kube-apiserver, docker-compose and promtool on PATH, and no cluster or engine.
 check-deploy: bin/envoy
 	$(GO_TEST) -tags deploy -timeout 20m ./deploy/...
+
+# It needs root, micromamba and Debian's apt. See docs/kubernetes.md.
+cluster-test: bin/shingle bin/envoy
+	.tools/cluster-prepare
+	$(GO_TEST) -tags cluster -timeout 60m -parallel 4 -v ./deploy/cluster $(CLUSTERFLAGS)
 
 clean:
 	rm -rf bin

@@ -2531,6 +2531,7 @@ components:
                         - REJECTIONS
                         - ENVOYS
                         - VERSIONS
+                        - DNS
                     type: string
                     format: enum
                 level:
@@ -2551,12 +2552,16 @@ components:
                         - ETCD_NEAR_QUOTA
                         - ETCD_NOT_COMPACTED
                         - ETCD_FRAGMENTED
+                        - ETCD_STATUS_DENIED
                         - PARTITIONS_UNHELD
                         - PARTITIONS_SHORT_OF_HOLDERS
                         - SHARD_UNREACHABLE
                         - SHARD_STALE
                         - ROUTER_STALE
                         - RECORDS_UNREADABLE
+                        - DISK_NEARLY_FULL
+                        - COPY_UNWRITABLE
+                        - COPY_DAMAGED
                         - ROUTER_MISSING
                         - KEY_MISSING
                         - KEY_ROTATION_UNFINISHED
@@ -2579,6 +2584,7 @@ components:
                         - ENVOY_MISSING
                         - FLEET_FULL
                         - SHINGLE_VERSIONS_MIXED
+                        - RESOLVER_FAILING
                     type: string
                     format: enum
                 seen:

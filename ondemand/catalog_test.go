@@ -231,3 +231,7 @@ func (w *watcher) Changed() []hostname.Name {
 	defer clear(w.changed)
 	return slices.SortedFunc(maps.Keys(w.changed), hostname.Compare)
 }
+
+func (w *watcher) Moved() []string { return nil }
+
+func (w *watcher) Locate(c render.Cluster, since uint64) (render.Cluster, uint64) { return c, since }

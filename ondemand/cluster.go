@@ -14,9 +14,10 @@ const clusterGrace = 30 * time.Second
 // A cluster is shared by all the routes whose origins are equal.
 type cluster struct {
 	slot
-	blank   bool    // it has no addresses, as DNS has never given any
-	located uint64  // the latest [Entry.Located] to have given it its addresses
-	waiters waiters // for Envoy's next answer about it
+	blank   bool           // it has no addresses, as DNS has never given any
+	latest  render.Cluster // the form with the newest addresses
+	located uint64         // when those were gathered: see [Entry.Located]
+	waiters waiters        // for Envoy's next answer about it
 
 	holds       int       // by routes
 	needed      time.Time // until when requests may use it that had routes which have gone
@@ -90,18 +91,15 @@ func (s *Stream) syncClusters(h *host, entry Entry) (usable bool) {
 	for _, want := range entry.Site.Clusters {
 		c := s.cluster(want.Name)
 		s.rouse(c)
-		switch reason := s.rejected.reason(content{hash: want.Hash}); {
-		case want.Hash == c.sent:
-			c.located = max(c.located, entry.Located)
-		case c.sent != 0 && (want.Unresolved || entry.Located < c.located):
-		case reason != "":
-			h.problems = append(h.problems, problem{reason: reason}) // only its addresses are, and it keeps the old
-		default:
-			c.located = entry.Located
-			s.send(nil, &c.slot, delivery{step: sendClusters, body: want.Resource}, func(bool) { s.wake(&c.waiters) })
+		if c.latest.Resource == nil {
+			s.origins.add(c, want.Names)
 		}
-		s.charge(nil, &c.slot, want.Cost)
-		c.blank = want.Unresolved && c.sent == want.Hash
+		if entry.Located >= c.located {
+			c.latest, c.located = want, entry.Located
+		}
+		if reason := s.offerCluster(c, nil); reason != "" {
+			h.problems = append(h.problems, problem{reason: reason}) // only its addresses are, and it keeps the old
+		}
 		if c.inFlight > 0 {
 			c.waiters.add(h.tenure)
 		}
@@ -111,6 +109,27 @@ func (s *Stream) syncClusters(h *host, entry Entry) (usable bool) {
 		}
 	}
 	return usable
+}
+
+// offerCluster sends c with its newest addresses, unless Envoy has that, or has rejected it
+// for the reason that is returned. If it is sent, after is called with the answer, if set.
+func (s *Stream) offerCluster(c *cluster, after func(accepted bool)) (reason string) {
+	if len(c.latest.Names) > 0 {
+		c.latest, c.located = s.Catalog.Locate(c.latest, c.located)
+	}
+	want := c.latest
+	if want.Hash != c.sent && (c.sent == 0 || !want.Unresolved) {
+		if reason = s.rejected.reason(content{hash: want.Hash}); reason == "" {
+			s.send(nil, &c.slot, delivery{step: sendClusters, body: want.Resource}, func(accepted bool) {
+				if s.wake(&c.waiters); after != nil {
+					after(accepted)
+				}
+			})
+		}
+	}
+	s.charge(nil, &c.slot, want.Cost)
+	c.blank = want.Unresolved && c.sent == want.Hash
+	return reason
 }
 
 // hold returns a site's routes, which keep its clusters until they are released.
@@ -173,6 +192,7 @@ func (s *Stream) dropCluster(c *cluster) {
 	s.rouse(c)
 	s.charge(nil, &c.slot, 0)
 	delete(s.clusters, c.name)
+	s.origins.remove(c)
 	// Even one that Envoy rejected: it keeps the good clusters of such a response.
 	s.outbox.add(delivery{step: removeClusters, name: c.name})
 }

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/shingle-proxy/shingle/internal/liveness"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/render"
 )
@@ -54,6 +55,7 @@ type conn struct {
 
 	full  sync.Once // logs it
 	colds colds     // belongs to run
+	work  liveness.Work
 
 	requests  chan *Request
 	waits     chan *wait
@@ -126,16 +128,21 @@ func (c *conn) run(ctx context.Context, config Config, stuck *time.Timer) error 
 	defer stream.Close()
 	timer := time.NewTimer(sendTimeout)
 	defer timer.Stop()
+	defer c.work.End()
 
 	var waits []*wait
 	for {
+		c.work.End()
 		select {
 		case req := <-c.requests:
+			c.work.Begin()
 			if err := c.receive(ctx, stream, req); err != nil {
 				return err
 			}
 		case <-watcher.Wake():
+			c.work.Begin()
 			stream.Invalidate(watcher.Changed()...)
+			stream.Relocate(watcher.Moved()...)
 		case p := <-c.caughtUp:
 			if p.current == nil {
 				stream.CaughtUp(p.position)
@@ -143,6 +150,7 @@ func (c *conn) run(ctx context.Context, config Config, stuck *time.Timer) error 
 				stream.PartlyCaughtUp(p.position, p.current)
 			}
 		case w := <-c.waits:
+			c.work.Begin()
 			stream.Invalidate(watcher.Changed()...)
 			w.barrier = stream.Barrier(w.changed, w.names[watcher]...)
 			waits = append(waits, w)
@@ -153,8 +161,10 @@ func (c *conn) run(ctx context.Context, config Config, stuck *time.Timer) error 
 			return ctx.Err()
 		}
 
-		stuck.Reset(sendTimeout)
+		c.work.Begin()
 		responses := stream.Flush(time.Now())
+		c.work.End() // sending waits for Envoy
+		stuck.Reset(sendTimeout)
 		c.colds.sending(responses, time.Now())
 		for _, response := range responses {
 			if err := c.rpc.Send(response); err != nil {
@@ -162,6 +172,7 @@ func (c *conn) run(ctx context.Context, config Config, stuck *time.Timer) error 
 			}
 		}
 		stuck.Stop()
+		c.work.Begin()
 		for _, finding := range stream.Findings() {
 			c.report(finding)
 		}

@@ -61,6 +61,9 @@ type Catalog interface {
 	Fallback(hostname.Name) Entry
 	// Prospect says whether a watched name could be had again, were it let go of now.
 	Prospect(hostname.Name) Prospect
+	// Locate returns a cluster with the present addresses of its DNS names, and when those
+	// were gathered. If they are no newer than since, it returns its arguments.
+	Locate(c render.Cluster, since uint64) (render.Cluster, uint64)
 }
 
 // A Prospect says what may be evicted.
@@ -79,10 +82,12 @@ const (
 // A Watcher is a [Catalog] that says when its entries change. One goroutine uses it.
 type Watcher interface {
 	Catalog
-	// Wake receives when Changed may have names.
+	// Wake receives when Changed or Moved may have names.
 	Wake() <-chan struct{}
 	// Changed returns the watched names whose entries changed since the last call.
 	Changed() []hostname.Name
+	// Moved returns the origins' DNS names whose addresses changed since the last call.
+	Moved() []string
 }
 
 // A Source is where a [Server] learns of hostnames. It is safe for concurrent use.

@@ -84,6 +84,7 @@ type Stream struct {
 
 	routes   map[render.Hash]*routes
 	clusters map[string]*cluster
+	origins  origins
 	idle     agenda[*cluster] // those that no routes name, by when they go
 
 	rejected rejections
@@ -189,6 +190,7 @@ func (s *Stream) Flush(now time.Time) []*Response {
 	for _, h := range s.queue.takeUrgent() {
 		s.sync(h, true)
 	}
+	s.syncOrigins()
 	s.syncBackground()
 	s.refuseJunk()
 	s.shed()

@@ -9,19 +9,23 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/origin"
 	"github.com/shingle-proxy/shingle/internal/render"
+	"github.com/shingle-proxy/shingle/internal/wake"
 )
 
 // A query is a DNS name, and the ranges besides the deployment's in which it may have
 // addresses.
 type query struct{ name, allowed string }
 
+func newQuery(name string, allowed []netip.Prefix) query { return query{name, fmt.Sprint(allowed)} }
+
 // A lookup follows one query, for as long as any site in use has it as an origin.
 type lookup struct {
 	query query
 	origin.Resolution
-	known bool
-	sites map[*record]struct{}
-	stop  context.CancelFunc
+	// located is when its addresses last changed, by [Router.locations], or 0 until it has a result.
+	located uint64
+	sites   map[*record]struct{}
+	stop    context.CancelFunc
 }
 
 // inDoubt reports whether asking DNS afresh might lose addresses that an Envoy has.
@@ -61,7 +65,7 @@ func (r *Router) locate(rec *record, version *model.SiteVersion, lookups *[]*loo
 		case endpoint.Name != "":
 			l := r.lookup(endpoint.Name, network.Allowed)
 			*lookups = append(*lookups, l)
-			network.Addresses[endpoint.Host()], located = l.Addresses, located && l.known
+			network.Addresses[endpoint.Host()], located = l.Addresses, located && l.located > 0
 		case r.resolver.Allows(endpoint.Addr, network.Allowed):
 			network.Addresses[endpoint.Host()] = []netip.Addr{endpoint.Addr}
 		}
@@ -76,34 +80,70 @@ func (r *Router) locate(rec *record, version *model.SiteVersion, lookups *[]*loo
 	return l
 }
 
-// relocate locates a site's origins anew, and brings its hosts up to date.
+// relocate locates a site's origins anew, and brings its hosts up to date: a batch at once, as
+// visitors may be waiting, and the rest in their turn.
 func (r *Router) relocate(site *record) {
 	r.locateOrigins(site)
+	n := 0
 	for h := range site.feeds.all {
-		r.refresh(h)
+		if n++; n <= staleBatch {
+			r.refresh(h)
+		} else {
+			r.markStale(h)
+		}
+	}
+	if n > staleBatch {
+		wake.Signal(r.behind)
 	}
 }
 
 func (r *Router) lookup(name string, allowed []netip.Prefix) *lookup {
-	q := query{name, fmt.Sprint(allowed)}
+	q := newQuery(name, allowed)
 	if l := r.lookups[q]; l != nil {
 		return l
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	l := &lookup{query: q, sites: make(map[*record]struct{}), stop: stop}
 	r.lookups[q] = l
-	go r.resolver.Follow(ctx, name, allowed, func(resolution origin.Resolution) {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		same := l.known && l.SameAddresses(resolution)
-		if l.Resolution, l.known = resolution, true; same {
-			return
-		}
+	go r.resolver.Follow(ctx, name, allowed, func(resolution origin.Resolution) { r.resolved(l, resolution) })
+	return l
+}
+
+// resolved takes in a lookup's result. The first lets its sites be rendered. A later one
+// touches no site and no host: each stream asks for those of its clusters that have the name.
+func (r *Router) resolved(l *lookup, resolution origin.Resolution) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	first, same := l.located == 0, l.SameAddresses(resolution)
+	if l.Resolution = resolution; same && !first {
+		return
+	}
+	r.locations++
+	l.located = r.locations
+	if first {
 		for site := range l.sites {
 			r.relocate(site)
 		}
-	})
-	return l
+	}
+	for w := range r.watchers {
+		w.markMoved(l.query.name)
+	}
+}
+
+// addresses returns those of a cluster's names, and when the last of them changed. That is 0
+// unless all are being followed.
+func (r *Router) addresses(c render.Cluster) (addresses map[string][]netip.Addr, located uint64) {
+	addresses = make(map[string][]netip.Addr, len(c.Names))
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, name := range c.Names {
+		l := r.lookups[newQuery(name, c.Allowed)]
+		if l == nil || l.located == 0 {
+			return nil, 0
+		}
+		addresses[name], located = l.Addresses, max(located, l.located)
+	}
+	return addresses, located
 }
 
 // setLookups notes which lookups a site needs, and ends those that none does.

@@ -64,14 +64,15 @@ type Router struct {
 
 	// mu guards these maps and all that is in them. It is never held across I/O, or the
 	// rendering of a site.
-	mu      sync.Mutex
-	hosts   map[hostname.Name]*host
-	records map[model.Key]*record
-	lookups map[query]*lookup
-	absent  list.List // of the hosts that no stream watches, oldest first
-	stale   []*host   // those with an input that has changed, oldest first
-	// These count the subscriptions that have ever been made, and the times that a site has
-	// been given its origins' addresses.
+	mu       sync.Mutex
+	hosts    map[hostname.Name]*host
+	records  map[model.Key]*record
+	lookups  map[query]*lookup
+	watchers map[*watcher]struct{} // those that watch some name
+	absent   list.List             // of the hosts that no stream watches, oldest first
+	stale    []*host               // those with an input that has changed, oldest first
+	// These count the subscriptions that have ever been made, and the times that addresses
+	// have been gathered for a site or have changed in DNS.
 	subscribes, locations uint64
 }
 
@@ -86,6 +87,7 @@ func New(link Link, resolver Resolver, log *slog.Logger) *Router {
 		hosts:    make(map[hostname.Name]*host),
 		records:  make(map[model.Key]*record),
 		lookups:  make(map[query]*lookup),
+		watchers: make(map[*watcher]struct{}),
 	}
 }
 

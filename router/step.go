@@ -38,8 +38,8 @@ func (r *Router) step() int {
 		for h := range rec.feeds.all {
 			if first {
 				waiting[h] = struct{}{}
-			} else if !h.stale {
-				h.stale, r.stale = true, append(r.stale, h)
+			} else {
+				r.markStale(h)
 			}
 		}
 	}
@@ -48,6 +48,12 @@ func (r *Router) step() int {
 	}
 	r.refreshStale()
 	return len(r.stale)
+}
+
+func (r *Router) markStale(h *host) {
+	if !h.stale {
+		h.stale, r.stale = true, append(r.stale, h)
+	}
 }
 
 func (r *Router) refreshStale() {

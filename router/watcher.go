@@ -6,6 +6,7 @@ import (
 
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/render"
 	"github.com/shingle-proxy/shingle/internal/wake"
 	"github.com/shingle-proxy/shingle/ondemand"
 )
@@ -13,9 +14,13 @@ import (
 // A watcher is one stream's share of the router. It remembers which names have
 // changed, not how, so a slow stream costs an entry per name at most.
 type watcher struct {
-	router  *Router
-	wake    chan struct{}
-	changed map[hostname.Name]struct{} // guarded by router.mu
+	router *Router
+	wake   chan struct{}
+
+	// These are guarded by router.mu.
+	watched int
+	changed map[hostname.Name]struct{}
+	moved   map[string]struct{} // origins' names
 }
 
 // NewWatcher returns a watcher of no names. One that watches none needs no closing.
@@ -35,6 +40,9 @@ func (w *watcher) Watch(name hostname.Name) {
 	}
 	r.unlist(h)
 	h.watchers = append(h.watchers, w)
+	if w.watched++; w.watched == 1 {
+		r.watchers[w] = struct{}{}
+	}
 }
 
 func (w *watcher) Unwatch(name hostname.Name) {
@@ -42,6 +50,9 @@ func (w *watcher) Unwatch(name hostname.Name) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(w.changed, name)
+	if w.watched--; w.watched == 0 {
+		delete(r.watchers, w)
+	}
 	h := r.hosts[name]
 	h.watchers = slices.DeleteFunc(h.watchers, func(other *watcher) bool { return other == w })
 	if len(h.watchers) == 0 {
@@ -77,6 +88,7 @@ func (w *watcher) Fallback(name hostname.Name) ondemand.Entry {
 		if input.key.Kind == model.KindSite && !input.rejected {
 			input.rejected = true
 			w.router.relocate(input)
+			w.router.refresh(h) // ahead of its turn
 			break
 		}
 	}
@@ -111,6 +123,13 @@ func (w *watcher) Prospect(name hostname.Name) ondemand.Prospect {
 	return prospect
 }
 
+func (w *watcher) Locate(c render.Cluster, since uint64) (render.Cluster, uint64) {
+	if addresses, located := w.router.addresses(c); located > since {
+		return c.At(addresses), located
+	}
+	return c, since
+}
+
 func (w *watcher) Wake() <-chan struct{} { return w.wake }
 
 func (w *watcher) Changed() []hostname.Name {
@@ -119,6 +138,22 @@ func (w *watcher) Changed() []hostname.Name {
 	w.changed = nil
 	w.router.mu.Unlock()
 	return slices.Collect(maps.Keys(changed))
+}
+
+func (w *watcher) Moved() []string {
+	w.router.mu.Lock()
+	moved := w.moved
+	w.moved = nil
+	w.router.mu.Unlock()
+	return slices.Collect(maps.Keys(moved))
+}
+
+func (w *watcher) markMoved(name string) {
+	if w.moved == nil {
+		w.moved = make(map[string]struct{})
+	}
+	w.moved[name] = struct{}{}
+	wake.Signal(w.wake)
 }
 
 func (w *watcher) mark(name hostname.Name) {

@@ -85,12 +85,10 @@ func TestStalledDNSHoldsUpOnlyItsSite(t *testing.T) {
 		r.want(w, aside, r.served("other", aside))
 
 		w.woken()
-		for _, addresses := range [][]netip.Addr{nil, {}, {netip.MustParseAddr("192.0.2.7")}} {
-			r.reports["slow.test"](origin.Resolution{Addresses: addresses})
-			r.want(w, app, r.served("acme", app))
-			if unresolved := w.entry(app).Site.Clusters[0].Unresolved; unresolved != (addresses == nil) || !slices.Equal(w.woken(), []string{app}) {
-				t.Errorf("with addresses %v: unresolved is %v, or the wrong names were woken", addresses, unresolved)
-			}
+		r.reports["slow.test"](origin.Resolution{Failing: true})
+		r.want(w, app, r.served("acme", app))
+		if !w.entry(app).Site.Clusters[0].Unresolved || !slices.Equal(w.woken(), []string{app}) {
+			t.Error("the cluster is not unresolved, or the wrong names were woken")
 		}
 	})
 }

@@ -267,6 +267,8 @@ func (f *follower) written(err error) {
 }
 
 func (f *follower) apply(update store.Update) {
+	f.applying.Begin()
+	defer f.applying.End()
 	f.checkpoint.Store = update.Store
 	if update.Kind == store.Progress {
 		f.progress(update.Position)

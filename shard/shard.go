@@ -16,6 +16,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/shingle-proxy/shingle/internal/liveness"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/wake"
 	"github.com/shingle-proxy/shingle/store"
@@ -47,6 +48,7 @@ type Shard struct {
 	reassigned chan struct{} // tells Run to look again at what it is to follow
 	ready      chan struct{}
 	unreadable unreadables
+	applying   liveness.Work
 
 	// mu is never held across I/O. What it guards changes only after the copy has.
 	mu          sync.Mutex

@@ -30,15 +30,21 @@ type derived struct {
 	Index, Chains map[string]bool
 }
 
+func usageKey(key model.Key) string {
+	return fmt.Sprintf("usage/%s/%03x/%s", key.Kind, key.Partition(), key.ID)
+}
+
 func (d derived) usage(key model.Key) *model.Usage {
-	at := fmt.Sprintf("usage/%s/%03x/%s", key.Kind, key.Partition(), key.ID)
+	at := usageKey(key)
 	if d.Usage[at] == nil {
 		d.Usage[at] = new(model.Usage)
 	}
 	return d.Usage[at]
 }
 
-func (d derived) addSite(site *model.Site) {
+// addSite takes the hashes of a site with allowed ranges from its stored usage, as the first
+// release left the ranges out of them.
+func (d derived) addSite(site *model.Site, stored *model.Usage) {
 	own, tenant := d.usage(site.Key()), d.usage(model.TenantKey(site.GetTenant()))
 	own.Routes = int32(len(site.GetConfig().GetRoutes()))
 	tenant.Sites++
@@ -46,6 +52,9 @@ func (d derived) addSite(site *model.Site) {
 	for _, o := range site.GetConfig().GetOrigins() {
 		sum := sha256.Sum256([]byte("true " + strings.TrimPrefix(o.GetUrl(), "https://") + " 443\n"))
 		own.OriginIds = append(own.OriginIds, binary.BigEndian.Uint64(sum[:]))
+	}
+	if ids := stored.GetOriginIds(); len(site.Ranges()) > 0 && len(ids) == len(own.GetOriginIds()) {
+		own.OriginIds = ids
 	}
 	own.OriginIds = slices.Compact(slices.Sorted(slices.Values(own.GetOriginIds())))
 	for _, id := range own.GetOriginIds() {
@@ -134,7 +143,9 @@ func checkDerived(t *testing.T, f *storetest.Fixture) {
 			site := new(model.Site)
 			read(site)
 			need(model.TenantKey(site.GetTenant()))
-			want.addSite(site)
+			stored := new(model.Usage)
+			must(t, proto.Unmarshal([]byte(dump[usageKey(site.Key())][1:]), stored))
+			want.addSite(site, stored)
 		case "deleted":
 			kept := new(model.DeletedDomain)
 			read(kept)

@@ -52,6 +52,7 @@ var keyKinds = []keyKind{
 	{pattern: "cluster/knock/", transient: true},
 	{pattern: "cluster/keys/", record: new(model.Presence), transient: true},
 	{pattern: "writer/", transient: true},
+	{pattern: "fleet/", transient: true},
 	{pattern: "restoring", record: new(model.Identity), transient: true},
 }
 

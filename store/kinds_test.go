@@ -81,7 +81,7 @@ func TestEveryRecordHasAKind(t *testing.T) {
 	known := map[protoreflect.Name]bool{ // none of these is a value in etcd
 		"Verdict": true, "KeyCheck": true, "BackupFrame": true, "BackupHeader": true, "BackupEntry": true, "BackupTrailer": true,
 		"Vitals": true, "Census": true, "Tally": true,
-		"CopyHealth": true, "Mark": true, "Gaps": true,
+		"CopyHealth": true, "Mark": true, "Gaps": true, "ResolverFailure": true,
 	}
 	for _, kind := range keyKinds {
 		if kind.record != nil {

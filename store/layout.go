@@ -31,6 +31,7 @@ import (
 //	check/P/<hostname>/<tenant>      a claim that is being checked with backoff
 //	edges                            what domains have been told to point at
 //	cluster/...                      the roster, and each shard's lease, keys and any knock on its id
+//	fleet/<kind>/<instance>/<id>     empty; a router or Envoy that may be serving
 //	writer/<id>                      empty; put by each commit of one process, as its [stamp]
 //	restoring                        in place of the identity, until a restore is complete
 //

@@ -5,18 +5,25 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/shingle-proxy/shingle/internal/cli"
+	"github.com/shingle-proxy/shingle/internal/reexec"
 	"github.com/shingle-proxy/shingle/internal/settings"
 )
+
+// The main thread is kept for [reexec.Main].
+func init() { runtime.LockOSThread() }
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	os.Exit(run(ctx, os.Args[1:], cli.Env{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Getenv: os.Getenv}))
+	reexec.Main(func() int {
+		return run(ctx, os.Args[1:], cli.Env{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Getenv: os.Getenv})
+	})
 }
 
 func run(ctx context.Context, args []string, env cli.Env) int {

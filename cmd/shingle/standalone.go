@@ -17,6 +17,8 @@ import (
 	"github.com/shingle-proxy/shingle/internal/standalone"
 )
 
+const reloadFlag = "reload"
+
 func standaloneCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "standalone",
@@ -33,7 +35,14 @@ The first start makes a key, DIR/key, of which you must keep a copy, and an oper
 	c.HTTPS.AddrPort, c.HTTP.AddrPort = netip.MustParseAddrPort("[::]:443"), netip.MustParseAddrPort("[::]:80")
 	c.Health.AddrPort = netip.MustParseAddrPort("127.0.0.1:9902")
 	serve := machineFlags(cmd.Flags(), &c, "acme", "local", "none")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return serve(cmd) }
+	cmd.Flags().Bool(reloadFlag, false, "have the running service become the shingle and the Envoy that are installed now, with these settings, and refuse no connection")
+	cmd.Flags().DurationVar(&c.ReloadDrainTimeout, "reload-drain-timeout", 5*time.Minute, "how long the Envoy that a reload replaces goes on with its connections")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if c.ReloadDrainTimeout < time.Second {
+			return cli.UsageError(errors.New("--reload-drain-timeout must be at least 1s"))
+		}
+		return serve(cmd)
+	}
 	return cmd
 }
 
@@ -49,6 +58,8 @@ func machineFlags(flags *pflag.FlagSet, c *standalone.Config, issuers ...string)
 	supervisedEnvoyFlags(flags, c)
 
 	shard := &c.Shard
+	var probes netip.AddrPort
+	addressFlag(flags, &probes, "probe-addr", "where Shingle itself answers GET /healthz and GET /livez")
 	addressFlag(flags, &shard.DNS, "dns-addr", "the DNS resolver to ask, such as 10.0.0.2:53 (default the system's)")
 	allowOriginsFlag(flags, &shard.Origins.Allow)
 	shard.Quota = tenantQuotaFlag(flags)
@@ -78,6 +89,13 @@ func machineFlags(flags *pflag.FlagSet, c *standalone.Config, issuers ...string)
 			return err
 		}
 		c.LocalCA, c.Out, shard.Log = *issuer == "local", cmd.OutOrStdout(), logger(cmd.ErrOrStderr())
+		c.MaxMemory = maxMemory(c.MaxMemory, c.Settings.Budget)
+		if reload, _ := flags.GetBool(reloadFlag); reload { // dev has no such flag
+			return standalone.Reload(cmd.Context(), *c)
+		}
+		if shard.Health, err = listenIfSet("probes", probes); err != nil {
+			return err
+		}
 		if shard.ChallengeDNS, err = listenDNS(); err != nil {
 			return err
 		}
@@ -85,8 +103,7 @@ func machineFlags(flags *pflag.FlagSet, c *standalone.Config, issuers ...string)
 		if shard.Telemetry, err = openTelemetry(); err != nil {
 			return err
 		}
-		defer shard.Telemetry.Close()
-		c.MaxMemory = maxMemory(c.MaxMemory, c.Settings.Budget)
+		defer shard.Close()
 		return standalone.Run(cmd.Context(), *c)
 	}
 }

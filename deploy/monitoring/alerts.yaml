@@ -132,15 +132,54 @@ groups:
           summary: "{{ $labels.instance }} has met a record that it cannot read."
           runbook: docs/runbook.md#shingleunreadablerecords
 
+      - alert: ShingleDiskNearlyFull
+        expr: shingle_shard_disk_free_bytes < 2 * 2^30 and shingle_shard_disk_free_bytes < shingle_shard_disk_size_bytes / 10
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The disk of {{ $labels.instance }} is nearly full.
+          runbook: docs/runbook.md#shingledisknearlyfull
+
+      - alert: ShingleCopyUnwritable
+        expr: shingle_shard_unwritable == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The copy of {{ $labels.instance }} cannot be written.
+          runbook: docs/runbook.md#shinglecopyunwritable
+
+      - alert: ShingleCopyDamaged
+        expr: time() - (shingle_shard_damage_timestamp_seconds > 0) < 3600
+        labels: {severity: warning}
+        annotations:
+          summary: The copy of {{ $labels.instance }} was found damaged.
+          runbook: docs/runbook.md#shinglecopydamaged
+
+      - alert: ShingleResolverFailing
+        expr: shingle_resolver_failing == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The DNS resolver of {{ $labels.instance }} is failing.
+          runbook: docs/runbook.md#shingleresolverfailing
+
   - name: shingle-store
     rules:
       - alert: ShingleEtcdUnreachable
-        expr: group by (job) (shingle_shard_stale) unless group by (job) (shingle_etcd_size_bytes)
+        expr: group by (job) (shingle_shard_stale) unless group by (job) (shingle_etcd_size_bytes or shingle_etcd_denied == 1)
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: etcd answers no shard.
           runbook: docs/runbook.md#shingleetcdunreachable
+
+      - alert: ShingleEtcdStatusDenied
+        expr: group by (job) (shingle_etcd_denied == 1)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: etcd will not tell Shingle its size.
+          runbook: docs/runbook.md#shingleetcdstatusdenied
 
       - alert: ShingleEtcdQuota
         expr: max by (job) (shingle_etcd_size_bytes / (shingle_etcd_quota_bytes > 0)) > 0.8

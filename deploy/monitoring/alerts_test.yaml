@@ -438,3 +438,71 @@ tests:
             exp_annotations:
               summary: The certificate of the Envoy a for mutual TLS has under a week left.
               runbook: docs/runbook.md#shingleenvoycertificatenearexpiry
+
+  - interval: 1m
+    input_series:
+      - {series: 'shingle_shard_disk_free_bytes{job="s", instance="a"}', values: 50x9 5x10}
+      - {series: 'shingle_shard_disk_size_bytes{job="s", instance="a"}', values: 100x20}
+    alert_rule_test:
+      - {alertname: ShingleDiskNearlyFull, eval_time: 9m}
+      - alertname: ShingleDiskNearlyFull
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: s, instance: a}
+            exp_annotations:
+              summary: The disk of a is nearly full.
+              runbook: docs/runbook.md#shingledisknearlyfull
+
+  - interval: 1m
+    input_series:
+      - {series: 'shingle_shard_unwritable{job="s", instance="a"}', values: 0x9 1x10}
+    alert_rule_test:
+      - {alertname: ShingleCopyUnwritable, eval_time: 9m}
+      - alertname: ShingleCopyUnwritable
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: s, instance: a}
+            exp_annotations:
+              summary: The copy of a cannot be written.
+              runbook: docs/runbook.md#shinglecopyunwritable
+
+  - interval: 1m
+    input_series:
+      - {series: 'shingle_shard_damage_timestamp_seconds{job="s", instance="a"}', values: 0x9 600x10}
+    alert_rule_test:
+      - {alertname: ShingleCopyDamaged, eval_time: 9m}
+      - alertname: ShingleCopyDamaged
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: s, instance: a}
+            exp_annotations:
+              summary: The copy of a was found damaged.
+              runbook: docs/runbook.md#shinglecopydamaged
+
+  - interval: 1m
+    input_series:
+      - {series: 'shingle_resolver_failing{job="s", instance="a"}', values: 0x9 1x10}
+    alert_rule_test:
+      - {alertname: ShingleResolverFailing, eval_time: 9m}
+      - alertname: ShingleResolverFailing
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: s, instance: a}
+            exp_annotations:
+              summary: The DNS resolver of a is failing.
+              runbook: docs/runbook.md#shingleresolverfailing
+
+  - interval: 1m
+    input_series:
+      - {series: 'shingle_etcd_denied{job="s", instance="a"}', values: 0x9 1x10}
+      - {series: 'shingle_shard_stale{job="s", instance="a"}', values: 0x20}
+    alert_rule_test:
+      - {alertname: ShingleEtcdStatusDenied, eval_time: 9m}
+      - {alertname: ShingleEtcdUnreachable, eval_time: 18m}
+      - alertname: ShingleEtcdStatusDenied
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: s}
+            exp_annotations:
+              summary: etcd will not tell Shingle its size.
+              runbook: docs/runbook.md#shingleetcdstatusdenied

@@ -1,5 +1,5 @@
 # Settings of `shingle standalone`. Each of its flags can be a line here: see --help.
-# After a change, run `systemctl restart shingle`.
+# After a change, run `systemctl reload shingle`.
 
 # Required: this machine's public addresses, at which customers point their domains.
 #edge-ips: [192.0.2.1, "2001:db8::1"]

@@ -75,6 +75,7 @@ func requestsFor(id string) map[protoreflect.Name]proto.Message {
 		"CreateTenant":       &pb.CreateTenantRequest{TenantId: id},
 		"GetTenant":          &pb.GetTenantRequest{Name: tenant},
 		"ListTenants":        nil,
+		"DismissMissing":     nil,
 		"ExplainUrl":         &pb.ExplainUrlRequest{Url: "shop.example.com", Tenant: tenant},
 		"UpdateTenant":       &pb.UpdateTenantRequest{Tenant: &pb.Tenant{Name: tenant, DisplayName: "Mine"}, AllowMissing: true},
 		"DeleteTenant":       &pb.DeleteTenantRequest{Name: tenant, AllowMissing: true},

@@ -18,7 +18,7 @@ var nack = &model.Rejection{Envoy: "edge-7", Reason: "bad \x1b[31mfilter", UnixM
 func TestEveryWriteOfARecordCanWait(t *testing.T) {
 	for _, group := range Root(Env{}).Commands() {
 		for _, cmd := range group.Commands() {
-			if cmd.Flag("dry-run") != nil && cmd.Flag("wait") == nil && group.Name() != "token" {
+			if cmd.Flag("dry-run") != nil && cmd.Flag("wait") == nil && group.Name() != "token" && group.Name() != "cluster" {
 				t.Errorf("%s has no --wait", cmd.CommandPath())
 			}
 		}

@@ -60,7 +60,7 @@ func (c *Checker) published(ctx context.Context, zone, name string, kind uint16)
 	if ctx.Err() != nil || zone == "" || icann && suffix == zone || !strings.HasSuffix("."+name, "."+zone) {
 		return nil
 	}
-	question := new(dns.Msg).SetQuestion(dns.Fqdn(name), kind).SetEdns0(udpSize, true)
+	question := new(dns.Msg).SetQuestion(dns.Fqdn(name), kind).SetEdns0(dns.DefaultMsgSize, true)
 	question.RecursionDesired = false
 	reply := c.askZone(ctx, zone, question)
 	rrs := follow(reply, name, dns.TypeCNAME).records

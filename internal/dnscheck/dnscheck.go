@@ -22,6 +22,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/challenge"
 	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/origin"
+	"github.com/shingle-proxy/shingle/internal/resolver"
 )
 
 const (
@@ -29,7 +30,6 @@ const (
 	checkTimeout = 10 * time.Second
 	maxSeen      = 8
 	maxValue     = 256
-	resolvConf   = "/etc/resolv.conf"
 )
 
 // An Edge is what names point at in order to reach us.
@@ -67,8 +67,7 @@ func (e Edge) hasTarget(name string) bool {
 // Config is what [New] needs.
 type Config struct {
 	Edge
-	// Resolver is the one to ask. If it is zero, the system's are.
-	Resolver netip.AddrPort
+	Resolver *resolver.Resolver
 	// ChallengeZone is where _acme-challenge names are delegated to, if anywhere.
 	ChallengeZone hostname.Name
 	// Origins has the addresses that a probe may connect to, and a problem may show.
@@ -80,28 +79,17 @@ type Config struct {
 }
 
 // A Checker checks names. It is safe for concurrent use.
-type Checker struct {
-	Config
-	resolvers []string
-}
+type Checker struct{ Config }
 
 // New returns a checker. It fails if it needs the system's resolvers and finds none.
 func New(c Config) (*Checker, error) {
 	if c.Dial == nil {
 		c.Dial = dialTCP
 	}
-	if c.Resolver.IsValid() {
-		return &Checker{c, []string{c.Resolver.String()}}, nil
+	if _, err := c.Resolver.Servers(); err != nil {
+		return nil, err
 	}
-	system, err := dns.ClientConfigFromFile(resolvConf)
-	if err != nil || len(system.Servers) == 0 {
-		return nil, fmt.Errorf("%s names no DNS resolver; give one with --dns-addr", resolvConf)
-	}
-	checker := &Checker{Config: c}
-	for _, server := range system.Servers {
-		checker.resolvers = append(checker.resolvers, net.JoinHostPort(server, system.Port))
-	}
-	return checker, nil
+	return &Checker{c}, nil
 }
 
 // Unknown reports whether p says only that DNS could not be asked, or a probe not be sent.

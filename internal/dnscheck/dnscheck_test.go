@@ -45,7 +45,7 @@ func checker(t *testing.T, z zone) (*dnscheck.Checker, *dnstest.Server) {
 			dns.Set(at, records...)
 		}
 	}
-	c, err := dnscheck.New(dnscheck.Config{Resolver: dns.Addr, ChallengeZone: name("acme.platform.test"), Edge: dnscheck.Edge{
+	c, err := dnscheck.New(dnscheck.Config{Resolver: dns.Resolver(), ChallengeZone: name("acme.platform.test"), Edge: dnscheck.Edge{
 		Target: target, OldTargets: []hostname.Name{oldTarget},
 		Addresses:    []netip.Addr{netip.MustParseAddr("127.0.0.1"), netip.MustParseAddr("::1")},
 		OldAddresses: []netip.Addr{netip.MustParseAddr("127.0.0.2")},
@@ -144,6 +144,23 @@ func TestSilenceIsNoAnswer(t *testing.T) {
 	p := c.Points(ctx, name("shop.example.com"))
 	if wantCode(t, p, pb.Problem_DNS_UNAVAILABLE); p.GetActor() != pb.Problem_NOBODY || strings.Contains(p.GetMessage(), "127.0.0.1") {
 		t.Errorf("got {%v}", p)
+	}
+}
+
+func TestTheOperatorMustActOnlyWhenTheResolverFails(t *testing.T) {
+	for fault, want := range map[string]pb.Problem_Actor{"broken zone": pb.Problem_TENANT, "refusing": pb.Problem_OPERATOR, "stopped": pb.Problem_OPERATOR} {
+		c, dns := checker(t, nil)
+		dns.Fail("shop.example.com")
+		if dns.Refuse(fault == "refusing"); fault == "stopped" {
+			dns.Stop()
+		}
+		p := c.Points(t.Context(), name("shop.example.com"))
+		if wantCode(t, p, pb.Problem_DNS_UNAVAILABLE); p.GetActor() != want || strings.Contains(p.GetMessage(), "127.0.0.1") {
+			t.Errorf("%s: got {%v}", fault, p)
+		}
+		if failure := c.Resolver.Failure(); (failure != nil) != (want == pb.Problem_OPERATOR) {
+			t.Errorf("%s: the resolver's failure is %v", fault, failure)
+		}
 	}
 }
 

@@ -2,22 +2,17 @@ package dnscheck
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/miekg/dns"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/resolver"
 )
 
-const (
-	queryTimeout = 2 * time.Second
-	queryTries   = 2
-	// udpSize fits in one packet on any path.
-	udpSize  = 1232
-	maxChain = 16
-)
+const maxChain = 16
 
 // An answer is a definite one, though it may be empty.
 type answer struct {
@@ -40,36 +35,21 @@ func (c *Checker) ask(ctx context.Context, name string, kind uint16) (answer, *s
 	if _, ok := dns.IsDomainName(name); !ok {
 		return answer{}, nil // a prefix has made it too long to exist
 	}
-	question := new(dns.Msg).SetQuestion(dns.Fqdn(name), kind).SetEdns0(udpSize, false)
-	question.AuthenticatedData = true // so that the reply says whether it was validated (RFC 6840, section 5.7)
-	p := &shinglev1.Problem{Code: shinglev1.Problem_DNS_UNAVAILABLE}
-	var cause string
-	for try := range max(queryTries, len(c.resolvers)) {
-		switch reply, err := exchange(ctx, question, c.resolvers[try%len(c.resolvers)]); {
-		case err != nil: // its text has the resolver's address, which is not for tenants
-			p.Actor, cause = shinglev1.Problem_NOBODY, "no answer came in time"
-		case reply.Rcode == dns.RcodeServerFailure:
-			p.Actor, cause = shinglev1.Problem_TENANT, "the answer was SERVFAIL; if that lasts, check the name's DNS servers and its DNSSEC"
-		case reply.Rcode != dns.RcodeSuccess && reply.Rcode != dns.RcodeNameError:
-			p.Actor, cause = shinglev1.Problem_OPERATOR, "the resolver turned the question down"
-		case !reply.RecursionAvailable && !reply.Authoritative: // a referral, which would pass for "none"
-			p.Actor, cause = shinglev1.Problem_OPERATOR, "the resolver is not a recursive one"
-		default:
-			return answerIn(reply, name, kind), nil
-		}
+	reply, err := c.Resolver.Ask(ctx, name, kind)
+	if err == nil {
+		return answerIn(reply, name, kind), nil
 	}
-	p.Message = fmt.Sprintf("DNS could not be asked for the %s records of %s: %s", dns.TypeToString[kind], name, cause)
-	return answer{}, p
-}
-
-func exchange(ctx context.Context, question *dns.Msg, resolver string) (*dns.Msg, error) {
-	client := dns.Client{Timeout: queryTimeout}
-	reply, _, err := client.ExchangeContext(ctx, question, resolver)
-	if reply != nil && reply.Truncated {
-		client.Net = "tcp"
-		reply, _, err = client.ExchangeContext(ctx, question, resolver)
+	actor, cause := shinglev1.Problem_OPERATOR, err.Error()
+	switch {
+	case c.Resolver.Down(ctx):
+		cause = "the platform's resolver is failing, for every name"
+	case errors.Is(err, resolver.ErrSilent):
+		actor = shinglev1.Problem_NOBODY
+	case errors.Is(err, resolver.ErrServerFailure):
+		actor, cause = shinglev1.Problem_TENANT, cause+"; if that lasts, check the name's DNS servers and its DNSSEC"
 	}
-	return reply, err
+	message := fmt.Sprintf("DNS could not be asked for the %s records of %s: %s", dns.TypeToString[kind], name, cause)
+	return answer{}, &shinglev1.Problem{Code: shinglev1.Problem_DNS_UNAVAILABLE, Actor: actor, Message: message}
 }
 
 func answerIn(reply *dns.Msg, name string, kind uint16) answer {

@@ -14,7 +14,9 @@ func (s *Server) ServeDNS(w dns.ResponseWriter, req *dns.Msg) {
 	reply := new(dns.Msg).SetReply(req)
 	reply.RecursionAvailable, reply.Authoritative = true, !req.RecursionDesired
 	q := req.Question[0]
-	if !s.resolve(reply, q) {
+	if s.refusing.Load() {
+		reply.Rcode = dns.RcodeRefused
+	} else if !s.resolve(reply, q) {
 		return
 	}
 	if len(reply.Answer) == 0 {

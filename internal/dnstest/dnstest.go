@@ -2,12 +2,17 @@
 package dnstest
 
 import (
+	"log/slog"
 	"net"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/miekg/dns"
+
+	"github.com/shingle-proxy/shingle/internal/resolver"
 )
 
 // A Server answers as a recursive resolver would, by UDP and TCP. It follows CNAMEs, and
@@ -17,6 +22,9 @@ import (
 type Server struct {
 	Addr netip.AddrPort
 	tb   testing.TB
+
+	servers  []*dns.Server
+	refusing atomic.Bool
 
 	mu        sync.Mutex
 	records   map[string][]dns.RR
@@ -46,10 +54,26 @@ func New(tb testing.TB) *Server {
 		server.Handler, server.NotifyStartedFunc = s, func() { close(started) }
 		go server.ActivateAndServe() //nolint:errcheck // It ends with Shutdown.
 		<-started
-		tb.Cleanup(func() { _ = server.Shutdown() })
+		s.servers = append(s.servers, server)
 	}
+	tb.Cleanup(s.Stop)
 	return s
 }
+
+// Resolver returns a new client of the server.
+func (s *Server) Resolver() *resolver.Resolver {
+	return resolver.New(s.Addr, slog.New(slog.DiscardHandler))
+}
+
+// Stop closes the server's ports.
+func (s *Server) Stop() {
+	for _, server := range s.servers {
+		_ = server.Shutdown() // it fails if it has been stopped before
+	}
+}
+
+// Refuse says whether every question is answered with REFUSED.
+func (s *Server) Refuse(all bool) { s.refusing.Store(all) }
 
 // listen finds a port that is free for both protocols.
 func listen(tb testing.TB) (net.PacketConn, net.Listener) {
@@ -84,6 +108,15 @@ func (s *Server) Set(name string, records ...string) {
 	defer s.mu.Unlock()
 	s.records[dns.CanonicalName(name)] = parsed
 	delete(s.faults, dns.CanonicalName(name))
+}
+
+// SetTTL changes the TTL of a name's records, which is a second when they are set.
+func (s *Server) SetTTL(name string, ttl time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, rr := range s.records[dns.CanonicalName(name)] {
+		rr.Header().Ttl = uint32(ttl.Seconds())
+	}
 }
 
 // Stall leaves questions about a name unanswered, until it is set.

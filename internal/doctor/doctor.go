@@ -58,6 +58,7 @@ func (f *Facts) Check() *shinglev1.Checkup {
 		{shinglev1.Finding_REJECTIONS, (*exam).rejections},
 		{shinglev1.Finding_ENVOYS, (*exam).envoys},
 		{shinglev1.Finding_VERSIONS, (*exam).versions},
+		{shinglev1.Finding_DNS, (*exam).resolver},
 	} {
 		e := &exam{Facts: f, census: census}
 		if sound := topic.check(e); len(e.findings) == 0 {

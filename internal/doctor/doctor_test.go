@@ -61,6 +61,7 @@ func TestEachCheckFires(t *testing.T) {
 		{func(f *Facts) { f.Space = store.Space{Size: 2 << 30, InUse: 2 << 30} }, "WARNING NOT_CHECKED", "does not tell its quota"},
 		{func(f *Facts) { f.Backlog.Since = now.Add(-2 * day) }, "WARNING ETCD_NOT_COMPACTED", "50000 revisions"},
 		{func(f *Facts) { f.Space.InUse-- }, "WARNING ETCD_FRAGMENTED", "only 400 MiB"},
+		{func(f *Facts) { f.Space = store.Space{Denied: true} }, "WARNING ETCD_STATUS_DENIED", "will not tell"},
 
 		{func(f *Facts) { f.Cluster.UnheldPartitionCount = 1 }, "FAILURE PARTITIONS_UNHELD", "1 partition,"},
 		{func(f *Facts) { f.Cluster.SingleHolderPartitionCount = 2 }, "WARNING PARTITIONS_SHORT_OF_HOLDERS", "2 partitions"},
@@ -76,6 +77,19 @@ func TestEachCheckFires(t *testing.T) {
 		{func(f *Facts) { f.shard().LagRevisions++ }, "WARNING SHARD_STALE", ": b"},
 		{func(f *Facts) { f.router().Stale = true }, "FAILURE ROUTER_STALE", ": b"},
 		{func(f *Facts) { f.shard().UnreadableRecordCount = 1 }, "WARNING RECORDS_UNREADABLE", ": b"},
+		{func(f *Facts) {
+			f.Vitals[0].Copy = &model.CopyHealth{Shard: "a", DiskBytes: 1 << 30, FreeBytes: 100 << 20}
+		}, "WARNING DISK_NEARLY_FULL", "100 MiB free"},
+		{func(f *Facts) {
+			f.Vitals[0].Copy = &model.CopyHealth{Shard: "a", DiskBytes: 1 << 40, FreeBytes: 2 << 30}
+		}, "", "2 shards"},
+		{func(f *Facts) { f.Vitals[0].Copy = &model.CopyHealth{Shard: "a", WriteError: "no space"} }, "FAILURE COPY_UNWRITABLE", "no space"},
+		{func(f *Facts) {
+			f.Vitals[0].Copy = &model.CopyHealth{Shard: "a", Damage: "a bad sum", DamageUnixMilli: now.UnixMilli()}
+		}, "WARNING COPY_DAMAGED", "a bad sum"},
+		{func(f *Facts) {
+			f.Vitals[0].ResolverFailure = &model.ResolverFailure{Process: "a", Cause: "no answer"}
+		}, "FAILURE RESOLVER_FAILING", "for a: no answer"},
 
 		{func(f *Facts) { f.Keys.Shards[1].KeyIds = []string{"k2"} }, "FAILURE KEY_MISSING", "shard b lacks key k1"},
 		{func(f *Facts) { f.Keys.Needed = []string{"k2", "k1"} }, "WARNING KEY_ROTATION_UNFINISHED", "to key k2"},

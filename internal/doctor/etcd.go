@@ -32,6 +32,10 @@ func (e *exam) etcd() (sound string) {
 		return ""
 	}
 	s := e.Space
+	if s.Denied {
+		e.add(warning, shinglev1.Finding_ETCD_STATUS_DENIED, "etcd will not tell Shingle's user its size or its alarms, so nothing warns before it is full",
+			"This release of etcd tells only the role root. Run `etcdctl user grant-role USER root`, or upgrade etcd.")
+	}
 	if s.Full {
 		e.add(failure, shinglev1.Finding_ETCD_ALARM, "etcd is out of space, and refuses writes", makeRoom+" Then run `etcdctl alarm disarm`; standalone does that itself.")
 	}

@@ -44,8 +44,9 @@ func (e *exam) shards() (sound string) {
 		failure, shinglev1.Finding_ROUTER_STALE, "routers whose Envoys miss changes",
 		"See to etcd and the shards first. If those are sound, check that these routers reach every shard's --advertise-addr.")
 	e.addAny(those(shards, func(s *shinglev1.Shard) bool { return s.GetUnreadableRecordCount() > 0 }),
-		warning, shinglev1.Finding_RECORDS_UNREADABLE, "shards that have met records which they cannot read",
+		warning, shinglev1.Finding_RECORDS_UNREADABLE, "shards that have records which they cannot read",
 		"Find `cannot read a record` in their logs, which has the record and the cause.")
+	e.copies()
 	if len(shards) == 1 {
 		return "the one shard holds every partition, and follows etcd"
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/dnstest"
 )
 
@@ -60,10 +61,9 @@ func TestAnOriginIsNotFollowedOutOfTheAllowedRanges(t *testing.T) {
 	dns.Set("moving.origin.test", "A 127.0.0.1")
 	r.run("site put acme/web --origin " + url)
 	r.serve("acme/web", "shop.acme.test")
-	defer r.traffic("shop.acme.test", "allowed")()
-	dns.Set("moving.origin.test", "A 127.0.0.2")
-	r.shard.await("cannot resolve an origin")
 	r.expect("shop.acme.test", "allowed")
+	dns.Set("moving.origin.test", "A 127.0.0.2")
+	eventually(t, "the origin is taken away", func() bool { return r.visit("shop.acme.test") == "503" })
 	r.refuse(2, "not a public address", "site put acme/direct --origin "+denied.URL)
 	if n := denied.requests.Load(); n > 0 {
 		t.Errorf("the denied origin has had %d requests", n)
@@ -73,5 +73,30 @@ func TestAnOriginIsNotFollowedOutOfTheAllowedRanges(t *testing.T) {
 	r.run("site put acme/inside --allow-origins 127.0.0.2/32 --origin " + url)
 	r.serve("acme/inside", "inside.acme.test")
 	r.expect("inside.acme.test", "denied")
-	r.expect("shop.acme.test", "allowed")
+	r.expect("shop.acme.test", "503")
+}
+
+func TestAnOriginGoesWithItsNameAndNotWithTheResolver(t *testing.T) {
+	r := newRig(t)
+	dns, web := r.useDNS(), newOrigin(t, "web")
+	serves := func(want string) {
+		t.Helper()
+		eventually(t, "the site gives "+want, func() bool { return r.visit("shop.acme.test") == want })
+	}
+	dns.Set("app.origin.test", "A 127.0.0.1")
+	r.run("site put acme/web --origin " + named(web, "app.origin.test."))
+	r.serve("acme/web", "shop.acme.test")
+	r.expect("shop.acme.test", "web")
+
+	dns.Set("app.origin.test")
+	serves("503")
+	dns.Set("app.origin.test", "A 127.0.0.1")
+	serves("web")
+	r.diagnose(0)
+
+	dns.Stop()
+	r.shard.await("cannot resolve an origin")
+	r.shard.await("the DNS resolver is failing")
+	contains(t, "the findings", r.diagnose(10, shinglev1.Finding_RESOLVER_FAILING), dns.Addr.String())
+	r.expect("shop.acme.test", "web")
 }

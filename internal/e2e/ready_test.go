@@ -94,6 +94,7 @@ func TestAnEnvoyIsReadyOnceItServesAndUntilItDrains(t *testing.T) {
 		p.envoy.Stop()
 		xds.Restore()
 	}
+	r.dismiss("eager") // they could say no goodbye
 
 	xds.Cut()
 	p := r.startProbed("patient", xds.Addr(), "--require", "shop.acme.test", "--require", "late.acme.test")

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -124,7 +125,7 @@ func TestAnotherReplicaSendsOnlyWhatChangedWhileEnvoyWasAway(t *testing.T) {
 	other := r.newShard()
 	pair := r.issue("edited.acme.test")
 	other.run("domain delete deleted.acme.test")
-	other.run("domain update edited.acme.test --site acme/kept --wait", r.upload(pair.ChainPEM, pair.KeyPEM)...)
+	other.run("domain update edited.acme.test --site acme/kept", r.upload(pair.ChainPEM, pair.KeyPEM)...)
 	r.expect("deleted.acme.test", "deleted")
 	r.xds.Retarget(other.XDS.String())
 	r.xds.Restore()
@@ -147,9 +148,11 @@ func TestAReplicaThatLagsDoesNotTakeEnvoyBack(t *testing.T) {
 	lagging := r.newShard()
 	lagging.etcd.Cut()
 	r.shard.link.Cut()
-	r.serveOwn("new.acme.test", "new")
-	r.run("domain update shop.acme.test --site acme/new --wait")
-	r.expect("new.acme.test", "new")
+	// No wait succeeds while a shard is missing.
+	r.run("site put acme/new --origin " + newOrigin(t, "new").URL)
+	r.run("domain add new.acme.test --site acme/new --verified")
+	r.run("domain update shop.acme.test --site acme/new")
+	eventually(t, "Envoy has the changes", func() bool { return r.visit("new.acme.test") == "new" && r.visit("shop.acme.test") == "new" })
 	stop := r.traffic("shop.acme.test", "new")
 
 	r.xds.Retarget(lagging.XDS.String())
@@ -176,7 +179,8 @@ func TestChangesThatEtcdCompactedWhileCutOffStillReachEnvoy(t *testing.T) {
 
 	r.shard.etcd.Cut()
 	writer.link.Cut()
-	writer.run("domain add added.acme.test --site acme/web --verified --wait")
+	writer.run("domain add added.acme.test --site acme/web --verified")
+	eventually(t, "it has a certificate", func() bool { return strings.Contains(writer.run("domain get -o json added.acme.test"), "ACTIVE") })
 	writer.run("domain delete deleted.acme.test")
 	head := must(r.store.Etcd.Get(t.Context(), "any"))(t).Header.GetRevision()
 	must(r.store.Etcd.Compact(t.Context(), head, clientv3.WithCompactPhysical()))(t)

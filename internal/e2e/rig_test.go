@@ -1,12 +1,14 @@
 package e2e
 
 import (
+	"context"
 	"crypto/x509"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/admin"
@@ -85,6 +87,18 @@ func (r *rig) serveOwn(name, label string) {
 	r.t.Helper()
 	r.site("acme/"+label, newOrigin(r.t, label))
 	r.serve("acme/"+label, name)
+}
+
+// dismiss takes off the record every Envoy with an id, once each is missing.
+func (r *rig) dismiss(id string) {
+	r.t.Helper()
+	tenant := must(r.api.GetTenant(patient(r.t), &shinglev1.GetTenantRequest{Name: "tenants/acme"}))(r.t)
+	eventually(r.t, "no Envoy "+id+" holds up a wait", func() bool {
+		_, _ = r.api.DismissMissing(patient(r.t), &shinglev1.DismissMissingRequest{Id: id}) // it fails while none is missing
+		ctx, cancel := context.WithTimeout(r.t.Context(), time.Second)
+		defer cancel()
+		return r.api.Wait(ctx, tenant) == nil
+	})
 }
 
 // upload returns the flags that upload a certificate and key.

@@ -3,7 +3,6 @@ package e2e
 import (
 	"io"
 	"net"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -26,26 +25,30 @@ const shipped = "../../deploy/systemd/"
 // A service is the shipped unit, with this test in systemd's place. Variables move its
 // folder, its ports and its CA.
 type service struct {
-	t *testing.T
-	// command is the unit's, without the program.
-	command     []string
-	env         []string
-	config, dir string
-	health      string
-	notices     net.PacketConn
-	dns         *dnstest.Server
-	acme        *acmetest.CA
-	visitor     visitor
+	t       *testing.T
+	program string
+	// These are the unit's commands, without the program.
+	command, reload []string
+	env             []string
+	config, dir     string
+	api, health     string
+	notices         net.PacketConn
+	dns             *dnstest.Server
+	acme            *acmetest.CA
+	visitor         visitor
 }
 
 func newService(t *testing.T) *service {
 	t.Helper()
 	s := &service{t: t, dns: dnstest.New(t), dir: t.TempDir(), config: writeFile(t, string(must(os.ReadFile(shipped+"shingle.yaml"))(t)))}
-	line := regexp.MustCompile(`(?m)^ExecStart=/usr/local/bin/shingle (.*)$`).FindSubmatch(must(os.ReadFile(shipped + "shingle.service"))(t))
-	if line == nil {
-		t.Fatal("the unit does not run shingle")
+	command := func(key string) []string {
+		line := regexp.MustCompile(`(?m)^` + key + `=/usr/local/bin/shingle (.*)$`).FindSubmatch(must(os.ReadFile(shipped + "shingle.service"))(t))
+		if line == nil {
+			t.Fatalf("the unit's %s does not run shingle", key)
+		}
+		return strings.Fields(strings.Replace(string(line[1]), "/etc/shingle/shingle.yaml", s.config, 1))
 	}
-	s.command = strings.Fields(strings.Replace(string(line[1]), "/etc/shingle/shingle.yaml", s.config, 1))
+	s.program, s.command, s.reload = shingleBinary, command("ExecStart"), command("ExecReload")
 
 	short := must(os.MkdirTemp("/tmp", "notify"))(t) //nolint:usetesting // A socket's path must be short.
 	t.Cleanup(func() { os.RemoveAll(short) })
@@ -55,11 +58,11 @@ func newService(t *testing.T) *service {
 	free := func() string { return must(harness.FreeAddr())(t).String() }
 	plain := must(harness.FreeAddr())(t)
 	s.acme = acmetest.New(t, acmetest.Config{DNS: s.dns.Addr, HTTPPort: plain.Port()})
-	s.health, s.visitor = free(), visitor{t, free(), s.acme.Roots}
+	s.api, s.health, s.visitor = free(), free(), visitor{t, free(), s.acme.Roots}
 	s.env = []string{
 		"NOTIFY_SOCKET=" + s.notices.LocalAddr().String(),
 		"SHINGLE_DATA=" + s.dir, "SHINGLE_ENVOY=" + envoytest.Path(t), "SHINGLE_TABLES=4", "SHINGLE_ENVOY_WORKERS=2",
-		"SHINGLE_API_ADDR=" + free(), "SHINGLE_HTTPS_ADDR=" + s.visitor.addr, "SHINGLE_HTTP_ADDR=" + plain.String(), "SHINGLE_HEALTH_ADDR=" + s.health,
+		"SHINGLE_API_ADDR=" + s.api, "SHINGLE_HTTPS_ADDR=" + s.visitor.addr, "SHINGLE_HTTP_ADDR=" + plain.String(), "SHINGLE_HEALTH_ADDR=" + s.health,
 		"SHINGLE_ACME_DIRECTORY=" + s.acme.Directory, "SHINGLE_ACME_CA_FILE=" + s.acme.TLSRootFile, "SHINGLE_DNS_ADDR=" + s.dns.Addr.String(),
 	}
 	return s
@@ -78,7 +81,7 @@ func (s *service) set(name, value string) {
 // start returns once systemd has been told that all is ready.
 func (s *service) start() *dev {
 	s.t.Helper()
-	cmd := exec.Command(shingleBinary, s.command...)
+	cmd := exec.Command(s.program, s.command...)
 	cmd.Env = append(os.Environ(), s.env...)
 	p := must(harness.Start(cmd))(s.t)
 	s.t.Cleanup(p.Kill)
@@ -139,23 +142,10 @@ func TestStandaloneRunsFromItsUnit(t *testing.T) {
 	}
 
 	// A request that is under way when the service is stopped is still answered.
-	<-web.began // from the visits so far
-	body, upload := io.Pipe()
-	b, answer := first.open(name, http1), make(chan string, 1)
-	go func() {
-		got, _ := b.do(http.MethodPost, name, body)
-		answer <- got.String()
-	}()
-	must(io.WriteString(upload, "the start"))(t)
-	select {
-	case <-web.began:
-	case got := <-answer:
-		t.Fatalf("the upload ended early, with %s", got)
-	}
+	finish := slowRequest(t, first, name, web)
 	check(t, syscall.Kill(first.PID(), syscall.SIGTERM))
 	eventually(t, "Envoy takes no new visitors", func() bool { return !listening(first.addr) })
-	check(t, upload.Close())
-	if got := <-answer; got != "web" {
+	if got := finish(); got != "web" {
 		t.Errorf("the last request got %s", got)
 	}
 	eventually(t, "the service ends", func() bool { return wake.Closed(first.Done()) })

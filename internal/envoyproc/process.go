@@ -10,11 +10,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strconv"
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/shingle-proxy/shingle/internal/reexec"
 )
 
 // Files that Start keeps in Config.Dir.
@@ -40,11 +41,14 @@ type Config struct {
 
 	// AdminSocket is the absolute path of the admin server, if Bootstrap has it on a Unix socket.
 	AdminSocket string
+
+	hotRestart []string // Envoy's flags, from a [Lineage]
 }
 
 // A Process is a running Envoy. Goroutines may share it.
 type Process struct {
-	cmd         *exec.Cmd
+	pid         int
+	output      *os.File // the pipe that its log comes from
 	admin       server
 	log         logTail
 	stopTimeout time.Duration
@@ -64,31 +68,36 @@ func Start(ctx context.Context, cfg Config) (*Process, error) {
 	if err := prepareDir(cfg); err != nil {
 		return nil, fmt.Errorf("start Envoy: %w", err)
 	}
-	p := &Process{
-		cmd:         exec.Command(cfg.Path, arguments(cfg)...),
-		admin:       server{socket: cfg.AdminSocket},
-		log:         logTail{copyTo: cfg.Log},
-		stopTimeout: stopTimeout,
-		done:        make(chan struct{}),
-	}
-	p.cmd.Stdout, p.cmd.Stderr = &p.log, &p.log
-	if cfg.Out != nil {
-		p.cmd.Stdout = cfg.Out
-	}
-	p.cmd.Dir = cfg.WorkDir
-	p.cmd.SysProcAttr = childAttributes()
-	p.cmd.WaitDelay = pipeTimeout
-
-	started := make(chan error)
-	go p.run(started)
-	if err := <-started; err != nil {
+	output, input, err := os.Pipe()
+	if err != nil {
 		return nil, fmt.Errorf("start Envoy: %w", err)
 	}
+	cmd := exec.Command(cfg.Path, arguments(cfg)...)
+	cmd.Stdout, cmd.Stderr = input, input
+	if cfg.Out != nil {
+		cmd.Stdout = cfg.Out
+	}
+	cmd.Dir, cmd.SysProcAttr, cmd.WaitDelay = cfg.WorkDir, childAttributes(), pipeTimeout
+	err = reexec.Start(cmd)
+	if input.Close(); err != nil {
+		output.Close()
+		return nil, fmt.Errorf("start Envoy: %w", err)
+	}
+	p := newProcess(output, server{socket: cfg.AdminSocket}, cfg.Log)
+	p.pid = cmd.Process.Pid
+	go p.run(func() *os.ProcessState {
+		_ = cmd.Wait() // ProcessState says more, as even a clean exit is unexpected
+		return cmd.ProcessState
+	})
 	if err := p.awaitAdmin(ctx, filepath.Join(cfg.Dir, adminAddressFile)); err != nil {
 		p.Stop()
 		return nil, err
 	}
 	return p, nil
+}
+
+func newProcess(output *os.File, admin server, log io.Writer) *Process {
+	return &Process{output: output, admin: admin, log: logTail{copyTo: log}, stopTimeout: stopTimeout, done: make(chan struct{})}
 }
 
 func prepareDir(cfg Config) error {
@@ -109,7 +118,6 @@ func arguments(cfg Config) []string {
 	args := []string{
 		"--config-path", filepath.Join(cfg.Dir, bootstrapFile),
 		"--admin-address-path", filepath.Join(cfg.Dir, adminAddressFile),
-		"--disable-hot-restart", // or two Envoys on one machine would collide
 		"--log-level", "warn",
 		// At warn, one rejected secret logs a line for every secret held.
 		"--component-log-level", "config:error",
@@ -118,30 +126,31 @@ func arguments(cfg Config) []string {
 	if cfg.Workers > 0 {
 		args = append(args, "--concurrency", strconv.Itoa(cfg.Workers))
 	}
-	return args
+	if cfg.hotRestart == nil {
+		return append(args, "--disable-hot-restart") // or two Envoys on one machine would collide
+	}
+	return append(args, cfg.hotRestart...)
 }
 
-// run starts Envoy and waits for it, all on one thread. Linux sends the
-// parent-death signal when the thread that forked the child ends, and Go may
-// end any thread that is not held: https://go.dev/issue/27505.
-func (p *Process) run(started chan<- error) {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-
-	err := p.cmd.Start()
-	started <- err
-	if err != nil {
-		return
-	}
-	_ = p.cmd.Wait() // ProcessState says more, as even a clean exit is unexpected
+// run copies Envoy's log until wait says how it has ended.
+func (p *Process) run(wait func() *os.ProcessState) {
+	copied := make(chan struct{})
+	go func() {
+		defer close(copied)
+		_, _ = io.Copy(&p.log, p.output) // it fails only at the deadline below
+	}()
+	state := wait()
+	_ = p.output.SetReadDeadline(time.Now().Add(pipeTimeout)) // a child of its own may have the pipe too
+	<-copied
+	p.output.Close()
 	if !p.stopping.Load() {
-		p.err = fmt.Errorf("the Envoy process ended (%s)%s", p.cmd.ProcessState, p.log.quote())
+		p.err = fmt.Errorf("the Envoy process ended (%s)%s", state, p.log.quote())
 	}
 	close(p.done)
 }
 
 // PID returns Envoy's process id.
-func (p *Process) PID() int { return p.cmd.Process.Pid }
+func (p *Process) PID() int { return p.pid }
 
 // Done is closed once Envoy has exited and its log has been copied.
 func (p *Process) Done() <-chan struct{} { return p.done }

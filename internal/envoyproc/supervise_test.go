@@ -68,7 +68,7 @@ func TestASupervisorKeepsTryingOnceEnvoyHasServed(t *testing.T) {
 	binary := s.Envoy.Path
 	s.Envoy.Path = filepath.Join(t.TempDir(), "envoy")
 	var readies int
-	run := func(ctx context.Context) error { return s.Run(ctx, func() error { readies++; return nil }) }
+	run := func(ctx context.Context) error { return s.Run(ctx, func(error) error { readies++; return nil }) }
 	if err := run(t.Context()); !errors.Is(err, os.ErrNotExist) {
 		t.Fatalf("a first start with no binary gave %v", err)
 	}

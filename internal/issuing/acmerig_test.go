@@ -84,7 +84,7 @@ func (r *acmeRig) schedule(t *testing.T) (stop func()) {
 func (r *acmeRig) newScheduler(t *testing.T) *issuing.Scheduler {
 	t.Helper()
 	dns, err := dnscheck.New(dnscheck.Config{
-		Edge: dnscheck.Edge{Addresses: []netip.Addr{netip.MustParseAddr("127.0.0.1")}}, Resolver: r.dns.Addr, ChallengeZone: zone,
+		Edge: dnscheck.Edge{Addresses: []netip.Addr{netip.MustParseAddr("127.0.0.1")}}, Resolver: r.dns.Resolver(), ChallengeZone: zone,
 	})
 	must(t, err)
 	r.metrics = telemetry.NewMetrics()

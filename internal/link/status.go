@@ -16,7 +16,8 @@ func (s *Status) PositionOf(p model.Partition) model.Position {
 // HashKey returns what stands for key in a status.
 func HashKey(key model.Key) uint64 { return xxhash.Sum64String(key.String()) }
 
-// CannotRead reports whether the shard has said that it cannot read the record at key.
+// CannotRead reports whether the shard has said that it cannot read the record at key, or that it
+// has more such records in its partition than it can list.
 func (s *Status) CannotRead(key model.Key) bool {
-	return slices.Contains(s.GetUnreadableKeys(), HashKey(key))
+	return slices.Contains(s.GetUnreadableKeys(), HashKey(key)) || model.SetOf(s.GetUnreadablePartitions()).Has(key.Partition())
 }

@@ -31,9 +31,11 @@ type Vitals struct {
 	// That of the shard that it is inside, once that has taken one.
 	Census *Census `protobuf:"bytes,2,opt,name=census,proto3" json:"census,omitempty"`
 	// That of the shard that it is inside.
-	Copy          *CopyHealth `protobuf:"bytes,10,opt,name=copy,proto3" json:"copy,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Copy *CopyHealth `protobuf:"bytes,10,opt,name=copy,proto3" json:"copy,omitempty"`
+	// Set while its DNS resolver is failing.
+	ResolverFailure *ResolverFailure `protobuf:"bytes,11,opt,name=resolver_failure,json=resolverFailure,proto3" json:"resolver_failure,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Vitals) Reset() {
@@ -87,6 +89,66 @@ func (x *Vitals) GetCopy() *CopyHealth {
 	return nil
 }
 
+func (x *Vitals) GetResolverFailure() *ResolverFailure {
+	if x != nil {
+		return x.ResolverFailure
+	}
+	return nil
+}
+
+type ResolverFailure struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The id of the shard or router.
+	Process       string `protobuf:"bytes,1,opt,name=process,proto3" json:"process,omitempty"`
+	Cause         string `protobuf:"bytes,2,opt,name=cause,proto3" json:"cause,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResolverFailure) Reset() {
+	*x = ResolverFailure{}
+	mi := &file_model_vitals_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResolverFailure) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResolverFailure) ProtoMessage() {}
+
+func (x *ResolverFailure) ProtoReflect() protoreflect.Message {
+	mi := &file_model_vitals_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResolverFailure.ProtoReflect.Descriptor instead.
+func (*ResolverFailure) Descriptor() ([]byte, []int) {
+	return file_model_vitals_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *ResolverFailure) GetProcess() string {
+	if x != nil {
+		return x.Process
+	}
+	return ""
+}
+
+func (x *ResolverFailure) GetCause() string {
+	if x != nil {
+		return x.Cause
+	}
+	return ""
+}
+
 // The state of a shard's copy, and of the disk that it is on.
 type CopyHealth struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -107,7 +169,7 @@ type CopyHealth struct {
 
 func (x *CopyHealth) Reset() {
 	*x = CopyHealth{}
-	mi := &file_model_vitals_proto_msgTypes[1]
+	mi := &file_model_vitals_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -119,7 +181,7 @@ func (x *CopyHealth) String() string {
 func (*CopyHealth) ProtoMessage() {}
 
 func (x *CopyHealth) ProtoReflect() protoreflect.Message {
-	mi := &file_model_vitals_proto_msgTypes[1]
+	mi := &file_model_vitals_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -132,7 +194,7 @@ func (x *CopyHealth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CopyHealth.ProtoReflect.Descriptor instead.
 func (*CopyHealth) Descriptor() ([]byte, []int) {
-	return file_model_vitals_proto_rawDescGZIP(), []int{1}
+	return file_model_vitals_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *CopyHealth) GetShard() string {
@@ -205,7 +267,7 @@ type Census struct {
 
 func (x *Census) Reset() {
 	*x = Census{}
-	mi := &file_model_vitals_proto_msgTypes[2]
+	mi := &file_model_vitals_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -217,7 +279,7 @@ func (x *Census) String() string {
 func (*Census) ProtoMessage() {}
 
 func (x *Census) ProtoReflect() protoreflect.Message {
-	mi := &file_model_vitals_proto_msgTypes[2]
+	mi := &file_model_vitals_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -230,7 +292,7 @@ func (x *Census) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Census.ProtoReflect.Descriptor instead.
 func (*Census) Descriptor() ([]byte, []int) {
-	return file_model_vitals_proto_rawDescGZIP(), []int{2}
+	return file_model_vitals_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Census) GetPartitions() []byte {
@@ -300,7 +362,7 @@ type Tally struct {
 
 func (x *Tally) Reset() {
 	*x = Tally{}
-	mi := &file_model_vitals_proto_msgTypes[3]
+	mi := &file_model_vitals_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -312,7 +374,7 @@ func (x *Tally) String() string {
 func (*Tally) ProtoMessage() {}
 
 func (x *Tally) ProtoReflect() protoreflect.Message {
-	mi := &file_model_vitals_proto_msgTypes[3]
+	mi := &file_model_vitals_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -325,7 +387,7 @@ func (x *Tally) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tally.ProtoReflect.Descriptor instead.
 func (*Tally) Descriptor() ([]byte, []int) {
-	return file_model_vitals_proto_rawDescGZIP(), []int{3}
+	return file_model_vitals_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Tally) GetCount() int64 {
@@ -346,12 +408,16 @@ var File_model_vitals_proto protoreflect.FileDescriptor
 
 const file_model_vitals_proto_rawDesc = "" +
 	"\n" +
-	"\x12model/vitals.proto\x12\rshingle.model\x1a\x10model/copy.proto\x1a\x13model/records.proto\"\x9a\x01\n" +
+	"\x12model/vitals.proto\x12\rshingle.model\x1a\x10model/copy.proto\x1a\x13model/records.proto\"\xe5\x01\n" +
 	"\x06Vitals\x122\n" +
 	"\arefusal\x18\x01 \x01(\v2\x18.shingle.model.RejectionR\arefusal\x12-\n" +
 	"\x06census\x18\x02 \x01(\v2\x15.shingle.model.CensusR\x06census\x12-\n" +
 	"\x04copy\x18\n" +
-	" \x01(\v2\x19.shingle.model.CopyHealthR\x04copy\"\xee\x01\n" +
+	" \x01(\v2\x19.shingle.model.CopyHealthR\x04copy\x12I\n" +
+	"\x10resolver_failure\x18\v \x01(\v2\x1e.shingle.model.ResolverFailureR\x0fresolverFailure\"A\n" +
+	"\x0fResolverFailure\x12\x18\n" +
+	"\aprocess\x18\x01 \x01(\tR\aprocess\x12\x14\n" +
+	"\x05cause\x18\x02 \x01(\tR\x05cause\"\xee\x01\n" +
 	"\n" +
 	"CopyHealth\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\tR\x05shard\x12\x1d\n" +
@@ -391,31 +457,33 @@ func file_model_vitals_proto_rawDescGZIP() []byte {
 	return file_model_vitals_proto_rawDescData
 }
 
-var file_model_vitals_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_model_vitals_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_model_vitals_proto_goTypes = []any{
-	(*Vitals)(nil),     // 0: shingle.model.Vitals
-	(*CopyHealth)(nil), // 1: shingle.model.CopyHealth
-	(*Census)(nil),     // 2: shingle.model.Census
-	(*Tally)(nil),      // 3: shingle.model.Tally
-	(*Rejection)(nil),  // 4: shingle.model.Rejection
-	(*Mark)(nil),       // 5: shingle.model.Mark
+	(*Vitals)(nil),          // 0: shingle.model.Vitals
+	(*ResolverFailure)(nil), // 1: shingle.model.ResolverFailure
+	(*CopyHealth)(nil),      // 2: shingle.model.CopyHealth
+	(*Census)(nil),          // 3: shingle.model.Census
+	(*Tally)(nil),           // 4: shingle.model.Tally
+	(*Rejection)(nil),       // 5: shingle.model.Rejection
+	(*Mark)(nil),            // 6: shingle.model.Mark
 }
 var file_model_vitals_proto_depIdxs = []int32{
-	4,  // 0: shingle.model.Vitals.refusal:type_name -> shingle.model.Rejection
-	2,  // 1: shingle.model.Vitals.census:type_name -> shingle.model.Census
-	1,  // 2: shingle.model.Vitals.copy:type_name -> shingle.model.CopyHealth
-	5,  // 3: shingle.model.CopyHealth.seen:type_name -> shingle.model.Mark
-	3,  // 4: shingle.model.Census.expired:type_name -> shingle.model.Tally
-	3,  // 5: shingle.model.Census.overdue:type_name -> shingle.model.Tally
-	3,  // 6: shingle.model.Census.uploads_expiring:type_name -> shingle.model.Tally
-	3,  // 7: shingle.model.Census.rejected_sites:type_name -> shingle.model.Tally
-	3,  // 8: shingle.model.Census.unavailable_sites:type_name -> shingle.model.Tally
-	3,  // 9: shingle.model.Census.rejected_domains:type_name -> shingle.model.Tally
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	5,  // 0: shingle.model.Vitals.refusal:type_name -> shingle.model.Rejection
+	3,  // 1: shingle.model.Vitals.census:type_name -> shingle.model.Census
+	2,  // 2: shingle.model.Vitals.copy:type_name -> shingle.model.CopyHealth
+	1,  // 3: shingle.model.Vitals.resolver_failure:type_name -> shingle.model.ResolverFailure
+	6,  // 4: shingle.model.CopyHealth.seen:type_name -> shingle.model.Mark
+	4,  // 5: shingle.model.Census.expired:type_name -> shingle.model.Tally
+	4,  // 6: shingle.model.Census.overdue:type_name -> shingle.model.Tally
+	4,  // 7: shingle.model.Census.uploads_expiring:type_name -> shingle.model.Tally
+	4,  // 8: shingle.model.Census.rejected_sites:type_name -> shingle.model.Tally
+	4,  // 9: shingle.model.Census.unavailable_sites:type_name -> shingle.model.Tally
+	4,  // 10: shingle.model.Census.rejected_domains:type_name -> shingle.model.Tally
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_model_vitals_proto_init() }
@@ -431,7 +499,7 @@ func file_model_vitals_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_model_vitals_proto_rawDesc), len(file_model_vitals_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

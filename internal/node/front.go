@@ -2,6 +2,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -14,8 +15,10 @@ import (
 
 	"github.com/shingle-proxy/shingle/internal/census"
 	"github.com/shingle-proxy/shingle/internal/challenge/respond"
+	"github.com/shingle-proxy/shingle/internal/liveness"
 	"github.com/shingle-proxy/shingle/internal/origin"
 	"github.com/shingle-proxy/shingle/internal/pki"
+	"github.com/shingle-proxy/shingle/internal/resolver"
 	"github.com/shingle-proxy/shingle/internal/telemetry"
 	"github.com/shingle-proxy/shingle/ondemand"
 	"github.com/shingle-proxy/shingle/router"
@@ -50,7 +53,9 @@ type Common struct {
 	Origins   origin.Policy
 	// DNS is the resolver to ask, if not the system's.
 	DNS netip.AddrPort
-	Log *slog.Logger
+	// Liveness, if set, is where the process notes its parts that are stuck.
+	Liveness *liveness.Monitor
+	Log      *slog.Logger
 }
 
 // Close closes the listeners.
@@ -63,19 +68,11 @@ func (c Common) Close() {
 	}
 }
 
-func (c Common) resolver() *net.Resolver {
-	if !c.DNS.IsValid() {
-		return net.DefaultResolver
-	}
-	return &net.Resolver{PreferGo: true, Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, network, c.DNS.String())
-	}}
-}
-
 // A front is the half of a process that faces Envoy.
 type front struct {
 	Common
 	telemetry *telemetry.Telemetry
+	resolver  *resolver.Resolver
 	holders   *holders.Holders
 	board     *respond.Board // stands before holders
 	xds       *ondemand.Server
@@ -91,7 +88,8 @@ func (c Common) newFront(ctx context.Context, role string, shards holders.Config
 		return nil, err
 	}
 	shards.ID, shards.Credentials, shards.Tracer, shards.Log = c.ID, c.Security.ClientCredentials(pki.Shard), t.Tracer, c.Log
-	f := &front{Common: c, telemetry: t, ready: make(chan struct{})}
+	c.Liveness = cmp.Or(c.Liveness, new(liveness.Monitor))
+	f := &front{Common: c, telemetry: t, resolver: resolver.New(c.DNS, c.Log), ready: make(chan struct{})}
 	shards.Vitals = (&vitals{front: f}).complete
 	f.holders = holders.New(shards)
 	f.board = respond.NewBoard(f.holders)
@@ -100,7 +98,7 @@ func (c Common) newFront(ctx context.Context, role string, shards holders.Config
 
 // start runs the front in group. The router reaches the holders by way of link.
 func (f *front) start(ctx context.Context, group *errgroup.Group, link router.Link, leaving <-chan struct{}) {
-	r := router.New(link, &origin.Resolver{Policy: f.Origins, Lookup: f.resolver().LookupNetIP, Log: f.Log}, f.Log)
+	r := router.New(link, &origin.Resolver{Policy: f.Origins, Lookup: f.resolver.Addresses, Log: f.Log}, f.Log)
 	f.xds = ondemand.NewServer(ondemand.ServerConfig{
 		Source: r, Ready: f.ready, Report: f.holders.Report, Attendance: f.holders, Isolation: f.holders.Isolation,
 		Challenges: respond.HTTP{Board: f.board},
@@ -113,6 +111,16 @@ func (f *front) start(ctx context.Context, group *errgroup.Group, link router.Li
 	group.Go(func() error { f.holders.Run(ctx, audience{f.xds, f.shard}); return nil })
 	group.Go(func() error { r.Run(ctx); return nil })
 	group.Go(func() error { return f.xds.Serve(ctx, f.XDS, f.Security.ServerCredentials(pki.Envoy)) })
+	group.Go(func() error { f.resolver.Run(ctx); return nil })
+	f.watch(ctx, group, "router", r.Probe)
+	f.watch(ctx, group, "xDS server", f.xds.Probe)
+	f.watch(ctx, group, "shard client", f.holders.Probe)
+	f.watch(ctx, group, "challenges", f.board.Probe)
+}
+
+// watch has /livez fail while a part of the process is stuck. See [liveness.Monitor.Watch].
+func (f *front) watch(ctx context.Context, group *errgroup.Group, part string, probe func()) {
+	group.Go(func() error { f.Liveness.Watch(ctx, part, probe, f.Log); return nil })
 }
 
 // open lets Envoys in once every partition has a holder, or when patience runs out, as

@@ -4,13 +4,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/shingle-proxy/shingle/internal/wake"
 )
 
 // health answers /healthz with 200 from when Envoys are let in and routers have arrived, until leaving is closed.
 // Being stale does not fail it: a process is needed most when all behind it is down.
-// /livez answers for as long as the router's and the server's locks can be had.
+// Both that and /livez fail while a part of the process is stuck.
 func (f *front) health(leaving <-chan struct{}) http.Handler {
 	type health struct {
 		Ready   bool `json:"ready"`
@@ -19,14 +20,20 @@ func (f *front) health(leaving <-chan struct{}) http.Handler {
 		Envoys  int  `json:"envoys"`
 	}
 	arrived := f.routersArrived()
-	look := func() health {
-		h := health{Leaving: wake.Closed(leaving), Stale: f.holders.Stale(), Envoys: len(f.xds.List())}
-		h.Ready = wake.Closed(f.ready) && !h.Leaving && arrived()
-		return h
+	stuck := func(w http.ResponseWriter) bool {
+		parts := f.Liveness.Stuck()
+		if len(parts) > 0 {
+			http.Error(w, "stuck: "+strings.Join(parts, ", "), http.StatusServiceUnavailable)
+		}
+		return len(parts) > 0
 	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
-		h := look()
+		if stuck(w) {
+			return
+		}
+		h := health{Leaving: wake.Closed(leaving), Stale: f.holders.Stale(), Envoys: len(f.xds.List())}
+		h.Ready = wake.Closed(f.ready) && !h.Leaving && arrived()
 		w.Header().Set("Content-Type", "application/json")
 		if !h.Ready {
 			w.WriteHeader(http.StatusServiceUnavailable)
@@ -34,8 +41,9 @@ func (f *front) health(leaving <-chan struct{}) http.Handler {
 		_ = json.NewEncoder(w).Encode(h) // it fails only if the caller has gone
 	})
 	mux.HandleFunc("GET /livez", func(w http.ResponseWriter, _ *http.Request) {
-		look()
-		fmt.Fprintln(w, "ok")
+		if !stuck(w) {
+			fmt.Fprintln(w, "ok")
+		}
 	})
 	return mux
 }

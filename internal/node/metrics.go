@@ -25,6 +25,7 @@ func (f *front) measure(leaving <-chan struct{}) {
 	telemetry.Flag(meter, "shingle.ready", "1 from when the process lets Envoys in until it begins to stop.",
 		func() bool { return wake.Closed(f.ready) && !wake.Closed(leaving) })
 	telemetry.Flag(meter, "shingle.router.stale", "1 while some partition has no holder that answers this process and follows etcd.", f.holders.Stale)
+	telemetry.Flag(meter, "shingle.resolver.failing", "1 while the DNS resolver of this process fails for every name.", func() bool { return f.resolver.Failure() != nil })
 	telemetry.Gauge(meter, "shingle.tls.expiry.timestamp", "s", "When the process's own certificate for mutual TLS ends, or 0 if it has none.", func(report telemetry.Report) {
 		if id := f.Security.Identity; id != nil {
 			report(id.Expiry().Unix())
@@ -71,9 +72,16 @@ func (f *front) measureShard() {
 		report(int64(s.GetAssignedPartitionCount()), attribute.String("state", "assigned"))
 		report(int64(s.GetLoadedPartitionCount()), attribute.String("state", "loaded"))
 	})
+	telemetry.Gauge(meter, "shingle.shard.disk.size", "By", "The size of the disk that this shard's copy is on.",
+		func(report telemetry.Report) { report(f.shard.Health().GetDiskBytes()) })
+	telemetry.Gauge(meter, "shingle.shard.disk.free", "By", "The free space on that disk.",
+		func(report telemetry.Report) { report(f.shard.Health().GetFreeBytes()) })
+	telemetry.Flag(meter, "shingle.shard.unwritable", "1 while this shard cannot write its copy.", func() bool { return f.shard.Health().GetWriteError() != "" })
+	telemetry.Gauge(meter, "shingle.shard.damage.timestamp", "s", "When this shard last found its copy damaged, or 0 if it has not since it started.",
+		func(report telemetry.Report) { report(f.shard.Health().GetDamageUnixMilli() / 1000) })
 	telemetry.Must(meter.Int64ObservableCounter("shingle.shard.unreadable", metric.WithDescription("Times that this shard has met a record that it cannot read."),
 		metric.WithInt64Callback(func(_ context.Context, o metric.Int64Observer) error {
-			o.Observe(int64(self().GetUnreadableRecordCount()))
+			o.Observe(f.shard.UnreadableMet())
 			return nil
 		})))
 }
@@ -96,7 +104,7 @@ func measureEtcd(ctx context.Context, meter metric.Meter, s *store.Store) {
 	var latest atomic.Pointer[store.Space]
 	gauge := func(name, unit, description string, of func(*store.Space) int64) {
 		telemetry.Gauge(meter, name, unit, description, func(report telemetry.Report) {
-			if space := latest.Load(); space != nil {
+			if space := latest.Load(); space != nil && !space.Denied {
 				report(of(space))
 			}
 		})
@@ -109,6 +117,10 @@ func measureEtcd(ctx context.Context, meter metric.Meter, s *store.Store) {
 			return 1
 		}
 		return 0
+	})
+	telemetry.Flag(meter, "shingle.etcd.denied", "1 while etcd answers, but will not tell this shard's user its size.", func() bool {
+		space := latest.Load()
+		return space != nil && space.Denied
 	})
 	for {
 		if space, err := s.Space(ctx); err == nil {

@@ -6,6 +6,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/challenge"
 	"github.com/shingle-proxy/shingle/internal/dnscheck"
 	"github.com/shingle-proxy/shingle/internal/ownership"
+	"github.com/shingle-proxy/shingle/internal/resolver"
 )
 
 // reserved returns the names that the operator has reserved, and the deployment's own.
@@ -18,15 +19,15 @@ func (c Shard) reserved() ownership.Reserved {
 }
 
 // verifier returns nil if there is no edge to point at, and then DNS is never checked.
-func (c Shard) verifier(routers challenge.Waiter) (*ownership.Verifier, error) {
+func (c Shard) verifier(routers challenge.Waiter, dns *resolver.Resolver) (*ownership.Verifier, error) {
 	if c.Edge.IsZero() {
 		return nil, nil
 	}
-	dns, err := dnscheck.New(dnscheck.Config{
-		Edge: c.Edge, Resolver: c.DNS, ChallengeZone: c.ChallengeZone, Origins: c.Origins, Probe: challenge.NewPresenter(c.Store, routers).Probe,
+	checker, err := dnscheck.New(dnscheck.Config{
+		Edge: c.Edge, Resolver: dns, ChallengeZone: c.ChallengeZone, Origins: c.Origins, Probe: challenge.NewPresenter(c.Store, routers).Probe,
 	})
 	if err != nil {
 		return nil, err
 	}
-	return &ownership.Verifier{Store: c.Store, DNS: dns, Reserved: c.reserved(), Schedule: ownership.DefaultSchedule, Log: c.Log}, nil
+	return &ownership.Verifier{Store: c.Store, DNS: checker, Reserved: c.reserved(), Schedule: ownership.DefaultSchedule, Log: c.Log}, nil
 }

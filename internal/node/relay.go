@@ -43,6 +43,7 @@ func RunRelay(ctx context.Context, c Relay) (err error) {
 	group, working, staying, stop := lifetimes(ctx)
 	f.start(working, group, records, staying.Done())
 	group.Go(func() error { return records.Run(working) })
+	f.watch(working, group, "cache", records.Probe)
 	if records.Restored() > 0 {
 		f.open(staying, time.After(cachePatience))
 	} else {

@@ -49,6 +49,8 @@ type Shard struct {
 	HandoverTimeout time.Duration
 	// ForgetAfter is how long a missing router or Envoy holds up waits. Zero is the default.
 	ForgetAfter time.Duration
+	// Supervised has the Envoys that this process runs, if they can overlap.
+	Supervised fleet.Supervised
 	// Issuer may be nil, and then domains have only uploaded certificates.
 	Issuer issuing.Issuer
 	// ACME, if set, takes the place of Issuer. It needs an Edge.
@@ -72,17 +74,18 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
 	registry := fleet.New(c.Store, cmp.Or(c.ForgetAfter, fleet.DefaultForgetAfter), c.Log)
+	registry.Supervise(c.Supervised)
 	server := shard.NewServer(s, registry)
 	defer server.Close()
-	verifier, err := c.verifier(server)
-	if err != nil {
-		return err
-	}
 	f, err := c.newFront(ctx, "shard", holders.Config{Local: server.Connect})
 	if err != nil {
 		return err
 	}
 	defer f.telemetry.Stop()
+	verifier, err := c.verifier(server, f.resolver)
+	if err != nil {
+		return err
+	}
 	f.shard, server.Tracer, c.Reaches = s, f.telemetry.Tracer, f.holders.Reaches
 	cluster := cluster{f.holders, server, registry}
 	member := shard.NewMember(s, c.MemberConfig)
@@ -106,6 +109,9 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 	}
 	group.Go(func() error { return s.Run(working) })
 	group.Go(func() error { server.Run(working); return nil })
+	group.Go(func() error { s.Corroborate(working, server.Vitals); return nil })
+	f.watch(working, group, "shard", s.Probe)
+	f.watch(working, group, "link server", server.Probe)
 	group.Go(func() error { registry.Run(working); return nil })
 	group.Go(func() error { f.census.Run(staying); return nil })
 	group.Go(func() error { return member.Run(working) })

@@ -32,5 +32,12 @@ func (v *vitals) complete(report *shinglev1.Router) *model.Vitals {
 		}
 	}
 	report.Version, report.TlsExpireTime = v.version, v.tlsEnd
-	return &model.Vitals{Refusal: v.front.xds.Refusal(), Census: v.front.census.Total()}
+	health := &model.Vitals{Refusal: v.front.xds.Refusal(), Census: v.front.census.Total()}
+	if v.front.shard != nil {
+		health.Copy = v.front.shard.Health()
+	}
+	if err := v.front.resolver.Failure(); err != nil {
+		health.ResolverFailure = &model.ResolverFailure{Process: v.front.ID, Cause: err.Error()}
+	}
+	return health
 }

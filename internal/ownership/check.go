@@ -88,7 +88,7 @@ func (v *Verifier) try(ctx context.Context, tenant string, name hostname.Name, w
 
 	// The issuer may be waiting for records that have now been mended.
 	if status.GetIssuer() != nil && (why == requested || len(problems) < len(status.GetChecker())) {
-		if err := v.update(ctx, func(tx *store.Tx) error { return tx.HurryOrder(c.Domain) }); err != nil {
+		if err := v.wakeIssuer(ctx, c, status.GetIssuer(), problems); err != nil {
 			return err
 		}
 	}

@@ -34,7 +34,7 @@ func newRig(t *testing.T) *rig {
 	t.Helper()
 	t.Parallel()
 	r := &rig{t: t, store: storetest.New(t), dns: dnstest.New(t)}
-	checker, err := dnscheck.New(dnscheck.Config{Resolver: r.dns.Addr, Edge: dnscheck.Edge{
+	checker, err := dnscheck.New(dnscheck.Config{Resolver: r.dns.Resolver(), Edge: dnscheck.Edge{
 		Target: hostname.MustParse("edge.platform.test"), Addresses: []netip.Addr{netip.MustParseAddr("127.0.0.1")},
 	}})
 	r.must(err)

@@ -3,6 +3,7 @@ package render
 import (
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"time"
@@ -44,6 +45,27 @@ type Cluster struct {
 	// Unresolved says that the cluster has no addresses because DNS has not answered
 	// for a name. An Envoy that has some from earlier is better off keeping them.
 	Unresolved bool
+	// Names are the DNS names of the origin, and Allowed the [Network.Allowed] that they resolve under.
+	Names   []string
+	Allowed []netip.Prefix
+
+	source *clusterSource // nil without Names
+}
+
+// A clusterSource is what a cluster was rendered from.
+type clusterSource struct {
+	origin          *shinglev1.Origin
+	network         Network
+	shortestTimeout time.Duration
+}
+
+// At returns c with other addresses for its Names, of which it must have some.
+func (c Cluster) At(addresses map[string][]netip.Addr) Cluster {
+	network := c.source.network
+	network.Addresses = make(map[string][]netip.Addr, len(network.Addresses))
+	maps.Copy(network.Addresses, c.source.network.Addresses)
+	maps.Copy(network.Addresses, addresses)
+	return newCluster(c.source.origin, network, c.source.shortestTimeout)
 }
 
 // newCluster makes a STATIC cluster, as those alone can be used the moment they
@@ -76,9 +98,13 @@ func newCluster(o *shinglev1.Origin, network Network, shortestTimeout time.Durat
 
 	cluster.LoadAssignment = &endpointv3.ClusterLoadAssignment{ClusterName: name}
 	addresses, unanswered := 0, false
+	var names []string
 	for priority, tier := range [][]origin.Endpoint{pool.Primary, pool.Backup} {
 		group := &endpointv3.LocalityLbEndpoints{Priority: uint32(priority)}
 		for _, e := range tier {
+			if e.Name != "" && !slices.Contains(names, e.Name) {
+				names = append(names, e.Name)
+			}
 			found := network.Addresses[e.Host()]
 			addresses, unanswered = addresses+len(found), unanswered || e.Name != "" && found == nil
 			for _, addr := range found {
@@ -98,7 +124,11 @@ func newCluster(o *shinglev1.Origin, network Network, shortestTimeout time.Durat
 	if addresses > 1 {
 		ejectDead(cluster)
 	}
-	return Cluster{Name: name, Resource: encode(cluster), Unresolved: unanswered && addresses == 0}
+	c := Cluster{Name: name, Resource: encode(cluster), Unresolved: unanswered && addresses == 0, Names: names, Allowed: network.Allowed}
+	if len(names) > 0 {
+		c.source = &clusterSource{o, network, shortestTimeout}
+	}
+	return c
 }
 
 // ejectDead has a cluster pass over addresses that it cannot reach. No status that

@@ -33,10 +33,13 @@ const (
 	shardDir   = "shard"
 	envoyDir   = "envoy"
 
-	socketDir   = "sockets"
-	etcdSocket  = socketDir + "/etcd"
-	xdsSocket   = socketDir + "/xds"
-	adminSocket = socketDir + "/admin"
+	socketDir    = "sockets"
+	etcdSocket   = socketDir + "/etcd"
+	xdsSocket    = socketDir + "/xds"
+	adminSocket  = socketDir + "/admin"
+	reloadSocket = socketDir + "/reload"
+	// hotRestartSockets starts the names of several.
+	hotRestartSockets = socketDir + "/envoy"
 )
 
 // format is that of the folder as a whole: what is in it, and the version of etcd's files.

@@ -6,10 +6,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/shingle-proxy/shingle/internal/envoyproc"
 	"github.com/shingle-proxy/shingle/internal/render"
 )
+
+const hangTimeout = time.Minute
 
 // supervisor returns what will run Envoy, and finds now what would keep that from being ready.
 func (d *deployment) supervisor() (s envoyproc.Supervisor, err error) {
@@ -24,7 +27,7 @@ func (d *deployment) supervisor() (s envoyproc.Supervisor, err error) {
 	}
 	envoy := envoyproc.Config{
 		Path: d.Envoy, Dir: d.dir.path(envoyDir), WorkDir: d.dir.root, Workers: d.Workers,
-		Log: envoyproc.LogTo(d.Shard.Log), Out: d.Out,
+		AdminSocket: d.adminSocket(), Out: d.Out,
 	}
 	// Envoy gets its sockets' paths from where it runs, as the whole ones may be too long.
 	if d.XDS.IsValid() {
@@ -33,10 +36,20 @@ func (d *deployment) supervisor() (s envoyproc.Supervisor, err error) {
 		b.XDSSocket = xdsSocket
 	}
 	if !d.Admin.IsValid() {
-		b.AdminSocket, envoy.AdminSocket = adminSocket, d.dir.path(adminSocket)
+		b.AdminSocket = adminSocket
 	}
 	envoy.Bootstrap, err = b.JSON()
-	return envoyproc.Supervisor{Envoy: envoy, Health: d.Health.AddrPort, DrainTimeout: d.DrainTimeout, Log: d.Shard.Log}, err
+	return envoyproc.Supervisor{
+		Envoy: envoy, Lineage: d.lineage, Health: d.Health.AddrPort, HangTimeout: hangTimeout, DrainTimeout: d.DrainTimeout, Log: d.Shard.Log,
+	}, err
+}
+
+// adminSocket returns the path of Envoy's admin interface, or "" if that is on a port.
+func (d *deployment) adminSocket() string {
+	if d.Admin.IsValid() {
+		return ""
+	}
+	return d.dir.path(adminSocket)
 }
 
 func checkAccessLog(path string) error {

@@ -55,6 +55,7 @@ func (d *deployment) listen() (err error) {
 		release(api, xds)
 		return err
 	}
+	d.api = api.listener
 	d.Shard.API, d.Shard.XDS = d.apiCert.secure(api.listener), xds.listener
 	return nil
 }

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
+	"os"
 	"time"
 
 	"github.com/coreos/go-systemd/v22/daemon"
@@ -15,9 +17,11 @@ import (
 	"github.com/shingle-proxy/shingle/internal/envoyproc"
 	"github.com/shingle-proxy/shingle/internal/etcdembed"
 	"github.com/shingle-proxy/shingle/internal/issuing"
+	"github.com/shingle-proxy/shingle/internal/liveness"
 	"github.com/shingle-proxy/shingle/internal/node"
 	"github.com/shingle-proxy/shingle/internal/render"
 	"github.com/shingle-proxy/shingle/internal/unixsocket"
+	"github.com/shingle-proxy/shingle/shard/fleet"
 )
 
 // shardID is in the store's list of members, so it stays the same whichever command runs.
@@ -59,6 +63,10 @@ type Config struct {
 	MaxConnections uint32
 	MaxMemory      int64
 	DrainTimeout   time.Duration
+	// ReloadDrainTimeout is how long an Envoy that a reload has replaced goes on with its
+	// connections. If it is zero there are no reloads. Otherwise XDS must be zero and Out a
+	// file, and the program must run under [reexec.Main].
+	ReloadDrainTimeout time.Duration
 
 	// Out gets an access log that is for standard output, and with Greet, directions for a person.
 	Out   io.Writer
@@ -69,13 +77,22 @@ type Config struct {
 type deployment struct {
 	Config
 	dir     dataDir
-	apiCert *apiCert // nil without TLS
+	apiCert *apiCert     // nil without TLS
+	api     net.Listener // beneath any TLS
 	envoy   envoyproc.Supervisor
+
+	// These are zero if there are no reloads.
+	lineage *envoyproc.Lineage
+	program string // its path
+	running request
+	ready   chan struct{}  // closed once Envoy serves
+	caller  io.WriteCloser // of the reload that started this program, if one did
 
 	sampleOrigin string // its URL, once it listens
 }
 
-// Run serves until ctx ends, and then returns nil, with Envoy drained and stopped.
+// Run serves until ctx ends, and then returns nil, with Envoy drained and stopped. After a
+// [Reload] it does not return, as the process has become another program.
 func Run(ctx context.Context, c Config) error {
 	d := &deployment{Config: c}
 	if err := d.run(ctx); ctx.Err() == nil || !errors.Is(err, context.Canceled) {
@@ -88,22 +105,51 @@ func (d *deployment) run(ctx context.Context) (err error) {
 	if d.Envoy, err = envoyproc.Find(d.Envoy); err != nil {
 		return err
 	}
-	if d.dir, err = lockDataDir(d.Dir); err != nil {
+	if d.ReloadDrainTimeout > 0 {
+		if err := d.allowReloads(ctx); err != nil {
+			return err
+		}
+	}
+	if err := d.open(); err != nil {
 		return err
 	}
 	defer d.dir.close()
 	if d.dir.isShared() {
 		d.Shard.Log.Warn("every user of this machine can write in the data folder, and so could take its keys; run chmod 700 on it", "data", d.dir.root)
 	}
-	if err := d.listen(); err != nil {
-		return err
-	}
 	defer d.Shard.API.Close()
 	defer d.Shard.XDS.Close()
 	if d.envoy, err = d.supervisor(); err != nil {
 		return err
 	}
+	d.Shard.Liveness = new(liveness.Monitor)
+	alive, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	go feedWatchdog(alive, d.Shard.Liveness)
 
+	if d.lineage == nil {
+		return d.runStore(ctx)
+	}
+	defer d.lineage.Stop()
+	return d.runUntilReload(ctx)
+}
+
+// open takes the data folder and the ports.
+func (d *deployment) open() (err error) {
+	if text := os.Getenv(handoverVariable); text != "" && d.lineage != nil {
+		return d.inherit(text)
+	}
+	if d.dir, err = lockDataDir(d.Dir); err != nil {
+		return err
+	}
+	if err = d.listen(); err != nil {
+		d.dir.close()
+	}
+	return err
+}
+
+// runStore runs etcd, and the shard on that.
+func (d *deployment) runStore(ctx context.Context) error {
 	etcd, err := etcdembed.Start(ctx, etcdembed.Config{Dir: d.dir.path(etcdDir), QuotaBytes: d.EtcdQuota, Log: d.Shard.Log})
 	if err != nil {
 		return err
@@ -139,6 +185,9 @@ func (d *deployment) runShard(ctx context.Context) error {
 	c := d.Shard
 	c.ID, c.Dir = shardID, d.dir.path(shardDir)
 	c.HandoverTimeout = time.Second // there is nobody to wait for
+	if d.lineage != nil {           // an Envoy that a hot restart ends says no goodbye
+		c.Supervised = fleet.Supervised{ID: d.Name, Running: d.lineage.Running}
+	}
 	if d.LocalCA {
 		c.Issuer = issuing.NewLocal(c.Store)
 	}
@@ -175,13 +224,14 @@ func (d *deployment) serve(ctx context.Context) error {
 		}
 		defer stop()
 	}
-	return d.envoy.Run(ctx, func() error {
+	return d.envoy.Run(ctx, func(takeover error) error {
 		if err := d.dir.write(envFile, d.env(token)); err != nil {
 			return err
 		}
 		if _, err := daemon.SdNotify(false, daemon.SdNotifyReady); err != nil {
 			d.Shard.Log.Warn("cannot tell systemd that all is ready", "error", err)
 		}
+		d.becameReady(takeover)
 		return d.greet()
 	})
 }

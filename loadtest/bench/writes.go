@@ -116,6 +116,9 @@ func (b *bench) measureSiteEdits(ctx context.Context) (err error) {
 	if err := b.relay.process.Stop(); err != nil {
 		return err
 	}
+	if err := b.big.Dismiss(ctx, string(routerSide)); err != nil { // its Envoy would hold up every wait
+		return err
+	}
 	for _, name := range []sideName{floorSide, shardSide} {
 		if err := b.timeSiteEdits(ctx, b.sides[name]); err != nil {
 			return fmt.Errorf("the %s side: %w", name, err)

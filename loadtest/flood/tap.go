@@ -40,7 +40,7 @@ type (
 // holds are known without taking Shingle's word.
 type tap struct {
 	discoveryv3.UnimplementedAggregatedDiscoveryServiceServer
-	shard discoveryv3.AggregatedDiscoveryServiceClient
+	shard netip.AddrPort
 	// fetched is called with the SNI or Host of each thing that Envoy lacks and asks for.
 	fetched func(name string)
 	cuts    chan cut
@@ -62,7 +62,7 @@ type cut struct {
 // An upstream is a stream to the shard.
 type upstream struct {
 	shardStream
-	close     context.CancelFunc
+	conn      *grpc.ClientConn
 	responses chan *discoveryv3.DeltaDiscoveryResponse // closed when it ends
 	unacked   atomic.Int64
 	sending   sync.Mutex // held by the goroutine that passes requests on
@@ -70,13 +70,7 @@ type upstream struct {
 
 // startTap returns a tap on a shard, and the address that Envoy is to use.
 func startTap(r *rig.Rig, shard netip.AddrPort, fetched func(string)) (*tap, string, error) {
-	conn, err := grpc.NewClient(shard.String(), grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)))
-	if err != nil {
-		return nil, "", err
-	}
-	r.CloseLater(conn)
-	t := &tap{shard: discoveryv3.NewAggregatedDiscoveryServiceClient(conn), fetched: fetched, cuts: make(chan cut)}
+	t := &tap{shard: shard, fetched: fetched, cuts: make(chan cut)}
 	addr, err := r.ServeXDS(t)
 	return t, addr, err
 }
@@ -110,20 +104,25 @@ func (t *tap) DeltaAggregatedResources(envoy envoyStream) (err error) {
 	}
 	go t.passRequests(envoy, t.up, before)
 	if t.last, err = t.passResponses(envoy, t.up); !t.last.hidden {
-		t.up.close()
+		t.up.conn.Close()
 	}
 	return err
 }
 
+// dial makes a connection for each stream, as a shard ends the connection of a stream that has ended.
 func (t *tap) dial() (*upstream, error) {
-	ctx, cancel := context.WithCancel(context.Background())
-	stream, err := t.shard.DeltaAggregatedResources(ctx)
+	conn, err := grpc.NewClient(t.shard.String(), grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)))
 	if err != nil {
-		cancel()
+		return nil, err
+	}
+	stream, err := discoveryv3.NewAggregatedDiscoveryServiceClient(conn).DeltaAggregatedResources(context.Background())
+	if err != nil {
+		conn.Close()
 		return nil, err
 	}
 	t.streams.Add(1)
-	up := &upstream{shardStream: stream, close: cancel, responses: make(chan *discoveryv3.DeltaDiscoveryResponse)}
+	up := &upstream{shardStream: stream, conn: conn, responses: make(chan *discoveryv3.DeltaDiscoveryResponse)}
 	go func() {
 		defer close(up.responses)
 		for resp, err := stream.Recv(); err == nil; resp, err = stream.Recv() {

@@ -77,6 +77,18 @@ func (r *Rig) Deploy(ctx context.Context, name string, shards int, t Tenancy) (_
 	return d, d.AwaitRest(ctx, d.Shards...)
 }
 
+// Dismiss takes an Envoy off the record, once it is missing.
+func (d *Deployment) Dismiss(ctx context.Context, id string) error {
+	_, err := Until(ctx, time.Now(), waitLimit, func() error {
+		reply, err := d.Shards[0].api.DismissMissing(ctx, &shinglev1.DismissMissingRequest{Id: id})
+		if err == nil && len(reply.GetDismissed()) == 0 {
+			return fmt.Errorf("%s is not missing", id)
+		}
+		return err
+	})
+	return err
+}
+
 // StartEtcd starts an etcd of one member, and dials it.
 func (r *Rig) StartEtcd(ctx context.Context, dir string) (*clientv3.Client, error) {
 	c := &etcdChild{Dir: dir}

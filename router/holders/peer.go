@@ -255,9 +255,12 @@ func (h *Holders) result(ctx context.Context, barrier *link.Barrier, envoys Envo
 	telemetry.End(span, err)
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	// The wait has brought the holder up to the change, and its status with it.
-	if holder := h.routes[change.Key.Partition()]; err == nil && holder != nil && holder.status.CannotRead(change.Key) {
-		err = &model.UnreadableError{Shard: holder.status.GetId()}
+	// The wait has brought the holder in use up to the change, and its status with it. Any other
+	// that cannot read the record would serve its old form after a failover.
+	for holder := range h.peers {
+		if err == nil && holder.loaded.Has(change.Key.Partition()) && holder.status.CannotRead(change.Key) {
+			err = &model.UnreadableError{Shard: holder.status.GetId()}
+		}
 	}
 	if err == nil && change.Key.Kind != model.KindChallenges { // a copy that lacks one serves no visitor wrongly
 		h.confirm(change)

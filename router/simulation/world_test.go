@@ -128,6 +128,7 @@ func (e *envoy) serve(n int) {
 		e.caughtUp = p
 		e.stream.CaughtUp(p)
 	}
+	e.stream.Relocate(e.watcher.Moved()...)
 	changed := e.watcher.Changed()
 	slices.SortFunc(changed, hostname.Compare)
 	e.stream.Invalidate(changed...)

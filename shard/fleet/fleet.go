@@ -50,6 +50,13 @@ func New(s *store.Store, forgetAfter time.Duration, log *slog.Logger) *Registry 
 	return &Registry{store: s, log: log, wake: make(chan struct{}, 1), table: newTable(forgetAfter, time.Now())}
 }
 
+// Supervise tells the registry of Envoys whose ends it need not guess.
+func (r *Registry) Supervise(envoys Supervised) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.table.supervised = envoys
+}
+
 func process(kind model.ProcessKind, p interface {
 	GetId() string
 	GetInstance() string

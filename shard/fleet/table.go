@@ -23,10 +23,24 @@ const (
 // A table is one shard's view of the fleet. It does no I/O and reads no clock.
 type table struct {
 	forgetAfter time.Duration
+	supervised  Supervised
 	began       time.Time
 	read        model.Position // of the latest list from the store
 	entries     map[model.Process]*entry
 	goodbyes    recent.Map[model.Process, time.Time]
+}
+
+// Supervised are the Envoys that the shard's own process runs. The zero value is none.
+type Supervised struct {
+	// ID is their node id, which no other Envoy has.
+	ID string
+	// Running returns how many of them there are.
+	Running func() int
+}
+
+// accountsFor reports whether p has surely ended, given how many with its id are in sight.
+func (s Supervised) accountsFor(p model.Process, inSight int) bool {
+	return s.Running != nil && p.Kind == model.EnvoyProcess && p.ID == s.ID && inSight >= s.Running()
 }
 
 type entry struct {
@@ -115,7 +129,8 @@ func (e *entry) missing(now time.Time) bool { return !e.gone && now.Sub(e.seen) 
 // which it returns.
 //
 // A process has restarted if just one that is running has its id, and that one began after
-// it was last seen. Where several share an id, a newcomer may as well be one more of them.
+// it was last seen. Where several share an id, a newcomer may as well be one more of them,
+// unless their supervisor knows that all have been seen.
 func (t *table) retire(now time.Time) (forgotten []model.Process) {
 	type name struct {
 		kind model.ProcessKind
@@ -131,7 +146,7 @@ func (t *table) retire(now time.Time) (forgotten []model.Process) {
 		namesakes := running[name{p.Kind, p.ID}]
 		switch {
 		case !e.missing(now):
-		case len(namesakes) == 1 && namesakes[0].first.After(e.seen):
+		case len(namesakes) == 1 && namesakes[0].first.After(e.seen), t.supervised.accountsFor(p, len(namesakes)):
 			e.gone = true
 		case now.Sub(e.seen) > t.forgetAfter:
 			e.gone, forgotten = true, append(forgotten, p)

@@ -39,6 +39,8 @@ const (
 	Finding_ENVOYS     Finding_Topic = 7
 	// Those of Shingle.
 	Finding_VERSIONS Finding_Topic = 8
+	// The resolver that shards and routers ask.
+	Finding_DNS Finding_Topic = 9
 )
 
 // Enum value maps for Finding_Topic.
@@ -53,6 +55,7 @@ var (
 		6: "REJECTIONS",
 		7: "ENVOYS",
 		8: "VERSIONS",
+		9: "DNS",
 	}
 	Finding_Topic_value = map[string]int32{
 		"TOPIC_UNSPECIFIED": 0,
@@ -64,6 +67,7 @@ var (
 		"REJECTIONS":        6,
 		"ENVOYS":            7,
 		"VERSIONS":          8,
+		"DNS":               9,
 	}
 )
 
@@ -159,10 +163,12 @@ const (
 	Finding_NOT_CHECKED      Finding_Code = 2
 	Finding_ETCD_UNREACHABLE Finding_Code = 10
 	// It is out of space, has found corruption, or has no leader.
-	Finding_ETCD_ALARM                  Finding_Code = 11
-	Finding_ETCD_NEAR_QUOTA             Finding_Code = 12
-	Finding_ETCD_NOT_COMPACTED          Finding_Code = 13
-	Finding_ETCD_FRAGMENTED             Finding_Code = 14
+	Finding_ETCD_ALARM         Finding_Code = 11
+	Finding_ETCD_NEAR_QUOTA    Finding_Code = 12
+	Finding_ETCD_NOT_COMPACTED Finding_Code = 13
+	Finding_ETCD_FRAGMENTED    Finding_Code = 14
+	// It answers, but will not tell this user its size or its alarms.
+	Finding_ETCD_STATUS_DENIED          Finding_Code = 15
 	Finding_PARTITIONS_UNHELD           Finding_Code = 20
 	Finding_PARTITIONS_SHORT_OF_HOLDERS Finding_Code = 21
 	Finding_SHARD_UNREACHABLE           Finding_Code = 22
@@ -171,6 +177,12 @@ const (
 	// For some partition, it reaches no shard that follows etcd.
 	Finding_ROUTER_STALE       Finding_Code = 24
 	Finding_RECORDS_UNREADABLE Finding_Code = 25
+	// A shard's disk is nearly full.
+	Finding_DISK_NEARLY_FULL Finding_Code = 26
+	// A shard cannot write its copy, and so falls behind.
+	Finding_COPY_UNWRITABLE Finding_Code = 27
+	// A shard has found its copy damaged in the last day.
+	Finding_COPY_DAMAGED Finding_Code = 28
 	// It has gone without a goodbye, and may still be serving.
 	Finding_ROUTER_MISSING Finding_Code = 29
 	// A shard's key file lacks a key that is in use.
@@ -206,6 +218,7 @@ const (
 	// There are more routers and Envoys than can be put on record.
 	Finding_FLEET_FULL             Finding_Code = 75
 	Finding_SHINGLE_VERSIONS_MIXED Finding_Code = 80
+	Finding_RESOLVER_FAILING       Finding_Code = 90
 )
 
 // Enum value maps for Finding_Code.
@@ -219,12 +232,16 @@ var (
 		12: "ETCD_NEAR_QUOTA",
 		13: "ETCD_NOT_COMPACTED",
 		14: "ETCD_FRAGMENTED",
+		15: "ETCD_STATUS_DENIED",
 		20: "PARTITIONS_UNHELD",
 		21: "PARTITIONS_SHORT_OF_HOLDERS",
 		22: "SHARD_UNREACHABLE",
 		23: "SHARD_STALE",
 		24: "ROUTER_STALE",
 		25: "RECORDS_UNREADABLE",
+		26: "DISK_NEARLY_FULL",
+		27: "COPY_UNWRITABLE",
+		28: "COPY_DAMAGED",
 		29: "ROUTER_MISSING",
 		30: "KEY_MISSING",
 		31: "KEY_ROTATION_UNFINISHED",
@@ -247,6 +264,7 @@ var (
 		74: "ENVOY_MISSING",
 		75: "FLEET_FULL",
 		80: "SHINGLE_VERSIONS_MIXED",
+		90: "RESOLVER_FAILING",
 	}
 	Finding_Code_value = map[string]int32{
 		"CODE_UNSPECIFIED":            0,
@@ -257,12 +275,16 @@ var (
 		"ETCD_NEAR_QUOTA":             12,
 		"ETCD_NOT_COMPACTED":          13,
 		"ETCD_FRAGMENTED":             14,
+		"ETCD_STATUS_DENIED":          15,
 		"PARTITIONS_UNHELD":           20,
 		"PARTITIONS_SHORT_OF_HOLDERS": 21,
 		"SHARD_UNREACHABLE":           22,
 		"SHARD_STALE":                 23,
 		"ROUTER_STALE":                24,
 		"RECORDS_UNREADABLE":          25,
+		"DISK_NEARLY_FULL":            26,
+		"COPY_UNWRITABLE":             27,
+		"COPY_DAMAGED":                28,
 		"ROUTER_MISSING":              29,
 		"KEY_MISSING":                 30,
 		"KEY_ROTATION_UNFINISHED":     31,
@@ -285,6 +307,7 @@ var (
 		"ENVOY_MISSING":               74,
 		"FLEET_FULL":                  75,
 		"SHINGLE_VERSIONS_MIXED":      80,
+		"RESOLVER_FAILING":            90,
 	}
 )
 
@@ -456,13 +479,14 @@ const file_shingle_v1_checkup_proto_rawDesc = "" +
 	"shingle.v1\"k\n" +
 	"\aCheckup\x12/\n" +
 	"\x05level\x18\x01 \x01(\x0e2\x19.shingle.v1.Finding.LevelR\x05level\x12/\n" +
-	"\bfindings\x18\x02 \x03(\v2\x13.shingle.v1.FindingR\bfindings\"\xb0\t\n" +
+	"\bfindings\x18\x02 \x03(\v2\x13.shingle.v1.FindingR\bfindings\"\xa4\n" +
+	"\n" +
 	"\aFinding\x12/\n" +
 	"\x05topic\x18\x01 \x01(\x0e2\x19.shingle.v1.Finding.TopicR\x05topic\x12/\n" +
 	"\x05level\x18\x02 \x01(\x0e2\x19.shingle.v1.Finding.LevelR\x05level\x12,\n" +
 	"\x04code\x18\x03 \x01(\x0e2\x18.shingle.v1.Finding.CodeR\x04code\x12\x12\n" +
 	"\x04seen\x18\x04 \x01(\tR\x04seen\x12\x16\n" +
-	"\x06advice\x18\x05 \x01(\tR\x06advice\"\x8a\x01\n" +
+	"\x06advice\x18\x05 \x01(\tR\x06advice\"\x93\x01\n" +
 	"\x05Topic\x12\x15\n" +
 	"\x11TOPIC_UNSPECIFIED\x10\x00\x12\b\n" +
 	"\x04ETCD\x10\x01\x12\n" +
@@ -476,12 +500,13 @@ const file_shingle_v1_checkup_proto_rawDesc = "" +
 	"REJECTIONS\x10\x06\x12\n" +
 	"\n" +
 	"\x06ENVOYS\x10\a\x12\f\n" +
-	"\bVERSIONS\x10\b\"@\n" +
+	"\bVERSIONS\x10\b\x12\a\n" +
+	"\x03DNS\x10\t\"@\n" +
 	"\x05Level\x12\x15\n" +
 	"\x11LEVEL_UNSPECIFIED\x10\x00\x12\x06\n" +
 	"\x02OK\x10\x01\x12\v\n" +
 	"\aWARNING\x10\x02\x12\v\n" +
-	"\aFAILURE\x10\x03\"\x99\x06\n" +
+	"\aFAILURE\x10\x03\"\x84\a\n" +
 	"\x04Code\x12\x14\n" +
 	"\x10CODE_UNSPECIFIED\x10\x00\x12\t\n" +
 	"\x05SOUND\x10\x01\x12\x0f\n" +
@@ -492,13 +517,17 @@ const file_shingle_v1_checkup_proto_rawDesc = "" +
 	"ETCD_ALARM\x10\v\x12\x13\n" +
 	"\x0fETCD_NEAR_QUOTA\x10\f\x12\x16\n" +
 	"\x12ETCD_NOT_COMPACTED\x10\r\x12\x13\n" +
-	"\x0fETCD_FRAGMENTED\x10\x0e\x12\x15\n" +
+	"\x0fETCD_FRAGMENTED\x10\x0e\x12\x16\n" +
+	"\x12ETCD_STATUS_DENIED\x10\x0f\x12\x15\n" +
 	"\x11PARTITIONS_UNHELD\x10\x14\x12\x1f\n" +
 	"\x1bPARTITIONS_SHORT_OF_HOLDERS\x10\x15\x12\x15\n" +
 	"\x11SHARD_UNREACHABLE\x10\x16\x12\x0f\n" +
 	"\vSHARD_STALE\x10\x17\x12\x10\n" +
 	"\fROUTER_STALE\x10\x18\x12\x16\n" +
-	"\x12RECORDS_UNREADABLE\x10\x19\x12\x12\n" +
+	"\x12RECORDS_UNREADABLE\x10\x19\x12\x14\n" +
+	"\x10DISK_NEARLY_FULL\x10\x1a\x12\x13\n" +
+	"\x0fCOPY_UNWRITABLE\x10\x1b\x12\x10\n" +
+	"\fCOPY_DAMAGED\x10\x1c\x12\x12\n" +
 	"\x0eROUTER_MISSING\x10\x1d\x12\x0f\n" +
 	"\vKEY_MISSING\x10\x1e\x12\x1b\n" +
 	"\x17KEY_ROTATION_UNFINISHED\x10\x1f\x12\x1c\n" +
@@ -521,7 +550,8 @@ const file_shingle_v1_checkup_proto_rawDesc = "" +
 	"\rENVOY_MISSING\x10J\x12\x0e\n" +
 	"\n" +
 	"FLEET_FULL\x10K\x12\x1a\n" +
-	"\x16SHINGLE_VERSIONS_MIXED\x10PB;Z9github.com/shingle-proxy/shingle/api/shingle/v1;shinglev1b\x06proto3"
+	"\x16SHINGLE_VERSIONS_MIXED\x10P\x12\x14\n" +
+	"\x10RESOLVER_FAILING\x10ZB;Z9github.com/shingle-proxy/shingle/api/shingle/v1;shinglev1b\x06proto3"
 
 var (
 	file_shingle_v1_checkup_proto_rawDescOnce sync.Once

@@ -16,7 +16,7 @@ import (
 func Checking(tb testing.TB, dns *dnstest.Server, edge dnscheck.Edge) func(*admin.Config) {
 	tb.Helper()
 	checker, err := dnscheck.New(dnscheck.Config{
-		Edge: edge, Resolver: dns.Addr, ChallengeZone: hostname.MustParse("acme.platform.test"), Origins: origin.Policy{Allow: origin.Loopback()},
+		Edge: edge, Resolver: dns.Resolver(), ChallengeZone: hostname.MustParse("acme.platform.test"), Origins: origin.Policy{Allow: origin.Loopback()},
 	})
 	if err != nil {
 		tb.Fatal(err)

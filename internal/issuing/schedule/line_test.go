@@ -30,7 +30,7 @@ func TestTenantsTakeTurnsBeneathARegisteredDomain(t *testing.T) {
 	}
 
 	for tenant := uint64(3); tenant <= 4; tenant++ {
-		w.addMany(100, fmt.Sprint("n%d.t", tenant, ".platform.net"), tenant)
+		w.addMany(100, fmt.Sprintf("n%%d.t%d.platform.net", tenant), tenant)
 	}
 	first, before := w.certified(1), w.ca.issued
 	w.run(30 * token)

@@ -1,0 +1,6 @@
+package holders
+
+import "github.com/shingle-proxy/shingle/internal/liveness"
+
+// Probe returns unless h is stuck. It waits for no shard.
+func (h *Holders) Probe() { liveness.Pass(&h.mu) }
