@@ -20,12 +20,12 @@ GO_TEST := go test -count=1 -vet=off
 # The race detector makes tests several times slower. So it gets a few end-to-end tests, or with
 # RACE_E2E=. all of them, and is spared those that only compute, or only drive other processes.
 RACE_E2E ?= ChangesReach|ARejectedVersion|EvictedNames|ShardsAndARelay
-NO_RACE := /(loadtest/(bench|costs|flood)|router/simulation|shard/ring|issuing/schedule|internal/(render|certs|manualtest))$$
+NO_RACE := /(loadtest/(bench|costs|flood)|router/simulation|shard/ring|acme/schedule|internal/(envoy/render|certs|testkit/manualtest))$$
 test: bin/envoy
-	$(GO_TEST) -race -timeout 20m $$(go list ./... | grep -Ev -e '$(NO_RACE)' -e loadtest/chaos -e internal/e2e)
+	$(GO_TEST) -race -timeout 20m $$(go list ./... | grep -Ev -e '$(NO_RACE)' -e loadtest/chaos -e internal/testkit/e2e)
 	$(GO_TEST) -timeout 20m $$(go list ./... | grep -E '$(NO_RACE)')
-	$(GO_TEST) -timeout 20m ./internal/e2e
-	$(GO_TEST) -race -timeout 40m -run '$(RACE_E2E)' ./internal/e2e
+	$(GO_TEST) -timeout 20m ./internal/testkit/e2e
+	$(GO_TEST) -race -timeout 40m -run '$(RACE_E2E)' ./internal/testkit/e2e
 	$(GO_TEST) ./loadtest/chaos/...
 
 # go test fuzzes one target at a time. Left to itself, it spends most of that shrinking certificates.
@@ -63,13 +63,13 @@ lint: bin/tools/buf bin/proto
 	$(GOLANGCI_LINT) run
 	cd .tools && go vet ./... && $(GOLANGCI_LINT) run
 	$(BUF) lint
-	$(BUF) format --diff --exit-code --path api/shingle --path internal/model --path internal/link
+	$(BUF) format --diff --exit-code --path api/shingle --path internal/model
 
 # The tests that write these two references also fail when they are stale.
 generate: bin/tools/buf bin/proto bin/envoy
 	.tools/generate
 	go test -count=1 ./cmd/shingle -run '^TestCommandReference$$' -update
-	go test -count=1 ./internal/e2e -run '^TestMetrics$$' -update
+	go test -count=1 ./internal/testkit/e2e -run '^TestMetrics$$' -update
 
 # The underscore keeps the copy out of ./...
 check-generated: bin/tools/buf bin/proto

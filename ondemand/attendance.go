@@ -12,7 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
-	"github.com/shingle-proxy/shingle/internal/render"
+	"github.com/shingle-proxy/shingle/internal/envoy/render"
 )
 
 // An Envoy without a stream goes on serving what it holds, so a wait has to know whether one

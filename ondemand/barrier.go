@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"unique"
 
-	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/envoy/render"
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/render"
+	"github.com/shingle-proxy/shingle/internal/model/hostname"
 )
 
 // A Barrier finds out when an Envoy has caught up on a change. It is part of its

@@ -4,7 +4,7 @@ import (
 	"container/list"
 	"time"
 
-	"github.com/shingle-proxy/shingle/internal/span"
+	"github.com/shingle-proxy/shingle/internal/util/span"
 )
 
 const (

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/shingle-proxy/shingle/internal/render"
-	"github.com/shingle-proxy/shingle/internal/span"
+	"github.com/shingle-proxy/shingle/internal/envoy/render"
+	"github.com/shingle-proxy/shingle/internal/util/span"
 )
 
 // clusterGrace is how long a cluster waits for the first routes that name it.

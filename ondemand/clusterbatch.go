@@ -3,7 +3,7 @@ package ondemand
 import (
 	"slices"
 
-	"github.com/shingle-proxy/shingle/internal/render"
+	"github.com/shingle-proxy/shingle/internal/envoy/render"
 )
 
 // clusterBatch is the cost of the new clusters that Envoy is given at once for one site. A larger

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/shingle-proxy/shingle/internal/render"
+	"github.com/shingle-proxy/shingle/internal/envoy/render"
 	"github.com/shingle-proxy/shingle/ondemand"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/shingle-proxy/shingle/internal/render"
+	"github.com/shingle-proxy/shingle/internal/envoy/render"
 )
 
 const (

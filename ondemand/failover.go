@@ -8,8 +8,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/recent"
-	"github.com/shingle-proxy/shingle/internal/wake"
+	"github.com/shingle-proxy/shingle/internal/util/recent"
+	"github.com/shingle-proxy/shingle/internal/util/wake"
 )
 
 // Envoy stays with a server for as long as its stream lasts, and a server that is cut off

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/shingle-proxy/shingle/internal/render"
+	"github.com/shingle-proxy/shingle/internal/envoy/render"
 )
 
 // Envoy asks for a host once. If that is not found, or is removed, it answers 404 by itself

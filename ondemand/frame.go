@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/shingle-proxy/shingle/internal/render"
+	"github.com/shingle-proxy/shingle/internal/envoy/render"
 )
 
 // The listeners and tables are the frame that hosts are loaded into. They follow from

@@ -9,8 +9,8 @@ import (
 
 	"google.golang.org/genproto/googleapis/rpc/status"
 
-	"github.com/shingle-proxy/shingle/internal/hostname"
-	"github.com/shingle-proxy/shingle/internal/render"
+	"github.com/shingle-proxy/shingle/internal/envoy/render"
+	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/ondemand"
 )
 

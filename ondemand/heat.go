@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/shingle-proxy/shingle/internal/hostname"
-	"github.com/shingle-proxy/shingle/internal/recent"
+	"github.com/shingle-proxy/shingle/internal/model/hostname"
+	"github.com/shingle-proxy/shingle/internal/util/recent"
 )
 
 // Envoy does not say which names it uses. So a name is probed: its secret is evicted, which

@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/model/hostname"
 )
 
 // Holds reports whether Envoy has been sent routes for a name, and not their removal. That

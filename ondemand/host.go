@@ -5,9 +5,9 @@ import (
 	"slices"
 	"unique"
 
-	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/envoy/render"
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/render"
+	"github.com/shingle-proxy/shingle/internal/model/hostname"
 )
 
 // A host is a hostname that Envoy holds something of, or has asked for, in full. See [tenure].

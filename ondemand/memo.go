@@ -7,10 +7,10 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/shingle-proxy/shingle/internal/certs"
-	"github.com/shingle-proxy/shingle/internal/hostname"
-	"github.com/shingle-proxy/shingle/internal/recent"
-	"github.com/shingle-proxy/shingle/internal/render"
-	"github.com/shingle-proxy/shingle/internal/words"
+	"github.com/shingle-proxy/shingle/internal/envoy/render"
+	"github.com/shingle-proxy/shingle/internal/model/hostname"
+	"github.com/shingle-proxy/shingle/internal/util/recent"
+	"github.com/shingle-proxy/shingle/internal/util/words"
 )
 
 // What an Envoy has rejected has to outlast its stream, and must not outlast its process:

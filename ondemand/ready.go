@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/shingle-proxy/shingle/internal/hostname"
-	"github.com/shingle-proxy/shingle/internal/render"
+	"github.com/shingle-proxy/shingle/internal/envoy/render"
+	"github.com/shingle-proxy/shingle/internal/model/hostname"
 )
 
 // Envoy's own idea of being ready survives a rejected listener and knows of no names. So

@@ -3,8 +3,8 @@ package ondemand
 import (
 	"slices"
 
+	"github.com/shingle-proxy/shingle/internal/envoy/render"
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/render"
 )
 
 // Envoy rejects a whole response, and need not say for which resource. So what was in one

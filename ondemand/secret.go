@@ -3,7 +3,7 @@ package ondemand
 import (
 	"slices"
 
-	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/model/hostname"
 )
 
 // A secret is the certificate for one spelling of an SNI, such as "Shop.Example.com.".

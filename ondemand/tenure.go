@@ -3,8 +3,8 @@ package ondemand
 import (
 	"unique"
 
-	"github.com/shingle-proxy/shingle/internal/hostname"
-	"github.com/shingle-proxy/shingle/internal/render"
+	"github.com/shingle-proxy/shingle/internal/envoy/render"
+	"github.com/shingle-proxy/shingle/internal/model/hostname"
 )
 
 // Nearly every name that an Envoy holds has one secret and one vhost, both accepted, and

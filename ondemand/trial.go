@@ -1,6 +1,6 @@
 package ondemand
 
-import "github.com/shingle-proxy/shingle/internal/render"
+import "github.com/shingle-proxy/shingle/internal/envoy/render"
 
 // A trial gives Envoy routes that it may reject for one host only, its canary, in a
 // response of their own. However many hosts the site has, a bad version then costs one

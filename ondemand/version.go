@@ -4,8 +4,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/shingle-proxy/shingle/internal/envoy/render"
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/render"
 )
 
 // A version is all that an Envoy can say about a resource when it reconnects,

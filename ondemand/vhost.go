@@ -3,8 +3,8 @@ package ondemand
 import (
 	"strings"
 
-	"github.com/shingle-proxy/shingle/internal/hostname"
-	"github.com/shingle-proxy/shingle/internal/render"
+	"github.com/shingle-proxy/shingle/internal/envoy/render"
+	"github.com/shingle-proxy/shingle/internal/model/hostname"
 )
 
 // A vhost is a host's routes in one table, named "<table>/<host>".

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/model/hostname"
 )
 
 // CatchUp is [Router.Sync], but leaves out any partition whose holder takes longer than

@@ -4,8 +4,8 @@ import (
 	"unique"
 
 	"github.com/shingle-proxy/shingle/internal/certs"
+	"github.com/shingle-proxy/shingle/internal/envoy/render"
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/render"
 )
 
 // A domain is what serving needs of one version of a [model.Domain], which is several times

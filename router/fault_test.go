@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
-	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/model/hostname"
 )
 
 // badSite returns a site that panics as it is rendered: it is not UTF-8.

@@ -4,9 +4,9 @@ import (
 	"container/list"
 	"slices"
 
-	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/envoy/render"
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/render"
+	"github.com/shingle-proxy/shingle/internal/model/hostname"
 )
 
 // A host is a hostname that some stream watches.

@@ -3,8 +3,8 @@ package router
 import (
 	"time"
 
-	"github.com/shingle-proxy/shingle/internal/hostname"
-	"github.com/shingle-proxy/shingle/internal/wake"
+	"github.com/shingle-proxy/shingle/internal/model/hostname"
+	"github.com/shingle-proxy/shingle/internal/util/wake"
 )
 
 const (

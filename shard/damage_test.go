@@ -14,8 +14,8 @@ import (
 	bolt "go.etcd.io/bbolt"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/shingle-proxy/shingle/internal/link"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/model/link"
 	"github.com/shingle-proxy/shingle/shard"
 	"github.com/shingle-proxy/shingle/store/storetest"
 )

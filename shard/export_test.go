@@ -3,7 +3,7 @@ package shard
 import (
 	bolt "go.etcd.io/bbolt"
 
-	"github.com/shingle-proxy/shingle/internal/link"
+	"github.com/shingle-proxy/shingle/internal/model/link"
 )
 
 // HoldWrites keeps anything from being committed to the file until release is called.

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/shingle-proxy/shingle/internal/liveness"
+	"github.com/shingle-proxy/shingle/internal/util/liveness"
 )
 
 // Probe returns unless the shard is stuck in reading its copy, or in applying a change. It

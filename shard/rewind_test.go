@@ -6,9 +6,9 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/shingle-proxy/shingle/internal/link"
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/relaytest"
+	"github.com/shingle-proxy/shingle/internal/model/link"
+	"github.com/shingle-proxy/shingle/internal/testkit/relaytest"
 )
 
 // rewound returns a shard that has seen a name's deletion, and a blank one that has loaded an

@@ -11,7 +11,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/relaytest"
+	"github.com/shingle-proxy/shingle/internal/testkit/relaytest"
 	"github.com/shingle-proxy/shingle/shard"
 	"github.com/shingle-proxy/shingle/store/storetest"
 )

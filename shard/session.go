@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/wake"
+	"github.com/shingle-proxy/shingle/internal/util/wake"
 )
 
 // A Session is one router's subscriptions. It remembers which keys are due an

@@ -7,10 +7,10 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/shingle-proxy/shingle/internal/link"
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/recent"
+	"github.com/shingle-proxy/shingle/internal/model/link"
 	"github.com/shingle-proxy/shingle/internal/telemetry"
+	"github.com/shingle-proxy/shingle/internal/util/recent"
 )
 
 // reads has notes of a link's latest subscriptions, for the router to claim for its traces.

@@ -3,7 +3,7 @@ package shard_test
 import (
 	"testing"
 
-	"github.com/shingle-proxy/shingle/internal/link"
+	"github.com/shingle-proxy/shingle/internal/model/link"
 	"github.com/shingle-proxy/shingle/store/storetest"
 )
 

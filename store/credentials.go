@@ -8,7 +8,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/shingle-proxy/shingle/internal/textfile"
+	"github.com/shingle-proxy/shingle/internal/util/textfile"
 )
 
 // Credentials are what a secured etcd and its client show each other. The zero value

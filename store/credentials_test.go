@@ -17,7 +17,7 @@ import (
 	"google.golang.org/grpc/metadata"
 
 	"github.com/shingle-proxy/shingle/internal/certs/certstest"
-	"github.com/shingle-proxy/shingle/internal/keyfile"
+	"github.com/shingle-proxy/shingle/internal/certs/keyfile"
 	"github.com/shingle-proxy/shingle/store"
 )
 

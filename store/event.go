@@ -8,7 +8,7 @@ import (
 
 	"github.com/shingle-proxy/shingle/internal/certs"
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/words"
+	"github.com/shingle-proxy/shingle/internal/util/words"
 )
 
 // The log of events is in the order of commits, yet a key cannot hold the revision of

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shingle-proxy/shingle/internal/keyfile"
+	"github.com/shingle-proxy/shingle/internal/certs/keyfile"
 	"github.com/shingle-proxy/shingle/store"
 )
 

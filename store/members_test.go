@@ -15,7 +15,7 @@ import (
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.uber.org/zap"
 
-	"github.com/shingle-proxy/shingle/internal/relaytest"
+	"github.com/shingle-proxy/shingle/internal/testkit/relaytest"
 	"github.com/shingle-proxy/shingle/store"
 )
 

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/shingle-proxy/shingle/internal/wake"
+	"github.com/shingle-proxy/shingle/internal/util/wake"
 )
 
 // One transaction seals up to about this much again. It is small, as it loses to any

@@ -2,7 +2,7 @@ package store
 
 import (
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/words"
+	"github.com/shingle-proxy/shingle/internal/util/words"
 )
 
 // Site returns a tenant's site, or fails with [ErrNotFound].

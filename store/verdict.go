@@ -5,7 +5,7 @@ import (
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/words"
+	"github.com/shingle-proxy/shingle/internal/util/words"
 )
 
 // The most bytes of a rejection's texts that are stored.

@@ -11,13 +11,13 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/shingle-proxy/shingle/internal/acme/acmeclient"
+	"github.com/shingle-proxy/shingle/internal/acme/issuing"
+	"github.com/shingle-proxy/shingle/internal/acme/schedule"
 	"github.com/shingle-proxy/shingle/internal/certs"
 	"github.com/shingle-proxy/shingle/internal/cli"
-	"github.com/shingle-proxy/shingle/internal/dnscheck"
-	"github.com/shingle-proxy/shingle/internal/issuing"
-	"github.com/shingle-proxy/shingle/internal/issuing/acmeclient"
-	"github.com/shingle-proxy/shingle/internal/issuing/schedule"
-	"github.com/shingle-proxy/shingle/internal/textfile"
+	"github.com/shingle-proxy/shingle/internal/ownership/dnscheck"
+	"github.com/shingle-proxy/shingle/internal/util/textfile"
 )
 
 // acmeFlags adds the flags of --issuer acme. The function that it returns checks them, and

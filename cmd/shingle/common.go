@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/shingle-proxy/shingle/internal/certs/pki"
 	"github.com/shingle-proxy/shingle/internal/node"
-	"github.com/shingle-proxy/shingle/internal/pki"
 )
 
 // commonFlags adds the flags that shards and routers share. The function that it returns

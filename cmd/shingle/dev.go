@@ -6,11 +6,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/shingle-proxy/shingle/internal/certs/pki"
 	"github.com/shingle-proxy/shingle/internal/cli"
 	"github.com/shingle-proxy/shingle/internal/node"
-	"github.com/shingle-proxy/shingle/internal/origin"
-	"github.com/shingle-proxy/shingle/internal/pki"
-	"github.com/shingle-proxy/shingle/internal/standalone"
+	"github.com/shingle-proxy/shingle/internal/node/standalone"
+	"github.com/shingle-proxy/shingle/internal/site/origin"
 )
 
 func devCommand() *cobra.Command {

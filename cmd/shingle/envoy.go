@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shingle-proxy/shingle/internal/cli"
+	"github.com/shingle-proxy/shingle/internal/envoy/render"
 	"github.com/shingle-proxy/shingle/internal/node"
-	"github.com/shingle-proxy/shingle/internal/render"
-	"github.com/shingle-proxy/shingle/internal/wholefile"
+	"github.com/shingle-proxy/shingle/internal/util/wholefile"
 )
 
 var (

@@ -13,8 +13,8 @@ import (
 	"github.com/pbnjay/memory"
 	"github.com/spf13/pflag"
 
-	"github.com/shingle-proxy/shingle/internal/hostname"
-	"github.com/shingle-proxy/shingle/internal/render"
+	"github.com/shingle-proxy/shingle/internal/envoy/render"
+	"github.com/shingle-proxy/shingle/internal/model/hostname"
 )
 
 // visitorFlags adds the flags for how an Envoy knows its visitors, and logs them.

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shingle-proxy/shingle/internal/cli"
-	"github.com/shingle-proxy/shingle/internal/reexec"
-	"github.com/shingle-proxy/shingle/internal/settings"
+	"github.com/shingle-proxy/shingle/internal/cli/settings"
+	"github.com/shingle-proxy/shingle/internal/util/reexec"
 )
 
 // The main thread is kept for [reexec.Main].

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/pflag"
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/shingle-proxy/shingle/internal/manualtest"
+	"github.com/shingle-proxy/shingle/internal/testkit/manualtest"
 )
 
 func TestEveryCommandAndFlagThatIsShownExists(t *testing.T) {

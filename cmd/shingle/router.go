@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/shingle-proxy/shingle/internal/certs/pki"
 	"github.com/shingle-proxy/shingle/internal/cli"
 	"github.com/shingle-proxy/shingle/internal/node"
-	"github.com/shingle-proxy/shingle/internal/pki"
 )
 
 func routerCommand() *cobra.Command {

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/shingle-proxy/shingle/internal/cli"
-	"github.com/shingle-proxy/shingle/internal/settings"
+	"github.com/shingle-proxy/shingle/internal/cli/settings"
 )
 
 // eachOwnCommand visits new commands that run in the given environment.

@@ -11,11 +11,11 @@ import (
 	"github.com/spf13/pflag"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/acme/issuing"
+	"github.com/shingle-proxy/shingle/internal/certs/pki"
 	"github.com/shingle-proxy/shingle/internal/cli"
-	"github.com/shingle-proxy/shingle/internal/issuing"
+	"github.com/shingle-proxy/shingle/internal/model/quota"
 	"github.com/shingle-proxy/shingle/internal/node"
-	"github.com/shingle-proxy/shingle/internal/pki"
-	"github.com/shingle-proxy/shingle/internal/quota"
 	"github.com/shingle-proxy/shingle/shard/fleet"
 	"github.com/shingle-proxy/shingle/store"
 )

@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/shingle-proxy/shingle/internal/cli"
-	"github.com/shingle-proxy/shingle/internal/etcdembed"
+	"github.com/shingle-proxy/shingle/internal/envoy/render"
 	"github.com/shingle-proxy/shingle/internal/node"
-	"github.com/shingle-proxy/shingle/internal/render"
-	"github.com/shingle-proxy/shingle/internal/standalone"
+	"github.com/shingle-proxy/shingle/internal/node/etcdembed"
+	"github.com/shingle-proxy/shingle/internal/node/standalone"
 )
 
 const reloadFlag = "reload"

@@ -13,9 +13,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/shingle-proxy/shingle/internal/certs/keyfile"
 	"github.com/shingle-proxy/shingle/internal/cli"
-	"github.com/shingle-proxy/shingle/internal/keyfile"
-	"github.com/shingle-proxy/shingle/internal/words"
+	"github.com/shingle-proxy/shingle/internal/util/words"
 	"github.com/shingle-proxy/shingle/store"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/shingle-proxy/shingle/internal/cli"
-	"github.com/shingle-proxy/shingle/internal/standalone"
+	"github.com/shingle-proxy/shingle/internal/node/standalone"
 	"github.com/shingle-proxy/shingle/store"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shingle-proxy/shingle/internal/buildinfo"
+	"github.com/shingle-proxy/shingle/internal/telemetry/buildinfo"
 )
 
 func versionCommand() *cobra.Command {

@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shingle-proxy/shingle/internal/etcdembed"
-	"github.com/shingle-proxy/shingle/internal/pki"
+	"github.com/shingle-proxy/shingle/internal/certs/pki"
+	"github.com/shingle-proxy/shingle/internal/node/etcdembed"
 )
 
 // An apiServer is a real kube-apiserver. With no controller or node, it runs no pod.

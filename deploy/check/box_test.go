@@ -16,8 +16,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shingle-proxy/shingle/internal/envoyproc/envoytest"
-	"github.com/shingle-proxy/shingle/internal/harness"
+	"github.com/shingle-proxy/shingle/internal/envoy/envoyproc/envoytest"
+	"github.com/shingle-proxy/shingle/internal/testkit/harness"
 )
 
 // A box stands in for a container. It runs commands as ordinary processes, with each path

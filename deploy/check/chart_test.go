@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shingle-proxy/shingle/internal/envoyproc/envoytest"
+	"github.com/shingle-proxy/shingle/internal/envoy/envoyproc/envoytest"
 )
 
 var (

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shingle-proxy/shingle/internal/harness"
+	"github.com/shingle-proxy/shingle/internal/testkit/harness"
 )
 
 // A service is one of the Compose file's, as Compose itself has read it.

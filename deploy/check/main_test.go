@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shingle-proxy/shingle/internal/harness"
+	"github.com/shingle-proxy/shingle/internal/testkit/harness"
 )
 
 // patience bounds every wait. Nothing is expected to come near it.

@@ -15,8 +15,8 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
-	"github.com/shingle-proxy/shingle/internal/acmetest"
-	"github.com/shingle-proxy/shingle/internal/dnstest"
+	"github.com/shingle-proxy/shingle/internal/testkit/acmetest"
+	"github.com/shingle-proxy/shingle/internal/testkit/dnstest"
 )
 
 // The example's etcd, CA, collector and public DNS are the test's own servers.

@@ -17,7 +17,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/shingle-proxy/shingle/internal/harness"
+	"github.com/shingle-proxy/shingle/internal/testkit/harness"
 )
 
 // A version names a chart and its image.

@@ -12,7 +12,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/telemetry"
 )
 
-// A catalog is what the reference says is exported. TestMetrics in internal/e2e holds that page to
+// A catalog is what the reference says is exported. TestMetrics in internal/testkit/e2e holds that page to
 // a real shard and router, down to the values of labels.
 type catalog map[string]exported
 
@@ -39,7 +39,7 @@ func readCatalog(t *testing.T) catalog {
 	t.Helper()
 	c := catalog{
 		"up": {},
-		// TestEnvoysStatsAreServedWithoutItsAdminInterface in internal/e2e holds this to a real Envoy.
+		// TestEnvoysStatsAreServedWithoutItsAdminInterface in internal/testkit/e2e holds this to a real Envoy.
 		"envoy_cluster_ssl_certificate_expiration_unix_time_seconds": {[]string{"envoy_cluster_name"}, []string{"shingle"}},
 	}
 	var buckets []string

@@ -23,13 +23,13 @@ import (
 	"google.golang.org/grpc"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/acme/issuing"
+	"github.com/shingle-proxy/shingle/internal/admin/eventfeed"
 	"github.com/shingle-proxy/shingle/internal/admin/shape"
-	"github.com/shingle-proxy/shingle/internal/eventfeed"
-	"github.com/shingle-proxy/shingle/internal/issuing"
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/origin"
+	"github.com/shingle-proxy/shingle/internal/model/quota"
 	"github.com/shingle-proxy/shingle/internal/ownership"
-	"github.com/shingle-proxy/shingle/internal/quota"
+	"github.com/shingle-proxy/shingle/internal/site/origin"
 	"github.com/shingle-proxy/shingle/internal/telemetry"
 	"github.com/shingle-proxy/shingle/store"
 )

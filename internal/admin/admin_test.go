@@ -23,7 +23,7 @@ import (
 	pb "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/admin"
 	"github.com/shingle-proxy/shingle/internal/admin/admintest"
-	"github.com/shingle-proxy/shingle/internal/keyfile"
+	"github.com/shingle-proxy/shingle/internal/certs/keyfile"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
 )

@@ -9,9 +9,9 @@ import (
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/model/quota"
 	"github.com/shingle-proxy/shingle/internal/ownership"
-	"github.com/shingle-proxy/shingle/internal/quota"
-	"github.com/shingle-proxy/shingle/internal/recent"
+	"github.com/shingle-proxy/shingle/internal/util/recent"
 	"github.com/shingle-proxy/shingle/store"
 )
 

@@ -15,7 +15,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/admin"
 	"github.com/shingle-proxy/shingle/internal/admin/admintest"
 	"github.com/shingle-proxy/shingle/internal/certs/certstest"
-	"github.com/shingle-proxy/shingle/internal/etcdembed"
+	"github.com/shingle-proxy/shingle/internal/node/etcdembed"
 	"github.com/shingle-proxy/shingle/store"
 )
 

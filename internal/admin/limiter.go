@@ -6,8 +6,8 @@ import (
 	"time"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
-	"github.com/shingle-proxy/shingle/internal/quota"
-	"github.com/shingle-proxy/shingle/internal/recent"
+	"github.com/shingle-proxy/shingle/internal/model/quota"
+	"github.com/shingle-proxy/shingle/internal/util/recent"
 )
 
 const (

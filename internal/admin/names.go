@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/shingle-proxy/shingle/internal/admin/filter"
-	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/model/hostname"
 )
 
 // anyTenant stands for the caller's own tenant, or if it has none, for whichever.

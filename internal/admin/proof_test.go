@@ -9,7 +9,7 @@ import (
 
 	pb "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/admin/admintest"
-	"github.com/shingle-proxy/shingle/internal/dnstest"
+	"github.com/shingle-proxy/shingle/internal/testkit/dnstest"
 )
 
 // setRecord puts in DNS the first of records that has a type.

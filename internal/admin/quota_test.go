@@ -12,7 +12,7 @@ import (
 
 	pb "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/admin"
-	"github.com/shingle-proxy/shingle/internal/quota"
+	"github.com/shingle-proxy/shingle/internal/model/quota"
 )
 
 func limits(text string) *pb.Quota {

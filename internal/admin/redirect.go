@@ -2,8 +2,8 @@ package admin
 
 import (
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
-	"github.com/shingle-proxy/shingle/internal/hostname"
-	"github.com/shingle-proxy/shingle/internal/siteconfig"
+	"github.com/shingle-proxy/shingle/internal/model/hostname"
+	"github.com/shingle-proxy/shingle/internal/site/siteconfig"
 	"github.com/shingle-proxy/shingle/store"
 )
 

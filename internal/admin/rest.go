@@ -20,8 +20,8 @@ import (
 	"github.com/shingle-proxy/shingle/api"
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/admin/gateway"
-	"github.com/shingle-proxy/shingle/internal/wake"
-	"github.com/shingle-proxy/shingle/internal/words"
+	"github.com/shingle-proxy/shingle/internal/util/wake"
+	"github.com/shingle-proxy/shingle/internal/util/words"
 )
 
 // marshaler leaves out messages that are unset, where EmitUnpopulated would write null.

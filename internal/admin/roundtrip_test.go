@@ -16,7 +16,7 @@ import (
 
 	pb "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/admin/admintest"
-	"github.com/shingle-proxy/shingle/internal/dnstest"
+	"github.com/shingle-proxy/shingle/internal/testkit/dnstest"
 )
 
 // varied gives acme resources in every state that the API can bring about, with a value in each

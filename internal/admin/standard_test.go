@@ -15,7 +15,7 @@ import (
 
 	pb "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/quota"
+	"github.com/shingle-proxy/shingle/internal/model/quota"
 )
 
 // The conventions hold for every resource that has an etag.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/model/hostname"
 )
 
 // LacksChain reports whether an upload is one certificate for name that another signed.

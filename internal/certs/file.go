@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/shingle-proxy/shingle/internal/textfile"
+	"github.com/shingle-proxy/shingle/internal/util/textfile"
 )
 
 // A file is the contents of a certificate or key file, in order. It is not empty.

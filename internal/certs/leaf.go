@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/model/hostname"
 )
 
 var (

@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/model/hostname"
 )
 
 // Limits on an upload.

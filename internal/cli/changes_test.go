@@ -8,7 +8,7 @@ import (
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/sitefile"
+	"github.com/shingle-proxy/shingle/internal/site/sitefile"
 )
 
 const rawFile = "origins: {default: {url: 'http://127.0.0.1:3000'}}\nenvoy: {per_request_buffer_limit_bytes: 1000}\n"

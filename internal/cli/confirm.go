@@ -11,7 +11,7 @@ import (
 	"golang.org/x/term"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
-	"github.com/shingle-proxy/shingle/internal/words"
+	"github.com/shingle-proxy/shingle/internal/util/words"
 )
 
 func withYes(w *write, flags *pflag.FlagSet) {

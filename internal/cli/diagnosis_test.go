@@ -4,9 +4,9 @@ import (
 	"testing"
 
 	"github.com/shingle-proxy/shingle/internal/admin/admintest"
-	"github.com/shingle-proxy/shingle/internal/dnscheck"
-	"github.com/shingle-proxy/shingle/internal/dnstest"
-	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/model/hostname"
+	"github.com/shingle-proxy/shingle/internal/ownership/dnscheck"
+	"github.com/shingle-proxy/shingle/internal/testkit/dnstest"
 )
 
 func TestAddPrintsTheRecordsAndCheckTellsWhatIsWrong(t *testing.T) {

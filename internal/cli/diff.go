@@ -13,9 +13,9 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
-	"github.com/shingle-proxy/shingle/internal/origin"
-	"github.com/shingle-proxy/shingle/internal/siteconfig"
-	"github.com/shingle-proxy/shingle/internal/sitefile"
+	"github.com/shingle-proxy/shingle/internal/site/origin"
+	"github.com/shingle-proxy/shingle/internal/site/siteconfig"
+	"github.com/shingle-proxy/shingle/internal/site/sitefile"
 )
 
 // A side is one of the two site files that a diff compares.

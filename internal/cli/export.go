@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
-	"github.com/shingle-proxy/shingle/internal/transfer"
+	"github.com/shingle-proxy/shingle/internal/cli/transfer"
 )
 
 func exportCommand(c *client) *cobra.Command {

@@ -14,8 +14,8 @@ import (
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/admin/admintest"
-	"github.com/shingle-proxy/shingle/internal/certfiles/caddytest"
 	"github.com/shingle-proxy/shingle/internal/certs/certstest"
+	"github.com/shingle-proxy/shingle/internal/cli/certfiles/caddytest"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store/storetest"
 )

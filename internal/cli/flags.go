@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/shingle-proxy/shingle/internal/span"
+	"github.com/shingle-proxy/shingle/internal/util/span"
 )
 
 // A parsedFlag is a flag whose text is checked as the command line is read.

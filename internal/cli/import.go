@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
-	"github.com/shingle-proxy/shingle/internal/certfiles"
-	"github.com/shingle-proxy/shingle/internal/transfer"
+	"github.com/shingle-proxy/shingle/internal/cli/certfiles"
+	"github.com/shingle-proxy/shingle/internal/cli/transfer"
 )
 
 // An importJob is one run of `shingle import`.

@@ -13,10 +13,10 @@ import (
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/admin"
-	"github.com/shingle-proxy/shingle/internal/certfiles/caddytest"
 	"github.com/shingle-proxy/shingle/internal/certs/certstest"
-	"github.com/shingle-proxy/shingle/internal/relaytest"
-	"github.com/shingle-proxy/shingle/internal/transfer"
+	"github.com/shingle-proxy/shingle/internal/cli/certfiles/caddytest"
+	"github.com/shingle-proxy/shingle/internal/cli/transfer"
+	"github.com/shingle-proxy/shingle/internal/testkit/relaytest"
 )
 
 type imported struct {

@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
-	"github.com/shingle-proxy/shingle/internal/transfer"
+	"github.com/shingle-proxy/shingle/internal/cli/transfer"
 )
 
 // waitCalls is how many domains are asked about at once.

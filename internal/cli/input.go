@@ -9,8 +9,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/shingle-proxy/shingle/internal/sitefile"
-	"github.com/shingle-proxy/shingle/internal/textfile"
+	"github.com/shingle-proxy/shingle/internal/site/sitefile"
+	"github.com/shingle-proxy/shingle/internal/util/textfile"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/admin"
 	"github.com/shingle-proxy/shingle/internal/admin/admintest"
-	"github.com/shingle-proxy/shingle/internal/relaytest"
+	"github.com/shingle-proxy/shingle/internal/testkit/relaytest"
 	"github.com/shingle-proxy/shingle/store/storetest"
 )
 

@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/model/hostname"
 )
 
 // anyTenant leaves it to the API to find the tenant, or lists across all of them.

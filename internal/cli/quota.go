@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
-	"github.com/shingle-proxy/shingle/internal/quota"
+	"github.com/shingle-proxy/shingle/internal/model/quota"
 )
 
 // addQuota adds --quota, which fills in that of t. It returns where it puts the paths, for

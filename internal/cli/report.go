@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/shingle-proxy/shingle/internal/transfer"
-	"github.com/shingle-proxy/shingle/internal/words"
+	"github.com/shingle-proxy/shingle/internal/cli/transfer"
+	"github.com/shingle-proxy/shingle/internal/util/words"
 )
 
 const (

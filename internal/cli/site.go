@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
-	"github.com/shingle-proxy/shingle/internal/sitefile"
+	"github.com/shingle-proxy/shingle/internal/site/sitefile"
 )
 
 func sites(c *client) resource[*shinglev1.Site] {

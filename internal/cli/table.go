@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/text/width"
 
-	"github.com/shingle-proxy/shingle/internal/words"
+	"github.com/shingle-proxy/shingle/internal/util/words"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shingle-proxy/shingle/internal/pki"
+	"github.com/shingle-proxy/shingle/internal/certs/pki"
 )
 
 // behindTLS ends TLS in front of the API at target, and returns its address and root file.

@@ -3,8 +3,8 @@ package node
 import (
 	"go.opentelemetry.io/otel/metric"
 
-	"github.com/shingle-proxy/shingle/internal/challenge"
-	"github.com/shingle-proxy/shingle/internal/issuing"
+	"github.com/shingle-proxy/shingle/internal/acme/challenge"
+	"github.com/shingle-proxy/shingle/internal/acme/issuing"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/ownership"
 	"github.com/shingle-proxy/shingle/shard"

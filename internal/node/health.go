@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/shingle-proxy/shingle/internal/wake"
+	"github.com/shingle-proxy/shingle/internal/util/wake"
 )
 
 // health answers /healthz with 200 from when Envoys are let in and routers have arrived, until leaving is closed.

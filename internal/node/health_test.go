@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/shingle-proxy/shingle/internal/liveness"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/util/liveness"
 	"github.com/shingle-proxy/shingle/router"
 	"github.com/shingle-proxy/shingle/router/holders"
 )

@@ -3,10 +3,10 @@ package node
 import (
 	"slices"
 
-	"github.com/shingle-proxy/shingle/internal/challenge"
-	"github.com/shingle-proxy/shingle/internal/dnscheck"
+	"github.com/shingle-proxy/shingle/internal/acme/challenge"
 	"github.com/shingle-proxy/shingle/internal/ownership"
-	"github.com/shingle-proxy/shingle/internal/resolver"
+	"github.com/shingle-proxy/shingle/internal/ownership/dnscheck"
+	"github.com/shingle-proxy/shingle/internal/util/resolver"
 )
 
 // reserved returns the names that the operator has reserved, and the deployment's own.

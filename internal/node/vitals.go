@@ -7,9 +7,9 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
-	"github.com/shingle-proxy/shingle/internal/buildinfo"
-	"github.com/shingle-proxy/shingle/internal/link"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/model/link"
+	"github.com/shingle-proxy/shingle/internal/telemetry/buildinfo"
 )
 
 // vitals completes the reports that a router makes to every shard. It is safe for concurrent use.

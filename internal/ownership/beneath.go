@@ -5,8 +5,8 @@ import (
 	"errors"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
-	"github.com/shingle-proxy/shingle/internal/dnscheck"
-	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/model/hostname"
+	"github.com/shingle-proxy/shingle/internal/ownership/dnscheck"
 	"github.com/shingle-proxy/shingle/store"
 )
 

@@ -7,9 +7,9 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
-	"github.com/shingle-proxy/shingle/internal/dnscheck"
-	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/model/hostname"
+	"github.com/shingle-proxy/shingle/internal/ownership/dnscheck"
 )
 
 // DNS does not say how old a record is, and owners forget those that they no longer use. So a

@@ -12,8 +12,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/shingle-proxy/shingle/internal/dnscheck"
-	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/model/hostname"
+	"github.com/shingle-proxy/shingle/internal/ownership/dnscheck"
 	"github.com/shingle-proxy/shingle/store"
 )
 

@@ -23,7 +23,7 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/shingle-proxy/shingle/internal/buildinfo"
+	"github.com/shingle-proxy/shingle/internal/telemetry/buildinfo"
 )
 
 const (

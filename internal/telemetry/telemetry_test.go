@@ -13,8 +13,8 @@ import (
 	"golang.org/x/time/rate"
 	"google.golang.org/grpc/grpclog"
 
-	"github.com/shingle-proxy/shingle/internal/harness"
 	"github.com/shingle-proxy/shingle/internal/telemetry/telemetrytest"
+	"github.com/shingle-proxy/shingle/internal/testkit/harness"
 )
 
 func TestMain(m *testing.M) {

@@ -3,7 +3,7 @@ package baseline
 import (
 	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
 
-	"github.com/shingle-proxy/shingle/internal/render"
+	"github.com/shingle-proxy/shingle/internal/envoy/render"
 )
 
 // A Floor is the least that an xDS server could do for the same Envoy configuration: it

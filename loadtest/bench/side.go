@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/shingle-proxy/shingle/internal/harness"
+	"github.com/shingle-proxy/shingle/internal/testkit/harness"
 	"github.com/shingle-proxy/shingle/loadtest/baseline"
 	"github.com/shingle-proxy/shingle/loadtest/rig"
 )

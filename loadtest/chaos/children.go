@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/shingle-proxy/shingle/internal/harness"
+	"github.com/shingle-proxy/shingle/internal/testkit/harness"
 )
 
 const tailLines = 12

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
-	"github.com/shingle-proxy/shingle/internal/wake"
+	"github.com/shingle-proxy/shingle/internal/util/wake"
 	"github.com/shingle-proxy/shingle/loadtest/chaos/judge"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync"
 
-	"github.com/shingle-proxy/shingle/internal/harness"
+	"github.com/shingle-proxy/shingle/internal/testkit/harness"
 )
 
 const tables = 16

@@ -16,7 +16,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/shingle-proxy/shingle/internal/envoyproc"
+	"github.com/shingle-proxy/shingle/internal/envoy/envoyproc"
 )
 
 type options struct {

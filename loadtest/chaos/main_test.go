@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shingle-proxy/shingle/internal/envoyproc/envoytest"
-	"github.com/shingle-proxy/shingle/internal/harness"
+	"github.com/shingle-proxy/shingle/internal/envoy/envoyproc/envoytest"
+	"github.com/shingle-proxy/shingle/internal/testkit/harness"
 )
 
 func TestMain(m *testing.M) {

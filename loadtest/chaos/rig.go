@@ -16,9 +16,9 @@ import (
 
 	"google.golang.org/grpc/credentials"
 
-	"github.com/shingle-proxy/shingle/internal/harness"
-	"github.com/shingle-proxy/shingle/internal/keyfile"
-	"github.com/shingle-proxy/shingle/internal/pki"
+	"github.com/shingle-proxy/shingle/internal/certs/keyfile"
+	"github.com/shingle-proxy/shingle/internal/certs/pki"
+	"github.com/shingle-proxy/shingle/internal/testkit/harness"
 	"github.com/shingle-proxy/shingle/loadtest/chaos/judge"
 	"github.com/shingle-proxy/shingle/loadtest/chaos/network"
 )

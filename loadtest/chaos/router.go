@@ -9,7 +9,7 @@ import (
 	"net/netip"
 	"os/exec"
 
-	"github.com/shingle-proxy/shingle/internal/harness"
+	"github.com/shingle-proxy/shingle/internal/testkit/harness"
 )
 
 const cacheKeyFile = "cache-key"

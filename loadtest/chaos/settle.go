@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
-	"github.com/shingle-proxy/shingle/internal/harness"
+	"github.com/shingle-proxy/shingle/internal/testkit/harness"
 )
 
 // settle waits until every running shard sees a deployment with nothing left to do.

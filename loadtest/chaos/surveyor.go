@@ -9,9 +9,9 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 
-	"github.com/shingle-proxy/shingle/internal/link"
+	"github.com/shingle-proxy/shingle/internal/certs/pki"
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/pki"
+	"github.com/shingle-proxy/shingle/internal/model/link"
 	"github.com/shingle-proxy/shingle/loadtest/chaos/judge"
 	"github.com/shingle-proxy/shingle/loadtest/chaos/plan"
 )

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
-	"github.com/shingle-proxy/shingle/internal/harness"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/testkit/harness"
 	"github.com/shingle-proxy/shingle/loadtest/chaos/judge"
 )
 

@@ -17,8 +17,8 @@ import (
 	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/shingle-proxy/shingle/internal/harness"
-	"github.com/shingle-proxy/shingle/internal/render"
+	"github.com/shingle-proxy/shingle/internal/envoy/render"
+	"github.com/shingle-proxy/shingle/internal/testkit/harness"
 	"github.com/shingle-proxy/shingle/loadtest/baseline"
 	"github.com/shingle-proxy/shingle/loadtest/rig"
 )
@@ -234,7 +234,7 @@ func (r costRow) isLow() bool { return r.Estimate < r.most() }
 
 func (r costReport) Failure() error {
 	if slices.ContainsFunc(r, costRow.isLow) {
-		return errors.New("an estimate is too low; see internal/render/cost.go")
+		return errors.New("an estimate is too low; see internal/envoy/render/cost.go")
 	}
 	return nil
 }

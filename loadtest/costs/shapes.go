@@ -22,10 +22,10 @@ import (
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/certs"
-	"github.com/shingle-proxy/shingle/internal/origin"
-	"github.com/shingle-proxy/shingle/internal/render"
-	"github.com/shingle-proxy/shingle/internal/siteconfig"
-	"github.com/shingle-proxy/shingle/internal/sitefile"
+	"github.com/shingle-proxy/shingle/internal/envoy/render"
+	"github.com/shingle-proxy/shingle/internal/site/origin"
+	"github.com/shingle-proxy/shingle/internal/site/siteconfig"
+	"github.com/shingle-proxy/shingle/internal/site/sitefile"
 	"github.com/shingle-proxy/shingle/loadtest/rig"
 )
 

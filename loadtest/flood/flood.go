@@ -12,8 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/shingle-proxy/shingle/internal/harness"
-	"github.com/shingle-proxy/shingle/internal/render"
+	"github.com/shingle-proxy/shingle/internal/envoy/render"
+	"github.com/shingle-proxy/shingle/internal/testkit/harness"
 	"github.com/shingle-proxy/shingle/loadtest/rig"
 )
 

@@ -10,8 +10,8 @@ import (
 	"os"
 	"os/exec"
 
-	"github.com/shingle-proxy/shingle/internal/etcdembed"
-	"github.com/shingle-proxy/shingle/internal/harness"
+	"github.com/shingle-proxy/shingle/internal/node/etcdembed"
+	"github.com/shingle-proxy/shingle/internal/testkit/harness"
 )
 
 // childEnv names a child's file, and makes this program that child.

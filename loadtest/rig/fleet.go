@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/shingle-proxy/shingle/internal/certs"
-	"github.com/shingle-proxy/shingle/internal/hostname"
+	"github.com/shingle-proxy/shingle/internal/model/hostname"
 )
 
 // certificateLife is long enough that nothing wants to renew.

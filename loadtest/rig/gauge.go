@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/shingle-proxy/shingle/internal/harness"
+	"github.com/shingle-proxy/shingle/internal/testkit/harness"
 )
 
 // Percentile is by nearest rank, and zero if there are no values.

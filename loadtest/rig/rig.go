@@ -19,8 +19,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/keepalive"
 
-	"github.com/shingle-proxy/shingle/internal/harness"
-	"github.com/shingle-proxy/shingle/internal/render"
+	"github.com/shingle-proxy/shingle/internal/envoy/render"
+	"github.com/shingle-proxy/shingle/internal/testkit/harness"
 )
 
 // A Rig is what the scenarios share: a directory, an origin, and the processes that they start.

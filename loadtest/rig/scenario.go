@@ -11,7 +11,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/shingle-proxy/shingle/internal/envoyproc"
+	"github.com/shingle-proxy/shingle/internal/envoy/envoyproc"
 )
 
 // A Scenario is its own settings.

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/shingle-proxy/shingle/internal/envoyproc/envoytest"
-	"github.com/shingle-proxy/shingle/internal/harness"
+	"github.com/shingle-proxy/shingle/internal/envoy/envoyproc/envoytest"
+	"github.com/shingle-proxy/shingle/internal/testkit/harness"
 	"github.com/shingle-proxy/shingle/loadtest/rig"
 )
 

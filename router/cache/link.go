@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/wake"
+	"github.com/shingle-proxy/shingle/internal/util/wake"
 )
 
 // pollInterval is how long an answer from disk may wait once its holders are gone.

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
-	"github.com/shingle-proxy/shingle/internal/wake"
+	"github.com/shingle-proxy/shingle/internal/util/wake"
 )
 
 // The shards keep a record of every router and Envoy, and one that goes without a goodbye

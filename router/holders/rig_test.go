@@ -13,9 +13,9 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
-	"github.com/shingle-proxy/shingle/internal/hostname"
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/relaytest"
+	"github.com/shingle-proxy/shingle/internal/model/hostname"
+	"github.com/shingle-proxy/shingle/internal/testkit/relaytest"
 	"github.com/shingle-proxy/shingle/router/holders"
 	"github.com/shingle-proxy/shingle/shard"
 	"github.com/shingle-proxy/shingle/shard/fleet"

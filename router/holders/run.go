@@ -8,7 +8,7 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/shingle-proxy/shingle/internal/link"
+	"github.com/shingle-proxy/shingle/internal/model/link"
 )
 
 const (

@@ -4,10 +4,10 @@ import (
 	"context"
 	"time"
 
-	"github.com/shingle-proxy/shingle/internal/link"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/model/link"
 	"github.com/shingle-proxy/shingle/internal/telemetry"
-	"github.com/shingle-proxy/shingle/internal/wake"
+	"github.com/shingle-proxy/shingle/internal/util/wake"
 )
 
 // syncTimeout is how long a shard is asked to keep one sync. A longer wait asks again.

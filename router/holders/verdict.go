@@ -2,7 +2,7 @@ package holders
 
 import (
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/wake"
+	"github.com/shingle-proxy/shingle/internal/util/wake"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/shingle-proxy/shingle/internal/envoy/render"
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/render"
 	"github.com/shingle-proxy/shingle/ondemand/envoymodel"
 )
 

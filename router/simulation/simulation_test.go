@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shingle-proxy/shingle/internal/render"
+	"github.com/shingle-proxy/shingle/internal/envoy/render"
 )
 
 var seeds = flag.Uint64("seeds", 300, "how many seeds to run")

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/shingle-proxy/shingle/internal/link"
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/recent"
+	"github.com/shingle-proxy/shingle/internal/model/link"
+	"github.com/shingle-proxy/shingle/internal/util/recent"
 	"github.com/shingle-proxy/shingle/store"
 )
 

@@ -6,7 +6,7 @@ import (
 	"io"
 	"os"
 
-	"github.com/shingle-proxy/shingle/internal/wholefile"
+	"github.com/shingle-proxy/shingle/internal/util/wholefile"
 )
 
 // Save has write make a backup, which appears at path only if it succeeds. It replaces an

@@ -17,7 +17,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/shingle-proxy/shingle/internal/etcdembed"
+	"github.com/shingle-proxy/shingle/internal/node/etcdembed"
 )
 
 // binaryVariable names an etcd binary for fixtures to run, in place of the release that is embedded.

@@ -8,8 +8,8 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/shingle-proxy/shingle/internal/etcdembed"
-	"github.com/shingle-proxy/shingle/internal/keyfile"
+	"github.com/shingle-proxy/shingle/internal/certs/keyfile"
+	"github.com/shingle-proxy/shingle/internal/node/etcdembed"
 	"github.com/shingle-proxy/shingle/store"
 )
 

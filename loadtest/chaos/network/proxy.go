@@ -7,7 +7,7 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/shingle-proxy/shingle/internal/wake"
+	"github.com/shingle-proxy/shingle/internal/util/wake"
 )
 
 const (

@@ -1,0 +1,150 @@
+package challenge_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/shingle-proxy/shingle/internal/acme/challenge"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/model/hostname"
+	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/storetest"
+)
+
+var (
+	shop  = hostname.MustParse("shop.example.com")
+	other = hostname.MustParse("other.example.com")
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// routers notes what it is asked to wait for.
+type routers struct {
+	waits []model.Change
+	err   error
+}
+
+func (r *routers) Wait(_ context.Context, change model.Change) error {
+	r.waits = append(r.waits, change)
+	return r.err
+}
+
+func stored(t *testing.T, f *storetest.Fixture, key model.Key) (record *model.Challenges) {
+	t.Helper()
+	must(t, f.View(t.Context(), func(tx *store.Tx) (err error) {
+		record, err = tx.Challenges(key)
+		return err
+	}))
+	return record
+}
+
+// Customers have these in their DNS.
+func TestADelegationTargetNeverChangesAndIsTheTenantsOwn(t *testing.T) {
+	zone := hostname.MustParse("acme.platform.example")
+	const want = "5p7swfz7iallpufhxh5vigvzt2zlqwcr.acme.platform.example"
+	for _, name := range []hostname.Name{shop, hostname.MustParse("*.shop.example.com")} {
+		if from, to := challenge.DelegationName(name), challenge.DelegationTarget(zone, 7, name); from != "_acme-challenge.shop.example.com" || to != want {
+			t.Errorf("%s is delegated from %s to %s", name, from, to)
+		}
+	}
+	if challenge.DelegationTarget(zone, 8, shop) == want || challenge.DelegationTarget(zone, 7, other) == want {
+		t.Error("another tenant or name has the same target")
+	}
+}
+
+func TestAnAnswerIsStoredOnceAwaitedAndClearedWithoutTrace(t *testing.T) {
+	f, r := storetest.New(t), new(routers)
+	empty := len(f.Dump(t))
+	p, answer, key := challenge.NewPresenter(f.Store, r), challenge.HTTP01(shop, "t", "t.key"), model.ChallengesKey("shop.example.com/t")
+	must(t, p.Present(t.Context(), answer))
+	r.err = new(model.LagError)
+	if err := p.Present(t.Context(), answer); !errors.Is(err, r.err) {
+		t.Errorf("with a router that lags, got %v", err)
+	}
+	record := stored(t, f, key)
+	if want := (model.Change{Key: key, Position: record.GetMeta().Position()}); len(record.GetAnswers()) != 1 || r.waits[1] != want {
+		t.Errorf("stored %v, and waited for %v", record, r.waits)
+	}
+	for range 2 {
+		must(t, challenge.NewPresenter(f.Replica(), r).Clear(t.Context(), answer))
+	}
+	if keys := f.Dump(t); len(keys) != empty {
+		t.Errorf("%d keys are left over", len(keys)-empty)
+	}
+}
+
+func TestAnswersAreBoundedAndAbandonedOnesMakeRoom(t *testing.T) {
+	f := storetest.New(t)
+	p, key := challenge.NewPresenter(f.Store, new(routers)), model.ChallengesKey("shop.example.com/t")
+	if err := p.Present(t.Context(), challenge.HTTP01(shop, "t", strings.Repeat("x", 2000))); err == nil {
+		t.Error("a huge answer is taken")
+	}
+	var err error
+	for i := 0; err == nil && i < 200; i++ {
+		err = p.Present(t.Context(), challenge.HTTP01(shop, "t", fmt.Sprint(i)))
+	}
+	if !errors.Is(err, challenge.ErrBusy) {
+		t.Fatalf("after many answers, got %v", err)
+	}
+	f.Write(t, func(tx *store.Tx) error {
+		record, err := tx.Challenges(key)
+		must(t, err)
+		for _, a := range record.GetAnswers()[1:] {
+			a.ExpireUnix -= 2 * int64(challenge.Life.Seconds())
+		}
+		return tx.PutChallenges(record)
+	})
+	must(t, p.Present(t.Context(), challenge.HTTP01(shop, "t", "new")))
+	var values []string
+	for _, a := range stored(t, f, key).GetAnswers() {
+		values = append(values, a.GetValue())
+	}
+	if !slices.Equal(values, []string{"0", "new"}) {
+		t.Errorf("the answers are %v", values)
+	}
+}
+
+func TestAProbesReplyIsGoodForNothingElse(t *testing.T) {
+	f, r := storetest.New(t), new(routers)
+	p := challenge.NewPresenter(f.Store, r)
+	earlier, err := p.Probe(t.Context(), shop)
+	must(t, err)
+	key := stored(t, f, model.ProbeKey).GetProbeKey()
+	probe, err := p.Probe(t.Context(), shop)
+	must(t, err)
+	if len(r.waits) != 1 || len(key) != 32 {
+		t.Errorf("two probes made %d waits, and a key of %d bytes", len(r.waits), len(key))
+	}
+
+	reply := func(key []byte, name hostname.Name, to challenge.Probe, overHTTPS bool) string {
+		body, _ := challenge.ProbeReply(key, name, strings.TrimPrefix(to.Path(), model.ChallengePath), overHTTPS)
+		return body
+	}
+	for _, want := range []bool{false, true} {
+		body := reply(key, shop, probe, want)
+		if got, ok := probe.Verify([]byte(body)); !ok || got != want || len(body) > challenge.MaxProbeReply {
+			t.Errorf("the reply %q gives %t, %t", body, got, ok)
+		}
+	}
+	for what, body := range map[string]string{
+		"nothing":               "",
+		"the path":              probe.Path(),
+		"another deployment's":  reply([]byte("another key"), shop, probe, false),
+		"that for another name": reply(key, other, probe, false),
+		"an earlier one":        reply(key, shop, earlier, false),
+		"one with a new scheme": strings.Replace(reply(key, shop, probe, false), "http", "https", 1),
+	} {
+		if _, ok := probe.Verify([]byte(body)); ok {
+			t.Errorf("%s passes for the reply", what)
+		}
+	}
+}

@@ -1,0 +1,158 @@
+package issuing
+
+import (
+	"context"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/mholt/acmez/v3/acme"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/acme/acmeclient"
+	"github.com/shingle-proxy/shingle/internal/acme/schedule"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/ownership/dnscheck"
+	"github.com/shingle-proxy/shingle/internal/util/wake"
+	"github.com/shingle-proxy/shingle/store"
+)
+
+// The account is looked to this often, or while the CA will not have it, less and less often.
+const minEnrolPause, maxEnrolPause = time.Second, 5 * time.Minute
+
+// A standing is how this process stands with the CA.
+type standing struct {
+	// directory is nil until it has been read, and found to suit.
+	directory *acme.Directory
+	// problem is why there is no directory, or no account.
+	problem *shinglev1.Problem
+}
+
+func (s *Scheduler) mayOrder() bool {
+	return s.standing.Load().directory != nil && s.rules.Load().Current(s.Directory).GetUrl() != ""
+}
+
+// CA returns who would issue a certificate, as far as that is known yet.
+func (s *Scheduler) CA(context.Context) dnscheck.CA {
+	ca := dnscheck.CA{Account: s.rules.Load().Current(s.Directory).GetUrl()}
+	if directory := s.standing.Load().directory; directory != nil {
+		ca.Identities = directory.Meta.CAAIdentities
+	}
+	return ca
+}
+
+func newKey() (*ecdsa.PrivateKey, error) { return ecdsa.GenerateKey(elliptic.P256(), rand.Reader) }
+
+// enrol keeps the fleet in an account that the CA has confirmed, until ctx ends.
+func (s *Scheduler) enrol(ctx context.Context) {
+	for pause := time.Duration(0); wake.Sleep(ctx, pause); {
+		if s.mayOrder() {
+			pause = minEnrolPause
+			continue
+		}
+		directory, err := s.confirmAccount(ctx)
+		if e, ok := errors.AsType[*acmeclient.Error](err); ok {
+			s.Log.Error("cannot set up the ACME account; will retry", "directory", s.Directory, "error", e)
+			p := setbackOf(e, "").Problem
+			p.Actor = shinglev1.Problem_OPERATOR
+			s.standing.Store(&standing{problem: p})
+			pause = min(max(2*pause, minEnrolPause), maxEnrolPause)
+			continue
+		}
+		if err != nil && !stopsAll(err) { // the shard logs what is wrong with etcd
+			s.Log.Error("cannot set up the ACME account; will retry", "error", err)
+		}
+		if pause = minEnrolPause; directory != nil {
+			s.standing.Store(&standing{directory: directory})
+		}
+	}
+}
+
+// confirmAccount returns the directory once there is an account, or nil if that must wait.
+// The key is stored first, and a CA has one account for a key. So however many shards
+// register it, and wherever they are killed, there is one account.
+func (s *Scheduler) confirmAccount(ctx context.Context) (*acme.Directory, error) {
+	var account *model.Account
+	var held time.Time
+	err := s.Store.Update(ctx, func(tx *store.Tx) error {
+		fleet, err := tx.Issuing()
+		if err != nil {
+			return err
+		}
+		// While paused, the operator may be about to import one.
+		if account = fleet.Current(s.Directory); account == nil && !fleet.Control.GetPaused() {
+			if account, err = s.addAccount(tx, fleet); err != nil {
+				return err
+			}
+		}
+		return tx.EditAllowances(schedule.SharedBooks(account), func(b []*model.Allowance) { held = schedule.Books(b).Held() })
+	})
+	if errors.Is(err, store.ErrLimit) {
+		return nil, acmeclient.Refusal(&acme.Problem{Detail: err.Error()})
+	}
+	if err != nil || account == nil || held.After(time.Now()) {
+		return nil, err
+	}
+
+	directory, err := s.client.Directory(ctx)
+	registering := err == nil && account.GetUrl() == ""
+	if registering {
+		err = s.register(ctx, account)
+	}
+	if e, ok := errors.AsType[*acmeclient.Error](err); ok {
+		return nil, errors.Join(err, s.Store.Update(ctx, func(tx *store.Tx) error {
+			switch now := time.Now(); {
+			case !e.Final() && e.RetryAfter.After(now):
+				return tx.EditAllowances(schedule.SharedBooks(account), func(b []*model.Allowance) { schedule.Books(b).Hold(now, e.RetryAfter) })
+			// What is wrong with the directory is no fault of the account's, nor is what is wrong
+			// with the flags that a new one is registered with.
+			case registering && e.Final() && account.GetImported():
+				logRefusal(s.Log, account, e)
+				return disown(tx, account, e)
+			}
+			return nil
+		}))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &directory, nil
+}
+
+// addAccount stores the key of a new account. A CA that refuses one account after another
+// means to, so it is asked for only a few a day.
+func (s *Scheduler) addAccount(tx *store.Tx, fleet model.Issuing) (*model.Account, error) {
+	const maxPerDay = 3
+	recent := 0
+	for _, a := range fleet.Accounts {
+		if a.GetDirectory() == s.Directory && !a.GetImported() && time.Since(time.UnixMilli(a.GetAddUnixMilli())) < 24*time.Hour {
+			recent++
+		}
+	}
+	if recent >= maxPerDay {
+		return nil, acmeclient.Refusal(&acme.Problem{Detail: fmt.Sprintf("it has refused %d new accounts within a day; ask it why, or import one", recent)})
+	}
+	key, err := newKey()
+	if err != nil {
+		return nil, err
+	}
+	return tx.AddAccount(s.Directory, key, false)
+}
+
+func (s *Scheduler) register(ctx context.Context, account *model.Account) error {
+	key, err := s.Store.Keyring().AccountKey(account)
+	if err != nil {
+		return err
+	}
+	registered, err := s.client.Register(ctx, key, account.GetImported())
+	if err != nil {
+		return err
+	}
+	s.Log.Info("ACME account is ready", "account", registered.Location)
+	return s.Store.Update(ctx, func(tx *store.Tx) error {
+		return tx.EditAccount(account.GetId(), func(a *model.Account) { a.Url, a.OrdersUrl = registered.Location, registered.Orders })
+	})
+}

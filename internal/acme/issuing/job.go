@@ -1,0 +1,293 @@
+package issuing
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"github.com/mholt/acmez/v3/acme"
+	"google.golang.org/protobuf/proto"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/acme/acmeclient"
+	"github.com/shingle-proxy/shingle/internal/acme/schedule"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/model/hostname"
+	"github.com/shingle-proxy/shingle/store"
+)
+
+// The ways in which a job ends without a certificate or a setback.
+var (
+	errLater   = errors.New("the order says when to go on")
+	errCrowded = errors.New("the planner is behind on allowances or accounts")
+	errLost    = errors.New("the domain or its order has changed")
+)
+
+// A job takes one domain as far towards its certificate as it can go without a long wait.
+type job struct {
+	s    *Scheduler
+	name hostname.Name
+
+	// As they were last read or written. Every write first checks that they still are so.
+	domain *model.Domain
+	order  *model.Order
+	stored bool // the order is
+	// delegate is that of the domain's tenant when the job began.
+	delegate uint64
+
+	account *model.Account
+	signer  acme.Account
+	reached bool // the CA has answered
+}
+
+func (s *Scheduler) newJob(name string) *job {
+	parsed, _ := hostname.Parse(name) // it has been stored
+	return &job{s: s, name: parsed}
+}
+
+// work does a job, and records any setback.
+func (s *Scheduler) work(ctx context.Context, planned schedule.Job) report {
+	j := s.newJob(planned.Name)
+	err := j.run(ctx, planned.Lane)
+	if refusal := j.accountRefusal(ctx, err); refusal != nil {
+		err = j.changeAccount(ctx, refusal)
+	}
+
+	r := report{name: planned.Name}
+	refusal, refused := errors.AsType[*acmeclient.Error](err)
+	back, setBack := errors.AsType[*schedule.Setback](err)
+	if refused && !setBack {
+		back, setBack = setbackOf(refusal, planned.Name), true
+	}
+	if setBack {
+		s.metrics.count(ctx, back.Problem.GetCode())
+		if refused {
+			err = refusal
+		}
+		if j.reached || refused {
+			s.Log.Warn("cannot get a certificate; will retry", "hostname", planned.Name, "error", err)
+		}
+		if back.Problem.GetCode() == shinglev1.Problem_CA_UNREACHABLE {
+			r.outage = back.Problem
+		}
+		if err = j.suffer(ctx, back); err == nil {
+			err = errLater
+		}
+	}
+	if errors.Is(err, errLost) {
+		err = errors.Join(j.discard(ctx), err)
+	}
+	r.result = schedule.Result{
+		Unfinished: err != nil, Crowded: errors.Is(err, errCrowded), Contested: errors.Is(err, errLost), Reached: j.reached && r.outage == nil,
+	}
+	switch {
+	case err == nil, errors.Is(err, errLater), errors.Is(err, errCrowded), errors.Is(err, errLost):
+		r.result.Trouble = r.outage != nil || setBack && back.Scope.Wide() && back.RetryAfter.IsZero()
+	case ctx.Err() == nil:
+		s.Log.Warn("cannot work on a certificate; will retry", "hostname", planned.Name, "error", err)
+		r.result.Trouble = true
+	}
+	return r
+}
+
+func (j *job) run(ctx context.Context, planned schedule.Lane) error {
+	// The planner knows only the shard's copy, which may be behind.
+	if err := j.s.Store.View(ctx, j.begin); err != nil {
+		return err
+	}
+	rules, now := j.s.rules.Load(), time.Now()
+	lane, at, wanted := rules.Plan(now, j.domain, j.order)
+	if j.domain == nil || !wanted {
+		return j.discard(ctx)
+	}
+	if at.After(now) || lane != planned && lane != schedule.Resume {
+		return errLater
+	}
+
+	// An attempt stays with its account, unless that is of another CA or has gone.
+	j.account = rules.Account(j.order.GetAttempt().GetAccount())
+	usable := j.account.GetDirectory() == rules.Directory && j.account.GetRefusal() == ""
+	if !usable {
+		j.account = rules.Current(rules.Directory)
+	}
+	if j.account.GetUrl() == "" {
+		return errCrowded
+	}
+	key, err := j.s.Store.Keyring().AccountKey(j.account)
+	if err != nil {
+		return err
+	}
+	j.signer = acme.Account{Location: j.account.GetUrl(), Orders: j.account.GetOrdersUrl(), PrivateKey: key}
+
+	var order acmeclient.Order
+	switch {
+	case lane != schedule.Resume:
+		order, err = j.place(ctx, lane)
+	case usable:
+		order, err = j.resume(ctx)
+	default:
+		err = j.startOver(ctx, schedule.Abandoned, false)
+	}
+	if err != nil {
+		return err
+	}
+	return j.pursue(ctx, order)
+}
+
+// begin is the job's first read.
+func (j *job) begin(tx *store.Tx) error {
+	if err := j.read(tx); err != nil || j.domain == nil {
+		return err
+	}
+	tenant, err := tx.Tenant(j.domain.GetTenant())
+	j.delegate = tenant.Delegate()
+	return err
+}
+
+// read sets the domain, which is nil if it needs no certificate of its own, and its order.
+func (j *job) read(tx *store.Tx) (err error) {
+	if j.domain, err = unlent(tx, j.name); err != nil {
+		return err
+	}
+	j.order, err = tx.Order(j.name.String())
+	if j.stored = j.order != nil; !j.order.For(j.domain) {
+		j.order = model.NewOrder(j.domain)
+	}
+	return err
+}
+
+// write calls edit with the domain and its order, and stores the order, or deletes it if it
+// is then for a certificate that has gone. It fails with errLost if the certificate or the
+// order has changed, as by another shard's turn: the transaction compares both revisions.
+func (j *job) write(ctx context.Context, edit func(*store.Tx, *job) error) error {
+	var next job
+	err := j.s.Store.Update(ctx, func(tx *store.Tx) error {
+		next = *j
+		if err := next.read(tx); err != nil {
+			return err
+		}
+		if next.domain == nil || !proto.Equal(next.order, j.order) {
+			return errLost
+		}
+		if _, managed := schedule.RenewTime(next.domain); !managed {
+			return errLost
+		}
+		if err := edit(tx, &next); err != nil {
+			return err
+		}
+		if next.stored = next.order.For(next.domain); !next.stored {
+			tx.DeleteOrder(j.name.String())
+			return nil
+		}
+		return tx.PutOrder(next.order)
+	})
+	if err != nil {
+		return err
+	}
+	before := *j
+	if *j = next; !j.stored || j.order.GetAttempt().GetKeyAuthorization() == "" {
+		before.clear(ctx)
+	}
+	return nil
+}
+
+// amend is write for a change to the order alone.
+func (j *job) amend(ctx context.Context, edit func(*model.Order)) error {
+	return j.write(ctx, func(_ *store.Tx, j *job) error { edit(j.order); return nil })
+}
+
+// reckon is write for a change to the order and to the allowances that it draws on, of
+// which the planner is told. The problem that edit returns becomes the domain's.
+func (j *job) reckon(ctx context.Context, edit func(*store.Tx, *job, schedule.Books) (*shinglev1.Problem, error)) error {
+	var books schedule.Books
+	err := j.write(ctx, func(tx *store.Tx, j *job) error {
+		var problem *shinglev1.Problem
+		var refusal error
+		err := tx.EditAllowances(schedule.BooksOf(j.account, j.domain), func(b []*model.Allowance) {
+			books = b
+			problem, refusal = edit(tx, j, b)
+		})
+		if err = errors.Join(err, refusal); err != nil || problem == nil {
+			return err
+		}
+		return tx.SetIssuerProblem(j.domain, problem)
+	})
+	if err == nil {
+		j.s.reports <- report{name: j.name.String(), books: books}
+	}
+	return err
+}
+
+// discard deletes the order under the job's name, with the problem and the answer that go
+// with it, if its domain has no use for it.
+func (j *job) discard(ctx context.Context) error {
+	if !j.stored && j.order != nil {
+		return nil
+	}
+	useless := false
+	err := j.s.Store.Update(ctx, func(tx *store.Tx) error {
+		d, err := unlent(tx, j.name)
+		if err != nil {
+			return err
+		}
+		o, err := tx.Order(j.name.String())
+		if useless = !o.For(d) || !j.s.rules.Load().Wants(time.Now(), d, o); o == nil || !useless {
+			return err
+		}
+		tx.DeleteOrder(j.name.String())
+		if d, err = tx.Serving(j.name); d == nil {
+			return err
+		}
+		return tx.SetIssuerProblem(d, nil)
+	})
+	if err == nil && useless {
+		j.clear(ctx)
+	}
+	return err
+}
+
+func newTurn() uint64 { return rand.Uint64() | 1 }
+
+// resume takes up an attempt, which shuts out whoever had it.
+func (j *job) resume(ctx context.Context) (acmeclient.Order, error) {
+	if err := j.amend(ctx, func(o *model.Order) { o.Attempt.Turn = newTurn() }); err != nil {
+		return acmeclient.Order{}, err
+	}
+	if url := j.order.GetAttempt().GetUrl(); url != "" {
+		return j.s.client.Order(ctx, j.signer, url)
+	}
+	// The CA may have made an order whose reply was lost. Some list their orders, and
+	// Let's Encrypt, which does not, answers a second request with the first order.
+	order, err := j.s.client.FindOrder(ctx, j.signer, j.name.String())
+	switch {
+	case err != nil:
+		return order, err
+	case order.Location == "":
+		return order, j.startOver(ctx, schedule.Dead, false)
+	}
+	return order, j.placed(ctx, order)
+}
+
+// startOver ends the attempt so that another can begin at once. It never returns nil.
+func (j *job) startOver(ctx context.Context, fate schedule.Fate, withoutReplaces bool) error {
+	return cmp.Or(j.reckon(ctx, func(_ *store.Tx, j *job, b schedule.Books) (*shinglev1.Problem, error) {
+		j.s.rules.Load().Close(time.Now(), j.order, b, fate)
+		j.order.RetryUnixMilli, j.order.WithoutReplaces = 0, j.order.GetWithoutReplaces() || withoutReplaces
+		return nil, nil
+	}), errLater)
+}
+
+// suffer stores a setback.
+func (j *job) suffer(ctx context.Context, back *schedule.Setback) error {
+	return j.reckon(ctx, func(tx *store.Tx, j *job, b schedule.Books) (*shinglev1.Problem, error) {
+		problem := j.s.rules.Load().Suffer(time.Now(), j.domain, j.order, b, back)
+		// Only the first of a run, and not the ordinary waits of a new domain.
+		waits := problem.GetCode() == shinglev1.Problem_AWAITING_ALLOWANCE || j.order.AwaitsDNS() && j.domain.GetCertificate() == nil
+		if j.order.GetSetbacks() == 1 && !waits {
+			tx.Record(model.DomainEvent(shinglev1.Event_CERTIFICATE_FAILED, j.domain).Saying(problem.GetMessage()))
+		}
+		return problem, nil
+	})
+}

@@ -1,0 +1,55 @@
+package issuing
+
+import (
+	"context"
+	"strings"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/acme/schedule"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/telemetry"
+)
+
+type metrics struct {
+	attempts metric.Int64Counter
+	domains  metric.Int64Gauge
+	stopped  metric.Int64Gauge
+}
+
+func newMetrics(m metric.Meter) *metrics {
+	return &metrics{
+		attempts: telemetry.Must(m.Int64Counter("shingle.issuing.attempts",
+			metric.WithDescription("Attempts to get a certificate by ACME, by `outcome`: issued, or a problem's code in lower case, such as validation_failed, ca_refused or ca_unreachable."))),
+		domains: telemetry.Must(m.Int64Gauge("shingle.issuing.domains",
+			metric.WithDescription("Domains that wait for a certificate by ACME or have trouble with one, in the partitions that this shard works on, by `state`: "+
+				"waiting, renewing, reissuing, awaiting_dns, failing, renewal_failing, expiring, expired or upload_expiring."))),
+		stopped: telemetry.Must(m.Int64Gauge("shingle.issuing.stopped",
+			metric.WithDescription("1 while no order can be placed, by `reason`: paused (by the operator) or ca."))),
+	}
+}
+
+// count notes an attempt that met a problem, or none.
+func (m *metrics) count(ctx context.Context, code shinglev1.Problem_Code) {
+	outcome := "issued"
+	if code != shinglev1.Problem_CODE_UNSPECIFIED {
+		outcome = strings.ToLower(code.String())
+	}
+	m.attempts.Add(ctx, 1, metric.WithAttributes(attribute.String("outcome", outcome)))
+}
+
+func (m *metrics) observe(ctx context.Context, rules *schedule.Rules, outlook *model.Outlook) {
+	counts := outlook.GetCounts().ProtoReflect()
+	for i, fields := 0, counts.Descriptor().Fields(); i < fields.Len(); i++ {
+		m.domains.Record(ctx, counts.Get(fields.Get(i)).Int(), metric.WithAttributes(attribute.String("state", fields.Get(i).TextName())))
+	}
+	for reason, stopped := range map[string]bool{"paused": rules.Control.GetPaused(), "ca": outlook.GetProblem() != nil} {
+		var n int64
+		if stopped {
+			n = 1
+		}
+		m.stopped.Record(ctx, n, metric.WithAttributes(attribute.String("reason", reason)))
+	}
+}

@@ -1,0 +1,240 @@
+package issuing
+
+import (
+	"cmp"
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mholt/acmez/v3/acme"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/acme/acmeclient"
+	"github.com/shingle-proxy/shingle/internal/acme/challenge"
+	"github.com/shingle-proxy/shingle/internal/acme/schedule"
+	"github.com/shingle-proxy/shingle/internal/certs"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/util/wake"
+	"github.com/shingle-proxy/shingle/store"
+)
+
+const (
+	// The CA is asked how an order stands at intervals that double, unless it says when.
+	firstPoll, lastPoll = 100 * time.Millisecond, 5 * time.Second
+	// After jobPatience a job makes room for others, and the attempt is resumed later.
+	jobPatience = 30 * time.Second
+	// After attemptPatience it is given up. Its answer stands for longer than that.
+	attemptPatience = challenge.Life / 2
+	// An answer that cannot be presented is soon tried again, and is a setback only after presentPatience.
+	presentTimeout, presentPatience = 20 * time.Second, 2 * time.Minute
+)
+
+func method(byDNS bool) string {
+	if byDNS {
+		return acme.ChallengeTypeDNS01
+	}
+	return acme.ChallengeTypeHTTP01
+}
+
+// pursue takes an order from wherever it stands to its certificate. The CA's word on that
+// is the only state that it goes by, so it can start after any step of another's.
+func (j *job) pursue(ctx context.Context, order acmeclient.Order) (err error) {
+	j.reached = true
+	parkAt, accepted, finalized := time.Now().Add(jobPatience), false, false
+	for pause := firstPoll; ; pause = min(2*pause, lastPoll) {
+		next := order.RetryAfter
+		switch {
+		case order.Status == acme.StatusValid:
+			return j.collect(ctx, order)
+		case order.Status == acme.StatusReady && !finalized:
+			if order, err = j.finalize(ctx, order); err != nil {
+				return err
+			}
+			finalized, pause = true, firstPoll/2
+			continue
+		case order.Status == acme.StatusPending, order.Status == acme.StatusInvalid:
+			if next, err = j.validate(ctx, order, &accepted); err != nil {
+				return err
+			}
+		}
+		if order.Status == acme.StatusInvalid {
+			return acmeclient.Refusal(order.Error)
+		}
+		if err := j.await(ctx, j.nextPoll(pause, next, order.RetryAfter), parkAt); err != nil {
+			return err
+		}
+		if order, err = j.s.client.Order(ctx, j.signer, order.Location); err != nil {
+			return err
+		}
+	}
+}
+
+// deadline returns when the attempt is given up.
+func (j *job) deadline() time.Time {
+	return time.UnixMilli(j.order.GetAttempt().GetStartUnixMilli()).Add(attemptPatience)
+}
+
+// nextPoll returns when to look at the order again: after pause, and no sooner than the CA
+// has suggested. ZeroSSL suggests a day for authorizations that turn valid in seconds, so a
+// time beyond the attempt's deadline is passed over.
+func (j *job) nextPoll(pause time.Duration, suggested ...time.Time) time.Time {
+	next := time.Now().Add(pause)
+	for _, at := range suggested {
+		if at.After(next) && at.Before(j.deadline()) {
+			next = at
+		}
+	}
+	return next
+}
+
+// await returns nil at next, unless that is too long for the job or for the attempt.
+func (j *job) await(ctx context.Context, next, parkAt time.Time) error {
+	switch {
+	case next.After(parkAt) && next.After(j.deadline()):
+		return setback(shinglev1.Problem_CA_REFUSED, shinglev1.Problem_NOBODY, schedule.Abandoned, fmt.Sprintf("the CA does not finish the order within %v", attemptPatience))
+	case next.After(parkAt):
+		return cmp.Or(j.amend(ctx, func(o *model.Order) { o.RetryUnixMilli = max(next.UnixMilli(), parkAt.Add(jobPatience).UnixMilli()) }), errLater)
+	case !wake.Sleep(ctx, time.Until(next)):
+		return ctx.Err()
+	}
+	return nil
+}
+
+// validate has the order's challenge answered and accepted, unless it has been, and fails
+// if the CA was not satisfied. It returns when the CA would be asked again.
+func (j *job) validate(ctx context.Context, order acmeclient.Order, accepted *bool) (time.Time, error) {
+	if len(order.Authorizations) != 1 {
+		return time.Time{}, acmeclient.Refusal(cmp.Or(order.Error, &acme.Problem{Detail: "the order does not have one authorization"}))
+	}
+	authorization, next, err := j.s.client.Authorization(ctx, j.signer, order.Authorizations[0])
+	if err != nil || authorization.Status == acme.StatusValid {
+		return next, err
+	}
+	if i := slices.IndexFunc(authorization.Challenges, func(c acme.Challenge) bool { return c.Error != nil }); i >= 0 && authorization.Status == acme.StatusInvalid {
+		e := acmeclient.Refusal(authorization.Challenges[i].Error)
+		if e.Type == acme.ProblemTypeCAA {
+			return next, e
+		}
+		return next, setback(shinglev1.Problem_VALIDATION_FAILED, shinglev1.Problem_TENANT, schedule.Dead, "the CA could not validate the name: "+e.Detail)
+	}
+	if authorization.Status != acme.StatusPending || order.Status != acme.StatusPending || *accepted {
+		return next, nil
+	}
+
+	want := method(j.order.GetAttempt().GetByDns())
+	i := slices.IndexFunc(authorization.Challenges, func(c acme.Challenge) bool { return c.Type == want })
+	if i < 0 || len(authorization.Challenges[i].KeyAuthorization) > 256 {
+		return next, acmeclient.Refusal(&acme.Problem{Detail: "it offers no " + want + " challenge"})
+	}
+	offered := authorization.Challenges[i]
+	if err := j.amend(ctx, func(o *model.Order) { o.Attempt.KeyAuthorization = offered.KeyAuthorization }); err != nil {
+		return next, err
+	}
+	if err := j.present(ctx); err != nil {
+		return next, err
+	}
+	if *accepted = true; offered.Status != acme.StatusPending {
+		return next, nil
+	}
+	err = j.s.client.Accept(ctx, j.signer, offered)
+	if e, ok := errors.AsType[*acmeclient.Error](err); ok && (e.Repeated() || e.Type == acme.ProblemTypeMalformed) {
+		err = nil // CAs say either of a challenge that was accepted already, as the next look will tell
+	}
+	return time.Time{}, err
+}
+
+func (j *job) answer() challenge.Answer {
+	a := j.order.GetAttempt()
+	if a.GetByDns() {
+		return challenge.DNS01(j.delegate, j.name, a.GetKeyAuthorization())
+	}
+	token, _, _ := strings.Cut(a.GetKeyAuthorization(), ".")
+	return challenge.HTTP01(j.name, token, a.GetKeyAuthorization())
+}
+
+func (j *job) present(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, presentTimeout)
+	defer cancel()
+	err := j.s.Presenter.Present(ctx, j.answer())
+	if err == nil {
+		return nil
+	}
+	if time.Since(time.UnixMilli(j.order.GetAttempt().GetStartUnixMilli())) > presentPatience {
+		const message = "not every shard and router is ready to answer the CA's challenge; see `shingle cluster`"
+		err = fmt.Errorf("%w: %w", setback(shinglev1.Problem_VALIDATION_FAILED, shinglev1.Problem_OPERATOR, schedule.Open, message), err)
+	}
+	return fmt.Errorf("present the answer to a challenge: %w", err)
+}
+
+// clear takes down the answer that the job knows of, if any.
+func (j *job) clear(ctx context.Context) {
+	if j.order.GetAttempt().GetKeyAuthorization() != "" {
+		_ = j.s.Presenter.Clear(ctx, j.answer()) // it lapses by itself
+	}
+}
+
+// finalize asks for the certificate. Its key was stored with the attempt, so it does not
+// matter who asks, or who collects.
+func (j *job) finalize(ctx context.Context, order acmeclient.Order) (acmeclient.Order, error) {
+	if err := j.amend(ctx, func(o *model.Order) { o.Attempt.KeyAuthorization = "" }); err != nil {
+		return order, err
+	}
+	key, err := j.s.Store.Keyring().OrderKey(j.order)
+	if err != nil {
+		return order, err
+	}
+	next, err := j.s.client.Finalize(ctx, j.signer, order, j.name.String(), key)
+	if e, ok := errors.AsType[*acmeclient.Error](err); ok && e.Repeated() {
+		return j.s.client.Order(ctx, j.signer, order.Location) // an earlier request got there first
+	}
+	return next, err
+}
+
+// collect fetches the certificate, checks it as an upload would be, and stores it.
+func (j *job) collect(ctx context.Context, order acmeclient.Order) error {
+	chain, err := j.s.client.Certificate(ctx, j.signer, order.Certificate)
+	if err != nil {
+		return err
+	}
+	key, err := j.s.Store.Keyring().OrderKey(j.order)
+	if err != nil {
+		return err
+	}
+	der, err := x509.MarshalPKCS8PrivateKey(key)
+	if err != nil {
+		return err
+	}
+	keyPEM := certs.Bundle{Key: der}.KeyPEM()
+	bundle, err := certs.Parse(chain, keyPEM, j.name, time.Now())
+	if err != nil {
+		fate := schedule.Abandoned
+		if _, err := certs.Parse(chain, keyPEM, j.name, time.Now().Add(attemptPatience)); err == nil {
+			fate = schedule.Open // the CA's clock is ahead
+		}
+		return setback(shinglev1.Problem_CA_REFUSED, shinglev1.Problem_OPERATOR, fate, "what the CA issued cannot be served: "+err.Error())
+	}
+	window, _ := j.s.advice(ctx, bundle.Leaf) // without it, the survey finds out
+
+	err = j.write(ctx, func(tx *store.Tx, j *job) error {
+		d, a := j.domain, j.order.GetAttempt()
+		if err := tx.SetCertificate(d, bundle, shinglev1.Certificate_ACME); err != nil {
+			return err
+		}
+		d.Certificate.Account, d.Certificate.Reissues, d.Certificate.Pointed = a.GetAccount(), a.GetReissues(), a.GetPointed()
+		window.Begin(time.Now(), d)
+		if err := tx.SetIssuerProblem(d, nil); err != nil {
+			return err
+		}
+		tx.Record(model.DomainEvent(shinglev1.Event_CERTIFICATE_ISSUED, d))
+		return tx.PutDomain(d)
+	})
+	if err == nil {
+		j.s.metrics.count(ctx, shinglev1.Problem_CODE_UNSPECIFIED)
+		j.s.Log.Info("got a certificate", "hostname", j.name.String(), "until", time.Unix(j.domain.GetCertificate().GetNotAfterUnix(), 0).UTC())
+	}
+	return err
+}

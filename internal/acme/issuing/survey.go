@@ -1,0 +1,93 @@
+package issuing
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/shingle-proxy/shingle/internal/acme/acmeclient"
+	"github.com/shingle-proxy/shingle/internal/acme/schedule"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/model/hostname"
+	"github.com/shingle-proxy/shingle/internal/util/wake"
+	"github.com/shingle-proxy/shingle/store"
+)
+
+const (
+	// surveyPause is the least time between a shard's questions about renewal.
+	surveyPause = 100 * time.Millisecond
+	// A certificate is asked about again when the CA says, within these bounds.
+	minAdviceGap, defaultAdviceGap, maxAdviceGap = time.Second, 6 * time.Hour, 24 * time.Hour
+)
+
+// advice returns the window in which the CA would have a leaf renewed (ARI), which is zero
+// if it has none.
+func (s *Scheduler) advice(ctx context.Context, leaf []byte) (schedule.Window, error) {
+	a, err := s.client.Advice(ctx, leaf)
+	if !a.RetryAfter.IsZero() {
+		s.adviceGap.Store(int64(min(max(time.Until(a.RetryAfter), minAdviceGap), maxAdviceGap)))
+	}
+	return schedule.Window{Start: a.Start, End: a.End}, err
+}
+
+// survey goes round the shard's certificates until ctx ends, asking whether the CA wants
+// them renewed at another time, as it does before revoking them. It keeps nothing for a
+// certificate, and writes only when the answer has changed.
+func (s *Scheduler) survey(ctx context.Context) {
+	var started time.Time
+	for wake.Sleep(ctx, minAdviceGap) {
+		directory := s.standing.Load().directory
+		if directory == nil || directory.RenewalInfo == "" || time.Since(started) < time.Duration(s.adviceGap.Load()) {
+			continue
+		}
+		started = time.Now()
+		// From anywhere, so that frequent restarts leave no partition out.
+		first := rand.N[model.Partition](model.Partitions)
+		for i := range model.Partition(model.Partitions) {
+			if p := (first + i) % model.Partitions; s.duties.Load().Has(p) && !s.surveyPartition(ctx, p) {
+				return
+			}
+		}
+	}
+}
+
+// surveyPartition reports false if ctx has ended.
+func (s *Scheduler) surveyPartition(ctx context.Context, p model.Partition) bool {
+	domains, _ := s.Copy.Domains(p) // a scan logs it
+	for _, d := range domains {
+		c := d.GetCertificate()
+		if !s.rules.Load().Issued(c) || time.Now().Unix() >= c.GetNotAfterUnix() {
+			continue
+		}
+		if !wake.Sleep(ctx, max(surveyPause, time.Until(time.UnixMilli(s.held.Load())))) {
+			return false
+		}
+		window, err := s.advice(ctx, c.GetLeaf())
+		if e, ok := errors.AsType[*acmeclient.Error](err); ok && !e.Final() {
+			wake.Sleep(ctx, min(max(time.Until(e.RetryAfter), time.Minute), maxAdviceGap))
+		}
+		if window.Follow(time.Now(), proto.CloneOf(d)) {
+			_ = s.follow(ctx, d, window) // there is a next time
+		}
+	}
+	return wake.Sleep(ctx, time.Duration(len(domains))*scanPace)
+}
+
+// follow stores the time that window suggests for renewing the certificate of seen, unless
+// that has been replaced.
+func (s *Scheduler) follow(ctx context.Context, seen *model.Domain, window schedule.Window) error {
+	name, err := hostname.Parse(seen.GetHostname())
+	if err != nil {
+		return err
+	}
+	return s.Store.Update(ctx, func(tx *store.Tx) error {
+		d, err := tx.Serving(name)
+		if err != nil || !model.NewOrder(seen).For(d) || !window.Follow(time.Now(), d) {
+			return err
+		}
+		return tx.PutRenewTime(d)
+	})
+}

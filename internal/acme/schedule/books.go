@@ -1,0 +1,118 @@
+package schedule
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+	"golang.org/x/net/publicsuffix"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/util/span"
+)
+
+// Books are the allowances that an order draws on, as [SharedBooks] or [BooksOf] name
+// them. The fleet shares them, so read and write them in one transaction.
+type Books []*model.Allowance
+
+const (
+	orders = iota
+	reissues
+	requests // which has no tokens, and can only be held
+	certificates
+	duplicates
+	failures
+	tenantLine // a tenant's names that wait for certificates; it has no tokens either
+)
+
+// Held returns until when the CA has told everyone to wait.
+func (b Books) Held() time.Time { return time.UnixMilli(b[requests].GetHeldUnixMilli()) }
+
+// Hold makes everyone wait until the time that the CA has named, within reason.
+func (b Books) Hold(now, until time.Time) {
+	hold(b[requests], span.Earlier(until, now.Add(maxFleetHold)))
+}
+
+func hold(a *model.Allowance, until time.Time) {
+	a.HeldUnixMilli = max(a.GetHeldUnixMilli(), until.UnixMilli())
+}
+
+// SharedBooks returns the ids of the allowances that all of an account's orders share.
+func SharedBooks(a *model.Account) []string {
+	return []string{orders: fmt.Sprintf("orders/%016x", a.GetId()), reissues: "reissues", requests: fmt.Sprintf("requests/%016x", a.GetId())}
+}
+
+// BooksOf returns the ids of those, and then of a domain's own.
+func BooksOf(a *model.Account, d *model.Domain) []string {
+	name, registered := d.GetHostname(), RegisteredDomain(d.GetHostname())
+	ca := fmt.Sprintf("/%08x/", uint32(xxhash.Sum64String(a.GetDirectory())))
+	return append(SharedBooks(a), "certificates"+ca+registered, "duplicates"+ca+name, "failures"+ca+strings.TrimPrefix(name, "*."),
+		fmt.Sprintf("line%s%s/%016x", ca, registered, d.GetTenantUid()))
+}
+
+// RegisteredDomain returns the name one label beneath name's public suffix. CAs count the
+// list's private section too.
+func RegisteredDomain(name string) string {
+	name = strings.TrimPrefix(name, "*.")
+	registered, _ := publicsuffix.EffectiveTLDPlusOne(name) // fails for a suffix itself
+	return cmp.Or(registered, name)
+}
+
+// SendWithin is how soon after being admitted an order is sent to the CA, or else never.
+// Nobody takes the attempt over for twice that, and so can tell from the CA whether it was.
+const SendWithin = 5 * time.Second
+
+// Admit starts an attempt for o, and draws on b, if the limits allow it now. suggested is
+// set if the order will replace a certificate within the CA's window.
+//
+// If o is left with no attempt, it is to wait. For limits of the name's own, o then says
+// how long and the problem says why. With no problem, it is the whole lane that waits.
+func (r *Rules) Admit(now time.Time, lane Lane, suggested bool, o *model.Order, b Books) *shinglev1.Problem {
+	if r.opens(now, lane, b, claims{}).After(now) {
+		return nil
+	}
+	duplicate := lane.counted() || !suggested
+	until, limit := r.Failures.when(now, b[failures], 1), "failed validations of this name"
+	if at := r.Duplicates.when(now, b[duplicates], 1); duplicate && at.After(until) {
+		until, limit = at, "certificates for this name"
+	}
+	estimate := until
+	if !until.After(now) && lane.counted() {
+		until, estimate = r.line(now, lane, o, b)
+		limit = "new certificates beneath " + RegisteredDomain(o.GetHostname())
+	}
+	if until.After(now) {
+		o.RetryUnixMilli, o.Setback, o.Setbacks = span.Earlier(until, now.Add(lineReview)).UnixMilli(), shinglev1.Problem_AWAITING_ALLOWANCE, 0
+		p := awaiting("the CA's limit on "+limit+" has been reached", estimate)
+		p.NextCheckTime = timestamppb.New(time.UnixMilli(o.GetRetryUnixMilli()))
+		return p
+	}
+
+	if lane.counted() {
+		r.Orders.take(now, b[orders])
+		r.Certificates.take(now, b[certificates])
+	}
+	if lane.Paced() {
+		r.reissueRate().take(now, b[reissues])
+	}
+	if duplicate {
+		r.Duplicates.take(now, b[duplicates])
+	}
+	o.RetryUnixMilli, o.PlaceUnixMilli, o.TurnUnixMilli = now.Add(2*SendWithin).UnixMilli(), 0, 0
+	o.Attempt = &model.Attempt{
+		Account: r.Current(r.Directory).GetId(), StartUnixMilli: now.UnixMilli(),
+		Counted: lane.counted(), Duplicate: duplicate, Reissues: r.Control.GetReissues(),
+	}
+	return nil
+}
+
+func awaiting(cause string, until time.Time) *shinglev1.Problem {
+	return &shinglev1.Problem{
+		Code: shinglev1.Problem_AWAITING_ALLOWANCE, Actor: shinglev1.Problem_NOBODY,
+		Message: cause + "; the certificate is ordered when its turn comes", EstimateTime: timestamppb.New(until),
+	}
+}

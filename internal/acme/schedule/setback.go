@@ -1,0 +1,167 @@
+package schedule
+
+import (
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/util/span"
+)
+
+// A Fate is what a setback has made of an attempt.
+type Fate int
+
+// The fates.
+const (
+	Open      Fate = iota // it may still succeed
+	Unplaced              // the CA has no order
+	Dead                  // the order will give no certificate
+	Abandoned             // it may have given one, which is of no use
+)
+
+// A Scope is whom a CA has told to wait.
+type Scope int
+
+// The scopes.
+const (
+	OneName Scope = iota
+	OneRegisteredDomain
+	NewOrders // the account's limit on them
+	Unnamed   // a rate limit that does not say: it is taken to be on requests like this one
+	Everyone
+)
+
+// Wide reports whether s binds names that have nothing to do with the one that was told.
+func (s Scope) Wide() bool { return s != OneName && s != OneRegisteredDomain }
+
+// The longest that a CA is obeyed before it is asked again. All certificates are at
+// stake in the first.
+const (
+	maxFleetHold = day
+	maxHold      = 7 * day
+)
+
+// A Setback is why a domain did not get its certificate this time.
+type Setback struct {
+	Problem *shinglev1.Problem
+	Fate    Fate
+	// RetryAfter is the CA's word on when to come back, or zero, and Scope is whom it binds.
+	RetryAfter time.Time
+	Scope      Scope
+}
+
+// Error lets a Setback end a run of steps.
+func (s *Setback) Error() string { return s.Problem.GetMessage() }
+
+// Suffer records s in d's order and in b, and returns the problem to show.
+func (r *Rules) Suffer(now time.Time, d *model.Domain, o *model.Order, b Books, s *Setback) *shinglev1.Problem {
+	p := proto.CloneOf(s.Problem)
+	// Those of DNS are all of a kind, as a resolver may give now one and now another.
+	last, wasDNS := o.GetSetback(), o.AwaitsDNS()
+	if o.Setback = p.GetCode(); last != p.GetCode() && (!wasDNS || !o.AwaitsDNS()) {
+		o.Setbacks = 0
+	}
+	o.Setbacks++
+	retry := now.Add(backoff(d, o))
+
+	a := o.GetAttempt()
+	r.Close(now, o, b, s.Fate)
+	invalid := s.Fate == Dead && p.GetCode() == shinglev1.Problem_VALIDATION_FAILED
+	if invalid {
+		o.DnsFailed = a.GetByDns()
+	}
+	if invalid || s.Fate == Dead && p.GetCode() == shinglev1.Problem_CAA_FORBIDS {
+		r.Failures.take(now, b[failures])
+	}
+	if s.RetryAfter.After(now) {
+		until := r.obey(now, a, b, s)
+		if s.Scope == Unnamed {
+			until = standBack(now, until, d, o)
+		}
+		retry = span.Later(retry, until)
+	}
+	o.RetryUnixMilli, p.NextCheckTime = retry.UnixMilli()+1, timestamppb.New(retry)
+	if p.GetCode() == shinglev1.Problem_AWAITING_ALLOWANCE {
+		p.EstimateTime = p.GetNextCheckTime()
+	}
+	return p
+}
+
+// obey holds up whomever else the CA's answer to a binds, and returns until when it binds a's own name.
+func (r *Rules) obey(now time.Time, a *model.Attempt, b Books, s *Setback) time.Time {
+	until := span.Earlier(s.RetryAfter, now.Add(maxHold))
+	switch {
+	case s.Scope == Everyone:
+		b.Hold(now, until)
+		return b.Held()
+	case s.Scope.Wide() && !a.GetCounted():
+		b.Hold(now, until)
+	case s.Scope.Wide(): // exempt renewals find out for themselves whether they are meant too
+		shared := span.Earlier(until, now.Add(maxFleetHold))
+		hold(b[orders], shared)
+		if s.Scope == NewOrders { // any other limit leaves the account's orders as they were
+			r.Orders.exhaust(shared, b[orders])
+		}
+	case s.Scope == OneRegisteredDomain:
+		hold(b[certificates], until)
+		r.Certificates.exhaust(until, b[certificates])
+	}
+	return until
+}
+
+// standBack lengthens the wait of a name that has made others wait. The limit may be its
+// own, so they get a turn before it can stop them again. As it may not be, a certificate
+// keeps most of the time that it has left.
+func standBack(now, until time.Time, d *model.Domain, o *model.Order) time.Time {
+	extra := min(until.Sub(now)<<min(o.GetSetbacks()-1, 12), maxHold)
+	if c := d.GetCertificate(); c != nil && end(c).After(until) {
+		extra = min(extra, end(c).Sub(until)/4)
+	}
+	return until.Add(extra)
+}
+
+// Close ends o's attempt, unless it is open, and gives back to b what the CA has not counted.
+func (r *Rules) Close(now time.Time, o *model.Order, b Books, fate Fate) {
+	a := o.GetAttempt()
+	if a == nil || fate == Open {
+		return
+	}
+	o.Attempt = nil
+	taken := time.UnixMilli(a.GetStartUnixMilli())
+	if a.GetCounted() && fate == Unplaced {
+		r.Orders.refund(now, taken, b[orders])
+	}
+	if a.GetCounted() && fate != Abandoned {
+		r.Certificates.refund(now, taken, b[certificates])
+	}
+	if a.GetDuplicate() && fate != Abandoned {
+		r.Duplicates.refund(now, taken, b[duplicates])
+	}
+}
+
+// backoff returns the wait after o's latest setback. It doubles with each of a kind, but
+// leaves a short-lived certificate many tries.
+func backoff(d *model.Domain, o *model.Order) time.Duration {
+	first, most := 15*time.Second, 6*time.Hour // DNS, which is cheap to ask
+	switch o.GetSetback() {
+	case shinglev1.Problem_CAA_FORBIDS:
+		first = 15 * time.Minute
+	case shinglev1.Problem_CA_UNREACHABLE, shinglev1.Problem_AWAITING_ALLOWANCE:
+		first, most = 2*time.Second, time.Hour
+	case shinglev1.Problem_VALIDATION_FAILED, shinglev1.Problem_CA_REFUSED:
+		first, most = time.Minute, day
+	case shinglev1.Problem_TENANT_SUSPENDED: // nothing tells the order that the tenant has been resumed
+		most = 15 * time.Minute
+	case shinglev1.Problem_NAME_NOT_ELIGIBLE:
+		first, most = day, 7*day
+	default:
+	}
+	if c := d.GetCertificate(); c != nil {
+		most = min(most, max(life(c)/50, first))
+	}
+	wait := min(first<<min(o.GetSetbacks()-1, 12), most)
+	return wait + share(wait/4, o.GetDomainUid()+uint64(o.GetSetbacks()))
+}

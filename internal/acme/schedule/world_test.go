@@ -1,0 +1,302 @@
+package schedule_test
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/acme/schedule"
+	"github.com/shingle-proxy/shingle/internal/model"
+)
+
+const (
+	day     = 24 * time.Hour
+	quarter = 90 * day
+	short   = 160 * time.Hour
+	// An order takes a tick.
+	tick = 20 * time.Second
+)
+
+// A world is two shards' planners, with maps for a store and a model of a CA, on fake time.
+// It calls package schedule as a scheduler and its jobs do.
+type world struct {
+	*testing.T
+	now    time.Time
+	random *rand.Rand
+	ca     authority
+
+	rules   *schedule.Rules
+	sites   map[string]*site
+	domains [model.Partitions][]*model.Domain
+	orders  [model.Partitions]map[string]*model.Order
+	books   map[string]*model.Allowance
+	shared  schedule.Books
+
+	shards  [2]*schedule.Planner
+	running [2][]*site
+	scans   int
+}
+
+type site struct {
+	*model.Domain
+	partition    model.Partition
+	life         time.Duration
+	invalid      bool // it fails validation
+	barred       bool // it gets a 429 that does not name it
+	added, first time.Time
+	window       schedule.Window
+}
+
+func newWorld(t *testing.T, limits schedule.Limits) *world {
+	t.Helper()
+	account := &model.Account{Id: 1, Directory: "ca"}
+	w := &world{
+		T: t, now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), random: rand.New(rand.NewPCG(1, 2)),
+		ca:    authority{T: t, countRenewals: limits.CountRenewals, buckets: make(map[string]*bucket)},
+		rules: &schedule.Rules{Limits: limits, Directory: "ca", Issuing: model.Issuing{Accounts: []*model.Account{account}}},
+		sites: make(map[string]*site), books: make(map[string]*model.Allowance),
+	}
+	w.shared = w.open(schedule.SharedBooks(account))
+	for p := range w.orders {
+		w.orders[p] = make(map[string]*model.Order)
+	}
+	return w
+}
+
+func (w *world) open(ids []string) (books schedule.Books) {
+	for _, id := range ids {
+		if w.books[id] == nil {
+			w.books[id] = new(model.Allowance)
+		}
+		books = append(books, w.books[id])
+	}
+	return books
+}
+
+func (w *world) booksOf(s *site) schedule.Books {
+	return w.open(schedule.BooksOf(w.rules.Accounts[0], s.Domain))
+}
+
+func (w *world) control(c *model.IssuingControl) {
+	next := *w.rules
+	next.Control, w.rules = c, &next
+	for _, p := range w.shards {
+		p.Learn(w.rules, w.shared)
+	}
+}
+
+// restart replaces a shard, and all that it has in memory.
+func (w *world) restart(shard int) {
+	var half model.PartitionSet
+	for p := shard; p < model.Partitions; p += 2 {
+		half.Add(model.Partition(p))
+	}
+	w.shards[shard], w.running[shard] = schedule.NewPlanner(w.rules), nil
+	w.shards[shard].Lead(half)
+	w.shards[shard].Learn(w.rules, w.shared)
+}
+
+func (w *world) add(name string, tenant uint64, life time.Duration) *site {
+	d := &model.Domain{Meta: &model.Meta{Uid: w.random.Uint64()}, Hostname: name, TenantUid: tenant}
+	s := &site{Domain: d, partition: model.PartitionOf(name), life: life, added: w.now}
+	w.sites[name], w.domains[s.partition] = s, append(w.domains[s.partition], d)
+	w.changed(s)
+	return s
+}
+
+func (w *world) changed(s *site) {
+	if p := w.shards[s.partition%2]; p != nil {
+		p.Offer(w.now, s.Domain)
+	}
+}
+
+// certify gives s a certificate, with or without the CA's advice on renewing it.
+func (w *world) certify(s *site, at time.Time, advised bool) {
+	s.Certificate = &model.Certificate{Source: shinglev1.Certificate_ACME, Account: 1, NotBeforeUnix: at.Unix(), NotAfterUnix: at.Add(s.life).Unix()}
+	if s.window = (schedule.Window{}); advised {
+		// As Let's Encrypt advises: around half of a short life, or two thirds of a long one.
+		middle := at.Add(s.life / 3 * 2)
+		if s.life == short {
+			middle = at.Add(s.life / 2)
+		}
+		s.window = schedule.Window{Start: middle.Add(-s.life / 100), End: middle.Add(s.life / 100)}
+	}
+	s.window.Begin(at, s.Domain)
+}
+
+func (w *world) inFlight(s *site) bool { return slices.Contains(w.running[s.partition%2], s) }
+
+func (w *world) run(span time.Duration) {
+	for end := w.now.Add(span); w.now.Before(end); w.now = w.now.Add(tick) {
+		first := w.random.IntN(2) // they race for the allowance
+		w.step(first)
+		w.step(1 - first)
+	}
+}
+
+func (w *world) step(shard int) {
+	p := w.shards[shard]
+	for _, s := range w.running[shard] {
+		p.Done(w.now, s.GetHostname(), w.finish(s))
+		w.changed(s)
+	}
+	w.running[shard] = w.running[shard][:0]
+	for {
+		if job, ok := p.Next(w.now); ok {
+			s := w.sites[job.Name]
+			if result, placed := w.begin(p, s, job.Lane); placed {
+				w.running[shard] = append(w.running[shard], s)
+			} else {
+				p.Done(w.now, job.Name, result)
+			}
+		} else if n, ok := p.Stale(w.now); ok {
+			p.Scan(w.now, n, w.domains[n], w.orders[n])
+			w.scans++
+		} else {
+			return
+		}
+	}
+}
+
+func (w *world) begin(p *schedule.Planner, s *site, planned schedule.Lane) (_ schedule.Result, placed bool) {
+	name := s.GetHostname()
+	o := w.orders[s.partition][name]
+	lane, at, wanted := w.rules.Plan(w.now, s.Domain, o)
+	switch {
+	case !wanted || at.After(w.now) || lane != planned && lane != schedule.Resume:
+		return schedule.Result{Unfinished: wanted}, false
+	case lane == schedule.Resume:
+		return schedule.Result{}, true
+	case o == nil:
+		o = model.NewOrder(s.Domain)
+	}
+	books := w.booksOf(s)
+	problem := w.rules.Admit(w.now, lane, s.window.Has(w.now), o, books)
+	if problem == nil && o.GetAttempt() == nil {
+		return schedule.Result{Crowded: true}, false
+	}
+	w.orders[s.partition][name] = o
+	if p.Drawn(name, books); problem != nil {
+		return schedule.Result{Unfinished: true}, false
+	}
+	if back := w.ca.order(w.now.Add(time.Duration(w.random.Int64N(int64(time.Second/2)))), s); back != nil {
+		w.rules.Suffer(w.now, s.Domain, o, books, back)
+		return schedule.Result{Unfinished: true, Trouble: back.RetryAfter.IsZero()}, false
+	}
+	o.RetryUnixMilli = 0
+	return schedule.Result{}, true
+}
+
+func (w *world) finish(s *site) schedule.Result {
+	o := w.orders[s.partition][s.GetHostname()]
+	if back := w.ca.finalize(w.now, s); back != nil {
+		w.rules.Suffer(w.now, s.Domain, o, w.booksOf(s), back)
+		return schedule.Result{Unfinished: true, Reached: true}
+	}
+	if s.GetCertificate() == nil {
+		s.first = w.now
+	}
+	w.checkNotExpired(s)
+	w.certify(s, w.now, true)
+	s.Certificate.Reissues = o.GetAttempt().GetReissues()
+	delete(w.orders[s.partition], s.GetHostname())
+	return schedule.Result{Reached: true}
+}
+
+// checkNotExpired asks for more: a tenth of the life must be left.
+func (w *world) checkNotExpired(s *site) {
+	if c := s.GetCertificate(); c != nil && w.now.Add(s.life/10).Unix() > c.GetNotAfterUnix() {
+		w.Fatalf("at %v, %s still has a certificate that ends at %v", w.now, s.GetHostname(), time.Unix(c.GetNotAfterUnix(), 0))
+	}
+}
+
+func (w *world) checkNoneExpired() {
+	for _, s := range w.sites {
+		w.checkNotExpired(s)
+	}
+}
+
+// An authority has Let's Encrypt's limits, reckoned in its own way, and fails the test if one is passed.
+type authority struct {
+	*testing.T
+	countRenewals, refusedRenewal bool
+	refuseUntil, downUntil        time.Time
+	buckets                       map[string]*bucket
+	orders, refused, issued       int
+}
+
+type bucket struct {
+	used float64
+	at   time.Time
+}
+
+// draw fails the test unless a bucket has a token, and takes n of them.
+func (ca *authority) draw(now time.Time, id string, size float64, period time.Duration, n float64) {
+	b := ca.buckets[id]
+	if b == nil {
+		b = &bucket{at: now}
+		ca.buckets[id] = b
+	}
+	if now.After(b.at) {
+		b.used, b.at = max(b.used-size*float64(now.Sub(b.at))/float64(period), 0), now
+	}
+	if b.used+1 > size {
+		ca.Fatalf("at %v, the limit on %s was passed", now, id)
+	}
+	b.used += n
+}
+
+// certificates draws on the limits that an order is checked against, and a certificate spends.
+func (ca *authority) certificates(now time.Time, s *site, n float64) {
+	if s.GetCertificate() == nil || ca.countRenewals {
+		ca.draw(now, "certificates for "+schedule.RegisteredDomain(s.GetHostname()), 50, 7*day, n)
+	}
+	if !s.window.Has(now) {
+		ca.draw(now, "duplicates of "+s.GetHostname(), 5, 7*day, n)
+	}
+}
+
+func setback(code shinglev1.Problem_Code, fate schedule.Fate) *schedule.Setback {
+	return &schedule.Setback{Problem: &shinglev1.Problem{Code: code}, Fate: fate}
+}
+
+func tooMany(until time.Time) *schedule.Setback {
+	back := setback(shinglev1.Problem_AWAITING_ALLOWANCE, schedule.Unplaced)
+	back.RetryAfter, back.Scope = until, schedule.Unnamed
+	return back
+}
+
+func (ca *authority) order(now time.Time, s *site) *schedule.Setback {
+	switch {
+	case now.Before(ca.downUntil):
+		return setback(shinglev1.Problem_CA_UNREACHABLE, schedule.Unplaced)
+	case now.Before(ca.refuseUntil):
+		// What a counted order was told need not hold for a renewal.
+		if ca.refused++; ca.refusedRenewal || ca.refused > 1 && s.GetCertificate() == nil {
+			ca.Fatalf("at %v, %s was ordered in spite of Retry-After", now, s.GetHostname())
+		}
+		ca.refusedRenewal = s.GetCertificate() != nil
+		return tooMany(ca.refuseUntil)
+	case s.barred:
+		return tooMany(now.Add(day))
+	}
+	if ca.orders++; s.GetCertificate() == nil || ca.countRenewals {
+		ca.draw(now, "orders", 300, 3*time.Hour, 1)
+	}
+	if s.invalid {
+		ca.draw(now, "failures of "+s.GetHostname(), 5, time.Hour, 1)
+	}
+	ca.certificates(now, s, 0)
+	return nil
+}
+
+func (ca *authority) finalize(now time.Time, s *site) *schedule.Setback {
+	if s.invalid {
+		return setback(shinglev1.Problem_VALIDATION_FAILED, schedule.Dead)
+	}
+	ca.certificates(now, s, 1)
+	ca.issued++
+	return nil
+}

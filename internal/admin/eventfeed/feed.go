@@ -1,0 +1,194 @@
+// Package eventfeed lets many follow the log of events for the price of one.
+//
+// While it has followers, a [Feed] reads what is new and keeps the latest in memory.
+// Followers pull from that at their own pace, so nothing is queued for any. One that is
+// further behind reads the store by itself, and takes turns to.
+package eventfeed
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/shingle-proxy/shingle/internal/util/wake"
+	"github.com/shingle-proxy/shingle/store"
+)
+
+const (
+	// windowSize is how many events are kept in memory.
+	windowSize = 1024
+	// maxBehind is how many read the store at a time.
+	maxBehind = 2
+	// rest is the least time between reads, however busy the log.
+	rest = 10 * time.Millisecond
+	// poll is the most, in case etcd's notice is lost.
+	poll = 2 * time.Second
+)
+
+// A Feed is safe for concurrent use.
+type Feed struct {
+	store  *store.Store
+	behind chan struct{} // a semaphore
+
+	joining   sync.Mutex // guards the next two
+	followers int
+	stop      func()
+
+	mu     sync.Mutex
+	window window
+	grown  chan struct{} // closed and replaced when the window has more
+}
+
+// A window is every event between two cursors. The zero window says nothing.
+type window struct {
+	from, to store.EventCursor
+	events   []store.LoggedEvent
+}
+
+// New returns a feed of the events in s. It does nothing until it is followed.
+func New(s *store.Store) *Feed {
+	return &Feed{store: s, behind: make(chan struct{}, maxBehind), grown: make(chan struct{})}
+}
+
+// A Follower reads the log in order. It belongs to one goroutine.
+type Follower struct {
+	feed    *Feed
+	cursor  store.EventCursor
+	checked bool // the store has accepted cursor
+}
+
+// Follow returns a follower of what comes after a cursor. It must be closed.
+func (f *Feed) Follow(after store.EventCursor) *Follower {
+	f.joining.Lock()
+	defer f.joining.Unlock()
+	if f.followers++; f.followers == 1 {
+		f.stop = f.start()
+	}
+	return &Follower{feed: f, cursor: after}
+}
+
+// Close ends r, and with the last follower, the feed's work.
+func (r *Follower) Close() {
+	f := r.feed
+	f.joining.Lock()
+	defer f.joining.Unlock()
+	if f.followers--; f.followers == 0 {
+		f.stop()
+	}
+}
+
+// Next returns the next page, which may be empty and must not be changed. Unless that has
+// More, there is no use in asking again before grown is closed. Its errors are those of
+// [store.Tx.Events].
+func (r *Follower) Next(ctx context.Context) (page store.EventPage, grown <-chan struct{}, err error) {
+	f := r.feed
+	f.mu.Lock()
+	w, grown := f.window, f.grown
+	f.mu.Unlock()
+	if r.checked && w.from != (store.EventCursor{}) && r.cursor.Compare(w.from) >= 0 {
+		page = w.after(r.cursor)
+	} else if page, err = f.Read(ctx, r.cursor); err != nil {
+		return page, nil, err
+	}
+	r.cursor, r.checked = page.End, true
+	return page, grown, nil
+}
+
+func (w window) after(cursor store.EventCursor) store.EventPage {
+	i, seen := slices.BinarySearchFunc(w.events, cursor, func(e store.LoggedEvent, c store.EventCursor) int { return e.Cursor.Compare(c) })
+	if seen {
+		i++
+	}
+	if cursor.Compare(w.to) < 0 {
+		cursor = w.to
+	}
+	return store.EventPage{Events: w.events[i:], End: cursor}
+}
+
+// Read is [store.Tx.Events], in turn with all others who read the store through f.
+func (f *Feed) Read(ctx context.Context, after store.EventCursor) (page store.EventPage, err error) {
+	select {
+	case f.behind <- struct{}{}:
+		defer func() { <-f.behind }()
+	case <-ctx.Done():
+		return page, fmt.Errorf("%w: waiting to read events: %w", store.ErrUnavailable, ctx.Err())
+	}
+	err = f.store.View(ctx, func(tx *store.Tx) (err error) {
+		page, err = tx.Events(after)
+		return err
+	})
+	return page, err
+}
+
+func (f *Feed) start() (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var group sync.WaitGroup
+	noticed := make(chan struct{}, 1)
+	notice := func() { wake.Signal(noticed) }
+	group.Go(func() {
+		for ctx.Err() == nil {
+			f.store.NoticeEvents(ctx, notice)
+			pause(ctx, poll, nil)
+		}
+	})
+	group.Go(func() {
+		for w := (window{}); ctx.Err() == nil; pause(ctx, rest, nil) {
+			var more bool
+			if w, more = f.advance(ctx, w); !more {
+				pause(ctx, poll, noticed)
+			}
+		}
+		f.publish(window{}, false)
+	})
+	return func() { cancel(); group.Wait() }
+}
+
+// advance publishes and returns w with what has happened since, and reports whether there
+// is more yet. If the store does not answer, w stays as it is.
+func (f *Feed) advance(ctx context.Context, w window) (_ window, more bool) {
+	var page store.EventPage
+	afresh := w.from == store.EventCursor{}
+	err := f.store.View(ctx, func(tx *store.Tx) (err error) {
+		if afresh {
+			page.End, err = tx.EventsEnd()
+		} else {
+			page, err = tx.Events(w.to)
+		}
+		return err
+	})
+	switch {
+	case errors.Is(err, store.ErrGap), errors.Is(err, store.ErrCursor):
+		return window{}, true // followers are then behind the next window, and find out for themselves
+	case err != nil:
+		return w, false
+	case afresh:
+		w.from = page.End
+	}
+	// Followers see only what is within the length that they were given.
+	w.events, w.to = append(w.events, page.Events...), page.End
+	if extra := len(w.events) - windowSize; extra > 0 {
+		w.from, w.events = w.events[extra-1].Cursor, w.events[extra:]
+	}
+	f.publish(w, afresh || len(page.Events) > 0)
+	return w, page.More
+}
+
+func (f *Feed) publish(w window, grown bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.window = w; grown {
+		close(f.grown)
+		f.grown = make(chan struct{})
+	}
+}
+
+func pause(ctx context.Context, d time.Duration, early <-chan struct{}) {
+	select {
+	case <-time.After(d):
+	case <-early:
+	case <-ctx.Done():
+	}
+}

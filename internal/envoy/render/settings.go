@@ -1,0 +1,137 @@
+package render
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/shingle-proxy/shingle/internal/model/hostname"
+)
+
+// The defaults and bounds of [Settings].
+const (
+	// DefaultTables suits an Envoy that holds up to some tens of thousands of hosts.
+	DefaultTables = 256
+	// MaxTables bounds the listener, which has a filter chain per table.
+	MaxTables = 4096
+
+	DefaultBudget = 512 << 20
+	MinBudget     = 1 << 20
+	MaxBudget     = 1 << 40
+
+	DefaultIdleTimeout = 30 * time.Minute
+	MinIdleTimeout     = time.Second
+
+	DefaultMaxRequestDuration = 4 * time.Hour
+	LeastMaxRequestDuration   = time.Second
+
+	maxRequired = 1000
+	// maxTrustedProxies is low because every filter chain has the whole list.
+	maxTrustedProxies = 256
+	maxPath           = 1024
+)
+
+// Stdout is the [Settings.AccessLog] that is Envoy's standard output.
+const Stdout = "stdout"
+
+// Settings are one Envoy's own. They travel in its node metadata, under "shingle",
+// so the control plane keeps no list of Envoys.
+type Settings struct {
+	HTTPS netip.AddrPort // "https_address"
+	// HTTP redirects to HTTPS. There is no such listener if it is zero.
+	HTTP netip.AddrPort // "http_address"
+	// Health answers probes. There is no such listener if it is zero.
+	Health netip.AddrPort // "health_address"
+	// PublicHTTPSPort is the port that visitors are redirected to.
+	PublicHTTPSPort uint16 // "public_https_port"
+	// ProxyProtocol says that a PROXY header begins each HTTPS and HTTP connection.
+	ProxyProtocol bool // "proxy_protocol"
+	// TrustedProxies are the sources whose X-Forwarded-For is believed.
+	TrustedProxies []netip.Prefix // "trusted_proxies"
+	// AccessLog is [Stdout], an absolute path on Envoy's machine, or empty for no log.
+	AccessLog string // "access_log"
+	// MaxRequests is how many requests the tenants share. Zero is [DefaultMaxConnections].
+	MaxRequests int64 // "max_requests"
+	// MaxRequestDuration ends any request or WebSocket. Envoy has no way to end those of one
+	// host, so this is how long they can outlast their domain. Zero is the default.
+	MaxRequestDuration time.Duration // "max_request_duration"
+
+	// Tables is how many route tables the hosts are split over. Envoy rebuilds a
+	// whole table to add one host, so they have to stay small.
+	Tables int // "tables"
+	// Required are loaded before Envoy is ready, and never let go. They are exact
+	// names, in the order that [SortNames] gives.
+	Required []hostname.Name // "required"
+	// Budget is the bytes that Envoy may spend on hosts, secrets and clusters.
+	Budget int64 // "budget_bytes"
+	// IdleTimeout is how long a name that is not in use is kept.
+	IdleTimeout time.Duration // "idle_after"
+
+	// Movable says that Envoy knows of other servers, so that ending its stream may
+	// move it to one of them.
+	Movable bool // "movable"
+}
+
+// SortNames sorts names in place, and returns them without repeats.
+func SortNames(names []hostname.Name) []hostname.Name {
+	slices.SortFunc(names, hostname.Compare)
+	return slices.Compact(names)
+}
+
+// Key is equal for equal settings, and only for those.
+func (s Settings) Key() string { return string(pack(s.Metadata()).GetValue()) }
+
+// Validate reports what is wrong with s, if anything.
+func (s Settings) Validate() error {
+	switch {
+	case !s.HTTPS.IsValid():
+		return errors.New("the HTTPS address is missing")
+	case collide(s.HTTP, s.HTTPS):
+		return errors.New("the HTTP and HTTPS addresses are the same")
+	case collide(s.Health, s.HTTPS), collide(s.Health, s.HTTP):
+		return errors.New("the health address needs a port of its own")
+	case s.PublicHTTPSPort == 0:
+		return errors.New("the public HTTPS port must be from 1 to 65535")
+	case len(s.TrustedProxies) > maxTrustedProxies:
+		return fmt.Errorf("there are %d ranges of trusted proxies; the limit is %d", len(s.TrustedProxies), maxTrustedProxies)
+	case s.AccessLog != "" && s.AccessLog != Stdout && !isPath(s.AccessLog):
+		return fmt.Errorf("the access log must be %s, or an absolute path of up to %d bytes of printable text", Stdout, maxPath)
+	case s.MaxRequestDuration != 0 && s.MaxRequestDuration < LeastMaxRequestDuration:
+		return fmt.Errorf("the longest that a request may last must be at least %s", LeastMaxRequestDuration)
+	case s.Tables < 1 || s.Tables > MaxTables:
+		return fmt.Errorf("the number of tables must be from 1 to %d", MaxTables)
+	case s.Budget < MinBudget || s.Budget > MaxBudget:
+		return errors.New("the budget must be from 1MiB to 1TiB")
+	case s.IdleTimeout < MinIdleTimeout:
+		return fmt.Errorf("the time after which an idle name is let go must be at least %s", MinIdleTimeout)
+	}
+	return validateRequired(s.Required)
+}
+
+func validateRequired(names []hostname.Name) error {
+	if len(names) > maxRequired {
+		return fmt.Errorf("%d names are required; the limit is %d", len(names), maxRequired)
+	}
+	var last string
+	for _, name := range names {
+		switch {
+		case name.IsWildcard():
+			return fmt.Errorf("%s cannot be required, as Envoy loads only exact names; give those beneath it that matter", name)
+		case name.String() <= last:
+			return errors.New("the required names must be sorted, with none empty or repeated")
+		}
+		last = name.String()
+	}
+	return nil
+}
+
+// collide reports whether two listeners would take each other's connections.
+func collide(a, b netip.AddrPort) bool {
+	covers := func(a, b netip.Addr) bool { return a == b || a.IsUnspecified() && (a.Is6() || b.Is4()) }
+	return a.Port() == b.Port() && a.Port() != 0 && (covers(a.Addr(), b.Addr()) || covers(b.Addr(), a.Addr()))
+}
+
+func isPath(s string) bool { return path.IsAbs(s) && len(s) <= maxPath && printable(s) == s }

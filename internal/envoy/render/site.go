@@ -1,0 +1,128 @@
+package render
+
+import (
+	"net/http"
+	"net/netip"
+	"slices"
+	"time"
+
+	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/site/origin"
+	"github.com/shingle-proxy/shingle/internal/site/siteconfig"
+)
+
+// A Site is what Envoy needs to serve any of a site's hostnames. It is immutable.
+type Site struct {
+	Host *Resource
+	// Clusters has each cluster that Host names, once.
+	Clusters []Cluster
+	// Linger is how long a request may go on needing those once Host has gone.
+	Linger time.Duration
+}
+
+// MaxLinger is the longest that any site's clusters linger.
+const MaxLinger = 10 * time.Minute
+
+// A Network is where a site's origins are.
+type Network struct {
+	// Addresses is by [origin.Endpoint.Host]. An origin with none answers 503. A nil
+	// list, as opposed to an empty one, makes a cluster that is [Cluster.Unresolved].
+	Addresses map[string][]netip.Addr
+	// Allowed has the ranges that the operator allowed to this site alone. It shares
+	// no cluster with a site that has others, or that one would get its addresses.
+	Allowed []netip.Prefix
+	// Tenant owns the site.
+	Tenant string
+}
+
+// NewSite renders a valid site.
+func NewSite(config *shinglev1.SiteConfig, network Network) *Site {
+	b := siteBuilder{config: config, network: network, clusters: make(map[string]string), site: Site{Linger: minLinger}}
+	host := &routev3.VirtualHost{
+		Routes:                  b.routes(),
+		RequestHeadersToAdd:     addHeaders(config.GetRequestHeaders()),
+		RequestHeadersToRemove:  config.GetRequestHeaders().GetRemove(),
+		ResponseHeadersToAdd:    append(addHeaders(config.GetResponseHeaders()), hsts(config.GetHsts())...),
+		ResponseHeadersToRemove: config.GetResponseHeaders().GetRemove(),
+		TypedPerFilterConfig:    compression(config.GetCompression()),
+	}
+	if raw := valid(siteconfig.RawHost(config)); raw != nil {
+		host, b.site.Linger = overlaid(host, raw), MaxLinger
+	}
+	b.site.Host = encode(host)
+	return &b.site
+}
+
+type siteBuilder struct {
+	config   *shinglev1.SiteConfig
+	network  Network
+	clusters map[string]string // by origin
+	site     Site
+}
+
+// routes always ends in one that takes everything. Envoy would otherwise take an
+// unmatched path for a missing host, and ask for it.
+func (b *siteBuilder) routes() (routes []*routev3.Route) {
+	given := b.config.GetRoutes()
+	if len(given) == 0 {
+		for only := range b.config.GetOrigins() {
+			given = []*shinglev1.Route{{Origin: only}}
+		}
+	}
+	for _, r := range given {
+		raw := valid(siteconfig.RawRoute(r))
+		for _, route := range b.route(r) {
+			if raw != nil {
+				route, b.site.Linger = overlaid(route, raw), MaxLinger
+			}
+			routes = append(routes, route)
+		}
+	}
+	if len(routes) > 0 && takesEverything(routes[len(routes)-1].GetMatch()) {
+		return routes
+	}
+	return append(routes, &routev3.Route{
+		Match:  matchPrefix(""),
+		Action: &routev3.Route_DirectResponse{DirectResponse: &routev3.DirectResponseAction{Status: http.StatusNotFound}},
+	})
+}
+
+// route returns Envoy's routes for one of a site's. Only a sticky one has several.
+func (b *siteBuilder) route(r *shinglev1.Route) []*routev3.Route {
+	switch {
+	case r.GetRedirect() != nil:
+		return []*routev3.Route{complete(redirect(r.GetRedirect(), r.GetMatch()), r)}
+	case r.GetRespond() != nil:
+		return []*routev3.Route{complete(respond(r.GetRespond()), r)}
+	case r.GetSticky() != nil:
+		return b.sticky(r)
+	case len(r.GetSplit()) > 0:
+		return []*routev3.Route{b.split(r)}
+	}
+	return []*routev3.Route{b.toOrigin(r, r.GetOrigin())}
+}
+
+// complete gives an action the match and the header changes of r.
+func complete(route *routev3.Route, r *shinglev1.Route) *routev3.Route {
+	route.Match = match(r.GetMatch())
+	route.RequestHeadersToAdd = addHeaders(r.GetRequestHeaders())
+	route.RequestHeadersToRemove = r.GetRequestHeaders().GetRemove()
+	route.ResponseHeadersToAdd = append(route.ResponseHeadersToAdd, addHeaders(r.GetResponseHeaders())...)
+	route.ResponseHeadersToRemove = append(route.ResponseHeadersToRemove, r.GetResponseHeaders().GetRemove()...)
+	return route
+}
+
+// cluster returns the name of an origin's cluster, and notes that the site uses it.
+func (b *siteBuilder) cluster(originName string) string {
+	if name, ok := b.clusters[originName]; ok {
+		return name
+	}
+	c := newCluster(b.config.GetOrigins()[originName], b.network, origin.ShortestTimeout(b.config))
+	b.clusters[originName] = c.Name
+	if !slices.ContainsFunc(b.site.Clusters, func(other Cluster) bool { return other.Name == c.Name }) {
+		b.site.Clusters = append(b.site.Clusters, c)
+	}
+	return c.Name
+}

@@ -1,0 +1,95 @@
+package sitefile
+
+import (
+	"bytes"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/util/span"
+)
+
+// Format returns config as YAML that [Parse] reads back. Equal configurations
+// give equal bytes.
+func Format(config *shinglev1.SiteConfig) ([]byte, error) {
+	root, err := document(config)
+	if err != nil {
+		return nil, err
+	}
+	var file bytes.Buffer
+	encoder := yaml.NewEncoder(&file)
+	encoder.SetIndent(2)
+	if err := encoder.Encode(root); err != nil {
+		return nil, err
+	}
+	if err := encoder.Close(); err != nil {
+		return nil, err
+	}
+	return file.Bytes(), nil
+}
+
+func document(m proto.Message) (*yaml.Node, error) {
+	text, err := protojson.MarshalOptions{UseProtoNames: true}.Marshal(m)
+	if err != nil {
+		return nil, err
+	}
+	root, err := readJSON(string(text))
+	if err == nil {
+		respell(root, m.ProtoReflect().Descriptor())
+	}
+	return root, err
+}
+
+// respell writes a message's times and enums as people do, where JSON has "3600s"
+// and "HTTP2".
+func respell(n *yaml.Node, desc protoreflect.MessageDescriptor) {
+	if desc.ParentFile().Package() == "google.protobuf" {
+		if d, ok := span.Parse(n.Value); ok && desc.Name() == "Duration" {
+			n.Value, n.Style = span.Format(d), 0
+		}
+		return
+	}
+	for pair := range slices.Chunk(n.Content, 2) {
+		fd, values := field(desc, pair[0].Value), pair[1:]
+		switch {
+		case fd.IsList():
+			values = pair[1].Content
+		case fd.IsMap():
+			fd, values = fd.MapValue(), nil
+			for entry := range slices.Chunk(pair[1].Content, 2) {
+				values = append(values, entry[1])
+			}
+		}
+		for _, value := range values {
+			if fd.Enum() != nil {
+				value.Value = strings.ToLower(value.Value)
+			} else if fd.Message() != nil {
+				respell(value, fd.Message())
+			}
+		}
+	}
+}
+
+var (
+	plainText = regexp.MustCompile(`^[A-Za-z/][ -~]*$`)
+	blockText = regexp.MustCompile(`^([!-~][ -~]*\n)+$`) // such as PEM
+)
+
+// styleOf returns a way to write text that any YAML reader takes for that text.
+// The encoder adds quotes of its own where YAML 1.2 needs them.
+func styleOf(text string) yaml.Style {
+	_, isBoolean := booleans[strings.ToLower(text)]
+	switch {
+	case plainText.MatchString(text) && !isBoolean:
+		return 0
+	case blockText.MatchString(text):
+		return yaml.LiteralStyle
+	}
+	return yaml.DoubleQuotedStyle
+}
