@@ -103,6 +103,10 @@ func TestDamageIsNeverServedAndTheCopyReloads(t *testing.T) {
 				flipIn(data, string(recordKey(name)[:len(recordKey(name))-1]), "t\x01") // a value starts with its format
 			})
 		},
+		"the same bit of a key and of its checksum's key": func(t *testing.T, path, name string) {
+			t.Helper()
+			overwrite(t, path, func(data []byte) { flipIn(data, string(recordKey(name)[:len(recordKey(name))-1]), "t") })
+		},
 		"zeroed pages": func(t *testing.T, path, _ string) {
 			t.Helper()
 			overwrite(t, path, func(data []byte) { clear(data[2*os.Getpagesize():]) })

@@ -173,6 +173,9 @@ func (d *disk) get(key model.Key, fn func([]byte, model.Position)) error {
 	}
 	return unlessEmpty(d.view(func(t tables) error {
 		value, err := t.records.get(recordKey(key))
+		if value == nil && err == nil {
+			err = t.records.checkGap(recordKey(key))
+		}
 		position, positionErr := getPosition(t, key.Partition())
 		if err = cmp.Or(err, positionErr); err == nil {
 			fn(value, position)

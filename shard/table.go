@@ -114,6 +114,28 @@ func (t table) get(key []byte) ([]byte, error) {
 	return value, t.check(key, value, t.sums.Get(t.sumKey(key)))
 }
 
+// checkGap checks the records on either side of a key that was not found. A damaged key misleads
+// bbolt's binary search, which then ends beside it, so sound neighbours prove that the key is absent.
+func (t table) checkGap(key []byte) error {
+	if !t.checked {
+		return nil
+	}
+	cursor := t.data.Cursor()
+	next, nextValue := cursor.Seek(key)
+	step := cursor.Prev
+	if next == nil {
+		step = cursor.Last
+	}
+	previous, previousValue := step()
+	check := func(key, value []byte) error {
+		if key == nil {
+			return nil
+		}
+		return t.check(key, value, t.sums.Get(t.sumKey(key)))
+	}
+	return errors.Join(check(next, nextValue), check(previous, previousValue))
+}
+
 // put deletes key if value is nil.
 func (t table) put(key, value []byte) error {
 	switch {
