@@ -80,6 +80,7 @@ func (s *Server) serve(ctx context.Context, end link.End[link.Down, link.Up]) er
 	s.links[l] = struct{}{}
 	s.mu.Unlock()
 	defer func() {
+		s.fleet.Lost(l.report.Load())
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		delete(s.links, l)

@@ -97,6 +97,16 @@ func (r *Registry) Hear(router *shinglev1.Router, up *link.Up) {
 	}
 }
 
+// Lost takes in the last report of a router whose link has ended. A router that was stale is
+// missing at once, or doctor would be content from the end of its reports until it was missed.
+func (r *Registry) Lost(router *shinglev1.Router) {
+	if router.GetStale() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.table.lose(process(model.RouterProcess, router))
+	}
+}
+
 // release takes off the record the Envoys of a router that has no instance. In the middle of an
 // upgrade there are such routers, and they would not pass on a goodbye.
 func (r *Registry) release(envoys []*shinglev1.Envoy, now time.Time) {

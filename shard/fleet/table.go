@@ -48,6 +48,7 @@ type entry struct {
 	first, seen time.Time
 	router      string // the id of the one that an Envoy was last seen at
 	stored      bool   // the latest list had it
+	lost        bool   // it was stale when its link ended, and has not been seen since
 	gone        bool   // it is to be taken off the record
 }
 
@@ -75,7 +76,7 @@ func (t *table) see(p model.Process, router string, now time.Time) (news bool) {
 		e, news = &entry{first: now}, true
 		t.entries[p] = e
 	}
-	e.seen, e.router, e.gone = now, router, false
+	e.seen, e.router, e.lost, e.gone = now, router, false, false
 	return news
 }
 
@@ -93,6 +94,13 @@ func (t *table) leave(p model.Process, now time.Time) {
 	t.goodbyes.Put(p, now)
 	if e := t.entries[p]; e != nil {
 		e.gone = true
+	}
+}
+
+// lose makes a process missing now, and not only after missingAfter.
+func (t *table) lose(p model.Process) {
+	if e := t.entries[p]; e != nil {
+		e.lost = true
 	}
 }
 
@@ -123,7 +131,9 @@ func (t *table) load(stored []model.Process, at model.Position, now time.Time) {
 	maps.DeleteFunc(t.entries, func(p model.Process, e *entry) bool { return e.stored && !listed[p] })
 }
 
-func (e *entry) missing(now time.Time) bool { return !e.gone && now.Sub(e.seen) > missingAfter }
+func (e *entry) missing(now time.Time) bool {
+	return !e.gone && (e.lost || now.Sub(e.seen) > missingAfter)
+}
 
 // retire lets go of the missing processes that have restarted, and of those whose time is up,
 // which it returns.

@@ -52,6 +52,15 @@ func TestAProcessIsMissingUntilItsTimeIsUp(t *testing.T) {
 	wantDue(t, table, nil, []model.Process{e})
 }
 
+func TestAProcessThatIsLostIsMissingAtOnceUntilItIsSeen(t *testing.T) {
+	table, e := newTable(time.Minute, start), envoy("edge", "1")
+	table.see(e, "r", at(0))
+	table.lose(e)
+	wantMissing(t, table, 0, e)
+	table.see(e, "r", at(1))
+	wantMissing(t, table, 1)
+}
+
 func TestARestartTakesThePlaceOfAMissingProcessUnlessItsIDIsShared(t *testing.T) {
 	table, crashed, restarted := newTable(time.Hour, start), envoy("edge", "1"), envoy("edge", "2")
 	table.see(crashed, "r", at(0))
