@@ -1,4 +1,4 @@
-# `make run` needs Go, make and Python 3. `make test` also needs curl and jq, and `make lint` golangci-lint.
+# `make run` needs Go, make and Python 3. `make test-long` also needs curl and jq, and `make lint` golangci-lint.
 
 GOLANGCI_LINT ?= golangci-lint
 # Its shared cache names files in other checkouts, and once one of those has gone, it no
@@ -7,26 +7,36 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 FUZZTIME ?= 30s
 BUF := bin/tools/buf --config .tools/buf.yaml
 
-.PHONY: run test fuzz bench tables flood costs chaos dist check-dist check-deploy cluster-test lint generate check-generated clean bin/shingle
+.PHONY: run test test-long fuzz bench tables flood costs chaos dist check-dist check-deploy cluster-test lint generate check-generated clean bin/shingle
 
 run: bin/shingle bin/envoy
 	@bin/shingle dev --data .shingle --envoy bin/envoy --sample
 
-# No result is cached: go test cannot see that some tests build and run bin/shingle's source.
+# No result is cached: go test cannot see that some tests run bin/shingle.
 # Vetting is left to lint, as go test would analyse every dependency again for each kind of build.
-GO_TEST := go test -count=1 -vet=off
+GO_TEST := SHINGLE_TEST_BINARY=$(CURDIR)/bin/shingle go test -count=1 -vet=off -timeout 20m
+packages = $$(go list ./... | grep -E $(1))
 
-# The chaos run has a dozen processes and real deadlines, so it gets the machine to itself.
-# The race detector makes tests several times slower. So it gets a few end-to-end tests, or with
-# RACE_E2E=. all of them, and is spared those that only compute, or only drive other processes.
+E2E := internal/testkit/e2e
+# The race detector makes tests several times slower, so those that only compute are spared it.
+COMPUTING := /(router/simulation|shard/ring|acme/schedule|envoy/render|internal/certs|manualtest)$$
+# These start many processes, and the load tests have real deadlines.
+LONG := /($(E2E)|loadtest/(bench|chaos|costs|flood|swarm))$$
+# The end-to-end tests that run with the race detector. RACE_E2E=. picks them all.
 RACE_E2E ?= ChangesReach|ARejectedVersion|EvictedNames|ShardsAndARelay
-NO_RACE := /(loadtest/(bench|costs|flood)|router/simulation|shard/ring|acme/schedule|internal/(envoy/render|certs|testkit/manualtest))$$
+
+# Run this before each commit.
 test: bin/envoy
-	$(GO_TEST) -race -timeout 20m $$(go list ./... | grep -Ev -e '$(NO_RACE)' -e loadtest/chaos -e internal/testkit/e2e)
-	$(GO_TEST) -timeout 20m $$(go list ./... | grep -E '$(NO_RACE)')
-	$(GO_TEST) -timeout 20m ./internal/testkit/e2e
-	$(GO_TEST) -race -timeout 40m -run '$(RACE_E2E)' ./internal/testkit/e2e
-	$(GO_TEST) ./loadtest/chaos/...
+	@.tools/stage "unit tests" env $(GO_TEST) -race -parallel 4 $(call packages,-v -e '$(COMPUTING)' -e '$(LONG)')
+	@.tools/stage "simulations" env $(GO_TEST) $(call packages,'$(COMPUTING)')
+	@.tools/stage "end to end, with the race detector" env $(GO_TEST) -race -parallel 4 -run '$(RACE_E2E)' ./$(E2E)
+
+# Each stage has the machine to itself. Most end-to-end tests wait more than they compute, so several run at once.
+test-long: bin/shingle bin/envoy bin/oldest-etcd
+	@.tools/stage "end to end" env $(GO_TEST) -parallel 4 -skip '$(RACE_E2E)' ./$(E2E)
+	@.tools/stage "the oldest etcd" env SHINGLE_TEST_ETCD=$(CURDIR)/bin/oldest-etcd $(GO_TEST) -parallel 4 ./store/...
+	@.tools/stage "small load tests" env $(GO_TEST) ./loadtest/bench ./loadtest/costs ./loadtest/flood ./loadtest/swarm
+	@.tools/stage "chaos" env $(GO_TEST) ./loadtest/chaos
 
 # go test fuzzes one target at a time. Left to itself, it spends most of that shrinking certificates.
 fuzz:
@@ -59,9 +69,8 @@ check-dist: bin/envoy
 	.tools/check-dist bin/envoy
 
 lint: bin/tools/buf bin/proto
-	go vet -tags deploy,cluster ./...
 	$(GOLANGCI_LINT) run
-	cd .tools && go vet ./... && $(GOLANGCI_LINT) run
+	cd .tools && $(GOLANGCI_LINT) run
 	$(BUF) lint
 	$(BUF) format --diff --exit-code --path api/shingle --path internal/model
 
@@ -79,8 +88,8 @@ check-generated: bin/tools/buf bin/proto
 	done
 
 # It needs helm, kubectl, kube-apiserver, docker-compose and promtool on PATH, and no cluster or engine.
-check-deploy: bin/envoy
-	$(GO_TEST) -tags deploy -timeout 20m ./deploy/...
+check-deploy: bin/shingle bin/envoy
+	$(GO_TEST) -tags deploy ./deploy/...
 
 # It needs root, micromamba and Debian's apt. See docs/kubernetes.md.
 cluster-test: bin/shingle bin/envoy
@@ -95,6 +104,9 @@ bin/shingle:
 
 bin/envoy:
 	python3 .tools/fetch-envoy $@
+
+bin/oldest-etcd: .tools/etcd/go.mod
+	go -C .tools/etcd build -o ../../$@ go.etcd.io/etcd/server/v3
 
 # protoc-gen-go comes from the main module, to match the protobuf runtime.
 bin/tools/buf: go.mod .tools/go.mod .tools/protodeps/main.go

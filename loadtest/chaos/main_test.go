@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -19,16 +20,28 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// The run checks its targets itself.
-func TestAShortRunMeetsItsTargets(t *testing.T) {
+// runs fails the test unless a run passes. The run checks its targets itself.
+func runs(t *testing.T, args ...string) {
+	t.Helper()
 	shingle, err := harness.Build(t.Context(), t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}
-	args := []string{"-faults", "scale,kill,etcd-down,shards-down", "-shingle", shingle, "-envoy", envoytest.Path(t)}
-	if err := run(t.Context(), args, t.Output(), t.Output()); err != nil {
+	if err := run(t.Context(), append(args, "-shingle", shingle, "-envoy", envoytest.Path(t)), t.Output(), t.Output()); err != nil {
 		t.Fatal(err)
 	}
+}
+
+func TestAShortRunMeetsItsTargets(t *testing.T) {
+	runs(t, "-faults", "scale,kill,etcd-down,shards-down")
+}
+
+// Seed 15 has found a damaged key that looked absent, and seed 21 a doctor that was content too soon.
+func TestAFewTrialsTellTheTruth(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("trials need Linux")
+	}
+	runs(t, "-scripts", "forgotten-rewind", "-seeds", "1,15,21")
 }
 
 func TestAnUnknownFaultIsRefused(t *testing.T) {

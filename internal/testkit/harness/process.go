@@ -21,13 +21,15 @@ const (
 	maxLog      = 16 << 20
 )
 
-// Build compiles shingle into dir and returns its path. It has the race detector if
-// the running program does.
+// Build returns the path of a shingle that has the race detector if the running program does.
+// It compiles one into dir, unless SHINGLE_TEST_BINARY names one without the detector that will do.
 func Build(ctx context.Context, dir string) (string, error) {
 	path := filepath.Join(dir, "shingle")
 	args := []string{"build", "-o", path}
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		args = append(args, "-race")
+	} else if built := os.Getenv("SHINGLE_TEST_BINARY"); built != "" {
+		return built, nil
 	}
 	out, err := exec.CommandContext(ctx, "go", append(args, "github.com/shingle-proxy/shingle/cmd/shingle")...).CombinedOutput()
 	if err != nil {
