@@ -65,7 +65,24 @@ func (c *call) showDiagnosis(tx *store.Tx, d *model.Domain, m *shinglev1.Domain)
 			p.Expected = ownership.Expected(p.GetCode(), m.GetDnsRecords())
 		}
 	}
-	return nil
+	return showSuspension(tx, d, m)
+}
+
+// showSuspension gives m the problem TENANT_SUSPENDED exactly while d's tenant is suspended.
+// The issuer may have stored that problem too, and does not clear it when the tenant is resumed.
+func showSuspension(tx *store.Tx, d *model.Domain, m *shinglev1.Domain) error {
+	m.Problems = slices.DeleteFunc(m.GetProblems(), func(p *shinglev1.Problem) bool {
+		return p.GetCode() == shinglev1.Problem_TENANT_SUSPENDED
+	})
+	t, err := tx.Tenant(d.GetTenant())
+	if t.GetSuspended() {
+		m.Problems = slices.Insert(m.GetProblems(), 0, &shinglev1.Problem{
+			Code:    shinglev1.Problem_TENANT_SUSPENDED,
+			Actor:   shinglev1.Problem_OPERATOR,
+			Message: fmt.Sprintf("tenant %q is suspended, so its domains do not serve their sites; ask the platform to resume it", t.GetId()),
+		})
+	}
+	return err
 }
 
 func (domainService) CheckDomain(ctx context.Context, req *shinglev1.CheckDomainRequest) (*shinglev1.Domain, error) {

@@ -175,3 +175,16 @@ func TestAReservedNameIsRefusedUnlessVouchedFor(t *testing.T) {
 	equal(t, recordsOf(must(c.asProvisioner().addDomain(acme, "shop.example.com", vouchedOn(acmeWeb)))), nil)
 	fails(t, errOf(tenant.checkDomain(shop)), codes.FailedPrecondition, "CHECKS_OFF", "--cname-target")
 }
+
+func TestACheckThatFindsDNSMendedDropsTheIssuersProblem(t *testing.T) {
+	t.Parallel()
+	dns := dnstest.New(t)
+	c := start(t, admintest.Checking(t, dns, firstEdge), withACME)
+	must(c.addDomain(acme, "shop.example.com", vouchedOn(acmeWeb)))
+	check(c.server.Store.Update(c.ctx, func(tx *store.Tx) error {
+		return tx.SetIssuerProblem(must(tx.Serving(hostname.MustParse("shop.example.com"))), &pb.Problem{Code: pb.Problem_RECORD_MISSING})
+	}))
+	equal(t, codesOf(must(c.domain(shop))), []pb.Problem_Code{pb.Problem_RECORD_MISSING})
+	dns.Set("shop.example.com", "A 127.0.0.1")
+	equal(t, codesOf(must(c.checkDomain(shop))), nil)
+}

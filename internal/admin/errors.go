@@ -122,6 +122,7 @@ var kinds = []struct {
 	{store.ErrUnavailable, storeUnavailable, "the store did not answer, and a write may or may not have been made; try again"},
 	{store.ErrNoStore, storeMissing, "this server's etcd has lost the store, or holds another or an older one; its log tells the operator more"},
 	{store.ErrWrongKey, storeLocked, "this server's key does not open the store; its log tells the operator more"},
+	{context.DeadlineExceeded, canceled, ""}, // last, as ErrUnavailable may wrap it
 }
 
 // explain decides what the caller is told of an error.

@@ -9,6 +9,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/admin/admintest"
+	"github.com/shingle-proxy/shingle/internal/testkit/dnstest"
 )
 
 func TestASuspendedTenantReadsButDoesNotWrite(t *testing.T) {
@@ -46,4 +48,24 @@ func TestASuspendedTenantReadsButDoesNotWrite(t *testing.T) {
 	must(platform.editSite(webAt("https://two.example.net")))
 	must(platform.editTenant(&pb.Tenant{Name: acme}, "suspended"))
 	must(tenant.editSite(webAt("https://three.example.net")))
+}
+
+func TestTheDomainsOfASuspendedTenantSaySo(t *testing.T) {
+	t.Parallel()
+	dns := dnstest.New(t)
+	c := start(t, admintest.Checking(t, dns, firstEdge))
+	must(c.addDomain(acme, "shop.example.com", certified(t, acmeWeb, "shop.example.com")))
+	must(c.addDomain(globex, "other.example.com", vouchedOn(globexWeb)))
+	dns.Set("shop.example.com", "A 127.0.0.1")
+
+	must(c.editTenant(&pb.Tenant{Name: acme, Suspended: true}, "suspended"))
+	listed := must(c.ListDomains(c.ctx, &pb.ListDomainsRequest{Parent: everyTenant, Filter: "problems.code:TENANT_SUSPENDED"})).GetDomains()
+	equal(t, names(listed), []string{shop})
+	for _, d := range append(listed, must(c.domain(shop)), must(c.checkDomain(shop))) {
+		equal(t, codesOf(d)[0], pb.Problem_TENANT_SUSPENDED)
+		equal(t, d.GetProblems()[0].GetActor(), pb.Problem_OPERATOR)
+	}
+
+	must(c.editTenant(&pb.Tenant{Name: acme}, "suspended"))
+	equal(t, slices.Contains(codesOf(must(c.domain(shop))), pb.Problem_TENANT_SUSPENDED), false)
 }
