@@ -26,22 +26,20 @@ type domain struct {
 
 // terms are what a domain has in common with most others of its tenant.
 type terms struct {
-	tenant    string
-	tenantUID uint64
+	model.Terms
+	tenant string
 	// site is the id of its key, or empty.
 	site           string
 	siteUID        uint64
 	siteGeneration int64
 	chain          string
-	certified      bool // it has a certificate of its own
-	shared         bool
 }
 
 func (r *Router) newDomain(rec *record, d *model.Domain, key certs.Key) *domain {
 	kept := &domain{hostname: rec.key.ID, uid: d.GetMeta().GetUid(), generation: d.GetMeta().GetGeneration(), metadata: d.GetMetadata()}
-	t := terms{tenant: d.GetTenant(), tenantUID: d.GetTenantUid(), shared: d.GetShared()}
+	t := terms{Terms: d.Terms(), tenant: d.GetTenant()}
 	if c := d.GetCertificate(); c != nil {
-		t.certified, t.chain, kept.bundle = true, c.GetChainId(), &certs.Bundle{Leaf: c.GetLeaf(), Key: key}
+		t.chain, kept.bundle = c.GetChainId(), &certs.Bundle{Leaf: c.GetLeaf(), Key: key}
 	}
 	if ref := d.GetSite(); ref != nil {
 		t.site, t.siteUID, t.siteGeneration = ref.Key().ID, ref.GetUid(), ref.GetGeneration()
@@ -52,13 +50,8 @@ func (r *Router) newDomain(rec *record, d *model.Domain, key certs.Key) *domain 
 	return kept
 }
 
-// certified reports whether there is a domain, with a certificate of its own.
-func (d *domain) certified() bool { return d != nil && d.terms.Value().certified }
-
-func (d *domain) mayBorrow(wildcard *domain) bool {
-	lender := wildcard.terms.Value()
-	return model.MayBorrow(d.terms.Value().tenantUID, lender.tenantUID, lender.shared)
-}
+// Terms implements [model.Candidate].
+func (d *domain) Terms() model.Terms { return d.terms.Value().Terms }
 
 func (d *domain) version() model.Version {
 	return model.Version{Key: model.Key{Kind: model.KindDomain, ID: d.hostname}, UID: d.uid, Number: d.generation}
@@ -66,12 +59,12 @@ func (d *domain) version() model.Version {
 
 // sameClaim reports whether d and other are versions of one domain.
 func (d *domain) sameClaim(other *domain) bool {
-	return d.hostname == other.hostname && d.uid == other.uid && d.terms.Value().tenantUID == other.terms.Value().tenantUID
+	return d.hostname == other.hostname && d.uid == other.uid && d.terms.Value().TenantUID == other.terms.Value().TenantUID
 }
 
 // makeLabel gives d its label. A tenant's domains that have no metadata share one.
 func (d *domain) makeLabel(tenant *record) {
-	switch uid := d.terms.Value().tenantUID; {
+	switch uid := d.terms.Value().TenantUID; {
 	case d.label != nil:
 	case len(d.metadata) > 0:
 		d.label, d.metadata = render.NewLabel(tenant.key.ID, uid, d.metadata), nil

@@ -98,30 +98,22 @@ var unknown = &record{detail: new(detail)}
 
 func (j *join) view() view {
 	exact := j.need(model.DomainKey(j.host.name))
-	switch {
-	case !exact.known:
+	if !exact.known {
 		return cannotTell
-	case exact.domain.certified():
-		return j.serve(exact.domain, exact.domain)
 	}
-
-	// To ask for this along with the name would save a round trip only for the first name
-	// under each wildcard, and cost every other cold name three more messages.
-	name, ok := j.host.name.Wildcard()
-	if !ok {
+	var wildcard *domain
+	if name, ok := j.host.name.Wildcard(); ok && model.NeedsWildcard(exact.domain) {
+		above := j.need(model.DomainKey(name))
+		if !above.known {
+			return cannotTell
+		}
+		wildcard = above.domain
+	}
+	choice := model.ChooseDomain(exact.domain, wildcard)
+	if !choice.Served {
 		return notServed
 	}
-	switch above := j.need(model.DomainKey(name)); {
-	case !above.known:
-		return cannotTell
-	case !above.domain.certified():
-		return notServed
-	case exact.domain == nil:
-		return j.serve(above.domain, above.domain)
-	case exact.domain.mayBorrow(above.domain):
-		return j.serve(exact.domain, above.domain)
-	}
-	return notServed
+	return j.serve(choice.Domain, choice.Certifier)
 }
 
 // serve joins a domain with its tenant and site, and with the certificate in lender.
@@ -130,9 +122,6 @@ func (j *join) view() view {
 // together, one of the copies is behind: partitions move on independently.
 func (j *join) serve(serving, lender *domain) view {
 	t := serving.terms.Value()
-	if t.site == "" && serving.redirect == nil {
-		return notServed // it is only a certificate
-	}
 	j.serving = serving
 	owner, site := j.need(model.TenantKey(t.tenant)), unknown
 	tenant := as[*model.Tenant](owner)
@@ -148,7 +137,7 @@ func (j *join) serve(serving, lender *domain) view {
 
 	v := view{known: true, serving: serving, lender: lender, fallback: unavailable}
 	switch meta := as[*model.Site](site).GetMeta(); {
-	case tenant == nil || tenant.GetMeta().GetUid() != t.tenantUID:
+	case tenant == nil || tenant.GetMeta().GetUid() != t.TenantUID:
 		return cannotTell
 	case tenant.GetSuspended():
 		if owner.site == nil {

@@ -40,16 +40,19 @@ func (r *Router) locateOrigins(rec *record) {
 	var lookups []*lookup
 	defer func() { r.setLookups(rec, lookups) }()
 
-	switch current := site.Current(); {
-	case site == nil:
+	if site == nil {
 		rec.site = nil
-	case current.Withheld():
-		rec.site = r.locate(rec, site.GetLastGood(), &lookups)
-	case rec.rejected:
-		rec.site, rec.fallback = r.locate(rec, current, &lookups), r.locate(rec, site.GetLastGood(), &lookups)
-	default:
-		rec.site, rec.fallback = r.locate(rec, current, &lookups), nil
+		return
 	}
+	served, fallback := r.locate(rec, site.ServedVersion(), &lookups), unavailable
+	switch {
+	case site.Current().Withheld(): // the last good version is the one served, and has nothing behind it
+	case rec.rejected:
+		fallback = r.locate(rec, site.GetLastGood(), &lookups)
+	default:
+		fallback = nil
+	}
+	rec.site, rec.fallback = served, fallback
 }
 
 // locate returns a version of a site, or nil if it waits for one of the lookups that it adds.

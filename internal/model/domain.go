@@ -12,11 +12,8 @@ func (d *Domain) Verified() bool {
 // serving record above it, or nil if there is none. The wildcard may still be
 // waiting for that certificate.
 func (d *Domain) MayBorrow(wildcard *Domain) bool {
-	return wildcard != nil && MayBorrow(d.GetTenantUid(), wildcard.GetTenantUid(), wildcard.GetShared())
+	return wildcard != nil && d.Terms().mayBorrow(wildcard.Terms())
 }
-
-// MayBorrow is [Domain.MayBorrow], given the two tenants' uids and whether the wildcard is shared.
-func MayBorrow(borrower, lender uint64, shared bool) bool { return shared || borrower == lender }
 
 // Serves reports whether d answers requests, as opposed to only lending a certificate.
 func (d *Domain) Serves() bool { return d.GetSite() != nil || d.GetRedirect() != nil }

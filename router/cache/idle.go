@@ -66,7 +66,7 @@ func (c *Cache) underWildcard(key model.Key) bool {
 		return false
 	}
 	domain, _ := above.answer.Record.(*model.Domain)
-	return domain.Serves() && domain.GetCertificate() != nil
+	return model.ChooseDomain(nil, domain).Served
 }
 
 func (c *Cache) sweep() {
