@@ -4,8 +4,6 @@ import (
 	"time"
 
 	"github.com/cespare/xxhash/v2"
-
-	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 )
 
 // NewOrder returns an order for d's next certificate, of which nothing has been done.
@@ -20,9 +18,7 @@ func (o *Order) For(d *Domain) bool {
 
 // AwaitsDNS reports whether the latest setback was in the name's own records, and so
 // cost the CA nothing.
-func (o *Order) AwaitsDNS() bool {
-	return o.GetSetback() != shinglev1.Problem_CODE_UNSPECIFIED && o.GetSetback() < shinglev1.Problem_AWAITING_ALLOWANCE
-}
+func (o *Order) AwaitsDNS() bool { return IsDNSProblem(o.GetSetback()) }
 
 // Lapsed reports whether a is the same as no allowance having been drawn on.
 func (a *Allowance) Lapsed(now time.Time) bool {

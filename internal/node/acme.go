@@ -3,7 +3,7 @@ package node
 import (
 	"go.opentelemetry.io/otel/metric"
 
-	"github.com/shingle-proxy/shingle/internal/acme/challenge"
+	"github.com/shingle-proxy/shingle/internal/acme/challenge/present"
 	"github.com/shingle-proxy/shingle/internal/acme/issuing"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/ownership"
@@ -11,10 +11,10 @@ import (
 )
 
 // scheduler returns the shard's part in issuing by ACME, and tells verifier which CA that is.
-func (c Shard) scheduler(s *shard.Shard, routers challenge.Waiter, verifier *ownership.Verifier, meter metric.Meter) *issuing.Scheduler {
+func (c Shard) scheduler(s *shard.Shard, routers present.Waiter, verifier *ownership.Verifier, meter metric.Meter) *issuing.Scheduler {
 	scheduler := issuing.NewScheduler(issuing.SchedulerConfig{
 		ACME: *c.ACME, Shard: c.ID, Store: c.Store, Copy: s, DNS: verifier.DNS, Confirm: verifier.Confirm,
-		Presenter: challenge.NewPresenter(c.Store, routers), Meter: meter, Log: c.Log,
+		Presenter: present.New(c.Store, routers), Meter: meter, Log: c.Log,
 		Duties: loadedDuties(s),
 	})
 	verifier.CA = scheduler.CA

@@ -3,7 +3,7 @@ package node
 import (
 	"slices"
 
-	"github.com/shingle-proxy/shingle/internal/acme/challenge"
+	"github.com/shingle-proxy/shingle/internal/acme/challenge/present"
 	"github.com/shingle-proxy/shingle/internal/ownership"
 	"github.com/shingle-proxy/shingle/internal/ownership/dnscheck"
 	"github.com/shingle-proxy/shingle/internal/util/resolver"
@@ -19,12 +19,12 @@ func (c Shard) reserved() ownership.Reserved {
 }
 
 // verifier returns nil if there is no edge to point at, and then DNS is never checked.
-func (c Shard) verifier(routers challenge.Waiter, dns *resolver.Resolver) (*ownership.Verifier, error) {
+func (c Shard) verifier(routers present.Waiter, dns *resolver.Resolver) (*ownership.Verifier, error) {
 	if c.Edge.IsZero() {
 		return nil, nil
 	}
 	checker, err := dnscheck.New(dnscheck.Config{
-		Edge: c.Edge, Resolver: dns, ChallengeZone: c.ChallengeZone, Origins: c.Origins, Probe: challenge.NewPresenter(c.Store, routers).Probe,
+		Edge: c.Edge, Resolver: dns, ChallengeZone: c.ChallengeZone, Origins: c.Origins, Probe: present.New(c.Store, routers).Probe,
 	})
 	if err != nil {
 		return nil, err

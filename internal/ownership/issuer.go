@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/ownership/dnscheck"
 	"github.com/shingle-proxy/shingle/store"
 )
@@ -31,7 +32,7 @@ func (v *Verifier) wakeIssuer(ctx context.Context, c claim, held *shinglev1.Prob
 func (v *Verifier) mended(ctx context.Context, c claim, held *shinglev1.Problem, found []*shinglev1.Problem) bool {
 	stands := func(p *shinglev1.Problem) bool { return dnscheck.Unknown(p) || SameFault(p, held) }
 	switch {
-	case held.GetCode() >= shinglev1.Problem_AWAITING_ALLOWANCE, slices.ContainsFunc(found, stands): // from there on, they are the CA's
+	case !model.IsDNSProblem(held.GetCode()), slices.ContainsFunc(found, stands):
 		return false
 	case held.GetCode() != shinglev1.Problem_CAA_FORBIDS || v.CA == nil:
 		return true

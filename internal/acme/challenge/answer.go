@@ -1,9 +1,8 @@
-// Package challenge has the whole deployment answer a CA's challenges, and the probes
-// that show whether a name's traffic reaches it.
+// Package challenge defines the answers to a CA's HTTP-01 and DNS-01 challenges (RFC 8555, section 8), and
+// the probes that show whether a name's traffic reaches this deployment. It does no I/O.
 //
-// A [Presenter] stores an [Answer], so that it outlives the process. Every router keeps
-// all answers in memory, which they fit since they last only while an order is validated.
-// Package respond serves them.
+// Package present stores an [Answer], so that it outlives the process, and package respond serves it. An
+// answer lasts only while its order is validated, so every router can keep all of them in memory.
 package challenge
 
 import (
@@ -17,7 +16,12 @@ import (
 )
 
 // An Answer is what a CA expects to find. Equal answers are the same answer.
-type Answer struct{ question, value string }
+type Answer struct {
+	// Question is an [HTTPQuestion], or the first label of a [DelegationTarget].
+	Question string
+	// Value is the body of the HTTP response, or the text of the TXT record.
+	Value string
+}
 
 // HTTP01 returns the answer to an HTTP-01 challenge. It is given only for name.
 func HTTP01(name hostname.Name, token, keyAuthorization string) Answer {
@@ -38,15 +42,15 @@ func DNS01(tenantUID uint64, name hostname.Name, keyAuthorization string) Answer
 // with no final dot. A wildcard has the same one as its parent.
 func DelegationName(name hostname.Name) string { return "_acme-challenge." + base(name) }
 
-// DelegationTarget returns what the [DelegationName] of name must be a CNAME to, with no
-// final dot. Each tenant has another, so one's delegation is of no use to the next.
-// Customers have these in their DNS, so they can never change.
+// DelegationTarget returns what the [DelegationName] of name must be a CNAME to, with no final dot. The
+// target depends on the tenant, so a delegation left behind is of no use to the name's next tenant.
+// Customers have these targets in their DNS, so the formula can never change.
 func DelegationTarget(zone hostname.Name, tenantUID uint64, name hostname.Name) string {
 	return label(tenantUID, name) + "." + zone.String()
 }
 
 const (
-	// labelBytes is enough that nobody can find a name of theirs with another's label.
+	// labelBytes is long enough that nobody can find a name whose label collides with another tenant's.
 	labelBytes = 20
 	// MaxZone is the length of the longest zone that has room for a label.
 	MaxZone = 253 - labelBytes*8/5 - len(".")

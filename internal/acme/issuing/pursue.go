@@ -15,6 +15,7 @@ import (
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/acme/acmeclient"
 	"github.com/shingle-proxy/shingle/internal/acme/challenge"
+	"github.com/shingle-proxy/shingle/internal/acme/challenge/present"
 	"github.com/shingle-proxy/shingle/internal/acme/schedule"
 	"github.com/shingle-proxy/shingle/internal/certs"
 	"github.com/shingle-proxy/shingle/internal/model"
@@ -28,7 +29,7 @@ const (
 	// After jobPatience a job makes room for others, and the attempt is resumed later.
 	jobPatience = 30 * time.Second
 	// After attemptPatience it is given up. Its answer stands for longer than that.
-	attemptPatience = challenge.Life / 2
+	attemptPatience = present.Life / 2
 	// An answer that cannot be presented is soon tried again, and is a setback only after presentPatience.
 	presentTimeout, presentPatience = 20 * time.Second, 2 * time.Minute
 )

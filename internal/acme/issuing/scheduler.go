@@ -48,7 +48,7 @@ type DNS interface {
 	CAA(context.Context, hostname.Name, dnscheck.CA) *shinglev1.Problem
 }
 
-// A Presenter has the deployment answer challenges. See [challenge.Presenter].
+// A Presenter has the deployment answer challenges. See [present.Presenter].
 type Presenter interface {
 	Present(context.Context, challenge.Answer) error
 	Clear(context.Context, challenge.Answer) error

@@ -33,16 +33,16 @@ func (t *tally) add(now time.Time, d *model.Domain, o *model.Order) time.Time {
 		t.renewalFailing++
 	}
 	switch {
-	case uploaded(c) && now.Before(lastStretch(c)):
-		return lastStretch(c)
-	case uploaded(c):
+	case c.Uploaded() && now.Before(c.ReplaceTime()):
+		return c.ReplaceTime()
+	case c.Uploaded():
 		t.uploadExpiring++
-	case !now.Before(end(c)):
+	case !now.Before(c.NotAfter()):
 		t.expired++
-	case !now.Before(expiring(c)):
+	case !now.Before(c.UrgentTime()):
 		t.expiring++
 	}
-	for _, at := range []time.Time{expiring(c), end(c)} { // the lane changes then too
+	for _, at := range []time.Time{c.UrgentTime(), c.NotAfter()} { // the lane changes then too
 		if at.After(now) {
 			return at
 		}
@@ -136,20 +136,20 @@ func (p *Planner) estimate(now time.Time, o *model.Outlook) {
 // for many domains at once, is worked out here and never stored. r is nil without ACME.
 func (r *Rules) Explain(now time.Time, d *model.Domain, stored *shinglev1.Problem) (problems []*shinglev1.Problem) {
 	c := d.GetCertificate()
-	ends := end(c).UTC().Format(time.RFC3339)
+	ends := c.NotAfter().UTC().Format(time.RFC3339)
 	cause := r.obstacle(now, d, stored)
 	if cause != nil {
 		problems = append(problems, cause)
 	}
 	switch renewal, _ := RenewTime(d); {
 	case c == nil:
-	case uploaded(c) && !now.Before(lastStretch(c)):
-		p := &shinglev1.Problem{Code: shinglev1.Problem_UPLOAD_EXPIRING, Actor: shinglev1.Problem_TENANT, StartTime: timestamppb.New(lastStretch(c))}
+	case c.Uploaded() && !now.Before(c.ReplaceTime()):
+		p := &shinglev1.Problem{Code: shinglev1.Problem_UPLOAD_EXPIRING, Actor: shinglev1.Problem_TENANT, StartTime: timestamppb.New(c.ReplaceTime())}
 		if p.Message = "the uploaded certificate is valid only until " + ends + "; upload another"; !d.GetHandOver() {
 			p.Message += ", or set hand_over to have a managed one take its place"
 		}
 		problems = append(problems, p)
-	case !uploaded(c) && cause != nil && !renewal.After(now):
+	case !c.Uploaded() && cause != nil && !renewal.After(now):
 		problems = append(problems, &shinglev1.Problem{
 			Code: shinglev1.Problem_RENEWAL_FAILING, Actor: cause.GetActor(), StartTime: timestamppb.New(renewal), NextCheckTime: cause.GetNextCheckTime(),
 			Message: "the certificate has not been renewed, and is valid only until " + ends + ": " + cause.GetMessage(),

@@ -18,27 +18,6 @@ const day = 24 * time.Hour
 // never is later than any time that matters.
 var never = time.Unix(1<<40, 0)
 
-func end(c *model.Certificate) time.Time { return time.Unix(c.GetNotAfterUnix(), 0) }
-
-func life(c *model.Certificate) time.Duration {
-	return end(c).Sub(time.Unix(c.GetNotBeforeUnix(), 0))
-}
-
-func uploaded(c *model.Certificate) bool { return c.GetSource() == shinglev1.Certificate_UPLOADED }
-
-// lastStretch returns when c has a third of its life left. An upload, which may last
-// for years, is given 30 days at most.
-func lastStretch(c *model.Certificate) time.Time {
-	left := life(c) / 3
-	if uploaded(c) {
-		left = min(left, 30*day)
-	}
-	return end(c).Add(-left)
-}
-
-// expiring returns when c's renewal has become urgent.
-func expiring(c *model.Certificate) time.Time { return end(c).Add(-min(life(c)/6, 14*day)) }
-
 // share returns a part of whole that is random for a seed, and always the same.
 func share(whole time.Duration, seed uint64) time.Duration {
 	const golden = 0x9e3779b97f4a7c15 // spreads seeds that are close
@@ -49,17 +28,17 @@ func share(whole time.Duration, seed uint64) time.Duration {
 // a domain with none, that is long ago.
 func RenewTime(d *model.Domain) (time.Time, bool) {
 	c := d.GetCertificate()
-	managed := !uploaded(c) || d.GetHandOver()
+	managed := !c.Uploaded() || d.GetHandOver()
 	switch {
 	case c == nil:
 		return time.Time{}, true
 	case c.GetRenewUnix() != 0:
 		return time.Unix(c.GetRenewUnix(), 0), managed
 	case c.GetSource() == shinglev1.Certificate_LOCAL_CA: // which has no limits to spread the load for
-		return lastStretch(c), true
+		return c.ReplaceTime(), true
 	default:
-		start := lastStretch(c)
-		return start.Add(-share(end(c).Sub(start)/4, d.GetMeta().GetUid())), managed
+		start := c.ReplaceTime()
+		return start.Add(-share(c.NotAfter().Sub(start)/4, d.GetMeta().GetUid())), managed
 	}
 }
 
@@ -77,7 +56,7 @@ func (w Window) Follow(now time.Time, d *model.Domain) bool {
 		return false
 	}
 	c := d.GetCertificate()
-	pick := span.Earlier(w.Start.Add(share(w.End.Sub(w.Start)/5*4, d.GetMeta().GetUid())), end(c).Add(-life(c)/10))
+	pick := span.Earlier(w.Start.Add(share(w.End.Sub(w.Start)/5*4, d.GetMeta().GetUid())), c.NotAfter().Add(-c.Lifetime()/10))
 	// A window that says "now" moves with the clock, and one that is much the same is not
 	// worth a write.
 	old := time.Unix(c.GetRenewUnix(), 0)
@@ -92,7 +71,7 @@ func (w Window) Follow(now time.Time, d *model.Domain) bool {
 // every certificate replaced at once must not set off an endless run of orders.
 func (w Window) Begin(now time.Time, d *model.Domain) {
 	if c := d.GetCertificate(); w.Follow(now, d) {
-		c.RenewUnix = max(c.GetRenewUnix(), now.Add(min(life(c)/3, time.Hour)).Unix())
+		c.RenewUnix = max(c.GetRenewUnix(), now.Add(min(c.Lifetime()/3, time.Hour)).Unix())
 	}
 }
 

@@ -65,7 +65,7 @@ func (r *Rules) Plan(now time.Time, d *model.Domain, o *model.Order) (lane Lane,
 	if ineligible(d.GetHostname()) != "" {
 		return 0, never, false
 	}
-	exempt := !r.CountRenewals && r.Issued(c) && now.Before(span.Later(end(c), time.Unix(c.GetNotBeforeUnix(), 0).Add(remembered)))
+	exempt := !r.CountRenewals && r.Issued(c) && now.Before(span.Later(c.NotAfter(), time.Unix(c.GetNotBeforeUnix(), 0).Add(remembered)))
 	switch {
 	case o.GetAttempt() != nil:
 		lane = Resume
@@ -77,7 +77,7 @@ func (r *Rules) Plan(now time.Time, d *model.Domain, o *model.Order) (lane Lane,
 		lane = CountedReissue
 	case exempt:
 		lane = Renewal
-	case now.Before(expiring(c)):
+	case now.Before(c.UrgentTime()):
 		lane = CountedRenewal
 	default:
 		lane = UrgentRenewal
@@ -86,7 +86,7 @@ func (r *Rules) Plan(now time.Time, d *model.Domain, o *model.Order) (lane Lane,
 }
 
 func (r *Rules) predatesReissue(c *model.Certificate) bool {
-	return c.GetReissues() < r.Control.GetReissues() && !uploaded(c)
+	return c.GetReissues() < r.Control.GetReissues() && !c.Uploaded()
 }
 
 // reissueRate lets a minute's orders go together.

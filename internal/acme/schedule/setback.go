@@ -117,8 +117,8 @@ func (r *Rules) obey(now time.Time, a *model.Attempt, b Books, s *Setback) time.
 // keeps most of the time that it has left.
 func standBack(now, until time.Time, d *model.Domain, o *model.Order) time.Time {
 	extra := min(until.Sub(now)<<min(o.GetSetbacks()-1, 12), maxHold)
-	if c := d.GetCertificate(); c != nil && end(c).After(until) {
-		extra = min(extra, end(c).Sub(until)/4)
+	if c := d.GetCertificate(); c != nil && c.NotAfter().After(until) {
+		extra = min(extra, c.NotAfter().Sub(until)/4)
 	}
 	return until.Add(extra)
 }
@@ -160,7 +160,7 @@ func backoff(d *model.Domain, o *model.Order) time.Duration {
 	default:
 	}
 	if c := d.GetCertificate(); c != nil {
-		most = min(most, max(life(c)/50, first))
+		most = min(most, max(c.Lifetime()/50, first))
 	}
 	wait := min(first<<min(o.GetSetbacks()-1, 12), most)
 	return wait + share(wait/4, o.GetDomainUid()+uint64(o.GetSetbacks()))

@@ -12,7 +12,6 @@ import (
 	"go.opentelemetry.io/otel/metric"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
-	"github.com/shingle-proxy/shingle/internal/acme/schedule"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/telemetry"
 	"github.com/shingle-proxy/shingle/internal/util/wake"
@@ -141,7 +140,7 @@ func note(t **model.Tally, name string) { *t = (*t).Plus(model.TallyOf(name)) }
 
 func (n *count) addCertificate(d *model.Domain, now time.Time) {
 	cert := d.GetCertificate()
-	its, changes, expiring := cohort{"managed", "valid"}, schedule.NearEnd(cert), &n.found.Overdue
+	its, changes, expiring := cohort{"managed", "valid"}, cert.WarnTime(), &n.found.Overdue
 	if cert.GetSource() == shinglev1.Certificate_UPLOADED {
 		its.source, expiring = "uploaded", &n.found.UploadsExpiring
 	}

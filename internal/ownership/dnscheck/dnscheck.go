@@ -72,7 +72,7 @@ type Config struct {
 	ChallengeZone hostname.Name
 	// Origins has the addresses that a probe may connect to, and a problem may show.
 	Origins origin.Policy
-	// Probe is a [challenge.Presenter]'s. Without it, no name behind a CDN points at us.
+	// Probe is a [present.Presenter]'s. Without it, no name behind a CDN points at us.
 	Probe func(context.Context, hostname.Name) (challenge.Probe, error)
 	// Dial, if set, makes a probe's connections, once Origins has allowed them.
 	Dial func(ctx context.Context, to netip.AddrPort) (net.Conn, error)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/shingle-proxy/shingle/internal/acme/challenge"
+	"github.com/shingle-proxy/shingle/internal/acme/challenge/present"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/internal/testkit/harness"
@@ -61,8 +62,8 @@ func TestChallengesAreAnsweredThroughAnyEnvoyAheadOfATenantsRules(t *testing.T) 
 	r.run("site put acme/moved -f " + writeFile(t, redirectEverything))
 	r.serve("acme/moved", "moved.acme.test")
 	r.serveOwn("shop.acme.test", "web")
-	presenter := challenge.NewPresenter(r.store.Store, laterWrite{r})
-	present := func(name, token, body string) challenge.Answer {
+	presenter := present.New(r.store.Store, laterWrite{r})
+	put := func(name, token, body string) challenge.Answer {
 		answer := challenge.HTTP01(hostname.MustParse(name), token, body)
 		check(t, presenter.Present(patient(t), answer))
 		return answer
@@ -70,7 +71,7 @@ func TestChallengesAreAnsweredThroughAnyEnvoyAheadOfATenantsRules(t *testing.T) 
 
 	// Each request goes to the next of the Envoy's servers, one of which is not there.
 	for _, token := range numbered("token%d", 6) {
-		present("new.acme.test", token, token+".account")
+		put("new.acme.test", token, token+".account")
 		e.expectPlain("New.acme.test.:80"+model.ChallengePath+token, token+".account")
 		r.expectPlain("new.acme.test"+model.ChallengePath+token+"?from=cdn", token+".account")
 	}
@@ -79,12 +80,12 @@ func TestChallengesAreAnsweredThroughAnyEnvoyAheadOfATenantsRules(t *testing.T) 
 	e.expectPlain("new.acme.test/.well-known/acme-challenge", "308")
 
 	// Over HTTPS, the request that loads a host is answered too.
-	answer := present("moved.acme.test", "t", "t.imported")
+	answer := put("moved.acme.test", "t", "t.imported")
 	for _, protocol := range []string{http1, http2} {
 		e.open("moved.acme.test", protocol).expect("moved.acme.test"+model.ChallengePath+"t", "t.imported")
 	}
 	e.open("shop.acme.test", http2).expect("shop.acme.test"+model.ChallengePath+"t", "web")
-	present("shop.acme.test", "t", "t.sibling")
+	put("shop.acme.test", "t", "t.sibling")
 	r.open("moved.acme.test", http2).expect("shop.acme.test"+model.ChallengePath+"t", "t.sibling")
 
 	probe := must(presenter.Probe(patient(t), hostname.MustParse("shop.acme.test")))(t)

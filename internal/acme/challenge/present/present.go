@@ -1,4 +1,5 @@
-package challenge
+// Package present stores the answers to a CA's challenges, and waits until every router has them.
+package present
 
 import (
 	"context"
@@ -8,14 +9,16 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/shingle-proxy/shingle/internal/acme/challenge"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
 )
 
 const (
-	// Life is how long an answer stands, at least, unless it is cleared.
+	// Life is the least time for which an answer is served, unless it is cleared.
 	Life = time.Hour
-	// maxAnswers bounds one record, and so what every router holds.
+	// maxAnswers is the most answers in one record. Every router holds all records, so it bounds their
+	// memory.
 	maxAnswers = 128
 	// maxAnswerBytes is several times what any CA's tokens need.
 	maxAnswerBytes = 1024
@@ -24,13 +27,13 @@ const (
 // ErrBusy says that there is no room for an answer until others have been cleared.
 var ErrBusy = errors.New("too many challenges are being answered at once")
 
-// A Waiter returns once every router has a change. A shard's server is one.
+// A Waiter returns once every router has a change. A shard's link server is one.
 type Waiter interface {
 	Wait(context.Context, model.Change) error
 }
 
-// A Presenter puts up answers and takes them down. It is safe for concurrent use, and any
-// number of processes may present or clear the same answer.
+// A Presenter stores and clears answers. It is safe for concurrent use, and any number of processes may
+// present or clear the same answer.
 type Presenter struct {
 	store   *store.Store
 	routers Waiter
@@ -38,27 +41,29 @@ type Presenter struct {
 	probeKey atomic.Pointer[model.Position]
 }
 
-// NewPresenter returns a presenter of answers in s.
-func NewPresenter(s *store.Store, routers Waiter) *Presenter {
+// New returns a presenter of answers in s.
+func New(s *store.Store, routers Waiter) *Presenter {
 	return &Presenter{store: s, routers: routers}
 }
 
-// Present stores an answer, or renews its life, and returns once every shard and relay
-// would give it. If it fails the answer may stand or not, and it can be called again.
-// Give ctx 15 seconds or more: a process that has frozen is waited for until its link ends.
-func (p *Presenter) Present(ctx context.Context, a Answer) error {
-	if len(a.question)+len(a.value) > maxAnswerBytes {
+// Present stores an answer, or extends its life, and returns once every shard and relay would serve it.
+// After an error the answer may or may not be stored, and Present can be called again. A frozen process is
+// waited for until its link times out, so give ctx 15 seconds or more.
+func (p *Presenter) Present(ctx context.Context, a challenge.Answer) error {
+	if len(a.Question)+len(a.Value) > maxAnswerBytes {
 		return fmt.Errorf("the CA's challenge needs an answer of more than %d bytes", maxAnswerBytes)
 	}
 	var record *model.Challenges
 	err := p.store.Update(ctx, func(tx *store.Tx) (err error) {
-		if record, _, err = without(tx, a); err != nil {
+		if record, _, err = recordWithout(tx, a); err != nil {
 			return err
 		}
 		if len(record.GetAnswers()) >= maxAnswers {
 			return ErrBusy
 		}
-		record.Answers = append(record.Answers, &model.ChallengeAnswer{Question: a.question, Value: a.value, ExpireUnix: time.Now().Add(Life).Unix()})
+		record.Answers = append(record.Answers, &model.ChallengeAnswer{
+			Question: a.Question, Value: a.Value, ExpireUnix: time.Now().Add(Life).Unix(),
+		})
 		return tx.PutChallenges(record)
 	})
 	if err != nil {
@@ -67,10 +72,10 @@ func (p *Presenter) Present(ctx context.Context, a Answer) error {
 	return p.await(ctx, record)
 }
 
-// Clear takes an answer down, if it stands. It does not wait for the routers.
-func (p *Presenter) Clear(ctx context.Context, a Answer) error {
+// Clear deletes an answer, if it is stored. It does not wait for the routers.
+func (p *Presenter) Clear(ctx context.Context, a challenge.Answer) error {
 	err := p.store.Update(ctx, func(tx *store.Tx) error {
-		record, changed, err := without(tx, a)
+		record, changed, err := recordWithout(tx, a)
 		if err != nil || !changed {
 			return err
 		}
@@ -82,14 +87,14 @@ func (p *Presenter) Clear(ctx context.Context, a Answer) error {
 	return nil
 }
 
-// without returns the record in which a belongs, less a and all that has expired.
-func without(tx *store.Tx, a Answer) (record *model.Challenges, changed bool, err error) {
-	if record, err = tx.Challenges(model.ChallengesKey(a.question)); err != nil {
+// recordWithout returns the record in which a belongs, with a and all expired answers removed.
+func recordWithout(tx *store.Tx, a challenge.Answer) (record *model.Challenges, changed bool, err error) {
+	if record, err = tx.Challenges(model.ChallengesKey(a.Question)); err != nil {
 		return nil, false, err
 	}
 	before, now := len(record.GetAnswers()), time.Now().Unix()
 	record.Answers = slices.DeleteFunc(record.GetAnswers(), func(stored *model.ChallengeAnswer) bool {
-		return stored.GetExpireUnix() < now || a == Answer{stored.GetQuestion(), stored.GetValue()}
+		return stored.GetExpireUnix() < now || stored.GetQuestion() == a.Question && stored.GetValue() == a.Value
 	})
 	return record, len(record.GetAnswers()) < before, nil
 }

@@ -1,4 +1,4 @@
-package challenge_test
+package present_test
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/shingle-proxy/shingle/internal/acme/challenge"
+	"github.com/shingle-proxy/shingle/internal/acme/challenge/present"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/store"
@@ -47,24 +48,11 @@ func stored(t *testing.T, f *storetest.Fixture, key model.Key) (record *model.Ch
 	return record
 }
 
-// Customers have these in their DNS.
-func TestADelegationTargetNeverChangesAndIsTheTenantsOwn(t *testing.T) {
-	zone := hostname.MustParse("acme.platform.example")
-	const want = "5p7swfz7iallpufhxh5vigvzt2zlqwcr.acme.platform.example"
-	for _, name := range []hostname.Name{shop, hostname.MustParse("*.shop.example.com")} {
-		if from, to := challenge.DelegationName(name), challenge.DelegationTarget(zone, 7, name); from != "_acme-challenge.shop.example.com" || to != want {
-			t.Errorf("%s is delegated from %s to %s", name, from, to)
-		}
-	}
-	if challenge.DelegationTarget(zone, 8, shop) == want || challenge.DelegationTarget(zone, 7, other) == want {
-		t.Error("another tenant or name has the same target")
-	}
-}
-
 func TestAnAnswerIsStoredOnceAwaitedAndClearedWithoutTrace(t *testing.T) {
+	t.Parallel()
 	f, r := storetest.New(t), new(routers)
 	empty := len(f.Dump(t))
-	p, answer, key := challenge.NewPresenter(f.Store, r), challenge.HTTP01(shop, "t", "t.key"), model.ChallengesKey("shop.example.com/t")
+	p, answer, key := present.New(f.Store, r), challenge.HTTP01(shop, "t", "t.key"), model.ChallengesKey("shop.example.com/t")
 	must(t, p.Present(t.Context(), answer))
 	r.err = new(model.LagError)
 	if err := p.Present(t.Context(), answer); !errors.Is(err, r.err) {
@@ -75,7 +63,7 @@ func TestAnAnswerIsStoredOnceAwaitedAndClearedWithoutTrace(t *testing.T) {
 		t.Errorf("stored %v, and waited for %v", record, r.waits)
 	}
 	for range 2 {
-		must(t, challenge.NewPresenter(f.Replica(), r).Clear(t.Context(), answer))
+		must(t, present.New(f.Replica(), r).Clear(t.Context(), answer))
 	}
 	if keys := f.Dump(t); len(keys) != empty {
 		t.Errorf("%d keys are left over", len(keys)-empty)
@@ -83,8 +71,9 @@ func TestAnAnswerIsStoredOnceAwaitedAndClearedWithoutTrace(t *testing.T) {
 }
 
 func TestAnswersAreBoundedAndAbandonedOnesMakeRoom(t *testing.T) {
+	t.Parallel()
 	f := storetest.New(t)
-	p, key := challenge.NewPresenter(f.Store, new(routers)), model.ChallengesKey("shop.example.com/t")
+	p, key := present.New(f.Store, new(routers)), model.ChallengesKey("shop.example.com/t")
 	if err := p.Present(t.Context(), challenge.HTTP01(shop, "t", strings.Repeat("x", 2000))); err == nil {
 		t.Error("a huge answer is taken")
 	}
@@ -92,14 +81,14 @@ func TestAnswersAreBoundedAndAbandonedOnesMakeRoom(t *testing.T) {
 	for i := 0; err == nil && i < 200; i++ {
 		err = p.Present(t.Context(), challenge.HTTP01(shop, "t", fmt.Sprint(i)))
 	}
-	if !errors.Is(err, challenge.ErrBusy) {
+	if !errors.Is(err, present.ErrBusy) {
 		t.Fatalf("after many answers, got %v", err)
 	}
 	f.Write(t, func(tx *store.Tx) error {
 		record, err := tx.Challenges(key)
 		must(t, err)
 		for _, a := range record.GetAnswers()[1:] {
-			a.ExpireUnix -= 2 * int64(challenge.Life.Seconds())
+			a.ExpireUnix -= 2 * int64(present.Life.Seconds())
 		}
 		return tx.PutChallenges(record)
 	})
@@ -114,8 +103,9 @@ func TestAnswersAreBoundedAndAbandonedOnesMakeRoom(t *testing.T) {
 }
 
 func TestAProbesReplyIsGoodForNothingElse(t *testing.T) {
+	t.Parallel()
 	f, r := storetest.New(t), new(routers)
-	p := challenge.NewPresenter(f.Store, r)
+	p := present.New(f.Store, r)
 	earlier, err := p.Probe(t.Context(), shop)
 	must(t, err)
 	key := stored(t, f, model.ProbeKey).GetProbeKey()
