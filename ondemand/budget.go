@@ -4,7 +4,7 @@ import (
 	"container/list"
 	"time"
 
-	"github.com/shingle-proxy/shingle/internal/util/span"
+	"github.com/shingle-proxy/shingle/internal/util/timeutil"
 )
 
 const (
@@ -77,10 +77,10 @@ func (s *Stream) evictionDue() (time.Time, bool) {
 		return time.Time{}, false // Envoy's answer will bring a Flush
 	}
 	if s.budget.spent > s.Settings.Budget || s.budget.extra > s.share() {
-		return span.Later(s.now, s.budget.paused), true
+		return timeutil.Later(s.now, s.budget.paused), true
 	}
 	if t, due := s.stages.idlest(); t != nil {
-		return span.Later(due, s.budget.paused), true
+		return timeutil.Later(due, s.budget.paused), true
 	}
 	return time.Time{}, false
 }

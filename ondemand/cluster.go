@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/shingle-proxy/shingle/internal/envoy/render"
-	"github.com/shingle-proxy/shingle/internal/util/span"
+	"github.com/shingle-proxy/shingle/internal/util/timeutil"
 )
 
 // clusterGrace is how long a cluster waits for the first routes that name it.
@@ -105,7 +105,7 @@ func (s *Stream) syncClusters(h *host, entry Entry) (usable bool) {
 		}
 		usable = usable && c.acked != 0
 		if c.holds == 0 {
-			s.rest(c, span.Later(c.needed, s.now.Add(clusterGrace)))
+			s.rest(c, timeutil.Later(c.needed, s.now.Add(clusterGrace)))
 		}
 	}
 	return usable
@@ -156,7 +156,7 @@ func (s *Stream) release(r *routes) {
 	}
 	delete(s.routes, r.hash)
 	for _, c := range r.clusters {
-		c.needed = span.Later(c.needed, s.now.Add(r.linger))
+		c.needed = timeutil.Later(c.needed, s.now.Add(r.linger))
 		if c.holds--; c.holds == 0 {
 			s.rest(c, c.needed)
 		}

@@ -6,11 +6,10 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/shingle-proxy/shingle/internal/certs"
 	"github.com/shingle-proxy/shingle/internal/envoy/render"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/internal/util/recent"
-	"github.com/shingle-proxy/shingle/internal/util/words"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
 // What an Envoy has rejected has to outlast its stream, and must not outlast its process:
@@ -62,7 +61,7 @@ func (r *rejections) recall(name, version string) bool {
 		return false
 	}
 	r.memos = append(r.memos, digest)
-	r.reasons.Put(digest, certs.Scrub(version))
+	r.reasons.Put(digest, textutil.Scrub(version))
 	return true
 }
 
@@ -70,7 +69,7 @@ func (s *Stream) sendMemos() {
 	name := func(digest uint64) string { return MemoPrefix + strconv.FormatUint(digest, 36) }
 	for r := &s.rejected; len(r.unsent) > 0 && s.tables[0].open; {
 		digest := shift(&r.unsent)
-		s.outbox.add(delivery{step: denyVHosts, name: name(digest), memo: words.Cut(r.reasons.Get(digest), maxMemoReason)})
+		s.outbox.add(delivery{step: denyVHosts, name: name(digest), memo: textutil.Cut(r.reasons.Get(digest), maxMemoReason)})
 		if r.memos = append(r.memos, digest); len(r.memos) > maxMemos {
 			s.outbox.add(delivery{step: evictVHosts, name: name(shift(&r.memos))})
 		}

@@ -9,9 +9,9 @@ import (
 
 	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
 
-	"github.com/shingle-proxy/shingle/internal/certs"
 	"github.com/shingle-proxy/shingle/internal/envoy/render"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
 // maxResponseBytes is where a response is split, well within gRPC's usual limit.
@@ -211,5 +211,5 @@ func rejectionReason(req *Request) string {
 	text := req.GetErrorDetail().GetMessage()
 	// This comes after a dump of the whole resource, with every header's value.
 	text = text[max(0, strings.LastIndex(text, "Proto constraint validation failed")):]
-	return cmp.Or(certs.Scrub(text), "it gave no reason")
+	return cmp.Or(textutil.Scrub(text), "it gave no reason")
 }

@@ -21,10 +21,10 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/shingle-proxy/shingle/internal/certs"
 	"github.com/shingle-proxy/shingle/internal/envoy/render"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 	"github.com/shingle-proxy/shingle/internal/util/wake"
 )
 
@@ -136,7 +136,7 @@ func (s *Server) DeltaAggregatedResources(rpc discoveryv3.AggregatedDiscoverySer
 	if err != nil {
 		return err
 	}
-	id := certs.Scrub(first.GetNode().GetId())
+	id := textutil.Scrub(first.GetNode().GetId())
 	settings, err := admit(first.GetNode())
 	if err != nil {
 		s.logRefusal(id, err)
@@ -224,7 +224,7 @@ func admit(node *corev3.Node) (render.Settings, error) {
 
 func (s *Server) logRefusal(id string, err error) {
 	s.mu.Lock()
-	s.refusal = &model.Rejection{Envoy: id, Reason: certs.Scrub(err.Error()), UnixMilli: time.Now().UnixMilli()}
+	s.refusal = &model.Rejection{Envoy: id, Reason: textutil.Scrub(err.Error()), UnixMilli: time.Now().UnixMilli()}
 	due := time.Since(s.lastRefusal) > refusalLogInterval
 	if due {
 		s.lastRefusal = time.Now()

@@ -5,8 +5,8 @@ import (
 	"runtime/debug"
 	"sync"
 
-	"github.com/shingle-proxy/shingle/internal/certs"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 	"github.com/shingle-proxy/shingle/ondemand"
 )
 
@@ -28,7 +28,7 @@ func (rec *record) culprit() *culprit {
 func (r *Router) blame(c *culprit, cause any) {
 	c.logged.Do(func() {
 		r.log.Error("a record cannot be served; its names keep their last good entry",
-			"key", c.key.String(), "panic", certs.Scrub(fmt.Sprint(cause)), "stack", string(debug.Stack()))
+			"key", c.key.String(), "panic", textutil.Scrub(fmt.Sprint(cause)), "stack", string(debug.Stack()))
 	})
 }
 

@@ -8,7 +8,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/shingle-proxy/shingle/internal/util/textfile"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
 // Credentials are what a secured etcd and its client show each other. The zero value
@@ -72,7 +72,7 @@ func (c Credentials) password() (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("read the password for etcd: %w", err)
 	}
-	text, err := textfile.Decode(file)
+	text, err := textutil.Decode(file)
 	if err != nil {
 		return "", fmt.Errorf("read the password for etcd in %s: %w", c.PasswordFile, err)
 	}

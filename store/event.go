@@ -6,9 +6,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/shingle-proxy/shingle/internal/certs"
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/util/words"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
 // The log of events is in the order of commits, yet a key cannot hold the revision of
@@ -34,7 +33,7 @@ func (l layout) segment(n int64) string { return fmt.Sprintf("%s%016x/", l.event
 func (tx *Tx) Record(e *model.Event) {
 	e = proto.CloneOf(e)
 	if e.GetDetail() != "" {
-		e.Detail = words.Clip(certs.Scrub(e.GetDetail()), maxDetail)
+		e.Detail = textutil.Clip(textutil.Scrub(e.GetDetail()), maxDetail)
 	}
 	resources, uids := e.GetResources(), e.GetResourceUids()
 	for _, earlier := range slices.Backward(tx.events) {

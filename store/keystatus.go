@@ -10,7 +10,7 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/shingle-proxy/shingle/internal/util/words"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
 // A KeyStatus says which key-encryption keys are in use, and who has them.
@@ -44,7 +44,7 @@ func (c *Census) Damage() error {
 	if c.Unreadable == 0 {
 		return nil
 	}
-	return fmt.Errorf("%s cannot be read:\n%w", words.Count(c.Unreadable, "record"), errors.Join(c.Faults...))
+	return fmt.Errorf("%s cannot be read:\n%w", textutil.Count(c.Unreadable, "record"), errors.Join(c.Faults...))
 }
 
 // count takes in a value, and returns its record. It opens its secret too, unless keyring is nil.
@@ -182,7 +182,7 @@ func (s KeyStatus) Uses(id string, ignoreAway bool) (uses []string) {
 		return []string{fmt.Sprintf("the rotation to key %s has not finished", s.Needed[0])}
 	}
 	if s.Census != nil && s.Secrets[id] > 0 {
-		uses = append(uses, "it has sealed "+words.Count(s.Secrets[id], "secret"))
+		uses = append(uses, "it has sealed "+textutil.Count(s.Secrets[id], "secret"))
 	}
 	for _, shard := range s.Shards {
 		if shard.Silence() != "" && (shard.Alive || !ignoreAway) {

@@ -11,7 +11,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/util/words"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
 func (l layout) presence(id string) string { return l.cluster() + "keys/" + id }
@@ -34,7 +34,7 @@ func (tx *Tx) neededKeys() ([]string, error) { return tx.keyring.unlock(tx.ident
 func (s *Store) Announce(ctx context.Context, id string, copyNeeds []string) (needed []string, at model.Position, err error) {
 	p := &model.Presence{CopyKeyIds: copyNeeds}
 	if p.KeyIds, err = s.keyring.keys.reload(); err != nil {
-		p.KeyFileError = words.Clip(err.Error(), maxDetail)
+		p.KeyFileError = textutil.Clip(err.Error(), maxDetail)
 	}
 	err = s.View(ctx, func(tx *Tx) (err error) {
 		if needed, err = tx.neededKeys(); err != nil {

@@ -2,7 +2,7 @@ package store
 
 import (
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/util/words"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
 // Site returns a tenant's site, or fails with [ErrNotFound].
@@ -62,7 +62,7 @@ func (tx *Tx) admitSite(s *model.Site) error {
 func (tx *Tx) unshareSite(s *model.Site) error {
 	usage, err := tx.Usage(s.Key())
 	if n := usage.GetForeignDomains(); n > 0 {
-		return errorf(ErrInUse, "site %q must stay shared while other tenants use it for %s", s.Key().ID, words.Count(n, "domain"))
+		return errorf(ErrInUse, "site %q must stay shared while other tenants use it for %s", s.Key().ID, textutil.Count(n, "domain"))
 	}
 	return err
 }
@@ -75,7 +75,7 @@ func (tx *Tx) DeleteSite(s *model.Site) error {
 		return err
 	}
 	if n := usage.GetDomains(); n > 0 {
-		return errorf(ErrInUse, "site %q is still used by %s; delete them or give them another site first", s.Key().ID, words.Count(n, "domain"))
+		return errorf(ErrInUse, "site %q is still used by %s; delete them or give them another site first", s.Key().ID, textutil.Count(n, "domain"))
 	}
 	if err := tx.countConfig(s, nil); err != nil {
 		return err

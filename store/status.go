@@ -8,7 +8,7 @@ import (
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/util/words"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
 // maxMessage is the most bytes of a problem's message that are stored.
@@ -82,7 +82,7 @@ func (tx *Tx) dated(p *shinglev1.Problem, before ...*shinglev1.Problem) *shingle
 		return nil
 	}
 	p = proto.CloneOf(p)
-	p.Message, p.StartTime = words.Clip(p.GetMessage(), maxMessage), &timestamppb.Timestamp{Seconds: tx.now.Unix()}
+	p.Message, p.StartTime = textutil.Clip(p.GetMessage(), maxMessage), &timestamppb.Timestamp{Seconds: tx.now.Unix()}
 	if i := slices.IndexFunc(before, func(b *shinglev1.Problem) bool { return b.GetCode() == p.GetCode() }); i >= 0 {
 		p.StartTime = before[i].GetStartTime()
 	}

@@ -2,7 +2,7 @@ package store
 
 import (
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/util/words"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
 // Tenant returns a tenant, or fails with [ErrNotFound].
@@ -44,7 +44,7 @@ func (tx *Tx) DeleteTenant(t *model.Tenant) error {
 	}
 	if usage.GetSites() > 0 || usage.GetDomains() > 0 {
 		return errorf(ErrInUse, "tenant %q still has %s and %s; delete them first",
-			t.GetId(), words.Count(usage.GetSites(), "site"), words.Count(usage.GetDomains(), "domain"))
+			t.GetId(), textutil.Count(usage.GetSites(), "site"), textutil.Count(usage.GetDomains(), "domain"))
 	}
 	for id, n := range usage.GetDeletedChains() {
 		if err := tx.countChain(id, -n); err != nil {

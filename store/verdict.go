@@ -5,7 +5,7 @@ import (
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/util/words"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
 // The most bytes of a rejection's texts that are stored.
@@ -93,8 +93,8 @@ func (tx *Tx) bounded(r *model.Rejection) *model.Rejection {
 		return nil
 	}
 	return &model.Rejection{
-		Envoy:     words.Clip(r.GetEnvoy(), maxEnvoyID),
-		Reason:    words.Clip(r.GetReason(), maxReason),
+		Envoy:     textutil.Clip(r.GetEnvoy(), maxEnvoyID),
+		Reason:    textutil.Clip(r.GetReason(), maxReason),
 		UnixMilli: cmp.Or(r.GetUnixMilli(), tx.now.UnixMilli()),
 	}
 }

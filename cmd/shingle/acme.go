@@ -17,7 +17,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/certs"
 	"github.com/shingle-proxy/shingle/internal/cli"
 	"github.com/shingle-proxy/shingle/internal/ownership/dnscheck"
-	"github.com/shingle-proxy/shingle/internal/util/textfile"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
 // acmeFlags adds the flags of --issuer acme. The function that it returns checks them, and
@@ -93,7 +93,7 @@ func readMACKey(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	text, err := textfile.Decode(file)
+	text, err := textutil.Decode(file)
 	key := strings.NewReplacer("+", "-", "/", "_", "=", "").Replace(strings.TrimSpace(text))
 	if _, bad := base64.RawURLEncoding.DecodeString(key); err != nil || bad != nil || key == "" {
 		return "", errors.New("want a file that holds only the key, in base64")

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/shingle-proxy/shingle/internal/cli"
-	"github.com/shingle-proxy/shingle/internal/util/words"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 	"github.com/shingle-proxy/shingle/store"
 	"github.com/shingle-proxy/shingle/store/backupfile"
 )
@@ -140,7 +140,7 @@ until it ends there is no store, and shards go on serving what they had.`,
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "restored %s; every shard will load it, as epoch %d\n", contents(info), epoch)
 			if revoked > 0 {
-				fmt.Fprintf(cmd.OutOrStdout(), "left out %s, revoked since the backup\n", words.Count(revoked, "token"))
+				fmt.Fprintf(cmd.OutOrStdout(), "left out %s, revoked since the backup\n", textutil.Count(revoked, "token"))
 			}
 			warnOfDamage(cmd, info)
 			return nil
@@ -187,7 +187,7 @@ func warnOfDamage(cmd *cobra.Command, info store.BackupInfo) {
 
 func contents(info store.BackupInfo) string {
 	return fmt.Sprintf("%s, %s and %s, as of %s",
-		words.Count(info.Tenants, "tenant"), words.Count(info.Sites, "site"), words.Count(info.Domains, "domain"), info.Time.UTC().Format(time.RFC3339))
+		textutil.Count(info.Tenants, "tenant"), textutil.Count(info.Sites, "site"), textutil.Count(info.Domains, "domain"), info.Time.UTC().Format(time.RFC3339))
 }
 
 func keyNames(ids []string) string {

@@ -15,7 +15,7 @@ import (
 
 	"github.com/shingle-proxy/shingle/internal/certs/keyfile"
 	"github.com/shingle-proxy/shingle/internal/cli"
-	"github.com/shingle-proxy/shingle/internal/util/words"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 	"github.com/shingle-proxy/shingle/store"
 )
 
@@ -79,7 +79,7 @@ If it is interrupted, run it again.`,
 			r.IgnoreAway = r.IgnoreAway || location.stopped // its one shard will read this same key file
 			err := s.Rotate(cmd.Context(), r)
 			if err == nil {
-				fmt.Fprintf(cmd.OutOrStdout(), "sealed %s again; the store needs only key %s\n", words.Count(done, "secret"), r.KeyID)
+				fmt.Fprintf(cmd.OutOrStdout(), "sealed %s again; the store needs only key %s\n", textutil.Count(done, "secret"), r.KeyID)
 			}
 			return err
 		})

@@ -10,7 +10,7 @@ import (
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
-	"github.com/shingle-proxy/shingle/internal/util/words"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 	"github.com/shingle-proxy/shingle/store"
 )
 
@@ -151,7 +151,7 @@ func firstIDs(ids []string) (first []string) {
 }
 
 // envoyID returns a node id, which an Envoy chooses, as text that a reply can hold.
-func envoyID(id string) string { return words.Cut(id, 256) }
+func envoyID(id string) string { return textutil.Cut(id, 256) }
 
 func (c *call) describeLag(status *shinglev1.ChangeStatus) string {
 	if !c.seesEnvoys() {

@@ -7,6 +7,7 @@ import (
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/certs"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 	"github.com/shingle-proxy/shingle/store"
 )
 
@@ -43,7 +44,7 @@ func (c *call) fork() *call { return &call{server: c.server, ctx: c.ctx, caller:
 func (c *call) checkEntry(m *shinglev1.Entry, parser *certs.Parser, terms importTerms) (e *entry) {
 	defer func() { // the interceptor guards only the call's own goroutine
 		if p := recover(); p != nil {
-			e = &entry{refusal: fmt.Errorf("panic: %s\n%s", certs.Scrub(fmt.Sprint(p)), debug.Stack())}
+			e = &entry{refusal: fmt.Errorf("panic: %s\n%s", textutil.Scrub(fmt.Sprint(p)), debug.Stack())}
 		}
 	}()
 	if m.GetDomain().GetCertificateUpload() == nil && m.GetAcmeDirectory()+m.GetAcmeAccount() != "" {

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/shingle-proxy/shingle/internal/certs"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
 func (s *server) interceptUnary(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (reply any, err error) {
@@ -70,7 +70,7 @@ func (s *server) intercept(ctx context.Context, method string, writes bool, hand
 	c, start := &call{server: s, ctx: ctx, method: method}, ticketOf(ctx).arrived
 	defer func() {
 		if p := recover(); p != nil {
-			err = fmt.Errorf("panic: %s\n%s", certs.Scrub(fmt.Sprint(p)), debug.Stack())
+			err = fmt.Errorf("panic: %s\n%s", textutil.Scrub(fmt.Sprint(p)), debug.Stack())
 		}
 		if err != nil {
 			r := explain(err)

@@ -20,8 +20,8 @@ import (
 	"github.com/shingle-proxy/shingle/api"
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/admin/gateway"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 	"github.com/shingle-proxy/shingle/internal/util/wake"
-	"github.com/shingle-proxy/shingle/internal/util/words"
 )
 
 // marshaler leaves out messages that are unset, where EmitUnpopulated would write null.
@@ -115,7 +115,7 @@ func writeError(w http.ResponseWriter, err error) {
 	s := status.Convert(err)
 	if len(s.Details()) == 0 { // the gateway's own: it could not parse the request
 		var v violations
-		v.invalid("request", "cannot be parsed: %s", protobufPrefix.ReplaceAllString(words.Clip(s.Message(), maxQuoted), ""))
+		v.invalid("request", "cannot be parsed: %s", protobufPrefix.ReplaceAllString(textutil.Clip(s.Message(), maxQuoted), ""))
 		s = status.Convert(v.errFor(malformed))
 	}
 	if s.Code() == codes.Unauthenticated {

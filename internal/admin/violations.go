@@ -12,8 +12,8 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/shingle-proxy/shingle/internal/certs"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
 const (
@@ -41,8 +41,8 @@ func (v *violations) invalid(field, format string, args ...any) {
 		return
 	}
 	v.list = append(v.list, &errdetails.BadRequest_FieldViolation{
-		Field:       certs.Scrub(field),
-		Description: certs.Scrub(fmt.Sprintf(format, args...)),
+		Field:       textutil.Scrub(field),
+		Description: textutil.Scrub(fmt.Sprintf(format, args...)),
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 	"slices"
 	"time"
 )
@@ -34,7 +35,7 @@ func (p *Parser) parseCertificates(ders [][]byte) ([]*x509.Certificate, error) {
 		}
 		cert, err := x509.ParseCertificate(der)
 		if err != nil {
-			return nil, fmt.Errorf("certificate %d is damaged or unsupported (%s); get a new copy from its issuer", i+1, Scrub(err.Error()))
+			return nil, fmt.Errorf("certificate %d is damaged or unsupported (%s); get a new copy from its issuer", i+1, textutil.Scrub(err.Error()))
 		}
 		if field := misencodedField(cert); field != "" {
 			return nil, fmt.Errorf("certificate %d has a non-standard encoding of its %s, which Envoy may not load; have it reissued", i+1, field)

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/shingle-proxy/shingle/internal/util/textfile"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
 // A file is the contents of a certificate or key file, in order. It is not empty.
@@ -68,7 +68,7 @@ func readFile(data []byte) (file, error) {
 // asText decodes data as well as it can. PEM itself is ASCII, so a stray byte
 // between blocks, such as a name in Latin-1, is no reason to refuse a file.
 func asText(data []byte) string {
-	if text, err := textfile.Decode(data); err == nil {
+	if text, err := textutil.Decode(data); err == nil {
 		return text
 	}
 	return strings.ReplaceAll(strings.ToValidUTF8(string(data), "?"), "\x00", " ")

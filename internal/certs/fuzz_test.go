@@ -20,6 +20,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/certs"
 	"github.com/shingle-proxy/shingle/internal/certs/certstest"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
 var (
@@ -118,7 +119,7 @@ func FuzzScrub(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, before, after string, which uint8) {
 		form := forms[int(which)%len(forms)]
-		got := certs.Scrub(before + " " + form.whole + " " + after)
+		got := textutil.Scrub(before + " " + form.whole + " " + after)
 		if len(got) > 1<<10 || !isOneLine(got) {
 			t.Errorf("got %q", got)
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/certs"
 	"github.com/shingle-proxy/shingle/internal/certs/certstest"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
 var (
@@ -55,7 +56,7 @@ func wantRefusal(t *testing.T, cert, key string, part certs.Part, reason string)
 	if !ok || e.Part != part || !strings.Contains(e.Reason, reason) {
 		t.Fatalf("got %v; want a fault in the %s: %q", err, part, reason)
 	}
-	if certs.Scrub(e.Reason) != e.Reason {
+	if textutil.Scrub(e.Reason) != e.Reason {
 		t.Errorf("the reason is not fit to log: %q", e.Reason)
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/term"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
-	"github.com/shingle-proxy/shingle/internal/util/words"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
 func withYes(w *write, flags *pflag.FlagSet) {
@@ -33,7 +33,7 @@ func (c *client) confirmErasure(ctx context.Context, name string, w *write) erro
 	}
 	id := short(t.GetName())
 	fmt.Fprintf(c.env.Stderr, "This erases tenant %s with its %s and %s, its deleted domains and all their keys. Nothing can be restored.\nType %s to go on: ",
-		id, words.Count(t.GetSiteCount(), "site"), words.Count(t.GetDomainCount(), "domain"), id)
+		id, textutil.Count(t.GetSiteCount(), "site"), textutil.Count(t.GetDomainCount(), "domain"), id)
 	answer := make(chan string, 1)
 	go func() { // a read of a terminal cannot be stopped
 		line, _ := bufio.NewReader(c.env.Stdin).ReadString('\n')

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/shingle-proxy/shingle/internal/util/span"
+	"github.com/shingle-proxy/shingle/internal/util/timeutil"
 )
 
 // A parsedFlag is a flag whose text is checked as the command line is read.
@@ -60,7 +60,7 @@ func durationFlag(to *time.Duration) pflag.Value {
 }
 
 func parseDuration(text string) (time.Duration, error) {
-	d, ok := span.Parse(text)
+	d, ok := timeutil.ParseDuration(text)
 	if !ok || d <= 0 {
 		return 0, errors.New("give a duration above zero, such as 90s, 12h or 30d")
 	}

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/shingle-proxy/shingle/internal/site/sitefile"
-	"github.com/shingle-proxy/shingle/internal/util/textfile"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
 const (
@@ -99,7 +99,7 @@ var bearerToken = regexp.MustCompile(`^[\w.~+/-]{1,1000}=*$`)
 
 // parseToken's errors never quote the file.
 func parseToken(file []byte) (string, error) {
-	text, err := textfile.Decode(file)
+	text, err := textutil.Decode(file)
 	if err != nil {
 		return "", err
 	}

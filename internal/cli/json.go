@@ -11,7 +11,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/shingle-proxy/shingle/internal/util/words"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
 const indent = "  "
@@ -54,6 +54,6 @@ func marshalJSON(m proto.Message, prefix string) (string, error) {
 		return "", err
 	}
 	var out bytes.Buffer
-	err = json.Indent(&out, []byte(words.PrintableJSON(string(raw))), prefix, indent)
+	err = json.Indent(&out, []byte(textutil.PrintableJSON(string(raw))), prefix, indent)
 	return out.String(), err
 }

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/shingle-proxy/shingle/internal/cli/transfer"
-	"github.com/shingle-proxy/shingle/internal/util/words"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
 const (
@@ -61,7 +61,7 @@ func (r *report) Problem(p transfer.Problem) {
 			separator = openProblems
 		}
 		text, _ := json.Marshal(p) // which cannot fail
-		fmt.Fprint(r.c.env.Stdout, separator, "\n", indent+indent, words.PrintableJSON(string(text)))
+		fmt.Fprint(r.c.env.Stdout, separator, "\n", indent+indent, textutil.PrintableJSON(string(text)))
 		return
 	}
 	if r.terminal && (len(r.alike) < maxMessages || r.alike[p.Message] > 0) {

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/text/width"
 
-	"github.com/shingle-proxy/shingle/internal/util/words"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
 const (
@@ -73,7 +73,7 @@ func displayWidth(text string) int {
 	return n
 }
 
-func printable(text string) string { return words.Printable(text) }
+func printable(text string) string { return textutil.Printable(text) }
 
 func printableLines(text string) string {
 	lines := strings.Split(text, "\n")

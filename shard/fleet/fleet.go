@@ -18,8 +18,8 @@ import (
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/link"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 	"github.com/shingle-proxy/shingle/internal/util/wake"
-	"github.com/shingle-proxy/shingle/internal/util/words"
 	"github.com/shingle-proxy/shingle/store"
 )
 
@@ -61,8 +61,8 @@ func process(kind model.ProcessKind, p interface {
 	GetId() string
 	GetInstance() string
 }) model.Process {
-	instance := strings.ReplaceAll(words.Cut(p.GetInstance(), maxIDBytes), "/", "")
-	return model.Process{Kind: kind, ID: words.Cut(p.GetId(), maxIDBytes), Instance: instance}
+	instance := strings.ReplaceAll(textutil.Cut(p.GetInstance(), maxIDBytes), "/", "")
+	return model.Process{Kind: kind, ID: textutil.Cut(p.GetId(), maxIDBytes), Instance: instance}
 }
 
 // Hear takes in a message from a router, whose latest report is given.

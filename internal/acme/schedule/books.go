@@ -12,7 +12,7 @@ import (
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/util/span"
+	"github.com/shingle-proxy/shingle/internal/util/timeutil"
 )
 
 // Books are the allowances that an order draws on, as [SharedBooks] or [BooksOf] name
@@ -34,7 +34,7 @@ func (b Books) Held() time.Time { return time.UnixMilli(b[requests].GetHeldUnixM
 
 // Hold makes everyone wait until the time that the CA has named, within reason.
 func (b Books) Hold(now, until time.Time) {
-	hold(b[requests], span.Earlier(until, now.Add(maxFleetHold)))
+	hold(b[requests], timeutil.Earlier(until, now.Add(maxFleetHold)))
 }
 
 func hold(a *model.Allowance, until time.Time) {
@@ -86,7 +86,7 @@ func (r *Rules) Admit(now time.Time, lane Lane, suggested bool, o *model.Order, 
 		limit = "new certificates beneath " + RegisteredDomain(o.GetHostname())
 	}
 	if until.After(now) {
-		o.RetryUnixMilli, o.Setback, o.Setbacks = span.Earlier(until, now.Add(lineReview)).UnixMilli(), shinglev1.Problem_AWAITING_ALLOWANCE, 0
+		o.RetryUnixMilli, o.Setback, o.Setbacks = timeutil.Earlier(until, now.Add(lineReview)).UnixMilli(), shinglev1.Problem_AWAITING_ALLOWANCE, 0
 		p := awaiting("the CA's limit on "+limit+" has been reached", estimate)
 		p.NextCheckTime = timestamppb.New(time.UnixMilli(o.GetRetryUnixMilli()))
 		return p

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/util/span"
+	"github.com/shingle-proxy/shingle/internal/util/timeutil"
 )
 
 // lineReview is how often a name that waits for its own limits looks again, as those
@@ -30,11 +30,11 @@ func (r *Rules) line(now time.Time, lane Lane, o *model.Order, b Books) (ask, es
 		}
 		return next, next
 	}
-	next = span.Later(next, time.UnixMilli(shared.GetReservedUnixMilli()))
+	next = timeutil.Later(next, time.UnixMilli(shared.GetReservedUnixMilli()))
 	if o.GetTurnUnixMilli() == 0 {
-		turn := span.Later(next, time.UnixMilli(shared.GetTurnUnixMilli()))
+		turn := timeutil.Later(next, time.UnixMilli(shared.GetTurnUnixMilli()))
 		if place := placeIn(now, own, o, gap); place.After(now) {
-			return place, span.Later(place, turn)
+			return place, timeutil.Later(place, turn)
 		}
 		if turn.After(now) {
 			o.TurnUnixMilli, shared.TurnUnixMilli = turn.UnixMilli(), turn.Add(gap).UnixMilli()
@@ -43,7 +43,7 @@ func (r *Rules) line(now time.Time, lane Lane, o *model.Order, b Books) (ask, es
 		own.DelayMilli += standstill
 		own.LineUnixMilli += standstill
 	}
-	next = span.Later(next, time.UnixMilli(o.GetTurnUnixMilli()))
+	next = timeutil.Later(next, time.UnixMilli(o.GetTurnUnixMilli()))
 	return next, next
 }
 

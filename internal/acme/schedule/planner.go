@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/util/span"
+	"github.com/shingle-proxy/shingle/internal/util/timeutil"
 )
 
 const (
@@ -126,8 +126,8 @@ func (p *Planner) Learn(r *Rules, shared Books) {
 // Review has a partition scanned by some time, or as soon after as it has rested.
 func (p *Planner) Review(n model.Partition, by time.Time) {
 	part := &p.partitions[n]
-	part.due = span.Earlier(part.due, by)
-	p.soonest = span.Earlier(p.soonest, span.Later(part.due, part.rested))
+	part.due = timeutil.Earlier(part.due, by)
+	p.soonest = timeutil.Earlier(p.soonest, timeutil.Later(part.due, part.rested))
 }
 
 // Stale returns a partition that is to be given to [Planner.Scan] now, if there is one.
@@ -147,7 +147,7 @@ func (p *Planner) Stale(now time.Time) (model.Partition, bool) {
 	var first model.Partition
 	p.soonest = never
 	for n := range p.led.All() {
-		if at := span.Later(p.partitions[n].due, p.partitions[n].rested); at.Before(p.soonest) {
+		if at := timeutil.Later(p.partitions[n].due, p.partitions[n].rested); at.Before(p.soonest) {
 			first, p.soonest = n, at
 		}
 	}
@@ -168,8 +168,8 @@ func (p *Planner) Scan(now time.Time, n model.Partition, domains []*model.Domain
 			}
 		}
 		next, wanted := p.consider(now, d, o)
-		if part.due = span.Earlier(part.due, next); wanted || next.Equal(never) {
-			part.due = span.Earlier(part.due, part.tally.add(now, d, o))
+		if part.due = timeutil.Earlier(part.due, next); wanted || next.Equal(never) {
+			part.due = timeutil.Earlier(part.due, part.tally.add(now, d, o))
 		}
 	}
 	p.partitions[n] = part
@@ -259,7 +259,7 @@ func (p *Planner) refill(now time.Time, q *queue) {
 		return
 	}
 	if q.dry = false; !now.Before(q.refillAt) {
-		q.refillAt = span.Later(now, q.refillAt.Add(refillGap))
+		q.refillAt = timeutil.Later(now, q.refillAt.Add(refillGap))
 	}
 	for n := range p.led.All() {
 		if q.leftOut[n] > 0 {

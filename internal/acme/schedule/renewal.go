@@ -10,7 +10,7 @@ import (
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/util/span"
+	"github.com/shingle-proxy/shingle/internal/util/timeutil"
 )
 
 const day = 24 * time.Hour
@@ -56,11 +56,11 @@ func (w Window) Follow(now time.Time, d *model.Domain) bool {
 		return false
 	}
 	c := d.GetCertificate()
-	pick := span.Earlier(w.Start.Add(share(w.End.Sub(w.Start)/5*4, d.GetMeta().GetUid())), c.NotAfter().Add(-c.Lifetime()/10))
+	pick := timeutil.Earlier(w.Start.Add(share(w.End.Sub(w.Start)/5*4, d.GetMeta().GetUid())), c.NotAfter().Add(-c.Lifetime()/10))
 	// A window that says "now" moves with the clock, and one that is much the same is not
 	// worth a write.
 	old := time.Unix(c.GetRenewUnix(), 0)
-	if c.GetRenewUnix() != 0 && (w.Has(old) || old.Unix() == pick.Unix() || !now.Before(span.Later(old, pick))) {
+	if c.GetRenewUnix() != 0 && (w.Has(old) || old.Unix() == pick.Unix() || !now.Before(timeutil.Later(old, pick))) {
 		return false
 	}
 	c.RenewUnix = max(pick.Unix(), 1)

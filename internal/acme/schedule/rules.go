@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/util/span"
+	"github.com/shingle-proxy/shingle/internal/util/timeutil"
 )
 
 // A Lane is a kind of work. Each waits for something else, so none is stuck behind another.
@@ -65,7 +65,7 @@ func (r *Rules) Plan(now time.Time, d *model.Domain, o *model.Order) (lane Lane,
 	if ineligible(d.GetHostname()) != "" {
 		return 0, never, false
 	}
-	exempt := !r.CountRenewals && r.Issued(c) && now.Before(span.Later(c.NotAfter(), time.Unix(c.GetNotBeforeUnix(), 0).Add(remembered)))
+	exempt := !r.CountRenewals && r.Issued(c) && now.Before(timeutil.Later(c.NotAfter(), time.Unix(c.GetNotBeforeUnix(), 0).Add(remembered)))
 	switch {
 	case o.GetAttempt() != nil:
 		lane = Resume
@@ -112,10 +112,10 @@ func (r *Rules) opens(now time.Time, lane Lane, b Books, ahead claims) time.Time
 		if lane == CountedRenewal || lane == CountedReissue {
 			ahead.orders += r.spared()
 		}
-		at = span.Later(at, r.Orders.when(now, b[orders], ahead.orders+1))
+		at = timeutil.Later(at, r.Orders.when(now, b[orders], ahead.orders+1))
 	}
 	if lane.Paced() {
-		at = span.Later(at, r.reissueRate().when(now, b[reissues], ahead.reissues+1))
+		at = timeutil.Later(at, r.reissueRate().when(now, b[reissues], ahead.reissues+1))
 	}
 	return at
 }

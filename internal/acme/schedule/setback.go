@@ -8,7 +8,7 @@ import (
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/util/span"
+	"github.com/shingle-proxy/shingle/internal/util/timeutil"
 )
 
 // A Fate is what a setback has made of an attempt.
@@ -81,7 +81,7 @@ func (r *Rules) Suffer(now time.Time, d *model.Domain, o *model.Order, b Books, 
 		if s.Scope == Unnamed {
 			until = standBack(now, until, d, o)
 		}
-		retry = span.Later(retry, until)
+		retry = timeutil.Later(retry, until)
 	}
 	o.RetryUnixMilli, p.NextCheckTime = retry.UnixMilli()+1, timestamppb.New(retry)
 	if p.GetCode() == shinglev1.Problem_AWAITING_ALLOWANCE {
@@ -92,7 +92,7 @@ func (r *Rules) Suffer(now time.Time, d *model.Domain, o *model.Order, b Books, 
 
 // obey holds up whomever else the CA's answer to a binds, and returns until when it binds a's own name.
 func (r *Rules) obey(now time.Time, a *model.Attempt, b Books, s *Setback) time.Time {
-	until := span.Earlier(s.RetryAfter, now.Add(maxHold))
+	until := timeutil.Earlier(s.RetryAfter, now.Add(maxHold))
 	switch {
 	case s.Scope == Everyone:
 		b.Hold(now, until)
@@ -100,7 +100,7 @@ func (r *Rules) obey(now time.Time, a *model.Attempt, b Books, s *Setback) time.
 	case s.Scope.Wide() && !a.GetCounted():
 		b.Hold(now, until)
 	case s.Scope.Wide(): // exempt renewals find out for themselves whether they are meant too
-		shared := span.Earlier(until, now.Add(maxFleetHold))
+		shared := timeutil.Earlier(until, now.Add(maxFleetHold))
 		hold(b[orders], shared)
 		if s.Scope == NewOrders { // any other limit leaves the account's orders as they were
 			r.Orders.exhaust(shared, b[orders])

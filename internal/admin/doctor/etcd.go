@@ -6,7 +6,7 @@ import (
 	"time"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
-	"github.com/shingle-proxy/shingle/internal/util/words"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
 const (
@@ -55,7 +55,7 @@ func (e *exam) etcd() (sound string) {
 		e.add(warning, shinglev1.Finding_NOT_CHECKED, size+", and before 3.6 does not tell its quota",
 			"Compare that with its --quota-backend-bytes, which is 2 GiB unless it is set.")
 	}
-	history := words.Count(e.Backlog.Revisions, "revision") + " of history"
+	history := textutil.Count(e.Backlog.Revisions, "revision") + " of history"
 	if since := e.Backlog.Since; !since.IsZero() && e.Now.Sub(since) > backlogAge {
 		e.add(warning, shinglev1.Finding_ETCD_NOT_COMPACTED, fmt.Sprintf("etcd keeps %s, from before %s", history, date(since)),
 			"Start etcd with --auto-compaction-retention=1h.")

@@ -5,7 +5,7 @@ import (
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/util/words"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
 // widespread reports whether a tally has over a tenth of all certificates. A large platform
@@ -14,7 +14,7 @@ func (e *exam) widespread(t *model.Tally) bool { return 10*t.GetCount() > e.cens
 
 func (e *exam) noteUncounted() {
 	if n := model.Partitions - model.SetOf(e.census.GetPartitions()).Len(); n > 0 {
-		e.add(warning, shinglev1.Finding_NOT_CHECKED, "no shard has counted the records of "+words.Count(n, "partition"),
+		e.add(warning, shinglev1.Finding_NOT_CHECKED, "no shard has counted the records of "+textutil.Count(n, "partition"),
 			"Check again in a moment. A shard counts them after it starts, which for a large store takes minutes.")
 	}
 }
@@ -31,7 +31,7 @@ func (e *exam) certificates() (sound string) {
 	e.noteUncounted()
 	if e.storeAnswered("the state of issuing") {
 		if n := e.Issuing.GetCounts().GetRenewalFailing(); n > 0 {
-			e.add(warning, shinglev1.Finding_RENEWALS_FAILING, words.Count(n, "certificate")+" could not be renewed",
+			e.add(warning, shinglev1.Finding_RENEWALS_FAILING, textutil.Count(n, "certificate")+" could not be renewed",
 				"Find them with `shingle domain list --filter 'problems:*'`. "+ask)
 		}
 		if e.Issuing.GetPaused() {
@@ -43,7 +43,7 @@ func (e *exam) certificates() (sound string) {
 		}
 		e.refusedAccounts()
 	}
-	return fmt.Sprintf("of %s, none is near its end", words.Count(c.GetCertificates(), "certificate"))
+	return fmt.Sprintf("of %s, none is near its end", textutil.Count(c.GetCertificates(), "certificate"))
 }
 
 func (e *exam) rejections() (sound string) {

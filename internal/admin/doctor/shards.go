@@ -6,7 +6,7 @@ import (
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/util/words"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
 // maxLag is how many revisions a shard may be behind the foremost.
@@ -25,11 +25,11 @@ func those[M interface{ GetId() string }](members []M, holds func(M) bool) (t *m
 func (e *exam) shards() (sound string) {
 	c, shards := e.Cluster, e.Cluster.GetShards()
 	if n := c.GetUnheldPartitionCount(); n > 0 {
-		e.add(failure, shinglev1.Finding_PARTITIONS_UNHELD, fmt.Sprintf("no shard answers for %s, whose names cannot be loaded", words.Count(n, "partition")),
+		e.add(failure, shinglev1.Finding_PARTITIONS_UNHELD, fmt.Sprintf("no shard answers for %s, whose names cannot be loaded", textutil.Count(n, "partition")),
 			"Start the shards that `shingle cluster` shows as not reachable. If etcd is up, the others load these partitions by themselves.")
 	}
 	if n := c.GetSingleHolderPartitionCount(); n > 0 && len(shards) > 1 {
-		e.add(warning, shinglev1.Finding_PARTITIONS_SHORT_OF_HOLDERS, "only one shard answers for "+words.Count(n, "partition"),
+		e.add(warning, shinglev1.Finding_PARTITIONS_SHORT_OF_HOLDERS, "only one shard answers for "+textutil.Count(n, "partition"),
 			"Hold any rollout or scale-in until `shingle cluster` shows every shard as reachable, and as having loaded what it is assigned.")
 	}
 	e.addAny(those(shards, func(s *shinglev1.Shard) bool { return !s.GetReachable() }),

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/shingle-proxy/shingle/internal/util/textfile"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 	"github.com/shingle-proxy/shingle/internal/util/wholefile"
 )
 
@@ -53,7 +53,7 @@ func edit(path string, change func(text string, keys [][]byte) (string, error)) 
 	if err != nil {
 		return err
 	}
-	text, err := textfile.Decode(content)
+	text, err := textutil.Decode(content)
 	if err != nil {
 		return err
 	}

@@ -14,7 +14,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/shingle-proxy/shingle/internal/util/textfile"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 	"github.com/shingle-proxy/shingle/internal/util/wholefile"
 )
 
@@ -39,7 +39,7 @@ func ID(key []byte) string {
 
 // Parse returns a file's keys, of which there is at least one.
 func Parse(content []byte) (keys [][]byte, err error) {
-	text, err := textfile.Decode(content)
+	text, err := textutil.Decode(content)
 	if err != nil {
 		return nil, err
 	}

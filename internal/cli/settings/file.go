@@ -12,8 +12,7 @@ import (
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/shingle-proxy/shingle/internal/util/spelling"
-	"github.com/shingle-proxy/shingle/internal/util/textfile"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 	"github.com/shingle-proxy/shingle/internal/util/yamlfile"
 )
 
@@ -43,7 +42,7 @@ func parse(content []byte) (entries []entry, err error) {
 	if len(content) > maxFile {
 		return nil, fmt.Errorf("the file is larger than the limit of %d MiB", maxFile>>20)
 	}
-	text, err := textfile.Decode(content)
+	text, err := textutil.Decode(content)
 	if err != nil {
 		return nil, err
 	}
@@ -137,11 +136,11 @@ func (e entry) unknown(known []string, owner map[string]string, isTool bool) err
 	word := strings.TrimPrefix(strings.ToUpper(strings.TrimLeft(e.key.Value, "-")), prefix)
 	word = strings.ToLower(strings.ReplaceAll(word, "_", "-"))
 	if e.value.Kind == yaml.MappingNode && len(e.value.Content) > 0 {
-		if flat := spelling.Nearest(word+"-"+e.value.Content[0].Value, known); flat != "" {
+		if flat := textutil.Nearest(word+"-"+e.value.Content[0].Value, known); flat != "" {
 			return fmt.Errorf("unknown setting %.80q; the file has no sections, so write %q", e.key.Value, flat)
 		}
 	}
-	guess := spelling.Nearest(word, known)
+	guess := textutil.Nearest(word, known)
 	if i := slices.IndexFunc(known, func(name string) bool { return strings.Contains("-"+name+"-", "-"+word+"-") }); i >= 0 && guess != word {
 		guess = known[i]
 	}

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/shingle-proxy/shingle/internal/util/textfile"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
 // MaxRowBytes is the size of the largest row.
@@ -50,21 +50,21 @@ var (
 type Reader struct {
 	Separator byte
 
-	lines *textfile.Lines
-	ahead []textfile.Line // read, and not yet part of a row
+	lines *textutil.Lines
+	ahead []textutil.Line // read, and not yet part of a row
 	err   error           // what follows ahead
 }
 
 // NewReader returns a reader of lines, with commas between their cells.
-func NewReader(lines *textfile.Lines) *Reader { return &Reader{Separator: ',', lines: lines} }
+func NewReader(lines *textutil.Lines) *Reader { return &Reader{Separator: ',', lines: lines} }
 
 // Peek returns the line that is n after the next, and leaves it to be read.
-func (r *Reader) Peek(n int) (textfile.Line, error) {
+func (r *Reader) Peek(n int) (textutil.Line, error) {
 	for len(r.ahead) <= n {
 		if r.err != nil {
-			return textfile.Line{}, r.err
+			return textutil.Line{}, r.err
 		}
-		var line textfile.Line
+		var line textutil.Line
 		if line, r.err = r.lines.Next(); r.err == nil {
 			r.ahead = append(r.ahead, line)
 		}

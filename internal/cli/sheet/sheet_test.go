@@ -10,11 +10,11 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/shingle-proxy/shingle/internal/util/textfile"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
 func read(file string) (rows []Row, _ error) {
-	lines, err := textfile.NewLines(strings.NewReader(file), MaxRowBytes)
+	lines, err := textutil.NewLines(strings.NewReader(file), MaxRowBytes)
 	if err != nil {
 		return nil, err
 	}

@@ -12,10 +12,10 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
-	"github.com/shingle-proxy/shingle/internal/certs"
 	"github.com/shingle-proxy/shingle/internal/cli/sheet"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/internal/site/sitefile"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
 // A row is a record on its way to the API.
@@ -185,7 +185,7 @@ func parseConfig(text string) (*shinglev1.SiteConfig, error) {
 	}
 	config, err := sitefile.Parse([]byte(text))
 	if err != nil {
-		return nil, errors.New(certs.Scrub(err.Error()))
+		return nil, errors.New(textutil.Scrub(err.Error()))
 	}
 	return config, nil
 }

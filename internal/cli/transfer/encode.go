@@ -12,7 +12,7 @@ import (
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/cli/sheet"
-	"github.com/shingle-proxy/shingle/internal/util/words"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
 // Unlike true and false, these stay text in a spreadsheet of any language.
@@ -88,7 +88,7 @@ func marshal[T string | map[string]string](value T) []byte {
 	e := json.NewEncoder(&b)
 	e.SetEscapeHTML(false)
 	_ = e.Encode(value) // it cannot fail for these types
-	return []byte(words.PrintableJSON(strings.TrimSpace(b.String())))
+	return []byte(textutil.PrintableJSON(strings.TrimSpace(b.String())))
 }
 
 func messageText(m proto.Message) (string, error) {
@@ -101,7 +101,7 @@ func messageText(m proto.Message) (string, error) {
 	}
 	var b bytes.Buffer
 	err = json.Compact(&b, raw) // protojson varies its spacing on purpose
-	return words.PrintableJSON(b.String()), err
+	return textutil.PrintableJSON(b.String()), err
 }
 
 func appendCSV(b []byte, row []string) []byte {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/shingle-proxy/shingle/internal/cli/sheet"
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/util/spelling"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
 const (
@@ -106,7 +106,7 @@ func (l layout) misspelt(heading string) (column, bool) {
 			lacking = append(lacking, name)
 		}
 	}
-	m := meanings[spelling.Nearest(word, lacking)]
+	m := meanings[textutil.Nearest(word, lacking)]
 	return m.column, m.known
 }
 

@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
-	"github.com/shingle-proxy/shingle/internal/certs"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
 // maxPending bounds [Result.Pending].
@@ -144,7 +144,7 @@ func (res *Result) add(r row, result *shinglev1.EntryResult) {
 
 // explain puts a failure in terms of columns and flags.
 func (im *importer) explain(f *shinglev1.EntryFailure) string {
-	message := inColumns.Replace(certs.Scrub(f.GetMessage()))
+	message := inColumns.Replace(textutil.Scrub(f.GetMessage()))
 	if strings.HasPrefix(message, "there is no tenant") && !im.CreateTenants && !im.Confined {
 		message += "; create it, or give --create-tenants"
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/shingle-proxy/shingle/internal/cli/certfiles"
 	"github.com/shingle-proxy/shingle/internal/cli/sheet"
-	"github.com/shingle-proxy/shingle/internal/util/textfile"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
 // maxPreamble is how many lines may come before the headings or the first row.
@@ -19,7 +19,7 @@ const maxPreamble = 100
 type Source struct {
 	// records ends after an error, which means that the rest cannot be read.
 	records iter.Seq2[record, error]
-	lines   *textfile.Lines // of a file, once records has begun
+	lines   *textutil.Lines // of a file, once records has begun
 }
 
 // File returns the rows of CSV, JSON Lines or a plain list of names, whichever r holds.
@@ -27,7 +27,7 @@ func File(r io.Reader) *Source {
 	s := new(Source)
 	s.records = func(yield func(record, error) bool) {
 		var err error
-		if s.lines, err = textfile.NewLines(r, sheet.MaxRowBytes); err == nil {
+		if s.lines, err = textutil.NewLines(r, sheet.MaxRowBytes); err == nil {
 			err = readFile(sheet.NewReader(s.lines), func(r record) bool { return yield(r, nil) })
 		}
 		if err != nil {

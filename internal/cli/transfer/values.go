@@ -8,16 +8,16 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/shingle-proxy/shingle/internal/certs"
 	"github.com/shingle-proxy/shingle/internal/cli/sheet"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
 // quotable reports whether a hostname or path is safe to repeat. Even a few characters
 // of a key are too many, and no encoding of one has a dot.
 func quotable(text string) bool {
-	return strings.Contains(text, ".") && !strings.Contains(text, "-----") && certs.Scrub(text) == text
+	return strings.Contains(text, ".") && !strings.Contains(text, "-----") && textutil.Scrub(text) == text
 }
 
 // pastedURL is an address as a browser gives it, if it has no more than a name.

@@ -7,7 +7,7 @@ import (
 	"log/slog"
 	"regexp"
 
-	"github.com/shingle-proxy/shingle/internal/certs"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
 // linePrefix is the time, thread and level with which Envoy starts a message.
@@ -47,5 +47,5 @@ func (l *lineLogger) record(line []byte) {
 	case string(prefix[1]) == "warning":
 		level = slog.LevelWarn
 	}
-	l.log.Log(context.Background(), level, "Envoy says", "text", certs.Scrub(string(line[len(prefix[0]):])))
+	l.log.Log(context.Background(), level, "Envoy says", "text", textutil.Scrub(string(line[len(prefix[0]):])))
 }

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/shingle-proxy/shingle/internal/certs"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
 const (
@@ -50,7 +50,7 @@ func (l *logTail) quote() string {
 	lines := strings.Split(text, "\n")
 	lines = lines[max(0, len(lines)-tailLines):]
 	for i, line := range lines {
-		lines[i] = certs.Scrub(line)
+		lines[i] = textutil.Scrub(line)
 	}
 	return "; its log ends:\n\t" + strings.Join(lines, "\n\t")
 }

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/shingle-proxy/shingle/internal/certs"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
 // Envoy's stats that tell how far it has got.
@@ -44,7 +44,7 @@ func checkReady(ctx context.Context, health, admin server) error {
 	}
 	var lines []error
 	for line := range strings.SplitSeq(strings.TrimSpace(text), "\n") {
-		lines = append(lines, errors.New(certs.Scrub(line)))
+		lines = append(lines, errors.New(textutil.Scrub(line)))
 	}
 	return errors.Join(lines...)
 }

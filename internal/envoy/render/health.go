@@ -18,7 +18,7 @@ import (
 	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
-	"github.com/shingle-proxy/shingle/internal/util/words"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
 const (
@@ -69,7 +69,7 @@ func reasons(missing []string) string {
 	var text strings.Builder
 	for i, line := range missing {
 		if line = printable(line); len(line) > maxReason {
-			line = words.Cut(line, maxReason) + "..."
+			line = textutil.Cut(line, maxReason) + "..."
 		}
 		if text.Len()+len(line) > maxReasons {
 			fmt.Fprintf(&text, "and %d more\n", len(missing)-i)

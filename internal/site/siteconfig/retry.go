@@ -4,7 +4,7 @@ import (
 	"time"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
-	"github.com/shingle-proxy/shingle/internal/util/span"
+	"github.com/shingle-proxy/shingle/internal/util/timeutil"
 )
 
 const (
@@ -40,7 +40,7 @@ func (r *report) retry(field string, route *shinglev1.Route) {
 		r.add(field+".attempts", "is 1, which leaves none for a retry; raise it, or remove the causes")
 	case perTry == nil:
 		if LongestWait(route) > maxRetryWindow {
-			r.add(field, "could come more than %[1]s into a request; set per_try_timeout, or a timeout or idle_timeout of at most %[1]s", span.Format(maxRetryWindow))
+			r.add(field, "could come more than %[1]s into a request; set per_try_timeout, or a timeout or idle_timeout of at most %[1]s", timeutil.FormatDuration(maxRetryWindow))
 		}
 	case !r.duration(field+".per_try_timeout", perTry, time.Millisecond, maxTryTimeout):
 	case perTry.AsDuration() >= LongestWait(route):

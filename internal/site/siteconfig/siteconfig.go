@@ -11,7 +11,7 @@ import (
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/site/origin"
-	"github.com/shingle-proxy/shingle/internal/util/span"
+	"github.com/shingle-proxy/shingle/internal/util/timeutil"
 )
 
 const maxEncoded = 128 << 10
@@ -78,7 +78,7 @@ func howMany(set ...bool) (n int) {
 // duration reports whether d is unset or within its bounds.
 func (r *report) duration(field string, d *durationpb.Duration, least, most time.Duration) (ok bool) {
 	if ok = d == nil || d.IsValid() && least <= d.AsDuration() && d.AsDuration() <= most; !ok {
-		r.add(field, "must be from %s to %s", span.Format(least), span.Format(most))
+		r.add(field, "must be from %s to %s", timeutil.FormatDuration(least), timeutil.FormatDuration(most))
 	}
 	return ok
 }

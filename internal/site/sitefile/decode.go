@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/shingle-proxy/shingle/internal/util/span"
+	"github.com/shingle-proxy/shingle/internal/util/timeutil"
 )
 
 // decodeMessage sets the fields of m that e gives a value.
@@ -124,7 +124,7 @@ func (e element) decodeWellKnown(m protoreflect.Message) error {
 		return e.decodeField(m, desc.Fields().ByName("value"))
 	}
 	if into, isDuration := m.Interface().(*durationpb.Duration); isDuration {
-		d, ok := span.Parse(strings.TrimSpace(e.node.Value))
+		d, ok := timeutil.ParseDuration(strings.TrimSpace(e.node.Value))
 		if !ok {
 			return e.expected(`a time with its unit, such as 250ms, 30s, 5m, 1h or 365d,`)
 		}

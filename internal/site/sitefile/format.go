@@ -12,7 +12,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
-	"github.com/shingle-proxy/shingle/internal/util/span"
+	"github.com/shingle-proxy/shingle/internal/util/timeutil"
 )
 
 // Format returns config as YAML that [Parse] reads back. Equal configurations
@@ -50,8 +50,8 @@ func document(m proto.Message) (*yaml.Node, error) {
 // and "HTTP2".
 func respell(n *yaml.Node, desc protoreflect.MessageDescriptor) {
 	if desc.ParentFile().Package() == "google.protobuf" {
-		if d, ok := span.Parse(n.Value); ok && desc.Name() == "Duration" {
-			n.Value, n.Style = span.Format(d), 0
+		if d, ok := timeutil.ParseDuration(n.Value); ok && desc.Name() == "Duration" {
+			n.Value, n.Style = timeutil.FormatDuration(d), 0
 		}
 		return
 	}

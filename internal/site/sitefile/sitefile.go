@@ -10,7 +10,7 @@ import (
 	"fmt"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
-	"github.com/shingle-proxy/shingle/internal/util/textfile"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
 // MaxBytes is the size of the largest site file.
@@ -22,7 +22,7 @@ func Parse(file []byte) (*shinglev1.SiteConfig, error) {
 	if len(file) > MaxBytes {
 		return nil, fmt.Errorf("the file is larger than the limit of %d MiB", MaxBytes>>20)
 	}
-	text, err := textfile.Decode(file)
+	text, err := textutil.Decode(file)
 	if err != nil {
 		return nil, err
 	}

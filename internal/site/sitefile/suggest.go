@@ -6,7 +6,7 @@ import (
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/shingle-proxy/shingle/internal/util/spelling"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
 // suggest says what may have been meant by a field that desc does not have.
@@ -15,7 +15,7 @@ func suggest(desc protoreflect.MessageDescriptor, unknown string) string {
 	for i := range desc.Fields().Len() {
 		names = append(names, string(desc.Fields().Get(i).Name()))
 	}
-	if nearest := spelling.Nearest(strings.ToLower(unknown), names); nearest != "" {
+	if nearest := textutil.Nearest(strings.ToLower(unknown), names); nearest != "" {
 		return fmt.Sprintf("did you mean %q?", nearest)
 	}
 	return "the fields here are " + strings.Join(names, ", ")

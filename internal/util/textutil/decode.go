@@ -1,5 +1,4 @@
-// Package textfile reads text files as editors and shells really save them.
-package textfile
+package textutil
 
 import (
 	"bytes"

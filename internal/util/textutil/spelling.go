@@ -1,5 +1,4 @@
-// Package spelling guesses what a mistyped word was meant to be.
-package spelling
+package textutil
 
 // Nearest returns the first of the known words that is nearest to word, or "" if none is
 // within two slips of it.

@@ -1,5 +1,6 @@
-// Package words fits text and numbers into messages.
-package words
+// Package textutil handles text on its way from and to people. It decodes their files, suggests
+// spellings, and makes text short and safe enough for a message or a log.
+package textutil
 
 import (
 	"fmt"

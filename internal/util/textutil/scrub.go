@@ -1,12 +1,10 @@
-package certs
+package textutil
 
 import (
 	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
-
-	"github.com/shingle-proxy/shingle/internal/util/words"
 )
 
 const (
@@ -61,7 +59,7 @@ func Scrub(text string) string {
 	})
 	text = hexRun.ReplaceAllLiteralString(text, redacted)
 
-	return words.Clip(strings.ReplaceAll(text, "\n", " "), maxScrubOutput)
+	return Clip(strings.ReplaceAll(text, "\n", " "), maxScrubOutput)
 }
 
 // looksRandom tells base64 from the long words in messages: hostnames, paths,

@@ -1,4 +1,4 @@
-package textfile
+package textutil
 
 import (
 	"encoding/binary"

@@ -1,6 +1,6 @@
-// Package span reads and writes lengths of time as people do: "30s", "1h30m", "365d".
+// Package timeutil reads and writes lengths of time as people do: "30s", "1h30m", "365d".
 // It also has min and max for moments, which package time lacks.
-package span
+package timeutil
 
 import (
 	"math"
@@ -14,8 +14,8 @@ const day = 24 * time.Hour
 
 var days = regexp.MustCompile(`^(\d+)d(\d.*)?$`)
 
-// Parse is [time.ParseDuration] with whole days as well.
-func Parse(text string) (_ time.Duration, ok bool) {
+// ParseDuration is [time.ParseDuration] with whole days as well.
+func ParseDuration(text string) (_ time.Duration, ok bool) {
 	parts := days.FindStringSubmatch(text)
 	if parts == nil {
 		d, err := time.ParseDuration(text)
@@ -26,8 +26,8 @@ func Parse(text string) (_ time.Duration, ok bool) {
 	return time.Duration(n)*day + rest, err == nil && restErr == nil && n <= int64((math.MaxInt64-rest)/day)
 }
 
-// Format returns text that [Parse] reads as d, with no units at its end that are zero.
-func Format(d time.Duration) string {
+// FormatDuration returns text that [ParseDuration] reads as d, with no units at its end that are zero.
+func FormatDuration(d time.Duration) string {
 	text := d.String()
 	switch {
 	case d == 0:
