@@ -17,7 +17,7 @@ func TestAWriteMadeAsideHoldsUpNoOtherAndLosesNone(t *testing.T) {
 		return tx.PutTenant(tenant)
 	}
 	attempts := 0
-	must(t, f.UpdateAside(t.Context(), "slow", t.Context().Err, func(tx *store.Tx) error {
+	must(t, f.UpdateFor(t.Context(), store.Caller{Name: "slow", Optimistic: true}, func(tx *store.Tx) error {
 		err := rename(tx, "slow")
 		if attempts++; attempts == 1 { // which could not finish if this write had the turn
 			f.Write(t, func(tx *store.Tx) error { return rename(tx, "quick, ") })

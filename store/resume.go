@@ -24,24 +24,11 @@ func (tx *Tx) Reading() *Reading {
 	return &Reading{at: mark{uid: tx.identity.GetUid(), Position: tx.Position()}, fetched: tx.fetched}
 }
 
-type readingKey struct{}
-
-// Resume returns a context whose first transaction may have the snapshot of r, which may be
-// nil. Its commit compares what it reads, as any does. But one that commits nothing may miss
-// what was written after r, so r must have begun after the request that it is to answer.
-func Resume(ctx context.Context, r *Reading) context.Context {
-	if r == nil || r.taken.Load() {
-		return ctx
-	}
-	return context.WithValue(ctx, readingKey{}, r)
-}
-
-// resume takes the snapshot of the context's reading, unless the store is known to have moved
+// resume takes the snapshot of r, unless the store is known to have moved
 // on: the commit would then be likely to fail. Instead it returns the keys, to be fetched anew.
-func (tx *Tx) resume(latest mark) []string {
-	r, ok := tx.ctx.Value(readingKey{}).(*Reading)
+func (tx *Tx) resume(r *Reading, latest mark) []string {
 	switch {
-	case !ok || r.taken.Swap(true):
+	case r == nil || r.taken.Swap(true):
 		return nil
 	case r.at.uid == 0 || r.at.uid != latest.uid || r.at.Before(latest.Position):
 		return slices.Collect(maps.Keys(r.fetched))
@@ -53,7 +40,7 @@ func (tx *Tx) resume(latest mark) []string {
 // Token is [Tx.Token] in a view of its own, which takes one round trip.
 func (s *Store) Token(ctx context.Context, id string) (t *model.Token, r *Reading, err error) {
 	expected := &Reading{fetched: map[string]*mvccpb.KeyValue{s.keys.token(id): nil}} // of no store, so only its key counts
-	err = s.View(Resume(ctx, expected), func(tx *Tx) (err error) {
+	err = s.ViewFrom(ctx, expected, func(tx *Tx) (err error) {
 		t, err = tx.Token(id)
 		r = tx.Reading()
 		return err

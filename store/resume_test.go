@@ -1,7 +1,6 @@
 package store_test
 
 import (
-	"context"
 	"testing"
 
 	"github.com/shingle-proxy/shingle/internal/model"
@@ -9,8 +8,8 @@ import (
 	"github.com/shingle-proxy/shingle/store/storetest"
 )
 
-// readSite returns a context that resumes a view of acme's site.
-func readSite(t *testing.T, s *store.Store) context.Context {
+// readSite returns the reading of a view of acme's site.
+func readSite(t *testing.T, s *store.Store) *store.Reading {
 	t.Helper()
 	var r *store.Reading
 	must(t, s.View(t.Context(), func(tx *store.Tx) error {
@@ -18,21 +17,21 @@ func readSite(t *testing.T, s *store.Store) context.Context {
 		_, err := tx.Site("acme", "web")
 		return err
 	}))
-	return store.Resume(t.Context(), r)
+	return r
 }
 
 func TestAResumedWriteCommitsNothingThatIsStale(t *testing.T) {
 	for name, attempts := range map[string]int{"this process": 1, "another process": 2} {
 		t.Run(name, func(t *testing.T) {
 			f := withTenants(t, "acme")
-			ctx, other := readSite(t, f.Store), f.Store
+			reading, other := readSite(t, f.Store), f.Store
 			if attempts > 1 {
 				other = f.Replica()
 			}
 			must(t, other.Update(t.Context(), deleteSite("acme", "web")))
 
 			tried := 0
-			err := f.Update(ctx, func(tx *store.Tx) error {
+			err := f.UpdateFor(t.Context(), store.Caller{From: reading}, func(tx *store.Tx) error {
 				tried++
 				return tx.PutDomain(storetest.Domain("acme", shop))
 			})
@@ -46,9 +45,9 @@ func TestAResumedWriteCommitsNothingThatIsStale(t *testing.T) {
 
 func TestOnlyOneTransactionResumesAReading(t *testing.T) {
 	f := withTenants(t, "acme")
-	ctx := readSite(t, f.Store)
+	reading := readSite(t, f.Store)
 	must(t, f.Replica().Update(t.Context(), func(tx *store.Tx) error { return tx.PutTenant(&model.Tenant{Id: "later"}) }))
 	find := func(tx *store.Tx) error { _, err := tx.Tenant("later"); return err }
-	wantError(t, f.View(ctx, find), store.ErrNotFound, "later")
-	must(t, f.View(ctx, find))
+	wantError(t, f.ViewFrom(t.Context(), reading, find), store.ErrNotFound, "later")
+	must(t, f.ViewFrom(t.Context(), reading, find))
 }

@@ -93,11 +93,11 @@ func (s *Store) Init(ctx context.Context) error {
 
 // identify reads the store's identity, and checks that it is the store in use, that
 // it has not gone back, and that the keyring is its own.
-func (tx *Tx) identify() (*model.Identity, error) {
+func (tx *Tx) identify(from *Reading) (*model.Identity, error) {
 	before, identity := tx.witness.latest(), new(model.Identity)
 	// Most writes need the head of the log, which thus costs no round trip.
 	first := []string{tx.keys.identity(), tx.keys.eventHead()}
-	wanted := append(tx.resume(before), first...)
+	wanted := append(tx.resume(from, before), first...)
 	if tx.after = before.last; tx.after.revision != 0 {
 		wanted = append(wanted, tx.keys.writer(tx.after.writer))
 	}

@@ -67,3 +67,18 @@ func TestRecordMadeAgainHasANewUID(t *testing.T) {
 		t.Errorf("the new record has %v, and the old had uid %d", d.GetMeta(), uid)
 	}
 }
+
+func TestARecordThatCannotBeEncodedIsNotDeleted(t *testing.T) {
+	f := withTenants(t, "acme")
+	f.Write(t, func(tx *store.Tx) error {
+		tenant, err := tx.Tenant("acme")
+		must(t, err)
+		tenant.DisplayName = "\xff" // protobuf refuses a string that is not UTF-8
+		wantError(t, tx.PutTenant(tenant), nil, "encode a record")
+		return nil
+	})
+	must(t, f.View(t.Context(), func(tx *store.Tx) error {
+		_, err := tx.Tenant("acme")
+		return err
+	}))
+}

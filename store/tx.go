@@ -59,11 +59,14 @@ type Tx struct {
 
 // View calls fn on a snapshot of the store. Whatever fn writes is checked like
 // any write and then dropped, which makes a dry run.
-func (s *Store) View(ctx context.Context, fn func(*Tx) error) error {
+func (s *Store) View(ctx context.Context, fn func(*Tx) error) error { return s.ViewFrom(ctx, nil, fn) }
+
+// ViewFrom is [Store.View], but may continue at the snapshot of an earlier [Reading].
+func (s *Store) ViewFrom(ctx context.Context, from *Reading, fn func(*Tx) error) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	return retry(ctx, func() error {
-		_, err := s.run(ctx, fn)
+		_, err := s.run(ctx, from, fn)
 		return err
 	})
 }
@@ -72,12 +75,14 @@ func (s *Store) View(ctx context.Context, fn func(*Tx) error) error {
 // writes: all of them, and only if no record that it read has changed. Otherwise
 // it calls fn again, so fn must start afresh each time, and should be quick.
 // Records that were put or deleted then carry the position of the commit.
-func (s *Store) Update(ctx context.Context, fn func(*Tx) error) error {
+func (s *Store) Update(ctx context.Context, fn func(*Tx) error) error { return s.update(ctx, nil, fn) }
+
+func (s *Store) update(ctx context.Context, from *Reading, fn func(*Tx) error) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	return s.writer.during(ctx, func() error {
 		return retry(ctx, func() error {
-			tx, err := s.run(ctx, fn)
+			tx, err := s.run(ctx, from, fn)
 			if err != nil {
 				return err
 			}
@@ -86,17 +91,41 @@ func (s *Store) Update(ctx context.Context, fn func(*Tx) error) error {
 	})
 }
 
-// UpdateFor is [Store.Update] on behalf of a party. Parties take turns, so however many
-// writes one has waiting, another's waits for one of them. When its turn comes, the write
-// is given up if proceed fails, and has then cost etcd nothing.
-func (s *Store) UpdateFor(ctx context.Context, party string, proceed func() error, fn func(*Tx) error) error {
+// A Caller says for whom a write is made, and how it waits in the fair queue.
+type Caller struct {
+	// Name is the caller's place in the queue. However many writes one caller has waiting,
+	// another's write waits for only one of them.
+	Name string
+	// Admit, if set, is called when the write reaches the front of its caller's queue. If it
+	// fails, the write is given up, and has cost etcd nothing.
+	Admit func() error
+	// Optimistic runs the first attempt without the write lock, so a write that is slow to
+	// prepare, fails or changes nothing delays no other. After a conflict it runs under the lock.
+	Optimistic bool
+	// From, if set, is an earlier reading that the first attempt may continue.
+	From *Reading
+}
+
+// UpdateFor is [Store.Update] by way of the fair queue.
+func (s *Store) UpdateFor(ctx context.Context, c Caller, fn func(*Tx) error) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	return s.lanes.during(ctx, party, func() error {
-		if err := proceed(); err != nil {
-			return err
+	return s.lanes.during(ctx, c.Name, func() error {
+		if c.Admit != nil {
+			if err := c.Admit(); err != nil {
+				return err
+			}
 		}
-		return s.Update(ctx, fn)
+		if c.Optimistic {
+			tx, err := s.run(ctx, c.From, fn)
+			if err == nil && tx.Changed() {
+				err = s.writer.during(ctx, tx.commit)
+			}
+			if !errors.Is(err, ErrConflict) {
+				return err
+			}
+		}
+		return s.update(ctx, c.From, fn)
 	})
 }
 
@@ -130,12 +159,12 @@ func (s *Store) begin(ctx context.Context) *Tx {
 	}
 }
 
-func (s *Store) run(ctx context.Context, fn func(*Tx) error) (*Tx, error) {
+func (s *Store) run(ctx context.Context, from *Reading, fn func(*Tx) error) (*Tx, error) {
 	tx, err := s.begin(ctx), s.releases.err()
 	if err != nil {
 		return nil, err
 	}
-	if tx.identity, err = tx.identify(); err != nil {
+	if tx.identity, err = tx.identify(from); err != nil {
 		return nil, err
 	}
 	return tx, fn(tx)
@@ -284,8 +313,11 @@ func (tx *Tx) lookup(key string, m proto.Message, kind, id string) error {
 func (tx *Tx) put(key string, m proto.Message) error {
 	tx.keyring.reseal(m, tx.keyring.ID()) // so no write brings back a key that a rotation has left
 	value, err := encode(m)
+	if err != nil {
+		return err
+	}
 	tx.set(key, value)
-	return err
+	return nil
 }
 
 func (tx *Tx) delete(key string) { tx.set(key, nil) }

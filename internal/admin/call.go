@@ -43,7 +43,7 @@ func (c *call) refusal() error {
 
 // view runs fn on a snapshot, unless the request is refused.
 func (c *call) view(fn func(*store.Tx) error) error {
-	return c.transact(c.Store.View, func(tx *store.Tx, _ *model.Tenant) error { return fn(tx) })
+	return c.transact(c.snapshot, func(tx *store.Tx, _ *model.Tenant) error { return fn(tx) })
 }
 
 // write runs fn in a transaction, unless the request is refused. A dry run differs
@@ -51,7 +51,7 @@ func (c *call) view(fn func(*store.Tx) error) error {
 func (c *call) write(dryRun bool, fn func(*store.Tx) error) error {
 	run := c.update
 	if dryRun {
-		run = c.Store.View
+		run = c.snapshot
 	}
 	return c.transact(run, func(tx *store.Tx, own *model.Tenant) error {
 		tx.SetAuthor(c.caller.GetId())
@@ -68,14 +68,14 @@ func (c *call) write(dryRun bool, fn func(*store.Tx) error) error {
 	})
 }
 
+func (c *call) snapshot(ctx context.Context, fn func(*store.Tx) error) error {
+	return c.Store.ViewFrom(ctx, c.reading, fn)
+}
+
 // update takes the caller's turn at the store. A tenant's tokens share theirs.
 func (c *call) update(ctx context.Context, fn func(*store.Tx) error) error {
 	ctx, span := telemetry.Child(ctx, "commit")
 	defer span.End()
-	run := c.Store.UpdateFor
-	if c.confined() {
-		run = c.Store.UpdateAside
-	}
 	proceed := func() error {
 		if c.revokes() || c.mayUseReserve() {
 			return nil
@@ -83,7 +83,8 @@ func (c *call) update(ctx context.Context, fn func(*store.Tx) error) error {
 		return cmp.Or(ticketOf(ctx).refuseWrite(), c.reserve.refuse(ctx))
 	}
 	var changed bool
-	err := run(ctx, cmp.Or(partyOf(c.caller).name, c.caller.GetId()), proceed, func(tx *store.Tx) error {
+	caller := store.Caller{Name: cmp.Or(partyOf(c.caller).name, c.caller.GetId()), Admit: proceed, Optimistic: c.confined(), From: c.reading}
+	err := c.Store.UpdateFor(ctx, caller, func(tx *store.Tx) error {
 		span.AddEvent("attempt") // the first comes once it has had its turn
 		err := fn(tx)
 		changed = tx.Changed()
@@ -97,7 +98,7 @@ func (c *call) transact(run func(context.Context, func(*store.Tx) error) error, 
 	if err := c.refusal(); err != nil {
 		return err
 	}
-	return run(store.Resume(c.ctx, c.reading), func(tx *store.Tx) error {
+	return run(c.ctx, func(tx *store.Tx) error {
 		own, err := c.ownTenant(tx)
 		if err != nil {
 			return err

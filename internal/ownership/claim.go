@@ -222,5 +222,5 @@ func (v *Verifier) update(ctx context.Context, fn func(*store.Tx) error) error {
 }
 
 func update(ctx context.Context, s *store.Store, fn func(*store.Tx) error) error {
-	return s.UpdateFor(ctx, "ownership checks", ctx.Err, fn)
+	return s.UpdateFor(ctx, store.Caller{Name: "ownership checks", Admit: ctx.Err}, fn)
 }
