@@ -91,7 +91,7 @@ check-generated: bin/tools/buf bin/proto
 check-deploy: bin/shingle bin/envoy
 	$(GO_TEST) -tags deploy ./deploy/...
 
-# It needs root, micromamba and Debian's apt. See docs/kubernetes.md.
+# It needs root, micromamba and Debian's apt. See docs/operations/kubernetes.md.
 cluster-test: bin/shingle bin/envoy
 	.tools/cluster-prepare
 	$(GO_TEST) -tags cluster -timeout 60m -parallel 4 -v ./deploy/cluster $(CLUSTERFLAGS)

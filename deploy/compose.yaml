@@ -1,5 +1,5 @@
 # A trial on one machine, with each part in a container of its own and mutual TLS between
-# them. docs/kubernetes.md has the commands to start it.
+# them. docs/operations/kubernetes.md has the commands to start it.
 name: shingle
 
 x-confined: &confined

@@ -20,7 +20,7 @@ const preamble = `<!-- Generated from api/shingle/v1/*.proto: make generate -->
 
 # API reference
 
-Every call and message of ` + "`shingle.v1`" + `. [Admin API](../api.md) has what they share: roles, paging, filters, masks and errors.
+Every call and message of ` + "`shingle.v1`" + `. [Admin API](../guides/api.md) has what they share: roles, paging, filters, masks and errors.
 
 A route takes the fields in braces from its path, its body from the field that is named (or from all the rest), and any
 others from its query. In JSON, an ` + "`int64`" + ` is a string, a ` + "`Timestamp`" + ` is RFC 3339, a ` + "`Duration`" + ` is such as ` + "`\"1.5s\"`" + `, and a

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	_ "embed"
 	"flag"
 	"fmt"
 	"io"
@@ -22,13 +23,10 @@ var update = flag.Bool("update", false, "rewrite docs/reference/cli.md")
 
 const referencePage = "../../docs/reference/cli.md"
 
-const referencePreamble = `<!-- Generated from the commands' help: make generate -->
-
-# Command reference
-
-Every command and flag of ` + "`shingle`" + `. [The command line](../cli.md) has what the client commands share: waiting, output
-and exit codes. A server command's flag can also be [a variable or a line of a file](../configuration.md).
-`
+// referencePreamble is the hand-written start of the page, about what the client commands share.
+//
+//go:embed testdata/preamble.txt
+var referencePreamble string
 
 // commandTree returns every command, in an environment that has no variables.
 func commandTree() *cobra.Command {

@@ -72,7 +72,7 @@ func tool(t *testing.T, name string, args ...string) *exec.Cmd {
 	t.Helper()
 	path, err := exec.LookPath(name)
 	if err != nil {
-		t.Fatalf("%v; docs/kubernetes.md says where to get it", err)
+		t.Fatalf("%v; docs/operations/kubernetes.md says where to get it", err)
 	}
 	cmd := exec.Command(path, args...)
 	cmd.Env = []string{

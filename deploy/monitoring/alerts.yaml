@@ -11,7 +11,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No shard reports metrics.
-          runbook: docs/runbook.md#shinglenoshards
+          runbook: docs/operations/runbook.md#shinglenoshards
 
       - alert: ShingleProcessDown
         expr: |
@@ -21,14 +21,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} is down, or is not ready."
-          runbook: docs/runbook.md#shingleprocessdown
+          runbook: docs/operations/runbook.md#shingleprocessdown
 
       - alert: ShingleRestarting
         expr: changes(process_start_time_seconds[30m]) >= 3 and on (job, instance) max_over_time(shingle_ready[30m])
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} has restarted {{ $value }} times in 30 minutes."
-          runbook: docs/runbook.md#shinglerestarting
+          runbook: docs/operations/runbook.md#shinglerestarting
 
       - alert: ShingleNoEnvoys
         expr: sum by (job) (shingle_envoys) == 0 and sum by (job) (max_over_time(shingle_envoys[1d])) > 0
@@ -36,7 +36,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No Envoy is connected any more.
-          runbook: docs/runbook.md#shinglenoenvoys
+          runbook: docs/operations/runbook.md#shinglenoenvoys
 
       - alert: ShinglePartitionsUnheld
         expr: shingle_partitions{holders="none"} > 0 and on (job, instance) shingle_ready == 1
@@ -44,7 +44,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} reaches no holder of {{ $value }} partitions."
-          runbook: docs/runbook.md#shinglepartitionsunheld
+          runbook: docs/operations/runbook.md#shinglepartitionsunheld
 
       # A deployment of one shard never has a second holder.
       - alert: ShinglePartitionsShortOfHolders
@@ -56,7 +56,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value }} partitions have only one holder that answers."
-          runbook: docs/runbook.md#shinglepartitionsshortofholders
+          runbook: docs/operations/runbook.md#shinglepartitionsshortofholders
 
       - alert: ShingleShardStale
         expr: shingle_shard_stale == 1 or shingle_shard_lag > 1000
@@ -64,7 +64,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} does not keep up with etcd."
-          runbook: docs/runbook.md#shingleshardstale
+          runbook: docs/operations/runbook.md#shingleshardstale
 
       - alert: ShingleServingStale
         expr: sum by (job) (shingle_router_stale and shingle_ready == 1) > 0
@@ -72,7 +72,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Changes do not reach the Envoys of {{ $value }} processes.
-          runbook: docs/runbook.md#shingleservingstale
+          runbook: docs/operations/runbook.md#shingleservingstale
 
       - alert: ShingleProcessMissing
         expr: max by (job, kind) (shingle_missing) > 0
@@ -80,7 +80,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $value }} of kind {{ $labels.kind }} may be serving what was deleted, and no wait succeeds."
-          runbook: docs/runbook.md#shingleprocessmissing
+          runbook: docs/operations/runbook.md#shingleprocessmissing
 
       # Over a twentieth of at least 30 requests, so that one slow visit to a quiet deployment wakes nobody.
       - alert: ShingleColdRequestsSlow
@@ -92,7 +92,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $value | humanizePercentage }} of cold requests take over half a second."
-          runbook: docs/runbook.md#shinglecoldrequestsslow
+          runbook: docs/operations/runbook.md#shinglecoldrequestsslow
 
       - alert: ShingleShedding
         expr: sum by (job) (rate(shingle_shed_total[2m])) > 0.1
@@ -100,7 +100,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $value | humanize }} cold requests a second are refused without an answer from a shard."
-          runbook: docs/runbook.md#shingleshedding
+          runbook: docs/operations/runbook.md#shingleshedding
 
       # Envoys come to a new process before its first scrape, and increase() would miss what they rejected then.
       - alert: ShingleNACKs
@@ -112,7 +112,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: An Envoy has rejected a {{ $labels.type }}.
-          runbook: docs/runbook.md#shinglenacks
+          runbook: docs/operations/runbook.md#shinglenacks
 
       - alert: ShingleListenerRejected
         expr: |
@@ -123,14 +123,14 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: An Envoy has rejected a listener or a route table.
-          runbook: docs/runbook.md#shinglelistenerrejected
+          runbook: docs/operations/runbook.md#shinglelistenerrejected
 
       - alert: ShingleUnreadableRecords
         expr: increase(shingle_shard_unreadable_total[1h]) > 0
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} has met a record that it cannot read."
-          runbook: docs/runbook.md#shingleunreadablerecords
+          runbook: docs/operations/runbook.md#shingleunreadablerecords
 
       - alert: ShingleDiskNearlyFull
         expr: shingle_shard_disk_free_bytes < 2 * 2^30 and shingle_shard_disk_free_bytes < shingle_shard_disk_size_bytes / 10
@@ -138,7 +138,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The disk of {{ $labels.instance }} is nearly full.
-          runbook: docs/runbook.md#shingledisknearlyfull
+          runbook: docs/operations/runbook.md#shingledisknearlyfull
 
       - alert: ShingleCopyUnwritable
         expr: shingle_shard_unwritable == 1
@@ -146,14 +146,14 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The copy of {{ $labels.instance }} cannot be written.
-          runbook: docs/runbook.md#shinglecopyunwritable
+          runbook: docs/operations/runbook.md#shinglecopyunwritable
 
       - alert: ShingleCopyDamaged
         expr: time() - (shingle_shard_damage_timestamp_seconds > 0) < 3600
         labels: {severity: warning}
         annotations:
           summary: The copy of {{ $labels.instance }} was found damaged.
-          runbook: docs/runbook.md#shinglecopydamaged
+          runbook: docs/operations/runbook.md#shinglecopydamaged
 
       - alert: ShingleResolverFailing
         expr: shingle_resolver_failing == 1
@@ -161,7 +161,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The DNS resolver of {{ $labels.instance }} is failing.
-          runbook: docs/runbook.md#shingleresolverfailing
+          runbook: docs/operations/runbook.md#shingleresolverfailing
 
   - name: shingle-store
     rules:
@@ -171,7 +171,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: etcd answers no shard.
-          runbook: docs/runbook.md#shingleetcdunreachable
+          runbook: docs/operations/runbook.md#shingleetcdunreachable
 
       - alert: ShingleEtcdStatusDenied
         expr: group by (job) (shingle_etcd_denied == 1)
@@ -179,7 +179,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: etcd will not tell Shingle its size.
-          runbook: docs/runbook.md#shingleetcdstatusdenied
+          runbook: docs/operations/runbook.md#shingleetcdstatusdenied
 
       - alert: ShingleEtcdQuota
         expr: max by (job) (shingle_etcd_size_bytes / (shingle_etcd_quota_bytes > 0)) > 0.8
@@ -187,7 +187,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: etcd is at {{ $value | humanizePercentage }} of its quota.
-          runbook: docs/runbook.md#shingleetcdquota
+          runbook: docs/operations/runbook.md#shingleetcdquota
 
       - alert: ShingleEtcdFull
         expr: |
@@ -196,7 +196,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: etcd is full, or within 5% of that.
-          runbook: docs/runbook.md#shingleetcdfull
+          runbook: docs/operations/runbook.md#shingleetcdfull
 
       - alert: ShingleAPIErrors
         expr: |
@@ -206,7 +206,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value | humanizePercentage }} of API calls fail through no fault of the caller."
-          runbook: docs/runbook.md#shingleapierrors
+          runbook: docs/operations/runbook.md#shingleapierrors
 
   - name: shingle-certificates
     rules:
@@ -216,7 +216,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value }} {{ $labels.source }} certificates are near their end."
-          runbook: docs/runbook.md#shinglecertificatenearexpiry
+          runbook: docs/operations/runbook.md#shinglecertificatenearexpiry
 
       - alert: ShingleRenewalsFailing
         expr: |
@@ -227,7 +227,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $value | humanizePercentage }} of managed certificates are near their end."
-          runbook: docs/runbook.md#shinglerenewalsfailing
+          runbook: docs/operations/runbook.md#shinglerenewalsfailing
 
       # Those of customers who have left stay expired, so only a rise counts.
       - alert: ShingleCertificateExpired
@@ -238,7 +238,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value }} more certificates have expired."
-          runbook: docs/runbook.md#shinglecertificateexpired
+          runbook: docs/operations/runbook.md#shinglecertificateexpired
 
       - alert: ShingleIssuingStopped
         expr: max by (job, reason) (shingle_issuing_stopped) == 1
@@ -246,7 +246,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: No certificate can be ordered ({{ $labels.reason }}).
-          runbook: docs/runbook.md#shingleissuingstopped
+          runbook: docs/operations/runbook.md#shingleissuingstopped
 
       - alert: ShingleOwnCertificateNearExpiry
         expr: (shingle_tls_expiry_timestamp_seconds > 0) - time() < 7 * 86400
@@ -254,7 +254,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The certificate of {{ $labels.instance }} for mutual TLS has under a week left.
-          runbook: docs/runbook.md#shingleowncertificatenearexpiry
+          runbook: docs/operations/runbook.md#shingleowncertificatenearexpiry
 
       # Envoy has a series for its certificate and one for its CA's.
       - alert: ShingleEnvoyCertificateNearExpiry
@@ -265,4 +265,4 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The certificate of the Envoy {{ $labels.instance }} for mutual TLS has under a week left.
-          runbook: docs/runbook.md#shingleenvoycertificatenearexpiry
+          runbook: docs/operations/runbook.md#shingleenvoycertificatenearexpiry

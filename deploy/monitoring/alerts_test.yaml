@@ -17,7 +17,7 @@ tests:
           - exp_labels: {severity: critical, job: s}
             exp_annotations:
               summary: No shard reports metrics.
-              runbook: docs/runbook.md#shinglenoshards
+              runbook: docs/operations/runbook.md#shinglenoshards
 
   # Nothing has ever been scraped.
   - interval: 1m
@@ -31,7 +31,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: No shard reports metrics.
-              runbook: docs/runbook.md#shinglenoshards
+              runbook: docs/operations/runbook.md#shinglenoshards
 
   # Targets that are not Shingle's do not count.
   - interval: 1m
@@ -51,11 +51,11 @@ tests:
           - exp_labels: {severity: warning, job: s, instance: a}
             exp_annotations:
               summary: a is down, or is not ready.
-              runbook: docs/runbook.md#shingleprocessdown
+              runbook: docs/operations/runbook.md#shingleprocessdown
           - exp_labels: {severity: warning, job: s, instance: b}
             exp_annotations:
               summary: b is down, or is not ready.
-              runbook: docs/runbook.md#shingleprocessdown
+              runbook: docs/operations/runbook.md#shingleprocessdown
 
   # Two restarts may be a rollout and its undoing.
   - interval: 1m
@@ -71,7 +71,7 @@ tests:
           - exp_labels: {severity: warning, job: s, instance: a}
             exp_annotations:
               summary: a has restarted 3 times in 30 minutes.
-              runbook: docs/runbook.md#shinglerestarting
+              runbook: docs/operations/runbook.md#shinglerestarting
 
   # They may move, and a new deployment has none.
   - interval: 1m
@@ -87,7 +87,7 @@ tests:
           - exp_labels: {severity: critical, job: s}
             exp_annotations:
               summary: No Envoy is connected any more.
-              runbook: docs/runbook.md#shinglenoenvoys
+              runbook: docs/operations/runbook.md#shinglenoenvoys
 
   # A process that is starting reaches nobody yet.
   - interval: 1m
@@ -104,7 +104,7 @@ tests:
           - exp_labels: {severity: critical, job: s, instance: a, holders: none}
             exp_annotations:
               summary: a reaches no holder of 40 partitions.
-              runbook: docs/runbook.md#shinglepartitionsunheld
+              runbook: docs/operations/runbook.md#shinglepartitionsunheld
 
   # A restart is over in time, and one shard alone is no fault.
   - interval: 1m
@@ -122,7 +122,7 @@ tests:
           - exp_labels: {severity: warning, job: s}
             exp_annotations:
               summary: 680 partitions have only one holder that answers.
-              runbook: docs/runbook.md#shinglepartitionsshortofholders
+              runbook: docs/operations/runbook.md#shinglepartitionsshortofholders
 
   # Cut off or far behind, but not a little behind.
   - interval: 1m
@@ -139,11 +139,11 @@ tests:
           - exp_labels: {severity: warning, job: s, instance: a}
             exp_annotations:
               summary: a does not keep up with etcd.
-              runbook: docs/runbook.md#shingleshardstale
+              runbook: docs/operations/runbook.md#shingleshardstale
           - exp_labels: {severity: warning, job: s, instance: b}
             exp_annotations:
               summary: b does not keep up with etcd.
-              runbook: docs/runbook.md#shingleshardstale
+              runbook: docs/operations/runbook.md#shingleshardstale
 
   # Only those that serve Envoys count.
   - interval: 1m
@@ -164,7 +164,7 @@ tests:
           - exp_labels: {severity: critical, job: s}
             exp_annotations:
               summary: Changes do not reach the Envoys of 2 processes.
-              runbook: docs/runbook.md#shingleservingstale
+              runbook: docs/operations/runbook.md#shingleservingstale
 
   # Shards that agree count once, and a restart is over too soon.
   - interval: 30s
@@ -180,7 +180,7 @@ tests:
           - exp_labels: {severity: critical, job: s, kind: envoy}
             exp_annotations:
               summary: 2 of kind envoy may be serving what was deleted, and no wait succeeds.
-              runbook: docs/runbook.md#shingleprocessmissing
+              runbook: docs/operations/runbook.md#shingleprocessmissing
 
   # Junk, a few slow ones, and a quiet deployment do not count.
   - interval: 1m
@@ -200,7 +200,7 @@ tests:
           - exp_labels: {severity: critical, job: s}
             exp_annotations:
               summary: 25% of cold requests take over half a second.
-              runbook: docs/runbook.md#shinglecoldrequestsslow
+              runbook: docs/operations/runbook.md#shinglecoldrequestsslow
 
   # One burst does not count.
   - interval: 1m
@@ -215,7 +215,7 @@ tests:
           - exp_labels: {severity: critical, job: s}
             exp_annotations:
               summary: 2 cold requests a second are refused without an answer from a shard.
-              runbook: docs/runbook.md#shingleshedding
+              runbook: docs/operations/runbook.md#shingleshedding
 
   # One is enough, even before a first scrape, and an old one is not.
   - interval: 1m
@@ -232,11 +232,11 @@ tests:
           - exp_labels: {severity: warning, job: s, type: cluster}
             exp_annotations:
               summary: An Envoy has rejected a cluster.
-              runbook: docs/runbook.md#shinglenacks
+              runbook: docs/operations/runbook.md#shinglenacks
           - exp_labels: {severity: warning, job: s, type: host}
             exp_annotations:
               summary: An Envoy has rejected a host.
-              runbook: docs/runbook.md#shinglenacks
+              runbook: docs/operations/runbook.md#shinglenacks
 
   # A tenant's mistake wakes nobody.
   - interval: 1m
@@ -251,7 +251,7 @@ tests:
           - exp_labels: {severity: critical, job: s}
             exp_annotations:
               summary: An Envoy has rejected a listener or a route table.
-              runbook: docs/runbook.md#shinglelistenerrejected
+              runbook: docs/operations/runbook.md#shinglelistenerrejected
 
   # An old one does not count.
   - interval: 1m
@@ -265,7 +265,7 @@ tests:
           - exp_labels: {severity: warning, job: s, instance: a}
             exp_annotations:
               summary: a has met a record that it cannot read.
-              runbook: docs/runbook.md#shingleunreadablerecords
+              runbook: docs/operations/runbook.md#shingleunreadablerecords
 
   # One shard that it answers is enough.
   - interval: 1m
@@ -281,7 +281,7 @@ tests:
           - exp_labels: {severity: critical, job: s}
             exp_annotations:
               summary: etcd answers no shard.
-              runbook: docs/runbook.md#shingleetcdunreachable
+              runbook: docs/operations/runbook.md#shingleetcdunreachable
 
   # An etcd that does not tell its quota does not count.
   - interval: 1m
@@ -298,7 +298,7 @@ tests:
           - exp_labels: {severity: warning, job: s}
             exp_annotations:
               summary: etcd is at 85% of its quota.
-              runbook: docs/runbook.md#shingleetcdquota
+              runbook: docs/operations/runbook.md#shingleetcdquota
 
   # By its size, or by its alarm.
   - interval: 1m
@@ -317,11 +317,11 @@ tests:
           - exp_labels: {severity: critical, job: s}
             exp_annotations:
               summary: etcd is full, or within 5% of that.
-              runbook: docs/runbook.md#shingleetcdfull
+              runbook: docs/operations/runbook.md#shingleetcdfull
           - exp_labels: {severity: critical, job: old}
             exp_annotations:
               summary: etcd is full, or within 5% of that.
-              runbook: docs/runbook.md#shingleetcdfull
+              runbook: docs/operations/runbook.md#shingleetcdfull
 
   # Callers' mistakes do not count.
   - interval: 1m
@@ -338,7 +338,7 @@ tests:
           - exp_labels: {severity: warning, job: s}
             exp_annotations:
               summary: 25% of API calls fail through no fault of the caller.
-              runbook: docs/runbook.md#shingleapierrors
+              runbook: docs/operations/runbook.md#shingleapierrors
 
   # The shards' counts add up.
   - interval: 1m
@@ -355,7 +355,7 @@ tests:
           - exp_labels: {severity: warning, job: s, source: uploaded}
             exp_annotations:
               summary: 3 uploaded certificates are near their end.
-              runbook: docs/runbook.md#shinglecertificatenearexpiry
+              runbook: docs/operations/runbook.md#shinglecertificatenearexpiry
 
   # Customers who have left, of many or of few, wake nobody.
   - interval: 1m
@@ -374,7 +374,7 @@ tests:
           - exp_labels: {severity: critical, job: s}
             exp_annotations:
               summary: 25% of managed certificates are near their end.
-              runbook: docs/runbook.md#shinglerenewalsfailing
+              runbook: docs/operations/runbook.md#shinglerenewalsfailing
 
   # Old ones do not count, even after a restart has counted them anew.
   - interval: 1m
@@ -388,7 +388,7 @@ tests:
           - exp_labels: {severity: warning, job: s}
             exp_annotations:
               summary: 2 more certificates have expired.
-              runbook: docs/runbook.md#shinglecertificateexpired
+              runbook: docs/operations/runbook.md#shinglecertificateexpired
 
   # A short outage does not count.
   - interval: 1m
@@ -403,7 +403,7 @@ tests:
           - exp_labels: {severity: warning, job: s, reason: paused}
             exp_annotations:
               summary: No certificate can be ordered (paused).
-              runbook: docs/runbook.md#shingleissuingstopped
+              runbook: docs/operations/runbook.md#shingleissuingstopped
 
   # This one ends in a week and 20 minutes, and plaintext has none.
   - interval: 1m
@@ -418,7 +418,7 @@ tests:
           - exp_labels: {severity: critical, job: s, instance: a}
             exp_annotations:
               summary: The certificate of a for mutual TLS has under a week left.
-              runbook: docs/runbook.md#shingleowncertificatenearexpiry
+              runbook: docs/operations/runbook.md#shingleowncertificatenearexpiry
 
   # The same for an Envoy, whose CA lasts longer. Other clusters are not Shingle's.
   - interval: 1m
@@ -437,7 +437,7 @@ tests:
           - exp_labels: {severity: critical, job: s, instance: a}
             exp_annotations:
               summary: The certificate of the Envoy a for mutual TLS has under a week left.
-              runbook: docs/runbook.md#shingleenvoycertificatenearexpiry
+              runbook: docs/operations/runbook.md#shingleenvoycertificatenearexpiry
 
   - interval: 1m
     input_series:
@@ -451,7 +451,7 @@ tests:
           - exp_labels: {severity: warning, job: s, instance: a}
             exp_annotations:
               summary: The disk of a is nearly full.
-              runbook: docs/runbook.md#shingledisknearlyfull
+              runbook: docs/operations/runbook.md#shingledisknearlyfull
 
   - interval: 1m
     input_series:
@@ -464,7 +464,7 @@ tests:
           - exp_labels: {severity: critical, job: s, instance: a}
             exp_annotations:
               summary: The copy of a cannot be written.
-              runbook: docs/runbook.md#shinglecopyunwritable
+              runbook: docs/operations/runbook.md#shinglecopyunwritable
 
   - interval: 1m
     input_series:
@@ -477,7 +477,7 @@ tests:
           - exp_labels: {severity: warning, job: s, instance: a}
             exp_annotations:
               summary: The copy of a was found damaged.
-              runbook: docs/runbook.md#shinglecopydamaged
+              runbook: docs/operations/runbook.md#shinglecopydamaged
 
   - interval: 1m
     input_series:
@@ -490,7 +490,7 @@ tests:
           - exp_labels: {severity: critical, job: s, instance: a}
             exp_annotations:
               summary: The DNS resolver of a is failing.
-              runbook: docs/runbook.md#shingleresolverfailing
+              runbook: docs/operations/runbook.md#shingleresolverfailing
 
   - interval: 1m
     input_series:
@@ -505,4 +505,4 @@ tests:
           - exp_labels: {severity: warning, job: s}
             exp_annotations:
               summary: etcd will not tell Shingle its size.
-              runbook: docs/runbook.md#shingleetcdstatusdenied
+              runbook: docs/operations/runbook.md#shingleetcdstatusdenied

@@ -89,13 +89,17 @@ func TestAlertsAndTheDashboardNameOnlyWhatIsExported(t *testing.T) {
 
 func TestTheManualNamesOnlyWhatIsExported(t *testing.T) {
 	c := readCatalog(t)
-	pages, err := filepath.Glob("../../docs/*.md")
-	check(t, err)
+	pages := []string{"../../README.md", "../../docs/benchmarks.md"}
+	for _, folder := range []string{"concepts", "guides", "operations"} {
+		found, err := filepath.Glob("../../docs/" + folder + "/*.md")
+		check(t, err)
+		pages = append(pages, found...)
+	}
 	// A name stands alone in backquotes, with or without labels. A block of PromQL has a query on each line.
 	inline := regexp.MustCompile("`((?:shingle|go|process)_[a-z_]+(?:\\{[^}]*\\})?)`")
 	block := regexp.MustCompile("(?s)```promql\n(.*?)```")
 	var named int
-	for _, page := range append(pages, "../../README.md") {
+	for _, page := range pages {
 		text := read(t, page)
 		for _, match := range slices.Concat(inline.FindAllStringSubmatch(text, -1), block.FindAllStringSubmatch(text, -1)) {
 			for q := range strings.Lines(match[1]) {
@@ -114,13 +118,13 @@ func TestTheManualNamesOnlyWhatIsExported(t *testing.T) {
 
 func TestAlertsAndRunbookEntriesMatch(t *testing.T) {
 	entries := make(map[string]string)
-	for section := range strings.SplitSeq(read(t, "../../docs/runbook.md"), "\n### ") {
+	for section := range strings.SplitSeq(read(t, "../../docs/operations/runbook.md"), "\n### ") {
 		if title, text, _ := strings.Cut(section, "\n"); strings.HasPrefix(title, "Shingle") {
 			entries[title] = text
 		}
 	}
 	for _, r := range alertRules(t) {
-		if want := "docs/runbook.md#" + strings.ToLower(r.Alert); r.Annotations.Runbook != want {
+		if want := "docs/operations/runbook.md#" + strings.ToLower(r.Alert); r.Annotations.Runbook != want {
 			t.Errorf("%s links to %q, want %s", r.Alert, r.Annotations.Runbook, want)
 		}
 		for _, part := range []string{"*" + r.Labels.Severity + ".*", "**Visitors**", "**Do**"} {

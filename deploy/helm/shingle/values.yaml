@@ -1,4 +1,4 @@
-# docs/kubernetes.md explains these, and examples/ has sets of them to start from.
+# docs/operations/kubernetes.md explains these, and examples/ has sets of them to start from.
 
 # The image of deploy/Dockerfile, which you build and push. Both are required.
 image:

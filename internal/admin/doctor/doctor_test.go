@@ -147,7 +147,7 @@ func TestEachCheckFires(t *testing.T) {
 		}
 	}
 
-	manual, err := os.ReadFile("../../../docs/diagnosing.md")
+	manual, err := os.ReadFile("../../../docs/operations/runbook.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -38,7 +38,7 @@ func TestRenewalKeepsTheCAAndTheNames(t *testing.T) {
 	}
 }
 
-// These are the steps in docs/security.md. At each, a shard that has taken it and a
+// These are the steps in docs/concepts/security.md. At each, a shard that has taken it and a
 // router that has not must accept each other.
 func TestTheCAIsReplacedWithNoGap(t *testing.T) {
 	dir, next := issue(t, t.TempDir()), issue(t, t.TempDir())

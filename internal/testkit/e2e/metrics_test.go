@@ -195,7 +195,7 @@ func metricsReference(t *testing.T, ofShard, ofRouter families) string {
 
 # Metrics
 
-These are the names that Prometheus sees. [Telemetry](../telemetry.md) says how to get them, and how they are named in OTLP.
+These are the names that Prometheus sees. [Telemetry](../operations/runbook.md#telemetry) says how to get them, and how they are named in OTLP.
 
 ## Shards and routers
 

@@ -1,5 +1,5 @@
 # A trial on a small cluster such as kind: its own etcd and CA, and no cert-manager or load
-# balancer. docs/kubernetes.md has the commands that make its Secrets.
+# balancer. docs/operations/kubernetes.md has the commands that make its Secrets.
 etcd:
   trial: {enabled: true}
 tls:
