@@ -48,9 +48,13 @@ func (s *Stream) receiveClusters(_ *Request, first bool, held holdings) {
 	if !first {
 		return
 	}
+	s.receiveInstance(held[render.InstanceCluster])
 	s.outbox.add(delivery{step: sendClusters}) // Envoy starts on a response, even an empty one
 	s.legacy = &routes{linger: render.MaxLinger, holds: 1}
 	for _, name := range held.names() {
+		if name == render.InstanceCluster {
+			continue
+		}
 		c := s.holdCluster(name)
 		s.inherit(nil, &c.slot, held[name])
 		s.charge(nil, &c.slot, render.MinClusterCost) // until a host tells which it is

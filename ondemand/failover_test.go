@@ -1,6 +1,7 @@
 package ondemand
 
 import (
+	"slices"
 	"bytes"
 	"testing"
 	"time"
@@ -63,8 +64,8 @@ func TestAWireCountsResetsHoweverTheBytesAreSplit(t *testing.T) {
 	frames := http2.NewFramer(&sent, nil)
 	lookalike := bytes.Repeat([]byte{byte(http2.FrameRSTStream)}, 70_000)
 	for _, err := range []error{
-		frames.WriteSettings(), frames.WriteData(1, false, lookalike), frames.WriteRSTStream(1, http2.ErrCodeInternal),
-		frames.WritePing(false, [8]byte{}), frames.WriteGoAway(1, http2.ErrCodeNo, nil),
+		frames.WriteSettings(), frames.WriteData(1, false, lookalike), frames.WritePing(false, [8]byte{}),
+		frames.WriteRSTStream(1, http2.ErrCodeInternal),
 	} {
 		if err != nil {
 			t.Fatal(err)
@@ -72,11 +73,14 @@ func TestAWireCountsResetsHoweverTheBytesAreSplit(t *testing.T) {
 	}
 	for _, size := range []int{1, 2, 7, 9, 10, 4096, sent.Len()} {
 		w := &wire{skip: len(http2.ClientPreface)}
-		for rest := sent.Bytes(); len(rest) > 0; rest = rest[min(size, len(rest)):] {
-			w.scan(rest[:min(size, len(rest))])
+		for chunk := range slices.Chunk(sent.Bytes(), size) {
+			if w.reset.Load() && len(chunk) == size && size > frameHeaderLen {
+				t.Fatalf("in reads of %d bytes it saw a reset too early", size)
+			}
+			w.scan(chunk)
 		}
-		if n := w.resets.Load(); n != 2 {
-			t.Errorf("in reads of %d bytes it counted %d, want 2", size, n)
+		if !w.reset.Load() {
+			t.Errorf("in reads of %d bytes it saw no reset", size)
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package ondemand
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
@@ -23,30 +22,22 @@ func (s *Stream) receiveListeners(_ *Request, first bool, held holdings) {
 	if !first {
 		return
 	}
-	s.instance = parseVersion(held[render.HTTPSListener]).mark
 	for _, name := range slices.Sorted(maps.Keys(s.Listeners)) {
 		if held[name] != "" {
 			s.listening[name] = verdict{accepted: true} // it keeps this one if it rejects the next
 		}
-		var instance int64
-		if name == render.HTTPSListener {
-			instance = cmp.Or(s.instance, s.Config.Instance)
-		}
-		if held.has(name, s.Listeners[name]) && parseVersion(held[name]).mark == instance {
+		if held.has(name, s.Listeners[name]) {
 			continue
 		}
 		// Alone, so that a rejection is of one. HTTPS goes first, because Envoy starts
 		// its workers once the listeners of its first response are warm.
-		d := delivery{step: sendListeners, name: name, body: s.Listeners[name], mark: instance, alone: true}
+		d := delivery{step: sendListeners, name: name, body: s.Listeners[name], alone: true}
 		if name != render.HTTPSListener {
 			d.group = 1
 		}
 		d.done = func(v verdict) {
 			if held[name] == "" {
 				s.listening[name] = v
-			}
-			if v.accepted {
-				s.instance = cmp.Or(s.instance, instance)
 			}
 		}
 		s.outbox.add(d)
@@ -57,11 +48,6 @@ func (s *Stream) receiveListeners(_ *Request, first bool, held holdings) {
 		}
 	}
 }
-
-// Instance returns the number that tells this Envoy process from all others, or zero if it has
-// none yet. Envoy offers nothing but a node id, which a fleet may share. But it lists the version
-// of its HTTPS listener on every stream until it ends, so the number is kept there.
-func (s *Stream) Instance() int64 { return s.instance }
 
 func (s *Stream) receiveTables(req *Request, _ bool, held holdings) {
 	for _, name := range req.GetResourceNamesSubscribe() {

@@ -23,6 +23,7 @@ const (
 )
 
 var (
+	errLoading  = status.Error(codes.Unavailable, "Shingle is still loading its records")
 	errStopping = status.Error(codes.Unavailable, "this server is stopping")
 	errCrowded  = status.Error(codes.Unavailable, "other servers have fewer Envoys")
 )
@@ -56,8 +57,9 @@ func (s *Server) Shed(n int) (shed int) {
 }
 
 // Drain turns new Envoys away, and sends off those that are here a few at a time, so that
-// the servers that remain are not met by all at once.
+// the servers that remain are not met by all at once. It is called once.
 func (s *Server) Drain(ctx context.Context) {
+	defer close(s.drained)
 	s.mu.Lock()
 	s.draining = true
 	s.mu.Unlock()

@@ -3,6 +3,7 @@ package ondemand
 import (
 	"context"
 	"fmt"
+	endpointv3 "github.com/envoyproxy/go-control-plane/envoy/service/endpoint/v3"
 	"log/slog"
 	"net"
 	"sync"
@@ -75,6 +76,7 @@ type Server struct {
 	coldTracer *coldTracer
 	admitting  chan struct{}  // has a token for each Envoy whose turn it is
 	tasks      sync.WaitGroup // the goroutines that outlive their stream's handler for a moment
+	drained    chan struct{}  // closed once [Server.Drain] has sent off every Envoy
 
 	mu          sync.Mutex
 	conns       map[*conn]struct{}
@@ -91,6 +93,7 @@ func NewServer(c ServerConfig) *Server {
 		ServerConfig: c,
 		coldTracer:   newColdTracer(c),
 		admitting:    make(chan struct{}, admissions),
+		drained:      make(chan struct{}),
 		conns:        make(map[*conn]struct{}),
 		frames:       make(map[string]map[string]*render.Resource),
 	}
@@ -109,6 +112,7 @@ func (s *Server) Serve(ctx context.Context, l net.Listener, creds credentials.Tr
 		grpc.WaitForHandlers(true),
 	)
 	discoveryv3.RegisterAggregatedDiscoveryServiceServer(server, s)
+	endpointv3.RegisterEndpointDiscoveryServiceServer(server, lifelines{attendance: s.Attendance, ready: s.Ready, released: s.drained})
 	if s.Challenges != nil {
 		authv3.RegisterAuthorizationServer(server, s.Challenges)
 	}
@@ -126,11 +130,9 @@ func (s *Server) Serve(ctx context.Context, l net.Listener, creds credentials.Tr
 
 // DeltaAggregatedResources serves one Envoy.
 func (s *Server) DeltaAggregatedResources(rpc discoveryv3.AggregatedDiscoveryService_DeltaAggregatedResourcesServer) error {
-	wire := wireOf(rpc.Context())
-	resets := wire.resets.Load()
-	defer wire.retired.Store(true)
+	defer wireOf(rpc.Context()).retired.Store(true)
 	if !wake.Closed(s.Ready) {
-		return status.Error(codes.Unavailable, "Shingle is still loading its records")
+		return errLoading
 	}
 	first, err := rpc.Recv()
 	if err != nil {
@@ -148,7 +150,7 @@ func (s *Server) DeltaAggregatedResources(rpc discoveryv3.AggregatedDiscoverySer
 	if err := s.join(c); err != nil {
 		return err
 	}
-	defer s.leave(c, resets)
+	defer s.leave(c)
 
 	if err := s.awaitTurn(c); err != nil {
 		return err
@@ -175,16 +177,12 @@ func (s *Server) join(c *conn) error {
 	return nil
 }
 
-// leave undoes join. resets is the count of c's wire when the stream began.
-func (s *Server) leave(c *conn, resets int64) {
-	goodbye := c.saidGoodbye(resets)
+// leave undoes join.
+func (s *Server) leave(c *conn) {
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	delete(s.conns, c)
 	close(c.gone)
-	s.mu.Unlock()
-	if goodbye && c.instance.Load() != 0 {
-		s.Attendance.Departed(c.describe())
-	}
 }
 
 // peerExpiry returns the end of the certificate that a stream's client has shown, or nil.

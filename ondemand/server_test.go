@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	endpointv3 "github.com/envoyproxy/go-control-plane/envoy/service/endpoint/v3"
 	"log/slog"
 	"net"
 	"net/http"
@@ -300,27 +301,63 @@ func TestWait(t *testing.T) {
 func TestAnEnvoyKeepsItsInstanceFromStreamToStream(t *testing.T) {
 	s := startServer(t)
 	close(s.ready)
-	first := s.dial(&ondemand.Request{Node: node("edge", 40), TypeUrl: render.ListenerType})
-	listeners := first.recv()
-	first.answer(listeners, "")
+	edge := node("edge", 40)
+	edge.GetMetadata().GetFields()["shingle"].GetStructValue().Fields["lifeline"] = structpb.NewBoolValue(true)
+	first := s.dial(&ondemand.Request{Node: edge, TypeUrl: render.ClusterType})
+	clusters := first.recv()
+	first.answer(clusters, "")
 	arrived := <-s.attendance
 	if instances, err := s.Wait(t.Context(), model.Change{Key: model.Key{Kind: model.KindDomain, ID: "a.test"}}); err != nil || !slices.Equal(instances, arrived[1:]) {
 		t.Errorf("a wait has heard from %v, %v; want %v", instances, err, arrived)
 	}
 
-	held := map[string]string{render.HTTPSListener: listeners.GetResources()[0].GetVersion()}
-	second := s.dial(&ondemand.Request{Node: node("edge", 40), TypeUrl: render.ListenerType, InitialResourceVersions: held})
+	held := map[string]string{render.InstanceCluster: clusters.GetResources()[0].GetVersion()}
+	second := s.dial(&ondemand.Request{Node: edge, TypeUrl: render.ClusterType, InitialResourceVersions: held})
 	if again := <-s.attendance; again != arrived {
 		t.Errorf("it came as %v, and then as %v", arrived, again)
 	}
-	if err := second.rpc.CloseSend(); err != nil {
-		t.Fatal(err)
+	if resp := second.recv(); len(resp.GetResources())+len(resp.GetRemovedResources()) > 0 {
+		t.Errorf("its instance cluster is changed: %v", resp)
 	}
-	if got := <-s.attendance; got != [2]string{"departed", arrived[1]} {
-		t.Errorf("after its goodbye: %v", got)
+}
+
+func TestOnlyTheResetOfALifelineIsAGoodbye(t *testing.T) {
+	s := startServer(t)
+	close(s.ready)
+	open := func(ctx context.Context, instance string) net.Conn {
+		t.Helper()
+		tcp, err := net.Dial("tcp", s.addr)
+		if err != nil {
+			t.Fatal(err)
+		}
+		conn, err := grpc.NewClient(s.addr, grpc.WithTransportCredentials(insecure.NewCredentials()),
+			grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) { return tcp, nil }))
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { conn.Close() })
+		rpc, err := endpointv3.NewEndpointDiscoveryServiceClient(conn).DeltaEndpoints(ctx)
+		if err == nil {
+			err = rpc.Send(&ondemand.Request{Node: node("edge", 40), ResourceNamesSubscribe: []string{instance}})
+		}
+		if err == nil {
+			_, err = rpc.Recv()
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		return tcp
+	}
+	open(t.Context(), "stays")
+	open(t.Context(), "cut").Close()
+	ctx, reset := context.WithCancel(t.Context())
+	open(ctx, "stops")
+	reset()
+	if got := <-s.attendance; got != [2]string{"departed", "stops"} {
+		t.Errorf("after a goodbye: %v", got)
 	}
 	if s.stop(); len(s.attendance) > 0 {
-		t.Errorf("a stream that the server has cut counts as %v", <-s.attendance)
+		t.Errorf("a lifeline that was not reset counts as %v", <-s.attendance)
 	}
 }
 

@@ -44,7 +44,7 @@ type Config struct {
 	Settings  render.Settings
 	Listeners map[string]*render.Resource // those of Settings
 	Limits    Limits
-	// Instance is given to an Envoy that has none, unless it is zero. See [Stream.Instance].
+	// Instance is given to an Envoy that has none. See [Stream.Instance].
 	Instance int64
 }
 

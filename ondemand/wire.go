@@ -20,8 +20,8 @@ const frameHeaderLen = 9
 // of the frames as they are read.
 type wire struct {
 	net.Conn
-	resets atomic.Int64              // how many RST_STREAM and GOAWAY frames there have been
-	heard  atomic.Pointer[time.Time] // when anything was last read
+	reset atomic.Bool               // the client has reset its latest stream
+	heard atomic.Pointer[time.Time] // when anything was last read
 	// retired has the connection end at the client's next reset or new stream. One address may
 	// stand for many servers, as a Kubernetes Service does, and only a new connection can lead
 	// to another. To end it any sooner could lose the reason that the client is being sent.
@@ -43,7 +43,7 @@ func (w *wire) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// scan counts the resets in data, and reports whether a stream ends or begins there.
+// scan notes the resets in data, and reports whether a stream ends or begins there.
 func (w *wire) scan(data []byte) (boundary bool) {
 	for len(data) > 0 {
 		skipped := min(w.skip, len(data))
@@ -54,10 +54,13 @@ func (w *wire) scan(data []byte) (boundary bool) {
 			break
 		}
 		switch http2.FrameType(w.header[3]) {
-		case http2.FrameRSTStream, http2.FrameGoAway:
-			w.resets.Add(1)
-			boundary = true
 		case http2.FrameHeaders:
+			w.reset.Store(false)
+			boundary = true
+		case http2.FrameRSTStream:
+			w.reset.Store(true)
+			boundary = true
+		case http2.FrameGoAway:
 			boundary = true
 		}
 		w.skip, w.header = int(w.header[0])<<16|int(w.header[1])<<8|int(w.header[2]), w.header[:0]

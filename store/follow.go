@@ -22,6 +22,9 @@ import (
 
 const (
 	listPage = 1000
+	// A list costs a round trip to etcd, so a shard that loaded its partitions one by one would
+	// wait for hundreds. listsAtOnce also bounds how many partitions are in memory.
+	listsAtOnce = 8
 	// etcd ignores a request for progress until new watches have caught up, which
 	// it sees to ten times a second.
 	firstProgressRetry = 25 * time.Millisecond
@@ -204,15 +207,32 @@ func (f *follower) watchAll(ctx context.Context, from Checkpoint) error {
 			return err
 		}
 	}
-	for _, p := range stale {
-		snapshot, err := f.list(ctx, p)
-		if err != nil {
+	for batch := range slices.Chunk(stale, listsAtOnce) {
+		if err := f.load(ctx, batch); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// load lists partitions side by side, and then sends and watches each.
+func (f *follower) load(ctx context.Context, partitions []model.Partition) error {
+	snapshots := make([]Update, len(partitions))
+	var lists errgroup.Group
+	for i, p := range partitions {
+		lists.Go(func() (err error) {
+			snapshots[i], err = f.list(ctx, p)
+			return err
+		})
+	}
+	if err := lists.Wait(); err != nil {
+		return err
+	}
+	for _, snapshot := range snapshots {
 		if err := f.send(ctx, snapshot); err != nil {
 			return err
 		}
-		if err := f.watchPartition(p, snapshot.Position.Revision); err != nil {
+		if err := f.watchPartition(snapshot.Partition, snapshot.Position.Revision); err != nil {
 			return err
 		}
 	}

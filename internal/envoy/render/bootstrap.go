@@ -67,7 +67,7 @@ type Bootstrap struct {
 	MaxConnections uint32
 	// MaxMemory is the heap, in bytes, that Envoy sheds load to stay within. Zero is no bound.
 	MaxMemory int64
-	// Settings are passed on as they are, but for Movable and MaxRequests, which follow from the rest.
+	// Settings are passed on as they are, but for Movable, Lifeline and MaxRequests, which follow from the rest.
 	Settings Settings
 }
 
@@ -93,6 +93,7 @@ func (b Bootstrap) JSON() ([]byte, error) {
 		return nil, err
 	}
 	b.Settings.Movable = len(b.XDS) > 1 || slices.ContainsFunc(b.XDS, Server.isName)
+	b.Settings.Lifeline = true
 	b.Settings.MaxRequests = b.maxRequests()
 	return marshalJSON(b.config())
 }
@@ -112,7 +113,7 @@ func (b Bootstrap) config() *bootstrapv3.Bootstrap {
 	config := &bootstrapv3.Bootstrap{
 		Node: &corev3.Node{Id: b.NodeID, Cluster: "shingle", Metadata: b.Settings.Metadata()},
 		StaticResources: &bootstrapv3.Bootstrap_StaticResources{
-			Clusters: []*clusterv3.Cluster{b.xdsCluster(), b.challengeCluster()},
+			Clusters: []*clusterv3.Cluster{b.xdsCluster(), b.challengeCluster(), b.lifelineServers()},
 			Secrets: []*tlsv3.Secret{{
 				Name: rootsSecret,
 				Type: &tlsv3.Secret_ValidationContext{ValidationContext: &tlsv3.CertificateValidationContext{
@@ -120,7 +121,7 @@ func (b Bootstrap) config() *bootstrapv3.Bootstrap {
 				}},
 			}},
 		},
-		DynamicResources: &bootstrapv3.Bootstrap_DynamicResources{AdsConfig: adsConfig(), CdsConfig: ads(), LdsConfig: ads()},
+		DynamicResources: &bootstrapv3.Bootstrap_DynamicResources{AdsConfig: deltaSource(xdsCluster), CdsConfig: ads(), LdsConfig: ads()},
 
 		// Stats for each name, table and origin would cost more than the things
 		// themselves, as would a cluster on a worker that never uses it.
@@ -164,13 +165,14 @@ func connectionLimit(listener string) string {
 	return "envoy.resource_limits.listener." + listener + ".connection_limit"
 }
 
-func adsConfig() *corev3.ApiConfigSource {
+// deltaSource is a delta xDS stream to a static cluster.
+func deltaSource(cluster string) *corev3.ApiConfigSource {
 	return &corev3.ApiConfigSource{
 		ApiType:                   corev3.ApiConfigSource_DELTA_GRPC,
 		TransportApiVersion:       corev3.ApiVersion_V3,
 		SetNodeOnFirstMessageOnly: true,
 		GrpcServices: []*corev3.GrpcService{{TargetSpecifier: &corev3.GrpcService_EnvoyGrpc_{EnvoyGrpc: &corev3.GrpcService_EnvoyGrpc{
-			ClusterName: xdsCluster,
+			ClusterName: cluster,
 			// No new name loads without the stream, and by default Envoy would
 			// stay away for many seconds after a short outage.
 			RetryPolicy: &corev3.RetryPolicy{RetryBackOff: &corev3.BackoffStrategy{

@@ -27,7 +27,7 @@ func (s Settings) Metadata() *structpb.Struct {
 			fields[name] = structpb.NewStringValue(a.String())
 		}
 	}
-	for name, on := range map[string]bool{"proxy_protocol": s.ProxyProtocol, "movable": s.Movable} {
+	for name, on := range map[string]bool{"proxy_protocol": s.ProxyProtocol, "movable": s.Movable, "lifeline": s.Lifeline} {
 		if on {
 			fields[name] = structpb.NewBoolValue(true)
 		}
@@ -80,6 +80,7 @@ func ParseSettings(metadata *structpb.Struct) (Settings, error) {
 		Budget:          r.number("budget_bytes", DefaultBudget, MinBudget, MaxBudget),
 		IdleTimeout:     readText(r, "idle_after", "a duration, such as 30m", DefaultIdleTimeout, time.ParseDuration),
 		Movable:         r.boolean("movable"),
+		Lifeline:        r.boolean("lifeline"),
 
 		MaxRequests:        r.number("max_requests", 0, 1, math.MaxUint32),
 		MaxRequestDuration: readText(r, "max_request_duration", "a duration, such as 4h", 0, time.ParseDuration),

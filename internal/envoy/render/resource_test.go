@@ -108,7 +108,7 @@ func TestBootstrapIsValidAndCarriesItsSettings(t *testing.T) {
 		config := new(bootstrapv3.Bootstrap)
 		must(t, protojson.Unmarshal(file, config))
 		validate(t, config)
-		want.MaxRequests = DefaultMaxConnections
+		want.MaxRequests, want.Lifeline = DefaultMaxConnections, true
 		if got, err := ParseSettings(config.GetNode().GetMetadata()); !reflect.DeepEqual(got, want) || err != nil {
 			t.Errorf("got %+v, %v; want %+v", got, err, want)
 		}

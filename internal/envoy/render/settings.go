@@ -73,6 +73,8 @@ type Settings struct {
 	// Movable says that Envoy knows of other servers, so that ending its stream may
 	// move it to one of them.
 	Movable bool // "movable"
+	// Lifeline says that the bootstrap has the static cluster that an [InstanceCluster] needs.
+	Lifeline bool // "lifeline"
 }
 
 // SortNames sorts names in place, and returns them without repeats.

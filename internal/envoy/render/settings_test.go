@@ -41,7 +41,7 @@ func everySetting() Settings {
 
 func TestEverySettingIsInTheKey(t *testing.T) {
 	full := everySetting()
-	full.Movable = true
+	full.Movable, full.Lifeline = true, true
 	for i := range reflect.TypeFor[Settings]().NumField() {
 		other := full
 		reflect.ValueOf(&other).Elem().Field(i).SetZero()

@@ -85,9 +85,6 @@ func (b Bootstrap) validateXDS() error {
 // xdsCluster relies on Envoy's round robin, which starts at a random server and gives
 // each new stream the next. So Envoys with one bootstrap spread out, and none tries the
 // server that has just failed it while there is another.
-//
-// With a limit on the requests of a connection, Envoy would close it at shutdown without first
-// resetting its stream, which is how a server tells a goodbye from a cut. So there is none.
 func (b Bootstrap) xdsCluster() *clusterv3.Cluster {
 	return b.serversCluster(xdsCluster, new(upstreamhttpv3.HttpProtocolOptions))
 }

@@ -133,12 +133,14 @@ func TestWhatGoesWithoutAGoodbyeHoldsUpWaits(t *testing.T) {
 
 func TestAnEnvoySaysGoodbyeOnlyWhenItIsToldToStop(t *testing.T) {
 	r := newRig(t)
-	// All of them have the node id that the bootstrap has by default.
-	cut := relaytest.New(t, r.shard.XDS.String())
-	stopped, _ := r.newEdge("envoy", r.xds.Addr()), r.newEdge("envoy", cut.Addr())
+	stopped := r.newEdge("stopped", r.xds.Addr())
+	stopped.expect(bystanderName, "bystander")
 	stopped.envoy.Stop()
 	r.run("tenant update acme --display-name one --wait")
 
+	// Two of these have the node id that the bootstrap has by default.
+	cut := relaytest.New(t, r.shard.XDS.String())
+	r.newEdge("envoy", cut.Addr())
 	killed := must(harness.StartEnvoy(patient(t), r.envoyConfig("crash", r.xds.Addr())))(t)
 	t.Cleanup(killed.Stop)
 	check(t, killed.WaitReady(patient(t)))
@@ -151,4 +153,13 @@ func TestAnEnvoySaysGoodbyeOnlyWhenItIsToldToStop(t *testing.T) {
 	cut.Restore()
 	r.newEdge("crash", r.xds.Addr())
 	r.run("tenant update acme --display-name four --wait")
+}
+
+func TestAnEnvoySaysGoodbyeOverTLSAfterItsDrain(t *testing.T) {
+	r := newTLSRig(t)
+	e := r.newTLSEdge(r.xdsAddr)
+	r.expectCold(e, "shop.acme.test")
+	r.run("envoy drain --delay 0s --admin-addr " + strings.TrimPrefix(e.envoy.AdminURL(), "http://"))
+	e.envoy.Stop()
+	r.run("domain delete shop.acme.test --wait")
 }

@@ -1,0 +1,66 @@
+package ondemand
+
+import (
+	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
+	endpointv3 "github.com/envoyproxy/go-control-plane/envoy/service/endpoint/v3"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/envoy/render"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
+	"github.com/shingle-proxy/shingle/internal/util/wake"
+)
+
+// lifelines serves the EDS streams on which Envoys say goodbye: see [render.InstanceCluster].
+// An Envoy's lifeline need not lead to the same server as its ADS stream.
+type lifelines struct {
+	endpointv3.UnimplementedEndpointDiscoveryServiceServer
+
+	attendance Attendance
+	ready      <-chan struct{}
+	// released is closed when the server is about to stop, and could no longer pass on a goodbye.
+	released <-chan struct{}
+}
+
+type lifelineStream = endpointv3.EndpointDiscoveryService_DeltaEndpointsServer
+
+// DeltaEndpoints holds one lifeline.
+func (l lifelines) DeltaEndpoints(rpc lifelineStream) error {
+	wire := wireOf(rpc.Context())
+	defer wire.retired.Store(true)
+	if !wake.Closed(l.ready) {
+		return errLoading
+	}
+	envoy, err := answerLifeline(rpc)
+	if err != nil {
+		return err
+	}
+	select {
+	case <-rpc.Context().Done():
+	case <-l.released:
+	}
+	if wire.reset.Load() {
+		l.attendance.Departed(envoy)
+	}
+	return errStopping
+}
+
+// answerLifeline lets Envoy's instance cluster finish warming, and returns whose it is.
+func answerLifeline(rpc lifelineStream) (*shinglev1.Envoy, error) {
+	req, err := rpc.Recv()
+	if err != nil {
+		return nil, err
+	}
+	if len(req.GetResourceNamesSubscribe()) != 1 {
+		return nil, status.Error(codes.InvalidArgument, "a lifeline subscribes to one instance")
+	}
+	instance := req.GetResourceNamesSubscribe()[0]
+	endpoints := render.NoEndpoints(instance)
+	// If this fails, the stream's context ends too.
+	_ = rpc.Send(&Response{
+		TypeUrl: endpoints.GetTypeUrl(), Nonce: "1",
+		Resources: []*discoveryv3.Resource{{Name: instance, Version: "1", Resource: endpoints}},
+	})
+	return &shinglev1.Envoy{Id: textutil.Scrub(req.GetNode().GetId()), Instance: textutil.Scrub(instance)}, nil
+}
