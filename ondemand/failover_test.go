@@ -1,8 +1,8 @@
 package ondemand
 
 import (
-	"slices"
 	"bytes"
+	"slices"
 	"testing"
 	"time"
 

@@ -3,11 +3,12 @@ package ondemand
 import (
 	"context"
 	"fmt"
-	endpointv3 "github.com/envoyproxy/go-control-plane/envoy/service/endpoint/v3"
 	"log/slog"
 	"net"
 	"sync"
 	"time"
+
+	endpointv3 "github.com/envoyproxy/go-control-plane/envoy/service/endpoint/v3"
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"

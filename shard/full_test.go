@@ -12,7 +12,7 @@ import (
 )
 
 // addSites stores n sites of a size, which are all in their tenant's partition.
-func (r *rig) addSites(t *testing.T, prefix string, n, size int) (last model.Position) {
+func (r *rig) addSites(t *testing.T, prefix string, n, size int) {
 	t.Helper()
 	for i := range n {
 		site := &model.Site{Tenant: "acme", Id: fmt.Sprint(prefix, i)}
@@ -20,9 +20,7 @@ func (r *rig) addSites(t *testing.T, prefix string, n, size int) (last model.Pos
 			site.Meta = &model.Meta{RequestDigest: make([]byte, size)}
 			return tx.PutSite(site)
 		})
-		last = site.GetMeta().Position()
 	}
-	return last
 }
 
 func TestAFullDiskEndsNothingAndIsRecoveredFrom(t *testing.T) {

@@ -26,11 +26,11 @@ type operator struct {
 }
 
 // run takes a line whose words have no spaces, and then words that are not mapped.
-func (o operator) run(line string, more ...string) string {
+func (o operator) run(line string, more ...string) {
 	o.shard.t.Helper()
 	cmd := o.shard.command(strings.Fields("shingle " + line + " --token-file -")...)
 	cmd.Args, cmd.Stdin = append(cmd.Args, more...), strings.NewReader(o.token)
-	return must(output(cmd))(o.shard.t)
+	must(output(cmd))(o.shard.t)
 }
 
 // addSite adds acme/web, whose origin answers with the visitor's address. At /slow it first

@@ -29,19 +29,33 @@ func TestLife(t *testing.T) {
 	forEachSet(t, version(*chartVersion), func(t *testing.T, s *scenario) {
 		t.Helper()
 		s.step(t, "install", s.expectAddressAndStats)
-		s.step(t, "shard rollout", func(t *testing.T) { s.restart(t, "statefulset/shingle-shard") })
-		s.step(t, "envoy rollout", func(t *testing.T) { s.restart(t, "deployment/shingle-envoy") })
-		s.step(t, "evictions", func(t *testing.T) { s.evictInTurn(t, "shard", "envoy", "etcd") })
+		s.step(t, "shard rollout", func(t *testing.T) {
+			t.Helper()
+			s.restart(t, "statefulset/shingle-shard")
+		})
+		s.step(t, "envoy rollout", func(t *testing.T) {
+			t.Helper()
+			s.restart(t, "deployment/shingle-envoy")
+		})
+		s.step(t, "evictions", func(t *testing.T) {
+			t.Helper()
+			s.evictInTurn(t, "shard", "envoy", "etcd")
+		})
 		s.step(t, "backup and restore", s.backUpAndRestore)
 		s.step(t, "pool of routers", func(t *testing.T) {
+			t.Helper()
 			s.changeMode(t, "deployment")
 			s.evictInTurn(t, "router", "shard")
 		})
 		s.step(t, "sidecar routers", func(t *testing.T) {
+			t.Helper()
 			s.changeMode(t, "sidecar")
 			s.evictInTurn(t, "shard")
 		})
-		s.step(t, "no routers", func(t *testing.T) { s.changeMode(t, "none") })
+		s.step(t, "no routers", func(t *testing.T) {
+			t.Helper()
+			s.changeMode(t, "none")
+		})
 	})
 }
 
@@ -51,7 +65,10 @@ func TestUpgrade(t *testing.T) {
 	forEachSet(t, lastVersion, func(t *testing.T, s *scenario) {
 		t.Helper()
 		s.version = thisVersion
-		s.step(t, "upgrade", func(t *testing.T) { s.helm(t) })
+		s.step(t, "upgrade", func(t *testing.T) {
+			t.Helper()
+			s.helm(t)
+		})
 		s.step(t, "evictions without etcd", s.evictWithoutEtcd)
 		s.step(t, "autoscaling", s.scaleOutAndIn)
 		t.Run("last envoys of a node", s.loseLastEnvoys)

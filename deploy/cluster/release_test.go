@@ -79,9 +79,9 @@ func asTrial(t *testing.T, v version) *release {
 	return r
 }
 
-func (r *release) kubectl(t *testing.T, line string, more ...string) string {
+func (r *release) kubectl(t *testing.T, line string) string {
 	t.Helper()
-	return must(run("", "kubectl --namespace="+r.namespace+" "+line, more...))(t)
+	return must(run("", "kubectl --namespace="+r.namespace+" "+line))(t)
 }
 
 // helm installs or upgrades the release, with more settings from now on, and waits until it has settled.

@@ -133,20 +133,6 @@ func (c *call) permitSharing(noun string, shared bool) error {
 	return nil
 }
 
-func (c *call) permitCluster() error {
-	if !c.isOperator() {
-		return wrongRole.errorf("only the operator sees the cluster")
-	}
-	return nil
-}
-
-// reachIssuing refuses the call unless it is the operator's.
-func (c *call) reachIssuing() {
-	if !c.isOperator() {
-		c.denial = wrongRole.errorf("only the operator sees or steers issuing")
-	}
-}
-
 // reachKeys refuses the call unless it is the operator's.
 func (c *call) reachKeys() {
 	if !c.isOperator() {

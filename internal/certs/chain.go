@@ -7,9 +7,10 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"github.com/shingle-proxy/shingle/internal/util/textutil"
 	"slices"
 	"time"
+
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
 const (

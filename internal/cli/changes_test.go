@@ -142,11 +142,13 @@ routes:
 
 func TestRedirectAndBack(t *testing.T) {
 	sh, _ := online(t)
-	const add = "domain add example.com --redirect www.example.com --verified"
+	const add = "domain add example.com --redirect www.example.com"
 	sh.ok("domain add www.example.com --site acme/web")
 	sh.fails(exitUsage, "give --tenant", add)
 	sh.ok("domain update www.example.com --tenant acme --verified")
+	sh.fails(exitUsage, "give --tenant, to say for whom you vouch", add+" --verified")
 	contains(t, sh.ok(add), "example.com  acme    redirect:www.example.com")
+	sh.ok("domain update example.com --tenant acme --verified")
 	sh.ok("domain update example.com --redirect-status 301 --redirect-hsts 2d,subdomains")
 	sh.ok("domain update example.com --redirect example.org")
 	contains(t, sh.ok("domain get example.com"), "redirect:example.org\n", "Redirect status:  301\n", "172800 seconds, subdomains\n")

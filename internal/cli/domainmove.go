@@ -42,6 +42,7 @@ func moveDomainCommand(r resource[*shinglev1.Domain]) *cobra.Command {
 		if err != nil {
 			return err
 		}
+		defer r.noteOpenRequests(w)
 		return r.finish(ctx, w, d)
 	})
 }

@@ -53,10 +53,10 @@ func addDomainCommand(r resource[*shinglev1.Domain]) *cobra.Command {
 	cmd := r.describe("add", "Claim a hostname or a wildcard for a tenant")
 	cmd.SuggestFor = []string{"create"}
 	cmd.Example += ` --site acme/web --verified --wait
-  shingle domain add example.com --redirect www.example.com --verified
+  shingle domain add example.com --tenant acme --redirect www.example.com --verified
   shingle domain add '*.example.com' --tenant acme --certificate-only --verified --cert chain.pem --key key.pem`
 	r.command(cmd, newDomainWrite(r, cmd, withRequestID, withWait).add)
-	cmd.Flag("tenant").Usage = "the `tenant` that claims the name (default the token's tenant, else that of the site or the redirect's target)"
+	cmd.Flag("tenant").Usage = "the `tenant` that claims the name (default the token's tenant, else that of the site or, without --verified, of the redirect's target)"
 	cmd.ValidArgsFunction = cobra.NoFileCompletions // the name is a new one
 	return cmd
 }
@@ -111,6 +111,9 @@ func (dw *domainWrite) claimant(ctx context.Context, name string) (string, error
 		return self.GetTenant(), nil
 	case dw.domain.GetSite() != "":
 		return parent(dw.domain.GetSite()), nil
+	case dw.domain.GetVouched():
+		// A redirect may lead to any tenant's domain, and that tenant would be given this name.
+		return "", misuse(dw.cmd, errors.New("give --tenant, to say for whom you vouch"))
 	}
 	// Anyone can make a pending claim, so only a verified one says whose the target is.
 	if target, err := domainName(dw.redirect.GetHostname(), ""); err == nil {

@@ -154,6 +154,7 @@ func (r resource[M]) deleteCommand(verb, short string, more ...writeFlag) *cobra
 			return err
 		}
 		waitErr := r.await(ctx, w, m)
+		r.noteOpenRequests(w)
 		return cmp.Or(r.printDeleted(w, verb+"d", name, m), waitErr)
 	})
 }

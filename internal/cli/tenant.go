@@ -122,7 +122,12 @@ func suspendCommand(r resource[*shinglev1.Tenant]) *cobra.Command {
 	cmd.Flags().Var(countFlag(&tenant.SuspendedStatus), "status", "the HTTP `status` to answer with, from 400 to 599 (default the one that is set, else 403)")
 	w := newWrite(cmd, withEtag, withWait)
 	return r.command(cmd, func(ctx context.Context, name string) error {
-		return updateTenant(ctx, r, w, name, tenant) // with no mask, the fields that are set
+		// With no mask, the fields that are set are written.
+		if err := updateTenant(ctx, r, w, name, tenant); err != nil {
+			return err
+		}
+		r.noteOpenRequests(w)
+		return nil
 	})
 }
 

@@ -108,10 +108,24 @@ func (c *client) awaitDomain(ctx context.Context, w *write, d *shinglev1.Domain,
 	return d, c.await(ctx, w, d)
 }
 
+// outlastsAWait reports whether p keeps a domain from being served until the platform acts.
+func outlastsAWait(p *shinglev1.Problem) bool {
+	return p.GetCode() == shinglev1.Problem_NAME_NOT_ELIGIBLE || p.GetCode() == shinglev1.Problem_TENANT_SUSPENDED
+}
+
+// noteOpenRequests follows a wait for a write that takes a site away from its visitors. Envoy
+// cannot end the open requests of one virtual host, so a wait does not cover them.
+func (c *client) noteOpenRequests(w *write) {
+	if w.waits() {
+		c.notef("note: downloads and WebSockets that were already open go on until they end, " +
+			"for at most Envoy's --max-request-duration (4 hours by default)")
+	}
+}
+
 // awaitActive waits until d has proof and a certificate, on the terms of [client.awaitDomain].
 func (c *client) awaitActive(ctx context.Context, d *shinglev1.Domain, withdrawn bool) (*shinglev1.Domain, error) {
 	for delay := firstPoll; d.GetState() == shinglev1.Domain_PENDING_CERTIFICATE || awaitsProof(d) && !withdrawn; delay = min(2*delay, lastPoll) {
-		if i := slices.IndexFunc(d.GetProblems(), func(p *shinglev1.Problem) bool { return p.GetCode() == shinglev1.Problem_NAME_NOT_ELIGIBLE }); i >= 0 {
+		if i := slices.IndexFunc(d.GetProblems(), outlastsAWait); i >= 0 {
 			return d, unconfirmed(errors.New(d.GetProblems()[i].GetMessage()))
 		}
 		select {

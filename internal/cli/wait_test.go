@@ -137,3 +137,25 @@ func TestInterruptWhileWaiting(t *testing.T) {
 	equal(t, r.code, exitInterrupted)
 	equal(t, r.stderr, "shingle: interrupted while waiting; the change is stored\n")
 }
+
+func TestAWaitSaysThatOpenRequestsGoOn(t *testing.T) {
+	sh, _ := online(t)
+	pair := certstest.NewCA(t).Issue(t, certstest.Spec{Names: []string{"shop.example.com"}})
+	sh.ok("domain add shop.example.com --site acme/web --verified --cert", tempFile(t, pair.ChainPEM+pair.KeyPEM))
+	sh.ok("site put acme/blog --origin https://blog.example.net")
+	for _, line := range []string{
+		"domain move shop.example.com --site acme/blog", "tenant suspend acme", "domain delete shop.example.com", "tenant delete acme --force",
+	} {
+		r := sh.run(line + " --wait")
+		equal(t, r.code, 0)
+		contains(t, r.stderr, "WebSockets that were already open go on", "--max-request-duration")
+	}
+}
+
+func TestAWaitForASuspendedTenantsDomainEndsAtOnce(t *testing.T) {
+	sh, _ := online(t)
+	sh.ok("tenant suspend acme")
+	r := sh.run("domain add shop.example.com --site acme/web --verified --wait")
+	equal(t, r.code, exitUnconfirmed)
+	contains(t, r.stderr, `tenant "acme" is suspended`)
+}

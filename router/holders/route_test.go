@@ -31,7 +31,9 @@ func TestASubscriptionFollowsItsRecordThroughTheLossOfEitherHolder(t *testing.T)
 		for _, fault := range []struct{ begin, end func() }{{s.link.Cut, s.link.Restore}, {s.link.Hold, s.link.Release}} {
 			r.awaitShards(2, 0)
 			fault.begin()
-			for added := c.add(name); r.next(name).Position.Before(added.Position); {
+			added, answer := c.add(name), r.next(name)
+			for answer.Position.Before(added.Position) {
+				answer = r.next(name)
 			}
 			if deleted := c.delete(name); r.Await(t.Context(), deleted.Position) != nil || r.next(name).Record != nil {
 				t.Errorf("without shard %s, a deleted name is found", s.id)

@@ -16,8 +16,8 @@ func at(seconds int) time.Time { return start.Add(time.Duration(seconds) * time.
 
 func revision(n int64) model.Position { return model.Position{Epoch: 1, Revision: n} }
 
-func envoy(id, instance string) model.Process {
-	return model.Process{Kind: model.EnvoyProcess, ID: id, Instance: instance}
+func envoy(instance string) model.Process {
+	return model.Process{Kind: model.EnvoyProcess, ID: "edge", Instance: instance}
 }
 
 func wantMissing(t *testing.T, table *table, seconds int, want ...model.Process) {
@@ -40,7 +40,7 @@ func wantDue(t *testing.T, table *table, wantAdd, wantRemove []model.Process) {
 }
 
 func TestAProcessIsMissingUntilItsTimeIsUp(t *testing.T) {
-	table, e := newTable(time.Minute, start), envoy("edge", "1")
+	table, e := newTable(time.Minute, start), envoy("1")
 	table.see(e, "r", at(0))
 	wantDue(t, table, []model.Process{e}, nil)
 	wantMissing(t, table, 3)
@@ -53,7 +53,7 @@ func TestAProcessIsMissingUntilItsTimeIsUp(t *testing.T) {
 }
 
 func TestAProcessThatIsLostIsMissingAtOnceUntilItIsSeen(t *testing.T) {
-	table, e := newTable(time.Minute, start), envoy("edge", "1")
+	table, e := newTable(time.Minute, start), envoy("1")
 	table.see(e, "r", at(0))
 	table.lose(e)
 	wantMissing(t, table, 0, e)
@@ -62,12 +62,12 @@ func TestAProcessThatIsLostIsMissingAtOnceUntilItIsSeen(t *testing.T) {
 }
 
 func TestARestartTakesThePlaceOfAMissingProcessUnlessItsIDIsShared(t *testing.T) {
-	table, crashed, restarted := newTable(time.Hour, start), envoy("edge", "1"), envoy("edge", "2")
+	table, crashed, restarted := newTable(time.Hour, start), envoy("1"), envoy("2")
 	table.see(crashed, "r", at(0))
 	table.see(restarted, "r", at(2))
 	wantMissing(t, table, 4)
 
-	cutOff, added := envoy("edge", "3"), envoy("edge", "4")
+	cutOff, added := envoy("3"), envoy("4")
 	table.see(cutOff, "r", at(5))
 	table.see(restarted, "r", at(9))
 	wantMissing(t, table, 10, cutOff)
@@ -76,7 +76,7 @@ func TestARestartTakesThePlaceOfAMissingProcessUnlessItsIDIsShared(t *testing.T)
 }
 
 func TestAfterTheShardRestartsOnlyANewProcessTakesAPlace(t *testing.T) {
-	old, running, restarted := envoy("edge", "1"), envoy("edge", "2"), envoy("edge", "3")
+	old, running, restarted := envoy("1"), envoy("2"), envoy("3")
 	table := newTable(time.Hour, start)
 	table.see(running, "r", at(1))
 	table.load([]model.Process{old, running}, revision(1), at(2))
@@ -91,7 +91,7 @@ func TestAfterTheShardRestartsOnlyANewProcessTakesAPlace(t *testing.T) {
 }
 
 func TestAGoodbyeOutlastsLateReportsButNotANewStream(t *testing.T) {
-	table, e := newTable(time.Hour, start), envoy("edge", "1")
+	table, e := newTable(time.Hour, start), envoy("1")
 	table.leave(e, at(0))
 	table.see(e, "r", at(1))
 	wantDue(t, table, nil, nil)
@@ -103,7 +103,7 @@ func TestAGoodbyeOutlastsLateReportsButNotANewStream(t *testing.T) {
 }
 
 func TestWhatAnotherShardRemovesIsDroppedUntilItIsSeenAgain(t *testing.T) {
-	table, e := newTable(time.Hour, start), envoy("edge", "1")
+	table, e := newTable(time.Hour, start), envoy("1")
 	table.load([]model.Process{e}, revision(2), at(0))
 	table.load(nil, revision(1), at(1)) // a read that was overtaken
 	wantMissing(t, table, 10, e)
@@ -117,7 +117,7 @@ func TestWhatAnotherShardRemovesIsDroppedUntilItIsSeenAgain(t *testing.T) {
 func TestTheTableIsBounded(t *testing.T) {
 	table := newTable(time.Hour, start)
 	for i := range store.MaxProcesses + 1 {
-		table.see(envoy("edge", strconv.Itoa(i)), "r", start)
+		table.see(envoy(strconv.Itoa(i)), "r", start)
 	}
 	if add, _ := table.due(); len(add) != store.MaxProcesses || !table.full() {
 		t.Errorf("%d would be stored", len(add))

@@ -413,7 +413,10 @@ func TestLimits(t *testing.T) {
 		r.pebble.RefuseOrders(time.Hour)
 		stop := r.schedule(t)
 		r.add(t, "refused.example.org")
-		r.awaitProblem(t, "refused.example.org", shinglev1.Problem_AWAITING_ALLOWANCE)
+		// The estimate of the last scheduler gives the same code, before the CA has been asked.
+		eventually(t, "the CA's refusal is stored", func() bool {
+			return strings.Contains(r.problem(t, "refused.example.org", shinglev1.Problem_AWAITING_ALLOWANCE).GetMessage(), "asked for a wait")
+		})
 		stop()
 
 		r.schedule(t)

@@ -40,7 +40,7 @@ func TestPlaintextIsRefusedToTheMachinesOtherUsers(t *testing.T) {
 		"listener": func(s Security, l net.Listener) (net.Listener, grpc.ServerOption, *net.Dialer) {
 			guarded := s.PeerListener(l, Shard).(localListener)
 			dialer := stranger(&guarded.doorkeeper)
-			return guarded, grpc.EmptyServerOption{}, dialer
+			return guarded, grpc.Creds(insecure.NewCredentials()), dialer
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

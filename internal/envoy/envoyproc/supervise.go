@@ -20,7 +20,7 @@ const (
 	hangProbes = 6
 )
 
-// ErrHandover, as the cause with which a [Supervisor]'s context ends, leaves Envoy serving.
+// ErrHandover leaves Envoy serving, if it is the cause with which a [Supervisor]'s context ends.
 var ErrHandover = errors.New("another program is taking over")
 
 // A Supervisor keeps an Envoy that Shingle serves running.

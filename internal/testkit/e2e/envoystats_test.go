@@ -21,7 +21,8 @@ func TestEnvoysStatsAreServedWithoutItsAdminInterface(t *testing.T) {
 	e := r.newEdge("secure", r.xdsAddr, "--tls-dir", r.path("envoy"), "--metrics-addr", metrics.String(), "--admin-addr", admin.String())
 	r.expectCold(e, "shop.acme.test")
 	ask := func(method, path string) (int, string) {
-		resp := must(http.DefaultClient.Do(must(http.NewRequestWithContext(patient(t), method, "http://"+metrics.String()+path, nil))(t)))(t)
+		resp, err := http.DefaultClient.Do(must(http.NewRequestWithContext(patient(t), method, "http://"+metrics.String()+path, nil))(t))
+		check(t, err)
 		defer resp.Body.Close()
 		return resp.StatusCode, string(must(io.ReadAll(resp.Body))(t))
 	}

@@ -271,7 +271,7 @@ func TestExplainChoosesTheDomainAndCertificateThatEnvoyDoes(t *testing.T) {
 	r.serve("idle/web", "idle.acme.test")
 	for _, line := range []string{
 		"domain add *.lender.test --tenant acme --certificate-only --verified --wait",
-		"domain add old.test --redirect own.test --redirect-status 301 --verified --wait",
+		"domain add old.test --tenant acme --redirect own.test --redirect-status 301 --verified --wait",
 		"domain add claimed.acme.test --site idle/web",
 		"domain add claimed.test --site acme/exact",
 		"domain delete was.acme.test --wait",

@@ -211,7 +211,7 @@ func TestASuspendedTenantsDomainsAnswerAFixedStatus(t *testing.T) {
 	r := newRig(t)
 	r.serveOwn("shop.acme.test", "web")
 	r.serve("acme/web", "cold.acme.test")
-	r.run("domain add acme.test --redirect shop.acme.test --verified --wait")
+	r.run("domain add acme.test --tenant acme --redirect shop.acme.test --verified --wait")
 	b := r.open("shop.acme.test", http2)
 	b.expect("shop.acme.test", "web")
 	r.expect("acme.test", "308")
