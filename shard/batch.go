@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/watch"
 )
 
 // A batch is full at any of these. Records fall all over the file, so that each costs its
@@ -43,7 +43,7 @@ func (b *batch) full() bool {
 	return b.bytes >= maxBatchBytes || b.records >= maxBatchRecords || b.snapshots >= maxBatchSnapshots
 }
 
-func (b *batch) add(p model.Partition, position model.Position, entries []store.Entry) {
+func (b *batch) add(p model.Partition, position model.Position, entries []watch.Entry) {
 	if b.deltas[p] == nil {
 		b.deltas[p] = &delta{values: make(map[model.Key][]byte, len(entries))}
 	}
@@ -105,9 +105,9 @@ func (d *disk) uncommitted() <-chan struct{} {
 
 // stage adds changes or a snapshot to the open batch, and returns the keys whose values
 // changed. A value that is not readable replaces none that is there.
-func (d *disk) stage(update store.Update, readable func(store.Entry) bool) (changed []model.Key, err error) {
-	var taken []store.Entry
-	if update.Kind == store.Snapshot {
+func (d *disk) stage(update watch.Update, readable func(watch.Entry) bool) (changed []model.Key, err error) {
+	var taken []watch.Entry
+	if update.Kind == watch.Snapshot {
 		taken, err = d.difference(update, readable)
 	} else {
 		taken, err = d.usable(update.Entries, readable)
@@ -123,7 +123,7 @@ func (d *disk) stage(update store.Update, readable func(store.Entry) bool) (chan
 	defer d.mu.Unlock()
 	d.open.store = update.Store
 	d.open.add(update.Partition, update.Position, taken)
-	if update.Kind == store.Snapshot {
+	if update.Kind == watch.Snapshot {
 		d.open.snapshots++
 	}
 	return changed, nil
@@ -139,7 +139,7 @@ func (d *disk) stageProgress(positions map[model.Partition]model.Position) {
 }
 
 // usable returns those of a run of changes that are to be made.
-func (d *disk) usable(changes []store.Entry, readable func(store.Entry) bool) (taken []store.Entry, err error) {
+func (d *disk) usable(changes []watch.Entry, readable func(watch.Entry) bool) (taken []watch.Entry, err error) {
 	for _, entry := range changes {
 		var stands bool
 		if !readable(entry) {
@@ -155,7 +155,7 @@ func (d *disk) usable(changes []store.Entry, readable func(store.Entry) bool) (t
 }
 
 // hasAfter reports whether the copy will have a record once some changes are staged.
-func (d *disk) hasAfter(changes []store.Entry, key model.Key) (has bool, err error) {
+func (d *disk) hasAfter(changes []watch.Entry, key model.Key) (has bool, err error) {
 	for _, entry := range slices.Backward(changes) {
 		if entry.Key == key {
 			return entry.Value != nil, nil
@@ -166,20 +166,20 @@ func (d *disk) hasAfter(changes []store.Entry, key model.Key) (has bool, err err
 }
 
 // difference returns the changes that turn the copy of a partition into its snapshot.
-func (d *disk) difference(snapshot store.Update, readable func(store.Entry) bool) (changes []store.Entry, err error) {
+func (d *disk) difference(snapshot watch.Update, readable func(watch.Entry) bool) (changes []watch.Entry, err error) {
 	lacking := make(map[model.Key][]byte, len(snapshot.Entries))
 	for _, entry := range snapshot.Entries {
 		lacking[entry.Key] = entry.Value
 	}
 	err = d.scan(snapshot.Partition, func(key model.Key, held []byte) {
 		if value, ok := lacking[key]; !ok {
-			changes = append(changes, store.Entry{Key: key})
-		} else if bytes.Equal(value, held) || !readable(store.Entry{Key: key, Value: value}) {
+			changes = append(changes, watch.Entry{Key: key})
+		} else if bytes.Equal(value, held) || !readable(watch.Entry{Key: key, Value: value}) {
 			delete(lacking, key)
 		}
 	})
 	for key, value := range lacking {
-		changes = append(changes, store.Entry{Key: key, Value: value})
+		changes = append(changes, watch.Entry{Key: key, Value: value})
 	}
 	return changes, err
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/shard"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
 	"github.com/shingle-proxy/shingle/store/storetest"
 )
 
@@ -42,7 +43,7 @@ func (s *stock) put(b *testing.B, from, to int) (last model.Position) {
 		for i := from; i < to; i++ {
 			d := storetest.Domain("acme", nth(i))
 			d.Metadata = map[string]string{"padding": strings.Repeat("x", 900)}
-			must(b, tx.SetCertificate(d, s.bundle, shinglev1.Certificate_UPLOADED))
+			must(b, domaindb.SetCertificate(tx, d, s.bundle, shinglev1.Certificate_UPLOADED))
 			value, err := proto.Marshal(d)
 			must(b, err)
 			ops = append(ops, clientv3.OpPut(store.DefaultPrefix+"/v1/"+storetest.ServingKey(d.Key()), "\x01"+string(value)))

@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/sealing"
 )
 
 // errNotLoaded is for a partition that the copy does not have, or has lost in the middle of a read.
@@ -22,14 +22,14 @@ var errNotLoaded = errors.New("the partition is not loaded")
 // One goroutine stages and seals, and any may read.
 type disk struct {
 	path    string
-	keyring *store.Keyring
+	keyring *sealing.Keyring
 	file    atomic.Pointer[file] // nil until there is room for one
 
 	mu           sync.Mutex
 	open, sealed *batch // the second is empty unless it is being committed
 }
 
-func newDisk(path string, keyring *store.Keyring) *disk {
+func newDisk(path string, keyring *sealing.Keyring) *disk {
 	return &disk{path: path, keyring: keyring, open: newBatch(), sealed: new(batch)}
 }
 

@@ -11,6 +11,8 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/util/wake"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/sealing"
+	"github.com/shingle-proxy/shingle/store/watch"
 )
 
 const (
@@ -52,13 +54,13 @@ func (s *Shard) Run(ctx context.Context) error {
 		}
 		lost := f.follow(ctx, f.resume(oldest))
 		f.drain()
-		var compacted *store.CompactedError
+		var compacted *watch.CompactedError
 		switch {
 		case ctx.Err() != nil:
 			s.disk.stageProgress(f.checkpoint.Positions)
 			f.drain()
 			return nil
-		case errors.Is(lost, store.ErrWrongKey) && f.checkpoint.Store == 0, errors.Is(lost, store.ErrOldEtcd) && !f.followed:
+		case errors.Is(lost, sealing.ErrWrongKey) && f.checkpoint.Store == 0, errors.Is(lost, store.ErrOldEtcd) && !f.followed:
 			return lost
 		case errors.Is(lost, errAnew):
 		case errors.As(lost, &compacted):
@@ -78,7 +80,7 @@ var errAnew = errors.New("the shard is to follow etcd anew")
 // A follower is the state of Run, which is the copy's only writer of records.
 type follower struct {
 	*Shard
-	checkpoint store.Checkpoint // what the copy has, progress included
+	checkpoint watch.Checkpoint // what the copy has, progress included
 	saved      time.Time
 	resumed    time.Time
 	followed   bool  // etcd has been, by this process
@@ -95,7 +97,7 @@ type follower struct {
 func newFollower(s *Shard, from saved) *follower {
 	f := &follower{
 		Shard: s, saved: time.Now(), backoff: minBackoff, withheld: make(map[model.Partition][]model.Key),
-		checkpoint: store.Checkpoint{Store: from.checkpoint.Store, Positions: make(map[model.Partition]model.Position)},
+		checkpoint: watch.Checkpoint{Store: from.checkpoint.Store, Positions: make(map[model.Partition]model.Position)},
 		writer:     writer{disk: s.disk, seen: s.store.Seen, filed: from.held()},
 	}
 	maps.Copy(f.checkpoint.Positions, from.checkpoint.Positions)
@@ -154,7 +156,7 @@ func (f *follower) rest(ctx context.Context, lost error) {
 // resume has the partitions deleted that are no longer assigned, and returns the checkpoint
 // for those that are. Any that is behind the oldest revision, or may differ from etcd, is given
 // as never loaded, though the copy answers for it meanwhile.
-func (f *follower) resume(oldest int64) store.Checkpoint {
+func (f *follower) resume(oldest int64) watch.Checkpoint {
 	f.mu.Lock()
 	assigned := f.assigned
 	select {
@@ -180,7 +182,7 @@ func (f *follower) resume(oldest int64) store.Checkpoint {
 	if f.resumed = time.Now(); f.followed { // so that an upgraded shard catches up first
 		doubtful = doubtful.Union(unchecked)
 	}
-	from := store.Checkpoint{Store: f.checkpoint.Store, Positions: make(map[model.Partition]model.Position)}
+	from := watch.Checkpoint{Store: f.checkpoint.Store, Positions: make(map[model.Partition]model.Position)}
 	for p := range assigned.All() {
 		from.Positions[p] = model.Position{}
 		if position := f.checkpoint.Positions[p]; position.Revision >= oldest && !doubtful.Has(p) {
@@ -197,14 +199,14 @@ func (f *follower) relistDue() bool {
 }
 
 // follow applies updates until it loses etcd or has to start anew, and says why.
-func (f *follower) follow(ctx context.Context, from store.Checkpoint) error {
+func (f *follower) follow(ctx context.Context, from watch.Checkpoint) error {
 	ctx, cancel := context.WithCancel(ctx)
-	updates, ended := make(chan store.Update), make(chan struct{}) // no buffer: one may be a whole partition
+	updates, ended := make(chan watch.Update), make(chan struct{}) // no buffer: one may be a whole partition
 	defer func() { cancel(); <-ended }()
 	var cause error
 	go func() {
 		defer close(ended)
-		cause = f.store.Follow(ctx, from, f.hurry, updates)
+		cause = watch.Follow(ctx, f.store, from, f.hurry, updates)
 	}()
 	for w := &f.writer; !f.isCondemned(); {
 		next := updates
@@ -215,7 +217,7 @@ func (f *follower) follow(ctx context.Context, from store.Checkpoint) error {
 		case <-ended:
 			return cause
 		case update := <-next:
-			if f.apply(update); update.Kind == store.Progress && f.relistDue() {
+			if f.apply(update); update.Kind == watch.Progress && f.relistDue() {
 				return errAnew
 			}
 		case err := <-w.ended:
@@ -266,11 +268,11 @@ func (f *follower) written(err error) {
 	}
 }
 
-func (f *follower) apply(update store.Update) {
+func (f *follower) apply(update watch.Update) {
 	f.applying.Begin()
 	defer f.applying.End()
 	f.checkpoint.Store = update.Store
-	if update.Kind == store.Progress {
+	if update.Kind == watch.Progress {
 		f.progress(update.Position)
 		return
 	}
@@ -288,21 +290,21 @@ func (f *follower) apply(update store.Update) {
 }
 
 // stage stages changes or a snapshot, along with the note of which records cannot be read.
-func (f *follower) stage(update store.Update) (changed []model.Key, err error) {
+func (f *follower) stage(update watch.Update) (changed []model.Key, err error) {
 	var whole model.PartitionSet
 	results := make(map[model.Key]error)
-	readable := func(entry store.Entry) bool {
+	readable := func(entry watch.Entry) bool {
 		results[entry.Key] = f.vet(entry)
 		return results[entry.Key] == nil
 	}
-	if update.Kind == store.Snapshot {
+	if update.Kind == watch.Snapshot {
 		whole.Add(update.Partition)
 		for _, entry := range update.Entries {
 			if err := f.vet(entry); err != nil {
 				results[entry.Key] = err
 			}
 		}
-		readable = func(entry store.Entry) bool { return results[entry.Key] == nil }
+		readable = func(entry watch.Entry) bool { return results[entry.Key] == nil }
 	}
 	changed, err = f.disk.stage(update, readable)
 	f.learn(results, whole)

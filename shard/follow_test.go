@@ -10,6 +10,8 @@ import (
 
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/schema"
+	"github.com/shingle-proxy/shingle/store/sitedb"
 	"github.com/shingle-proxy/shingle/store/storetest"
 )
 
@@ -54,7 +56,7 @@ func TestLoadUnderWritesEqualsTheStore(t *testing.T) {
 	for batch := 0; batch < sites; batch += 30 {
 		r.store.Write(t, func(tx *store.Tx) error {
 			for i := batch; i < batch+30; i++ {
-				must(t, tx.PutSite(&model.Site{Tenant: "acme", Id: fmt.Sprint("s", i), Meta: &model.Meta{RequestDigest: []byte(config)}}))
+				must(t, sitedb.Put(tx, &model.Site{Tenant: "acme", Id: fmt.Sprint("s", i), Meta: &model.Meta{RequestDigest: []byte(config)}}))
 			}
 			return nil
 		})
@@ -65,7 +67,7 @@ func TestLoadUnderWritesEqualsTheStore(t *testing.T) {
 	var gone []string
 	for i := 0; !r.ready() || i < 10; i++ {
 		r.store.Write(t, func(tx *store.Tx) error {
-			return tx.PutSite(&model.Site{Tenant: "acme", Id: fmt.Sprint("late", i)})
+			return sitedb.Put(tx, &model.Site{Tenant: "acme", Id: fmt.Sprint("late", i)})
 		})
 		if last = r.add(t, fmt.Sprintf("d%d.test", i)); i%2 == 1 {
 			gone = append(gone, fmt.Sprintf("d%d.test", i/2))
@@ -80,7 +82,7 @@ func TestLoadUnderWritesEqualsTheStore(t *testing.T) {
 			continue
 		}
 		key, _ := model.ParseKey(rest[len("000/"):])
-		want, err := store.Decode(key, []byte(value))
+		want, err := schema.DecodeServed(key, []byte(value))
 		must(t, err)
 		if got, _ := r.Get(key); !proto.Equal(got.Record, want) {
 			t.Errorf("the copy of %s differs", key)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/sitedb"
 )
 
 // addSites stores n sites of a size, which are all in their tenant's partition.
@@ -18,7 +19,7 @@ func (r *rig) addSites(t *testing.T, prefix string, n, size int) {
 		site := &model.Site{Tenant: "acme", Id: fmt.Sprint(prefix, i)}
 		r.store.Write(t, func(tx *store.Tx) error {
 			site.Meta = &model.Meta{RequestDigest: make([]byte, size)}
-			return tx.PutSite(site)
+			return sitedb.Put(tx, site)
 		})
 	}
 }

@@ -9,7 +9,8 @@ import (
 
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/util/wake"
-	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/membership"
+	"github.com/shingle-proxy/shingle/store/sealing"
 )
 
 const (
@@ -46,7 +47,7 @@ func (k *keyKeeper) step(ctx context.Context) {
 func (k *keyKeeper) look(ctx context.Context, noted []string) bool {
 	ctx, cancel := context.WithTimeout(ctx, reviewInterval)
 	defer cancel()
-	needed, at, err := k.shard.store.Announce(ctx, k.shard.id, noted)
+	needed, at, err := membership.AnnounceKeys(ctx, k.shard.store, k.shard.id, noted)
 	if err == nil && (!slices.Equal(needed, k.needed) || at.Epoch != k.since.Epoch) {
 		k.needed, k.since = needed, at
 	}
@@ -71,7 +72,7 @@ func (d *disk) keys() (ids []string, err error) {
 }
 
 // noteFirstKey gives a copy that has no note of its keys the one that seals.
-func noteFirstKey(meta table, keyring *store.Keyring) error {
+func noteFirstKey(meta table, keyring *sealing.Keyring) error {
 	if note, err := meta.get(keyKey); err != nil || note != nil {
 		return err
 	}
@@ -79,10 +80,10 @@ func noteFirstKey(meta table, keyring *store.Keyring) error {
 }
 
 // checkKeys refuses a keyring that would not open all of a copy. It needs no etcd.
-func checkKeys(note []byte, keyring *store.Keyring) error {
+func checkKeys(note []byte, keyring *sealing.Keyring) error {
 	for id := range strings.FieldsSeq(string(note)) {
 		if !keyring.Has(id) {
-			return fmt.Errorf("%w: the key file does not hold key %q; if that key has been retired, remove the copy, and the shard reloads from etcd", store.ErrWrongKey, id)
+			return fmt.Errorf("%w: the key file does not hold key %q; if that key has been retired, remove the copy, and the shard reloads from etcd", sealing.ErrWrongKey, id)
 		}
 	}
 	return nil

@@ -13,6 +13,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/util/wake"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/membership"
 )
 
 const (
@@ -55,7 +56,7 @@ func NewMember(s *Shard, c MemberConfig) *Member {
 }
 
 // Run takes part in the cluster until ctx ends, and then returns nil. While etcd is
-// away the shard goes on with what it has. Run fails only with [store.ErrTwin],
+// away the shard goes on with what it has. Run fails only with [membership.ErrDuplicateID],
 // if another shard is running with this one's id.
 func (m *Member) Run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
@@ -121,13 +122,13 @@ func (m *Member) attend(ctx context.Context) error {
 		case <-ctx.Done():
 		}
 	}
-	for seat := m.shard.store.NewSeat(m.shard.id, m.shard.disk.place()); ctx.Err() == nil; wake.Sleep(ctx, 4*minBackoff) {
-		err := seat.Attend(ctx, func() {
+	for seat := membership.NewLease(m.shard.store, m.shard.id, m.shard.disk.place()); ctx.Err() == nil; wake.Sleep(ctx, 4*minBackoff) {
+		err := seat.Hold(ctx, func() {
 			m.attended.Store(true)
 			wake.Signal(m.wake)
 		})
 		m.attended.Store(false)
-		if errors.Is(err, store.ErrTwin) {
+		if errors.Is(err, membership.ErrDuplicateID) {
 			return fmt.Errorf("%w; give each shard its own --id", err)
 		}
 	}
@@ -144,14 +145,14 @@ func (m *Member) review(ctx context.Context, status status) (roster *model.Roste
 			id: m.shard.id, zone: m.Zone, address: m.Address, fallback: m.FallbackAddress, loaded: status.loaded, leaving: status.leaving,
 			now: time.Now(), dropAfter: m.DropAfter, reaches: m.Reaches,
 		}
-		if roster, o.alive, err = tx.Roster(); err != nil {
+		if roster, o.alive, err = membership.Roster(tx); err != nil {
 			return err
 		}
 		next, err := o.amend(roster)
 		if due = err == nil && !proto.Equal(next, roster); !due {
 			return err
 		}
-		return tx.PutRoster(next)
+		return membership.PutRoster(tx, next)
 	}
 	// Most reviews change nothing, and should not hold up the API's writes to find that out.
 	for {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/shingle-proxy/shingle/shard"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/membership"
 )
 
 func (r *rig) member(address string) *shard.Member {
@@ -39,7 +40,7 @@ func (r *rig) join(t *testing.T, address string) (stop func()) {
 func (r *rig) listed(t *testing.T) (address string) {
 	t.Helper()
 	must(t, r.store.View(t.Context(), func(tx *store.Tx) error {
-		roster, _, err := tx.Roster()
+		roster, _, err := membership.Roster(tx)
 		address = roster.Member(r.config.ID).GetAddress()
 		return err
 	}))
@@ -57,7 +58,7 @@ func TestAnIDIsRefusedUntilItsShardHasStopped(t *testing.T) {
 	stop := first.join(t, "first:1")
 
 	err := second.member("second:1").Run(t.Context())
-	if !errors.Is(err, store.ErrTwin) || !strings.Contains(err.Error(), first.config.Path) {
+	if !errors.Is(err, membership.ErrDuplicateID) || !strings.Contains(err.Error(), first.config.Path) {
 		t.Errorf("the second shard was told: %v", err)
 	}
 	if got := first.listed(t); got != "first:1" {

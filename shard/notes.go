@@ -8,7 +8,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/sealing"
+	"github.com/shingle-proxy/shingle/store/watch"
 )
 
 // The notes in the file's meta bucket.
@@ -26,7 +27,7 @@ const diskFormat = "1"
 
 // saved is what a file says of itself. The zero value is that of an empty one.
 type saved struct {
-	checkpoint store.Checkpoint // of the partitions that are loaded
+	checkpoint watch.Checkpoint // of the partitions that are loaded
 	seen       *model.Mark
 	roster     *model.Roster
 	gaps       *model.Gaps
@@ -40,7 +41,7 @@ func (s saved) held() (set model.PartitionSet) {
 }
 
 // readSaved refuses a file that this release, or this keyring, cannot use.
-func readSaved(t tables, keyring *store.Keyring) (s saved, err error) {
+func readSaved(t tables, keyring *sealing.Keyring) (s saved, err error) {
 	notes := make(map[string][]byte)
 	if err := t.meta.walk(nil, func(key, value []byte) { notes[string(key)] = bytes.Clone(value) }); err != nil {
 		return s, err

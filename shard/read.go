@@ -2,7 +2,7 @@ package shard
 
 import (
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/schema"
 )
 
 // Get returns the answer for a key. It reports false if it cannot tell: the
@@ -47,7 +47,7 @@ func (s *Shard) Get(key model.Key) (model.Answer, bool) {
 // open returns the answer in a stored value, less its position.
 func (s *Shard) open(key model.Key, value []byte) (answer model.Answer, err error) {
 	answer.Key = key
-	answer.Record, err = store.Decode(key, value)
+	answer.Record, err = schema.DecodeServed(key, value)
 	if domain, ok := answer.Record.(*model.Domain); ok {
 		answer.PrivateKey, err = s.store.Keyring().PrivateKey(domain)
 	}
@@ -69,7 +69,7 @@ func recordsOf[R model.Record](s *Shard, p model.Partition, kind model.Kind) (re
 		if key.Kind != kind {
 			return
 		}
-		decoded, _ := store.Decode(key, value) // Get reports it when the name is asked for
+		decoded, _ := schema.DecodeServed(key, value) // Get reports it when the name is asked for
 		if record, ok := decoded.(R); ok {
 			records = append(records, record)
 		}

@@ -12,7 +12,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/certs/keyfile"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/shard"
-	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/sealing"
 	"github.com/shingle-proxy/shingle/store/storetest"
 )
 
@@ -70,7 +70,7 @@ func TestOnlyWhatIsLoadedIsAnswered(t *testing.T) {
 		t.Error("want the certificate in the file, and not its key")
 	}
 	r.config.Store = r.store.WithKeys(t, keyfile.New())
-	if _, err := shard.Open(r.config); !errors.Is(err, store.ErrWrongKey) {
+	if _, err := shard.Open(r.config); !errors.Is(err, sealing.ErrWrongKey) {
 		t.Errorf("opening the copy with another key: %v", err)
 	}
 }
@@ -81,7 +81,7 @@ func TestRefusesToStart(t *testing.T) {
 	r.config.Store = r.store.WithKeys(t, keyfile.New())
 	s, err := shard.Open(r.config)
 	must(t, err)
-	if err := s.Run(t.Context()); !errors.Is(err, store.ErrWrongKey) {
+	if err := s.Run(t.Context()); !errors.Is(err, sealing.ErrWrongKey) {
 		t.Errorf("with no copy and the wrong key: %v", err)
 	}
 	refused := func(want string) {

@@ -99,7 +99,8 @@ func Open(c Config) (*Shard, error) {
 	}
 	s.measureDisk()
 	s.unreadable.restore(s.saved)
-	c.Store.Expect(s.saved.checkpoint, s.saved.seen)
+	c.Store.Expect(s.saved.seen)
+	c.Store.Expect(s.saved.checkpoint.Mark())
 	s.roster = s.saved.roster
 	s.assigned = share(s.roster, s.id).Union(s.saved.held())
 	if s.roster == nil && s.assigned.Len() > 0 { // it was made by a shard that held everything

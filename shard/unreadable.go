@@ -8,7 +8,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/link"
 	"github.com/shingle-proxy/shingle/internal/util/wake"
-	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/watch"
 )
 
 const (
@@ -102,7 +102,7 @@ func (s *Shard) UnreadableMet() int64 {
 }
 
 // vet returns why a value that has come from etcd cannot be read, or nil. A deletion can be.
-func (s *Shard) vet(entry store.Entry) error {
+func (s *Shard) vet(entry watch.Entry) error {
 	if entry.Value == nil {
 		return nil
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/util/wake"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/verdictdb"
 )
 
 const (
@@ -68,7 +69,7 @@ func (q *verdicts) store(ctx context.Context, s *store.Store, log *slog.Logger) 
 			continue
 		}
 
-		err := s.Update(ctx, func(tx *store.Tx) error { return tx.Hear(next) })
+		err := s.Update(ctx, func(tx *store.Tx) error { return verdictdb.Record(tx, next) })
 		again := errors.Is(err, store.ErrUnavailable) || errors.Is(err, store.ErrConflict) || errors.Is(err, store.ErrFull)
 		q.mu.Lock()
 		news := err != nil && !q.failing

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/store/schema"
 )
 
 // Adopt declares that what etcd holds now is the truth, though it be older than what
@@ -16,27 +17,45 @@ import (
 // The time of day is above them all the same, unless the clock is behind or the last
 // adoption was a moment ago. Shards then stay stopped until a later Adopt.
 func (s *Store) Adopt(ctx context.Context) (epoch int64, err error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
 	defer cancel()
 	err = retry(ctx, func() error {
 		tx, identity := s.begin(ctx), new(model.Identity)
-		found, err := tx.get(tx.keys.identity(), identity)
+		found, err := tx.Get(schema.Identity.Key(), identity)
 		if err != nil {
 			return err
 		}
 		if !found {
-			return tx.unlessRestoring(errorf(ErrNoStore, "etcd has no store at %s to adopt; first restore a backup, or run `shingle store init`", tx.keys))
+			return tx.unlessRestoring(Errorf(ErrNoStore, "etcd has no store at %s to adopt; first restore a backup, or run `shingle store init`", tx.root))
 		}
 		if err := tx.checkKey(identity); err != nil {
 			return err
 		}
-		epoch = max(identity.GetEpoch()+1, s.witness.latest().Epoch+1, time.Now().Unix())
+		epoch = max(identity.GetEpoch()+1, s.fence.latest().Epoch+1, time.Now().Unix())
 		identity.Epoch, identity.Adopted, identity.Dispute = epoch, true, nil
 		tx.identity = identity
-		if err := tx.put(tx.keys.identity(), identity); err != nil {
+		if err := tx.Put(schema.Identity.Key(), identity); err != nil {
 			return err
 		}
 		return tx.commit()
 	})
 	return epoch, err
+}
+
+// Override is [Store.Update] for a restore, which replaces the identity that any other
+// transaction has to check first. It returns the revision of its commit.
+func (s *Store) Override(ctx context.Context, fn func(*Tx) error) (revision int64, err error) {
+	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
+	defer cancel()
+	committed := new(model.Meta)
+	err = retry(ctx, func() error {
+		tx := s.begin(ctx)
+		tx.fence = new(fence) // there is no store yet to have seen
+		tx.Touch(committed)
+		if err := fn(tx); err != nil {
+			return err
+		}
+		return tx.commit()
+	})
+	return committed.GetRevision(), err
 }

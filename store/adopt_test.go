@@ -10,7 +10,10 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/testkit/relaytest"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/sealing"
 	"github.com/shingle-proxy/shingle/store/storetest"
+	"github.com/shingle-proxy/shingle/store/tenantdb"
+	"github.com/shingle-proxy/shingle/store/watch"
 )
 
 // wantStopped checks that s neither reads, writes nor follows the etcd of f.
@@ -24,7 +27,7 @@ func wantStopped(t *testing.T, s *store.Store, f *storetest.Fixture, why string)
 	before := contents()
 	for _, err := range []error{
 		s.Check(t.Context()),
-		s.Update(t.Context(), func(tx *store.Tx) error { return tx.PutTenant(&model.Tenant{Id: "refused"}) }),
+		s.Update(t.Context(), func(tx *store.Tx) error { return tenantdb.Put(tx, &model.Tenant{Id: "refused"}) }),
 		follow(t, s).failure(),
 	} {
 		wantError(t, err, store.ErrNoStore, why)
@@ -52,7 +55,7 @@ func TestRewoundStoreStaysStoppedUntilAdopted(t *testing.T) {
 
 	relay.Retarget(backup.Listen(t))
 	restarted := follow(t, backup.Replica()) // which knows only by its checkpoint
-	restarted.checkpoint = store.Checkpoint{Store: r.checkpoint.Store, Positions: maps.Clone(r.checkpoint.Positions)}
+	restarted.checkpoint = watch.Checkpoint{Store: r.checkpoint.Store, Positions: maps.Clone(r.checkpoint.Positions)}
 	wantError(t, restarted.failure(), store.ErrNoStore, "has gone back")
 	relay.Cut()
 	relay.Restore()
@@ -103,7 +106,7 @@ func TestNewStoreIsRefusedUntilAdopted(t *testing.T) {
 	wantStopped(t, r.store, f, "a different store")
 
 	_, err = f.WithKeys(t, keyfile.New()).Adopt(t.Context())
-	wantError(t, err, store.ErrWrongKey, "open the store")
+	wantError(t, err, sealing.ErrWrongKey, "open the store")
 	r.reach(adopt(t, f.Replica()))
 	r.wantTenants("new")
 	must(t, restarted.store.Check(t.Context()))

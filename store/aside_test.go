@@ -5,16 +5,17 @@ import (
 
 	"github.com/shingle-proxy/shingle/store"
 	"github.com/shingle-proxy/shingle/store/storetest"
+	"github.com/shingle-proxy/shingle/store/tenantdb"
 )
 
 func TestAWriteMadeAsideHoldsUpNoOtherAndLosesNone(t *testing.T) {
 	f := storetest.New(t)
 	f.AddTenant(t, "acme")
 	rename := func(tx *store.Tx, suffix string) error {
-		tenant, err := tx.Tenant("acme")
+		tenant, err := tenantdb.Get(tx, "acme")
 		must(t, err)
 		tenant.DisplayName += suffix
-		return tx.PutTenant(tenant)
+		return tenantdb.Put(tx, tenant)
 	}
 	attempts := 0
 	must(t, f.UpdateFor(t.Context(), store.Caller{Name: "slow", Optimistic: true}, func(tx *store.Tx) error {
@@ -25,7 +26,7 @@ func TestAWriteMadeAsideHoldsUpNoOtherAndLosesNone(t *testing.T) {
 		return err
 	}))
 	must(t, f.View(t.Context(), func(tx *store.Tx) error {
-		tenant, err := tx.Tenant("acme")
+		tenant, err := tenantdb.Get(tx, "acme")
 		if got := tenant.GetDisplayName(); got != "quick, slow" || attempts != 2 {
 			t.Errorf("the name is %q after %d attempts", got, attempts)
 		}

@@ -17,22 +17,25 @@ import (
 	"github.com/shingle-proxy/shingle/internal/certs/keyfile"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/backup"
 	"github.com/shingle-proxy/shingle/store/backupfile"
+	"github.com/shingle-proxy/shingle/store/schema"
+	"github.com/shingle-proxy/shingle/store/sealing"
 	"github.com/shingle-proxy/shingle/store/storetest"
 )
 
 func backUp(t *testing.T, s *store.Store) []byte {
 	t.Helper()
 	var file bytes.Buffer
-	_, err := s.Backup(t.Context(), &file)
+	_, err := backup.Write(t.Context(), s, &file)
 	must(t, err)
 	return file.Bytes()
 }
 
-func restoreTo(ctx context.Context, s *store.Store, backup []byte, o store.RestoreOptions) error {
-	info, err := store.Verify(ctx, bytes.NewReader(backup), s.Keyring())
+func restoreTo(ctx context.Context, s *store.Store, saved []byte, o backup.RestoreOptions) error {
+	info, err := backup.Verify(ctx, bytes.NewReader(saved), s.Keyring())
 	if err == nil {
-		_, err = s.Restore(ctx, bytes.NewReader(backup), info, o)
+		_, err = backup.Restore(ctx, s, bytes.NewReader(saved), info, o)
 	}
 	return err
 }
@@ -77,17 +80,17 @@ func TestRestoreBringsBackEverything(t *testing.T) {
 	pad(t, from, 6, func(i int) string {
 		return []string{"later/", "later/00f", "later/00f0", "later/fff", "later/g/x", "later0"}[i]
 	})
-	backup := backUp(t, from.Store)
+	saved := backUp(t, from.Store)
 
-	info, err := store.Verify(t.Context(), bytes.NewReader(backup), from.Keyring())
+	info, err := backup.Verify(t.Context(), bytes.NewReader(saved), from.Keyring())
 	must(t, err)
 	if info.Tenants != 2 || info.Sites != 2 || info.Domains != 2 || info.Secrets[testKeyID] != 6 || !slices.Equal(info.KeyIDs, []string{testKeyID}) {
-		t.Errorf("the backup is described as %+v, %+v", info, info.Census)
+		t.Errorf("the backup is described as %+v, %+v", info, info.SecretCount)
 	}
-	wantError(t, info.Damage(), store.ErrFormat, "2 records cannot be read")
+	wantError(t, info.Damage(), schema.ErrFormat, "2 records cannot be read")
 
 	to := storetest.Empty(t, from.KeyFile)
-	must(t, restoreTo(t.Context(), to.Store, backup, store.RestoreOptions{}))
+	must(t, restoreTo(t.Context(), to.Store, saved, backup.RestoreOptions{}))
 	wantValues(t, durable(t, to), durable(t, from))
 	useEverything(t, to.Store)
 	if _, kept := to.Dump(t)["cluster/knock/filler"]; kept || epochOf(t, to.Store) <= epochOf(t, from.Store) {
@@ -125,10 +128,10 @@ func TestBackupIsOfOneMoment(t *testing.T) {
 					want = durable(t, f)
 				}
 			}}
-			_, err := f.Store.Backup(t.Context(), file)
+			_, err := backup.Write(t.Context(), f.Store, file)
 			must(t, err)
 			to := storetest.Empty(t, f.KeyFile)
-			must(t, restoreTo(t.Context(), to.Store, file.Bytes(), store.RestoreOptions{}))
+			must(t, restoreTo(t.Context(), to.Store, file.Bytes(), backup.RestoreOptions{}))
 			wantValues(t, durable(t, to), want)
 			if file.hook != nil || (to.Serving(t, shop) != nil) != compact {
 				t.Error("the write did not come in the middle of the backup")
@@ -140,15 +143,15 @@ func TestBackupIsOfOneMoment(t *testing.T) {
 func TestRestoreReplacesAStoreOnlyIfTold(t *testing.T) {
 	t.Parallel()
 	f := everything(t)
-	backup, want := backUp(t, f.Store), durable(t, f)
+	saved, want := backUp(t, f.Store), durable(t, f)
 	f.AddTenant(t, "since")
 	f.Delete(t, "acme", shop)
 	before, epoch := f.Dump(t), epochOf(t, f.Store)
 
-	wantError(t, restoreTo(t.Context(), f.Replica(), backup, store.RestoreOptions{}), store.ErrExists, "there is a store")
+	wantError(t, restoreTo(t.Context(), f.Replica(), saved, backup.RestoreOptions{}), store.ErrExists, "there is a store")
 	wantValues(t, f.Dump(t), before)
 
-	must(t, restoreTo(t.Context(), f.Replica(), backup, store.RestoreOptions{Replace: true}))
+	must(t, restoreTo(t.Context(), f.Replica(), saved, backup.RestoreOptions{Replace: true}))
 	wantValues(t, durable(t, f), want)
 	if useEverything(t, f.Store); epochOf(t, f.Store) <= epoch {
 		t.Error("a process that has been running does not see a later epoch")
@@ -163,10 +166,10 @@ func TestInterruptedRestoreLeavesNoStoreAndCanBeRepeated(t *testing.T) {
 	pad(t, other, 500, func(i int) string { return fmt.Sprint("another/", i) })
 	to := storetest.Empty(t, slices.Concat(other.KeyFile, from.KeyFile))
 
-	backup := backUp(t, from.Store)
-	for _, interrupted := range [][]byte{backup, backUp(t, other.Store), backup} {
+	saved := backUp(t, from.Store)
+	for _, interrupted := range [][]byte{saved, backUp(t, other.Store), saved} {
 		ctx, cancel := context.WithCancel(t.Context())
-		err := restoreTo(ctx, to.Replica(), interrupted, store.RestoreOptions{Progress: func(done int) {
+		err := restoreTo(ctx, to.Replica(), interrupted, backup.RestoreOptions{Progress: func(done int) {
 			if done == 400 {
 				cancel()
 			}
@@ -178,7 +181,7 @@ func TestInterruptedRestoreLeavesNoStoreAndCanBeRepeated(t *testing.T) {
 			wantError(t, err, store.ErrNoStore, "run `shingle store restore` again")
 		}
 	}
-	must(t, restoreTo(t.Context(), to.Replica(), backup, store.RestoreOptions{}))
+	must(t, restoreTo(t.Context(), to.Replica(), saved, backup.RestoreOptions{}))
 	wantValues(t, durable(t, to), durable(t, from))
 	useEverything(t, to.Store)
 }
@@ -187,9 +190,9 @@ func TestOfTwoRestoresTheLaterWins(t *testing.T) {
 	t.Parallel()
 	first, second := withTenants(t, "first"), everything(t)
 	to := storetest.Empty(t, slices.Concat(first.KeyFile, second.KeyFile))
-	err := restoreTo(t.Context(), to.Replica(), backUp(t, first.Store), store.RestoreOptions{Progress: func(done int) {
+	err := restoreTo(t.Context(), to.Replica(), backUp(t, first.Store), backup.RestoreOptions{Progress: func(done int) {
 		if done == 1 {
-			must(t, restoreTo(t.Context(), to.Replica(), backUp(t, second.Store), store.RestoreOptions{}))
+			must(t, restoreTo(t.Context(), to.Replica(), backUp(t, second.Store), backup.RestoreOptions{}))
 		}
 	}})
 	wantError(t, err, nil, "another restore has taken its place")
@@ -202,17 +205,17 @@ func TestOfTwoRestoresTheLaterWins(t *testing.T) {
 func TestABadBackupIsRefused(t *testing.T) {
 	t.Parallel()
 	f := everything(t)
-	backup := backUp(t, f.Store)
+	saved := backUp(t, f.Store)
 	verify := func(file []byte) error {
-		_, err := store.Verify(t.Context(), bytes.NewReader(file), f.Keyring())
+		_, err := backup.Verify(t.Context(), bytes.NewReader(file), f.Keyring())
 		return err
 	}
-	must(t, verify(backup))
-	for n := len(backup) - 1; n > 0; n -= 1 + min(n, len(backup)-n)/8 {
-		wantError(t, verify(backup[:n]), backupfile.ErrInvalid, "cut short")
-		damaged := slices.Clone(backup)
+	must(t, verify(saved))
+	for n := len(saved) - 1; n > 0; n -= 1 + min(n, len(saved)-n)/8 {
+		wantError(t, verify(saved[:n]), backupfile.ErrInvalid, "cut short")
+		damaged := slices.Clone(saved)
 		if damaged[n] ^= 0xff; !errors.Is(verify(damaged), backupfile.ErrInvalid) {
-			t.Errorf("damage to byte %d of %d goes unnoticed", n, len(backup))
+			t.Errorf("damage to byte %d of %d goes unnoticed", n, len(saved))
 		}
 	}
 
@@ -221,7 +224,7 @@ func TestABadBackupIsRefused(t *testing.T) {
 		var file bytes.Buffer
 		w, err := backupfile.NewWriter(&file)
 		must(t, err)
-		trailer, err := backupfile.Read(bytes.NewReader(backup),
+		trailer, err := backupfile.Read(bytes.NewReader(saved),
 			func(h *model.BackupHeader) error { header(h); return w.Begin(h) },
 			func(e *model.BackupEntry) error { entry(e); return w.Add(e) })
 		must(t, err)
@@ -231,23 +234,23 @@ func TestABadBackupIsRefused(t *testing.T) {
 	for want, file := range map[string][]byte{
 		"it is empty":           nil,
 		"not a file of":         f.KeyFile,
-		"copy it as binary":     bytes.ReplaceAll(backup, []byte("\n"), []byte("\r\n")),
-		"it has format 2":       bytes.Replace(backup, []byte("backup 1"), []byte("backup 2"), 1),
-		"damaged":               slices.Concat(backup, backup),
+		"copy it as binary":     bytes.ReplaceAll(saved, []byte("\n"), []byte("\r\n")),
+		"it has format 2":       bytes.Replace(saved, []byte("backup 1"), []byte("backup 2"), 1),
+		"damaged":               slices.Concat(saved, saved),
 		"record has format 2":   rewrite(func(h *model.BackupHeader) { h.Identity[0] = 2 }, func(*model.BackupEntry) {}),
 		"someone without its k": rewrite(func(*model.BackupHeader) {}, func(e *model.BackupEntry) { e.Value = bytes.ReplaceAll(e.GetValue(), []byte("hash"), []byte("mine")) }),
 	} {
 		wantError(t, verify(file), backupfile.ErrInvalid, want)
 	}
 
-	_, err := store.Verify(t.Context(), bytes.NewReader(backup), f.WithKeys(t, keyfile.New()).Keyring())
-	wantError(t, err, store.ErrWrongKey, testKeyID)
-	_, err = f.WithKeys(t, keyfile.New()).Backup(t.Context(), io.Discard)
-	wantError(t, err, store.ErrWrongKey, testKeyID)
+	_, err := backup.Verify(t.Context(), bytes.NewReader(saved), f.WithKeys(t, keyfile.New()).Keyring())
+	wantError(t, err, sealing.ErrWrongKey, testKeyID)
+	_, err = backup.Write(t.Context(), f.WithKeys(t, keyfile.New()), io.Discard)
+	wantError(t, err, sealing.ErrWrongKey, testKeyID)
 
-	unopened, err := store.Verify(t.Context(), bytes.NewReader(backup), nil)
+	unopened, err := backup.Verify(t.Context(), bytes.NewReader(saved), nil)
 	must(t, err)
-	_, err = f.Restore(t.Context(), bytes.NewReader(backup), unopened, store.RestoreOptions{Replace: true})
+	_, err = backup.Restore(t.Context(), f.Store, bytes.NewReader(saved), unopened, backup.RestoreOptions{Replace: true})
 	wantError(t, err, nil, "not been verified")
 	must(t, f.Check(t.Context()))
 }
@@ -255,13 +258,13 @@ func TestABadBackupIsRefused(t *testing.T) {
 func TestAStoreOfALaterFormatIsRefusedAndKept(t *testing.T) {
 	t.Parallel()
 	f := withTenants(t, "acme")
-	backup := backUp(t, f.Store)
+	saved := backUp(t, f.Store)
 	f.PutRaw(t, "identity", "\x02")
 	before := f.Dump(t)
-	_, backupErr := f.Store.Backup(t.Context(), io.Discard)
+	_, backupErr := backup.Write(t.Context(), f.Store, io.Discard)
 	_, adoptErr := f.Adopt(t.Context())
-	for _, err := range []error{f.Check(t.Context()), backupErr, adoptErr, restoreTo(t.Context(), f.Store, backup, store.RestoreOptions{Replace: true})} {
-		wantError(t, err, store.ErrFormat, "use the later release")
+	for _, err := range []error{f.Check(t.Context()), backupErr, adoptErr, restoreTo(t.Context(), f.Store, saved, backup.RestoreOptions{Replace: true})} {
+		wantError(t, err, schema.ErrFormat, "use the later release")
 	}
 	wantValues(t, f.Dump(t), before)
 }

@@ -10,7 +10,11 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
+	"github.com/shingle-proxy/shingle/store/sitedb"
 	"github.com/shingle-proxy/shingle/store/storetest"
+	"github.com/shingle-proxy/shingle/store/tenantdb"
+	"github.com/shingle-proxy/shingle/store/tokendb"
 )
 
 const shop = "shop.example.com"
@@ -28,7 +32,7 @@ func TestOneVerifiedClaimWinsAmongReplicas(t *testing.T) {
 		done.Go(func() {
 			errs[i] = f.Replica().Update(t.Context(), func(tx *store.Tx) error {
 				defer meet()
-				return tx.PutDomain(storetest.Domain(tenant, shop))
+				return domaindb.Put(tx, storetest.Domain(tenant, shop))
 			})
 		})
 	}
@@ -59,7 +63,7 @@ func TestPendingClaimsBlockNobody(t *testing.T) {
 	f.Put(t, storetest.Domain("b", shop))
 	f.Put(t, pending("c", shop))
 	must(t, f.View(t.Context(), func(tx *store.Tx) error {
-		got, err := tx.Claimants(hostname.MustParse(shop), 10)
+		got, err := domaindb.Claimants(tx, hostname.MustParse(shop), 10)
 		if !slices.Equal(got, []string{"a", "c"}) {
 			t.Errorf("claimants are %q", got)
 		}
@@ -85,7 +89,7 @@ func TestRefusals(t *testing.T) {
 	f := withTenants(t, "acme", "other")
 	f.Put(t, pending("acme", shop))
 	f.Write(t, func(tx *store.Tx) error {
-		for serial := range uint64(store.MaxTokens) {
+		for serial := range uint64(tokendb.MaxPerTenant) {
 			must(t, createToken("acme", serial)(tx))
 		}
 		return nil
@@ -103,9 +107,9 @@ func TestRefusals(t *testing.T) {
 		{deleteSite("acme", "web"), store.ErrInUse, "used by 1 domain;"},
 		{deleteTenant("acme"), store.ErrInUse, "1 site and 1 domain"},
 		{deleteTenant("other"), store.ErrInUse, "1 site and 0 domains"},
-		{func(tx *store.Tx) error { return tx.PutTenant(&model.Tenant{Id: "acme"}) }, store.ErrExists, `tenant "acme"`},
-		{func(tx *store.Tx) error { return tx.PutSite(&model.Site{Tenant: "acme", Id: "web"}) }, store.ErrExists, `site "acme/web"`},
-		{func(tx *store.Tx) error { return tx.PutSite(&model.Site{Tenant: "nobody", Id: "web"}) }, store.ErrNotFound, `no tenant "nobody"`},
+		{func(tx *store.Tx) error { return tenantdb.Put(tx, &model.Tenant{Id: "acme"}) }, store.ErrExists, `tenant "acme"`},
+		{func(tx *store.Tx) error { return sitedb.Put(tx, &model.Site{Tenant: "acme", Id: "web"}) }, store.ErrExists, `site "acme/web"`},
+		{func(tx *store.Tx) error { return sitedb.Put(tx, &model.Site{Tenant: "nobody", Id: "web"}) }, store.ErrNotFound, `no tenant "nobody"`},
 		{put(storetest.Domain("acme", shop)), store.ErrExists, "already has domain"},
 		{put(storetest.Domain("nobody", shop)), store.ErrNotFound, `no tenant "nobody"`},
 		{onSite("acme", "gone"), store.ErrNoSite, `no site "acme/gone"`},
@@ -113,7 +117,7 @@ func TestRefusals(t *testing.T) {
 		{onSite("other", "web"), store.ErrNoSite, `there is no shared site "other/web"`},
 		{onSite("other", "gone"), store.ErrNoSite, `there is no shared site "other/gone"`},
 		{createToken("acme", 0), store.ErrExists, "already exists"},
-		{createToken("acme", store.MaxTokens), store.ErrLimit, "100 tokens"},
+		{createToken("acme", tokendb.MaxPerTenant), store.ErrLimit, "100 tokens"},
 	} {
 		wantError(t, f.Update(t.Context(), c.write), c.kind, c.text)
 	}
@@ -123,16 +127,16 @@ func TestRefusals(t *testing.T) {
 func TestExpiredTokensMakeRoom(t *testing.T) {
 	f := withTenants(t, "acme")
 	f.Write(t, func(tx *store.Tx) error {
-		tenant, err := tx.Tenant("acme")
+		tenant, err := tenantdb.Get(tx, "acme")
 		must(t, err)
-		for serial := uint64(1); serial < store.MaxTokens; serial++ {
-			must(t, tx.CreateToken(&model.Token{Id: store.TokenID(tenant, serial), Tenant: "acme", ExpireUnixMilli: 1}))
+		for serial := uint64(1); serial < tokendb.MaxPerTenant; serial++ {
+			must(t, tokendb.Create(tx, &model.Token{Id: tokendb.ID(tenant, serial), Tenant: "acme", ExpireUnixMilli: 1}))
 		}
 		return createToken("acme", 0)(tx)
 	})
-	f.Write(t, createToken("acme", store.MaxTokens))
+	f.Write(t, createToken("acme", tokendb.MaxPerTenant))
 	must(t, f.View(t.Context(), func(tx *store.Tx) error {
-		left, err := tx.Tokens(nil, "", store.MaxTokens)
+		left, err := tokendb.List(tx, nil, "", tokendb.MaxPerTenant)
 		if len(left) != 2 {
 			t.Errorf("%d tokens are left, want the 2 that do not expire", len(left))
 		}
@@ -174,22 +178,22 @@ func TestWorstBatchFits(t *testing.T) {
 	f.Write(t, createToken("acme", 1))
 	f.Write(t, func(tx *store.Tx) error {
 		for i := range 2 * store.MaxBatch {
-			must(t, tx.PutSite(&model.Site{Tenant: "acme", Id: fmt.Sprint("s", i)}))
+			must(t, sitedb.Put(tx, &model.Site{Tenant: "acme", Id: fmt.Sprint("s", i)}))
 		}
 		return nil
 	})
 	batch := func(size int) func(*store.Tx) error {
 		return func(tx *store.Tx) error {
-			tenant, err := tx.Tenant("acme")
+			tenant, err := tenantdb.Get(tx, "acme")
 			must(t, err)
-			_, err = tx.Token(store.TokenID(tenant, 1)) // the caller's
+			_, err = tokendb.Get(tx, tokendb.ID(tenant, 1)) // the caller's
 			must(t, err)
 			for i := range size {
 				d := storetest.Domain("acme", fmt.Sprintf("www.d%d.example.com", i))
 				d.Site.Id = fmt.Sprint("s", i)
-				must(t, tx.PreloadDomains("acme", hostname.MustParse(d.GetHostname())))
-				must(t, tx.SetCertificate(d, storetest.Bundle(t, d.GetHostname()), shinglev1.Certificate_UPLOADED))
-				must(t, tx.PutDomain(d))
+				must(t, domaindb.Preload(tx, "acme", hostname.MustParse(d.GetHostname())))
+				must(t, domaindb.SetCertificate(tx, d, storetest.Bundle(t, d.GetHostname()), shinglev1.Certificate_UPLOADED))
+				must(t, domaindb.Put(tx, d))
 			}
 			return nil
 		}

@@ -19,6 +19,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/certs/certstest"
 	"github.com/shingle-proxy/shingle/internal/certs/keyfile"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/etcdconn"
 )
 
 func writeFile(t *testing.T, text string) string {
@@ -33,13 +34,13 @@ func succeeds[T any](_ T, err error) error { return err }
 // securedMember starts an etcd that wants a client certificate and a password, whose
 // tokens are as auth says. It returns the credentials of a user that has only the
 // store's keys.
-func securedMember(t *testing.T, auth string) (*member, store.Credentials) {
+func securedMember(t *testing.T, auth string) (*member, etcdconn.Credentials) {
 	t.Helper()
 	ca := certstest.NewCA(t)
 	pair := ca.Issue(t, certstest.Spec{Tweak: func(c *x509.Certificate) {
 		c.IPAddresses, c.ExtKeyUsage = []net.IP{net.IPv4(127, 0, 0, 1)}, append(c.ExtKeyUsage, x509.ExtKeyUsageClientAuth)
 	}})
-	c := store.Credentials{CAFile: writeFile(t, ca.RootPEM()), CertFile: writeFile(t, pair.ChainPEM), KeyFile: writeFile(t, pair.KeyPEM)}
+	c := etcdconn.Credentials{CAFile: writeFile(t, ca.RootPEM()), CertFile: writeFile(t, pair.ChainPEM), KeyFile: writeFile(t, pair.KeyPEM)}
 
 	m := newMember(t, "secured")
 	m.config.ListenClientUrls = []url.URL{{Scheme: "https", Host: "127.0.0.1:0"}}
@@ -121,11 +122,11 @@ func TestSecuredEtcd(t *testing.T) {
 func TestWrongCredentialsAreNamed(t *testing.T) {
 	t.Parallel()
 	m, good := securedMember(t, "simple")
-	for why, spoil := range map[string]func(*store.Credentials){
-		"invalid user ID or password": func(c *store.Credentials) { c.PasswordFile = writeFile(t, "wrong") },
-		"permission denied":           func(c *store.Credentials) { c.User, c.PasswordFile = "", "" },
-		"signed by unknown authority": func(c *store.Credentials) { c.CAFile = writeFile(t, certstest.NewCA(t).RootPEM()) },
-		"no member can be reached":    func(c *store.Credentials) { c.CertFile, c.KeyFile = "", "" },
+	for why, spoil := range map[string]func(*etcdconn.Credentials){
+		"invalid user ID or password": func(c *etcdconn.Credentials) { c.PasswordFile = writeFile(t, "wrong") },
+		"permission denied":           func(c *etcdconn.Credentials) { c.User, c.PasswordFile = "", "" },
+		"signed by unknown authority": func(c *etcdconn.Credentials) { c.CAFile = writeFile(t, certstest.NewCA(t).RootPEM()) },
+		"no member can be reached":    func(c *etcdconn.Credentials) { c.CertFile, c.KeyFile = "", "" },
 	} {
 		c := good
 		spoil(&c)
@@ -134,7 +135,7 @@ func TestWrongCredentialsAreNamed(t *testing.T) {
 		cancel()
 	}
 
-	for why, c := range map[string]store.Credentials{
+	for why, c := range map[string]etcdconn.Credentials{
 		"its key go together":       {CertFile: good.CertFile},
 		"password file go together": {User: "shingle"},
 		"is empty":                  {User: "shingle", PasswordFile: writeFile(t, "\n")},

@@ -14,17 +14,21 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/deleteddb"
+	"github.com/shingle-proxy/shingle/store/domaindb"
+	"github.com/shingle-proxy/shingle/store/eventlog"
+	"github.com/shingle-proxy/shingle/store/sitedb"
 	"github.com/shingle-proxy/shingle/store/storetest"
 )
 
 func discard(r store.Retention, tenant string, names ...string) func(*store.Tx) error {
 	return func(tx *store.Tx) error {
 		for _, name := range names {
-			d, err := tx.Domain(tenant, hostname.MustParse(name))
+			d, err := domaindb.Get(tx, tenant, hostname.MustParse(name))
 			if err != nil {
 				return err
 			}
-			if _, err := tx.DiscardDomain(d, r, true); err != nil {
+			if _, err := deleteddb.Discard(tx, d, r, true); err != nil {
 				return err
 			}
 		}
@@ -34,11 +38,11 @@ func discard(r store.Retention, tenant string, names ...string) func(*store.Tx) 
 
 func restore(tenant, name string) func(*store.Tx) error {
 	return func(tx *store.Tx) error {
-		k, err := tx.DeletedDomain(tenant, hostname.MustParse(name))
+		k, err := deleteddb.Get(tx, tenant, hostname.MustParse(name))
 		if err != nil {
 			return err
 		}
-		return tx.RestoreDomain(k, proto.CloneOf(k.GetDomain()))
+		return deleteddb.Restore(tx, k, proto.CloneOf(k.GetDomain()))
 	}
 }
 
@@ -75,7 +79,7 @@ func TestADeletedDomainComesBackWithItsKeyAndChain(t *testing.T) {
 	f.Delete(t, "acme", shop)
 	f.Write(t, deleteSite("acme", "web"))
 	wantError(t, f.Update(t.Context(), restore("acme", shop)), store.ErrNoSite, "acme/web")
-	f.Write(t, func(tx *store.Tx) error { return tx.PutSite(&model.Site{Tenant: "acme", Id: "web"}) })
+	f.Write(t, func(tx *store.Tx) error { return sitedb.Put(tx, &model.Site{Tenant: "acme", Id: "web"}) })
 
 	f.Write(t, restore("acme", shop))
 	checkDerived(t, f)
@@ -155,11 +159,11 @@ func TestDeletedDomainsAreSweptWhenDueByThoseWhoHoldThem(t *testing.T) {
 	wantError(t, f.Update(t.Context(), restore("other", "theirs.test")), store.ErrNotFound, "still be restored")
 
 	own := func(p model.Partition) bool { return p == model.PartitionOf("acme") }
-	wantNoWrite(t, f, "an early sweep", func() { must(t, f.SweepDeleted(t.Context(), time.Now().Add(time.Hour/2), own)) })
-	must(t, f.SweepDeleted(t.Context(), time.Now().Add(2*time.Hour), own))
+	wantNoWrite(t, f, "an early sweep", func() { must(t, deleteddb.Sweep(t.Context(), f.Store, time.Now().Add(time.Hour/2), own)) })
+	must(t, deleteddb.Sweep(t.Context(), f.Store, time.Now().Add(2*time.Hour), own))
 	wantLines(t, keysOf(t, f, "deleted"), "late.test", "theirs.test")
 	checkDerived(t, f)
-	must(t, f.SweepDeleted(t.Context(), time.Now().Add(4*time.Hour), everyPartition))
+	must(t, deleteddb.Sweep(t.Context(), f.Store, time.Now().Add(4*time.Hour), everyPartition))
 	wantLines(t, keysOf(t, f, "deleted", "purge", "sweep"))
 	checkDerived(t, f)
 	if got := strings.Count(strings.Join(story(t, f), " "), "/domains/"); got != store.MaxBatch+7 {
@@ -207,12 +211,12 @@ func TestDamageHoldsUpNoSweep(t *testing.T) {
 	f.PutRaw(t, usage, "damaged")
 	f.PutRaw(t, "deleted/00c/acme/acme.test", "damaged")
 	later := time.Now().Add(4 * time.Hour)
-	wantError(t, f.SweepDeleted(t.Context(), later, everyPartition), nil, `tenant "broken"`)
+	wantError(t, deleteddb.Sweep(t.Context(), f.Store, later, everyPartition), nil, `tenant "broken"`)
 	wantLines(t, keysOf(t, f, "deleted"), "broken.test")
 	wantLines(t, story(t, f), "PURGED tenants/acme/domains/acme.test", "PURGED tenants/other/domains/other.test")
 
 	f.PutRaw(t, usage, sound)
-	must(t, f.SweepDeleted(t.Context(), later, everyPartition))
+	must(t, deleteddb.Sweep(t.Context(), f.Store, later, everyPartition))
 	wantLines(t, keysOf(t, f, "deleted", "purge", "sweep"))
 	checkDerived(t, f)
 }
@@ -222,9 +226,9 @@ func TestAMovedDomainsKeyIsSealedToItsNewTenant(t *testing.T) {
 	bundle := storetest.Bundle(t, shop)
 	f.Upload(t, storetest.Domain("acme", shop), bundle)
 	f.Write(t, func(tx *store.Tx) error {
-		old, err := tx.Domain("acme", hostname.MustParse(shop))
+		old, err := domaindb.Get(tx, "acme", hostname.MustParse(shop))
 		must(t, err)
-		return tx.MoveDomain(old, storetest.Domain("other", shop))
+		return domaindb.Move(tx, old, storetest.Domain("other", shop))
 	})
 	checkDerived(t, f)
 	moved := f.Serving(t, shop)
@@ -240,7 +244,7 @@ func TestAMovedDomainsKeyIsSealedToItsNewTenant(t *testing.T) {
 func TestEventsAndDeletedDomainsAreStillRead(t *testing.T) {
 	f := sample(t, "format1-events.json")
 	checkDerived(t, f)
-	events, _, err := eventsAfter(t, f.Store, store.EventCursor{})
+	events, _, err := eventsAfter(t, f.Store, eventlog.Cursor{})
 	must(t, err)
 	if len(events) != 1 || events[0].Author != "alice" || events[0].UnixMilli == 0 || !proto.Equal(events[0].Event, sampleEvent) {
 		t.Errorf("the events are %v", events)

@@ -21,7 +21,11 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/deleteddb"
+	"github.com/shingle-proxy/shingle/store/domaindb"
+	"github.com/shingle-proxy/shingle/store/sitedb"
 	"github.com/shingle-proxy/shingle/store/storetest"
+	"github.com/shingle-proxy/shingle/store/tenantdb"
 )
 
 // derived is all that the store keeps only because of its other records.
@@ -194,11 +198,11 @@ func randomWrite(t *testing.T, r *rand.Rand, tx *store.Tx, bundles []certs.Bundl
 	name := pick(r, "x.example.com", "y.example.com", "*.example.com")
 	switch r.IntN(21) {
 	case 0:
-		return tx.PutTenant(&model.Tenant{Id: tenant})
+		return tenantdb.Put(tx, &model.Tenant{Id: tenant})
 	case 1:
 		return deleteTenant(tenant)(tx)
 	case 2, 3:
-		return tx.PutSite(&model.Site{Tenant: tenant, Id: site, Shared: true, Config: randomConfig(r)})
+		return sitedb.Put(tx, &model.Site{Tenant: tenant, Id: site, Shared: true, Config: randomConfig(r)})
 	case 4:
 		return deleteSite(tenant, site)(tx)
 	case 5:
@@ -206,33 +210,33 @@ func randomWrite(t *testing.T, r *rand.Rand, tx *store.Tx, bundles []certs.Bundl
 	case 6:
 		return createToken(tenant, r.Uint64())(tx)
 	case 7, 8, 9:
-		s, err := tx.Site(tenant, site)
+		s, err := sitedb.Get(tx, tenant, site)
 		if err != nil {
 			return err
 		}
 		s.Config = randomConfig(r)
-		return tx.PutSite(s)
+		return sitedb.Put(tx, s)
 	case 10, 11:
 		return restore(tenant, name)(tx)
 	}
-	d, err := tx.Domain(tenant, hostname.MustParse(name))
+	d, err := domaindb.Get(tx, tenant, hostname.MustParse(name))
 	switch {
 	case errors.Is(err, store.ErrNotFound):
 		d = pending(tenant, name)
 	case err != nil:
 		return err
 	case r.IntN(6) == 0:
-		return tx.DeleteDomain(d)
+		return domaindb.Delete(tx, d)
 	case r.IntN(3) == 0:
-		_, err := tx.DiscardDomain(d, store.Retention{DeletedFor: time.Hour, DeletedPerTenant: r.Int32N(3)}, pick(r, true, false))
+		_, err := deleteddb.Discard(tx, d, store.Retention{DeletedFor: time.Hour, DeletedPerTenant: r.Int32N(3)}, pick(r, true, false))
 		return err
 	}
 	d.Proof = pick(r, 0, shinglev1.Domain_VOUCHED)
 	d.Site = pick(r, nil, d.GetSite(), &model.SiteRef{Tenant: pick(r, "a", "b"), Id: site})
 	if d.Certificate = pick(r, nil, d.GetCertificate()); r.IntN(2) == 0 {
-		must(t, tx.SetCertificate(d, pick(r, bundles...), shinglev1.Certificate_UPLOADED))
+		must(t, domaindb.SetCertificate(tx, d, pick(r, bundles...), shinglev1.Certificate_UPLOADED))
 	}
-	return tx.PutDomain(d)
+	return domaindb.Put(tx, d)
 }
 
 func TestCountsIndexesAndChainsEqualARebuild(t *testing.T) {
@@ -259,7 +263,7 @@ func TestCountsIndexesAndChainsEqualARebuild(t *testing.T) {
 			}
 		}
 		f.Write(t, deleteEverything)
-		must(t, f.SweepDeleted(t.Context(), time.Now().Add(2*time.Hour), everyPartition))
+		must(t, deleteddb.Sweep(t.Context(), f.Store, time.Now().Add(2*time.Hour), everyPartition))
 		left := slices.DeleteFunc(slices.Sorted(maps.Keys(f.Dump(t))), func(key string) bool { return strings.HasPrefix(key, "event") })
 		if !slices.Equal(left, []string{"identity"}) {
 			t.Fatalf("seed %d: deleting everything left %q", seed, left)
@@ -268,15 +272,15 @@ func TestCountsIndexesAndChainsEqualARebuild(t *testing.T) {
 }
 
 func deleteEverything(tx *store.Tx) error {
-	domains, err1 := tx.Domains("", "", 100)
-	sites, err2 := tx.Sites("", "", 100)
-	tenants, err3 := tx.Tenants("", 100)
-	return errors.Join(err1, err2, err3, each(domains, tx.DeleteDomain), each(sites, tx.DeleteSite), each(tenants, tx.DeleteTenant))
+	domains, err1 := domaindb.List(tx, "", "", 100)
+	sites, err2 := sitedb.List(tx, "", "", 100)
+	tenants, err3 := tenantdb.List(tx, "", 100)
+	return errors.Join(err1, err2, err3, each(tx, domains, domaindb.Delete), each(tx, sites, sitedb.Delete), each(tx, tenants, tenantdb.Delete))
 }
 
-func each[T any](list []store.Listed[T], fn func(T) error) (err error) {
+func each[T any](tx *store.Tx, list []store.Listed[T], fn func(*store.Tx, T) error) (err error) {
 	for _, listed := range list {
-		err = errors.Join(err, fn(listed.Record))
+		err = errors.Join(err, fn(tx, listed.Record))
 	}
 	return err
 }

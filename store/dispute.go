@@ -7,11 +7,12 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/store/schema"
 )
 
 // Seen returns how far this process has seen the store get, or nil if it has seen none.
 func (s *Store) Seen() *model.Mark {
-	m := s.witness.latest()
+	m := s.fence.latest()
 	if m.uid == 0 {
 		return nil
 	}
@@ -27,7 +28,7 @@ func markOf(m *model.Mark) mark {
 func (s *Store) Corroborate(ctx context.Context, seen *model.Mark) error {
 	return s.View(ctx, func(tx *Tx) error {
 		m := markOf(seen)
-		found, err := tx.sight(m, tx.identity)
+		found, err := tx.observe(m, tx.identity)
 		if err != nil {
 			return err
 		}
@@ -57,7 +58,7 @@ func checkUndisputed(identity *model.Identity) error {
 	if d.GetWritesLost() {
 		kind = ErrRewound
 	}
-	return errorf(kind, "a shard has stopped the store: %s", d.GetReason())
+	return Errorf(kind, "a shard has stopped the store: %s", d.GetReason())
 }
 
 // declare writes in the identity that tx has read why the store must not be used. Every
@@ -67,18 +68,18 @@ func (tx *Tx) declare(identity *model.Identity, reason error, writesLost bool) {
 	if d := standingDispute(identity); d != nil && (d.GetWritesLost() || !writesLost) {
 		return
 	}
-	if _, err := tx.keyring.unlock(identity); err != nil {
+	if _, err := tx.keyring.Unlock(identity); err != nil {
 		return
 	}
 	disputed := proto.CloneOf(identity)
 	disputed.Dispute = &model.Dispute{Epoch: identity.GetEpoch(), Reason: reason.Error(), WritesLost: writesLost}
-	value, err := encode(disputed)
+	value, err := schema.Encode(disputed)
 	if err != nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(clientv3.WithRequireLeader(tx.ctx), commitTimeout)
 	defer cancel()
-	key := tx.keys.identity()
+	key := schema.Identity.Key()
 	// If this fails, the next transaction finds the same and tries again.
-	_, _ = tx.etcd.Txn(ctx).If(clientv3.Compare(clientv3.ModRevision(key), "=", tx.identityRevision())).Then(clientv3.OpPut(key, string(value))).Commit()
+	_, _ = tx.etcd.Txn(ctx).If(clientv3.Compare(clientv3.ModRevision(key), "=", tx.IdentityRevision())).Then(clientv3.OpPut(key, string(value))).Commit()
 }

@@ -38,8 +38,6 @@ var (
 	ErrRewound = fmt.Errorf("%w: etcd lacks writes", ErrNoStore)
 	// ErrOldEtcd means that a member of etcd is older than [OldestEtcd].
 	ErrOldEtcd = errors.New("etcd is too old")
-	// ErrWrongKey means that the keyring cannot open a secret.
-	ErrWrongKey = errors.New("wrong key-encryption key")
 )
 
 // A kindError is of one of the kinds above, without repeating that in its text.
@@ -48,15 +46,15 @@ type kindError struct {
 	text string
 }
 
-func errorf(kind error, format string, args ...any) error {
+func Errorf(kind error, format string, args ...any) error {
 	return &kindError{kind, fmt.Sprintf(format, args...)}
 }
 
 func (e *kindError) Error() string { return e.text }
 func (e *kindError) Unwrap() error { return e.kind }
 
-// etcdError gives the error of a call to etcd its kind.
-func etcdError(ctx context.Context, err error) error {
+// EtcdError gives the error of a call to etcd its kind.
+func EtcdError(ctx context.Context, err error) error {
 	switch {
 	case errors.Is(ctx.Err(), context.Canceled):
 		return ctx.Err()
@@ -65,7 +63,15 @@ func etcdError(ctx context.Context, err error) error {
 	case errors.Is(err, rpctypes.ErrCompacted): // under a transaction's snapshot
 		return ErrConflict
 	case errors.Is(err, rpctypes.ErrTooManyOps), errors.Is(err, rpctypes.ErrRequestTooLarge):
-		return errorf(ErrLimit, "the write is too large for one etcd transaction")
+		return Errorf(ErrLimit, "the write is too large for one etcd transaction")
 	}
-	return errorf(ErrUnavailable, "%v: %v", ErrUnavailable, err)
+	return Errorf(ErrUnavailable, "%v: %v", ErrUnavailable, err)
+}
+
+// Found turns the error of a lookup into whether it found something.
+func Found(err error) (bool, error) {
+	if errors.Is(err, ErrNotFound) {
+		return false, nil
+	}
+	return err == nil, err
 }

@@ -1,13 +1,13 @@
 package store
 
 import (
-	"fmt"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/util/textutil"
+	"github.com/shingle-proxy/shingle/store/schema"
 )
 
 // The log of events is in the order of commits, yet a key cannot hold the revision of
@@ -17,15 +17,10 @@ import (
 // one too old starts the next, which costs those in flight one retry.
 
 const (
-	// segmentSpan is how many revisions a segment stays open for, which bounds its records.
-	segmentSpan = 128
+	// SegmentSpan is how many revisions a segment stays open for, which bounds its records.
+	SegmentSpan = 128
 	maxDetail   = 512
 )
-
-func (l layout) eventHead() string      { return string(l) + "events/head" }
-func (l layout) eventTail() string      { return string(l) + "events/tail" }
-func (l layout) events() string         { return string(l) + "event/" }
-func (l layout) segment(n int64) string { return fmt.Sprintf("%s%016x/", l.events(), n) }
 
 // Record adds e to the log, if the transaction commits. It is put down to the author,
 // or to Shingle if none is set. Events that differ only in their resources become one.
@@ -55,19 +50,25 @@ func (tx *Tx) putEvents() error {
 	if len(tx.events) == 0 {
 		return nil
 	}
-	key, head := tx.keys.eventHead(), new(model.EventHead)
-	exists, err := tx.get(key, head)
+	key, head := schema.EventHead.Key(), new(model.EventHead)
+	exists, err := tx.Get(key, head)
 	if err != nil {
 		return err
 	}
-	if !exists || tx.revision-tx.reads[key].GetModRevision() >= segmentSpan {
+	if !exists || tx.revision-tx.reads[key].GetModRevision() >= SegmentSpan {
 		if exists {
 			head.Segment++
 		}
-		if err := tx.put(key, head); err != nil {
+		if err := tx.Put(key, head); err != nil {
 			return err
 		}
 	}
 	record := &model.EventRecord{UnixMilli: tx.now.UnixMilli(), Author: tx.author, Events: tx.events}
-	return tx.put(fmt.Sprintf("%s%016x", tx.keys.segment(head.GetSegment()), newUID()), record)
+	return tx.Put(schema.Events.Key(schema.Number(head.GetSegment()), schema.Number(newUID())), record)
 }
+
+// SetAuthor names the token to which this transaction's versions and events are put down.
+func (tx *Tx) SetAuthor(tokenID string) { tx.author = tokenID }
+
+// Author returns the id of the token that [Tx.SetAuthor] named, or "" for Shingle itself.
+func (tx *Tx) Author() string { return tx.author }

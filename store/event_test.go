@@ -15,6 +15,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/certs/certstest"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/eventlog"
 	"github.com/shingle-proxy/shingle/store/storetest"
 )
 
@@ -27,12 +28,12 @@ func record(resource string) func(*store.Tx) error {
 }
 
 // eventsAfter reads the log to its end.
-func eventsAfter(t *testing.T, s *store.Store, cursor store.EventCursor) (events []store.LoggedEvent, end store.EventCursor, err error) {
+func eventsAfter(t *testing.T, s *store.Store, cursor eventlog.Cursor) (events []eventlog.Event, end eventlog.Cursor, err error) {
 	t.Helper()
-	page := store.EventPage{End: cursor, More: true}
+	page := eventlog.Page{End: cursor, More: true}
 	for page.More && err == nil {
 		after := page.End
-		err = s.View(t.Context(), func(tx *store.Tx) (err error) { page, err = tx.Events(after); return err })
+		err = s.View(t.Context(), func(tx *store.Tx) (err error) { page, err = eventlog.Read(tx, after); return err })
 		events = append(events, page.Events...)
 	}
 	return events, page.End, err
@@ -41,7 +42,7 @@ func eventsAfter(t *testing.T, s *store.Store, cursor store.EventCursor) (events
 // story returns the whole log, an event a line.
 func story(t *testing.T, f *storetest.Fixture) (lines []string) {
 	t.Helper()
-	events, _, err := eventsAfter(t, f.Store, store.EventCursor{})
+	events, _, err := eventsAfter(t, f.Store, eventlog.Cursor{})
 	must(t, err)
 	for _, e := range events {
 		lines = append(lines, fmt.Sprint(e.GetAction(), " ", strings.Join(e.GetResources(), " ")))
@@ -79,7 +80,7 @@ func TestAnEventsDetailIsBoundedAndHasNoKey(t *testing.T) {
 		tx.Record(note(shinglev1.Event_CERTIFICATE_FAILED, "a").Saying(key + strings.Repeat("and so on ", 1000)))
 		return nil
 	})
-	events, _, err := eventsAfter(t, f.Store, store.EventCursor{})
+	events, _, err := eventsAfter(t, f.Store, eventlog.Cursor{})
 	must(t, err)
 	if got := events[0].GetDetail(); len(got) > 512 || strings.Contains(got, strings.Split(key, "\n")[1]) || !strings.Contains(got, "and so on") {
 		t.Errorf("the detail is %q", got)
@@ -108,8 +109,8 @@ func TestAReaderMissesNothingOfWritersWhoSeldomAbortEachOther(t *testing.T) {
 		})
 	}
 	var (
-		followed []store.LoggedEvent
-		cursor   store.EventCursor
+		followed []eventlog.Event
+		cursor   eventlog.Cursor
 	)
 	done := make(chan struct{})
 	go func() { group.Wait(); close(done) }()
@@ -150,10 +151,10 @@ func TestTheLogIsTrimmedOldestFirstAndAGapIsAnError(t *testing.T) {
 	for i := range 600 {
 		f.Write(t, record(fmt.Sprint(i)))
 	}
-	all, end, err := eventsAfter(t, f.Store, store.EventCursor{})
+	all, end, err := eventsAfter(t, f.Store, eventlog.Cursor{})
 	must(t, err)
-	must(t, f.TrimEvents(t.Context(), time.Now(), store.Retention{EventBytes: limit}))
-	wantNoWrite(t, f, "a second trim", func() { must(t, f.TrimEvents(t.Context(), time.Now(), store.Retention{EventBytes: limit})) })
+	must(t, eventlog.Trim(t.Context(), f.Store, time.Now(), store.Retention{EventBytes: limit}))
+	wantNoWrite(t, f, "a second trim", func() { must(t, eventlog.Trim(t.Context(), f.Store, time.Now(), store.Retention{EventBytes: limit})) })
 
 	sizes := make(map[string]int)
 	for key, value := range f.Dump(t) {
@@ -171,14 +172,14 @@ func TestTheLogIsTrimmedOldestFirstAndAGapIsAnError(t *testing.T) {
 		t.Errorf("the segments have %v bytes, want the closed ones to have as much of %d as fits", sizes, limit)
 	}
 
-	kept, _, err := eventsAfter(t, f.Store, store.EventCursor{})
+	kept, _, err := eventsAfter(t, f.Store, eventlog.Cursor{})
 	must(t, err)
 	gone := len(all) - len(kept)
 	for i, e := range all[gone-2 : gone+1] {
 		rest, _, err := eventsAfter(t, f.Store, e.Cursor)
 		if want := all[gone-1+i:]; i == 0 {
 			wantError(t, err, store.ErrGap, "trimmed")
-		} else if err != nil || !slices.EqualFunc(rest, want, func(a, b store.LoggedEvent) bool { return a.Cursor == b.Cursor }) {
+		} else if err != nil || !slices.EqualFunc(rest, want, func(a, b eventlog.Event) bool { return a.Cursor == b.Cursor }) {
 			t.Errorf("after event %d come %d and error %v, want %d", gone-2+i, len(rest), err, len(want))
 		}
 	}
@@ -196,14 +197,14 @@ func TestEventCursorsAreParsedStrictly(t *testing.T) {
 	f := storetest.New(t)
 	backup := f.Backup(t)
 	f.Write(t, record("a"))
-	_, end, err := eventsAfter(t, f.Store, store.EventCursor{})
+	_, end, err := eventsAfter(t, f.Store, eventlog.Cursor{})
 	must(t, err)
 	text := end.String()
-	if got, ok := store.ParseEventCursor(text); !ok || got != end {
+	if got, ok := eventlog.ParseCursor(text); !ok || got != end {
 		t.Errorf("%q is parsed as %v", text, got)
 	}
 	for _, bad := range []string{"", "now", text[:len(text)-2], text + "AA", " " + text, "B" + text[1:]} {
-		if _, ok := store.ParseEventCursor(bad); ok {
+		if _, ok := eventlog.ParseCursor(bad); ok {
 			t.Errorf("%q is taken for a cursor", bad)
 		}
 	}

@@ -24,7 +24,16 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/backup"
+	"github.com/shingle-proxy/shingle/store/deleteddb"
+	"github.com/shingle-proxy/shingle/store/domaindb"
+	"github.com/shingle-proxy/shingle/store/eventlog"
+	"github.com/shingle-proxy/shingle/store/issuingdb"
+	"github.com/shingle-proxy/shingle/store/schema"
+	"github.com/shingle-proxy/shingle/store/sitedb"
 	"github.com/shingle-proxy/shingle/store/storetest"
+	"github.com/shingle-proxy/shingle/store/tenantdb"
+	"github.com/shingle-proxy/shingle/store/tokendb"
 )
 
 var newSample = flag.String("new-sample", "", "add a backup of this `name` to testdata, with every kind of record; none is ever replaced")
@@ -53,25 +62,25 @@ func everything(t *testing.T) *storetest.Fixture {
 			return nil
 		})
 	}
-	must(t, f.TrimEvents(t.Context(), time.Now(), store.DefaultRetention))
+	must(t, eventlog.Trim(t.Context(), f.Store, time.Now(), store.DefaultRetention))
 	f.Write(t, func(tx *store.Tx) error {
-		tenant, err := tx.Tenant("acme")
+		tenant, err := tenantdb.Get(tx, "acme")
 		must(t, err)
 		tenant.DisplayName, tenant.Metadata, tenant.Quota = "Acme", map[string]string{"plan": "gold"}, &shinglev1.Quota{Domains: proto.Int32(9)}
-		must(t, tx.PutTenant(tenant))
-		site, err := tx.Site("acme", "web")
+		must(t, tenantdb.Put(tx, tenant))
+		site, err := sitedb.Get(tx, "acme", "web")
 		must(t, err)
 		site.Shared, site.AllowedRanges = true, []string{"10.0.0.0/8"}
 		site.Config = &shinglev1.SiteConfig{Origins: map[string]*shinglev1.Origin{"app": {Url: "https://app.example.net"}}}
-		must(t, tx.PutSite(site))
-		must(t, tx.PutEdges(&model.Edges{Edges: []*model.Edge{{Addresses: []string{"192.0.2.1"}, CnameTarget: "edge.example.net"}}}))
-		must(t, tx.PutChallenges(&model.Challenges{Id: "00", Answers: []*model.ChallengeAnswer{{Question: "q", Value: "v", ExpireUnix: 7}}}))
-		must(t, tx.PutIssuingControl(&model.IssuingControl{Paused: true, Reissues: 1, ReissuePerHour: 2, ReissueUnixMilli: 3}))
-		must(t, tx.EditAllowances([]string{"example.com"}, func(a []*model.Allowance) { a[0].FullUnixMilli = 7 }))
-		must(t, tx.CreateToken(&model.Token{Id: store.TokenID(tenant, 1), Tenant: "acme", SecretHash: []byte("hash"), Salt: []byte("salt")}))
-		_, err = tx.AddAccount("https://ca.example.net/directory", signer, true)
+		must(t, sitedb.Put(tx, site))
+		must(t, domaindb.PutEdges(tx, &model.Edges{Edges: []*model.Edge{{Addresses: []string{"192.0.2.1"}, CnameTarget: "edge.example.net"}}}))
+		must(t, issuingdb.PutChallenges(tx, &model.Challenges{Id: "00", Answers: []*model.ChallengeAnswer{{Question: "q", Value: "v", ExpireUnix: 7}}}))
+		must(t, issuingdb.PutControl(tx, &model.IssuingControl{Paused: true, Reissues: 1, ReissuePerHour: 2, ReissueUnixMilli: 3}))
+		must(t, issuingdb.EditAllowances(tx, []string{"example.com"}, func(a []*model.Allowance) { a[0].FullUnixMilli = 7 }))
+		must(t, tokendb.Create(tx, &model.Token{Id: tokendb.ID(tenant, 1), Tenant: "acme", SecretHash: []byte("hash"), Salt: []byte("salt")}))
+		_, err = issuingdb.AddAccount(tx, "https://ca.example.net/directory", signer, true)
 		must(t, err)
-		return tx.PutAuthority(ca)
+		return issuingdb.PutAuthority(tx, ca)
 	})
 
 	served, claim, deleted := storetest.Domain("acme", shop), pending("other", claimed), storetest.Domain("acme", gone)
@@ -81,16 +90,16 @@ func everything(t *testing.T) *storetest.Fixture {
 		f.Upload(t, d, bundle)
 	}
 	f.Write(t, func(tx *store.Tx) error {
-		_, err := tx.DiscardDomain(deleted, store.Retention{DeletedFor: 200 * 365 * 24 * time.Hour, DeletedPerTenant: 1}, true)
+		_, err := deleteddb.Discard(tx, deleted, store.Retention{DeletedFor: 200 * 365 * 24 * time.Hour, DeletedPerTenant: 1}, true)
 		must(t, err)
-		must(t, tx.StartCheck(claim))
-		must(t, tx.SetIssuerProblem(served, &shinglev1.Problem{Code: shinglev1.Problem_AWAITING_ALLOWANCE, Message: "wait"}))
+		must(t, domaindb.StartCheck(tx, claim))
+		must(t, domaindb.SetIssuerProblem(tx, served, &shinglev1.Problem{Code: shinglev1.Problem_AWAITING_ALLOWANCE, Message: "wait"}))
 		order := model.NewOrder(served)
 		order.Attempt = &model.Attempt{Turn: 1, Url: "https://ca.example.net/order/1", ByDns: true, KeyAuthorization: "proof"}
 		key, err := x509.MarshalPKCS8PrivateKey(signer)
 		must(t, err)
 		f.Keyring().SealOrderKey(order, key)
-		return tx.PutOrder(order)
+		return issuingdb.PutOrder(tx, order)
 	})
 	f.PutRaw(t, "issuing/sooner/"+shop, "")
 	f.PutRaw(t, "review/00c/acme/*.example.com", "")
@@ -101,32 +110,32 @@ func everything(t *testing.T) *storetest.Fixture {
 func useEverything(t *testing.T, s *store.Store) {
 	t.Helper()
 	must(t, s.View(t.Context(), func(tx *store.Tx) error {
-		served, err := tx.Serving(hostname.MustParse(shop))
+		served, err := domaindb.Serving(tx, hostname.MustParse(shop))
 		must(t, err)
-		claim, err := tx.Domain("other", hostname.MustParse(claimed))
+		claim, err := domaindb.Get(tx, "other", hostname.MustParse(claimed))
 		must(t, err)
-		deleted, err := tx.DeletedDomain("acme", hostname.MustParse(gone))
+		deleted, err := deleteddb.Get(tx, "acme", hostname.MustParse(gone))
 		must(t, err)
 		for _, d := range []*model.Domain{served, claim, deleted.GetDomain()} {
 			if key, err := s.Keyring().PrivateKey(d); err != nil || string(key) != "the key of "+d.GetHostname() {
 				t.Errorf("the key of %q is not as it was: %v", d.GetHostname(), err)
 			}
 		}
-		order, err := tx.Order(shop)
+		order, err := issuingdb.Order(tx, shop)
 		must(t, err)
 		orderKey, err := s.Keyring().OrderKey(order)
 		must(t, err)
-		fleet, err := tx.Issuing()
+		fleet, err := issuingdb.Fleet(tx)
 		must(t, err)
 		accountKey, err := s.Keyring().AccountKey(fleet.Accounts[0])
 		must(t, err)
 		if !signer.Equal(orderKey) || !signer.Equal(accountKey) || !fleet.Control.GetPaused() || !slices.Equal(fleet.Hurried, []string{shop}) {
 			t.Errorf("issuing has other keys, or is %v", fleet)
 		}
-		if listed, err := tx.Domains("acme", "", 10); err != nil || len(listed) != 1 {
+		if listed, err := domaindb.List(tx, "acme", "", 10); err != nil || len(listed) != 1 {
 			t.Errorf("acme's domains are %v, %v", listed, err)
 		}
-		page, err := tx.Events(store.EventCursor{})
+		page, err := eventlog.Read(tx, eventlog.Cursor{})
 		must(t, err)
 		var details []string
 		for _, e := range page.Events {
@@ -137,7 +146,7 @@ func useEverything(t *testing.T, s *store.Store) {
 		if !slices.Equal(details, []string{"", "!", "!!", "!!!"}) {
 			t.Errorf("the events come as %q", details)
 		}
-		_, err = tx.Authority()
+		_, err = issuingdb.Authority(tx)
 		return err
 	}))
 }
@@ -155,11 +164,11 @@ func wantEveryKind(t *testing.T, values map[string]string, remedy string) {
 	t.Helper()
 	got := make(map[string]bool)
 	for key, value := range values {
-		pattern, _, secret, err := store.Inspect(key, value)
+		pattern, _, secret, err := inspect(key, value)
 		must(t, err)
 		got[pattern] = got[pattern] || secret != nil
 	}
-	if diff := cmp.Diff(store.BackedUpKinds(), got); diff != "" {
+	if diff := cmp.Diff(backedUpKinds(), got); diff != "" {
 		t.Errorf("kinds of key, and whether each has a secret (-want +got):\n%s\n%s", diff, remedy)
 	}
 }
@@ -174,7 +183,7 @@ func TestEverythingHasEveryKind(t *testing.T) {
 	}
 	records := make(map[string]json.RawMessage)
 	for key, value := range values {
-		if _, record, _, _ := store.Inspect(key, value); record != nil {
+		if _, record, _, _ := inspect(key, value); record != nil {
 			records[key] = []byte(protojson.Format(record))
 		} else {
 			records[key] = nil
@@ -197,7 +206,7 @@ func TestBackupsOfEveryReleaseAreStillRead(t *testing.T) {
 	must(t, err)
 	all := make(map[string]string)
 	for _, sample := range samples {
-		backup, err := os.ReadFile(sample)
+		saved, err := os.ReadFile(sample)
 		must(t, err)
 		text, err := os.ReadFile(sample + ".json")
 		must(t, err)
@@ -205,13 +214,13 @@ func TestBackupsOfEveryReleaseAreStillRead(t *testing.T) {
 		must(t, json.Unmarshal(text, &meant))
 
 		f := storetest.Empty(t, []byte(testKey))
-		must(t, restoreTo(t.Context(), f.Store, backup, store.RestoreOptions{}))
+		must(t, restoreTo(t.Context(), f.Store, saved, backup.RestoreOptions{}))
 		values := durable(t, f)
 		if diff := cmp.Diff(slices.Sorted(maps.Keys(meant)), slices.Sorted(maps.Keys(values))); diff != "" {
 			t.Errorf("%s: keys (-want +got):\n%s", sample, diff)
 		}
 		for key, value := range values {
-			_, got, _, err := store.Inspect(key, value)
+			_, got, _, err := inspect(key, value)
 			if must(t, err); got == nil && bytes.Equal(meant[key], []byte("null")) {
 				continue
 			}
@@ -227,4 +236,24 @@ func TestBackupsOfEveryReleaseAreStillRead(t *testing.T) {
 		maps.Copy(all, values)
 	}
 	wantEveryKind(t, all, "Add a sample: go test ./store -run EverythingHasEveryKind -new-sample NAME")
+}
+
+// backedUpKinds returns the pattern of each kind of key among a backup's entries, and whether it can have a secret.
+func backedUpKinds() map[string]bool {
+	kinds := make(map[string]bool)
+	for kind := range schema.All() {
+		if kind.BackedUp {
+			_, context := kind.Secret(kind.New())
+			kinds[kind.Pattern] = context != ""
+		}
+	}
+	return kinds
+}
+
+// inspect returns the pattern of a key, and the record and secret of its value, if it has them.
+func inspect(key, value string) (pattern string, record proto.Message, secret *model.Sealed, err error) {
+	kind := schema.KindOf(key)
+	record, err = kind.Decode([]byte(value))
+	secret, _ = kind.Secret(record)
+	return kind.Pattern, record, secret, err
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/shingle-proxy/shingle/internal/certs/keyfile"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/etcdconn"
 )
 
 // followThrough returns a replica that knows all members, and is using the one given.
@@ -16,7 +17,7 @@ func followThrough(t *testing.T, c trio, first *member, keyFile []byte) *replica
 	for _, m := range others {
 		m.clients.Hold()
 	}
-	s := open(t, keyFile, store.Credentials{}, c...)
+	s := open(t, keyFile, etcdconn.Credentials{}, c...)
 	must(t, s.Init(t.Context()))
 	r := follow(t, s, partitionsOf("after", "before", "own")...)
 	r.reach(addTenant(t, s, "before"))
@@ -38,7 +39,7 @@ func TestFollowAndWritesLeaveABadMember(t *testing.T) {
 			c, keyFile := newTrio(t), keyfile.New()
 			bad := c.leader() // the worst to lose, as the others need an election
 			r := followThrough(t, c, bad, keyFile)
-			other := open(t, keyFile, store.Credentials{}, slices.DeleteFunc(slices.Clone(c), func(m *member) bool { return m == bad })...)
+			other := open(t, keyFile, etcdconn.Credentials{}, slices.DeleteFunc(slices.Clone(c), func(m *member) bool { return m == bad })...)
 
 			fault(c, bad)
 			within(t, 8*time.Second, "following through another member", func() {

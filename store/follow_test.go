@@ -10,6 +10,8 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
 	"github.com/shingle-proxy/shingle/store/storetest"
+	"github.com/shingle-proxy/shingle/store/tenantdb"
+	"github.com/shingle-proxy/shingle/store/watch"
 )
 
 // patience is how long a test waits for what should happen at once.
@@ -19,12 +21,12 @@ const patience = 30 * time.Second
 type replica struct {
 	t          *testing.T
 	store      *store.Store
-	checkpoint store.Checkpoint
+	checkpoint watch.Checkpoint
 	records    map[model.Key]bool
 	snapshots  int
 	failures   []error
 
-	updates chan store.Update // nil between calls of Follow
+	updates chan watch.Update // nil between calls of Follow
 	ended   chan error
 }
 
@@ -39,13 +41,13 @@ func follow(t *testing.T, s *store.Store, partitions ...model.Partition) *replic
 }
 
 // next applies and returns one update, or returns why Follow has ended.
-func (r *replica) next(ctx context.Context) (store.Update, error) {
+func (r *replica) next(ctx context.Context) (watch.Update, error) {
 	r.t.Helper()
 	if r.updates == nil {
-		from := store.Checkpoint{Store: r.checkpoint.Store, Positions: maps.Clone(r.checkpoint.Positions)}
-		updates, ended := make(chan store.Update), make(chan error, 1)
+		from := watch.Checkpoint{Store: r.checkpoint.Store, Positions: maps.Clone(r.checkpoint.Positions)}
+		updates, ended := make(chan watch.Update), make(chan error, 1)
 		r.updates, r.ended = updates, ended
-		go func() { ended <- r.store.Follow(r.t.Context(), from, nil, updates) }()
+		go func() { ended <- watch.Follow(r.t.Context(), r.store, from, nil, updates) }()
 	}
 	select {
 	case u := <-r.updates:
@@ -53,21 +55,21 @@ func (r *replica) next(ctx context.Context) (store.Update, error) {
 		return u, nil
 	case err := <-r.ended:
 		r.updates, r.failures = nil, append(r.failures, err)
-		return store.Update{}, err
+		return watch.Update{}, err
 	case <-ctx.Done():
 		r.t.Fatalf("still waiting after %v; Follow has failed %d times, first with %v", patience, len(r.failures), r.failures[:min(len(r.failures), 3)])
-		return store.Update{}, nil
+		return watch.Update{}, nil
 	}
 }
 
-func (r *replica) apply(u store.Update) {
+func (r *replica) apply(u watch.Update) {
 	r.checkpoint.Store = u.Store
 	for p, position := range r.checkpoint.Positions {
-		if u.Kind == store.Progress || p == u.Partition {
+		if u.Kind == watch.Progress || p == u.Partition {
 			r.checkpoint.Positions[p] = position.Max(u.Position)
 		}
 	}
-	if u.Kind == store.Snapshot {
+	if u.Kind == watch.Snapshot {
 		r.snapshots++
 		maps.DeleteFunc(r.records, func(key model.Key, _ bool) bool { return key.Partition() == u.Partition })
 	}
@@ -84,7 +86,7 @@ func (r *replica) reach(position model.Position) {
 	ctx, cancel := context.WithTimeout(r.t.Context(), patience)
 	defer cancel()
 	for {
-		if u, err := r.next(ctx); err == nil && u.Kind == store.Progress && !u.Position.Before(position) {
+		if u, err := r.next(ctx); err == nil && u.Kind == watch.Progress && !u.Position.Before(position) {
 			return
 		}
 	}
@@ -135,7 +137,7 @@ func addTenant(t *testing.T, s *store.Store, id string) model.Position {
 	var tenant *model.Tenant
 	must(t, s.Update(t.Context(), func(tx *store.Tx) error {
 		tenant = &model.Tenant{Id: id}
-		return tx.PutTenant(tenant)
+		return tenantdb.Put(tx, tenant)
 	}))
 	return tenant.GetMeta().Position()
 }

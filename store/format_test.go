@@ -17,7 +17,13 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
+	"github.com/shingle-proxy/shingle/store/issuingdb"
+	"github.com/shingle-proxy/shingle/store/sitedb"
 	"github.com/shingle-proxy/shingle/store/storetest"
+	"github.com/shingle-proxy/shingle/store/tenantdb"
+	"github.com/shingle-proxy/shingle/store/tokendb"
+	"github.com/shingle-proxy/shingle/store/usagedb"
 )
 
 // Stores in the field have these keys, so they can never change.
@@ -27,7 +33,7 @@ func TestKeyLayout(t *testing.T) {
 	bundle.Intermediates = [][]byte{[]byte("intermediate")}
 	f.Upload(t, storetest.Domain("acme", shop), bundle)
 	f.Put(t, pending("other", "*.example.com"))
-	f.Write(t, func(tx *store.Tx) error { return tx.CreateToken(&model.Token{Id: store.TokenID(nil, 0xbeef)}) })
+	f.Write(t, func(tx *store.Tx) error { return tokendb.Create(tx, &model.Token{Id: tokendb.ID(nil, 0xbeef)}) })
 	want := []string{
 		"check/228/*.example.com/other",
 		"claim/228/*.example.com/other",
@@ -82,24 +88,24 @@ func TestFirstFormatIsStillRead(t *testing.T) {
 		t.Errorf("the domain is %v", d)
 	}
 	must(t, f.View(t.Context(), func(tx *store.Tx) error {
-		tenant, err := tx.Tenant("acme")
+		tenant, err := tenantdb.Get(tx, "acme")
 		must(t, err)
 		if tenant.GetMeta().GetUid() != d.GetTenantUid() || tenant.GetDisplayName() != "Acme" || tenant.GetMetadata()["plan"] != "gold" {
 			t.Errorf("the tenant is %v", tenant)
 		}
-		site, err := tx.Site("acme", "web")
+		site, err := sitedb.Get(tx, "acme", "web")
 		must(t, err)
 		if site.GetMeta().GetUid() != d.GetSite().GetUid() || !site.GetShared() || site.GetConfig().GetOrigins()["app"].GetUrl() != "https://app.example.net" {
 			t.Errorf("the site is %v", site)
 		}
-		token, err := tx.Token(store.TokenID(tenant, 1))
+		token, err := tokendb.Get(tx, tokendb.ID(tenant, 1))
 		must(t, err)
 		if string(token.GetSecretHash()) != "hash" || token.GetExpireUnixMilli() != 7 || token.GetTenantUid() != d.GetTenantUid() {
 			t.Errorf("the token is %v", token)
 		}
-		_, err = tx.Domain("acme", hostname.MustParse("pending.example.com"))
+		_, err = domaindb.Get(tx, "acme", hostname.MustParse("pending.example.com"))
 		must(t, err)
-		_, err = tx.Authority()
+		_, err = issuingdb.Authority(tx)
 		return err
 	}))
 
@@ -133,9 +139,9 @@ func TestVersionsVerdictsAndQuotasAreStillRead(t *testing.T) {
 		t.Errorf("the domain is %v", d)
 	}
 	must(t, f.View(t.Context(), func(tx *store.Tx) error {
-		tenant, err := tx.Tenant("acme")
+		tenant, err := tenantdb.Get(tx, "acme")
 		must(t, err)
-		usage, err := tx.Usage(tenant.Key())
+		usage, err := usagedb.Get(tx, tenant.Key())
 		quota := &shinglev1.Quota{
 			Domains: proto.Int32(-1), Sites: proto.Int32(0), Routes: proto.Int32(3), Origins: proto.Int32(4),
 			WritesPerMinute: proto.Int32(5), CallsPerMinute: proto.Int32(6),

@@ -13,7 +13,9 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
 	"github.com/shingle-proxy/shingle/store/storetest"
+	"github.com/shingle-proxy/shingle/store/usagedb"
 )
 
 func TestFullEtcdRefusesWritesWholeAndRecovers(t *testing.T) {
@@ -35,8 +37,8 @@ func TestFullEtcdRefusesWritesWholeAndRecovers(t *testing.T) {
 				bundle, err := ca.Issue(time.Now(), 24*time.Hour, hostname.MustParse(name(i)))
 				must(t, err)
 				d := storetest.Domain("acme", name(i))
-				must(t, tx.SetCertificate(d, bundle, shinglev1.Certificate_UPLOADED))
-				must(t, tx.PutDomain(d))
+				must(t, domaindb.SetCertificate(tx, d, bundle, shinglev1.Certificate_UPLOADED))
+				must(t, domaindb.Put(tx, d))
 			}
 			return nil
 		})
@@ -52,7 +54,7 @@ func TestFullEtcdRefusesWritesWholeAndRecovers(t *testing.T) {
 		head   model.Position
 	)
 	must(t, f.View(t.Context(), func(tx *store.Tx) error {
-		usage, err := tx.Usage(model.TenantKey("acme"))
+		usage, err := usagedb.Get(tx, model.TenantKey("acme"))
 		stored, head = int(usage.GetDomains()), tx.Position()
 		return err
 	}))

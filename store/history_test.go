@@ -15,6 +15,7 @@ import (
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/sitedb"
 	"github.com/shingle-proxy/shingle/store/storetest"
 )
 
@@ -42,7 +43,7 @@ func (v versioned) edit(raw bool) {
 	}
 	v.Write(v.t, func(tx *store.Tx) error {
 		tx.SetAuthor("alice")
-		return tx.PutSite(s)
+		return sitedb.Put(tx, s)
 	})
 }
 
@@ -53,7 +54,7 @@ func (v versioned) hear(n int64, rejection *model.Rejection) {
 
 func (v versioned) history() (history []*model.HistoryEntry) {
 	must(v.t, v.View(v.t.Context(), func(tx *store.Tx) (err error) {
-		history, err = tx.History(v.site())
+		history, err = sitedb.History(tx, v.site())
 		return err
 	}))
 	return history
@@ -90,7 +91,7 @@ func TestOnlyAChangeOfConfigMakesAVersion(t *testing.T) {
 	v.hear(2, nack)
 	s := v.site()
 	s.Shared, s.Version, s.Trial, s.LastGood = true, 77, new(model.Trial), nil
-	v.Write(t, func(tx *store.Tx) error { return tx.PutSite(s) })
+	v.Write(t, func(tx *store.Tx) error { return sitedb.Put(tx, s) })
 	v.want(2, 1)
 	if history := v.history(); !v.site().Current().Withheld() || len(history) != 2 || history[0].GetAuthor() != "alice" || history[0].GetCreateUnixMilli() == 0 {
 		t.Errorf("the site is %v with history %v", v.site(), history)
@@ -99,24 +100,24 @@ func TestOnlyAChangeOfConfigMakesAVersion(t *testing.T) {
 
 func TestLastGoodVersionOutlivesAnyNumberOfBadOnes(t *testing.T) {
 	v := newVersioned(t)
-	const last = store.MaxHistory + 5
+	const last = sitedb.MaxHistory + 5
 	for n := int64(2); n <= last; n++ {
 		v.edit(true)
 		v.hear(n, nack)
 	}
 	v.want(last, 1)
-	if history := v.history(); len(history) != store.MaxHistory+1 || history[store.MaxHistory].GetVersion().GetVersion() != 1 {
+	if history := v.history(); len(history) != sitedb.MaxHistory+1 || history[sitedb.MaxHistory].GetVersion().GetVersion() != 1 {
 		t.Errorf("the history is %v", history)
 	}
 	wantError(t, v.View(t.Context(), func(tx *store.Tx) error {
-		_, err := tx.Version(v.site(), 2)
+		_, err := sitedb.Version(tx, v.site(), 2)
 		return err
 	}), store.ErrNotFound, "has no version 2; it is at version 25")
 
 	v.edit(false)
 	v.edit(false)
 	v.want(last+2, last+1)
-	if n := storedVersions(t, v.Fixture); n != store.MaxHistory {
+	if n := storedVersions(t, v.Fixture); n != sitedb.MaxHistory {
 		t.Errorf("%d versions are stored", n)
 	}
 }
@@ -159,7 +160,7 @@ func TestHistoryGoesWithItsSite(t *testing.T) {
 	former := v.site()
 	v.Write(t, func(tx *store.Tx) error {
 		must(t, deleteSite("acme", "web")(tx))
-		return tx.PutSite(&model.Site{Tenant: "acme", Id: "web"})
+		return sitedb.Put(tx, &model.Site{Tenant: "acme", Id: "web"})
 	})
 	v.want(1, 0)
 	if n := storedVersions(t, v.Fixture); n != 1 {
@@ -225,7 +226,7 @@ func TestSiteAgreesWithItsHistory(t *testing.T) {
 		if r.IntN(2) == 0 {
 			v.edit(r.IntN(25) > 0)
 		} else {
-			v.hear(v.site().GetVersion()-r.Int64N(store.MaxHistory+3), pick(r, nil, nack, nack, nack))
+			v.hear(v.site().GetVersion()-r.Int64N(sitedb.MaxHistory+3), pick(r, nil, nack, nack, nack))
 		}
 		s, history := v.site(), v.history()
 		// It falls back on a version of its history that some Envoy could take, and passes over none that is good.

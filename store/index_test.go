@@ -11,6 +11,9 @@ import (
 
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/bulk"
+	"github.com/shingle-proxy/shingle/store/domaindb"
+	"github.com/shingle-proxy/shingle/store/etcdconn"
 	"github.com/shingle-proxy/shingle/store/storetest"
 )
 
@@ -20,10 +23,10 @@ type rangeMeter struct {
 	widest int64
 }
 
-func (m *rangeMeter) Get(ctx context.Context, key string, options ...clientv3.OpOption) (*clientv3.GetResponse, error) {
-	resp, err := m.KV.Get(ctx, key, options...)
-	if err == nil {
-		m.widest = max(m.widest, resp.Count)
+func (m *rangeMeter) Do(ctx context.Context, op clientv3.Op) (clientv3.OpResponse, error) {
+	resp, err := m.KV.Do(ctx, op)
+	if err == nil && op.IsGet() {
+		m.widest = max(m.widest, resp.Get().Count)
 	}
 	return resp, err
 }
@@ -48,9 +51,9 @@ func TestAListOfAllDomainsNeverWalksALargeTenantWhole(t *testing.T) {
 				want = append(want, fmt.Sprintf("%03x/%s/%03x/%s", model.PartitionOf(tenant), tenant, model.PartitionOf(name), name))
 			}
 			f.Write(t, func(tx *store.Tx) error {
-				must(t, tx.Preload(drafts...))
+				must(t, bulk.Preload(tx, drafts...))
 				for _, name := range names {
-					must(t, tx.PutDomain(storetest.Domain(tenant, name)))
+					must(t, domaindb.Put(tx, storetest.Domain(tenant, name)))
 				}
 				return nil
 			})
@@ -59,7 +62,7 @@ func TestAListOfAllDomainsNeverWalksALargeTenantWhole(t *testing.T) {
 	slices.Sort(want)
 	f.PutRaw(t, fmt.Sprintf("usage/%s/%03x/%s", model.KindTenant, p, damaged), "junk")
 
-	client, err := store.Dial([]string{f.Listen(t)})
+	client, err := etcdconn.Dial([]string{f.Listen(t)})
 	must(t, err)
 	defer client.Close()
 	meter := &rangeMeter{KV: client.KV}
@@ -71,7 +74,7 @@ func TestAListOfAllDomainsNeverWalksALargeTenantWhole(t *testing.T) {
 		meter.widest = 0
 		for cursor, full := "", true; full; {
 			must(t, s.View(t.Context(), func(tx *store.Tx) error {
-				page, err := tx.Names(model.KindDomain, "", cursor, limit)
+				page, err := bulk.Names(tx, model.KindDomain, "", cursor, limit)
 				for _, listed := range page {
 					got, cursor = append(got, listed.Cursor), listed.Cursor
 				}

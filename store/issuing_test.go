@@ -14,6 +14,7 @@ import (
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/issuingdb"
 	"github.com/shingle-proxy/shingle/store/storetest"
 )
 
@@ -26,9 +27,9 @@ func TestOnlyLapsedAllowancesAreDropped(t *testing.T) {
 		ids = append(ids, storetest.NameIn(7, fmt.Sprintf("n%d.test", i)))
 	}
 	f.Write(t, func(tx *store.Tx) error {
-		return tx.EditAllowances(ids, func(all []*model.Allowance) { copy(all, allowances) })
+		return issuingdb.EditAllowances(tx, ids, func(all []*model.Allowance) { copy(all, allowances) })
 	})
-	f.Write(t, func(tx *store.Tx) error { return tx.DropLapsedAllowances(7) })
+	f.Write(t, func(tx *store.Tx) error { return issuingdb.DropLapsedAllowances(tx, 7) })
 	for key := range maps.Keys(f.Dump(t)) {
 		if id, ok := strings.CutPrefix(key, "allowance/007/"); ok {
 			kept = append(kept, id)
@@ -42,10 +43,10 @@ func TestOnlyLapsedAllowancesAreDropped(t *testing.T) {
 func TestOutlookTakesThePlaceOfOneForTheSamePartitions(t *testing.T) {
 	f := storetest.New(t)
 	for _, o := range []*model.Outlook{{Shard: "gone", Partitions: []byte{0b011}}, {Shard: "apart", Partitions: []byte{0b100}}, {Shard: "heir", Partitions: []byte{0b001}}} {
-		f.Write(t, func(tx *store.Tx) error { return tx.PutOutlook(o) })
+		f.Write(t, func(tx *store.Tx) error { return issuingdb.PutOutlook(tx, o) })
 	}
 	must(t, f.View(t.Context(), func(tx *store.Tx) error {
-		fleet, err := tx.Issuing()
+		fleet, err := issuingdb.Fleet(tx)
 		if len(fleet.Outlooks) != 2 || fleet.Outlook(0).GetShard() != "heir" || fleet.Outlook(2).GetShard() != "apart" {
 			t.Errorf("the outlooks are %v", fleet.Outlooks)
 		}
@@ -57,7 +58,7 @@ func TestRecordsOfIssuingAreStillRead(t *testing.T) {
 	f := sample(t, "format1-issuing.json")
 	d := f.Serving(t, shop)
 	must(t, f.View(t.Context(), func(tx *store.Tx) error {
-		fleet, err := tx.Issuing()
+		fleet, err := issuingdb.Fleet(tx)
 		must(t, err)
 		account := fleet.Current("https://ca.example/directory")
 		if c := d.GetCertificate(); c.GetSource() != shinglev1.Certificate_ACME || c.GetAccount() != account.GetId() || c.GetRenewUnix() != 7 || !d.GetHandOver() {
@@ -66,7 +67,7 @@ func TestRecordsOfIssuingAreStillRead(t *testing.T) {
 		if !fleet.Control.GetPaused() || account.GetUrl() != "https://ca.example/account" || fleet.Outlook(0).GetCounts().GetWaiting() != 3 || !slices.Equal(fleet.Hurried, []string{shop}) {
 			t.Errorf("the fleet has %v", fleet)
 		}
-		order, err := tx.Order(shop)
+		order, err := issuingdb.Order(tx, shop)
 		must(t, err)
 		orderKey, err := f.Keyring().OrderKey(order)
 		must(t, err)
@@ -75,7 +76,7 @@ func TestRecordsOfIssuingAreStillRead(t *testing.T) {
 		if !order.For(d) || order.GetAttempt().GetUrl() != "https://ca.example/order" || !orderKey.(*ecdsa.PrivateKey).Equal(accountKey) {
 			t.Errorf("the order is %v", order)
 		}
-		return tx.EditAllowances([]string{"reissues"}, func(all []*model.Allowance) {
+		return issuingdb.EditAllowances(tx, []string{"reissues"}, func(all []*model.Allowance) {
 			if all[0].GetFullUnixMilli() != 9 {
 				t.Errorf("the allowance is %v", all[0])
 			}

@@ -13,6 +13,8 @@ import (
 	"github.com/shingle-proxy/shingle/internal/certs/keyfile"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/issuingdb"
+	"github.com/shingle-proxy/shingle/store/sealing"
 	"github.com/shingle-proxy/shingle/store/storetest"
 )
 
@@ -22,7 +24,7 @@ func TestSealing(t *testing.T) {
 	f.Upload(t, storetest.Domain("acme", shop), bundle)
 	ca, err := certs.NewCA("test", time.Now())
 	must(t, err)
-	f.Write(t, func(tx *store.Tx) error { return tx.PutAuthority(ca) })
+	f.Write(t, func(tx *store.Tx) error { return issuingdb.PutAuthority(tx, ca) })
 
 	t.Run("etcd holds no key", func(t *testing.T) {
 		for at, value := range f.Dump(t) {
@@ -35,9 +37,9 @@ func TestSealing(t *testing.T) {
 	})
 	t.Run("the wrong key is refused", func(t *testing.T) {
 		stranger := f.WithKeys(t, keyfile.New())
-		wantError(t, stranger.Update(t.Context(), put(storetest.Domain("acme", "x.example.com"))), store.ErrWrongKey, f.Keyring().ID())
+		wantError(t, stranger.Update(t.Context(), put(storetest.Domain("acme", "x.example.com"))), sealing.ErrWrongKey, f.Keyring().ID())
 		_, err := stranger.Keyring().PrivateKey(f.Serving(t, shop))
-		wantError(t, err, store.ErrWrongKey, f.Keyring().ID())
+		wantError(t, err, sealing.ErrWrongKey, f.Keyring().ID())
 	})
 	t.Run("a key opens in no other record", func(t *testing.T) {
 		for _, d := range []*model.Domain{storetest.Domain("other", shop), storetest.Domain("acme", "x.example.com")} {
@@ -69,7 +71,7 @@ func TestKeyFilesAsPeopleSaveThem(t *testing.T) {
 		"UTF-16":               "\xff\xfe" + strings.Join(strings.Split(testKey+"\r\n", ""), "\x00") + "\x00",
 		"comments and indents": "# production\n\n\t" + testKey + "\u00a0\n",
 	} {
-		if keyring, err := store.ParseKeyring([]byte(file)); err != nil || keyring.ID() != testKeyID {
+		if keyring, err := sealing.ParseKeyring([]byte(file)); err != nil || keyring.ID() != testKeyID {
 			t.Errorf("%s: got error %v, or another key", form, err)
 		}
 	}
@@ -80,7 +82,7 @@ func TestKeyFilesAsPeopleSaveThem(t *testing.T) {
 		strings.Repeat("0123abcd", 8):  "32 bytes in base64",
 		strings.Repeat("\x00\x01", 99): "",
 	} {
-		_, err := store.ParseKeyring([]byte(file))
+		_, err := sealing.ParseKeyring([]byte(file))
 		if wantError(t, err, nil, want); err != nil && strings.Contains(err.Error(), testKey[:8]) {
 			t.Errorf("the error quotes the key: %v", err)
 		}
@@ -90,10 +92,10 @@ func TestKeyFilesAsPeopleSaveThem(t *testing.T) {
 func TestKeyFileIsPrivateAndNeverReplaced(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "key")
 	must(t, keyfile.Create(path))
-	first, err := store.ReadKeyFile(path)
+	first, err := sealing.ReadKeyFile(path)
 	must(t, err)
 	wantError(t, keyfile.Create(path), os.ErrExist, path)
-	second, err := store.ReadKeyFile(path)
+	second, err := sealing.ReadKeyFile(path)
 	must(t, err)
 	info, err := os.Stat(path)
 	must(t, err)

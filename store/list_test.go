@@ -9,7 +9,11 @@ import (
 
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
+	"github.com/shingle-proxy/shingle/store/sitedb"
 	"github.com/shingle-proxy/shingle/store/storetest"
+	"github.com/shingle-proxy/shingle/store/tenantdb"
+	"github.com/shingle-proxy/shingle/store/tokendb"
 )
 
 // A list gives any kind of record as "<tenant>/<id>".
@@ -28,15 +32,15 @@ func listOf[T any](fetch func(*store.Tx, string, string, int) ([]store.Listed[T]
 var lists = map[string]list{
 	"tenants": listOf(
 		func(tx *store.Tx, _, cursor string, limit int) ([]store.Listed[*model.Tenant], error) {
-			return tx.Tenants(cursor, limit)
+			return tenantdb.List(tx, cursor, limit)
 		},
 		func(t *model.Tenant) string { return t.GetId() + "/" }),
-	"sites":   listOf((*store.Tx).Sites, func(s *model.Site) string { return s.Key().ID }),
-	"domains": listOf((*store.Tx).Domains, func(d *model.Domain) string { return d.GetTenant() + "/" + d.GetHostname() }),
+	"sites":   listOf(sitedb.List, func(s *model.Site) string { return s.Key().ID }),
+	"domains": listOf(domaindb.List, func(d *model.Domain) string { return d.GetTenant() + "/" + d.GetHostname() }),
 	"tokens": listOf(
 		func(tx *store.Tx, tenant, cursor string, limit int) ([]store.Listed[*model.Token], error) {
-			owner, _ := tx.Tenant(tenant) // nil for all
-			return tx.Tokens(owner, cursor, limit)
+			owner, _ := tenantdb.Get(tx, tenant) // nil for all
+			return tokendb.List(tx, owner, cursor, limit)
 		},
 		func(t *model.Token) string { return t.GetTenant() + "/" + t.GetId()[31:] }),
 }
@@ -60,9 +64,9 @@ func populate(t *testing.T, f *storetest.Fixture) map[string][]string {
 		f.AddTenant(t, id)
 		f.Write(t, func(tx *store.Tx) error {
 			return errors.Join(
-				tx.PutSite(&model.Site{Tenant: id, Id: "web-2"}),
-				tx.PutDomain(pending(id, "example.co")),
-				tx.PutDomain(storetest.Domain(id, "*."+id+".example.com")),
+				sitedb.Put(tx, &model.Site{Tenant: id, Id: "web-2"}),
+				domaindb.Put(tx, pending(id, "example.co")),
+				domaindb.Put(tx, storetest.Domain(id, "*."+id+".example.com")),
 				createToken(id, 1)(tx), createToken(id, 2)(tx))
 		})
 		want["tenants"] = append(want["tenants"], id+"/")

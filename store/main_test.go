@@ -9,7 +9,11 @@ import (
 
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
+	"github.com/shingle-proxy/shingle/store/sitedb"
 	"github.com/shingle-proxy/shingle/store/storetest"
+	"github.com/shingle-proxy/shingle/store/tenantdb"
+	"github.com/shingle-proxy/shingle/store/tokendb"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -47,46 +51,46 @@ func pending(tenant, name string) *model.Domain {
 }
 
 func put(d *model.Domain) func(*store.Tx) error {
-	return func(tx *store.Tx) error { return tx.PutDomain(d) }
+	return func(tx *store.Tx) error { return domaindb.Put(tx, d) }
 }
 
 func deleteTenant(id string) func(*store.Tx) error {
 	return func(tx *store.Tx) error {
-		tenant, err := tx.Tenant(id)
+		tenant, err := tenantdb.Get(tx, id)
 		if err != nil {
 			return err
 		}
-		return tx.DeleteTenant(tenant)
+		return tenantdb.Delete(tx, tenant)
 	}
 }
 
 func deleteSite(tenant, id string) func(*store.Tx) error {
 	return func(tx *store.Tx) error {
-		site, err := tx.Site(tenant, id)
+		site, err := sitedb.Get(tx, tenant, id)
 		if err != nil {
 			return err
 		}
-		return tx.DeleteSite(site)
+		return sitedb.Delete(tx, site)
 	}
 }
 
 func shareSite(tenant, id string, shared bool) func(*store.Tx) error {
 	return func(tx *store.Tx) error {
-		site, err := tx.Site(tenant, id)
+		site, err := sitedb.Get(tx, tenant, id)
 		if err != nil {
 			return err
 		}
 		site.Shared = shared
-		return tx.PutSite(site)
+		return sitedb.Put(tx, site)
 	}
 }
 
 func createToken(tenant string, serial uint64) func(*store.Tx) error {
 	return func(tx *store.Tx) error {
-		owner, err := tx.Tenant(tenant)
+		owner, err := tenantdb.Get(tx, tenant)
 		if err != nil {
 			return err
 		}
-		return tx.CreateToken(&model.Token{Id: store.TokenID(owner, serial), Tenant: tenant})
+		return tokendb.Create(tx, &model.Token{Id: tokendb.ID(owner, serial), Tenant: tenant})
 	}
 }

@@ -17,6 +17,8 @@ import (
 
 	"github.com/shingle-proxy/shingle/internal/testkit/relaytest"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/etcdconn"
+	"github.com/shingle-proxy/shingle/store/sealing"
 )
 
 // nowhere is a relay's target until its member has a port. Nothing can listen there.
@@ -144,7 +146,7 @@ func (c trio) isolate(lost *member) {
 }
 
 // open returns the store as a process would have it that knows of the given members.
-func open(t *testing.T, keyFile []byte, credentials store.Credentials, members ...*member) *store.Store {
+func open(t *testing.T, keyFile []byte, credentials etcdconn.Credentials, members ...*member) *store.Store {
 	t.Helper()
 	var endpoints []string
 	for _, m := range members {
@@ -153,7 +155,7 @@ func open(t *testing.T, keyFile []byte, credentials store.Credentials, members .
 	client, err := credentials.Dial(endpoints)
 	must(t, err)
 	t.Cleanup(func() { client.Close() })
-	keyring, err := store.ParseKeyring(keyFile)
+	keyring, err := sealing.ParseKeyring(keyFile)
 	must(t, err)
 	return store.New(client, store.DefaultPrefix, keyring)
 }

@@ -45,12 +45,12 @@ func (s *Store) CheckEtcd(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	endpoints := s.etcd.Endpoints()
+	endpoints := s.client.Endpoints()
 	refusals := make([]error, len(endpoints))
 	var asking sync.WaitGroup
 	for i, endpoint := range endpoints {
 		asking.Go(func() {
-			if status, err := s.etcd.Status(ctx, endpoint); err == nil {
+			if status, err := s.client.Status(ctx, endpoint); err == nil {
 				refusals[i] = checkRelease("the etcd member at "+endpoint, status.Version)
 			}
 		})
@@ -73,7 +73,7 @@ func (s *Store) CheckEtcd(ctx context.Context) error {
 func (s *Store) checkMemberInUse(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	status, err := read(ctx, func(ctx context.Context) (*pb.StatusResponse, error) {
+	status, err := Repeat(ctx, func(ctx context.Context) (*pb.StatusResponse, error) {
 		status, err := s.memberStatus(ctx)
 		if denied(err) { // which only releases after the oldest do
 			return &pb.StatusResponse{Version: OldestEtcd}, nil
@@ -88,7 +88,7 @@ func (s *Store) checkMemberInUse(ctx context.Context) error {
 
 // memberStatus asks the member in use. The client's own method would make a new connection.
 func (s *Store) memberStatus(ctx context.Context) (*pb.StatusResponse, error) {
-	status, err := pb.NewMaintenanceClient(s.etcd.ActiveConnection()).Status(ctx, new(pb.StatusRequest), grpc.WaitForReady(true))
+	status, err := pb.NewMaintenanceClient(s.Conn()).Status(ctx, new(pb.StatusRequest), grpc.WaitForReady(true))
 	return status, rpctypes.Error(err)
 }
 
@@ -99,7 +99,7 @@ func denied(err error) bool {
 
 func checkRelease(member, release string) error {
 	if version, err := semver.NewVersion(release); err != nil || version.LessThan(*semver.New(OldestEtcd)) {
-		return errorf(ErrOldEtcd, "%s is version %q, and Shingle needs %s or later on every member; upgrade etcd", member, release, OldestEtcd)
+		return Errorf(ErrOldEtcd, "%s is version %q, and Shingle needs %s or later on every member; upgrade etcd", member, release, OldestEtcd)
 	}
 	return nil
 }
@@ -115,8 +115,8 @@ func (s *Store) checkBeforeWatching(ctx context.Context) error {
 	return s.CheckEtcd(ctx)
 }
 
-// keepCheckingEtcd returns once a member is too old, or ctx ends.
-func (s *Store) keepCheckingEtcd(ctx context.Context) error {
+// KeepCheckingEtcd returns once a member is too old, or ctx ends.
+func (s *Store) KeepCheckingEtcd(ctx context.Context) error {
 	for wake.Sleep(ctx, releaseInterval) {
 		if err := s.CheckEtcd(ctx); errors.Is(err, ErrOldEtcd) {
 			return err

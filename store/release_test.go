@@ -15,6 +15,8 @@ import (
 
 	"github.com/shingle-proxy/shingle/internal/certs/keyfile"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/etcdconn"
+	"github.com/shingle-proxy/shingle/store/sealing"
 )
 
 // posing returns the address of a front to m whose answers about its status are edited, or refused.
@@ -37,10 +39,10 @@ func (m *member) posing(t *testing.T, edit func(*pb.StatusResponse) error) strin
 // openAt returns a new store on the etcd at some endpoints.
 func openAt(t *testing.T, endpoints ...string) *store.Store {
 	t.Helper()
-	client, err := store.Dial(endpoints)
+	client, err := etcdconn.Dial(endpoints)
 	must(t, err)
 	t.Cleanup(func() { client.Close() })
-	keyring, err := store.ParseKeyring(keyfile.New())
+	keyring, err := sealing.ParseKeyring(keyfile.New())
 	must(t, err)
 	s := store.New(client, store.DefaultPrefix, keyring)
 	must(t, s.Init(t.Context()))

@@ -1,14 +1,11 @@
 package store
 
 import (
-	"context"
 	"maps"
 	"slices"
 	"sync/atomic"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
-
-	"github.com/shingle-proxy/shingle/internal/model"
 )
 
 // A Reading is what a view has fetched. One later transaction can go on from it, and so be
@@ -18,6 +15,10 @@ type Reading struct {
 	fetched map[string]*mvccpb.KeyValue
 	taken   atomic.Bool
 }
+
+// Expecting returns a reading of no store. A transaction that is given it fetches key in its
+// first round trip.
+func Expecting(key string) *Reading { return &Reading{fetched: map[string]*mvccpb.KeyValue{key: nil}} }
 
 // Reading returns all that tx fetches, for use once tx has ended.
 func (tx *Tx) Reading() *Reading {
@@ -35,15 +36,4 @@ func (tx *Tx) resume(r *Reading, latest mark) []string {
 	}
 	tx.revision, tx.fetched = r.at.Revision, r.fetched
 	return nil
-}
-
-// Token is [Tx.Token] in a view of its own, which takes one round trip.
-func (s *Store) Token(ctx context.Context, id string) (t *model.Token, r *Reading, err error) {
-	expected := &Reading{fetched: map[string]*mvccpb.KeyValue{s.keys.token(id): nil}} // of no store, so only its key counts
-	err = s.ViewFrom(ctx, expected, func(tx *Tx) (err error) {
-		t, err = tx.Token(id)
-		r = tx.Reading()
-		return err
-	})
-	return t, r, err
 }

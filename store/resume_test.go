@@ -5,7 +5,10 @@ import (
 
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
+	"github.com/shingle-proxy/shingle/store/sitedb"
 	"github.com/shingle-proxy/shingle/store/storetest"
+	"github.com/shingle-proxy/shingle/store/tenantdb"
 )
 
 // readSite returns the reading of a view of acme's site.
@@ -14,7 +17,7 @@ func readSite(t *testing.T, s *store.Store) *store.Reading {
 	var r *store.Reading
 	must(t, s.View(t.Context(), func(tx *store.Tx) error {
 		r = tx.Reading()
-		_, err := tx.Site("acme", "web")
+		_, err := sitedb.Get(tx, "acme", "web")
 		return err
 	}))
 	return r
@@ -33,7 +36,7 @@ func TestAResumedWriteCommitsNothingThatIsStale(t *testing.T) {
 			tried := 0
 			err := f.UpdateFor(t.Context(), store.Caller{From: reading}, func(tx *store.Tx) error {
 				tried++
-				return tx.PutDomain(storetest.Domain("acme", shop))
+				return domaindb.Put(tx, storetest.Domain("acme", shop))
 			})
 			wantError(t, err, store.ErrNoSite, "acme/web")
 			if tried != attempts {
@@ -46,8 +49,8 @@ func TestAResumedWriteCommitsNothingThatIsStale(t *testing.T) {
 func TestOnlyOneTransactionResumesAReading(t *testing.T) {
 	f := withTenants(t, "acme")
 	reading := readSite(t, f.Store)
-	must(t, f.Replica().Update(t.Context(), func(tx *store.Tx) error { return tx.PutTenant(&model.Tenant{Id: "later"}) }))
-	find := func(tx *store.Tx) error { _, err := tx.Tenant("later"); return err }
+	must(t, f.Replica().Update(t.Context(), func(tx *store.Tx) error { return tenantdb.Put(tx, &model.Tenant{Id: "later"}) }))
+	find := func(tx *store.Tx) error { _, err := tenantdb.Get(tx, "later"); return err }
 	wantError(t, f.ViewFrom(t.Context(), reading, find), store.ErrNotFound, "later")
 	must(t, f.ViewFrom(t.Context(), reading, find))
 }

@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/backup"
+	"github.com/shingle-proxy/shingle/store/tokendb"
 )
 
 func TestARestoreOverTheSameStoreRevivesNoRevokedToken(t *testing.T) {
@@ -11,22 +13,22 @@ func TestARestoreOverTheSameStoreRevivesNoRevokedToken(t *testing.T) {
 	f := withTenants(t, "acme")
 	f.Write(t, createToken("acme", 1))
 	f.Write(t, createToken("acme", 2))
-	both, backup := keysOf(t, f, "token"), backUp(t, f.Store)
+	both, saved := keysOf(t, f, "token"), backUp(t, f.Store)
 	f.Write(t, func(tx *store.Tx) error {
-		token, err := tx.Token(both[0])
+		token, err := tokendb.Get(tx, both[0])
 		must(t, err)
-		return tx.DeleteToken(token)
+		return tokendb.Delete(tx, token)
 	})
 
 	for range 2 { // the first restore must not make the store forget
 		revoked := 0
-		must(t, restoreTo(t.Context(), f.Store, backup, store.RestoreOptions{Replace: true, Revoked: func() { revoked++ }}))
+		must(t, restoreTo(t.Context(), f.Store, saved, backup.RestoreOptions{Replace: true, Revoked: func() { revoked++ }}))
 		if wantLines(t, keysOf(t, f, "token"), both[1]); revoked != 1 {
 			t.Errorf("%d tokens are reported as left out", revoked)
 		}
 		checkDerived(t, f)
 	}
-	must(t, restoreTo(t.Context(), f.Store, backup, store.RestoreOptions{Replace: true, AllTokens: true}))
+	must(t, restoreTo(t.Context(), f.Store, saved, backup.RestoreOptions{Replace: true, AllTokens: true}))
 	wantLines(t, keysOf(t, f, "token"), both...)
 	checkDerived(t, f)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/certs/keyfile"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/backup"
 	"github.com/shingle-proxy/shingle/store/storetest"
 )
 
@@ -26,47 +27,47 @@ func overtake(t *testing.T, f *storetest.Fixture, old model.Position) {
 func TestARewindIsNoticedAfterEtcdHasPassedTheOldRevision(t *testing.T) {
 	t.Parallel()
 	f := withTenants(t, "kept")
-	backup := f.Backup(t)
+	saved := f.Backup(t)
 	r := follow(t, f.Replica()) // of no partition, so the write is not among its records
 	lost := addTenant(t, f.Store, "lost")
 	r.reach(lost)
-	overtake(t, backup, lost)
+	overtake(t, saved, lost)
 	overtake(t, f, lost)
 
 	// The same mark, against an etcd that has merely moved on and one that was rewound.
 	seen := r.store.Seen()
 	restarted := func(on *storetest.Fixture) *store.Store {
 		s := on.Replica()
-		s.Expect(store.Checkpoint{}, seen)
+		s.Expect(seen)
 		return s
 	}
 	must(t, restarted(f).Check(t.Context()))
-	wantError(t, restarted(backup).Check(t.Context()), store.ErrNoStore, "has gone back")
+	wantError(t, restarted(saved).Check(t.Context()), store.ErrNoStore, "has gone back")
 }
 
 func TestAStopIsSharedWithProcessesThatSawNothing(t *testing.T) {
 	t.Parallel()
 	f := withTenants(t, "kept")
-	backup := f.Backup(t)
-	running := follow(t, backup.Replica(), partitionsOf("kept")...)
-	running.reach(addTenant(t, backup.Store, "other"))
+	saved := f.Backup(t)
+	running := follow(t, saved.Replica(), partitionsOf("kept")...)
+	running.reach(addTenant(t, saved.Store, "other"))
 	addTenant(t, f.Store, "lost")
 
 	must(t, f.Replica().Corroborate(t.Context(), f.Seen()))
-	wantError(t, backup.Replica().Corroborate(t.Context(), f.Seen()), store.ErrNoStore, "has gone back")
+	wantError(t, saved.Replica().Corroborate(t.Context(), f.Seen()), store.ErrNoStore, "has gone back")
 	if err := running.failure(); err == nil {
 		t.Error("a follower went on")
 	}
-	for _, s := range []*store.Store{running.store, backup.Store, backup.Replica()} {
-		wantStopped(t, s, backup, "a shard has stopped the store: etcd has gone back")
+	for _, s := range []*store.Store{running.store, saved.Store, saved.Replica()} {
+		wantStopped(t, s, saved, "a shard has stopped the store: etcd has gone back")
 		wantError(t, s.Check(t.Context()), store.ErrRewound, "")
 	}
-	_, err := backup.Replica().Backup(t.Context(), io.Discard) // which would replace a newer one
+	_, err := backup.Write(t.Context(), saved.Replica(), io.Discard) // which would replace a newer one
 	wantError(t, err, store.ErrNoStore, "`shingle store adopt`")
 
-	running.reach(adopt(t, backup.Replica()))
-	must(t, backup.Replica().Corroborate(t.Context(), f.Seen()))
-	addTenant(t, backup.Store, "new")
+	running.reach(adopt(t, saved.Replica()))
+	must(t, saved.Replica().Corroborate(t.Context(), f.Seen()))
+	addTenant(t, saved.Store, "new")
 }
 
 func TestAStopWithNoLostWriteDoesNotSayThatEtcdIsRewound(t *testing.T) {
@@ -88,7 +89,7 @@ func TestAStoreWithAnotherKeyIsNotStopped(t *testing.T) {
 	ours, theirs := withTenants(t, "ours"), storetest.Empty(t, keyfile.New())
 	must(t, theirs.Init(t.Context()))
 	stray := theirs.WithKeys(t, ours.KeyFile)
-	stray.Expect(store.Checkpoint{}, ours.Seen())
+	stray.Expect(ours.Seen())
 	wantError(t, stray.Check(t.Context()), store.ErrNoStore, "a different store")
 	must(t, theirs.Check(t.Context()))
 }

@@ -8,12 +8,14 @@ import (
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/shingle-proxy/shingle/store/schema"
 )
 
 const (
-	scanPage = 512
+	ScanPage = 512
 	// maxPaged is the most keys that a range may have and still be read page by page.
-	maxPaged = 8 * scanPage
+	maxPaged = 8 * ScanPage
 )
 
 // A scanner reads any number of keys in order, in bounded memory and linear time.
@@ -28,13 +30,13 @@ type scanner struct {
 	visited  int
 }
 
-// scan calls visit with each key that starts with class, less the root. At revision 0 each
+// Scan calls visit with each key that starts with class, less the root. At revision 0 each
 // page is as it is by then. It fails with [ErrConflict] if the revision is compacted.
-func (s *Store) scan(ctx context.Context, class string, revision int64, visit func(key string, kv *mvccpb.KeyValue) error) error {
-	sc := &scanner{etcd: s.etcd, revision: revision, visit: func(key string, kv *mvccpb.KeyValue) error {
-		return visit(key[len(s.keys):], kv)
+func (s *Store) Scan(ctx context.Context, class string, revision int64, visit func(key string, kv *mvccpb.KeyValue) error) error {
+	sc := &scanner{etcd: s.client, revision: revision, visit: func(key string, kv *mvccpb.KeyValue) error {
+		return visit(key[len(s.root):], kv)
 	}}
-	prefix := string(s.keys) + class
+	prefix := s.root + class
 	return sc.walk(ctx, prefix, prefix, clientv3.GetPrefixRangeEnd(prefix))
 }
 
@@ -72,10 +74,10 @@ func (s *scanner) walk(ctx context.Context, folder, from, to string) error {
 func successor(child string) (string, bool) {
 	n, err := strconv.ParseUint(child, 16, 63)
 	switch len(child) {
-	case partitionWidth - 1:
+	case schema.PartitionWidth - 1:
 		n++
 	case 16:
-		n += maxPaged / segmentSpan
+		n += maxPaged / SegmentSpan
 	default:
 		return "", false
 	}
@@ -85,9 +87,9 @@ func successor(child string) (string, bool) {
 
 // page visits the first keys of a range, and returns the last of them and how many are left.
 func (s *scanner) page(ctx context.Context, from, to string) (last string, left int64, err error) {
-	ctx, cancel := context.WithTimeout(ctx, bulkTimeout)
+	ctx, cancel := context.WithTimeout(ctx, BulkTimeout)
 	defer cancel()
-	resp, err := readRange(ctx, s.etcd, from, clientv3.WithRange(to), clientv3.WithRev(s.revision), clientv3.WithLimit(scanPage))
+	resp, err := ReadRange(ctx, s.etcd, from, clientv3.WithRange(to), clientv3.WithRev(s.revision), clientv3.WithLimit(ScanPage))
 	if err != nil {
 		return "", 0, err
 	}

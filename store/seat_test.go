@@ -5,12 +5,12 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/membership"
 	"github.com/shingle-proxy/shingle/store/storetest"
 )
 
 // attend keeps a seat as a shard does, and returns once it has first been taken.
-func attend(t *testing.T, seat *store.Seat) (refused <-chan error) {
+func attend(t *testing.T, seat *membership.Lease) (refused <-chan error) {
 	t.Helper()
 	taken, take := context.WithCancel(t.Context())
 	ended, done := make(chan error, 1), make(chan struct{})
@@ -18,7 +18,7 @@ func attend(t *testing.T, seat *store.Seat) (refused <-chan error) {
 		defer close(done)
 		defer take()
 		for t.Context().Err() == nil {
-			if err := seat.Attend(t.Context(), take); errors.Is(err, store.ErrTwin) {
+			if err := seat.Hold(t.Context(), take); errors.Is(err, membership.ErrDuplicateID) {
 				ended <- err
 				return
 			}
@@ -33,8 +33,8 @@ func attend(t *testing.T, seat *store.Seat) (refused <-chan error) {
 // a restart does not wait for the lease of the process before it.
 func TestOfTwoInOnePlaceTheLaterHasTheSeat(t *testing.T) {
 	f := storetest.New(t)
-	earlier := attend(t, f.NewSeat("a", "here"))
-	later := attend(t, f.NewSeat("a", "here"))
+	earlier := attend(t, membership.NewLease(f.Store, "a", "here"))
+	later := attend(t, membership.NewLease(f.Store, "a", "here"))
 	select {
 	case <-earlier:
 	case err := <-later:

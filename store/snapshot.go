@@ -7,16 +7,16 @@ import (
 )
 
 const (
-	// bulkTimeout bounds each request of work that covers the whole store.
-	bulkTimeout = 30 * time.Second
+	// BulkTimeout bounds each request of work that covers the whole store.
+	BulkTimeout = 30 * time.Second
 	// maxSnapshots is how many times such work starts, if etcd keeps compacting under it.
 	maxSnapshots = 4
 )
 
-// atOneRevision calls fn with a transaction that has read the identity, for it to scan the
+// AtOneRevision calls fn with a transaction that has read the identity, for it to scan the
 // store at that revision for as long as it takes. If etcd compacts the revision meanwhile,
 // it calls fn again with a later one.
-func (s *Store) atOneRevision(ctx context.Context, fn func(*Tx) error) error {
+func (s *Store) AtOneRevision(ctx context.Context, fn func(*Tx) error) error {
 	for range maxSnapshots {
 		var snapshot *Tx
 		if err := s.View(ctx, func(tx *Tx) error { snapshot = tx; return nil }); err != nil {
@@ -36,8 +36,5 @@ func (s *Store) atOneRevision(ctx context.Context, fn func(*Tx) error) error {
 			})
 		}
 	}
-	return errorf(ErrConflict, "etcd compacted its history %d times before the whole store could be read; have it keep more, with --auto-compaction-retention", maxSnapshots)
+	return Errorf(ErrConflict, "etcd compacted its history %d times before the whole store could be read; have it keep more, with --auto-compaction-retention", maxSnapshots)
 }
-
-// identityRevision returns when the identity that tx has read was written.
-func (tx *Tx) identityRevision() int64 { return tx.reads[tx.keys.identity()].GetModRevision() }

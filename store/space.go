@@ -24,14 +24,14 @@ type Space struct {
 
 // Space asks the member that the store is talking to.
 func (s *Store) Space(ctx context.Context) (Space, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
 	defer cancel()
 	status, err := s.memberStatus(ctx)
 	if denied(err) {
 		return Space{Denied: true}, nil
 	}
 	if err != nil {
-		return Space{}, etcdError(ctx, err)
+		return Space{}, EtcdError(ctx, err)
 	}
 	faults := slices.DeleteFunc(slices.Clone(status.GetErrors()), func(text string) bool {
 		return strings.Contains(text, etcdserverpb.AlarmType_NOSPACE.String())

@@ -9,8 +9,9 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/shingle-proxy/shingle/store/schema"
 )
 
 // A stamp names a commit in a way that a rewound etcd cannot imitate.
@@ -25,16 +26,15 @@ type stamp struct {
 	revision int64 // 0 for no commit
 }
 
-func (l layout) writers() string         { return string(l) + "writer/" }
-func (l layout) writer(id uint32) string { return fmt.Sprintf("%s%04x", l.writers(), id) }
+func writerKey(id uint32) string { return schema.Writers.Key(fmt.Sprintf("%04x", id)) }
 
 // stampOf returns the commit that last put a writer's key.
-func (l layout) stampOf(kv *mvccpb.KeyValue) stamp {
-	id, err := strconv.ParseUint(strings.TrimPrefix(string(kv.GetKey()), l.writers()), 16, 32)
-	if err != nil || l.writer(uint32(id)) != string(kv.GetKey()) {
+func stampOf(key string, revision int64) stamp {
+	id, err := strconv.ParseUint(strings.TrimPrefix(key, schema.Writers.Key()), 16, 32)
+	if err != nil || writerKey(uint32(id)) != key {
 		return stamp{}
 	}
-	return stamp{uint32(id), kv.GetModRevision()}
+	return stamp{uint32(id), revision}
 }
 
 // A writerID says which key a process stamps its commits with. It is one of 65,536, drawn at
@@ -47,9 +47,9 @@ func (w *writerID) draw() { w.Store(rand.Uint32N(math.MaxUint16 + 1)) }
 func (s *Store) lastStamp(ctx context.Context, revision int64) (stamp, error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	resp, err := readRange(ctx, s.etcd, s.keys.writers(), append(clientv3.WithLastRev(), clientv3.WithRev(revision))...)
+	resp, err := ReadRange(ctx, s.etcd, schema.Writers.Key(), append(clientv3.WithLastRev(), clientv3.WithRev(revision))...)
 	if err != nil || len(resp.Kvs) == 0 {
 		return stamp{}, err
 	}
-	return s.keys.stampOf(resp.Kvs[0]), nil
+	return stampOf(string(resp.Kvs[0].GetKey()), resp.Kvs[0].GetModRevision()), nil
 }

@@ -11,13 +11,14 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
 )
 
 // onPending calls fn on the sample's pending claim, in a write, and reports whether it wrote.
 func onPending(t *testing.T, s *store.Store, fn func(*store.Tx, *model.Domain) error) (changed bool) {
 	t.Helper()
 	must(t, s.Update(t.Context(), func(tx *store.Tx) error {
-		d, err := tx.Domain("acme", hostname.MustParse("pending.example.com"))
+		d, err := domaindb.Get(tx, "acme", hostname.MustParse("pending.example.com"))
 		if err == nil {
 			err = fn(tx, d)
 		}
@@ -29,9 +30,9 @@ func onPending(t *testing.T, s *store.Store, fn func(*store.Tx, *model.Domain) e
 
 func TestStatusChecksAndEdgesAreStillRead(t *testing.T) {
 	onPending(t, sample(t, "format1-status.json").Store, func(tx *store.Tx, d *model.Domain) error {
-		status, statusErr := tx.Status(d)
-		check, checkErr := tx.Check("acme", d.GetHostname())
-		edges, edgesErr := tx.Edges()
+		status, statusErr := domaindb.Status(tx, d)
+		check, checkErr := domaindb.Check(tx, "acme", d.GetHostname())
+		edges, edgesErr := domaindb.Edges(tx)
 		must(t, errors.Join(statusErr, checkErr, edgesErr))
 		if p := status.GetChecker()[0]; p.GetCode() != shinglev1.Problem_PROOF_WRONG || p.GetSeen()[0].GetValue() != "other" ||
 			status.GetIssuer().GetCode() != shinglev1.Problem_CA_REFUSED {
@@ -50,11 +51,11 @@ func TestStatusChecksAndEdgesAreStillRead(t *testing.T) {
 func TestEachPartOfAStatusIsWrittenOnlyWhenItChanges(t *testing.T) {
 	f := sample(t, "format1-status.json")
 	status := func() (s *model.Status) {
-		onPending(t, f.Store, func(tx *store.Tx, d *model.Domain) (err error) { s, err = tx.Status(d); return err })
+		onPending(t, f.Store, func(tx *store.Tx, d *model.Domain) (err error) { s, err = domaindb.Status(tx, d); return err })
 		return s
 	}
 	set := func(p *shinglev1.Problem) bool {
-		return onPending(t, f.Store, func(tx *store.Tx, d *model.Domain) error { return tx.SetIssuerProblem(d, p) })
+		return onPending(t, f.Store, func(tx *store.Tx, d *model.Domain) error { return domaindb.SetIssuerProblem(tx, d, p) })
 	}
 	before := status()
 	reworded := &shinglev1.Problem{Code: shinglev1.Problem_CA_REFUSED, Message: strings.Repeat("x", 5000)}
@@ -68,7 +69,7 @@ func TestEachPartOfAStatusIsWrittenOnlyWhenItChanges(t *testing.T) {
 		t.Errorf("after the issuer's part is cleared, the status is %v", status())
 	}
 
-	onPending(t, f.Store, (*store.Tx).DeleteDomain)
+	onPending(t, f.Store, domaindb.Delete)
 	for key := range f.Dump(t) {
 		if strings.Contains(key, "pending.example.com") {
 			t.Errorf("%s is left", key)

@@ -7,7 +7,10 @@ import (
 
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/schema"
 	"github.com/shingle-proxy/shingle/store/storetest"
+	"github.com/shingle-proxy/shingle/store/tenantdb"
+	"github.com/shingle-proxy/shingle/store/watch"
 )
 
 func TestDryRunsAndFailuresWriteNothing(t *testing.T) {
@@ -33,10 +36,10 @@ func TestOnlyInitMakesAStore(t *testing.T) {
 	f.Wipe(t)
 	f.Store = f.Replica() // which has never seen a store
 
-	create := func(tx *store.Tx) error { return tx.PutTenant(&model.Tenant{Id: "acme"}) }
+	create := func(tx *store.Tx) error { return tenantdb.Put(tx, &model.Tenant{Id: "acme"}) }
 	wantError(t, f.Check(t.Context()), store.ErrNoStore, "shingle store init")
 	wantError(t, f.Update(t.Context(), create), store.ErrNoStore, "shingle store init")
-	wantError(t, f.Follow(t.Context(), store.Checkpoint{}, nil, nil), store.ErrNoStore, "shingle store init")
+	wantError(t, watch.Follow(t.Context(), f.Store, watch.Checkpoint{}, nil, nil), store.ErrNoStore, "shingle store init")
 	if left := f.Dump(t); len(left) > 0 {
 		t.Errorf("etcd holds %q", left)
 	}
@@ -49,7 +52,7 @@ func TestNewerFormatIsNeitherReadNorOverwritten(t *testing.T) {
 	key := storetest.Domain("acme", shop).Key()
 	f.PutRaw(t, storetest.ServingKey(key), "\x02new")
 	wantError(t, f.Update(t.Context(), put(storetest.Domain("acme", shop))), nil, "has format 2")
-	_, err := store.Decode(key, []byte("\x02new"))
+	_, err := schema.DecodeServed(key, []byte("\x02new"))
 	wantError(t, err, nil, "has format 2")
 }
 
@@ -71,14 +74,14 @@ func TestRecordMadeAgainHasANewUID(t *testing.T) {
 func TestARecordThatCannotBeEncodedIsNotDeleted(t *testing.T) {
 	f := withTenants(t, "acme")
 	f.Write(t, func(tx *store.Tx) error {
-		tenant, err := tx.Tenant("acme")
+		tenant, err := tenantdb.Get(tx, "acme")
 		must(t, err)
 		tenant.DisplayName = "\xff" // protobuf refuses a string that is not UTF-8
-		wantError(t, tx.PutTenant(tenant), nil, "encode a record")
+		wantError(t, tenantdb.Put(tx, tenant), nil, "encode a record")
 		return nil
 	})
 	must(t, f.View(t.Context(), func(tx *store.Tx) error {
-		_, err := tx.Tenant("acme")
+		_, err := tenantdb.Get(tx, "acme")
 		return err
 	}))
 }

@@ -1,6 +1,10 @@
 package store
 
-import "slices"
+import (
+	"slices"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+)
 
 // Try calls fn, which may put records but neither deletes any nor records events. If it
 // fails, the transaction goes on as if it had never been called. Calls do not nest.
@@ -48,4 +52,17 @@ func (u *undoLog) noteWrite(key string, writes map[string][]byte) {
 		value, written := writes[key]
 		u.writes = append(u.writes, overwritten{key, value, written})
 	}
+}
+
+// Pretend goes on as if what has been put and deleted were committed, and leaves nothing
+// to commit. It lets one [Store.View] be the dry run of many transactions.
+func (tx *Tx) Pretend() {
+	for key, value := range tx.writes {
+		if tx.fetched[key] = nil; value != nil {
+			tx.fetched[key] = &mvccpb.KeyValue{Value: value, ModRevision: tx.revision}
+		}
+	}
+	clear(tx.reads)
+	clear(tx.writes)
+	tx.touched, tx.events = nil, nil
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/admin"
 	"github.com/shingle-proxy/shingle/internal/certs/keyfile"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/sealing"
 )
 
 func storeCommand() *cobra.Command {
@@ -93,14 +94,14 @@ func storeCommand() *cobra.Command {
 
 // checkNoStore keeps a new key, which would open nothing, from passing for one that is missing.
 func checkNoStore(ctx context.Context, location *storeLocation) error {
-	unknown, err := store.ParseKeyring(keyfile.New())
+	unknown, err := sealing.ParseKeyring(keyfile.New())
 	if err != nil {
 		return err
 	}
 	switch err := location.openWith(unknown, func(s *store.Store) error { return s.Check(ctx) }); {
 	case errors.Is(err, store.ErrNoStore):
 		return nil
-	case errors.Is(err, store.ErrWrongKey):
+	case errors.Is(err, sealing.ErrWrongKey):
 		return fmt.Errorf("there is a store already, and its key file %s is missing; put that back, as no other opens it", location.keyFile)
 	default:
 		return err

@@ -15,7 +15,9 @@ import (
 	"github.com/shingle-proxy/shingle/internal/cli"
 	"github.com/shingle-proxy/shingle/internal/util/textutil"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/backup"
 	"github.com/shingle-proxy/shingle/store/backupfile"
+	"github.com/shingle-proxy/shingle/store/sealing"
 )
 
 func backupCommand(location *storeLocation) *cobra.Command {
@@ -29,9 +31,9 @@ Private keys stay sealed, so keep a copy of the key file too, in another place.`
 		Args:    oneArgument("the FILE to write"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return location.reach(cmd.Context(), func(s *store.Store) error {
-				var info store.BackupInfo
+				var info backup.Info
 				write := func(w io.Writer) (err error) {
-					info, err = s.Backup(cmd.Context(), w)
+					info, err = backup.Write(cmd.Context(), s, w)
 					return err
 				}
 				report, err := cmd.OutOrStdout(), error(nil)
@@ -101,7 +103,7 @@ until it ends there is no store, and shards go on serving what they had.`,
 			"  shingle store restore shingle.backup --data /var/lib/shingle",
 		Args: oneArgument("the FILE of a backup"),
 	}
-	var o store.RestoreOptions
+	var o backup.RestoreOptions
 	cmd.Flags().BoolVar(&o.Replace, "replace", false, "replace the store that is there, and lose all that was written since the backup")
 	cmd.Flags().BoolVar(&o.AllTokens, "all-tokens", false, "with --replace, also bring back the tokens that the store no longer has, as after a revocation")
 	backupKeys := backupKeysFlag(cmd.Flags(), location)
@@ -131,7 +133,7 @@ until it ends there is no store, and shards go on serving what they had.`,
 		o.Revoked = func() { revoked++ }
 		location.restoring = true
 		return location.reach(cmd.Context(), func(s *store.Store) error {
-			epoch, err := s.Restore(cmd.Context(), file, info, o)
+			epoch, err := backup.Restore(cmd.Context(), s, file, info, o)
 			switch {
 			case errors.Is(err, store.ErrExists):
 				return fmt.Errorf("%w; to lose it and serve the backup instead, add --replace", err)
@@ -151,14 +153,14 @@ until it ends there is no store, and shards go on serving what they had.`,
 
 // backupKeysFlag returns the function that reads all the keys that may open a backup. It
 // gives nil if no key file is named.
-func backupKeysFlag(flags *pflag.FlagSet, location *storeLocation) func() (*store.Keyring, error) {
+func backupKeysFlag(flags *pflag.FlagSet, location *storeLocation) func() (*sealing.Keyring, error) {
 	others := flags.StringSlice("backup-key-file", nil, "the `FILES` of keys that the backup needs and --key-file lacks, such as one that was retired")
-	return func() (all *store.Keyring, err error) {
+	return func() (all *sealing.Keyring, err error) {
 		for _, path := range append([]string{location.keyPath()}, *others...) {
 			if path == "" {
 				continue
 			}
-			keyring, err := store.ReadKeyFile(path)
+			keyring, err := sealing.ReadKeyFile(path)
 			if err != nil {
 				return nil, cli.UsageError(err)
 			}
@@ -171,21 +173,21 @@ func backupKeysFlag(flags *pflag.FlagSet, location *storeLocation) func() (*stor
 	}
 }
 
-func verify(ctx context.Context, file io.Reader, keyring *store.Keyring) (store.BackupInfo, error) {
-	info, err := store.Verify(ctx, file, keyring)
-	if errors.Is(err, store.ErrWrongKey) {
+func verify(ctx context.Context, file io.Reader, keyring *sealing.Keyring) (backup.Info, error) {
+	info, err := backup.Verify(ctx, file, keyring)
+	if errors.Is(err, sealing.ErrWrongKey) {
 		err = fmt.Errorf("%w; name the file that does in --backup-key-file", err)
 	}
 	return info, err
 }
 
-func warnOfDamage(cmd *cobra.Command, info store.BackupInfo) {
+func warnOfDamage(cmd *cobra.Command, info backup.Info) {
 	if err := info.Damage(); err != nil {
 		cmd.PrintErrf("warning: all was copied as it was, but %v\n", err)
 	}
 }
 
-func contents(info store.BackupInfo) string {
+func contents(info backup.Info) string {
 	return fmt.Sprintf("%s, %s and %s, as of %s",
 		textutil.Count(info.Tenants, "tenant"), textutil.Count(info.Sites, "site"), textutil.Count(info.Domains, "domain"), info.Time.UTC().Format(time.RFC3339))
 }

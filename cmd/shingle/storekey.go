@@ -17,6 +17,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/cli"
 	"github.com/shingle-proxy/shingle/internal/util/textutil"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/rotation"
 )
 
 const ignoreAwayUsage = "go on though a shard is away; it will need the present key file, and may have to load its copy again"
@@ -63,7 +64,7 @@ If it is interrupted, run it again.`,
 		Example: "  shingle store key rotate 630dcd29 --etcd 127.0.0.1:2379 --key-file shingle.key",
 		Args:    oneArgument("the ID that `shingle store key add` printed"),
 	}
-	var r store.Rotation
+	var r rotation.Rotation
 	cmd.Flags().IntVar(&r.PerSecond, "rate", 2000, "the most secrets to seal again in a second")
 	cmd.Flags().DurationVar(&r.Patience, "timeout", 2*time.Minute, "how long to wait for shards to have the key, and again for their copies")
 	cmd.Flags().BoolVar(&r.IgnoreAway, "ignore-away", false, ignoreAwayUsage)
@@ -77,7 +78,7 @@ If it is interrupted, run it again.`,
 		r.Progress = func(n int) { done = n; progress("sealed %d secrets again", n) }
 		return location.reach(cmd.Context(), func(s *store.Store) error {
 			r.IgnoreAway = r.IgnoreAway || location.stopped // its one shard will read this same key file
-			err := s.Rotate(cmd.Context(), r)
+			err := rotation.Rotate(cmd.Context(), s, r)
 			if err == nil {
 				fmt.Fprintf(cmd.OutOrStdout(), "sealed %s again; the store needs only key %s\n", textutil.Count(done, "secret"), r.KeyID)
 			}
@@ -97,7 +98,7 @@ func keyRemoveCommand(location *storeLocation) *cobra.Command {
 	ignoreAway := cmd.Flags().Bool("ignore-away", false, ignoreAwayUsage)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return location.reach(cmd.Context(), func(s *store.Store) error {
-			status, err := s.CountKeys(cmd.Context())
+			status, err := rotation.StatusWithCount(cmd.Context(), s)
 			if err != nil {
 				return err
 			}
@@ -123,12 +124,12 @@ func keyStatusCommand(location *storeLocation) *cobra.Command {
 	}
 	count := cmd.Flags().Bool("count", false, "also open every secret, and count those of each key")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		read := (*store.Store).Keys
+		read := rotation.Status
 		if *count {
-			read = (*store.Store).CountKeys
+			read = rotation.StatusWithCount
 		}
 		return location.reach(cmd.Context(), func(s *store.Store) error {
-			status, err := read(s, cmd.Context())
+			status, err := read(cmd.Context(), s)
 			if err != nil {
 				return err
 			}
@@ -138,12 +139,12 @@ func keyStatusCommand(location *storeLocation) *cobra.Command {
 	return cmd
 }
 
-func printKeys(w io.Writer, status store.KeyStatus) error {
+func printKeys(w io.Writer, status rotation.KeyStatus) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "KEY\tSECRETS\tSHARDS\tNEEDED")
 	for _, id := range status.IDs() {
 		secrets, shards := "-", 0
-		if status.Census != nil {
+		if status.SecretCount != nil {
 			secrets = strconv.Itoa(status.Secrets[id])
 		}
 		for _, shard := range status.Shards {

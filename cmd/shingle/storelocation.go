@@ -10,13 +10,15 @@ import (
 	"github.com/shingle-proxy/shingle/internal/cli"
 	"github.com/shingle-proxy/shingle/internal/node/standalone"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/etcdconn"
+	"github.com/shingle-proxy/shingle/store/sealing"
 )
 
 // A storeLocation is what the flags say of where the store is.
 type storeLocation struct {
 	endpoints       []string
 	prefix, keyFile string
-	credentials     store.Credentials
+	credentials     etcdconn.Credentials
 
 	// Only `shingle store` has these.
 	data      string // the folder of a `shingle standalone`, in place of endpoints
@@ -48,14 +50,14 @@ func (l *storeLocation) open(use func(*store.Store) error) error {
 	if err := l.check(); err != nil {
 		return err
 	}
-	keyring, err := store.ReadKeyFile(l.keyFile)
+	keyring, err := sealing.ReadKeyFile(l.keyFile)
 	if err != nil {
 		return cli.UsageError(err)
 	}
 	return l.openWith(keyring, use)
 }
 
-func (l *storeLocation) openWith(keyring *store.Keyring, use func(*store.Store) error) error {
+func (l *storeLocation) openWith(keyring *sealing.Keyring, use func(*store.Store) error) error {
 	client, err := l.credentials.Dial(l.endpoints)
 	if err != nil {
 		return cli.UsageError(err)
@@ -102,7 +104,7 @@ func (l *storeLocation) reach(ctx context.Context, use func(*store.Store) error)
 		return err
 	}
 	defer data.Close()
-	keyring, err := store.ReadKeyFile(l.keyPath())
+	keyring, err := sealing.ReadKeyFile(l.keyPath())
 	if err != nil {
 		return cli.UsageError(err)
 	}

@@ -8,7 +8,7 @@ import (
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/tokendb"
 )
 
 // Every rule of who may do what is in this file. Those named permit judge a change
@@ -180,7 +180,7 @@ func (c *call) seesFaultOf(r ownedRecord) bool {
 
 // seesAuthor reports whether the caller may learn that a version is a token's work.
 func (c *call) seesAuthor(tokenID string) bool {
-	return !c.confined() || store.SameOwner(tokenID, c.caller.GetId())
+	return !c.confined() || tokendb.SameOwner(tokenID, c.caller.GetId())
 }
 
 // seesEvent reports whether the caller may learn of e. A tenant that had its tenant's id

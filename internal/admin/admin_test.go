@@ -26,6 +26,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/certs/keyfile"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/sealing"
 )
 
 func TestHealthFollowsTheShard(t *testing.T) {
@@ -134,7 +135,7 @@ func TestAStoreThatCannotBeOpenedIsUnavailable(t *testing.T) {
 	server := admintest.New(t, new(logBuffer).attach)
 	for reason, s := range map[string]*store.Store{
 		"STORE_MISSING": store.New(server.Store.Etcd, "/elsewhere", server.Store.Keyring()),
-		"STORE_LOCKED":  store.New(server.Store.Etcd, store.DefaultPrefix, must(store.ParseKeyring(keyfile.New()))),
+		"STORE_LOCKED":  store.New(server.Store.Etcd, store.DefaultPrefix, must(sealing.ParseKeyring(keyfile.New()))),
 	} {
 		c := connect(t, server.Replica(t, new(logBuffer).attach, func(c *admin.Config) { c.Store = s }), server.Operator)
 		fails(t, errOf(c.self()), codes.Unavailable, reason)

@@ -10,6 +10,7 @@ import (
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/tenantdb"
 )
 
 // An eventOf returns an event of a record that has been read or put.
@@ -23,7 +24,7 @@ func selfContained[R record](event func(shinglev1.Event_Action, R) *model.Event)
 }
 
 func siteEvent(tx *store.Tx, action shinglev1.Event_Action, s *model.Site) (*model.Event, error) {
-	t, err := tx.Tenant(s.GetTenant())
+	t, err := tenantdb.Get(tx, s.GetTenant())
 	return model.SiteEvent(action, t, s), err
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/telemetry"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/tenantdb"
 )
 
 // A call is one request from a caller with a good token. Methods that read the
@@ -116,7 +117,7 @@ func (c *call) ownTenant(tx *store.Tx) (*model.Tenant, error) {
 	if !c.confined() {
 		return nil, nil
 	}
-	t, err := tx.Tenant(c.caller.GetTenant())
+	t, err := tenantdb.Get(tx, c.caller.GetTenant())
 	if missing(err) || err == nil && t.GetMeta().GetUid() != c.caller.GetTenantUid() {
 		return nil, errBadToken
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
 )
 
 // cascadeTime is how long one call goes on deleting, unless its deadline is near.
@@ -100,7 +101,7 @@ func (c *call) eachDomain(tenant string, wanted func(string) bool, fn func(*mode
 			next string
 		)
 		if err := c.view(func(tx *store.Tx) (err error) {
-			list, next, err = tx.DomainsNamed(tenant, cursor, maxPageSize, wanted)
+			list, next, err = domaindb.ListNamed(tx, tenant, cursor, maxPageSize, wanted)
 			return err
 		}); err != nil {
 			return err
@@ -129,7 +130,7 @@ func (c *call) deleteListed(list []store.Listed[*model.Domain], doomed func(*mod
 		if err != nil {
 			return err
 		}
-		switch d, err := tx.Domain(listed.GetTenant(), host); {
+		switch d, err := domaindb.Get(tx, listed.GetTenant(), host); {
 		case missing(err), err == nil && !doomed(d):
 			return nil
 		case err != nil:

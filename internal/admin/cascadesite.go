@@ -6,6 +6,9 @@ import (
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
+	"github.com/shingle-proxy/shingle/store/sitedb"
+	"github.com/shingle-proxy/shingle/store/usagedb"
 )
 
 // A siteCascade deletes the domains that name a site. Nothing lists those, so it looks
@@ -37,7 +40,7 @@ func (w *siteCascade) step(root func(*store.Tx) (*model.Site, error)) (done bool
 			return err
 		}
 		site = s.Key()
-		usage, err := tx.Usage(site)
+		usage, err := usagedb.Get(tx, site)
 		if done = usage.GetDomains() == 0; err != nil || done {
 			return err
 		}
@@ -48,7 +51,7 @@ func (w *siteCascade) step(root func(*store.Tx) (*model.Site, error)) (done bool
 		if usage.GetForeignDomains() > 0 {
 			scope = ""
 		}
-		if found, next, err = tx.DomainsNamed(scope, w.cursor, scanStep, anyName); errors.Is(err, store.ErrCursor) {
+		if found, next, err = domaindb.ListNamed(tx, scope, w.cursor, scanStep, anyName); errors.Is(err, store.ErrCursor) {
 			return nil // it is of the wider scope, so start again
 		}
 		return err
@@ -72,7 +75,7 @@ func (w *siteCascade) note(tx *store.Tx, root func(*store.Tx) (*model.Site, erro
 	if err != nil {
 		return err
 	}
-	return tx.SetCascadeCursor(s, w.cursor)
+	return sitedb.SetCascadeCursor(tx, s, w.cursor)
 }
 
 func (w *siteCascade) pause(root func(*store.Tx) (*model.Site, error)) error {

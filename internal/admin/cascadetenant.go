@@ -6,6 +6,9 @@ import (
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
+	"github.com/shingle-proxy/shingle/store/sitedb"
+	"github.com/shingle-proxy/shingle/store/usagedb"
 )
 
 // A tenantCascade deletes a tenant's domains and then its sites, each time the first that are left.
@@ -19,7 +22,7 @@ func (c *call) tenantCascade() cascade[*model.Tenant] {
 func (w tenantCascade) survey(t *model.Tenant) error {
 	for cursor, more := "", true; more; {
 		err := w.view(func(tx *store.Tx) error {
-			list, err := tx.Sites(t.GetId(), cursor, scanStep)
+			list, err := sitedb.List(tx, t.GetId(), cursor, scanStep)
 			for _, s := range list {
 				if err := w.surveySite(tx, s.Record); err != nil {
 					return err
@@ -40,7 +43,7 @@ func (w tenantCascade) surveySite(tx *store.Tx, s *model.Site) error {
 	if err := w.permitSite(s, nil); err != nil {
 		return about("site", s.Key().ID, err)
 	}
-	usage, err := tx.Usage(s.Key())
+	usage, err := usagedb.Get(tx, s.Key())
 	if usage.GetForeignDomains() > 0 {
 		return inUse.errorf("other tenants' domains use site %q; move them, or delete that site by force, first", s.Key().ID)
 	}
@@ -52,7 +55,7 @@ func (w tenantCascade) step(root func(*store.Tx) (*model.Tenant, error)) (done b
 	err = w.view(func(tx *store.Tx) error {
 		t, err := root(tx)
 		if err == nil {
-			found, _, err = tx.DomainsNamed(t.GetId(), "", scanStep, anyName)
+			found, _, err = domaindb.ListNamed(tx, t.GetId(), "", scanStep, anyName)
 		}
 		return err
 	})
@@ -66,7 +69,7 @@ func (w tenantCascade) step(root func(*store.Tx) (*model.Tenant, error)) (done b
 		func(tx *store.Tx) error { _, err := root(tx); return err },
 		func(tx *store.Tx, d *model.Domain) error {
 			tx.Record(model.DomainEvent(shinglev1.Event_DELETED, d).Saying("with its tenant"))
-			return tx.DeleteDomain(d)
+			return domaindb.Delete(tx, d)
 		})
 }
 
@@ -77,7 +80,7 @@ func (w tenantCascade) deleteSite(root func(*store.Tx) (*model.Tenant, error)) (
 		if err != nil {
 			return err
 		}
-		list, err := tx.Sites(t.GetId(), "", 1)
+		list, err := sitedb.List(tx, t.GetId(), "", 1)
 		if none = len(list) == 0; err != nil || none {
 			return err
 		}
@@ -86,7 +89,7 @@ func (w tenantCascade) deleteSite(root func(*store.Tx) (*model.Tenant, error)) (
 			return err
 		}
 		tx.Record(model.SiteEvent(shinglev1.Event_DELETED, t, s).Saying("with its tenant"))
-		return tx.DeleteSite(s)
+		return sitedb.Delete(tx, s)
 	})
 	if errors.Is(err, store.ErrInUse) {
 		return false, nil // by a domain that has just been added

@@ -12,6 +12,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
 )
 
 var uploadFields = map[certs.Part]string{certs.PartCertificate: "certificate_pem", certs.PartKey: "private_key_pem"}
@@ -33,7 +34,7 @@ func (c *call) checkUpload(host hostname.Name, path string, upload *shinglev1.Ce
 	}
 	return func(tx *store.Tx, d *model.Domain) error {
 		old := d.GetCertificate()
-		if err := tx.SetCertificate(d, bundle, shinglev1.Certificate_UPLOADED); err != nil {
+		if err := domaindb.SetCertificate(tx, d, bundle, shinglev1.Certificate_UPLOADED); err != nil {
 			return err
 		}
 		// A key is sealed differently each time, which would pass for a change.

@@ -26,6 +26,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
 )
 
 func TestAnUploadStaysUntilItIsReplacedOrDropped(t *testing.T) {
@@ -61,9 +62,9 @@ func TestAnUploadStaysUntilItIsReplacedOrDropped(t *testing.T) {
 
 	c.server.Store.Write(t, func(tx *store.Tx) error {
 		name := hostname.MustParse("shop.example.com")
-		d, bundle := must(tx.Serving(name)), must(must(certs.NewCA("Local", time.Now())).Issue(time.Now(), time.Hour, name))
-		check(tx.SetCertificate(d, bundle, pb.Certificate_LOCAL_CA))
-		return tx.PutDomain(d)
+		d, bundle := must(domaindb.Serving(tx, name)), must(must(certs.NewCA("Local", time.Now())).Issue(time.Now(), time.Hour, name))
+		check(domaindb.SetCertificate(tx, d, bundle, pb.Certificate_LOCAL_CA))
+		return domaindb.Put(tx, d)
 	})
 	c.writesNothing(func() { equal(t, standing(put(nil)), "ACTIVE VOUCHED LOCAL_CA") })
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/issuingdb"
 )
 
 // A Cluster shows the deployment as this process sees it. Only Dismiss may wait
@@ -61,7 +62,7 @@ func (clusterService) CheckCluster(ctx context.Context, _ *shinglev1.CheckCluste
 	var facts doctor.Facts
 	if facts.StoreErr = facts.Gather(ctx, c.Store); facts.StoreErr == nil {
 		facts.StoreErr = c.view(func(tx *store.Tx) error {
-			fleet, err := tx.Issuing()
+			fleet, err := issuingdb.Fleet(tx)
 			facts.Issuing = showIssuing(fleet)
 			return err
 		})

@@ -11,6 +11,9 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/quota"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/deleteddb"
+	"github.com/shingle-proxy/shingle/store/domaindb"
+	"github.com/shingle-proxy/shingle/store/tenantdb"
 )
 
 // deleteDomain deletes a domain and keeps it to be restored, or purges it.
@@ -19,7 +22,7 @@ func (c *call) deleteDomain(name domainName, req *shinglev1.DeleteDomainRequest)
 	discarding := domains
 	discarding.delete = func(tx *store.Tx, d *model.Domain) (err error) {
 		if req.GetPurge() {
-			_, err = tx.DiscardDomain(d, store.Retention{}, c.confined())
+			_, err = deleteddb.Discard(tx, d, store.Retention{}, c.confined())
 		} else {
 			kept, err = c.discard(tx, d)
 		}
@@ -40,7 +43,7 @@ func (c *call) deleteDomain(name domainName, req *shinglev1.DeleteDomainRequest)
 // discard deletes d, and keeps it if it can. A tenant has room for twice its quota of domains:
 // all that it had, and as many that it must delete before it can restore those.
 func (c *call) discard(tx *store.Tx, d *model.Domain) (*model.DeletedDomain, error) {
-	t, err := tx.Tenant(d.GetTenant())
+	t, err := tenantdb.Get(tx, d.GetTenant())
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +51,7 @@ func (c *call) discard(tx *store.Tx, d *model.Domain) (*model.DeletedDomain, err
 	if q := c.bindingQuota(t); q != nil && q.Domains != nil && q.GetDomains() != quota.Unlimited && q.GetDomains() < keep.DeletedPerTenant {
 		keep.DeletedPerTenant = min(keep.DeletedPerTenant, 2*max(q.GetDomains(), 1))
 	}
-	return tx.DiscardDomain(d, keep, c.confined())
+	return deleteddb.Discard(tx, d, keep, c.confined())
 }
 
 // purgeDeleted purges those of a name that the caller may, and returns the first.
@@ -67,7 +70,7 @@ func (c *call) purgeDeleted(name domainName, req *shinglev1.DeleteDomainRequest)
 		}
 		m.PurgeTime = nil
 		for _, k := range all {
-			if err := tx.PurgeDomain(k, ""); err != nil {
+			if err := deleteddb.Purge(tx, k, ""); err != nil {
 				return err
 			}
 		}
@@ -85,7 +88,7 @@ func loadDeleted(tx *store.Tx, n domainName, uid, etag string) ([]*model.Deleted
 	if n.tenant == anyTenant {
 		return nil, ambiguousTenant.errorf(`any tenant may have a deleted domain %q; name the tenant in place of "-"`, n.host)
 	}
-	all, err := tx.DeletedNamed(n.tenant, n.host)
+	all, err := deleteddb.Named(tx, n.tenant, n.host)
 	if err != nil {
 		return nil, err
 	}
@@ -146,14 +149,14 @@ func withDeleted(tenant string) listing[anyDomain, *shinglev1.Domain] {
 			switch {
 			case d.live != nil:
 				return domains.read(c, tx, d.live)
-			case tx.Restorable(d.deleted):
+			case deleteddb.Restorable(tx, d.deleted):
 				return showDeleted(d.deleted, false)
 			}
 			return nil, nil
 		},
 		fetch: func(tx *store.Tx, cursor string, limit int) (list []store.Listed[anyDomain], err error) {
 			if after, ok := strings.CutPrefix(cursor, deletedCursor); ok || cursor == "" {
-				deleted, err := tx.DeletedDomains(tenant, after, limit)
+				deleted, err := deleteddb.List(tx, tenant, after, limit)
 				for _, k := range deleted {
 					list = append(list, store.Listed[anyDomain]{Record: anyDomain{deleted: k.Record}, Cursor: deletedCursor + k.Cursor})
 				}
@@ -161,7 +164,7 @@ func withDeleted(tenant string) listing[anyDomain, *shinglev1.Domain] {
 					return list, err
 				}
 			}
-			live, err := tx.Domains(tenant, cursor, limit-len(list))
+			live, err := domaindb.List(tx, tenant, cursor, limit-len(list))
 			for _, d := range live {
 				list = append(list, store.Listed[anyDomain]{Record: anyDomain{live: d.Record}, Cursor: d.Cursor})
 			}
@@ -198,7 +201,7 @@ func (domainService) UndeleteDomain(ctx context.Context, req *shinglev1.Undelete
 // restore puts the domain in k back, by the rules for a new one, and on another site if one is given.
 func (c *call) restore(tx *store.Tx, name domainName, k *model.DeletedDomain, site string) (*model.Domain, error) {
 	// The store has a later claim give way. If that is verified, the name must stay so.
-	claim, err := tx.Domain(name.tenant, name.host)
+	claim, err := domaindb.Get(tx, name.tenant, name.host)
 	if err != nil && !missing(err) {
 		return nil, err
 	}
@@ -228,7 +231,7 @@ func (c *call) restore(tx *store.Tx, name domainName, k *model.DeletedDomain, si
 	if err := c.permitDomain(base, d); err != nil {
 		return nil, err
 	}
-	put := counted(func(tx *store.Tx, d *model.Domain) error { return tx.RestoreDomain(k, d) })
+	put := counted(func(tx *store.Tx, d *model.Domain) error { return deleteddb.Restore(tx, k, d) })
 	if err := put(c, tx, d); err != nil {
 		return nil, err
 	}

@@ -13,6 +13,8 @@ import (
 	"github.com/shingle-proxy/shingle/internal/ownership"
 	"github.com/shingle-proxy/shingle/internal/util/recent"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
+	"github.com/shingle-proxy/shingle/store/tenantdb"
 )
 
 // The checks that one server makes on request, in a minute.
@@ -39,7 +41,7 @@ func (c *call) stamp(tx *store.Tx, d *model.Domain) error {
 
 // showDiagnosis gives m the records to set for d, and what is wrong with it.
 func (c *call) showDiagnosis(tx *store.Tx, d *model.Domain, m *shinglev1.Domain) error {
-	status, err := tx.Status(d)
+	status, err := domaindb.Status(tx, d)
 	if err != nil {
 		return err
 	}
@@ -74,7 +76,7 @@ func showSuspension(tx *store.Tx, d *model.Domain, m *shinglev1.Domain) error {
 	m.Problems = slices.DeleteFunc(m.GetProblems(), func(p *shinglev1.Problem) bool {
 		return p.GetCode() == shinglev1.Problem_TENANT_SUSPENDED
 	})
-	t, err := tx.Tenant(d.GetTenant())
+	t, err := tenantdb.Get(tx, d.GetTenant())
 	if t.GetSuspended() {
 		m.Problems = slices.Insert(m.GetProblems(), 0, &shinglev1.Problem{
 			Code:    shinglev1.Problem_TENANT_SUSPENDED,

@@ -19,6 +19,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/ownership/dnscheck"
 	"github.com/shingle-proxy/shingle/internal/testkit/dnstest"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
 )
 
 var firstEdge = dnscheck.Edge{
@@ -156,10 +157,10 @@ func TestAMovedWildcardIsNotVouchedForAndIsToldOnceToDelegateAgain(t *testing.T)
 	moved := must(c.MoveDomain(c.ctx, toGlobex(acmeWildcard)))
 	equal(t, []any{moved.GetProof(), moved.GetVouched()}, []any{pb.Domain_MOVED, false})
 	equal(t, st.Update(c.ctx, func(tx *store.Tx) error {
-		if must(tx.Check("globex", "*.example.com")) == nil {
+		if must(domaindb.Check(tx, "globex", "*.example.com")) == nil {
 			t.Error("the move started no check")
 		}
-		return tx.SetIssuerProblem(must(tx.Serving(hostname.MustParse("*.example.com"))), &pb.Problem{Code: pb.Problem_DELEGATION_MISSING})
+		return domaindb.SetIssuerProblem(tx, must(domaindb.Serving(tx, hostname.MustParse("*.example.com"))), &pb.Problem{Code: pb.Problem_DELEGATION_MISSING})
 	}), nil)
 	equal(t, codesOf(must(c.checkDomain(moved.GetName()))), []pb.Problem_Code{pb.Problem_DELEGATION_WRONG})
 }
@@ -182,7 +183,7 @@ func TestACheckThatFindsDNSMendedDropsTheIssuersProblem(t *testing.T) {
 	c := start(t, admintest.Checking(t, dns, firstEdge), withACME)
 	must(c.addDomain(acme, "shop.example.com", vouchedOn(acmeWeb)))
 	check(c.server.Store.Update(c.ctx, func(tx *store.Tx) error {
-		return tx.SetIssuerProblem(must(tx.Serving(hostname.MustParse("shop.example.com"))), &pb.Problem{Code: pb.Problem_RECORD_MISSING})
+		return domaindb.SetIssuerProblem(tx, must(domaindb.Serving(tx, hostname.MustParse("shop.example.com"))), &pb.Problem{Code: pb.Problem_RECORD_MISSING})
 	}))
 	equal(t, codesOf(must(c.domain(shop))), []pb.Problem_Code{pb.Problem_RECORD_MISSING})
 	dns.Set("shop.example.com", "A 127.0.0.1")

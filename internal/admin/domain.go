@@ -5,18 +5,19 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
 )
 
 var domains = kind[domainName, *model.Domain, *shinglev1.Domain]{
 	noun:    "domain",
 	key:     func(n domainName) model.Key { return model.DomainKey(n.host) },
 	load:    loadDomain,
-	preload: func(tx *store.Tx, n domainName) error { return tx.PreloadEdit(n.tenant, n.host) },
+	preload: func(tx *store.Tx, n domainName) error { return domaindb.PreloadEdit(tx, n.tenant, n.host) },
 	blank:   (*call).blankDomain,
 	check:   (*call).checkDomain,
 	permit:  (*call).permitDomain,
-	put:     counted((*store.Tx).PutDomain),
-	delete:  (*store.Tx).DeleteDomain,
+	put:     counted(domaindb.Put),
+	delete:  domaindb.Delete,
 	event:   selfContained(model.DomainEvent),
 	show:    (*call).showDomain,
 }
@@ -25,12 +26,12 @@ func vouched(d *model.Domain) bool { return d.GetProof() == shinglev1.Domain_VOU
 
 func loadDomain(tx *store.Tx, n domainName) (*model.Domain, error) {
 	if n.tenant != anyTenant {
-		return tx.Domain(n.tenant, n.host)
+		return domaindb.Get(tx, n.tenant, n.host)
 	}
-	if d, err := tx.Serving(n.host); d != nil || err != nil {
+	if d, err := domaindb.Serving(tx, n.host); d != nil || err != nil {
 		return d, err
 	}
-	switch claimants, err := tx.Claimants(n.host, 2); {
+	switch claimants, err := domaindb.Claimants(tx, n.host, 2); {
 	case err != nil:
 		return nil, err
 	case len(claimants) == 0:
@@ -38,7 +39,7 @@ func loadDomain(tx *store.Tx, n domainName) (*model.Domain, error) {
 	case len(claimants) == 1 && n.servingOnly:
 		return nil, ambiguousTenant.errorf(`no tenant serves %q, and the pending claim of %q may not be the one meant; name the tenant in place of "-"`, n.host, claimants[0])
 	case len(claimants) == 1:
-		return tx.Domain(claimants[0], n.host)
+		return domaindb.Get(tx, claimants[0], n.host)
 	}
 	return nil, ambiguousTenant.errorf(`several tenants claim %q and none serves it; name the tenant in place of "-"`, n.host)
 }
@@ -96,7 +97,7 @@ func (c *call) checkDomain(n domainName, path string, base *model.Domain, want *
 			d.Site = &model.SiteRef{Tenant: site.tenant, Id: site.id}
 		}
 		// One round trip for what follows; in a batch it has been made already.
-		if err := tx.PreloadDomains(d.GetTenant(), n.host); err != nil {
+		if err := domaindb.Preload(tx, d.GetTenant(), n.host); err != nil {
 			return err
 		}
 		if err := c.stamp(tx, d); err != nil {
@@ -177,7 +178,7 @@ func lenderOf(tx *store.Tx, d *model.Domain) (*model.Domain, error) {
 	if err != nil {
 		return nil, err
 	}
-	wildcard, err := tx.Wildcard(host)
+	wildcard, err := domaindb.Wildcard(tx, host)
 	if err != nil || !d.MayBorrow(wildcard) {
 		return nil, err
 	}

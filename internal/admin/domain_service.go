@@ -11,6 +11,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
 )
 
 var domainFields = []filter.Field{
@@ -86,7 +87,7 @@ func (domainService) BatchCreateDomains(ctx context.Context, batch *shinglev1.Ba
 		hosts = append(hosts, name.host)
 		creations = append(creations, domains.prepare(c, path, name, req.GetDomain(), req))
 	}
-	preload := func(tx *store.Tx) error { return tx.PreloadDomains(tenant, hosts...) }
+	preload := func(tx *store.Tx) error { return domaindb.Preload(tx, tenant, hosts...) }
 	created, err := domains.createAll(c, batch.GetValidateOnly(), preload, creations...)
 	return &shinglev1.BatchCreateDomainsResponse{Domains: created}, err
 }
@@ -113,7 +114,7 @@ func (domainService) ListDomains(ctx context.Context, req *shinglev1.ListDomains
 		fields: domainFields,
 		show:   domains.read,
 		fetch: func(tx *store.Tx, cursor string, limit int) ([]store.Listed[*model.Domain], error) {
-			return tx.Domains(tenant, cursor, limit)
+			return domaindb.List(tx, tenant, cursor, limit)
 		},
 	}.page(c, req)
 	return &shinglev1.ListDomainsResponse{Domains: page, NextPageToken: next}, err

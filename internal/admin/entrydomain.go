@@ -17,6 +17,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
 )
 
 func (c *call) domainEntry(m *shinglev1.Entry, parser *certs.Parser, keepCertificates bool) *entry {
@@ -143,7 +144,7 @@ func (o *offer) settle(tx *store.Tx, base, next *model.Domain) (warning string, 
 	case o.bundle.Leaf == nil:
 		return "", nil
 	}
-	if err := tx.SetCertificate(next, o.bundle, shinglev1.Certificate_UPLOADED); err != nil {
+	if err := domaindb.SetCertificate(tx, next, o.bundle, shinglev1.Certificate_UPLOADED); err != nil {
 		return "", err
 	}
 	next.Certificate.AcmeDirectory, next.Certificate.AcmeAccount, next.HandOver = o.directory, o.account, o.renew

@@ -10,6 +10,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/certs/certstest"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
 	"github.com/shingle-proxy/shingle/store/storetest"
 )
 
@@ -38,9 +39,9 @@ func (c *client) serves(pair certstest.Pair) {
 // renewShop gives shop a new managed certificate.
 func (c *client) renewShop(source pb.Certificate_Source) {
 	c.server.Store.Write(c.tb, func(tx *store.Tx) error {
-		d := must(tx.Domain("acme", hostname.MustParse(shopHost)))
-		check(tx.SetCertificate(d, storetest.Bundle(c.tb, shopHost), source))
-		return tx.PutDomain(d)
+		d := must(domaindb.Get(tx, "acme", hostname.MustParse(shopHost)))
+		check(domaindb.SetCertificate(tx, d, storetest.Bundle(c.tb, shopHost), source))
+		return domaindb.Put(tx, d)
 	})
 }
 

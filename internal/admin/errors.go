@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/protoadapt"
 
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/sealing"
 )
 
 // A reason is why a call failed. Programs depend on its name and code, so neither
@@ -121,7 +122,7 @@ var kinds = []struct {
 	{store.ErrFull, storeFull, "the store is out of space, and takes no more writes; the operator must free some"},
 	{store.ErrUnavailable, storeUnavailable, "the store did not answer, and a write may or may not have been made; try again"},
 	{store.ErrNoStore, storeMissing, "this server's etcd has lost the store, or holds another or an older one; its log tells the operator more"},
-	{store.ErrWrongKey, storeLocked, "this server's key does not open the store; its log tells the operator more"},
+	{sealing.ErrWrongKey, storeLocked, "this server's key does not open the store; its log tells the operator more"},
 	{context.DeadlineExceeded, canceled, ""}, // last, as ErrUnavailable may wrap it
 }
 

@@ -10,6 +10,7 @@ import (
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/eventlog"
 )
 
 // fromNow is the `after` that skips all that has happened.
@@ -30,7 +31,7 @@ type eventQuery struct {
 	tenant string
 	// A resource is wanted by its name, or if it is any tenant's domain, by how that ends.
 	name, suffix string
-	after        store.EventCursor
+	after        eventlog.Cursor
 	fromNow      bool
 }
 
@@ -38,7 +39,7 @@ func (c *call) eventQuery(req eventsRequest) eventQuery {
 	q := eventQuery{tenant: c.listParent(req.GetParent()), fromNow: req.GetAfter() == fromNow}
 	if text := req.GetAfter(); text != "" && !q.fromNow {
 		var ok bool
-		if q.after, ok = store.ParseEventCursor(text); !ok {
+		if q.after, ok = eventlog.ParseCursor(text); !ok {
 			c.invalid("after", `must be a cursor that this API returned, or "now"`)
 		}
 	}
@@ -62,11 +63,11 @@ func (c *call) eventQuery(req eventsRequest) eventQuery {
 }
 
 // start returns the cursor that the events are to follow.
-func (q eventQuery) start(c *call) (after store.EventCursor, err error) {
+func (q eventQuery) start(c *call) (after eventlog.Cursor, err error) {
 	after = q.after
 	err = c.view(func(tx *store.Tx) (err error) {
 		if q.fromNow {
-			after, err = tx.EventsEnd()
+			after, err = eventlog.End(tx)
 		}
 		return err
 	})
@@ -74,7 +75,7 @@ func (q eventQuery) start(c *call) (after store.EventCursor, err error) {
 }
 
 // show returns e, or nil if it is not asked for or not for the caller to see.
-func (q eventQuery) show(c *call, e store.LoggedEvent) *shinglev1.Event {
+func (q eventQuery) show(c *call, e eventlog.Event) *shinglev1.Event {
 	wanted := func(name string) bool { return (q.name == "" || name == q.name) && strings.HasSuffix(name, q.suffix) }
 	if !c.seesEvent(e.Event) || q.tenant != "" && q.tenant != e.GetTenant() || !slices.ContainsFunc(e.GetResources(), wanted) {
 		return nil
@@ -124,7 +125,7 @@ func (eventService) ListEvents(ctx context.Context, req *shinglev1.ListEventsReq
 	tokens := newPageTokens("Event", q.tenant, req.GetResource()+" "+req.GetAfter())
 	if req.GetPageToken() != "" {
 		text, ours := tokens.decode(req.GetPageToken())
-		after, ok := store.ParseEventCursor(text)
+		after, ok := eventlog.ParseCursor(text)
 		if q.after, q.fromNow = after, false; !ours || !ok {
 			c.refusePageToken()
 		}
@@ -145,7 +146,7 @@ func (eventService) ListEvents(ctx context.Context, req *shinglev1.ListEventsReq
 }
 
 // list returns up to size events after a cursor, how far it looked, and whether there may be more.
-func (q eventQuery) list(c *call, cursor store.EventCursor, size int) (events []*shinglev1.Event, _ store.EventCursor, more bool, err error) {
+func (q eventQuery) list(c *call, cursor eventlog.Cursor, size int) (events []*shinglev1.Event, _ eventlog.Cursor, more bool, err error) {
 	room := maxPageBytes
 	for scanned := 0; scanned < maxScan; {
 		page, err := c.feed.Read(c.ctx, cursor)

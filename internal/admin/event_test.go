@@ -22,6 +22,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/admin"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/eventlog"
 )
 
 const everyTenant = "tenants/-"
@@ -177,15 +178,15 @@ type slowLog struct {
 	crowded atomic.Bool
 }
 
-func (l *slowLog) Get(ctx context.Context, key string, options ...clientv3.OpOption) (*clientv3.GetResponse, error) {
-	if strings.Contains(key, "/event/") {
+func (l *slowLog) Do(ctx context.Context, op clientv3.Op) (clientv3.OpResponse, error) {
+	if strings.Contains(string(op.KeyBytes()), "/event/") {
 		defer l.reading.Add(-1)
 		if l.reading.Add(1) > 2 {
 			l.crowded.Store(true)
 		}
 		time.Sleep(20 * time.Millisecond)
 	}
-	return l.KV.Get(ctx, key, options...)
+	return l.KV.Do(ctx, op)
 }
 
 func TestListsReadTheLogTwoAtATime(t *testing.T) {
@@ -270,7 +271,7 @@ func TestACursorFromBeforeAGapIsRefused(t *testing.T) {
 	for range 200 {
 		c.server.Store.Write(t, func(tx *store.Tx) error { tx.Record(&model.Event{Resources: []string{"x"}}); return nil })
 	}
-	check(c.server.Store.TrimEvents(t.Context(), time.Now(), store.Retention{EventBytes: 1}))
+	check(eventlog.Trim(t.Context(), c.server.Store.Store, time.Now(), store.Retention{EventBytes: 1}))
 	fails(t, errOf(c.listEvents(&pb.ListEventsRequest{Parent: acme, After: old})), codes.OutOfRange, "CURSOR_EXPIRED", "trimmed", "start again")
 	_, _, err := c.watch(c.ctx, old)
 	fails(t, err, codes.OutOfRange, "CURSOR_EXPIRED", "trimmed")

@@ -13,6 +13,10 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/deleteddb"
+	"github.com/shingle-proxy/shingle/store/domaindb"
+	"github.com/shingle-proxy/shingle/store/sitedb"
+	"github.com/shingle-proxy/shingle/store/tenantdb"
 )
 
 const maxHoldingEnvoys = 100
@@ -114,11 +118,11 @@ func (x *explainer) explain(tx *store.Tx) error {
 // the one that comes nearest, or nil.
 func (x *explainer) choose(tx *store.Tx) (d *model.Domain, served bool, err error) {
 	host := x.request.Host
-	exact, err := tx.Serving(host)
+	exact, err := domaindb.Serving(tx, host)
 	if err != nil {
 		return nil, false, err
 	}
-	wildcard, err := tx.Wildcard(host)
+	wildcard, err := domaindb.Wildcard(tx, host)
 	if err != nil {
 		return nil, false, err
 	}
@@ -173,7 +177,7 @@ func (x *explainer) nobody(tx *store.Tx, shadowed bool) (d *model.Domain, served
 func (x *explainer) standby(tx *store.Tx, name hostname.Name, covered bool) (claim *model.Domain, found bool, err error) {
 	tenant := x.tenant
 	if tenant == "" {
-		claimants, err := tx.Claimants(name, 2)
+		claimants, err := domaindb.Claimants(tx, name, 2)
 		if len(claimants) == 0 {
 			return nil, false, err
 		}
@@ -183,9 +187,9 @@ func (x *explainer) standby(tx *store.Tx, name hostname.Name, covered bool) (cla
 	}
 	outcome, why := shinglev1.Explanation_PENDING_VERIFICATION, "is not verified"
 	var deleted *model.DeletedDomain
-	if claim, err = tx.Domain(tenant, name); missing(err) {
+	if claim, err = domaindb.Get(tx, tenant, name); missing(err) {
 		outcome, why = shinglev1.Explanation_DELETED, "has been deleted"
-		deleted, err = tx.DeletedDomain(tenant, name)
+		deleted, err = deleteddb.Get(tx, tenant, name)
 	}
 	switch {
 	case missing(err), claim.Verified():
@@ -204,7 +208,7 @@ func (x *explainer) standby(tx *store.Tx, name hostname.Name, covered bool) (cla
 
 // serve concludes for a request that gets as far as the host of d.
 func (x *explainer) serve(tx *store.Tx, d *model.Domain) error {
-	t, err := tx.Tenant(d.GetTenant())
+	t, err := tenantdb.Get(tx, d.GetTenant())
 	switch ref := d.GetSite(); {
 	case err != nil:
 		return err
@@ -218,7 +222,7 @@ func (x *explainer) serve(tx *store.Tx, d *model.Domain) error {
 	case !x.sees(ref.GetTenant()):
 		x.conclude(shinglev1.Explanation_SHARED_SITE, 0, "answered by the shared site %s, whose routes this token cannot read", ref.Key().ID)
 	default:
-		s, err := tx.Site(ref.GetTenant(), ref.GetId())
+		s, err := sitedb.Get(tx, ref.GetTenant(), ref.GetId())
 		if err != nil {
 			return err
 		}

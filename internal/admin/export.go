@@ -13,6 +13,11 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/bulk"
+	"github.com/shingle-proxy/shingle/store/domaindb"
+	"github.com/shingle-proxy/shingle/store/sealing"
+	"github.com/shingle-proxy/shingle/store/sitedb"
+	"github.com/shingle-proxy/shingle/store/tenantdb"
 )
 
 // A pass is one of the walks that make up an export, in the order in which an import
@@ -154,13 +159,13 @@ func (ex *exporter) step() error {
 
 func (ex *exporter) names(tx *store.Tx, limit int) ([]store.Listed[model.Record], error) {
 	if ex.tenant == "" {
-		return tx.Names(passKinds[ex.at.pass], "", ex.at.after, limit)
+		return bulk.Names(tx, passKinds[ex.at.pass], "", ex.at.after, limit)
 	}
-	switch _, err := tx.Tenant(ex.tenant); {
+	switch _, err := tenantdb.Get(tx, ex.tenant); {
 	case missing(err):
 		return nil, err
 	case ex.at.pass != tenantPass:
-		return tx.Names(passKinds[ex.at.pass], ex.tenant, ex.at.after, limit)
+		return bulk.Names(tx, passKinds[ex.at.pass], ex.tenant, ex.at.after, limit)
 	case ex.at.after != "":
 		return nil, nil
 	}
@@ -178,7 +183,7 @@ func (ex *exporter) read(tx *store.Tx, limit int) ([]exported, error) {
 			drafts[i] = name.Record
 		}
 	}
-	if err := tx.Preload(drafts...); err != nil {
+	if err := bulk.Preload(tx, drafts...); err != nil {
 		return nil, err
 	}
 	for i, draft := range drafts {
@@ -188,7 +193,7 @@ func (ex *exporter) read(tx *store.Tx, limit int) ([]exported, error) {
 		name, m, err := ex.entry(tx, draft)
 		late := m.GetDomain().GetRedirect() != nil && strings.HasPrefix(draft.Key().ID, "*.")
 		switch {
-		case stopsAll(err) && !errors.Is(err, store.ErrWrongKey): // the store opens, so that is of one record
+		case stopsAll(err) && !errors.Is(err, sealing.ErrWrongKey): // the store opens, so that is of one record
 			return nil, err
 		case late != (ex.at.pass == redirectPass):
 			rows[i].deferred = late
@@ -206,13 +211,13 @@ func (ex *exporter) read(tx *store.Tx, limit int) ([]exported, error) {
 func (ex *exporter) entry(tx *store.Tx, draft model.Record) (name string, _ *shinglev1.Entry, _ error) {
 	switch r := draft.(type) {
 	case *model.Site:
-		s, err := tx.Site(r.GetTenant(), r.GetId())
+		s, err := sitedb.Get(tx, r.GetTenant(), r.GetId())
 		return formatSite(r.GetTenant(), r.GetId()), &shinglev1.Entry{Resource: &shinglev1.Entry_Site{Site: servedSite(s)}}, err
 	case *model.Domain:
 		m, err := ex.domain(tx, r.GetTenant(), r.GetHostname())
 		return formatDomain(r.GetTenant(), r.GetHostname()), m, err
 	}
-	t, err := tx.Tenant(draft.Key().ID)
+	t, err := tenantdb.Get(tx, draft.Key().ID)
 	return formatTenant(draft.Key().ID), &shinglev1.Entry{
 		Resource: &shinglev1.Entry_Tenant{Tenant: writableTenant(t)}, DnsLabel: labelOf(tx, t), DelegationUid: formatUID(t.Delegate()),
 	}, err
@@ -233,7 +238,7 @@ func (ex *exporter) domain(tx *store.Tx, tenant, name string) (*shinglev1.Entry,
 	if err != nil {
 		return nil, err
 	}
-	d, err := tx.Domain(tenant, host)
+	d, err := domaindb.Get(tx, tenant, host)
 	if err != nil {
 		return nil, err
 	}
@@ -243,7 +248,7 @@ func (ex *exporter) domain(tx *store.Tx, tenant, name string) (*shinglev1.Entry,
 	if !ex.withKeys || held == nil || held.GetSource() == shinglev1.Certificate_LOCAL_CA {
 		return e, nil
 	}
-	bundle, err := tx.Bundle(d)
+	bundle, err := domaindb.Bundle(tx, d)
 	if err != nil {
 		return nil, err
 	}

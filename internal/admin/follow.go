@@ -9,7 +9,7 @@ import (
 	"google.golang.org/grpc"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
-	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/eventlog"
 )
 
 const (
@@ -61,14 +61,14 @@ func (eventService) WatchEvents(req *shinglev1.WatchEventsRequest, stream grpc.S
 }
 
 // revokedBy reports whether e may be the end of the caller's token.
-func (c *call) revokedBy(e store.LoggedEvent) bool {
+func (c *call) revokedBy(e eventlog.Event) bool {
 	return e.GetAction() == shinglev1.Event_DELETED && slices.ContainsFunc(e.GetResources(), func(name string) bool {
 		return name == "tokens/"+c.caller.GetId() || name == formatTenant(c.caller.GetTenant())
 	})
 }
 
 // send sends what a page has for the caller, or if always is set, at least its cursor.
-func (q eventQuery) send(c *call, stream grpc.ServerStreamingServer[shinglev1.WatchEventsResponse], page store.EventPage, always bool) error {
+func (q eventQuery) send(c *call, stream grpc.ServerStreamingServer[shinglev1.WatchEventsResponse], page eventlog.Page, always bool) error {
 	var events []*shinglev1.Event
 	for _, e := range page.Events {
 		m := q.show(c, e)

@@ -11,6 +11,8 @@ import (
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/bulk"
+	"github.com/shingle-proxy/shingle/store/tenantdb"
 )
 
 const (
@@ -132,7 +134,7 @@ func (im *importer) next() ([]*entry, error) {
 			return nil, err
 		}
 		draft := im.entries[i].draft
-		if room -= store.Cost(draft, previous); room < 0 && i > first {
+		if room -= bulk.Cost(draft, previous); room < 0 && i > first {
 			return im.entries[first:i], nil
 		}
 		previous = draft
@@ -156,7 +158,7 @@ func (im *importer) apply(tx *store.Tx, entries []*entry) (*batch, error) {
 	for i, e := range entries {
 		drafts[i] = e.draft
 	}
-	if err := tx.Preload(drafts...); err != nil {
+	if err := bulk.Preload(tx, drafts...); err != nil {
 		return b, err
 	}
 	for i, start := 0, time.Now(); i < len(entries) && (i == 0 || time.Since(start) < maxTurn); i++ {
@@ -191,7 +193,7 @@ func (im *importer) applyOne(tx *store.Tx, e *entry) (outcome, error) {
 	}
 	var tenant outcome
 	if _, isTenant := e.draft.(*model.Tenant); !isTenant && im.req.GetCreateTenants() {
-		if _, err := tx.Tenant(e.tenant); missing(err) {
+		if _, err := tenantdb.Get(tx, e.tenant); missing(err) {
 			bare := &shinglev1.Entry{Resource: &shinglev1.Entry_Tenant{Tenant: &shinglev1.Tenant{Name: formatTenant(e.tenant)}}}
 			if tenant, err = im.applyOne(tx, im.fork().tenantEntry(bare, nil)); err != nil {
 				return outcome{}, err

@@ -16,6 +16,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/certs"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/issuingdb"
 )
 
 const maxReissuePerHour = 1_000_000
@@ -27,7 +28,7 @@ type issuingService struct {
 func (issuingService) GetIssuing(ctx context.Context, _ *shinglev1.GetIssuingRequest) (*shinglev1.Issuing, error) {
 	c := callOf(ctx)
 	var fleet model.Issuing
-	if err := c.view(func(tx *store.Tx) (err error) { fleet, err = tx.Issuing(); return err }); err != nil {
+	if err := c.view(func(tx *store.Tx) (err error) { fleet, err = issuingdb.Fleet(tx); return err }); err != nil {
 		return nil, err
 	}
 	return showIssuing(fleet), nil
@@ -68,19 +69,19 @@ func (s issuingService) ImportAcmeAccount(ctx context.Context, req *shinglev1.Im
 		c.invalid("private_key_pem", "an account's key must be ECDSA or RSA")
 	}
 	return s.change(ctx, "accounts", "imported an account at "+req.GetDirectory(), func(tx *store.Tx) error {
-		_, err := tx.AddAccount(req.GetDirectory(), key, true)
+		_, err := issuingdb.AddAccount(tx, req.GetDirectory(), key, true)
 		return err
 	})
 }
 
 func (s issuingService) control(ctx context.Context, field, detail string, edit func(*model.IssuingControl)) (*shinglev1.Issuing, error) {
 	return s.change(ctx, field, detail, func(tx *store.Tx) error {
-		old, err := tx.IssuingControl()
+		old, err := issuingdb.Control(tx)
 		next := proto.CloneOf(old)
 		if edit(next); err != nil || proto.Equal(old, next) {
 			return err
 		}
-		return tx.PutIssuingControl(next)
+		return issuingdb.PutControl(tx, next)
 	})
 }
 
@@ -128,7 +129,7 @@ func showIssuing(fleet model.Issuing) *shinglev1.Issuing {
 // fleet returns the fleet's records of issuing, which are read once for a whole call.
 func (c *call) fleet(tx *store.Tx) (_ model.Issuing, err error) {
 	if c.issuing.Control == nil {
-		if c.issuing, err = tx.Issuing(); err != nil {
+		if c.issuing, err = issuingdb.Fleet(tx); err != nil {
 			c.issuing = model.Issuing{}
 		}
 	}

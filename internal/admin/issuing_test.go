@@ -13,6 +13,8 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
+	"github.com/shingle-proxy/shingle/store/issuingdb"
 	"github.com/shingle-proxy/shingle/store/storetest"
 )
 
@@ -57,7 +59,7 @@ func TestDomainSaysWhatHoldsUpItsCertificate(t *testing.T) {
 	name := must(c.addDomain(acme, "shop.example.net", vouchedOn(acmeWeb))).GetName()
 	turn := time.Now().Add(time.Hour).Unix()
 	c.server.Store.Write(t, func(tx *store.Tx) error {
-		return tx.PutOutlook(&model.Outlook{Shard: "a", Partitions: model.AllPartitions().Bytes(), OthersUnix: turn, Counts: &pb.IssuingCounts{Waiting: 7}})
+		return issuingdb.PutOutlook(tx, &model.Outlook{Shard: "a", Partitions: model.AllPartitions().Bytes(), OthersUnix: turn, Counts: &pb.IssuingCounts{Waiting: 7}})
 	})
 	waiting := must(c.domain(name))
 	equal(t, problemCodes(waiting), []pb.Problem_Code{pb.Problem_AWAITING_ALLOWANCE})
@@ -79,11 +81,11 @@ func TestCertificateSaysWhereItCameFromAndWhenItGoes(t *testing.T) {
 
 	must(pb.NewIssuingServiceClient(c.conn).ImportAcmeAccount(c.ctx, &pb.ImportAcmeAccountRequest{Directory: directory, PrivateKeyPem: upload(pair).GetPrivateKeyPem()}))
 	c.server.Store.Write(t, func(tx *store.Tx) error {
-		record, id := must(tx.Serving(hostname.MustParse("shop.example.com"))), must(tx.Issuing()).Accounts[0].GetId()
-		check(tx.EditAccount(id, func(a *model.Account) { a.Url = "https://ca.example/account/1" }))
-		check(tx.SetCertificate(record, storetest.Bundle(t, "shop.example.com"), pb.Certificate_ACME))
+		record, id := must(domaindb.Serving(tx, hostname.MustParse("shop.example.com"))), must(issuingdb.Fleet(tx)).Accounts[0].GetId()
+		check(issuingdb.EditAccount(tx, id, func(a *model.Account) { a.Url = "https://ca.example/account/1" }))
+		check(domaindb.SetCertificate(tx, record, storetest.Bundle(t, "shop.example.com"), pb.Certificate_ACME))
 		record.Certificate.Account = id
-		return tx.PutDomain(record)
+		return domaindb.Put(tx, record)
 	})
 	certificate := must(c.domain(d.GetName())).GetCertificate()
 	equal(t, []string{certificate.GetAcmeDirectory(), certificate.GetAcmeAccount()}, []string{directory, "https://ca.example/account/1"})

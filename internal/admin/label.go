@@ -9,6 +9,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/ownership"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/tenantdb"
 )
 
 var dnsLabel = regexp.MustCompile(`^[a-z2-7]{24}$`)
@@ -68,7 +69,7 @@ func (c *call) findOwners(owners labelOwners) error {
 	}
 	for cursor, more := "", true; more; {
 		err := c.view(func(tx *store.Tx) error {
-			list, err := tx.Tenants(cursor, maxPageSize)
+			list, err := tenantdb.List(tx, cursor, maxPageSize)
 			for _, t := range list {
 				label := labelOf(tx, t.Record)
 				if _, wanted := owners[label]; wanted {

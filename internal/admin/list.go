@@ -12,6 +12,7 @@ import (
 
 	"github.com/shingle-proxy/shingle/internal/admin/filter"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/tenantdb"
 )
 
 const (
@@ -84,7 +85,7 @@ func (l listing[R, M]) page(c *call, req listRequest) (page []M, next string, er
 func (l listing[R, M]) scan(c *call, cursor string, limit int) (rows []store.Listed[M], err error) {
 	err = c.view(func(tx *store.Tx) error {
 		if l.tenant != "" {
-			if _, err := tx.Tenant(l.tenant); err != nil {
+			if _, err := tenantdb.Get(tx, l.tenant); err != nil {
 				return err
 			}
 		}

@@ -10,6 +10,9 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/ownership"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
+	"github.com/shingle-proxy/shingle/store/sitedb"
+	"github.com/shingle-proxy/shingle/store/tenantdb"
 )
 
 // A move is a request to move a domain that has been checked.
@@ -89,7 +92,7 @@ func (m *move) edit(tx *store.Tx, d *model.Domain) error {
 		return nil
 	}
 	d.Site, d.Redirect = proto.CloneOf(m.site), nil
-	s, err := tx.Site(m.site.GetTenant(), m.site.GetId())
+	s, err := sitedb.Get(tx, m.site.GetTenant(), m.site.GetId())
 	switch {
 	case missing(err), err == nil && s.GetTenant() != d.GetTenant() && !s.GetShared():
 		return nil // the store refuses both in the same words
@@ -101,13 +104,13 @@ func (m *move) edit(tx *store.Tx, d *model.Domain) error {
 
 // transfer gives old to the new tenant, and returns it as it then is.
 func (m *move) transfer(tx *store.Tx, old *model.Domain) (*model.Domain, error) {
-	to, err := tx.Tenant(m.tenant)
+	to, err := tenantdb.Get(tx, m.tenant)
 	if err != nil {
 		return nil, err
 	}
 	next := proto.CloneOf(old)
 	next.Tenant, next.TenantUid = to.GetId(), to.GetMeta().GetUid()
-	wildcard, err := tx.Wildcard(m.name.host)
+	wildcard, err := domaindb.Wildcard(tx, m.name.host)
 	if err != nil {
 		return nil, err
 	}
@@ -129,10 +132,10 @@ func (m *move) transfer(tx *store.Tx, old *model.Domain) (*model.Domain, error) 
 		if err := m.displaceClaim(tx, next); err != nil {
 			return err
 		}
-		if err := tx.MoveDomain(old, next); err != nil || m.Verifier == nil {
+		if err := domaindb.Move(tx, old, next); err != nil || m.Verifier == nil {
 			return err
 		}
-		return tx.StartCheck(next) // as the records that it needs are now others
+		return domaindb.StartCheck(tx, next) // as the records that it needs are now others
 	})
 	changed, err := domains.changes(m.call, tx, old, next, func() error { return put(m.call, tx, next) })
 	if err != nil {
@@ -162,7 +165,7 @@ func refuseOutage(tx *store.Tx, old, next *model.Domain, to *model.Tenant) error
 // displaceClaim deletes the pending claim that next's tenant has on its name, if next is
 // verified, and keeps it to be restored. Otherwise the store refuses a second claim.
 func (m *move) displaceClaim(tx *store.Tx, next *model.Domain) error {
-	claim, err := tx.Domain(next.GetTenant(), m.name.host)
+	claim, err := domaindb.Get(tx, next.GetTenant(), m.name.host)
 	if missing(err) || !next.Verified() {
 		return nil
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/admin/admintest"
 	"github.com/shingle-proxy/shingle/internal/model/quota"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/eventlog"
 	"github.com/shingle-proxy/shingle/store/storetest"
 )
 
@@ -105,11 +106,11 @@ func TestATenantsEventsAreBoundedAndPushOutNoOthers(t *testing.T) {
 
 	keep := store.DefaultRetention
 	keep.EventBytes = 1
-	check(operator.server.Store.TrimEvents(t.Context(), time.Now().Add(keep.EventsFor-time.Hour), keep))
+	check(eventlog.Trim(t.Context(), operator.server.Store.Store, time.Now().Add(keep.EventsFor-time.Hour), keep))
 	equal(t, operator.eventsAfter("")[:len(history)], history)
 	must(operator.listEvents(&pb.ListEventsRequest{Parent: globex, After: cursor}))
 
-	check(operator.server.Store.TrimEvents(t.Context(), time.Now().Add(keep.EventsFor+time.Hour), keep))
+	check(eventlog.Trim(t.Context(), operator.server.Store.Store, time.Now().Add(keep.EventsFor+time.Hour), keep))
 	fails(t, errOf(operator.listEvents(&pb.ListEventsRequest{Parent: globex, After: cursor})), codes.OutOfRange, "CURSOR_EXPIRED")
 }
 

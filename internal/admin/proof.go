@@ -10,6 +10,8 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/internal/ownership"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
+	"github.com/shingle-proxy/shingle/store/usagedb"
 )
 
 const (
@@ -36,11 +38,11 @@ func prove(tx *store.Tx, d *model.Domain, host hostname.Name, vouch, exists bool
 
 // wildcardProof returns the proof that d has from the wildcard above it, if any.
 func wildcardProof(tx *store.Tx, d *model.Domain, host hostname.Name) (shinglev1.Domain_Proof, error) {
-	wildcard, err := tx.Wildcard(host)
+	wildcard, err := domaindb.Wildcard(tx, host)
 	if err != nil {
 		return unproved, err
 	}
-	holder, err := tx.Serving(host)
+	holder, err := domaindb.Serving(tx, host)
 	if err != nil || !ownership.WildcardProves(d, wildcard, holder) {
 		return unproved, err
 	}
@@ -59,7 +61,7 @@ func (domainService) UnverifyDomain(ctx context.Context, req *shinglev1.Unverify
 			return ownership.Lapse(tx, d, model.DomainEvent(shinglev1.Event_UNVERIFIED, d))
 		}
 		d.Proof = proof
-		if err := tx.PutDomain(d); err != nil {
+		if err := domaindb.Put(tx, d); err != nil {
 			return err
 		}
 		return domains.record(tx, shinglev1.Event_UPDATED, d, "proof")
@@ -81,7 +83,7 @@ func (domainService) ReinstateDomain(ctx context.Context, req *shinglev1.Reinsta
 		case d.GetLapseUnixMilli() == 0:
 			return neverVerified.errorf("this claim has never had %q, so there is nothing to undo; vouch for it, or move the domain that is served", name.host)
 		}
-		if holder, err = tx.Serving(name.host); holder != nil {
+		if holder, err = domaindb.Serving(tx, name.host); holder != nil {
 			err = c.unseat(tx, holder)
 		}
 		if err != nil {
@@ -89,7 +91,7 @@ func (domainService) ReinstateDomain(ctx context.Context, req *shinglev1.Reinsta
 		}
 		d.Proof = shinglev1.Domain_VOUCHED // or the records that took the name could do so again
 		tx.Record(model.DomainEvent(shinglev1.Event_VERIFIED, d).Saying("it was reinstated"))
-		return tx.PutDomain(d)
+		return domaindb.Put(tx, d)
 	})
 	return c.reviewed(m, holder.GetTenant()), err
 }
@@ -156,7 +158,7 @@ func (c *call) review(tenant string) (last model.Position) {
 	ctx, cancel := context.WithTimeout(c.ctx, reviewTime)
 	defer cancel()
 	var usage *model.Usage
-	err := c.Store.View(ctx, func(tx *store.Tx) (err error) { usage, err = tx.Usage(model.TenantKey(tenant)); return err })
+	err := c.Store.View(ctx, func(tx *store.Tx) (err error) { usage, err = usagedb.Get(tx, model.TenantKey(tenant)); return err })
 	if err == nil && usage.GetDomains() <= maxReviewed {
 		last, _ = ownership.Reviewer{Store: c.Store, Verifier: c.Verifier}.Review(ctx, tenant)
 	}

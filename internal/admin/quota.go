@@ -7,6 +7,8 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/quota"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/tenantdb"
+	"github.com/shingle-proxy/shingle/store/usagedb"
 )
 
 // checkQuota returns a tenant's own limits as they are stored.
@@ -31,18 +33,18 @@ func (s *server) quotaOf(t *model.Tenant) *shinglev1.Quota {
 func counted[R ownedRecord](put func(*store.Tx, R) error) func(*call, *store.Tx, R) error {
 	return func(c *call, tx *store.Tx, r R) error {
 		key := model.TenantKey(r.GetTenant())
-		before, err := tx.Usage(key)
+		before, err := usagedb.Get(tx, key)
 		if err != nil {
 			return err
 		}
 		if err := put(tx, r); err != nil {
 			return err
 		}
-		after, err := tx.Usage(key)
+		after, err := usagedb.Get(tx, key)
 		if err != nil {
 			return err
 		}
-		t, err := tx.Tenant(r.GetTenant())
+		t, err := tenantdb.Get(tx, r.GetTenant())
 		if err != nil {
 			return err
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/quota"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/usagedb"
 )
 
 // bytesPerCall is how much of a request or reply counts as one more call.
@@ -54,7 +55,7 @@ func longestOverrun(q *shinglev1.Quota, u *model.Usage, now time.Time) overrun {
 // paced runs fn, a write by a token of tenant t, and charges t if that changes anything.
 // The paces are stored in the same transaction, so all servers share them exactly.
 func (c *call) paced(tx *store.Tx, t *model.Tenant, fn func(*store.Tx) error) error {
-	usage, err := tx.Usage(t.Key())
+	usage, err := usagedb.Get(tx, t.Key())
 	if err != nil {
 		return err
 	}
@@ -68,7 +69,7 @@ func (c *call) paced(tx *store.Tx, t *model.Tenant, fn func(*store.Tx) error) er
 	}
 	weight := tx.Weight()
 	writes, _ := quota.Pace(usage.GetWritePace()).Take(now, q.GetWritesPerMinute())
-	return tx.SetPaces(t, store.Paces{
+	return usagedb.SetPaces(tx, t, usagedb.Paces{
 		Writes:     int64(writes),
 		WriteBytes: int64(writeBytesRate(q).Charge(quota.Pace(usage.GetWriteBytesPace()), now, weight.Written)),
 		EventBytes: int64(eventBytesRate(q).Charge(quota.Pace(usage.GetEventBytesPace()), now, weight.Events)),

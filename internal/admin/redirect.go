@@ -5,6 +5,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/internal/site/siteconfig"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
 )
 
 // checkRedirect checks the redirect of host, and normalises it in place.
@@ -35,9 +36,9 @@ func refuseLoop(tx *store.Tx, host hostname.Name, target string) error {
 	if err != nil {
 		return err
 	}
-	next, err := tx.Serving(name)
+	next, err := domaindb.Serving(tx, name)
 	if next == nil && err == nil {
-		next, err = tx.Wildcard(name)
+		next, err = domaindb.Wildcard(tx, name)
 	}
 	if next.GetRedirect() == nil {
 		return err
@@ -55,6 +56,6 @@ func servedAs(tx *store.Tx, target string, host hostname.Name) (bool, error) {
 	if wildcard, ok := name.Wildcard(); err != nil || !ok || wildcard != host {
 		return name == host, err
 	}
-	exact, err := tx.Serving(name)
+	exact, err := domaindb.Serving(tx, name)
 	return exact == nil && err == nil, err
 }

@@ -9,6 +9,8 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
+	"github.com/shingle-proxy/shingle/store/sitedb"
 )
 
 // showRejection returns as much of r as the caller may know, or nil if r is. The record
@@ -47,7 +49,7 @@ func (c *call) rejectionOf(tx *store.Tx, d, lender *model.Domain) (*shinglev1.Re
 	if own != nil || d.GetSite() == nil {
 		return own, nil
 	}
-	s, err := tx.Site(d.GetSite().GetTenant(), d.GetSite().GetId())
+	s, err := sitedb.Get(tx, d.GetSite().GetTenant(), d.GetSite().GetId())
 	return c.siteRejection(s, s.Current()), err
 }
 
@@ -61,7 +63,7 @@ func (c *call) liveRejection(e *model.RejectedError) *shinglev1.Rejection {
 		switch {
 		case s != nil && s.GetMeta().GetUid() == e.Culprit.UID:
 			atFault = s
-			entry, _ := tx.Version(s, e.Culprit.Number)
+			entry, _ := sitedb.Version(tx, s, e.Culprit.Number)
 			r.UnixMilli = entry.GetVersion().GetTrial().GetRejection().GetUnixMilli()
 		case d != nil && d.GetMeta().GetUid() == e.Culprit.UID:
 			atFault, r.UnixMilli = d, d.GetRejection().GetUnixMilli()
@@ -78,7 +80,7 @@ func (c *call) standingRejection(key model.Key) (rejection *shinglev1.Rejection,
 		s, d, err := servingRecord(tx, key)
 		// A tenant's claim on a name that another serves is not concerned.
 		if ref := d.GetSite(); ref != nil && (!c.confined() || d.GetTenant() == c.caller.GetTenant()) {
-			if s, err = tx.Site(ref.GetTenant(), ref.GetId()); s.GetLastGood() != nil {
+			if s, err = sitedb.Get(tx, ref.GetTenant(), ref.GetId()); s.GetLastGood() != nil {
 				return nil
 			}
 		}
@@ -93,9 +95,9 @@ func (c *call) standingRejection(key model.Key) (rejection *shinglev1.Rejection,
 // servingRecord returns the site or the domain at key, if there is one.
 func servingRecord(tx *store.Tx, key model.Key) (s *model.Site, d *model.Domain, err error) {
 	if tenant, id, _ := strings.Cut(key.ID, "/"); key.Kind == model.KindSite {
-		s, err = tx.Site(tenant, id)
+		s, err = sitedb.Get(tx, tenant, id)
 	} else if host, bad := hostname.Parse(key.ID); key.Kind == model.KindDomain && bad == nil {
-		d, err = tx.Serving(host)
+		d, err = domaindb.Serving(tx, host)
 	}
 	if missing(err) {
 		err = nil

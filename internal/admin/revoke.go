@@ -7,6 +7,8 @@ import (
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/tenantdb"
+	"github.com/shingle-proxy/shingle/store/tokendb"
 )
 
 const (
@@ -22,7 +24,7 @@ const (
 // that to revoke one in the middle does not hide those after it from those before.
 func (c *call) lineage(tx *store.Tx) ([]string, error) {
 	// The commit compares this, so a token that is being revoked leaves no child behind.
-	creator, err := tx.Token(c.caller.GetId())
+	creator, err := tokendb.Get(tx, c.caller.GetId())
 	if missing(err) {
 		return nil, errBadToken
 	} else if err != nil {
@@ -34,7 +36,7 @@ func (c *call) lineage(tx *store.Tx) ([]string, error) {
 	}
 	var working []string
 	for _, id := range ancestors {
-		switch t, err := tx.Token(id); {
+		switch t, err := tokendb.Get(tx, id); {
 		case missing(err):
 		case err != nil:
 			return nil, err
@@ -95,7 +97,7 @@ func (r revocation) remove(tx *store.Tx, tokens []*model.Token) error {
 	for _, t := range tokens {
 		r.operators.forget(t.GetSecretHash())
 		tx.Record(model.TokenEvent(shinglev1.Event_DELETED, t))
-		if err := tx.DeleteToken(t); err != nil {
+		if err := tokendb.Delete(tx, t); err != nil {
 			return err
 		}
 	}
@@ -107,11 +109,11 @@ func tenantDescendants(tx *store.Tx, t *model.Token) ([]*model.Token, error) {
 	if t.GetTenant() == "" {
 		return nil, nil
 	}
-	tenant, err := tx.Tenant(t.GetTenant())
+	tenant, err := tenantdb.Get(tx, t.GetTenant())
 	if err != nil {
 		return nil, err
 	}
-	list, err := tx.Tokens(tenant, "", store.MaxTokens)
+	list, err := tokendb.List(tx, tenant, "", tokendb.MaxPerTenant)
 	return descendingFrom(t.GetId(), list), err
 }
 
@@ -145,7 +147,7 @@ func (r revocation) search(id string) (found []*model.Token, _ error) {
 	for cursor := ""; ; {
 		var list []store.Listed[*model.Token]
 		err := r.view(func(tx *store.Tx) (err error) {
-			list, err = tx.Tokens(nil, cursor, maxPageSize)
+			list, err = tokendb.List(tx, nil, cursor, maxPageSize)
 			return err
 		})
 		found = append(found, slices.DeleteFunc(descendingFrom(id, list), func(t *model.Token) bool { return !r.manages(t) })...)
@@ -160,7 +162,7 @@ func (r revocation) search(id string) (found []*model.Token, _ error) {
 func (r revocation) removeRemaining(tx *store.Tx, tokens []*model.Token) error {
 	var remaining []*model.Token
 	for _, listed := range tokens {
-		switch t, err := tx.Token(listed.GetId()); {
+		switch t, err := tokendb.Get(tx, listed.GetId()); {
 		case err == nil:
 			remaining = append(remaining, t)
 		case !missing(err):

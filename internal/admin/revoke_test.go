@@ -9,7 +9,7 @@ import (
 
 	pb "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/admin/admintest"
-	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/tokendb"
 )
 
 func (c *client) revoke(name string) (*pb.Token, error) {
@@ -35,12 +35,12 @@ func TestATenantsTokensFallWithTheOneThatMadeThem(t *testing.T) {
 	equal(t, must(grandchild.self()).GetCreator(), child.tokenName())
 	equal(t, must(root.self()).GetCreator(), "platform")
 	equal(t, must(operator.GetToken(operator.ctx, &pb.GetTokenRequest{Name: root.tokenName()})).GetCreator(), operator.tokenName())
-	for range store.MaxTokens - 4 { // as many as a tenant can have
+	for range tokendb.MaxPerTenant - 4 { // as many as a tenant can have
 		must(child.CreateToken(child.ctx, &pb.CreateTokenRequest{Token: &pb.Token{Role: pb.Token_TENANT, Tenant: acme}}))
 	}
 
 	w := grandchild.watchFromNow()
-	equal(t, must(sibling.revoke(root.tokenName())).GetDescendantCount(), store.MaxTokens-2)
+	equal(t, must(sibling.revoke(root.tokenName())).GetDescendantCount(), tokendb.MaxPerTenant-2)
 	equal(t, working(root, child, grandchild, sibling), []bool{false, false, false, true})
 	equal(t, len(must(sibling.ListTokens(sibling.ctx, new(pb.ListTokensRequest))).GetTokens()), 1)
 	fails(t, errOf(w.take(2)), codes.Unauthenticated, "TOKEN_INVALID")

@@ -18,6 +18,7 @@ import (
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/tokendb"
 )
 
 // A secret is "shingle_<id>_<random>". The prefix lets a scanner spot one that has
@@ -37,12 +38,12 @@ func MintOperatorToken(ctx context.Context, s *store.Store, displayName string) 
 	if err := v.errFor(invalidField); err != nil {
 		return "", err
 	}
-	t := &model.Token{Id: store.TokenID(nil, serial(random())), Role: shinglev1.Token_OPERATOR, DisplayName: displayName}
+	t := &model.Token{Id: tokendb.ID(nil, serial(random())), Role: shinglev1.Token_OPERATOR, DisplayName: displayName}
 	secret = deriveSecret(t.GetId(), "", random())
 	t.SecretHash = hash(secret)
 	err = s.Update(ctx, func(tx *store.Tx) error {
 		tx.Record(model.TokenEvent(shinglev1.Event_CREATED, t))
-		return tx.CreateToken(t)
+		return tokendb.Create(tx, t)
 	})
 	if err != nil {
 		return "", fmt.Errorf("create an operator's token: %w", err)
@@ -81,7 +82,7 @@ func authenticate(ctx context.Context, s *store.Store, secret string) (*model.To
 	if match == nil {
 		return nil, nil, errBadToken
 	}
-	t, reading, err := s.Token(ctx, match[1])
+	t, reading, err := tokendb.Fetch(ctx, s, match[1])
 	switch {
 	case err != nil && !missing(err):
 		return nil, nil, err

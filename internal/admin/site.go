@@ -12,19 +12,21 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/site/siteconfig"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/sitedb"
+	"github.com/shingle-proxy/shingle/store/usagedb"
 )
 
 var sites = kind[siteName, *model.Site, *shinglev1.Site]{
 	noun: "site",
 	key:  func(n siteName) model.Key { return model.SiteKey(n.tenant, n.id) },
-	load: func(tx *store.Tx, n siteName) (*model.Site, error) { return tx.Site(n.tenant, n.id) },
+	load: func(tx *store.Tx, n siteName) (*model.Site, error) { return sitedb.Get(tx, n.tenant, n.id) },
 	blank: func(_ *call, n siteName, meta *model.Meta) *model.Site {
 		return &model.Site{Meta: meta, Tenant: n.tenant, Id: n.id}
 	},
 	check:  (*call).checkSite,
 	permit: (*call).permitSite,
-	put:    counted((*store.Tx).PutSite),
-	delete: (*store.Tx).DeleteSite,
+	put:    counted(sitedb.Put),
+	delete: sitedb.Delete,
 	event:  siteEvent,
 	show:   (*call).showSite,
 }
@@ -73,7 +75,7 @@ func (c *call) checkRanges(field string, texts []string) (ranges []string) {
 }
 
 func (c *call) showSite(tx *store.Tx, s *model.Site) (*shinglev1.Site, model.Position, error) {
-	usage, err := tx.Usage(s.Key())
+	usage, err := usagedb.Get(tx, s.Key())
 	m := writableSite(s)
 	m.DomainCount, m.Version = usage.GetDomains(), s.GetVersion()
 	m.Status = &shinglev1.SiteStatus{State: stateOf(s.Current()), ServingVersion: servingVersion(s), Rejection: c.siteRejection(s, s.Current())}
@@ -109,7 +111,7 @@ func (siteService) ListSites(ctx context.Context, req *shinglev1.ListSitesReques
 		fields: siteFields,
 		show:   sites.read,
 		fetch: func(tx *store.Tx, cursor string, limit int) ([]store.Listed[*model.Site], error) {
-			return tx.Sites(tenant, cursor, limit)
+			return sitedb.List(tx, tenant, cursor, limit)
 		},
 	}.page(c, req)
 	return &shinglev1.ListSitesResponse{Sites: page, NextPageToken: next}, err

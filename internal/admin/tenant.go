@@ -9,17 +9,20 @@ import (
 	"github.com/shingle-proxy/shingle/internal/envoy/render"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/deleteddb"
+	"github.com/shingle-proxy/shingle/store/tenantdb"
+	"github.com/shingle-proxy/shingle/store/usagedb"
 )
 
 var tenants = kind[string, *model.Tenant, *shinglev1.Tenant]{
 	noun:   "tenant",
 	key:    model.TenantKey,
-	load:   (*store.Tx).Tenant,
+	load:   tenantdb.Get,
 	blank:  func(_ *call, id string, meta *model.Meta) *model.Tenant { return &model.Tenant{Meta: meta, Id: id} },
 	check:  (*call).checkTenant,
 	permit: (*call).permitTenant,
-	put:    func(_ *call, tx *store.Tx, t *model.Tenant) error { return tx.PutTenant(t) },
-	delete: (*store.Tx).DeleteTenant,
+	put:    func(_ *call, tx *store.Tx, t *model.Tenant) error { return tenantdb.Put(tx, t) },
+	delete: tenantdb.Delete,
 	event:  selfContained(model.TenantEvent),
 	show:   (*call).showTenant,
 }
@@ -49,7 +52,7 @@ func (c *call) checkTenant(_, path string, _ *model.Tenant, want *shinglev1.Tena
 }
 
 func (c *call) showTenant(tx *store.Tx, t *model.Tenant) (*shinglev1.Tenant, model.Position, error) {
-	usage, err := tx.Usage(t.Key())
+	usage, err := usagedb.Get(tx, t.Key())
 	m := writableTenant(t)
 	m.EffectiveQuota = c.quotaOf(t)
 	m.DnsLabel, m.DelegationUid = labelOf(tx, t), formatUID(t.Delegate())
@@ -94,7 +97,7 @@ func (tenantService) ListTenants(ctx context.Context, req *shinglev1.ListTenants
 				own, err := c.ownTenant(tx)
 				return []store.Listed[*model.Tenant]{{Record: own}}, err
 			}
-			return tx.Tenants(cursor, limit)
+			return tenantdb.List(tx, cursor, limit)
 		},
 	}.page(c, req)
 	return &shinglev1.ListTenantsResponse{Tenants: page, NextPageToken: next}, err
@@ -118,10 +121,10 @@ func (tenantService) DeleteTenant(ctx context.Context, req *shinglev1.DeleteTena
 
 // deleteSparingKeys deletes t, unless that would erase a key that could still be restored.
 func deleteSparingKeys(tx *store.Tx, t *model.Tenant) error {
-	if err := tx.DeleteTenant(t); err != nil {
+	if err := tenantdb.Delete(tx, t); err != nil {
 		return err
 	}
-	k, err := tx.DeletedUpload(t.GetId())
+	k, err := deleteddb.FindUpload(tx, t.GetId())
 	if k != nil {
 		return inUse.errorf("tenant %q has the deleted domain %q, whose uploaded key would be erased; purge such domains first, or delete the tenant by force",
 			t.GetId(), k.GetDomain().GetHostname())

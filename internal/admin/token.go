@@ -8,6 +8,8 @@ import (
 	"github.com/shingle-proxy/shingle/internal/admin/filter"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/tenantdb"
+	"github.com/shingle-proxy/shingle/store/tokendb"
 )
 
 var tokenFields = []filter.Field{{Path: "role"}, nameField("tenant"), {Path: "display_name"}, {Path: "creator"}, {Path: "create_time"}, {Path: "expire_time"}}
@@ -74,7 +76,7 @@ func (c *call) mint(tx *store.Tx, t *model.Token, digest []byte) (_ *shinglev1.T
 	}
 	var tenant *model.Tenant
 	if t.GetTenant() != "" {
-		if tenant, err = tx.Tenant(t.GetTenant()); err != nil {
+		if tenant, err = tenantdb.Get(tx, t.GetTenant()); err != nil {
 			return nil, err
 		}
 	}
@@ -82,9 +84,9 @@ func (c *call) mint(tx *store.Tx, t *model.Token, digest []byte) (_ *shinglev1.T
 	if digest != nil {
 		seed, t.Salt = append([]byte(c.caller.GetId()), digest...), salt
 	}
-	t.Id, t.TenantUid = store.TokenID(tenant, serial(seed)), tenant.GetMeta().GetUid()
+	t.Id, t.TenantUid = tokendb.ID(tenant, serial(seed)), tenant.GetMeta().GetUid()
 
-	switch first, err := tx.Token(t.GetId()); {
+	switch first, err := tokendb.Get(tx, t.GetId()); {
 	case err == nil:
 		if secret := deriveSecret(first.GetId(), c.secret, first.GetSalt()); hasSecret(first, secret) {
 			return c.showToken(first, secret), nil
@@ -97,7 +99,7 @@ func (c *call) mint(tx *store.Tx, t *model.Token, digest []byte) (_ *shinglev1.T
 	}
 	secret := deriveSecret(t.GetId(), c.secret, salt)
 	t.SecretHash = hash(secret)
-	if err := tx.CreateToken(t); err != nil {
+	if err := tokendb.Create(tx, t); err != nil {
 		return nil, err
 	}
 	tx.Record(model.TokenEvent(shinglev1.Event_CREATED, t))
@@ -125,7 +127,7 @@ func (tokenService) ListTokens(ctx context.Context, req *shinglev1.ListTokensReq
 			if err != nil {
 				return nil, err
 			}
-			return tx.Tokens(own, cursor, limit)
+			return tokendb.List(tx, own, cursor, limit)
 		},
 	}.page(c, req)
 	return &shinglev1.ListTokensResponse{Tokens: page, NextPageToken: next}, err
@@ -135,7 +137,7 @@ func (tokenService) ListTokens(ctx context.Context, req *shinglev1.ListTokensReq
 // the caller may not see is missing, in the same words as one that is not there.
 func (c *call) withToken(id string, run func(func(*store.Tx) error) error, fn func(*store.Tx, *model.Token) error) (m *shinglev1.Token, err error) {
 	err = run(func(tx *store.Tx) error {
-		t, err := tx.Token(id)
+		t, err := tokendb.Get(tx, id)
 		switch {
 		case missing(err), err == nil && !c.manages(t) && id != c.caller.GetId():
 			return notFound.errorf("there is no token %q", id)

@@ -14,7 +14,7 @@ import (
 
 	pb "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/admin"
-	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/tokendb"
 )
 
 func (c *client) self() (*pb.Token, error) {
@@ -144,7 +144,7 @@ func TestBadTokensAreRefused(t *testing.T) {
 		invalid(t, errOf(c.GetToken(c.ctx, &pb.GetTokenRequest{Name: "tokens/" + c.secret})), "name")
 	})
 
-	for range store.MaxTokens {
+	for range tokendb.MaxPerTenant {
 		check(create(&pb.Token{Role: pb.Token_TENANT, Tenant: acme}))
 	}
 	fails(t, create(&pb.Token{Role: pb.Token_TENANT, Tenant: acme}), codes.ResourceExhausted, "LIMIT_REACHED", "revoke one")

@@ -10,6 +10,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/site/siteconfig"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/sitedb"
 )
 
 var versionFields = []filter.Field{{Path: "version"}, {Path: "state"}, {Path: "serving"}, {Path: "author"}, {Path: "create_time"}}
@@ -22,7 +23,7 @@ func (siteService) GetSiteVersion(ctx context.Context, req *shinglev1.GetSiteVer
 		if err != nil {
 			return err
 		}
-		entry, err := tx.Version(s, n)
+		entry, err := sitedb.Version(tx, s, n)
 		m = c.showVersion(s, entry)
 		return err
 	})
@@ -57,7 +58,7 @@ func versionsAfter(tx *store.Tx, s *model.Site, cursor string, limit int) (list 
 			return nil, store.ErrCursor
 		}
 	}
-	history, err := tx.History(s)
+	history, err := sitedb.History(tx, s)
 	for _, entry := range history {
 		if n := entry.GetVersion().GetVersion(); n < last && len(list) < limit {
 			list = append(list, store.Listed[*model.HistoryEntry]{Record: entry, Cursor: strconv.FormatInt(n, 10)})
@@ -87,7 +88,7 @@ func (c *call) checkRollback(tx *store.Tx, base *model.Site, n int64) (edit[*mod
 		}
 		n = base.GetLastGood().GetVersion()
 	}
-	entry, err := tx.Version(base, n)
+	entry, err := sitedb.Version(tx, base, n)
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/internal/ownership/dnscheck"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
 )
 
 // exposed reports whether c is served beneath another tenant's wildcard, and not on the
@@ -73,7 +74,7 @@ func (v *Verifier) adopt(ctx context.Context, c claim) (claim, *shinglev1.Proble
 func (v *Verifier) Confirm(ctx context.Context, tenant string, name hostname.Name) (*shinglev1.Problem, error) {
 	var c claim
 	err := v.Store.View(ctx, func(tx *store.Tx) (err error) {
-		if err := tx.PreloadCheck(tenant, name); err != nil {
+		if err := domaindb.PreloadCheck(tx, tenant, name); err != nil {
 			return err
 		}
 		c, err = loadClaim(tx, tenant, name)

@@ -8,6 +8,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/internal/ownership/dnscheck"
+	"github.com/shingle-proxy/shingle/store/domaindb"
 )
 
 const (
@@ -42,7 +43,7 @@ func TestTheNamesBeneathAWildcardGoWithItUnlessTheyHaveProofOrWereVouchedFor(t *
 	r.expect("globex", wild, byTXT)
 
 	var waiting []string
-	r.must(r.Store.TenantsInReview(t.Context(), func(tenant string) { waiting = append(waiting, tenant) }))
+	r.must(domaindb.TenantsInReview(t.Context(), r.Store, func(tenant string) { waiting = append(waiting, tenant) }))
 	for _, tenant := range waiting {
 		r.review(tenant)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/internal/ownership/dnscheck"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
 )
 
 // restartAfter is how old a backoff must be for a request to start it again.
@@ -52,21 +53,21 @@ func (v *Verifier) try(ctx context.Context, tenant string, name hostname.Name, w
 		entry  *model.Check
 	)
 	err := v.Store.View(ctx, func(tx *store.Tx) (err error) {
-		if err := tx.PreloadCheck(tenant, name); err != nil {
+		if err := domaindb.PreloadCheck(tx, tenant, name); err != nil {
 			return err
 		}
-		if entry, err = tx.Check(tenant, name.String()); err != nil {
+		if entry, err = domaindb.Check(tx, tenant, name.String()); err != nil {
 			return err
 		}
 		if c, err = loadClaim(tx, tenant, name); err != nil {
 			return err
 		}
-		status, err = tx.Status(c.Domain)
+		status, err = domaindb.Status(tx, c.Domain)
 		return err
 	})
 	switch gone := errors.Is(err, store.ErrNotFound); {
 	case gone && entry != nil:
-		return v.update(ctx, func(tx *store.Tx) error { return tx.EndChecks(entry) })
+		return v.update(ctx, func(tx *store.Tx) error { return domaindb.EndChecks(tx, entry) })
 	case gone:
 		return nil
 	case err != nil:
@@ -105,20 +106,20 @@ func (v *Verifier) try(ctx context.Context, tenant string, name hostname.Name, w
 		return nil
 	}
 	return v.write(ctx, c, func(tx *store.Tx, c claim) error {
-		now, err := tx.Status(c.Domain)
+		now, err := domaindb.Status(tx, c.Domain)
 		switch {
 		case err != nil:
 		case !sameProblems(now.GetChecker(), status.GetChecker()): // which may be from a later look at DNS
 			err = errStale
 		case end:
-			err = tx.EndChecks(entry)
+			err = domaindb.EndChecks(tx, entry)
 		case start:
-			err = tx.StartCheck(c.Domain)
+			err = domaindb.StartCheck(tx, c.Domain)
 		}
 		if err != nil {
 			return err
 		}
-		return tx.SetCheckerProblems(c.Domain, problems)
+		return domaindb.SetCheckerProblems(tx, c.Domain, problems)
 	})
 }
 

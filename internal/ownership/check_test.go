@@ -18,6 +18,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/internal/ownership/dnscheck"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
 	"github.com/shingle-proxy/shingle/store/storetest"
 )
 
@@ -64,7 +65,7 @@ func TestANameIsTakenOverOnlyWhenItsHolderSurelyHasNoProof(t *testing.T) {
 	held := storetest.Domain("globex", shop)
 	held.Proof = byTXT
 	r.store.Write(t, func(tx *store.Tx) error {
-		return errors.Join(tx.SetCertificate(held, storetest.Bundle(t, shop), pb.Certificate_LOCAL_CA), tx.PutDomain(held))
+		return errors.Join(domaindb.SetCertificate(tx, held, storetest.Bundle(t, shop), pb.Certificate_LOCAL_CA), domaindb.Put(tx, held))
 	})
 	r.claim("acme", shop)
 	r.expect("acme", shop, pending, pb.Problem_PROOF_MISSING, pb.Problem_RECORD_MISSING) // though the holder has none either
@@ -210,8 +211,8 @@ func TestThePatrolStartsABackoffForANewProblemOnly(t *testing.T) {
 		t.Fatal("no backoff has started")
 	}
 	r.store.Write(t, func(tx *store.Tx) error {
-		c, err := tx.Check("acme", shop)
-		return errors.Join(err, tx.EndChecks(c))
+		c, err := domaindb.Check(tx, "acme", shop)
+		return errors.Join(err, domaindb.EndChecks(tx, c))
 	})
 	if r.look(shop, patrolled); r.stored("check") != 0 {
 		t.Error("a backoff that ran out has started again")

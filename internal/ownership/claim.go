@@ -12,6 +12,8 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/internal/ownership/dnscheck"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
+	"github.com/shingle-proxy/shingle/store/tenantdb"
 )
 
 const unproved = shinglev1.Domain_PROOF_UNSPECIFIED
@@ -31,16 +33,16 @@ type claim struct {
 
 func loadClaim(tx *store.Tx, tenant string, name hostname.Name) (c claim, err error) {
 	c.name, c.storeUID, c.tenants = name, tx.UID(), make(map[string]*model.Tenant)
-	if c.Domain, err = tx.Domain(tenant, name); err != nil {
+	if c.Domain, err = domaindb.Get(tx, tenant, name); err != nil {
 		return c, err
 	}
-	if c.holder, err = tx.Serving(name); err != nil {
+	if c.holder, err = domaindb.Serving(tx, name); err != nil {
 		return c, err
 	}
-	c.wildcard, err = tx.Wildcard(name)
+	c.wildcard, err = domaindb.Wildcard(tx, name)
 	for _, d := range []*model.Domain{c.Domain, c.holder, c.wildcard} {
 		if d != nil && err == nil {
-			c.tenants[d.GetTenant()], err = tx.Tenant(d.GetTenant())
+			c.tenants[d.GetTenant()], err = tenantdb.Get(tx, d.GetTenant())
 		}
 	}
 	return c, err
@@ -187,7 +189,7 @@ func (v *Verifier) verify(ctx context.Context, before claim, proof shinglev1.Dom
 func grant(tx *store.Tx, d *model.Domain, proof shinglev1.Domain_Proof) error {
 	d.Proof = proof
 	tx.Record(model.DomainEvent(shinglev1.Event_VERIFIED, d))
-	return tx.PutDomain(d)
+	return domaindb.Put(tx, d)
 }
 
 func displace(tx *store.Tx, d *model.Domain) error {
@@ -199,10 +201,10 @@ func displace(tx *store.Tx, d *model.Domain) error {
 func Lapse(tx *store.Tx, d *model.Domain, why *model.Event) error {
 	d.Proof = unproved
 	tx.Record(why)
-	if err := tx.SetIssuerProblem(d, nil); err != nil {
+	if err := domaindb.SetIssuerProblem(tx, d, nil); err != nil {
 		return err
 	}
-	return tx.PutDomain(d)
+	return domaindb.Put(tx, d)
 }
 
 // write commits fn, if c is still as it was. All checks share one turn at the store, so

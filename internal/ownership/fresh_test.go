@@ -6,6 +6,7 @@ import (
 	pb "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/tenantdb"
 )
 
 const stale = pb.Problem_FRESH_PROOF_REQUIRED
@@ -21,10 +22,10 @@ func (r *rig) refresh(tenant, name string, others ...string) {
 
 func (r *rig) suspend(tenant string, suspended bool) {
 	r.store.Write(r.t, func(tx *store.Tx) error {
-		t, err := tx.Tenant(tenant)
+		t, err := tenantdb.Get(tx, tenant)
 		r.must(err)
 		t.Suspended = suspended
-		return tx.PutTenant(t)
+		return tenantdb.Put(tx, t)
 	})
 }
 

@@ -10,6 +10,8 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/ownership/dnscheck"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
+	"github.com/shingle-proxy/shingle/store/issuingdb"
 )
 
 // wakeIssuer has the issuer, which was held up by a problem, look at c's records again. If a
@@ -17,14 +19,14 @@ import (
 func (v *Verifier) wakeIssuer(ctx context.Context, c claim, held *shinglev1.Problem, found []*shinglev1.Problem) error {
 	mended := v.mended(ctx, c, held, found)
 	return v.update(ctx, func(tx *store.Tx) error {
-		status, err := tx.Status(c.Domain)
+		status, err := domaindb.Status(tx, c.Domain)
 		if err == nil && mended && proto.Equal(status.GetIssuer(), held) {
-			err = tx.SetIssuerProblem(c.Domain, nil)
+			err = domaindb.SetIssuerProblem(tx, c.Domain, nil)
 		}
 		if err != nil {
 			return err
 		}
-		return tx.HurryOrder(c.Domain)
+		return issuingdb.HurryOrder(tx, c.Domain)
 	})
 }
 

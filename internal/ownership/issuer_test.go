@@ -8,6 +8,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/internal/ownership/dnscheck"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
 )
 
 func TestACheckTakesDownTheIssuersProblemOnceItIsMended(t *testing.T) {
@@ -27,11 +28,11 @@ func TestACheckTakesDownTheIssuersProblemOnceItIsMended(t *testing.T) {
 		{pb.Problem_CAA_FORBIDS, []string{"A 127.0.0.1", `CAA 0 issue "ca.test; validationmethods=dns-01"`}, true},
 		{pb.Problem_CA_REFUSED, []string{"A 127.0.0.1"}, true},
 	} {
-		r.store.Write(t, func(tx *store.Tx) error { return tx.SetIssuerProblem(d, &pb.Problem{Code: tt.held}) })
+		r.store.Write(t, func(tx *store.Tx) error { return domaindb.SetIssuerProblem(tx, d, &pb.Problem{Code: tt.held}) })
 		r.dns.Set(shop, tt.records...)
 		r.must(r.Check(t.Context(), "acme", hostname.MustParse(shop)))
 		r.view(func(tx *store.Tx) error {
-			status, err := tx.Status(d)
+			status, err := domaindb.Status(tx, d)
 			if stays := status.GetIssuer() != nil; stays != tt.stays {
 				t.Errorf("with %q, %v stays: %t", tt.records, tt.held, stays)
 			}

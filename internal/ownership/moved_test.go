@@ -10,18 +10,20 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
+	"github.com/shingle-proxy/shingle/store/tenantdb"
 )
 
 func (r *rig) move(name, to string) {
 	r.store.Write(r.t, func(tx *store.Tx) error {
-		old, err := tx.Serving(hostname.MustParse(name))
+		old, err := domaindb.Serving(tx, hostname.MustParse(name))
 		r.must(err)
-		wildcard, err := tx.Wildcard(hostname.MustParse(name))
-		tenant, err2 := tx.Tenant(to)
+		wildcard, err := domaindb.Wildcard(tx, hostname.MustParse(name))
+		tenant, err2 := tenantdb.Get(tx, to)
 		next := proto.CloneOf(old)
 		next.Tenant, next.TenantUid, next.Site = to, tenant.GetMeta().GetUid(), &model.SiteRef{Tenant: to, Id: "web"}
 		PassProof(old, wildcard, next)
-		return errors.Join(err, err2, tx.MoveDomain(old, next))
+		return errors.Join(err, err2, domaindb.Move(tx, old, next))
 	})
 }
 

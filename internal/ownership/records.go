@@ -13,6 +13,8 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/internal/ownership/dnscheck"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
+	"github.com/shingle-proxy/shingle/store/tenantdb"
 )
 
 // maxEdges bounds the record of them. Domains that come after it is full are shown
@@ -21,7 +23,7 @@ const maxEdges = 256
 
 // Stamp fixes the records of d, which is new, as those that the edge now gives out.
 func (v *Verifier) Stamp(tx *store.Tx, d *model.Domain) error {
-	edges, err := tx.Edges()
+	edges, err := domaindb.Edges(tx)
 	if err != nil {
 		return err
 	}
@@ -37,13 +39,13 @@ func (v *Verifier) Stamp(tx *store.Tx, d *model.Domain) error {
 		return nil
 	}
 	edges.Edges = append(edges.Edges, now)
-	return tx.PutEdges(edges)
+	return domaindb.PutEdges(tx, edges)
 }
 
 // edgeOf returns what d was told to point at, or the present edge if the operator no
 // longer lists all of that.
 func (v *Verifier) edgeOf(tx *store.Tx, d *model.Domain) (dnscheck.Edge, error) {
-	edges, err := tx.Edges()
+	edges, err := domaindb.Edges(tx)
 	if err != nil || int(d.GetEdge()) >= len(edges.GetEdges()) {
 		return v.DNS.Edge, err
 	}
@@ -75,7 +77,7 @@ func (v *Verifier) Records(tx *store.Tx, d *model.Domain) (records []*shinglev1.
 	if err != nil {
 		return nil, err
 	}
-	tenant, err := tx.Tenant(d.GetTenant())
+	tenant, err := tenantdb.Get(tx, d.GetTenant())
 	if err != nil {
 		return nil, err
 	}
@@ -134,7 +136,7 @@ func (v *Verifier) Problems(tx *store.Tx, d *model.Domain, status *model.Status)
 	if len(problems) == 0 {
 		return nil, nil
 	}
-	check, err := tx.Check(d.GetTenant(), d.GetHostname())
+	check, err := domaindb.Check(tx, d.GetTenant(), d.GetHostname())
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/internal/util/wake"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
 )
 
 const (
@@ -49,7 +50,7 @@ func (r Reviewer) Run(ctx context.Context, duties func() model.PartitionSet) {
 	for wake.Sleep(ctx, reviewInterval) {
 		own := duties()
 		// The shard already tells of an etcd that cannot be read.
-		_ = r.Store.TenantsInReview(ctx, func(tenant string) {
+		_ = domaindb.TenantsInReview(ctx, r.Store, func(tenant string) {
 			if !own.Has(model.PartitionOf(tenant)) {
 				return
 			}
@@ -64,8 +65,8 @@ func (r Reviewer) Run(ctx context.Context, duties func() model.PartitionSet) {
 // Review does a tenant's reviews. It returns the position of its last change to a domain, if
 // it made one.
 func (r Reviewer) Review(ctx context.Context, tenant string) (last model.Position, err error) {
-	var reviews []store.Review
-	err = r.Store.View(ctx, func(tx *store.Tx) (err error) { reviews, err = tx.Reviews(tenant); return err })
+	var reviews []domaindb.Review
+	err = r.Store.View(ctx, func(tx *store.Tx) (err error) { reviews, err = domaindb.Reviews(tx, tenant); return err })
 	if err != nil || len(reviews) == 0 {
 		return last, err
 	}
@@ -91,7 +92,7 @@ func (r Reviewer) Review(ctx context.Context, tenant string) (last model.Positio
 		}
 	}
 	for batch := range slices.Chunk(reviews, reviewBatch) {
-		if err := update(ctx, r.Store, func(tx *store.Tx) error { return tx.EndReviews(batch...) }); err != nil {
+		if err := update(ctx, r.Store, func(tx *store.Tx) error { return domaindb.EndReviews(tx, batch...) }); err != nil {
 			return last, err
 		}
 	}
@@ -102,7 +103,7 @@ func (r Reviewer) Review(ctx context.Context, tenant string) (last model.Positio
 func (r Reviewer) search(ctx context.Context, tenant, cursor string, wanted func(string) bool) (claims []claim, next string, err error) {
 	err = r.Store.View(ctx, func(tx *store.Tx) (err error) {
 		var list []store.Listed[*model.Domain]
-		if list, next, err = tx.DomainsNamed(tenant, cursor, searchPage, wanted); err != nil {
+		if list, next, err = domaindb.ListNamed(tx, tenant, cursor, searchPage, wanted); err != nil {
 			return err
 		}
 		claims = nil
@@ -132,7 +133,7 @@ func (r Reviewer) settle(ctx context.Context, batch []claim) (model.Position, er
 	}
 	var written *model.Domain
 	err := update(ctx, r.Store, func(tx *store.Tx) error {
-		if err := tx.PreloadDomains(batch[0].GetTenant(), names...); err != nil {
+		if err := domaindb.Preload(tx, batch[0].GetTenant(), names...); err != nil {
 			return err
 		}
 		written = nil
@@ -149,7 +150,7 @@ func (r Reviewer) settle(ctx context.Context, batch []claim) (model.Position, er
 			case c.orphaned():
 				written, err = c.Domain, replaceProof(tx, c.Domain, unproved)
 			case c.exposed() && r.Verifier != nil:
-				err = tx.StartCheck(c.Domain)
+				err = domaindb.StartCheck(tx, c.Domain)
 			}
 			if err != nil {
 				return err

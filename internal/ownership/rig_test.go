@@ -17,7 +17,9 @@ import (
 	"github.com/shingle-proxy/shingle/internal/site/origin"
 	"github.com/shingle-proxy/shingle/internal/testkit/dnstest"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
 	"github.com/shingle-proxy/shingle/store/storetest"
+	"github.com/shingle-proxy/shingle/store/tenantdb"
 )
 
 const shop = "shop.example.com"
@@ -70,7 +72,7 @@ func (r *rig) hold(tenant, name string, proof pb.Domain_Proof) {
 
 func (r *rig) token(tenant string) (token dnscheck.Token) {
 	r.view(func(tx *store.Tx) error {
-		t, err := tx.Tenant(tenant)
+		t, err := tenantdb.Get(tx, tenant)
 		token = dnscheck.NewToken(tx.UID(), t.GetMeta().GetUid())
 		return err
 	})
@@ -83,10 +85,10 @@ func (r *rig) txt(tenant string) string   { return "TXT shingle-tenant=" + strin
 func (r *rig) domain(tenant, name string) (d *model.Domain, problems []*pb.Problem) {
 	r.t.Helper()
 	r.view(func(tx *store.Tx) (err error) {
-		if d, err = tx.Domain(tenant, hostname.MustParse(name)); err != nil {
+		if d, err = domaindb.Get(tx, tenant, hostname.MustParse(name)); err != nil {
 			return err
 		}
-		status, err := tx.Status(d)
+		status, err := domaindb.Status(tx, d)
 		if err == nil {
 			problems, err = r.Problems(tx, d, status)
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/internal/util/wake"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
 )
 
 const (
@@ -54,7 +55,7 @@ func (v *Verifier) Run(ctx context.Context, shard Shard) {
 	group.Go(func() { r.patrol(ctx) })
 	group.Go(func() {
 		for ok := true; ok; ok = wake.Sleep(ctx, v.Schedule.Shortest) {
-			r.report(ctx, v.Store.WatchChecks(ctx, r.forget, r.started))
+			r.report(ctx, domaindb.WatchChecks(ctx, v.Store, r.forget, r.started))
 		}
 	})
 	for ok := true; ok; ok = wake.Sleep(ctx, v.Schedule.Shortest/5) {
@@ -137,7 +138,7 @@ func (r *runner) list(ctx context.Context, p model.Partition, now time.Time) err
 		ended []*model.Check
 		count int
 	)
-	err := r.Store.Checks(ctx, p, func(c *model.Check) {
+	err := domaindb.Checks(ctx, r.Store, p, func(c *model.Check) {
 		count++
 		next, ok := r.Schedule.next(c, r.listed[p])
 		if ok && !next.After(now) {
@@ -157,5 +158,5 @@ func (r *runner) list(ctx context.Context, p model.Partition, now time.Time) err
 	if len(ended) == 0 {
 		return nil
 	}
-	return r.update(ctx, func(tx *store.Tx) error { return tx.EndChecks(ended...) })
+	return r.update(ctx, func(tx *store.Tx) error { return domaindb.EndChecks(tx, ended...) })
 }

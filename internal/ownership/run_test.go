@@ -9,6 +9,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
 	"github.com/shingle-proxy/shingle/store/storetest"
 )
 
@@ -48,16 +49,16 @@ func TestChecksEndWhenTheyRunOutOrLoseTheirDomainAndStartAgainOnRequest(t *testi
 	const name = "late.example.com"
 	r.claim("acme", name)
 	r.store.Write(t, func(tx *store.Tx) error {
-		c, err := tx.Check("acme", name)
+		c, err := domaindb.Check(tx, "acme", name)
 		r.must(err)
-		return tx.EndChecks(c)
+		return domaindb.EndChecks(tx, c)
 	})
 	r.expect("acme", name, pending, pb.Problem_PROOF_MISSING, pb.Problem_RECORD_MISSING)
 	if _, problems := r.domain("acme", name); problems[0].GetNextCheckTime() == nil {
 		t.Errorf("there is no next check in %v", problems)
 	}
 
-	r.store.Write(t, func(tx *store.Tx) error { return tx.StartCheck(storetest.Domain("acme", "gone.example.com")) })
+	r.store.Write(t, func(tx *store.Tx) error { return domaindb.StartCheck(tx, storetest.Domain("acme", "gone.example.com")) })
 	r.run(partitionsOf("gone.example.com"))
 	r.await("the orphan is cleared", func() bool { return r.stored("check") == 1 })
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/certs/keyfile"
 	"github.com/shingle-proxy/shingle/internal/testkit/harness"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/sealing"
 )
 
 const (
@@ -110,7 +111,7 @@ func (d *Deployment) initStore(ctx context.Context, keyFile string) error {
 	if err := keyfile.Create(keyFile); err != nil {
 		return err
 	}
-	keyring, err := store.ReadKeyFile(keyFile)
+	keyring, err := sealing.ReadKeyFile(keyFile)
 	if err != nil {
 		return err
 	}

@@ -23,6 +23,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/testkit/harness"
 	"github.com/shingle-proxy/shingle/loadtest/swarm"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/sealing"
 )
 
 var (
@@ -116,7 +117,7 @@ func startShard(t *testing.T) (*harness.Shard, *harness.API) {
 
 	shard := &harness.Shard{Binary: binary, Etcd: l.Addr().String(), KeyFile: filepath.Join(dir, "key"), Dir: filepath.Join(dir, "shard"), LogLevel: "info"}
 	must(t, keyfile.Create(shard.KeyFile))
-	keyring, err := store.ReadKeyFile(shard.KeyFile)
+	keyring, err := sealing.ReadKeyFile(shard.KeyFile)
 	must(t, err)
 	client, err := etcd.Client()
 	must(t, err)

@@ -11,6 +11,7 @@ import (
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/shard/fleet"
+	"github.com/shingle-proxy/shingle/store/membership"
 )
 
 // wantLag checks that a wait at the shard does not succeed, and comes to name just these.
@@ -32,7 +33,7 @@ func (m *member) wantLag(t *testing.T, change model.Change, routers, envoys []st
 func (c *cluster) awaitRecord(ids ...string) {
 	c.t.Helper()
 	eventually(c.t, "the record of the fleet is written", func() bool {
-		stored, _, err := c.store.Processes(c.t.Context())
+		stored, _, err := membership.Processes(c.t.Context(), c.store.Store)
 		slices.SortFunc(stored, func(a, b model.Process) int { return strings.Compare(a.ID, b.ID) })
 		return err == nil && slices.EqualFunc(stored, ids, func(p model.Process, id string) bool { return p.ID == id })
 	})

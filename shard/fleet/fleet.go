@@ -21,6 +21,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/util/textutil"
 	"github.com/shingle-proxy/shingle/internal/util/wake"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/membership"
 )
 
 const (
@@ -154,12 +155,12 @@ func (r *Registry) Sync(ctx context.Context) error {
 	r.mu.Lock()
 	add, remove := r.current().due()
 	r.mu.Unlock()
-	return errors.Join(r.remove(ctx, remove), r.store.AddProcesses(ctx, add))
+	return errors.Join(r.remove(ctx, remove), membership.AddProcesses(ctx, r.store, add))
 }
 
 // Read learns of the processes that other shards have put on record.
 func (r *Registry) Read(ctx context.Context) error {
-	stored, at, err := r.store.Processes(ctx)
+	stored, at, err := membership.Processes(ctx, r.store)
 	if err != nil {
 		return err
 	}
@@ -170,7 +171,7 @@ func (r *Registry) Read(ctx context.Context) error {
 }
 
 func (r *Registry) remove(ctx context.Context, processes []model.Process) error {
-	if err := r.store.RemoveProcesses(ctx, processes); err != nil {
+	if err := membership.RemoveProcesses(ctx, r.store, processes); err != nil {
 		return err
 	}
 	r.mu.Lock()
@@ -238,7 +239,7 @@ func (r *Registry) Dismiss(ctx context.Context, id string, dryRun bool) ([]model
 	for _, m := range dismissed {
 		processes = append(processes, m.Process)
 	}
-	if err := r.store.RemoveProcesses(ctx, processes); err != nil {
+	if err := membership.RemoveProcesses(ctx, r.store, processes); err != nil {
 		return nil, err
 	}
 	r.mu.Lock()

@@ -9,7 +9,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/link"
 	"github.com/shingle-proxy/shingle/internal/util/recent"
-	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/membership"
 )
 
 const (
@@ -57,7 +57,7 @@ func newTable(forgetAfter time.Duration, now time.Time) *table {
 		forgetAfter: forgetAfter,
 		began:       now,
 		entries:     make(map[model.Process]*entry),
-		goodbyes:    recent.Map[model.Process, time.Time]{Limit: store.MaxProcesses},
+		goodbyes:    recent.Map[model.Process, time.Time]{Limit: membership.MaxProcesses},
 	}
 }
 
@@ -80,7 +80,7 @@ func (t *table) see(p model.Process, router string, now time.Time) (news bool) {
 	return news
 }
 
-func (t *table) full() bool { return len(t.entries) >= store.MaxProcesses }
+func (t *table) full() bool { return len(t.entries) >= membership.MaxProcesses }
 
 // arrive is see for an Envoy that has just opened a stream, which overrules any goodbye.
 func (t *table) arrive(p model.Process, router string, now time.Time) (news bool) {

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/membership"
 )
 
 var start = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -116,10 +116,10 @@ func TestWhatAnotherShardRemovesIsDroppedUntilItIsSeenAgain(t *testing.T) {
 
 func TestTheTableIsBounded(t *testing.T) {
 	table := newTable(time.Hour, start)
-	for i := range store.MaxProcesses + 1 {
+	for i := range membership.MaxProcesses + 1 {
 		table.see(envoy(strconv.Itoa(i)), "r", start)
 	}
-	if add, _ := table.due(); len(add) != store.MaxProcesses || !table.full() {
+	if add, _ := table.due(); len(add) != membership.MaxProcesses || !table.full() {
 		t.Errorf("%d would be stored", len(add))
 	}
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/etcdconn"
+	"github.com/shingle-proxy/shingle/store/sealing"
 )
 
 const root = store.DefaultPrefix + "/v1/"
@@ -48,7 +50,7 @@ func (f *Fixture) Wipe(tb testing.TB) {
 // Via returns the store as a process would have it that reaches etcd at addr.
 func (f *Fixture) Via(tb testing.TB, addr string) *store.Store {
 	tb.Helper()
-	client, err := store.Dial([]string{addr})
+	client, err := etcdconn.Dial([]string{addr})
 	must(tb, err)
 	tb.Cleanup(func() { client.Close() })
 	return store.New(client, store.DefaultPrefix, f.Keyring())
@@ -57,7 +59,7 @@ func (f *Fixture) Via(tb testing.TB, addr string) *store.Store {
 // WithKeys returns the store as a process would have it that has another key file.
 func (f *Fixture) WithKeys(tb testing.TB, keyFile []byte) *store.Store {
 	tb.Helper()
-	keyring, err := store.ParseKeyring(keyFile)
+	keyring, err := sealing.ParseKeyring(keyFile)
 	must(tb, err)
 	return store.New(f.Etcd, store.DefaultPrefix, keyring)
 }

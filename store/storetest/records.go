@@ -12,6 +12,10 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
+	"github.com/shingle-proxy/shingle/store/sitedb"
+	"github.com/shingle-proxy/shingle/store/tenantdb"
+	"github.com/shingle-proxy/shingle/store/verdictdb"
 )
 
 // NameIn returns a hostname beneath parent that is in partition p.
@@ -57,15 +61,15 @@ func Domain(tenant, name string) *model.Domain {
 func (f *Fixture) AddTenant(tb testing.TB, id string) {
 	tb.Helper()
 	f.Write(tb, func(tx *store.Tx) error {
-		must(tb, tx.PutTenant(&model.Tenant{Id: id}))
-		return tx.PutSite(&model.Site{Tenant: id, Id: "web"})
+		must(tb, tenantdb.Put(tx, &model.Tenant{Id: id}))
+		return sitedb.Put(tx, &model.Site{Tenant: id, Id: "web"})
 	})
 }
 
 // Put stores d, and returns the position of the write.
 func (f *Fixture) Put(tb testing.TB, d *model.Domain) model.Position {
 	tb.Helper()
-	f.Write(tb, func(tx *store.Tx) error { return tx.PutDomain(d) })
+	f.Write(tb, func(tx *store.Tx) error { return domaindb.Put(tx, d) })
 	return d.GetMeta().Position()
 }
 
@@ -73,8 +77,8 @@ func (f *Fixture) Put(tb testing.TB, d *model.Domain) model.Position {
 func (f *Fixture) Upload(tb testing.TB, d *model.Domain, b certs.Bundle) model.Position {
 	tb.Helper()
 	f.Write(tb, func(tx *store.Tx) error {
-		must(tb, tx.SetCertificate(d, b, shinglev1.Certificate_UPLOADED))
-		return tx.PutDomain(d)
+		must(tb, domaindb.SetCertificate(tx, d, b, shinglev1.Certificate_UPLOADED))
+		return domaindb.Put(tx, d)
 	})
 	return d.GetMeta().Position()
 }
@@ -84,10 +88,10 @@ func (f *Fixture) Delete(tb testing.TB, tenant, name string) model.Position {
 	tb.Helper()
 	var d *model.Domain
 	f.Write(tb, func(tx *store.Tx) (err error) {
-		if d, err = tx.Domain(tenant, hostname.MustParse(name)); err != nil {
+		if d, err = domaindb.Get(tx, tenant, hostname.MustParse(name)); err != nil {
 			return err
 		}
-		return tx.DeleteDomain(d)
+		return domaindb.Delete(tx, d)
 	})
 	return d.GetMeta().Position()
 }
@@ -96,7 +100,7 @@ func (f *Fixture) Delete(tb testing.TB, tenant, name string) model.Position {
 func (f *Fixture) Serving(tb testing.TB, name string) (d *model.Domain) {
 	tb.Helper()
 	must(tb, f.View(tb.Context(), func(tx *store.Tx) (err error) {
-		d, err = tx.Serving(hostname.MustParse(name))
+		d, err = domaindb.Serving(tx, hostname.MustParse(name))
 		return err
 	}))
 	return d
@@ -106,7 +110,7 @@ func (f *Fixture) Serving(tb testing.TB, name string) (d *model.Domain) {
 func (f *Fixture) Site(tb testing.TB, tenant, id string) (s *model.Site) {
 	tb.Helper()
 	must(tb, f.View(tb.Context(), func(tx *store.Tx) (err error) {
-		s, err = tx.Site(tenant, id)
+		s, err = sitedb.Get(tx, tenant, id)
 		return err
 	}))
 	return s
@@ -115,5 +119,5 @@ func (f *Fixture) Site(tb testing.TB, tenant, id string) (s *model.Site) {
 // Hear stores a verdict on v, which accepts it if rejection is nil.
 func (f *Fixture) Hear(tb testing.TB, v model.Version, rejection *model.Rejection) {
 	tb.Helper()
-	f.Write(tb, func(tx *store.Tx) error { return tx.Hear(model.NewVerdict(v, rejection)) })
+	f.Write(tb, func(tx *store.Tx) error { return verdictdb.Record(tx, model.NewVerdict(v, rejection)) })
 }

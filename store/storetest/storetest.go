@@ -11,6 +11,8 @@ import (
 	"github.com/shingle-proxy/shingle/internal/certs/keyfile"
 	"github.com/shingle-proxy/shingle/internal/node/etcdembed"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/etcdconn"
+	"github.com/shingle-proxy/shingle/store/sealing"
 )
 
 // A Fixture is an initialised store on an etcd of its own. It ends with the test.
@@ -40,7 +42,7 @@ func WithQuota(tb testing.TB, bytes int64) *Fixture {
 func (f *Fixture) Shrink(tb testing.TB) int64 {
 	tb.Helper()
 	ctx, endpoint := tb.Context(), f.Listen(tb)
-	client, err := store.Dial([]string{endpoint})
+	client, err := etcdconn.Dial([]string{endpoint})
 	must(tb, err)
 	defer client.Close()
 	status, err := client.Status(ctx, endpoint)
@@ -76,7 +78,7 @@ func start(tb testing.TB, config etcdembed.Config, keyFile []byte) *Fixture {
 	client, err := member.Client()
 	must(tb, err)
 	tb.Cleanup(func() { client.Close() })
-	keyring, err := store.ParseKeyring(keyFile)
+	keyring, err := sealing.ParseKeyring(keyFile)
 	must(tb, err)
 	return &Fixture{Store: store.New(client, store.DefaultPrefix, keyring), Etcd: client, KeyFile: keyFile, member: member}
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/ownership/dnscheck"
 	"github.com/shingle-proxy/shingle/internal/util/wake"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/issuingdb"
 )
 
 // The account is looked to this often, or while the CA will not have it, less and less often.
@@ -78,7 +79,7 @@ func (s *Scheduler) confirmAccount(ctx context.Context) (*acme.Directory, error)
 	var account *model.Account
 	var held time.Time
 	err := s.Store.Update(ctx, func(tx *store.Tx) error {
-		fleet, err := tx.Issuing()
+		fleet, err := issuingdb.Fleet(tx)
 		if err != nil {
 			return err
 		}
@@ -88,7 +89,7 @@ func (s *Scheduler) confirmAccount(ctx context.Context) (*acme.Directory, error)
 				return err
 			}
 		}
-		return tx.EditAllowances(schedule.SharedBooks(account), func(b []*model.Allowance) { held = schedule.Books(b).Held() })
+		return issuingdb.EditAllowances(tx, schedule.SharedBooks(account), func(b []*model.Allowance) { held = schedule.Books(b).Held() })
 	})
 	if errors.Is(err, store.ErrLimit) {
 		return nil, acmeclient.Refusal(&acme.Problem{Detail: err.Error()})
@@ -106,7 +107,7 @@ func (s *Scheduler) confirmAccount(ctx context.Context) (*acme.Directory, error)
 		return nil, errors.Join(err, s.Store.Update(ctx, func(tx *store.Tx) error {
 			switch now := time.Now(); {
 			case !e.Final() && e.RetryAfter.After(now):
-				return tx.EditAllowances(schedule.SharedBooks(account), func(b []*model.Allowance) { schedule.Books(b).Hold(now, e.RetryAfter) })
+				return issuingdb.EditAllowances(tx, schedule.SharedBooks(account), func(b []*model.Allowance) { schedule.Books(b).Hold(now, e.RetryAfter) })
 			// What is wrong with the directory is no fault of the account's, nor is what is wrong
 			// with the flags that a new one is registered with.
 			case registering && e.Final() && account.GetImported():
@@ -139,7 +140,7 @@ func (s *Scheduler) addAccount(tx *store.Tx, fleet model.Issuing) (*model.Accoun
 	if err != nil {
 		return nil, err
 	}
-	return tx.AddAccount(s.Directory, key, false)
+	return issuingdb.AddAccount(tx, s.Directory, key, false)
 }
 
 func (s *Scheduler) register(ctx context.Context, account *model.Account) error {
@@ -153,6 +154,6 @@ func (s *Scheduler) register(ctx context.Context, account *model.Account) error 
 	}
 	s.Log.Info("ACME account is ready", "account", registered.Location)
 	return s.Store.Update(ctx, func(tx *store.Tx) error {
-		return tx.EditAccount(account.GetId(), func(a *model.Account) { a.Url, a.OrdersUrl = registered.Location, registered.Orders })
+		return issuingdb.EditAccount(tx, account.GetId(), func(a *model.Account) { a.Url, a.OrdersUrl = registered.Location, registered.Orders })
 	})
 }

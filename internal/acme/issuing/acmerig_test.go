@@ -28,7 +28,10 @@ import (
 	"github.com/shingle-proxy/shingle/internal/testkit/acmetest"
 	"github.com/shingle-proxy/shingle/internal/testkit/dnstest"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
+	"github.com/shingle-proxy/shingle/store/issuingdb"
 	"github.com/shingle-proxy/shingle/store/storetest"
+	"github.com/shingle-proxy/shingle/store/tenantdb"
 )
 
 var zone = hostname.MustParse("acme.platform.test")
@@ -105,7 +108,7 @@ func (r *acmeRig) delegate(t *testing.T, text string) {
 	t.Helper()
 	name := hostname.MustParse(text)
 	r.read(t, func(tx *store.Tx) error {
-		tenant, err := tx.Tenant("acme")
+		tenant, err := tenantdb.Get(tx, "acme")
 		r.dns.Set(challenge.DelegationName(name), "CNAME "+challenge.DelegationTarget(zone, tenant.GetMeta().GetUid(), name)+".")
 		return err
 	})
@@ -118,32 +121,32 @@ func (r *acmeRig) read(t *testing.T, fn func(*store.Tx) error) {
 
 func (r *acmeRig) fleet(t *testing.T) (fleet model.Issuing) {
 	t.Helper()
-	r.read(t, func(tx *store.Tx) (err error) { fleet, err = tx.Issuing(); return err })
+	r.read(t, func(tx *store.Tx) (err error) { fleet, err = issuingdb.Fleet(tx); return err })
 	return fleet
 }
 
 func (r *acmeRig) order(t *testing.T, name string) (o *model.Order) {
 	t.Helper()
-	r.read(t, func(tx *store.Tx) (err error) { o, err = tx.Order(name); return err })
+	r.read(t, func(tx *store.Tx) (err error) { o, err = issuingdb.Order(tx, name); return err })
 	return o
 }
 
 func (r *acmeRig) control(t *testing.T, c *model.IssuingControl) {
 	t.Helper()
-	r.Write(t, func(tx *store.Tx) error { return tx.PutIssuingControl(c) })
+	r.Write(t, func(tx *store.Tx) error { return issuingdb.PutControl(tx, c) })
 }
 
 // endWait makes it time for a name's order to go on, and has the name looked at.
 func (r *acmeRig) endWait(t *testing.T, name string) {
 	t.Helper()
 	r.Write(t, func(tx *store.Tx) error {
-		o, err := tx.Order(name)
+		o, err := issuingdb.Order(tx, name)
 		if o == nil {
 			return err
 		}
 		o.RetryUnixMilli = 0
-		d, err := tx.Serving(hostname.MustParse(name))
-		return errors.Join(err, tx.PutOrder(o), tx.PutDomain(d))
+		d, err := domaindb.Serving(tx, hostname.MustParse(name))
+		return errors.Join(err, issuingdb.PutOrder(tx, o), domaindb.Put(tx, d))
 	})
 }
 
@@ -172,7 +175,7 @@ func (r *acmeRig) problem(t *testing.T, name string, code shinglev1.Problem_Code
 	t.Helper()
 	d := r.Serving(t, name)
 	r.read(t, func(tx *store.Tx) error {
-		status, err := tx.Status(d)
+		status, err := domaindb.Status(tx, d)
 		for _, p := range r.Rules(r.fleet(t)).Explain(time.Now(), d, status.GetIssuer()) {
 			if p.GetCode() == code {
 				found = p

@@ -16,16 +16,19 @@ import (
 	"github.com/shingle-proxy/shingle/internal/testkit/acmetest"
 	"github.com/shingle-proxy/shingle/internal/testkit/dnstest"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/eventlog"
+	"github.com/shingle-proxy/shingle/store/issuingdb"
+	"github.com/shingle-proxy/shingle/store/verdictdb"
 )
 
 // watchEvents returns a function that gives the events of an action from now on.
 func (r *acmeRig) watchEvents(t *testing.T) func(shinglev1.Event_Action) []string {
 	t.Helper()
-	var start store.EventCursor
-	r.read(t, func(tx *store.Tx) (err error) { start, err = tx.EventsEnd(); return err })
+	var start eventlog.Cursor
+	r.read(t, func(tx *store.Tx) (err error) { start, err = eventlog.End(tx); return err })
 	return func(action shinglev1.Event_Action) (events []string) {
 		r.read(t, func(tx *store.Tx) error {
-			page, err := tx.Events(start)
+			page, err := eventlog.Read(tx, start)
 			for _, e := range page.Events {
 				if e.GetAction() == action {
 					events = append(events, e.GetResources()[0]+": "+e.GetDetail())
@@ -51,7 +54,7 @@ func TestOrderOutlastsWhatCAsSayAlongTheWay(t *testing.T) {
 			return r.order(t, "busy.test").GetSetbacks() > 0 || r.Serving(t, "busy.test").GetCertificate() != nil
 		})
 		r.read(t, func(tx *store.Tx) error {
-			return tx.EditAllowances(schedule.SharedBooks(r.fleet(t).Current(r.Directory)), func(b []*model.Allowance) {
+			return issuingdb.EditAllowances(tx, schedule.SharedBooks(r.fleet(t).Current(r.Directory)), func(b []*model.Allowance) {
 				if whole := time.Until(time.UnixMilli(b[0].GetFullUnixMilli())); whole > time.Minute || schedule.Books(b).Held().UnixMilli() == 0 {
 					t.Errorf("the allowance of orders is whole again in %v, and all are held until %v", whole, schedule.Books(b).Held())
 				}
@@ -154,7 +157,7 @@ func TestNewRenewalTimeIsNoEdit(t *testing.T) {
 	const name = "shop.example.com"
 	c := r.wantIssued(t, name)
 	r.Write(t, func(tx *store.Tx) error {
-		return tx.Hear(model.NewVerdict(r.Serving(t, name).Version(), &model.Rejection{Reason: "no"}))
+		return verdictdb.Record(tx, model.NewVerdict(r.Serving(t, name).Version(), &model.Rejection{Reason: "no"}))
 	})
 	before := r.Serving(t, name)
 

@@ -10,6 +10,8 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
+	"github.com/shingle-proxy/shingle/store/sealing"
 )
 
 // An issued is a certificate that has yet to be stored.
@@ -57,7 +59,7 @@ func (m *manager) issue(ctx context.Context, domains []*model.Domain) (failed, e
 
 // stopsAll reports whether every other domain would meet err too.
 func stopsAll(err error) bool {
-	for _, kind := range []error{store.ErrUnavailable, store.ErrFull, store.ErrNoStore, store.ErrWrongKey, context.Canceled} {
+	for _, kind := range []error{store.ErrUnavailable, store.ErrFull, store.ErrNoStore, sealing.ErrWrongKey, context.Canceled} {
 		if errors.Is(err, kind) {
 			return true
 		}
@@ -77,10 +79,10 @@ func (m *manager) save(ctx context.Context, results ...issued) error {
 			if d.GetMeta().GetUid() != r.uid || !m.due(d) {
 				continue
 			}
-			if err := tx.SetCertificate(d, r.bundle, m.Issuer.Source()); err != nil {
+			if err := domaindb.SetCertificate(tx, d, r.bundle, m.Issuer.Source()); err != nil {
 				return err
 			}
-			if err := tx.PutDomain(d); err != nil {
+			if err := domaindb.Put(tx, d); err != nil {
 				return err
 			}
 			tx.Record(model.DomainEvent(shinglev1.Event_CERTIFICATE_ISSUED, d))

@@ -10,6 +10,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/testkit/dnstest"
 	"github.com/shingle-proxy/shingle/store"
 	"github.com/shingle-proxy/shingle/store/storetest"
+	"github.com/shingle-proxy/shingle/store/tenantdb"
 )
 
 func TestNoOrderIsPlacedForANameThatIsLeftBeneathItsNextOwnersWildcard(t *testing.T) {
@@ -20,7 +21,7 @@ func TestNoOrderIsPlacedForANameThatIsLeftBeneathItsNextOwnersWildcard(t *testin
 	r.AddTenant(t, "buyer")
 	r.Put(t, storetest.Domain("buyer", "*.example.com"))
 	r.read(t, func(tx *store.Tx) error {
-		buyer, err := tx.Tenant("buyer")
+		buyer, err := tenantdb.Get(tx, "buyer")
 		dns.Set("_shingle.example.com", "TXT shingle-tenant="+string(dnscheck.NewToken(tx.UID(), buyer.GetMeta().GetUid())))
 		return err
 	})

@@ -18,6 +18,8 @@ import (
 	"github.com/shingle-proxy/shingle/internal/testkit/acmetest"
 	"github.com/shingle-proxy/shingle/internal/testkit/dnstest"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
+	"github.com/shingle-proxy/shingle/store/issuingdb"
 )
 
 func (r *acmeRig) wantIssued(t *testing.T, name string) *model.Certificate {
@@ -78,13 +80,13 @@ func TestChangeDuringAnOrder(t *testing.T) {
 		}
 		r.Delete(t, "acme", deleted)
 		r.Write(t, func(tx *store.Tx) error {
-			old, err := tx.Domain("acme", hostname.MustParse(moved))
+			old, err := domaindb.Get(tx, "acme", hostname.MustParse(moved))
 			if err != nil {
 				return err
 			}
 			next := proto.CloneOf(old)
 			next.Tenant, next.TenantUid, next.Site = "other", 0, &model.SiteRef{Tenant: "other", Id: "web"}
-			return tx.MoveDomain(old, next)
+			return domaindb.Move(tx, old, next)
 		})
 		for _, hold := range holds {
 			hold.Release()
@@ -125,7 +127,7 @@ func TestHTTP01IsTriedAfterDNS01HasFailed(t *testing.T) {
 	r := newACMERig(t, dns, acmetest.Config{DNS: dns.Addr, HTTPPort: netip.MustParseAddrPort(edge.Listener.Addr().String()).Port()})
 	edge.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		_ = r.View(req.Context(), func(tx *store.Tx) error { // the CA then finds no answer
-			o, err := tx.Order(name)
+			o, err := issuingdb.Order(tx, name)
 			fmt.Fprint(w, o.GetAttempt().GetKeyAuthorization())
 			return err
 		})

@@ -15,6 +15,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/certs"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/issuingdb"
 )
 
 // An Issuer is a certificate authority that asks for no proof, and has no limits.
@@ -70,13 +71,13 @@ func (l *Local) load(ctx context.Context) (*certs.CA, error) {
 	}
 	var ca *certs.CA
 	err := l.store.Update(ctx, func(tx *store.Tx) (err error) {
-		if ca, err = tx.Authority(); !errors.Is(err, store.ErrNotFound) {
+		if ca, err = issuingdb.Authority(tx); !errors.Is(err, store.ErrNotFound) {
 			return err
 		}
 		if ca, err = certs.NewCA("Shingle local CA", time.Now()); err != nil {
 			return err
 		}
-		return tx.PutAuthority(ca)
+		return issuingdb.PutAuthority(tx, ca)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("load the local CA: %w", err)

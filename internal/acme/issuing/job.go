@@ -16,6 +16,9 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
+	"github.com/shingle-proxy/shingle/store/issuingdb"
+	"github.com/shingle-proxy/shingle/store/tenantdb"
 )
 
 // The ways in which a job ends without a certificate or a setback.
@@ -141,7 +144,7 @@ func (j *job) begin(tx *store.Tx) error {
 	if err := j.read(tx); err != nil || j.domain == nil {
 		return err
 	}
-	tenant, err := tx.Tenant(j.domain.GetTenant())
+	tenant, err := tenantdb.Get(tx, j.domain.GetTenant())
 	j.delegate = tenant.Delegate()
 	return err
 }
@@ -151,7 +154,7 @@ func (j *job) read(tx *store.Tx) (err error) {
 	if j.domain, err = unlent(tx, j.name); err != nil {
 		return err
 	}
-	j.order, err = tx.Order(j.name.String())
+	j.order, err = issuingdb.Order(tx, j.name.String())
 	if j.stored = j.order != nil; !j.order.For(j.domain) {
 		j.order = model.NewOrder(j.domain)
 	}
@@ -178,10 +181,10 @@ func (j *job) write(ctx context.Context, edit func(*store.Tx, *job) error) error
 			return err
 		}
 		if next.stored = next.order.For(next.domain); !next.stored {
-			tx.DeleteOrder(j.name.String())
+			issuingdb.DeleteOrder(tx, j.name.String())
 			return nil
 		}
-		return tx.PutOrder(next.order)
+		return issuingdb.PutOrder(tx, next.order)
 	})
 	if err != nil {
 		return err
@@ -205,14 +208,14 @@ func (j *job) reckon(ctx context.Context, edit func(*store.Tx, *job, schedule.Bo
 	err := j.write(ctx, func(tx *store.Tx, j *job) error {
 		var problem *shinglev1.Problem
 		var refusal error
-		err := tx.EditAllowances(schedule.BooksOf(j.account, j.domain), func(b []*model.Allowance) {
+		err := issuingdb.EditAllowances(tx, schedule.BooksOf(j.account, j.domain), func(b []*model.Allowance) {
 			books = b
 			problem, refusal = edit(tx, j, b)
 		})
 		if err = errors.Join(err, refusal); err != nil || problem == nil {
 			return err
 		}
-		return tx.SetIssuerProblem(j.domain, problem)
+		return domaindb.SetIssuerProblem(tx, j.domain, problem)
 	})
 	if err == nil {
 		j.s.reports <- report{name: j.name.String(), books: books}
@@ -232,15 +235,15 @@ func (j *job) discard(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		o, err := tx.Order(j.name.String())
+		o, err := issuingdb.Order(tx, j.name.String())
 		if useless = !o.For(d) || !j.s.rules.Load().Wants(time.Now(), d, o); o == nil || !useless {
 			return err
 		}
-		tx.DeleteOrder(j.name.String())
-		if d, err = tx.Serving(j.name); d == nil {
+		issuingdb.DeleteOrder(tx, j.name.String())
+		if d, err = domaindb.Serving(tx, j.name); d == nil {
 			return err
 		}
-		return tx.SetIssuerProblem(d, nil)
+		return domaindb.SetIssuerProblem(tx, d, nil)
 	})
 	if err == nil && useless {
 		j.clear(ctx)

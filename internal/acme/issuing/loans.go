@@ -8,6 +8,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
 )
 
 // Another shard's wildcards cannot be observed. Every loanInterval, up to loanBatch of those
@@ -34,11 +35,11 @@ func (f *finder) withoutBorrowers(ctx context.Context, domains []*model.Domain) 
 
 // unlent returns the serving record of name, unless there is none or it borrows a certificate.
 func unlent(tx *store.Tx, name hostname.Name) (*model.Domain, error) {
-	d, err := tx.Serving(name)
+	d, err := domaindb.Serving(tx, name)
 	if d == nil || d.GetCertificate() != nil {
 		return d, err
 	}
-	if wildcard, err := tx.Wildcard(name); err != nil || d.MayBorrow(wildcard) {
+	if wildcard, err := domaindb.Wildcard(tx, name); err != nil || d.MayBorrow(wildcard) {
 		return nil, err
 	}
 	return d, nil
@@ -77,11 +78,11 @@ func (f *finder) read(ctx context.Context, names []hostname.Name, found func(hos
 		return nil
 	}
 	return f.store.View(ctx, func(tx *store.Tx) error {
-		if err := tx.PreloadServing(names...); err != nil {
+		if err := domaindb.PreloadServing(tx, names...); err != nil {
 			return err
 		}
 		for _, name := range names {
-			d, err := tx.Serving(name)
+			d, err := domaindb.Serving(tx, name)
 			if err != nil {
 				return err
 			}

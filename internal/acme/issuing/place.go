@@ -17,6 +17,8 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/ownership/dnscheck"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
+	"github.com/shingle-proxy/shingle/store/issuingdb"
 )
 
 // place checks that an order could succeed and is allowed, stores it, and then sends it.
@@ -122,7 +124,7 @@ func (j *job) admit(ctx context.Context, lane schedule.Lane, suggested, byDNS, p
 	err = j.reckon(ctx, func(tx *store.Tx, j *job, b schedule.Books) (*shinglev1.Problem, error) {
 		rules := *j.s.rules.Load()
 		var err error
-		if rules.Control, err = tx.IssuingControl(); err != nil { // so that a pause is at once
+		if rules.Control, err = issuingdb.Control(tx); err != nil { // so that a pause is at once
 			return nil, err
 		}
 		now := time.Now()
@@ -139,7 +141,7 @@ func (j *job) admit(ctx context.Context, lane schedule.Lane, suggested, byDNS, p
 		a.Turn, a.Account, a.ByDns, a.Pointed = newTurn(), j.account.GetId(), byDNS, pointed
 		j.s.Store.Keyring().SealOrderKey(j.order, der)
 		if j.order.AwaitsDNS() || j.order.GetSetback() == shinglev1.Problem_AWAITING_ALLOWANCE { // which is over
-			return nil, tx.SetIssuerProblem(j.domain, nil)
+			return nil, domaindb.SetIssuerProblem(tx, j.domain, nil)
 		}
 		return nil, nil
 	})

@@ -21,6 +21,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/util/wake"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
 )
 
 const (
@@ -222,16 +223,16 @@ func (j *job) collect(ctx context.Context, order acmeclient.Order) error {
 
 	err = j.write(ctx, func(tx *store.Tx, j *job) error {
 		d, a := j.domain, j.order.GetAttempt()
-		if err := tx.SetCertificate(d, bundle, shinglev1.Certificate_ACME); err != nil {
+		if err := domaindb.SetCertificate(tx, d, bundle, shinglev1.Certificate_ACME); err != nil {
 			return err
 		}
 		d.Certificate.Account, d.Certificate.Reissues, d.Certificate.Pointed = a.GetAccount(), a.GetReissues(), a.GetPointed()
 		window.Begin(time.Now(), d)
-		if err := tx.SetIssuerProblem(d, nil); err != nil {
+		if err := domaindb.SetIssuerProblem(tx, d, nil); err != nil {
 			return err
 		}
 		tx.Record(model.DomainEvent(shinglev1.Event_CERTIFICATE_ISSUED, d))
-		return tx.PutDomain(d)
+		return domaindb.Put(tx, d)
 	})
 	if err == nil {
 		j.s.metrics.count(ctx, shinglev1.Problem_CODE_UNSPECIFIED)

@@ -14,6 +14,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/acme/schedule"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/issuingdb"
 )
 
 // accountRefusal returns the CA's word that the job's account is gone, if that is the cause
@@ -52,7 +53,7 @@ func logRefusal(log *slog.Logger, account *model.Account, refusal *acmeclient.Er
 
 // disown puts an account out of use. The one before takes its place, or else a new one.
 func disown(tx *store.Tx, account *model.Account, refusal *acmeclient.Error) error {
-	return tx.EditAccount(account.GetId(), func(a *model.Account) {
+	return issuingdb.EditAccount(tx, account.GetId(), func(a *model.Account) {
 		if a.GetRefusal() != "" { // another job was first
 			return
 		}

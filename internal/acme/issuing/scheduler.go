@@ -21,6 +21,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/internal/ownership/dnscheck"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/issuingdb"
 )
 
 // outageShown is how long after a request found the CA away that is still said of it.
@@ -201,7 +202,7 @@ func (s *Scheduler) scan(ctx context.Context, p model.Partition) {
 	var orders map[string]*model.Order
 	now, rules := time.Now(), s.rules.Load()
 	if err == nil && slices.ContainsFunc(domains, func(d *model.Domain) bool { return rules.MayHaveOrder(now, d) }) {
-		err = s.Store.View(ctx, func(tx *store.Tx) (err error) { orders, err = tx.Orders(p); return err })
+		err = s.Store.View(ctx, func(tx *store.Tx) (err error) { orders, err = issuingdb.Orders(tx, p); return err })
 	}
 	if err != nil {
 		if s.planner.Skip(now, p); stopsAll(err) {
@@ -220,12 +221,12 @@ func (s *Scheduler) poll(ctx context.Context) {
 	var rules *schedule.Rules
 	var books schedule.Books
 	err := s.Store.View(ctx, func(tx *store.Tx) error {
-		fleet, err := tx.Issuing()
+		fleet, err := issuingdb.Fleet(tx)
 		if err != nil {
 			return err
 		}
 		rules = s.Rules(fleet)
-		return tx.EditAllowances(schedule.SharedBooks(fleet.Current(s.Directory)), func(b []*model.Allowance) { books = b })
+		return issuingdb.EditAllowances(tx, schedule.SharedBooks(fleet.Current(s.Directory)), func(b []*model.Allowance) { books = b })
 	})
 	if err != nil {
 		s.planner.Rest(time.Now())
@@ -253,8 +254,8 @@ func (s *Scheduler) poll(ctx context.Context) {
 	}
 	_ = s.Store.Update(ctx, func(tx *store.Tx) error { // there is a next time
 		for _, name := range hurried {
-			tx.NoteHurried(name)
+			issuingdb.NoteHurried(tx, name)
 		}
-		return tx.PutOutlook(outlook)
+		return issuingdb.PutOutlook(tx, outlook)
 	})
 }

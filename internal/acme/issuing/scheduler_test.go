@@ -24,6 +24,9 @@ import (
 	"github.com/shingle-proxy/shingle/internal/testkit/acmetest"
 	"github.com/shingle-proxy/shingle/internal/testkit/dnstest"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
+	"github.com/shingle-proxy/shingle/store/eventlog"
+	"github.com/shingle-proxy/shingle/store/issuingdb"
 	"github.com/shingle-proxy/shingle/store/storetest"
 )
 
@@ -59,7 +62,7 @@ func TestFirstCertificates(t *testing.T) {
 		r.awaitProblem(t, "*.wild.example.com", shinglev1.Problem_DELEGATION_MISSING)
 		r.add(t, "a.wild.example.com")
 		r.delegate(t, "*.wild.example.com")
-		r.Write(t, func(tx *store.Tx) error { return tx.HurryOrder(r.Serving(t, "*.wild.example.com")) })
+		r.Write(t, func(tx *store.Tx) error { return issuingdb.HurryOrder(tx, r.Serving(t, "*.wild.example.com")) })
 		r.awaitNew(t, "*.wild.example.com", nil)
 
 		r.delegate(t, "moving.example.com")
@@ -92,7 +95,7 @@ func TestFirstCertificates(t *testing.T) {
 			t.Errorf("the retry is not slow: %v", p)
 		}
 		r.dns.Set("caa.example.com")
-		r.Write(t, func(tx *store.Tx) error { return tx.HurryOrder(r.Serving(t, name)) })
+		r.Write(t, func(tx *store.Tx) error { return issuingdb.HurryOrder(tx, r.Serving(t, name)) })
 		r.awaitNew(t, name, nil)
 	})
 
@@ -122,7 +125,7 @@ func TestFirstCertificates(t *testing.T) {
 		for batch := range 10 {
 			r.Write(t, func(tx *store.Tx) (err error) {
 				for i := range 20 {
-					err = errors.Join(err, tx.PutDomain(storetest.Domain("other", fmt.Sprintf("n%d-%d.astray.test", batch, i))))
+					err = errors.Join(err, domaindb.Put(tx, storetest.Domain("other", fmt.Sprintf("n%d-%d.astray.test", batch, i))))
 				}
 				return err
 			})
@@ -177,7 +180,7 @@ func TestRenewal(t *testing.T) {
 		account, err := client.Register(t.Context(), keys[0], false)
 		must(t, err)
 		for _, key := range keys { // the CA does not know the second
-			r.Write(t, func(tx *store.Tx) error { _, err := tx.AddAccount(r.Directory, key, true); return err })
+			r.Write(t, func(tx *store.Tx) error { _, err := issuingdb.AddAccount(tx, r.Directory, key, true); return err })
 		}
 		eventually(t, "the import", func() bool { return r.fleet(t).Current(r.Directory).GetUrl() == account.Location })
 		if refusal := r.fleet(t).Accounts[2].GetRefusal(); !strings.Contains(refusal, "accountDoesNotExist") {
@@ -192,7 +195,7 @@ func TestRenewal(t *testing.T) {
 		before := r.fleet(t).Current(r.Directory).GetId()
 		key := certstest.NewKey()
 		r.pebble.RefuseNext(acmetest.NewAccount, http.StatusBadRequest, "badPublicKey", "the key is too weak")
-		r.Write(t, func(tx *store.Tx) error { _, err := tx.AddAccount(r.Directory, key, true); return err })
+		r.Write(t, func(tx *store.Tx) error { _, err := issuingdb.AddAccount(tx, r.Directory, key, true); return err })
 		eventually(t, "the account before", func() bool { return r.fleet(t).Current(r.Directory).GetId() == before })
 		if refusal := r.fleet(t).Accounts[3].GetRefusal(); !strings.Contains(refusal, "too weak") {
 			t.Errorf("the refusal is %q", refusal)
@@ -214,8 +217,8 @@ func TestRenewal(t *testing.T) {
 
 	t.Run("stops for a name that has left, whose certificate stays", func(t *testing.T) {
 		const left = "left.example.com"
-		var start store.EventCursor
-		r.read(t, func(tx *store.Tx) (err error) { start, err = tx.EventsEnd(); return err })
+		var start eventlog.Cursor
+		r.read(t, func(tx *store.Tx) (err error) { start, err = eventlog.End(tx); return err })
 		r.delegate(t, left)
 		r.add(t, left)
 		old := r.awaitNew(t, left, nil)
@@ -229,7 +232,7 @@ func TestRenewal(t *testing.T) {
 		}
 		var actions []shinglev1.Event_Action
 		r.read(t, func(tx *store.Tx) error {
-			page, err := tx.Events(start)
+			page, err := eventlog.Read(tx, start)
 			for _, e := range page.Events {
 				if strings.HasSuffix(e.GetResources()[0], left) {
 					actions = append(actions, e.GetAction())
@@ -470,10 +473,10 @@ func TestOrdersOfNoMoreUseAreCleared(t *testing.T) {
 		r.add(t, name)
 		d := r.Serving(t, name)
 		r.Write(t, func(tx *store.Tx) error {
-			return errors.Join(tx.PutOrder(model.NewOrder(d)), tx.SetIssuerProblem(d, &shinglev1.Problem{Code: shinglev1.Problem_CA_REFUSED}))
+			return errors.Join(issuingdb.PutOrder(tx, model.NewOrder(d)), domaindb.SetIssuerProblem(tx, d, &shinglev1.Problem{Code: shinglev1.Problem_CA_REFUSED}))
 		})
 	}
-	r.Write(t, func(tx *store.Tx) error { return tx.PutOrder(&model.Order{Hostname: gone, DomainUid: 1}) })
+	r.Write(t, func(tx *store.Tx) error { return issuingdb.PutOrder(tx, &model.Order{Hostname: gone, DomainUid: 1}) })
 	r.Upload(t, r.Serving(t, uploaded), storetest.Bundle(t, uploaded))
 	must(t, r.shard.Await(t.Context(), r.Put(t, storetest.Domain("acme", "*.c.test"))))
 

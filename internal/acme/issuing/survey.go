@@ -14,6 +14,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/internal/util/wake"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
 )
 
 const (
@@ -84,10 +85,10 @@ func (s *Scheduler) follow(ctx context.Context, seen *model.Domain, window sched
 		return err
 	}
 	return s.Store.Update(ctx, func(tx *store.Tx) error {
-		d, err := tx.Serving(name)
+		d, err := domaindb.Serving(tx, name)
 		if err != nil || !model.NewOrder(seen).For(d) || !window.Follow(time.Now(), d) {
 			return err
 		}
-		return tx.PutRenewTime(d)
+		return domaindb.PutRenewTime(tx, d)
 	})
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/issuingdb"
 )
 
 // tidy deletes what has no more use in the next partition, and so in all every 17 minutes.
@@ -19,14 +20,14 @@ func (s *Scheduler) tidyPartition(ctx context.Context, p model.Partition) error 
 	var orders map[string]*model.Order
 	var lapsed bool
 	err := s.Store.View(ctx, func(tx *store.Tx) (err error) { // a dry run, which holds up no writer
-		if orders, err = tx.Orders(p); err == nil {
-			err = tx.DropLapsedAllowances(p)
+		if orders, err = issuingdb.Orders(tx, p); err == nil {
+			err = issuingdb.DropLapsedAllowances(tx, p)
 		}
 		lapsed = tx.Changed()
 		return err
 	})
 	if err == nil && lapsed {
-		err = s.Store.Update(ctx, func(tx *store.Tx) error { return tx.DropLapsedAllowances(p) })
+		err = s.Store.Update(ctx, func(tx *store.Tx) error { return issuingdb.DropLapsedAllowances(tx, p) })
 	}
 	if err != nil {
 		return err

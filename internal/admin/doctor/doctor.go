@@ -11,6 +11,8 @@ import (
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/eventlog"
+	"github.com/shingle-proxy/shingle/store/rotation"
 )
 
 // Facts are what is known of a deployment.
@@ -21,8 +23,8 @@ type Facts struct {
 	// StoreErr says why etcd did not answer. Some of the fields after it are then unset.
 	StoreErr error
 	Space    store.Space
-	Backlog  store.Backlog
-	Keys     store.KeyStatus
+	Backlog  eventlog.Backlog
+	Keys     rotation.KeyStatus
 	Issuing  *shinglev1.Issuing
 }
 
@@ -31,10 +33,10 @@ func (f *Facts) Gather(ctx context.Context, s *store.Store) (err error) {
 	if f.Space, err = s.Space(ctx); err != nil {
 		return err
 	}
-	if f.Backlog, err = s.Backlog(ctx, longBacklog); err != nil {
+	if f.Backlog, err = eventlog.MeasureBacklog(ctx, s, longBacklog); err != nil {
 		return err
 	}
-	f.Keys, err = s.Keys(ctx)
+	f.Keys, err = rotation.Status(ctx, s)
 	return err
 }
 

@@ -13,6 +13,9 @@ import (
 	pb "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/eventlog"
+	"github.com/shingle-proxy/shingle/store/membership"
+	"github.com/shingle-proxy/shingle/store/rotation"
 )
 
 const day = 24 * time.Hour
@@ -25,12 +28,12 @@ func sound() *Facts {
 		Now: now, Cluster: &pb.Cluster{PartitionCount: model.Partitions}, Issuing: &pb.Issuing{Counts: new(pb.IssuingCounts)},
 		Vitals:  []*model.Vitals{{Census: &model.Census{Partitions: model.AllPartitions().Bytes(), Certificates: 40}}, nil},
 		Space:   store.Space{Size: 800 << 20, InUse: 400 << 20, Quota: 1000 << 20},
-		Keys:    store.KeyStatus{Needed: []string{"k1"}},
-		Backlog: store.Backlog{Revisions: 50_000, Since: now.Add(-day)},
+		Keys:    rotation.KeyStatus{Needed: []string{"k1"}},
+		Backlog: eventlog.Backlog{Revisions: 50_000, Since: now.Add(-day)},
 	}
 	for _, id := range []string{"a", "b"} {
 		end := timestamppb.New(now.Add(7 * day))
-		f.Keys.Shards = append(f.Keys.Shards, store.ShardKeys{ID: id, Alive: true, Presence: &model.Presence{KeyIds: []string{"k1", "k2"}}})
+		f.Keys.Shards = append(f.Keys.Shards, membership.ShardKeys{ID: id, Alive: true, Presence: &model.Presence{KeyIds: []string{"k1", "k2"}}})
 		f.Cluster.Shards = append(f.Cluster.Shards, &pb.Shard{Id: id, Reachable: true, LagRevisions: maxLag})
 		f.Cluster.Routers = append(f.Cluster.Routers, &pb.Router{
 			Id: id, Version: "v1.0.0", TlsExpireTime: end, Envoys: []*pb.Envoy{{Id: "envoy-" + id, Version: "1.40.2", TlsExpireTime: end}},

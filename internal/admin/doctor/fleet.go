@@ -12,7 +12,7 @@ import (
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/membership"
 )
 
 const (
@@ -85,7 +85,7 @@ func (e *exam) envoys() (sound string) {
 	}
 	e.addMissing(shinglev1.MissingProcess_ENVOY, shinglev1.Finding_ENVOY_MISSING, "Envoys")
 	if e.Cluster.GetFleetFull() {
-		e.add(failure, shinglev1.Finding_FLEET_FULL, fmt.Sprintf("%d routers and Envoys are on record, so a wait would not miss any further one", store.MaxProcesses),
+		e.add(failure, shinglev1.Finding_FLEET_FULL, fmt.Sprintf("%d routers and Envoys are on record, so a wait would not miss any further one", membership.MaxProcesses),
 			"Dismiss those that are missing, or split the fleet among deployments.")
 	}
 	envoys := e.connected()

@@ -15,6 +15,7 @@ import (
 
 	"github.com/shingle-proxy/shingle/internal/util/wake"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/eventlog"
 )
 
 const (
@@ -44,8 +45,8 @@ type Feed struct {
 
 // A window is every event between two cursors. The zero window says nothing.
 type window struct {
-	from, to store.EventCursor
-	events   []store.LoggedEvent
+	from, to eventlog.Cursor
+	events   []eventlog.Event
 }
 
 // New returns a feed of the events in s. It does nothing until it is followed.
@@ -56,12 +57,12 @@ func New(s *store.Store) *Feed {
 // A Follower reads the log in order. It belongs to one goroutine.
 type Follower struct {
 	feed    *Feed
-	cursor  store.EventCursor
+	cursor  eventlog.Cursor
 	checked bool // the store has accepted cursor
 }
 
 // Follow returns a follower of what comes after a cursor. It must be closed.
-func (f *Feed) Follow(after store.EventCursor) *Follower {
+func (f *Feed) Follow(after eventlog.Cursor) *Follower {
 	f.joining.Lock()
 	defer f.joining.Unlock()
 	if f.followers++; f.followers == 1 {
@@ -82,13 +83,13 @@ func (r *Follower) Close() {
 
 // Next returns the next page, which may be empty and must not be changed. Unless that has
 // More, there is no use in asking again before grown is closed. Its errors are those of
-// [store.Tx.Events].
-func (r *Follower) Next(ctx context.Context) (page store.EventPage, grown <-chan struct{}, err error) {
+// [eventlog.Read].
+func (r *Follower) Next(ctx context.Context) (page eventlog.Page, grown <-chan struct{}, err error) {
 	f := r.feed
 	f.mu.Lock()
 	w, grown := f.window, f.grown
 	f.mu.Unlock()
-	if r.checked && w.from != (store.EventCursor{}) && r.cursor.Compare(w.from) >= 0 {
+	if r.checked && w.from != (eventlog.Cursor{}) && r.cursor.Compare(w.from) >= 0 {
 		page = w.after(r.cursor)
 	} else if page, err = f.Read(ctx, r.cursor); err != nil {
 		return page, nil, err
@@ -97,19 +98,19 @@ func (r *Follower) Next(ctx context.Context) (page store.EventPage, grown <-chan
 	return page, grown, nil
 }
 
-func (w window) after(cursor store.EventCursor) store.EventPage {
-	i, seen := slices.BinarySearchFunc(w.events, cursor, func(e store.LoggedEvent, c store.EventCursor) int { return e.Cursor.Compare(c) })
+func (w window) after(cursor eventlog.Cursor) eventlog.Page {
+	i, seen := slices.BinarySearchFunc(w.events, cursor, func(e eventlog.Event, c eventlog.Cursor) int { return e.Cursor.Compare(c) })
 	if seen {
 		i++
 	}
 	if cursor.Compare(w.to) < 0 {
 		cursor = w.to
 	}
-	return store.EventPage{Events: w.events[i:], End: cursor}
+	return eventlog.Page{Events: w.events[i:], End: cursor}
 }
 
-// Read is [store.Tx.Events], in turn with all others who read the store through f.
-func (f *Feed) Read(ctx context.Context, after store.EventCursor) (page store.EventPage, err error) {
+// Read is [eventlog.Read], in turn with all others who read the store through f.
+func (f *Feed) Read(ctx context.Context, after eventlog.Cursor) (page eventlog.Page, err error) {
 	select {
 	case f.behind <- struct{}{}:
 		defer func() { <-f.behind }()
@@ -117,7 +118,7 @@ func (f *Feed) Read(ctx context.Context, after store.EventCursor) (page store.Ev
 		return page, fmt.Errorf("%w: waiting to read events: %w", store.ErrUnavailable, ctx.Err())
 	}
 	err = f.store.View(ctx, func(tx *store.Tx) (err error) {
-		page, err = tx.Events(after)
+		page, err = eventlog.Read(tx, after)
 		return err
 	})
 	return page, err
@@ -130,7 +131,7 @@ func (f *Feed) start() (stop func()) {
 	notice := func() { wake.Signal(noticed) }
 	group.Go(func() {
 		for ctx.Err() == nil {
-			f.store.NoticeEvents(ctx, notice)
+			eventlog.Notice(ctx, f.store, notice)
 			pause(ctx, poll, nil)
 		}
 	})
@@ -149,13 +150,13 @@ func (f *Feed) start() (stop func()) {
 // advance publishes and returns w with what has happened since, and reports whether there
 // is more yet. If the store does not answer, w stays as it is.
 func (f *Feed) advance(ctx context.Context, w window) (_ window, more bool) {
-	var page store.EventPage
-	afresh := w.from == store.EventCursor{}
+	var page eventlog.Page
+	afresh := w.from == eventlog.Cursor{}
 	err := f.store.View(ctx, func(tx *store.Tx) (err error) {
 		if afresh {
-			page.End, err = tx.EventsEnd()
+			page.End, err = eventlog.End(tx)
 		} else {
-			page, err = tx.Events(w.to)
+			page, err = eventlog.Read(tx, w.to)
 		}
 		return err
 	})

@@ -12,6 +12,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/admin/eventfeed"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/eventlog"
 	"github.com/shingle-proxy/shingle/store/storetest"
 )
 
@@ -24,9 +25,9 @@ type meter struct {
 	ranges, watches atomic.Int64
 }
 
-func (m *meter) Get(ctx context.Context, key string, options ...clientv3.OpOption) (*clientv3.GetResponse, error) {
+func (m *meter) Do(ctx context.Context, op clientv3.Op) (clientv3.OpResponse, error) {
 	m.ranges.Add(1)
-	return m.KV.Get(ctx, key, options...)
+	return m.KV.Do(ctx, op)
 }
 
 func (m *meter) Watch(ctx context.Context, key string, options ...clientv3.OpOption) clientv3.WatchChan {
@@ -41,7 +42,7 @@ func TestManyFollowersCostEtcdLittleMoreThanOne(t *testing.T) {
 	feed := eventfeed.New(store.New(&clientv3.Client{KV: m, Watcher: m}, store.DefaultPrefix, f.Keyring()))
 	var all []*eventfeed.Follower
 	for range followers {
-		r := feed.Follow(store.EventCursor{})
+		r := feed.Follow(eventlog.Cursor{})
 		defer r.Close()
 		all = append(all, r)
 	}

@@ -14,6 +14,8 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/telemetry"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/deleteddb"
+	"github.com/shingle-proxy/shingle/store/eventlog"
 )
 
 // interval is the mean time between rounds. One that finds nothing to do is a few small reads.
@@ -51,15 +53,15 @@ func (j Janitor) Run(ctx context.Context) {
 // Round clears away what is due at a time. A part that fails holds up no other.
 func (j Janitor) Round(ctx context.Context, now time.Time) (err error) {
 	if j.Holds(logPartition) {
-		err = j.Store.TrimEvents(ctx, now, j.Retention)
+		err = eventlog.Trim(ctx, j.Store, now, j.Retention)
 	}
-	return errors.Join(err, j.Store.SweepDeleted(ctx, now, j.Holds), j.measure(ctx, now))
+	return errors.Join(err, deleteddb.Sweep(ctx, j.Store, now, j.Holds), j.measure(ctx, now))
 }
 
 // measure reports how far back the log goes.
 func (j Janitor) measure(ctx context.Context, now time.Time) error {
 	return j.Store.View(ctx, func(tx *store.Tx) error {
-		oldest, err := tx.OldestEvent()
+		oldest, err := eventlog.Oldest(tx)
 		if !oldest.IsZero() {
 			age := telemetry.Must(j.Meter.Int64Gauge("shingle.oldest_event.age", metric.WithUnit("s"),
 				metric.WithDescription("The age of the oldest event that is kept.")))

@@ -13,6 +13,8 @@ import (
 	"github.com/shingle-proxy/shingle/internal/node/janitor"
 	"github.com/shingle-proxy/shingle/internal/telemetry"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/deleteddb"
+	"github.com/shingle-proxy/shingle/store/domaindb"
 	"github.com/shingle-proxy/shingle/store/storetest"
 )
 
@@ -28,9 +30,9 @@ func littered(t *testing.T) *storetest.Fixture {
 	f.AddTenant(t, "acme")
 	f.Put(t, storetest.Domain("acme", name))
 	f.Write(t, func(tx *store.Tx) error {
-		d, err := tx.Domain("acme", hostname.MustParse(name))
+		d, err := domaindb.Get(tx, "acme", hostname.MustParse(name))
 		if err == nil {
-			_, err = tx.DiscardDomain(d, keep, true)
+			_, err = deleteddb.Discard(tx, d, keep, true)
 		}
 		return err
 	})

@@ -19,6 +19,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/certs/keyfile"
 	"github.com/shingle-proxy/shingle/internal/util/wholefile"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/sealing"
 )
 
 // What is in the data folder. Each is for its owner alone, whatever the folder's own mode.
@@ -170,7 +171,7 @@ func (d dataDir) openStore(ctx context.Context, etcd *clientv3.Client, keyPath s
 			return nil, err
 		}
 	}
-	keyring, err := store.ReadKeyFile(keyPath)
+	keyring, err := sealing.ReadKeyFile(keyPath)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("the key file %s is missing, and the store in %s opens with no other; put it back, or name it in --key-file", keyPath, d.root)
 	} else if err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/testkit/acmetest"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/issuingdb"
 )
 
 const (
@@ -56,7 +57,7 @@ func TestDomainsGoFromPendingToCertifiedWhileAnotherTenantsDoNotPointHere(t *tes
 }
 
 func (r *acmeRig) orderOf(name string) (o *model.Order) {
-	r.view(func(tx *store.Tx) (err error) { o, err = tx.Order(name); return err })
+	r.view(func(tx *store.Tx) (err error) { o, err = issuingdb.Order(tx, name); return err })
 	return o
 }
 
@@ -140,7 +141,7 @@ func (r *acmeRig) expectNoAnswers() {
 		answers := 0
 		r.view(func(tx *store.Tx) error {
 			for _, key := range model.ChallengesKeys() {
-				answers += len(must(tx.Challenges(key))(r.t).GetAnswers())
+				answers += len(must(issuingdb.Challenges(tx, key))(r.t).GetAnswers())
 			}
 			return nil
 		})

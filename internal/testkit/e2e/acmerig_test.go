@@ -13,6 +13,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/testkit/dnstest"
 	"github.com/shingle-proxy/shingle/internal/testkit/harness"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/issuingdb"
 )
 
 const challengeZone = "acme.platform.test"
@@ -66,7 +67,7 @@ func (r *acmeRig) nameFor(s *shard, format string) string {
 	var duties, others model.PartitionSet
 	eventually(r.t, "the shards have split the partitions", func() bool {
 		r.view(func(tx *store.Tx) error {
-			fleet, err := tx.Issuing()
+			fleet, err := issuingdb.Fleet(tx)
 			for _, outlook := range fleet.Outlooks {
 				if outlook.GetShard() == s.id() {
 					duties = model.SetOf(outlook.GetPartitions())

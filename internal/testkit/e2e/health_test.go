@@ -13,6 +13,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/testkit/harness"
 	"github.com/shingle-proxy/shingle/internal/util/wake"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/membership"
 	"github.com/shingle-proxy/shingle/store/storetest"
 )
 
@@ -46,11 +47,11 @@ func TestAShardFailsItsHealthCheckWhileItHandsOver(t *testing.T) {
 	const alive = "cluster/alive/slow"
 	r.store.PutRaw(t, alive, "")
 	r.store.Write(t, func(tx *store.Tx) error {
-		roster, _, err := tx.Roster()
+		roster, _, err := membership.Roster(tx)
 		if err != nil {
 			return err
 		}
-		return tx.PutRoster(&model.Roster{Members: append(roster.GetMembers(), &model.Member{Id: "slow", State: shinglev1.Shard_ACTIVE})})
+		return membership.PutRoster(tx, &model.Roster{Members: append(roster.GetMembers(), &model.Member{Id: "slow", State: shinglev1.Shard_ACTIVE})})
 	})
 	check(t, syscall.Kill(s.PID(), syscall.SIGTERM))
 	eventually(t, "the shard says that it is leaving", func() bool { return statusOf(t, health, "/healthz") == http.StatusServiceUnavailable })

@@ -12,6 +12,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/acme/challenge"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/issuingdb"
 )
 
 const (
@@ -64,7 +65,7 @@ func (p *Presenter) Present(ctx context.Context, a challenge.Answer) error {
 		record.Answers = append(record.Answers, &model.ChallengeAnswer{
 			Question: a.Question, Value: a.Value, ExpireUnix: time.Now().Add(Life).Unix(),
 		})
-		return tx.PutChallenges(record)
+		return issuingdb.PutChallenges(tx, record)
 	})
 	if err != nil {
 		return fmt.Errorf("store the answer to a challenge: %w", err)
@@ -79,7 +80,7 @@ func (p *Presenter) Clear(ctx context.Context, a challenge.Answer) error {
 		if err != nil || !changed {
 			return err
 		}
-		return tx.PutChallenges(record)
+		return issuingdb.PutChallenges(tx, record)
 	})
 	if err != nil {
 		return fmt.Errorf("clear the answer to a challenge: %w", err)
@@ -89,7 +90,7 @@ func (p *Presenter) Clear(ctx context.Context, a challenge.Answer) error {
 
 // recordWithout returns the record in which a belongs, with a and all expired answers removed.
 func recordWithout(tx *store.Tx, a challenge.Answer) (record *model.Challenges, changed bool, err error) {
-	if record, err = tx.Challenges(model.ChallengesKey(a.Question)); err != nil {
+	if record, err = issuingdb.Challenges(tx, model.ChallengesKey(a.Question)); err != nil {
 		return nil, false, err
 	}
 	before, now := len(record.GetAnswers()), time.Now().Unix()

@@ -13,6 +13,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/issuingdb"
 	"github.com/shingle-proxy/shingle/store/storetest"
 )
 
@@ -42,7 +43,7 @@ func (r *routers) Wait(_ context.Context, change model.Change) error {
 func stored(t *testing.T, f *storetest.Fixture, key model.Key) (record *model.Challenges) {
 	t.Helper()
 	must(t, f.View(t.Context(), func(tx *store.Tx) (err error) {
-		record, err = tx.Challenges(key)
+		record, err = issuingdb.Challenges(tx, key)
 		return err
 	}))
 	return record
@@ -85,12 +86,12 @@ func TestAnswersAreBoundedAndAbandonedOnesMakeRoom(t *testing.T) {
 		t.Fatalf("after many answers, got %v", err)
 	}
 	f.Write(t, func(tx *store.Tx) error {
-		record, err := tx.Challenges(key)
+		record, err := issuingdb.Challenges(tx, key)
 		must(t, err)
 		for _, a := range record.GetAnswers()[1:] {
 			a.ExpireUnix -= 2 * int64(present.Life.Seconds())
 		}
-		return tx.PutChallenges(record)
+		return issuingdb.PutChallenges(tx, record)
 	})
 	must(t, p.Present(t.Context(), challenge.HTTP01(shop, "t", "new")))
 	var values []string

@@ -10,6 +10,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/issuingdb"
 )
 
 // Probe returns a probe of name, once every shard and relay would answer it. Only the
@@ -17,7 +18,7 @@ import (
 func (p *Presenter) Probe(ctx context.Context, name hostname.Name) (challenge.Probe, error) {
 	var record *model.Challenges
 	read := func(tx *store.Tx) (err error) {
-		record, err = tx.Challenges(model.ProbeKey)
+		record, err = issuingdb.Challenges(tx, model.ProbeKey)
 		return err
 	}
 	err := p.store.View(ctx, read)
@@ -28,7 +29,7 @@ func (p *Presenter) Probe(ctx context.Context, name hostname.Name) (challenge.Pr
 			}
 			record.ProbeKey = make([]byte, sha256.Size)
 			rand.Read(record.GetProbeKey())
-			return tx.PutChallenges(record)
+			return issuingdb.PutChallenges(tx, record)
 		})
 	}
 	if err != nil {

@@ -1,0 +1,37 @@
+package domaindb
+
+import (
+	"google.golang.org/protobuf/proto"
+
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/schema"
+)
+
+// Move deletes old, which was read in this transaction, and writes next, an edited
+// copy with another tenant, as a new domain on the terms of [Put]. It keeps the
+// certificate, whose key it seals again. A serving record is replaced in one write, so no
+// shard sees the name absent.
+func Move(tx *store.Tx, old, next *model.Domain) error {
+	if old.GetCertificate() != nil {
+		key, err := tx.Keyring().PrivateKey(old)
+		if err != nil {
+			return err
+		}
+		next.Certificate = proto.CloneOf(old.GetCertificate())
+		next.Certificate.Key = tx.Keyring().Seal(key, schema.DomainContext(next))
+	}
+	// The chain goes with the first step if no other domain has it.
+	chain, err := ChainOf(tx, old)
+	if err != nil {
+		return err
+	}
+	if chain != nil {
+		tx.Offer(chain)
+	}
+	if err := Delete(tx, old); err != nil {
+		return err
+	}
+	next.Meta = nil
+	return Put(tx, next)
+}

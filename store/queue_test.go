@@ -1,0 +1,40 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestAPartyWaitsForOneWriteOfAFlood(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var (
+			l      fairQueue
+			writer = newLock()
+			order  strings.Builder
+		)
+		for party := range strings.SplitSeq("aaaaabbc", "") {
+			go l.during(t.Context(), party, func() error { //nolint:errcheck // a failure shows in the order
+				return writer.during(t.Context(), func() error {
+					time.Sleep(time.Second)
+					_, err := order.WriteString(party)
+					return err
+				})
+			})
+			synctest.Wait()
+		}
+		impatient, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+		defer cancel()
+		if err := l.during(impatient, "a", func() error { return nil }); !errors.Is(err, ErrUnavailable) {
+			t.Errorf("a write that ran out of time got %v", err)
+		}
+		time.Sleep(time.Minute)
+		synctest.Wait()
+		if order.String() != "abcabaaa" || len(l.lanes) > 0 {
+			t.Errorf("the order was %s, and %d lanes are left", &order, len(l.lanes))
+		}
+	})
+}
