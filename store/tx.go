@@ -55,6 +55,9 @@ type Tx struct {
 	undo     undoLog                     // for Try
 }
 
+// Root returns the prefix that etcd has before every key of the store.
+func (tx *Tx) Root() string { return tx.root }
+
 // Now returns when the transaction began. Every time that it stores is this one.
 func (tx *Tx) Now() time.Time { return tx.now }
 

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -171,20 +172,29 @@ func TestTheLargestBatchIsOneEvent(t *testing.T) {
 	equal(t, events[0].GetResourceUids(), uids)
 }
 
-// A slowLog is an etcd that takes its time over reads of events, and notes if three overlap.
-type slowLog struct {
+// A heldLog is an etcd that holds reads of events until two overlap, and notes if three do.
+type heldLog struct {
 	clientv3.KV
 	reading atomic.Int32
 	crowded atomic.Bool
+	paired  chan struct{}
+	pair    sync.Once
 }
 
-func (l *slowLog) Do(ctx context.Context, op clientv3.Op) (clientv3.OpResponse, error) {
+func (l *heldLog) Do(ctx context.Context, op clientv3.Op) (clientv3.OpResponse, error) {
 	if strings.Contains(string(op.KeyBytes()), "/event/") {
 		defer l.reading.Add(-1)
-		if l.reading.Add(1) > 2 {
+		switch l.reading.Add(1) {
+		case 1:
+		case 2:
+			l.pair.Do(func() { close(l.paired) })
+		default:
 			l.crowded.Store(true)
 		}
-		time.Sleep(20 * time.Millisecond)
+		select {
+		case <-l.paired:
+		case <-ctx.Done():
+		}
 	}
 	return l.KV.Do(ctx, op)
 }
@@ -192,7 +202,7 @@ func (l *slowLog) Do(ctx context.Context, op clientv3.Op) (clientv3.OpResponse, 
 func TestListsReadTheLogTwoAtATime(t *testing.T) {
 	first := start(t)
 	f := first.server.Store
-	log := &slowLog{KV: f.Etcd.KV}
+	log := &heldLog{KV: f.Etcd.KV, paired: make(chan struct{})}
 	c := connect(t, first.server.Replica(t, func(c *admin.Config) {
 		c.Store = store.New(&clientv3.Client{KV: log, Watcher: f.Etcd.Watcher}, store.DefaultPrefix, f.Keyring())
 	}), first.secret)

@@ -67,7 +67,7 @@ func nextTail(tx *store.Tx, tail *model.EventTail, limit int64, young func(time.
 	}
 	segments, next, err := readSegments(tx, tail.GetUnmeasured(), end.segment, 0)
 	for _, s := range segments {
-		tail.Bytes += s.size()
+		tail.Bytes += s.size(tx.Root())
 	}
 	tail.Unmeasured = next
 	return tail, err
@@ -86,7 +86,7 @@ func trimTail(tx *store.Tx, tail *model.EventTail, limit int64, young func(time.
 		last, record := s.records[len(s.records)-1], new(model.EventRecord)
 		_ = schema.Decode(last.GetValue(), record) // one that is damaged must still go
 		tail.TrimmedRevision, tail.TrimmedEvents = last.GetModRevision(), int32(len(record.GetEvents()))
-		if tail.Bytes -= s.size(); tail.GetBytes() <= limit {
+		if tail.Bytes -= s.size(tx.Root()); tail.GetBytes() <= limit {
 			next = s.number + 1
 			break
 		}
@@ -103,9 +103,10 @@ func (s segment) has(wanted func(time.Time) bool) bool {
 	})
 }
 
-func (s segment) size() (bytes int64) {
+// size counts whole keys, as the stored sum always has.
+func (s segment) size(root string) (bytes int64) {
 	for _, kv := range s.records {
-		bytes += int64(len(kv.GetKey()) + len(kv.GetValue()))
+		bytes += int64(len(root) + len(kv.GetKey()) + len(kv.GetValue()))
 	}
 	return bytes
 }
