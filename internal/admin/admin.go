@@ -1,10 +1,8 @@
 // Package admin serves the admin API, as gRPC and as REST, on one port.
 //
-// The store holds up what must be true between records. This package decides who
-// may ask for what, and whether a request makes sense. A request of either form
-// becomes a call, which knows its caller and gathers what is wrong with the
-// request, and which opens no transaction once anything is. A tenant's id comes
-// out of a name only by way of the access check, so a method cannot skip that.
+// This package has the services. A request of either form becomes a call, whose parts are
+// packages of their own: auth says who is calling and what they may do, request what is valid,
+// and work runs the transactions. The store holds up what must be true between records.
 package admin
 
 import (
@@ -13,8 +11,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"net/http"
-	"strings"
 	"time"
 
 	"go.opentelemetry.io/otel/metric"
@@ -24,7 +20,11 @@ import (
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/acme/issuing"
+	"github.com/shingle-proxy/shingle/internal/admin/apierr"
+	"github.com/shingle-proxy/shingle/internal/admin/auth"
 	"github.com/shingle-proxy/shingle/internal/admin/eventfeed"
+	"github.com/shingle-proxy/shingle/internal/admin/limit"
+	"github.com/shingle-proxy/shingle/internal/admin/rest"
 	"github.com/shingle-proxy/shingle/internal/admin/shape"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/quota"
@@ -78,10 +78,10 @@ type server struct {
 	Config
 	// running ends when the server starts to shut down.
 	running   context.Context
-	operators recentOperators
-	limiter   *limiter
-	reserve   *reserve
-	checks    checkPaces
+	operators auth.RecentOperators
+	limiter   *limit.Limiter
+	reserve   *limit.Reserve
+	checks    limit.CheckPaces
 	feed      *eventfeed.Feed
 	checkers  checkers
 	observer  *observer
@@ -96,8 +96,8 @@ func newServer(running context.Context, c Config) *server {
 		c.Meter = noop.Meter{}
 	}
 	return &server{
-		Config: c, running: running, feed: eventfeed.New(c.Store), limiter: newLimiter(c.Now, quota.Effective(c.Quota)),
-		reserve: &reserve{space: c.Space, now: c.Now}, checkers: newCheckers(), observer: newObserver(c.Meter, c.Tracer),
+		Config: c, running: running, feed: eventfeed.New(c.Store), limiter: limit.New(c.Now, quota.Effective(c.Quota)),
+		reserve: limit.NewReserve(c.Space, c.Now), checkers: newCheckers(), observer: newObserver(c.Meter, c.Tracer),
 		refusals: telemetry.Must(c.Meter.Int64Counter("shingle.admin.refusals",
 			metric.WithDescription("Calls to the admin API that were refused for a quota, a rate limit, their size or a full etcd, by the error's `reason` and the `limit` that it names, if any."))),
 	}
@@ -108,9 +108,9 @@ func newServer(running context.Context, c Config) *server {
 func Serve(ctx context.Context, l net.Listener, c Config) error {
 	defer l.Close()
 	s := newServer(ctx, c)
-	conn := &localConn{intercept: s.interceptUnary, interceptStream: s.interceptStream, methods: make(map[string]localMethod)}
+	conn := rest.NewConn(s.interceptUnary, s.interceptStream)
 	register(conn)
-	rest, err := s.restHandler(conn)
+	routes, err := s.restHandler(conn)
 	if err != nil {
 		return err
 	}
@@ -118,7 +118,7 @@ func Serve(ctx context.Context, l net.Listener, c Config) error {
 	defer rpc.Stop()
 	open := newPublicServer(rpc)
 	defer open.Stop()
-	web := s.httpServer(open, s.limiter.admit(s.takeInRPC(rpc, conn.methods)), rest)
+	web := s.httpServer(open, s.arrive(takeInRPC(rpc, conn)), routes)
 	defer web.Close()
 
 	failed := make(chan error, 1)
@@ -164,40 +164,9 @@ func (s *server) grpcServer() *grpc.Server {
 		grpc.UnaryInterceptor(s.interceptUnary),
 		grpc.StreamInterceptor(s.interceptStream),
 		grpc.UnknownServiceHandler(func(any, grpc.ServerStream) error {
-			return noSuchMethod.errorf("this server has no such method; it may be older than the client")
+			return apierr.NoSuchMethod.Errorf("this server has no such method; it may be older than the client")
 		}),
 	)
 	register(rpc)
 	return rpc
-}
-
-// httpServer tells the two forms apart request by request, as one HTTP/2
-// connection from a proxy may carry both.
-func (s *server) httpServer(open, rpc, rest http.Handler) *http.Server {
-	var protocols http.Protocols
-	protocols.SetHTTP1(true)
-	protocols.SetHTTP2(true)
-	protocols.SetUnencryptedHTTP2(true)
-	return &http.Server{
-		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if follows(r) {
-				w = endless{w}
-			}
-			switch {
-			case r.ProtoMajor != 2 || !strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc"):
-				rest.ServeHTTP(w, r)
-			case public(r.URL.Path):
-				open.ServeHTTP(w, r)
-			default:
-				rpc.ServeHTTP(w, r)
-			}
-		}),
-		Protocols:         &protocols,
-		MaxHeaderBytes:    64 << 10,
-		ReadHeaderTimeout: 10 * time.Second,
-		ReadTimeout:       time.Minute,
-		WriteTimeout:      maxWait + time.Minute,
-		IdleTimeout:       2 * time.Minute,
-		ErrorLog:          slog.NewLogLogger(s.Log.Handler(), slog.LevelDebug),
-	}
 }

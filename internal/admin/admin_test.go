@@ -23,6 +23,7 @@ import (
 	pb "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/admin"
 	"github.com/shingle-proxy/shingle/internal/admin/admintest"
+	"github.com/shingle-proxy/shingle/internal/admin/auth"
 	"github.com/shingle-proxy/shingle/internal/certs/keyfile"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
@@ -139,7 +140,7 @@ func TestAStoreThatCannotBeOpenedIsUnavailable(t *testing.T) {
 	} {
 		c := connect(t, server.Replica(t, new(logBuffer).attach, func(c *admin.Config) { c.Store = s }), server.Operator)
 		fails(t, errOf(c.self()), codes.Unavailable, reason)
-		if _, err := admin.CheckToken(t.Context(), s, server.Operator); err == nil {
+		if _, err := auth.CheckToken(t.Context(), s, server.Operator); err == nil {
 			t.Errorf("%s: CheckToken gave a verdict", reason)
 		}
 	}

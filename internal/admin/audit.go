@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/admin/apierr"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
 	"github.com/shingle-proxy/shingle/store/tenantdb"
@@ -55,14 +56,14 @@ func (k *kind[N, R, M]) putRecorded(c *call, tx *store.Tx, old, next R) error {
 
 // changes calls write, which turns old into next, and returns the fields that this changed.
 func (k *kind[N, R, M]) changes(c *call, tx *store.Tx, old, next R, write func() error) ([]string, error) {
-	before, _, err := k.show(c, tx, old)
+	before, _, err := k.show(c.present, tx, old)
 	if err != nil {
 		return nil, err
 	}
 	if err := write(); err != nil {
 		return nil, err
 	}
-	after, _, err := k.show(c, tx, next)
+	after, _, err := k.show(c.present, tx, next)
 	return changedFields("", before.ProtoReflect(), after.ProtoReflect()), err
 }
 
@@ -72,7 +73,7 @@ func changedFields(parent string, a, b protoreflect.Message) (paths []string) {
 	fields := a.Descriptor().Fields()
 	for i := range fields.Len() {
 		field := fields.Get(i)
-		path := join(parent, field.TextName())
+		path := apierr.Join(parent, field.TextName())
 		behaviors := proto.GetExtension(field.Options(), annotations.E_FieldBehavior).([]annotations.FieldBehavior)
 		switch {
 		case a.Has(field) == b.Has(field) && a.Get(field).Equal(b.Get(field)):

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/shingle-proxy/shingle/internal/admin/apierr"
+	"github.com/shingle-proxy/shingle/internal/admin/request"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/store"
@@ -31,7 +33,7 @@ func (k *kind[N, R, M]) removeAll(c *call, name N, req deleteRequest, work casca
 	// Every transaction asks again, as the record may change meanwhile.
 	root := func(tx *store.Tx) (R, error) { return k.removable(c, tx, name, req) }
 	var last reply[M]
-	err = c.write(true, func(tx *store.Tx) error {
+	err = c.work.Write(true, func(tx *store.Tx) error {
 		r, err := root(tx)
 		if err == nil {
 			last, err = k.reply(c, tx, r)
@@ -61,10 +63,10 @@ func (k *kind[N, R, M]) removeAll(c *call, name N, req deleteRequest, work casca
 			if work.pause != nil {
 				err = work.pause(root)
 			}
-			err = cmp.Or[error](err, deleteUnfinished.errorf("the %s has more to delete than one call has time for; repeat the call to go on", k.noun))
+			err = cmp.Or[error](err, apierr.DeleteUnfinished.Errorf("the %s has more to delete than one call has time for; repeat the call to go on", k.noun))
 		}
 	}
-	if missing(err) {
+	if apierr.IsNotFound(err) {
 		return k.remove(c, name, req) // which knows what to say
 	}
 	return m, err
@@ -75,18 +77,18 @@ func anyDomainAtAll(*model.Domain) bool { return true }
 
 // about says which of the records in a cascade err is about.
 func about(noun, id string, err error) error {
-	f := explain(err)
-	return f.errorf("%s %q would be deleted too, and %s", noun, id, f.message)
+	f := apierr.From(err)
+	return f.Errorf("%s %q would be deleted too, and %s", noun, id, f.Message)
 }
 
 // surveyWildcards fails if a tenant has a doomed wildcard that the caller may not delete.
 // It may delete any other domain within its reach.
-func (c *call) surveyWildcards(tenant string, doomed func(*model.Domain) bool) error {
-	if c.isOperator() {
+func surveyWildcards(c *call, tenant string, doomed func(*model.Domain) bool) error {
+	if c.caller.IsOperator() {
 		return nil
 	}
-	return c.eachDomain(tenant, func(name string) bool { return strings.HasPrefix(name, "*.") }, func(d *model.Domain) error {
-		if err := c.permitDomain(d, nil); err != nil && doomed(d) {
+	return eachDomain(c, tenant, func(name string) bool { return strings.HasPrefix(name, "*.") }, func(d *model.Domain) error {
+		if err := c.caller.PermitDomain(d, nil); err != nil && doomed(d) {
 			return about("domain", d.GetHostname(), err)
 		}
 		return nil
@@ -94,14 +96,14 @@ func (c *call) surveyWildcards(tenant string, doomed func(*model.Domain) bool) e
 }
 
 // eachDomain calls fn for those of a tenant's domains whose names are wanted, until it fails.
-func (c *call) eachDomain(tenant string, wanted func(string) bool, fn func(*model.Domain) error) error {
+func eachDomain(c *call, tenant string, wanted func(string) bool, fn func(*model.Domain) error) error {
 	for cursor, more := "", true; more; more = cursor != "" {
 		var (
 			list []store.Listed[*model.Domain]
 			next string
 		)
-		if err := c.view(func(tx *store.Tx) (err error) {
-			list, next, err = domaindb.ListNamed(tx, tenant, cursor, maxPageSize, wanted)
+		if err := c.work.View(func(tx *store.Tx) (err error) {
+			list, next, err = domaindb.ListNamed(tx, tenant, cursor, request.MaxPageSize, wanted)
 			return err
 		}); err != nil {
 			return err
@@ -118,7 +120,7 @@ func (c *call) eachDomain(tenant string, wanted func(string) bool, fn func(*mode
 
 // deleteListed calls remove for those of list that are doomed, and still are when read
 // again, with as many in a transaction as fit. Each transaction starts with begin.
-func (c *call) deleteListed(list []store.Listed[*model.Domain], doomed func(*model.Domain) bool, begin func(*store.Tx) error, remove func(*store.Tx, *model.Domain) error) error {
+func deleteListed(c *call, list []store.Listed[*model.Domain], doomed func(*model.Domain) bool, begin func(*store.Tx) error, remove func(*store.Tx, *model.Domain) error) error {
 	var left []*model.Domain
 	for _, d := range list {
 		if doomed(d.Record) {
@@ -131,19 +133,19 @@ func (c *call) deleteListed(list []store.Listed[*model.Domain], doomed func(*mod
 			return err
 		}
 		switch d, err := domaindb.Get(tx, listed.GetTenant(), host); {
-		case missing(err), err == nil && !doomed(d):
+		case apierr.IsNotFound(err), err == nil && !doomed(d):
 			return nil
 		case err != nil:
 			return err
 		default:
-			if err := c.permitDomain(d, nil); err != nil {
+			if err := c.caller.PermitDomain(d, nil); err != nil {
 				return about("domain", d.GetHostname(), err)
 			}
 			return remove(tx, d)
 		}
 	}
 	for n := 0; len(left) > 0; left = left[n:] {
-		err := c.write(false, func(tx *store.Tx) error {
+		err := c.work.Write(false, func(tx *store.Tx) error {
 			err := begin(tx)
 			for n = 0; err == nil && n < len(left) && !tx.Crowded(); n++ {
 				err = one(tx, left[n])

@@ -19,13 +19,13 @@ type siteCascade struct {
 	resumed bool
 }
 
-func (c *call) siteCascade() cascade[*model.Site] {
+func cascadeSite(c *call) cascade[*model.Site] {
 	w := &siteCascade{call: c}
 	return cascade[*model.Site]{survey: w.survey, step: w.step, pause: w.pause}
 }
 
 func (w *siteCascade) survey(s *model.Site) error {
-	return w.surveyWildcards(s.GetTenant(), func(d *model.Domain) bool { return d.GetSite().Key() == s.Key() })
+	return surveyWildcards(w.call, s.GetTenant(), func(d *model.Domain) bool { return d.GetSite().Key() == s.Key() })
 }
 
 func (w *siteCascade) step(root func(*store.Tx) (*model.Site, error)) (done bool, err error) {
@@ -34,7 +34,7 @@ func (w *siteCascade) step(root func(*store.Tx) (*model.Site, error)) (done bool
 		site  model.Key
 		next  string
 	)
-	err = w.view(func(tx *store.Tx) error {
+	err = w.work.View(func(tx *store.Tx) error {
 		s, err := root(tx)
 		if err != nil {
 			return err
@@ -59,11 +59,11 @@ func (w *siteCascade) step(root func(*store.Tx) (*model.Site, error)) (done bool
 	if err != nil || done {
 		return err == nil, err
 	}
-	err = w.deleteListed(found, func(d *model.Domain) bool { return d.GetSite().Key() == site },
+	err = deleteListed(w.call, found, func(d *model.Domain) bool { return d.GetSite().Key() == site },
 		func(tx *store.Tx) error { return w.note(tx, root) },
 		func(tx *store.Tx, d *model.Domain) error {
 			tx.Record(model.DomainEvent(shinglev1.Event_DELETED, d).Saying("with its site"))
-			_, err := w.discard(tx, d)
+			_, err := discardDomain(w.call, tx, d)
 			return err
 		})
 	w.cursor = next
@@ -79,5 +79,5 @@ func (w *siteCascade) note(tx *store.Tx, root func(*store.Tx) (*model.Site, erro
 }
 
 func (w *siteCascade) pause(root func(*store.Tx) (*model.Site, error)) error {
-	return w.write(false, func(tx *store.Tx) error { return w.note(tx, root) })
+	return w.work.Write(false, func(tx *store.Tx) error { return w.note(tx, root) })
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/admin/apierr"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
 	"github.com/shingle-proxy/shingle/store/domaindb"
@@ -14,14 +15,14 @@ import (
 // A tenantCascade deletes a tenant's domains and then its sites, each time the first that are left.
 type tenantCascade struct{ *call }
 
-func (c *call) tenantCascade() cascade[*model.Tenant] {
+func cascadeTenant(c *call) cascade[*model.Tenant] {
 	w := tenantCascade{c}
 	return cascade[*model.Tenant]{survey: w.survey, step: w.step}
 }
 
 func (w tenantCascade) survey(t *model.Tenant) error {
 	for cursor, more := "", true; more; {
-		err := w.view(func(tx *store.Tx) error {
+		err := w.work.View(func(tx *store.Tx) error {
 			list, err := sitedb.List(tx, t.GetId(), cursor, scanStep)
 			for _, s := range list {
 				if err := w.surveySite(tx, s.Record); err != nil {
@@ -36,23 +37,23 @@ func (w tenantCascade) survey(t *model.Tenant) error {
 			return err
 		}
 	}
-	return w.surveyWildcards(t.GetId(), anyDomainAtAll)
+	return surveyWildcards(w.call, t.GetId(), anyDomainAtAll)
 }
 
 func (w tenantCascade) surveySite(tx *store.Tx, s *model.Site) error {
-	if err := w.permitSite(s, nil); err != nil {
+	if err := w.caller.PermitSite(s, nil); err != nil {
 		return about("site", s.Key().ID, err)
 	}
 	usage, err := usagedb.Get(tx, s.Key())
 	if usage.GetForeignDomains() > 0 {
-		return inUse.errorf("other tenants' domains use site %q; move them, or delete that site by force, first", s.Key().ID)
+		return apierr.InUse.Errorf("other tenants' domains use site %q; move them, or delete that site by force, first", s.Key().ID)
 	}
 	return err
 }
 
 func (w tenantCascade) step(root func(*store.Tx) (*model.Tenant, error)) (done bool, err error) {
 	var found []store.Listed[*model.Domain]
-	err = w.view(func(tx *store.Tx) error {
+	err = w.work.View(func(tx *store.Tx) error {
 		t, err := root(tx)
 		if err == nil {
 			found, _, err = domaindb.ListNamed(tx, t.GetId(), "", scanStep, anyName)
@@ -65,7 +66,7 @@ func (w tenantCascade) step(root func(*store.Tx) (*model.Tenant, error)) (done b
 	if len(found) == 0 {
 		return w.deleteSite(root)
 	}
-	return false, w.deleteListed(found, anyDomainAtAll,
+	return false, deleteListed(w.call, found, anyDomainAtAll,
 		func(tx *store.Tx) error { _, err := root(tx); return err },
 		func(tx *store.Tx, d *model.Domain) error {
 			tx.Record(model.DomainEvent(shinglev1.Event_DELETED, d).Saying("with its tenant"))
@@ -75,7 +76,7 @@ func (w tenantCascade) step(root func(*store.Tx) (*model.Tenant, error)) (done b
 
 // deleteSite deletes one of the tenant's sites, or reports that it has none.
 func (w tenantCascade) deleteSite(root func(*store.Tx) (*model.Tenant, error)) (none bool, err error) {
-	err = w.write(false, func(tx *store.Tx) error {
+	err = w.work.Write(false, func(tx *store.Tx) error {
 		t, err := root(tx)
 		if err != nil {
 			return err

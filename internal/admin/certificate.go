@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/admin/apierr"
 	"github.com/shingle-proxy/shingle/internal/certs"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
@@ -19,7 +20,7 @@ var uploadFields = map[certs.Part]string{certs.PartCertificate: "certificate_pem
 
 // checkUpload returns the edit that gives a domain an upload. With no upload it
 // keeps the present certificate, or if drop is set, any but an uploaded one.
-func (c *call) checkUpload(host hostname.Name, path string, upload *shinglev1.CertificateUpload, drop bool) edit[*model.Domain] {
+func checkUpload(c *call, host hostname.Name, path string, upload *shinglev1.CertificateUpload, drop bool) edit[*model.Domain] {
 	if upload == nil {
 		return func(_ *store.Tx, d *model.Domain) error {
 			if drop && uploaded(d.GetCertificate()) {
@@ -30,7 +31,7 @@ func (c *call) checkUpload(host hostname.Name, path string, upload *shinglev1.Ce
 	}
 	bundle, err := certs.Parse([]byte(upload.GetCertificatePem()), []byte(upload.GetPrivateKeyPem()), host, time.Now())
 	if e, ok := errors.AsType[*certs.Error](err); ok {
-		c.invalid(join(path, uploadFields[e.Part]), "%s", e.Reason)
+		c.check.Invalid(apierr.Join(path, uploadFields[e.Part]), "%s", e.Reason)
 	}
 	return func(tx *store.Tx, d *model.Domain) error {
 		old := d.GetCertificate()

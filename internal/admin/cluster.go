@@ -4,6 +4,7 @@ import (
 	"context"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/admin/apierr"
 	"github.com/shingle-proxy/shingle/internal/admin/doctor"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
@@ -35,8 +36,8 @@ func (clusterService) LocateHostname(ctx context.Context, req *shinglev1.LocateH
 	c := callOf(ctx)
 	name, err := hostname.Parse(req.GetHostname())
 	if err != nil {
-		c.invalid("hostname", "%v", err)
-		return nil, c.refusal()
+		c.check.Invalid("hostname", "%v", err)
+		return nil, c.check.Refusal()
 	}
 	return c.Cluster.Locate(name), nil
 }
@@ -44,15 +45,15 @@ func (clusterService) LocateHostname(ctx context.Context, req *shinglev1.LocateH
 func (clusterService) DismissMissing(ctx context.Context, req *shinglev1.DismissMissingRequest) (*shinglev1.DismissMissingResponse, error) {
 	c := callOf(ctx)
 	if req.GetId() == "" {
-		c.invalid("id", "is required")
-		return nil, c.refusal()
+		c.check.Invalid("id", "is required")
+		return nil, c.check.Refusal()
 	}
 	dismissed, err := c.Cluster.Dismiss(ctx, req.GetId(), req.GetValidateOnly())
 	switch {
 	case err != nil:
 		return nil, err
 	case len(dismissed) == 0:
-		return nil, notFound.errorf("no router or Envoy with the id %q is missing; `shingle cluster` lists those that are", envoyID(req.GetId()))
+		return nil, apierr.NotFound.Errorf("no router or Envoy with the id %q is missing; `shingle cluster` lists those that are", envoyID(req.GetId()))
 	}
 	return &shinglev1.DismissMissingResponse{Dismissed: dismissed}, nil
 }
@@ -61,7 +62,7 @@ func (clusterService) CheckCluster(ctx context.Context, _ *shinglev1.CheckCluste
 	c := callOf(ctx)
 	var facts doctor.Facts
 	if facts.StoreErr = facts.Gather(ctx, c.Store); facts.StoreErr == nil {
-		facts.StoreErr = c.view(func(tx *store.Tx) error {
+		facts.StoreErr = c.work.View(func(tx *store.Tx) error {
 			fleet, err := issuingdb.Fleet(tx)
 			facts.Issuing = showIssuing(fleet)
 			return err

@@ -2,38 +2,12 @@ package admin
 
 import (
 	"bytes"
-	"crypto/sha256"
 
-	"google.golang.org/protobuf/proto"
-
+	"github.com/shingle-proxy/shingle/internal/admin/apierr"
+	"github.com/shingle-proxy/shingle/internal/admin/request"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
 )
-
-const maxRequestID = 128
-
-type createRequest interface {
-	proto.Message
-	GetValidateOnly() bool
-	GetRequestId() string
-}
-
-// digest returns what tells a repeat of the request at path from any other, or nil
-// if it has no request id.
-func (c *call) digest(path string, req createRequest) []byte {
-	if req.GetRequestId() == "" {
-		return nil
-	}
-	c.checkText(join(path, "request_id"), req.GetRequestId(), maxRequestID)
-	m := proto.Clone(req).ProtoReflect()
-	m.Clear(m.Descriptor().Fields().ByName("validate_only"))
-	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(m.Interface())
-	if err != nil {
-		panic(err) // checkEncoding has passed it
-	}
-	sum := sha256.Sum256(encoded)
-	return sum[:16]
-}
 
 // A creation is a create request that has been checked.
 type creation[N any, R record] struct {
@@ -43,12 +17,12 @@ type creation[N any, R record] struct {
 	edit  edit[R]
 }
 
-func (k *kind[N, R, M]) prepare(c *call, path string, name N, want M, req createRequest) creation[N, R] {
-	blank := k.blank(c, name, &model.Meta{RequestDigest: c.digest(path, req)})
-	return creation[N, R]{path, name, blank, k.check(c, name, join(path, k.noun), blank, want, nil)}
+func (k *kind[N, R, M]) prepare(c *call, path string, name N, want M, req request.CreateRequest) creation[N, R] {
+	blank := k.blank(c, name, &model.Meta{RequestDigest: c.check.Digest(path, req)})
+	return creation[N, R]{path, name, blank, k.check(c, name, apierr.Join(path, k.noun), blank, want, nil)}
 }
 
-func (k *kind[N, R, M]) create(c *call, name N, want M, req createRequest) (m M, err error) {
+func (k *kind[N, R, M]) create(c *call, name N, want M, req request.CreateRequest) (m M, err error) {
 	created, err := k.createAll(c, req.GetValidateOnly(), func(*store.Tx) error { return nil }, k.prepare(c, "", name, want, req))
 	if err != nil {
 		return m, err
@@ -59,7 +33,7 @@ func (k *kind[N, R, M]) create(c *call, name N, want M, req createRequest) (m M,
 // createAll carries out creations in order, in one transaction that starts with preload.
 func (k *kind[N, R, M]) createAll(c *call, dryRun bool, preload func(*store.Tx) error, creations ...creation[N, R]) ([]M, error) {
 	replies := make([]reply[M], len(creations))
-	err := c.write(dryRun, func(tx *store.Tx) error {
+	err := c.work.Write(dryRun, func(tx *store.Tx) error {
 		if err := preload(tx); err != nil {
 			return err
 		}
@@ -69,7 +43,7 @@ func (k *kind[N, R, M]) createAll(c *call, dryRun bool, preload func(*store.Tx) 
 				replies[i], err = k.reply(c, tx, r)
 			}
 			if err != nil {
-				return within(creation.path, err)
+				return apierr.Within(creation.path, err)
 			}
 		}
 		return nil
@@ -88,7 +62,7 @@ func (k *kind[N, R, M]) createAll(c *call, dryRun bool, preload func(*store.Tx) 
 func (k *kind[N, R, M]) createOnce(c *call, tx *store.Tx, creation creation[N, R]) (R, error) {
 	if digest := creation.blank.GetMeta().GetRequestDigest(); len(digest) > 0 {
 		r, err := k.load(tx, creation.name)
-		if err != nil && !missing(err) || bytes.Equal(r.GetMeta().GetRequestDigest(), digest) {
+		if err != nil && !apierr.IsNotFound(err) || bytes.Equal(r.GetMeta().GetRequestDigest(), digest) {
 			return r, err
 		}
 	}

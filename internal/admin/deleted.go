@@ -8,6 +8,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/admin/apierr"
+	"github.com/shingle-proxy/shingle/internal/admin/request"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/quota"
 	"github.com/shingle-proxy/shingle/store"
@@ -17,21 +19,21 @@ import (
 )
 
 // deleteDomain deletes a domain and keeps it to be restored, or purges it.
-func (c *call) deleteDomain(name domainName, req *shinglev1.DeleteDomainRequest) (*shinglev1.Domain, error) {
+func deleteDomain(c *call, name request.DomainName, req *shinglev1.DeleteDomainRequest) (*shinglev1.Domain, error) {
 	var kept *model.DeletedDomain
 	discarding := domains
 	discarding.delete = func(tx *store.Tx, d *model.Domain) (err error) {
 		if req.GetPurge() {
-			_, err = deleteddb.Discard(tx, d, store.Retention{}, c.confined())
+			_, err = deleteddb.Discard(tx, d, store.Retention{}, c.caller.Confined())
 		} else {
-			kept, err = c.discard(tx, d)
+			kept, err = discardDomain(c, tx, d)
 		}
 		return err
 	}
 	m, err := discarding.remove(c, name, req)
-	switch absent := missing(err) || err == nil && m.GetName() == ""; {
+	switch absent := apierr.IsNotFound(err) || err == nil && m.GetName() == ""; {
 	case absent && req.GetPurge():
-		if purged, err := c.purgeDeleted(name, req); !missing(err) {
+		if purged, err := purgeDeleted(c, name, req); !apierr.IsNotFound(err) {
 			return purged, err
 		}
 	case !absent && err == nil && kept != nil:
@@ -40,29 +42,29 @@ func (c *call) deleteDomain(name domainName, req *shinglev1.DeleteDomainRequest)
 	return m, err
 }
 
-// discard deletes d, and keeps it if it can. A tenant has room for twice its quota of domains:
+// discardDomain deletes d, and keeps it if it can. A tenant has room for twice its quota of domains:
 // all that it had, and as many that it must delete before it can restore those.
-func (c *call) discard(tx *store.Tx, d *model.Domain) (*model.DeletedDomain, error) {
+func discardDomain(c *call, tx *store.Tx, d *model.Domain) (*model.DeletedDomain, error) {
 	t, err := tenantdb.Get(tx, d.GetTenant())
 	if err != nil {
 		return nil, err
 	}
 	keep := c.Retention
-	if q := c.bindingQuota(t); q != nil && q.Domains != nil && q.GetDomains() != quota.Unlimited && q.GetDomains() < keep.DeletedPerTenant {
+	if q := bindingQuota(c, t); q != nil && q.Domains != nil && q.GetDomains() != quota.Unlimited && q.GetDomains() < keep.DeletedPerTenant {
 		keep.DeletedPerTenant = min(keep.DeletedPerTenant, 2*max(q.GetDomains(), 1))
 	}
-	return deleteddb.Discard(tx, d, keep, c.confined())
+	return deleteddb.Discard(tx, d, keep, c.caller.Confined())
 }
 
 // purgeDeleted purges those of a name that the caller may, and returns the first.
-func (c *call) purgeDeleted(name domainName, req *shinglev1.DeleteDomainRequest) (m *shinglev1.Domain, err error) {
-	err = c.write(req.GetValidateOnly(), func(tx *store.Tx) error {
+func purgeDeleted(c *call, name request.DomainName, req *shinglev1.DeleteDomainRequest) (m *shinglev1.Domain, err error) {
+	err = c.work.Write(req.GetValidateOnly(), func(tx *store.Tx) error {
 		all, err := loadDeleted(tx, name, "", req.GetEtag())
 		if err != nil {
 			return err
 		}
-		denial := c.permitPurge(all[0])
-		if all = slices.DeleteFunc(all, func(k *model.DeletedDomain) bool { return c.permitPurge(k) != nil }); len(all) == 0 {
+		denial := c.caller.PermitPurge(all[0])
+		if all = slices.DeleteFunc(all, func(k *model.DeletedDomain) bool { return c.caller.PermitPurge(k) != nil }); len(all) == 0 {
 			return denial
 		}
 		if m, err = showDeleted(all[0], req.GetValidateOnly()); err != nil {
@@ -84,11 +86,11 @@ func (c *call) purgeDeleted(name domainName, req *shinglev1.DeleteDomainRequest)
 //
 // It needs the tenant to be named. Anyone can claim a hostname and delete it, and whoever
 // restores one may be vouching.
-func loadDeleted(tx *store.Tx, n domainName, uid, etag string) ([]*model.DeletedDomain, error) {
-	if n.tenant == anyTenant {
-		return nil, ambiguousTenant.errorf(`any tenant may have a deleted domain %q; name the tenant in place of "-"`, n.host)
+func loadDeleted(tx *store.Tx, n request.DomainName, uid, etag string) ([]*model.DeletedDomain, error) {
+	if n.Tenant == request.AnyTenant {
+		return nil, apierr.AmbiguousTenant.Errorf(`any tenant may have a deleted domain %q; name the tenant in place of "-"`, n.Host)
 	}
-	all, err := deleteddb.Named(tx, n.tenant, n.host)
+	all, err := deleteddb.Named(tx, n.Tenant, n.Host)
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +98,7 @@ func loadDeleted(tx *store.Tx, n domainName, uid, etag string) ([]*model.Deleted
 		return uid != "" && uid != formatUID(k.GetDomain().GetMeta().GetUid())
 	})
 	if len(all) == 0 {
-		return nil, notFound.errorf("tenant %q has no deleted domain %q with that uid that can still be restored", n.tenant, n.host)
+		return nil, apierr.NotFound.Errorf("tenant %q has no deleted domain %q with that uid that can still be restored", n.Tenant, n.Host)
 	}
 	stale := domains.matchEtag(all[0].GetDomain(), etag)
 	if all = slices.DeleteFunc(all, func(k *model.DeletedDomain) bool { return domains.matchEtag(k.GetDomain(), etag) != nil }); len(all) == 0 {
@@ -105,8 +107,8 @@ func loadDeleted(tx *store.Tx, n domainName, uid, etag string) ([]*model.Deleted
 	return all, nil
 }
 
-func (c *call) getDeleted(name domainName) (m *shinglev1.Domain, err error) {
-	err = c.view(func(tx *store.Tx) error {
+func getDeleted(c *call, name request.DomainName) (m *shinglev1.Domain, err error) {
+	err = c.work.View(func(tx *store.Tx) error {
 		all, err := loadDeleted(tx, name, "", "")
 		if err == nil {
 			m, err = showDeleted(all[0], false)
@@ -175,17 +177,17 @@ func withDeleted(tenant string) listing[anyDomain, *shinglev1.Domain] {
 
 func (domainService) UndeleteDomain(ctx context.Context, req *shinglev1.UndeleteDomainRequest) (*shinglev1.Domain, error) {
 	c := callOf(ctx)
-	name := c.domainName("name", req.GetName())
+	name := c.check.DomainName("name", req.GetName())
 	if req.GetSite() != "" {
-		c.siteReference("site", req.GetSite())
+		c.check.SiteReference("site", req.GetSite())
 	}
 	var result reply[*shinglev1.Domain]
-	err := c.write(req.GetValidateOnly(), func(tx *store.Tx) error {
+	err := c.work.Write(req.GetValidateOnly(), func(tx *store.Tx) error {
 		all, err := loadDeleted(tx, name, req.GetUid(), req.GetEtag())
 		if err != nil {
 			return err
 		}
-		d, err := c.restore(tx, name, all[0], req.GetSite())
+		d, err := restoreDomain(c, tx, name, all[0], req.GetSite())
 		if err != nil {
 			return err
 		}
@@ -195,21 +197,21 @@ func (domainService) UndeleteDomain(ctx context.Context, req *shinglev1.Undelete
 	if err != nil {
 		return nil, blameSite(err, "site")
 	}
-	return c.reviewed(result.finish(req.GetValidateOnly())), nil
+	return reviewed(c, result.finish(req.GetValidateOnly())), nil
 }
 
-// restore puts the domain in k back, by the rules for a new one, and on another site if one is given.
-func (c *call) restore(tx *store.Tx, name domainName, k *model.DeletedDomain, site string) (*model.Domain, error) {
+// restoreDomain puts the domain in k back, by the rules for a new one, and on another site if one is given.
+func restoreDomain(c *call, tx *store.Tx, name request.DomainName, k *model.DeletedDomain, site string) (*model.Domain, error) {
 	// The store has a later claim give way. If that is verified, the name must stay so.
-	claim, err := domaindb.Get(tx, name.tenant, name.host)
-	if err != nil && !missing(err) {
+	claim, err := domaindb.Get(tx, name.Tenant, name.Host)
+	if err != nil && !apierr.IsNotFound(err) {
 		return nil, err
 	}
-	base, err := c.permitRestore(k, claim)
+	base, err := c.caller.PermitRestore(k, claim)
 	if err != nil {
 		return nil, err
 	}
-	if err := c.permitDomain(claim, nil); err != nil {
+	if err := c.caller.PermitDomain(claim, nil); err != nil {
 		return nil, err
 	}
 	if claim.Verified() {
@@ -220,7 +222,7 @@ func (c *call) restore(tx *store.Tx, name domainName, k *model.DeletedDomain, si
 		want.Site, want.Redirect, want.CertificateOnly = site, nil, false
 	}
 	change := domains.check(c, name, "domain", domains.blank(c, name, nil), want, nil)
-	if err := c.refusal(); err != nil {
+	if err := c.check.Refusal(); err != nil {
 		return nil, err
 	}
 	d := proto.CloneOf(base)
@@ -228,7 +230,7 @@ func (c *call) restore(tx *store.Tx, name domainName, k *model.DeletedDomain, si
 	if err := change(tx, d); err != nil {
 		return nil, err
 	}
-	if err := c.permitDomain(base, d); err != nil {
+	if err := c.caller.PermitDomain(base, d); err != nil {
 		return nil, err
 	}
 	put := counted(func(tx *store.Tx, d *model.Domain) error { return deleteddb.Restore(tx, k, d) })
@@ -241,8 +243,8 @@ func (c *call) restore(tx *store.Tx, name domainName, k *model.DeletedDomain, si
 
 // blameSite puts a missing site down to a field of a request that holds no domain.
 func blameSite(err error, field string) error {
-	if f := explain(err); f.reason == noSuchSite {
-		f.field, f.message = field, f.message+"; name one that the tenant may use"
+	if f := apierr.From(err); f.Reason == apierr.NoSuchSite {
+		f.Field, f.Message = field, f.Message+"; name one that the tenant may use"
 		return f
 	}
 	return err

@@ -2,113 +2,115 @@ package admin
 
 import (
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/admin/apierr"
+	"github.com/shingle-proxy/shingle/internal/admin/auth"
+	"github.com/shingle-proxy/shingle/internal/admin/fieldmask"
+	"github.com/shingle-proxy/shingle/internal/admin/request"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/store"
 	"github.com/shingle-proxy/shingle/store/domaindb"
 )
 
-var domains = kind[domainName, *model.Domain, *shinglev1.Domain]{
+var domains = kind[request.DomainName, *model.Domain, *shinglev1.Domain]{
 	noun:    "domain",
-	key:     func(n domainName) model.Key { return model.DomainKey(n.host) },
+	key:     func(n request.DomainName) model.Key { return model.DomainKey(n.Host) },
 	load:    loadDomain,
-	preload: func(tx *store.Tx, n domainName) error { return domaindb.PreloadEdit(tx, n.tenant, n.host) },
-	blank:   (*call).blankDomain,
-	check:   (*call).checkDomain,
-	permit:  (*call).permitDomain,
+	preload: func(tx *store.Tx, n request.DomainName) error { return domaindb.PreloadEdit(tx, n.Tenant, n.Host) },
+	blank:   blankDomain,
+	check:   checkDomain,
+	permit:  auth.Caller.PermitDomain,
 	put:     counted(domaindb.Put),
 	delete:  domaindb.Delete,
 	event:   selfContained(model.DomainEvent),
-	show:    (*call).showDomain,
+	show:    (*presenter).domain,
 }
 
-func vouched(d *model.Domain) bool { return d.GetProof() == shinglev1.Domain_VOUCHED }
-
-func loadDomain(tx *store.Tx, n domainName) (*model.Domain, error) {
-	if n.tenant != anyTenant {
-		return domaindb.Get(tx, n.tenant, n.host)
+func loadDomain(tx *store.Tx, n request.DomainName) (*model.Domain, error) {
+	if n.Tenant != request.AnyTenant {
+		return domaindb.Get(tx, n.Tenant, n.Host)
 	}
-	if d, err := domaindb.Serving(tx, n.host); d != nil || err != nil {
+	if d, err := domaindb.Serving(tx, n.Host); d != nil || err != nil {
 		return d, err
 	}
-	switch claimants, err := domaindb.Claimants(tx, n.host, 2); {
+	switch claimants, err := domaindb.Claimants(tx, n.Host, 2); {
 	case err != nil:
 		return nil, err
 	case len(claimants) == 0:
-		return nil, notFound.errorf("there is no domain %q", n.host)
-	case len(claimants) == 1 && n.servingOnly:
-		return nil, ambiguousTenant.errorf(`no tenant serves %q, and the pending claim of %q may not be the one meant; name the tenant in place of "-"`, n.host, claimants[0])
+		return nil, apierr.NotFound.Errorf("there is no domain %q", n.Host)
+	case len(claimants) == 1 && n.ServingOnly:
+		return nil, apierr.AmbiguousTenant.Errorf(`no tenant serves %q, and the pending claim of %q may not be the one meant; name the tenant in place of "-"`, n.Host, claimants[0])
 	case len(claimants) == 1:
-		return domaindb.Get(tx, claimants[0], n.host)
+		return domaindb.Get(tx, claimants[0], n.Host)
 	}
-	return nil, ambiguousTenant.errorf(`several tenants claim %q and none serves it; name the tenant in place of "-"`, n.host)
+	return nil, apierr.AmbiguousTenant.Errorf(`several tenants claim %q and none serves it; name the tenant in place of "-"`, n.Host)
 }
 
 // blankDomain alone refuses public suffixes. Their list grows, and a domain that
 // joins it must stay within reach.
-func (c *call) blankDomain(n domainName, meta *model.Meta) *model.Domain {
-	if n.tenant == anyTenant {
-		c.invalid(n.field, `there is no such domain; to create it, name a tenant in place of "-"`)
+func blankDomain(c *call, n request.DomainName, meta *model.Meta) *model.Domain {
+	if n.Tenant == request.AnyTenant {
+		c.check.Invalid(n.Field, `there is no such domain; to create it, name a tenant in place of "-"`)
 	}
-	if n.host.IsPublicSuffix() {
-		c.invalid(n.field, "%q is a public suffix, which nobody owns; give a name registered beneath it", n.host)
+	if n.Host.IsPublicSuffix() {
+		c.check.Invalid(n.Field, "%q is a public suffix, which nobody owns; give a name registered beneath it", n.Host)
 	}
-	return &model.Domain{Meta: meta, Tenant: n.tenant, Hostname: n.host.String()}
+	return &model.Domain{Meta: meta, Tenant: n.Tenant, Hostname: n.Host.String()}
 }
 
-func (c *call) checkDomain(n domainName, path string, base *model.Domain, want *shinglev1.Domain, named mask) edit[*model.Domain] {
-	var site siteName
+func checkDomain(c *call, n request.DomainName, path string, base *model.Domain, want *shinglev1.Domain, named fieldmask.Mask) edit[*model.Domain] {
+	var site request.SiteName
 	switch hasSite, redirects := want.GetSite() != "", want.GetRedirect() != nil; {
 	case hasSite && want.GetCertificateOnly():
-		c.invalid(path+".site", "must be unset while certificate_only is set, as the wildcard then serves no names")
+		c.check.Invalid(path+".site", "must be unset while certificate_only is set, as the wildcard then serves no names")
 	case redirects && want.GetCertificateOnly():
-		c.invalid(path+".redirect", "must be unset while certificate_only is set, as the wildcard then serves no names")
+		c.check.Invalid(path+".redirect", "must be unset while certificate_only is set, as the wildcard then serves no names")
 	case hasSite && redirects:
-		c.invalid(path+".redirect", "takes the place of site; set one of them and clear the other")
+		c.check.Invalid(path+".redirect", "takes the place of site; set one of them and clear the other")
 	case hasSite:
-		site, _ = c.siteReference(path+".site", want.GetSite())
+		site, _ = c.check.SiteReference(path+".site", want.GetSite())
 	case redirects:
-		c.checkRedirect(n.host, path+".redirect", want.GetRedirect())
+		c.check.Redirect(n.Host, path+".redirect", want.GetRedirect())
 	case !want.GetCertificateOnly():
-		c.invalid(path+".site", `is required; give one as "tenants/TENANT/sites/SITE", or a redirect in its place`)
+		c.check.Invalid(path+".site", `is required; give one as "tenants/TENANT/sites/SITE", or a redirect in its place`)
 	}
-	c.checkMetadata(path+".metadata", want.GetMetadata())
-	if n.host.IsZero() {
+	c.check.Metadata(path+".metadata", want.GetMetadata())
+	if n.Host.IsZero() {
 		return nil // the rest depends on the hostname, which has been refused
 	}
-	c.refuseReserved(n, base, want.GetVouched())
+	refuseReserved(c, n, base, want.GetVouched())
 	const wildcardsOnly = `is only for wildcards, such as "*.example.com"`
-	if want.GetCertificateOnly() && !n.host.IsWildcard() {
-		c.invalid(path+".certificate_only", wildcardsOnly)
+	if want.GetCertificateOnly() && !n.Host.IsWildcard() {
+		c.check.Invalid(path+".certificate_only", wildcardsOnly)
 	}
-	if want.GetShared() && !n.host.IsWildcard() {
-		c.invalid(path+".shared", wildcardsOnly)
+	if want.GetShared() && !n.Host.IsWildcard() {
+		c.check.Invalid(path+".shared", wildcardsOnly)
 	}
-	certify := c.checkUpload(n.host, path+".certificate_upload", want.GetCertificateUpload(), named.names("certificate_upload"))
+	certify := checkUpload(c, n.Host, path+".certificate_upload", want.GetCertificateUpload(), named.Names("certificate_upload"))
 
 	return func(tx *store.Tx, d *model.Domain) (err error) {
 		former, served := d.GetRedirect().GetHostname(), d.Verified()
 		d.Shared, d.Metadata, d.Redirect = want.GetShared(), want.GetMetadata(), want.GetRedirect()
 		d.HandOver = want.GetHandOver()
-		d.Unannotated = len(d.GetMetadata()) == 0 && (d.GetUnannotated() || d.GetMeta().GetUid() == 0 && c.confined())
+		d.Unannotated = len(d.GetMetadata()) == 0 && (d.GetUnannotated() || d.GetMeta().GetUid() == 0 && c.caller.Confined())
 		if want.GetSite() == "" {
 			d.Site = nil
-		} else if d.GetSite().Key() != model.SiteKey(site.tenant, site.id) {
-			d.Site = &model.SiteRef{Tenant: site.tenant, Id: site.id}
+		} else if d.GetSite().Key() != model.SiteKey(site.Tenant, site.Id) {
+			d.Site = &model.SiteRef{Tenant: site.Tenant, Id: site.Id}
 		}
 		// One round trip for what follows; in a batch it has been made already.
-		if err := domaindb.Preload(tx, d.GetTenant(), n.host); err != nil {
+		if err := domaindb.Preload(tx, d.GetTenant(), n.Host); err != nil {
 			return err
 		}
-		if err := c.stamp(tx, d); err != nil {
+		if err := stampRecords(c, tx, d); err != nil {
 			return err
 		}
-		if d.Proof, err = prove(tx, d, n.host, want.GetVouched(), base.GetMeta().GetUid() != 0); err != nil {
+		if d.Proof, err = prove(tx, d, n.Host, want.GetVouched(), base.GetMeta().GetUid() != 0); err != nil {
 			return err
 		}
 		// A loop that came about in another way must not block other edits.
 		if to := d.GetRedirect().GetHostname(); to != "" && (to != former || d.Verified() && !served) {
-			if err := refuseLoop(tx, n.host, to); err != nil {
+			if err := refuseLoop(tx, n.Host, to); err != nil {
 				return err
 			}
 		}
@@ -126,8 +128,8 @@ func showOwnFields(d *model.Domain) *shinglev1.Domain {
 // writableDomain returns a domain's name, and the fields that a request can set.
 func writableDomain(d *model.Domain) *shinglev1.Domain {
 	m := &shinglev1.Domain{
-		Name:            formatDomain(d.GetTenant(), d.GetHostname()),
-		Vouched:         vouched(d),
+		Name:            model.DomainName(d.GetTenant(), d.GetHostname()),
+		Vouched:         d.Vouched(),
 		Redirect:        d.GetRedirect(),
 		CertificateOnly: !d.Serves(),
 		Shared:          d.GetShared(),
@@ -135,25 +137,25 @@ func writableDomain(d *model.Domain) *shinglev1.Domain {
 		Metadata:        d.GetMetadata(),
 	}
 	if site := d.GetSite(); site != nil {
-		m.Site = formatSite(site.GetTenant(), site.GetId())
+		m.Site = model.SiteName(site.GetTenant(), site.GetId())
 	}
 	return m
 }
 
-func (c *call) showDomain(tx *store.Tx, d *model.Domain) (*shinglev1.Domain, model.Position, error) {
+func (p *presenter) domain(tx *store.Tx, d *model.Domain) (*shinglev1.Domain, model.Position, error) {
 	m := showOwnFields(d)
 	lender, err := lenderOf(tx, d)
 	if err == nil {
-		m.Rejection, err = c.rejectionOf(tx, d, lender)
+		m.Rejection, err = p.rejectionOf(tx, d, lender)
 	}
 	if err == nil {
-		err = c.showDiagnosis(tx, d, m)
+		err = p.diagnosis(tx, d, m)
 	}
 	switch {
 	case err != nil:
 	case d.GetCertificate() != nil:
 		if m.Certificate, err = showCertificate(d.GetCertificate(), d.GetCertificate().GetSource()); err == nil {
-			err = c.showRenewal(tx, d, m.GetCertificate())
+			err = p.renewal(tx, d, m.GetCertificate())
 		}
 	case lender.GetCertificate() != nil:
 		m.Certificate, err = showCertificate(lender.GetCertificate(), shinglev1.Certificate_BORROWED)
@@ -171,7 +173,7 @@ func (c *call) showDomain(tx *store.Tx, d *model.Domain) (*shinglev1.Domain, mod
 
 // lenderOf returns the wildcard whose certificate d borrows or waits for, or nil.
 func lenderOf(tx *store.Tx, d *model.Domain) (*model.Domain, error) {
-	if !d.Verified() || d.GetCertificate() != nil {
+	if !d.Verified() || !model.NeedsWildcard(d) {
 		return nil, nil
 	}
 	host, err := hostname.Parse(d.GetHostname())
@@ -179,7 +181,7 @@ func lenderOf(tx *store.Tx, d *model.Domain) (*model.Domain, error) {
 		return nil, err
 	}
 	wildcard, err := domaindb.Wildcard(tx, host)
-	if err != nil || !d.MayBorrow(wildcard) {
+	if err != nil || !model.ChooseDomain(d, wildcard).Borrows() {
 		return nil, err
 	}
 	return wildcard, nil

@@ -7,7 +7,9 @@ import (
 	"unicode"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/admin/apierr"
 	"github.com/shingle-proxy/shingle/internal/admin/filter"
+	"github.com/shingle-proxy/shingle/internal/admin/request"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/store"
@@ -56,35 +58,35 @@ type domainService struct {
 
 func (domainService) CreateDomain(ctx context.Context, req *shinglev1.CreateDomainRequest) (*shinglev1.Domain, error) {
 	c := callOf(ctx)
-	m, err := domains.create(c, c.domainOf(c.tenantName("parent", req.GetParent()), "domain_id", req.GetDomainId()), req.GetDomain(), req)
-	return c.reviewed(m), err
+	m, err := domains.create(c, c.check.DomainOf(c.check.TenantName("parent", req.GetParent()), "domain_id", req.GetDomainId()), req.GetDomain(), req)
+	return reviewed(c, m), err
 }
 
 func (domainService) BatchCreateDomains(ctx context.Context, batch *shinglev1.BatchCreateDomainsRequest) (*shinglev1.BatchCreateDomainsResponse, error) {
 	c := callOf(ctx)
-	tenant := c.tenantName("parent", batch.GetParent())
+	tenant := c.check.TenantName("parent", batch.GetParent())
 	if n := len(batch.GetRequests()); n == 0 || n > store.MaxBatch {
-		c.invalid("requests", "has %d entries; a batch holds from 1 to %d", n, store.MaxBatch)
-		return nil, c.refusal()
+		c.check.Invalid("requests", "has %d entries; a batch holds from 1 to %d", n, store.MaxBatch)
+		return nil, c.check.Refusal()
 	}
 	var (
 		hosts     []hostname.Name
-		creations []creation[domainName, *model.Domain]
+		creations []creation[request.DomainName, *model.Domain]
 	)
 	for i, req := range batch.GetRequests() {
-		path := atIndex("requests", i)
+		path := apierr.AtIndex("requests", i)
 		if req.GetParent() != "" && req.GetParent() != batch.GetParent() {
-			c.invalid(path+".parent", "must be unset or the same as the batch's")
+			c.check.Invalid(path+".parent", "must be unset or the same as the batch's")
 		}
 		if req.GetValidateOnly() && !batch.GetValidateOnly() {
-			c.invalid(path+".validate_only", "must be unset or the same as the batch's")
+			c.check.Invalid(path+".validate_only", "must be unset or the same as the batch's")
 		}
 		req.Parent = batch.GetParent() // so that it can be repeated on its own
-		name := c.domainOf(tenant, path+".domain_id", req.GetDomainId())
-		if j := slices.Index(hosts, name.host); j >= 0 && !name.host.IsZero() {
-			c.invalid(name.field, "%q is in requests[%d] already", name.host, j)
+		name := c.check.DomainOf(tenant, path+".domain_id", req.GetDomainId())
+		if j := slices.Index(hosts, name.Host); j >= 0 && !name.Host.IsZero() {
+			c.check.Invalid(name.Field, "%q is in requests[%d] already", name.Host, j)
 		}
-		hosts = append(hosts, name.host)
+		hosts = append(hosts, name.Host)
 		creations = append(creations, domains.prepare(c, path, name, req.GetDomain(), req))
 	}
 	preload := func(tx *store.Tx) error { return domaindb.Preload(tx, tenant, hosts...) }
@@ -94,17 +96,17 @@ func (domainService) BatchCreateDomains(ctx context.Context, batch *shinglev1.Ba
 
 func (domainService) GetDomain(ctx context.Context, req *shinglev1.GetDomainRequest) (*shinglev1.Domain, error) {
 	c := callOf(ctx)
-	name := c.domainName("name", req.GetName())
+	name := c.check.DomainName("name", req.GetName())
 	m, err := domains.get(c, name)
-	if missing(err) && req.GetShowDeleted() {
-		return c.getDeleted(name)
+	if apierr.IsNotFound(err) && req.GetShowDeleted() {
+		return getDeleted(c, name)
 	}
 	return m, err
 }
 
 func (domainService) ListDomains(ctx context.Context, req *shinglev1.ListDomainsRequest) (*shinglev1.ListDomainsResponse, error) {
 	c := callOf(ctx)
-	tenant := c.listParent(req.GetParent())
+	tenant := c.check.ListParent(req.GetParent())
 	if req.GetShowDeleted() {
 		page, next, err := withDeleted(tenant).page(c, req)
 		return &shinglev1.ListDomainsResponse{Domains: page, NextPageToken: next}, err
@@ -122,18 +124,18 @@ func (domainService) ListDomains(ctx context.Context, req *shinglev1.ListDomains
 
 func (domainService) UpdateDomain(ctx context.Context, req *shinglev1.UpdateDomainRequest) (*shinglev1.Domain, error) {
 	c := callOf(ctx)
-	name := c.domainName("domain.name", req.GetDomain().GetName())
+	name := c.check.DomainName("domain.name", req.GetDomain().GetName())
 	// Anyone can make a pending claim, so whoever vouches has to say for whom.
-	name.servingOnly = req.GetDomain().GetVouched()
+	name.ServingOnly = req.GetDomain().GetVouched()
 	m, err := domains.update(c, name, req.GetDomain(), req)
-	return c.reviewed(m), err
+	return reviewed(c, m), err
 }
 
 func (domainService) DeleteDomain(ctx context.Context, req *shinglev1.DeleteDomainRequest) (*shinglev1.Domain, error) {
 	c := callOf(ctx)
-	name := c.domainName("name", req.GetName())
+	name := c.check.DomainName("name", req.GetName())
 	// Such a delete is meant to be repeated, and by then "-" may fit another tenant.
-	name.servingOnly = req.GetAllowMissing()
-	m, err := c.deleteDomain(name, req)
-	return c.reviewed(m), err
+	name.ServingOnly = req.GetAllowMissing()
+	m, err := deleteDomain(c, name, req)
+	return reviewed(c, m), err
 }

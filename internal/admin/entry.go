@@ -5,6 +5,8 @@ import (
 	"runtime/debug"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/admin/apierr"
+	"github.com/shingle-proxy/shingle/internal/admin/fieldmask"
 	"github.com/shingle-proxy/shingle/internal/certs"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/util/textutil"
@@ -38,61 +40,58 @@ type outcome struct {
 	tenantCreated bool
 }
 
-// fork returns a call by the same caller, with nothing wrong so far.
-func (c *call) fork() *call { return &call{server: c.server, ctx: c.ctx, caller: c.caller} }
-
-func (c *call) checkEntry(m *shinglev1.Entry, parser *certs.Parser, terms importTerms) (e *entry) {
+func checkEntry(c *call, m *shinglev1.Entry, parser *certs.Parser, terms importTerms) (e *entry) {
 	defer func() { // the interceptor guards only the call's own goroutine
 		if p := recover(); p != nil {
 			e = &entry{refusal: fmt.Errorf("panic: %s\n%s", textutil.Scrub(fmt.Sprint(p)), debug.Stack())}
 		}
 	}()
 	if m.GetDomain().GetCertificateUpload() == nil && m.GetAcmeDirectory()+m.GetAcmeAccount() != "" {
-		c.invalid("acme_directory", "is only for a domain with a certificate_upload")
+		c.check.Invalid("acme_directory", "is only for a domain with a certificate_upload")
 	}
 	if m.GetTenant() == nil && m.GetDnsLabel()+m.GetDelegationUid() != "" {
-		c.invalid("dns_label", "is only for a tenant, as is delegation_uid")
+		c.check.Invalid("dns_label", "is only for a tenant, as is delegation_uid")
 	}
 	if _, known := shinglev1.Domain_Proof_name[int32(m.GetProof())]; !known {
-		c.invalid("proof", "is of a kind that this server does not know")
+		c.check.Invalid("proof", "is of a kind that this server does not know")
 	} else if m.GetProof() != unproved && !m.GetDomain().GetVouched() {
-		c.invalid("proof", "is only for a domain that is vouched for")
+		c.check.Invalid("proof", "is only for a domain that is vouched for")
 	}
 	switch {
 	case m.GetTenant() != nil:
-		return c.tenantEntry(m, terms.owners)
+		return tenantEntry(c, m, terms.owners)
 	case m.GetSite() != nil:
-		return c.siteEntry(m.GetSite(), m.GetUpdateFields())
+		return siteEntry(c, m.GetSite(), m.GetUpdateFields())
 	case m.GetDomain() != nil:
-		return c.domainEntry(m, parser, terms.keepCertificates)
+		return domainEntry(c, m, parser, terms.keepCertificates)
 	}
-	c.invalid("resource", "is required; give a tenant, a site or a domain")
-	return &entry{refusal: c.refusal()}
+	c.check.Invalid("resource", "is required; give a tenant, a site or a domain")
+	return &entry{refusal: c.check.Refusal()}
 }
 
-func (c *call) tenantEntry(m *shinglev1.Entry, owners labelOwners) *entry {
-	want, label := m.GetTenant(), c.checkRelabeling(m)
-	id, masked := c.tenantName("tenant.name", want.GetName()), c.maskAt(entryMask, m.GetUpdateFields(), want.ProtoReflect())
-	if err := c.refusal(); err != nil {
+func tenantEntry(c *call, m *shinglev1.Entry, owners labelOwners) *entry {
+	want, label := m.GetTenant(), checkRelabeling(c, m)
+	id, masked := c.check.TenantName("tenant.name", want.GetName()), c.check.MaskAt(entryMask, m.GetUpdateFields(), want.ProtoReflect())
+	if err := c.check.Refusal(); err != nil {
 		return &entry{refusal: err}
 	}
-	plan := tenants.planImport(c, id, want, func(t *model.Tenant) *shinglev1.Tenant { return merge(writableTenant(t), want, masked) })
+	plan := tenants.planImport(c, id, want, func(t *model.Tenant) *shinglev1.Tenant { return fieldmask.Merge(writableTenant(t), want, masked) })
 	return &entry{tenant: id, draft: plan.blank, apply: func(tx *store.Tx) (outcome, error) {
 		return plan.apply(tx, func(_, next *model.Tenant) error { return label.apply(tx, next, owners) })
 	}}
 }
 
-func (c *call) siteEntry(want *shinglev1.Site, paths []string) *entry {
-	name, masked := c.siteName("site.name", want.GetName()), c.maskAt(entryMask, paths, want.ProtoReflect())
-	if err := c.refusal(); err != nil {
+func siteEntry(c *call, want *shinglev1.Site, paths []string) *entry {
+	name, masked := c.check.SiteName("site.name", want.GetName()), c.check.MaskAt(entryMask, paths, want.ProtoReflect())
+	if err := c.check.Refusal(); err != nil {
 		return &entry{refusal: err}
 	}
-	plan := sites.planImport(c, name, want, func(s *model.Site) *shinglev1.Site { return merge(writableSite(s), want, masked) })
-	draft := &model.Site{Tenant: name.tenant, Id: name.id}
+	plan := sites.planImport(c, name, want, func(s *model.Site) *shinglev1.Site { return fieldmask.Merge(writableSite(s), want, masked) })
+	draft := &model.Site{Tenant: name.Tenant, Id: name.Id}
 	if plan.createErr == nil { // and so of a bounded size
 		draft.Config = want.GetConfig()
 	}
-	return &entry{tenant: name.tenant, draft: draft, apply: func(tx *store.Tx) (outcome, error) { return plan.apply(tx, nil) }}
+	return &entry{tenant: name.Tenant, draft: draft, apply: func(tx *store.Tx) (outcome, error) { return plan.apply(tx, nil) }}
 }
 
 // An importPlan says how to make a record match an entry, whether or not it exists.
@@ -112,7 +111,7 @@ func (k *kind[N, R, M]) planImport(c *call, name N, want M, revised func(R) M) *
 	p, fresh := &importPlan[N, R, M]{kind: k, call: c, name: name, revised: revised}, c.fork()
 	p.blank = k.blank(fresh, name, new(model.Meta))
 	p.create = k.check(fresh, name, k.noun, p.blank, want, nil)
-	p.createErr = fresh.refusal()
+	p.createErr = fresh.check.Refusal()
 	return p
 }
 
@@ -121,12 +120,12 @@ func (k *kind[N, R, M]) planImport(c *call, name N, want M, revised func(R) M) *
 func (p *importPlan[N, R, M]) apply(tx *store.Tx, finish func(base, next R) error) (outcome, error) {
 	base, err := p.load(tx, p.name)
 	change, kind := p.create, shinglev1.EntryResult_CREATED
-	if missing(err) {
+	if apierr.IsNotFound(err) {
 		base, err = p.blank, p.createErr
 	} else if err == nil {
 		c := p.call.fork()
 		change, kind = p.check(c, p.name, p.noun, base, p.revised(base), nil), shinglev1.EntryResult_UPDATED
-		err = c.refusal()
+		err = c.check.Refusal()
 	}
 	if err != nil {
 		return outcome{}, err

@@ -32,7 +32,7 @@ type checklist struct {
 }
 
 // checkAll starts to check entries, in order. stop ends that, and waits until it has.
-func (c *call) checkAll(requested []*shinglev1.Entry, terms importTerms) (_ *checklist, stop func()) {
+func checkAll(c *call, requested []*shinglev1.Entry, terms importTerms) (_ *checklist, stop func()) {
 	list := &checklist{entries: make([]*entry, len(requested))}
 	for range slices.Chunk(requested, checkStep) {
 		list.steps = append(list.steps, make(chan struct{}))
@@ -47,7 +47,7 @@ func (c *call) checkAll(requested []*shinglev1.Entry, terms importTerms) (_ *che
 			case parser := <-c.checkers:
 				running.Go(func() {
 					for i := step * checkStep; i < min((step+1)*checkStep, len(requested)); i++ {
-						list.entries[i] = c.fork().checkEntry(requested[i], parser, terms)
+						list.entries[i] = checkEntry(c.fork(), requested[i], parser, terms)
 					}
 					close(done)
 					c.checkers <- parser

@@ -13,6 +13,9 @@ import (
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/acme/acmeclient"
 	"github.com/shingle-proxy/shingle/internal/acme/schedule"
+	"github.com/shingle-proxy/shingle/internal/admin/apierr"
+	"github.com/shingle-proxy/shingle/internal/admin/fieldmask"
+	"github.com/shingle-proxy/shingle/internal/admin/request"
 	"github.com/shingle-proxy/shingle/internal/certs"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
@@ -20,33 +23,33 @@ import (
 	"github.com/shingle-proxy/shingle/store/domaindb"
 )
 
-func (c *call) domainEntry(m *shinglev1.Entry, parser *certs.Parser, keepCertificates bool) *entry {
+func domainEntry(c *call, m *shinglev1.Entry, parser *certs.Parser, keepCertificates bool) *entry {
 	const field = "domain.name"
 	want := m.GetDomain()
-	var name domainName
-	if tenant, host, ok := c.split(field, want.GetName(), "tenants/TENANT/domains/HOSTNAME"); ok {
-		name = c.domainOf(c.tenantID(field, tenant), field, host)
+	var name request.DomainName
+	if tenant, host, ok := c.check.Split(field, want.GetName(), "tenants/TENANT/domains/HOSTNAME"); ok {
+		name = c.check.DomainOf(c.check.TenantID(field, tenant), field, host)
 	}
-	masked := c.maskAt(entryMask, m.GetUpdateFields(), want.ProtoReflect())
-	if err := c.refusal(); err != nil {
+	masked := c.check.MaskAt(entryMask, m.GetUpdateFields(), want.ProtoReflect())
+	if err := c.check.Refusal(); err != nil {
 		return &entry{refusal: err}
 	}
-	offered := c.checkOffer(name.host, m, parser)
-	if err := c.refusal(); err != nil {
+	offered := checkOffer(c, name.Host, m, parser)
+	if err := c.check.Refusal(); err != nil {
 		return &entry{refusal: err}
 	}
 	offered.renew, offered.insists = !keepCertificates, keepCertificates
-	if want.GetHandOver() || masked.has("hand_over") {
+	if want.GetHandOver() || masked.Has("hand_over") {
 		offered.renew, offered.insists = want.GetHandOver(), true
 	}
 
 	want.CertificateUpload = nil // the offer takes its place
 	plan := domains.planImport(c, name, want, func(d *model.Domain) *shinglev1.Domain { return revisedDomain(d, want, masked) })
-	return &entry{tenant: name.tenant, draft: c.draftDomain(name, want, offered), apply: func(tx *store.Tx) (outcome, error) {
+	return &entry{tenant: name.Tenant, draft: draftDomain(c, name, want, offered), apply: func(tx *store.Tx) (outcome, error) {
 		var warning string
 		done, err := plan.apply(tx, func(base, next *model.Domain) (err error) {
 			// A tenant's token is left with VOUCHED, which it is refused.
-			if m.GetProof() != unproved && vouched(next) && !base.Verified() && !c.confined() {
+			if m.GetProof() != unproved && next.Vouched() && !base.Verified() && !c.caller.Confined() {
 				next.Proof = m.GetProof()
 			}
 			warning, err = offered.settle(tx, base, next)
@@ -57,14 +60,14 @@ func (c *call) domainEntry(m *shinglev1.Entry, parser *certs.Parser, keepCertifi
 	}}
 }
 
-func (c *call) draftDomain(name domainName, want *shinglev1.Domain, offered *offer) *model.Domain {
-	d := &model.Domain{Tenant: name.tenant, Hostname: name.host.String()}
+func draftDomain(c *call, name request.DomainName, want *shinglev1.Domain, offered *offer) *model.Domain {
+	d := &model.Domain{Tenant: name.Tenant, Hostname: name.Host.String()}
 	if want.GetVouched() {
 		d.Proof = shinglev1.Domain_VOUCHED
 	}
 	if want.GetSite() != "" {
-		if site, ok := c.fork().siteReference("", want.GetSite()); ok {
-			d.Site = &model.SiteRef{Tenant: site.tenant, Id: site.id}
+		if site, ok := c.fork().check.SiteReference("", want.GetSite()); ok {
+			d.Site = &model.SiteRef{Tenant: site.Tenant, Id: site.Id}
 		}
 	}
 	if chain := offered.bundle.Intermediates; len(chain) > 0 {
@@ -74,18 +77,18 @@ func (c *call) draftDomain(name domainName, want *shinglev1.Domain, offered *off
 }
 
 // revisedDomain returns d with the masked fields of changes.
-func revisedDomain(d *model.Domain, changes *shinglev1.Domain, masked mask) *shinglev1.Domain {
+func revisedDomain(d *model.Domain, changes *shinglev1.Domain, masked fieldmask.Mask) *shinglev1.Domain {
 	base := writableDomain(d)
-	given := merge(new(shinglev1.Domain), changes, masked)
+	given := fieldmask.Merge(new(shinglev1.Domain), changes, masked)
 	if given.GetSite() != "" || given.GetRedirect() != nil || given.GetCertificateOnly() {
 		base.Site, base.CertificateOnly = "", false
 		if given.GetRedirect() == nil {
 			base.Redirect = nil
 		}
 	}
-	want := merge(base, changes, masked)
+	want := fieldmask.Merge(base, changes, masked)
 	if want.GetVouched() && d.Verified() {
-		want.Vouched = vouched(d)
+		want.Vouched = d.Vouched()
 	}
 	return want
 }
@@ -101,19 +104,19 @@ type offer struct {
 	renew, insists bool
 }
 
-func (c *call) checkOffer(host hostname.Name, m *shinglev1.Entry, parser *certs.Parser) *offer {
+func checkOffer(c *call, host hostname.Name, m *shinglev1.Entry, parser *certs.Parser) *offer {
 	o := &offer{directory: m.GetAcmeDirectory(), account: m.GetAcmeAccount(), untrusted: m.GetCertificateUntrusted()}
 	upload := m.GetDomain().GetCertificateUpload()
 	if upload == nil {
 		return o
 	}
 	if o.directory+o.account != "" {
-		c.reachProvenance()
+		c.check.ReachProvenance()
 		if err := acmeclient.CheckDirectory(o.directory); err != nil {
-			c.invalid("acme_directory", "%v", err)
+			c.check.Invalid("acme_directory", "%v", err)
 		}
 		if o.account != "" && acmeclient.CheckDirectory(o.account) != nil {
-			c.invalid("acme_account", "want the https URL of an ACME account")
+			c.check.Invalid("acme_account", "want the https URL of an ACME account")
 		}
 	}
 	var err error
@@ -121,7 +124,7 @@ func (c *call) checkOffer(host hostname.Name, m *shinglev1.Entry, parser *certs.
 	if e, ok := errors.AsType[*certs.Error](err); ok && e.Expired {
 		o.expired, _, _ = strings.Cut(e.Reason, ";")
 	} else if ok {
-		c.invalid(join("domain.certificate_upload", uploadFields[e.Part]), "%s", e.Reason)
+		c.check.Invalid(apierr.Join("domain.certificate_upload", uploadFields[e.Part]), "%s", e.Reason)
 	}
 	// To a CA, only an order for the very same names is a renewal.
 	if o.directory != "" && err == nil {

@@ -9,6 +9,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/admin/apierr"
+	"github.com/shingle-proxy/shingle/internal/admin/request"
+	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
 	"github.com/shingle-proxy/shingle/store/eventlog"
 )
@@ -35,28 +38,28 @@ type eventQuery struct {
 	fromNow      bool
 }
 
-func (c *call) eventQuery(req eventsRequest) eventQuery {
-	q := eventQuery{tenant: c.listParent(req.GetParent()), fromNow: req.GetAfter() == fromNow}
+func readEventQuery(c *call, req eventsRequest) eventQuery {
+	q := eventQuery{tenant: c.check.ListParent(req.GetParent()), fromNow: req.GetAfter() == fromNow}
 	if text := req.GetAfter(); text != "" && !q.fromNow {
 		var ok bool
 		if q.after, ok = eventlog.ParseCursor(text); !ok {
-			c.invalid("after", `must be a cursor that this API returned, or "now"`)
+			c.check.Invalid("after", `must be a cursor that this API returned, or "now"`)
 		}
 	}
 	const field = "resource"
 	switch name := req.GetResource(); {
 	case name == "":
 	case strings.HasPrefix(name, "tokens/"):
-		q.name = "tokens/" + c.tokenName(field, name)
+		q.name = "tokens/" + c.check.TokenName(field, name)
 	case strings.Count(name, "/") < 2:
-		q.name = formatTenant(c.tenantName(field, name))
+		q.name = model.TenantName(c.check.TenantName(field, name))
 	case !strings.Contains(name[strings.IndexByte(name, '/')+1:], "/domains/"):
-		site := c.siteName(field, name)
-		q.name = formatSite(site.tenant, site.id)
+		site := c.check.SiteName(field, name)
+		q.name = model.SiteName(site.Tenant, site.Id)
 	default:
-		d := c.domainName(field, name)
-		if q.name = formatDomain(d.tenant, d.host.String()); d.tenant == anyTenant {
-			q.name, q.suffix = "", "/domains/"+d.host.String()
+		d := c.check.DomainName(field, name)
+		if q.name = model.DomainName(d.Tenant, d.Host.String()); d.Tenant == request.AnyTenant {
+			q.name, q.suffix = "", "/domains/"+d.Host.String()
 		}
 	}
 	return q
@@ -65,7 +68,7 @@ func (c *call) eventQuery(req eventsRequest) eventQuery {
 // start returns the cursor that the events are to follow.
 func (q eventQuery) start(c *call) (after eventlog.Cursor, err error) {
 	after = q.after
-	err = c.view(func(tx *store.Tx) (err error) {
+	err = c.work.View(func(tx *store.Tx) (err error) {
 		if q.fromNow {
 			after, err = eventlog.End(tx)
 		}
@@ -77,7 +80,7 @@ func (q eventQuery) start(c *call) (after eventlog.Cursor, err error) {
 // show returns e, or nil if it is not asked for or not for the caller to see.
 func (q eventQuery) show(c *call, e eventlog.Event) *shinglev1.Event {
 	wanted := func(name string) bool { return (q.name == "" || name == q.name) && strings.HasSuffix(name, q.suffix) }
-	if !c.seesEvent(e.Event) || q.tenant != "" && q.tenant != e.GetTenant() || !slices.ContainsFunc(e.GetResources(), wanted) {
+	if !c.caller.SeesEvent(e.Event) || q.tenant != "" && q.tenant != e.GetTenant() || !slices.ContainsFunc(e.GetResources(), wanted) {
 		return nil
 	}
 	m := &shinglev1.Event{
@@ -95,39 +98,39 @@ func (q eventQuery) show(c *call, e eventlog.Event) *shinglev1.Event {
 	}
 	if e.Author == "" {
 		m.Author = "shingle"
-	} else if !c.seesAuthor(e.Author) {
+	} else if !c.caller.SeesAuthor(e.Author) {
 		m.Author = "platform"
 	}
 	if e.GetTenant() != "" {
-		m.Tenant = formatTenant(e.GetTenant())
+		m.Tenant = model.TenantName(e.GetTenant())
 	}
-	if !c.confined() {
+	if !c.caller.Confined() {
 		m.Counterpart = e.GetCounterpart()
 	}
 	return m
 }
 
 // cursorError explains what the store has against a cursor.
-func (c *call) cursorError(err error) error {
+func cursorError(c *call, err error) error {
 	switch {
 	case errors.Is(err, store.ErrCursor):
-		c.invalid("after", "%v", err)
-		return c.refusal()
+		c.check.Invalid("after", "%v", err)
+		return c.check.Refusal()
 	case errors.Is(err, store.ErrGap):
-		return cursorExpired.errorf("%v; start again from the oldest event or from now, and list afresh whatever you keep in step", err)
+		return apierr.CursorExpired.Errorf("%v; start again from the oldest event or from now, and list afresh whatever you keep in step", err)
 	}
 	return err
 }
 
 func (eventService) ListEvents(ctx context.Context, req *shinglev1.ListEventsRequest) (*shinglev1.ListEventsResponse, error) {
 	c := callOf(ctx)
-	q, size := c.eventQuery(req), c.pageSize(req.GetPageSize())
-	tokens := newPageTokens("Event", q.tenant, req.GetResource()+" "+req.GetAfter())
+	q, size := readEventQuery(c, req), c.check.PageSize(req.GetPageSize())
+	tokens := request.NewPageTokens("Event", q.tenant, req.GetResource()+" "+req.GetAfter())
 	if req.GetPageToken() != "" {
-		text, ours := tokens.decode(req.GetPageToken())
+		text, ours := tokens.Decode(req.GetPageToken())
 		after, ok := eventlog.ParseCursor(text)
 		if q.after, q.fromNow = after, false; !ours || !ok {
-			c.refusePageToken()
+			c.check.RefusePageToken()
 		}
 	}
 	cursor, err := q.start(c)
@@ -136,11 +139,11 @@ func (eventService) ListEvents(ctx context.Context, req *shinglev1.ListEventsReq
 	}
 	events, cursor, more, err := q.list(c, cursor, size)
 	if err != nil {
-		return nil, c.cursorError(err)
+		return nil, cursorError(c, err)
 	}
 	resp := &shinglev1.ListEventsResponse{Events: events, Cursor: cursor.String()}
 	if more {
-		resp.NextPageToken = tokens.encode(resp.GetCursor())
+		resp.NextPageToken = tokens.Encode(resp.GetCursor())
 	}
 	return resp, nil
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/admin/apierr"
 	"github.com/shingle-proxy/shingle/internal/envoy/render"
 	"github.com/shingle-proxy/shingle/internal/envoy/routing"
 	"github.com/shingle-proxy/shingle/internal/model"
@@ -27,34 +28,20 @@ type explainService struct {
 
 func (explainService) ExplainUrl(ctx context.Context, req *shinglev1.ExplainUrlRequest) (*shinglev1.Explanation, error) { //nolint:revive // The name is generated.
 	c := callOf(ctx)
-	x := explainer{call: c, request: c.checkVisit(req), tenant: c.caller.GetTenant()}
+	x := explainer{call: c, request: c.check.Visit(req), tenant: c.caller.GetTenant()}
 	if req.GetTenant() != "" {
-		x.tenant = c.tenantName("tenant", req.GetTenant())
+		x.tenant = c.check.TenantName("tenant", req.GetTenant())
 	}
-	if err := c.view(x.explain); err != nil {
+	if err := c.work.View(x.explain); err != nil {
 		return nil, err
 	}
-	if c.seesEnvoys() {
-		x.Envoys = c.holding(x.request.Host)
+	if c.caller.SeesEnvoys() {
+		x.Envoys = envoysHolding(c, x.request.Host)
 	}
 	return x.Explanation, nil
 }
 
-func (c *call) checkVisit(req *shinglev1.ExplainUrlRequest) (r routing.Request) {
-	var err error
-	if r.URL, err = routing.ParseURL(req.GetUrl()); err != nil {
-		c.invalid("url", "%v", err)
-	}
-	if r.Method, err = routing.ParseMethod(req.GetMethod()); err != nil {
-		c.invalid("method", "%v", err)
-	}
-	if r.Headers, err = routing.ParseHeaders(req.GetHeaders()); err != nil {
-		c.invalid("headers", "%v", err)
-	}
-	return r
-}
-
-func (c *call) holding(name hostname.Name) *shinglev1.HoldingEnvoys {
+func envoysHolding(c *call, name hostname.Name) *shinglev1.HoldingEnvoys {
 	ctx, cancel := context.WithTimeout(c.ctx, statusWait)
 	defer cancel()
 	held := c.Cluster.Holding(ctx, name)
@@ -105,7 +92,7 @@ func (x *explainer) explain(tx *store.Tx) error {
 	if err != nil || d == nil {
 		return err
 	}
-	if x.Domain, _, err = x.showDomain(tx, d); err != nil || !served {
+	if x.Domain, _, err = x.present.domain(tx, d); err != nil || !served {
 		return err
 	}
 	if x.GetDomain().GetCertificate().GetExpireTime().AsTime().Before(x.Now()) {
@@ -126,8 +113,9 @@ func (x *explainer) choose(tx *store.Tx) (d *model.Domain, served bool, err erro
 	if err != nil {
 		return nil, false, err
 	}
-	d = cmp.Or(exact, wildcard)
-	if !x.seesDomain(d) {
+	choice := model.ChooseDomain(exact, wildcard)
+	d = choice.Domain
+	if !x.caller.SeesDomain(d) {
 		d = nil
 	}
 	if d != exact || d == nil {
@@ -139,10 +127,10 @@ func (x *explainer) choose(tx *store.Tx) (d *model.Domain, served bool, err erro
 	}
 	switch {
 	case d == nil:
-		return x.nobody(tx, exact != nil && x.seesDomain(wildcard))
+		return x.nobody(tx, exact != nil && x.caller.SeesDomain(wildcard))
 	case !d.Serves():
 		x.conclude(shinglev1.Explanation_CERTIFICATE_ONLY, 0, "the TLS handshake fails, as %s only lends its certificate and the name has no domain of its own", d.GetHostname())
-	case d.GetCertificate() == nil && (wildcard.GetCertificate() == nil || !d.MayBorrow(wildcard)):
+	case !choice.Served:
 		x.conclude(shinglev1.Explanation_PENDING_CERTIFICATE, 0, "the TLS handshake fails, as %s has no certificate yet", d.GetHostname())
 	default:
 		return d, true, nil
@@ -158,7 +146,7 @@ func (x *explainer) nobody(tx *store.Tx, shadowed bool) (d *model.Domain, served
 			return claim, false, err
 		}
 	}
-	if x.confined() {
+	if x.caller.Confined() {
 		x.conclude(shinglev1.Explanation_NO_DOMAIN, 0, "no domain of tenant %s serves this name", x.tenant)
 	} else {
 		x.conclude(shinglev1.Explanation_NO_DOMAIN, 0, "the TLS handshake fails, as no domain has this name and no wildcard covers it")
@@ -187,12 +175,12 @@ func (x *explainer) standby(tx *store.Tx, name hostname.Name, covered bool) (cla
 	}
 	outcome, why := shinglev1.Explanation_PENDING_VERIFICATION, "is not verified"
 	var deleted *model.DeletedDomain
-	if claim, err = domaindb.Get(tx, tenant, name); missing(err) {
+	if claim, err = domaindb.Get(tx, tenant, name); apierr.IsNotFound(err) {
 		outcome, why = shinglev1.Explanation_DELETED, "has been deleted"
 		deleted, err = deleteddb.Get(tx, tenant, name)
 	}
 	switch {
-	case missing(err), claim.Verified():
+	case apierr.IsNotFound(err), claim.Verified():
 		return nil, false, nil
 	case err != nil:
 		return nil, false, err
@@ -219,7 +207,7 @@ func (x *explainer) serve(tx *store.Tx, d *model.Domain) error {
 		x.conclude(shinglev1.Explanation_SUSPENDED, status, "%d, as tenant %s is suspended", status, t.GetId())
 	case ref == nil:
 		routing.Redirect(x.Explanation, &shinglev1.Redirect{Hostname: d.GetRedirect().GetHostname(), Status: d.GetRedirect().GetStatus()}, nil, x.request.URL)
-	case !x.sees(ref.GetTenant()):
+	case !x.caller.Sees(ref.GetTenant()):
 		x.conclude(shinglev1.Explanation_SHARED_SITE, 0, "answered by the shared site %s, whose routes this token cannot read", ref.Key().ID)
 	default:
 		s, err := sitedb.Get(tx, ref.GetTenant(), ref.GetId())
@@ -232,13 +220,12 @@ func (x *explainer) serve(tx *store.Tx, d *model.Domain) error {
 }
 
 func (x *explainer) route(s *model.Site) {
-	v := s.Current()
+	v := s.ServedVersion()
 	switch {
-	case v.Withheld() && s.GetLastGood() == nil:
-		x.conclude(shinglev1.Explanation_NO_GOOD_VERSION, http.StatusServiceUnavailable, "503, as Envoy rejected version %d of the site and there is no good one", v.GetVersion())
+	case v == nil:
+		x.conclude(shinglev1.Explanation_NO_GOOD_VERSION, http.StatusServiceUnavailable, "503, as Envoy rejected version %d of the site and there is no good one", s.GetVersion())
 		return
-	case v.Withheld():
-		v = s.GetLastGood()
+	case s.Current().Withheld():
 		x.notef("Envoy rejected version %d of the site, so the last good one is served", s.GetVersion())
 	case v.Untried():
 		x.notef("no Envoy has tried version %d of the site; if the first rejects it, the last good one is served", v.GetVersion())

@@ -10,6 +10,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/admin/apierr"
+	"github.com/shingle-proxy/shingle/internal/admin/request"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/store"
@@ -72,32 +74,32 @@ type exporter struct {
 func (transferService) ExportEntries(ctx context.Context, req *shinglev1.ExportEntriesRequest) (*shinglev1.ExportEntriesResponse, error) {
 	c := callOf(ctx)
 	ex := &exporter{
-		call: c, tenant: c.listParent(req.GetParent()), withKeys: req.GetIncludePrivateKeys(),
-		size: c.pageSize(req.GetPageSize()), room: maxPageBytes, page: new(shinglev1.ExportEntriesResponse),
+		call: c, tenant: c.check.ListParent(req.GetParent()), withKeys: req.GetIncludePrivateKeys(),
+		size: c.check.PageSize(req.GetPageSize()), room: maxPageBytes, page: new(shinglev1.ExportEntriesResponse),
 	}
 	if ex.withKeys {
-		c.reachKeys()
+		c.check.ReachKeys()
 	}
-	tokens := newPageTokens("Entry", ex.tenant, strconv.FormatBool(ex.withKeys))
-	text, ours := tokens.decode(req.GetPageToken())
+	tokens := request.NewPageTokens("Entry", ex.tenant, strconv.FormatBool(ex.withKeys))
+	text, ours := tokens.Decode(req.GetPageToken())
 	var ok bool
 	if ex.at, ok = parseExportCursor(text); !ours || !ok {
-		c.refusePageToken()
+		c.check.RefusePageToken()
 	}
-	if err := c.refusal(); err != nil {
+	if err := c.check.Refusal(); err != nil {
 		return nil, err
 	}
 
 	for scanned := 0; ex.at.pass < passes && ex.size > 0 && scanned < maxScan; scanned += scanStep {
 		if err := ex.step(); errors.Is(err, store.ErrCursor) {
-			c.refusePageToken()
-			return nil, c.refusal()
+			c.check.RefusePageToken()
+			return nil, c.check.Refusal()
 		} else if err != nil {
 			return nil, err
 		}
 	}
 	if ex.at.pass < passes {
-		ex.page.NextPageToken = tokens.encode(ex.at.String())
+		ex.page.NextPageToken = tokens.Encode(ex.at.String())
 	}
 	if err := ex.audit(req.GetParent()); err != nil {
 		return nil, err
@@ -110,7 +112,7 @@ func (ex *exporter) audit(parent string) error {
 	if ex.keys == 0 {
 		return nil
 	}
-	return ex.write(false, func(tx *store.Tx) error {
+	return ex.work.Write(false, func(tx *store.Tx) error {
 		tx.Record(&model.Event{Action: shinglev1.Event_KEYS_EXPORTED, Resources: []string{parent}, Detail: fmt.Sprintf("private keys: %d", ex.keys)})
 		return nil
 	})
@@ -131,7 +133,7 @@ func (ex *exporter) step() error {
 		limit = scanStep
 	}
 	var rows []exported
-	if err := ex.view(func(tx *store.Tx) (err error) { rows, err = ex.read(tx, limit); return err }); err != nil {
+	if err := ex.work.View(func(tx *store.Tx) (err error) { rows, err = ex.read(tx, limit); return err }); err != nil {
 		return err
 	}
 	for _, row := range rows {
@@ -162,7 +164,7 @@ func (ex *exporter) names(tx *store.Tx, limit int) ([]store.Listed[model.Record]
 		return bulk.Names(tx, passKinds[ex.at.pass], "", ex.at.after, limit)
 	}
 	switch _, err := tenantdb.Get(tx, ex.tenant); {
-	case missing(err):
+	case apierr.IsNotFound(err):
 		return nil, err
 	case ex.at.pass != tenantPass:
 		return bulk.Names(tx, passKinds[ex.at.pass], ex.tenant, ex.at.after, limit)
@@ -198,7 +200,7 @@ func (ex *exporter) read(tx *store.Tx, limit int) ([]exported, error) {
 		case late != (ex.at.pass == redirectPass):
 			rows[i].deferred = late
 		case err != nil:
-			rows[i].failure = ex.showFailure(fmt.Errorf("export %s: %v", name, err)) //nolint:errorlint // Whatever its kind, the fault is ours.
+			rows[i].failure = showFailure(ex.call, fmt.Errorf("export %s: %v", name, err)) //nolint:errorlint // Whatever its kind, the fault is ours.
 			rows[i].failure.Message = strings.ToValidUTF8(name, "\ufffd") + " cannot be read; the server's log has the cause"
 		default:
 			m.UpdateFields, rows[i].entry = []string{"*"}, m
@@ -212,13 +214,13 @@ func (ex *exporter) entry(tx *store.Tx, draft model.Record) (name string, _ *shi
 	switch r := draft.(type) {
 	case *model.Site:
 		s, err := sitedb.Get(tx, r.GetTenant(), r.GetId())
-		return formatSite(r.GetTenant(), r.GetId()), &shinglev1.Entry{Resource: &shinglev1.Entry_Site{Site: servedSite(s)}}, err
+		return model.SiteName(r.GetTenant(), r.GetId()), &shinglev1.Entry{Resource: &shinglev1.Entry_Site{Site: servedSite(s)}}, err
 	case *model.Domain:
 		m, err := ex.domain(tx, r.GetTenant(), r.GetHostname())
-		return formatDomain(r.GetTenant(), r.GetHostname()), m, err
+		return model.DomainName(r.GetTenant(), r.GetHostname()), m, err
 	}
 	t, err := tenantdb.Get(tx, draft.Key().ID)
-	return formatTenant(draft.Key().ID), &shinglev1.Entry{
+	return model.TenantName(draft.Key().ID), &shinglev1.Entry{
 		Resource: &shinglev1.Entry_Tenant{Tenant: writableTenant(t)}, DnsLabel: labelOf(tx, t), DelegationUid: formatUID(t.Delegate()),
 	}, err
 }
@@ -227,8 +229,8 @@ func (ex *exporter) entry(tx *store.Tx, draft model.Record) (name string, _ *shi
 // one would have no good one to fall back on.
 func servedSite(s *model.Site) *shinglev1.Site {
 	m := writableSite(s)
-	if good := s.GetLastGood(); good != nil && s.Current().Withheld() {
-		m.Config = good.GetConfig()
+	if v := s.ServedVersion(); v != nil {
+		m.Config = v.GetConfig()
 	}
 	return m
 }
@@ -255,7 +257,7 @@ func (ex *exporter) domain(tx *store.Tx, tenant, name string) (*shinglev1.Entry,
 	m.CertificateUpload = &shinglev1.CertificateUpload{CertificatePem: string(bundle.ChainPEM()), PrivateKeyPem: string(bundle.KeyPEM())}
 	m.HandOver = d.GetHandOver() || !uploaded(held)
 	var origin shinglev1.Certificate
-	err = ex.showRenewal(tx, d, &origin)
+	err = ex.present.renewal(tx, d, &origin)
 	e.AcmeDirectory, e.AcmeAccount = origin.GetAcmeDirectory(), origin.GetAcmeAccount()
 	return e, err
 }

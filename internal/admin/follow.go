@@ -1,14 +1,15 @@
 package admin
 
 import (
-	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"google.golang.org/grpc"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/admin/apierr"
+	"github.com/shingle-proxy/shingle/internal/admin/auth"
+	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store/eventlog"
 )
 
@@ -23,7 +24,7 @@ const (
 
 func (eventService) WatchEvents(req *shinglev1.WatchEventsRequest, stream grpc.ServerStreamingServer[shinglev1.WatchEventsResponse]) error {
 	c := callOf(stream.Context())
-	q := c.eventQuery(req)
+	q := readEventQuery(c, req)
 	after, err := q.start(c)
 	if err != nil {
 		return err
@@ -33,18 +34,18 @@ func (eventService) WatchEvents(req *shinglev1.WatchEventsRequest, stream grpc.S
 	for beat := time.Now(); c.running.Err() == nil; {
 		page, grown, err := follower.Next(c.ctx)
 		if err != nil {
-			return c.cursorError(err)
+			return cursorError(c, err)
 		}
 		// A revocation is itself an event, so no later one gets past it.
 		due := !time.Now().Before(beat)
-		if due || expired(c.caller) || slices.ContainsFunc(page.Events, c.revokedBy) {
-			if _, _, err := authenticate(c.ctx, c.Store, c.secret); err != nil {
+		if due || auth.Expired(c.caller.Token) || revokedIn(page, c.caller) {
+			if _, _, err := auth.Authenticate(c.ctx, c.Store, c.caller.Secret); err != nil {
 				return err
 			}
 			beat = time.Now().Add(heartbeat)
 		}
 		if err := q.send(c, stream, page, due); err != nil {
-			return canceled.errorf("the stream is closed")
+			return apierr.Canceled.Errorf("the stream is closed")
 		}
 		if page.More {
 			continue
@@ -54,16 +55,17 @@ func (eventService) WatchEvents(req *shinglev1.WatchEventsRequest, stream grpc.S
 		case <-time.After(time.Until(beat)):
 		case <-c.running.Done():
 		case <-c.ctx.Done():
-			return canceled.errorf("the stream is closed")
+			return apierr.Canceled.Errorf("the stream is closed")
 		}
 	}
-	return shuttingDown.errorf("this server is stopping; resume the stream on another")
+	return apierr.ShuttingDown.Errorf("this server is stopping; resume the stream on another")
 }
 
-// revokedBy reports whether e may be the end of the caller's token.
-func (c *call) revokedBy(e eventlog.Event) bool {
-	return e.GetAction() == shinglev1.Event_DELETED && slices.ContainsFunc(e.GetResources(), func(name string) bool {
-		return name == "tokens/"+c.caller.GetId() || name == formatTenant(c.caller.GetTenant())
+// revokedIn reports whether an event of a page may be the end of the caller's token.
+func revokedIn(page eventlog.Page, caller auth.Caller) bool {
+	token, tenant := "tokens/"+caller.GetId(), model.TenantName(caller.GetTenant())
+	return slices.ContainsFunc(page.Events, func(e eventlog.Event) bool {
+		return e.GetAction() == shinglev1.Event_DELETED && (slices.Contains(e.GetResources(), token) || slices.Contains(e.GetResources(), tenant))
 	})
 }
 
@@ -87,22 +89,3 @@ func (q eventQuery) send(c *call, stream grpc.ServerStreamingServer[shinglev1.Wa
 	}
 	return stream.Send(&shinglev1.WatchEventsResponse{Events: events, Cursor: page.End.String()})
 }
-
-// follows reports whether r asks for a stream of events.
-func follows(r *http.Request) bool {
-	return r.URL.Path == shinglev1.EventService_WatchEvents_FullMethodName || strings.HasSuffix(r.URL.Path, "/events:watch")
-}
-
-// An endless is a response that may go on for as long as it is being read.
-type endless struct{ http.ResponseWriter }
-
-// Write reports no failure, which the gateway would log as an error of ours. One ends the
-// request's context, and with that the stream.
-func (w endless) Write(p []byte) (int, error) {
-	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(stallTimeout))
-	_, _ = w.ResponseWriter.Write(p)
-	return len(p), nil
-}
-
-// Flush is what gRPC requires.
-func (w endless) Flush() { _ = http.NewResponseController(w.ResponseWriter).Flush() }

@@ -3,6 +3,8 @@ package admin
 import (
 	"context"
 	"log/slog"
+	"net/http"
+	"net/http/httptest"
 	"testing"
 	"time"
 
@@ -13,6 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/admin/auth"
 	"github.com/shingle-proxy/shingle/internal/model"
 )
 
@@ -35,13 +38,13 @@ func TestAMethodThatChecksNothingGivesNothingAway(t *testing.T) {
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			ctx := metadata.NewIncomingContext(t.Context(), metadata.Pairs("authorization", "Bearer secret"))
-			ctx = context.WithValue(ctx, ticketKey{}, &ticket{
-				limiter: s.limiter, caller: &model.Token{Role: pb.Token_TENANT, Tenant: "acme"}, signedIn: time.Now().Add(time.Hour),
-			})
+			c := &call{server: s, caller: auth.Caller{Token: &model.Token{Role: pb.Token_TENANT, Tenant: "acme"}}, signedIn: time.Now().Add(time.Hour)}
+			c.ticket, _ = s.limiter.Issue(httptest.NewRequest(http.MethodPost, tt.method, nil))
+			ctx = context.WithValue(ctx, callKey{}, c)
 			ran := false
 			reply, err := s.interceptUnary(ctx, tt.req, &grpc.UnaryServerInfo{FullMethod: tt.method}, func(ctx context.Context, _ any) (any, error) {
 				ran = true
-				return &pb.Tenant{Name: callOf(ctx).tenantName("name", "tenants/"+tt.reaches)}, nil
+				return &pb.Tenant{Name: callOf(ctx).check.TenantName("name", "tenants/"+tt.reaches)}, nil
 			})
 			if status.Code(err) != tt.want || ran != tt.runs || (reply != nil) != (err == nil) {
 				t.Errorf("got %v and error %v; the method ran: %v", reply, err, ran)

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/admin/apierr"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
 	"github.com/shingle-proxy/shingle/store/bulk"
@@ -43,24 +44,24 @@ type importer struct {
 func (transferService) ImportEntries(ctx context.Context, req *shinglev1.ImportEntriesRequest) (*shinglev1.ImportEntriesResponse, error) {
 	c := callOf(ctx)
 	if n := len(req.GetEntries()); n == 0 || n > maxEntries {
-		c.invalid("entries", "has %d entries; a request holds from 1 to %d", n, maxEntries)
+		c.check.Invalid("entries", "has %d entries; a request holds from 1 to %d", n, maxEntries)
 	}
 	if n := len(req.GetAssumed()); n > maxAssumed {
-		c.invalid("assumed", "has %d entries; the limit is %d", n, maxAssumed)
+		c.check.Invalid("assumed", "has %d entries; the limit is %d", n, maxAssumed)
 	} else if n > 0 && !req.GetValidateOnly() {
-		c.invalid("assumed", "is only for a dry run; set validate_only, or give these as entries")
+		c.check.Invalid("assumed", "is only for a dry run; set validate_only, or give these as entries")
 	}
 	// Whoever may not write is refused before anything is parsed for them.
-	if err := c.write(true, func(*store.Tx) error { return nil }); err != nil {
+	if err := c.work.Write(true, func(*store.Tx) error { return nil }); err != nil {
 		return nil, err
 	}
 
 	entries := slices.Concat(req.GetAssumed(), req.GetEntries())
-	owners, err := c.ownersFor(entries)
+	owners, err := ownersFor(c, entries)
 	if err != nil {
 		return nil, err
 	}
-	list, stop := c.checkAll(entries, importTerms{req.GetKeepCertificates(), owners})
+	list, stop := checkAll(c, entries, importTerms{req.GetKeepCertificates(), owners})
 	defer stop()
 	im := &importer{call: c, checklist: list, req: req}
 	run := im.writeAll
@@ -84,7 +85,7 @@ func (im *importer) writeAll() error {
 			return err
 		}
 		var b *batch
-		err = im.write(false, func(tx *store.Tx) (err error) {
+		err = im.work.Write(false, func(tx *store.Tx) (err error) {
 			if b != nil { // another server's write got in first, which a shorter try makes less likely
 				next = next[:(len(next)+1)/2]
 			}
@@ -109,7 +110,7 @@ func (im *importer) rehearse() error {
 			return err
 		}
 	}
-	return im.write(true, func(tx *store.Tx) error {
+	return im.work.Write(true, func(tx *store.Tx) error {
 		for im.results = nil; len(im.results) < len(im.entries); tx.Pretend() {
 			next, err := im.next()
 			if err != nil {
@@ -176,7 +177,7 @@ func (im *importer) apply(tx *store.Tx, entries []*entry) (*batch, error) {
 			return b, err
 		}
 		if err != nil {
-			b.results = append(b.results, im.failed(err))
+			b.results = append(b.results, failedEntry(im.call, err))
 			continue
 		}
 		b.add(done)
@@ -193,9 +194,9 @@ func (im *importer) applyOne(tx *store.Tx, e *entry) (outcome, error) {
 	}
 	var tenant outcome
 	if _, isTenant := e.draft.(*model.Tenant); !isTenant && im.req.GetCreateTenants() {
-		if _, err := tenantdb.Get(tx, e.tenant); missing(err) {
-			bare := &shinglev1.Entry{Resource: &shinglev1.Entry_Tenant{Tenant: &shinglev1.Tenant{Name: formatTenant(e.tenant)}}}
-			if tenant, err = im.applyOne(tx, im.fork().tenantEntry(bare, nil)); err != nil {
+		if _, err := tenantdb.Get(tx, e.tenant); apierr.IsNotFound(err) {
+			bare := &shinglev1.Entry{Resource: &shinglev1.Entry_Tenant{Tenant: &shinglev1.Tenant{Name: model.TenantName(e.tenant)}}}
+			if tenant, err = im.applyOne(tx, tenantEntry(im.fork(), bare, nil)); err != nil {
 				return outcome{}, err
 			}
 		}
@@ -223,23 +224,23 @@ func stopsAll(err error) bool {
 	if err == nil {
 		return false
 	}
-	f := explain(err)
-	return f.code == codes.Unavailable || f.reason == storeFull || f.reason == writeConflict || f.reason == canceled
+	f := apierr.From(err)
+	return f.Code == codes.Unavailable || f.Reason == apierr.StoreFull || f.Reason == apierr.WriteConflict || f.Reason == apierr.Canceled
 }
 
-func (c *call) failed(err error) *shinglev1.EntryResult {
-	return &shinglev1.EntryResult{Outcome: shinglev1.EntryResult_FAILED, Failure: c.showFailure(err)}
+func failedEntry(c *call, err error) *shinglev1.EntryResult {
+	return &shinglev1.EntryResult{Outcome: shinglev1.EntryResult_FAILED, Failure: showFailure(c, err)}
 }
 
 // showFailure does for one entry what the interceptor does for a call.
-func (c *call) showFailure(err error) *shinglev1.EntryFailure {
-	f := explain(err)
-	if f.cause != nil {
-		c.Log.ErrorContext(c.ctx, "cannot import or export an entry", "error", f.cause)
+func showFailure(c *call, err error) *shinglev1.EntryFailure {
+	f := apierr.From(err)
+	if f.Cause != nil {
+		c.Log.ErrorContext(c.ctx, "cannot import or export an entry", "error", f.Cause)
 	}
-	m := &shinglev1.EntryFailure{Code: int32(f.code), Reason: f.name, Message: f.GRPCStatus().Message(), Field: f.field}
-	if len(f.violations) == 1 {
-		m.Field = f.violations[0].GetField()
+	m := &shinglev1.EntryFailure{Code: int32(f.Code), Reason: f.Name, Message: f.GRPCStatus().Message(), Field: f.Field}
+	if len(f.Violations) == 1 {
+		m.Field = f.Violations[0].GetField()
 	}
 	return m
 }

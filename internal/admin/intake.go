@@ -8,53 +8,56 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/encoding"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/admin/apierr"
+	"github.com/shingle-proxy/shingle/internal/admin/auth"
+	"github.com/shingle-proxy/shingle/internal/admin/rest"
 	"github.com/shingle-proxy/shingle/internal/admin/shape"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/store"
 )
 
 // gRPC and the gateway both decode a request before any interceptor sees it. So each request
 // is taken in here first: its token is checked, and only then is its body read and measured.
 // One that is refused goes on with an empty body, for the interceptor to report the refusal
-// on its ticket like any other error.
+// like any other error.
 
 // frameHeader is the length of what precedes a gRPC message: whether it is compressed, and its size.
 const frameHeader = 5
 
 var bulkPaths = []string{shinglev1.TransferService_ImportEntries_FullMethodName, "/v1/entries:import"}
 
-var errTooLarge = tooLarge.errorf("the request is over the limit of %d MiB", shape.MaxBytes>>20)
-
 // A bodyReader returns the body of a request in the form that its decoder is to get.
 type bodyReader func(r *http.Request, maxValues int) ([]byte, shape.Size, error)
 
-// takeIn returns the body of r, or nil once it has put a refusal on r's ticket.
-func (s *server) takeIn(r *http.Request, read bodyReader) []byte {
-	t := ticketOf(r.Context())
-	if t.refusal != nil {
+// takeIn returns the body of r, or nil once it has refused the call.
+func (c *call) takeIn(r *http.Request, read bodyReader) []byte {
+	if c.refused != nil {
 		return nil
 	}
-	body, err := s.readFor(t, r, read)
+	body, err := c.read(r, read)
 	if err != nil {
-		t.refusal = explain(err)
+		c.refused = apierr.From(err)
 		return nil
 	}
 	return body
 }
 
-func (s *server) readFor(t *ticket, r *http.Request, read bodyReader) ([]byte, error) {
-	secret, err := bearerIn(r.Header.Values("Authorization"))
+func (c *call) read(r *http.Request, read bodyReader) ([]byte, error) {
+	secret, err := auth.BearerIn(r.Header.Values("Authorization"))
 	if err != nil {
 		return nil, err
 	}
 	// An operator may look at the cluster while etcd is down, and a write over its rate is
 	// refused without etcd. So those two, whose tokens were lately good, wait for the method.
-	if s.operators.recall(secret, time.Now()) == nil && t.refuseWrite() == nil {
-		if err := s.signIn(r.Context(), t, "", secret); err != nil {
+	if c.operators.Recall(secret, time.Now()) == nil && c.ticket.RefuseWrite() == nil {
+		if err := c.signIn(r.Context(), secret); err != nil {
 			return nil, err
 		}
 	}
@@ -63,43 +66,61 @@ func (s *server) readFor(t *ticket, r *http.Request, read bodyReader) ([]byte, e
 		maxValues = shape.MaxBulkValues
 	}
 	body, size, err := read(r, maxValues)
-	t.chargeBytes(size.Weight())
-	if err == nil && size.Weight() > smallRequest {
-		err = t.awaitRoom(r.Context())
+	c.ticket.ChargeBytes(size.Weight())
+	if err == nil {
+		err = c.ticket.AwaitRoom(r.Context(), size.Weight())
 	}
 	return body, err
 }
 
-// signIn notes on t who has secret, and moves t under that caller's limits.
-func (s *server) signIn(ctx context.Context, t *ticket, method, secret string) (err error) {
-	if t.caller, t.reading, err = s.identify(ctx, method, secret); err != nil {
+// signIn finds out who has secret, and moves the call under that caller's limits.
+func (c *call) signIn(ctx context.Context, secret string) error {
+	token, reading, err := c.identify(ctx, c.method, secret)
+	if err != nil {
 		if ctx.Err() == nil { // to give up early is no excuse
-			t.reject(explain(err).code == codes.Unauthenticated)
+			c.ticket.Reject(apierr.From(err).Code == codes.Unauthenticated)
 		}
 		return err
 	}
-	t.signedIn = time.Now()
-	return t.accept(partyOf(t.caller))
+	c.caller, c.reading, c.signedIn = auth.Caller{Token: token, Secret: secret}, reading, time.Now()
+	return c.ticket.Accept(c.caller)
 }
 
 // takeInRPC takes in gRPC calls. None of the API's methods has more than one request.
-func (s *server) takeInRPC(next http.Handler, methods map[string]localMethod) http.HandlerFunc {
+func takeInRPC(next http.Handler, conn *rest.Conn) http.HandlerFunc {
 	read := func(r *http.Request, maxValues int) ([]byte, shape.Size, error) {
-		method, known := methods[r.URL.Path]
-		if !known {
+		request := conn.RequestOf(r.URL.Path)
+		if request == nil {
 			return nil, shape.Size{}, nil
 		}
 		message, err := readMessage(r)
 		if err != nil {
 			return nil, shape.Size{Bytes: len(message)}, err
 		}
-		size, err := shape.Wire(message, method.request, maxValues)
+		size, err := shape.Wire(message, request, maxValues)
 		return message, size, misshapen(err)
 	}
 	return func(w http.ResponseWriter, r *http.Request) {
-		message := s.takeIn(r, read)
+		message := callOf(r.Context()).takeIn(r, read)
 		header := binary.BigEndian.AppendUint32([]byte{0}, uint32(len(message)))
 		r.Body = io.NopCloser(io.MultiReader(bytes.NewReader(header), bytes.NewReader(message)))
+		next.ServeHTTP(w, r)
+	}
+}
+
+// takeInREST takes in REST calls.
+func takeInREST(next http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		c := callOf(r.Context())
+		rest.SetBody(r, c.takeIn(r, readJSON))
+		if c.refused != nil {
+			if c.refused.Code == codes.ResourceExhausted { // whatever the route
+				c.countRefusal(r.Context(), c.refused)
+				rest.WriteError(w, c.refused)
+				return
+			}
+			r.URL.RawQuery = ""
+		}
 		next.ServeHTTP(w, r)
 	}
 }
@@ -143,22 +164,22 @@ func readJSON(r *http.Request, maxValues int) ([]byte, shape.Size, error) {
 // readAll reads a body that has announced a length, or 0 if it has not.
 func readAll(body io.Reader, announced int64) ([]byte, error) {
 	if announced > shape.MaxBytes {
-		return nil, errTooLarge
+		return nil, apierr.ErrTooLarge
 	}
 	all := bytes.NewBuffer(make([]byte, 0, announced+bytes.MinRead))
 	switch _, err := all.ReadFrom(io.LimitReader(body, shape.MaxBytes+1)); {
 	case err != nil:
 		return all.Bytes(), unreadable(err)
 	case all.Len() > shape.MaxBytes:
-		return all.Bytes(), errTooLarge
+		return all.Bytes(), apierr.ErrTooLarge
 	}
 	return all.Bytes(), nil
 }
 
 func unreadable(err error) error {
-	var v violations
-	v.invalid("request", "cannot be read: %v", err)
-	return v.errFor(malformed)
+	var v apierr.Violations
+	v.Invalid("request", "cannot be read: %v", err)
+	return v.Err(apierr.Malformed)
 }
 
 // misshapen turns an error of package shape, or nil, into the API's.
@@ -166,10 +187,37 @@ func misshapen(err error) error {
 	if err == nil {
 		return nil
 	}
-	var v violations
-	v.invalid("request", "%v", err)
+	var v apierr.Violations
+	v.Invalid("request", "%v", err)
 	if errors.Is(err, shape.ErrSyntax) {
-		return v.errFor(malformed)
+		return v.Err(apierr.Malformed)
 	}
-	return v.errFor(invalidField)
+	return v.Err(apierr.InvalidField)
+}
+
+// storePatience is how long the store gets to confirm an operator's token that was lately good.
+const storePatience = time.Second
+
+// identify returns the token of the caller of a method. The cluster is looked at most when etcd
+// is down. So its methods, and no others, take a remembered token if the store does not answer.
+func (s *server) identify(ctx context.Context, method, secret string) (*model.Token, *store.Reading, error) {
+	var known *model.Token
+	if strings.HasPrefix(method, "/"+shinglev1.ClusterService_ServiceDesc.ServiceName+"/") {
+		known = s.operators.Recall(secret, time.Now())
+	}
+	if known != nil {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, storePatience)
+		defer cancel()
+	}
+	t, reading, err := auth.Authenticate(ctx, s.Store, secret)
+	switch {
+	case known != nil && errors.Is(err, store.ErrUnavailable):
+		return known, nil, nil
+	case errors.Is(err, auth.ErrBadToken):
+		s.operators.Forget(auth.HashSecret(secret))
+	case t.GetRole() == shinglev1.Token_OPERATOR:
+		s.operators.Remember(secret, t, time.Now())
+	}
+	return t, reading, err
 }

@@ -7,26 +7,36 @@ import (
 	"runtime/debug"
 	"time"
 
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/shingle-proxy/shingle/internal/admin/apierr"
+	"github.com/shingle-proxy/shingle/internal/admin/auth"
 	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
 func (s *server) interceptUnary(ctx context.Context, req any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (reply any, err error) {
-	write, ok := req.(interface{ GetValidateOnly() bool }) // as every write has
-	err = s.intercept(ctx, info.FullMethod, ok && !write.GetValidateOnly(), func(c *call) error {
-		if err := c.admit(req.(proto.Message).ProtoReflect()); err != nil {
+	// A write that lacks validate_only is the operator's, whose writes have no rate.
+	write, ok := req.(interface{ GetValidateOnly() bool })
+	writes := ok && !write.GetValidateOnly()
+	err = s.intercept(ctx, info.FullMethod, writes, func(c *call) error {
+		if err := c.check.Admit(c.method, req.(proto.Message).ProtoReflect()); err != nil {
 			return err
 		}
-		result, err := handler(context.WithValue(c.ctx, callKey{}, c), req)
-		if err := cmp.Or(c.denial, err); err != nil { // whether or not the method has heeded it
+		result, err := handler(c.ctx, req)
+		if err := cmp.Or(c.check.Denial(), err); err != nil { // whether or not the method has heeded it
 			return err
 		}
 		reply = result
-		ticketOf(ctx).chargeBytes(proto.Size(reply.(proto.Message)))
-		c.traceToEnvoys(reply.(proto.Message))
+		c.ticket.ChargeBytes(proto.Size(reply.(proto.Message)))
+		if writes {
+			c.traceToEnvoys(reply.(proto.Message))
+		}
 		return nil
 	})
 	return reply, err
@@ -46,20 +56,18 @@ type callStream struct {
 	call *call
 }
 
-func (s callStream) Context() context.Context {
-	return context.WithValue(s.call.ctx, callKey{}, s.call)
-}
+func (s callStream) Context() context.Context { return s.call.ctx }
 
 func (s callStream) RecvMsg(req any) error {
 	if err := s.ServerStream.RecvMsg(req); err != nil {
-		return malformed.errorf("the request cannot be read: %s", status.Convert(err).Message())
+		return apierr.Malformed.Errorf("the request cannot be read: %s", status.Convert(err).Message())
 	}
-	return s.call.admit(req.(proto.Message).ProtoReflect())
+	return s.call.check.Admit(s.call.method, req.(proto.Message).ProtoReflect())
 }
 
 func (s callStream) SendMsg(reply any) error {
-	if s.call.denial != nil {
-		return s.call.denial
+	if err := s.call.check.Denial(); err != nil {
+		return err
 	}
 	return s.ServerStream.SendMsg(reply)
 }
@@ -67,52 +75,64 @@ func (s callStream) SendMsg(reply any) error {
 // intercept runs handle for a caller with a good token that is within its limits, and
 // logs how that went. Whatever goes wrong, its error is a status that is fit to send.
 func (s *server) intercept(ctx context.Context, method string, writes bool, handle func(*call) error) (err error) {
-	c, start := &call{server: s, ctx: ctx, method: method}, ticketOf(ctx).arrived
+	c := callOf(ctx)
+	c.ctx, c.method = ctx, method
 	defer func() {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("panic: %s\n%s", textutil.Scrub(fmt.Sprint(p)), debug.Stack())
 		}
 		if err != nil {
-			r := explain(err)
-			if r.cause != nil {
-				s.Log.ErrorContext(ctx, "admin call failed", "method", method, "error", r.cause)
+			r := apierr.From(err)
+			if r.Cause != nil {
+				s.Log.ErrorContext(ctx, "admin call failed", "method", method, "error", r.Cause)
 			}
 			s.countRefusal(ctx, r)
 			err = r.GRPCStatus().Err()
 		}
-		s.observer.end(c, method, start, err)
+		s.observer.end(c, err)
 		s.Log.DebugContext(ctx, "admin call", "method", method, "code", status.Code(err).String(),
-			"token", c.caller.GetId(), "duration", time.Since(start))
+			"token", c.caller.GetId(), "duration", time.Since(c.arrived))
 	}()
-	if err := c.authorize(method, writes); err != nil {
+	if err := c.authorize(writes); err != nil {
 		return err
 	}
-	s.observer.begin(c, method, start)
+	s.observer.begin(c)
+	c.begin()
 	return handle(c)
 }
 
+// tokenLife is how long the store's word on a token stands while its request is on its way.
+const tokenLife = time.Second
+
 // authorize finds out who the caller is, unless it is over a limit.
-func (c *call) authorize(method string, writes bool) (err error) {
-	t := ticketOf(c.ctx)
-	if t.refusal != nil {
-		return t.refusal
+func (c *call) authorize(writes bool) error {
+	if c.refused != nil {
+		return c.refused
 	}
 	if writes && !c.revokes() {
-		if err := t.refuseWrite(); err != nil {
+		if err := c.ticket.RefuseWrite(); err != nil {
 			return err
 		}
-	}
-	if c.secret, err = bearer(c.ctx); err != nil {
-		return err
 	}
 	// A token that was good before a slow body may have been revoked since.
-	if time.Since(t.signedIn) > recheck {
-		if err := c.signIn(c.ctx, t, method, c.secret); err != nil {
+	if time.Since(c.signedIn) > tokenLife {
+		secret, err := auth.BearerIn(metadata.ValueFromIncomingContext(c.ctx, "authorization"))
+		if err != nil {
+			return err
+		}
+		if err := c.signIn(c.ctx, secret); err != nil {
 			return err
 		}
 	}
-	if c.caller = t.caller; writes { // other calls may wait before they read
-		c.reading = t.reading
+	if !writes { // other calls may wait before they read
+		c.reading = nil
 	}
 	return nil
+}
+
+// countRefusal counts f if it is for want of some resource.
+func (s *server) countRefusal(ctx context.Context, f *apierr.Error) {
+	if f.Code == codes.ResourceExhausted {
+		s.refusals.Add(ctx, 1, metric.WithAttributes(attribute.String("reason", f.Name), attribute.String("limit", f.Limit)))
+	}
 }

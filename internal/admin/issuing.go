@@ -28,7 +28,7 @@ type issuingService struct {
 func (issuingService) GetIssuing(ctx context.Context, _ *shinglev1.GetIssuingRequest) (*shinglev1.Issuing, error) {
 	c := callOf(ctx)
 	var fleet model.Issuing
-	if err := c.view(func(tx *store.Tx) (err error) { fleet, err = issuingdb.Fleet(tx); return err }); err != nil {
+	if err := c.work.View(func(tx *store.Tx) (err error) { fleet, err = issuingdb.Fleet(tx); return err }); err != nil {
 		return nil, err
 	}
 	return showIssuing(fleet), nil
@@ -45,7 +45,7 @@ func (s issuingService) ResumeIssuing(ctx context.Context, _ *shinglev1.ResumeIs
 func (s issuingService) StartReissue(ctx context.Context, req *shinglev1.StartReissueRequest) (*shinglev1.Issuing, error) {
 	c := callOf(ctx)
 	if req.GetPerHour() < 1 || req.GetPerHour() > maxReissuePerHour {
-		c.invalid("per_hour", "must be from 1 to %d", maxReissuePerHour)
+		c.check.Invalid("per_hour", "must be from 1 to %d", maxReissuePerHour)
 	}
 	return s.control(ctx, "reissue", "started a reissue", func(control *model.IssuingControl) {
 		control.Reissues++
@@ -60,13 +60,13 @@ func (s issuingService) CancelReissue(ctx context.Context, _ *shinglev1.CancelRe
 func (s issuingService) ImportAcmeAccount(ctx context.Context, req *shinglev1.ImportAcmeAccountRequest) (*shinglev1.Issuing, error) {
 	c := callOf(ctx)
 	if err := acmeclient.CheckDirectory(req.GetDirectory()); err != nil {
-		c.invalid("directory", "%v", err)
+		c.check.Invalid("directory", "%v", err)
 	}
 	key, err := certs.ParseKey([]byte(req.GetPrivateKeyPem()))
 	if err != nil {
-		c.invalid("private_key_pem", "%v", err)
+		c.check.Invalid("private_key_pem", "%v", err)
 	} else if _, unsupported := key.(ed25519.PrivateKey); unsupported {
-		c.invalid("private_key_pem", "an account's key must be ECDSA or RSA")
+		c.check.Invalid("private_key_pem", "an account's key must be ECDSA or RSA")
 	}
 	return s.change(ctx, "accounts", "imported an account at "+req.GetDirectory(), func(tx *store.Tx) error {
 		_, err := issuingdb.AddAccount(tx, req.GetDirectory(), key, true)
@@ -88,7 +88,7 @@ func (s issuingService) control(ctx context.Context, field, detail string, edit 
 // change makes a write, records it if it changed anything, and returns how issuing then stands.
 func (s issuingService) change(ctx context.Context, field, detail string, write func(*store.Tx) error) (*shinglev1.Issuing, error) {
 	c := callOf(ctx)
-	err := c.write(false, func(tx *store.Tx) error {
+	err := c.work.Write(false, func(tx *store.Tx) error {
 		err := write(tx)
 		if tx.Changed() {
 			tx.Record(&model.Event{Action: shinglev1.Event_UPDATED, Resources: []string{"issuing"}, ChangedFields: []string{field}, Detail: detail})
@@ -127,31 +127,31 @@ func showIssuing(fleet model.Issuing) *shinglev1.Issuing {
 }
 
 // fleet returns the fleet's records of issuing, which are read once for a whole call.
-func (c *call) fleet(tx *store.Tx) (_ model.Issuing, err error) {
-	if c.issuing.Control == nil {
-		if c.issuing, err = issuingdb.Fleet(tx); err != nil {
-			c.issuing = model.Issuing{}
+func (p *presenter) fleet(tx *store.Tx) (_ model.Issuing, err error) {
+	if p.issuing.Control == nil {
+		if p.issuing, err = issuingdb.Fleet(tx); err != nil {
+			p.issuing = model.Issuing{}
 		}
 	}
-	return c.issuing, err
+	return p.issuing, err
 }
 
 // issuerProblems returns what keeps d from a certificate, given the latest setback, and
 // what is amiss with the one that it has.
-func (c *call) issuerProblems(tx *store.Tx, d *model.Domain, stored *shinglev1.Problem) ([]*shinglev1.Problem, error) {
+func (p *presenter) issuerProblems(tx *store.Tx, d *model.Domain, stored *shinglev1.Problem) ([]*shinglev1.Problem, error) {
 	if lender, err := lenderOf(tx, d); err != nil || lender != nil || !d.Verified() {
 		return nil, err
 	}
 	var fleet model.Issuing
 	var err error
-	if c.ACME != nil {
-		fleet, err = c.fleet(tx)
+	if p.config.ACME != nil {
+		fleet, err = p.fleet(tx)
 	}
-	return c.ACME.Rules(fleet).Explain(c.Now(), d, stored), err
+	return p.config.ACME.Rules(fleet).Explain(p.config.Now(), d, stored), err
 }
 
-// showRenewal adds to m, which shows d's own certificate, where that came from and when it goes.
-func (c *call) showRenewal(tx *store.Tx, d *model.Domain, m *shinglev1.Certificate) error {
+// renewal adds to m, which shows d's own certificate, where that came from and when it goes.
+func (p *presenter) renewal(tx *store.Tx, d *model.Domain, m *shinglev1.Certificate) error {
 	if at, managed := schedule.RenewTime(d); managed {
 		m.RenewTime = &timestamppb.Timestamp{Seconds: at.Unix()}
 	}
@@ -160,7 +160,7 @@ func (c *call) showRenewal(tx *store.Tx, d *model.Domain, m *shinglev1.Certifica
 		m.AcmeDirectory, m.AcmeAccount = d.GetCertificate().GetAcmeDirectory(), d.GetCertificate().GetAcmeAccount()
 		return nil
 	}
-	fleet, err := c.fleet(tx)
+	fleet, err := p.fleet(tx)
 	m.AcmeDirectory, m.AcmeAccount = fleet.Account(id).GetDirectory(), fleet.Account(id).GetUrl()
 	return err
 }

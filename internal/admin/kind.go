@@ -9,6 +9,9 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/admin/apierr"
+	"github.com/shingle-proxy/shingle/internal/admin/auth"
+	"github.com/shingle-proxy/shingle/internal/admin/fieldmask"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
 )
@@ -40,14 +43,14 @@ type kind[N any, R record, M resource] struct {
 	blank func(*call, N, *model.Meta) R
 	// check notes what is wrong with the resource at path, and returns the edit
 	// that makes base match it. It does the slow work, so that edits are quick.
-	check  func(c *call, name N, path string, base R, want M, named mask) edit[R]
-	permit func(c *call, old, next R) error
+	check  func(c *call, name N, path string, base R, want M, named fieldmask.Mask) edit[R]
+	permit func(c auth.Caller, old, next R) error
 	put    func(*call, *store.Tx, R) error
 	delete func(*store.Tx, R) error
 	event  eventOf[R]
 	// show returns the resource without what Meta says, and the position of any
 	// other record that it is served from.
-	show func(*call, *store.Tx, R) (M, model.Position, error)
+	show func(*presenter, *store.Tx, R) (M, model.Position, error)
 }
 
 // An edit sets the writable fields of a record. It may be run more than once.
@@ -61,7 +64,7 @@ type reply[M resource] struct {
 }
 
 func (k *kind[N, R, M]) reply(c *call, tx *store.Tx, r R) (reply[M], error) {
-	m, other, err := k.show(c, tx, r)
+	m, other, err := k.show(c.present, tx, r)
 	return reply[M]{m, r, other}, err
 }
 
@@ -101,7 +104,7 @@ func etag(r record) string {
 
 func (k *kind[N, R, M]) matchEtag(r R, want string) error {
 	if want != "" && (r.GetMeta() == nil || want != etag(r)) {
-		return staleEtag.errorf("the %s has changed since that etag was read; get it again, and repeat the change if it still applies", k.noun)
+		return apierr.StaleEtag.Errorf("the %s has changed since that etag was read; get it again, and repeat the change if it still applies", k.noun)
 	}
 	return nil
 }
@@ -116,7 +119,7 @@ func (k *kind[N, R, M]) read(c *call, tx *store.Tx, r R) (m M, err error) {
 }
 
 func (k *kind[N, R, M]) get(c *call, name N) (m M, err error) {
-	err = c.view(func(tx *store.Tx) error {
+	err = c.work.View(func(tx *store.Tx) error {
 		r, err := k.load(tx, name)
 		if err == nil {
 			m, err = k.read(c, tx, r)
@@ -147,7 +150,7 @@ func (k *kind[N, R, M]) propose(c *call, tx *store.Tx, base R, change edit[R]) (
 			return old, next, false, nil
 		}
 	}
-	return old, next, true, k.permit(c, old, next)
+	return old, next, true, k.permit(c.caller, old, next)
 }
 
 type deleteRequest interface {
@@ -163,7 +166,7 @@ func (k *kind[N, R, M]) removable(c *call, tx *store.Tx, name N, req deleteReque
 		return r, err
 	}
 	var none R
-	if err := k.permit(c, r, none); err != nil {
+	if err := k.permit(c.caller, r, none); err != nil {
 		return r, err
 	}
 	return r, k.matchEtag(r, req.GetEtag())
@@ -174,7 +177,7 @@ func (k *kind[N, R, M]) remove(c *call, name N, req deleteRequest) (m M, err err
 		last reply[M]
 		seen model.Position
 	)
-	err = c.write(req.GetValidateOnly(), func(tx *store.Tx) error {
+	err = c.work.Write(req.GetValidateOnly(), func(tx *store.Tx) error {
 		seen = tx.Position()
 		r, err := k.removable(c, tx, name, req)
 		if err != nil {
@@ -189,7 +192,7 @@ func (k *kind[N, R, M]) remove(c *call, name N, req deleteRequest) (m M, err err
 		return k.delete(tx, r)
 	})
 	switch {
-	case missing(err) && req.GetAllowMissing():
+	case apierr.IsNotFound(err) && req.GetAllowMissing():
 		// An earlier try may have deleted it, and not yet have taken effect.
 		m = empty[M]()
 		if !req.GetValidateOnly() {

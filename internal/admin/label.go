@@ -6,6 +6,8 @@ import (
 	"strconv"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/admin/apierr"
+	"github.com/shingle-proxy/shingle/internal/admin/request"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/ownership"
 	"github.com/shingle-proxy/shingle/store"
@@ -28,15 +30,15 @@ type relabelRequest interface {
 	GetDelegationUid() string
 }
 
-func (c *call) checkRelabeling(req relabelRequest) relabeling {
+func checkRelabeling(c *call, req relabelRequest) relabeling {
 	r := relabeling{label: req.GetDnsLabel()}
 	if r.label != "" && !dnsLabel.MatchString(r.label) {
-		c.invalid("dns_label", "must be a tenant's dns_label as it was: 24 lower-case letters and digits")
+		c.check.Invalid("dns_label", "must be a tenant's dns_label as it was: 24 lower-case letters and digits")
 	}
 	if text := req.GetDelegationUid(); text != "" {
 		r.delegation, _ = strconv.ParseUint(text, 16, 64)
 		if r.delegation == 0 || formatUID(r.delegation) != text {
-			c.invalid("delegation_uid", "must be a tenant's delegation_uid as it was: 16 lower-case hexadecimal digits")
+			c.check.Invalid("delegation_uid", "must be a tenant's delegation_uid as it was: 16 lower-case hexadecimal digits")
 		}
 	}
 	return r
@@ -52,7 +54,7 @@ func (r relabeling) apply(tx *store.Tx, t *model.Tenant, owners labelOwners) err
 		return nil
 	}
 	if owner := owners[r.label]; owner != "" && owner != t.GetId() {
-		return alreadyExists.errorf("tenant %q has that dns_label, and two tenants with one label could prove each other's names", owner)
+		return apierr.AlreadyExists.Errorf("tenant %q has that dns_label, and two tenants with one label could prove each other's names", owner)
 	}
 	t.DnsLabel = r.label
 	return nil
@@ -63,13 +65,13 @@ type labelOwners map[string]string
 
 // findOwners fills in the tenants of the labels that are keys of owners. Most labels are not
 // stored, so that takes a look at every tenant, and is done ahead of the write.
-func (c *call) findOwners(owners labelOwners) error {
-	if len(owners) == 0 || c.confined() { // who can change no label, and may not learn of others
+func findOwners(c *call, owners labelOwners) error {
+	if len(owners) == 0 || c.caller.Confined() { // who can change no label, and may not learn of others
 		return nil
 	}
 	for cursor, more := "", true; more; {
-		err := c.view(func(tx *store.Tx) error {
-			list, err := tenantdb.List(tx, cursor, maxPageSize)
+		err := c.work.View(func(tx *store.Tx) error {
+			list, err := tenantdb.List(tx, cursor, request.MaxPageSize)
 			for _, t := range list {
 				label := labelOf(tx, t.Record)
 				if _, wanted := owners[label]; wanted {
@@ -77,7 +79,7 @@ func (c *call) findOwners(owners labelOwners) error {
 				}
 				cursor = t.Cursor
 			}
-			more = len(list) == maxPageSize
+			more = len(list) == request.MaxPageSize
 			return err
 		})
 		if err != nil {
@@ -89,24 +91,24 @@ func (c *call) findOwners(owners labelOwners) error {
 
 // ownersFor returns the tenants that have the labels in entries. One that no tenant has belongs
 // to the first entry that gives it.
-func (c *call) ownersFor(entries []*shinglev1.Entry) (labelOwners, error) {
+func ownersFor(c *call, entries []*shinglev1.Entry) (labelOwners, error) {
 	owners := make(labelOwners)
 	for _, e := range entries {
-		if _, given := owners[e.GetDnsLabel()]; !given && e.GetDnsLabel() != "" && !c.confined() {
-			owners[e.GetDnsLabel()] = c.fork().tenantName("", e.GetTenant().GetName())
+		if _, given := owners[e.GetDnsLabel()]; !given && e.GetDnsLabel() != "" && !c.caller.Confined() {
+			owners[e.GetDnsLabel()] = c.fork().check.TenantName("", e.GetTenant().GetName())
 		}
 	}
-	return owners, c.findOwners(owners)
+	return owners, findOwners(c, owners)
 }
 
 func (tenantService) RelabelTenant(ctx context.Context, req *shinglev1.RelabelTenantRequest) (*shinglev1.Tenant, error) {
 	c := callOf(ctx)
-	id, r := c.tenantName("name", req.GetName()), c.checkRelabeling(req)
+	id, r := c.check.TenantName("name", req.GetName()), checkRelabeling(c, req)
 	if r.label == "" {
-		c.invalid("dns_label", "is required")
+		c.check.Invalid("dns_label", "is required")
 	}
 	owners := labelOwners{r.label: ""}
-	if err := c.findOwners(owners); err != nil {
+	if err := findOwners(c, owners); err != nil {
 		return nil, err
 	}
 	return tenants.revise(c, id, revision[*model.Tenant]{

@@ -1,23 +1,18 @@
 package admin
 
 import (
-	"bytes"
-	"cmp"
-	"crypto/sha256"
-	"encoding/base64"
 	"errors"
-	"fmt"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shingle-proxy/shingle/internal/admin/filter"
+	"github.com/shingle-proxy/shingle/internal/admin/request"
 	"github.com/shingle-proxy/shingle/store"
 	"github.com/shingle-proxy/shingle/store/tenantdb"
 )
 
 const (
-	defaultPageSize = 100
-	maxPageSize     = 1000
 	// maxPageBytes keeps a reply within the 4 MiB that gRPC clients accept.
 	maxPageBytes = 3 << 20
 	// maxScan bounds the work of a page whose filter matches little.
@@ -43,16 +38,16 @@ type listing[R any, M proto.Message] struct {
 
 // page returns the page that req asks for, and the token of the next.
 func (l listing[R, M]) page(c *call, req listRequest) (page []M, next string, err error) {
-	size := c.pageSize(req.GetPageSize())
+	size := c.check.PageSize(req.GetPageSize())
 	message := empty[M]().ProtoReflect().Descriptor()
 	matches, err := filter.Compile(req.GetFilter(), message, l.fields)
 	if err != nil {
-		c.invalid("filter", "%v", err)
+		c.check.Invalid("filter", "%v", err)
 	}
-	tokens := newPageTokens(string(message.Name()), l.tenant, req.GetFilter())
-	cursor, ok := tokens.decode(req.GetPageToken())
+	tokens := request.NewPageTokens(string(message.Name()), l.tenant, req.GetFilter())
+	cursor, ok := tokens.Decode(req.GetPageToken())
 	if !ok {
-		c.refusePageToken()
+		c.check.RefusePageToken()
 	}
 
 	room := maxPageBytes
@@ -68,7 +63,7 @@ func (l listing[R, M]) page(c *call, req listRequest) (page []M, next string, er
 		for _, row := range rows {
 			if m := row.Record.ProtoReflect(); m.IsValid() && matches(m) {
 				if room -= proto.Size(row.Record); len(page) == size || room < 0 {
-					return page, tokens.encode(cursor), nil
+					return page, tokens.Encode(cursor), nil
 				}
 				page = append(page, row.Record)
 			}
@@ -79,11 +74,11 @@ func (l listing[R, M]) page(c *call, req listRequest) (page []M, next string, er
 		}
 		scanned += limit
 	}
-	return page, tokens.encode(cursor), nil
+	return page, tokens.Encode(cursor), nil
 }
 
 func (l listing[R, M]) scan(c *call, cursor string, limit int) (rows []store.Listed[M], err error) {
-	err = c.view(func(tx *store.Tx) error {
+	err = c.work.View(func(tx *store.Tx) error {
 		if l.tenant != "" {
 			if _, err := tenantdb.Get(tx, l.tenant); err != nil {
 				return err
@@ -103,38 +98,22 @@ func (l listing[R, M]) scan(c *call, cursor string, limit int) (rows []store.Lis
 		return nil
 	})
 	if errors.Is(err, store.ErrCursor) {
-		c.refusePageToken()
-		return nil, c.refusal()
+		c.check.RefusePageToken()
+		return nil, c.check.Refusal()
 	}
 	return rows, err
 }
 
-func (c *call) pageSize(asked int32) int {
-	if asked < 0 {
-		c.invalid("page_size", "must not be negative; leave it unset for %d", defaultPageSize)
-	}
-	return int(min(cmp.Or(asked, defaultPageSize), maxPageSize))
-}
-
-func (c *call) refusePageToken() {
-	c.invalid("page_token", "is not from this list; pass the previous page's next_page_token, with the same parent and filter")
-}
-
-// pageTokens ties cursors to one list. That catches mistakes, and need do no more:
-// the store keeps any cursor within the list that it is given to.
-type pageTokens [8]byte
-
-func newPageTokens(kind, tenant, filter string) pageTokens {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %s", kind, tenant, filter))
-	return pageTokens(sum[:])
-}
-
-func (p pageTokens) encode(cursor string) string {
-	return base64.RawURLEncoding.EncodeToString(append(p[:], cursor...))
-}
-
-func (p pageTokens) decode(token string) (cursor string, ok bool) {
-	raw, err := base64.RawURLEncoding.DecodeString(token)
-	raw, ok = bytes.CutPrefix(raw, p[:])
-	return string(raw), token == "" || err == nil && ok
+// nameField lets a filter give the tenant or site at path by its full name, or by
+// the short one that people type: "acme", or "acme/web".
+func nameField(path string) filter.Field {
+	return filter.Field{Path: path, Form: func(text, name string) string {
+		short := strings.Replace(strings.TrimPrefix(name, "tenants/"), "/sites/", "/", 1)
+		// Trying both forms would have "t*" match every name.
+		full := strings.HasPrefix(text, "tenants/") || strings.HasPrefix(text, "*/") || strings.Contains(text, "/sites/")
+		if full && text != short { // a tenant may be called "tenants"
+			return name
+		}
+		return short
+	}}
 }

@@ -7,6 +7,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/admin/apierr"
+	"github.com/shingle-proxy/shingle/internal/admin/request"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/ownership"
 	"github.com/shingle-proxy/shingle/store"
@@ -19,19 +21,19 @@ import (
 type move struct {
 	*call
 	req    *shinglev1.MoveDomainRequest
-	name   domainName
+	name   request.DomainName
 	tenant string         // or empty for the same
 	site   *model.SiteRef // or nil for the same
 	former string         // the tenant that it has left, once it has
 }
 
 func (domainService) MoveDomain(ctx context.Context, req *shinglev1.MoveDomainRequest) (*shinglev1.Domain, error) {
-	m := callOf(ctx).checkMove(req)
+	m := checkMove(callOf(ctx), req)
 	if err := m.spareBorrowers(); err != nil {
 		return nil, err
 	}
 	var result reply[*shinglev1.Domain]
-	err := m.write(req.GetValidateOnly(), func(tx *store.Tx) error {
+	err := m.work.Write(req.GetValidateOnly(), func(tx *store.Tx) error {
 		d, err := loadDomain(tx, m.name)
 		if err != nil {
 			return err
@@ -53,29 +55,29 @@ func (domainService) MoveDomain(ctx context.Context, req *shinglev1.MoveDomainRe
 	if err != nil {
 		return nil, blameSite(err, "destination_site")
 	}
-	return m.reviewed(result.finish(req.GetValidateOnly()), m.former), nil
+	return reviewed(m.call, result.finish(req.GetValidateOnly()), m.former), nil
 }
 
-func (c *call) checkMove(req *shinglev1.MoveDomainRequest) *move {
-	m := &move{call: c, req: req, name: c.domainName("name", req.GetName())}
+func checkMove(c *call, req *shinglev1.MoveDomainRequest) *move {
+	m := &move{call: c, req: req, name: c.check.DomainName("name", req.GetName())}
 	if req.GetDestinationTenant() != "" {
-		m.tenant = c.tenantName("destination_tenant", req.GetDestinationTenant())
+		m.tenant = c.check.TenantName("destination_tenant", req.GetDestinationTenant())
 	}
 	if req.GetDestinationSite() != "" {
-		site, _ := c.siteReference("destination_site", req.GetDestinationSite())
-		m.site = &model.SiteRef{Tenant: site.tenant, Id: site.id}
+		site, _ := c.check.SiteReference("destination_site", req.GetDestinationSite())
+		m.site = &model.SiteRef{Tenant: site.Tenant, Id: site.Id}
 	} else if req.GetDestinationTenant() == "" {
-		c.invalid("destination_site", "is required, unless there is a destination_tenant")
+		c.check.Invalid("destination_site", "is required, unless there is a destination_tenant")
 	}
 	switch req.GetMetadataPolicy() {
 	case shinglev1.MoveDomainRequest_REPLACE:
-		c.checkMetadata("metadata", req.GetMetadata())
+		c.check.Metadata("metadata", req.GetMetadata())
 	case shinglev1.MoveDomainRequest_METADATA_POLICY_UNSPECIFIED, shinglev1.MoveDomainRequest_KEEP:
 		if len(req.GetMetadata()) > 0 {
-			c.invalid("metadata", "is only for the metadata_policy REPLACE")
+			c.check.Invalid("metadata", "is only for the metadata_policy REPLACE")
 		}
 	default:
-		c.invalid("metadata_policy", "must be KEEP or REPLACE")
+		c.check.Invalid("metadata_policy", "must be KEEP or REPLACE")
 	}
 	return m
 }
@@ -94,10 +96,10 @@ func (m *move) edit(tx *store.Tx, d *model.Domain) error {
 	d.Site, d.Redirect = proto.CloneOf(m.site), nil
 	s, err := sitedb.Get(tx, m.site.GetTenant(), m.site.GetId())
 	switch {
-	case missing(err), err == nil && s.GetTenant() != d.GetTenant() && !s.GetShared():
+	case apierr.IsNotFound(err), err == nil && s.GetTenant() != d.GetTenant() && !s.GetShared():
 		return nil // the store refuses both in the same words
 	case err == nil && d.Verified() && !s.Current().Good() && s.GetLastGood() == nil:
-		return wouldFail.errorf("site %q has no version that Envoy is known to accept; mend it, or try it with another domain first", s.Key().ID)
+		return apierr.WouldFail.Errorf("site %q has no version that Envoy is known to accept; mend it, or try it with another domain first", s.Key().ID)
 	}
 	return err
 }
@@ -110,17 +112,17 @@ func (m *move) transfer(tx *store.Tx, old *model.Domain) (*model.Domain, error) 
 	}
 	next := proto.CloneOf(old)
 	next.Tenant, next.TenantUid = to.GetId(), to.GetMeta().GetUid()
-	wildcard, err := domaindb.Wildcard(tx, m.name.host)
+	wildcard, err := domaindb.Wildcard(tx, m.name.Host)
 	if err != nil {
 		return nil, err
 	}
 	ownership.PassProof(old, wildcard, next)
-	if err := m.permitDomain(old, next); err != nil {
+	if err := m.caller.PermitDomain(old, next); err != nil {
 		return nil, err
 	}
 	if len(old.GetMetadata()) > 0 && m.req.GetMetadataPolicy() == shinglev1.MoveDomainRequest_METADATA_POLICY_UNSPECIFIED {
-		m.invalid("metadata_policy", "is required, as the domain has metadata that the new tenant would read and its origins be sent; say whether to keep it")
-		return nil, m.refusal()
+		m.check.Invalid("metadata_policy", "is required, as the domain has metadata that the new tenant would read and its origins be sent; say whether to keep it")
+		return nil, m.check.Refusal()
 	}
 	if err := m.edit(tx, next); err != nil {
 		return nil, err
@@ -152,11 +154,11 @@ func (m *move) transfer(tx *store.Tx, old *model.Domain) (*model.Domain, error) 
 // refuseOutage fails if requests that old answers would fail once it is next, a domain of to.
 func refuseOutage(tx *store.Tx, old, next *model.Domain, to *model.Tenant) error {
 	if old.Verified() && old.Serves() && to.GetSuspended() {
-		return wouldFail.errorf("tenant %q is suspended, so the domain would stop serving; resume that tenant first", to.GetId())
+		return apierr.WouldFail.Errorf("tenant %q is suspended, so the domain would stop serving; resume that tenant first", to.GetId())
 	}
 	lender, err := lenderOf(tx, old)
-	if lender.GetCertificate() != nil && !next.MayBorrow(lender) {
-		return wouldFail.errorf("%q borrows the certificate of %q, which is not shared, so it would have none; first give it a certificate of its own, or share the wildcard",
+	if lender.GetCertificate() != nil && !model.ChooseDomain(next, lender).Borrows() {
+		return apierr.WouldFail.Errorf("%q borrows the certificate of %q, which is not shared, so it would have none; first give it a certificate of its own, or share the wildcard",
 			old.GetHostname(), lender.GetHostname())
 	}
 	return err
@@ -165,32 +167,32 @@ func refuseOutage(tx *store.Tx, old, next *model.Domain, to *model.Tenant) error
 // displaceClaim deletes the pending claim that next's tenant has on its name, if next is
 // verified, and keeps it to be restored. Otherwise the store refuses a second claim.
 func (m *move) displaceClaim(tx *store.Tx, next *model.Domain) error {
-	claim, err := domaindb.Get(tx, next.GetTenant(), m.name.host)
-	if missing(err) || !next.Verified() {
+	claim, err := domaindb.Get(tx, next.GetTenant(), m.name.Host)
+	if apierr.IsNotFound(err) || !next.Verified() {
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	if err := m.permitDomain(claim, nil); err != nil {
+	if err := m.caller.PermitDomain(claim, nil); err != nil {
 		return err
 	}
 	tx.Record(model.DomainEvent(shinglev1.Event_DELETED, claim).Saying("it gave way to a domain that was moved here"))
-	_, err = m.discard(tx, claim)
+	_, err = discardDomain(m.call, tx, claim)
 	return err
 }
 
 // spareBorrowers fails if the domain is a wildcard that would stop lending to names of its
 // old tenant. That takes a look at all the tenant's names, so it is done ahead of the write.
 func (m *move) spareBorrowers() error {
-	if !m.name.host.IsWildcard() || m.tenant == "" {
+	if !m.name.Host.IsWildcard() || m.tenant == "" {
 		return nil
 	}
 	var wildcard *model.Domain
-	if err := m.view(func(tx *store.Tx) (err error) { wildcard, err = loadDomain(tx, m.name); return err }); err != nil {
+	if err := m.work.View(func(tx *store.Tx) (err error) { wildcard, err = loadDomain(tx, m.name); return err }); err != nil {
 		return err
 	}
-	m.name.tenant = wildcard.GetTenant()
+	m.name.Tenant = wildcard.GetTenant()
 	if !m.crosses(wildcard) || !wildcard.Verified() || wildcard.GetShared() || wildcard.GetCertificate() == nil {
 		return nil
 	}
@@ -198,10 +200,10 @@ func (m *move) spareBorrowers() error {
 		label, parent, _ := strings.Cut(name, ".")
 		return label != "*" && "*."+parent == wildcard.GetHostname()
 	}
-	return m.eachDomain(wildcard.GetTenant(), beneath, func(d *model.Domain) error {
+	return eachDomain(m.call, wildcard.GetTenant(), beneath, func(d *model.Domain) error {
 		if !d.Verified() || d.GetCertificate() != nil {
 			return nil
 		}
-		return wouldFail.errorf("%q borrows this wildcard's certificate, and would have none; first give each such name a certificate of its own, or share the wildcard", d.GetHostname())
+		return apierr.WouldFail.Errorf("%q borrows this wildcard's certificate, and would have none; first give each such name a certificate of its own, or share the wildcard", d.GetHostname())
 	})
 }

@@ -2,7 +2,6 @@ package admin
 
 import (
 	"context"
-	"net/http"
 	"path"
 	"strings"
 	"time"
@@ -47,18 +46,9 @@ func newObserver(meter metric.Meter, tracer trace.Tracer) *observer {
 	}
 }
 
-// traceHeaders returns a REST request's trace context in gRPC's form.
-func traceHeaders(_ context.Context, r *http.Request) metadata.MD {
-	md := make(metadata.MD)
-	for _, header := range (propagation.TraceContext{}).Fields() {
-		md.Set(header, r.Header.Values(header)...)
-	}
-	return md
-}
-
 // begin starts the span of a call whose token is good, in the caller's trace if it names one.
 // Those who have no token get no say in what is sent to the collector.
-func (o *observer) begin(c *call, method string, start time.Time) {
+func (o *observer) begin(c *call) {
 	if o.tracer == nil {
 		return
 	}
@@ -66,15 +56,15 @@ func (o *observer) begin(c *call, method string, start time.Time) {
 	for _, header := range w3c.Fields() {
 		carrier[header] = strings.Join(metadata.ValueFromIncomingContext(c.ctx, header), ",")
 	}
-	method = strings.TrimPrefix(method, "/")
-	c.ctx, _ = o.tracer.Start(w3c.Extract(c.ctx, carrier), method, trace.WithSpanKind(trace.SpanKindServer), trace.WithTimestamp(start),
+	method := strings.TrimPrefix(c.method, "/")
+	c.ctx, _ = o.tracer.Start(w3c.Extract(c.ctx, carrier), method, trace.WithSpanKind(trace.SpanKindServer), trace.WithTimestamp(c.arrived),
 		trace.WithAttributes(attribute.String("rpc.system.name", "grpc"), attribute.String("rpc.method", method), attribute.String("shingle.token.id", c.caller.GetId())))
 }
 
 // end notes how a call went. The error's text stays out, as it may quote the request.
-func (o *observer) end(c *call, method string, start time.Time, err error) {
+func (o *observer) end(c *call, err error) {
 	code := status.Code(err)
-	o.durations.Record(c.ctx, time.Since(start).Seconds(), metric.WithAttributes(attribute.String("method", path.Base(method)), attribute.String("code", code.String())))
+	o.durations.Record(c.ctx, time.Since(c.arrived).Seconds(), metric.WithAttributes(attribute.String("method", path.Base(c.method)), attribute.String("code", code.String())))
 	span := trace.SpanFromContext(c.ctx)
 	span.SetAttributes(telemetry.Outcome.String(code.String()))
 	switch code {
@@ -87,7 +77,7 @@ func (o *observer) end(c *call, method string, start time.Time, err error) {
 // traceToEnvoys carries the trace of a write on to the Envoys, by waiting for it in the
 // background as a caller might. The trace then rides the barrier, and no record has to hold it.
 func (c *call) traceToEnvoys(reply proto.Message) {
-	if !c.committed || !trace.SpanContextFromContext(c.ctx).IsSampled() {
+	if !trace.SpanContextFromContext(c.ctx).IsSampled() {
 		return
 	}
 	change, err := model.ParseChange(changeTokenIn(reply.ProtoReflect()))

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/admin/apierr"
+	"github.com/shingle-proxy/shingle/internal/admin/request"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/internal/ownership"
@@ -29,7 +31,7 @@ func prove(tx *store.Tx, d *model.Domain, host hostname.Name, vouch, exists bool
 	switch proof := d.GetProof(); {
 	case vouch:
 		return shinglev1.Domain_VOUCHED, nil
-	case vouched(d):
+	case d.Vouched():
 	case exists, proof != unproved && proof != shinglev1.Domain_OWN_WILDCARD: // the second is being restored
 		return proof, nil
 	}
@@ -51,9 +53,9 @@ func wildcardProof(tx *store.Tx, d *model.Domain, host hostname.Name) (shinglev1
 
 func (domainService) UnverifyDomain(ctx context.Context, req *shinglev1.UnverifyDomainRequest) (*shinglev1.Domain, error) {
 	c := callOf(ctx)
-	name := c.domainName("name", req.GetName())
-	m, err := c.changeProof(name, req, func(tx *store.Tx, d *model.Domain) error {
-		proof, err := wildcardProof(tx, d, name.host)
+	name := c.check.DomainName("name", req.GetName())
+	m, err := changeProof(c, name, req, func(tx *store.Tx, d *model.Domain) error {
+		proof, err := wildcardProof(tx, d, name.Host)
 		switch {
 		case err != nil, proof == d.GetProof():
 			return err
@@ -66,25 +68,25 @@ func (domainService) UnverifyDomain(ctx context.Context, req *shinglev1.Unverify
 		}
 		return domains.record(tx, shinglev1.Event_UPDATED, d, "proof")
 	})
-	return c.reviewed(m), err
+	return reviewed(c, m), err
 }
 
 func (domainService) ReinstateDomain(ctx context.Context, req *shinglev1.ReinstateDomainRequest) (*shinglev1.Domain, error) {
 	c := callOf(ctx)
-	name := c.domainName("name", req.GetName())
-	if name.tenant == anyTenant {
-		c.invalid("name", `must name the tenant that is to have the hostname back, in place of "-"`)
+	name := c.check.DomainName("name", req.GetName())
+	if name.Tenant == request.AnyTenant {
+		c.check.Invalid("name", `must name the tenant that is to have the hostname back, in place of "-"`)
 	}
 	var holder *model.Domain
-	m, err := c.changeProof(name, req, func(tx *store.Tx, d *model.Domain) (err error) {
+	m, err := changeProof(c, name, req, func(tx *store.Tx, d *model.Domain) (err error) {
 		switch {
 		case d.Verified():
 			return nil
 		case d.GetLapseUnixMilli() == 0:
-			return neverVerified.errorf("this claim has never had %q, so there is nothing to undo; vouch for it, or move the domain that is served", name.host)
+			return apierr.NeverVerified.Errorf("this claim has never had %q, so there is nothing to undo; vouch for it, or move the domain that is served", name.Host)
 		}
-		if holder, err = domaindb.Serving(tx, name.host); holder != nil {
-			err = c.unseat(tx, holder)
+		if holder, err = domaindb.Serving(tx, name.Host); holder != nil {
+			err = displaceHolder(c, tx, holder)
 		}
 		if err != nil {
 			return err
@@ -93,12 +95,12 @@ func (domainService) ReinstateDomain(ctx context.Context, req *shinglev1.Reinsta
 		tx.Record(model.DomainEvent(shinglev1.Event_VERIFIED, d).Saying("it was reinstated"))
 		return domaindb.Put(tx, d)
 	})
-	return c.reviewed(m, holder.GetTenant()), err
+	return reviewed(c, m, holder.GetTenant()), err
 }
 
-// unseat makes holder pending, for another tenant's claim to be reinstated.
-func (c *call) unseat(tx *store.Tx, holder *model.Domain) error {
-	if err := c.permitProof(holder); err != nil {
+// displaceHolder makes holder pending, for another tenant's claim to be reinstated.
+func displaceHolder(c *call, tx *store.Tx, holder *model.Domain) error {
+	if err := c.caller.PermitProof(holder); err != nil {
 		return err
 	}
 	return ownership.Lapse(tx, holder, model.DomainEvent(shinglev1.Event_UNVERIFIED, holder).Saying("the platform gave the name back to the tenant that had it"))
@@ -110,14 +112,14 @@ type proofRequest interface {
 }
 
 // changeProof has write edit and store a domain, if the caller may decide about proofs.
-func (c *call) changeProof(name domainName, req proofRequest, write func(*store.Tx, *model.Domain) error) (*shinglev1.Domain, error) {
+func changeProof(c *call, name request.DomainName, req proofRequest, write func(*store.Tx, *model.Domain) error) (*shinglev1.Domain, error) {
 	var result reply[*shinglev1.Domain]
-	err := c.write(req.GetValidateOnly(), func(tx *store.Tx) error {
+	err := c.work.Write(req.GetValidateOnly(), func(tx *store.Tx) error {
 		d, err := loadDomain(tx, name)
 		if err != nil {
 			return err
 		}
-		if err := c.permitProof(d); err != nil {
+		if err := c.caller.PermitProof(d); err != nil {
 			return err
 		}
 		if err := domains.matchEtag(d, req.GetEtag()); err != nil {
@@ -138,23 +140,23 @@ func (c *call) changeProof(name domainName, req proofRequest, write func(*store.
 // reviewed returns m, the reply to a write, which may be nil. If it is a wildcard, the names
 // beneath it first follow, both its tenant's and those of any former one, and its change token
 // then covers them.
-func (c *call) reviewed(m *shinglev1.Domain, former ...string) *shinglev1.Domain {
+func reviewed(c *call, m *shinglev1.Domain, former ...string) *shinglev1.Domain {
 	change, err := model.ParseChange(m.GetChangeToken())
 	if err != nil || !strings.HasPrefix(m.GetHostname(), "*.") { // a dry run has no token
 		return m
 	}
 	for _, tenant := range append(former, strings.Split(m.GetName(), "/")[1]) {
 		if tenant != "" {
-			change.Position = change.Position.Max(c.review(tenant))
+			change.Position = change.Position.Max(reviewTenant(c, tenant))
 		}
 	}
 	m.ChangeToken = change.Token()
 	return m
 }
 
-// review returns the position of the last domain that it has changed. A failure is not the
+// reviewTenant returns the position of the last domain that it has changed. A failure is not the
 // call's: its write stands, and a shard takes the review up.
-func (c *call) review(tenant string) (last model.Position) {
+func reviewTenant(c *call, tenant string) (last model.Position) {
 	ctx, cancel := context.WithTimeout(c.ctx, reviewTime)
 	defer cancel()
 	var usage *model.Usage

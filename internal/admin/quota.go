@@ -1,9 +1,9 @@
 package admin
 
 import (
-	"google.golang.org/protobuf/proto"
-
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/admin/apierr"
+	"github.com/shingle-proxy/shingle/internal/admin/auth"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/quota"
 	"github.com/shingle-proxy/shingle/store"
@@ -11,26 +11,13 @@ import (
 	"github.com/shingle-proxy/shingle/store/usagedb"
 )
 
-// checkQuota returns a tenant's own limits as they are stored.
-func (c *call) checkQuota(path string, q *shinglev1.Quota) *shinglev1.Quota {
-	for _, l := range quota.Limits() {
-		if n, ok := l.In(q); ok && n < l.Least() && n != quota.Unlimited {
-			c.invalid(join(path, l.Field()), "must be at least %d, or -1 for no limit, or unset for the deployment's", l.Least())
-		}
-	}
-	if proto.Size(q) == 0 {
-		return nil
-	}
-	return q
-}
-
-func (s *server) quotaOf(t *model.Tenant) *shinglev1.Quota {
-	return quota.Effective(s.Quota, t.GetQuota())
+func (c *Config) quotaOf(t *model.Tenant) *shinglev1.Quota {
+	return quota.Effective(c.Quota, t.GetQuota())
 }
 
 // counted returns put, which writes a site or domain, held to its tenant's quota. The
 // tenant and its counts are read in the transaction, so that is exact.
-func counted[R ownedRecord](put func(*store.Tx, R) error) func(*call, *store.Tx, R) error {
+func counted[R auth.OwnedRecord](put func(*store.Tx, R) error) func(*call, *store.Tx, R) error {
 	return func(c *call, tx *store.Tx, r R) error {
 		key := model.TenantKey(r.GetTenant())
 		before, err := usagedb.Get(tx, key)
@@ -48,7 +35,7 @@ func counted[R ownedRecord](put func(*store.Tx, R) error) func(*call, *store.Tx,
 		if err != nil {
 			return err
 		}
-		return refuseGrowth(t.GetId(), c.bindingQuota(t), before, after)
+		return refuseGrowth(t.GetId(), bindingQuota(c, t), before, after)
 	}
 }
 
@@ -62,9 +49,18 @@ func refuseGrowth(tenant string, q *shinglev1.Quota, before, after *model.Usage)
 		limit, set := l.In(q)
 		count := counts[l.Field()]
 		if set && limit != quota.Unlimited && count != nil && count(after) > max(limit, count(before)) {
-			return quotaExceeded.errorf("tenant %q has a quota of %d for %s, and this would make it %d; remove some, or ask the platform to raise the quota",
-				tenant, limit, l, count(after)).over(formatTenant(tenant), l.Field(), limit, quotaRetry)
+			return apierr.QuotaExceeded.Errorf("tenant %q has a quota of %d for %s, and this would make it %d; remove some, or ask the platform to raise the quota",
+				tenant, limit, l, count(after)).Over(model.TenantName(tenant), l.Field(), limit, apierr.QuotaRetry)
 		}
 	}
 	return nil
+}
+
+// bindingQuota returns the limits on t that the caller is held to. Those that were not
+// set for t itself do not stand in the way of the operator's own work.
+func bindingQuota(c *call, t *model.Tenant) *shinglev1.Quota {
+	if c.caller.IsOperator() {
+		return t.GetQuota()
+	}
+	return c.quotaOf(t)
 }

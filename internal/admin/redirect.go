@@ -1,29 +1,19 @@
 package admin
 
 import (
-	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/admin/apierr"
+	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
-	"github.com/shingle-proxy/shingle/internal/site/siteconfig"
 	"github.com/shingle-proxy/shingle/store"
 	"github.com/shingle-proxy/shingle/store/domaindb"
 )
-
-// checkRedirect checks the redirect of host, and normalises it in place.
-func (c *call) checkRedirect(host hostname.Name, path string, r *shinglev1.DomainRedirect) {
-	for _, v := range siteconfig.ValidateRedirect(r) {
-		c.invalid(join(path, v.Field), "%s", v.Description)
-	}
-	if !host.IsZero() && r.GetHostname() == host.String() {
-		c.invalid(path+".hostname", "is the domain itself, so visitors would go round for ever; give another name")
-	}
-}
 
 // refuseLoop fails if a visitor whom host redirects to target is back at host at once,
 // or after one more redirect.
 func refuseLoop(tx *store.Tx, host hostname.Name, target string) error {
 	loop := func(format string, args ...any) error {
-		f := redirectLoop.errorf(format, args...)
-		f.field = "domain.redirect.hostname"
+		f := apierr.RedirectLoop.Errorf(format, args...)
+		f.Field = "domain.redirect.hostname"
 		return f
 	}
 	switch back, err := servedAs(tx, target, host); {
@@ -36,10 +26,12 @@ func refuseLoop(tx *store.Tx, host hostname.Name, target string) error {
 	if err != nil {
 		return err
 	}
-	next, err := domaindb.Serving(tx, name)
-	if next == nil && err == nil {
-		next, err = domaindb.Wildcard(tx, name)
+	exact, err := domaindb.Serving(tx, name)
+	if err != nil {
+		return err
 	}
+	wildcard, err := domaindb.Wildcard(tx, name)
+	next := model.ChooseDomain(exact, wildcard).Domain
 	if next.GetRedirect() == nil {
 		return err
 	}

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/admin/apierr"
+	"github.com/shingle-proxy/shingle/internal/admin/auth"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/store"
@@ -13,9 +15,9 @@ import (
 	"github.com/shingle-proxy/shingle/store/sitedb"
 )
 
-// showRejection returns as much of r as the caller may know, or nil if r is. The record
+// rejection returns as much of r as the caller may know, or nil if r is. The record
 // at fault is nil if there is none, or it is gone. A version is only a site's.
-func (c *call) showRejection(r *model.Rejection, atFault ownedRecord, version int64) *shinglev1.Rejection {
+func (p *presenter) rejection(r *model.Rejection, atFault auth.OwnedRecord, version int64) *shinglev1.Rejection {
 	if r == nil {
 		return nil
 	}
@@ -23,42 +25,42 @@ func (c *call) showRejection(r *model.Rejection, atFault ownedRecord, version in
 	if r.GetUnixMilli() != 0 {
 		m.RejectTime = timestamp(r.GetUnixMilli())
 	}
-	if c.seesEnvoys() {
+	if p.caller.SeesEnvoys() {
 		m.Envoy = envoyID(r.GetEnvoy())
 	}
-	if !c.seesFaultOf(atFault) {
+	if !p.caller.SeesFaultOf(atFault) {
 		return m
 	}
 	m.Reason = r.GetReason()
 	switch record := atFault.(type) {
 	case *model.Site:
-		m.Resource, m.SiteVersion = formatSite(record.GetTenant(), record.GetId()), version
+		m.Resource, m.SiteVersion = model.SiteName(record.GetTenant(), record.GetId()), version
 	case *model.Domain:
-		m.Resource = formatDomain(record.GetTenant(), record.GetHostname())
+		m.Resource = model.DomainName(record.GetTenant(), record.GetHostname())
 	}
 	return m
 }
 
-func (c *call) siteRejection(s *model.Site, v *model.SiteVersion) *shinglev1.Rejection {
-	return c.showRejection(v.GetTrial().GetRejection(), s, v.GetVersion())
+func (p *presenter) siteRejection(s *model.Site, v *model.SiteVersion) *shinglev1.Rejection {
+	return p.rejection(v.GetTrial().GetRejection(), s, v.GetVersion())
 }
 
 // rejectionOf returns what an Envoy has held against d or what it is served from, or nil.
-func (c *call) rejectionOf(tx *store.Tx, d, lender *model.Domain) (*shinglev1.Rejection, error) {
-	own := cmp.Or(c.showRejection(d.GetRejection(), d, 0), c.showRejection(lender.GetRejection(), lender, 0))
+func (p *presenter) rejectionOf(tx *store.Tx, d, lender *model.Domain) (*shinglev1.Rejection, error) {
+	own := cmp.Or(p.rejection(d.GetRejection(), d, 0), p.rejection(lender.GetRejection(), lender, 0))
 	if own != nil || d.GetSite() == nil {
 		return own, nil
 	}
 	s, err := sitedb.Get(tx, d.GetSite().GetTenant(), d.GetSite().GetId())
-	return c.siteRejection(s, s.Current()), err
+	return p.siteRejection(s, s.Current()), err
 }
 
 // liveRejection returns a rejection that a wait has seen.
-func (c *call) liveRejection(e *model.RejectedError) *shinglev1.Rejection {
-	var atFault ownedRecord
+func liveRejection(c *call, e *model.RejectedError) *shinglev1.Rejection {
+	var atFault auth.OwnedRecord
 	r := &model.Rejection{Envoy: e.Envoy, Reason: e.Reason}
 	// If the store does not answer, the rejection is put down to no record.
-	_ = c.view(func(tx *store.Tx) error {
+	_ = c.work.View(func(tx *store.Tx) error {
 		s, d, err := servingRecord(tx, e.Culprit.Key)
 		switch {
 		case s != nil && s.GetMeta().GetUid() == e.Culprit.UID:
@@ -70,22 +72,22 @@ func (c *call) liveRejection(e *model.RejectedError) *shinglev1.Rejection {
 		}
 		return err
 	})
-	return c.showRejection(r, atFault, e.Culprit.Number)
+	return c.present.rejection(r, atFault, e.Culprit.Number)
 }
 
 // standingRejection returns the stored rejection that keeps the record at key from being
 // served as it was written, or nil.
-func (c *call) standingRejection(key model.Key) (rejection *shinglev1.Rejection, err error) {
-	err = c.view(func(tx *store.Tx) error {
+func standingRejection(c *call, key model.Key) (rejection *shinglev1.Rejection, err error) {
+	err = c.work.View(func(tx *store.Tx) error {
 		s, d, err := servingRecord(tx, key)
 		// A tenant's claim on a name that another serves is not concerned.
-		if ref := d.GetSite(); ref != nil && (!c.confined() || d.GetTenant() == c.caller.GetTenant()) {
+		if ref := d.GetSite(); ref != nil && (!c.caller.Confined() || d.GetTenant() == c.caller.GetTenant()) {
 			if s, err = sitedb.Get(tx, ref.GetTenant(), ref.GetId()); s.GetLastGood() != nil {
 				return nil
 			}
 		}
 		if s.Current().Withheld() {
-			rejection = c.siteRejection(s, s.Current())
+			rejection = c.present.siteRejection(s, s.Current())
 		}
 		return err
 	})
@@ -99,7 +101,7 @@ func servingRecord(tx *store.Tx, key model.Key) (s *model.Site, d *model.Domain,
 	} else if host, bad := hostname.Parse(key.ID); key.Kind == model.KindDomain && bad == nil {
 		d, err = domaindb.Serving(tx, host)
 	}
-	if missing(err) {
+	if apierr.IsNotFound(err) {
 		err = nil
 	}
 	return s, d, err

@@ -5,6 +5,9 @@ import (
 	"slices"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/admin/apierr"
+	"github.com/shingle-proxy/shingle/internal/admin/auth"
+	"github.com/shingle-proxy/shingle/internal/admin/request"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
 	"github.com/shingle-proxy/shingle/store/tenantdb"
@@ -22,11 +25,11 @@ const (
 
 // lineage returns the ancestors of a token that the caller creates. A token knows them all, so
 // that to revoke one in the middle does not hide those after it from those before.
-func (c *call) lineage(tx *store.Tx) ([]string, error) {
+func lineage(c *call, tx *store.Tx) ([]string, error) {
 	// The commit compares this, so a token that is being revoked leaves no child behind.
 	creator, err := tokendb.Get(tx, c.caller.GetId())
-	if missing(err) {
-		return nil, errBadToken
+	if apierr.IsNotFound(err) {
+		return nil, auth.ErrBadToken
 	} else if err != nil {
 		return nil, err
 	}
@@ -37,35 +40,32 @@ func (c *call) lineage(tx *store.Tx) ([]string, error) {
 	var working []string
 	for _, id := range ancestors {
 		switch t, err := tokendb.Get(tx, id); {
-		case missing(err):
+		case apierr.IsNotFound(err):
 		case err != nil:
 			return nil, err
-		case !expired(t):
+		case !auth.Expired(t):
 			working = append(working, id)
 		}
 	}
 	if len(working) > maxAncestors {
-		return nil, limitReached.errorf("a token may descend from %d that still work; create it with an older one", maxAncestors)
+		return nil, apierr.LimitReached.Errorf("a token may descend from %d that still work; create it with an older one", maxAncestors)
 	}
 	return working, nil
 }
 
-// revokes reports whether the call is a revocation, which nothing but etcd may hold up.
-func (c *call) revokes() bool { return c.method == shinglev1.TokenService_DeleteToken_FullMethodName }
-
 func (tokenService) DeleteToken(ctx context.Context, req *shinglev1.DeleteTokenRequest) (*shinglev1.Token, error) {
 	r := revocation{callOf(ctx), req.GetValidateOnly()}
-	id := r.tokenName("name", req.GetName())
+	id := r.check.TokenName("name", req.GetName())
 	var descendants []*model.Token
-	m, err := r.withToken(id, r.write, func(tx *store.Tx, t *model.Token) (err error) {
+	m, err := withToken(r.call, id, r.write, func(tx *store.Tx, t *model.Token) (err error) {
 		if descendants, err = tenantDescendants(tx, t); err != nil {
 			return err
 		}
 		return r.remove(tx, append([]*model.Token{t}, descendants...))
 	})
 	switch {
-	case missing(err) && req.GetAllowMissing():
-		if m = new(shinglev1.Token); !req.GetCascade() || r.confined() {
+	case apierr.IsNotFound(err) && req.GetAllowMissing():
+		if m = new(shinglev1.Token); !req.GetCascade() || r.caller.Confined() {
 			return m, nil
 		}
 	case err != nil:
@@ -90,12 +90,12 @@ type revocation struct {
 	dryRun bool
 }
 
-func (r revocation) write(fn func(*store.Tx) error) error { return r.call.write(r.dryRun, fn) }
+func (r revocation) write(fn func(*store.Tx) error) error { return r.call.work.Write(r.dryRun, fn) }
 
 // remove revokes tokens that were read in tx.
 func (r revocation) remove(tx *store.Tx, tokens []*model.Token) error {
 	for _, t := range tokens {
-		r.operators.forget(t.GetSecretHash())
+		r.operators.Forget(t.GetSecretHash())
 		tx.Record(model.TokenEvent(shinglev1.Event_DELETED, t))
 		if err := tokendb.Delete(tx, t); err != nil {
 			return err
@@ -146,12 +146,12 @@ func (r revocation) pursue(id string, cascade bool) (all []*model.Token, _ error
 func (r revocation) search(id string) (found []*model.Token, _ error) {
 	for cursor := ""; ; {
 		var list []store.Listed[*model.Token]
-		err := r.view(func(tx *store.Tx) (err error) {
-			list, err = tokendb.List(tx, nil, cursor, maxPageSize)
+		err := r.work.View(func(tx *store.Tx) (err error) {
+			list, err = tokendb.List(tx, nil, cursor, request.MaxPageSize)
 			return err
 		})
-		found = append(found, slices.DeleteFunc(descendingFrom(id, list), func(t *model.Token) bool { return !r.manages(t) })...)
-		if err != nil || len(list) < maxPageSize {
+		found = append(found, slices.DeleteFunc(descendingFrom(id, list), func(t *model.Token) bool { return !r.caller.Manages(t) })...)
+		if err != nil || len(list) < request.MaxPageSize {
 			return found, err
 		}
 		cursor = list[len(list)-1].Cursor
@@ -165,7 +165,7 @@ func (r revocation) removeRemaining(tx *store.Tx, tokens []*model.Token) error {
 		switch t, err := tokendb.Get(tx, listed.GetId()); {
 		case err == nil:
 			remaining = append(remaining, t)
-		case !missing(err):
+		case !apierr.IsNotFound(err):
 			return err
 		}
 	}
@@ -174,9 +174,9 @@ func (r revocation) removeRemaining(tx *store.Tx, tokens []*model.Token) error {
 
 // unfinished says that err came after the token itself was revoked.
 func (r revocation) unfinished(err error) error {
-	f := *explain(err)
+	f := *apierr.From(err)
 	if !r.dryRun {
-		f.message = "the token is revoked, but its descendants may not be; repeat with allow_missing and cascade to revoke them: " + f.message
+		f.Message = "the token is revoked, but its descendants may not be; repeat with allow_missing and cascade to revoke them: " + f.Message
 	}
 	return &f
 }

@@ -2,13 +2,15 @@ package admin
 
 import (
 	"context"
-	"net/netip"
-	"strings"
 
 	"google.golang.org/protobuf/proto"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/admin/apierr"
+	"github.com/shingle-proxy/shingle/internal/admin/auth"
+	"github.com/shingle-proxy/shingle/internal/admin/fieldmask"
 	"github.com/shingle-proxy/shingle/internal/admin/filter"
+	"github.com/shingle-proxy/shingle/internal/admin/request"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/site/siteconfig"
 	"github.com/shingle-proxy/shingle/store"
@@ -16,35 +18,33 @@ import (
 	"github.com/shingle-proxy/shingle/store/usagedb"
 )
 
-var sites = kind[siteName, *model.Site, *shinglev1.Site]{
+var sites = kind[request.SiteName, *model.Site, *shinglev1.Site]{
 	noun: "site",
-	key:  func(n siteName) model.Key { return model.SiteKey(n.tenant, n.id) },
-	load: func(tx *store.Tx, n siteName) (*model.Site, error) { return sitedb.Get(tx, n.tenant, n.id) },
-	blank: func(_ *call, n siteName, meta *model.Meta) *model.Site {
-		return &model.Site{Meta: meta, Tenant: n.tenant, Id: n.id}
+	key:  func(n request.SiteName) model.Key { return model.SiteKey(n.Tenant, n.Id) },
+	load: func(tx *store.Tx, n request.SiteName) (*model.Site, error) { return sitedb.Get(tx, n.Tenant, n.Id) },
+	blank: func(_ *call, n request.SiteName, meta *model.Meta) *model.Site {
+		return &model.Site{Meta: meta, Tenant: n.Tenant, Id: n.Id}
 	},
-	check:  (*call).checkSite,
-	permit: (*call).permitSite,
+	check:  checkSite,
+	permit: auth.Caller.PermitSite,
 	put:    counted(sitedb.Put),
 	delete: sitedb.Delete,
 	event:  siteEvent,
-	show:   (*call).showSite,
+	show:   (*presenter).site,
 }
-
-const maxOriginRanges = 16
 
 var siteFields = []filter.Field{
 	nameField("name"), {Path: "shared"}, {Path: "allowed_origin_ranges"}, {Path: "version"}, {Path: "status.state"}, {Path: "status.serving_version"},
 	{Path: "create_time"}, {Path: "update_time"},
 }
 
-func (c *call) checkSite(_ siteName, path string, base *model.Site, want *shinglev1.Site, _ mask) edit[*model.Site] {
-	allowed := &model.Site{AllowedRanges: c.checkRanges(path+".allowed_origin_ranges", want.GetAllowedOriginRanges())}
+func checkSite(c *call, _ request.SiteName, path string, base *model.Site, want *shinglev1.Site, _ fieldmask.Mask) edit[*model.Site] {
+	allowed := &model.Site{AllowedRanges: c.check.Ranges(path+".allowed_origin_ranges", want.GetAllowedOriginRanges())}
 	// A configuration that stays is not judged again, or its origins would stand in
 	// the way of taking their range away.
 	if base.GetConfig() == nil || !proto.Equal(base.GetConfig(), want.GetConfig()) {
 		for _, v := range siteconfig.Validate(want.GetConfig(), c.Origins.With(allowed.Ranges())) {
-			c.invalid(join(path+".config", v.Field), "%s", v.Description)
+			c.check.Invalid(apierr.Join(path+".config", v.Field), "%s", v.Description)
 		}
 	}
 	return func(_ *store.Tx, s *model.Site) error {
@@ -53,38 +53,17 @@ func (c *call) checkSite(_ siteName, path string, base *model.Site, want *shingl
 	}
 }
 
-// checkRanges returns address ranges in their usual spelling.
-func (c *call) checkRanges(field string, texts []string) (ranges []string) {
-	if len(texts) > maxOriginRanges {
-		c.invalid(field, "has %d entries; the limit is %d", len(texts), maxOriginRanges)
-		return nil
-	}
-	for i, text := range texts {
-		switch r, err := netip.ParsePrefix(strings.TrimSpace(text)); {
-		case err != nil:
-			c.invalid(atIndex(field, i), `must be an address range, such as "10.0.0.0/8", or "10.1.2.3/32" for one address`)
-		case r.Addr().Is4In6():
-			c.invalid(atIndex(field, i), "is IPv4 written as IPv6, and would match no origin; write it as IPv4")
-		case r != r.Masked():
-			c.invalid(atIndex(field, i), "has bits set past its length; write %q for the range, or %q for the address", r.Masked(), netip.PrefixFrom(r.Addr(), r.Addr().BitLen()))
-		default:
-			ranges = append(ranges, r.String())
-		}
-	}
-	return ranges
-}
-
-func (c *call) showSite(tx *store.Tx, s *model.Site) (*shinglev1.Site, model.Position, error) {
+func (p *presenter) site(tx *store.Tx, s *model.Site) (*shinglev1.Site, model.Position, error) {
 	usage, err := usagedb.Get(tx, s.Key())
 	m := writableSite(s)
 	m.DomainCount, m.Version = usage.GetDomains(), s.GetVersion()
-	m.Status = &shinglev1.SiteStatus{State: stateOf(s.Current()), ServingVersion: servingVersion(s), Rejection: c.siteRejection(s, s.Current())}
+	m.Status = &shinglev1.SiteStatus{State: stateOf(s.Current()), ServingVersion: servingVersion(s), Rejection: p.siteRejection(s, s.Current())}
 	return m, model.Position{}, err
 }
 
 // writableSite returns a site's name, and the fields that a request can set.
 func writableSite(s *model.Site) *shinglev1.Site {
-	return &shinglev1.Site{Name: formatSite(s.GetTenant(), s.GetId()), Config: s.GetConfig(), Shared: s.GetShared(), AllowedOriginRanges: s.GetAllowedRanges()}
+	return &shinglev1.Site{Name: model.SiteName(s.GetTenant(), s.GetId()), Config: s.GetConfig(), Shared: s.GetShared(), AllowedOriginRanges: s.GetAllowedRanges()}
 }
 
 type siteService struct {
@@ -93,19 +72,19 @@ type siteService struct {
 
 func (siteService) CreateSite(ctx context.Context, req *shinglev1.CreateSiteRequest) (*shinglev1.Site, error) {
 	c := callOf(ctx)
-	name := siteName{c.tenantName("parent", req.GetParent()), req.GetSiteId()}
-	c.checkID("site_id", "site", name.id)
+	name := request.SiteName{c.check.TenantName("parent", req.GetParent()), req.GetSiteId()}
+	c.check.ID("site_id", "site", name.Id)
 	return sites.create(c, name, req.GetSite(), req)
 }
 
 func (siteService) GetSite(ctx context.Context, req *shinglev1.GetSiteRequest) (*shinglev1.Site, error) {
 	c := callOf(ctx)
-	return sites.get(c, c.siteName("name", req.GetName()))
+	return sites.get(c, c.check.SiteName("name", req.GetName()))
 }
 
 func (siteService) ListSites(ctx context.Context, req *shinglev1.ListSitesRequest) (*shinglev1.ListSitesResponse, error) {
 	c := callOf(ctx)
-	tenant := c.listParent(req.GetParent())
+	tenant := c.check.ListParent(req.GetParent())
 	page, next, err := listing[*model.Site, *shinglev1.Site]{
 		tenant: tenant,
 		fields: siteFields,
@@ -119,14 +98,14 @@ func (siteService) ListSites(ctx context.Context, req *shinglev1.ListSitesReques
 
 func (siteService) UpdateSite(ctx context.Context, req *shinglev1.UpdateSiteRequest) (*shinglev1.Site, error) {
 	c := callOf(ctx)
-	return sites.update(c, c.siteName("site.name", req.GetSite().GetName()), req.GetSite(), req)
+	return sites.update(c, c.check.SiteName("site.name", req.GetSite().GetName()), req.GetSite(), req)
 }
 
 func (siteService) DeleteSite(ctx context.Context, req *shinglev1.DeleteSiteRequest) (*shinglev1.Site, error) {
 	c := callOf(ctx)
-	name := c.siteName("name", req.GetName())
+	name := c.check.SiteName("name", req.GetName())
 	if req.GetForce() {
-		return sites.removeAll(c, name, req, c.siteCascade())
+		return sites.removeAll(c, name, req, cascadeSite(c))
 	}
 	return sites.remove(c, name, req)
 }

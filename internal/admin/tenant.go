@@ -5,7 +5,11 @@ import (
 	"context"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/admin/apierr"
+	"github.com/shingle-proxy/shingle/internal/admin/auth"
+	"github.com/shingle-proxy/shingle/internal/admin/fieldmask"
 	"github.com/shingle-proxy/shingle/internal/admin/filter"
+	"github.com/shingle-proxy/shingle/internal/admin/request"
 	"github.com/shingle-proxy/shingle/internal/envoy/render"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
@@ -19,12 +23,12 @@ var tenants = kind[string, *model.Tenant, *shinglev1.Tenant]{
 	key:    model.TenantKey,
 	load:   tenantdb.Get,
 	blank:  func(_ *call, id string, meta *model.Meta) *model.Tenant { return &model.Tenant{Meta: meta, Id: id} },
-	check:  (*call).checkTenant,
-	permit: (*call).permitTenant,
+	check:  checkTenant,
+	permit: auth.Caller.PermitTenant,
 	put:    func(_ *call, tx *store.Tx, t *model.Tenant) error { return tenantdb.Put(tx, t) },
 	delete: tenantdb.Delete,
 	event:  selfContained(model.TenantEvent),
-	show:   (*call).showTenant,
+	show:   (*presenter).tenant,
 }
 
 var tenantFields = []filter.Field{
@@ -33,13 +37,13 @@ var tenantFields = []filter.Field{
 	{Path: "create_time"}, {Path: "update_time"},
 }
 
-func (c *call) checkTenant(_, path string, _ *model.Tenant, want *shinglev1.Tenant, _ mask) edit[*model.Tenant] {
-	c.checkText(path+".display_name", want.GetDisplayName(), maxDisplayName)
-	c.checkMetadata(path+".metadata", want.GetMetadata())
-	limits := c.checkQuota(path+".quota", want.GetQuota())
+func checkTenant(c *call, _, path string, _ *model.Tenant, want *shinglev1.Tenant, _ fieldmask.Mask) edit[*model.Tenant] {
+	c.check.Text(path+".display_name", want.GetDisplayName(), request.MaxDisplayName)
+	c.check.Metadata(path+".metadata", want.GetMetadata())
+	limits := c.check.Quota(path+".quota", want.GetQuota())
 	status := want.GetSuspendedStatus()
 	if status != 0 && (status < 400 || status > 599) {
-		c.invalid(path+".suspended_status", "must be from 400 to 599, or unset for %d", render.DefaultSuspendedStatus)
+		c.check.Invalid(path+".suspended_status", "must be from 400 to 599, or unset for %d", render.DefaultSuspendedStatus)
 	}
 	if want.GetSuspended() {
 		status = cmp.Or(status, render.DefaultSuspendedStatus)
@@ -51,10 +55,10 @@ func (c *call) checkTenant(_, path string, _ *model.Tenant, want *shinglev1.Tena
 	}
 }
 
-func (c *call) showTenant(tx *store.Tx, t *model.Tenant) (*shinglev1.Tenant, model.Position, error) {
+func (p *presenter) tenant(tx *store.Tx, t *model.Tenant) (*shinglev1.Tenant, model.Position, error) {
 	usage, err := usagedb.Get(tx, t.Key())
 	m := writableTenant(t)
-	m.EffectiveQuota = c.quotaOf(t)
+	m.EffectiveQuota = p.config.quotaOf(t)
 	m.DnsLabel, m.DelegationUid = labelOf(tx, t), formatUID(t.Delegate())
 	m.SiteCount, m.DomainCount = usage.GetSites(), usage.GetDomains()
 	m.RouteCount, m.OriginCount = usage.GetRoutes(), usage.GetOrigins()
@@ -64,7 +68,7 @@ func (c *call) showTenant(tx *store.Tx, t *model.Tenant) (*shinglev1.Tenant, mod
 // writableTenant returns a tenant's name, and the fields that a request can set.
 func writableTenant(t *model.Tenant) *shinglev1.Tenant {
 	return &shinglev1.Tenant{
-		Name:            formatTenant(t.GetId()),
+		Name:            model.TenantName(t.GetId()),
 		DisplayName:     t.GetDisplayName(),
 		Metadata:        t.GetMetadata(),
 		Suspended:       t.GetSuspended(),
@@ -79,12 +83,12 @@ type tenantService struct {
 
 func (tenantService) CreateTenant(ctx context.Context, req *shinglev1.CreateTenantRequest) (*shinglev1.Tenant, error) {
 	c := callOf(ctx)
-	return tenants.create(c, c.tenantID("tenant_id", req.GetTenantId()), req.GetTenant(), req)
+	return tenants.create(c, c.check.TenantID("tenant_id", req.GetTenantId()), req.GetTenant(), req)
 }
 
 func (tenantService) GetTenant(ctx context.Context, req *shinglev1.GetTenantRequest) (*shinglev1.Tenant, error) {
 	c := callOf(ctx)
-	return tenants.get(c, c.tenantName("name", req.GetName()))
+	return tenants.get(c, c.check.TenantName("name", req.GetName()))
 }
 
 func (tenantService) ListTenants(ctx context.Context, req *shinglev1.ListTenantsRequest) (*shinglev1.ListTenantsResponse, error) {
@@ -93,8 +97,8 @@ func (tenantService) ListTenants(ctx context.Context, req *shinglev1.ListTenants
 		fields: tenantFields,
 		show:   tenants.read,
 		fetch: func(tx *store.Tx, cursor string, limit int) ([]store.Listed[*model.Tenant], error) {
-			if c.confined() {
-				own, err := c.ownTenant(tx)
+			if c.caller.Confined() {
+				own, err := c.caller.OwnTenant(tx)
 				return []store.Listed[*model.Tenant]{{Record: own}}, err
 			}
 			return tenantdb.List(tx, cursor, limit)
@@ -105,14 +109,14 @@ func (tenantService) ListTenants(ctx context.Context, req *shinglev1.ListTenants
 
 func (tenantService) UpdateTenant(ctx context.Context, req *shinglev1.UpdateTenantRequest) (*shinglev1.Tenant, error) {
 	c := callOf(ctx)
-	return tenants.update(c, c.tenantName("tenant.name", req.GetTenant().GetName()), req.GetTenant(), req)
+	return tenants.update(c, c.check.TenantName("tenant.name", req.GetTenant().GetName()), req.GetTenant(), req)
 }
 
 func (tenantService) DeleteTenant(ctx context.Context, req *shinglev1.DeleteTenantRequest) (*shinglev1.Tenant, error) {
 	c := callOf(ctx)
-	name := c.tenantName("name", req.GetName())
+	name := c.check.TenantName("name", req.GetName())
 	if req.GetForce() {
-		return tenants.removeAll(c, name, req, c.tenantCascade())
+		return tenants.removeAll(c, name, req, cascadeTenant(c))
 	}
 	sparing := tenants
 	sparing.delete = deleteSparingKeys
@@ -126,7 +130,7 @@ func deleteSparingKeys(tx *store.Tx, t *model.Tenant) error {
 	}
 	k, err := deleteddb.FindUpload(tx, t.GetId())
 	if k != nil {
-		return inUse.errorf("tenant %q has the deleted domain %q, whose uploaded key would be erased; purge such domains first, or delete the tenant by force",
+		return apierr.InUse.Errorf("tenant %q has the deleted domain %q, whose uploaded key would be erased; purge such domains first, or delete the tenant by force",
 			t.GetId(), k.GetDomain().GetHostname())
 	}
 	return err

@@ -5,7 +5,10 @@ import (
 	"time"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/admin/apierr"
+	"github.com/shingle-proxy/shingle/internal/admin/auth"
 	"github.com/shingle-proxy/shingle/internal/admin/filter"
+	"github.com/shingle-proxy/shingle/internal/admin/request"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
 	"github.com/shingle-proxy/shingle/store/tenantdb"
@@ -20,10 +23,10 @@ type tokenService struct {
 
 func (tokenService) CreateToken(ctx context.Context, req *shinglev1.CreateTokenRequest) (*shinglev1.Token, error) {
 	c := callOf(ctx)
-	t, digest := c.checkToken(req.GetToken()), c.digest("", req)
+	t, digest := checkToken(c, req.GetToken()), c.check.Digest("", req)
 	var m *shinglev1.Token
-	err := c.write(req.GetValidateOnly(), func(tx *store.Tx) (err error) {
-		m, err = c.mint(tx, t, digest)
+	err := c.work.Write(req.GetValidateOnly(), func(tx *store.Tx) (err error) {
+		m, err = mintToken(c, tx, t, digest)
 		return err
 	})
 	if err == nil && req.GetValidateOnly() {
@@ -32,47 +35,47 @@ func (tokenService) CreateToken(ctx context.Context, req *shinglev1.CreateTokenR
 	return m, err
 }
 
-func (c *call) checkToken(want *shinglev1.Token) *model.Token {
-	t := &model.Token{Role: want.GetRole(), DisplayName: want.GetDisplayName(), ExpireUnixMilli: c.checkExpiry(want)}
+func checkToken(c *call, want *shinglev1.Token) *model.Token {
+	t := &model.Token{Role: want.GetRole(), DisplayName: want.GetDisplayName(), ExpireUnixMilli: checkExpiry(c, want)}
 	switch t.GetRole() {
 	case shinglev1.Token_TENANT:
-		t.Tenant = c.tenantName("token.tenant", want.GetTenant())
+		t.Tenant = c.check.TenantName("token.tenant", want.GetTenant())
 	case shinglev1.Token_OPERATOR, shinglev1.Token_PROVISIONER:
 		if want.GetTenant() != "" {
-			c.invalid("token.tenant", "is only for the role TENANT")
+			c.check.Invalid("token.tenant", "is only for the role TENANT")
 		}
 	default:
-		c.invalid("token.role", "must be OPERATOR, PROVISIONER or TENANT")
+		c.check.Invalid("token.role", "must be OPERATOR, PROVISIONER or TENANT")
 	}
-	c.checkText("token.display_name", t.GetDisplayName(), maxDisplayName)
+	c.check.Text("token.display_name", t.GetDisplayName(), request.MaxDisplayName)
 	return t
 }
 
 // checkExpiry returns when a new token expires, or 0 for never.
-func (c *call) checkExpiry(want *shinglev1.Token) (unixMilli int64) {
+func checkExpiry(c *call, want *shinglev1.Token) (unixMilli int64) {
 	switch at, ttl := want.GetExpireTime(), want.GetTtl(); {
 	case at != nil && ttl != nil:
-		c.invalid("token.ttl", "takes the place of expire_time; set only one of them")
+		c.check.Invalid("token.ttl", "takes the place of expire_time; set only one of them")
 	case at != nil && (!at.IsValid() || !at.AsTime().After(time.Now())):
-		c.invalid("token.expire_time", "must be a time in the future")
+		c.check.Invalid("token.expire_time", "must be a time in the future")
 	case ttl != nil && (!ttl.IsValid() || ttl.AsDuration() <= 0):
-		c.invalid("token.ttl", `must be a positive duration, such as "3600s"`)
+		c.check.Invalid("token.ttl", `must be a positive duration, such as "3600s"`)
 	case at != nil:
 		unixMilli = at.AsTime().UnixMilli()
 	case ttl != nil:
 		unixMilli = time.Now().Add(ttl.AsDuration()).UnixMilli()
 	}
-	if limit := c.caller.GetExpireUnixMilli(); c.confined() && limit != 0 && (unixMilli == 0 || unixMilli > limit) {
+	if limit := c.caller.GetExpireUnixMilli(); c.caller.Confined() && limit != 0 && (unixMilli == 0 || unixMilli > limit) {
 		return limit
 	}
 	return unixMilli
 }
 
-// mint gives t an id and a secret, and writes it. If there is a digest the id
+// mintToken gives t an id and a secret, and writes it. If there is a digest the id
 // follows from that and the caller, so a repeat finds the first token.
-func (c *call) mint(tx *store.Tx, t *model.Token, digest []byte) (_ *shinglev1.Token, err error) {
-	if !c.manages(t) {
-		return nil, wrongRole.errorf("only the operator creates a token with the role %s", t.GetRole())
+func mintToken(c *call, tx *store.Tx, t *model.Token, digest []byte) (_ *shinglev1.Token, err error) {
+	if !c.caller.Manages(t) {
+		return nil, apierr.WrongRole.Errorf("only the operator creates a token with the role %s", t.GetRole())
 	}
 	var tenant *model.Tenant
 	if t.GetTenant() != "" {
@@ -80,35 +83,35 @@ func (c *call) mint(tx *store.Tx, t *model.Token, digest []byte) (_ *shinglev1.T
 			return nil, err
 		}
 	}
-	seed, salt := random(), random()
+	seed, salt := auth.RandomSeed(), auth.RandomSeed()
 	if digest != nil {
 		seed, t.Salt = append([]byte(c.caller.GetId()), digest...), salt
 	}
-	t.Id, t.TenantUid = tokendb.ID(tenant, serial(seed)), tenant.GetMeta().GetUid()
+	t.Id, t.TenantUid = tokendb.ID(tenant, auth.Serial(seed)), tenant.GetMeta().GetUid()
 
 	switch first, err := tokendb.Get(tx, t.GetId()); {
 	case err == nil:
-		if secret := deriveSecret(first.GetId(), c.secret, first.GetSalt()); hasSecret(first, secret) {
-			return c.showToken(first, secret), nil
+		if secret := auth.DeriveSecret(first.GetId(), c.caller.Secret, first.GetSalt()); auth.HasSecret(first, secret) {
+			return c.present.token(first, secret), nil
 		}
-	case !missing(err):
+	case !apierr.IsNotFound(err):
 		return nil, err
 	}
-	if t.Ancestors, err = c.lineage(tx); err != nil {
+	if t.Ancestors, err = lineage(c, tx); err != nil {
 		return nil, err
 	}
-	secret := deriveSecret(t.GetId(), c.secret, salt)
-	t.SecretHash = hash(secret)
+	secret := auth.DeriveSecret(t.GetId(), c.caller.Secret, salt)
+	t.SecretHash = auth.HashSecret(secret)
 	if err := tokendb.Create(tx, t); err != nil {
 		return nil, err
 	}
 	tx.Record(model.TokenEvent(shinglev1.Event_CREATED, t))
-	return c.showToken(t, secret), nil
+	return c.present.token(t, secret), nil
 }
 
 func (tokenService) GetToken(ctx context.Context, req *shinglev1.GetTokenRequest) (*shinglev1.Token, error) {
 	c := callOf(ctx)
-	return c.withToken(c.tokenName("name", req.GetName()), c.view, func(*store.Tx, *model.Token) error { return nil })
+	return withToken(c, c.check.TokenName("name", req.GetName()), c.work.View, func(*store.Tx, *model.Token) error { return nil })
 }
 
 func (tokenService) ListTokens(ctx context.Context, req *shinglev1.ListTokensRequest) (*shinglev1.ListTokensResponse, error) {
@@ -117,13 +120,13 @@ func (tokenService) ListTokens(ctx context.Context, req *shinglev1.ListTokensReq
 		tenant: c.caller.GetTenant(),
 		fields: tokenFields,
 		show: func(c *call, _ *store.Tx, t *model.Token) (*shinglev1.Token, error) {
-			if !c.manages(t) {
+			if !c.caller.Manages(t) {
 				return nil, nil
 			}
-			return c.showToken(t, ""), nil
+			return c.present.token(t, ""), nil
 		},
 		fetch: func(tx *store.Tx, cursor string, limit int) ([]store.Listed[*model.Token], error) {
-			own, err := c.ownTenant(tx)
+			own, err := c.caller.OwnTenant(tx)
 			if err != nil {
 				return nil, err
 			}
@@ -135,22 +138,22 @@ func (tokenService) ListTokens(ctx context.Context, req *shinglev1.ListTokensReq
 
 // withToken runs fn on a token, and returns that token. One that
 // the caller may not see is missing, in the same words as one that is not there.
-func (c *call) withToken(id string, run func(func(*store.Tx) error) error, fn func(*store.Tx, *model.Token) error) (m *shinglev1.Token, err error) {
+func withToken(c *call, id string, run func(func(*store.Tx) error) error, fn func(*store.Tx, *model.Token) error) (m *shinglev1.Token, err error) {
 	err = run(func(tx *store.Tx) error {
 		t, err := tokendb.Get(tx, id)
 		switch {
-		case missing(err), err == nil && !c.manages(t) && id != c.caller.GetId():
-			return notFound.errorf("there is no token %q", id)
+		case apierr.IsNotFound(err), err == nil && !c.caller.Manages(t) && id != c.caller.GetId():
+			return apierr.NotFound.Errorf("there is no token %q", id)
 		case err != nil:
 			return err
 		}
-		m = c.showToken(t, "")
+		m = c.present.token(t, "")
 		return fn(tx, t)
 	})
 	return m, err
 }
 
-func (c *call) showToken(t *model.Token, secret string) *shinglev1.Token {
+func (p *presenter) token(t *model.Token, secret string) *shinglev1.Token {
 	m := &shinglev1.Token{
 		Name:        "tokens/" + t.GetId(),
 		Role:        t.GetRole(),
@@ -159,11 +162,11 @@ func (c *call) showToken(t *model.Token, secret string) *shinglev1.Token {
 		Secret:      secret,
 	}
 	if t.GetTenant() != "" {
-		m.Tenant = formatTenant(t.GetTenant())
+		m.Tenant = model.TenantName(t.GetTenant())
 	}
 	if ancestors := t.GetAncestors(); len(ancestors) > 0 {
 		m.Creator = "platform"
-		if creator := ancestors[len(ancestors)-1]; c.seesAuthor(creator) {
+		if creator := ancestors[len(ancestors)-1]; p.caller.SeesAuthor(creator) {
 			m.Creator = "tokens/" + creator
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "github.com/shingle-proxy/shingle/api/shingle/v1"
-	"github.com/shingle-proxy/shingle/internal/admin"
+	"github.com/shingle-proxy/shingle/internal/admin/auth"
 	"github.com/shingle-proxy/shingle/store/tokendb"
 )
 
@@ -41,12 +41,12 @@ func TestRevokingTakesEffectOnEveryServerAtOnce(t *testing.T) {
 	secret := operator.asProvisioner().secret
 	c := connect(t, operator.server.Replica(t), secret)
 	token := must(c.self())
-	equal(t, must(admin.CheckToken(t.Context(), operator.server.Store.Store, secret)), true)
+	equal(t, must(auth.CheckToken(t.Context(), operator.server.Store.Store, secret)), true)
 
 	req := &pb.DeleteTokenRequest{Name: token.GetName()}
 	equal(t, must(operator.DeleteToken(operator.ctx, req)), token)
 	fails(t, errOf(c.self()), codes.Unauthenticated, "TOKEN_INVALID")
-	equal(t, must(admin.CheckToken(t.Context(), operator.server.Store.Store, secret)), false)
+	equal(t, must(auth.CheckToken(t.Context(), operator.server.Store.Store, secret)), false)
 
 	fails(t, errOf(operator.DeleteToken(operator.ctx, req)), codes.NotFound, "NOT_FOUND")
 	req.AllowMissing = true
@@ -68,7 +68,7 @@ func TestOnlyTheRightSecretIsToldThatItExpired(t *testing.T) {
 	c := operator.as(&pb.Token{Role: pb.Token_PROVISIONER, Ttl: durationpb.New(time.Nanosecond)})
 	fails(t, errOf(c.self()), codes.Unauthenticated, "TOKEN_EXPIRED", "expired at")
 	fails(t, errOf(connect(t, c.server, c.secret+"0").self()), codes.Unauthenticated, "TOKEN_INVALID")
-	equal(t, must(admin.CheckToken(t.Context(), c.server.Store.Store, c.secret)), false)
+	equal(t, must(auth.CheckToken(t.Context(), c.server.Store.Store, c.secret)), false)
 
 	list := &pb.ListTokensRequest{Filter: `expire_time < "` + time.Now().Add(time.Hour).Format(time.RFC3339) + `"`}
 	equal(t, len(must(operator.ListTokens(operator.ctx, list)).GetTokens()), 1)

@@ -3,6 +3,8 @@ package admin
 import (
 	"google.golang.org/protobuf/types/known/fieldmaskpb"
 
+	"github.com/shingle-proxy/shingle/internal/admin/apierr"
+	"github.com/shingle-proxy/shingle/internal/admin/fieldmask"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
 )
@@ -14,17 +16,17 @@ type updateRequest interface {
 }
 
 func (k *kind[N, R, M]) update(c *call, name N, changes M, req updateRequest) (M, error) {
-	masked := c.mask(req.GetUpdateMask().GetPaths(), changes.ProtoReflect())
+	masked := c.check.Mask(req.GetUpdateMask().GetPaths(), changes.ProtoReflect())
 	return k.revise(c, name, revision[R]{
 		etag: changes.GetEtag(), dryRun: req.GetValidateOnly(), allowMissing: req.GetAllowMissing(),
 		check: func(tx *store.Tx, base R) (edit[R], error) {
 			want := changes
 			if base.GetMeta().GetUid() != 0 {
-				shown, _, err := k.show(c, tx, base)
+				shown, _, err := k.show(c.present, tx, base)
 				if err != nil {
 					return nil, err
 				}
-				want = merge(shown, changes, masked)
+				want = fieldmask.Merge(shown, changes, masked)
 			}
 			return k.check(c, name, k.noun, base, want, masked), nil
 		},
@@ -49,7 +51,7 @@ func (k *kind[N, R, M]) revise(c *call, name N, rev revision[R]) (m M, err error
 	)
 	plan := func(tx *store.Tx) (R, error) {
 		base, err := k.load(tx, name)
-		create := missing(err) && rev.allowMissing
+		create := apierr.IsNotFound(err) && rev.allowMissing
 		if err != nil && !create {
 			return base, err
 		}
@@ -65,11 +67,11 @@ func (k *kind[N, R, M]) revise(c *call, name N, rev revision[R]) (m M, err error
 			}
 			checked = base.GetMeta().Position()
 		}
-		return base, c.refusal()
+		return base, c.check.Refusal()
 	}
 
-	err = c.view(func(tx *store.Tx) error {
-		c.reading = tx.Reading()
+	err = c.work.View(func(tx *store.Tx) error {
+		c.work.Reading = tx.Reading()
 		if k.preload != nil {
 			if err := k.preload(tx, name); err != nil {
 				return err
@@ -82,7 +84,7 @@ func (k *kind[N, R, M]) revise(c *call, name N, rev revision[R]) (m M, err error
 		return m, err
 	}
 	var result reply[M]
-	err = c.write(rev.dryRun, func(tx *store.Tx) error {
+	err = c.work.Write(rev.dryRun, func(tx *store.Tx) error {
 		r, err := plan(tx)
 		if err != nil {
 			return err

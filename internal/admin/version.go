@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/admin/apierr"
 	"github.com/shingle-proxy/shingle/internal/admin/filter"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/site/siteconfig"
@@ -17,14 +18,14 @@ var versionFields = []filter.Field{{Path: "version"}, {Path: "state"}, {Path: "s
 
 func (siteService) GetSiteVersion(ctx context.Context, req *shinglev1.GetSiteVersionRequest) (m *shinglev1.SiteVersion, err error) {
 	c := callOf(ctx)
-	name, n := c.versionName("name", req.GetName())
-	err = c.view(func(tx *store.Tx) error {
+	name, n := c.check.VersionName("name", req.GetName())
+	err = c.work.View(func(tx *store.Tx) error {
 		s, err := sites.load(tx, name)
 		if err != nil {
 			return err
 		}
 		entry, err := sitedb.Version(tx, s, n)
-		m = c.showVersion(s, entry)
+		m = c.present.version(s, entry)
 		return err
 	})
 	return m, err
@@ -32,13 +33,13 @@ func (siteService) GetSiteVersion(ctx context.Context, req *shinglev1.GetSiteVer
 
 func (siteService) ListSiteVersions(ctx context.Context, req *shinglev1.ListSiteVersionsRequest) (*shinglev1.ListSiteVersionsResponse, error) {
 	c := callOf(ctx)
-	name := c.siteName("parent", req.GetParent())
+	name := c.check.SiteName("parent", req.GetParent())
 	var s *model.Site
 	page, next, err := listing[*model.HistoryEntry, *shinglev1.SiteVersion]{
-		tenant: name.tenant,
+		tenant: name.Tenant,
 		fields: versionFields,
 		show: func(c *call, _ *store.Tx, entry *model.HistoryEntry) (*shinglev1.SiteVersion, error) {
-			return c.showVersion(s, entry), nil
+			return c.present.version(s, entry), nil
 		},
 		fetch: func(tx *store.Tx, cursor string, limit int) (_ []store.Listed[*model.HistoryEntry], err error) {
 			if s, err = sites.load(tx, name); err != nil {
@@ -69,22 +70,22 @@ func versionsAfter(tx *store.Tx, s *model.Site, cursor string, limit int) (list 
 
 func (siteService) RollbackSite(ctx context.Context, req *shinglev1.RollbackSiteRequest) (*shinglev1.Site, error) {
 	c := callOf(ctx)
-	name := c.siteName("name", req.GetName())
+	name := c.check.SiteName("name", req.GetName())
 	if req.GetVersion() < 0 {
-		c.invalid("version", "must be a version's number, or unset for the newest good one before the current")
+		c.check.Invalid("version", "must be a version's number, or unset for the newest good one before the current")
 	}
 	return sites.revise(c, name, revision[*model.Site]{
 		etag: req.GetEtag(), dryRun: req.GetValidateOnly(),
 		check: func(tx *store.Tx, base *model.Site) (edit[*model.Site], error) {
-			return c.checkRollback(tx, base, req.GetVersion())
+			return checkRollback(c, tx, base, req.GetVersion())
 		},
 	})
 }
 
-func (c *call) checkRollback(tx *store.Tx, base *model.Site, n int64) (edit[*model.Site], error) {
+func checkRollback(c *call, tx *store.Tx, base *model.Site, n int64) (edit[*model.Site], error) {
 	if n == 0 {
 		if base.GetLastGood() == nil {
-			return nil, noGoodVersion.errorf("site %q has no good version before its current one; name a version from its history, or write a new one", base.Key().ID)
+			return nil, apierr.NoGoodVersion.Errorf("site %q has no good version before its current one; name a version from its history, or write a new one", base.Key().ID)
 		}
 		n = base.GetLastGood().GetVersion()
 	}
@@ -94,7 +95,7 @@ func (c *call) checkRollback(tx *store.Tx, base *model.Site, n int64) (edit[*mod
 	}
 	config := entry.GetVersion().GetConfig()
 	for _, v := range siteconfig.Validate(config, c.Origins.With(base.Ranges())) {
-		c.invalid("version", "%d is no longer valid: %s: %s", n, join("config", v.Field), v.Description)
+		c.check.Invalid("version", "%d is no longer valid: %s: %s", n, apierr.Join("config", v.Field), v.Description)
 	}
 	return func(_ *store.Tx, s *model.Site) error {
 		s.Config = config
@@ -105,20 +106,20 @@ func (c *call) checkRollback(tx *store.Tx, base *model.Site, n int64) (edit[*mod
 	}, nil
 }
 
-func (c *call) showVersion(s *model.Site, entry *model.HistoryEntry) *shinglev1.SiteVersion {
+func (p *presenter) version(s *model.Site, entry *model.HistoryEntry) *shinglev1.SiteVersion {
 	v := entry.GetVersion()
 	m := &shinglev1.SiteVersion{
-		Name:      fmt.Sprintf("%s/versions/%d", formatSite(s.GetTenant(), s.GetId()), v.GetVersion()),
+		Name:      fmt.Sprintf("%s/versions/%d", model.SiteName(s.GetTenant(), s.GetId()), v.GetVersion()),
 		Version:   v.GetVersion(),
 		Config:    v.GetConfig(),
 		State:     stateOf(v),
 		Serving:   v.GetVersion() == servingVersion(s),
-		Rejection: c.siteRejection(s, v),
+		Rejection: p.siteRejection(s, v),
 	}
 	if entry.GetCreateUnixMilli() != 0 {
 		m.CreateTime = timestamp(entry.GetCreateUnixMilli())
 	}
-	if id := entry.GetAuthor(); id != "" && c.seesAuthor(id) {
+	if id := entry.GetAuthor(); id != "" && p.caller.SeesAuthor(id) {
 		m.Author = "tokens/" + id
 	}
 	return m
@@ -136,8 +137,5 @@ func stateOf(v *model.SiteVersion) shinglev1.SiteVersion_State {
 
 // servingVersion returns the version of s that Envoys are given, or 0 if none is.
 func servingVersion(s *model.Site) int64 {
-	if s.Current().Withheld() {
-		return s.GetLastGood().GetVersion()
-	}
-	return s.GetVersion()
+	return s.ServedVersion().GetVersion()
 }

@@ -28,3 +28,6 @@ func (d *Domain) Uploaded() bool {
 func (d *Domain) Annotated() bool {
 	return d != nil && (!d.GetUnannotated() || len(d.GetMetadata()) > 0)
 }
+
+// Vouched reports whether d's proof is the platform's word.
+func (d *Domain) Vouched() bool { return d.GetProof() == shinglev1.Domain_VOUCHED }

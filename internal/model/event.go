@@ -5,7 +5,7 @@ import shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 // TenantEvent returns an event of t, which has been read or put.
 func TenantEvent(action shinglev1.Event_Action, t *Tenant) *Event {
 	uid := t.GetMeta().GetUid()
-	return &Event{Action: action, Resources: []string{"tenants/" + t.GetId()}, ResourceUids: []uint64{uid}, Tenant: t.GetId(), TenantUid: uid}
+	return &Event{Action: action, Resources: []string{TenantName(t.GetId())}, ResourceUids: []uint64{uid}, Tenant: t.GetId(), TenantUid: uid}
 }
 
 // SiteEvent returns an event of the current version of s, a site of t.
@@ -18,7 +18,7 @@ func SiteEvent(action shinglev1.Event_Action, t *Tenant, s *Site) *Event {
 
 // DomainEvent returns an event of d, which has been read or put.
 func DomainEvent(action shinglev1.Event_Action, d *Domain) *Event {
-	name := "tenants/" + d.GetTenant() + "/domains/" + d.GetHostname()
+	name := DomainName(d.GetTenant(), d.GetHostname())
 	return &Event{Action: action, Resources: []string{name}, ResourceUids: []uint64{d.GetMeta().GetUid()}, Tenant: d.GetTenant(), TenantUid: d.GetTenantUid()}
 }
 

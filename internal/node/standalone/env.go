@@ -7,13 +7,14 @@ import (
 	"strings"
 
 	"github.com/shingle-proxy/shingle/internal/admin"
+	"github.com/shingle-proxy/shingle/internal/admin/auth"
 )
 
 // operatorToken returns the last run's token, or a new one if that no longer works.
 func (d *deployment) operatorToken(ctx context.Context) (string, error) {
 	if kept, err := os.ReadFile(d.dir.path(tokenFile)); err == nil {
 		token := strings.TrimSpace(string(kept))
-		if valid, err := admin.CheckToken(ctx, d.Shard.Store, token); valid || err != nil {
+		if valid, err := auth.CheckToken(ctx, d.Shard.Store, token); valid || err != nil {
 			return token, err
 		}
 	}

@@ -1,10 +1,11 @@
-package admin
+package rest
 
 import (
 	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -16,6 +17,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/dynamicpb"
 
+	"github.com/shingle-proxy/shingle/internal/admin/apierr"
+	"github.com/shingle-proxy/shingle/internal/admin/fieldmask"
 	"github.com/shingle-proxy/shingle/internal/admin/shape"
 )
 
@@ -26,59 +29,56 @@ const maxBlamedBytes, maxBlamedValues = 32 << 10, 1 << 10
 // locate finds the field at fault in a request that the gateway could not parse,
 // whose own error has only a line and column. Any other error it returns as it is,
 // and so too if no one field is to blame.
-func (l *localConn) locate(ctx context.Context, err error) error {
+func (l *Conn) locate(ctx context.Context, r *http.Request, err error) error {
 	name, _ := runtime.RPCMethod(ctx)
 	method, known := l.methods[name]
 	if !known || len(status.Convert(err).Details()) > 0 {
 		return err
 	}
-	req := ctx.Value(restRequestKey{}).(restRequest)
-	if err := method.check(req); err != nil {
-		return err
-	}
-	var v violations
-	v.checkQuery(method.request, req.query)
-	_, tooMany := shape.JSON(req.body, maxBlamedValues)
-	switch field := fieldNamed(method.request, method.body); {
-	case tooMany != nil, len(req.body) > maxBlamedBytes:
+	body := bodyOf(r)
+	v := new(apierr.Violations)
+	checkQuery(v, method.request, r.URL.Query())
+	_, tooMany := shape.JSON(body, maxBlamedValues)
+	switch field := fieldmask.FieldNamed(method.request, method.body); {
+	case tooMany != nil, len(body) > maxBlamedBytes:
 	case field != nil:
-		v.blameObject(method.body, field.Message(), req.body)
+		blameObject(v, method.body, field.Message(), body)
 	case method.body == "*":
-		v.blameObject("", method.request, req.body)
+		blameObject(v, "", method.request, body)
 	}
-	if located := v.errFor(malformed); located != nil {
+	if located := v.Err(apierr.Malformed); located != nil {
 		return located
 	}
 	return err
 }
 
 // checkQuery takes a query whose names are all fields of request.
-func (v *violations) checkQuery(request protoreflect.MessageDescriptor, query url.Values) {
+func checkQuery(v *apierr.Violations, request protoreflect.MessageDescriptor, query url.Values) {
 	for _, name := range slices.Sorted(maps.Keys(query)) {
-		switch field := fieldNamed(request, name); {
+		switch field := fieldmask.FieldNamed(request, name); {
 		case len(query[name]) > 1:
-			v.invalid(field.TextName(), "is in the query %d times; give it once", len(query[name]))
+			v.Invalid(field.TextName(), "is in the query %d times; give it once", len(query[name]))
 		case runtime.PopulateQueryParameters(dynamicpb.NewMessage(request), url.Values{name: query[name]}, new(utilities.DoubleArray)) != nil:
-			v.invalid(field.TextName(), "must be %s", expected(field))
+			v.Invalid(field.TextName(), "must be %s", expected(field))
 		}
 	}
 }
 
 // blameObject notes the first member of a JSON object that message cannot hold, and
 // reports whether there is one. It looks no further.
-func (v *violations) blameObject(path string, message protoreflect.MessageDescriptor, text []byte) bool {
+func blameObject(v *apierr.Violations, path string, message protoreflect.MessageDescriptor, text []byte) bool {
 	var members map[string]json.RawMessage
 	if json.Unmarshal(text, &members) != nil {
 		return false
 	}
 	for _, name := range slices.Sorted(maps.Keys(members)) {
-		field := fieldNamed(message, name)
+		field := fieldmask.FieldNamed(message, name)
 		if field == nil {
-			v.invalid(join(path, fmt.Sprintf("%.64s", name)), "is not a field of %s", message.Name())
+			v.Invalid(apierr.Join(path, fmt.Sprintf("%.64s", name)), "is not a field of %s", message.Name())
 			return true
 		}
 		if !holds(field, "%s", members[name]) {
-			v.blameField(join(path, field.TextName()), field, members[name])
+			blameField(v, apierr.Join(path, field.TextName()), field, members[name])
 			return true
 		}
 	}
@@ -86,37 +86,37 @@ func (v *violations) blameObject(path string, message protoreflect.MessageDescri
 }
 
 // blameField notes why field cannot hold text.
-func (v *violations) blameField(path string, field protoreflect.FieldDescriptor, text []byte) {
+func blameField(v *apierr.Violations, path string, field protoreflect.FieldDescriptor, text []byte) {
 	switch {
 	case field.IsList():
 		var items []json.RawMessage
 		_ = json.Unmarshal(text, &items) // anything but an array has no items
 		for i, item := range items {
 			if !holds(field, "[%s]", item) {
-				v.blameValue(atIndex(path, i), field, item)
+				blameValue(v, apierr.AtIndex(path, i), field, item)
 				return
 			}
 		}
-		v.invalid(path, "must be an array")
+		v.Invalid(path, "must be an array")
 	case field.IsMap():
 		var entries map[string]json.RawMessage
 		_ = json.Unmarshal(text, &entries) // anything but an object has no entries
 		for _, key := range slices.Sorted(maps.Keys(entries)) {
 			if !holds(field, `{"": %s}`, entries[key]) {
-				v.blameValue(atKey(path, key), field.MapValue(), entries[key])
+				blameValue(v, apierr.AtKey(path, key), field.MapValue(), entries[key])
 				return
 			}
 		}
-		v.invalid(path, "must be %s", anObject)
+		v.Invalid(path, "must be %s", anObject)
 	default:
-		v.blameValue(path, field, text)
+		blameValue(v, path, field, text)
 	}
 }
 
 // blameValue is blameField for a single value, which may be one of a list or map.
-func (v *violations) blameValue(path string, field protoreflect.FieldDescriptor, text []byte) {
-	if want := expected(field); want != anObject || !v.blameObject(path, field.Message(), text) {
-		v.invalid(path, "must be %s", want)
+func blameValue(v *apierr.Violations, path string, field protoreflect.FieldDescriptor, text []byte) {
+	if want := expected(field); want != anObject || !blameObject(v, path, field.Message(), text) {
+		v.Invalid(path, "must be %s", want)
 	}
 }
 

@@ -1,4 +1,4 @@
-package admin
+package rest
 
 import (
 	"cmp"
@@ -11,11 +11,8 @@ import (
 )
 
 // NewStream implements [grpc.ClientConnInterface], for methods of which only the server streams.
-func (l *localConn) NewStream(ctx context.Context, _ *grpc.StreamDesc, name string, _ ...grpc.CallOption) (grpc.ClientStream, error) {
+func (l *Conn) NewStream(ctx context.Context, _ *grpc.StreamDesc, name string, _ ...grpc.CallOption) (grpc.ClientStream, error) {
 	method := l.methods[name]
-	if err := method.check(ctx.Value(restRequestKey{}).(restRequest)); err != nil {
-		return nil, err
-	}
 	return &localStream{
 		server: localServerStream{ctx: received(ctx), replies: make(chan proto.Message)},
 		serve: func(stream grpc.ServerStream) error {

@@ -1,4 +1,4 @@
-package admin
+package auth
 
 import (
 	"testing"
@@ -8,10 +8,10 @@ import (
 )
 
 func TestOperatorIsRememberedBrieflyAndNotPastExpiry(t *testing.T) {
-	var r recentOperators
+	var r RecentOperators
 	now := time.Unix(1e9, 0)
-	r.remember("lasting", &model.Token{Id: "1"}, now)
-	r.remember("expiring", &model.Token{Id: "2", ExpireUnixMilli: now.Add(time.Minute).UnixMilli()}, now)
+	r.Remember("lasting", &model.Token{Id: "1"}, now)
+	r.Remember("expiring", &model.Token{Id: "2", ExpireUnixMilli: now.Add(time.Minute).UnixMilli()}, now)
 	for _, c := range []struct {
 		secret string
 		after  time.Duration
@@ -23,7 +23,7 @@ func TestOperatorIsRememberedBrieflyAndNotPastExpiry(t *testing.T) {
 		{"expiring", time.Minute, ""},
 		{"unknown", 0, ""},
 	} {
-		if got := r.recall(c.secret, now.Add(c.after)).GetId(); got != c.want {
+		if got := r.Recall(c.secret, now.Add(c.after)).GetId(); got != c.want {
 			t.Errorf("%s after %v: got token %q, want %q", c.secret, c.after, got, c.want)
 		}
 	}

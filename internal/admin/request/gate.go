@@ -1,4 +1,4 @@
-package admin
+package request
 
 import (
 	"slices"
@@ -7,11 +7,12 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/admin/apierr"
 	"github.com/shingle-proxy/shingle/internal/model"
 )
 
 // The interceptors apply these rules to every call, so that they hold for a method which
-// checks nothing. What depends on the records is for the rules in access.go.
+// checks nothing. What depends on the records is for the rules in package auth.
 
 // sharedServices are those that every role may call. Any other is the operator's alone.
 var sharedServices = []string{
@@ -25,20 +26,20 @@ var sharedServices = []string{
 	shinglev1.TransferService_ServiceDesc.ServiceName,
 }
 
-// admit returns why a request may not go to its method, or nil.
-func (c *call) admit(req protoreflect.Message) error {
-	service, _, _ := strings.Cut(strings.TrimPrefix(c.method, "/"), "/")
-	if !c.isOperator() && !slices.Contains(sharedServices, service) {
-		return wrongRole.errorf("only the operator calls %s", service)
+// Admit returns why a request may not go to its method, or nil.
+func (c *Checker) Admit(method string, req protoreflect.Message) error {
+	service, _, _ := strings.Cut(strings.TrimPrefix(method, "/"), "/")
+	if !c.caller.IsOperator() && !slices.Contains(sharedServices, service) {
+		return apierr.WrongRole.Errorf("only the operator calls %s", service)
 	}
 	c.reachNamed(req)
-	c.checkEncoding(wholeRequest, req)
-	return c.refusal()
+	c.encoding(wholeRequest, req)
+	return c.Refusal()
 }
 
 // reachNamed applies reach to the tenant of what a request is about: its name or parent, or
 // the name of the resource that it updates. A name that is not valid is for the method to refuse.
-func (c *call) reachNamed(req protoreflect.Message) {
+func (c *Checker) reachNamed(req protoreflect.Message) {
 	about := []string{textIn(req, "name"), textIn(req, "parent")}
 	if fields := req.Descriptor().Fields(); fields.ByName("update_mask") != nil && fields.Get(0).Message() != nil {
 		about = append(about, textIn(req.Get(fields.Get(0)).Message(), "name"))

@@ -1,14 +1,13 @@
-package admin
+package limit
 
 import (
 	"cmp"
 	"context"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/admin/apierr"
 	"github.com/shingle-proxy/shingle/store"
 )
 
@@ -23,16 +22,10 @@ const (
 	measureTimeout = 250 * time.Millisecond
 )
 
-// remedies are the methods by which the platform stops a tenant.
-var remedies = []string{
-	shinglev1.TenantService_UpdateTenant_FullMethodName,
-	shinglev1.TenantService_DeleteTenant_FullMethodName,
-}
-
-// A reserve is the last of etcd's quota, which is kept for the operator and for renewals. A
+// A Reserve is the last of etcd's quota, which is kept for the operator and for renewals. A
 // full etcd refuses every write, even the one that would suspend the tenant who filled it.
 // It is safe for concurrent use.
-type reserve struct {
+type Reserve struct {
 	space func(context.Context) (store.Space, error) // nil if there is no reserve
 	now   func() time.Time
 
@@ -41,19 +34,24 @@ type reserve struct {
 	reached   atomic.Bool
 }
 
-// refuse fails once etcd has only the reserve left. If etcd does not say, its last answer stands.
-func (r *reserve) refuse(ctx context.Context) error {
+// NewReserve returns the reserve of the etcd that space measures. If that is nil, there is none.
+func NewReserve(space func(context.Context) (store.Space, error), now func() time.Time) *Reserve {
+	return &Reserve{space: space, now: now}
+}
+
+// Refuse fails once etcd has only the reserve left. If etcd does not say, its last answer stands.
+func (r *Reserve) Refuse(ctx context.Context) error {
 	if r.space != nil && r.measuring.TryLock() {
 		r.measure(ctx)
 		r.measuring.Unlock()
 	}
 	if r.reached.Load() {
-		return storeFull.errorf("the store is nearly out of space, and keeps the rest for the operator, who must free some")
+		return apierr.StoreFull.Errorf("the store is nearly out of space, and keeps the rest for the operator, who must free some")
 	}
 	return nil
 }
 
-func (r *reserve) measure(ctx context.Context) {
+func (r *Reserve) measure(ctx context.Context) {
 	if r.now().Sub(r.measured) < measureEvery {
 		return
 	}
@@ -67,9 +65,4 @@ func (r *reserve) measure(ctx context.Context) {
 	}
 	limit := float64(cmp.Or(s.Quota, assumedQuota)) // negative if etcd has none
 	r.reached.Store(limit > 0 && (float64(s.InUse) > mostInUse*limit || float64(s.Size) > mostOfFile*limit))
-}
-
-// mayUseReserve reports whether the call is the operator's, or the platform's remedy.
-func (c *call) mayUseReserve() bool {
-	return c.isOperator() || !c.confined() && slices.Contains(remedies, c.method)
 }

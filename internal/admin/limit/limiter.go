@@ -1,4 +1,5 @@
-package admin
+// Package limit bounds what each caller may ask of one server, and of etcd.
+package limit
 
 import (
 	"crypto/sha256"
@@ -6,6 +7,7 @@ import (
 	"time"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/admin/apierr"
 	"github.com/shingle-proxy/shingle/internal/model/quota"
 	"github.com/shingle-proxy/shingle/internal/util/recent"
 )
@@ -22,8 +24,7 @@ const (
 	// over a limit, so that whoever has stolen one token cannot keep the others from revoking it.
 	spareRevocations = 10
 
-	// recheck is how long the store's word stands: its refusal of a tenant's writes, whose
-	// limit may be raised meanwhile, and its check of a token whose request is on its way.
+	// recheck is how long the store's refusal of a tenant's writes stands, as the limit may be raised.
 	recheck = time.Second
 
 	// A request that weighs more than smallRequest can take many times that once it is decoded.
@@ -42,9 +43,9 @@ const (
 	revokers // each a single token of a tenant, on its spare revocations
 )
 
-// A party is those callers that share their limits. With only its class, it stands for
+// A group is those callers that share their limits. With only its class, it stands for
 // all the parties of that class.
-type party struct {
+type group struct {
 	class class
 	name  string // a tenant's, or a stranger's address
 	uid   uint64 // of the tenant, or for a revoker, from the hash of its secret
@@ -52,7 +53,7 @@ type party struct {
 
 // A load is the calls of one sort that a party has in progress.
 type load struct {
-	party
+	group
 	waits, follows bool
 }
 
@@ -80,26 +81,26 @@ func (l load) andAll() []load {
 	if l.name == "" {
 		return []load{l}
 	}
-	return []load{l, {party{class: l.class}, l.waits, l.follows}}
+	return []load{l, {group{class: l.class}, l.waits, l.follows}}
 }
 
-// A limiter holds the limits that one process keeps by itself. It asks the store nothing,
+// A Limiter holds the limits that one process keeps by itself. It asks the store nothing,
 // so what it refuses costs etcd nothing. It is safe for concurrent use.
-type limiter struct {
+type Limiter struct {
 	now      func() time.Time
 	defaults *shinglev1.Quota
 
 	mu sync.Mutex
 	// parties says whose limits a secret is under, by its hash. That lets nobody in:
 	// each call's token is still looked up.
-	parties recent.Map[[sha256.Size]byte, party]
-	tenants recent.Map[party, *allowance]
-	paces   recent.Map[party, quota.Pace] // of strangers and revokers
+	parties recent.Map[[sha256.Size]byte, group]
+	tenants recent.Map[group, *tenantState]
+	paces   recent.Map[group, quota.Pace] // of strangers and revokers
 	loads   map[load]int32
 }
 
-// An allowance is what a limiter knows of a tenant.
-type allowance struct {
+// A tenantState is what a limiter knows of a tenant.
+type tenantState struct {
 	quota *shinglev1.Quota // as last read
 	calls quota.Pace
 	large chan struct{} // a semaphore
@@ -108,37 +109,38 @@ type allowance struct {
 	checked time.Time
 }
 
-func newLimiter(now func() time.Time, defaults *shinglev1.Quota) *limiter {
-	l := &limiter{now: now, defaults: defaults, loads: make(map[load]int32)}
+// New returns a limiter. defaults is the quota of a tenant until that has been read.
+func New(now func() time.Time, defaults *shinglev1.Quota) *Limiter {
+	l := &Limiter{now: now, defaults: defaults, loads: make(map[load]int32)}
 	l.parties.Limit, l.tenants.Limit, l.paces.Limit = remembered, remembered, remembered
 	return l
 }
 
 // The rest is called with mu held.
 
-func (l *limiter) allowance(p party) *allowance {
+func (l *Limiter) stateOf(p group) *tenantState {
 	a := l.tenants.Get(p)
 	if a == nil {
-		a = &allowance{quota: l.defaults, large: make(chan struct{}, largeAtOnce)}
+		a = &tenantState{quota: l.defaults, large: make(chan struct{}, largeAtOnce)}
 	}
 	l.tenants.Put(p, a)
 	return a
 }
 
 // enter adds a call to own, unless that is over a limit.
-func (l *limiter) enter(own load) *failure {
+func (l *Limiter) enter(own load) *apierr.Error {
 	for _, each := range own.andAll() {
 		switch {
 		case l.loads[each] < each.most():
 		case each.follows:
-			return tooFast(each.name, "concurrent_streams", each.most(), busyRetry, "this server has %d event streams like this one open, which is the limit")
+			return apierr.TooFast(each.name, "concurrent_streams", each.most(), apierr.BusyRetry, "this server has %d event streams like this one open, which is the limit")
 		case each.waits:
-			return tooFast(each.name, "concurrent_waits", each.most(), busyRetry, "this server has %d waits like this one in progress, which is the limit")
+			return apierr.TooFast(each.name, "concurrent_waits", each.most(), apierr.BusyRetry, "this server has %d waits like this one in progress, which is the limit")
 		default:
-			return tooFast(each.name, "concurrent_calls", each.most(), busyRetry, "this server has %d calls like this one in progress, which is the limit")
+			return apierr.TooFast(each.name, "concurrent_calls", each.most(), apierr.BusyRetry, "this server has %d calls like this one in progress, which is the limit")
 		}
 	}
-	if refusal := l.pace(own.party); refusal != nil {
+	if refusal := l.pace(own.group); refusal != nil {
 		return refusal
 	}
 	for _, each := range own.andAll() {
@@ -147,7 +149,7 @@ func (l *limiter) enter(own load) *failure {
 	return nil
 }
 
-func (l *limiter) exit(own load) {
+func (l *Limiter) exit(own load) {
 	for _, each := range own.andAll() {
 		if l.loads[each]--; l.loads[each] == 0 {
 			delete(l.loads, each)
@@ -156,37 +158,37 @@ func (l *limiter) exit(own load) {
 }
 
 // pace charges a tenant for a call. A stranger pays only once it has failed.
-func (l *limiter) pace(p party) *failure {
+func (l *Limiter) pace(p group) *apierr.Error {
 	switch p.class {
 	case tenantTokens:
-		a := l.allowance(p)
+		a := l.stateOf(p)
 		next, wait := a.calls.Take(l.now(), a.quota.GetCallsPerMinute())
 		if a.calls = next; wait > 0 {
-			return tooFast(p.name, "calls_per_minute", a.quota.GetCallsPerMinute(), wait, "this tenant is over its limit on calls, of %d a minute")
+			return apierr.TooFast(p.name, "calls_per_minute", a.quota.GetCallsPerMinute(), wait, "this tenant is over its limit on calls, of %d a minute")
 		}
 	case strangers:
 		for each, limit := range failureLimits(p) {
 			if _, wait := l.paces.Get(each).Take(l.now(), limit); wait > 0 {
-				return tooFast(each.name, "failures_per_minute", limit, wait, "over %d calls a minute have had no good token, so one that this server has not seen must wait")
+				return apierr.TooFast(each.name, "failures_per_minute", limit, wait, "over %d calls a minute have had no good token, so one that this server has not seen must wait")
 			}
 		}
 	case revokers:
 		next, wait := l.paces.Get(p).Take(l.now(), spareRevocations)
 		if l.paces.Put(p, next); wait > 0 {
-			return tooFast(p.name, "calls_per_minute", spareRevocations, wait, "this token has made its %d spare revocations of a minute")
+			return apierr.TooFast(p.name, "calls_per_minute", spareRevocations, wait, "this token has made its %d spare revocations of a minute")
 		}
 	case platformTokens:
 	}
 	return nil
 }
 
-func (l *limiter) chargeFailure(p party) {
+func (l *Limiter) chargeFailure(p group) {
 	for each, limit := range failureLimits(p) {
 		next, _ := l.paces.Get(each).Take(l.now(), limit)
 		l.paces.Put(each, next)
 	}
 }
 
-func failureLimits(p party) map[party]int32 {
-	return map[party]int32{p: failuresPerAddress, {class: strangers}: failuresInAll}
+func failureLimits(p group) map[group]int32 {
+	return map[group]int32{p: failuresPerAddress, {class: strangers}: failuresInAll}
 }

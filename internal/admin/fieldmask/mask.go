@@ -1,4 +1,6 @@
-package admin
+// Package fieldmask applies the masks of updates. Unlike the usual libraries, it follows a
+// path into the map of metadata.
+package fieldmask
 
 import (
 	"slices"
@@ -10,9 +12,9 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 )
 
-// A mask is the fields that an update changes. It may hold some that cannot be
+// A Mask is the fields that an update changes. It may hold some that cannot be
 // written: they are copied like the rest, and nothing then reads them.
-type mask []maskPath
+type Mask []maskPath
 
 type maskPath struct {
 	fields []protoreflect.FieldDescriptor
@@ -21,14 +23,9 @@ type maskPath struct {
 	implied bool
 }
 
-// mask reads the paths of an update_mask, whose new values are in m.
-func (c *call) mask(paths []string, m protoreflect.Message) mask {
-	return c.maskAt("update_mask.paths", paths, m)
-}
-
-// maskAt is mask for paths that a request has in another field.
-func (c *call) maskAt(list string, paths []string, m protoreflect.Message) mask {
-	var result mask
+// Parse returns the mask of some paths into m, and the indexes of those that name no field.
+// With no paths, it has the fields that m sets.
+func Parse(paths []string, m protoreflect.Message) (result Mask, bad []int) {
 	all, fields := slices.Contains(paths, "*"), m.Descriptor().Fields()
 	for i := range fields.Len() {
 		if field := fields.Get(i); all || len(paths) == 0 && m.Has(field) {
@@ -39,17 +36,16 @@ func (c *call) maskAt(list string, paths []string, m protoreflect.Message) mask 
 		if path, ok := parseMaskPath(text, m.Descriptor()); ok {
 			result = append(result, path)
 		} else if text != "*" {
-			c.invalid(atIndex(list, i), "%s has no field %.64q that a mask can name; lists, and maps other than metadata, change as a whole",
-				m.Descriptor().Name(), text)
+			bad = append(bad, i)
 		}
 	}
-	return result
+	return result, bad
 }
 
 func parseMaskPath(text string, message protoreflect.MessageDescriptor) (path maskPath, ok bool) {
 	for message != nil {
 		name, rest, more := strings.Cut(text, ".")
-		field := fieldNamed(message, name)
+		field := FieldNamed(message, name)
 		path.fields = append(path.fields, field)
 		switch {
 		case field == nil || !more:
@@ -67,28 +63,28 @@ func parseMaskPath(text string, message protoreflect.MessageDescriptor) (path ma
 	return path, false
 }
 
-// fieldNamed finds a field by its own name or the one in camel case.
-func fieldNamed(message protoreflect.MessageDescriptor, name string) protoreflect.FieldDescriptor {
+// FieldNamed finds a field by its own name or the one in camel case.
+func FieldNamed(message protoreflect.MessageDescriptor, name string) protoreflect.FieldDescriptor {
 	if field := message.Fields().ByTextName(name); field != nil {
 		return field
 	}
 	return message.Fields().ByJSONName(name)
 }
 
-// names reports whether the caller spelled out a top-level field.
-func (m mask) names(field protoreflect.Name) bool {
+// Names reports whether the caller spelled out a top-level field.
+func (m Mask) Names(field protoreflect.Name) bool {
 	return slices.ContainsFunc(m, func(p maskPath) bool {
 		return !p.implied && len(p.fields) == 1 && p.fields[0].Name() == field
 	})
 }
 
-// has reports whether the mask takes in a top-level field, spelled out or not.
-func (m mask) has(field protoreflect.Name) bool {
+// Has reports whether the mask takes in a top-level field, spelled out or not.
+func (m Mask) Has(field protoreflect.Name) bool {
 	return slices.ContainsFunc(m, func(p maskPath) bool { return p.fields[0].Name() == field })
 }
 
-// merge returns base with the masked fields of changes. It shares nothing with either.
-func merge[M proto.Message](base, changes M, m mask) M {
+// Merge returns base with the masked fields of changes. It shares nothing with either.
+func Merge[M proto.Message](base, changes M, m Mask) M {
 	base, changes = proto.CloneOf(base), proto.CloneOf(changes)
 	for _, path := range m {
 		path.copy(base.ProtoReflect(), changes.ProtoReflect())

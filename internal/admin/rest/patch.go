@@ -1,24 +1,28 @@
-package admin
+package rest
 
 import (
 	"encoding/json"
 	"maps"
+	"net/url"
 	"slices"
+	"strings"
 
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/types/known/fieldmaskpb"
+
+	"github.com/shingle-proxy/shingle/internal/admin/apierr"
+	"github.com/shingle-proxy/shingle/internal/admin/fieldmask"
 )
 
 // implyMask gives an update that has no mask one of the fields in its body. The gateway could
 // do that, but would spell out a path for each leaf of a site's raw Envoy fields, which takes
 // the square of their size.
-func (r route) implyMask(req proto.Message, body []byte) {
-	m, mask := req.ProtoReflect(), fieldNamed(r.request, "update_mask")
-	resource := fieldNamed(r.request, r.body)
-	if mask != nil && resource != nil && !m.Has(mask) {
-		implied := &fieldmaskpb.FieldMask{Paths: pathsIn("", resource.Message(), body)}
-		m.Set(mask, protoreflect.ValueOfMessage(implied.ProtoReflect()))
+func (r route) implyMask(query url.Values, body []byte) {
+	resource := fieldmask.FieldNamed(r.request, r.body)
+	if resource == nil || fieldmask.FieldNamed(r.request, "update_mask") == nil || query.Has("update_mask") || query.Has("updateMask") {
+		return
+	}
+	if paths := pathsIn("", resource.Message(), body); len(paths) > 0 {
+		query.Set("update_mask", strings.Join(paths, ","))
 	}
 }
 
@@ -28,11 +32,13 @@ func pathsIn(parent string, message protoreflect.MessageDescriptor, object []byt
 	var members map[string]json.RawMessage
 	_ = json.Unmarshal(object, &members) // null, and an empty body, have no members
 	for _, name := range slices.Sorted(maps.Keys(members)) {
-		field := fieldNamed(message, name)
-		if field == nil {
+		field := fieldmask.FieldNamed(message, name)
+		// Many clients write null for a field that they never set, and that must not cost a
+		// domain its certificate.
+		if field == nil || field.Name() == "certificate_upload" && string(members[name]) == "null" {
 			continue
 		}
-		path := join(parent, field.TextName())
+		path := apierr.Join(parent, field.TextName())
 		var inner []string
 		if m := field.Message(); m != nil && field.Cardinality() != protoreflect.Repeated && m.ParentFile().Package() != "google.protobuf" {
 			inner = pathsIn(path, m, members[name])

@@ -1,0 +1,54 @@
+// Package request checks that a request is valid and within its caller's reach, before any
+// record is read.
+package request
+
+import (
+	"github.com/shingle-proxy/shingle/internal/admin/apierr"
+	"github.com/shingle-proxy/shingle/internal/admin/auth"
+)
+
+// A Checker reads one request for one caller. Its methods return no error. They note what is
+// wrong, so that all of it is reported at once. A tenant's id comes out of a name only by way
+// of the access check, so a method cannot skip that.
+type Checker struct {
+	apierr.Violations
+	caller auth.Caller
+	denial error // set if the request reaches for what the caller may not have
+}
+
+// NewChecker returns a checker that has found nothing wrong yet.
+func NewChecker(caller auth.Caller) *Checker { return &Checker{caller: caller} }
+
+// Denial returns why the caller may not have what the request reaches for, or nil.
+func (c *Checker) Denial() error { return c.denial }
+
+// reach refuses the call if tenant is out of the caller's sight. It does not ask
+// the store, so it cannot give away whether that tenant exists.
+func (c *Checker) reach(tenant string) {
+	if !c.caller.Sees(tenant) {
+		c.denial = apierr.WrongTenant.Errorf("this token is for tenant %q, and reaches no other", c.caller.GetTenant())
+	}
+}
+
+// ReachKeys refuses the call unless it is the operator's.
+func (c *Checker) ReachKeys() {
+	if !c.caller.IsOperator() {
+		c.denial = apierr.WrongRole.Errorf("only the operator exports private keys")
+	}
+}
+
+// ReachProvenance refuses the call if it is a tenant's. To say where a certificate came
+// from is to have its renewal go uncounted, against limits that all tenants share.
+func (c *Checker) ReachProvenance() {
+	if c.caller.Confined() {
+		c.denial = apierr.WrongRole.Errorf("a tenant's token cannot set acme_directory or acme_account; leave them out")
+	}
+}
+
+// Refusal returns why the request cannot go on, or nil if nothing is wrong so far.
+func (c *Checker) Refusal() error {
+	if c.denial != nil {
+		return c.denial
+	}
+	return c.Err(apierr.InvalidField)
+}
