@@ -2,6 +2,7 @@ package ondemand
 
 import (
 	"cmp"
+	"slices"
 	"unique"
 
 	"github.com/shingle-proxy/shingle/internal/envoy/render"
@@ -66,4 +67,11 @@ func (b *Barrier) Passed() (passed bool, rejected *model.RejectedError) {
 		}
 	}
 	return true, nil
+}
+
+// Holds reports whether Envoy has been sent routes for a name, and not their removal. That
+// is no use of the name, which is evicted as soon as it would have been.
+func (s *Stream) Holds(name hostname.Name) bool {
+	h := s.find(name)
+	return h != nil && slices.ContainsFunc(h.vhosts, func(v *vhost) bool { return v.sent != 0 })
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/shingle-proxy/shingle/internal/envoy/render"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/internal/util/liveness"
 )
 
@@ -60,7 +61,7 @@ type conn struct {
 	requests  chan *Request
 	waits     chan *wait
 	inquiries chan inquiry
-	caughtUp  chan progress
+	caughtUp  chan caughtUp
 }
 
 func (s *Server) newConn(id string, rpc discoveryv3.AggregatedDiscoveryService_DeltaAggregatedResourcesServer, settings render.Settings) *conn {
@@ -82,7 +83,7 @@ func (s *Server) newConn(id string, rpc discoveryv3.AggregatedDiscoveryService_D
 		requests:   make(chan *Request, requestBuffer),
 		waits:      make(chan *wait),
 		inquiries:  make(chan inquiry),
-		caughtUp:   make(chan progress),
+		caughtUp:   make(chan caughtUp),
 	}
 }
 
@@ -176,9 +177,9 @@ func (c *conn) run(ctx context.Context, config Config, stuck *time.Timer) error 
 		for _, finding := range stream.Findings() {
 			c.report(finding)
 		}
-		c.server.metrics.count(ctx, &stream.tally)
+		c.server.metrics.count(ctx, stream.TakeTally())
 		c.spent.Store(stream.Spent())
-		c.names.Store(int32(len(stream.hosts)))
+		c.names.Store(int32(stream.Names()))
 		waits = slices.DeleteFunc(waits, (*wait).finished)
 		if deadline, ok := stream.Deadline(); ok {
 			timer.Reset(time.Until(deadline))
@@ -223,10 +224,16 @@ func (c *conn) receive(ctx context.Context, stream *Stream, req *Request) error 
 	return nil
 }
 
+// A caughtUp says which entries of the source are no older than a position.
+type caughtUp struct {
+	position model.Position
+	current  func(hostname.Name) bool // nil if all are
+}
+
 // catchUp tells the loop how much of the source has reached p, until all of it has.
 func (c *conn) catchUp(ctx context.Context, p model.Position) {
 	for patience, all := minPatience, false; !all && ctx.Err() == nil; patience = min(2*patience, maxPatience) {
-		reached := progress{position: p}
+		reached := caughtUp{position: p}
 		reached.current, all = c.server.Source.CatchUp(ctx, p, patience)
 		if all {
 			reached.current = nil

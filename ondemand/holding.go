@@ -2,18 +2,10 @@ package ondemand
 
 import (
 	"context"
-	"slices"
 
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 )
-
-// Holds reports whether Envoy has been sent routes for a name, and not their removal. That
-// is no use of the name, which is evicted as soon as it would have been.
-func (s *Stream) Holds(name hostname.Name) bool {
-	h := s.find(name)
-	return h != nil && slices.ContainsFunc(h.vhosts, func(v *vhost) bool { return v.sent != 0 })
-}
 
 // An inquiry asks a connection's loop whether its Envoy holds a name.
 type inquiry struct {

@@ -104,14 +104,13 @@ func (m *metrics) noteNACK(ctx context.Context, typeURL string) {
 	}
 }
 
-// count takes in a tally, and clears it.
-func (m *metrics) count(ctx context.Context, t *tally) {
+// count takes in what a stream has counted.
+func (m *metrics) count(ctx context.Context, t tally) {
 	for e, n := range t {
 		if n > 0 {
 			m.events[e].counter.Add(ctx, n, m.events[e].labels)
 		}
 	}
-	*t = tally{}
 }
 
 func (m *metrics) noteRejection(ctx context.Context, envoy string, f Finding) {

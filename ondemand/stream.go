@@ -236,6 +236,9 @@ func (s *Stream) Deadline() (time.Time, bool) {
 // stream. It does that for every type before it answers any response.
 func (s *Stream) Introduced() bool { return s.introduced }
 
+// Names returns how many hostnames Envoy holds or has asked for.
+func (s *Stream) Names() int { return len(s.hosts) }
+
 // Full reports whether new names are being refused for want of room.
 func (s *Stream) Full() bool { return len(s.hosts) >= s.Limits.Names }
 

@@ -17,3 +17,10 @@ const (
 
 // A tally has how often each event has happened.
 type tally [events]int64
+
+// TakeTally returns what has been counted since the last call.
+func (s *Stream) TakeTally() tally {
+	counted := s.tally
+	s.tally = tally{}
+	return counted
+}

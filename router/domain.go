@@ -27,22 +27,20 @@ type domain struct {
 // terms are what a domain has in common with most others of its tenant.
 type terms struct {
 	model.Terms
-	tenant string
-	// site is the id of its key, or empty.
-	site           string
-	siteUID        uint64
-	siteGeneration int64
-	chain          string
+	tenant, site, chain reference
 }
 
 func (r *Router) newDomain(rec *record, d *model.Domain, key certs.Key) *domain {
 	kept := &domain{hostname: rec.key.ID, uid: d.GetMeta().GetUid(), generation: d.GetMeta().GetGeneration(), metadata: d.GetMetadata()}
-	t := terms{Terms: d.Terms(), tenant: d.GetTenant()}
+	t := terms{Terms: d.Terms(), tenant: reference{key: model.TenantKey(d.GetTenant()), uid: d.GetTenantUid()}}
 	if c := d.GetCertificate(); c != nil {
-		t.chain, kept.bundle = c.GetChainId(), &certs.Bundle{Leaf: c.GetLeaf(), Key: key}
+		kept.bundle = &certs.Bundle{Leaf: c.GetLeaf(), Key: key}
+	}
+	if id := d.GetCertificate().GetChainId(); id != "" {
+		t.chain = reference{key: model.ChainKey(id)}
 	}
 	if ref := d.GetSite(); ref != nil {
-		t.site, t.siteUID, t.siteGeneration = ref.Key().ID, ref.GetUid(), ref.GetGeneration()
+		t.site = reference{ref.Key(), ref.GetUid(), ref.GetGeneration()}
 	} else if redirect := d.GetRedirect(); redirect != nil {
 		kept.redirect = newLazy(r, rec, func() *render.Site { return render.DomainRedirect(redirect) })
 	}

@@ -6,9 +6,6 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 )
 
-// maxFormer is how many records a host remembers after it has stopped using them.
-const maxFormer = 5
-
 // former has the last answers for records that a host no longer uses, oldest first.
 // If it comes back to one, the new subscription may be answered by a holder that lags,
 // and with no earlier answer to beat, that would take the name back in time.
@@ -19,13 +16,13 @@ type formerAnswer struct {
 	stamp
 }
 
-func (f former) with(rec *record) former {
-	// A chain never changes.
-	if rec.key.Kind == model.KindChain || !rec.known || f.outdates(rec) {
+// with adds the answer of rec, and keeps at most limit.
+func (f former) with(rec *record, limit int) former {
+	if !rec.known || f.outdates(rec) {
 		return f
 	}
 	f = slices.DeleteFunc(f, func(a formerAnswer) bool { return a.key == rec.key })
-	if len(f) == maxFormer {
+	if len(f) == limit {
 		f = slices.Delete(f, 0, 1)
 	}
 	return append(f, formerAnswer{rec.key, rec.stamp})

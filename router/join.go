@@ -33,11 +33,13 @@ func (h *host) position() (p model.Position) {
 // refresh works out h's view from the records as they now are, subscribes to just
 // those that it took, and tells h's watchers if anything has changed.
 func (r *Router) refresh(h *host) {
-	j := join{router: r, host: h, inputs: make([]*record, 0, maxInputs)}
+	j := join{router: r, host: h, inputs: make([]*record, 0, r.maxInputs())}
 	next := j.run()
 	for _, old := range h.inputs {
 		if !slices.Contains(j.inputs, old) {
-			h.former = h.former.with(old)
+			if !r.kinds[old.key.Kind].immutable {
+				h.former = h.former.with(old, r.maxInputs())
+			}
 			r.unsubscribe(old, h)
 		}
 	}
@@ -55,9 +57,6 @@ func (r *Router) refresh(h *host) {
 		}
 	}
 }
-
-// maxInputs is a name, its wildcard, a tenant, a site and a chain.
-const maxInputs = 5
 
 // A join is one working out of a host's view. It notes each record that it looks at.
 type join struct {
@@ -116,42 +115,45 @@ func (j *join) view() view {
 	return j.serve(choice.Domain, choice.Certifier)
 }
 
-// serve joins a domain with its tenant and site, and with the certificate in lender.
-//
-// The store lets nothing refer to a record that is gone, so if these do not fit
-// together, one of the copies is behind: partitions move on independently.
+// follow subscribes to the record that ref names, and reports whether that has come and fits.
+func (j *join) follow(ref reference) (rec *record, ok bool) {
+	if ref == (reference{}) {
+		return unknown, true
+	}
+	rec = j.need(ref.key)
+	return rec, ref.fits(rec.content)
+}
+
+// serve joins a domain with its tenant and site, and with the certificate in lender. It
+// subscribes to all of them before it gives up on any, so that they are fetched side by side.
 func (j *join) serve(serving, lender *domain) view {
-	t := serving.terms.Value()
+	refs := serving.terms.Value()
 	j.serving = serving
-	owner, site := j.need(model.TenantKey(t.tenant)), unknown
+	owner, hasTenant := j.follow(refs.tenant)
 	tenant := as[*model.Tenant](owner)
-	if t.site != "" && !tenant.GetSuspended() {
-		site = j.need(model.Key{Kind: model.KindSite, ID: t.site})
+	if tenant.GetSuspended() {
+		refs.site = reference{}
 	}
-	var chain *model.Chain
-	if id := lender.terms.Value().chain; id != "" {
-		if chain = as[*model.Chain](j.need(model.ChainKey(id))); chain == nil {
-			return cannotTell
-		}
-	}
+	site, hasSite := j.follow(refs.site)
+	chain, hasChain := j.follow(lender.terms.Value().chain)
 
 	v := view{known: true, serving: serving, lender: lender, fallback: unavailable}
-	switch meta := as[*model.Site](site).GetMeta(); {
-	case tenant == nil || tenant.GetMeta().GetUid() != t.TenantUID:
+	switch {
+	case !hasTenant || !hasSite || !hasChain:
 		return cannotTell
 	case tenant.GetSuspended():
 		if owner.site == nil {
 			owner.site = newLazy(j.router, owner, func() *render.Site { return render.Suspended(tenant.GetSuspendedStatus()) })
 		}
 		v.site = owner.site
-	case t.site == "":
+	case refs.site == reference{}:
 		v.site = serving.redirect
-	case meta.GetUid() != t.siteUID || meta.GetGeneration() < t.siteGeneration || site.site == nil:
+	case site.site == nil: // its origins are being resolved
 		return cannotTell
 	default:
 		v.site, v.fallback = site.site, site.fallback
 	}
 	serving.makeLabel(owner)
-	lender.makeSecret(chain)
+	lender.makeSecret(as[*model.Chain](chain))
 	return v
 }

@@ -89,8 +89,8 @@ func (r *Router) unsubscribe(rec *record, h *host) {
 	if rec.feeds.remove(h); rec.feeds.empty() {
 		delete(r.records, rec.key)
 		r.link.Unsubscribe(rec.key)
-		if rec.key.Kind == model.KindSite {
-			r.setLookups(rec, nil)
+		if released := r.kinds[rec.key.Kind].released; released != nil {
+			released(rec)
 		}
 	}
 }
@@ -112,8 +112,8 @@ func (r *Router) learn(rec *record, answer model.Answer) bool {
 	} else if d, ok := answer.Record.(*model.Domain); ok {
 		rec.domain = r.newDomain(rec, d, answer.PrivateKey)
 	}
-	if rec.key.Kind == model.KindSite {
-		r.locateOrigins(rec)
+	if learned := r.kinds[rec.key.Kind].learned; learned != nil {
+		learned(rec)
 	}
 	return true
 }

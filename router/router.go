@@ -56,6 +56,7 @@ type Router struct {
 	resolver Resolver
 	log      *slog.Logger
 	seed     maphash.Seed
+	kinds    map[model.Kind]kind
 
 	// draining is held from taking answers off the link until they are applied, so
 	// that Sync cannot overtake some that Run has in hand.
@@ -78,7 +79,7 @@ type Router struct {
 
 // New returns a router, which learns nothing until [Router.Run] is called.
 func New(link Link, resolver Resolver, log *slog.Logger) *Router {
-	return &Router{
+	r := &Router{
 		link:     link,
 		resolver: resolver,
 		log:      log,
@@ -89,6 +90,8 @@ func New(link Link, resolver Resolver, log *slog.Logger) *Router {
 		lookups:  make(map[query]*lookup),
 		watchers: make(map[*watcher]struct{}),
 	}
+	r.kinds = r.referredKinds()
+	return r
 }
 
 // Run applies the link's answers until ctx ends.

@@ -6,10 +6,15 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 )
 
-// Duties returns the partitions whose background work is this shard's. Each is the duty of
+// Duties returns the partitions whose background work is this shard's, and that it has loaded. Each is the duty of
 // one of the running members that are to hold it. While the roster changes, two shards may
 // both think that it is theirs, or neither.
-func (s *Shard) Duties() model.PartitionSet { return duties(s.status().roster, s.id) }
+func (s *Shard) Duties() model.PartitionSet {
+	assigned := duties(s.status().roster, s.id)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return assigned.Without(assigned.Without(s.loaded))
+}
 
 func duties(r *model.Roster, id string) (set model.PartitionSet) {
 	var highest [model.Partitions]uint64

@@ -8,13 +8,6 @@ func (d *Domain) Verified() bool {
 	return d.GetProof() != shinglev1.Domain_PROOF_UNSPECIFIED
 }
 
-// MayBorrow reports whether d is entitled to the certificate of wildcard, the
-// serving record above it, or nil if there is none. The wildcard may still be
-// waiting for that certificate.
-func (d *Domain) MayBorrow(wildcard *Domain) bool {
-	return wildcard != nil && d.Terms().mayBorrow(wildcard.Terms())
-}
-
 // Serves reports whether d answers requests, as opposed to only lending a certificate.
 func (d *Domain) Serves() bool { return d.GetSite() != nil || d.GetRedirect() != nil }
 

@@ -5,7 +5,6 @@ import (
 
 	"github.com/shingle-proxy/shingle/internal/acme/challenge/present"
 	"github.com/shingle-proxy/shingle/internal/acme/issuing"
-	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/ownership"
 	"github.com/shingle-proxy/shingle/shard"
 )
@@ -15,20 +14,8 @@ func (c Shard) scheduler(s *shard.Shard, routers present.Waiter, verifier *owner
 	scheduler := issuing.NewScheduler(issuing.SchedulerConfig{
 		ACME: *c.ACME, Shard: c.ID, Store: c.Store, Copy: s, DNS: verifier.DNS, Confirm: verifier.Confirm,
 		Presenter: present.New(c.Store, routers), Meter: meter, Log: c.Log,
-		Duties: loadedDuties(s),
+		Duties: s.Duties,
 	})
 	verifier.CA = scheduler.CA
 	return scheduler
-}
-
-// loadedDuties returns a function that gives the partitions that s is to work on, and can.
-func loadedDuties(s *shard.Shard) func() model.PartitionSet {
-	return func() (loaded model.PartitionSet) {
-		for p := range s.Duties().All() {
-			if s.Holds(p) {
-				loaded.Add(p)
-			}
-		}
-		return loaded
-	}
 }

@@ -74,7 +74,7 @@ type front struct {
 	telemetry *telemetry.Telemetry
 	resolver  *resolver.Resolver
 	holders   *holders.Holders
-	board     *respond.Board // stands before holders
+	board     *respond.Board
 	xds       *ondemand.Server
 	shard     *shard.Shard   // nil in a relay
 	census    *census.Census // likewise

@@ -33,7 +33,7 @@ func RunRelay(ctx context.Context, c Relay) (err error) {
 		return err
 	}
 	defer f.telemetry.Stop()
-	c.Cache.Upstream, c.Cache.Log = f.board, c.Log
+	c.Cache.Upstream, c.Cache.Log = f.holders, c.Log
 	records, err := cache.Open(c.Cache)
 	if err != nil {
 		return err

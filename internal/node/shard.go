@@ -95,10 +95,10 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 		scheduler = c.scheduler(s, server, verifier, f.telemetry.Meter)
 	}
 
-	f.census = census.New(s, loadedDuties(s), f.telemetry.Meter)
+	f.census = census.New(s, f.telemetry.Meter)
 
 	group, working, staying, stop := lifetimes(ctx)
-	f.start(working, group, f.board, staying.Done())
+	f.start(working, group, f.holders, staying.Done())
 	if c.Telemetry.Measures() {
 		f.measureShard()
 		measureMissing(f.telemetry.Meter, registry)
@@ -134,12 +134,12 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 		group.Go(func() error { scheduler.Run(staying); return nil })
 	} else if c.Issuer != nil {
 		group.Go(func() error {
-			issuing.Run(staying, issuing.Config{Store: c.Store, Copy: s, Issuer: c.Issuer, Log: c.Log})
+			issuing.Run(staying, issuing.Config{Store: c.Store, Copy: s, Duties: s.Duties, Issuer: c.Issuer, Log: c.Log})
 			return nil
 		})
 	}
 	group.Go(func() error {
-		janitor.Janitor{Store: c.Store, Retention: c.Retention, Holds: s.Holds, Meter: f.telemetry.Meter, Log: c.Log}.Run(staying)
+		janitor.Janitor{Store: c.Store, Retention: c.Retention, Duties: s.Duties, Meter: f.telemetry.Meter, Log: c.Log}.Run(staying)
 		return nil
 	})
 	group.Go(func() error { spread(staying, c.ID, cluster.Describe, f.xds.Shed); return nil })

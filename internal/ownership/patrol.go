@@ -2,6 +2,7 @@ package ownership
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -9,6 +10,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/internal/util/wake"
+	"github.com/shingle-proxy/shingle/shard/jobs"
 )
 
 const (
@@ -21,22 +23,26 @@ const (
 // patrol checks the serving domains of one partition after another. If DNS is too slow for
 // it to keep up, it goes on from where it is, and a round takes longer.
 func (r *runner) patrol(ctx context.Context) {
-	step := r.Schedule.step()
-	for at := time.Now().Truncate(step).Add(step); wake.Sleep(ctx, time.Until(at)); at = at.Add(step) {
-		p := model.Partition(at.Sub(at.Truncate(r.Schedule.Patrol)) / step % model.Partitions)
-		if !r.shard.Duties().Has(p) {
-			continue
+	timetable := jobs.Timetable{First: r.Schedule.nextPatrol}
+	jobs.NewRunner(r.shard, jobs.Job{
+		Next: timetable.Next,
+		Visit: func(ctx context.Context, p model.Partition, domains []*model.Domain, err error) {
+			r.report(ctx, errors.Join(err, r.recheck(ctx, domains)))
+			timetable.Set(p, r.Schedule.nextPatrol(p, time.Now()))
+		},
+	}).Run(ctx)
+}
+
+// recheck spreads the checks of one partition's domains over half of its share of a round.
+func (r *runner) recheck(ctx context.Context, domains []*model.Domain) error {
+	var group errgroup.Group
+	group.SetLimit(patrolWorkers)
+	start := time.Now()
+	for i, d := range domains {
+		at := start.Add(time.Duration(i) * min(patrolGap, r.Schedule.step()/2/time.Duration(len(domains))))
+		if name, err := hostname.Parse(d.GetHostname()); err == nil && wake.Sleep(ctx, time.Until(at)) {
+			group.Go(func() error { return r.check(ctx, d.GetTenant(), name, patrolled) })
 		}
-		domains, err := r.shard.Domains(p)
-		r.report(ctx, err)
-		var group errgroup.Group
-		group.SetLimit(patrolWorkers)
-		for i, d := range domains {
-			turn := at.Add(time.Duration(i) * min(patrolGap, step/2/time.Duration(len(domains))))
-			if name, err := hostname.Parse(d.GetHostname()); err == nil && wake.Sleep(ctx, time.Until(turn)) {
-				group.Go(func() error { return r.check(ctx, d.GetTenant(), name, patrolled) })
-			}
-		}
-		r.report(ctx, group.Wait())
 	}
+	return group.Wait()
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/internal/util/wake"
+	"github.com/shingle-proxy/shingle/shard/jobs"
 	"github.com/shingle-proxy/shingle/store"
 	"github.com/shingle-proxy/shingle/store/domaindb"
 )
@@ -22,17 +23,10 @@ const (
 	maxEnded = 100
 )
 
-// A Shard is the one that a verifier runs in.
-type Shard interface {
-	// Duties returns the partitions whose background work is this shard's.
-	Duties() model.PartitionSet
-	Domains(model.Partition) ([]*model.Domain, error)
-}
-
 // A runner is a verifier at work in the background.
 type runner struct {
 	*Verifier
-	shard Shard
+	shard jobs.Shard
 	queue *queue
 
 	mu     sync.Mutex
@@ -45,7 +39,7 @@ type runner struct {
 }
 
 // Run checks the domains that are the shard's duty, until ctx ends.
-func (v *Verifier) Run(ctx context.Context, shard Shard) {
+func (v *Verifier) Run(ctx context.Context, shard jobs.Shard) {
 	r := &runner{Verifier: v, shard: shard, queue: newQueue()}
 	var group sync.WaitGroup
 	defer group.Wait()

@@ -69,7 +69,8 @@ type Holders struct {
 	confirmed [model.Partitions]model.Position // of the latest change that a wait has found in effect
 	keys      [model.Partitions]map[model.Key]struct{}
 	answers   map[model.Key]model.Answer
-	unheld    bool // some partition has no holder that answers
+	followed  map[model.Key]func(model.Answer) // see Follow
+	unheld    bool                             // some partition has no holder that answers
 	stale     bool
 	reach     reach
 	leaving   bool
@@ -88,6 +89,7 @@ func New(c Config) *Holders {
 		linked:   make(chan struct{}),
 		peers:    make(map[*peer]struct{}),
 		rerouted: make(chan struct{}),
+		followed: make(map[model.Key]func(model.Answer)),
 		answers:  make(map[model.Key]model.Answer),
 		unheld:   true,
 		stale:    true,
@@ -116,6 +118,17 @@ func (h *Holders) Subscribe(key model.Key) {
 	h.keys[p][key] = struct{}{}
 	h.routes[p].want(key, true)
 	h.noteSubscribe(key, h.routes[p])
+}
+
+// Follow subscribes to keys for good, and has their answers given to receive in place of
+// [Holders.Drain]. They may repeat, or be out of order. receive must not block, or call h.
+func (h *Holders) Follow(keys []model.Key, receive func(model.Answer)) {
+	for _, key := range keys {
+		h.mu.Lock()
+		h.followed[key] = receive
+		h.mu.Unlock()
+		h.Subscribe(key)
+	}
 }
 
 // Unsubscribe undoes Subscribe.

@@ -142,7 +142,9 @@ func (h *Holders) receive(p *peer, down *link.Down) {
 		}
 		h.noteAnswer(p, answer, known)
 		_, subscribed := h.keys[answer.Key.Partition()][answer.Key]
-		if known && subscribed && !answer.Position.Before(h.answers[answer.Key].Position) {
+		if receive := h.followed[answer.Key]; known && receive != nil {
+			receive(answer)
+		} else if known && subscribed && !answer.Position.Before(h.answers[answer.Key].Position) {
 			h.answers[answer.Key] = answer
 			wake.Signal(h.wake)
 		}
@@ -222,11 +224,7 @@ func (h *Holders) report(envoys Envoys) *shinglev1.Router {
 	for _, keys := range h.keys {
 		report.SubscriptionCount += int32(len(keys))
 	}
-	for _, key := range model.ChallengesKeys() { // which follow no name in use
-		if _, ok := h.keys[key.Partition()][key]; ok {
-			report.SubscriptionCount--
-		}
-	}
+	report.SubscriptionCount -= int32(len(h.followed)) // which follow no name in use
 	return report
 }
 

@@ -153,7 +153,7 @@ func join(exact, above write) (site model.Key, secret render.Hash) {
 	switch {
 	case domain == nil:
 		domain, secret = above.domain(), above.hash
-	case secret == 0 && domain.MayBorrow(above.domain()):
+	case secret == 0 && above.domain() != nil && (above.domain().GetShared() || above.domain().GetTenantUid() == domain.GetTenantUid()):
 		secret = above.hash
 	}
 	if secret == 0 || domain.GetSite() == nil {

@@ -2,7 +2,6 @@ package issuing
 
 import (
 	"slices"
-	"time"
 
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/util/wake"
@@ -12,10 +11,6 @@ import (
 // changeBuffer bounds the changes waiting to be looked at. A sweep finds what would not fit.
 const changeBuffer = 16 << 10
 
-// scanPace is the time that a pass over the copy is given for each domain. Reading one takes
-// a small part of that, so a pass leaves the processor and the disk to handshakes.
-const scanPace = 100 * time.Microsecond
-
 // A Copy is a shard's copy of its serving records. Looking there costs etcd nothing.
 type Copy interface {
 	Ready() <-chan struct{}
@@ -23,6 +18,14 @@ type Copy interface {
 	Get(model.Key) (model.Answer, bool)
 	Domains(model.Partition) ([]*model.Domain, error)
 }
+
+// onDuty is a copy, with the partitions that are to be worked on in it.
+type onDuty struct {
+	Copy
+	duties func() model.PartitionSet
+}
+
+func (d onDuty) Duties() model.PartitionSet { return d.duties() }
 
 // A finder tells which domains to look at between sweeps, whoever the issuer is. It belongs
 // to one goroutine, which is to read its channels and call reviewLoans.
@@ -35,8 +38,6 @@ type finder struct {
 	// loans has, for each wildcard that was seen to lend its certificate, a stand-in for
 	// its borrowers. When that may no longer borrow, it takes a sweep to find them.
 	loans map[model.Key]*model.Domain
-
-	nextScan time.Time // no partition is to be read before this
 }
 
 func newFinder(s *store.Store, c Copy) *finder {
@@ -77,13 +78,6 @@ func (f *finder) changed(key model.Key) (domains []*model.Domain) {
 		f.checkLoan(key, d)
 	}
 	return domains
-}
-
-// domainsIn reads a partition, and sets nextScan.
-func (f *finder) domainsIn(p model.Partition) ([]*model.Domain, error) {
-	domains, err := f.copy.Domains(p)
-	f.nextScan = time.Now().Add(time.Duration(len(domains)) * scanPace)
-	return domains, err
 }
 
 func (f *finder) domain(key model.Key) (d *model.Domain, known bool) {

@@ -25,7 +25,7 @@ func (f *finder) withoutBorrowers(ctx context.Context, domains []*model.Domain) 
 		return nil, err
 	}
 	return slices.DeleteFunc(domains, func(d *model.Domain) bool {
-		borrows := d.GetCertificate() == nil && d.MayBorrow(wildcards[above(d)])
+		borrows := model.ChooseDomain(d, wildcards[above(d)]).Borrows()
 		if borrows {
 			f.noteLoan(wildcards[above(d)], d)
 		}
@@ -39,7 +39,7 @@ func unlent(tx *store.Tx, name hostname.Name) (*model.Domain, error) {
 	if d == nil || d.GetCertificate() != nil {
 		return d, err
 	}
-	if wildcard, err := domaindb.Wildcard(tx, name); err != nil || d.MayBorrow(wildcard) {
+	if wildcard, err := domaindb.Wildcard(tx, name); err != nil || model.ChooseDomain(d, wildcard).Borrows() {
 		return nil, err
 	}
 	return d, nil
@@ -105,7 +105,7 @@ func (f *finder) noteLoan(wildcard, d *model.Domain) {
 
 // checkLoan starts a sweep if the record at key, which is now wildcard, has stopped lending.
 func (f *finder) checkLoan(key model.Key, wildcard *model.Domain) {
-	if borrower := f.loans[key]; borrower != nil && !borrower.MayBorrow(wildcard) {
+	if borrower := f.loans[key]; borrower != nil && !model.ChooseDomain(borrower, wildcard).Borrows() {
 		delete(f.loans, key)
 		f.askForSweep()
 	}

@@ -85,7 +85,7 @@ func (r *rig) manage(t *testing.T) (stop func()) {
 	must(t, r.shard.Await(t.Context(), r.Delete(t, "acme", "barrier.test")))
 	return background(t, func(ctx context.Context) {
 		issuing.Run(ctx, issuing.Config{
-			Store: r.Store, Copy: r.shard, Issuer: r, Log: slog.New(slog.DiscardHandler),
+			Store: r.Store, Copy: r.shard, Duties: model.AllPartitions, Issuer: r, Log: slog.New(slog.DiscardHandler),
 			Now: func() time.Time { return r.now },
 		})
 	})

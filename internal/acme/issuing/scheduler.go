@@ -20,6 +20,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/internal/ownership/dnscheck"
+	"github.com/shingle-proxy/shingle/shard/jobs"
 	"github.com/shingle-proxy/shingle/store"
 	"github.com/shingle-proxy/shingle/store/issuingdb"
 )
@@ -130,6 +131,7 @@ func (s *Scheduler) Run(ctx context.Context) {
 	others.Go(func() { s.enrol(ctx) })
 	others.Go(func() { s.survey(ctx) })
 
+	scans := jobs.NewRunner(onDuty{s.Copy, s.Duties}, jobs.Job{Next: s.nextScan, Visit: s.scan})
 	tick := time.NewTicker(loanInterval)
 	defer tick.Stop()
 	for s.poll(ctx); ; {
@@ -140,14 +142,9 @@ func (s *Scheduler) Run(ctx context.Context) {
 			}
 			others.Go(func() { s.reports <- s.work(ctx, job) })
 		}
-		var scan <-chan time.Time
-		stale, ok := s.planner.Stale(time.Now())
-		if ok {
-			scan = time.After(time.Until(s.nextScan))
-		}
 		select {
-		case <-scan:
-			s.scan(ctx, stale)
+		case <-scans.Plan():
+			scans.Step(ctx)
 		case key := <-s.changes:
 			s.offer(ctx, s.changed(key))
 		case r := <-s.reports:
@@ -191,9 +188,14 @@ func (s *Scheduler) offer(ctx context.Context, domains []*model.Domain) {
 	}
 }
 
+// nextScan leaves the choice to the planner, which [Scheduler.poll] has told of its duties.
+func (s *Scheduler) nextScan(_ model.PartitionSet, now time.Time) (model.Partition, time.Time, bool) {
+	p, ok := s.planner.Stale(now)
+	return p, now, ok
+}
+
 // scan gives the planner a partition. etcd is asked only if something there may have an order.
-func (s *Scheduler) scan(ctx context.Context, p model.Partition) {
-	domains, err := s.domainsIn(p)
+func (s *Scheduler) scan(ctx context.Context, p model.Partition, domains []*model.Domain, err error) {
 	if err != nil {
 		s.Log.Error("cannot look for certificates to renew", "error", err)
 	} else {

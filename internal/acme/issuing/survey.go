@@ -13,6 +13,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/internal/util/wake"
+	"github.com/shingle-proxy/shingle/shard/jobs"
 	"github.com/shingle-proxy/shingle/store"
 	"github.com/shingle-proxy/shingle/store/domaindb"
 )
@@ -38,33 +39,31 @@ func (s *Scheduler) advice(ctx context.Context, leaf []byte) (schedule.Window, e
 // them renewed at another time, as it does before revoking them. It keeps nothing for a
 // certificate, and writes only when the answer has changed.
 func (s *Scheduler) survey(ctx context.Context) {
-	var started time.Time
-	for wake.Sleep(ctx, minAdviceGap) {
-		directory := s.standing.Load().directory
-		if directory == nil || directory.RenewalInfo == "" || time.Since(started) < time.Duration(s.adviceGap.Load()) {
-			continue
-		}
-		started = time.Now()
-		// From anywhere, so that frequent restarts leave no partition out.
-		first := rand.N[model.Partition](model.Partitions)
-		for i := range model.Partition(model.Partitions) {
-			if p := (first + i) % model.Partitions; s.duties.Load().Has(p) && !s.surveyPartition(ctx, p) {
-				return
-			}
-		}
-	}
+	// In a random order, so that frequent restarts leave no partition out.
+	timetable := jobs.Timetable{First: func(_ model.Partition, now time.Time) time.Time { return now.Add(-rand.N(time.Second)) }}
+	gap := func() time.Duration { return time.Duration(s.adviceGap.Load()) }
+	jobs.NewRunner(onDuty{s.Copy, s.Duties}, jobs.Job{
+		Next: func(duties model.PartitionSet, now time.Time) (model.Partition, time.Time, bool) {
+			timetable.AllBy(now.Add(gap())) // the CA may have shortened it
+			p, at, ok := timetable.Next(duties, now)
+			directory := s.standing.Load().directory
+			return p, at, ok && directory != nil && directory.RenewalInfo != ""
+		},
+		Visit: func(ctx context.Context, p model.Partition, domains []*model.Domain, _ error) { // a scan logs the error
+			timetable.Set(p, time.Now().Add(gap()))
+			s.surveyDomains(ctx, domains)
+		},
+	}).Run(ctx)
 }
 
-// surveyPartition reports false if ctx has ended.
-func (s *Scheduler) surveyPartition(ctx context.Context, p model.Partition) bool {
-	domains, _ := s.Copy.Domains(p) // a scan logs it
+func (s *Scheduler) surveyDomains(ctx context.Context, domains []*model.Domain) {
 	for _, d := range domains {
 		c := d.GetCertificate()
 		if !s.rules.Load().Issued(c) || time.Now().Unix() >= c.GetNotAfterUnix() {
 			continue
 		}
 		if !wake.Sleep(ctx, max(surveyPause, time.Until(time.UnixMilli(s.held.Load())))) {
-			return false
+			return
 		}
 		window, err := s.advice(ctx, c.GetLeaf())
 		if e, ok := errors.AsType[*acmeclient.Error](err); ok && !e.Final() {
@@ -74,7 +73,6 @@ func (s *Scheduler) surveyPartition(ctx context.Context, p model.Partition) bool
 			_ = s.follow(ctx, d, window) // there is a next time
 		}
 	}
-	return wake.Sleep(ctx, time.Duration(len(domains))*scanPace)
 }
 
 // follow stores the time that window suggests for renewing the certificate of seen, unless

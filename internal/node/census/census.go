@@ -14,34 +14,37 @@ import (
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/telemetry"
-	"github.com/shingle-proxy/shingle/internal/util/wake"
+	"github.com/shingle-proxy/shingle/internal/util/timeutil"
+	"github.com/shingle-proxy/shingle/shard/jobs"
 )
 
 const (
+	// interval is how long changes gather before their partition is counted again.
 	interval = 2 * time.Second
-	// After a spell of work a census rests this many times as long, so it takes about 2% of a core.
-	spell, rest = 20 * time.Millisecond, 50
+	// pace keeps a census to a few hundredths of a core.
+	pace = 300 * time.Microsecond
 	// life is how long a count is trusted, in case a change was missed.
 	life = 6 * time.Hour
 )
 
 // A Copy is a shard's records.
 type Copy interface {
+	jobs.Shard
 	Observe(func(model.Key))
-	Domains(model.Partition) ([]*model.Domain, error)
 	Sites(model.Partition) ([]*model.Site, error)
 }
 
 // A Census reads a partition again only when a domain or site in it has changed, or a
 // certificate has aged into another state.
 type Census struct {
-	copy   Copy
-	duties func() model.PartitionSet
-	dirty  [model.Partitions]atomic.Bool
-	total  atomic.Pointer[model.Census]
+	copy      Copy
+	timetable jobs.Timetable // belongs to Run
+	dirty     [model.Partitions]atomic.Bool
 
 	mu     sync.Mutex
+	duties model.PartitionSet
 	counts [model.Partitions]count
+	total  *model.Census // of those; nil if they have changed since
 }
 
 // A count is of one partition.
@@ -53,9 +56,9 @@ type count struct {
 
 type cohort struct{ source, state string }
 
-// New returns a census of the loaded partitions that duties gives, which it reports to meter.
-func New(c Copy, duties func() model.PartitionSet, meter metric.Meter) *Census {
-	census := &Census{copy: c, duties: duties}
+// New returns a census of the partitions that are a shard's duty, which it reports to meter.
+func New(c Copy, meter metric.Meter) *Census {
+	census := &Census{copy: c}
 	c.Observe(func(key model.Key) {
 		if key.Kind == model.KindDomain || key.Kind == model.KindSite {
 			census.dirty[key.Partition()].Store(true)
@@ -68,53 +71,56 @@ func New(c Copy, duties func() model.PartitionSet, meter metric.Meter) *Census {
 
 // Run keeps the counts until ctx ends.
 func (c *Census) Run(ctx context.Context) {
-	for wake.Sleep(ctx, interval) {
-		c.Round(ctx, time.Now())
+	visit := func(_ context.Context, p model.Partition, domains []*model.Domain, err error) {
+		c.visit(p, domains, err, time.Now())
 	}
+	jobs.NewRunner(c.copy, jobs.Job{Next: c.next, Visit: visit, Pace: pace}).Run(ctx)
 }
 
-// Round brings the counts up to a time.
-func (c *Census) Round(ctx context.Context, now time.Time) {
-	duties, rested := c.duties(), time.Now()
-	for p := range model.Partition(model.Partitions) {
-		var next count
-		if duties.Has(p) {
-			if !c.dirty[p].Swap(false) && now.Before(c.counts[p].until) { // nobody else writes counts
-				continue
-			}
-			next = c.take(p, now)
-		}
-		c.mu.Lock()
-		c.counts[p] = next
-		c.mu.Unlock()
-		if worked := time.Since(rested); worked > spell {
-			if !wake.Sleep(ctx, rest*min(worked, 4*spell)) { // more was a stall, and not work
-				return
-			}
-			rested = time.Now()
-		}
+// next forgets the partitions that are duties no more, and brings forward those that have changed.
+func (c *Census) next(duties model.PartitionSet, now time.Time) (model.Partition, time.Time, bool) {
+	c.mu.Lock()
+	for p := range c.duties.Without(duties).All() {
+		c.counts[p], c.total = count{}, nil
 	}
-	total := new(model.Census)
+	c.duties = duties
+	c.mu.Unlock()
 	for p := range duties.All() {
-		total.Add(c.counts[p].found)
+		if c.dirty[p].Swap(false) {
+			c.timetable.Set(p, timeutil.Earlier(c.timetable.Due(p), now.Add(interval)))
+		}
 	}
-	c.total.Store(total)
+	return c.timetable.Next(duties, now)
 }
 
-// Total returns what the last round found, or nil if there has been none or c is nil.
+func (c *Census) visit(p model.Partition, domains []*model.Domain, err error, now time.Time) {
+	counted := count{until: now.Add(interval)}
+	if sites, sitesErr := c.copy.Sites(p); err == nil && sitesErr == nil {
+		counted = take(p, domains, sites, now)
+	}
+	c.timetable.Set(p, counted.until)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.counts[p], c.total = counted, nil
+}
+
+// Total returns what has been found, and in which partitions. It is nil if c is.
 func (c *Census) Total() *model.Census {
 	if c == nil {
 		return nil
 	}
-	return c.total.Load()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.total == nil {
+		c.total = new(model.Census)
+		for p := range c.duties.All() {
+			c.total.Add(c.counts[p].found)
+		}
+	}
+	return c.total
 }
 
-func (c *Census) take(p model.Partition, now time.Time) count {
-	domains, err := c.copy.Domains(p)
-	sites, sitesErr := c.copy.Sites(p)
-	if err != nil || sitesErr != nil { // the next round tries again
-		return count{}
-	}
+func take(p model.Partition, domains []*model.Domain, sites []*model.Site, now time.Time) count {
 	var only model.PartitionSet
 	only.Add(p)
 	n := count{of: make(map[cohort]int64), found: &model.Census{Partitions: only.Bytes()}, until: now.Add(life)}
@@ -127,7 +133,7 @@ func (c *Census) take(p model.Partition, now time.Time) count {
 		}
 	}
 	for _, s := range sites {
-		if s.Current().Withheld() && s.GetLastGood() == nil {
+		if s.ServedVersion() == nil {
 			note(&n.found.UnavailableSites, s.Key().ID)
 		} else if s.GetTrial().GetRejection() != nil {
 			note(&n.found.RejectedSites, s.Key().ID)

@@ -23,6 +23,7 @@ import (
 type countedCopy struct {
 	sites   []*model.Site
 	domains []*model.Domain
+	duties  model.PartitionSet
 	reads   int
 	changed func(model.Key)
 }
@@ -36,6 +37,17 @@ func (c *countedCopy) Domains(model.Partition) ([]*model.Domain, error) {
 	return c.domains, nil
 }
 
+func (c *countedCopy) Duties() model.PartitionSet { return c.duties }
+
+// catchUp makes the visits that are due at a time, and those for the changes up to then.
+func (c *countedCopy) catchUp(census *Census, now time.Time) {
+	census.next(c.duties, now.Add(-interval))
+	for p, at, ok := census.next(c.duties, now); ok && !at.After(now); p, at, ok = census.next(c.duties, now) {
+		domains, err := c.Domains(p)
+		census.visit(p, domains, err, now)
+	}
+}
+
 func TestTheCensusFollowsTimeChangesAndDuties(t *testing.T) {
 	const day = 24 * time.Hour
 	issued, key := time.Unix(2_000_000_000, 0), model.Key{Kind: model.KindDomain, ID: "shop.test"}
@@ -43,14 +55,13 @@ func TestTheCensusFollowsTimeChangesAndDuties(t *testing.T) {
 		return &model.Domain{Certificate: &model.Certificate{Source: source, NotBeforeUnix: issued.Unix(), NotAfterUnix: issued.Add(90 * day).Unix()}}
 	}
 	shard := &countedCopy{domains: []*model.Domain{domain(shinglev1.Certificate_UPLOADED), domain(shinglev1.Certificate_LOCAL_CA), {}}}
-	var duties model.PartitionSet
-	duties.Add(key.Partition())
+	shard.duties.Add(key.Partition())
 	metrics := telemetry.NewMetrics()
-	census := New(shard, func() model.PartitionSet { return duties }, metrics.Meter)
+	census := New(shard, metrics.Meter)
 	series := regexp.MustCompile(`shingle_certificates{source="(\w+)",state="(\w+)"} ([1-9])`)
 	expect := func(age time.Duration, reads int, want string) {
 		t.Helper()
-		census.Round(t.Context(), issued.Add(age))
+		shard.catchUp(census, issued.Add(age))
 		page := httptest.NewRecorder()
 		metrics.ServeHTTP(page, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 		var counts []string
@@ -69,7 +80,7 @@ func TestTheCensusFollowsTimeChangesAndDuties(t *testing.T) {
 	shard.domains = shard.domains[:1]
 	shard.changed(key)
 	expect(90*day, 5, "1 uploaded expired")
-	duties = model.PartitionSet{}
+	shard.duties = model.PartitionSet{}
 	expect(90*day, 5, "")
 }
 
@@ -88,11 +99,10 @@ func TestTheTotalNamesTheFirstFewThatNeedSeeingTo(t *testing.T) {
 	for _, name := range []string{"d.test", "c.test", "b.test", "a.test"} {
 		add(name, shinglev1.Certificate_ACME, -day)
 	}
-	var duties model.PartitionSet
 	key := model.SiteKey("acme", "web")
-	duties.Add(key.Partition())
-	census := New(shard, func() model.PartitionSet { return duties }, noop.Meter{})
-	census.Round(t.Context(), now)
+	shard.duties.Add(key.Partition())
+	census := New(shard, noop.Meter{})
+	shard.catchUp(census, now)
 
 	raw := &shinglev1.SiteConfig{Envoy: &structpb.Struct{Fields: map[string]*structpb.Value{"cors": structpb.NewNullValue()}}}
 	shard.sites = []*model.Site{
@@ -101,9 +111,9 @@ func TestTheTotalNamesTheFirstFewThatNeedSeeingTo(t *testing.T) {
 		{Tenant: "acme", Id: "web", Config: raw, Trial: &model.Trial{Rejection: rejection}, LastGood: new(model.SiteVersion)},
 	}
 	shard.changed(key)
-	census.Round(t.Context(), now)
+	shard.catchUp(census, now)
 	if diff := cmp.Diff(&model.Census{
-		Partitions: duties.Bytes(), Certificates: 7,
+		Partitions: shard.duties.Bytes(), Certificates: 7,
 		Expired: &model.Tally{Count: 4, Examples: []string{"a.test", "b.test", "c.test"}},
 		Overdue: model.TallyOf("overdue.test"), UploadsExpiring: model.TallyOf("upload.test"),
 		RejectedSites: model.TallyOf("acme/web"), UnavailableSites: model.TallyOf("acme/new"), RejectedDomains: model.TallyOf("rejected.test"),

@@ -21,24 +21,24 @@ import (
 // interval is the mean time between rounds. One that finds nothing to do is a few small reads.
 const interval = 10 * time.Second
 
-// logPartition is the partition whose holders trim the log.
+// logPartition is the partition whose duty it is to trim the log.
 const logPartition = 0
 
 // A Janitor does one shard's part of the work.
 type Janitor struct {
 	Store     *store.Store
 	Retention store.Retention
-	// Holds reports whether the shard has a partition. No harm comes of two having one.
-	Holds func(model.Partition) bool
-	Meter metric.Meter
-	Log   *slog.Logger
+	// Duties returns the partitions whose background work is this shard's.
+	Duties func() model.PartitionSet
+	Meter  metric.Meter
+	Log    *slog.Logger
 }
 
 // Run does a round every few seconds until ctx ends.
 func (j Janitor) Run(ctx context.Context) {
 	for failing := false; ; {
 		select {
-		case <-time.After(interval/2 + rand.N(interval)): // so that a partition's holders seldom meet
+		case <-time.After(interval/2 + rand.N(interval)): // so that shards do not all read at once
 		case <-ctx.Done():
 			return
 		}
@@ -52,10 +52,11 @@ func (j Janitor) Run(ctx context.Context) {
 
 // Round clears away what is due at a time. A part that fails holds up no other.
 func (j Janitor) Round(ctx context.Context, now time.Time) (err error) {
-	if j.Holds(logPartition) {
+	duties := j.Duties()
+	if duties.Has(logPartition) {
 		err = eventlog.Trim(ctx, j.Store, now, j.Retention)
 	}
-	return errors.Join(err, deleteddb.Sweep(ctx, j.Store, now, j.Holds), j.measure(ctx, now))
+	return errors.Join(err, deleteddb.Sweep(ctx, j.Store, now, duties.Has), j.measure(ctx, now))
 }
 
 // measure reports how far back the log goes.

@@ -59,7 +59,10 @@ func TestEachShardClearsOnlyItsOwnPartAndTellsTheAgeOfTheLog(t *testing.T) {
 		swept, trimmed bool
 	}{{1, false, false}, {model.PartitionOf("acme"), true, false}, {0, true, true}} {
 		metrics := telemetry.NewMetrics()
-		j := janitor.Janitor{Store: f.Store, Retention: keep, Meter: metrics.Meter, Holds: func(p model.Partition) bool { return p == step.held }}
+		j := janitor.Janitor{Store: f.Store, Retention: keep, Meter: metrics.Meter, Duties: func() (only model.PartitionSet) {
+			only.Add(step.held)
+			return only
+		}}
 		if err := j.Round(t.Context(), time.Now().Add(2*time.Hour)); err != nil {
 			t.Fatal(err)
 		}
@@ -77,7 +80,7 @@ func TestEachShardClearsOnlyItsOwnPartAndTellsTheAgeOfTheLog(t *testing.T) {
 func TestAFailedTrimHoldsUpNoSweep(t *testing.T) {
 	f := littered(t)
 	f.PutRaw(t, "events/tail", "damaged")
-	j := janitor.Janitor{Store: f.Store, Retention: keep, Meter: telemetry.NewMetrics().Meter, Holds: func(model.Partition) bool { return true }}
+	j := janitor.Janitor{Store: f.Store, Retention: keep, Meter: telemetry.NewMetrics().Meter, Duties: model.AllPartitions}
 	if err := j.Round(t.Context(), time.Now().Add(2*time.Hour)); err == nil || classes(t, f)["deleted"] > 0 {
 		t.Errorf("the round ended with error %v, and left %v", err, classes(t, f))
 	}

@@ -5,48 +5,44 @@ package respond
 
 import (
 	"errors"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/router"
 )
 
 // errCannotTell has the asker try another process.
 var errCannotTell = errors.New("no shard that holds the answers can be reached")
 
-// A Board has every answer that stands. It is a router's link to the shards, from which
-// it takes the records of challenges as they pass, so it has a change as soon as the
-// router has synced. It is safe for concurrent use.
+// Shards are where a board gets its records.
+type Shards interface {
+	// Follow has receive called with the answers for keys, now and whenever they change.
+	Follow(keys []model.Key, receive func(model.Answer))
+	// Reachable reports whether some replica is answering for a partition now.
+	Reachable(model.Partition) bool
+}
+
+// A Board has every answer that stands. It is safe for concurrent use.
 type Board struct {
-	router.Link
+	shards Shards
 
 	mu      sync.RWMutex
 	records map[model.Key]model.Answer
 }
 
-// NewBoard returns a board that follows all challenges through link.
-func NewBoard(link router.Link) *Board {
-	for _, key := range model.ChallengesKeys() {
-		link.Subscribe(key)
-	}
-	return &Board{Link: link, records: make(map[model.Key]model.Answer)}
+// NewBoard returns a board that follows all challenges.
+func NewBoard(shards Shards) *Board {
+	b := &Board{shards: shards, records: make(map[model.Key]model.Answer)}
+	shards.Follow(model.ChallengesKeys(), b.receive)
+	return b
 }
 
-// Drain implements [router.Link].
-func (b *Board) Drain() []model.Answer {
-	return slices.DeleteFunc(b.Link.Drain(), func(answer model.Answer) bool {
-		if answer.Key.Kind != model.KindChallenges {
-			return false
-		}
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		if b.records[answer.Key].Position.Before(answer.Position) {
-			b.records[answer.Key] = answer
-		}
-		return true
-	})
+func (b *Board) receive(answer model.Answer) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.records[answer.Key].Position.Before(answer.Position) {
+		b.records[answer.Key] = answer
+	}
 }
 
 // record returns nil if there is none, and whether that may be out of date.
@@ -55,7 +51,7 @@ func (b *Board) record(key model.Key) (record *model.Challenges, doubtful bool) 
 	answer, known := b.records[key]
 	b.mu.RUnlock()
 	record, _ = answer.Record.(*model.Challenges)
-	return record, !known || !b.Reachable(key.Partition())
+	return record, !known || !b.shards.Reachable(key.Partition())
 }
 
 // answers returns the values that stand for a question.

@@ -19,7 +19,6 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/internal/testkit/harness"
-	"github.com/shingle-proxy/shingle/router"
 )
 
 const (
@@ -36,21 +35,17 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// shards is a link that says what the test tells it to.
+// shards say what the test tells them to.
 type shards struct {
-	router.Link
-	due  []model.Answer
-	gone bool
+	keys    []model.Key
+	receive func(model.Answer)
+	gone    bool
 }
 
-func (s *shards) Subscribe(key model.Key) {
-	s.due = append(s.due, model.Answer{Key: key, Position: model.Position{Revision: 1}})
+func (s *shards) Follow(keys []model.Key, receive func(model.Answer)) {
+	s.keys, s.receive = keys, receive
 }
 func (s *shards) Reachable(model.Partition) bool { return !s.gone }
-func (s *shards) Drain() (due []model.Answer) {
-	due, s.due = s.due, nil
-	return due
-}
 
 // tell gives the values for a question, which stand for life.
 func (s *shards) tell(revision int64, life time.Duration, question string, values ...string) {
@@ -58,7 +53,10 @@ func (s *shards) tell(revision int64, life time.Duration, question string, value
 	for _, value := range values {
 		record.Answers = append(record.Answers, &model.ChallengeAnswer{Question: question, Value: value, ExpireUnix: time.Now().Add(life).Unix()})
 	}
-	s.due = append(s.due, model.Answer{Key: model.ChallengesKey(question), Position: model.Position{Revision: revision}, Record: record})
+	for _, key := range s.keys { // the first answers, which say that there is no record
+		s.receive(model.Answer{Key: key, Position: model.Position{Revision: 1}})
+	}
+	s.receive(model.Answer{Key: model.ChallengesKey(question), Position: model.Position{Revision: revision}, Record: record})
 }
 
 func TestEnvoyIsToldTheAnswerOrToGoOnOrToAskElsewhere(t *testing.T) {
@@ -84,10 +82,6 @@ func TestEnvoyIsToldTheAnswerOrToGoOnOrToAskElsewhere(t *testing.T) {
 
 	s.tell(3, time.Hour, "shop.test/t", "t.key")
 	s.tell(2, time.Hour, "shop.test/t")
-	s.due = append(s.due, model.Answer{Key: model.TenantKey("acme")})
-	if passed := board.Drain(); len(passed) != 1 || passed[0].Key != model.TenantKey("acme") {
-		t.Errorf("the router is passed %v", passed)
-	}
 	expect("after a shard that lags", "GET", "Shop.test", "t", "t.key")
 	expect("with an answer", "HEAD", "shop.test", "t?x", "t.key")
 	expect("with an answer", "POST", "shop.test", "t", "go on")
@@ -104,7 +98,6 @@ func TestEnvoyIsToldTheAnswerOrToGoOnOrToAskElsewhere(t *testing.T) {
 
 	s.gone = false
 	s.tell(4, -time.Minute, "shop.test/t", "t.key")
-	board.Drain()
 	expect("once it has expired", "GET", "shop.test", "t", "go on")
 }
 
@@ -113,7 +106,6 @@ func serveDNS(t *testing.T, values ...string) netip.AddrPort {
 	s := new(shards)
 	board := NewBoard(s)
 	s.tell(2, time.Hour, label, values...)
-	board.Drain()
 	addr, err := harness.FreeAddr()
 	must(t, err)
 	server, err := ListenDNS(zone, addr)
