@@ -3,6 +3,8 @@ package ondemand
 import (
 	"context"
 	"time"
+
+	"github.com/shingle-proxy/shingle/ondemand/delta"
 )
 
 // In a storm of reconnects Envoys take turns, and serve what they hold meanwhile. A turn lasts
@@ -13,7 +15,7 @@ const (
 	admissions = 8
 	// listingLimit and fetchingLimit end the turn of one that dawdles, or whose shards do.
 	listingLimit  = time.Second
-	fetchingLimit = stallLimit
+	fetchingLimit = delta.StallLimit
 )
 
 // awaitTurn returns once c may be served, or has ended.

@@ -6,6 +6,7 @@ import (
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/envoy/render"
+	"github.com/shingle-proxy/shingle/ondemand/delta"
 )
 
 // silenceLimit is how long an Envoy may be silent and still be taken to be on its stream.
@@ -30,7 +31,7 @@ func (c *conn) describe() *shinglev1.Envoy {
 		Id: c.id, Version: c.version, TlsExpireTime: c.tlsEnd, HostnameCount: c.names.Load(), SpentBytes: c.spent.Load(), BudgetBytes: c.budget,
 	}
 	if instance := c.instance.Load(); instance != 0 {
-		envoy.Instance = instanceID(instance)
+		envoy.Instance = delta.InstanceID(instance)
 	}
 	return envoy
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/ondemand"
+	"github.com/shingle-proxy/shingle/ondemand/delta"
 )
 
 // So that the transcripts do not follow the measurements.
@@ -63,10 +64,10 @@ func at(revision int) model.Position { return model.Position{Epoch: 1, Revision:
 var label = render.NewLabel("acme", 1, nil)
 
 // served returns an entry whose site is named for its description. One with "raw" in that is untried.
-func served(siteDescription, secretLabel string, revision int) ondemand.Entry {
-	return ondemand.Entry{
+func served(siteDescription, secretLabel string, revision int) delta.Entry {
+	return delta.Entry{
 		Known: true, Site: site(siteDescription), Label: label, Secret: secret(secretLabel), Position: at(revision), Located: uint64(revision),
-		From: ondemand.Provenance{
+		From: delta.Provenance{
 			Site:    model.Version{Key: model.Key{Kind: model.KindSite, ID: siteDescription}, Number: 1},
 			Untried: strings.Contains(siteDescription, "raw"),
 		},
@@ -80,11 +81,11 @@ func roomFor(n int) int64 { return clusterCost + int64(n)*(hostCost+secretCost) 
 // if a watcher's contract is broken.
 type source struct {
 	mu       sync.Mutex
-	entries  map[hostname.Name]ondemand.Entry
+	entries  map[hostname.Name]delta.Entry
 	watchers []*watcher
 	// fallbacks has the last good versions, by the sites that they stand in for.
-	fallbacks map[model.Version]ondemand.Entry
-	prospects map[hostname.Name]ondemand.Prospect
+	fallbacks map[model.Version]delta.Entry
+	prospects map[hostname.Name]delta.Prospect
 	// afterLookup, if set, may change the entry that has just been looked up.
 	afterLookup func(hostname.Name)
 	// fetching, if set, stands in for the wait for the shards.
@@ -93,13 +94,13 @@ type source struct {
 
 func newSource() *source {
 	return &source{
-		entries:   make(map[hostname.Name]ondemand.Entry),
-		fallbacks: make(map[model.Version]ondemand.Entry),
-		prospects: make(map[hostname.Name]ondemand.Prospect),
+		entries:   make(map[hostname.Name]delta.Entry),
+		fallbacks: make(map[model.Version]delta.Entry),
+		prospects: make(map[hostname.Name]delta.Prospect),
 	}
 }
 
-func (s *source) set(name string, entry ondemand.Entry) {
+func (s *source) set(name string, entry delta.Entry) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	host := hostname.MustParse(name)
@@ -117,13 +118,13 @@ func (s *source) set(name string, entry ondemand.Entry) {
 	}
 }
 
-func (s *source) entry(name hostname.Name) ondemand.Entry {
+func (s *source) entry(name hostname.Name) delta.Entry {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if entry, ok := s.entries[name]; ok {
 		return entry
 	}
-	return ondemand.Entry{Known: true}
+	return delta.Entry{Known: true}
 }
 
 func (s *source) NewWatcher() ondemand.Watcher {
@@ -194,7 +195,7 @@ func (w *watcher) Unwatch(name hostname.Name) {
 	w.expect(name, true, "Unwatch", func() { delete(w.watched, name) })
 }
 
-func (w *watcher) Lookup(name hostname.Name) ondemand.Entry {
+func (w *watcher) Lookup(name hostname.Name) delta.Entry {
 	w.expect(name, true, "Lookup", func() {})
 	if w.source.afterLookup != nil {
 		defer w.source.afterLookup(name)
@@ -202,12 +203,12 @@ func (w *watcher) Lookup(name hostname.Name) ondemand.Entry {
 	return w.source.entry(name)
 }
 
-func (w *watcher) Fallback(name hostname.Name) ondemand.Entry {
+func (w *watcher) Fallback(name hostname.Name) delta.Entry {
 	w.expect(name, true, "Fallback", func() {})
 	entry := w.source.entry(name)
 	good, ok := w.source.fallbacks[entry.From.Site]
 	if !ok {
-		good = ondemand.Entry{Known: true, Site: render.Unavailable}
+		good = delta.Entry{Known: true, Site: render.Unavailable}
 	}
 	if entry.Site != nil {
 		entry.Site, entry.From.Site, entry.From.Untried = good.Site, good.From.Site, false
@@ -215,10 +216,10 @@ func (w *watcher) Fallback(name hostname.Name) ondemand.Entry {
 	return entry
 }
 
-func (w *watcher) Prospect(name hostname.Name) ondemand.Prospect {
+func (w *watcher) Prospect(name hostname.Name) delta.Prospect {
 	w.expect(name, true, "Prospect", func() {})
 	if !w.source.entry(name).Known {
-		return ondemand.Unreachable
+		return delta.Unreachable
 	}
 	return w.source.prospects[name]
 }

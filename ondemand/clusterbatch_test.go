@@ -5,11 +5,11 @@ import (
 	"testing"
 
 	"github.com/shingle-proxy/shingle/internal/envoy/render"
-	"github.com/shingle-proxy/shingle/ondemand"
+	"github.com/shingle-proxy/shingle/ondemand/delta"
 )
 
 // wide returns an entry whose clusters are so costly that only two make a batch.
-func wide(siteDescription string) ondemand.Entry {
+func wide(siteDescription string) delta.Entry {
 	entry := served(siteDescription, "wide", 0)
 	for _, c := range entry.Site.Clusters {
 		c.Cost = 400 << 10

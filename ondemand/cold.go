@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/shingle-proxy/shingle/internal/envoy/render"
+	"github.com/shingle-proxy/shingle/ondemand/delta"
 )
 
 const (
@@ -67,7 +68,7 @@ type colds struct {
 }
 
 // received notes a request from Envoy.
-func (c *colds) received(ctx context.Context, req *Request, now time.Time) {
+func (c *colds) received(ctx context.Context, req *delta.Request, now time.Time) {
 	if req.GetResponseNonce() != "" && c.peak > 0 {
 		c.settle(ctx, req, now)
 	}
@@ -104,7 +105,7 @@ func (c *colds) take(w want) (time.Time, bool) {
 }
 
 // sending notes the responses of a flush.
-func (c *colds) sending(responses []*Response, now time.Time) {
+func (c *colds) sending(responses []*delta.Response, now time.Time) {
 	c.traceable = 0
 	for i, r := range responses {
 		isHost := r.GetTypeUrl() == render.HostType
@@ -127,7 +128,7 @@ func (c *colds) sending(responses []*Response, now time.Time) {
 }
 
 // answer notes that the last of some responses answers w, if that is waiting.
-func (c *colds) answer(w want, o outcome, responses []*Response, now time.Time) {
+func (c *colds) answer(w want, o outcome, responses []*delta.Response, now time.Time) {
 	asked, ok := c.take(w)
 	if !ok {
 		return
@@ -147,7 +148,7 @@ func (c *colds) answer(w want, o outcome, responses []*Response, now time.Time) 
 }
 
 // settle ends the cold requests whose answer req accepts or rejects.
-func (c *colds) settle(ctx context.Context, req *Request, now time.Time) {
+func (c *colds) settle(ctx context.Context, req *delta.Request, now time.Time) {
 	nonce := req.GetResponseNonce()
 	if t := c.transits[nonce]; t != nil {
 		t.settle(req, now)

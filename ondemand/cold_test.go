@@ -19,6 +19,7 @@ import (
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/envoy/render"
 	"github.com/shingle-proxy/shingle/internal/telemetry"
+	"github.com/shingle-proxy/shingle/ondemand/delta"
 )
 
 func newTestColds(tracer trace.Tracer) (*colds, *telemetry.Metrics) {
@@ -27,9 +28,9 @@ func newTestColds(tracer trace.Tracer) (*colds, *telemetry.Metrics) {
 }
 
 // exchangeFor returns the messages of a handshake that ends in an outcome.
-func exchangeFor(name, nonce string, o outcome) (subscribe *Request, response []*Response, answer *Request) {
-	subscribe = &Request{TypeUrl: render.SecretType, ResourceNamesSubscribe: []string{name}}
-	r, answer := &Response{TypeUrl: render.SecretType, Nonce: nonce}, &Request{TypeUrl: render.SecretType, ResponseNonce: nonce}
+func exchangeFor(name, nonce string, o outcome) (subscribe *delta.Request, response []*delta.Response, answer *delta.Request) {
+	subscribe = &delta.Request{TypeUrl: render.SecretType, ResourceNamesSubscribe: []string{name}}
+	r, answer := &delta.Response{TypeUrl: render.SecretType, Nonce: nonce}, &delta.Request{TypeUrl: render.SecretType, ResponseNonce: nonce}
 	if o == refused {
 		r.RemovedResources = []string{name}
 	} else {
@@ -38,7 +39,7 @@ func exchangeFor(name, nonce string, o outcome) (subscribe *Request, response []
 	if o == rejected {
 		answer.ErrorDetail = &statuspb.Status{Message: "bad key"}
 	}
-	return subscribe, []*Response{r}, answer
+	return subscribe, []*delta.Response{r}, answer
 }
 
 func TestJunkIsAllTimedButHardlyTraced(t *testing.T) {
@@ -87,7 +88,7 @@ func TestJunkIsAllTimedButHardlyTraced(t *testing.T) {
 
 func TestOnlySoManyColdRequestsAreTimedAndNoneThatEnvoyHolds(t *testing.T) {
 	c, _ := newTestColds(nil)
-	c.received(t.Context(), &Request{
+	c.received(t.Context(), &delta.Request{
 		TypeUrl: render.HostType, ResourceNamesSubscribe: []string{"*", "t0/held.test"}, InitialResourceVersions: map[string]string{"t0/held.test": "1"},
 	}, time.Now())
 	if c.open != 0 {
@@ -97,12 +98,12 @@ func TestOnlySoManyColdRequestsAreTimedAndNoneThatEnvoyHolds(t *testing.T) {
 	for i := range maxColds + 10 {
 		names = append(names, strconv.Itoa(i))
 	}
-	c.received(t.Context(), &Request{TypeUrl: render.SecretType, ResourceNamesSubscribe: names}, time.Now())
+	c.received(t.Context(), &delta.Request{TypeUrl: render.SecretType, ResourceNamesSubscribe: names}, time.Now())
 	if len(c.waiting) != maxColds {
 		t.Errorf("%d are waiting", len(c.waiting))
 	}
-	c.received(t.Context(), &Request{TypeUrl: render.SecretType, ResourceNamesUnsubscribe: names}, time.Now())
-	c.received(t.Context(), &Request{TypeUrl: render.SecretType, ResponseNonce: "1"}, time.Now())
+	c.received(t.Context(), &delta.Request{TypeUrl: render.SecretType, ResourceNamesUnsubscribe: names}, time.Now())
+	c.received(t.Context(), &delta.Request{TypeUrl: render.SecretType, ResponseNonce: "1"}, time.Now())
 	if c.waiting != nil {
 		t.Error("the room that they took is kept")
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/envoy/render"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/internal/telemetry"
+	"github.com/shingle-proxy/shingle/ondemand/delta"
 )
 
 // typeNames are what metrics and spans call the types of resource.
@@ -84,7 +85,7 @@ func (w want) hostname() string {
 
 // needed returns those of a flush's responses, which end with a request's answer, that it had
 // to wait for: any new clusters, its host, and that answer.
-func needed(request cold, responses []*Response) (its []*Response) {
+func needed(request cold, responses []*delta.Response) (its []*delta.Response) {
 	last := len(responses) - 1
 	if request.outcome == served {
 		name, _ := hostname.FromWire(request.hostname())
@@ -105,9 +106,10 @@ type transit struct {
 	rejection      string
 }
 
-func (t *transit) settle(req *Request, now time.Time) {
-	if t.answered = now; req.GetErrorDetail() != nil {
-		t.rejection = rejectionReason(req)
+func (t *transit) settle(req *delta.Request, now time.Time) {
+	t.answered = now
+	if req.GetErrorDetail() != nil {
+		t.rejection = delta.RejectionReason(req)
 	}
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/internal/util/liveness"
+	"github.com/shingle-proxy/shingle/ondemand/delta"
 )
 
 const (
@@ -33,7 +34,7 @@ const (
 	maxPatience = 16 * time.Second
 )
 
-// A conn connects a [Stream] to gRPC, the source and the clock.
+// A conn connects a [delta.Stream] to gRPC, the source and the clock.
 type conn struct {
 	id      string
 	version string
@@ -50,7 +51,7 @@ type conn struct {
 	server  *Server
 	log     *slog.Logger
 
-	instance   atomic.Int64  // see [Stream.Instance]
+	instance   atomic.Int64  // see [delta.Stream.Instance]
 	introduced chan struct{} // closed once the stream is
 	gone       chan struct{} // closed once the server has let go of the conn
 
@@ -58,7 +59,7 @@ type conn struct {
 	colds colds     // belongs to run
 	work  liveness.Work
 
-	requests  chan *Request
+	requests  chan *delta.Request
 	waits     chan *wait
 	inquiries chan inquiry
 	caughtUp  chan caughtUp
@@ -80,7 +81,7 @@ func (s *Server) newConn(id string, rpc discoveryv3.AggregatedDiscoveryService_D
 		colds:      colds{envoy: id, metrics: s.metrics, tracer: s.coldTracer},
 		introduced: make(chan struct{}),
 		gone:       make(chan struct{}),
-		requests:   make(chan *Request, requestBuffer),
+		requests:   make(chan *delta.Request, requestBuffer),
 		waits:      make(chan *wait),
 		inquiries:  make(chan inquiry),
 		caughtUp:   make(chan caughtUp),
@@ -89,7 +90,7 @@ func (s *Server) newConn(id string, rpc discoveryv3.AggregatedDiscoveryService_D
 
 // serve runs the stream until either side ends it. Reading and writing have their own
 // goroutines, as only returning from the handler unblocks them.
-func (c *conn) serve(first *Request, config Config) error {
+func (c *conn) serve(first *delta.Request, config delta.Config) error {
 	ctx, end := c.ctx, c.end
 	defer end(nil)
 	stuck := time.AfterFunc(sendTimeout, func() {
@@ -122,10 +123,10 @@ func (c *conn) read(ctx context.Context) error {
 }
 
 // run owns the stream. It arms stuck while it is sending.
-func (c *conn) run(ctx context.Context, config Config, stuck *time.Timer) error {
+func (c *conn) run(ctx context.Context, config delta.Config, stuck *time.Timer) error {
 	watcher := c.server.Source.NewWatcher()
 	config.Catalog = watcher
-	stream := NewStream(config)
+	stream := delta.NewStream(config)
 	defer stream.Close()
 	timer := time.NewTimer(sendTimeout)
 	defer timer.Stop()
@@ -190,7 +191,7 @@ func (c *conn) run(ctx context.Context, config Config, stuck *time.Timer) error 
 }
 
 // receive gives the stream req and the requests that are waiting behind it.
-func (c *conn) receive(ctx context.Context, stream *Stream, req *Request) error {
+func (c *conn) receive(ctx context.Context, stream *delta.Stream, req *delta.Request) error {
 	inherited, introduced, now := stream.Inherited(), stream.Introduced(), time.Now()
 	for waiting := len(c.requests); ; waiting-- {
 		if req.GetErrorDetail() != nil {
@@ -246,16 +247,16 @@ func (c *conn) catchUp(ctx context.Context, p model.Position) {
 }
 
 // logRejection leaves a host, secret or cluster to be logged once it has been traced.
-func (c *conn) logRejection(req *Request) {
+func (c *conn) logRejection(req *delta.Request) {
 	switch t := req.GetTypeUrl(); t {
 	case render.ListenerType, render.TableType:
-		c.log.Error("Envoy rejected a response", "type", t, "reason", rejectionReason(req))
+		c.log.Error("Envoy rejected a response", "type", t, "reason", delta.RejectionReason(req))
 	case render.HostType, render.SecretType, render.ClusterType:
 		c.log.Debug("Envoy rejected a response", "type", t)
 	}
 }
 
-func (c *conn) report(f Finding) {
+func (c *conn) report(f delta.Finding) {
 	var rejection *model.Rejection
 	if f.Reason != "" {
 		rejection = &model.Rejection{Envoy: c.id, Reason: f.Reason, UnixMilli: time.Now().UnixMilli()}

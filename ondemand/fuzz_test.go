@@ -11,7 +11,7 @@ import (
 
 	"github.com/shingle-proxy/shingle/internal/envoy/render"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
-	"github.com/shingle-proxy/shingle/ondemand"
+	"github.com/shingle-proxy/shingle/ondemand/delta"
 )
 
 const (
@@ -24,7 +24,7 @@ var (
 	fuzzHosts = []string{"a.test", "b.test", "c.test", "d.test"}
 	fuzzTypes = []string{render.SecretType, render.HostType, render.SecretType, render.HostType, render.ClusterType, render.TableType, render.ListenerType, "other"}
 	// fuzzEntries are absent, unknown, and served in ways that share sites and clusters.
-	fuzzEntries = []ondemand.Entry{{Known: true}, {}, served("a", "one", 1), served("a", "two", 2), served("a+b", "one", 3), served("c/raw", "two", 4)}
+	fuzzEntries = []delta.Entry{{Known: true}, {}, served("a", "one", 1), served("a", "two", 2), served("a+b", "one", 3), served("c/raw", "two", 4)}
 	fuzzNames   = []string{
 		"a.test", "b.test", "c.test", "d.test", "A.test", "a.test.", "junk.test", "t0/a.test", "t1/a.test", "t0/b.test", "t1/b.test", "t0/c.test", "t1/d.test",
 		"t0/junk.test", "t0/A.test", "t2/a.test", "t0/-", "t0", "t1", "t2", render.HTTPSListener, fuzzEntries[2].Site.Clusters[0].Name, "*", "", "\xff",
@@ -50,7 +50,7 @@ type rogue struct {
 	*world
 	t          *testing.T
 	script     *script
-	unanswered []*ondemand.Response
+	unanswered []*delta.Response
 	nonces     map[string]bool
 	versions   []string        // that it has been sent, by any stream, and some that are nonsense
 	asked      map[string]bool // the secrets that it has ever subscribed to
@@ -112,9 +112,9 @@ func (r *rogue) step() {
 	}
 }
 
-func (r *rogue) request() *ondemand.Request {
+func (r *rogue) request() *delta.Request {
 	s := r.script
-	req := &ondemand.Request{TypeUrl: pick(s, fuzzTypes), InitialResourceVersions: make(map[string]string)}
+	req := &delta.Request{TypeUrl: pick(s, fuzzTypes), InitialResourceVersions: make(map[string]string)}
 	for range s.below(5) {
 		name := pick(s, fuzzNames)
 		switch s.below(6) {
@@ -142,7 +142,7 @@ func (r *rogue) answer(i int, reject bool) {
 		return
 	}
 	i %= len(r.unanswered)
-	req := &ondemand.Request{TypeUrl: r.unanswered[i].GetTypeUrl(), ResponseNonce: r.unanswered[i].GetNonce()}
+	req := &delta.Request{TypeUrl: r.unanswered[i].GetTypeUrl(), ResponseNonce: r.unanswered[i].GetNonce()}
 	if reject {
 		req.ErrorDetail = &status.Status{Message: "no"}
 	}
@@ -150,7 +150,7 @@ func (r *rogue) answer(i int, reject bool) {
 	r.send(req)
 }
 
-func (r *rogue) send(req *ondemand.Request) {
+func (r *rogue) send(req *delta.Request) {
 	if r.stream.Receive(req, r.now) != nil {
 		r.reconnect()
 	}

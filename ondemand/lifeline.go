@@ -10,6 +10,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/envoy/render"
 	"github.com/shingle-proxy/shingle/internal/util/textutil"
 	"github.com/shingle-proxy/shingle/internal/util/wake"
+	"github.com/shingle-proxy/shingle/ondemand/delta"
 )
 
 // lifelines serves the EDS streams on which Envoys say goodbye: see [render.InstanceCluster].
@@ -58,7 +59,7 @@ func answerLifeline(rpc lifelineStream) (*shinglev1.Envoy, error) {
 	instance := req.GetResourceNamesSubscribe()[0]
 	endpoints := render.NoEndpoints(instance)
 	// If this fails, the stream's context ends too.
-	_ = rpc.Send(&Response{
+	_ = rpc.Send(&delta.Response{
 		TypeUrl: endpoints.GetTypeUrl(), Nonce: "1",
 		Resources: []*discoveryv3.Resource{{Name: instance, Version: "1", Resource: endpoints}},
 	})

@@ -12,6 +12,7 @@ import (
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/telemetry"
+	"github.com/shingle-proxy/shingle/ondemand/delta"
 )
 
 // shownRejections is how many of the latest rejections have a series of their own.
@@ -20,7 +21,7 @@ const shownRejections = 10
 type metrics struct {
 	rejections metric.Int64Counter
 	nacks      metric.Int64Counter
-	events     [events]series
+	events     [delta.Events]series
 
 	colds                  metric.Float64Histogram
 	coldSecrets, coldHosts [outcomes][]metric.RecordOption
@@ -44,16 +45,16 @@ func newMetrics(meter metric.Meter, envoys func() []*shinglev1.Envoy) *metrics {
 	counter := func(name, description string) metric.Int64Counter {
 		return telemetry.Must(meter.Int64Counter(name, metric.WithDescription(description)))
 	}
-	pair := func(secrets, hosts event, c metric.Int64Counter) {
-		for e, resource := range map[event]string{secrets: "secret", hosts: "host"} {
+	pair := func(secrets, hosts delta.Event, c metric.Int64Counter) {
+		for e, resource := range map[delta.Event]string{secrets: "secret", hosts: "host"} {
 			m.events[e] = series{c, metric.WithAttributeSet(attribute.NewSet(attribute.String("resource", resource)))}
 			c.Add(context.Background(), 0, m.events[e].labels) // so that the first shows as an increase
 		}
 	}
-	pair(loadedSecrets, loadedHosts, counter("shingle.loads", "Secrets and hosts that a visitor has waited for, by `resource`: secret or host."))
-	pair(unknownSNIs, unknownHosts, counter("shingle.unknown", "Secrets and hosts that were asked for and are not served, by `resource`: secret or host."))
-	pair(evictedSecrets, evictedHosts, counter("shingle.evictions", "Secrets and hosts taken from an Envoy to make room, or for being idle, by `resource`: secret or host."))
-	pair(shedHandshakes, shedRequests, counter("shingle.shed", "Secrets and hosts that were refused because no shard answered in time, or too many were waiting, by `resource`: secret or host."))
+	pair(delta.LoadedSecrets, delta.LoadedHosts, counter("shingle.loads", "Secrets and hosts that a visitor has waited for, by `resource`: secret or host."))
+	pair(delta.UnknownSNIs, delta.UnknownHosts, counter("shingle.unknown", "Secrets and hosts that were asked for and are not served, by `resource`: secret or host."))
+	pair(delta.EvictedSecrets, delta.EvictedHosts, counter("shingle.evictions", "Secrets and hosts taken from an Envoy to make room, or for being idle, by `resource`: secret or host."))
+	pair(delta.ShedHandshakes, delta.ShedRequests, counter("shingle.shed", "Secrets and hosts that were refused because no shard answered in time, or too many were waiting, by `resource`: secret or host."))
 
 	gauge := func(name, unit, description string, of func(*shinglev1.Envoy) int64) {
 		telemetry.Gauge(meter, name, unit, description, func(report telemetry.Report) {
@@ -105,7 +106,7 @@ func (m *metrics) noteNACK(ctx context.Context, typeURL string) {
 }
 
 // count takes in what a stream has counted.
-func (m *metrics) count(ctx context.Context, t tally) {
+func (m *metrics) count(ctx context.Context, t delta.Tally) {
 	for e, n := range t {
 		if n > 0 {
 			m.events[e].counter.Add(ctx, n, m.events[e].labels)
@@ -113,7 +114,7 @@ func (m *metrics) count(ctx context.Context, t tally) {
 	}
 }
 
-func (m *metrics) noteRejection(ctx context.Context, envoy string, f Finding) {
+func (m *metrics) noteRejection(ctx context.Context, envoy string, f delta.Finding) {
 	key := f.Version.Key
 	m.rejections.Add(ctx, 1, metric.WithAttributes(attribute.String("kind", string(key.Kind))))
 	labels := attribute.NewSet(attribute.String("key", key.String()), attribute.Int64("version", f.Version.Number),

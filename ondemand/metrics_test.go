@@ -10,13 +10,14 @@ import (
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/telemetry"
+	"github.com/shingle-proxy/shingle/ondemand/delta"
 )
 
 func TestOnlyTheLatestRejectionsHaveSeries(t *testing.T) {
 	exported := telemetry.NewMetrics()
 	m := newMetrics(exported.Meter, func() []*shinglev1.Envoy { return nil })
 	for i := range 3 * shownRejections {
-		f := Finding{Reason: "bad"}
+		f := delta.Finding{Reason: "bad"}
 		f.Version.Key = model.TenantKey(fmt.Sprint("t", i))
 		m.noteRejection(t.Context(), "edge", f)
 

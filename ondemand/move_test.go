@@ -16,19 +16,20 @@ import (
 
 	"github.com/shingle-proxy/shingle/internal/envoy/render"
 	"github.com/shingle-proxy/shingle/ondemand"
+	"github.com/shingle-proxy/shingle/ondemand/delta"
 )
 
 // A mute is a stream, on fake time, whose Envoy asks for its clusters and says no more.
 type mute struct {
 	grpc.ServerStream
 	ctx      context.Context
-	first    *ondemand.Request
+	first    *delta.Request
 	answered *atomic.Int32
 }
 
-func (m *mute) Context() context.Context      { return m.ctx }
-func (m *mute) Send(*ondemand.Response) error { m.answered.Add(1); return nil }
-func (m *mute) Recv() (*ondemand.Request, error) {
+func (m *mute) Context() context.Context   { return m.ctx }
+func (m *mute) Send(*delta.Response) error { m.answered.Add(1); return nil }
+func (m *mute) Recv() (*delta.Request, error) {
 	if first := m.first; first != nil {
 		m.first = nil
 		return first, nil
@@ -51,7 +52,7 @@ func TestATurnLastsUntilTheEnvoysNamesAreFetched(t *testing.T) {
 		var answered atomic.Int32
 		for i := range 20 {
 			// The nonce says that it has listed all that it holds.
-			first := &ondemand.Request{Node: node(fmt.Sprint(i), 40), TypeUrl: render.ClusterType, ResponseNonce: "0"}
+			first := &delta.Request{Node: node(fmt.Sprint(i), 40), TypeUrl: render.ClusterType, ResponseNonce: "0"}
 			go s.DeltaAggregatedResources(&mute{ctx: t.Context(), first: first, answered: &answered}) //nolint:errcheck // It ends with the test.
 		}
 
@@ -81,7 +82,7 @@ func TestEnvoysAreLetInAndSentOffAFewAtATime(t *testing.T) {
 		connect := func(id string) {
 			ctx, cancel := context.WithCancel(t.Context())
 			defer cancel()
-			first := &ondemand.Request{Node: node(id, 40), TypeUrl: render.ClusterType}
+			first := &delta.Request{Node: node(id, 40), TypeUrl: render.ClusterType}
 			if status.Code(s.DeltaAggregatedResources(&mute{ctx: ctx, first: first, answered: &answered})) == codes.Unavailable {
 				sentOff.Add(1)
 			}

@@ -10,7 +10,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/envoy/render"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
-	"github.com/shingle-proxy/shingle/ondemand"
+	"github.com/shingle-proxy/shingle/ondemand/delta"
 )
 
 // exchange lets Envoy answer all that it has been sent, and returns how many resources it is sent next.
@@ -46,11 +46,12 @@ func interruptedEdit(t *testing.T) (w *world, left int) {
 	for i := range hosts {
 		w.source.set(fmt.Sprint("d", i, ".test"), served("x/edited", "one", 2))
 	}
-	if left = hosts - exchange(t, w); left == 0 || left == hosts {
+	left = hosts - exchange(t, w)
+	if left == 0 || left == hosts {
 		t.Fatalf("%d hosts are left, and not one table's", left)
 	}
 
-	w.source.set("cold.test", ondemand.Entry{})
+	w.source.set("cold.test", delta.Entry{})
 	w.up = append(w.up, w.envoy.Need(render.SecretType, "cold.test")...)
 	if n := exchange(t, w); n > 0 {
 		t.Fatalf("%d resources were sent ahead of the visitor's", n)

@@ -8,11 +8,10 @@ import (
 	"sync"
 	"time"
 
-	endpointv3 "github.com/envoyproxy/go-control-plane/envoy/service/endpoint/v3"
-
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	authv3 "github.com/envoyproxy/go-control-plane/envoy/service/auth/v3"
 	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
+	endpointv3 "github.com/envoyproxy/go-control-plane/envoy/service/endpoint/v3"
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/grpc"
@@ -28,6 +27,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/internal/util/textutil"
 	"github.com/shingle-proxy/shingle/internal/util/wake"
+	"github.com/shingle-proxy/shingle/ondemand/delta"
 )
 
 const (
@@ -157,7 +157,7 @@ func (s *Server) DeltaAggregatedResources(rpc discoveryv3.AggregatedDiscoverySer
 		return err
 	}
 	c.log.Info("Envoy connected")
-	err = c.serve(first, Config{Settings: settings, Listeners: s.listeners(settings), Limits: DefaultLimits, Instance: newInstance()})
+	err = c.serve(first, delta.Config{Settings: settings, Listeners: s.listeners(settings), Limits: delta.DefaultLimits, Instance: newInstance()})
 	c.log.Info("Envoy disconnected", "reason", err)
 	return err
 }

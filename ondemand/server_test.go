@@ -17,10 +17,9 @@ import (
 	"testing"
 	"time"
 
-	endpointv3 "github.com/envoyproxy/go-control-plane/envoy/service/endpoint/v3"
-
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
+	endpointv3 "github.com/envoyproxy/go-control-plane/envoy/service/endpoint/v3"
 	typev3 "github.com/envoyproxy/go-control-plane/envoy/type/v3"
 	statuspb "google.golang.org/genproto/googleapis/rpc/status"
 	"google.golang.org/grpc"
@@ -36,6 +35,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/telemetry"
 	"github.com/shingle-proxy/shingle/ondemand"
+	"github.com/shingle-proxy/shingle/ondemand/delta"
 	"github.com/shingle-proxy/shingle/ondemand/envoymodel"
 )
 
@@ -107,7 +107,7 @@ type client struct {
 }
 
 // dial opens a stream, on a connection of its own, and sends the first request.
-func (s *server) dial(first *ondemand.Request) *client {
+func (s *server) dial(first *delta.Request) *client {
 	s.t.Helper()
 	conn, err := grpc.NewClient(s.addr, grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithStaticStreamWindowSize(64<<10)) // so that a client that stops reading soon blocks the server
@@ -125,11 +125,11 @@ func (s *server) dial(first *ondemand.Request) *client {
 	return &client{s.t, rpc}
 }
 
-func subscribe(n *corev3.Node, secrets ...string) *ondemand.Request {
-	return &ondemand.Request{Node: n, TypeUrl: render.SecretType, ResourceNamesSubscribe: secrets}
+func subscribe(n *corev3.Node, secrets ...string) *delta.Request {
+	return &delta.Request{Node: n, TypeUrl: render.SecretType, ResourceNamesSubscribe: secrets}
 }
 
-func (c *client) recv() *ondemand.Response {
+func (c *client) recv() *delta.Response {
 	c.t.Helper()
 	resp, err := c.rpc.Recv()
 	if err != nil {
@@ -139,9 +139,9 @@ func (c *client) recv() *ondemand.Response {
 }
 
 // answer accepts a response, or with a reason rejects it.
-func (c *client) answer(resp *ondemand.Response, reason string) {
+func (c *client) answer(resp *delta.Response, reason string) {
 	c.t.Helper()
-	req := &ondemand.Request{TypeUrl: resp.GetTypeUrl(), ResponseNonce: resp.GetNonce()}
+	req := &delta.Request{TypeUrl: resp.GetTypeUrl(), ResponseNonce: resp.GetNonce()}
 	if reason != "" {
 		req.ErrorDetail = &statuspb.Status{Message: reason}
 	}
@@ -212,8 +212,8 @@ func TestAClientThatStopsReadingHoldsUpNobody(t *testing.T) {
 	const edits = 10_000
 	s := startServer(t)
 	close(s.ready)
-	version := func(i int) ondemand.Entry {
-		return ondemand.Entry{Known: true, Site: new(render.Site), Secret: secret(fmt.Sprintf("%500d", i)), Position: at(i)}
+	version := func(i int) delta.Entry {
+		return delta.Entry{Known: true, Site: new(render.Site), Secret: secret(fmt.Sprintf("%500d", i)), Position: at(i)}
 	}
 	s.source.set("a.test", version(0))
 	stuck, healthy := s.dial(subscribe(node("stuck", 40), "a.test")), s.dial(subscribe(node("healthy", 40), "a.test"))
@@ -304,7 +304,7 @@ func TestAnEnvoyKeepsItsInstanceFromStreamToStream(t *testing.T) {
 	close(s.ready)
 	edge := node("edge", 40)
 	edge.GetMetadata().GetFields()["shingle"].GetStructValue().Fields["lifeline"] = structpb.NewBoolValue(true)
-	first := s.dial(&ondemand.Request{Node: edge, TypeUrl: render.ClusterType})
+	first := s.dial(&delta.Request{Node: edge, TypeUrl: render.ClusterType})
 	clusters := first.recv()
 	first.answer(clusters, "")
 	arrived := <-s.attendance
@@ -313,7 +313,7 @@ func TestAnEnvoyKeepsItsInstanceFromStreamToStream(t *testing.T) {
 	}
 
 	held := map[string]string{render.InstanceCluster: clusters.GetResources()[0].GetVersion()}
-	second := s.dial(&ondemand.Request{Node: edge, TypeUrl: render.ClusterType, InitialResourceVersions: held})
+	second := s.dial(&delta.Request{Node: edge, TypeUrl: render.ClusterType, InitialResourceVersions: held})
 	if again := <-s.attendance; again != arrived {
 		t.Errorf("it came as %v, and then as %v", arrived, again)
 	}
@@ -339,7 +339,7 @@ func TestOnlyTheResetOfALifelineIsAGoodbye(t *testing.T) {
 		t.Cleanup(func() { conn.Close() })
 		rpc, err := endpointv3.NewEndpointDiscoveryServiceClient(conn).DeltaEndpoints(ctx)
 		if err == nil {
-			err = rpc.Send(&ondemand.Request{Node: node("edge", 40), ResourceNamesSubscribe: []string{instance}})
+			err = rpc.Send(&delta.Request{Node: node("edge", 40), ResourceNamesSubscribe: []string{instance}})
 		}
 		if err == nil {
 			_, err = rpc.Recv()
@@ -357,7 +357,8 @@ func TestOnlyTheResetOfALifelineIsAGoodbye(t *testing.T) {
 	if got := <-s.attendance; got != [2]string{"departed", "stops"} {
 		t.Errorf("after a goodbye: %v", got)
 	}
-	if s.stop(); len(s.attendance) > 0 {
+	s.stop()
+	if len(s.attendance) > 0 {
 		t.Errorf("a lifeline that was not reset counts as %v", <-s.attendance)
 	}
 }
@@ -366,7 +367,7 @@ func TestWaitCoversAnEnvoyThatHasYetToSayWhatItHolds(t *testing.T) {
 	s := startServer(t)
 	close(s.ready)
 	s.source.set("a.test", served("x", "new", 2))
-	c := s.dial(&ondemand.Request{Node: node("back", 40), TypeUrl: render.ClusterType})
+	c := s.dial(&delta.Request{Node: node("back", 40), TypeUrl: render.ClusterType})
 	clusters := c.recv()
 	result := s.wait(t.Context(), "a.test")
 	if err := s.timeOutWaiting("a.test"); !slices.Equal(err.Envoys, []string{"back"}) {

@@ -16,7 +16,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/envoy/render"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
-	"github.com/shingle-proxy/shingle/ondemand"
+	"github.com/shingle-proxy/shingle/ondemand/delta"
 	"github.com/shingle-proxy/shingle/ondemand/envoymodel"
 )
 
@@ -33,12 +33,12 @@ func TestMain(m *testing.M) {
 // cuts at random. The model Envoy checks each response on the way.
 func TestEnvoyEndsWithWhatTheCatalogHas(t *testing.T) {
 	names := rapid.SampledFrom([]string{"a.test", "b.test", "c.test", "d.test"})
-	var sites []ondemand.Entry
+	var sites []delta.Entry
 	for _, description := range []string{"x", "x/2", "y", "x+y", "z", "x/bad", "y/bad", "x/raw", "y/raw-bad"} {
 		sites = append(sites, served(description, "", 0))
 	}
 	sites = append(sites, wide("p+q+r"))
-	badHosts := []ondemand.Entry{sites[5], sites[6], sites[8]}
+	badHosts := []delta.Entry{sites[5], sites[6], sites[8]}
 	secrets := []*render.Resource{secret("1"), secret("2"), secret("bad")}
 
 	rapid.Check(t, func(t *rapid.T) {
@@ -64,7 +64,7 @@ func TestEnvoyEndsWithWhatTheCatalogHas(t *testing.T) {
 		revision := 0
 		edit := func(t *rapid.T, name string) {
 			revision++
-			entry := ondemand.Entry{Known: true, Position: at(revision)}
+			entry := delta.Entry{Known: true, Position: at(revision)}
 			if rapid.IntRange(0, 3).Draw(t, "served") > 0 {
 				entry = rapid.SampledFrom(sites).Draw(t, "site")
 				entry.Secret, entry.Position = rapid.SampledFrom(secrets).Draw(t, "secret"), at(revision)
@@ -76,7 +76,7 @@ func TestEnvoyEndsWithWhatTheCatalogHas(t *testing.T) {
 				t.Fatal(err)
 			}
 			for _, f := range w.stream.Findings() {
-				i := slices.IndexFunc(sites, func(e ondemand.Entry) bool { return e.From.Site == f.Version })
+				i := slices.IndexFunc(sites, func(e delta.Entry) bool { return e.From.Site == f.Version })
 				if i >= 0 && w.refuses(sites[i].Site) != (f.Reason != "") {
 					t.Fatalf("found %+v", f)
 				}
@@ -85,11 +85,11 @@ func TestEnvoyEndsWithWhatTheCatalogHas(t *testing.T) {
 		t.Repeat(map[string]func(*rapid.T){
 			"edit": func(t *rapid.T) { edit(t, names.Draw(t, "name")) },
 			"delete amid a flush": func(t *rapid.T) {
-				w.source.afterLookup = func(name hostname.Name) { w.source.set(name.String(), ondemand.Entry{Known: true}) }
+				w.source.afterLookup = func(name hostname.Name) { w.source.set(name.String(), delta.Entry{Known: true}) }
 				serve(rapid.IntRange(0, 8).Draw(t, "requests"))
 				w.source.afterLookup = nil
 			},
-			"doubt": func(t *rapid.T) { w.source.set(names.Draw(t, "name"), ondemand.Entry{}) },
+			"doubt": func(t *rapid.T) { w.source.set(names.Draw(t, "name"), delta.Entry{}) },
 			"handshake": func(t *rapid.T) {
 				name := names.Draw(t, "name")
 				spelling := rapid.SampledFrom([]string{name, strings.ToUpper(name), name + "."}).Draw(t, "spelling")
@@ -111,7 +111,7 @@ func TestEnvoyEndsWithWhatTheCatalogHas(t *testing.T) {
 		for name, entry := range w.source.entries {
 			all = append(all, name)
 			if !entry.Known {
-				w.source.set(name.String(), ondemand.Entry{Known: true, Position: at(revision)})
+				w.source.set(name.String(), delta.Entry{Known: true, Position: at(revision)})
 			}
 		}
 		slices.SortFunc(all, hostname.Compare)
@@ -150,7 +150,7 @@ func TestEnvoyEndsWithWhatTheCatalogHas(t *testing.T) {
 		// With no visitors, all of it goes in the end.
 		rest(100_000 * time.Hour)
 		left := slices.Concat(w.envoy.Listed(render.SecretType), w.envoy.Listed(render.HostType), w.envoy.Listed(render.ClusterType), w.source.watched())
-		left = slices.DeleteFunc(left, func(name string) bool { return strings.HasPrefix(name, ondemand.MemoPrefix) })
+		left = slices.DeleteFunc(left, func(name string) bool { return strings.HasPrefix(name, delta.MemoPrefix) })
 		if len(left) > 0 || w.stream.Spent() != 0 {
 			t.Fatalf("left over: %v, and %d bytes", left, w.stream.Spent())
 		}
@@ -162,7 +162,7 @@ func (w *world) refuses(site *render.Site) bool {
 }
 
 // best returns the routes that Envoy should end with for an entry.
-func (w *world) best(entry ondemand.Entry) *render.Site {
+func (w *world) best(entry delta.Entry) *render.Site {
 	for _, site := range []*render.Site{entry.Site, w.source.fallbacks[entry.From.Site].Site} {
 		if site != nil && !w.refuses(site) {
 			return site
@@ -179,7 +179,7 @@ func (w *world) best(entry ondemand.Entry) *render.Site {
 func (w *world) checkHosts() (wanted, used map[string]bool) {
 	e := w.envoy
 	wanted, used = make(map[string]bool), make(map[string]bool)
-	entry := func(resource string) ondemand.Entry {
+	entry := func(resource string) delta.Entry {
 		name, _ := hostname.FromWire(resource[strings.Index(resource, "/")+1:])
 		wanted[name.String()] = true
 		return w.source.entry(name)
@@ -253,7 +253,7 @@ func TestADeletionAmidAFlushDoesNotOvertakeTheHost(t *testing.T) {
 	w.stream.Invalidate(name)
 	w.up = append(w.up, w.envoy.Need(render.HostType, "t1/a.test")...)
 	w.source.afterLookup = func(hostname.Name) {
-		w.source.set("a.test", ondemand.Entry{Known: true})
+		w.source.set("a.test", delta.Entry{Known: true})
 		w.source.afterLookup = nil
 	}
 	for range 2 { // it hears of the deletion before Envoy answers

@@ -1,7 +1,7 @@
 // Package ondemand serves Envoy's delta xDS, sending a name's certificate, host and
 // clusters when Envoy first asks for that name, and keeping them current.
 //
-// [Stream] is the protocol, as a state machine without I/O. [Server] runs one for
+// [delta.Stream] is the protocol, as a state machine without I/O. [Server] runs one for
 // each Envoy over gRPC.
 package ondemand
 
@@ -11,11 +11,12 @@ import (
 
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
+	"github.com/shingle-proxy/shingle/ondemand/delta"
 )
 
-// A Watcher is a [Catalog] that says when its entries change. One goroutine uses it.
+// A Watcher is a [delta.Catalog] that says when its entries change. One goroutine uses it.
 type Watcher interface {
-	Catalog
+	delta.Catalog
 	// Wake receives when Changed or Moved may have names.
 	Wake() <-chan struct{}
 	// Changed returns the watched names whose entries changed since the last call.

@@ -19,7 +19,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/envoy/render"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
-	"github.com/shingle-proxy/shingle/ondemand"
+	"github.com/shingle-proxy/shingle/ondemand/delta"
 	"github.com/shingle-proxy/shingle/ondemand/envoymodel"
 )
 
@@ -65,7 +65,7 @@ type transcript struct {
 	*world
 	out      strings.Builder
 	revision int
-	barrier  *ondemand.Barrier
+	barrier  *delta.Barrier
 	// What the transcript calls things.
 	hashes   map[render.Hash]string
 	clusters map[string]string
@@ -87,11 +87,11 @@ func (tr *transcript) run(command string, args []string) {
 	case "good": // SITE LAST-GOOD
 		tr.source.fallbacks[served(args[0], "", 0).From.Site] = tr.label(args[1], "")
 	case "delete": // NAME
-		tr.source.set(args[0], ondemand.Entry{Known: true})
+		tr.source.set(args[0], delta.Entry{Known: true})
 	case "doubt": // NAME: the catalog cannot tell
-		tr.source.set(args[0], ondemand.Entry{})
+		tr.source.set(args[0], delta.Entry{})
 	case "prospect": // NAME fetchable|dns|unreachable
-		tr.source.prospects[hostname.MustParse(args[0])] = map[string]ondemand.Prospect{"dns": ondemand.OriginsInDoubt, "unreachable": ondemand.Unreachable}[args[1]]
+		tr.source.prospects[hostname.MustParse(args[0])] = map[string]delta.Prospect{"dns": delta.OriginsInDoubt, "unreachable": delta.Unreachable}[args[1]]
 	case "caught-up":
 		tr.stream.CaughtUp(tr.stream.Inherited())
 
@@ -121,9 +121,9 @@ func (tr *transcript) run(command string, args []string) {
 			tr.up = append(tr.up, tr.envoy.Need(typeWords[args[0]], name)...)
 		}
 	case "subscribe": // TYPE NAME...: whether it has to or not
-		tr.up = append(tr.up, &ondemand.Request{TypeUrl: typeWords[args[0]], ResourceNamesSubscribe: args[1:]})
+		tr.up = append(tr.up, &delta.Request{TypeUrl: typeWords[args[0]], ResourceNamesSubscribe: args[1:]})
 	case "unsubscribe": // TYPE NAME...
-		tr.up = append(tr.up, &ondemand.Request{TypeUrl: typeWords[args[0]], ResourceNamesUnsubscribe: args[1:]})
+		tr.up = append(tr.up, &delta.Request{TypeUrl: typeWords[args[0]], ResourceNamesUnsubscribe: args[1:]})
 	case "answer": // Envoy accepts or rejects every response so far
 		tr.deliver(math.MaxInt)
 	case "refuse": // TYPE LABEL: Envoy will reject this content
@@ -135,7 +135,7 @@ func (tr *transcript) run(command string, args []string) {
 	// The rest.
 	case "limits": // NAMES MISSING WAITING UNACKNOWLEDGED
 		n := func(i int) int { v, _ := strconv.Atoi(args[i]); return v }
-		tr.limits = ondemand.Limits{Names: n(0), Missing: n(1), Waiting: n(2), Unacknowledged: n(3)}
+		tr.limits = delta.Limits{Names: n(0), Missing: n(1), Waiting: n(2), Unacknowledged: n(3)}
 	case "after": // DURATION: if the stream has asked to be woken by then
 		d, _ := time.ParseDuration(args[0])
 		tr.now = tr.now.Add(d)
@@ -178,7 +178,7 @@ func (tr *transcript) run(command string, args []string) {
 	tr.barrier = nil
 }
 
-func (tr *transcript) serveAll() (responses []*ondemand.Response) {
+func (tr *transcript) serveAll() (responses []*delta.Response) {
 	for {
 		more, err := tr.serve(math.MaxInt)
 		if err != nil {
@@ -196,7 +196,7 @@ func (tr *transcript) say(format string, args ...any) {
 }
 
 // label returns an entry, and remembers the words for its parts.
-func (tr *transcript) label(siteDescription, secretLabel string) ondemand.Entry {
+func (tr *transcript) label(siteDescription, secretLabel string) delta.Entry {
 	entry := served(siteDescription, secretLabel, tr.revision)
 	tr.hashes[entry.Secret.Hash] = secretLabel
 	tr.hashes[render.Unavailable.For(label).Hash] = "503"
@@ -211,7 +211,7 @@ func (tr *transcript) label(siteDescription, secretLabel string) ondemand.Entry 
 	return entry
 }
 
-func (tr *transcript) describe(resp *ondemand.Response) {
+func (tr *transcript) describe(resp *delta.Response) {
 	name := func(name string) string {
 		if label, ok := tr.clusters[name]; ok {
 			return label
@@ -225,7 +225,7 @@ func (tr *transcript) describe(resp *ondemand.Response) {
 		}
 	}
 	for _, r := range resp.GetResources() {
-		if strings.HasPrefix(r.GetName(), ondemand.MemoPrefix) {
+		if strings.HasPrefix(r.GetName(), delta.MemoPrefix) {
 			words = append(words, "memo")
 			continue
 		}

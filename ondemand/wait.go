@@ -11,6 +11,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/internal/telemetry"
+	"github.com/shingle-proxy/shingle/ondemand/delta"
 )
 
 // workerGrace covers the time between Envoy's acknowledgement, which comes from its main
@@ -87,7 +88,7 @@ type wait struct {
 	names     map[Watcher][]hostname.Name
 	abandoned <-chan struct{}
 	rejected  chan *model.RejectedError // receives once: nil if Envoy has the change
-	barrier   *Barrier
+	barrier   *delta.Barrier
 }
 
 // await waits for Envoy to catch up on the names that a changed record feeds.

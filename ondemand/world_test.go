@@ -9,6 +9,7 @@ import (
 
 	"github.com/shingle-proxy/shingle/internal/envoy/render"
 	"github.com/shingle-proxy/shingle/ondemand"
+	"github.com/shingle-proxy/shingle/ondemand/delta"
 	"github.com/shingle-proxy/shingle/ondemand/envoymodel"
 )
 
@@ -26,19 +27,19 @@ func sorted[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m))
 type world struct {
 	t         envoymodel.Failer
 	now       time.Time
-	limits    ondemand.Limits
+	limits    delta.Limits
 	settings  render.Settings
 	listeners map[string]*render.Resource
 	source    *source
 	envoy     *envoymodel.Envoy
 	watcher   ondemand.Watcher
-	stream    *ondemand.Stream
-	up        []*ondemand.Request
-	down      []*ondemand.Response
+	stream    *delta.Stream
+	up        []*delta.Request
+	down      []*delta.Response
 }
 
 func newWorld(t envoymodel.Failer) *world {
-	return &world{t: t, now: time.Unix(0, 0), limits: ondemand.DefaultLimits, settings: settings, listeners: listeners, source: newSource(), envoy: envoymodel.New(t, settings)}
+	return &world{t: t, now: time.Unix(0, 0), limits: delta.DefaultLimits, settings: settings, listeners: listeners, source: newSource(), envoy: envoymodel.New(t, settings)}
 }
 
 // configure changes the settings of an Envoy that has yet to start.
@@ -54,12 +55,12 @@ func (w *world) connect() {
 	}
 	w.now = w.now.Add(time.Millisecond)
 	w.watcher = w.source.NewWatcher()
-	w.stream = ondemand.NewStream(ondemand.Config{Catalog: w.watcher, Settings: w.settings, Listeners: w.listeners, Limits: w.limits})
+	w.stream = delta.NewStream(delta.Config{Catalog: w.watcher, Settings: w.settings, Listeners: w.listeners, Limits: w.limits})
 	w.up, w.down = w.envoy.Connect(), nil
 }
 
 // serve gives the stream up to n requests and all changes, and returns what it sends.
-func (w *world) serve(n int) ([]*ondemand.Response, error) {
+func (w *world) serve(n int) ([]*delta.Response, error) {
 	for ; n > 0 && len(w.up) > 0; n-- {
 		req := w.up[0]
 		w.up = w.up[1:]

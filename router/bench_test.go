@@ -17,6 +17,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/site/origin"
 	"github.com/shingle-proxy/shingle/ondemand"
+	"github.com/shingle-proxy/shingle/ondemand/delta"
 	"github.com/shingle-proxy/shingle/router"
 )
 
@@ -143,7 +144,8 @@ func (f *fleet) answer(key model.Key) model.Answer {
 			ResponseHeaders: &shinglev1.HeaderChanges{Set: map[string]string{"edit": fmt.Sprint(f.revision)}},
 		}}
 	case strings.HasPrefix(key.ID, "www."):
-		if tenant = "0"; f.ownSites {
+		tenant = "0"
+		if f.ownSites {
 			tenant = strings.Split(key.ID, ".")[1]
 		}
 		a.PrivateKey, a.Record = make([]byte, 138), &model.Domain{
@@ -159,7 +161,7 @@ func (f *fleet) answer(key model.Key) model.Answer {
 
 // An idealEnvoy accepts everything, and keeps nothing.
 type idealEnvoy struct {
-	*ondemand.Stream
+	*delta.Stream
 	fleet   *fleet
 	watcher ondemand.Watcher
 }
@@ -167,17 +169,17 @@ type idealEnvoy struct {
 func (f *fleet) connect() *idealEnvoy {
 	e := &idealEnvoy{fleet: f, watcher: f.NewWatcher()}
 	settings := render.Settings{Tables: render.DefaultTables, Budget: render.MaxBudget, IdleTimeout: time.Hour}
-	e.Stream = ondemand.NewStream(ondemand.Config{Catalog: e.watcher, Settings: settings, Limits: ondemand.DefaultLimits})
-	tables := &ondemand.Request{TypeUrl: render.TableType}
+	e.Stream = delta.NewStream(delta.Config{Catalog: e.watcher, Settings: settings, Limits: delta.DefaultLimits})
+	tables := &delta.Request{TypeUrl: render.TableType}
 	for i := range settings.Tables {
 		tables.ResourceNamesSubscribe = append(tables.ResourceNamesSubscribe, render.TableName(i))
 	}
-	e.send(&ondemand.Request{TypeUrl: render.ClusterType}, tables, &ondemand.Request{TypeUrl: render.HostType})
+	e.send(&delta.Request{TypeUrl: render.ClusterType}, tables, &delta.Request{TypeUrl: render.HostType})
 	e.settle()
 	return e
 }
 
-func (e *idealEnvoy) send(requests ...*ondemand.Request) {
+func (e *idealEnvoy) send(requests ...*delta.Request) {
 	for _, req := range requests {
 		if err := e.Receive(req, time.Time{}); err != nil {
 			e.fleet.b.Fatal(err)
@@ -186,7 +188,7 @@ func (e *idealEnvoy) send(requests ...*ondemand.Request) {
 }
 
 func (e *idealEnvoy) load(i int) {
-	e.send(&ondemand.Request{TypeUrl: render.SecretType, ResourceNamesSubscribe: []string{fmt.Sprintf("www.c%08d.test", i)}})
+	e.send(&delta.Request{TypeUrl: render.SecretType, ResourceNamesSubscribe: []string{fmt.Sprintf("www.c%08d.test", i)}})
 	if sent := e.settle(); sent < 2 {
 		e.fleet.b.Fatalf("%d resources were sent", sent)
 	}
@@ -198,9 +200,10 @@ func (e *idealEnvoy) settle() (sent int) {
 		responses := e.Flush(time.Time{})
 		for _, resp := range responses {
 			sent += len(resp.GetResources())
-			e.send(&ondemand.Request{TypeUrl: resp.GetTypeUrl(), ResponseNonce: resp.GetNonce()})
+			e.send(&delta.Request{TypeUrl: resp.GetTypeUrl(), ResponseNonce: resp.GetNonce()})
 		}
-		if again = len(responses) > 0 || len(e.fleet.due) > 0; len(e.fleet.due) > 0 {
+		again = len(responses) > 0 || len(e.fleet.due) > 0
+		if len(e.fleet.due) > 0 {
 			_ = e.fleet.Sync(context.Background(), model.Position{}) // the link never fails
 			e.Invalidate(e.watcher.Changed()...)
 		}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/util/textutil"
-	"github.com/shingle-proxy/shingle/ondemand"
+	"github.com/shingle-proxy/shingle/ondemand/delta"
 )
 
 // A culprit is one version of a record, as what to blame for a panic.
@@ -48,7 +48,7 @@ type lastGood struct {
 
 // insteadOf returns what stands in for a view that cannot be rendered. Deletion and
 // ownership never fall back: a name that has changed hands is not served.
-func (g lastGood) insteadOf(v view, p model.Position) ondemand.Entry {
+func (g lastGood) insteadOf(v view, p model.Position) delta.Entry {
 	if g.view.site != nil && v.serving != nil && !v.serving.sameClaim(g.view.serving) {
 		g.view, g.position = notServed, p
 	}

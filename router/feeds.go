@@ -20,7 +20,8 @@ func (f *feeds) add(h *host) {
 }
 
 func (f *feeds) remove(h *host) {
-	if delete(f.others, h); f.one == h {
+	delete(f.others, h)
+	if f.one == h {
 		f.one = nil
 	}
 }

@@ -172,7 +172,8 @@ func TestFetchedWaitsForWholeNamesUnlessAPartitionHasNoHolder(t *testing.T) {
 	w := r.watch(app)
 
 	r.unheld.Add(model.Partitions - 1)
-	if r.Fetched(t.Context()); w.Lookup(hostname.MustParse(app)).Known {
+	r.Fetched(t.Context())
+	if w.Lookup(hostname.MustParse(app)).Known {
 		t.Error("it waited for the shards")
 	}
 	r.unheld = model.PartitionSet{}

@@ -89,7 +89,8 @@ func (r *Router) relocate(site *record) {
 	r.locateOrigins(site)
 	n := 0
 	for h := range site.feeds.all {
-		if n++; n <= staleBatch {
+		n++
+		if n <= staleBatch {
 			r.refresh(h)
 		} else {
 			r.markStale(h)
@@ -118,7 +119,8 @@ func (r *Router) resolved(l *lookup, resolution origin.Resolution) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	first, same := l.located == 0, l.SameAddresses(resolution)
-	if l.Resolution = resolution; same && !first {
+	l.Resolution = resolution
+	if same && !first {
 		return
 	}
 	r.locations++

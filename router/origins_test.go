@@ -44,7 +44,8 @@ func TestNewAddressesTouchOnlyTheCluster(t *testing.T) {
 				t.Errorf("at %v: %d hosts have changed, or the site has, and %v have moved", addresses, len(changed), moved)
 			}
 			want := render.NewSite(shared.GetConfig(), render.Network{Addresses: map[string][]netip.Addr{"app.test": addresses}}).Clusters[0]
-			if cluster, located = w.Locate(cluster, located); cluster.Hash != want.Hash || cluster.Unresolved {
+			cluster, located = w.Locate(cluster, located)
+			if cluster.Hash != want.Hash || cluster.Unresolved {
 				t.Errorf("the cluster is not at %v", addresses)
 			}
 		}

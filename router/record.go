@@ -54,7 +54,7 @@ type lazy[T any] struct {
 	// from is what answers for it if Envoy rejects it.
 	from    model.Version
 	untried bool
-	located uint64 // see [ondemand.Entry]
+	located uint64 // see [delta.Entry]
 }
 
 func newLazy[T any](r *Router, rec *record, render func() *T) *lazy[T] {
@@ -74,7 +74,8 @@ func (r *Router) subscribe(key model.Key, h *host) *record {
 	}
 	rec := r.records[key]
 	if rec == nil {
-		if rec = (&record{key: key}); key.Kind != model.KindDomain {
+		rec = (&record{key: key})
+		if key.Kind != model.KindDomain {
 			rec.detail = new(detail)
 		}
 		r.records[key] = rec
@@ -86,7 +87,8 @@ func (r *Router) subscribe(key model.Key, h *host) *record {
 }
 
 func (r *Router) unsubscribe(rec *record, h *host) {
-	if rec.feeds.remove(h); rec.feeds.empty() {
+	rec.feeds.remove(h)
+	if rec.feeds.empty() {
 		delete(r.records, rec.key)
 		r.link.Unsubscribe(rec.key)
 		if released := r.kinds[rec.key.Kind].released; released != nil {

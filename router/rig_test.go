@@ -18,6 +18,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/internal/site/origin"
 	"github.com/shingle-proxy/shingle/ondemand"
+	"github.com/shingle-proxy/shingle/ondemand/delta"
 	"github.com/shingle-proxy/shingle/router"
 )
 
@@ -159,7 +160,7 @@ func (r *rig) watch(names ...string) watcher {
 
 type watcher struct{ ondemand.Watcher }
 
-func (w watcher) entry(name string) ondemand.Entry { return w.Lookup(hostname.MustParse(name)) }
+func (w watcher) entry(name string) delta.Entry { return w.Lookup(hostname.MustParse(name)) }
 
 // An outcome is an entry by its content.
 type outcome struct {
@@ -169,7 +170,7 @@ type outcome struct {
 
 var cannotTell, notServed = outcome{}, outcome{Known: true}
 
-func outcomeOf(e ondemand.Entry) outcome {
+func outcomeOf(e delta.Entry) outcome {
 	if e.Site == nil {
 		return outcome{Known: e.Known}
 	}

@@ -59,12 +59,14 @@ func (r *Router) markStale(h *host) {
 func (r *Router) refreshStale() {
 	batch := r.stale[:min(len(r.stale), staleBatch)]
 	for _, h := range batch {
-		if h.stale = false; r.hosts[h.name] == h {
+		h.stale = false
+		if r.hosts[h.name] == h {
 			r.refresh(h)
 		}
 	}
 	clear(batch)
-	if r.stale = r.stale[len(batch):]; len(r.stale) == 0 {
+	r.stale = r.stale[len(batch):]
+	if len(r.stale) == 0 {
 		r.stale = nil
 	} else {
 		wake.Signal(r.behind)

@@ -55,7 +55,8 @@ func TestAColdNameOvertakesTheEditOfACrowdedSite(t *testing.T) {
 		steps := 0
 		l.onStep = func() {
 			changed = append(changed, w.Changed()...)
-			if steps++; steps == 2 {
+			steps++
+			if steps == 2 {
 				l.queue = []model.Answer{l.answer(domain("acme", app).Key())}
 			}
 		}
@@ -77,7 +78,8 @@ func TestNoHostIsSeenStale(t *testing.T) {
 	l, w, names := editCrowdedSite(t)
 	steps := 0
 	l.onStep = func() {
-		if steps++; steps == 2 {
+		steps++
+		if steps == 2 {
 			for _, name := range names[:100] {
 				l.want(w, name, l.served("acme", name))
 			}
@@ -99,7 +101,8 @@ func TestSyncIsNotStarvedByLaterEdits(t *testing.T) {
 	l, w, names := editCrowdedSite(t)
 	steps := 0
 	l.onStep = func() {
-		if steps++; steps > len(names) {
+		steps++
+		if steps > len(names) {
 			t.Fatal("Sync has not returned")
 		}
 		l.put(site("acme", fmt.Sprint("http://192.0.2.9:", steps)))

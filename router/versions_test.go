@@ -12,7 +12,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/internal/site/origin"
-	"github.com/shingle-proxy/shingle/ondemand"
+	"github.com/shingle-proxy/shingle/ondemand/delta"
 )
 
 // rawSite returns version 2 of acme's site, with raw fields, whose version 1 had another origin.
@@ -45,7 +45,7 @@ func TestWhichVersionIsServed(t *testing.T) {
 		r.put(c.site, domain("acme", app))
 		w := r.watch(app)
 		r.settle()
-		is := func(e ondemand.Entry, version int64) bool {
+		is := func(e delta.Entry, version int64) bool {
 			return e.Site != nil && e.From.Site.Number == version && (e.Site == render.Unavailable) == (version == unavailable)
 		}
 		if e := w.entry(app); !is(e, c.served) || e.From.Untried != c.untried {
@@ -64,7 +64,8 @@ func TestAnOldVersionsOriginsAreResolvedOnlyOnceItIsNeeded(t *testing.T) {
 		w, name := r.watch(app), hostname.MustParse(app)
 		defer w.Unwatch(name)
 		r.settle()
-		if synctest.Wait(); len(r.reports) > 0 {
+		synctest.Wait()
+		if len(r.reports) > 0 {
 			t.Fatalf("follows %v", r.reports)
 		}
 		if w.Fallback(name).Known || !w.Lookup(name).Known {

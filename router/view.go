@@ -3,7 +3,7 @@ package router
 import (
 	"github.com/shingle-proxy/shingle/internal/envoy/render"
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/ondemand"
+	"github.com/shingle-proxy/shingle/ondemand/delta"
 )
 
 // A view is an entry that may not have been rendered yet. Equal views render alike.
@@ -29,17 +29,17 @@ var (
 )
 
 // render returns v's entry, or reports false if making some part of it panics.
-func (v view) render(p model.Position) (ondemand.Entry, bool) {
+func (v view) render(p model.Position) (delta.Entry, bool) {
 	switch {
 	case !v.known:
-		return ondemand.Entry{}, true
+		return delta.Entry{}, true
 	case v.site == nil:
-		return ondemand.Entry{Known: true, Position: p}, true
+		return delta.Entry{Known: true, Position: p}, true
 	case v.lender == nil || v.site.get() == nil:
-		return ondemand.Entry{}, false
+		return delta.Entry{}, false
 	}
-	return ondemand.Entry{
+	return delta.Entry{
 		Known: true, Site: v.site.get(), Label: v.serving.label, Secret: v.lender.secret, Position: p, Located: v.site.located,
-		From: ondemand.Provenance{Site: v.site.from, Untried: v.site.untried, Domain: v.serving.version(), Lender: v.lender.version()},
+		From: delta.Provenance{Site: v.site.from, Untried: v.site.untried, Domain: v.serving.version(), Lender: v.lender.version()},
 	}, true
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/internal/util/wake"
 	"github.com/shingle-proxy/shingle/ondemand"
+	"github.com/shingle-proxy/shingle/ondemand/delta"
 )
 
 // A watcher is one stream's share of the router. It remembers which names have
@@ -40,7 +41,8 @@ func (w *watcher) Watch(name hostname.Name) {
 	}
 	r.unlist(h)
 	h.watchers = append(h.watchers, w)
-	if w.watched++; w.watched == 1 {
+	w.watched++
+	if w.watched == 1 {
 		r.watchers[w] = struct{}{}
 	}
 }
@@ -50,7 +52,8 @@ func (w *watcher) Unwatch(name hostname.Name) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(w.changed, name)
-	if w.watched--; w.watched == 0 {
+	w.watched--
+	if w.watched == 0 {
 		delete(r.watchers, w)
 	}
 	h := r.hosts[name]
@@ -60,7 +63,7 @@ func (w *watcher) Unwatch(name hostname.Name) {
 	}
 }
 
-func (w *watcher) Lookup(name hostname.Name) ondemand.Entry {
+func (w *watcher) Lookup(name hostname.Name) delta.Entry {
 	w.router.mu.Lock()
 	h := w.router.current(name)
 	now := lastGood{h.view, h.position(), h.serial}
@@ -81,7 +84,7 @@ func (w *watcher) Lookup(name hostname.Name) ondemand.Entry {
 	return entry
 }
 
-func (w *watcher) Fallback(name hostname.Name) ondemand.Entry {
+func (w *watcher) Fallback(name hostname.Name) delta.Entry {
 	w.router.mu.Lock()
 	h := w.router.current(name)
 	for _, input := range h.inputs {
@@ -96,7 +99,7 @@ func (w *watcher) Fallback(name hostname.Name) ondemand.Entry {
 	w.router.mu.Unlock()
 
 	if v.site != nil && v.fallback == nil {
-		return ondemand.Entry{}
+		return delta.Entry{}
 	}
 	v.site = v.fallback
 	entry, ok := v.render(position)
@@ -107,17 +110,17 @@ func (w *watcher) Fallback(name hostname.Name) ondemand.Entry {
 	return entry
 }
 
-func (w *watcher) Prospect(name hostname.Name) ondemand.Prospect {
+func (w *watcher) Prospect(name hostname.Name) delta.Prospect {
 	r := w.router
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	prospect := ondemand.Fetchable
+	prospect := delta.Fetchable
 	for _, input := range r.current(name).inputs {
 		if !r.link.Reachable(input.key.Partition()) {
-			return ondemand.Unreachable
+			return delta.Unreachable
 		}
 		if input.key.Kind == model.KindSite && slices.ContainsFunc(input.lookups, (*lookup).inDoubt) {
-			prospect = ondemand.OriginsInDoubt
+			prospect = delta.OriginsInDoubt
 		}
 	}
 	return prospect

@@ -11,7 +11,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/internal/site/origin"
-	"github.com/shingle-proxy/shingle/ondemand"
+	"github.com/shingle-proxy/shingle/ondemand/delta"
 )
 
 const (
@@ -171,7 +171,8 @@ func TestAbsencesAreKeptForAWhileAndOverriddenAtOnce(t *testing.T) {
 	if n := len(r.subscribed); n != 2048+1 {
 		t.Errorf("%d subscriptions are left, want those of 2,048 names and their wildcard", n)
 	}
-	if r.Sweep(time.Now().Add(time.Minute)); len(r.subscribed) > 0 {
+	r.Sweep(time.Now().Add(time.Minute))
+	if len(r.subscribed) > 0 {
 		t.Errorf("%d subscriptions are left a minute later", len(r.subscribed))
 	}
 }
@@ -184,7 +185,7 @@ func TestProspects(t *testing.T) {
 		defer w.Unwatch(name)
 		r.settle()
 		synctest.Wait()
-		want := func(want ondemand.Prospect, when string) {
+		want := func(want delta.Prospect, when string) {
 			t.Helper()
 			if got := w.Prospect(name); got != want {
 				t.Errorf("%s: got %v, want %v", when, got, want)
@@ -192,14 +193,14 @@ func TestProspects(t *testing.T) {
 		}
 		addresses := []netip.Addr{netip.MustParseAddr("192.0.2.7")}
 		r.reports["one.test"](origin.Resolution{Addresses: addresses})
-		want(ondemand.Fetchable, "with all well")
+		want(delta.Fetchable, "with all well")
 		w.woken()
 		r.reports["one.test"](origin.Resolution{Addresses: addresses, Failing: true})
-		want(ondemand.OriginsInDoubt, "with DNS failing")
+		want(delta.OriginsInDoubt, "with DNS failing")
 		if woken := w.woken(); woken != nil {
 			t.Errorf("DNS failing woke %v", woken)
 		}
 		r.unheld.Add(model.TenantKey("acme").Partition())
-		want(ondemand.Unreachable, "with no holder of its tenant")
+		want(delta.Unreachable, "with no holder of its tenant")
 	})
 }

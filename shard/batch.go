@@ -143,7 +143,8 @@ func (d *disk) usable(changes []watch.Entry, readable func(watch.Entry) bool) (t
 	for _, entry := range changes {
 		var stands bool
 		if !readable(entry) {
-			if stands, err = d.hasAfter(taken, entry.Key); err != nil {
+			stands, err = d.hasAfter(taken, entry.Key)
+			if err != nil {
 				return nil, err
 			}
 		}

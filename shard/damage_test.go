@@ -204,7 +204,8 @@ func TestNoDamageGivesAWrongAnswer(t *testing.T) {
 		}
 		must(t, s.Close())
 	}
-	if t.Logf("%d of 600 were noticed; the rest were of bytes that are not in use", noticed); noticed < 150 {
+	t.Logf("%d of 600 were noticed; the rest were of bytes that are not in use", noticed)
+	if noticed < 150 {
 		t.Error("the damage has mostly missed")
 	}
 }

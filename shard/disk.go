@@ -97,7 +97,8 @@ func (d *disk) update(fn func(tables) error) (err error) {
 		if err := os.Remove(d.path); err != nil && !errors.Is(err, fs.ErrNotExist) { // what a failed try has left
 			return err
 		}
-		if f, err = openFile(d.path); err != nil {
+		f, err = openFile(d.path)
+		if err != nil {
 			return err
 		}
 		d.file.Store(f)

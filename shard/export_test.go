@@ -28,7 +28,8 @@ func (s *Shard) LimitFile(full bool) error {
 	if err != nil {
 		return err
 	}
-	if db.MaxSize = 0; full {
+	db.MaxSize = 0
+	if full {
 		db.MaxSize = int(tx.Size())
 	}
 	return tx.Rollback()

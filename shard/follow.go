@@ -117,7 +117,8 @@ func (f *follower) replaceCopy(ctx context.Context) bool {
 	f.disk.discard()
 	f.unreadable.restore(saved{})
 	f.update(func() {
-		if f.withdrawn, f.condemned = (model.PartitionSet{}), false; f.roster != nil {
+		f.withdrawn, f.condemned = (model.PartitionSet{}), false
+		if f.roster != nil {
 			f.disk.noteMessage(rosterKey, f.roster)
 		}
 	})
@@ -179,7 +180,8 @@ func (f *follower) resume(oldest int64) watch.Checkpoint {
 	f.publish(filed, nil) // any that was taken away and given back since the last time
 
 	doubtful, unchecked := f.unreadable.partitions()
-	if f.resumed = time.Now(); f.followed { // so that an upgraded shard catches up first
+	f.resumed = time.Now()
+	if f.followed { // so that an upgraded shard catches up first
 		doubtful = doubtful.Union(unchecked)
 	}
 	from := watch.Checkpoint{Store: f.checkpoint.Store, Positions: make(map[model.Partition]model.Position)}
@@ -210,14 +212,16 @@ func (f *follower) follow(ctx context.Context, from watch.Checkpoint) error {
 	}()
 	for w := &f.writer; !f.isCondemned(); {
 		next := updates
-		if w.start(); !w.ready() {
+		w.start()
+		if !w.ready() {
 			next = nil
 		}
 		select {
 		case <-ended:
 			return cause
 		case update := <-next:
-			if f.apply(update); update.Kind == watch.Progress && f.relistDue() {
+			f.apply(update)
+			if update.Kind == watch.Progress && f.relistDue() {
 				return errAnew
 			}
 		case err := <-w.ended:
@@ -237,7 +241,8 @@ func (f *follower) follow(ctx context.Context, from watch.Checkpoint) error {
 func (f *follower) drain() {
 	w := &f.writer
 	for w.rested = nil; w.ended != nil || !f.isCondemned() && w.start(); w.rested = nil {
-		if f.written(<-w.ended); w.failed {
+		f.written(<-w.ended)
+		if w.failed {
 			return
 		}
 	}
@@ -316,7 +321,8 @@ func (f *follower) progress(to model.Position) {
 	moved := make(map[model.Partition]model.Position)
 	for p, position := range f.checkpoint.Positions {
 		if position.Before(to) {
-			if f.checkpoint.Positions[p] = to; f.writer.filed.Has(p) {
+			f.checkpoint.Positions[p] = to
+			if f.writer.filed.Has(p) {
 				moved[p] = to
 			}
 		}

@@ -69,7 +69,8 @@ func TestLoadUnderWritesEqualsTheStore(t *testing.T) {
 		r.store.Write(t, func(tx *store.Tx) error {
 			return sitedb.Put(tx, &model.Site{Tenant: "acme", Id: fmt.Sprint("late", i)})
 		})
-		if last = r.add(t, fmt.Sprintf("d%d.test", i)); i%2 == 1 {
+		last = r.add(t, fmt.Sprintf("d%d.test", i))
+		if i%2 == 1 {
 			gone = append(gone, fmt.Sprintf("d%d.test", i/2))
 			last = r.store.Delete(t, "acme", gone[len(gone)-1])
 		}

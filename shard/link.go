@@ -187,7 +187,8 @@ func (l *routerLink) write(ctx context.Context) error {
 			l.reads.answered(found, known)
 			answer := link.NewAnswer(found) // with no position, it says "cannot tell"
 			down.Answers = append(down.Answers, answer)
-			if size += proto.Size(answer); size > maxAnswerBytes {
+			size += proto.Size(answer)
+			if size > maxAnswerBytes {
 				if err := l.end.Send(down); err != nil {
 					return err
 				}

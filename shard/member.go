@@ -145,11 +145,13 @@ func (m *Member) review(ctx context.Context, status status) (roster *model.Roste
 			id: m.shard.id, zone: m.Zone, address: m.Address, fallback: m.FallbackAddress, loaded: status.loaded, leaving: status.leaving,
 			now: time.Now(), dropAfter: m.DropAfter, reaches: m.Reaches,
 		}
-		if roster, o.alive, err = membership.Roster(tx); err != nil {
+		roster, o.alive, err = membership.Roster(tx)
+		if err != nil {
 			return err
 		}
 		next, err := o.amend(roster)
-		if due = err == nil && !proto.Equal(next, roster); !due {
+		due = err == nil && !proto.Equal(next, roster)
+		if !due {
 			return err
 		}
 		return membership.PutRoster(tx, next)

@@ -44,7 +44,8 @@ func (p pages) meta(id uint64) ([]byte, error) {
 		return nil, err
 	}
 	sum := fnv.New64a()
-	if sum.Write(meta[:metaSize-8]); sum.Sum64() != native.Uint64(meta[metaSize-8:]) {
+	sum.Write(meta[:metaSize-8])
+	if sum.Sum64() != native.Uint64(meta[metaSize-8:]) {
 		return nil, nil
 	}
 	return meta, nil
@@ -65,7 +66,8 @@ func (p pages) checkUsable() error {
 func (p pages) checkAtRest(tx *bolt.Tx) error {
 	var metas [2][]byte
 	for id := range metas {
-		if metas[id], _ = p.meta(uint64(id)); metas[id] == nil {
+		metas[id], _ = p.meta(uint64(id))
+		if metas[id] == nil {
 			return damaged("meta page %d fails its checksum", id)
 		}
 	}

@@ -24,7 +24,8 @@ func (s *Shard) Get(key model.Key) (model.Answer, bool) {
 		unreadable error
 	)
 	err := s.disk.get(key, func(value []byte, position model.Position) {
-		if answer, written = (model.Answer{Key: key}), position; value != nil {
+		answer, written = (model.Answer{Key: key}), position
+		if value != nil {
 			answer, unreadable = s.open(key, value)
 		}
 	})
@@ -38,7 +39,8 @@ func (s *Shard) Get(key model.Key) (model.Answer, bool) {
 		s.learn(map[model.Key]error{key: unreadable}, model.PartitionSet{})
 		return model.Answer{}, false
 	}
-	if answer.Position = progress; progress != outranked {
+	answer.Position = progress
+	if progress != outranked {
 		answer.Position = progress.Max(written)
 	}
 	return answer, true

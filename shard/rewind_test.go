@@ -26,7 +26,8 @@ func rewound(t *testing.T) (old, blank *rig, name string) {
 	blank.start(t)
 	blank.add(t, "first.test")
 	passed := blank.add(t, "second.test")
-	if must(t, blank.Await(t.Context(), passed)); !lost.Before(passed) {
+	must(t, blank.Await(t.Context(), passed))
+	if !lost.Before(passed) {
 		t.Fatalf("etcd is at %v, and has not passed %v", passed, lost)
 	}
 	return old, blank, names[0]

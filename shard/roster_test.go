@@ -61,7 +61,8 @@ func (c *cluster) review(s *simulated) {
 
 func (c *cluster) load(s *simulated, most int) {
 	for p := range s.assigned.Without(s.loaded).All() {
-		if most--; s.running && most >= 0 {
+		most--
+		if s.running && most >= 0 {
 			s.loaded.Add(p)
 			c.loads++
 		}

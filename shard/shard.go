@@ -86,7 +86,8 @@ func Open(c Config) (*Shard, error) {
 		subscribers: make(map[model.Key][]*Session),
 	}
 	var err error
-	switch s.saved, err = s.disk.load(); {
+	s.saved, err = s.disk.load()
+	switch {
 	case errors.Is(err, errDamaged):
 		s.reportDamage(err)
 		s.disk.discard()

@@ -73,7 +73,8 @@ func (q *verdicts) store(ctx context.Context, s *store.Store, log *slog.Logger) 
 		again := errors.Is(err, store.ErrUnavailable) || errors.Is(err, store.ErrConflict) || errors.Is(err, store.ErrFull)
 		q.mu.Lock()
 		news := err != nil && !q.failing
-		if q.failing = again; !again {
+		q.failing = again
+		if !again {
 			q.queue = q.queue[1:]
 		}
 		broadcast(&q.moved)

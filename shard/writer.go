@@ -93,7 +93,8 @@ func (w *writer) fail() { w.ended, w.failed, w.rested = nil, true, time.After(re
 // and those that have left it.
 func (w *writer) end() (fresh []model.Partition, dropped model.PartitionSet) {
 	b := w.batch
-	if w.ended, w.batch, w.failed = nil, nil, false; b == nil {
+	w.ended, w.batch, w.failed = nil, nil, false
+	if b == nil {
 		for _, p := range w.dropping {
 			dropped.Add(p)
 		}

@@ -70,7 +70,8 @@ func TestACrashLeavesATrueCopy(t *testing.T) {
 	written := make(map[string]model.Position)
 	for i := range 200 {
 		name := storetest.NameIn(model.Partition(i%3), fmt.Sprintf("n%d.test", i))
-		if written[name] = r.add(t, name); i%20 != 19 {
+		written[name] = r.add(t, name)
+		if i%20 != 19 {
 			continue
 		}
 		for when, copied := range map[string]*rig{"running": r, "after a crash": r.crashed(t)} {

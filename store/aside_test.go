@@ -20,7 +20,8 @@ func TestAWriteMadeAsideHoldsUpNoOtherAndLosesNone(t *testing.T) {
 	attempts := 0
 	must(t, f.UpdateFor(t.Context(), store.Caller{Name: "slow", Optimistic: true}, func(tx *store.Tx) error {
 		err := rename(tx, "slow")
-		if attempts++; attempts == 1 { // which could not finish if this write had the turn
+		attempts++
+		if attempts == 1 { // which could not finish if this write had the turn
 			f.Write(t, func(tx *store.Tx) error { return rename(tx, "quick, ") })
 		}
 		return err

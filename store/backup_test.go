@@ -153,7 +153,8 @@ func TestRestoreReplacesAStoreOnlyIfTold(t *testing.T) {
 
 	must(t, restoreTo(t.Context(), f.Replica(), saved, backup.RestoreOptions{Replace: true}))
 	wantValues(t, durable(t, f), want)
-	if useEverything(t, f.Store); epochOf(t, f.Store) <= epoch {
+	useEverything(t, f.Store)
+	if epochOf(t, f.Store) <= epoch {
 		t.Error("a process that has been running does not see a later epoch")
 	}
 }
@@ -197,7 +198,8 @@ func TestOfTwoRestoresTheLaterWins(t *testing.T) {
 	}})
 	wantError(t, err, nil, "another restore has taken its place")
 	wantKeys := slices.Sorted(maps.Keys(durable(t, second)))
-	if useEverything(t, to.Store); !slices.Equal(slices.Sorted(maps.Keys(durable(t, to))), wantKeys) {
+	useEverything(t, to.Store)
+	if !slices.Equal(slices.Sorted(maps.Keys(durable(t, to))), wantKeys) {
 		t.Error("the store is not just the second backup")
 	}
 }
@@ -214,7 +216,8 @@ func TestABadBackupIsRefused(t *testing.T) {
 	for n := len(saved) - 1; n > 0; n -= 1 + min(n, len(saved)-n)/8 {
 		wantError(t, verify(saved[:n]), backupfile.ErrInvalid, "cut short")
 		damaged := slices.Clone(saved)
-		if damaged[n] ^= 0xff; !errors.Is(verify(damaged), backupfile.ErrInvalid) {
+		damaged[n] ^= 0xff
+		if !errors.Is(verify(damaged), backupfile.ErrInvalid) {
 			t.Errorf("damage to byte %d of %d goes unnoticed", n, len(saved))
 		}
 	}

@@ -103,7 +103,8 @@ func TestSecuredEtcd(t *testing.T) {
 			if tokens == "jwt" {
 				r.failures = nil
 				outliveTokens(t, m)
-				if r.reach(addTenant(t, s, "b")); len(r.failures) > 0 {
+				r.reach(addTenant(t, s, "b"))
+				if len(r.failures) > 0 {
 					t.Errorf("the stream ended with its token: %v", r.failures)
 				}
 			} else {

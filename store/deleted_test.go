@@ -233,7 +233,8 @@ func TestAMovedDomainsKeyIsSealedToItsNewTenant(t *testing.T) {
 	checkDerived(t, f)
 	moved := f.Serving(t, shop)
 	key, err := f.Keyring().PrivateKey(moved)
-	if must(t, err); moved.GetTenant() != "other" || !bytes.Equal(key, bundle.Key) || moved.GetCertificate().GetChainId() == "" {
+	must(t, err)
+	if moved.GetTenant() != "other" || !bytes.Equal(key, bundle.Key) || moved.GetCertificate().GetChainId() == "" {
 		t.Errorf("the domain is %v", moved)
 	}
 	moved.Tenant = "acme"

@@ -63,7 +63,8 @@ func (d derived) addSite(site *model.Site, stored *model.Usage) {
 	own.OriginIds = slices.Compact(slices.Sorted(slices.Values(own.GetOriginIds())))
 	for _, id := range own.GetOriginIds() {
 		origin := d.usage(model.Key{Kind: "origin", ID: fmt.Sprintf("%s/%016x", site.GetTenant(), id)})
-		if origin.Sites++; origin.GetSites() == 1 {
+		origin.Sites++
+		if origin.GetSites() == 1 {
 			tenant.Origins++
 		}
 	}
@@ -233,7 +234,8 @@ func randomWrite(t *testing.T, r *rand.Rand, tx *store.Tx, bundles []certs.Bundl
 	}
 	d.Proof = pick(r, 0, shinglev1.Domain_VOUCHED)
 	d.Site = pick(r, nil, d.GetSite(), &model.SiteRef{Tenant: pick(r, "a", "b"), Id: site})
-	if d.Certificate = pick(r, nil, d.GetCertificate()); r.IntN(2) == 0 {
+	d.Certificate = pick(r, nil, d.GetCertificate())
+	if r.IntN(2) == 0 {
 		must(t, domaindb.SetCertificate(tx, d, pick(r, bundles...), shinglev1.Certificate_UPLOADED))
 	}
 	return domaindb.Put(tx, d)

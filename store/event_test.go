@@ -164,7 +164,8 @@ func TestTheLogIsTrimmedOldestFirstAndAGapIsAnError(t *testing.T) {
 	}
 	closed, largest := 0, 0
 	for segment, size := range sizes {
-		if largest = max(largest, size); segment != fmt.Sprintf("%016x", 600/128) {
+		largest = max(largest, size)
+		if segment != fmt.Sprintf("%016x", 600/128) {
 			closed += size
 		}
 	}

@@ -221,7 +221,8 @@ func TestBackupsOfEveryReleaseAreStillRead(t *testing.T) {
 		}
 		for key, value := range values {
 			_, got, _, err := inspect(key, value)
-			if must(t, err); got == nil && bytes.Equal(meant[key], []byte("null")) {
+			must(t, err)
+			if got == nil && bytes.Equal(meant[key], []byte("null")) {
 				continue
 			}
 			want := got.ProtoReflect().New().Interface()

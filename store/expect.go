@@ -27,7 +27,8 @@ func (s *Store) Resume(ctx context.Context, copied *model.Mark) (identity *model
 		return nil, 0, err
 	}
 	s.Expect(copied)
-	if identity, head, err = s.Head(ctx); err != nil {
+	identity, head, err = s.Head(ctx)
+	if err != nil {
 		return nil, 0, err
 	}
 	// A transaction may have met another store before the copy was known of.

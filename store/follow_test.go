@@ -74,7 +74,8 @@ func (r *replica) apply(u watch.Update) {
 		maps.DeleteFunc(r.records, func(key model.Key, _ bool) bool { return key.Partition() == u.Partition })
 	}
 	for _, entry := range u.Entries {
-		if r.records[entry.Key] = true; entry.Value == nil {
+		r.records[entry.Key] = true
+		if entry.Value == nil {
 			delete(r.records, entry.Key)
 		}
 	}
@@ -113,7 +114,8 @@ func (r *replica) wantTenants(want ...string) {
 			got = append(got, key.ID)
 		}
 	}
-	if slices.Sort(got); !slices.Equal(got, want) {
+	slices.Sort(got)
+	if !slices.Equal(got, want) {
 		r.t.Errorf("the replica has tenants %q, want %q", got, want)
 	}
 }
@@ -148,7 +150,8 @@ func within(t *testing.T, limit time.Duration, what string, fn func()) {
 	start := time.Now()
 	fn()
 	took := time.Since(start).Round(time.Millisecond)
-	if t.Logf("%s took %v", what, took); took > limit {
+	t.Logf("%s took %v", what, took)
+	if took > limit {
 		t.Errorf("%s should take no more than %v", what, limit)
 	}
 }

@@ -80,7 +80,8 @@ func wantNoWrite(t *testing.T, f *storetest.Fixture, what string, do func()) {
 		return resp.Header.GetRevision()
 	}
 	before := revision()
-	if do(); revision() != before {
+	do()
+	if revision() != before {
 		t.Errorf("%s wrote to etcd", what)
 	}
 }

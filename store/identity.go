@@ -58,7 +58,8 @@ func (tx *Tx) identify(from *Reading) (*model.Identity, error) {
 	// Most writes need the head of the log, which thus costs no round trip.
 	first := []string{schema.Identity.Key(), schema.EventHead.Key()}
 	wanted := append(tx.resume(from, before), first...)
-	if tx.after = before.last; tx.after.revision != 0 {
+	tx.after = before.last
+	if tx.after.revision != 0 {
 		wanted = append(wanted, writerKey(tx.after.writer))
 	}
 	if err := tx.Prefetch(wanted...); err != nil {

@@ -83,7 +83,8 @@ func TestKeyFilesAsPeopleSaveThem(t *testing.T) {
 		strings.Repeat("\x00\x01", 99): "",
 	} {
 		_, err := sealing.ParseKeyring([]byte(file))
-		if wantError(t, err, nil, want); err != nil && strings.Contains(err.Error(), testKey[:8]) {
+		wantError(t, err, nil, want)
+		if err != nil && strings.Contains(err.Error(), testKey[:8]) {
 			t.Errorf("the error quotes the key: %v", err)
 		}
 	}

@@ -57,7 +57,8 @@ func (l *fairQueue) join(party string) *lane {
 func (l *fairQueue) leave(party string, own *lane) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if own.users--; own.users == 0 {
+	own.users--
+	if own.users == 0 {
 		delete(l.lanes, party)
 	}
 }

@@ -23,7 +23,8 @@ func TestARestoreOverTheSameStoreRevivesNoRevokedToken(t *testing.T) {
 	for range 2 { // the first restore must not make the store forget
 		revoked := 0
 		must(t, restoreTo(t.Context(), f.Store, saved, backup.RestoreOptions{Replace: true, Revoked: func() { revoked++ }}))
-		if wantLines(t, keysOf(t, f, "token"), both[1]); revoked != 1 {
+		wantLines(t, keysOf(t, f, "token"), both[1])
+		if revoked != 1 {
 			t.Errorf("%d tokens are reported as left out", revoked)
 		}
 		checkDerived(t, f)

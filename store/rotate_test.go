@@ -118,7 +118,8 @@ func TestAWriteThatARotationOvertakesIsSealedAgain(t *testing.T) {
 		return nil
 	}))
 	status, err := rotation.StatusWithCount(t.Context(), f.WithKeys(t, k.file))
-	if must(t, err); status.Secrets[k.KeyID] != 1 || status.Unreadable > 0 {
+	must(t, err)
+	if status.Secrets[k.KeyID] != 1 || status.Unreadable > 0 {
 		t.Errorf("the secrets are %+v", status.SecretCount)
 	}
 }
@@ -190,7 +191,8 @@ func TestRotationWaitsForEveryShard(t *testing.T) {
 
 	var waits []string
 	k.Patience, k.Waiting = time.Minute, func(why string) {
-		if waits = append(waits, why); len(waits) == 1 {
+		waits = append(waits, why)
+		if len(waits) == 1 {
 			announce(slices.Concat(f.KeyFile, k.file), oldID)
 		} else {
 			announce(slices.Concat(f.KeyFile, k.file), k.KeyID)

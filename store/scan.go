@@ -57,7 +57,8 @@ func (s *scanner) walk(ctx context.Context, folder, from, to string) error {
 		for ok := true; ok && from < to; {
 			before, start := s.visited, folder+child+"/"
 			end := clientv3.GetPrefixRangeEnd(start)
-			if child, ok = successor(child); ok {
+			child, ok = successor(child)
+			if ok {
 				end = folder + child + "/"
 			}
 			end = min(end, to)

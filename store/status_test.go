@@ -65,7 +65,8 @@ func TestEachPartOfAStatusIsWrittenOnlyWhenItChanges(t *testing.T) {
 	if p := status().GetIssuer(); !proto.Equal(p.GetStartTime(), before.GetIssuer().GetStartTime()) || len(p.GetMessage()) != 1024 {
 		t.Errorf("the problem is {%v}", p)
 	}
-	if before.Issuer = nil; !set(nil) || set(nil) || !proto.Equal(status(), before) {
+	before.Issuer = nil
+	if !set(nil) || set(nil) || !proto.Equal(status(), before) {
 		t.Errorf("after the issuer's part is cleared, the status is %v", status())
 	}
 

@@ -66,7 +66,8 @@ func TestRecordMadeAgainHasANewUID(t *testing.T) {
 	if deleted := f.Delete(t, "acme", shop); deleted.Revision != created.Revision+1 {
 		t.Errorf("created at %v and deleted at %v", created, deleted)
 	}
-	if f.Put(t, d); d.GetMeta().GetUid() == uid || d.GetMeta().GetGeneration() != 1 {
+	f.Put(t, d)
+	if d.GetMeta().GetUid() == uid || d.GetMeta().GetGeneration() != 1 {
 		t.Errorf("the new record has %v, and the old had uid %d", d.GetMeta(), uid)
 	}
 }

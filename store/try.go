@@ -12,14 +12,16 @@ func (tx *Tx) Try(fn func() error) error {
 	tx.undo = undoLog{open: true, reads: tx.undo.reads[:0], writes: tx.undo.writes[:0]}
 	touched := tx.touched
 	err := fn()
-	if tx.undo.open = false; err == nil {
+	tx.undo.open = false
+	if err == nil {
 		return nil
 	}
 	for _, key := range tx.undo.reads {
 		delete(tx.reads, key)
 	}
 	for _, w := range slices.Backward(tx.undo.writes) {
-		if tx.writes[w.key] = w.value; !w.written {
+		tx.writes[w.key] = w.value
+		if !w.written {
 			delete(tx.writes, w.key)
 		}
 	}
@@ -58,7 +60,8 @@ func (u *undoLog) noteWrite(key string, writes map[string][]byte) {
 // to commit. It lets one [Store.View] be the dry run of many transactions.
 func (tx *Tx) Pretend() {
 	for key, value := range tx.writes {
-		if tx.fetched[key] = nil; value != nil {
+		tx.fetched[key] = nil
+		if value != nil {
 			tx.fetched[key] = &mvccpb.KeyValue{Value: value, ModRevision: tx.revision}
 		}
 	}

@@ -118,7 +118,8 @@ func (s *Store) run(ctx context.Context, from *Reading, fn func(*Tx) error) (*Tx
 	if err != nil {
 		return nil, err
 	}
-	if tx.identity, err = tx.identify(from); err != nil {
+	tx.identity, err = tx.identify(from)
+	if err != nil {
 		return nil, err
 	}
 	return tx, fn(tx)

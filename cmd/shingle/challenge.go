@@ -20,7 +20,8 @@ func challengeFlags(flags *pflag.FlagSet, zone *hostname.Name) func() (*respond.
 	var addr netip.AddrPort
 	var servers []hostname.Name
 	flags.Var(&value{kind: "name", parse: func(text string) (err error) {
-		if *zone, err = exactName(text); err == nil && len(zone.String()) > challenge.MaxZone {
+		*zone, err = exactName(text)
+		if err == nil && len(zone.String()) > challenge.MaxZone {
 			return fmt.Errorf("want at most %d characters, to leave room for the names in it", challenge.MaxZone)
 		}
 		return err

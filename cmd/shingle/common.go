@@ -25,13 +25,16 @@ func commonFlags(flags *pflag.FlagSet, c *node.Common, role pki.Role, defaultID 
 
 	return func(cmd *cobra.Command) (err error) {
 		c.Log = logger(cmd.ErrOrStderr())
-		if c.Security, err = security(c.Log); err != nil {
+		c.Security, err = security(c.Log)
+		if err != nil {
 			return err
 		}
-		if c.Telemetry, err = telemetry(); err != nil {
+		c.Telemetry, err = telemetry()
+		if err != nil {
 			return err
 		}
-		if c.XDS, err = c.Security.Listen("xDS", xds); err == nil {
+		c.XDS, err = c.Security.Listen("xDS", xds)
+		if err == nil {
 			c.Health, err = listenIfSet("health", health)
 		}
 		if err != nil {

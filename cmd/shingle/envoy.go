@@ -84,7 +84,8 @@ func bootstrapCommand(getenv func(string) string) *cobra.Command {
 		if len(xds) == 0 {
 			source, xds = "SHINGLE_XDS", []string{cmp.Or(getenv("SHINGLE_XDS"), node.DefaultXDS.String())}
 		}
-		if b.XDS, err = render.ParseServers(strings.Join(xds, ",")); err != nil {
+		b.XDS, err = render.ParseServers(strings.Join(xds, ","))
+		if err != nil {
 			return cli.UsageError(fmt.Errorf("%s: %w", source, err))
 		}
 		b.SDSDir = cmp.Or(b.SDSDir, b.TLSDir)

@@ -34,7 +34,8 @@ func visitorFlags(flags *pflag.FlagSet, s *render.Settings) {
 		return err
 	}}, "access-log", "where Envoy writes a line of JSON for each request: a file, stdout or off")
 	flags.Var(&value{kind: "duration", text: render.DefaultMaxRequestDuration.String(), parse: func(text string) (err error) {
-		if s.MaxRequestDuration, err = time.ParseDuration(text); err != nil || s.MaxRequestDuration < render.LeastMaxRequestDuration {
+		s.MaxRequestDuration, err = time.ParseDuration(text)
+		if err != nil || s.MaxRequestDuration < render.LeastMaxRequestDuration {
 			return fmt.Errorf("want a duration of at least %s, such as 4h", render.LeastMaxRequestDuration)
 		}
 		return nil
@@ -44,7 +45,8 @@ func visitorFlags(flags *pflag.FlagSet, s *render.Settings) {
 // holdingFlags adds the flags for how much an Envoy holds, and for how long.
 func holdingFlags(flags *pflag.FlagSet, s *render.Settings) {
 	flags.Var(&value{kind: "int", text: strconv.Itoa(s.Tables), parse: func(text string) (err error) {
-		if s.Tables, err = strconv.Atoi(text); err != nil || s.Tables < 1 || s.Tables > render.MaxTables {
+		s.Tables, err = strconv.Atoi(text)
+		if err != nil || s.Tables < 1 || s.Tables > render.MaxTables {
 			return fmt.Errorf("want a number from 1 to %d", render.MaxTables)
 		}
 		return nil
@@ -58,7 +60,8 @@ func holdingFlags(flags *pflag.FlagSet, s *render.Settings) {
 		return nil
 	}}, "budget", "the memory that Envoy may spend on hosts, certificates and origins")
 	flags.Var(&value{kind: "duration", text: s.IdleTimeout.String(), parse: func(text string) (err error) {
-		if s.IdleTimeout, err = time.ParseDuration(text); err != nil || s.IdleTimeout < render.MinIdleTimeout {
+		s.IdleTimeout, err = time.ParseDuration(text)
+		if err != nil || s.IdleTimeout < render.MinIdleTimeout {
 			return fmt.Errorf("want a duration of at least %s, such as 30m", render.MinIdleTimeout)
 		}
 		return nil

@@ -95,7 +95,8 @@ running, and takes no visitor until it is restarted.`,
 	flags.DurationVar(&d.Timeout, "timeout", time.Minute, "how long their requests then have to end")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		switch d.Admin, err = admin(); {
+		d.Admin, err = admin()
+		switch {
 		case err != nil:
 			return cli.UsageError(err)
 		case !d.Admin.IsValid():
@@ -117,10 +118,12 @@ func probeFlags(flags *pflag.FlagSet, getenv func(string) string) func() (envoyp
 	health := envoyAddressFlag(flags, getenv, "health-addr", "Envoy's health port", "ENVOY_HEALTH", usualHealth)
 	admin := envoyAddressFlag(flags, getenv, "admin-addr", `Envoy's admin interface, or ""`, "ENVOY_ADMIN", usualAdmin)
 	return func() (p envoyproc.Probe, err error) {
-		if p.Health, err = health(); err != nil {
+		p.Health, err = health()
+		if err != nil {
 			return p, cli.UsageError(err)
 		}
-		if p.Admin, err = admin(); err != nil {
+		p.Admin, err = admin()
+		if err != nil {
 			return p, cli.UsageError(err)
 		}
 		if !p.Health.IsValid() {
@@ -140,7 +143,8 @@ func envoyAddressFlag(flags *pflag.FlagSet, getenv func(string) string, name, us
 		case url == "":
 			addr = usual
 		default:
-			if addr, err = parseAddress(strings.TrimSuffix(strings.TrimPrefix(url, "http://"), "/")); err != nil {
+			addr, err = parseAddress(strings.TrimSuffix(strings.TrimPrefix(url, "http://"), "/"))
+			if err != nil {
 				return addr, fmt.Errorf("%s: %w", variable, err)
 			}
 		}

@@ -123,7 +123,8 @@ func checkCall(cmd *cobra.Command, args []string) error {
 		if placeholder.MatchString(args[0]) {
 			return nil
 		}
-		if cmd = subcommand(cmd, args[0]); cmd == nil {
+		cmd = subcommand(cmd, args[0])
+		if cmd == nil {
 			return fmt.Errorf("no command %q", args[0])
 		}
 	}

@@ -21,7 +21,8 @@ const maxEdgeIPs = 16
 // fails if they do not agree.
 func ownershipFlags(flags *pflag.FlagSet, edge *dnscheck.Edge, reserved *[]hostname.Name) func() error {
 	flags.Var(&value{kind: "name", parse: func(text string) (err error) {
-		if edge.Target, err = exactName(text); err == nil && len(edge.Target.String()) > dnscheck.MaxTarget {
+		edge.Target, err = exactName(text)
+		if err == nil && len(edge.Target.String()) > dnscheck.MaxTarget {
 			return fmt.Errorf("want at most %d characters, to leave room for a tenant's label", dnscheck.MaxTarget)
 		}
 		return err

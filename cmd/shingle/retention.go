@@ -15,27 +15,31 @@ func retentionFlags(flags *pflag.FlagSet, r *store.Retention) {
 	const same = "; give every shard the same"
 	*r = store.DefaultRetention
 	flags.Var(&value{kind: "duration", text: fmt.Sprintf("%.0fh", r.DeletedFor.Hours()), parse: func(text string) (err error) {
-		if r.DeletedFor, err = time.ParseDuration(text); err != nil || r.DeletedFor < 0 {
+		r.DeletedFor, err = time.ParseDuration(text)
+		if err != nil || r.DeletedFor < 0 {
 			return errors.New("want a duration such as 72h, or 0")
 		}
 		return nil
 	}}, "keep-deleted", "how long a deleted domain can be restored; 0 keeps none"+same)
 	flags.Var(&value{kind: "number", text: fmt.Sprint(r.DeletedPerTenant), parse: func(text string) error {
 		n, err := strconv.ParseInt(text, 10, 32)
-		if r.DeletedPerTenant = int32(n); err != nil || n < 1 || n > 100_000 {
+		r.DeletedPerTenant = int32(n)
+		if err != nil || n < 1 || n > 100_000 {
 			return errors.New("want a number from 1 to 100000")
 		}
 		return nil
 	}}, "keep-deleted-limit", "how many deleted domains a tenant keeps, of its own deletions and again of the platform's, unless it had more domains"+same)
 	flags.Var(&value{kind: "size", text: fmt.Sprintf("%dMiB", r.EventBytes>>20), parse: func(text string) error {
 		size := parseSize(text)
-		if r.EventBytes = int64(size); size < 1<<20 || size > 1<<40 {
+		r.EventBytes = int64(size)
+		if size < 1<<20 || size > 1<<40 {
 			return errors.New("want a size from 1MiB to 1TiB, such as 256MiB")
 		}
 		return nil
 	}}, "event-storage", "how much of etcd events may take, after which those older than --keep-events go"+same)
 	flags.Var(&value{kind: "duration", text: fmt.Sprintf("%.0fh", r.EventsFor.Hours()), parse: func(text string) (err error) {
-		if r.EventsFor, err = time.ParseDuration(text); err != nil || r.EventsFor < 0 {
+		r.EventsFor, err = time.ParseDuration(text)
+		if err != nil || r.EventsFor < 0 {
 			return errors.New("want a duration such as 2160h, or 0")
 		}
 		return nil

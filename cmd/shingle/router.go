@@ -42,7 +42,8 @@ func routerCommand() *cobra.Command {
 			}
 		}
 		if c.ID == "" {
-			if c.ID, err = os.Hostname(); err != nil {
+			c.ID, err = os.Hostname()
+			if err != nil {
 				return fmt.Errorf("give --id: %w", err)
 			}
 		}

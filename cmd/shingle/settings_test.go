@@ -20,7 +20,8 @@ func eachOwnCommand(env map[string]string, visit func(*cobra.Command)) {
 	var walk func([]*cobra.Command)
 	walk = func(commands []*cobra.Command) {
 		for _, cmd := range commands {
-			if walk(cmd.Commands()); !cmd.HasSubCommands() && cmd.Name() != "version" {
+			walk(cmd.Commands())
+			if !cmd.HasSubCommands() && cmd.Name() != "version" {
 				_ = cmd.ParseFlags(nil) // adds its parents' flags
 				visit(cmd)
 			}
@@ -67,7 +68,8 @@ func TestEveryFlagIsAVariableAndALineToo(t *testing.T) {
 				t.Errorf("%s: %v", cmd.CommandPath(), err)
 			}
 			for _, f := range flags {
-				if seen++; f.Value.String() != "for "+f.Name {
+				seen++
+				if f.Value.String() != "for "+f.Name {
 					t.Errorf("%s does not take --%s from a %s", cmd.CommandPath(), f.Name, source)
 				}
 			}

@@ -60,7 +60,8 @@ func shardCommand() *cobra.Command {
 		if err := checkOwnership(); err != nil {
 			return err
 		}
-		if c.ACME, err = checkACME(*issuer, c.Edge); err != nil {
+		c.ACME, err = checkACME(*issuer, c.Edge)
+		if err != nil {
 			return err
 		}
 		return location.open(func(s *store.Store) (err error) {
@@ -68,15 +69,18 @@ func shardCommand() *cobra.Command {
 				return err
 			}
 			defer c.Close()
-			if c.API, err = c.Security.Listen("the admin API", api); err != nil {
+			c.API, err = c.Security.Listen("the admin API", api)
+			if err != nil {
 				return err
 			}
 			defer c.API.Close()
-			if c.Link, err = c.Security.Listen("the shard link", link); err != nil {
+			c.Link, err = c.Security.Listen("the shard link", link)
+			if err != nil {
 				return err
 			}
 			defer c.Link.Close()
-			if c.ChallengeDNS, err = listenDNS(); err != nil {
+			c.ChallengeDNS, err = listenDNS()
+			if err != nil {
 				return err
 			}
 			defer c.ChallengeDNS.Close()

@@ -85,7 +85,8 @@ func machineFlags(flags *pflag.FlagSet, c *standalone.Config, issuers ...string)
 		if err := errors.Join(c.CheckAddresses(), checkOwnership()); err != nil {
 			return cli.UsageError(err)
 		}
-		if shard.ACME, err = checkACME(*issuer, shard.Edge); err != nil {
+		shard.ACME, err = checkACME(*issuer, shard.Edge)
+		if err != nil {
 			return err
 		}
 		c.LocalCA, c.Out, shard.Log = *issuer == "local", cmd.OutOrStdout(), logger(cmd.ErrOrStderr())
@@ -93,14 +94,17 @@ func machineFlags(flags *pflag.FlagSet, c *standalone.Config, issuers ...string)
 		if reload, _ := flags.GetBool(reloadFlag); reload { // dev has no such flag
 			return standalone.Reload(cmd.Context(), *c)
 		}
-		if shard.Health, err = listenIfSet("probes", probes); err != nil {
+		shard.Health, err = listenIfSet("probes", probes)
+		if err != nil {
 			return err
 		}
-		if shard.ChallengeDNS, err = listenDNS(); err != nil {
+		shard.ChallengeDNS, err = listenDNS()
+		if err != nil {
 			return err
 		}
 		defer shard.ChallengeDNS.Close()
-		if shard.Telemetry, err = openTelemetry(); err != nil {
+		shard.Telemetry, err = openTelemetry()
+		if err != nil {
 			return err
 		}
 		defer shard.Close()
@@ -129,7 +133,8 @@ func etcdQuotaFlag(flags *pflag.FlagSet, quota *int64) {
 	*quota = etcdembed.DefaultQuota
 	flags.Var(&value{kind: "size", text: fmt.Sprintf("%dGiB", *quota>>30), parse: func(text string) error {
 		size := parseSize(text)
-		if *quota = int64(size); size < 16<<20 || size > 1<<40 {
+		*quota = int64(size)
+		if size < 16<<20 || size > 1<<40 {
 			return errors.New("want a size from 16MiB to 1TiB, such as 8GiB")
 		}
 		return nil

@@ -29,14 +29,17 @@ func telemetryFlags(flags *pflag.FlagSet) func() (telemetry.Config, error) {
 			return c, cli.UsageError(err)
 		}
 		if prometheus != "" && !metrics.IsValid() {
-			if metrics, err = parseAddress(prometheus); err != nil {
+			metrics, err = parseAddress(prometheus)
+			if err != nil {
 				return c, cli.UsageError(errors.New("OTEL_EXPORTER_PROMETHEUS_HOST: want an IP address or localhost"))
 			}
 		}
-		if c.Metrics, err = listenIfSet("metrics", metrics); err != nil {
+		c.Metrics, err = listenIfSet("metrics", metrics)
+		if err != nil {
 			return c, err
 		}
-		if c.Profiles, err = listenIfSet("pprof", profiles); err != nil {
+		c.Profiles, err = listenIfSet("pprof", profiles)
+		if err != nil {
 			c.Close()
 		}
 		return c, err

@@ -28,7 +28,8 @@ func securityFlags(flags *pflag.FlagSet, role pki.Role) func(*slog.Logger) (pki.
 		case *dir == "":
 			return pki.Security{Log: log}, nil
 		}
-		if s.Identity, err = pki.Load(*dir, log); err != nil {
+		s.Identity, err = pki.Load(*dir, log)
+		if err != nil {
 			return s, err
 		}
 		return s, s.Require(role)

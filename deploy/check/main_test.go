@@ -23,7 +23,8 @@ var scratch, shingleBinary string
 
 func TestMain(m *testing.M) {
 	var err error
-	if scratch, err = os.MkdirTemp("", "shingle-deploy"); err == nil {
+	scratch, err = os.MkdirTemp("", "shingle-deploy")
+	if err == nil {
 		shingleBinary, err = harness.Build(context.Background(), scratch)
 	}
 	code := 1

@@ -67,7 +67,8 @@ func (c certificate) issue() error {
 	}
 	var ca secret
 	if issuer.Spec.CA != nil {
-		if ca, err = readSecret(namespace, issuer.Spec.CA.SecretName); err != nil {
+		ca, err = readSecret(namespace, issuer.Spec.CA.SecretName)
+		if err != nil {
 			return nil //nolint:nilerr // it is issued in this round or the next
 		}
 	}
@@ -107,7 +108,8 @@ func (c certificate) sign(ca secret) (secret, error) {
 	key := certstest.NewKey()
 	signer := tls.Certificate{Leaf: template, PrivateKey: key}
 	if ca != nil {
-		if signer, err = tls.X509KeyPair(ca["tls.crt"], ca["tls.key"]); err != nil {
+		signer, err = tls.X509KeyPair(ca["tls.crt"], ca["tls.key"])
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -78,7 +78,8 @@ func (c catalog) faults(query, caption string) (faults []string) {
 	labels := slices.Clone(ofTarget)
 	for _, name := range word.FindAllString(noMetric.ReplaceAllString(grouping.ReplaceAllString(query, ""), " "), -1) {
 		e, ok := c[name]
-		if labels = append(labels, e.labels...); !ok {
+		labels = append(labels, e.labels...)
+		if !ok {
 			faults = append(faults, "no metric "+name)
 		}
 	}

@@ -64,7 +64,8 @@ func TestReflectionResolvesEveryImportWithoutAToken(t *testing.T) {
 			check(stream.RecvMsg(reply))
 			for _, encoded := range reply.GetFileDescriptorResponse().GetFileDescriptorProto() {
 				file := new(descriptorpb.FileDescriptorProto)
-				if check(proto.Unmarshal(encoded, file)); !files[file.GetName()] {
+				check(proto.Unmarshal(encoded, file))
+				if !files[file.GetName()] {
 					files[file.GetName()], set.File = true, append(set.File, file)
 				}
 			}

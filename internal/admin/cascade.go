@@ -53,8 +53,10 @@ func (k *kind[N, R, M]) removeAll(c *call, name N, req deleteRequest, work casca
 	}
 	for until := c.Now().Add(allowed); err == nil; {
 		var done bool
-		if done, err = work.step(root); done {
-			if m, err = k.remove(c, name, req); !errors.Is(err, store.ErrInUse) {
+		done, err = work.step(root)
+		if done {
+			m, err = k.remove(c, name, req)
+			if !errors.Is(err, store.ErrInUse) {
 				return m, err
 			}
 			err = nil // something has just been added

@@ -41,7 +41,8 @@ func (w *siteCascade) step(root func(*store.Tx) (*model.Site, error)) (done bool
 		}
 		site = s.Key()
 		usage, err := usagedb.Get(tx, site)
-		if done = usage.GetDomains() == 0; err != nil || done {
+		done = usage.GetDomains() == 0
+		if err != nil || done {
 			return err
 		}
 		if !w.resumed {
@@ -51,7 +52,8 @@ func (w *siteCascade) step(root func(*store.Tx) (*model.Site, error)) (done bool
 		if usage.GetForeignDomains() > 0 {
 			scope = ""
 		}
-		if found, next, err = domaindb.ListNamed(tx, scope, w.cursor, scanStep, anyName); errors.Is(err, store.ErrCursor) {
+		found, next, err = domaindb.ListNamed(tx, scope, w.cursor, scanStep, anyName)
+		if errors.Is(err, store.ErrCursor) {
 			return nil // it is of the wider scope, so start again
 		}
 		return err

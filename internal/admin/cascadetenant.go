@@ -82,7 +82,8 @@ func (w tenantCascade) deleteSite(root func(*store.Tx) (*model.Tenant, error)) (
 			return err
 		}
 		list, err := sitedb.List(tx, t.GetId(), "", 1)
-		if none = len(list) == 0; err != nil || none {
+		none = len(list) == 0
+		if err != nil || none {
 			return err
 		}
 		s := list[0].Record

@@ -31,7 +31,8 @@ func (changeService) WaitForChange(ctx context.Context, req *shinglev1.WaitForCh
 	c := callOf(ctx)
 	change, timeout := c.check.Change(req.GetChangeToken()), defaultWait
 	if t := req.GetTimeout(); t != nil {
-		if timeout = t.AsDuration(); !t.IsValid() || timeout <= 0 || timeout > maxWait {
+		timeout = t.AsDuration()
+		if !t.IsValid() || timeout <= 0 || timeout > maxWait {
 			c.check.Invalid("timeout", "must be more than 0 and at most %.0f seconds", maxWait.Seconds())
 		}
 	}

@@ -61,7 +61,8 @@ func (clusterService) DismissMissing(ctx context.Context, req *shinglev1.Dismiss
 func (clusterService) CheckCluster(ctx context.Context, _ *shinglev1.CheckClusterRequest) (*shinglev1.Checkup, error) {
 	c := callOf(ctx)
 	var facts doctor.Facts
-	if facts.StoreErr = facts.Gather(ctx, c.Store); facts.StoreErr == nil {
+	facts.StoreErr = facts.Gather(ctx, c.Store)
+	if facts.StoreErr == nil {
 		facts.StoreErr = c.work.View(func(tx *store.Tx) error {
 			fleet, err := issuingdb.Fleet(tx)
 			facts.Issuing = showIssuing(fleet)

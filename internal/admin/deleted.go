@@ -64,10 +64,12 @@ func purgeDeleted(c *call, name request.DomainName, req *shinglev1.DeleteDomainR
 			return err
 		}
 		denial := c.caller.PermitPurge(all[0])
-		if all = slices.DeleteFunc(all, func(k *model.DeletedDomain) bool { return c.caller.PermitPurge(k) != nil }); len(all) == 0 {
+		all = slices.DeleteFunc(all, func(k *model.DeletedDomain) bool { return c.caller.PermitPurge(k) != nil })
+		if len(all) == 0 {
 			return denial
 		}
-		if m, err = showDeleted(all[0], req.GetValidateOnly()); err != nil {
+		m, err = showDeleted(all[0], req.GetValidateOnly())
+		if err != nil {
 			return err
 		}
 		m.PurgeTime = nil
@@ -101,7 +103,8 @@ func loadDeleted(tx *store.Tx, n request.DomainName, uid, etag string) ([]*model
 		return nil, apierr.NotFound.Errorf("tenant %q has no deleted domain %q with that uid that can still be restored", n.Tenant, n.Host)
 	}
 	stale := domains.matchEtag(all[0].GetDomain(), etag)
-	if all = slices.DeleteFunc(all, func(k *model.DeletedDomain) bool { return domains.matchEtag(k.GetDomain(), etag) != nil }); len(all) == 0 {
+	all = slices.DeleteFunc(all, func(k *model.DeletedDomain) bool { return domains.matchEtag(k.GetDomain(), etag) != nil })
+	if len(all) == 0 {
 		return nil, stale
 	}
 	return all, nil
@@ -162,7 +165,8 @@ func withDeleted(tenant string) listing[anyDomain, *shinglev1.Domain] {
 				for _, k := range deleted {
 					list = append(list, store.Listed[anyDomain]{Record: anyDomain{deleted: k.Record}, Cursor: deletedCursor + k.Cursor})
 				}
-				if cursor = ""; err != nil || len(list) == limit {
+				cursor = ""
+				if err != nil || len(list) == limit {
 					return list, err
 				}
 			}

@@ -161,7 +161,8 @@ func TestAPurgeLeavesNothingToRestore(t *testing.T) {
 	cursor := c.now()
 	for _, live := range []bool{true, false} {
 		add()
-		if c.deleteDomain(shop); live {
+		c.deleteDomain(shop)
+		if live {
 			add()
 		}
 		equal(t, must(c.DeleteDomain(c.ctx, purge)).GetPurgeTime(), nil)

@@ -37,10 +37,12 @@ func (p *presenter) diagnosis(tx *store.Tx, d *model.Domain, m *shinglev1.Domain
 		return err
 	}
 	if p.config.Verifier != nil {
-		if m.DnsRecords, err = p.config.Verifier.Records(tx, d); err != nil {
+		m.DnsRecords, err = p.config.Verifier.Records(tx, d)
+		if err != nil {
 			return err
 		}
-		if m.Problems, err = p.config.Verifier.Problems(tx, d, status); err != nil {
+		m.Problems, err = p.config.Verifier.Problems(tx, d, status)
+		if err != nil {
 			return err
 		}
 	}
@@ -105,7 +107,8 @@ func checkWithoutDNS(c *call, name request.DomainName) (*shinglev1.Domain, error
 	return domains.revise(c, name, revision[*model.Domain]{check: func(*store.Tx, *model.Domain) (edit[*model.Domain], error) {
 		return func(tx *store.Tx, d *model.Domain) (err error) {
 			pending := !d.Verified()
-			if d.Proof, err = wildcardProof(tx, d, name.Host); err == nil && (!pending || !d.Verified()) {
+			d.Proof, err = wildcardProof(tx, d, name.Host)
+			if err == nil && (!pending || !d.Verified()) {
 				return apierr.ChecksOff.Errorf("this deployment does not check DNS; the operator turns that on with --cname-target or --edge-ips")
 			}
 			return err

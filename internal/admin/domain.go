@@ -105,7 +105,8 @@ func checkDomain(c *call, n request.DomainName, path string, base *model.Domain,
 		if err := stampRecords(c, tx, d); err != nil {
 			return err
 		}
-		if d.Proof, err = prove(tx, d, n.Host, want.GetVouched(), base.GetMeta().GetUid() != 0); err != nil {
+		d.Proof, err = prove(tx, d, n.Host, want.GetVouched(), base.GetMeta().GetUid() != 0)
+		if err != nil {
 			return err
 		}
 		// A loop that came about in another way must not block other edits.
@@ -154,7 +155,8 @@ func (p *presenter) domain(tx *store.Tx, d *model.Domain) (*shinglev1.Domain, mo
 	switch {
 	case err != nil:
 	case d.GetCertificate() != nil:
-		if m.Certificate, err = showCertificate(d.GetCertificate(), d.GetCertificate().GetSource()); err == nil {
+		m.Certificate, err = showCertificate(d.GetCertificate(), d.GetCertificate().GetSource())
+		if err == nil {
 			err = p.renewal(tx, d, m.GetCertificate())
 		}
 	case lender.GetCertificate() != nil:

@@ -157,7 +157,8 @@ func (o *offer) settle(tx *store.Tx, base, next *model.Domain) (warning string, 
 		next.HandOver = o.renew && o.insists || base.GetHandOver() && !o.insists
 		// The sealed key stays, as sealing it again would pass for a change.
 		kept := proto.CloneOf(held)
-		if kept.ChainId = cmp.Or(next.GetCertificate().GetChainId(), held.GetChainId()); o.directory != "" {
+		kept.ChainId = cmp.Or(next.GetCertificate().GetChainId(), held.GetChainId())
+		if o.directory != "" {
 			kept.AcmeDirectory, kept.AcmeAccount = o.directory, o.account
 		}
 		next.Certificate = kept

@@ -42,7 +42,8 @@ func readEventQuery(c *call, req eventsRequest) eventQuery {
 	q := eventQuery{tenant: c.check.ListParent(req.GetParent()), fromNow: req.GetAfter() == fromNow}
 	if text := req.GetAfter(); text != "" && !q.fromNow {
 		var ok bool
-		if q.after, ok = eventlog.ParseCursor(text); !ok {
+		q.after, ok = eventlog.ParseCursor(text)
+		if !ok {
 			c.check.Invalid("after", `must be a cursor that this API returned, or "now"`)
 		}
 	}
@@ -58,7 +59,8 @@ func readEventQuery(c *call, req eventsRequest) eventQuery {
 		q.name = model.SiteName(site.Tenant, site.Id)
 	default:
 		d := c.check.DomainName(field, name)
-		if q.name = model.DomainName(d.Tenant, d.Host.String()); d.Tenant == request.AnyTenant {
+		q.name = model.DomainName(d.Tenant, d.Host.String())
+		if d.Tenant == request.AnyTenant {
 			q.name, q.suffix = "", "/domains/"+d.Host.String()
 		}
 	}
@@ -129,7 +131,8 @@ func (eventService) ListEvents(ctx context.Context, req *shinglev1.ListEventsReq
 	if req.GetPageToken() != "" {
 		text, ours := tokens.Decode(req.GetPageToken())
 		after, ok := eventlog.ParseCursor(text)
-		if q.after, q.fromNow = after, false; !ours || !ok {
+		q.after, q.fromNow = after, false
+		if !ours || !ok {
 			c.check.RefusePageToken()
 		}
 	}
@@ -158,14 +161,16 @@ func (q eventQuery) list(c *call, cursor eventlog.Cursor, size int) (events []*s
 		}
 		for _, e := range page.Events {
 			if m := q.show(c, e); m != nil {
-				if room -= proto.Size(m); len(events) == size || room < 0 {
+				room -= proto.Size(m)
+				if len(events) == size || room < 0 {
 					return events, cursor, true, nil
 				}
 				events = append(events, m)
 			}
 			cursor = e.Cursor
 		}
-		if cursor = page.End; !page.More {
+		cursor = page.End
+		if !page.More {
 			return events, cursor, false, nil
 		}
 		scanned += len(page.Events) + 1

@@ -40,7 +40,8 @@ func (c *client) now() string {
 func (c *client) events(req *pb.ListEventsRequest) (events []*pb.Event) {
 	for {
 		page := must(c.listEvents(req))
-		if events, req.PageToken = append(events, page.GetEvents()...), page.GetNextPageToken(); req.GetPageToken() == "" {
+		events, req.PageToken = append(events, page.GetEvents()...), page.GetNextPageToken()
+		if req.GetPageToken() == "" {
 			return events
 		}
 	}

@@ -92,7 +92,8 @@ func (x *explainer) explain(tx *store.Tx) error {
 	if err != nil || d == nil {
 		return err
 	}
-	if x.Domain, _, err = x.present.domain(tx, d); err != nil || !served {
+	x.Domain, _, err = x.present.domain(tx, d)
+	if err != nil || !served {
 		return err
 	}
 	if x.GetDomain().GetCertificate().GetExpireTime().AsTime().Before(x.Now()) {
@@ -169,13 +170,15 @@ func (x *explainer) standby(tx *store.Tx, name hostname.Name, covered bool) (cla
 		if len(claimants) == 0 {
 			return nil, false, err
 		}
-		if tenant = claimants[0]; len(claimants) > 1 {
+		tenant = claimants[0]
+		if len(claimants) > 1 {
 			x.notef("several tenants claim %s; give one to see its claim", name)
 		}
 	}
 	outcome, why := shinglev1.Explanation_PENDING_VERIFICATION, "is not verified"
 	var deleted *model.DeletedDomain
-	if claim, err = domaindb.Get(tx, tenant, name); apierr.IsNotFound(err) {
+	claim, err = domaindb.Get(tx, tenant, name)
+	if apierr.IsNotFound(err) {
 		outcome, why = shinglev1.Explanation_DELETED, "has been deleted"
 		deleted, err = deleteddb.Get(tx, tenant, name)
 	}

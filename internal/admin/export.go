@@ -83,7 +83,8 @@ func (transferService) ExportEntries(ctx context.Context, req *shinglev1.ExportE
 	tokens := request.NewPageTokens("Entry", ex.tenant, strconv.FormatBool(ex.withKeys))
 	text, ours := tokens.Decode(req.GetPageToken())
 	var ok bool
-	if ex.at, ok = parseExportCursor(text); !ours || !ok {
+	ex.at, ok = parseExportCursor(text)
+	if !ours || !ok {
 		c.check.RefusePageToken()
 	}
 	if err := c.check.Refusal(); err != nil {
@@ -137,7 +138,8 @@ func (ex *exporter) step() error {
 		return err
 	}
 	for _, row := range rows {
-		if ex.room -= proto.Size(row.entry) + proto.Size(row.failure); ex.size == 0 || ex.room < 0 {
+		ex.room -= proto.Size(row.entry) + proto.Size(row.failure)
+		if ex.size == 0 || ex.room < 0 {
 			ex.size = 0
 			return nil
 		}
@@ -152,7 +154,8 @@ func (ex *exporter) step() error {
 		}
 	}
 	if len(rows) < limit {
-		if ex.at.pass, ex.at.after = ex.at.pass+1, ""; ex.at.pass == redirectPass && !ex.at.deferred {
+		ex.at.pass, ex.at.after = ex.at.pass+1, ""
+		if ex.at.pass == redirectPass && !ex.at.deferred {
 			ex.at.pass++
 		}
 	}
@@ -181,7 +184,8 @@ func (ex *exporter) read(tx *store.Tx, limit int) ([]exported, error) {
 	}
 	rows, drafts := make([]exported, len(names)), make([]model.Record, len(names))
 	for i, name := range names {
-		if rows[i].cursor = name.Cursor; ex.at.pass != redirectPass || strings.HasPrefix(name.Record.Key().ID, "*.") {
+		rows[i].cursor = name.Cursor
+		if ex.at.pass != redirectPass || strings.HasPrefix(name.Record.Key().ID, "*.") {
 			drafts[i] = name.Record
 		}
 	}

@@ -77,7 +77,8 @@ func (q eventQuery) send(c *call, stream grpc.ServerStreamingServer[shinglev1.Wa
 		if m == nil {
 			continue
 		}
-		if events = append(events, m); len(events) == eventsPerResponse {
+		events = append(events, m)
+		if len(events) == eventsPerResponse {
 			if err := stream.Send(&shinglev1.WatchEventsResponse{Events: events, Cursor: m.GetCursor()}); err != nil {
 				return err
 			}

@@ -135,7 +135,8 @@ func (im *importer) next() ([]*entry, error) {
 			return nil, err
 		}
 		draft := im.entries[i].draft
-		if room -= bulk.Cost(draft, previous); room < 0 && i > first {
+		room -= bulk.Cost(draft, previous)
+		if room < 0 && i > first {
 			return im.entries[first:i], nil
 		}
 		previous = draft
@@ -165,7 +166,8 @@ func (im *importer) apply(tx *store.Tx, entries []*entry) (*batch, error) {
 	for i, start := 0, time.Now(); i < len(entries) && (i == 0 || time.Since(start) < maxTurn); i++ {
 		var done outcome
 		err := tx.Try(func() (err error) {
-			if done, err = im.applyOne(tx, entries[i]); err == nil && i > 0 && tx.Overfull() {
+			done, err = im.applyOne(tx, entries[i])
+			if err == nil && i > 0 && tx.Overfull() {
 				return errNoRoom
 			}
 			return err
@@ -196,7 +198,8 @@ func (im *importer) applyOne(tx *store.Tx, e *entry) (outcome, error) {
 	if _, isTenant := e.draft.(*model.Tenant); !isTenant && im.req.GetCreateTenants() {
 		if _, err := tenantdb.Get(tx, e.tenant); apierr.IsNotFound(err) {
 			bare := &shinglev1.Entry{Resource: &shinglev1.Entry_Tenant{Tenant: &shinglev1.Tenant{Name: model.TenantName(e.tenant)}}}
-			if tenant, err = im.applyOne(tx, tenantEntry(im.fork(), bare, nil)); err != nil {
+			tenant, err = im.applyOne(tx, tenantEntry(im.fork(), bare, nil))
+			if err != nil {
 				return outcome{}, err
 			}
 		}

@@ -78,7 +78,8 @@ func (s issuingService) control(ctx context.Context, field, detail string, edit 
 	return s.change(ctx, field, detail, func(tx *store.Tx) error {
 		old, err := issuingdb.Control(tx)
 		next := proto.CloneOf(old)
-		if edit(next); err != nil || proto.Equal(old, next) {
+		edit(next)
+		if err != nil || proto.Equal(old, next) {
 			return err
 		}
 		return issuingdb.PutControl(tx, next)
@@ -129,7 +130,8 @@ func showIssuing(fleet model.Issuing) *shinglev1.Issuing {
 // fleet returns the fleet's records of issuing, which are read once for a whole call.
 func (p *presenter) fleet(tx *store.Tx) (_ model.Issuing, err error) {
 	if p.issuing.Control == nil {
-		if p.issuing, err = issuingdb.Fleet(tx); err != nil {
+		p.issuing, err = issuingdb.Fleet(tx)
+		if err != nil {
 			p.issuing = model.Issuing{}
 		}
 	}

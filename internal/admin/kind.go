@@ -146,7 +146,8 @@ func (k *kind[N, R, M]) propose(c *call, tx *store.Tx, base R, change edit[R]) (
 		return old, next, false, err
 	}
 	if base.GetMeta().GetUid() != 0 {
-		if old = base; proto.Equal(old, next) {
+		old = base
+		if proto.Equal(old, next) {
 			return old, next, false, nil
 		}
 	}
@@ -183,7 +184,8 @@ func (k *kind[N, R, M]) remove(c *call, name N, req deleteRequest) (m M, err err
 		if err != nil {
 			return err
 		}
-		if last, err = k.reply(c, tx, r); err != nil {
+		last, err = k.reply(c, tx, r)
+		if err != nil {
 			return err
 		}
 		if err := k.record(tx, shinglev1.Event_DELETED, r); err != nil {

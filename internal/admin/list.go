@@ -62,7 +62,8 @@ func (l listing[R, M]) page(c *call, req listRequest) (page []M, next string, er
 		}
 		for _, row := range rows {
 			if m := row.Record.ProtoReflect(); m.IsValid() && matches(m) {
-				if room -= proto.Size(row.Record); len(page) == size || room < 0 {
+				room -= proto.Size(row.Record)
+				if len(page) == size || room < 0 {
 					return page, tokens.Encode(cursor), nil
 				}
 				page = append(page, row.Record)
@@ -91,7 +92,8 @@ func (l listing[R, M]) scan(c *call, cursor string, limit int) (rows []store.Lis
 		rows = make([]store.Listed[M], len(records))
 		for i, r := range records {
 			rows[i].Cursor = r.Cursor
-			if rows[i].Record, err = l.show(c, tx, r.Record); err != nil {
+			rows[i].Record, err = l.show(c, tx, r.Record)
+			if err != nil {
 				return err
 			}
 		}

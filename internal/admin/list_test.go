@@ -18,7 +18,8 @@ func (c *client) allDomains(req *pb.ListDomainsRequest) (all []*pb.Domain, sizes
 	for {
 		page := must(c.ListDomains(c.ctx, req))
 		all, sizes = append(all, page.GetDomains()...), append(sizes, len(page.GetDomains()))
-		if req.PageToken = page.GetNextPageToken(); req.GetPageToken() == "" {
+		req.PageToken = page.GetNextPageToken()
+		if req.GetPageToken() == "" {
 			return all, sizes
 		}
 	}

@@ -85,7 +85,8 @@ func (domainService) ReinstateDomain(ctx context.Context, req *shinglev1.Reinsta
 		case d.GetLapseUnixMilli() == 0:
 			return apierr.NeverVerified.Errorf("this claim has never had %q, so there is nothing to undo; vouch for it, or move the domain that is served", name.Host)
 		}
-		if holder, err = domaindb.Serving(tx, name.Host); holder != nil {
+		holder, err = domaindb.Serving(tx, name.Host)
+		if holder != nil {
 			err = displaceHolder(c, tx, holder)
 		}
 		if err != nil {

@@ -82,7 +82,8 @@ func standingRejection(c *call, key model.Key) (rejection *shinglev1.Rejection, 
 		s, d, err := servingRecord(tx, key)
 		// A tenant's claim on a name that another serves is not concerned.
 		if ref := d.GetSite(); ref != nil && (!c.caller.Confined() || d.GetTenant() == c.caller.GetTenant()) {
-			if s, err = sitedb.Get(tx, ref.GetTenant(), ref.GetId()); s.GetLastGood() != nil {
+			s, err = sitedb.Get(tx, ref.GetTenant(), ref.GetId())
+			if s.GetLastGood() != nil {
 				return nil
 			}
 		}

@@ -58,14 +58,16 @@ func (tokenService) DeleteToken(ctx context.Context, req *shinglev1.DeleteTokenR
 	id := r.check.TokenName("name", req.GetName())
 	var descendants []*model.Token
 	m, err := withToken(r.call, id, r.write, func(tx *store.Tx, t *model.Token) (err error) {
-		if descendants, err = tenantDescendants(tx, t); err != nil {
+		descendants, err = tenantDescendants(tx, t)
+		if err != nil {
 			return err
 		}
 		return r.remove(tx, append([]*model.Token{t}, descendants...))
 	})
 	switch {
 	case apierr.IsNotFound(err) && req.GetAllowMissing():
-		if m = new(shinglev1.Token); !req.GetCascade() || r.caller.Confined() {
+		m = new(shinglev1.Token)
+		if !req.GetCascade() || r.caller.Confined() {
 			return m, nil
 		}
 	case err != nil:
@@ -73,7 +75,8 @@ func (tokenService) DeleteToken(ctx context.Context, req *shinglev1.DeleteTokenR
 	}
 	// Those of the platform's tokens may be any tenant's, and too many for one transaction.
 	if m.GetTenant() == "" {
-		if descendants, err = r.pursue(id, req.GetCascade()); err != nil {
+		descendants, err = r.pursue(id, req.GetCascade())
+		if err != nil {
 			return nil, r.unfinished(err)
 		}
 	}
@@ -131,7 +134,8 @@ func descendingFrom(id string, list []store.Listed[*model.Token]) (descendants [
 func (r revocation) pursue(id string, cascade bool) (all []*model.Token, _ error) {
 	for {
 		found, err := r.search(id)
-		if all = append(all, found...); err != nil || len(found) == 0 || !cascade || r.dryRun {
+		all = append(all, found...)
+		if err != nil || len(found) == 0 || !cascade || r.dryRun {
 			return all, err
 		}
 		for batch := range slices.Chunk(found, revokedAtOnce) {

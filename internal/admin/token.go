@@ -79,7 +79,8 @@ func mintToken(c *call, tx *store.Tx, t *model.Token, digest []byte) (_ *shingle
 	}
 	var tenant *model.Tenant
 	if t.GetTenant() != "" {
-		if tenant, err = tenantdb.Get(tx, t.GetTenant()); err != nil {
+		tenant, err = tenantdb.Get(tx, t.GetTenant())
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -97,7 +98,8 @@ func mintToken(c *call, tx *store.Tx, t *model.Token, digest []byte) (_ *shingle
 	case !apierr.IsNotFound(err):
 		return nil, err
 	}
-	if t.Ancestors, err = lineage(c, tx); err != nil {
+	t.Ancestors, err = lineage(c, tx)
+	if err != nil {
 		return nil, err
 	}
 	secret := auth.DeriveSecret(t.GetId(), c.caller.Secret, salt)

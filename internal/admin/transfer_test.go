@@ -30,7 +30,8 @@ func (c *client) exportAll(parent string, pageSize int32, keys bool) *pb.ExportE
 			c.tb.Fatalf("a page has %d entries, want up to %d", n, pageSize)
 		}
 		all.Entries, all.Failures = append(all.Entries, page.GetEntries()...), append(all.Failures, page.GetFailures()...)
-		if req.PageToken = page.GetNextPageToken(); req.GetPageToken() == "" {
+		req.PageToken = page.GetNextPageToken()
+		if req.GetPageToken() == "" {
 			return all
 		}
 	}
@@ -111,7 +112,8 @@ func TestExportGivesKeysToTheOperatorAloneAndSaysSo(t *testing.T) {
 	own, provisioner := c.asTenant(acme), c.asProvisioner()
 	c.writesNothing(func() {
 		plain := c.rest("GET /v1/tenants/-/entries:export", "")
-		if contains(t, plain.body, shop); plain.code != http.StatusOK || strings.Contains(plain.body, "PRIVATE") {
+		contains(t, plain.body, shop)
+		if plain.code != http.StatusOK || strings.Contains(plain.body, "PRIVATE") {
 			t.Errorf("got %d %s, want no keys", plain.code, plain.body)
 		}
 		equal(t, entryNames(own.exportAll("tenants/-", 1, false).GetEntries()), []string{acme, shop, acmeWeb})

@@ -62,7 +62,8 @@ func (k *kind[N, R, M]) revise(c *call, name N, rev revision[R]) (m M, err error
 			base = k.blank(c, name, new(model.Meta))
 		}
 		if change == nil || checked != base.GetMeta().Position() {
-			if change, err = rev.check(tx, base); err != nil {
+			change, err = rev.check(tx, base)
+			if err != nil {
 				return base, err
 			}
 			checked = base.GetMeta().Position()
@@ -89,7 +90,8 @@ func (k *kind[N, R, M]) revise(c *call, name N, rev revision[R]) (m M, err error
 		if err != nil {
 			return err
 		}
-		if r, err = k.save(c, tx, r, change); err != nil {
+		r, err = k.save(c, tx, r, change)
+		if err != nil {
 			return err
 		}
 		result, err = k.reply(c, tx, r)

@@ -42,7 +42,8 @@ func (siteService) ListSiteVersions(ctx context.Context, req *shinglev1.ListSite
 			return c.present.version(s, entry), nil
 		},
 		fetch: func(tx *store.Tx, cursor string, limit int) (_ []store.Listed[*model.HistoryEntry], err error) {
-			if s, err = sites.load(tx, name); err != nil {
+			s, err = sites.load(tx, name)
+			if err != nil {
 				return nil, err
 			}
 			return versionsAfter(tx, s, cursor, limit)
@@ -55,7 +56,8 @@ func (siteService) ListSiteVersions(ctx context.Context, req *shinglev1.ListSite
 func versionsAfter(tx *store.Tx, s *model.Site, cursor string, limit int) (list []store.Listed[*model.HistoryEntry], err error) {
 	last := s.GetVersion() + 1
 	if cursor != "" {
-		if last, err = strconv.ParseInt(cursor, 10, 64); err != nil {
+		last, err = strconv.ParseInt(cursor, 10, 64)
+		if err != nil {
 			return nil, store.ErrCursor
 		}
 	}

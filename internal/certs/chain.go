@@ -44,7 +44,8 @@ func (p *Parser) parseCertificates(ders [][]byte) ([]*x509.Certificate, error) {
 		if public, ok := cert.PublicKey.(*rsa.PublicKey); ok && public.N.BitLen() > maxIssuerRSABits {
 			return nil, fmt.Errorf("certificate %d has an RSA key of more than %d bits, which clients refuse", i+1, maxIssuerRSABits)
 		}
-		if certs[i] = cert; cert.IsCA {
+		certs[i] = cert
+		if cert.IsCA {
 			p.authorities = append(p.authorities[max(len(p.authorities)+1-maxAuthorities, 0):], cert)
 		}
 	}

@@ -65,7 +65,8 @@ func (p *Parser) Parse(certPEM, keyPEM []byte, name hostname.Name, now time.Time
 
 	keyFile := certFile
 	if len(bytes.TrimSpace(keyPEM)) > 0 {
-		if keyFile, err = readFile(keyPEM); err != nil {
+		keyFile, err = readFile(keyPEM)
+		if err != nil {
 			return refuse(PartKey, err)
 		}
 	} else if !certFile.hasKey() {

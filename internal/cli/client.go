@@ -81,14 +81,16 @@ func (c *client) connect(ctx context.Context) (err error) {
 	if c.api == "" {
 		source = "SHINGLE_API"
 	}
-	if c.endpoint, err = parseEndpoint(cmp.Or(c.api, c.env.Getenv("SHINGLE_API"), defaultAPI)); err != nil {
+	c.endpoint, err = parseEndpoint(cmp.Or(c.api, c.env.Getenv("SHINGLE_API"), defaultAPI))
+	if err != nil {
 		return usagef("%s: %w", source, err)
 	}
 	roots, err := c.readRoots(ctx)
 	if err != nil {
 		return err
 	}
-	if c.token, err = c.readToken(ctx); err != nil {
+	c.token, err = c.readToken(ctx)
+	if err != nil {
 		return err
 	}
 	c.conn, err = c.endpoint.dial(roots)

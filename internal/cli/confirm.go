@@ -41,7 +41,8 @@ func (c *client) confirmErasure(ctx context.Context, name string, w *write) erro
 	}()
 	select {
 	case line := <-answer:
-		if w.confirmed = line == id; !w.confirmed {
+		w.confirmed = line == id
+		if !w.confirmed {
 			return errors.New("that is not the tenant's id, so nothing was deleted")
 		}
 		return nil

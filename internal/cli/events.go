@@ -39,7 +39,8 @@ func eventsCommand(c *client) *cobra.Command {
   shingle events --tenant acme --follow --after now -o json`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: c.run(func(ctx context.Context, _ string) error {
-			if l.tenant = cmp.Or(l.tenant, anyTenant); follow {
+			l.tenant = cmp.Or(l.tenant, anyTenant)
+			if follow {
 				return l.follow(ctx)
 			}
 			return l.list(ctx)
@@ -73,7 +74,8 @@ func (l *eventLog) list(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if req.PageToken = page.GetNextPageToken(); len(page.GetEvents()) == 0 && req.GetPageToken() != "" {
+		req.PageToken = page.GetNextPageToken()
+		if len(page.GetEvents()) == 0 && req.GetPageToken() != "" {
 			continue
 		}
 		if err := l.print(page.GetEvents()); err != nil || req.GetPageToken() == "" {
@@ -113,7 +115,8 @@ func (l *eventLog) watch(ctx context.Context) (answered bool, err error) {
 	stream, err := shinglev1.NewEventServiceClient(l).WatchEvents(ctx, &shinglev1.WatchEventsRequest{Parent: l.tenant, Resource: l.resource, After: l.after})
 	for err == nil {
 		var resp *shinglev1.WatchEventsResponse
-		if resp, err = stream.Recv(); err != nil {
+		resp, err = stream.Recv()
+		if err != nil {
 			break
 		}
 		silence.Stop() // a slow pipe is no fault of the API's

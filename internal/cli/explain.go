@@ -22,7 +22,8 @@ func explainCommand(c *client) *cobra.Command {
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: c.run(func(ctx context.Context, url string) (err error) {
 			req.Url = strings.ToValidUTF8(url, "\uFFFD")
-			if req.Headers, err = parseHeaders(headers); err != nil {
+			req.Headers, err = parseHeaders(headers)
+			if err != nil {
 				return err
 			}
 			e, err := shinglev1.NewExplainServiceClient(c).ExplainUrl(ctx, req)

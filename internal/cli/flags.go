@@ -72,7 +72,8 @@ func addChoice(cmd *cobra.Command, flags *pflag.FlagSet, to *string, name, short
 	last := len(choices) - 1
 	oneOf := strings.Join(choices[:last], ", ") + " or " + choices[last]
 	flags.VarP(parsedFlag[string]{to, func(text string) (string, error) {
-		if text = strings.ToLower(text); slices.Contains(choices, text) {
+		text = strings.ToLower(text)
+		if slices.Contains(choices, text) {
 			return text, nil
 		}
 		return "", errors.New("give " + oneOf)

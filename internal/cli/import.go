@@ -69,7 +69,8 @@ func optionalArgument(cmd *cobra.Command, args []string) error {
 }
 
 func (j *importJob) run(ctx context.Context, path string) error {
-	if j.options.DryRun = j.w.dryRun; j.tenant != "" {
+	j.options.DryRun = j.w.dryRun
+	if j.tenant != "" {
 		j.options.Tenant = short(j.tenant)
 	}
 	switch err := j.options.Check(); {
@@ -91,7 +92,8 @@ func (j *importJob) run(ctx context.Context, path string) error {
 	}
 
 	file := j.env.Stdin
-	if j.stdinRead = path == stdinPath; !j.stdinRead {
+	j.stdinRead = path == stdinPath
+	if !j.stdinRead {
 		opened, err := os.Open(path)
 		if err != nil {
 			return usagef("%s: %w", path, errors.Unwrap(err))
@@ -117,11 +119,13 @@ func sizeOf(r io.Reader) int64 {
 func (j *importJob) openCertificates(ctx context.Context) (err error) {
 	switch {
 	case j.certsDir != "":
-		if j.options.Certificates, err = certfiles.OpenFolder(j.certsDir); err != nil {
+		j.options.Certificates, err = certfiles.OpenFolder(j.certsDir)
+		if err != nil {
 			return usagef("--certs: %w", err)
 		}
 	case j.caddyPath != "":
-		if j.caddy, err = certfiles.OpenCaddy(ctx, j.caddyPath); err != nil {
+		j.caddy, err = certfiles.OpenCaddy(ctx, j.caddyPath)
+		if err != nil {
 			return usagef("--caddy: %s: %w", j.caddyPath, err)
 		}
 		j.options.Certificates = j.caddy
@@ -153,7 +157,8 @@ func (j *importJob) send(ctx context.Context, source *transfer.Source, label str
 		}
 	}
 	printErr := report.summarize(importSummary{result, accounts, j.w.dryRun, err == nil})
-	if j.noteImport(result); err != nil {
+	j.noteImport(result)
+	if err != nil {
 		j.notef("note: the import stopped after %d rows; it is safe to run it again", result.Rows)
 		return err
 	}

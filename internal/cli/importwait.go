@@ -26,7 +26,8 @@ func (j *importJob) awaitImport(ctx context.Context, r transfer.Result) error {
 				if err != nil {
 					return unconfirmed(err)
 				}
-				if d, err = j.awaitActive(groupCtx, d, false); err != nil {
+				d, err = j.awaitActive(groupCtx, d, false)
+				if err != nil {
 					return fmt.Errorf("%s: %w", d.GetHostname(), err)
 				}
 				if !d.GetUpdateTime().AsTime().Before(latest[worker].GetUpdateTime().AsTime()) {

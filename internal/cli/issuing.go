@@ -77,11 +77,13 @@ func importAccountCommand(c *client, api shinglev1.IssuingServiceClient) *cobra.
 			return nil, misuse(cmd, errors.New("give --directory, and either --key or --caddy"))
 		}
 		if caddyDir != "" {
-			if keyFile, err = c.caddyKeyFile(ctx, caddyDir, req.GetDirectory()); err != nil {
+			keyFile, err = c.caddyKeyFile(ctx, caddyDir, req.GetDirectory())
+			if err != nil {
 				return nil, err
 			}
 		}
-		if req.PrivateKeyPem, err = parseFile(ctx, c, keyFile, certs.Text); err != nil {
+		req.PrivateKeyPem, err = parseFile(ctx, c, keyFile, certs.Text)
+		if err != nil {
 			return nil, err
 		}
 		return api.ImportAcmeAccount(ctx, &req)

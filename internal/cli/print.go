@@ -73,7 +73,8 @@ func (r resource[M]) printList(messages iter.Seq2[M, error]) error {
 		if err != nil {
 			return err
 		}
-		if t.add(r.row(m)...); t.err != nil {
+		t.add(r.row(m)...)
+		if t.err != nil {
 			break
 		}
 	}
@@ -126,7 +127,8 @@ func (r resource[M]) header() []string {
 func (r resource[M]) row(m M) []string {
 	cells := make([]string, len(r.columns))
 	for i, col := range r.columns {
-		if cells[i] = col.value(m); cells[i] == "" {
+		cells[i] = col.value(m)
+		if cells[i] == "" {
 			cells[i] = "-" // so that the columns after it can be counted
 		}
 	}

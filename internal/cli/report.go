@@ -52,7 +52,8 @@ const openProblems = "{\n" + indent + `"problems": [`
 
 // Problem implements [transfer.Observer].
 func (r *report) Problem(p transfer.Problem) {
-	if r.problems++; !p.Failed {
+	r.problems++
+	if !p.Failed {
 		r.warnings++
 	}
 	if r.asJSON {
@@ -65,7 +66,8 @@ func (r *report) Problem(p transfer.Problem) {
 		return
 	}
 	if r.terminal && (len(r.alike) < maxMessages || r.alike[p.Message] > 0) {
-		if r.alike[p.Message]++; r.alike[p.Message] > maxAlike {
+		r.alike[p.Message]++
+		if r.alike[p.Message] > maxAlike {
 			return
 		}
 	}
@@ -100,7 +102,8 @@ type importSummary struct {
 }
 
 func (r *report) summarize(s importSummary) error {
-	if s.Warnings = r.warnings; r.asJSON {
+	s.Warnings = r.warnings
+	if r.asJSON {
 		return closeJSON(r, s)
 	}
 	tally := func(t transfer.Tally) string {

@@ -128,11 +128,13 @@ func (r resource[M]) all(ctx context.Context, q query, limit int) iter.Seq2[M, e
 				return
 			}
 			for _, m := range page {
-				if n++; !yield(m, nil) || n == limit {
+				n++
+				if !yield(m, nil) || n == limit {
 					return
 				}
 			}
-			if q.pageToken = next; next == "" {
+			q.pageToken = next
+			if next == "" {
 				return
 			}
 		}

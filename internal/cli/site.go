@@ -120,7 +120,8 @@ func putSiteCommand(r resource[*shinglev1.Site]) *cobra.Command {
 				return err
 			}
 		case file != "":
-			if site.Config, err = parseFile(ctx, r.client, file, sitefile.Parse); err != nil {
+			site.Config, err = parseFile(ctx, r.client, file, sitefile.Parse)
+			if err != nil {
 				return err
 			}
 		}

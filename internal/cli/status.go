@@ -22,7 +22,8 @@ func (r resource[M]) statusCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if m, err = r.get(ctx, m.GetName()); err != nil { // for the verdicts that the wait has stored
+		m, err = r.get(ctx, m.GetName())
+		if err != nil { // for the verdicts that the wait has stored
 			return err
 		}
 		if r.output == formatJSON {

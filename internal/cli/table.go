@@ -36,7 +36,8 @@ func (t *table) add(cells ...string) {
 		cells[i] = printable(cell)
 		t.widths[i] = max(t.widths[i], displayWidth(cells[i]))
 	}
-	if t.rows = append(t.rows, cells); len(t.rows) == tableBatch {
+	t.rows = append(t.rows, cells)
+	if len(t.rows) == tableBatch {
 		t.err = t.flush()
 	}
 }

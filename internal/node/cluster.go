@@ -8,7 +8,7 @@ import (
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
-	"github.com/shingle-proxy/shingle/router/holders"
+	"github.com/shingle-proxy/shingle/router/replicas"
 	"github.com/shingle-proxy/shingle/shard"
 	"github.com/shingle-proxy/shingle/shard/fleet"
 )
@@ -16,13 +16,13 @@ import (
 // A cluster is the deployment as one shard sees it: other shards through its router, and
 // routers through its links.
 type cluster struct {
-	*holders.Holders
+	*replicas.Client
 	server   *shard.Server
 	registry *fleet.Registry
 }
 
 func (c cluster) Describe() *shinglev1.Cluster {
-	description := c.Holders.Describe()
+	description := c.Client.Describe()
 	description.Routers = c.server.Routers()
 	description.Missing, description.FleetFull = showMissing(c.registry.Missing()), c.registry.Full()
 	return description

@@ -22,7 +22,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/util/resolver"
 	"github.com/shingle-proxy/shingle/ondemand"
 	"github.com/shingle-proxy/shingle/router"
-	"github.com/shingle-proxy/shingle/router/holders"
+	"github.com/shingle-proxy/shingle/router/replicas"
 	"github.com/shingle-proxy/shingle/shard"
 )
 
@@ -73,7 +73,7 @@ type front struct {
 	Common
 	telemetry *telemetry.Telemetry
 	resolver  *resolver.Resolver
-	holders   *holders.Holders
+	holders   *replicas.Client
 	board     *respond.Board
 	xds       *ondemand.Server
 	shard     *shard.Shard   // nil in a relay
@@ -82,7 +82,7 @@ type front struct {
 }
 
 // newFront returns the front of a process that has a role. The caller stops its telemetry.
-func (c Common) newFront(ctx context.Context, role string, shards holders.Config) (*front, error) {
+func (c Common) newFront(ctx context.Context, role string, shards replicas.Config) (*front, error) {
 	t, err := telemetry.Start(ctx, c.Telemetry, telemetry.Process{Role: role, ID: c.ID}, c.Log)
 	if err != nil {
 		return nil, err
@@ -91,7 +91,7 @@ func (c Common) newFront(ctx context.Context, role string, shards holders.Config
 	c.Liveness = cmp.Or(c.Liveness, new(liveness.Monitor))
 	f := &front{Common: c, telemetry: t, resolver: resolver.New(c.DNS, c.Log), ready: make(chan struct{})}
 	shards.Vitals = (&vitals{front: f}).complete
-	f.holders = holders.New(shards)
+	f.holders = replicas.New(shards)
 	f.board = respond.NewBoard(f.holders)
 	return f, nil
 }

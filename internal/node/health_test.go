@@ -15,7 +15,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/util/liveness"
 	"github.com/shingle-proxy/shingle/router"
-	"github.com/shingle-proxy/shingle/router/holders"
+	"github.com/shingle-proxy/shingle/router/replicas"
 )
 
 // A jammedLink holds up the router that drains it, with its lock held.
@@ -38,7 +38,7 @@ func TestLivezFailsOnlyWhileARouterIsStuck(t *testing.T) {
 		t.Fatal(err)
 	}
 	c := Common{ID: "relay", XDS: xds, Liveness: &liveness.Monitor{Interval: 10 * time.Millisecond}, Log: slog.New(slog.DiscardHandler)}
-	f, err := c.newFront(t.Context(), "router", holders.Config{})
+	f, err := c.newFront(t.Context(), "router", replicas.Config{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/shingle-proxy/shingle/router/cache"
-	"github.com/shingle-proxy/shingle/router/holders"
+	"github.com/shingle-proxy/shingle/router/replicas"
 )
 
 const (
@@ -28,7 +28,7 @@ type Relay struct {
 // RunRelay runs a router alone until ctx ends, and then returns nil, or until a part of
 // it fails.
 func RunRelay(ctx context.Context, c Relay) (err error) {
-	f, err := c.newFront(ctx, "router", holders.Config{Seeds: c.Shards})
+	f, err := c.newFront(ctx, "router", replicas.Config{Seeds: c.Shards})
 	if err != nil {
 		return err
 	}

@@ -18,7 +18,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/node/census"
 	"github.com/shingle-proxy/shingle/internal/node/janitor"
 	"github.com/shingle-proxy/shingle/internal/ownership/dnscheck"
-	"github.com/shingle-proxy/shingle/router/holders"
+	"github.com/shingle-proxy/shingle/router/replicas"
 	"github.com/shingle-proxy/shingle/shard"
 	"github.com/shingle-proxy/shingle/shard/fleet"
 	"github.com/shingle-proxy/shingle/store"
@@ -77,7 +77,7 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 	registry.Supervise(c.Supervised)
 	server := shard.NewServer(s, registry)
 	defer server.Close()
-	f, err := c.newFront(ctx, "shard", holders.Config{Local: server.Connect})
+	f, err := c.newFront(ctx, "shard", replicas.Config{Local: server.Connect})
 	if err != nil {
 		return err
 	}

@@ -62,7 +62,8 @@ func (v *Verifier) adopt(ctx context.Context, c claim) (claim, *shinglev1.Proble
 	if err != nil {
 		return c, nil, err
 	}
-	if c.Proof = proof; !c.Verified() {
+	c.Proof = proof
+	if !c.Verified() {
 		c.holder = nil
 	}
 	return c, p, nil

@@ -90,7 +90,8 @@ func TestANameGivesWayToAWildcardOnlyOnDefiniteAnswers(t *testing.T) {
 			t.Errorf("though DNS has failed, got {%v}", p)
 		}
 		r.dns.Set("_shingle." + name)
-		if r.look(name, patrolled); !r.is("acme", name, pending, pb.Problem_PROOF_WRONG) {
+		r.look(name, patrolled)
+		if !r.is("acme", name, pending, pb.Problem_PROOF_WRONG) {
 			t.Errorf("the patrol has left %s", name)
 		}
 	}

@@ -56,10 +56,12 @@ func (v *Verifier) try(ctx context.Context, tenant string, name hostname.Name, w
 		if err := domaindb.PreloadCheck(tx, tenant, name); err != nil {
 			return err
 		}
-		if entry, err = domaindb.Check(tx, tenant, name.String()); err != nil {
+		entry, err = domaindb.Check(tx, tenant, name.String())
+		if err != nil {
 			return err
 		}
-		if c, err = loadClaim(tx, tenant, name); err != nil {
+		c, err = loadClaim(tx, tenant, name)
+		if err != nil {
 			return err
 		}
 		status, err = domaindb.Status(tx, c.Domain)

@@ -34,7 +34,8 @@ func TestAClaimIsVerifiedByItsOwnProofAndThenLeavesNothingBehind(t *testing.T) {
 	r.claim("acme", shop)
 	r.expect("acme", shop, pending, pb.Problem_PROOF_MISSING, pb.Problem_RECORD_MISSING)
 	before := r.revision()
-	if r.expect("acme", shop, pending, pb.Problem_PROOF_MISSING, pb.Problem_RECORD_MISSING); r.revision() != before {
+	r.expect("acme", shop, pending, pb.Problem_PROOF_MISSING, pb.Problem_RECORD_MISSING)
+	if r.revision() != before {
 		t.Error("a check that found nothing new has written")
 	}
 	r.dns.Set(shop, "A 127.0.0.1")
@@ -93,7 +94,8 @@ func TestANameIsTakenOverOnlyWhenItsHolderSurelyHasNoProof(t *testing.T) {
 	r.store.Upload(t, winner, storetest.Bundle(t, shop))
 	r.dns.Set(shop, r.cname("globex"))
 	r.expect("globex", shop, byCNAME)
-	if loser, _ = r.domain("acme", shop); !loser.Uploaded() || !proto.Equal(r.store.Serving(t, shop).GetCertificate(), held.GetCertificate()) {
+	loser, _ = r.domain("acme", shop)
+	if !loser.Uploaded() || !proto.Equal(r.store.Serving(t, shop).GetCertificate(), held.GetCertificate()) {
 		t.Error("a certificate did not stay with its own tenant")
 	}
 }
@@ -186,7 +188,8 @@ func TestNeitherOtherAddressesNorAnOutageRewriteAStatusInTheBackground(t *testin
 	r := newRig(t)
 	r.claim("acme", shop)
 	r.dns.Fail(shop)
-	if r.look(shop, scheduled); !r.is("acme", shop, pending, pb.Problem_DNS_UNAVAILABLE) {
+	r.look(shop, scheduled)
+	if !r.is("acme", shop, pending, pb.Problem_DNS_UNAVAILABLE) {
 		t.Error("a first check that failed has left nothing to show")
 	}
 	r.dns.Set(shop, "A 127.0.0.7")
@@ -195,7 +198,8 @@ func TestNeitherOtherAddressesNorAnOutageRewriteAStatusInTheBackground(t *testin
 	r.dns.Fail(shop)
 	r.look(shop, scheduled)
 	r.dns.Set(shop, "A 127.0.0.8")
-	if r.look(shop, scheduled); r.revision() != before {
+	r.look(shop, scheduled)
+	if r.revision() != before {
 		t.Errorf("there were %d writes", r.revision()-before)
 	}
 	r.expect("acme", shop, pending, pb.Problem_PROOF_MISSING, pb.Problem_RECORD_WRONG)
@@ -207,14 +211,16 @@ func TestNeitherOtherAddressesNorAnOutageRewriteAStatusInTheBackground(t *testin
 func TestThePatrolStartsABackoffForANewProblemOnly(t *testing.T) {
 	r := newRig(t)
 	r.hold("acme", shop, byTXT)
-	if r.look(shop, patrolled); r.stored("check") != 1 {
+	r.look(shop, patrolled)
+	if r.stored("check") != 1 {
 		t.Fatal("no backoff has started")
 	}
 	r.store.Write(t, func(tx *store.Tx) error {
 		c, err := domaindb.Check(tx, "acme", shop)
 		return errors.Join(err, domaindb.EndChecks(tx, c))
 	})
-	if r.look(shop, patrolled); r.stored("check") != 0 {
+	r.look(shop, patrolled)
+	if r.stored("check") != 0 {
 		t.Error("a backoff that ran out has started again")
 	}
 }

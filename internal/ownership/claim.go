@@ -33,10 +33,12 @@ type claim struct {
 
 func loadClaim(tx *store.Tx, tenant string, name hostname.Name) (c claim, err error) {
 	c.name, c.storeUID, c.tenants = name, tx.UID(), make(map[string]*model.Tenant)
-	if c.Domain, err = domaindb.Get(tx, tenant, name); err != nil {
+	c.Domain, err = domaindb.Get(tx, tenant, name)
+	if err != nil {
 		return c, err
 	}
-	if c.holder, err = domaindb.Serving(tx, name); err != nil {
+	c.holder, err = domaindb.Serving(tx, name)
+	if err != nil {
 		return c, err
 	}
 	c.wildcard, err = domaindb.Wildcard(tx, name)

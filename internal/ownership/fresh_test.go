@@ -106,7 +106,8 @@ func TestASuspendedTenantWinsAndOrdersNothing(t *testing.T) {
 	r.expect("globex", shop, pending)
 	r.expect("acme", www, byCNAME)
 	p, err := r.Confirm(t.Context(), "globex", hostname.MustParse(wild))
-	if r.must(err); p.GetCode() != pb.Problem_TENANT_SUSPENDED {
+	r.must(err)
+	if p.GetCode() != pb.Problem_TENANT_SUSPENDED {
 		t.Errorf("an order is answered with {%v}", p)
 	}
 

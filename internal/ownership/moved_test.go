@@ -72,7 +72,8 @@ func TestAMoveKeepsTheOperatorsWordAndRemembersFewTenants(t *testing.T) {
 	}
 	d.Proof = pb.Domain_VOUCHED
 	next := &model.Domain{TenantUid: 1}
-	if PassProof(d, nil, next); next.GetProof() != pb.Domain_VOUCHED {
+	PassProof(d, nil, next)
+	if next.GetProof() != pb.Domain_VOUCHED {
 		t.Errorf("the proof is %v", next.GetProof())
 	}
 }

@@ -63,7 +63,8 @@ func (q *queue) take() (job, bool) {
 	}
 	tenant := q.turns[i]
 	names := q.waiting[tenant]
-	if q.turns = slices.Delete(q.turns, i, i+1); len(names) > 1 {
+	q.turns = slices.Delete(q.turns, i, i+1)
+	if len(names) > 1 {
 		q.turns, q.waiting[tenant] = append(q.turns, tenant), names[1:]
 	} else {
 		delete(q.waiting, tenant)
@@ -77,7 +78,8 @@ func (q *queue) finish(j job) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	delete(q.jobs, j)
-	if q.running[j.tenant]--; q.running[j.tenant] == 0 {
+	q.running[j.tenant]--
+	if q.running[j.tenant] == 0 {
 		delete(q.running, j.tenant)
 	}
 }

@@ -35,7 +35,8 @@ func (v *Verifier) Stamp(tx *store.Tx, d *model.Domain) error {
 		d.Edge = uint32(i)
 		return nil
 	}
-	if d.Edge = uint32(len(edges.GetEdges())); d.GetEdge() >= maxEdges {
+	d.Edge = uint32(len(edges.GetEdges()))
+	if d.GetEdge() >= maxEdges {
 		return nil
 	}
 	edges.Edges = append(edges.Edges, now)
@@ -53,12 +54,14 @@ func (v *Verifier) edgeOf(tx *store.Tx, d *model.Domain) (dnscheck.Edge, error) 
 	var edge dnscheck.Edge
 	for _, text := range stored.GetAddresses() {
 		addr, _ := netip.ParseAddr(text)
-		if edge.Addresses = append(edge.Addresses, addr); !v.DNS.HasAddress(addr) {
+		edge.Addresses = append(edge.Addresses, addr)
+		if !v.DNS.HasAddress(addr) {
 			edge.Addresses = v.DNS.Addresses
 			break
 		}
 	}
-	if edge.Target, _ = hostname.Parse(stored.GetCnameTarget()); !edge.Target.IsZero() && !slices.Contains(v.DNS.Targets(), edge.Target) {
+	edge.Target, _ = hostname.Parse(stored.GetCnameTarget())
+	if !edge.Target.IsZero() && !slices.Contains(v.DNS.Targets(), edge.Target) {
 		edge.Target = v.DNS.Target
 	}
 	if edge.IsZero() {

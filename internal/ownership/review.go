@@ -80,7 +80,8 @@ func (r Reviewer) Review(ctx context.Context, tenant string) (last model.Positio
 	}
 	for cursor, more := "", true; more; more = cursor != "" {
 		var claims []claim
-		if claims, cursor, err = r.search(ctx, tenant, cursor, beneath); err != nil {
+		claims, cursor, err = r.search(ctx, tenant, cursor, beneath)
+		if err != nil {
 			return last, err
 		}
 		for batch := range slices.Chunk(claims, reviewBatch) {
@@ -103,7 +104,8 @@ func (r Reviewer) Review(ctx context.Context, tenant string) (last model.Positio
 func (r Reviewer) search(ctx context.Context, tenant, cursor string, wanted func(string) bool) (claims []claim, next string, err error) {
 	err = r.Store.View(ctx, func(tx *store.Tx) (err error) {
 		var list []store.Listed[*model.Domain]
-		if list, next, err = domaindb.ListNamed(tx, tenant, cursor, searchPage, wanted); err != nil {
+		list, next, err = domaindb.ListNamed(tx, tenant, cursor, searchPage, wanted)
+		if err != nil {
 			return err
 		}
 		claims = nil

@@ -85,7 +85,8 @@ func (r *rig) txt(tenant string) string   { return "TXT shingle-tenant=" + strin
 func (r *rig) domain(tenant, name string) (d *model.Domain, problems []*pb.Problem) {
 	r.t.Helper()
 	r.view(func(tx *store.Tx) (err error) {
-		if d, err = domaindb.Get(tx, tenant, hostname.MustParse(name)); err != nil {
+		d, err = domaindb.Get(tx, tenant, hostname.MustParse(name))
+		if err != nil {
 			return err
 		}
 		status, err := domaindb.Status(tx, d)
@@ -105,7 +106,8 @@ func (r *rig) is(tenant, name string, proof pb.Domain_Proof, codes ...pb.Problem
 // expect checks a claim on request, and compares what comes of it.
 func (r *rig) expect(tenant, name string, proof pb.Domain_Proof, codes ...pb.Problem_Code) {
 	r.t.Helper()
-	if r.must(r.Check(r.t.Context(), tenant, hostname.MustParse(name))); !r.is(tenant, name, proof, codes...) {
+	r.must(r.Check(r.t.Context(), tenant, hostname.MustParse(name)))
+	if !r.is(tenant, name, proof, codes...) {
 		d, problems := r.domain(tenant, name)
 		r.t.Fatalf("%s of %s has %v and %v, want %v and %v", name, tenant, d.GetProof(), problems, proof, codes)
 	}

@@ -78,7 +78,8 @@ func (l *Lookup) Answer(known, found bool) bool {
 	if l == nil || l.Outcome != "" || !known {
 		return false
 	}
-	if l.Answered, l.Outcome = time.Now(), "absent"; found {
+	l.Answered, l.Outcome = time.Now(), "absent"
+	if found {
 		l.Outcome = "found"
 	}
 	return true

@@ -85,7 +85,8 @@ func (f *editableFloor) DeltaAggregatedResources(rpc xdsStream) error {
 			if answers == nil {
 				continue
 			}
-			if f.held = append(f.held, f.domains[name]); f.edited != nil {
+			f.held = append(f.held, f.domains[name])
+			if f.edited != nil {
 				answers[0] = f.hosts(f.edited, f.domains[name])
 			}
 			if err := send(rpc, answers...); err != nil {
@@ -136,7 +137,8 @@ func (f *editableFloor) pushSite(version string) error {
 	left := len(tables)
 	for _, domains := range tables {
 		resp := f.hosts(f.edited, domains...)
-		if left--; left == 0 {
+		left--
+		if left == 0 {
 			resp.Nonce = lastNonce
 		}
 		if err := f.rpc.Send(resp); err != nil {

@@ -78,7 +78,8 @@ func (o *Options) check() (err error) {
 		}
 	}
 	if o.caddy != "" {
-		if o.caddy, err = exec.LookPath(o.caddy); err != nil {
+		o.caddy, err = exec.LookPath(o.caddy)
+		if err != nil {
 			return errors.Join(err, errors.New(`install Caddy, or leave it out with -caddy ""`))
 		}
 	}

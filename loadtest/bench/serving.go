@@ -118,7 +118,8 @@ func (s *side) visitPaced(ctx, meanwhile context.Context, domains []rig.Domain) 
 		t.Each, err = append(t.Each, took), cmp.Or(err, visitErr)
 		s.hold(domains[i])
 	}
-	if rig.Pace(meanwhile, 0, len(domains), pacedRate, do); len(t.Each) == 0 {
+	rig.Pace(meanwhile, 0, len(domains), pacedRate, do)
+	if len(t.Each) == 0 {
 		do(0)
 	}
 	return t, err

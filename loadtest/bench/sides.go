@@ -19,7 +19,8 @@ type relay struct {
 }
 
 func (b *bench) startSides(ctx context.Context) (err error) {
-	if b.small, err = b.Deploy(ctx, "small", b.Shards, b.tenancy); err != nil {
+	b.small, err = b.Deploy(ctx, "small", b.Shards, b.tenancy)
+	if err != nil {
 		return err
 	}
 	if err := b.small.GrowTo(ctx, b.fleet, b.Held/fewFraction); err != nil {
@@ -28,7 +29,8 @@ func (b *bench) startSides(ctx context.Context) (err error) {
 	if err := harness.Reserve(&b.relay.xds); err != nil {
 		return err
 	}
-	if b.relay.process, err = b.big.StartRouter(ctx, b.relay.xds); err != nil {
+	b.relay.process, err = b.big.StartRouter(ctx, b.relay.xds)
+	if err != nil {
 		return err
 	}
 	for _, start := range []func() (*side, error){
@@ -44,7 +46,8 @@ func (b *bench) startSides(ctx context.Context) (err error) {
 		b.sides[s.name] = s
 	}
 	if b.caddy != "" {
-		if b.sides[caddySide], err = startCaddy(ctx, b.Rig, b.caddy, b.plan.visited); err != nil {
+		b.sides[caddySide], err = startCaddy(ctx, b.Rig, b.caddy, b.plan.visited)
+		if err != nil {
 			return err
 		}
 	}

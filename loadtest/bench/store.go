@@ -29,7 +29,8 @@ const (
 )
 
 func (b *bench) measureImport(ctx context.Context) (err error) {
-	if b.big, err = b.Deploy(ctx, "big", b.Shards, b.tenancy); err != nil {
+	b.big, err = b.Deploy(ctx, "big", b.Shards, b.tenancy)
+	if err != nil {
 		return err
 	}
 	start := time.Now()
@@ -52,7 +53,8 @@ func (b *bench) measureImport(ctx context.Context) (err error) {
 	if _, err := b.big.Etcd.Compact(ctx, status.Header.GetRevision(), clientv3.WithCompactPhysical()); err != nil {
 		return err
 	}
-	if status, err = b.big.Etcd.Status(ctx, endpoint); err != nil {
+	status, err = b.big.Etcd.Status(ctx, endpoint)
+	if err != nil {
 		return err
 	}
 	b.note(etcdBytes, shardSide, float64(status.DbSizeInUse)/float64(b.Stored))
@@ -129,7 +131,8 @@ func (b *bench) measureShards(ctx context.Context) error {
 		}
 		b.note(shardMemory, name, mib)
 		b.notePeak(mib)
-		if mib, err = folderMiB(d.Shards[0].Dir); err != nil {
+		mib, err = folderMiB(d.Shards[0].Dir)
+		if err != nil {
 			return err
 		}
 		b.note(shardDisk, name, mib)

@@ -65,11 +65,13 @@ func (o *TableOptions) Measure(ctx context.Context, r *rig.Rig) (rig.Report, err
 	sides := make([]*side, len(rows))
 	for i := range rows {
 		row := &rows[i]
-		if sides[i], err = startSide(ctx, r, sideName(fmt.Sprint("envoy-", i)), d.Shards[0].XDS, envoyOptions{row.Tables, 1}, f.At(0)); err != nil {
+		sides[i], err = startSide(ctx, r, sideName(fmt.Sprint("envoy-", i)), d.Shards[0].XDS, envoyOptions{row.Tables, 1}, f.At(0))
+		if err != nil {
 			return nil, err
 		}
 		row.ReadySeconds = sides[i].ready.Seconds()
-		if row.EmptyMiB, err = rig.ResidentMiB(ctx, sides[i].pid); err != nil {
+		row.EmptyMiB, err = rig.ResidentMiB(ctx, sides[i].pid)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -95,7 +95,8 @@ func (s *side) timeEdit(ctx context.Context, d rig.Domain) (time.Duration, error
 		if err == nil {
 			err = d.Check(got)
 		}
-		if failed = err; failed == nil && got.Header.Get(rig.EchoHeader) == "" {
+		failed = err
+		if failed == nil && got.Header.Get(rig.EchoHeader) == "" {
 			return errors.New("the edit does not show")
 		}
 		return nil
@@ -126,7 +127,8 @@ func (b *bench) measureSiteEdits(ctx context.Context) (err error) {
 		b.retire(name)
 	}
 
-	if b.relay.process, err = b.big.StartRouter(ctx, b.relay.xds); err != nil {
+	b.relay.process, err = b.big.StartRouter(ctx, b.relay.xds)
+	if err != nil {
 		return err
 	}
 	s := b.sides[routerSide]

@@ -47,7 +47,8 @@ func (r *round) contest(ctx context.Context, api *harness.API, d domain) (err er
 		m.action, refusal = release, codes.NotFound
 		_, err = api.DeleteDomain(ctx, d.deletion())
 	}
-	switch m.end = time.Now(); status.Code(err) {
+	m.end = time.Now()
+	switch status.Code(err) {
 	case codes.OK:
 		m.outcome = done
 		r.acknowledged.Add(1)

@@ -29,7 +29,8 @@ func (t *trial) converge(ctx context.Context) (e judge.Ending) {
 	read := func(ctx context.Context) error {
 		return poll(ctx, "the API to list what it has", func(ctx context.Context) error { return t.readStore(ctx, &e) })
 	}
-	if e.Obstacle = inTurn(recovering, try(t.noneEnded), t.settle, t.awaitWaits, t.awaitDoctor, read); e.Obstacle == nil {
+	e.Obstacle = inTurn(recovering, try(t.noneEnded), t.settle, t.awaitWaits, t.awaitDoctor, read)
+	if e.Obstacle == nil {
 		e.Visits = t.lastVisits(ctx, e)
 	}
 	return e
@@ -95,7 +96,8 @@ func (t *trial) readStore(ctx context.Context, e *judge.Ending) error {
 		if err != nil {
 			return err
 		}
-		if e.Sites[site.GetName()], err = strconv.Atoi(site.GetConfig().GetResponseHeaders().GetSet()[versionHeader]); err != nil {
+		e.Sites[site.GetName()], err = strconv.Atoi(site.GetConfig().GetResponseHeaders().GetSet()[versionHeader])
+		if err != nil {
 			return err
 		}
 		for request := (&shinglev1.ListDomainsRequest{Parent: tenantName(tenant), PageSize: 500}); ; {

@@ -94,7 +94,8 @@ func (r *rig) startMembers(data string) error {
 		cmd := exec.Command(self, "--name", m.name, "--data-dir", r.etcdDir(m, data), "--initial-cluster", strings.Join(peers, ","),
 			"--listen-client-urls", client, "--advertise-client-urls", client, "--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer)
 		cmd.Env = []string{etcdEnv + "=1"} // and no ETCD_ variable of the user's
-		if m.process, err = harness.Start(cmd); err != nil {
+		m.process, err = harness.Start(cmd)
+		if err != nil {
 			return err
 		}
 		r.started(m.name, m.process.PID(), &m.process.Log, m.process.Kill)
@@ -121,7 +122,8 @@ func (r *rig) killEtcd(context.Context) error {
 func (r *rig) leader(ctx context.Context) (leader *member, err error) {
 	err = poll(ctx, "etcd to have a leader", func(ctx context.Context) error {
 		for i := range r.etcd {
-			if leader = &r.etcd[i]; leader.process != nil && leader.leads(ctx) {
+			leader = &r.etcd[i]
+			if leader.process != nil && leader.leads(ctx) {
 				return nil
 			}
 		}

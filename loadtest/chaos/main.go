@@ -65,7 +65,8 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	if len(chosen)+len(plans) == 0 {
 		chosen = faults
 	}
-	if o.envoy, err = envoyproc.Find(o.envoy); err != nil {
+	o.envoy, err = envoyproc.Find(o.envoy)
+	if err != nil {
 		return err
 	}
 

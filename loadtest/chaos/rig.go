@@ -102,7 +102,8 @@ func (r *rig) issueCertificates(context.Context) error {
 func (r *rig) setUp(ctx context.Context, shards int) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, setUpLimit)
 	defer cancel()
-	if r.dir, err = os.MkdirTemp("", "shingle-chaos"); err != nil {
+	r.dir, err = os.MkdirTemp("", "shingle-chaos")
+	if err != nil {
 		return err
 	}
 	for i := range r.origins {

@@ -87,7 +87,8 @@ func (r *rig) growTo(ctx context.Context, n int) error {
 // start starts shards, and waits until they are ready.
 func (r *rig) start(shards ...*shard) step {
 	return r.together("starting", shards, func(ctx context.Context, s *shard) (err error) {
-		if s.process, err = s.Start(); err != nil {
+		s.process, err = s.Start()
+		if err != nil {
 			return err
 		}
 		r.started(s.id, s.process.PID(), &s.process.Log, s.process.Kill)

@@ -101,7 +101,8 @@ func (s *surveyor) listen(ctx context.Context, shard *shard, creds credentials.T
 	stream, err := link.NewShardClient(conn).Link(ctx)
 	for err == nil {
 		var down *link.Down
-		if down, err = stream.Recv(); err != nil {
+		down, err = stream.Recv()
+		if err != nil {
 			break
 		}
 		if status := down.GetStatus(); status != nil {

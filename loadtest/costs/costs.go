@@ -145,7 +145,8 @@ func weigh(ctx context.Context, r *rig.Rig, s shape, copies, workers int) (c mea
 		if err != nil {
 			return c, err
 		}
-		if loaded[round], err = settledHeap(ctx, e); err != nil {
+		loaded[round], err = settledHeap(ctx, e)
+		if err != nil {
 			return c, err
 		}
 		if s.secret == nil {
@@ -153,7 +154,8 @@ func weigh(ctx context.Context, r *rig.Rig, s shape, copies, workers int) (c mea
 				return c, err
 			}
 		}
-		if used[round], err = settledHeap(ctx, e); err != nil {
+		used[round], err = settledHeap(ctx, e)
+		if err != nil {
 			return c, err
 		}
 	}

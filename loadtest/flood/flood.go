@@ -127,7 +127,8 @@ func (o *Options) Measure(ctx context.Context, on *rig.Rig) (rig.Report, error) 
 		r.Phases = append(r.Phases, result)
 	}
 	var err error
-	if r.Left, err = f.awaitTidy(ctx); err != nil {
+	r.Left, err = f.awaitTidy(ctx)
+	if err != nil {
 		return nil, err
 	}
 	r.LostStreams = f.tap.streams.Load() - streams
@@ -163,10 +164,12 @@ func (f *flood) setUp(ctx context.Context) error {
 	f.hostCost, f.secretCost = site.For(render.NewLabel(rig.TenantID, 1, nil)).Cost, render.Secret(f.hot[0].Bundle).Cost
 	f.budget = int64(f.Held)*(f.hostCost+f.secretCost) + site.Clusters[0].Cost
 	config := harness.EnvoyConfig{NodeID: "flood", Workers: f.Workers, Tables: f.Tables, Flags: []string{"--budget", strconv.FormatInt(f.budget, 10)}}
-	if f.tap, config.XDS, err = startTap(f.Rig, shard.XDS, f.noteFetch); err != nil {
+	f.tap, config.XDS, err = startTap(f.Rig, shard.XDS, f.noteFetch)
+	if err != nil {
 		return err
 	}
-	if f.envoy, err = f.StartReadyEnvoy(ctx, config); err != nil {
+	f.envoy, err = f.StartReadyEnvoy(ctx, config)
+	if err != nil {
 		return err
 	}
 

@@ -62,10 +62,12 @@ func newHostile(ctx context.Context, d *rig.Deployment, limits *shinglev1.Quota,
 		return nil, err
 	}
 	h := &hostile{Deployment: d, crawlRate: crawlRate, sites: shapesFor(tenant.GetEffectiveQuota()), refusals: make(map[string]int)}
-	if h.origin, err = startSlowOrigin(d.Rig); err != nil {
+	h.origin, err = startSlowOrigin(d.Rig)
+	if err != nil {
 		return nil, err
 	}
-	if h.api, h.token, err = d.TenantClient(ctx, hostileID); err != nil {
+	h.api, h.token, err = d.TenantClient(ctx, hostileID)
+	if err != nil {
 		return nil, err
 	}
 	names := make([]string, tenant.GetEffectiveQuota().GetDomains())
@@ -89,7 +91,8 @@ func newHostile(ctx context.Context, d *rig.Deployment, limits *shinglev1.Quota,
 	}
 	var written *shinglev1.ImportEntriesResponse
 	for batch := range slices.Chunk(entries, importBatch) {
-		if written, err = d.Import(ctx, &shinglev1.ImportEntriesRequest{Entries: batch}); err != nil {
+		written, err = d.Import(ctx, &shinglev1.ImportEntriesRequest{Entries: batch})
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -111,7 +114,8 @@ func paced(rate float64, do func(context.Context, int)) func(context.Context) {
 // editSite gives a site all new clusters, and waits for that.
 func (h *hostile) editSite(ctx context.Context, i int) {
 	written, err := h.api.UpdateSite(ctx, &shinglev1.UpdateSiteRequest{Site: h.sites[i%len(h.sites)].site(h.origin.addr, i+1)})
-	if h.noteWrite(err); err == nil {
+	h.noteWrite(err)
+	if err == nil {
 		h.noteRefusal(h.api.Wait(ctx, written))
 	}
 }
@@ -181,7 +185,8 @@ func hold(ctx context.Context, line *rig.Line) {
 }
 
 func (h *hostile) noteWrite(err error) {
-	if h.noteRefusal(err); err == nil {
+	h.noteRefusal(err)
+	if err == nil {
 		h.writes.Add(1)
 	}
 }

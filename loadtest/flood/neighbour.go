@@ -81,7 +81,8 @@ func (o *NeighbourOptions) Measure(ctx context.Context, on *rig.Rig) (rig.Report
 	var err error
 	alongside(ctx, func() {
 		r.Beside = n.measure(ctx, n.cold[len(n.cold)/2:])
-		if r.Hostile, err = n.hostile.usage(ctx); err == nil {
+		r.Hostile, err = n.hostile.usage(ctx)
+		if err == nil {
 			r.Suspension = n.suspend(ctx)
 		}
 	}, n.hostile.activities()...)
@@ -100,17 +101,20 @@ func (n *neighbourhood) setUp(ctx context.Context, on *rig.Rig) (err error) {
 	if err != nil {
 		return err
 	}
-	if n.Deployment, err = on.Deploy(ctx, "neighbour", 1, rig.Tenancy{Origin: on.OriginAddr()}); err != nil {
+	n.Deployment, err = on.Deploy(ctx, "neighbour", 1, rig.Tenancy{Origin: on.OriginAddr()})
+	if err != nil {
 		return err
 	}
 	if err := n.GrowTo(ctx, fleet, count); err != nil {
 		return err
 	}
 	n.cold = fleet.Slice(0, count)
-	if n.api, _, err = n.TenantClient(ctx, rig.TenantID); err != nil {
+	n.api, _, err = n.TenantClient(ctx, rig.TenantID)
+	if err != nil {
 		return err
 	}
-	if n.hostile, err = newHostile(ctx, n.Deployment, limits, n.CrawlRate); err != nil {
+	n.hostile, err = newHostile(ctx, n.Deployment, limits, n.CrawlRate)
+	if err != nil {
 		return err
 	}
 	n.envoy, err = n.StartReadyEnvoy(ctx, harness.EnvoyConfig{
@@ -195,7 +199,8 @@ type timings struct {
 }
 
 func (t *timings) note(took time.Duration, err error) {
-	if t.failed.note(err); err == nil {
+	t.failed.note(err)
+	if err == nil {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		t.times = append(t.times, took)

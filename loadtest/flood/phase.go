@@ -43,7 +43,8 @@ func (t *tally) note(err error) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.Count++; len(t.Examples) < maxExamples {
+	t.Count++
+	if len(t.Examples) < maxExamples {
 		t.Examples = append(t.Examples, err.Error())
 	}
 }
@@ -79,7 +80,8 @@ func (f *flood) runPhase(ctx context.Context, p phase) (phaseReport, error) {
 			rig.Pace(ctx, half*p.count/2, (half+1)*p.count/2, p.rate, func(i int) { answers.note(p.send(ctx, i)) })
 		}, beside...)
 		var err error
-		if at.holdings, err = f.holdings(ctx); err != nil || memoryErr != nil {
+		at.holdings, err = f.holdings(ctx)
+		if err != nil || memoryErr != nil {
 			return r, errors.Join(err, memoryErr)
 		}
 	}
@@ -140,7 +142,8 @@ func (f *flood) timeCold(ctx, during context.Context, n int, failed *tally) (tim
 		d := f.crawled[int(f.coldTurn.Add(1))%len(f.crawled)]
 		before := f.fetches[d.Name].Load()
 		took, err := rig.Visit(ctx, f.envoy.HTTPS, d)
-		if failed.note(err); err == nil && f.fetches[d.Name].Load() > before {
+		failed.note(err)
+		if err == nil && f.fetches[d.Name].Load() > before {
 			mu.Lock()
 			defer mu.Unlock()
 			times = append(times, took)

@@ -98,12 +98,14 @@ func (t *tap) DeltaAggregatedResources(envoy envoyStream) (err error) {
 	before := t.last
 	t.last = cut{}
 	if !before.hidden {
-		if t.up, err = t.dial(); err != nil {
+		t.up, err = t.dial()
+		if err != nil {
 			return err
 		}
 	}
 	go t.passRequests(envoy, t.up, before)
-	if t.last, err = t.passResponses(envoy, t.up); !t.last.hidden {
+	t.last, err = t.passResponses(envoy, t.up)
+	if !t.last.hidden {
 		t.up.conn.Close()
 	}
 	return err
@@ -172,7 +174,8 @@ func (t *tap) passRequests(envoy envoyStream, up *upstream, c cut) {
 	for req, err := envoy.Recv(); err == nil; req, err = envoy.Recv() {
 		if !seen[req.GetTypeUrl()] {
 			seen[req.GetTypeUrl()] = true
-			if first = append(first, req); len(first) == resourceTypes && c.first != nil {
+			first = append(first, req)
+			if len(first) == resourceTypes && c.first != nil {
 				c.first <- first
 			}
 			if c.hidden {

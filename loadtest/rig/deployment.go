@@ -55,7 +55,8 @@ type Shard struct {
 // Deploy starts a deployment that stores nothing, and waits until it is at rest.
 func (r *Rig) Deploy(ctx context.Context, name string, shards int, t Tenancy) (_ *Deployment, err error) {
 	d, dir := &Deployment{Rig: r, Tenancy: t}, filepath.Join(r.Dir, name)
-	if d.Etcd, err = r.StartEtcd(ctx, dir+"-etcd"); err != nil {
+	d.Etcd, err = r.StartEtcd(ctx, dir+"-etcd")
+	if err != nil {
 		return nil, err
 	}
 	if err := d.initStore(ctx, dir+".key"); err != nil {
@@ -125,7 +126,8 @@ func (d *Deployment) initStore(ctx context.Context, keyFile string) error {
 
 // Launch starts a shard's process, and does not wait for it.
 func (d *Deployment) Launch(s *Shard) (err error) {
-	if s.Process, err = s.Start(); err == nil {
+	s.Process, err = s.Start()
+	if err == nil {
 		d.Later(s.Process.Kill) // as handing over would be wasted
 	}
 	return err
@@ -136,7 +138,8 @@ func (d *Deployment) Greet(ctx context.Context, s *Shard) (err error) {
 	if err := s.Process.Await(ctx, harness.ReadyLine, 1); err != nil {
 		return err
 	}
-	if s.api, err = harness.DialAPI(s.API, d.token); err != nil {
+	s.api, err = harness.DialAPI(s.API, d.token)
+	if err != nil {
 		return err
 	}
 	d.CloseLater(s.api)

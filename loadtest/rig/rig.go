@@ -46,7 +46,8 @@ func echo(w http.ResponseWriter, req *http.Request) {
 }
 
 func (r *Rig) open() (err error) {
-	if r.Dir, err = os.MkdirTemp("", "shingle-loadtest"); err != nil {
+	r.Dir, err = os.MkdirTemp("", "shingle-loadtest")
+	if err != nil {
 		return err
 	}
 	r.cleanups = append(r.cleanups, func() error { return os.RemoveAll(r.Dir) })

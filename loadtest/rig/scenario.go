@@ -40,7 +40,8 @@ func Run(ctx context.Context, name string, s Scenario, args []string, stdout, st
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
-	if r.envoyBinary, err = envoyproc.Find(r.envoyBinary); err != nil {
+	r.envoyBinary, err = envoyproc.Find(r.envoyBinary)
+	if err != nil {
 		return err
 	}
 

@@ -27,7 +27,8 @@ func Main(m *testing.M) {
 		log.Fatal(err)
 	}
 	defer os.RemoveAll(dir)
-	if shingleBinary, err = harness.Build(context.Background(), dir); err != nil {
+	shingleBinary, err = harness.Build(context.Background(), dir)
+	if err != nil {
 		log.Panic(err)
 	}
 	m.Run()

@@ -92,7 +92,8 @@ func scrape(ctx context.Context, addr string, into map[string]*float64) error {
 	for name, value := range into {
 		_, rest, _ := strings.Cut(text, "\n"+name+" ")
 		number, _, _ := strings.Cut(rest, "\n")
-		if *value, err = strconv.ParseFloat(number, 64); err != nil {
+		*value, err = strconv.ParseFloat(number, 64)
+		if err != nil {
 			return fmt.Errorf("the metrics at %s (%s) lack %s", addr, resp.Status, name)
 		}
 	}

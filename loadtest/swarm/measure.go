@@ -52,10 +52,12 @@ func (s *swarm) fill(ctx context.Context, r *Result) error {
 		{fmt.Sprintf("loading them %d times more", r.Held-r.Distinct), func(e *envoy) error { return e.load(ctx, e.common) }},
 	} {
 		s.begin("%s", phase.text)
-		if took[i], err = s.each(atOnce, phase.run); err != nil {
+		took[i], err = s.each(atOnce, phase.run)
+		if err != nil {
 			return err
 		}
-		if after[i], err = s.Gauge.Memory(ctx); err != nil {
+		after[i], err = s.Gauge.Memory(ctx)
+		if err != nil {
 			return err
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	statuspb "google.golang.org/genproto/googleapis/rpc/status"
 
 	"github.com/shingle-proxy/shingle/internal/envoy/render"
-	"github.com/shingle-proxy/shingle/ondemand"
+	"github.com/shingle-proxy/shingle/ondemand/delta"
 )
 
 // A Failer is a *testing.T or a *rapid.T.
@@ -66,7 +66,7 @@ func byType[V any]() map[string]map[string]V {
 }
 
 // Connect returns the requests that open a stream.
-func (e *Envoy) Connect() (requests []*ondemand.Request) {
+func (e *Envoy) Connect() (requests []*delta.Request) {
 	for i := range e.settings.Tables {
 		e.Asked[render.TableType][render.TableName(i)] = true
 	}
@@ -76,7 +76,7 @@ func (e *Envoy) Connect() (requests []*ondemand.Request) {
 		e.Asked[render.TableType][render.HealthTable] = true
 	}
 	for _, typeURL := range Types {
-		req := &ondemand.Request{
+		req := &delta.Request{
 			TypeUrl:                 typeURL,
 			ResourceNamesSubscribe:  slices.Sorted(maps.Keys(e.Asked[typeURL])),
 			InitialResourceVersions: maps.Clone(e.versions[typeURL]),
@@ -92,12 +92,12 @@ func (e *Envoy) Connect() (requests []*ondemand.Request) {
 }
 
 // Need returns the request, if any, for a handshake or request that needs a resource.
-func (e *Envoy) Need(typeURL, name string) []*ondemand.Request {
+func (e *Envoy) Need(typeURL, name string) []*delta.Request {
 	if e.Content[typeURL][name] != 0 || e.Asked[typeURL][name] {
 		return nil // it asks only once
 	}
 	e.Asked[typeURL][name], e.Waiting[typeURL][name] = true, true
-	return []*ondemand.Request{{TypeUrl: typeURL, ResourceNamesSubscribe: []string{name}}}
+	return []*delta.Request{{TypeUrl: typeURL, ResourceNamesSubscribe: []string{name}}}
 }
 
 // HashOf returns the content that a resource's version stands for.
@@ -108,10 +108,10 @@ func HashOf(r *discoveryv3.Resource) render.Hash {
 }
 
 // Apply takes a response, and returns the answer and any requests that follow from it.
-func (e *Envoy) Apply(resp *ondemand.Response) []*ondemand.Request {
+func (e *Envoy) Apply(resp *delta.Response) []*delta.Request {
 	e.t.Helper()
 	typeURL := resp.GetTypeUrl()
-	requests := []*ondemand.Request{{TypeUrl: typeURL, ResponseNonce: resp.GetNonce()}}
+	requests := []*delta.Request{{TypeUrl: typeURL, ResponseNonce: resp.GetNonce()}}
 	names := slices.Clone(resp.GetRemovedResources())
 	for _, r := range resp.GetResources() {
 		names = append(names, r.GetName())
@@ -119,7 +119,8 @@ func (e *Envoy) Apply(resp *ondemand.Response) []*ondemand.Request {
 			requests[0].ErrorDetail = &statuspb.Status{Message: "no good"}
 		}
 	}
-	if slices.Sort(names); len(slices.Compact(slices.Clone(names))) != len(names) {
+	slices.Sort(names)
+	if len(slices.Compact(slices.Clone(names))) != len(names) {
 		e.t.Fatalf("a response names something twice: %v", names)
 	}
 	if requests[0].GetErrorDetail() != nil {
@@ -142,7 +143,7 @@ func (e *Envoy) Apply(resp *ondemand.Response) []*ondemand.Request {
 			if e.Asked[typeURL][name] {
 				delete(e.Asked[typeURL], name)
 				delete(e.Waiting[typeURL], name)
-				requests = append(requests, &ondemand.Request{TypeUrl: typeURL, ResourceNamesUnsubscribe: []string{name}})
+				requests = append(requests, &delta.Request{TypeUrl: typeURL, ResourceNamesUnsubscribe: []string{name}})
 			}
 		case render.ClusterType:
 			for vhost, clusters := range e.Routes {
@@ -156,15 +157,15 @@ func (e *Envoy) Apply(resp *ondemand.Response) []*ondemand.Request {
 }
 
 // forget unsubscribes from the hosts of a table that has changed. Requests go on waiting.
-func (e *Envoy) forget(table string) []*ondemand.Request {
-	req := &ondemand.Request{TypeUrl: render.HostType}
+func (e *Envoy) forget(table string) []*delta.Request {
+	req := &delta.Request{TypeUrl: render.HostType}
 	for _, name := range slices.Sorted(maps.Keys(e.Asked[render.HostType])) {
 		if strings.HasPrefix(name, table+"/") {
 			delete(e.Asked[render.HostType], name)
 			req.ResourceNamesUnsubscribe = append(req.ResourceNamesUnsubscribe, name)
 		}
 	}
-	return []*ondemand.Request{req}
+	return []*delta.Request{req}
 }
 
 // Listed returns the names of a type that a reconnect would mention.

@@ -55,7 +55,8 @@ func openFile(path string, s *sealer) (*file, contents, error) {
 	f := &file{path: path, sealer: s}
 	var saved contents
 	err := guard(func() (err error) {
-		if f.db, err = bbolt.Open(path, 0o600, &bbolt.Options{Timeout: lockWait}); err != nil {
+		f.db, err = bbolt.Open(path, 0o600, &bbolt.Options{Timeout: lockWait})
+		if err != nil {
 			return err
 		}
 		return f.db.View(func(tx *bbolt.Tx) error { return f.read(tx, &saved) })

@@ -188,7 +188,8 @@ func (r *relay) wantDomains(want ...string) {
 			}
 		}
 	})
-	if slices.Sort(got); !slices.Equal(got, want) {
+	slices.Sort(got)
+	if !slices.Equal(got, want) {
 		r.t.Errorf("subscribed to %v, want %v", got, want)
 	}
 }

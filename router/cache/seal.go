@@ -43,7 +43,8 @@ func loadSealer(path string) (*sealer, error) {
 		return nil, err
 	}
 	s := new(sealer)
-	if s.aead, err = cipher.NewGCMWithRandomNonce(block); err != nil {
+	s.aead, err = cipher.NewGCMWithRandomNonce(block)
+	if err != nil {
 		return nil, err
 	}
 	s.blinding, err = hkdf.Key(sha256.New, key, nil, "shingle cache keys", keyfile.KeySize)

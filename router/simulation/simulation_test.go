@@ -43,7 +43,8 @@ func (w *world) run() {
 		e.stream.Close()
 	}
 	for _, r := range w.relays {
-		if r.Sweep(time.Now().Add(time.Hour)); len(r.link.subscriptions) > 0 {
+		r.Sweep(time.Now().Add(time.Hour))
+		if len(r.link.subscriptions) > 0 {
 			w.Fatalf("still subscribed with no stream left: %v", r.link.subscriptions)
 		}
 	}

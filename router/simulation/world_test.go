@@ -14,6 +14,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/internal/site/origin"
 	"github.com/shingle-proxy/shingle/ondemand"
+	"github.com/shingle-proxy/shingle/ondemand/delta"
 	"github.com/shingle-proxy/shingle/ondemand/envoymodel"
 	"github.com/shingle-proxy/shingle/router"
 )
@@ -79,11 +80,11 @@ type envoy struct {
 
 	relay    *relay
 	watcher  ondemand.Watcher
-	stream   *ondemand.Stream
+	stream   *delta.Stream
 	caughtUp model.Position
 	opening  int // how many of up open the stream
-	up       []*ondemand.Request
-	down     []*ondemand.Response
+	up       []*delta.Request
+	down     []*delta.Response
 }
 
 // connect starts a stream, in place of any that there was. What was on its way is lost.
@@ -93,7 +94,7 @@ func (e *envoy) connect(r *relay) {
 	}
 	e.w.now = e.w.now.Add(time.Millisecond)
 	e.relay, e.watcher, e.caughtUp = r, r.NewWatcher(), model.Position{}
-	e.stream = ondemand.NewStream(ondemand.Config{Catalog: e.watcher, Settings: settings, Listeners: listeners, Limits: ondemand.DefaultLimits})
+	e.stream = delta.NewStream(delta.Config{Catalog: e.watcher, Settings: settings, Listeners: listeners, Limits: delta.DefaultLimits})
 	e.up, e.down = e.Connect(), nil
 	e.opening = len(e.up)
 }
@@ -106,11 +107,12 @@ func (e *envoy) request(table int, name string) {
 
 // nextRequest takes the oldest request of some type. Envoy keeps each type in order,
 // but holds back one while it is busy with another.
-func (e *envoy) nextRequest() *ondemand.Request {
+func (e *envoy) nextRequest() *delta.Request {
 	i := 0
-	if e.opening--; e.opening < 0 {
+	e.opening--
+	if e.opening < 0 {
 		typeURL := pick(e.w.random, e.up).GetTypeUrl()
-		i = slices.IndexFunc(e.up, func(req *ondemand.Request) bool { return req.GetTypeUrl() == typeURL })
+		i = slices.IndexFunc(e.up, func(req *delta.Request) bool { return req.GetTypeUrl() == typeURL })
 	}
 	req := e.up[i]
 	e.up = slices.Delete(e.up, i, i+1)

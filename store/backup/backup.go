@@ -74,11 +74,13 @@ func Write(ctx context.Context, s *store.Store, w io.Writer) (info Info, err err
 	var file *backupfile.Writer
 	err = s.AtOneRevision(ctx, func(tx *store.Tx) (err error) {
 		header := &model.BackupHeader{CreateUnixMilli: tx.Now().UnixMilli(), Revision: tx.Position().Revision, Identity: tx.Stored(schema.Identity.Key()).GetValue()}
-		if header.KeyIds, err = tx.NeededKeys(); err != nil {
+		header.KeyIds, err = tx.NeededKeys()
+		if err != nil {
 			return err
 		}
 		if file == nil { // only now, so that a store that does not open gives no output
-			if file, err = backupfile.NewWriter(w); err != nil {
+			file, err = backupfile.NewWriter(w)
+			if err != nil {
 				return err
 			}
 		}

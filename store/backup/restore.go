@@ -49,7 +49,8 @@ func Restore(ctx context.Context, s *store.Store, file io.Reader, info Info, o R
 	}
 	l := &loader{store: s}
 	identity := proto.CloneOf(info.identity)
-	if l.mark, err = beginRestore(ctx, s, identity, o.Replace); err != nil {
+	l.mark, err = beginRestore(ctx, s, identity, o.Replace)
+	if err != nil {
 		return 0, err
 	}
 	if identity.GetKnowsRevocations() && !o.AllTokens {
@@ -87,7 +88,8 @@ func beginRestore(ctx context.Context, s *store.Store, identity *model.Identity,
 		if err := checkShards(tx, key); err != nil {
 			return err
 		}
-		if identity.KeyCheck, err = s.Keyring().KeyCheck([]string{key}); err != nil {
+		identity.KeyCheck, err = s.Keyring().KeyCheck([]string{key})
+		if err != nil {
 			return err
 		}
 		// What shards have seen is not known here, but no epoch is used before the clock has
@@ -136,13 +138,15 @@ func (l *loader) load(ctx context.Context, file io.Reader, info Info, keyID stri
 		if headers != info.headers || !inBackup(string(e.GetKey())) {
 			return nil
 		}
-		if done++; progress != nil {
+		done++
+		if progress != nil {
 			progress(done)
 		}
 		if rekey {
 			kind := schema.KindOf(string(e.GetKey()))
 			if record, err := kind.Decode(e.GetValue()); err == nil && keyring.Reseal(kind, record, keyID) {
-				if e.Value, err = schema.Encode(record); err != nil {
+				e.Value, err = schema.Encode(record)
+				if err != nil {
 					return err
 				}
 			}

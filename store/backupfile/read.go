@@ -50,7 +50,8 @@ func Read(file io.Reader, begin func(*model.BackupHeader) error, add func(*model
 	)
 	for {
 		frame := new(model.BackupFrame)
-		if raw, err = readFrame(frames, raw, frame); err != nil {
+		raw, err = readFrame(frames, raw, frame)
+		if err != nil {
 			return nil, explain(err)
 		}
 		switch entry := frame.GetEntry(); {

@@ -21,7 +21,8 @@ func Cost(draft, previous model.Record) int {
 	case *model.Site:
 		ops = 1 + len(sitedb.OriginIDs(r.GetConfig(), r.Ranges())) // its first version, and its origins' counts
 	case *model.Domain:
-		if ops = 2; !r.Verified() || strings.HasPrefix(r.GetHostname(), "*.") { // its record, its entry in the index, and any check or review
+		ops = 2
+		if !r.Verified() || strings.HasPrefix(r.GetHostname(), "*.") { // its record, its entry in the index, and any check or review
 			ops++
 		}
 	}
@@ -42,7 +43,8 @@ func owners(draft model.Record) (keys [2]model.Key) {
 	case *model.Site:
 		keys[0], keys[1] = model.TenantKey(r.GetTenant()), r.Key()
 	case *model.Domain:
-		if keys[0] = model.TenantKey(r.GetTenant()); r.GetSite() != nil {
+		keys[0] = model.TenantKey(r.GetTenant())
+		if r.GetSite() != nil {
 			keys[1] = r.GetSite().Key()
 		}
 	}

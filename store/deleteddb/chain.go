@@ -35,7 +35,8 @@ func countDeletedChain(tx *store.Tx, k *model.DeletedDomain, by int32) error {
 		if u.DeletedChains == nil {
 			u.DeletedChains = make(map[string]int32)
 		}
-		if u.DeletedChains[id] += by; u.GetDeletedChains()[id] == 0 {
+		u.DeletedChains[id] += by
+		if u.GetDeletedChains()[id] == 0 {
 			delete(u.GetDeletedChains(), id)
 		}
 	})

@@ -104,7 +104,8 @@ func keepDeleted(tx *store.Tx, k *model.DeletedDomain, limit int32) error {
 		return err
 	}
 	usage, err := usagedb.Change(tx, model.TenantKey(k.GetDomain().GetTenant()), func(u *model.Usage) { u.PeakDomains = max(u.GetPeakDomains(), u.GetDomains()) })
-	if limit = max(limit, usage.GetPeakDomains()); err == nil && n > limit {
+	limit = max(limit, usage.GetPeakDomains())
+	if err == nil && n > limit {
 		err = evictDeleted(tx, k, int(n-limit), int(limit))
 	}
 	if err == nil {

@@ -68,7 +68,8 @@ func sweepTenant(ctx context.Context, s *store.Store, now time.Time, tenant, swe
 				}
 				keys = append(keys, due...)
 			}
-			if more = len(keys) >= store.MaxBatch; !more {
+			more = len(keys) >= store.MaxBatch
+			if !more {
 				tx.Delete(sweep)
 			}
 			for _, key := range keys[:min(len(keys), store.MaxBatch)] {

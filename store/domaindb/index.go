@@ -91,7 +91,8 @@ func (p *indexPage) readPartitions(first int) {
 			}
 		}
 		p.readTo(schema.Within(schema.DomainIndex.Key(), model.Partition(end)))
-		if first = end; tenants < manyTenants {
+		first = end
+		if tenants < manyTenants {
 			span *= 4
 		}
 	}
@@ -108,7 +109,8 @@ func largeIndexes(tx *store.Tx, first, end model.Partition) (large []string, ten
 	usage := new(model.Usage)
 	for _, kv := range resp.Kvs {
 		// A count that is damaged must not stop a list, and may be of any size.
-		if usage.Reset(); schema.Decode(kv.GetValue(), usage) != nil || usage.GetDomains() >= largeTenant {
+		usage.Reset()
+		if schema.Decode(kv.GetValue(), usage) != nil || usage.GetDomains() >= largeTenant {
 			large = append(large, schema.DomainIndex.Key()+string(kv.GetKey()[len(class):])+"/")
 		}
 	}

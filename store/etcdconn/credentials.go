@@ -40,7 +40,8 @@ func (c Credentials) tlsConfig(endpoints []string) (*tls.Config, error) {
 		if err != nil {
 			return nil, fmt.Errorf("read etcd's CA: %w", err)
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(roots) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(roots) {
 			return nil, fmt.Errorf("read etcd's CA: %s has no certificate in PEM", c.CAFile)
 		}
 	}

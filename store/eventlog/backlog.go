@@ -45,7 +45,8 @@ func MeasureBacklog(ctx context.Context, s *store.Store, revisions int64) (b Bac
 			kept = middle
 		}
 	}
-	if b.Revisions = newest - oldest; b.Revisions >= revisions {
+	b.Revisions = newest - oldest
+	if b.Revisions >= revisions {
 		b.Since, err = timeOf(ctx, s, oldest+revisions)
 	}
 	return b, err

@@ -115,7 +115,8 @@ func Read(tx *store.Tx, after Cursor) (page Page, err error) {
 	if err != nil {
 		return page, err
 	}
-	if page.End, page.More = end, next <= end.segment; page.More {
+	page.End, page.More = end, next <= end.segment
+	if page.More {
 		page.End = Cursor{epoch: end.epoch, segment: next}
 	}
 	for _, s := range segments {
@@ -179,7 +180,8 @@ func readSegments(tx *store.Tx, from, to, since int64) (segments []segment, next
 		last.records = append(last.records, kv)
 	}
 	if resp.More { // the last is cut short
-		if next, segments = segments[len(segments)-1].number, segments[:len(segments)-1]; next == from {
+		next, segments = segments[len(segments)-1].number, segments[:len(segments)-1]
+		if next == from {
 			return readSegments(tx, from, from+1, since)
 		}
 	}

@@ -86,7 +86,8 @@ func trimTail(tx *store.Tx, tail *model.EventTail, limit int64, young func(time.
 		last, record := s.records[len(s.records)-1], new(model.EventRecord)
 		_ = schema.Decode(last.GetValue(), record) // one that is damaged must still go
 		tail.TrimmedRevision, tail.TrimmedEvents = last.GetModRevision(), int32(len(record.GetEvents()))
-		if tail.Bytes -= s.size(tx.Root()); tail.GetBytes() <= limit {
+		tail.Bytes -= s.size(tx.Root())
+		if tail.GetBytes() <= limit {
 			next = s.number + 1
 			break
 		}

@@ -32,14 +32,17 @@ type ShardKeys struct {
 // nothing for a shard that does not show as alive.
 func AnnounceKeys(ctx context.Context, s *store.Store, id string, copyNeeds []string) (needed []string, at model.Position, err error) {
 	p := &model.Presence{CopyKeyIds: copyNeeds}
-	if p.KeyIds, err = s.Keyring().Reload(); err != nil {
+	p.KeyIds, err = s.Keyring().Reload()
+	if err != nil {
 		p.KeyFileError = textutil.Clip(err.Error(), maxKeyFileError)
 	}
 	err = s.View(ctx, func(tx *store.Tx) (err error) {
-		if needed, err = tx.NeededKeys(); err != nil {
+		needed, err = tx.NeededKeys()
+		if err != nil {
 			return err
 		}
-		if at = tx.Position(); len(copyNeeds) == 0 {
+		at = tx.Position()
+		if len(copyNeeds) == 0 {
 			p.CopyKeyIds = needed
 		}
 		value, err := schema.Encode(p)

@@ -46,7 +46,8 @@ func (c *SecretCount) Add(key string, value []byte, keyring *sealing.Keyring) pr
 		}
 	}
 	if err != nil {
-		if c.Unreadable++; len(c.Faults) < maxFaults {
+		c.Unreadable++
+		if len(c.Faults) < maxFaults {
 			c.Faults = append(c.Faults, fmt.Errorf("%q: %w", key, err))
 		}
 	}

@@ -105,7 +105,8 @@ func startSealing(ctx context.Context, s *store.Store, id string, ignoreAway boo
 
 // setNeeded writes into the identity which keys the store needs.
 func setNeeded(tx *store.Tx, ids []string) (err error) {
-	if tx.Identity().KeyCheck, err = tx.Keyring().KeyCheck(ids); err != nil {
+	tx.Identity().KeyCheck, err = tx.Keyring().KeyCheck(ids)
+	if err != nil {
 		return err
 	}
 	return tx.Put(schema.Identity.Key(), tx.Identity())

@@ -48,10 +48,12 @@ func StatusWithCount(ctx context.Context, s *store.Store) (status KeyStatus, err
 }
 
 func readStatus(tx *store.Tx) (status KeyStatus, err error) {
-	if status.Needed, err = tx.NeededKeys(); err != nil {
+	status.Needed, err = tx.NeededKeys()
+	if err != nil {
 		return status, err
 	}
-	if status.Held, err = tx.Keyring().Reload(); err != nil {
+	status.Held, err = tx.Keyring().Reload()
+	if err != nil {
 		return status, err
 	}
 	status.Shards, err = membership.ListShardKeys(tx)

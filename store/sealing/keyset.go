@@ -70,7 +70,8 @@ func (s *keySet) replace(keys [][]byte) error {
 			return err
 		}
 		id := keyfile.ID(key)
-		if byID[id], err = cipher.NewGCMWithRandomNonce(block); err != nil {
+		byID[id], err = cipher.NewGCMWithRandomNonce(block)
+		if err != nil {
 			return err
 		}
 		if !slices.Contains(ids, id) {

@@ -88,7 +88,8 @@ func (f *Fixture) Delete(tb testing.TB, tenant, name string) model.Position {
 	tb.Helper()
 	var d *model.Domain
 	f.Write(tb, func(tx *store.Tx) (err error) {
-		if d, err = domaindb.Get(tx, tenant, hostname.MustParse(name)); err != nil {
+		d, err = domaindb.Get(tx, tenant, hostname.MustParse(name))
+		if err != nil {
 			return err
 		}
 		return domaindb.Delete(tx, d)

@@ -42,7 +42,8 @@ func (p *watchdog) monitor(ctx context.Context) error {
 			return ctx.Err()
 		case <-beat.C:
 		}
-		if silence += heartbeat; p.heard.Swap(false) || p.paused.Load() > 0 {
+		silence += heartbeat
+		if p.heard.Swap(false) || p.paused.Load() > 0 {
 			silence = 0
 		}
 	}
@@ -59,7 +60,8 @@ func (p *watchdog) probe(ctx context.Context, s *store.Store) error {
 		}
 		p.due.Store(revision)
 		var err error
-		if _, revision, err = s.Head(ctx); err != nil {
+		_, revision, err = s.Head(ctx)
+		if err != nil {
 			return err
 		}
 	}

@@ -93,7 +93,8 @@ func (c *Client) Register(ctx context.Context, key crypto.Signer, existing bool)
 			_, err = c.lib.GetAccount(ctx, want)
 			return err
 		}
-		if want.TermsOfServiceAgreed = true; c.config.Email != "" {
+		want.TermsOfServiceAgreed = true
+		if c.config.Email != "" {
 			want.Contact = []string{"mailto:" + c.config.Email}
 		}
 		if c.config.Binding.KeyID != "" {
@@ -134,7 +135,8 @@ type Order struct {
 func (c *Client) NewOrder(ctx context.Context, account acme.Account, name string, replaces []byte, sendBy time.Time) (o Order, err error) {
 	want := acme.Order{Identifiers: []acme.Identifier{{Type: "dns", Value: name}}, Profile: c.config.Profile}
 	if replaces != nil {
-		if want.Replaces, err = certificateID(replaces); err != nil {
+		want.Replaces, err = certificateID(replaces)
+		if err != nil {
 			return o, err
 		}
 	}

@@ -66,7 +66,8 @@ func (s *Scheduler) enrol(ctx context.Context) {
 		if err != nil && !stopsAll(err) { // the shard logs what is wrong with etcd
 			s.Log.Error("cannot set up the ACME account; will retry", "error", err)
 		}
-		if pause = minEnrolPause; directory != nil {
+		pause = minEnrolPause
+		if directory != nil {
 			s.standing.Store(&standing{directory: directory})
 		}
 	}
@@ -84,8 +85,10 @@ func (s *Scheduler) confirmAccount(ctx context.Context) (*acme.Directory, error)
 			return err
 		}
 		// While paused, the operator may be about to import one.
-		if account = fleet.Current(s.Directory); account == nil && !fleet.Control.GetPaused() {
-			if account, err = s.addAccount(tx, fleet); err != nil {
+		account = fleet.Current(s.Directory)
+		if account == nil && !fleet.Control.GetPaused() {
+			account, err = s.addAccount(tx, fleet)
+			if err != nil {
 				return err
 			}
 		}

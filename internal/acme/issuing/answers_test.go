@@ -128,7 +128,8 @@ func TestAccountIsReplacedOnlyIfTheCAHasDeactivatedIt(t *testing.T) {
 	events, old := r.watchEvents(t), deactivate()
 	r.control(t, &model.IssuingControl{Reissues: 1, ReissuePerHour: 100_000})
 	c = r.awaitNew(t, name, c)
-	if old = r.fleet(t).Account(old.GetId()); c.GetAccount() == old.GetId() || !strings.Contains(old.GetRefusal(), "deactivated") || old.GetRefuseUnixMilli() == 0 {
+	old = r.fleet(t).Account(old.GetId())
+	if c.GetAccount() == old.GetId() || !strings.Contains(old.GetRefusal(), "deactivated") || old.GetRefuseUnixMilli() == 0 {
 		t.Errorf("the certificate is of account %x, and the old one is %v", c.GetAccount(), old)
 	}
 	if told := events(shinglev1.Event_UPDATED); len(told) != 1 || !strings.Contains(told[0], "issuing: the CA refuses the account "+old.GetUrl()) {

@@ -27,7 +27,8 @@ func (m *manager) issue(ctx context.Context, domains []*model.Domain) (failed, e
 	var results []issued
 	for _, d := range domains {
 		r := issued{uid: d.GetMeta().GetUid()}
-		if r.name, err = hostname.Parse(d.GetHostname()); err == nil {
+		r.name, err = hostname.Parse(d.GetHostname())
+		if err == nil {
 			r.bundle, err = m.Issuer.Issue(ctx, r.name)
 		}
 		switch {

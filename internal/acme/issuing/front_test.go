@@ -48,7 +48,8 @@ func TestLimitsThatMatchTheCAsMeetNo429(t *testing.T) {
 	r.wantWaiting(t, "three.test")
 
 	r.control(t, &model.IssuingControl{Reissues: 1, ReissuePerHour: 3600}) // both take these as exempt
-	if r.awaitNew(t, "a.one.test", first); r.pebble.RateLimited() > 0 {
+	r.awaitNew(t, "a.one.test", first)
+	if r.pebble.RateLimited() > 0 {
 		t.Errorf("the CA refused %d orders", r.pebble.RateLimited())
 	}
 }
@@ -60,7 +61,8 @@ func TestCAsLowerLimitOnARegisteredDomainHoldsUpNoOther(t *testing.T) {
 	r.wantIssued(t, "a.one.test")
 	r.wantWaiting(t, "b.one.test")
 	r.wantWaiting(t, "c.one.test")
-	if r.wantIssued(t, "two.test"); r.pebble.RateLimited() != 1 {
+	r.wantIssued(t, "two.test")
+	if r.pebble.RateLimited() != 1 {
 		t.Errorf("the CA refused %d orders, want 1", r.pebble.RateLimited())
 	}
 }

@@ -71,10 +71,12 @@ func (l *Local) load(ctx context.Context) (*certs.CA, error) {
 	}
 	var ca *certs.CA
 	err := l.store.Update(ctx, func(tx *store.Tx) (err error) {
-		if ca, err = issuingdb.Authority(tx); !errors.Is(err, store.ErrNotFound) {
+		ca, err = issuingdb.Authority(tx)
+		if !errors.Is(err, store.ErrNotFound) {
 			return err
 		}
-		if ca, err = certs.NewCA("Shingle local CA", time.Now()); err != nil {
+		ca, err = certs.NewCA("Shingle local CA", time.Now())
+		if err != nil {
 			return err
 		}
 		return issuingdb.PutAuthority(tx, ca)

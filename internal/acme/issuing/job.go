@@ -151,11 +151,13 @@ func (j *job) begin(tx *store.Tx) error {
 
 // read sets the domain, which is nil if it needs no certificate of its own, and its order.
 func (j *job) read(tx *store.Tx) (err error) {
-	if j.domain, err = unlent(tx, j.name); err != nil {
+	j.domain, err = unlent(tx, j.name)
+	if err != nil {
 		return err
 	}
 	j.order, err = issuingdb.Order(tx, j.name.String())
-	if j.stored = j.order != nil; !j.order.For(j.domain) {
+	j.stored = j.order != nil
+	if !j.order.For(j.domain) {
 		j.order = model.NewOrder(j.domain)
 	}
 	return err
@@ -180,7 +182,8 @@ func (j *job) write(ctx context.Context, edit func(*store.Tx, *job) error) error
 		if err := edit(tx, &next); err != nil {
 			return err
 		}
-		if next.stored = next.order.For(next.domain); !next.stored {
+		next.stored = next.order.For(next.domain)
+		if !next.stored {
 			issuingdb.DeleteOrder(tx, j.name.String())
 			return nil
 		}
@@ -190,7 +193,8 @@ func (j *job) write(ctx context.Context, edit func(*store.Tx, *job) error) error
 		return err
 	}
 	before := *j
-	if *j = next; !j.stored || j.order.GetAttempt().GetKeyAuthorization() == "" {
+	*j = next
+	if !j.stored || j.order.GetAttempt().GetKeyAuthorization() == "" {
 		before.clear(ctx)
 	}
 	return nil
@@ -236,11 +240,13 @@ func (j *job) discard(ctx context.Context) error {
 			return err
 		}
 		o, err := issuingdb.Order(tx, j.name.String())
-		if useless = !o.For(d) || !j.s.rules.Load().Wants(time.Now(), d, o); o == nil || !useless {
+		useless = !o.For(d) || !j.s.rules.Load().Wants(time.Now(), d, o)
+		if o == nil || !useless {
 			return err
 		}
 		issuingdb.DeleteOrder(tx, j.name.String())
-		if d, err = domaindb.Serving(tx, j.name); d == nil {
+		d, err = domaindb.Serving(tx, j.name)
+		if d == nil {
 			return err
 		}
 		return domaindb.SetIssuerProblem(tx, d, nil)

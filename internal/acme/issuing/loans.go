@@ -65,7 +65,8 @@ func (f *finder) wildcardsAbove(ctx context.Context, domains []*model.Domain) (m
 			continue
 		}
 		var known bool
-		if wildcards[name], known = f.domain(model.DomainKey(name)); !known {
+		wildcards[name], known = f.domain(model.DomainKey(name))
+		if !known {
 			elsewhere = append(elsewhere, name)
 		}
 	}
@@ -116,7 +117,8 @@ func (f *finder) reviewLoans(ctx context.Context) {
 	var names []hostname.Name
 	looked := 0
 	for key := range f.loans {
-		if looked++; looked > loanBatch {
+		looked++
+		if looked > loanBatch {
 			break
 		}
 		name, err := hostname.Parse(key.ID)

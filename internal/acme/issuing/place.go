@@ -83,7 +83,8 @@ func (j *job) replacement(ctx context.Context, lane schedule.Lane) (leaf []byte,
 func (j *job) examine(ctx context.Context) (byDNS, pointed bool, problem *shinglev1.Problem) {
 	undelegated := j.s.DNS.Delegated(ctx, j.name, j.delegate)
 	var astray *shinglev1.Problem
-	if byDNS = undelegated == nil; j.domain.Serves() && (byDNS || !j.name.IsWildcard()) {
+	byDNS = undelegated == nil
+	if j.domain.Serves() && (byDNS || !j.name.IsWildcard()) {
 		astray = j.s.DNS.Points(ctx, j.name)
 		pointed = astray == nil || astray.GetCode() == shinglev1.Problem_CDN_REDIRECT_LOOP
 	}
@@ -104,7 +105,8 @@ func (j *job) examine(ctx context.Context) (byDNS, pointed bool, problem *shingl
 	ca.Method = method(byDNS)
 	problem = j.s.DNS.CAA(ctx, j.name, ca)
 	if problem != nil && !dnscheck.Unknown(problem) && either {
-		if ca.Method = method(!byDNS); j.s.DNS.CAA(ctx, j.name, ca) == nil { // the record allows only that
+		ca.Method = method(!byDNS)
+		if j.s.DNS.CAA(ctx, j.name, ca) == nil { // the record allows only that
 			return !byDNS, true, nil
 		}
 	}
@@ -124,7 +126,8 @@ func (j *job) admit(ctx context.Context, lane schedule.Lane, suggested, byDNS, p
 	err = j.reckon(ctx, func(tx *store.Tx, j *job, b schedule.Books) (*shinglev1.Problem, error) {
 		rules := *j.s.rules.Load()
 		var err error
-		if rules.Control, err = issuingdb.Control(tx); err != nil { // so that a pause is at once
+		rules.Control, err = issuingdb.Control(tx)
+		if err != nil { // so that a pause is at once
 			return nil, err
 		}
 		now := time.Now()

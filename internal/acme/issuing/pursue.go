@@ -53,13 +53,15 @@ func (j *job) pursue(ctx context.Context, order acmeclient.Order) (err error) {
 		case order.Status == acme.StatusValid:
 			return j.collect(ctx, order)
 		case order.Status == acme.StatusReady && !finalized:
-			if order, err = j.finalize(ctx, order); err != nil {
+			order, err = j.finalize(ctx, order)
+			if err != nil {
 				return err
 			}
 			finalized, pause = true, firstPoll/2
 			continue
 		case order.Status == acme.StatusPending, order.Status == acme.StatusInvalid:
-			if next, err = j.validate(ctx, order, &accepted); err != nil {
+			next, err = j.validate(ctx, order, &accepted)
+			if err != nil {
 				return err
 			}
 		}
@@ -69,7 +71,8 @@ func (j *job) pursue(ctx context.Context, order acmeclient.Order) (err error) {
 		if err := j.await(ctx, j.nextPoll(pause, next, order.RetryAfter), parkAt); err != nil {
 			return err
 		}
-		if order, err = j.s.client.Order(ctx, j.signer, order.Location); err != nil {
+		order, err = j.s.client.Order(ctx, j.signer, order.Location)
+		if err != nil {
 			return err
 		}
 	}
@@ -139,7 +142,8 @@ func (j *job) validate(ctx context.Context, order acmeclient.Order, accepted *bo
 	if err := j.present(ctx); err != nil {
 		return next, err
 	}
-	if *accepted = true; offered.Status != acme.StatusPending {
+	*accepted = true
+	if offered.Status != acme.StatusPending {
 		return next, nil
 	}
 	err = j.s.client.Accept(ctx, j.signer, offered)

@@ -207,7 +207,8 @@ func (s *Scheduler) scan(ctx context.Context, p model.Partition, domains []*mode
 		err = s.Store.View(ctx, func(tx *store.Tx) (err error) { orders, err = issuingdb.Orders(tx, p); return err })
 	}
 	if err != nil {
-		if s.planner.Skip(now, p); stopsAll(err) {
+		s.planner.Skip(now, p)
+		if stopsAll(err) {
 			s.planner.Rest(now) // the shard logs what is wrong with etcd
 		}
 		return

@@ -81,7 +81,8 @@ func TestFirstCertificates(t *testing.T) {
 		}
 		r.add(t, "after.example.com")
 		r.awaitNew(t, "after.example.com", nil)
-		if r.wantOrders(t, "my_shop.example.com", 0); r.dns.Asked("my_shop.example.com") > 0 {
+		r.wantOrders(t, "my_shop.example.com", 0)
+		if r.dns.Asked("my_shop.example.com") > 0 {
 			t.Error("DNS was asked about it")
 		}
 	})
@@ -91,7 +92,8 @@ func TestFirstCertificates(t *testing.T) {
 		r.dns.Set("caa.example.com", `CAA 0 issue "other.example"`)
 		r.add(t, name)
 		p := r.awaitProblem(t, name, shinglev1.Problem_CAA_FORBIDS)
-		if r.wantOrders(t, name, 0); p.GetNextCheckTime().AsTime().Sub(p.GetStartTime().AsTime()) < 10*time.Minute {
+		r.wantOrders(t, name, 0)
+		if p.GetNextCheckTime().AsTime().Sub(p.GetStartTime().AsTime()) < 10*time.Minute {
 			t.Errorf("the retry is not slow: %v", p)
 		}
 		r.dns.Set("caa.example.com")
@@ -227,7 +229,8 @@ func TestRenewal(t *testing.T) {
 		r.awaitProblem(t, left, shinglev1.Problem_RECORD_WRONG)
 		r.awaitProblem(t, left, shinglev1.Problem_RENEWAL_FAILING)
 		r.awaitMetric(t, `shingle_issuing_domains{state="renewal_failing"} 1`)
-		if r.wantOrders(t, left, 1); !bytes.Equal(r.Serving(t, left).GetCertificate().GetLeaf(), old.GetLeaf()) {
+		r.wantOrders(t, left, 1)
+		if !bytes.Equal(r.Serving(t, left).GetCertificate().GetLeaf(), old.GetLeaf()) {
 			t.Error("the certificate has changed")
 		}
 		var actions []shinglev1.Event_Action
@@ -243,7 +246,8 @@ func TestRenewal(t *testing.T) {
 		if fmt.Sprint(actions) != "[CERTIFICATE_ISSUED CERTIFICATE_FAILED]" {
 			t.Errorf("the events are %v", actions)
 		}
-		if r.Delete(t, "acme", left); r.order(t, left) != nil {
+		r.Delete(t, "acme", left)
+		if r.order(t, left) != nil {
 			t.Error("the order outlasts its domain")
 		}
 	})
@@ -352,7 +356,8 @@ func TestOrderIsResumedAfterEachStep(t *testing.T) {
 		}
 		r.awaitMetric(t, `shingle_issuing_domains{state="reissuing"} 19`)
 		for name := range holds {
-			if r.wantOrders(t, name, 2); !bytes.Equal(r.Serving(t, name).GetCertificate().GetLeaf(), newer[name].GetLeaf()) || r.order(t, name) != nil {
+			r.wantOrders(t, name, 2)
+			if !bytes.Equal(r.Serving(t, name).GetCertificate().GetLeaf(), newer[name].GetLeaf()) || r.order(t, name) != nil {
 				t.Errorf("%s has lost its newer certificate, or has an order", name)
 			}
 		}
@@ -381,7 +386,8 @@ func TestLimits(t *testing.T) {
 		if p := r.awaitProblem(t, name, shinglev1.Problem_AWAITING_ALLOWANCE); time.Until(p.GetEstimateTime().AsTime()) < 25*time.Minute {
 			t.Errorf("the problem is %v", p)
 		}
-		if r.wantOrders(t, name, 2); r.standingAnswers() > 0 {
+		r.wantOrders(t, name, 2)
+		if r.standingAnswers() > 0 {
 			t.Error("an answer was left standing")
 		}
 	})
@@ -451,7 +457,8 @@ func TestSetUpThatTheCARefusesIsShownToAll(t *testing.T) {
 		r.ACME = right
 	}
 	stop := r.schedule(t)
-	if r.awaitNew(t, "shop.example.com", nil); len(r.fleet(t).Accounts) != 1 {
+	r.awaitNew(t, "shop.example.com", nil)
+	if len(r.fleet(t).Accounts) != 1 {
 		t.Errorf("the accounts are %v", r.fleet(t).Accounts)
 	}
 	stop()

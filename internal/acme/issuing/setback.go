@@ -48,7 +48,8 @@ func setbackOf(e *acmeclient.Error, name string) (s *schedule.Setback) {
 // scopeOf tells whom a rate limit binds. ACME has no field for that, but a limit on a name
 // or a registered domain says which, and must not hold up every other tenant for days.
 func scopeOf(detail, name string) schedule.Scope {
-	switch name = strings.TrimPrefix(name, "*."); {
+	name = strings.TrimPrefix(name, "*.")
+	switch {
 	case name == "":
 		return schedule.Unnamed
 	case strings.Contains(detail, "new orders"):

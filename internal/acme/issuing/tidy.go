@@ -11,7 +11,8 @@ import (
 
 // tidy deletes what has no more use in the next partition, and so in all every 17 minutes.
 func (s *Scheduler) tidy(ctx context.Context) {
-	if s.tidied = (s.tidied + 1) % model.Partitions; s.duties.Load().Has(s.tidied) {
+	s.tidied = (s.tidied + 1) % model.Partitions
+	if s.duties.Load().Has(s.tidied) {
 		_ = s.tidyPartition(ctx, s.tidied) // there is a next time
 	}
 }
@@ -20,7 +21,8 @@ func (s *Scheduler) tidyPartition(ctx context.Context, p model.Partition) error 
 	var orders map[string]*model.Order
 	var lapsed bool
 	err := s.Store.View(ctx, func(tx *store.Tx) (err error) { // a dry run, which holds up no writer
-		if orders, err = issuingdb.Orders(tx, p); err == nil {
+		orders, err = issuingdb.Orders(tx, p)
+		if err == nil {
 			err = issuingdb.DropLapsedAllowances(tx, p)
 		}
 		lapsed = tx.Changed()
@@ -38,7 +40,8 @@ func (s *Scheduler) tidyPartition(ctx context.Context, p model.Partition) error 
 			wanting = append(wanting, d)
 		}
 	}
-	if wanting, err = s.withoutBorrowers(ctx, wanting); err != nil {
+	wanting, err = s.withoutBorrowers(ctx, wanting)
+	if err != nil {
 		return err
 	}
 	for _, d := range wanting {

@@ -95,7 +95,8 @@ func (l *Limits) Set(text string) error {
 	for item := range strings.SplitSeq(text, ",") {
 		name, value, _ := strings.Cut(strings.TrimSpace(item), "=")
 		if name == "renewals" {
-			if l.CountRenewals = value == "counted"; !l.CountRenewals && value != "exempt" {
+			l.CountRenewals = value == "counted"
+			if !l.CountRenewals && value != "exempt" {
 				return fmt.Errorf("renewals is %q; want exempt or counted", value)
 			}
 			continue

@@ -25,7 +25,8 @@ func TestTenantsTakeTurnsBeneathARegisteredDomain(t *testing.T) {
 	w.run(day)
 
 	late := w.add("late.platform.net", 2, quarter)
-	if w.run(3 * token); late.first.IsZero() {
+	w.run(3 * token)
+	if late.first.IsZero() {
 		t.Error("another tenant's one name waits for more than three tokens")
 	}
 

@@ -31,7 +31,8 @@ func TestMonthOfRenewals(t *testing.T) {
 			age = 45 * day
 		}
 		s := w.add(fmt.Sprintf("www.site%d.com", i), uint64(i%5000), life)
-		if w.certify(s, w.now.Add(-age), i%2 == 0); i%20 == 1 {
+		w.certify(s, w.now.Add(-age), i%2 == 0)
+		if i%20 == 1 {
 			shared = append(shared, s)
 		}
 	}
@@ -71,7 +72,8 @@ func TestMonthOfRenewals(t *testing.T) {
 	}
 	var slowest time.Duration
 	for _, s := range arrivals {
-		if slowest = max(slowest, s.first.Sub(s.added)); s.first.IsZero() || slowest > 5*time.Minute {
+		slowest = max(slowest, s.first.Sub(s.added))
+		if s.first.IsZero() || slowest > 5*time.Minute {
 			t.Fatalf("%s was added at %v, and got its certificate at %v", s.GetHostname(), s.added, s.first)
 		}
 	}
@@ -108,7 +110,8 @@ func TestRenewalsThatAreCountedLeaveRoomForNewDomains(t *testing.T) {
 	if i := slices.IndexFunc(fresh, func(s *site) bool { return s.first.IsZero() }); i >= 0 || w.ca.issued > 2000 {
 		t.Errorf("of %d certificates, new domain %d has none", w.ca.issued, i)
 	}
-	if w.run(3 * day); w.ca.issued != 5040 {
+	w.run(3 * day)
+	if w.ca.issued != 5040 {
 		t.Errorf("the CA issued %d certificates", w.ca.issued)
 	}
 }
@@ -139,7 +142,8 @@ func TestEstimatesHoldAndTenantsTakeTurns(t *testing.T) {
 	w.run(day)
 	took := make(map[uint64]time.Duration)
 	for _, s := range sites {
-		if took[s.GetTenantUid()] = max(took[s.GetTenantUid()], s.first.Sub(start)); s.first.IsZero() {
+		took[s.GetTenantUid()] = max(took[s.GetTenantUid()], s.first.Sub(start))
+		if s.first.IsZero() {
 			t.Fatalf("%s has no certificate", s.GetHostname())
 		}
 	}
@@ -163,10 +167,12 @@ func TestReissueIsPacedAndReachesEachOnce(t *testing.T) {
 	w.restart(1)
 	w.run(time.Minute)
 	w.control(&model.IssuingControl{Reissues: 1, ReissuePerHour: 600})
-	if w.run(2 * time.Hour); w.ca.issued < 1100 || w.ca.issued > 1210 {
+	w.run(2 * time.Hour)
+	if w.ca.issued < 1100 || w.ca.issued > 1210 {
 		t.Errorf("in two hours the CA issued %d", w.ca.issued)
 	}
-	if w.run(day); w.ca.issued != 3000 {
+	w.run(day)
+	if w.ca.issued != 3000 {
 		t.Errorf("in all the CA issued %d", w.ca.issued)
 	}
 }
@@ -181,12 +187,14 @@ func TestNamesThatFailBackOffAndHoldUpNobody(t *testing.T) {
 	}
 	w.run(2 * time.Hour)
 	good := w.add("good.com", 2, quarter)
-	if w.run(3 * time.Minute); good.first.IsZero() {
+	w.run(3 * time.Minute)
+	if good.first.IsZero() {
 		t.Error("the good name is still waiting")
 	}
 	w.run(6 * day)
 	before := w.ca.orders
-	if w.run(day); w.ca.orders-before > 200 {
+	w.run(day)
+	if w.ca.orders-before > 200 {
 		t.Errorf("on the seventh day there were %d orders", w.ca.orders-before)
 	}
 }

@@ -145,7 +145,8 @@ func (r *Rules) Explain(now time.Time, d *model.Domain, stored *shinglev1.Proble
 	case c == nil:
 	case c.Uploaded() && !now.Before(c.ReplaceTime()):
 		p := &shinglev1.Problem{Code: shinglev1.Problem_UPLOAD_EXPIRING, Actor: shinglev1.Problem_TENANT, StartTime: timestamppb.New(c.ReplaceTime())}
-		if p.Message = "the uploaded certificate is valid only until " + ends + "; upload another"; !d.GetHandOver() {
+		p.Message = "the uploaded certificate is valid only until " + ends + "; upload another"
+		if !d.GetHandOver() {
 			p.Message += ", or set hand_over to have a managed one take its place"
 		}
 		problems = append(problems, p)

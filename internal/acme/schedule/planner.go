@@ -163,12 +163,14 @@ func (p *Planner) Scan(now time.Time, n model.Partition, domains []*model.Domain
 	for _, d := range domains {
 		var o *model.Order
 		if len(orders) > 0 {
-			if o = orders[d.GetHostname()]; !o.For(d) {
+			o = orders[d.GetHostname()]
+			if !o.For(d) {
 				o = nil
 			}
 		}
 		next, wanted := p.consider(now, d, o)
-		if part.due = timeutil.Earlier(part.due, next); wanted || next.Equal(never) {
+		part.due = timeutil.Earlier(part.due, next)
+		if wanted || next.Equal(never) {
 			part.due = timeutil.Earlier(part.due, part.tally.add(now, d, o))
 		}
 	}
@@ -238,7 +240,8 @@ func (p *Planner) Next(now time.Time) (Job, bool) {
 		if j, ok := p.queues[lane].pop(func(tenant uint64) bool { return p.byTenant[tenant] < maxRunningPerTenant }); ok {
 			// Lanes that wait for the same tokens would otherwise get them by their
 			// distance from a busy one, and not in turn.
-			if j.Lane = lane; lane.counted() || !p.scarce(now) {
+			j.Lane = lane
+			if lane.counted() || !p.scarce(now) {
 				p.lastLane = lane
 			}
 			delete(p.queued, j.Name)
@@ -258,7 +261,8 @@ func (p *Planner) refill(now time.Time, q *queue) {
 	if !q.dry {
 		return
 	}
-	if q.dry = false; !now.Before(q.refillAt) {
+	q.dry = false
+	if !now.Before(q.refillAt) {
 		q.refillAt = timeutil.Later(now, q.refillAt.Add(refillGap))
 	}
 	for n := range p.led.All() {
@@ -296,7 +300,8 @@ func (p *Planner) Done(now time.Time, name string, result Result) {
 	p.Drawn(name, p.books)
 	r, n := p.running[name], model.PartitionOf(name)
 	delete(p.running, name)
-	if p.byTenant[r.Tenant]--; p.byTenant[r.Tenant] == 0 {
+	p.byTenant[r.Tenant]--
+	if p.byTenant[r.Tenant] == 0 {
 		delete(p.byTenant, r.Tenant)
 	}
 	switch {

@@ -78,7 +78,8 @@ func (q *queue) pop(may func(tenant uint64) bool) (Job, bool) {
 	q.turns = q.turns[1:]
 	j := Job{Name: l.names[0], Tenant: l.tenant}
 	q.len--
-	if l.names = l.names[1:]; len(l.names) > 0 {
+	l.names = l.names[1:]
+	if len(l.names) > 0 {
 		q.turns = append(q.turns, l)
 	} else {
 		delete(q.byTenant, l.tenant)
@@ -92,7 +93,8 @@ func (q *queue) remove(gone func(name string) bool) {
 	q.turns = slices.DeleteFunc(q.turns, func(l *line) bool {
 		q.len -= len(l.names)
 		l.names = slices.DeleteFunc(l.names, gone)
-		if q.len += len(l.names); len(l.names) == 0 {
+		q.len += len(l.names)
+		if len(l.names) == 0 {
 			delete(q.byTenant, l.tenant)
 		}
 		return len(l.names) == 0
@@ -111,7 +113,8 @@ func (q *queue) hungry() (model.Partition, bool) {
 		return 0, false
 	}
 	for {
-		if q.refilled = (q.refilled + 1) % model.Partitions; q.leftOut[q.refilled] > 0 {
+		q.refilled = (q.refilled + 1) % model.Partitions
+		if q.leftOut[q.refilled] > 0 {
 			return q.refilled, true
 		}
 	}

@@ -61,7 +61,8 @@ func (r *Rules) Suffer(now time.Time, d *model.Domain, o *model.Order, b Books, 
 	p := proto.CloneOf(s.Problem)
 	// Those of DNS are all of a kind, as a resolver may give now one and now another.
 	last, wasDNS := o.GetSetback(), o.AwaitsDNS()
-	if o.Setback = p.GetCode(); last != p.GetCode() && (!wasDNS || !o.AwaitsDNS()) {
+	o.Setback = p.GetCode()
+	if last != p.GetCode() && (!wasDNS || !o.AwaitsDNS()) {
 		o.Setbacks = 0
 	}
 	o.Setbacks++

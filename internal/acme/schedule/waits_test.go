@@ -46,10 +46,12 @@ func TestLimitOnANewNameThatDoesNotSaySoStopsNoRenewal(t *testing.T) {
 	w.restart(1)
 	w.addCertified("due.com", short, 5*day)
 	fresh := w.add("fresh.com", 2, quarter)
-	if w.run(23 * time.Hour); w.ca.issued != 1 || !fresh.first.IsZero() {
+	w.run(23 * time.Hour)
+	if w.ca.issued != 1 || !fresh.first.IsZero() {
 		t.Errorf("during the wait, the CA issued %d, and the new domain's at %v", w.ca.issued, fresh.first)
 	}
-	if w.run(2 * time.Hour); fresh.first.IsZero() {
+	w.run(2 * time.Hour)
+	if fresh.first.IsZero() {
 		t.Error("after the wait, the new domain has no certificate")
 	}
 }
@@ -62,12 +64,14 @@ func TestRenewalThatStopsAllWaitsLongerThanTheRest(t *testing.T) {
 	w.restart(0)
 	w.restart(1)
 	w.addCertified("due.com", quarter, 65*day)
-	if w.run(23 * time.Hour); w.ca.issued != 0 {
+	w.run(23 * time.Hour)
+	if w.ca.issued != 0 {
 		t.Error("Retry-After was not obeyed")
 	}
 	w.run(12 * time.Hour)
 	w.addCertified("later.com", quarter, 65*day)
-	if w.run(time.Minute); w.ca.issued != 2 {
+	w.run(time.Minute)
+	if w.ca.issued != 2 {
 		t.Errorf("after the wait, the CA has issued %d", w.ca.issued)
 	}
 }
@@ -125,7 +129,8 @@ func TestUrgentRenewalGoesAheadOfItsRegisteredDomainsLine(t *testing.T) {
 			t.Errorf("%s has not been renewed", s.GetHostname())
 		}
 	}
-	if w.run(7 * time.Hour); w.ca.issued != 55 {
+	w.run(7 * time.Hour)
+	if w.ca.issued != 55 {
 		t.Errorf("with the line moving again, the CA has issued %d", w.ca.issued)
 	}
 }
@@ -202,7 +207,8 @@ func TestOnlyTheLimitOnNewOrdersEmptiesTheirAllowance(t *testing.T) {
 		back.Scope = scope
 		w.rules.Suffer(w.now, d, o, books, back)
 		w.addMany(100, "n%d.com", 1)
-		if w.run(5*time.Minute + 2*tick); w.ca.issued != want {
+		w.run(5*time.Minute + 2*tick)
+		if w.ca.issued != want {
 			t.Errorf("five minutes after a wait of scope %d, the CA has issued %d, want %d", scope, w.ca.issued, want)
 		}
 	}

@@ -115,7 +115,8 @@ func (w *world) changed(s *site) {
 // certify gives s a certificate, with or without the CA's advice on renewing it.
 func (w *world) certify(s *site, at time.Time, advised bool) {
 	s.Certificate = &model.Certificate{Source: shinglev1.Certificate_ACME, Account: 1, NotBeforeUnix: at.Unix(), NotAfterUnix: at.Add(s.life).Unix()}
-	if s.window = (schedule.Window{}); advised {
+	s.window = (schedule.Window{})
+	if advised {
 		// As Let's Encrypt advises: around half of a short life, or two thirds of a long one.
 		middle := at.Add(s.life / 3 * 2)
 		if s.life == short {
@@ -178,7 +179,8 @@ func (w *world) begin(p *schedule.Planner, s *site, planned schedule.Lane) (_ sc
 		return schedule.Result{Crowded: true}, false
 	}
 	w.orders[s.partition][name] = o
-	if p.Drawn(name, books); problem != nil {
+	p.Drawn(name, books)
+	if problem != nil {
 		return schedule.Result{Unfinished: true}, false
 	}
 	if back := w.ca.order(w.now.Add(time.Duration(w.random.Int64N(int64(time.Second/2)))), s); back != nil {
@@ -274,7 +276,8 @@ func (ca *authority) order(now time.Time, s *site) *schedule.Setback {
 		return setback(shinglev1.Problem_CA_UNREACHABLE, schedule.Unplaced)
 	case now.Before(ca.refuseUntil):
 		// What a counted order was told need not hold for a renewal.
-		if ca.refused++; ca.refusedRenewal || ca.refused > 1 && s.GetCertificate() == nil {
+		ca.refused++
+		if ca.refusedRenewal || ca.refused > 1 && s.GetCertificate() == nil {
 			ca.Fatalf("at %v, %s was ordered in spite of Retry-After", now, s.GetHostname())
 		}
 		ca.refusedRenewal = s.GetCertificate() != nil
@@ -282,7 +285,8 @@ func (ca *authority) order(now time.Time, s *site) *schedule.Setback {
 	case s.barred:
 		return tooMany(now.Add(day))
 	}
-	if ca.orders++; s.GetCertificate() == nil || ca.countRenewals {
+	ca.orders++
+	if s.GetCertificate() == nil || ca.countRenewals {
 		ca.draw(now, "orders", 300, 3*time.Hour, 1)
 	}
 	if s.invalid {

@@ -33,7 +33,8 @@ func New(tb testing.TB, options ...func(*admin.Config)) *Server {
 	tb.Helper()
 	s := &Server{Store: storetest.New(tb), Changes: new(Waiter)}
 	var err error
-	if s.Operator, err = admin.MintOperatorToken(tb.Context(), s.Store.Store, "test operator"); err != nil {
+	s.Operator, err = admin.MintOperatorToken(tb.Context(), s.Store.Store, "test operator")
+	if err != nil {
 		tb.Fatal(err)
 	}
 	s.start(tb, options)

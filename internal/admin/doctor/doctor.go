@@ -30,10 +30,12 @@ type Facts struct {
 
 // Gather asks etcd for its part of the facts, but for Issuing.
 func (f *Facts) Gather(ctx context.Context, s *store.Store) (err error) {
-	if f.Space, err = s.Space(ctx); err != nil {
+	f.Space, err = s.Space(ctx)
+	if err != nil {
 		return err
 	}
-	if f.Backlog, err = eventlog.MeasureBacklog(ctx, s, longBacklog); err != nil {
+	f.Backlog, err = eventlog.MeasureBacklog(ctx, s, longBacklog)
+	if err != nil {
 		return err
 	}
 	f.Keys, err = rotation.Status(ctx, s)

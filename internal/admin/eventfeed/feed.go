@@ -65,7 +65,8 @@ type Follower struct {
 func (f *Feed) Follow(after eventlog.Cursor) *Follower {
 	f.joining.Lock()
 	defer f.joining.Unlock()
-	if f.followers++; f.followers == 1 {
+	f.followers++
+	if f.followers == 1 {
 		f.stop = f.start()
 	}
 	return &Follower{feed: f, cursor: after}
@@ -76,7 +77,8 @@ func (r *Follower) Close() {
 	f := r.feed
 	f.joining.Lock()
 	defer f.joining.Unlock()
-	if f.followers--; f.followers == 0 {
+	f.followers--
+	if f.followers == 0 {
 		f.stop()
 	}
 }
@@ -138,7 +140,8 @@ func (f *Feed) start() (stop func()) {
 	group.Go(func() {
 		for w := (window{}); ctx.Err() == nil; pause(ctx, rest, nil) {
 			var more bool
-			if w, more = f.advance(ctx, w); !more {
+			w, more = f.advance(ctx, w)
+			if !more {
 				pause(ctx, poll, noticed)
 			}
 		}
@@ -180,7 +183,8 @@ func (f *Feed) advance(ctx context.Context, w window) (_ window, more bool) {
 func (f *Feed) publish(w window, grown bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.window = w; grown {
+	f.window = w
+	if grown {
 		close(f.grown)
 		f.grown = make(chan struct{})
 	}

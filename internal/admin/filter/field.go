@@ -48,7 +48,8 @@ func (s schema) find(path string) (field, error) {
 func (s schema) usage() string {
 	paths := make([]string, len(s))
 	for i, f := range s {
-		if paths[i] = f.Path; f.leaf.IsMap() {
+		paths[i] = f.Path
+		if f.leaf.IsMap() {
 			paths[i] += ".KEY"
 		}
 	}
@@ -82,7 +83,8 @@ func (f field) value(m protoreflect.Message) (protoreflect.Value, bool) {
 	m = f.parent(m)
 	value := m.Get(f.leaf)
 	if f.key != "" {
-		if value = value.Map().Get(mapKey(f.key)); !value.IsValid() {
+		value = value.Map().Get(mapKey(f.key))
+		if !value.IsValid() {
 			value = protoreflect.ValueOfString("")
 		}
 	}

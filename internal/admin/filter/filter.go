@@ -119,7 +119,8 @@ func (s schema) compile(e *expr.Expr) (Filter, error) {
 	operands := make([]Filter, len(args))
 	for i, arg := range args {
 		var err error
-		if operands[i], err = s.compile(arg); err != nil {
+		operands[i], err = s.compile(arg)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -151,7 +151,8 @@ func (l *Limiter) enter(own load) *apierr.Error {
 
 func (l *Limiter) exit(own load) {
 	for _, each := range own.andAll() {
-		if l.loads[each]--; l.loads[each] == 0 {
+		l.loads[each]--
+		if l.loads[each] == 0 {
 			delete(l.loads, each)
 		}
 	}
@@ -163,7 +164,8 @@ func (l *Limiter) pace(p group) *apierr.Error {
 	case tenantTokens:
 		a := l.stateOf(p)
 		next, wait := a.calls.Take(l.now(), a.quota.GetCallsPerMinute())
-		if a.calls = next; wait > 0 {
+		a.calls = next
+		if wait > 0 {
 			return apierr.TooFast(p.name, "calls_per_minute", a.quota.GetCallsPerMinute(), wait, "this tenant is over its limit on calls, of %d a minute")
 		}
 	case strangers:
@@ -174,7 +176,8 @@ func (l *Limiter) pace(p group) *apierr.Error {
 		}
 	case revokers:
 		next, wait := l.paces.Get(p).Take(l.now(), spareRevocations)
-		if l.paces.Put(p, next); wait > 0 {
+		l.paces.Put(p, next)
+		if wait > 0 {
 			return apierr.TooFast(p.name, "calls_per_minute", spareRevocations, wait, "this token has made its %d spare revocations of a minute")
 		}
 	case platformTokens:

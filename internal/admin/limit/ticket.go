@@ -46,7 +46,8 @@ func (l *Limiter) Issue(r *http.Request) (*Ticket, *apierr.Error) {
 	t.revokes = r.URL.Path == shinglev1.TokenService_DeleteToken_FullMethodName || r.Method == http.MethodDelete && strings.HasPrefix(r.URL.Path, "/v1/tokens/")
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if t.group = l.parties.Get(t.secretHash); t.class == strangers {
+	t.group = l.parties.Get(t.secretHash)
+	if t.class == strangers {
 		t.group = t.stranger
 	}
 	return t, t.hold()

@@ -109,13 +109,16 @@ func (c *Checker) Ranges(field string, texts []string) (ranges []string) {
 
 func (c *Checker) Visit(req *shinglev1.ExplainUrlRequest) (r routing.Request) {
 	var err error
-	if r.URL, err = routing.ParseURL(req.GetUrl()); err != nil {
+	r.URL, err = routing.ParseURL(req.GetUrl())
+	if err != nil {
 		c.Invalid("url", "%v", err)
 	}
-	if r.Method, err = routing.ParseMethod(req.GetMethod()); err != nil {
+	r.Method, err = routing.ParseMethod(req.GetMethod())
+	if err != nil {
 		c.Invalid("method", "%v", err)
 	}
-	if r.Headers, err = routing.ParseHeaders(req.GetHeaders()); err != nil {
+	r.Headers, err = routing.ParseHeaders(req.GetHeaders())
+	if err != nil {
 		c.Invalid("headers", "%v", err)
 	}
 	return r

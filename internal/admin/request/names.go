@@ -55,7 +55,8 @@ func (c *Checker) resolve(id string) string {
 
 // TenantID checks a tenant's id, and that the caller may reach that tenant.
 func (c *Checker) TenantID(field, id string) string {
-	if id = c.resolve(id); id == AnyTenant {
+	id = c.resolve(id)
+	if id == AnyTenant {
 		c.Invalid(field, `must name one tenant; "-" is reserved`)
 		return ""
 	}
@@ -84,7 +85,8 @@ func (c *Checker) TenantName(field, name string) string {
 // ListParent returns the tenant to list, or as the store has it, "" for all.
 func (c *Checker) ListParent(name string) string {
 	if id, _, ok := c.Split("parent", name, "tenants/TENANT"); ok {
-		if id = c.tenantScope("parent", id); id != AnyTenant {
+		id = c.tenantScope("parent", id)
+		if id != AnyTenant {
 			return id
 		}
 	}

@@ -46,7 +46,8 @@ func (s *localStream) CloseSend() error {
 
 // Header waits for the first reply, so that a refusal gets its HTTP status.
 func (s *localStream) Header() (metadata.MD, error) {
-	if s.first = <-s.server.replies; s.first == nil {
+	s.first = <-s.server.replies
+	if s.first == nil {
 		return nil, s.err
 	}
 	return metadata.MD{}, nil
@@ -54,7 +55,8 @@ func (s *localStream) Header() (metadata.MD, error) {
 
 func (s *localStream) RecvMsg(into any) error {
 	reply := s.first
-	if s.first = nil; reply == nil {
+	s.first = nil
+	if reply == nil {
 		reply = <-s.server.replies
 	}
 	if reply == nil {

@@ -57,7 +57,8 @@ func edit(path string, change func(text string, keys [][]byte) (string, error)) 
 	if err != nil {
 		return err
 	}
-	if text, err = change(text, keys); err != nil {
+	text, err = change(text, keys)
+	if err != nil {
 		return err
 	}
 	if _, err := Parse([]byte(text)); err != nil || len(text) > maxFile {

@@ -35,11 +35,13 @@ func TestEditsLoseNoKeyCommentModeOrLink(t *testing.T) {
 	first := ids(t, path)
 
 	second, err := keyfile.Add(path)
-	if must(t, err); ids(t, target) != first+second {
+	must(t, err)
+	if ids(t, target) != first+second {
 		t.Errorf("after adding %s to %s, the file has %s", second, first, ids(t, target))
 	}
 	kept, err := keyfile.Retire(path, first)
-	if must(t, err); ids(t, target) != second || ids(t, kept) != first {
+	must(t, err)
+	if ids(t, target) != second || ids(t, kept) != first {
 		t.Errorf("after retiring %s, the file has %s and the other %s", first, ids(t, target), ids(t, kept))
 	}
 	for id, want := range map[string]string{first: "does not hold", second: "no key"} {
@@ -50,7 +52,8 @@ func TestEditsLoseNoKeyCommentModeOrLink(t *testing.T) {
 	text, err := os.ReadFile(target)
 	must(t, err)
 	info, err := os.Stat(target)
-	if must(t, err); ids(t, target) != second || !strings.HasPrefix(string(text), "# production") || info.Mode() != 0o640 {
+	must(t, err)
+	if ids(t, target) != second || !strings.HasPrefix(string(text), "# production") || info.Mode() != 0o640 {
 		t.Errorf("the file has lost its key or its comment, or has mode %v", info.Mode())
 	}
 }

@@ -72,13 +72,15 @@ func read(path string) (content []byte, keys [][]byte, err error) {
 		return nil, nil, fmt.Errorf("read the key file: %w", err)
 	}
 	defer f.Close()
-	if content, err = io.ReadAll(io.LimitReader(f, maxFile+1)); err != nil {
+	content, err = io.ReadAll(io.LimitReader(f, maxFile+1))
+	if err != nil {
 		return nil, nil, fmt.Errorf("read the key file: %w", err)
 	}
 	if len(content) > maxFile {
 		return nil, nil, fmt.Errorf("key file %s: it is larger than %d KiB", path, maxFile>>10)
 	}
-	if keys, err = Parse(content); err != nil {
+	keys, err = Parse(content)
+	if err != nil {
 		return nil, nil, fmt.Errorf("key file %s: %w", path, err)
 	}
 	return content, keys, nil

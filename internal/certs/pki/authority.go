@@ -98,7 +98,8 @@ func sign(template *x509.Certificate, signer *tls.Certificate) (cert, key []byte
 	if signer == nil {
 		signer = &tls.Certificate{Leaf: template, PrivateKey: private}
 	}
-	if cert, err = x509.CreateCertificate(rand.Reader, template, signer.Leaf, private.Public(), signer.PrivateKey); err != nil {
+	cert, err = x509.CreateCertificate(rand.Reader, template, signer.Leaf, private.Public(), signer.PrivateKey)
+	if err != nil {
 		return nil, nil, err
 	}
 	key, err = x509.MarshalPKCS8PrivateKey(private)

@@ -51,10 +51,12 @@ func (f files) parse() (*keySet, error) {
 		return nil, fmt.Errorf("%s: %w", CertFile, err)
 	}
 	set := &keySet{files: f, roots: pool(roots)}
-	if set.pair, err = tls.X509KeyPair([]byte(f.cert), []byte(f.key)); err != nil {
+	set.pair, err = tls.X509KeyPair([]byte(f.cert), []byte(f.key))
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", KeyFile, err)
 	}
-	if set.role, err = roleOf(chain[0]); err != nil {
+	set.role, err = roleOf(chain[0])
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", CertFile, err)
 	}
 	for _, usage := range set.role.usages() {

@@ -67,7 +67,8 @@ func (c *Caddy) accountAt(issuer string) (Account, error) {
 	if len(accounts) > 1 && orders[a.URL] == orders[accounts[1].URL] {
 		return Account{}, fmt.Errorf("it has %d accounts, and the certificates do not show which is in use", len(accounts))
 	}
-	if a.Directory = cmp.Or(directory, guessDirectory(issuer, a.URL)); a.Directory == "" {
+	a.Directory = cmp.Or(directory, guessDirectory(issuer, a.URL))
+	if a.Directory == "" {
 		return Account{}, errors.New("no certificate gives the URL of this CA's directory")
 	}
 	return a, nil
@@ -102,7 +103,8 @@ func (c *Caddy) sample(issuer string) (directory string, orders map[string]int) 
 	orders = make(map[string]int)
 	n := 0
 	for stem, err := range c.storage.list(path.Join(certificatesKey, issuer)) {
-		if n++; err != nil || n > sampleSize {
+		n++
+		if err != nil || n > sampleSize {
 			break
 		}
 		if ca, account := c.provenance(issuer, stem); issuerOf(ca) == issuer {

@@ -37,7 +37,8 @@ func OpenCaddy(ctx context.Context, path string) (*Caddy, error) {
 		return nil, err
 	}
 	c := &Caddy{storage: s}
-	if c.issuers, err = c.sorted(certificatesKey); err == nil && len(c.issuers) == 0 {
+	c.issuers, err = c.sorted(certificatesKey)
+	if err == nil && len(c.issuers) == 0 {
 		err = errors.New("it has no certificates/ISSUER/NAME; give Caddy's data folder, such as ~/.local/share/caddy, or the archive of `caddy storage export`")
 	}
 	if err != nil {

@@ -63,7 +63,8 @@ func TestCaddysFolderAndArchiveGiveEachNamesBestCertificate(t *testing.T) {
 			if _, again := got[name]; err != nil || again {
 				t.Fatalf("%s: %v, or it came twice", name, err)
 			}
-			if got[name], err = c.Find(hostname.MustParse(name)); err != nil {
+			got[name], err = c.Find(hostname.MustParse(name))
+			if err != nil {
 				t.Fatal(err)
 			}
 		}

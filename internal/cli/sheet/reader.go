@@ -65,7 +65,8 @@ func (r *Reader) Peek(n int) (textutil.Line, error) {
 			return textutil.Line{}, r.err
 		}
 		var line textutil.Line
-		if line, r.err = r.lines.Next(); r.err == nil {
+		line, r.err = r.lines.Next()
+		if r.err == nil {
 			r.ahead = append(r.ahead, line)
 		}
 	}
@@ -107,7 +108,8 @@ func (r *Reader) PeekRow(n int) (Row, error) {
 	}
 	for more := true; more; {
 		var quoted bool
-		if rest, quoted = strings.CutPrefix(strings.TrimLeftFunc(rest, r.isPadding), `"`); !quoted {
+		rest, quoted = strings.CutPrefix(strings.TrimLeftFunc(rest, r.isPadding), `"`)
+		if !quoted {
 			var cell string
 			cell, rest, more = strings.Cut(rest, string(r.Separator))
 			row.Cells = append(row.Cells, Trim(cell))
@@ -120,7 +122,8 @@ func (r *Reader) PeekRow(n int) (Row, error) {
 			cell.WriteString(text)
 			if found {
 				var doubled bool
-				if rest, doubled = strings.CutPrefix(after, `"`); doubled {
+				rest, doubled = strings.CutPrefix(after, `"`)
+				if doubled {
 					cell.WriteByte('"')
 				}
 				closed = !doubled
@@ -140,7 +143,8 @@ func (r *Reader) PeekRow(n int) (Row, error) {
 			garbled, row.Guessed = garbled || line.Garbled, row.Guessed || line.Guessed
 		}
 		row.Cells = append(row.Cells, Trim(cell.String()))
-		if rest, more = strings.CutPrefix(strings.TrimLeftFunc(rest, r.isPadding), string(r.Separator)); !more && rest != "" {
+		rest, more = strings.CutPrefix(strings.TrimLeftFunc(rest, r.isPadding), string(r.Separator))
+		if !more && rest != "" {
 			return broken(errAfterQuote)
 		}
 	}

@@ -35,7 +35,8 @@ func Protect(text string) string {
 // Text undoes [Protect]. An apostrophe that it would not have added is part of the text.
 func Text(cell string) string {
 	if text, ok := strings.CutPrefix(cell, mark); ok {
-		if text = strings.TrimSuffix(text, mark); Protect(text) == cell {
+		text = strings.TrimSuffix(text, mark)
+		if Protect(text) == cell {
 			return text
 		}
 	}

@@ -118,7 +118,8 @@ func (o *Options) readBatches(ctx context.Context, source *Source, out chan<- *b
 		}
 	}
 	for rec, err := range source.records {
-		if b.readErr = err; err != nil {
+		b.readErr = err
+		if err != nil {
 			break
 		}
 		r := o.decode(rec)
@@ -126,11 +127,13 @@ func (o *Options) readBatches(ctx context.Context, source *Source, out chan<- *b
 		case rec.line == 0 && (r.host.IsZero() || errors.Is(r.err, errExpired)): // nobody asked for this name
 			r.label, r.warning, r.err = rec.cells[colDomain], "left out: "+r.err.Error(), nil
 		case r.entry != nil:
-			if r.err = seen.check(r, rec); r.err != nil {
+			r.err = seen.check(r, rec)
+			if r.err != nil {
 				r.entry = nil
 			}
 		}
-		if b.add(r); (len(b.rows) == batchRows || b.bytes >= batchBytes) && !send() {
+		b.add(r)
+		if (len(b.rows) == batchRows || b.bytes >= batchBytes) && !send() {
 			return
 		}
 	}

@@ -35,7 +35,8 @@ func (d *decoder) certificate(e *shinglev1.Entry) {
 	case d.Certificates != nil:
 		var err error
 		pair, err = d.Certificates.Find(d.host)
-		if d.check(colCert, err); d.Confined {
+		d.check(colCert, err)
+		if d.Confined {
 			pair.Directory, pair.Account = "", ""
 		}
 	}

@@ -109,7 +109,8 @@ func findHeadings(r *sheet.Reader, separators string) (sheet.Row, error) {
 			if known := knownHeadings(row); known > most {
 				best, bestSeparator, most, end = row, r.Separator, known, n+1+row.LastLine-row.Line
 			} else if named.Line == 0 && row.Line != best.Line && row.Err == nil && !strings.HasPrefix(row.Cells[0], "#") && slices.ContainsFunc(row.Cells, isHostname) {
-				if named = row; most == 0 {
+				named = row
+				if most == 0 {
 					bestSeparator = r.Separator
 				}
 			}

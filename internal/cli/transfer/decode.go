@@ -99,7 +99,8 @@ func cell[T any](d *decoder, c column, path string, parse func(string) (T, error
 		return value
 	}
 	value, err := parse(d.cells[c])
-	if d.check(c, err); path != "" {
+	d.check(c, err)
+	if path != "" {
 		d.paths = append(d.paths, path)
 	}
 	return value

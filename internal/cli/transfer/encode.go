@@ -35,7 +35,8 @@ func encode(e *shinglev1.Entry) (row cells, err error) {
 	case d != nil:
 		row[colKind], row[colDomain], row[colMetadata] = "domain", id, notesText(d.GetMetadata())
 		owner, site := split(d.GetSite())
-		if row[colSite] = site; site != "" && owner != row[colTenant] {
+		row[colSite] = site
+		if site != "" && owner != row[colTenant] {
 			row[colSite] = owner + "/" + site
 		}
 		row[colVerified], row[colShared] = no, switchText(d.GetShared()) // so that --verified vouches for no pending claim
@@ -120,7 +121,8 @@ func appendJSON(b []byte, row []string) []byte {
 			continue
 		}
 		b = append(strconv.AppendQuote(append(b, separator), columns[c].name), ':')
-		switch separator = ','; columns[c].form {
+		separator = ','
+		switch columns[c].form {
 		case textForm:
 			b = append(b, marshal(text)...)
 		case switchForm:

@@ -53,7 +53,8 @@ func Export(ctx context.Context, api shinglev1.TransferServiceClient, w io.Write
 			if err != nil {
 				return n, err
 			}
-			if n.add(e); o.JSONLines {
+			n.add(e)
+			if o.JSONLines {
 				text = appendJSON(text, row[:width])
 			} else {
 				text = appendCSV(text, row[:width])

@@ -75,7 +75,8 @@ func TestBatchesFlyTogetherUnlessOneReliesOnAnother(t *testing.T) {
 					t.Errorf("%s: %d rows, of which %d failed, and %v", tt.name, r.Rows, r.Failed, err)
 				}
 			}()
-			if synctest.Wait(); len(calls) != tt.want || file.Len() == 0 {
+			synctest.Wait()
+			if len(calls) != tt.want || file.Len() == 0 {
 				t.Errorf("%s: %d calls at once, with %d bytes unread; want %d, and some", tt.name, len(calls), file.Len(), tt.want)
 			}
 			close(release)

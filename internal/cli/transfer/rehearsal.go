@@ -57,7 +57,8 @@ func (r *rehearsal) remember(e *shinglev1.Entry, result *shinglev1.EntryResult) 
 
 func (r *rehearsal) keep(e *shinglev1.Entry) error {
 	data, err := proto.Marshal(e)
-	if r.bytes += len(data) + rehearsalOverhead; r.bytes > maxRehearsalBytes {
+	r.bytes += len(data) + rehearsalOverhead
+	if r.bytes > maxRehearsalBytes {
 		return errRehearsalFull
 	}
 	r.written[nameOf(e)] = data
@@ -67,7 +68,8 @@ func (r *rehearsal) keep(e *shinglev1.Entry) error {
 // rehearse returns the results that entries would have after all that were rehearsed before.
 func (im *importer) rehearse(ctx context.Context, entries []*shinglev1.Entry) (_ []*shinglev1.EntryResult, err error) {
 	req := im.request(entries)
-	if req.Assumed, err = im.rehearsal.assumed(entries); err != nil {
+	req.Assumed, err = im.rehearsal.assumed(entries)
+	if err != nil {
 		return nil, err
 	}
 	if half := len(entries) / 2; half > 0 && weigh(req) > maxRequestBytes {

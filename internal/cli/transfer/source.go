@@ -27,7 +27,8 @@ func File(r io.Reader) *Source {
 	s := new(Source)
 	s.records = func(yield func(record, error) bool) {
 		var err error
-		if s.lines, err = textutil.NewLines(r, sheet.MaxRowBytes); err == nil {
+		s.lines, err = textutil.NewLines(r, sheet.MaxRowBytes)
+		if err == nil {
 			err = readFile(sheet.NewReader(s.lines), func(r record) bool { return yield(r, nil) })
 		}
 		if err != nil {

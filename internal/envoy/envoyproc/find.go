@@ -43,7 +43,8 @@ func Find(path string) (string, error) {
 	case err != nil:
 		return "", fmt.Errorf("cannot use %s as Envoy: %w; %s", chosen, errors.Unwrap(err), howToGet)
 	}
-	if found, err = filepath.Abs(found); err != nil {
+	found, err = filepath.Abs(found)
+	if err != nil {
 		return "", fmt.Errorf("find Envoy: %w", err)
 	}
 	if err := checkVersion(found); err != nil {

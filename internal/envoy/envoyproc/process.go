@@ -79,7 +79,8 @@ func Start(ctx context.Context, cfg Config) (*Process, error) {
 	}
 	cmd.Dir, cmd.SysProcAttr, cmd.WaitDelay = cfg.WorkDir, childAttributes(), pipeTimeout
 	err = reexec.Start(cmd)
-	if input.Close(); err != nil {
+	input.Close()
+	if err != nil {
 		output.Close()
 		return nil, fmt.Errorf("start Envoy: %w", err)
 	}

@@ -46,7 +46,8 @@ type Supervisor struct {
 func (s Supervisor) Run(ctx context.Context, ready func(takeover error) error) error {
 	envoy, takeover := s.start(ctx)
 	if takeover != nil {
-		if envoy = s.Lineage.Current(); envoy == nil {
+		envoy = s.Lineage.Current()
+		if envoy == nil {
 			return takeover
 		}
 		s.Log.Error("a new Envoy could not take over; the old one goes on", "error", takeover)
@@ -113,7 +114,8 @@ func (s Supervisor) awaitTrouble(ctx context.Context, envoy *Process) error {
 		case <-probes:
 		}
 		err := Probe{Health: s.Health}.Live(ctx)
-		if failed++; err == nil || ctx.Err() != nil {
+		failed++
+		if err == nil || ctx.Err() != nil {
 			failed = 0
 		} else if failed == hangProbes {
 			envoy.Stop()

@@ -68,7 +68,8 @@ func probe(path string, status uint32, text string) *routev3.Route {
 func reasons(missing []string) string {
 	var text strings.Builder
 	for i, line := range missing {
-		if line = printable(line); len(line) > maxReason {
+		line = printable(line)
+		if len(line) > maxReason {
 			line = textutil.Cut(line, maxReason) + "..."
 		}
 		if text.Len()+len(line) > maxReasons {

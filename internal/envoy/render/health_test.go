@@ -39,7 +39,8 @@ func TestEveryListenerIsValidWithEverySetting(t *testing.T) {
 		t.Errorf("got %d listeners", len(first))
 	}
 	for name, r := range first {
-		if decode[named](t, r, name); again[name].Hash != r.Hash {
+		decode[named](t, r, name)
+		if again[name].Hash != r.Hash {
 			t.Errorf("%s rendered in two ways", name)
 		}
 	}

@@ -172,7 +172,8 @@ func TestEnvoyAcceptsEverySiteThatIsValid(t *testing.T) {
 		}
 		if err := j.try(site); err != nil {
 			t.Errorf("Envoy says %.300v\nof %.1500v", err, config)
-			if rejected++; rejected == 10 {
+			rejected++
+			if rejected == 10 {
 				t.FailNow()
 			}
 		}

@@ -226,7 +226,8 @@ func (g *generator) site() *shinglev1.SiteConfig {
 	// A whole site is seldom valid with many odd values, so most are one part alone.
 	c := new(shinglev1.SiteConfig)
 	respond := new(shinglev1.FixedResponse)
-	switch g.oddness = 3; g.IntN(6) {
+	g.oddness = 3
+	switch g.IntN(6) {
 	case 0, 1:
 		c.Routes = []*shinglev1.Route{{Match: &shinglev1.RouteMatch{Regex: new(g.expression(1 + g.IntN(5)))}, Respond: respond}}
 		return c

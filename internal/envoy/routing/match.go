@@ -104,7 +104,8 @@ func (r Request) header(name string) (value string, present bool) {
 	case "x-request-id":
 		return someRequestID, true
 	}
-	if value, present = r.Headers[name]; !present || siteconfig.Drops(name) {
+	value, present = r.Headers[name]
+	if !present || siteconfig.Drops(name) {
 		return "", false
 	}
 	return value, true

@@ -26,7 +26,8 @@ func (u URL) Normalize() (_ URL, ok bool) {
 	}
 	path = resolveDots(escape(escaped.ReplaceAllStringFunc(path, unescape), "\"<>^`{|}"))
 	// Slashes are merged last, so a ".." can undo an empty segment.
-	if u.Path = slashes.ReplaceAllString(path, "/"); u.Path == "/" && path != "/" {
+	u.Path = slashes.ReplaceAllString(path, "/")
+	if u.Path == "/" && path != "/" {
 		u.Path = "//" // Envoy keeps both the first slash and the last
 	}
 	return u, !render.Climbs(u.Path + u.Query)

@@ -70,7 +70,8 @@ func ParseURL(text string) (u URL, err error) {
 	default:
 		return u, errors.New("must start with https:// or http://, or have no scheme")
 	}
-	if u.Host, err = hostname.Parse(parts[2]); err != nil {
+	u.Host, err = hostname.Parse(parts[2])
+	if err != nil {
 		return u, err
 	}
 	if u.Host.IsWildcard() {
@@ -123,7 +124,8 @@ func ParseHeaders(given map[string]string) (map[string]string, error) {
 	for spelling, value := range given {
 		name := strings.ToLower(spelling)
 		_, repeated := headers[name]
-		switch size += len(name) + len(value); {
+		size += len(name) + len(value)
+		switch {
 		case size > maxHeaderBytes:
 			return nil, fmt.Errorf("is over the limit of %d bytes", maxHeaderBytes)
 		case !httpguts.ValidHeaderFieldName(spelling):

@@ -76,7 +76,8 @@ func TestRawFieldsCountOnlyWhereTheyCanBear(t *testing.T) {
 	site := &shinglev1.SiteConfig{Routes: []*shinglev1.Route{route("/a", "name"), route("/b", ""), route("/c", "match"), route("/d", "")}}
 	for path, want := range map[string]bool{"/a": true, "/b": false, "/c": true, "/d": true} {
 		e := new(shinglev1.Explanation)
-		if Follow(e, site, Request{URL: URL{Path: path}}); e.GetUncertain() != want {
+		Follow(e, site, Request{URL: URL{Path: path}})
+		if e.GetUncertain() != want {
 			t.Errorf("%s: uncertain is %v, want %v", path, e.GetUncertain(), want)
 		}
 	}

@@ -158,7 +158,8 @@ func (n *count) addCertificate(d *model.Domain, now time.Time) {
 		note(expiring, d.GetHostname())
 	}
 	n.found.Certificates++
-	if n.of[its]++; changes.Before(n.until) {
+	n.of[its]++
+	if changes.Before(n.until) {
 		n.until = changes
 	}
 }

@@ -59,7 +59,8 @@ type dataDir struct {
 
 // lockDataDir makes the folder if it is missing.
 func lockDataDir(path string) (d dataDir, err error) {
-	if d.root, err = filepath.Abs(path); err != nil {
+	d.root, err = filepath.Abs(path)
+	if err != nil {
 		return d, err
 	}
 	if err := os.MkdirAll(d.root, 0o700); err != nil {
@@ -68,7 +69,8 @@ func lockDataDir(path string) (d dataDir, err error) {
 	if err := cmp.Or(d.checkOwner(), d.checkFormat()); err != nil {
 		return d, err
 	}
-	if d.lock, err = os.OpenFile(d.path(lockFile), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
+	d.lock, err = os.OpenFile(d.path(lockFile), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
 		return d, fmt.Errorf("lock the data folder: %w", err)
 	}
 	switch err = syscall.Flock(int(d.lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); {

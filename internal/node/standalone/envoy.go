@@ -19,7 +19,8 @@ func (d *deployment) supervisor() (s envoyproc.Supervisor, err error) {
 	b := render.Bootstrap{NodeID: d.Name, Admin: d.Admin.AddrPort, MaxConnections: d.MaxConnections, MaxMemory: d.MaxMemory, Settings: d.Settings}
 	b.Settings.HTTPS, b.Settings.HTTP, b.Settings.Health = d.HTTPS.AddrPort, d.HTTP.AddrPort, d.Health.AddrPort
 	b.Settings.PublicHTTPSPort = cmp.Or(b.Settings.PublicHTTPSPort, d.HTTPS.Port())
-	if b.OriginRoots, err = d.originRoots(); err != nil {
+	b.OriginRoots, err = d.originRoots()
+	if err != nil {
 		return s, err
 	}
 	if err := checkAccessLog(b.Settings.AccessLog); err != nil {

@@ -49,7 +49,8 @@ func (d *deployment) prepareHandover(caller syscall.Conn) (*handover, error) {
 
 // handOver replaces this program, whose shard and etcd have stopped. It returns only if it fails.
 func (d *deployment) handOver(h *handover) (err error) {
-	if h.Envoys, err = d.lineage.Bequeath(); err != nil {
+	h.Envoys, err = d.lineage.Bequeath()
+	if err != nil {
 		return err
 	}
 	text, err := json.Marshal(h)
@@ -69,7 +70,8 @@ func (d *deployment) inherit(text string) (err error) {
 		return fmt.Errorf("read %s: %w", handoverVariable, err)
 	}
 	d.dir.lock, d.caller = h.Lock.Take(), h.Caller.Take()
-	if d.dir.root, err = filepath.Abs(d.Dir); err != nil {
+	d.dir.root, err = filepath.Abs(d.Dir)
+	if err != nil {
 		return err
 	}
 	d.API.AddrPort, d.XDS.AddrPort, d.Admin.AddrPort = h.Bound.API, h.Bound.XDS, h.Bound.Admin
@@ -79,12 +81,14 @@ func (d *deployment) inherit(text string) (err error) {
 	for _, socket := range []string{etcdSocket, xdsSocket, reloadSocket} { // Envoy's are still in use
 		os.Remove(d.dir.path(socket))
 	}
-	if d.apiCert, err = loadAPICert(d.APICert, d.Shard.Log); err != nil {
+	d.apiCert, err = loadAPICert(d.APICert, d.Shard.Log)
+	if err != nil {
 		return err
 	}
 	api := h.API.Take()
 	defer api.Close()
-	if d.api, err = net.FileListener(api); err != nil {
+	d.api, err = net.FileListener(api)
+	if err != nil {
 		return err
 	}
 	d.Shard.API = d.apiCert.secure(d.api)

@@ -35,7 +35,8 @@ func (d *deployment) listen() (err error) {
 	if err := d.CheckAddresses(); err != nil {
 		return err
 	}
-	if d.apiCert, err = loadAPICert(d.APICert, d.Shard.Log); err != nil {
+	d.apiCert, err = loadAPICert(d.APICert, d.Shard.Log)
+	if err != nil {
 		return err
 	}
 	api, xds := &port{service: "the admin API", Address: &d.API}, &port{service: "xDS", Address: &d.XDS}

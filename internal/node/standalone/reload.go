@@ -70,7 +70,8 @@ type answer struct{ Error string }
 // with what is installed now. It returns once the new Envoy serves.
 func Reload(ctx context.Context, c Config) (err error) {
 	d := &deployment{Config: c}
-	if d.dir.root, err = filepath.Abs(c.Dir); err != nil {
+	d.dir.root, err = filepath.Abs(c.Dir)
+	if err != nil {
 		return err
 	}
 	req, err := d.rehearse(ctx)
@@ -104,7 +105,8 @@ func (d *deployment) rehearse(ctx context.Context) (req request, err error) {
 	if err := d.dir.checkFormat(); err != nil {
 		return req, err
 	}
-	if d.Envoy, err = envoyproc.Find(d.Envoy); err != nil {
+	d.Envoy, err = envoyproc.Find(d.Envoy)
+	if err != nil {
 		return req, err
 	}
 	if _, err := loadAPICert(d.APICert, d.Shard.Log); err != nil {
@@ -141,13 +143,15 @@ func (d *deployment) runUntilReload(ctx context.Context) error {
 	var next *handover
 	var reloads sync.WaitGroup
 	reloads.Go(func() {
-		if next = d.awaitReload(running, requests); next != nil {
+		next = d.awaitReload(running, requests)
+		if next != nil {
 			stop(envoyproc.ErrHandover)
 		}
 	})
 	err = d.runStore(running)
 	stop(nil)
-	if reloads.Wait(); next == nil || ctx.Err() != nil {
+	reloads.Wait()
+	if next == nil || ctx.Err() != nil {
 		return err
 	}
 	return d.handOver(next)

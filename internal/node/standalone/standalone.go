@@ -102,7 +102,8 @@ func Run(ctx context.Context, c Config) error {
 }
 
 func (d *deployment) run(ctx context.Context) (err error) {
-	if d.Envoy, err = envoyproc.Find(d.Envoy); err != nil {
+	d.Envoy, err = envoyproc.Find(d.Envoy)
+	if err != nil {
 		return err
 	}
 	if d.ReloadDrainTimeout > 0 {
@@ -119,7 +120,8 @@ func (d *deployment) run(ctx context.Context) (err error) {
 	}
 	defer d.Shard.API.Close()
 	defer d.Shard.XDS.Close()
-	if d.envoy, err = d.supervisor(); err != nil {
+	d.envoy, err = d.supervisor()
+	if err != nil {
 		return err
 	}
 	d.Shard.Liveness = new(liveness.Monitor)
@@ -139,7 +141,8 @@ func (d *deployment) open() (err error) {
 	if text := os.Getenv(handoverVariable); text != "" && d.lineage != nil {
 		return d.inherit(text)
 	}
-	if d.dir, err = lockDataDir(d.Dir); err != nil {
+	d.dir, err = lockDataDir(d.Dir)
+	if err != nil {
 		return err
 	}
 	if err = d.listen(); err != nil {
@@ -160,7 +163,8 @@ func (d *deployment) runStore(ctx context.Context) error {
 		return err
 	}
 	defer client.Close()
-	if d.Shard.Store, err = d.dir.openStore(ctx, client, d.KeyFile, d.Shard.Log); err != nil {
+	d.Shard.Store, err = d.dir.openStore(ctx, client, d.KeyFile, d.Shard.Log)
+	if err != nil {
 		return err
 	}
 	tools, err := unixsocket.Listen(d.dir.path(etcdSocket))

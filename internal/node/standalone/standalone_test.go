@@ -77,7 +77,8 @@ func TestALostStoreIsNotQuietlyReplaced(t *testing.T) {
 func TestAFolderThatOthersControlIsNoticed(t *testing.T) {
 	d := dataDir{root: t.TempDir()}
 	for mode, want := range map[os.FileMode]bool{0o755: false, 0o777: true} {
-		if check(t, os.Chmod(d.root, mode)); d.isShared() != want {
+		check(t, os.Chmod(d.root, mode))
+		if d.isShared() != want {
 			t.Errorf("with the mode %s, isShared is %t", mode, !want)
 		}
 	}

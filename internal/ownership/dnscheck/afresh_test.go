@@ -65,7 +65,8 @@ func TestZonesServerIsAskedOnlyWhereItMayBeAndNeedsToBe(t *testing.T) {
 
 	c, resolver, server := behindDenials(t, "127.0.0.53")
 	resolver.Set("well.example.com", "A 127.0.0.1")
-	if wantCode(t, c.Points(t.Context(), name("well.example.com")), well); server.Asked("well.example.com") > 0 {
+	wantCode(t, c.Points(t.Context(), name("well.example.com")), well)
+	if server.Asked("well.example.com") > 0 {
 		t.Error("the zone's server was asked about a name that is well")
 	}
 

@@ -101,7 +101,8 @@ func (ca CA) allowedBy(property string) bool {
 		case key == "validationmethods":
 			ok = !seen[key] && (ca.Method == "" || slices.Contains(strings.Split(value, ","), ca.Method))
 		}
-		if seen[key] = true; !ok {
+		seen[key] = true
+		if !ok {
 			return false
 		}
 	}

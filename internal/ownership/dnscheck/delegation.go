@@ -44,7 +44,8 @@ func (c *Checker) Delegated(ctx context.Context, name hostname.Name, tenantUID u
 		if len(a.records) == 0 {
 			break
 		}
-		if seen, at = append(seen, a.records[0]), value(a.records[0]); at == want.GetValue() {
+		seen, at = append(seen, a.records[0]), value(a.records[0])
+		if at == want.GetValue() {
 			return nil
 		}
 	}

@@ -129,7 +129,8 @@ func TestProof(t *testing.T) {
 		t.Run(title, func(t *testing.T) {
 			c, _ := checker(t, test.zone)
 			proof, p := c.Proof(t.Context(), name(test.name), ours)
-			if wantCode(t, p, test.code); proof != test.proof {
+			wantCode(t, p, test.code)
+			if proof != test.proof {
 				t.Errorf("the proof is %v, want %v", proof, test.proof)
 			}
 		})
@@ -142,7 +143,8 @@ func TestSilenceIsNoAnswer(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
 	p := c.Points(ctx, name("shop.example.com"))
-	if wantCode(t, p, pb.Problem_DNS_UNAVAILABLE); p.GetActor() != pb.Problem_NOBODY || strings.Contains(p.GetMessage(), "127.0.0.1") {
+	wantCode(t, p, pb.Problem_DNS_UNAVAILABLE)
+	if p.GetActor() != pb.Problem_NOBODY || strings.Contains(p.GetMessage(), "127.0.0.1") {
 		t.Errorf("got {%v}", p)
 	}
 }
@@ -151,11 +153,13 @@ func TestTheOperatorMustActOnlyWhenTheResolverFails(t *testing.T) {
 	for fault, want := range map[string]pb.Problem_Actor{"broken zone": pb.Problem_TENANT, "refusing": pb.Problem_OPERATOR, "stopped": pb.Problem_OPERATOR} {
 		c, dns := checker(t, nil)
 		dns.Fail("shop.example.com")
-		if dns.Refuse(fault == "refusing"); fault == "stopped" {
+		dns.Refuse(fault == "refusing")
+		if fault == "stopped" {
 			dns.Stop()
 		}
 		p := c.Points(t.Context(), name("shop.example.com"))
-		if wantCode(t, p, pb.Problem_DNS_UNAVAILABLE); p.GetActor() != want || strings.Contains(p.GetMessage(), "127.0.0.1") {
+		wantCode(t, p, pb.Problem_DNS_UNAVAILABLE)
+		if p.GetActor() != want || strings.Contains(p.GetMessage(), "127.0.0.1") {
 			t.Errorf("%s: got {%v}", fault, p)
 		}
 		if failure := c.Resolver.Failure(); (failure != nil) != (want == pb.Problem_OPERATOR) {
@@ -171,7 +175,8 @@ func TestALargeAnswerIsReadWholeAndShownBoundedAndClean(t *testing.T) {
 	}
 	c, dns := checker(t, zone{"_shingle.example.com": junk})
 	_, p := c.Proof(t.Context(), name("example.com"), ours)
-	if wantCode(t, p, pb.Problem_PROOF_WRONG); len(p.GetSeen()) != 8 {
+	wantCode(t, p, pb.Problem_PROOF_WRONG)
+	if len(p.GetSeen()) != 8 {
 		t.Errorf("%d records are shown", len(p.GetSeen()))
 	}
 	for _, r := range p.GetSeen() {
@@ -296,7 +301,8 @@ func TestDelegation(t *testing.T) {
 
 	dns.Set(at, "CNAME hop.example.net")
 	dns.Set("hop.example.net", "CNAME "+own)
-	if wantCode(t, c.Delegated(t.Context(), wild, 2), well); dns.Asked(own) > 0 {
+	wantCode(t, c.Delegated(t.Context(), wild, 2), well)
+	if dns.Asked(own) > 0 {
 		t.Error("the resolver was led to the target, and may cache that it has no answer")
 	}
 }

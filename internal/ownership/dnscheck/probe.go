@@ -88,7 +88,8 @@ func (c *Checker) dial(ctx context.Context, addrs []netip.Addr, to string) (conn
 	err = errNotAllowed
 	addrs = slices.DeleteFunc(slices.Clone(addrs), func(addr netip.Addr) bool { return !c.Origins.Allows(addr) })
 	for _, addr := range addrs[:min(len(addrs), maxDials)] {
-		if conn, err = c.Dial(ctx, netip.AddrPortFrom(addr, port)); err == nil {
+		conn, err = c.Dial(ctx, netip.AddrPortFrom(addr, port))
+		if err == nil {
 			break
 		}
 	}

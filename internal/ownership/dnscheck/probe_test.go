@@ -91,7 +91,8 @@ func TestProbe(t *testing.T) {
 	} {
 		t.Run(title, func(t *testing.T) {
 			c, dials := behind(t, test.handler)
-			if wantCode(t, c.Points(t.Context(), probed), test.code); dials.Load() == 0 || dials.Load() > 10 {
+			wantCode(t, c.Points(t.Context(), probed), test.code)
+			if dials.Load() == 0 || dials.Load() > 10 {
 				t.Errorf("the probe made %d connections", dials.Load())
 			}
 		})
@@ -101,7 +102,8 @@ func TestProbe(t *testing.T) {
 func TestAProbeKeepsToTheAddressRulesForOrigins(t *testing.T) {
 	c, dials := behind(t, moved("https://shop.example.com", true), "A 127.0.0.6")
 	c.Origins = origin.Policy{}
-	if wantCode(t, c.Points(t.Context(), probed), pb.Problem_RECORD_MISSING); dials.Load() > 0 {
+	wantCode(t, c.Points(t.Context(), probed), pb.Problem_RECORD_MISSING)
+	if dials.Load() > 0 {
 		t.Errorf("the probe made %d connections", dials.Load())
 	}
 	c.Origins = origin.Policy{Allow: []netip.Prefix{netip.MustParsePrefix("127.0.0.7/32")}}
@@ -112,7 +114,8 @@ func TestAProbeThatCannotBeMadeTellsNothing(t *testing.T) {
 	c, _ := behind(t, http.NotFound)
 	c.Probe = func(context.Context, hostname.Name) (challenge.Probe, error) { return challenge.Probe{}, io.EOF }
 	p := c.Points(t.Context(), probed)
-	if wantCode(t, p, pb.Problem_PROBE_UNAVAILABLE); !dnscheck.Unknown(p) {
+	wantCode(t, p, pb.Problem_PROBE_UNAVAILABLE)
+	if !dnscheck.Unknown(p) {
 		t.Error("it is taken for an answer")
 	}
 }

@@ -148,7 +148,8 @@ func TestOnlyNamesThatMayNeedTheSearchListWalkIt(t *testing.T) {
 			walks, got := 0, ""
 			inPod := func(_ context.Context, _, host string) (resolver.Answer, error) {
 				if !strings.HasSuffix(host, ".") {
-					if walks++; c.service {
+					walks++
+					if c.service {
 						return resolver.Answer{Addresses: []netip.Addr{netip.MustParseAddr(inCluster)}, Searched: true}, nil
 					}
 				}

@@ -79,7 +79,8 @@ func (s *search) lookup(ctx context.Context, host string) (answer resolver.Answe
 	for _, network := range []string{"ip4", "ip6"} {
 		found := resolver.Answer{Addresses: []netip.Addr{localhost}}
 		if !isLocalhost(host) {
-			if found, err = s.Lookup(ctx, network, host); err != nil {
+			found, err = s.Lookup(ctx, network, host)
+			if err != nil {
 				return answer, false, err
 			}
 		}

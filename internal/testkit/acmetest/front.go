@@ -73,7 +73,8 @@ func (ca *CA) parse(raw *http.Request) *request {
 	r := &request{Request: raw, step: steps[kind], account: header.KID}
 	switch r.step {
 	case NewOrder:
-		if decodePart(jws.Payload, &r.order); len(r.order.Identifiers) > 0 {
+		decodePart(jws.Payload, &r.order)
+		if len(r.order.Identifiers) > 0 {
 			r.name = r.order.Identifiers[0].Value
 		}
 	case Authorization:

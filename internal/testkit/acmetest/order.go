@@ -75,7 +75,8 @@ func (ca *CA) newOrder(w *httptest.ResponseRecorder, r *request) {
 		ca.refuse(w, http.StatusTooManyRequests, "rateLimited", limit)
 		return
 	}
-	if ca.pebble.ServeHTTP(w, r.Request); w.Code != http.StatusCreated {
+	ca.pebble.ServeHTTP(w, r.Request)
+	if w.Code != http.StatusCreated {
 		return
 	}
 	o := &order{
@@ -102,7 +103,8 @@ func (ca *CA) repeatOrder(w http.ResponseWriter, r *request) bool {
 			continue
 		}
 		body := o.body
-		if body.Status = o.now().Status; body.Status == acme.StatusPending || body.Status == acme.StatusReady {
+		body.Status = o.now().Status
+		if body.Status == acme.StatusPending || body.Status == acme.StatusReady {
 			w.Header().Set("Content-Type", "application/json")
 			w.Header().Set("Location", o.url)
 			ca.reply(w, http.StatusCreated)

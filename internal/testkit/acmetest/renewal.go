@@ -25,7 +25,8 @@ func (ca *CA) SuggestRenewal(leaf *x509.Certificate, start, end time.Time) {
 }
 
 func (ca *CA) renewalInfo(w *httptest.ResponseRecorder, r *http.Request) {
-	if ca.pebble.ServeHTTP(w, r); w.Code != http.StatusOK {
+	ca.pebble.ServeHTTP(w, r)
+	if w.Code != http.StatusOK {
 		return
 	}
 	if retry := ca.config.ARIRetry; retry > 0 {

@@ -61,7 +61,8 @@ func (s *Server) resolve(reply *dns.Msg, q dns.Question) bool {
 			rr.Header().Name = name
 			reply.Answer = append(reply.Answer, rr)
 		}
-		if name = next; name == "" {
+		name = next
+		if name == "" {
 			return true
 		}
 	}

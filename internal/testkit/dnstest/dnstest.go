@@ -87,7 +87,8 @@ func listen(tb testing.TB) (net.PacketConn, net.Listener) {
 		if err == nil {
 			return udp, tcp
 		}
-		if tcp.Close(); try == 10 {
+		tcp.Close()
+		if try == 10 {
 			tb.Fatal(err)
 		}
 	}

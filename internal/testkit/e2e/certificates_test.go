@@ -137,7 +137,8 @@ func TestAPrivateKeyShowsNowhere(t *testing.T) {
 	} {
 		for _, format := range []string{"table", "json"} {
 			stdout, stderr, code := r.try("import --verified -o "+format, writeFile(t, file))
-			if places["an import of "+name+" as "+format] = stdout + stderr; code != 9 {
+			places["an import of "+name+" as "+format] = stdout + stderr
+			if code != 9 {
 				t.Errorf("an import of %s: exit %d: %s", name, code, stderr)
 			}
 		}

@@ -174,7 +174,8 @@ func (g sketcher) condition(name string, values ...string) *shinglev1.ValueMatch
 		&shinglev1.ValueMatch{Test: &shinglev1.ValueMatch_Regex{Regex: oneOf(g, `\d*`, ".", "..", `1|12`, `[a-z,]+`, `WWW\..*`, `\Q1`)}},
 		&shinglev1.ValueMatch{Test: &shinglev1.ValueMatch_Present{Present: g.oneIn(2)}},
 	)
-	if v.Name = name; name == "x-request-id" { // whose value Envoy draws at random
+	v.Name = name
+	if name == "x-request-id" { // whose value Envoy draws at random
 		v.Test = &shinglev1.ValueMatch_Present{Present: g.oneIn(2)}
 	}
 	return v
@@ -216,7 +217,8 @@ func (g sketcher) site() *shinglev1.SiteConfig {
 		if m := r.GetMatch(); g.oneIn(3) {
 			path = "/new"
 		} else if g.oneIn(2) && m.Exact == nil && m.Regex == nil {
-			if prefix = "/v2"; strings.HasSuffix(cmp.Or(m.GetPrefix(), "/"), "/") {
+			prefix = "/v2"
+			if strings.HasSuffix(cmp.Or(m.GetPrefix(), "/"), "/") {
 				prefix = oneOf(g, "/", "/v2/")
 			}
 		}

@@ -207,7 +207,8 @@ func TestTheListenerTidiesPathsAndTurnsAwayWhatItCan(t *testing.T) {
 	if n := r.stat(asked) - before; n != 0 {
 		t.Errorf("Envoy asked for %d secrets whose names are no hostnames", n)
 	}
-	if r.hello("nobody.test"); r.stat(asked) != before+1 {
+	r.hello("nobody.test")
+	if r.stat(asked) != before+1 {
 		t.Error("a request for a secret was not counted")
 	}
 }

@@ -14,7 +14,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/shingle-proxy/shingle/internal/envoy/render"
-	"github.com/shingle-proxy/shingle/ondemand"
+	"github.com/shingle-proxy/shingle/ondemand/delta"
 	"github.com/shingle-proxy/shingle/ondemand/envoymodel"
 )
 
@@ -51,7 +51,7 @@ func newMockEnvoy(t *testing.T, xds netip.AddrPort, refused ...string) *mockEnvo
 	return m
 }
 
-func (m *mockEnvoy) send(requests []*ondemand.Request) {
+func (m *mockEnvoy) send(requests []*delta.Request) {
 	for _, req := range requests {
 		m.rpc.Send(req) //nolint:errcheck // What is then missing fails the test.
 	}
@@ -90,7 +90,7 @@ func (m *mockEnvoy) flood(names []string) {
 	for _, name := range names {
 		m.model.Need(render.SecretType, name)
 	}
-	m.send([]*ondemand.Request{{TypeUrl: render.SecretType, ResourceNamesSubscribe: names}})
+	m.send([]*delta.Request{{TypeUrl: render.SecretType, ResourceNamesSubscribe: names}})
 }
 
 // waiting returns how many handshakes have not been answered.

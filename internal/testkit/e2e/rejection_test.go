@@ -143,7 +143,8 @@ func TestBadSitesThatLoadTogetherAnswer503AndHoldUpNoNeighbour(t *testing.T) {
 	o, want := newOrigin(t, "served"), make(map[string]string)
 	for i, site := range numbered("s%d", 12) {
 		format, name := "fine", site+".acme.test"
-		if want[name] = "served"; i%3 == 0 {
+		want[name] = "served"
+		if i%3 == 0 {
 			format, want[name] = fmt.Sprintf("%%MISTAKE_%d%%", i), "503"
 		}
 		r.run("site put acme/"+site+" -f", rawSite(t, o, format))

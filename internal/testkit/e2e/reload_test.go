@@ -129,7 +129,8 @@ func TestAnUpgradeOfStandaloneRefusesNoConnection(t *testing.T) {
 		t.Errorf("the last request got %s", got)
 	}
 	eventually(t, "the service ends", func() bool { return wake.Closed(d.Done()) })
-	if check(t, d.Stop()); syscall.Kill(second, 0) == nil || syscall.Kill(third, 0) == nil {
+	check(t, d.Stop())
+	if syscall.Kill(second, 0) == nil || syscall.Kill(third, 0) == nil {
 		t.Error("an Envoy outlives the service")
 	}
 }

@@ -33,7 +33,8 @@ func FreeAddr() (netip.AddrPort, error) {
 // Reserve sets each of addrs to a free loopback address.
 func Reserve(addrs ...*netip.AddrPort) (err error) {
 	for _, addr := range addrs {
-		if *addr, err = FreeAddr(); err != nil {
+		*addr, err = FreeAddr()
+		if err != nil {
 			return err
 		}
 	}

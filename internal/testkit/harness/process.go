@@ -113,7 +113,8 @@ func (p *Process) Await(ctx context.Context, text string, n int) error {
 		select {
 		case <-changed:
 		case <-p.done:
-			if seen, _ = p.Log.count(text); seen >= n {
+			seen, _ = p.Log.count(text)
+			if seen >= n {
 				return nil
 			}
 			return fmt.Errorf("%s ended (%s) before saying %q:\n%s", p.cmd.Path, p.cmd.ProcessState, text, &p.Log)

@@ -33,7 +33,8 @@ func (s *Shard) Start() (*Process, error) {
 	for _, addr := range []*netip.AddrPort{&s.API, &s.XDS, &s.Link, &s.Metrics} {
 		if !addr.IsValid() {
 			var err error
-			if *addr, err = FreeAddr(); err != nil {
+			*addr, err = FreeAddr()
+			if err != nil {
 				return nil, err
 			}
 		}

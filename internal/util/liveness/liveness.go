@@ -74,7 +74,8 @@ func (m *Monitor) set(part string, stuck bool) {
 	if m.stuck == nil {
 		m.stuck = make(map[string]struct{})
 	}
-	if delete(m.stuck, part); stuck {
+	delete(m.stuck, part)
+	if stuck {
 		m.stuck[part] = struct{}{}
 	}
 }

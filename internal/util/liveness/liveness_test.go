@@ -20,7 +20,8 @@ func TestALoopIsStuckOnlyWhileOnePieceOfWorkLasts(t *testing.T) {
 		go monitor.Watch(ctx, "loop", work.Await, slog.New(slog.DiscardHandler))
 		after := func(d time.Duration, when string, want ...string) {
 			t.Helper()
-			if time.Sleep(d); !slices.Equal(monitor.Stuck(), want) {
+			time.Sleep(d)
+			if !slices.Equal(monitor.Stuck(), want) {
 				t.Errorf("%s: %v are stuck, want %v", when, monitor.Stuck(), want)
 			}
 		}

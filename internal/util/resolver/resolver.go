@@ -75,7 +75,8 @@ func (r *Resolver) Ask(ctx context.Context, name string, kind uint16) (*dns.Msg,
 	question.AuthenticatedData = true // so that the reply says whether it was validated (RFC 6840, section 5.7)
 	for try := range max(queryTries, len(servers)) {
 		var reply *dns.Msg
-		if reply, err = exchange(ctx, question, servers[try%len(servers)]); err != nil {
+		reply, err = exchange(ctx, question, servers[try%len(servers)])
+		if err != nil {
 			err = ErrSilent
 		} else if err = judge(reply); err == nil {
 			return reply, nil

@@ -24,7 +24,8 @@ func Decode(file []byte) (string, error) {
 	text := string(file)
 	if order := utf16Order(file); order != nil {
 		var err error
-		if text, err = decodeUTF16(file, order); err != nil {
+		text, err = decodeUTF16(file, order)
+		if err != nil {
 			return "", err
 		}
 	}
@@ -72,10 +73,12 @@ func decodeUTF16(file []byte, order binary.ByteOrder) (string, error) {
 	for ; len(file) > 0; file = file[2:] {
 		r := rune(order.Uint16(file))
 		if utf16.IsSurrogate(r) {
-			if file = file[2:]; len(file) == 0 {
+			file = file[2:]
+			if len(file) == 0 {
 				return "", errDamaged
 			}
-			if r = utf16.DecodeRune(r, rune(order.Uint16(file))); r == utf8.RuneError {
+			r = utf16.DecodeRune(r, rune(order.Uint16(file)))
+			if r == utf8.RuneError {
 				return "", errDamaged
 			}
 		}

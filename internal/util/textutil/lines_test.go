@@ -14,7 +14,8 @@ func readLines(r io.Reader, limit int) (all []Line, _ error) {
 	lines, err := NewLines(r, limit)
 	for err == nil {
 		var line Line
-		if line, err = lines.Next(); err == nil {
+		line, err = lines.Next()
+		if err == nil {
 			all = append(all, line)
 		}
 	}

@@ -56,7 +56,8 @@ func (p *Presenter) Present(ctx context.Context, a challenge.Answer) error {
 	}
 	var record *model.Challenges
 	err := p.store.Update(ctx, func(tx *store.Tx) (err error) {
-		if record, _, err = recordWithout(tx, a); err != nil {
+		record, _, err = recordWithout(tx, a)
+		if err != nil {
 			return err
 		}
 		if len(record.GetAnswers()) >= maxAnswers {
@@ -90,7 +91,8 @@ func (p *Presenter) Clear(ctx context.Context, a challenge.Answer) error {
 
 // recordWithout returns the record in which a belongs, with a and all expired answers removed.
 func recordWithout(tx *store.Tx, a challenge.Answer) (record *model.Challenges, changed bool, err error) {
-	if record, err = issuingdb.Challenges(tx, model.ChallengesKey(a.Question)); err != nil {
+	record, err = issuingdb.Challenges(tx, model.ChallengesKey(a.Question))
+	if err != nil {
 		return nil, false, err
 	}
 	before, now := len(record.GetAnswers()), time.Now().Unix()

@@ -173,7 +173,8 @@ func TestTheZoneAnswersAsAnAuthorityShould(t *testing.T) {
 			if slices.ContainsFunc(reply.Answer, func(rr dns.RR) bool { return rr.Header().Name != asked.Name }) {
 				t.Errorf("the name is spelled anew in\n%s", reply)
 			}
-			if reply.Compress = true; reply.Len() > 3*query.Len() {
+			reply.Compress = true
+			if reply.Len() > 3*query.Len() {
 				t.Errorf("%s: %d bytes bring %d", &asked, query.Len(), reply.Len())
 			}
 		}
@@ -189,7 +190,8 @@ func TestALongReplyIsCutToFitADatagram(t *testing.T) {
 	ask := func() *dns.Msg { return question(label+"."+apex, dns.TypeTXT) }
 	for query, most := range map[*dns.Msg]int{ask(): 512, ask().SetEdns0(4096, true): 1232} {
 		reply := exchange(t, "udp", addr, query)
-		if reply.Compress = true; !reply.Truncated || reply.Len() > most || (reply.IsEdns0() == nil) != (query.IsEdns0() == nil) {
+		reply.Compress = true
+		if !reply.Truncated || reply.Len() > most || (reply.IsEdns0() == nil) != (query.IsEdns0() == nil) {
 			t.Errorf("with room for %d bytes, got %d:\n%s", most, reply.Len(), reply)
 		}
 	}

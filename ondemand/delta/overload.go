@@ -1,0 +1,115 @@
+package delta
+
+import (
+	"slices"
+	"time"
+)
+
+const (
+	// StallLimit is how long a handshake waits on "cannot tell" before it is refused.
+	// Envoy would end the handshake by itself, but keep the name until it is answered.
+	StallLimit = 5 * time.Second
+	// junkBatch bounds the unknown names that are refused together.
+	junkBatch = 512
+)
+
+// postpone reports whether h, which is not served, is only to be refused, and if so leaves
+// that to refuseJunk. Envoy takes responses in order, and names that exist go first.
+func (s *Stream) postpone(h *host) bool {
+	if h.stage != offStage || h.required || !h.waitedFor() ||
+		slices.ContainsFunc(h.secrets, func(sec *secret) bool { return sec.sent != 0 }) ||
+		slices.ContainsFunc(h.vhosts, func(v *vhost) bool { return v.sent != 0 }) {
+		return false
+	}
+	if !h.junk {
+		s.junk = append(s.junk, h)
+	}
+	h.junk, h.blocked = true, true
+	return true
+}
+
+func (s *Stream) hasJunkDue() bool {
+	return len(s.junk) > 0 && s.outbox.unanswered[junk] == 0 || len(s.junk) > s.Limits.Waiting
+}
+
+// refuseJunk answers a batch of unknown names, if Envoy has taken the last. Each is looked
+// up again, as it may have come to exist.
+func (s *Stream) refuseJunk() {
+	if !s.hasJunkDue() {
+		return
+	}
+	for range min(len(s.junk), junkBatch) {
+		h := shift(&s.junk)
+		h.junk = false
+		if s.follows(h.tenure) {
+			s.outbox.as(junk, func() { s.sync(h, false) })
+		}
+	}
+}
+
+// A handshake is one that has been paused for a secret.
+type handshake struct {
+	host     *host
+	secret   *secret
+	deadline time.Time
+}
+
+// A request is one that has been parked for a host.
+type request struct {
+	host  *host
+	vhost *vhost
+}
+
+func (w handshake) waiting() bool {
+	return w.secret.owed && w.secret.sent == 0 && slices.Contains(w.host.secrets, w.secret)
+}
+
+func (w request) waiting() bool { return w.vhost.owed }
+
+// shed refuses the handshakes that have waited too long, and the oldest handshakes and
+// requests if there are too many. Envoy holds nothing for those, so this takes nothing away
+// from it. A request has no deadline: Envoy's own 504 is truer than our 404 would be.
+func (s *Stream) shed() {
+	for over := excess(&s.handshakes, s.Limits.Waiting); len(s.handshakes) > 0; over-- {
+		if oldest := s.handshakes[0]; oldest.waiting() {
+			if over <= 0 && s.now.Before(oldest.deadline) {
+				break
+			}
+			s.tally[ShedHandshakes]++
+			s.removeSecret(oldest.host, oldest.secret, refuseSecrets)
+		}
+		shift(&s.handshakes)
+	}
+	for over := excess(&s.requests, s.Limits.Waiting); len(s.requests) > 0; over-- {
+		if oldest := s.requests[0]; oldest.waiting() {
+			if over <= 0 {
+				break
+			}
+			s.tally[ShedRequests]++
+			s.deny(oldest.vhost)
+			s.prune(oldest.host)
+		}
+		shift(&s.requests)
+	}
+}
+
+// excess returns how many more than limit are waiting in a queue. It finds out only when the
+// queue is a quarter over, by dropping those that have been answered.
+func excess[T interface{ waiting() bool }](queue *[]T, limit int) int {
+	if len(*queue) <= limit+limit/4 {
+		return 0
+	}
+	*queue = slices.DeleteFunc(*queue, func(w T) bool { return !w.waiting() })
+	return len(*queue) - limit
+}
+
+// shift takes the first element off a queue, and keeps no hold on it, or on an empty array.
+func shift[T any](queue *[]T) T {
+	first := (*queue)[0]
+	clear((*queue)[:1])
+	*queue = (*queue)[1:]
+	if len(*queue) == 0 {
+		*queue = nil
+	}
+	return first
+}

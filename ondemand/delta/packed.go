@@ -1,0 +1,117 @@
+package delta
+
+import (
+	"unique"
+
+	"github.com/shingle-proxy/shingle/internal/envoy/render"
+	"github.com/shingle-proxy/shingle/internal/model/hostname"
+)
+
+// Nearly every name that an Envoy holds has one secret and one vhost, both accepted, and
+// nothing under way. Between Flushes such a name is packed into its tenure, and its [host],
+// which is many times the size, is let go. So a stream's memory is mostly tenures.
+
+// A tenure lasts as long as a stream follows a name. It fills an allocation of 80 bytes.
+type tenure struct {
+	id       unique.Handle[hostname.Name] // so that all streams share the text
+	unpacked *host                        // or nil
+
+	synced      int // the number of the last Flush to look at it
+	appointment     // in its stage
+
+	// These are its slots while it is packed. A hash is zero if there is no such slot.
+	secretHash, vhostHash           render.Hash
+	routes                          *routes // nil if they are unresolved
+	secretCost, vhostCost           int32
+	secretInherited, vhostInherited bool
+	asked                           bool
+
+	background bool // it is in that queue
+	blocked    bool // the last sync left more to do, once something else has happened
+	heat       uint8
+	stage      stage
+}
+
+// find returns the host of a name, or nil if that is not followed.
+func (s *Stream) find(name hostname.Name) *host {
+	if t := s.hosts[unique.Make(name)]; t != nil {
+		return s.unpack(t)
+	}
+	return nil
+}
+
+func (s *Stream) follows(t *tenure) bool { return s.hosts[t.id] == t }
+
+// unpack returns t's host, which stays so until the end of a Flush at least.
+func (s *Stream) unpack(t *tenure) *host {
+	if t.unpacked == nil {
+		name := t.id.Value()
+		h := &host{tenure: t, name: name, home: s.Settings.TableOf(name.String())}
+		if t.secretHash != 0 {
+			h.secrets = []*secret{{settledSlot(name.String(), t.secretHash, t.secretCost, t.secretInherited), h.home}}
+		}
+		if t.vhostHash != 0 {
+			h.vhosts = []*vhost{{
+				slot:  settledSlot(h.nameIn(h.home), t.vhostHash, t.vhostCost, t.vhostInherited),
+				table: h.home, asked: t.asked, routes: t.routes, unresolved: t.routes == nil,
+			}}
+		}
+		t.unpacked, t.secretHash, t.vhostHash, t.routes = h, 0, 0, nil
+	}
+	s.touch(t.unpacked)
+	return t.unpacked
+}
+
+func settledSlot(name string, hash render.Hash, cost int32, inherited bool) slot {
+	return slot{name: name, sent: hash, acked: hash, cost: int64(cost), inherited: inherited}
+}
+
+// touch notes that h may have become fit to pack.
+func (s *Stream) touch(h *host) {
+	if !h.touched {
+		h.touched, s.touched = true, append(s.touched, h)
+	}
+}
+
+// pack packs those of the hosts that have been touched that lose nothing by it.
+func (s *Stream) pack() {
+	for _, h := range s.touched {
+		h.touched = false
+		if h.unpacked != h || !h.plain() {
+			continue
+		}
+		t := h.tenure
+		for _, sec := range h.secrets {
+			t.secretHash, t.secretCost, t.secretInherited = sec.acked, int32(sec.cost), sec.inherited
+		}
+		for _, v := range h.vhosts {
+			t.vhostHash, t.vhostCost, t.vhostInherited, t.routes, t.asked = v.acked, int32(v.cost), v.inherited, v.routes, v.asked
+		}
+		t.unpacked = nil
+	}
+	s.touched = nil
+}
+
+// plain reports whether a tenure can say all that there is to say of h. If so, whatever still
+// points to h or its slots has no more to do with them.
+func (h *host) plain() bool {
+	if h.required || h.urgent || h.junk || h.inFlight > 0 || len(h.problems) > 0 || h.trial != nil {
+		return false
+	}
+	for _, sec := range h.secrets {
+		if !sec.plain() {
+			return false
+		}
+	}
+	for _, v := range h.vhosts {
+		if !v.plain() || v.denied || v.missing || v.withdrawn || v.unresolved != (v.routes == nil) {
+			return false
+		}
+	}
+	return len(h.secrets)+len(h.vhosts) > 0
+}
+
+// plain is true of one secret and one vhost of a host at most, as the others are extras.
+func (sl *slot) plain() bool {
+	return sl.acked != 0 && sl.sent == sl.acked && sl.inFlight == 0 && !sl.owed && !sl.suspect && !sl.extra
+}

@@ -1,0 +1,47 @@
+package delta
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/shingle-proxy/shingle/internal/envoy/render"
+	"github.com/shingle-proxy/shingle/internal/model"
+)
+
+// A version is all that an Envoy can say about a resource when it reconnects,
+// perhaps to another process. The hash tells that process whether to send the
+// resource again, and the position whether its own would be a step back.
+type version struct {
+	hash     render.Hash
+	position model.Position
+	// mark is what else it could not work out: a name's heat, a table's generation, that
+	// Envoy has been ready, or its instance.
+	mark int64
+}
+
+// foreignHash stands for content that cannot be told from its version. No resource
+// has it, so such content is always replaced or removed.
+const foreignHash render.Hash = 1
+
+func (v version) String() string {
+	text := strconv.FormatUint(uint64(v.hash), 36)
+	if v.position != (model.Position{}) {
+		text += "@" + v.position.String()
+	}
+	if v.mark > 0 {
+		text += "~" + strconv.FormatInt(v.mark, 36)
+	}
+	return text
+}
+
+func parseVersion(text string) version {
+	text, m, _ := strings.Cut(text, "~")
+	h, p, _ := strings.Cut(text, "@")
+	hash, err := strconv.ParseUint(h, 36, 64)
+	if err != nil || hash == 0 {
+		return version{hash: foreignHash}
+	}
+	position, _ := model.ParsePosition(p)
+	mark, _ := strconv.ParseUint(m, 36, 62)
+	return version{render.Hash(hash), position, int64(mark)}
+}

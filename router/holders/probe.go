@@ -1,6 +1,0 @@
-package holders
-
-import "github.com/shingle-proxy/shingle/internal/util/liveness"
-
-// Probe returns unless h is stuck. It waits for no shard.
-func (h *Holders) Probe() { liveness.Pass(&h.mu) }
