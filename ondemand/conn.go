@@ -175,8 +175,8 @@ func (c *conn) run(ctx context.Context, config delta.Config, stuck *time.Timer) 
 		}
 		stuck.Stop()
 		c.work.Begin()
-		for _, finding := range stream.Findings() {
-			c.report(finding)
+		for _, outcome := range stream.Outcomes() {
+			c.report(outcome)
 		}
 		c.server.metrics.count(ctx, stream.TakeTally())
 		c.spent.Store(stream.Spent())
@@ -256,7 +256,7 @@ func (c *conn) logRejection(req *delta.Request) {
 	}
 }
 
-func (c *conn) report(f delta.Finding) {
+func (c *conn) report(f delta.Outcome) {
 	var rejection *model.Rejection
 	if f.Reason != "" {
 		rejection = &model.Rejection{Envoy: c.id, Reason: f.Reason, UnixMilli: time.Now().UnixMilli()}

@@ -114,7 +114,7 @@ func (m *metrics) count(ctx context.Context, t delta.Tally) {
 	}
 }
 
-func (m *metrics) noteRejection(ctx context.Context, envoy string, f delta.Finding) {
+func (m *metrics) noteRejection(ctx context.Context, envoy string, f delta.Outcome) {
 	key := f.Version.Key
 	m.rejections.Add(ctx, 1, metric.WithAttributes(attribute.String("kind", string(key.Kind))))
 	labels := attribute.NewSet(attribute.String("key", key.String()), attribute.Int64("version", f.Version.Number),

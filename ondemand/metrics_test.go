@@ -17,7 +17,7 @@ func TestOnlyTheLatestRejectionsHaveSeries(t *testing.T) {
 	exported := telemetry.NewMetrics()
 	m := newMetrics(exported.Meter, func() []*shinglev1.Envoy { return nil })
 	for i := range 3 * shownRejections {
-		f := delta.Finding{Reason: "bad"}
+		f := delta.Outcome{Reason: "bad"}
 		f.Version.Key = model.TenantKey(fmt.Sprint("t", i))
 		m.noteRejection(t.Context(), "edge", f)
 

@@ -248,12 +248,17 @@ func (s *Server) Refusal() *model.Rejection {
 func (s *Server) listeners(settings render.Settings) map[string]*render.Resource {
 	key := settings.Key()
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.frames[key] == nil {
-		if len(s.frames) == cachedFrames {
-			clear(s.frames)
-		}
-		s.frames[key] = render.Listeners(settings)
+	listeners := s.frames[key]
+	s.mu.Unlock()
+	if listeners != nil {
+		return listeners
 	}
-	return s.frames[key]
+	listeners = render.Listeners(settings) // which is too slow to do under the lock
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.frames) == cachedFrames {
+		clear(s.frames)
+	}
+	s.frames[key] = listeners
+	return listeners
 }

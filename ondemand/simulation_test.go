@@ -75,7 +75,7 @@ func TestEnvoyEndsWithWhatTheCatalogHas(t *testing.T) {
 			if _, err := w.serve(n); err != nil {
 				t.Fatal(err)
 			}
-			for _, f := range w.stream.Findings() {
+			for _, f := range w.stream.Outcomes() {
 				i := slices.IndexFunc(sites, func(e delta.Entry) bool { return e.From.Site == f.Version })
 				if i >= 0 && w.refuses(sites[i].Site) != (f.Reason != "") {
 					t.Fatalf("found %+v", f)
@@ -150,7 +150,7 @@ func TestEnvoyEndsWithWhatTheCatalogHas(t *testing.T) {
 		// With no visitors, all of it goes in the end.
 		rest(100_000 * time.Hour)
 		left := slices.Concat(w.envoy.Listed(render.SecretType), w.envoy.Listed(render.HostType), w.envoy.Listed(render.ClusterType), w.source.watched())
-		left = slices.DeleteFunc(left, func(name string) bool { return strings.HasPrefix(name, delta.MemoPrefix) })
+		left = slices.DeleteFunc(left, func(name string) bool { return strings.HasPrefix(name, delta.MarkerPrefix) })
 		if len(left) > 0 || w.stream.Spent() != 0 {
 			t.Fatalf("left over: %v, and %d bytes", left, w.stream.Spent())
 		}

@@ -1,7 +1,7 @@
 // Package ondemand serves Envoy's delta xDS, sending a name's certificate, host and
 // clusters when Envoy first asks for that name, and keeping them current.
 //
-// [delta.Stream] is the protocol, as a state machine without I/O. [Server] runs one for
+// The protocol is in package delta, as a state machine without I/O. A [Server] runs one for
 // each Envoy over gRPC.
 package ondemand
 
@@ -31,7 +31,7 @@ type Source interface {
 	NewWatcher() Watcher
 	// Sync returns once no known entry is older than p, or fails as ctx ends.
 	Sync(ctx context.Context, p model.Position) error
-	// CatchUp is Sync, but leaves out the records whose holders take longer than patience. It
+	// CatchUp is Sync, but leaves out the records whose replicas take longer than patience. It
 	// reports whether none was left out, and current says whether a watched name does without them.
 	CatchUp(ctx context.Context, p model.Position, patience time.Duration) (current func(hostname.Name) bool, all bool)
 	// Fetched returns once the names that are watched now have been fetched, or ctx ends. It

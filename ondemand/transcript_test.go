@@ -161,7 +161,7 @@ func (tr *transcript) run(command string, args []string) {
 			tr.describe(resp)
 		}
 	}
-	for _, f := range tr.stream.Findings() {
+	for _, f := range tr.stream.Outcomes() {
 		tr.say("found %s: %s", f.Version.Key, cmp.Or(f.Reason, "accepted"))
 	}
 	if tr.barrier == nil {
@@ -225,7 +225,7 @@ func (tr *transcript) describe(resp *delta.Response) {
 		}
 	}
 	for _, r := range resp.GetResources() {
-		if strings.HasPrefix(r.GetName(), delta.MemoPrefix) {
+		if strings.HasPrefix(r.GetName(), delta.MarkerPrefix) {
 			words = append(words, "memo")
 			continue
 		}

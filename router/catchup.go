@@ -10,7 +10,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 )
 
-// CatchUp is [Router.Sync], but leaves out any partition whose holder takes longer than
+// CatchUp is [Router.Sync], but leaves out any partition whose replica takes longer than
 // patience. It reports whether none was left out, and current says whether a name's entry
 // does without those that were.
 func (r *Router) CatchUp(ctx context.Context, p model.Position, patience time.Duration) (current func(hostname.Name) bool, all bool) {

@@ -7,7 +7,7 @@ import (
 )
 
 // former has the last answers for records that a host no longer uses, oldest first.
-// If it comes back to one, the new subscription may be answered by a holder that lags,
+// If it comes back to one, the new subscription may be answered by a replica that lags,
 // and with no earlier answer to beat, that would take the name back in time.
 type former []formerAnswer
 

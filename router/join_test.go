@@ -165,7 +165,7 @@ func (l awaitedLink) Await(ctx context.Context, _ model.Position) error {
 	return l.rig.Await(ctx, model.Position{Epoch: 1})
 }
 
-func TestFetchedWaitsForWholeNamesUnlessAPartitionHasNoHolder(t *testing.T) {
+func TestFetchedWaitsForWholeNamesUnlessAPartitionHasNoReplica(t *testing.T) {
 	r := newRig(t)
 	r.Router = router.New(awaitedLink{r}, r, slog.New(slog.DiscardHandler))
 	r.put(domain("acme", app))

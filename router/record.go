@@ -106,7 +106,7 @@ func (r *Router) learn(rec *record, answer model.Answer) bool {
 	was := rec.digest
 	rec.stamp = stamp{answer.Position, r.digest(answer)}
 	if rec.known && rec.digest == was {
-		return rec.outdated // another holder has taken over, and repeats what the last one said
+		return rec.outdated // another replica has taken over, and repeats what the last one said
 	}
 	rec.known, rec.outdated, rec.blamed, rec.domain = true, false, nil, nil
 	if rec.detail != nil {

@@ -36,7 +36,7 @@ type Link interface {
 	// Await returns once Drain has, or has had, the answers for every write up to p.
 	// If ctx ends first, a [*model.BehindError] may say which partitions lack them.
 	Await(ctx context.Context, p model.Position) error
-	// Reachable reports whether some holder is answering for a partition now.
+	// Reachable reports whether some replica is answering for a partition now.
 	Reachable(model.Partition) bool
 }
 
@@ -121,7 +121,7 @@ const joinDepth = 3
 // Sync returns once no known entry is older than p, or fails as ctx ends.
 //
 // The link vouches only for the subscriptions that it has. Their answers may lead to
-// more, which after a failover go to a holder that lags, so those are waited for too.
+// more, which after a failover go to a replica that lags, so those are waited for too.
 func (r *Router) Sync(ctx context.Context, p model.Position) error {
 	for range joinDepth {
 		before := r.subscribed()
@@ -137,7 +137,7 @@ func (r *Router) Sync(ctx context.Context, p model.Position) error {
 }
 
 // Fetched returns once the shards have answered for the names that are watched now, or ctx
-// ends. While some partition has no holder that would be never, so it returns at once.
+// ends. While some partition has no replica that would be never, so it returns at once.
 func (r *Router) Fetched(ctx context.Context) {
 	for p := range model.Partition(model.Partitions) {
 		if !r.link.Reachable(p) {

@@ -7,7 +7,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 )
 
-func TestEachPartitionIsTheDutyOfOneRunningHolder(t *testing.T) {
+func TestEachPartitionIsTheDutyOfOneRunningReplica(t *testing.T) {
 	r := new(model.Roster)
 	for _, id := range []string{"a", "b", "c", "d"} {
 		r.Members = append(r.Members, &model.Member{Id: id, State: shinglev1.Shard_ACTIVE})

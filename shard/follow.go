@@ -29,7 +29,7 @@ const (
 )
 
 // outranked is the position of a copy that agrees with an etcd which is known to lack writes.
-// It is below every real one, so routers use the copy only for what no other holder has, and
+// It is below every real one, so routers use the copy only for what no other replica has, and
 // its answers undo nothing.
 var outranked = model.Position{Epoch: 1, Revision: 1}
 

@@ -35,7 +35,7 @@ func (s *Shard) Health() *model.CopyHealth {
 
 // Corroborate checks etcd against what other shards report, until ctx ends. One that is cut off
 // from etcd may be alone in having seen writes that a restore has undone.
-func (s *Shard) Corroborate(ctx context.Context, reports func() []*model.Vitals) {
+func (s *Shard) Corroborate(ctx context.Context, reports func() []*model.Health) {
 	for wake.Sleep(ctx, corroborateInterval) {
 		for _, report := range reports() {
 			if seen := report.GetCopy().GetSeen(); seen != nil && s.status().following {
@@ -68,7 +68,7 @@ func (s *Shard) measureDisk() {
 
 // condemn has the copy replaced, if err is [errDamaged], and reports whether it is. The shard
 // stops answering at once for the partitions in which that was found, so routers turn to their
-// other holders. It goes on with the rest, every read of which is checked, until it can reload.
+// other replicas. It goes on with the rest, every read of which is checked, until it can reload.
 func (s *Shard) condemn(err error, partitions ...model.Partition) bool {
 	if !errors.Is(err, errDamaged) {
 		return false

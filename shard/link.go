@@ -43,7 +43,7 @@ type routerLink struct {
 	tasks    *sync.WaitGroup
 	routers  func() int // how many are linked to the shard
 	report   atomic.Pointer[shinglev1.Router]
-	vitals   atomic.Pointer[model.Vitals]
+	health   atomic.Pointer[model.Health]
 	syncs    atomic.Int32  // under way
 	wake     chan struct{} // pending has something
 	gone     chan struct{} // closed once the server has let go of the link
@@ -123,10 +123,10 @@ func (l *routerLink) read(ctx context.Context, silence *time.Timer) error {
 		}
 		l.verdicts.add(up.GetVerdicts())
 		if up.GetReport() != nil {
-			l.vitals.Store(up.GetVitals())
+			l.health.Store(up.GetHealth())
 			l.report.Store(up.GetReport())
 		}
-		l.fleet.Hear(l.report.Load(), up)
+		l.fleet.Receive(l.report.Load(), up)
 		for _, result := range up.GetBarrierResults() {
 			l.passOn(result)
 		}

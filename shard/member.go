@@ -122,8 +122,8 @@ func (m *Member) attend(ctx context.Context) error {
 		case <-ctx.Done():
 		}
 	}
-	for seat := membership.NewLease(m.shard.store, m.shard.id, m.shard.disk.place()); ctx.Err() == nil; wake.Sleep(ctx, 4*minBackoff) {
-		err := seat.Hold(ctx, func() {
+	for lease := membership.NewLease(m.shard.store, m.shard.id, m.shard.disk.place()); ctx.Err() == nil; wake.Sleep(ctx, 4*minBackoff) {
+		err := lease.Hold(ctx, func() {
 			m.attended.Store(true)
 			wake.Signal(m.wake)
 		})
@@ -141,7 +141,7 @@ func (m *Member) review(ctx context.Context, status status) (roster *model.Roste
 	defer cancel()
 	var due bool
 	amend := func(tx *store.Tx) error {
-		o := outlook{
+		o := memberView{
 			id: m.shard.id, zone: m.Zone, address: m.Address, fallback: m.FallbackAddress, loaded: status.loaded, leaving: status.leaving,
 			now: time.Now(), dropAfter: m.DropAfter, reaches: m.Reaches,
 		}
@@ -168,7 +168,7 @@ func (m *Member) review(ctx context.Context, status status) (roster *model.Roste
 }
 
 // Leave tells the cluster that the shard is stopping, and returns once no partition
-// would be left without a holder. It keeps its place, so a restart moves no more data.
+// would be left without a replica. It keeps its place, so a restart moves no more data.
 // Run must still be running.
 func (m *Member) Leave(ctx context.Context) error {
 	m.shard.update(func() { m.shard.leaving = true })

@@ -81,7 +81,7 @@ func TestAShardThatCannotReachEtcdHasItsPeerStopTheStore(t *testing.T) {
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
-		blank.Corroborate(ctx, func() []*model.Vitals { return []*model.Vitals{{Copy: old.Health()}, {Copy: blank.Health()}, nil} })
+		blank.Corroborate(ctx, func() []*model.Health { return []*model.Health{{Copy: old.Health()}, {Copy: blank.Health()}, nil} })
 	}()
 	defer func() { cancel(); <-ended }()
 	blank.log.await("a shard has stopped the store")

@@ -19,8 +19,8 @@ import (
 // MaxMembers is how many members' leases a transaction has room to compare.
 const MaxMembers = 100
 
-// An outlook is what a shard knows as it amends the roster.
-type outlook struct {
+// A memberView is what a shard knows as it amends the roster.
+type memberView struct {
 	id, zone, address, fallback string
 	loaded                      model.PartitionSet
 	leaving                     bool
@@ -32,7 +32,7 @@ type outlook struct {
 }
 
 // amend returns the roster as it should be.
-func (o outlook) amend(old *model.Roster) (*model.Roster, error) {
+func (o memberView) amend(old *model.Roster) (*model.Roster, error) {
 	r := proto.CloneOf(old)
 	self := r.Member(o.id)
 	if self == nil {
@@ -68,7 +68,7 @@ func (o outlook) amend(old *model.Roster) (*model.Roster, error) {
 	return r, nil
 }
 
-func (o outlook) setState(m *model.Member, state shinglev1.Shard_State) {
+func (o memberView) setState(m *model.Member, state shinglev1.Shard_State) {
 	if m.GetState() == state {
 		return
 	}
@@ -94,8 +94,8 @@ func active(r *model.Roster) []*model.Member {
 func assign(r *model.Roster, members []ring.Member) {
 	sets := make(map[string]model.PartitionSet)
 	for p, holders := range ring.Holders(members, model.Partitions) {
-		for _, holder := range holders {
-			add(sets, holder.ID, model.Partition(p))
+		for _, replica := range holders {
+			add(sets, replica.ID, model.Partition(p))
 		}
 	}
 	for _, m := range r.GetMembers() {
@@ -109,7 +109,7 @@ func add(sets map[string]model.PartitionSet, id string, p model.Partition) {
 	sets[id] = set
 }
 
-// cover gives each partition whose holders are all gone to one member that is not: one
+// cover gives each partition whose replicas are all gone to one member that is not: one
 // that has it, or else one that was already loading it, or else by the ring.
 func cover(r *model.Roster) {
 	running := active(r)
@@ -135,10 +135,10 @@ func cover(r *model.Roster) {
 	}
 }
 
-// settled returns the partitions that all their assigned holders are running with, and
+// settled returns the partitions that all their assigned replicas are running with, and
 // can be reached for. Only those may anyone else let go of. There are none while any
 // member is loading, so that it is done in one step: each costs a new set of watches.
-func (o outlook) settled(r *model.Roster) model.PartitionSet {
+func (o memberView) settled(r *model.Roster) model.PartitionSet {
 	set := model.AllPartitions()
 	for _, m := range r.GetMembers() {
 		assigned := model.SetOf(m.GetAssigned())

@@ -24,7 +24,7 @@ type cluster struct {
 }
 
 type simulated struct {
-	outlook
+	memberView
 	running  bool
 	assigned model.PartitionSet
 }
@@ -33,7 +33,7 @@ func newCluster(t *testing.T, n, zones int) *cluster {
 	t.Helper()
 	c := &cluster{t: t, now: time.Unix(1, 0), roster: new(model.Roster)}
 	for i := range n {
-		c.shards = append(c.shards, &simulated{outlook: outlook{id: fmt.Sprint("s", i), zone: fmt.Sprint("z", i%zones), dropAfter: dropAfter}})
+		c.shards = append(c.shards, &simulated{memberView: memberView{id: fmt.Sprint("s", i), zone: fmt.Sprint("z", i%zones), dropAfter: dropAfter}})
 	}
 	return c
 }
@@ -122,7 +122,7 @@ func TestAQuickRestartMovesNoData(t *testing.T) {
 
 // Shards join and are told to stop in any order and at any stage of each other's loading.
 // The first always stays, so there is always someone to hand over to.
-func TestNoPartitionIsEverLeftWithoutAHolder(t *testing.T) {
+func TestNoPartitionIsEverLeftWithoutAReplica(t *testing.T) {
 	for seed := range uint64(12) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		c := newCluster(t, 6, 1+int(seed%3))
@@ -176,7 +176,7 @@ func TestNothingIsGivenUpToAShardThatCannotBeReached(t *testing.T) {
 	}
 }
 
-func TestPartitionsWhoseHoldersHaveAllDiedAreCovered(t *testing.T) {
+func TestPartitionsWhoseReplicasHaveAllDiedAreCovered(t *testing.T) {
 	c := newCluster(t, 4, 1)
 	for _, s := range c.shards {
 		s.start()

@@ -106,12 +106,12 @@ func (s *Server) Routers() (routers []*shinglev1.Router) {
 	return routers
 }
 
-// Vitals returns what came with the linked routers' last reports. Some may be nil.
-func (s *Server) Vitals() (vitals []*model.Vitals) {
+// Health returns what came with the linked routers' last reports. Some may be nil.
+func (s *Server) Health() (health []*model.Health) {
 	for _, l := range s.routerLinks() {
-		vitals = append(vitals, l.vitals.Load())
+		health = append(health, l.health.Load())
 	}
-	return vitals
+	return health
 }
 
 // Holding returns the Envoys that hold a name, by asking each linked router once.

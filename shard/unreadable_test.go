@@ -7,7 +7,7 @@ import (
 	"github.com/shingle-proxy/shingle/store/storetest"
 )
 
-func TestEveryHolderTellsOfAnUnreadableRecordUntilItIsMended(t *testing.T) {
+func TestEveryReplicaTellsOfAnUnreadableRecordUntilItIsMended(t *testing.T) {
 	t.Parallel()
 	r, names := newSmallRig(t, few)
 	bad, at := key(names[0]), storetest.ServingKey(key(names[0]))

@@ -129,7 +129,7 @@ func useEverything(t *testing.T, s *store.Store) {
 		must(t, err)
 		accountKey, err := s.Keyring().AccountKey(fleet.Accounts[0])
 		must(t, err)
-		if !signer.Equal(orderKey) || !signer.Equal(accountKey) || !fleet.Control.GetPaused() || !slices.Equal(fleet.Hurried, []string{shop}) {
+		if !signer.Equal(orderKey) || !signer.Equal(accountKey) || !fleet.Control.GetPaused() || !slices.Equal(fleet.RetryNow, []string{shop}) {
 			t.Errorf("issuing has other keys, or is %v", fleet)
 		}
 		if listed, err := domaindb.List(tx, "acme", "", 10); err != nil || len(listed) != 1 {

@@ -61,7 +61,7 @@ func (m mark) dispute(found observation) error {
 
 // A fence remembers how far the store has been seen to get, and stops all use of an
 // etcd that contradicts that. Once revision numbers may have been used twice, none
-// proves anything, so only a new epoch ends a stop. The zero witness has seen nothing.
+// proves anything, so only a new epoch ends a stop. The zero fence has seen nothing.
 // It is safe for concurrent use.
 type fence struct {
 	mu      sync.Mutex

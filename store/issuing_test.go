@@ -40,15 +40,15 @@ func TestOnlyLapsedAllowancesAreDropped(t *testing.T) {
 	}
 }
 
-func TestOutlookTakesThePlaceOfOneForTheSamePartitions(t *testing.T) {
+func TestQueueSummaryTakesThePlaceOfOneForTheSamePartitions(t *testing.T) {
 	f := storetest.New(t)
-	for _, o := range []*model.Outlook{{Shard: "gone", Partitions: []byte{0b011}}, {Shard: "apart", Partitions: []byte{0b100}}, {Shard: "heir", Partitions: []byte{0b001}}} {
-		f.Write(t, func(tx *store.Tx) error { return issuingdb.PutOutlook(tx, o) })
+	for _, o := range []*model.QueueSummary{{Shard: "gone", Partitions: []byte{0b011}}, {Shard: "apart", Partitions: []byte{0b100}}, {Shard: "heir", Partitions: []byte{0b001}}} {
+		f.Write(t, func(tx *store.Tx) error { return issuingdb.PutQueueSummary(tx, o) })
 	}
 	must(t, f.View(t.Context(), func(tx *store.Tx) error {
 		fleet, err := issuingdb.Fleet(tx)
-		if len(fleet.Outlooks) != 2 || fleet.Outlook(0).GetShard() != "heir" || fleet.Outlook(2).GetShard() != "apart" {
-			t.Errorf("the outlooks are %v", fleet.Outlooks)
+		if len(fleet.QueueSummaries) != 2 || fleet.QueueSummary(0).GetShard() != "heir" || fleet.QueueSummary(2).GetShard() != "apart" {
+			t.Errorf("the outlooks are %v", fleet.QueueSummaries)
 		}
 		return err
 	}))
@@ -64,7 +64,7 @@ func TestRecordsOfIssuingAreStillRead(t *testing.T) {
 		if c := d.GetCertificate(); c.GetSource() != shinglev1.Certificate_ACME || c.GetAccount() != account.GetId() || c.GetRenewUnix() != 7 || !d.GetHandOver() {
 			t.Errorf("the domain is %v", d)
 		}
-		if !fleet.Control.GetPaused() || account.GetUrl() != "https://ca.example/account" || fleet.Outlook(0).GetCounts().GetWaiting() != 3 || !slices.Equal(fleet.Hurried, []string{shop}) {
+		if !fleet.Control.GetPaused() || account.GetUrl() != "https://ca.example/account" || fleet.QueueSummary(0).GetCounts().GetWaiting() != 3 || !slices.Equal(fleet.RetryNow, []string{shop}) {
 			t.Errorf("the fleet has %v", fleet)
 		}
 		order, err := issuingdb.Order(tx, shop)

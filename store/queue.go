@@ -23,7 +23,7 @@ func (t lock) during(ctx context.Context, fn func() error) error {
 	}
 }
 
-// fairQueue has a turn for each party that is writing. The zero value has none.
+// fairQueue has a lock for each caller that is writing. The zero value has none.
 type fairQueue struct {
 	mu    sync.Mutex
 	lanes map[string]*lane
@@ -34,31 +34,31 @@ type lane struct {
 	users int // guarded by lanes.mu
 }
 
-// during calls fn while holding the party's turn.
-func (l *fairQueue) during(ctx context.Context, party string, fn func() error) error {
-	own := l.join(party)
-	defer l.leave(party, own)
+// during calls fn while holding the caller's lock.
+func (l *fairQueue) during(ctx context.Context, caller string, fn func() error) error {
+	own := l.join(caller)
+	defer l.leave(caller, own)
 	return own.during(ctx, fn)
 }
 
-func (l *fairQueue) join(party string) *lane {
+func (l *fairQueue) join(caller string) *lane {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.lanes == nil {
 		l.lanes = make(map[string]*lane)
 	}
-	if l.lanes[party] == nil {
-		l.lanes[party] = &lane{lock: newLock()}
+	if l.lanes[caller] == nil {
+		l.lanes[caller] = &lane{lock: newLock()}
 	}
-	l.lanes[party].users++
-	return l.lanes[party]
+	l.lanes[caller].users++
+	return l.lanes[caller]
 }
 
-func (l *fairQueue) leave(party string, own *lane) {
+func (l *fairQueue) leave(caller string, own *lane) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	own.users--
 	if own.users == 0 {
-		delete(l.lanes, party)
+		delete(l.lanes, caller)
 	}
 }

@@ -9,18 +9,18 @@ import (
 	"time"
 )
 
-func TestAPartyWaitsForOneWriteOfAFlood(t *testing.T) {
+func TestACallerWaitsForOneWriteOfAFlood(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var (
 			l      fairQueue
 			writer = newLock()
 			order  strings.Builder
 		)
-		for party := range strings.SplitSeq("aaaaabbc", "") {
-			go l.during(t.Context(), party, func() error { //nolint:errcheck // a failure shows in the order
+		for caller := range strings.SplitSeq("aaaaabbc", "") {
+			go l.during(t.Context(), caller, func() error { //nolint:errcheck // a failure shows in the order
 				return writer.during(t.Context(), func() error {
 					time.Sleep(time.Second)
-					_, err := order.WriteString(party)
+					_, err := order.WriteString(caller)
 					return err
 				})
 			})

@@ -19,7 +19,7 @@ func routerCommand() *cobra.Command {
 		Example: "  shingle router --shards 127.0.0.1:7702 --xds-addr 127.0.0.1:7711 --cache-file cache.db --cache-key-file cache.key",
 		Args:    cobra.NoArgs,
 	}
-	var c node.Relay
+	var c node.Router
 	flags := cmd.Flags()
 	common := commonFlags(flags, &c.Common, pki.Router, "the machine's name")
 	flags.StringSliceVar(&c.Shards, "shards", nil, "the link `addresses` of some shards, which tell of the rest (required)")
@@ -51,7 +51,7 @@ func routerCommand() *cobra.Command {
 			return err
 		}
 		defer c.Close()
-		return node.RunRelay(cmd.Context(), c)
+		return node.RunRouter(cmd.Context(), c)
 	}
 	return cmd
 }

@@ -17,7 +17,7 @@ import (
 type Cluster interface {
 	Describe() *shinglev1.Cluster
 	Locate(hostname.Name) *shinglev1.LocateHostnameResponse
-	Vitals() []*model.Vitals
+	Health() []*model.Health
 	// Holding returns when ctx ends at the latest.
 	Holding(context.Context, hostname.Name) model.Holding
 	// Dismiss stops waiting for the missing processes that an id stands for, and returns them.
@@ -69,6 +69,6 @@ func (clusterService) CheckCluster(ctx context.Context, _ *shinglev1.CheckCluste
 			return err
 		})
 	}
-	facts.Now, facts.Cluster, facts.Vitals = c.Now(), c.Cluster.Describe(), c.Cluster.Vitals()
+	facts.Now, facts.Cluster, facts.Health = c.Now(), c.Cluster.Describe(), c.Cluster.Health()
 	return facts.Check(), nil
 }

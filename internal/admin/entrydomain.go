@@ -99,8 +99,8 @@ type offer struct {
 	expired            string // says so, in place of a bundle
 	directory, account string
 	untrusted          bool
-	// renew is the hand_over of a domain that takes the certificate, and if insists is
-	// set, also of one that has it already.
+	// renew becomes the hand_over of a domain that takes this certificate. A domain that has the
+	// certificate already keeps its own hand_over, unless insists is set.
 	renew, insists bool
 }
 

@@ -108,7 +108,7 @@ func showIssuing(fleet model.Issuing) *shinglev1.Issuing {
 		m.Reissue = &shinglev1.Reissue{PerHour: perHour, StartTime: timestamppb.New(time.UnixMilli(fleet.Control.GetReissueUnixMilli()))}
 	}
 	sums := m.GetCounts().ProtoReflect()
-	for _, o := range fleet.Outlooks {
+	for _, o := range fleet.QueueSummaries {
 		m.Problem = cmp.Or(m.GetProblem(), o.GetProblem())
 		for field, n := range o.GetCounts().ProtoReflect().Range {
 			sums.Set(field, protoreflect.ValueOfInt32(int32(sums.Get(field).Int()+n.Int())))
@@ -138,7 +138,7 @@ func (p *presenter) fleet(tx *store.Tx) (_ model.Issuing, err error) {
 	return p.issuing, err
 }
 
-// issuerProblems returns what keeps d from a certificate, given the latest setback, and
+// issuerProblems returns what keeps d from a certificate, given the latest failure, and
 // what is amiss with the one that it has.
 func (p *presenter) issuerProblems(tx *store.Tx, d *model.Domain, stored *shinglev1.Problem) ([]*shinglev1.Problem, error) {
 	if lender, err := lenderOf(tx, d); err != nil || lender != nil || !d.Verified() {

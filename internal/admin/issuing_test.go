@@ -59,7 +59,7 @@ func TestDomainSaysWhatHoldsUpItsCertificate(t *testing.T) {
 	name := must(c.addDomain(acme, "shop.example.net", vouchedOn(acmeWeb))).GetName()
 	turn := time.Now().Add(time.Hour).Unix()
 	c.server.Store.Write(t, func(tx *store.Tx) error {
-		return issuingdb.PutOutlook(tx, &model.Outlook{Shard: "a", Partitions: model.AllPartitions().Bytes(), OthersUnix: turn, Counts: &pb.IssuingCounts{Waiting: 7}})
+		return issuingdb.PutQueueSummary(tx, &model.QueueSummary{Shard: "a", Partitions: model.AllPartitions().Bytes(), OthersUnix: turn, Counts: &pb.IssuingCounts{Waiting: 7}})
 	})
 	waiting := must(c.domain(name))
 	equal(t, problemCodes(waiting), []pb.Problem_Code{pb.Problem_AWAITING_ALLOWANCE})

@@ -260,7 +260,7 @@ type BackupTrailer struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// SHA-256 of all the frames before this one, each with its length.
 	Digest []byte `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
-	// The same, sealed, so that only a holder of the key can make a backup.
+	// The same, sealed, so that only a replica of the key can make a backup.
 	Seal          *Sealed `protobuf:"bytes,2,opt,name=seal,proto3" json:"seal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -16,9 +16,9 @@ func (o *Order) For(d *Domain) bool {
 	return o != nil && o.GetDomainUid() == d.GetMeta().GetUid() && o.GetSucceeds() == xxhash.Sum64(d.GetCertificate().GetLeaf())
 }
 
-// AwaitsDNS reports whether the latest setback was in the name's own records, and so
+// AwaitsDNS reports whether the latest failure was in the name's own records, and so
 // cost the CA nothing.
-func (o *Order) AwaitsDNS() bool { return IsDNSProblem(o.GetSetback()) }
+func (o *Order) AwaitsDNS() bool { return IsDNSProblem(o.GetFailure()) }
 
 // Lapsed reports whether a is the same as no allowance having been drawn on.
 func (a *Allowance) Lapsed(now time.Time) bool {
@@ -32,12 +32,12 @@ func (a *Account) Ordered(c *Certificate) bool {
 
 // Issuing is all that is stored about issuing for the fleet as a whole.
 type Issuing struct {
-	Control  *IssuingControl
-	Accounts []*Account // oldest first
-	Outlooks []*Outlook
-	// Hurried has hostnames whose orders were told not to wait, and whose shards have
+	Control        *IssuingControl
+	Accounts       []*Account // oldest first
+	QueueSummaries []*QueueSummary
+	// RetryNow has hostnames whose orders were told not to wait, and whose shards have
 	// yet to notice.
-	Hurried []string
+	RetryNow []string
 }
 
 // Account returns the account with an id, or nil.
@@ -60,9 +60,9 @@ func (i Issuing) Current(directory string) (current *Account) {
 	return current
 }
 
-// Outlook returns the one that speaks for a partition, or nil.
-func (i Issuing) Outlook(p Partition) *Outlook {
-	for _, o := range i.Outlooks {
+// QueueSummary returns the one that speaks for a partition, or nil.
+func (i Issuing) QueueSummary(p Partition) *QueueSummary {
+	for _, o := range i.QueueSummaries {
 		if SetOf(o.GetPartitions()).Has(p) {
 			return o
 		}

@@ -220,9 +220,9 @@ type Order struct {
 	Succeeds uint64 `protobuf:"fixed64,3,opt,name=succeeds,proto3" json:"succeeds,omitempty"`
 	// Nothing is to be done before this.
 	RetryUnixMilli int64 `protobuf:"varint,4,opt,name=retry_unix_milli,json=retryUnixMilli,proto3" json:"retry_unix_milli,omitempty"`
-	// The latest setback, and how many of its kind there have been in a row.
-	Setback  v1.Problem_Code `protobuf:"varint,5,opt,name=setback,proto3,enum=shingle.v1.Problem_Code" json:"setback,omitempty"`
-	Setbacks int32           `protobuf:"varint,6,opt,name=setbacks,proto3" json:"setbacks,omitempty"`
+	// The latest failure, and how many of its kind there have been in a row.
+	Failure  v1.Problem_Code `protobuf:"varint,5,opt,name=failure,proto3,enum=shingle.v1.Problem_Code" json:"failure,omitempty"`
+	Failures int32           `protobuf:"varint,6,opt,name=failures,proto3" json:"failures,omitempty"`
 	// Its place in its tenant's line beneath its registered domain, less that
 	// line's delay_milli.
 	PlaceUnixMilli int64 `protobuf:"varint,7,opt,name=place_unix_milli,json=placeUnixMilli,proto3" json:"place_unix_milli,omitempty"`
@@ -296,16 +296,16 @@ func (x *Order) GetRetryUnixMilli() int64 {
 	return 0
 }
 
-func (x *Order) GetSetback() v1.Problem_Code {
+func (x *Order) GetFailure() v1.Problem_Code {
 	if x != nil {
-		return x.Setback
+		return x.Failure
 	}
 	return v1.Problem_Code(0)
 }
 
-func (x *Order) GetSetbacks() int32 {
+func (x *Order) GetFailures() int32 {
 	if x != nil {
-		return x.Setbacks
+		return x.Failures
 	}
 	return 0
 }
@@ -571,7 +571,7 @@ func (x *Allowance) GetDelayMilli() int64 {
 
 // How issuing stands in the partitions of one shard. It speaks for all the
 // domains that wait there, so that none needs a record of its own.
-type Outlook struct {
+type QueueSummary struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Shard string                 `protobuf:"bytes,1,opt,name=shard,proto3" json:"shard,omitempty"`
 	// A bitmap. See PartitionSet.
@@ -590,20 +590,20 @@ type Outlook struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Outlook) Reset() {
-	*x = Outlook{}
+func (x *QueueSummary) Reset() {
+	*x = QueueSummary{}
 	mi := &file_model_issuing_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Outlook) String() string {
+func (x *QueueSummary) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Outlook) ProtoMessage() {}
+func (*QueueSummary) ProtoMessage() {}
 
-func (x *Outlook) ProtoReflect() protoreflect.Message {
+func (x *QueueSummary) ProtoReflect() protoreflect.Message {
 	mi := &file_model_issuing_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -615,61 +615,61 @@ func (x *Outlook) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Outlook.ProtoReflect.Descriptor instead.
-func (*Outlook) Descriptor() ([]byte, []int) {
+// Deprecated: Use QueueSummary.ProtoReflect.Descriptor instead.
+func (*QueueSummary) Descriptor() ([]byte, []int) {
 	return file_model_issuing_proto_rawDescGZIP(), []int{5}
 }
 
-func (x *Outlook) GetShard() string {
+func (x *QueueSummary) GetShard() string {
 	if x != nil {
 		return x.Shard
 	}
 	return ""
 }
 
-func (x *Outlook) GetPartitions() []byte {
+func (x *QueueSummary) GetPartitions() []byte {
 	if x != nil {
 		return x.Partitions
 	}
 	return nil
 }
 
-func (x *Outlook) GetCounts() *v1.IssuingCounts {
+func (x *QueueSummary) GetCounts() *v1.IssuingCounts {
 	if x != nil {
 		return x.Counts
 	}
 	return nil
 }
 
-func (x *Outlook) GetProblem() *v1.Problem {
+func (x *QueueSummary) GetProblem() *v1.Problem {
 	if x != nil {
 		return x.Problem
 	}
 	return nil
 }
 
-func (x *Outlook) GetTenantUnix() map[uint64]int64 {
+func (x *QueueSummary) GetTenantUnix() map[uint64]int64 {
 	if x != nil {
 		return x.TenantUnix
 	}
 	return nil
 }
 
-func (x *Outlook) GetOthersUnix() int64 {
+func (x *QueueSummary) GetOthersUnix() int64 {
 	if x != nil {
 		return x.OthersUnix
 	}
 	return 0
 }
 
-func (x *Outlook) GetRenewalsUnix() int64 {
+func (x *QueueSummary) GetRenewalsUnix() int64 {
 	if x != nil {
 		return x.RenewalsUnix
 	}
 	return 0
 }
 
-func (x *Outlook) GetUrgentUnix() int64 {
+func (x *QueueSummary) GetUrgentUnix() int64 {
 	if x != nil {
 		return x.UrgentUnix
 	}
@@ -703,8 +703,8 @@ const file_model_issuing_proto_rawDesc = "" +
 	"domain_uid\x18\x02 \x01(\x06R\tdomainUid\x12\x1a\n" +
 	"\bsucceeds\x18\x03 \x01(\x06R\bsucceeds\x12(\n" +
 	"\x10retry_unix_milli\x18\x04 \x01(\x03R\x0eretryUnixMilli\x122\n" +
-	"\asetback\x18\x05 \x01(\x0e2\x18.shingle.v1.Problem.CodeR\asetback\x12\x1a\n" +
-	"\bsetbacks\x18\x06 \x01(\x05R\bsetbacks\x12(\n" +
+	"\afailure\x18\x05 \x01(\x0e2\x18.shingle.v1.Problem.CodeR\afailure\x12\x1a\n" +
+	"\bfailures\x18\x06 \x01(\x05R\bfailures\x12(\n" +
 	"\x10place_unix_milli\x18\a \x01(\x03R\x0eplaceUnixMilli\x12)\n" +
 	"\x10without_replaces\x18\b \x01(\bR\x0fwithoutReplaces\x120\n" +
 	"\aattempt\x18\t \x01(\v2\x16.shingle.model.AttemptR\aattempt\x12\x1d\n" +
@@ -732,15 +732,15 @@ const file_model_issuing_proto_rawDesc = "" +
 	"\x13reserved_unix_milli\x18\x04 \x01(\x03R\x11reservedUnixMilli\x12&\n" +
 	"\x0fturn_unix_milli\x18\x05 \x01(\x03R\rturnUnixMilli\x12\x1f\n" +
 	"\vdelay_milli\x18\x06 \x01(\x03R\n" +
-	"delayMilli\"\x90\x03\n" +
-	"\aOutlook\x12\x14\n" +
+	"delayMilli\"\x9a\x03\n" +
+	"\fQueueSummary\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\tR\x05shard\x12\x1e\n" +
 	"\n" +
 	"partitions\x18\x02 \x01(\fR\n" +
 	"partitions\x121\n" +
 	"\x06counts\x18\x03 \x01(\v2\x19.shingle.v1.IssuingCountsR\x06counts\x12-\n" +
-	"\aproblem\x18\x04 \x01(\v2\x13.shingle.v1.ProblemR\aproblem\x12G\n" +
-	"\vtenant_unix\x18\x05 \x03(\v2&.shingle.model.Outlook.TenantUnixEntryR\n" +
+	"\aproblem\x18\x04 \x01(\v2\x13.shingle.v1.ProblemR\aproblem\x12L\n" +
+	"\vtenant_unix\x18\x05 \x03(\v2+.shingle.model.QueueSummary.TenantUnixEntryR\n" +
 	"tenantUnix\x12\x1f\n" +
 	"\vothers_unix\x18\x06 \x01(\x03R\n" +
 	"othersUnix\x12#\n" +
@@ -770,8 +770,8 @@ var file_model_issuing_proto_goTypes = []any{
 	(*Order)(nil),            // 2: shingle.model.Order
 	(*Attempt)(nil),          // 3: shingle.model.Attempt
 	(*Allowance)(nil),        // 4: shingle.model.Allowance
-	(*Outlook)(nil),          // 5: shingle.model.Outlook
-	nil,                      // 6: shingle.model.Outlook.TenantUnixEntry
+	(*QueueSummary)(nil),     // 5: shingle.model.QueueSummary
+	nil,                      // 6: shingle.model.QueueSummary.TenantUnixEntry
 	(*Sealed)(nil),           // 7: shingle.model.Sealed
 	(v1.Problem_Code)(0),     // 8: shingle.v1.Problem.Code
 	(*v1.IssuingCounts)(nil), // 9: shingle.v1.IssuingCounts
@@ -779,12 +779,12 @@ var file_model_issuing_proto_goTypes = []any{
 }
 var file_model_issuing_proto_depIdxs = []int32{
 	7,  // 0: shingle.model.Account.key:type_name -> shingle.model.Sealed
-	8,  // 1: shingle.model.Order.setback:type_name -> shingle.v1.Problem.Code
+	8,  // 1: shingle.model.Order.failure:type_name -> shingle.v1.Problem.Code
 	3,  // 2: shingle.model.Order.attempt:type_name -> shingle.model.Attempt
 	7,  // 3: shingle.model.Attempt.key:type_name -> shingle.model.Sealed
-	9,  // 4: shingle.model.Outlook.counts:type_name -> shingle.v1.IssuingCounts
-	10, // 5: shingle.model.Outlook.problem:type_name -> shingle.v1.Problem
-	6,  // 6: shingle.model.Outlook.tenant_unix:type_name -> shingle.model.Outlook.TenantUnixEntry
+	9,  // 4: shingle.model.QueueSummary.counts:type_name -> shingle.v1.IssuingCounts
+	10, // 5: shingle.model.QueueSummary.problem:type_name -> shingle.v1.Problem
+	6,  // 6: shingle.model.QueueSummary.tenant_unix:type_name -> shingle.model.QueueSummary.TenantUnixEntry
 	7,  // [7:7] is the sub-list for method output_type
 	7,  // [7:7] is the sub-list for method input_type
 	7,  // [7:7] is the sub-list for extension type_name

@@ -84,9 +84,9 @@ func (v *SiteVersion) Untried() bool { return v.unproven() && v.GetTrial().GetRe
 // the whole fleet back, and falls back by itself.
 func (v *SiteVersion) Withheld() bool { return v.unproven() && v.GetTrial().GetRejection() != nil }
 
-// Hear takes a verdict on v into its trial, and reports whether that was news. It
+// Record takes a verdict on v into its trial, and reports whether that was news. It
 // changes no Trial in place.
-func (v *SiteVersion) Hear(verdict *Verdict) bool {
+func (v *SiteVersion) Record(verdict *Verdict) bool {
 	switch rejection := verdict.GetRejection(); {
 	case v.GetTrial().GetRejection() != nil:
 		return false

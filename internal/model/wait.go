@@ -41,7 +41,7 @@ func JoinLags(lags ...*LagError) *LagError {
 	return all
 }
 
-// A BehindError says that a router's holders of some partitions did not reach a position in time.
+// A BehindError says that a router's replicas of some partitions did not reach a position in time.
 type BehindError struct{ Partitions PartitionSet }
 
 func (e *BehindError) Error() string {

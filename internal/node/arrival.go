@@ -11,7 +11,7 @@ const routerPatience = 45 * time.Second
 
 // routersArrived returns a function that reports whether the routers have found this process.
 // An orchestrator stops the next shard as soon as this one is ready, and a router that has
-// found neither would have no holder for what they share.
+// found neither would have no replica for what they share.
 //
 // Once true it stays so. It turns true after routerPatience in any case, since a shard that some
 // routers cannot reach is still of use to the rest.
@@ -27,7 +27,7 @@ func (f *front) routersArrived() func() bool {
 		if deadline.IsZero() {
 			deadline = time.Now().Add(routerPatience)
 		}
-		arrived = arrived || f.holders.RoutersArrived()
+		arrived = arrived || f.shards.RoutersArrived()
 		if !arrived && time.Now().After(deadline) {
 			arrived = true
 			f.Log.Warn("reporting ready, though some shards or routers have no link with this shard; check --advertise-addr and the network")

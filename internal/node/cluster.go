@@ -32,7 +32,7 @@ func (c cluster) Holding(ctx context.Context, name hostname.Name) model.Holding 
 	return c.server.Holding(ctx, name)
 }
 
-func (c cluster) Vitals() []*model.Vitals { return c.server.Vitals() }
+func (c cluster) Health() []*model.Health { return c.server.Health() }
 
 func (c cluster) Dismiss(ctx context.Context, id string, dryRun bool) ([]*shinglev1.MissingProcess, error) {
 	dismissed, err := c.registry.Dismiss(ctx, id, dryRun)

@@ -1,4 +1,4 @@
-// Package node puts together the parts of Shingle's processes: a shard, and a relay.
+// Package node puts together the parts of Shingle's processes: a shard, and a lone router.
 package node
 
 import (
@@ -15,7 +15,7 @@ import (
 
 	"github.com/shingle-proxy/shingle/internal/acme/challenge/respond"
 	"github.com/shingle-proxy/shingle/internal/certs/pki"
-	"github.com/shingle-proxy/shingle/internal/node/census"
+	"github.com/shingle-proxy/shingle/internal/node/inventory"
 	"github.com/shingle-proxy/shingle/internal/site/origin"
 	"github.com/shingle-proxy/shingle/internal/telemetry"
 	"github.com/shingle-proxy/shingle/internal/util/liveness"
@@ -73,12 +73,12 @@ type front struct {
 	Common
 	telemetry *telemetry.Telemetry
 	resolver  *resolver.Resolver
-	holders   *replicas.Client
+	shards    *replicas.Client
 	board     *respond.Board
 	xds       *ondemand.Server
-	shard     *shard.Shard   // nil in a relay
-	census    *census.Census // likewise
-	ready     chan struct{}  // until it is closed, Envoys are turned away
+	shard     *shard.Shard         // nil in a lone router
+	inventory *inventory.Inventory // likewise
+	ready     chan struct{}        // until it is closed, Envoys are turned away
 }
 
 // newFront returns the front of a process that has a role. The caller stops its telemetry.
@@ -90,31 +90,31 @@ func (c Common) newFront(ctx context.Context, role string, shards replicas.Confi
 	shards.ID, shards.Credentials, shards.Tracer, shards.Log = c.ID, c.Security.ClientCredentials(pki.Shard), t.Tracer, c.Log
 	c.Liveness = cmp.Or(c.Liveness, new(liveness.Monitor))
 	f := &front{Common: c, telemetry: t, resolver: resolver.New(c.DNS, c.Log), ready: make(chan struct{})}
-	shards.Vitals = (&vitals{front: f}).complete
-	f.holders = replicas.New(shards)
-	f.board = respond.NewBoard(f.holders)
+	shards.Health = (&reporter{front: f}).complete
+	f.shards = replicas.New(shards)
+	f.board = respond.NewBoard(f.shards)
 	return f, nil
 }
 
-// start runs the front in group. The router reaches the holders by way of link.
+// start runs the front in group. The router reaches the replicas by way of link.
 func (f *front) start(ctx context.Context, group *errgroup.Group, link router.Link, leaving <-chan struct{}) {
 	r := router.New(link, &origin.Resolver{Policy: f.Origins, Lookup: f.resolver.Addresses, Log: f.Log}, f.Log)
 	f.xds = ondemand.NewServer(ondemand.ServerConfig{
-		Source: r, Ready: f.ready, Report: f.holders.Report, Attendance: f.holders, Isolation: f.holders.Isolation,
+		Source: r, Ready: f.ready, Report: f.shards.Report, Attendance: f.shards, Isolation: f.shards.Isolation,
 		Challenges: respond.HTTP{Board: f.board},
-		Tracer:     f.telemetry.Tracer, TraceLookups: f.holders.TraceLookups, Meter: f.telemetry.Meter, Log: f.Log,
+		Tracer:     f.telemetry.Tracer, TraceLookups: f.shards.TraceLookups, Meter: f.telemetry.Meter, Log: f.Log,
 	})
 	f.measure(leaving)
 	group.Go(func() error { return f.serveHTTP(ctx, "health", f.Health, f.health(leaving), pageTimeout) })
 	group.Go(func() error { return f.serveHTTP(ctx, "metrics", f.Telemetry.Metrics, f.telemetry, pageTimeout) })
 	group.Go(func() error { return f.serveHTTP(ctx, "pprof", f.Telemetry.Profiles, telemetry.Profiles(), 0) })
-	group.Go(func() error { f.holders.Run(ctx, audience{f.xds, f.shard}); return nil })
+	group.Go(func() error { f.shards.Run(ctx, waitTarget{f.xds, f.shard}); return nil })
 	group.Go(func() error { r.Run(ctx); return nil })
 	group.Go(func() error { return f.xds.Serve(ctx, f.XDS, f.Security.ServerCredentials(pki.Envoy)) })
 	group.Go(func() error { f.resolver.Run(ctx); return nil })
 	f.watch(ctx, group, "router", r.Probe)
 	f.watch(ctx, group, "xDS server", f.xds.Probe)
-	f.watch(ctx, group, "shard client", f.holders.Probe)
+	f.watch(ctx, group, "shard client", f.shards.Probe)
 	f.watch(ctx, group, "challenges", f.board.Probe)
 }
 
@@ -123,11 +123,11 @@ func (f *front) watch(ctx context.Context, group *errgroup.Group, part string, p
 	group.Go(func() error { f.Liveness.Watch(ctx, part, probe, f.Log); return nil })
 }
 
-// open lets Envoys in once every partition has a holder, or when patience runs out, as
+// open lets Envoys in once every partition has a replica, or when patience runs out, as
 // some names are better than none. It reports false if ctx ends first.
 func (f *front) open(ctx context.Context, patience <-chan time.Time) bool {
 	select {
-	case <-f.holders.Complete():
+	case <-f.shards.Complete():
 	case <-patience:
 	case <-ctx.Done():
 		return false
@@ -142,7 +142,7 @@ func (f *front) leave(ctx context.Context) {
 	f.xds.Drain(ctx)
 	ctx, cancel := context.WithTimeout(ctx, goodbyeTimeout)
 	defer cancel()
-	f.holders.Leave(ctx)
+	f.shards.Leave(ctx)
 }
 
 // serveHTTP serves on l, if there is one, until ctx ends, and then returns nil. With a

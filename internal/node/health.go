@@ -32,7 +32,7 @@ func (f *front) health(leaving <-chan struct{}) http.Handler {
 		if stuck(w) {
 			return
 		}
-		h := health{Leaving: wake.Closed(leaving), Stale: f.holders.Stale(), Envoys: len(f.xds.List())}
+		h := health{Leaving: wake.Closed(leaving), Stale: f.shards.Stale(), Envoys: len(f.xds.List())}
 		h.Ready = wake.Closed(f.ready) && !h.Leaving && arrived()
 		w.Header().Set("Content-Type", "application/json")
 		if !h.Ready {

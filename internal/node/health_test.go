@@ -46,7 +46,7 @@ func TestLivezFailsOnlyWhileARouterIsStuck(t *testing.T) {
 	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
 	defer stop()
 	var group errgroup.Group
-	link := jammedLink{f.holders, make(chan struct{}), make(chan struct{})}
+	link := jammedLink{f.shards, make(chan struct{}), make(chan struct{})}
 	f.start(ctx, &group, link, nil)
 	await := func(path string, status int, text string) {
 		t.Helper()

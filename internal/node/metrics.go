@@ -24,7 +24,7 @@ func (f *front) measure(leaving <-chan struct{}) {
 	meter := f.telemetry.Meter
 	telemetry.Flag(meter, "shingle.ready", "1 from when the process lets Envoys in until it begins to stop.",
 		func() bool { return wake.Closed(f.ready) && !wake.Closed(leaving) })
-	telemetry.Flag(meter, "shingle.router.stale", "1 while some partition has no holder that answers this process and follows etcd.", f.holders.Stale)
+	telemetry.Flag(meter, "shingle.router.stale", "1 while some partition has no holder that answers this process and follows etcd.", f.shards.Stale)
 	telemetry.Flag(meter, "shingle.resolver.failing", "1 while the DNS resolver of this process fails for every name.", func() bool { return f.resolver.Failure() != nil })
 	telemetry.Gauge(meter, "shingle.tls.expiry.timestamp", "s", "When the process's own certificate for mutual TLS ends, or 0 if it has none.", func(report telemetry.Report) {
 		if id := f.Security.Identity; id != nil {
@@ -34,7 +34,7 @@ func (f *front) measure(leaving <-chan struct{}) {
 		}
 	})
 	telemetry.Gauge(meter, "shingle.partitions", "{partition}", "Partitions, by how many `holders` answer this process for them: none, one or several.", func(report telemetry.Report) {
-		c := f.holders.Describe()
+		c := f.shards.Describe()
 		none, one := c.GetUnheldPartitionCount(), c.GetSingleHolderPartitionCount()
 		for holders, n := range map[string]int32{"none": none, "one": one, "several": c.GetPartitionCount() - none - one} {
 			report(int64(n), attribute.String("holders", holders))
@@ -42,7 +42,7 @@ func (f *front) measure(leaving <-chan struct{}) {
 	})
 	telemetry.Gauge(meter, "shingle.shards", "{shard}", "Shards on the roster, by their `state` as this process finds it: reachable or unreachable.", func(report telemetry.Report) {
 		counts := make(map[bool]int64)
-		for _, s := range f.holders.Describe().GetShards() {
+		for _, s := range f.shards.Describe().GetShards() {
 			counts[s.GetReachable()]++
 		}
 		report(counts[true], attribute.String("state", "reachable"))
@@ -54,7 +54,7 @@ func (f *front) measure(leaving <-chan struct{}) {
 func (f *front) measureShard() {
 	meter := f.telemetry.Meter
 	self := func() *shinglev1.Shard { // nil until it is on the roster
-		for _, s := range f.holders.Describe().GetShards() {
+		for _, s := range f.shards.Describe().GetShards() {
 			if s.GetId() == f.ID {
 				return s
 			}

@@ -15,7 +15,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/admin"
 	"github.com/shingle-proxy/shingle/internal/certs/pki"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
-	"github.com/shingle-proxy/shingle/internal/node/census"
+	"github.com/shingle-proxy/shingle/internal/node/inventory"
 	"github.com/shingle-proxy/shingle/internal/node/janitor"
 	"github.com/shingle-proxy/shingle/internal/ownership/dnscheck"
 	"github.com/shingle-proxy/shingle/router/replicas"
@@ -86,8 +86,8 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 	if err != nil {
 		return err
 	}
-	f.shard, server.Tracer, c.Reaches = s, f.telemetry.Tracer, f.holders.Reaches
-	cluster := cluster{f.holders, server, registry}
+	f.shard, server.Tracer, c.Reaches = s, f.telemetry.Tracer, f.shards.Reaches
+	cluster := cluster{f.shards, server, registry}
 	member := shard.NewMember(s, c.MemberConfig)
 
 	var scheduler *issuing.Scheduler
@@ -95,10 +95,10 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 		scheduler = c.scheduler(s, server, verifier, f.telemetry.Meter)
 	}
 
-	f.census = census.New(s, f.telemetry.Meter)
+	f.inventory = inventory.New(s, f.telemetry.Meter)
 
 	group, working, staying, stop := lifetimes(ctx)
-	f.start(working, group, f.holders, staying.Done())
+	f.start(working, group, f.shards, staying.Done())
 	if c.Telemetry.Measures() {
 		f.measureShard()
 		measureMissing(f.telemetry.Meter, registry)
@@ -109,11 +109,11 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 	}
 	group.Go(func() error { return s.Run(working) })
 	group.Go(func() error { server.Run(working); return nil })
-	group.Go(func() error { s.Corroborate(working, server.Vitals); return nil })
+	group.Go(func() error { s.Corroborate(working, server.Health); return nil })
 	f.watch(working, group, "shard", s.Probe)
 	f.watch(working, group, "link server", server.Probe)
 	group.Go(func() error { registry.Run(working); return nil })
-	group.Go(func() error { f.census.Run(staying); return nil })
+	group.Go(func() error { f.inventory.Run(staying); return nil })
 	group.Go(func() error { return member.Run(working) })
 	if c.Link != nil {
 		group.Go(func() error {

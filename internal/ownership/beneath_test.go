@@ -90,7 +90,7 @@ func TestANameGivesWayToAWildcardOnlyOnDefiniteAnswers(t *testing.T) {
 			t.Errorf("though DNS has failed, got {%v}", p)
 		}
 		r.dns.Set("_shingle." + name)
-		r.look(name, patrolled)
+		r.look(name, rechecked)
 		if !r.is("acme", name, pending, pb.Problem_PROOF_WRONG) {
 			t.Errorf("the patrol has left %s", name)
 		}

@@ -25,7 +25,7 @@ type occasion int
 const (
 	scheduled occasion = iota
 	requested
-	patrolled
+	rechecked
 )
 
 // Check checks a tenant's claim now, verifies it if it can, and stores what is wrong. If
@@ -102,7 +102,7 @@ func (v *Verifier) try(ctx context.Context, tenant string, name hostname.Name, w
 	}
 	// The checks of an exposed name go on, as its proof may be a record that is about to go.
 	end := len(problems) == 0 && entry != nil && !c.exposed()
-	start := len(problems) > 0 && (why == requested || why == patrolled && news) &&
+	start := len(problems) > 0 && (why == requested || why == rechecked && news) &&
 		time.Since(time.UnixMilli(entry.GetStartUnixMilli())) > restartAfter
 	if !end && !start && !news {
 		return nil

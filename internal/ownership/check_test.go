@@ -208,10 +208,10 @@ func TestNeitherOtherAddressesNorAnOutageRewriteAStatusInTheBackground(t *testin
 	}
 }
 
-func TestThePatrolStartsABackoffForANewProblemOnly(t *testing.T) {
+func TestTheRecheckStartsABackoffForANewProblemOnly(t *testing.T) {
 	r := newRig(t)
 	r.hold("acme", shop, byTXT)
-	r.look(shop, patrolled)
+	r.look(shop, rechecked)
 	if r.stored("check") != 1 {
 		t.Fatal("no backoff has started")
 	}
@@ -219,7 +219,7 @@ func TestThePatrolStartsABackoffForANewProblemOnly(t *testing.T) {
 		c, err := domaindb.Check(tx, "acme", shop)
 		return errors.Join(err, domaindb.EndChecks(tx, c))
 	})
-	r.look(shop, patrolled)
+	r.look(shop, rechecked)
 	if r.stored("check") != 0 {
 		t.Error("a backoff that ran out has started again")
 	}

@@ -26,7 +26,7 @@ func (v *Verifier) wakeIssuer(ctx context.Context, c claim, held *shinglev1.Prob
 		if err != nil {
 			return err
 		}
-		return issuingdb.HurryOrder(tx, c.Domain)
+		return issuingdb.RetryOrderNow(tx, c.Domain)
 	})
 }
 

@@ -3,7 +3,7 @@
 // A pending claim is checked at once, and then with a backoff. The times follow from when
 // that began, so a check that finds nothing new writes nothing, and a shard remembers only
 // when each partition next has one due. A domain that is well has nothing stored here: a
-// slow patrol of the shard's copy notices if its DNS changes.
+// slow recheck of the shard's copy notices if its DNS changes.
 package ownership
 
 import (

@@ -151,7 +151,7 @@ func (v *Verifier) Problems(tx *store.Tx, d *model.Domain, status *model.Status)
 		next, due = v.Schedule.next(check, time.Now())
 	}
 	if !due && d.Verified() {
-		next, due = v.Schedule.nextPatrol(d.Key().Partition(), time.Now()), true
+		next, due = v.Schedule.nextRecheck(d.Key().Partition(), time.Now()), true
 	}
 	for _, p := range problems {
 		if due {

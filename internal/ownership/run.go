@@ -46,7 +46,7 @@ func (v *Verifier) Run(ctx context.Context, shard jobs.Shard) {
 	for range workers {
 		group.Go(func() { r.queue.work(ctx, func(j job) { r.report(ctx, v.check(ctx, j.tenant, j.name, scheduled)) }) })
 	}
-	group.Go(func() { r.patrol(ctx) })
+	group.Go(func() { r.recheckAll(ctx) })
 	group.Go(func() {
 		for ok := true; ok; ok = wake.Sleep(ctx, v.Schedule.Shortest) {
 			r.report(ctx, domaindb.WatchChecks(ctx, v.Store, r.forget, r.started))

@@ -13,7 +13,7 @@ import (
 	"github.com/shingle-proxy/shingle/store/storetest"
 )
 
-var brisk = Schedule{Shortest: 20 * time.Millisecond, Longest: 50 * time.Millisecond, Span: time.Hour, Patrol: 24 * time.Hour}
+var brisk = Schedule{Shortest: 20 * time.Millisecond, Longest: 50 * time.Millisecond, Span: time.Hour, Recheck: 24 * time.Hour}
 
 func TestChecksGoOnWithoutWritingOnTheShardWhoseDutyTheyAre(t *testing.T) {
 	const other = "other.example.com"
@@ -63,9 +63,9 @@ func TestChecksEndWhenTheyRunOutOrLoseTheirDomainAndStartAgainOnRequest(t *testi
 	r.await("the orphan is cleared", func() bool { return r.stored("check") == 1 })
 }
 
-func TestThePatrolNoticesANameThatMovesAwayButNotAResolverThatFails(t *testing.T) {
+func TestTheRecheckNoticesANameThatMovesAwayButNotAResolverThatFails(t *testing.T) {
 	r := newRig(t)
-	r.Schedule.Patrol = model.Partitions * 100 * time.Microsecond
+	r.Schedule.Recheck = model.Partitions * 100 * time.Microsecond
 	d := storetest.Domain("acme", shop)
 	r.store.Put(t, d)
 	before := r.revision()

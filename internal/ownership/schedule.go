@@ -23,12 +23,12 @@ type Schedule struct {
 	Shortest, Longest time.Duration
 	// Span is how long the checks go on.
 	Span time.Duration
-	// Patrol is how long it takes to look at every serving domain.
-	Patrol time.Duration
+	// Recheck is how long it takes to look at every serving domain.
+	Recheck time.Duration
 }
 
 // DefaultSchedule checks a claim that never verifies about a hundred times.
-var DefaultSchedule = Schedule{Shortest: 5 * time.Second, Longest: 6 * time.Hour, Span: 14 * 24 * time.Hour, Patrol: 24 * time.Hour}
+var DefaultSchedule = Schedule{Shortest: 5 * time.Second, Longest: 6 * time.Hour, Span: 14 * 24 * time.Hour, Recheck: 24 * time.Hour}
 
 // next returns the first time for c that is later than after, or false if none is left.
 func (s Schedule) next(c *model.Check, after time.Time) (time.Time, bool) {
@@ -45,12 +45,12 @@ func (s Schedule) next(c *model.Check, after time.Time) (time.Time, bool) {
 	}
 }
 
-// nextPatrol returns the first time after now at which the patrol is due at p. It goes by
+// nextRecheck returns the first time after now at which the recheck is due at p. It goes by
 // the clock, so a restart does not set it back.
-func (s Schedule) nextPatrol(p model.Partition, now time.Time) time.Time {
-	at := now.Truncate(s.Patrol).Add(s.step() * time.Duration(p))
+func (s Schedule) nextRecheck(p model.Partition, now time.Time) time.Time {
+	at := now.Truncate(s.Recheck).Add(s.step() * time.Duration(p))
 	if !at.After(now) {
-		at = at.Add(s.Patrol)
+		at = at.Add(s.Recheck)
 	}
 	return at
 }
@@ -61,5 +61,5 @@ func (s Schedule) rest(checks int) time.Duration {
 	return min(s.Shortest*time.Duration(checks)/checksPerRest, s.Shortest*maxRests)
 }
 
-// step is the time that the patrol has for each partition.
-func (s Schedule) step() time.Duration { return s.Patrol / model.Partitions }
+// step is the time that the recheck has for each partition.
+func (s Schedule) step() time.Duration { return s.Recheck / model.Partitions }

@@ -70,9 +70,9 @@ func (s *swarm) fill(ctx context.Context, r *Result) error {
 // An Edit is the mean cost of editing one name.
 type Edit struct {
 	Holders int `json:"holders"`
-	// Responses counts those to any Envoy, holder or not.
+	// Responses counts those to any Envoy, replica or not.
 	Responses float64 `json:"responses"`
-	// Millis is from the start of the write until the last holder has it.
+	// Millis is from the start of the write until the last replica has it.
 	Millis    float64 `json:"ms"`
 	CPUMillis float64 `json:"cpu_ms"`
 }
@@ -92,7 +92,7 @@ func (s *swarm) measureEdits(ctx context.Context, name string) (Edit, error) {
 	return Edit{len(s.holders[name]), float64(s.responses.Load()-responses) / n, took.Seconds() * 1000 / n, cpu.Seconds() * 1000 / n}, err
 }
 
-// edit returns once every holder of a name has its new host.
+// edit returns once every replica of a name has its new host.
 func (s *swarm) edit(ctx context.Context, name string) error {
 	for _, e := range s.holders[name] {
 		e.expectEdit(name)
@@ -115,7 +115,7 @@ type Reconnect struct {
 	MedianSeconds float64 `json:"median_seconds"`
 	AllSeconds    float64 `json:"all_seconds"`
 	// EditSeconds is until an edit, made after that, had reached the most widely held name's
-	// holders. CPUSeconds is the servers' until then.
+	// replicas. CPUSeconds is the servers' until then.
 	EditSeconds float64 `json:"edit_seconds"`
 	CPUSeconds  float64 `json:"cpu_seconds"`
 	// Retries counts the certificates that were refused, and given on asking again. A visitor

@@ -16,7 +16,7 @@ type Barrier struct {
 	stream  *Stream
 	changed model.Key
 	since   int             // the number of the last Flush before it
-	hosts   []*tenure       // those that have yet to be seen settled
+	hosts   []*packedHost   // those that have yet to be seen settled
 	names   []hostname.Name // the rest of those, which have not been looked for
 }
 

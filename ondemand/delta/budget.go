@@ -21,7 +21,7 @@ const (
 // A budget counts what Envoy holds, or will once it has accepted all that is in flight.
 type budget struct {
 	spent int64
-	// Of that, these two may each have an eighth before they are first to go.
+	// These two parts of spent may each take an eighth of the budget. Past that, they are evicted first.
 	lingering int64 // by clusters that no routes name
 	extra     int64 // by extras
 

@@ -19,10 +19,10 @@ type cluster struct {
 	located uint64         // when those were gathered: see [Entry.Located]
 	waiters waiters        // for Envoy's next answer about it
 
-	holds       int       // by routes
-	needed      time.Time // until when requests may use it that had routes which have gone
-	rested      time.Time
-	appointment // in Stream.idle, while there are no holds
+	holds  int       // by routes
+	needed time.Time // until when requests may use it that had routes which have gone
+	rested time.Time
+	timer  // in Stream.idle, while there are no holds
 }
 
 // routes are one version of a site, shared by all the vhosts that have it.
@@ -105,7 +105,7 @@ func (s *Stream) syncClusters(h *host, entry Entry) (usable bool) {
 			h.problems = append(h.problems, problem{reason: reason}) // only its addresses are, and it keeps the old
 		}
 		if c.inFlight > 0 {
-			c.waiters.add(h.tenure)
+			c.waiters.add(h.packedHost)
 		}
 		usable = usable && c.acked != 0
 		if c.holds == 0 {

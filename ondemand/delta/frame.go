@@ -24,7 +24,7 @@ func (s *Stream) receiveListeners(_ *Request, first bool, held holdings) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Listeners)) {
 		if held[name] != "" {
-			s.listening[name] = verdict{accepted: true} // it keeps this one if it rejects the next
+			s.listening[name] = ack{accepted: true} // it keeps this one if it rejects the next
 		}
 		if held.has(name, s.Listeners[name]) {
 			continue
@@ -35,7 +35,7 @@ func (s *Stream) receiveListeners(_ *Request, first bool, held holdings) {
 		if name != render.HTTPSListener {
 			d.group = 1
 		}
-		d.done = func(v verdict) {
+		d.done = func(v ack) {
 			if held[name] == "" {
 				s.listening[name] = v
 			}
@@ -63,7 +63,7 @@ func (s *Stream) receiveTables(req *Request, _ bool, held holdings) {
 		t := &s.tables[i]
 		t.exists, t.open, t.confirmed = true, false, false
 		if mark := parseVersion(held[name]).mark; mark > s.generation(i) {
-			s.memory(i).generation = mark
+			s.missCache(i).generation = mark
 		}
 		if d := s.tableDelivery(i, sendTables); !held.has(name, d.body) {
 			s.outbox.add(d)
@@ -83,7 +83,7 @@ func (s *Stream) openTables() {
 	for i := range s.tables {
 		if t := &s.tables[i]; t.exists && !t.open {
 			t.open = true
-			s.outbox.add(delivery{step: removeVHosts, name: render.TableName(i) + "/-", done: func(v verdict) { t.confirmed = v.accepted }})
+			s.outbox.add(delivery{step: removeVHosts, name: render.TableName(i) + "/-", done: func(v ack) { t.confirmed = v.accepted }})
 		}
 	}
 	s.Invalidate(s.Settings.Required...) // Envoy asks for these before there is a table to push them to

@@ -9,15 +9,15 @@ import (
 )
 
 // Envoy does not say which names it uses. So a name is probed: its secret is evicted, which
-// costs its next handshake one round trip and no table. If it is asked for again it gains
-// heat, and is left alone for twice as long. If not, its hosts go.
+// costs its next handshake one round trip and no table. If it is asked for again its frequency
+// rises, and it is left alone for twice as long. If not, its virtual hosts go.
 //
-// When room is short, names that have no heat make way for each other, so a crawl passes
+// When room is short, names of frequency zero make way for each other, so a crawl passes
 // through without touching the rest.
 
 const (
-	// maxHeat keeps a name that has fallen out of use for 8 idle timeouts at most.
-	maxHeat = 4
+	// maxFrequency keeps a name that has fallen out of use for 8 idle timeouts at most.
+	maxFrequency = 4
 	// minGhosts is how many evicted names are remembered at least.
 	minGhosts = 1024
 )
@@ -34,8 +34,8 @@ const (
 
 // stages has the names that Envoy holds and may lose, each by when it counts as idle.
 type stages struct {
-	in [hot + 1]agenda[*tenure]
-	// ghosts has the heat that a name gets if it comes back soon after making way. A probe
+	in [hot + 1]timerHeap[*packedHost]
+	// ghosts has the frequency that a name gets if it comes back soon after making way. A probe
 	// is short when room is, and a name that is only used over open connections has no
 	// secret to probe.
 	ghosts recent.Map[hostname.Name, uint8]
@@ -44,7 +44,7 @@ type stages struct {
 func (st *stages) size() int { return st.in[cool].Len() + st.in[hot].Len() + st.in[probed].Len() }
 
 // victim returns the name that is to make way next, or nil if there is none.
-func (st *stages) victim() *tenure {
+func (st *stages) victim() *packedHost {
 	from := hot
 	switch n := st.size(); {
 	case st.in[probed].Len() > n/8, st.in[probed].Len() == n:
@@ -57,7 +57,7 @@ func (st *stages) victim() *tenure {
 }
 
 // idlest returns the name that is next to count as idle, and when, or nil if there is none.
-func (st *stages) idlest() (idlest *tenure, when time.Time) {
+func (st *stages) idlest() (idlest *packedHost, when time.Time) {
 	for i := range st.in {
 		if t, due := st.in[i].first(); t != nil && (idlest == nil || due.Before(when)) {
 			idlest, when = t, due
@@ -66,7 +66,7 @@ func (st *stages) idlest() (idlest *tenure, when time.Time) {
 	return idlest, when
 }
 
-func (st *stages) leave(t *tenure) {
+func (st *stages) leave(t *packedHost) {
 	st.in[t.stage].remove(t)
 	t.stage = offStage
 }
@@ -74,29 +74,29 @@ func (st *stages) leave(t *tenure) {
 func (s *Stream) enter(h *host, to stage) {
 	wait := s.Settings.IdleTimeout / 2 // before the probe, and again after
 	if to == hot {
-		wait *= time.Duration(1) << h.heat
+		wait *= time.Duration(1) << h.frequency
 	}
-	s.stages.leave(h.tenure)
+	s.stages.leave(h.packedHost)
 	h.stage = to
-	s.stages.in[to].set(h.tenure, s.now.Add(wait))
+	s.stages.in[to].set(h.packedHost, s.now.Add(wait))
 }
 
 // enrol starts h's time as a name that Envoy holds.
 func (s *Stream) enrol(h *host) {
 	switch {
 	case h.required:
-	case h.heat > 0:
+	case h.frequency > 0:
 		s.enter(h, hot)
 	default:
 		s.enter(h, cool)
 	}
 }
 
-// warm raises h's heat, if that is lower.
-func (s *Stream) warm(h *host, heat uint8) {
-	heat = min(heat, maxHeat)
-	if heat > h.heat {
-		h.heat = heat
+// warm raises h's frequency, if that is lower.
+func (s *Stream) warm(h *host, frequency uint8) {
+	frequency = min(frequency, maxFrequency)
+	if frequency > h.frequency {
+		h.frequency = frequency
 		if h.stage != offStage {
 			s.enrol(h)
 		}
@@ -109,7 +109,7 @@ func (s *Stream) demand(h *host) {
 	case h.stage == offStage:
 		s.warm(h, s.stages.ghosts.Get(h.name))
 	case len(h.secrets) == 0: // it has been probed, perhaps by an earlier stream
-		s.warm(h, h.heat+1)
+		s.warm(h, h.frequency+1)
 		s.enrol(h)
 	}
 }
@@ -136,10 +136,10 @@ func (s *Stream) demote(h *host, forRoom bool) bool {
 			return false
 		}
 	}
-	s.stages.leave(h.tenure)
+	s.stages.leave(h.packedHost)
 	if forRoom {
 		s.stages.ghosts.Limit = max(minGhosts, s.stages.size())
-		s.stages.ghosts.Put(h.name, h.heat+1)
+		s.stages.ghosts.Put(h.name, h.frequency+1)
 	}
 	return true
 }

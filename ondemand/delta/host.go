@@ -10,17 +10,17 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 )
 
-// A host is a hostname that Envoy holds something of, or has asked for, in full. See [tenure].
+// A host is a hostname that Envoy holds something of, or has asked for, in full. See [packedHost].
 type host struct {
-	*tenure
+	*packedHost
 	name     hostname.Name
 	home     int // the table of its plain spelling
 	required bool
 	secrets  []*secret // one for each spelling of the SNI
 	vhosts   []*vhost  // one for each table that it is wanted in
 
-	urgent, junk, touched bool // which queues it is in
-	inFlight              int  // its deliveries that Envoy has not answered
+	urgent, unknown, touched bool // which queues it is in
+	inFlight                 int  // its deliveries that Envoy has not answered
 
 	// What the last sync found.
 	untold   bool      // the catalog cannot tell yet
@@ -55,7 +55,7 @@ func (s *Stream) inherit(h *host, sl *slot, text string) {
 	sl.sent, sl.acked, sl.inherited = v.hash, v.hash, v.position != (model.Position{})
 	s.inherited = s.inherited.Max(v.position)
 	if h != nil {
-		s.warm(h, uint8(min(v.mark, maxHeat)))
+		s.warm(h, uint8(min(v.mark, maxFrequency)))
 	}
 }
 
@@ -65,7 +65,7 @@ func (s *Stream) send(h *host, sl *slot, d delivery, after func(accepted bool)) 
 	var sent content
 	var cost int64
 	if h != nil {
-		sent.name, d.mark = h.name, int64(h.heat)
+		sent.name, d.mark = h.name, int64(h.frequency)
 	}
 	if d.body != nil {
 		sent.hash, cost = d.body.Hash, d.body.Cost
@@ -76,7 +76,7 @@ func (s *Stream) send(h *host, sl *slot, d delivery, after func(accepted bool)) 
 	sl.sent, sl.owed, sl.suspect = sent.hash, sl.owed && !owed, false
 	sl.inFlight++
 
-	d.done = func(v verdict) {
+	d.done = func(v ack) {
 		// A removal cannot be at fault, and there is nothing else to try.
 		accepted := v.accepted || sent.hash == 0
 		switch {
@@ -110,7 +110,7 @@ func (s *Stream) deliver(h *host, sl *slot, d delivery, after func(accepted bool
 		}
 		h.blocked = h.blocked || !accepted
 		if h.blocked {
-			s.enqueue(h.tenure)
+			s.enqueue(h.packedHost)
 		}
 		s.prune(h)
 	})
@@ -126,7 +126,7 @@ func (s *Stream) host(name hostname.Name) *host {
 	if !required && s.Full() {
 		return nil
 	}
-	s.hosts[id] = &tenure{id: id}
+	s.hosts[id] = &packedHost{id: id}
 	h := s.unpack(s.hosts[id])
 	h.required = required
 	s.Catalog.Watch(h.name)
@@ -155,7 +155,7 @@ func (h *host) holdings() (n int) {
 // name deleted would have its removal overtake what the first had sent.
 func (s *Stream) sync(h *host, mayPostpone bool) {
 	if h.synced == s.flushes {
-		s.again.add(h.tenure)
+		s.again.add(h.packedHost)
 		return
 	}
 	entry := s.Catalog.Lookup(h.name)
@@ -200,7 +200,7 @@ func (s *Stream) prune(h *host) {
 		delete(s.hosts, h.id)
 		s.Catalog.Unwatch(h.name)
 		s.endTrial(h)
-		s.stages.leave(h.tenure)
+		s.stages.leave(h.packedHost)
 		h.blocked = false
 	}
 	s.touch(h)

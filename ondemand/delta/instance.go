@@ -21,7 +21,7 @@ func (s *Stream) receiveInstance(held string) {
 	fresh := s.Config.Instance
 	s.outbox.add(delivery{
 		step: sendClusters, name: render.InstanceCluster, body: render.Instance(InstanceID(fresh)), mark: fresh, alone: true,
-		done: func(v verdict) {
+		done: func(v ack) {
 			if v.accepted {
 				s.instance = fresh
 			}

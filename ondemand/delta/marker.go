@@ -14,18 +14,18 @@ import (
 
 // What an Envoy has rejected has to outlast its stream, and must not outlast its process:
 // the next may be a newer Envoy with the same node id. So Envoy keeps the list. Each entry
-// is a memo, a host that is "not found", whose version is the reason. Envoy does nothing
+// is a NACK marker, a host that is "not found", whose version is the reason. Envoy does nothing
 // with those but list them when it reconnects.
 
 const (
-	// A stream is sure to remember maxRejections, and leaves memos of the last maxMemos.
-	maxRejections = 10_000
-	maxMemos      = 128
-	maxMemoReason = 300
+	// A stream is sure to remember maxRejections, and leaves NACK markers of the last maxMarkers.
+	maxRejections   = 10_000
+	maxMarkers      = 128
+	maxMarkerReason = 300
 )
 
-// MemoPrefix starts the name of a memo, which no host's does.
-const MemoPrefix = "t0/-rejected-"
+// MarkerPrefix starts the name of a NACK marker, which no host's does.
+const MarkerPrefix = "t0/-rejected-"
 
 // content is something that Envoy can reject: a secret or host of the named hostname, or
 // without one, a cluster or a site's routes.
@@ -39,7 +39,7 @@ func (c content) digest() uint64 { return xxhash.Sum64String(c.name.String()) ^ 
 // rejections are what Envoy has rejected, with its reasons.
 type rejections struct {
 	reasons recent.Map[uint64, string]
-	memos   []uint64 // those that Envoy has, oldest first
+	markers []uint64 // those that Envoy has, oldest first
 	unsent  []uint64
 }
 
@@ -47,32 +47,32 @@ type rejections struct {
 func (r *rejections) reason(c content) string { return r.reasons.Get(c.digest()) }
 
 func (r *rejections) add(c content, reason string) {
-	if r.reason(c) == "" && len(r.unsent) < maxMemos {
+	if r.reason(c) == "" && len(r.unsent) < maxMarkers {
 		r.unsent = append(r.unsent, c.digest())
 	}
 	r.reasons.Put(c.digest(), reason)
 }
 
-// recall takes in a memo that Envoy has listed, and reports false for anything else.
+// recall takes in a NACK marker that Envoy has listed, and reports false for anything else.
 func (r *rejections) recall(name, version string) bool {
-	text, ok := strings.CutPrefix(name, MemoPrefix)
+	text, ok := strings.CutPrefix(name, MarkerPrefix)
 	digest, err := strconv.ParseUint(text, 36, 64)
-	if !ok || err != nil || len(r.memos) == maxMemos {
+	if !ok || err != nil || len(r.markers) == maxMarkers {
 		return false
 	}
-	r.memos = append(r.memos, digest)
+	r.markers = append(r.markers, digest)
 	r.reasons.Put(digest, textutil.Scrub(version))
 	return true
 }
 
-func (s *Stream) sendMemos() {
-	name := func(digest uint64) string { return MemoPrefix + strconv.FormatUint(digest, 36) }
+func (s *Stream) sendMarkers() {
+	name := func(digest uint64) string { return MarkerPrefix + strconv.FormatUint(digest, 36) }
 	for r := &s.rejected; len(r.unsent) > 0 && s.tables[0].open; {
 		digest := shift(&r.unsent)
-		s.outbox.add(delivery{step: denyVHosts, name: name(digest), memo: textutil.Cut(r.reasons.Get(digest), maxMemoReason)})
-		r.memos = append(r.memos, digest)
-		if len(r.memos) > maxMemos {
-			s.outbox.add(delivery{step: evictVHosts, name: name(shift(&r.memos))})
+		s.outbox.add(delivery{step: denyVHosts, name: name(digest), marker: textutil.Cut(r.reasons.Get(digest), maxMarkerReason)})
+		r.markers = append(r.markers, digest)
+		if len(r.markers) > maxMarkers {
+			s.outbox.add(delivery{step: evictVHosts, name: name(shift(&r.markers))})
 		}
 	}
 }

@@ -12,72 +12,73 @@ import (
 // forget: it then unsubscribes from all the table's names, and keeps the hosts that it has.
 
 const (
-	// A table forgets its litter after litterLife, or sooner if it has tableLitter names
+	// A table forgets its cached misses after missesLife, or sooner if it has tableMisses names
 	// or all together have [Limits.Missing]. Until then a Host that is asked for again and
 	// again costs nothing.
-	litterLife  = 5 * time.Second
-	tableLitter = 64
+	missesLife  = 5 * time.Second
+	tableMisses = 64
 )
 
-// A memory is what a table would have to forget. Most tables never need one.
-type memory struct {
-	table       int
-	generation  int64    // see [render.Table]
-	forgot      int      // the number of the last Flush to make it
-	waiting     []*vhost // includes those that a request is waiting for
-	litter      []string // see [Stream.litter]
-	appointment          // in Stream.littered
+// A missCache mirrors the names that Envoy has cached as "not found" in one route table.
+// Most tables never need one.
+type missCache struct {
+	table      int
+	generation int64    // see [render.Table]
+	forgot     int      // the number of the last Flush to make it
+	waiting    []*vhost // includes those that a request is waiting for
+	misses     []string // see [Stream.misses]
+	timer               // in Stream.expiring
 }
 
-func (s *Stream) memory(i int) *memory {
-	if s.memories[i] == nil {
-		s.memories[i] = &memory{table: i}
+func (s *Stream) missCache(i int) *missCache {
+	if s.missCaches[i] == nil {
+		s.missCaches[i] = &missCache{table: i}
 	}
-	return s.memories[i]
+	return s.missCaches[i]
 }
 
 func (s *Stream) generation(i int) int64 {
-	if m := s.memories[i]; m != nil {
+	if m := s.missCaches[i]; m != nil {
 		return m.generation
 	}
 	return 0
 }
 
-// litter notes that Envoy remembers a name in table i for which it has no host.
-func (s *Stream) litter(i int, name string) {
-	m := s.memory(i)
-	if len(m.litter) == 0 {
-		s.littered.set(m, s.now.Add(litterLife))
+// misses notes that Envoy remembers a name in table i for which it has no host.
+func (s *Stream) misses(i int, name string) {
+	m := s.missCache(i)
+	if len(m.misses) == 0 {
+		s.expiring.set(m, s.now.Add(missesLife))
 	}
-	m.litter = append(m.litter, name)
+	m.misses = append(m.misses, name)
 	s.missing++
-	if len(m.litter) == tableLitter {
-		s.littered.set(m, s.now)
+	if len(m.misses) == tableMisses {
+		s.expiring.set(m, s.now)
 	}
 }
 
-// sweep makes the tables forget whose litter is due.
+// sweep makes the tables forget whose cached misses are due.
 func (s *Stream) sweep() {
-	for range s.littered.Len() {
-		m, due := s.littered.first()
+	for range s.expiring.Len() {
+		m, due := s.expiring.first()
 		if s.now.Before(due) && s.missing <= s.Limits.Missing {
 			return
 		}
-		if !s.forget(m.table, len(m.litter) >= 2*tableLitter || s.missing > 2*s.Limits.Missing) {
-			s.littered.set(m, s.now.Add(evictionPause))
+		if !s.forget(m.table, len(m.misses) >= 2*tableMisses || s.missing > 2*s.Limits.Missing) {
+			s.expiring.set(m, s.now.Add(evictionPause))
 		}
 	}
 }
 
 // expect notes that a request is waiting for v.
-func (m *memory) expect(v *vhost) {
+func (m *missCache) expect(v *vhost) {
 	if len(m.waiting) == cap(m.waiting) {
 		m.waitedOn() // for its tidying
 	}
 	m.waiting = append(m.waiting, v)
 }
 
-func (m *memory) waitedOn() bool {
+func (m *missCache) waitedOn() bool {
 	m.waiting = slices.DeleteFunc(m.waiting, func(v *vhost) bool { return !v.owed })
 	return len(m.waiting) > 0
 }
@@ -87,7 +88,7 @@ func (m *memory) waitedOn() bool {
 // that is waiting would not be listed on the next, and would time out. A flood leaves no
 // moment without one, and has to be forced.
 func (s *Stream) forget(i int, force bool) bool {
-	m := s.memory(i)
+	m := s.missCache(i)
 	switch {
 	case m.forgot == s.flushes:
 		return true
@@ -98,7 +99,7 @@ func (s *Stream) forget(i int, force bool) bool {
 	m.generation++
 	s.outbox.add(s.tableDelivery(i, renewTables))
 
-	for _, name := range m.litter {
+	for _, name := range m.misses {
 		switch h, v := s.findVHost(name); {
 		case v == nil:
 			s.outbox.add(delivery{step: evictVHosts, name: name})
@@ -108,9 +109,9 @@ func (s *Stream) forget(i int, force bool) bool {
 			v.missing = false
 		}
 	}
-	s.missing -= len(m.litter)
-	m.litter = nil
-	s.littered.remove(m)
+	s.missing -= len(m.misses)
+	m.misses = nil
+	s.expiring.remove(m)
 	return true
 }
 

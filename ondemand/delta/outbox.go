@@ -59,7 +59,7 @@ type class int
 
 const (
 	unpaced class = iota
-	junk
+	unknown
 	eviction
 	classes
 )
@@ -74,15 +74,15 @@ type delivery struct {
 	body     *render.Resource
 	position model.Position
 	mark     int64
-	memo     string // the version of a denial, if it is one
+	marker   string // the version of a denial, if it is one
 
 	class class
-	work  int64         // its part of the outbox's backlog
-	done  func(verdict) // if set, is called when Envoy answers
+	work  int64     // its part of the outbox's backlog
+	done  func(ack) // if set, is called when Envoy answers
 }
 
-// A verdict is Envoy's answer to a response. It accepts or rejects the whole.
-type verdict struct {
+// An ack is Envoy's answer to a response. It accepts or rejects the whole.
+type ack struct {
 	accepted bool
 	alone    bool // the response had one resource, so a rejection is of that
 	reason   string
@@ -181,7 +181,7 @@ func fill(response *Response, deliveries []delivery, now time.Time) int {
 			size += len(resource.GetResource().GetValue())
 		} else {
 			// With a version that Envoy has, it would pass for a heartbeat and wake nobody.
-			resource.Version = cmp.Or(d.memo, "missing-"+strconv.FormatInt(now.UnixNano(), 36)+"-"+response.GetNonce())
+			resource.Version = cmp.Or(d.marker, "missing-"+strconv.FormatInt(now.UnixNano(), 36)+"-"+response.GetNonce())
 		}
 		response.Resources = append(response.Resources, resource)
 	}
@@ -195,7 +195,7 @@ func (o *outbox) settle(req *Request) {
 	if len(o.inFlight) == 0 {
 		o.inFlight = nil // a map never shrinks
 	}
-	v := verdict{accepted: req.GetErrorDetail() == nil, alone: len(deliveries) == 1}
+	v := ack{accepted: req.GetErrorDetail() == nil, alone: len(deliveries) == 1}
 	if !v.accepted {
 		v.reason = RejectionReason(req)
 	}

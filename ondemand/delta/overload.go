@@ -9,40 +9,40 @@ const (
 	// StallLimit is how long a handshake waits on "cannot tell" before it is refused.
 	// Envoy would end the handshake by itself, but keep the name until it is answered.
 	StallLimit = 5 * time.Second
-	// junkBatch bounds the unknown names that are refused together.
-	junkBatch = 512
+	// unknownBatch bounds the unknown names that are refused together.
+	unknownBatch = 512
 )
 
 // postpone reports whether h, which is not served, is only to be refused, and if so leaves
-// that to refuseJunk. Envoy takes responses in order, and names that exist go first.
+// that to refuseUnknown. Envoy takes responses in order, and names that exist go first.
 func (s *Stream) postpone(h *host) bool {
 	if h.stage != offStage || h.required || !h.waitedFor() ||
 		slices.ContainsFunc(h.secrets, func(sec *secret) bool { return sec.sent != 0 }) ||
 		slices.ContainsFunc(h.vhosts, func(v *vhost) bool { return v.sent != 0 }) {
 		return false
 	}
-	if !h.junk {
-		s.junk = append(s.junk, h)
+	if !h.unknown {
+		s.unknown = append(s.unknown, h)
 	}
-	h.junk, h.blocked = true, true
+	h.unknown, h.blocked = true, true
 	return true
 }
 
-func (s *Stream) hasJunkDue() bool {
-	return len(s.junk) > 0 && s.outbox.unanswered[junk] == 0 || len(s.junk) > s.Limits.Waiting
+func (s *Stream) hasUnknownDue() bool {
+	return len(s.unknown) > 0 && s.outbox.unanswered[unknown] == 0 || len(s.unknown) > s.Limits.Waiting
 }
 
-// refuseJunk answers a batch of unknown names, if Envoy has taken the last. Each is looked
+// refuseUnknown answers a batch of unknown names, if Envoy has taken the last. Each is looked
 // up again, as it may have come to exist.
-func (s *Stream) refuseJunk() {
-	if !s.hasJunkDue() {
+func (s *Stream) refuseUnknown() {
+	if !s.hasUnknownDue() {
 		return
 	}
-	for range min(len(s.junk), junkBatch) {
-		h := shift(&s.junk)
-		h.junk = false
-		if s.follows(h.tenure) {
-			s.outbox.as(junk, func() { s.sync(h, false) })
+	for range min(len(s.unknown), unknownBatch) {
+		h := shift(&s.unknown)
+		h.unknown = false
+		if s.follows(h.packedHost) {
+			s.outbox.as(unknown, func() { s.sync(h, false) })
 		}
 	}
 }

@@ -8,16 +8,16 @@ import (
 )
 
 // Nearly every name that an Envoy holds has one secret and one vhost, both accepted, and
-// nothing under way. Between Flushes such a name is packed into its tenure, and its [host],
-// which is many times the size, is let go. So a stream's memory is mostly tenures.
+// nothing under way. Between Flushes such a name is kept as a [packedHost], and its [host],
+// which is many times the size, is let go. So a stream's memory is mostly packed hosts.
 
-// A tenure lasts as long as a stream follows a name. It fills an allocation of 80 bytes.
-type tenure struct {
+// A packedHost lasts as long as a stream follows a name. It fills an allocation of 80 bytes.
+type packedHost struct {
 	id       unique.Handle[hostname.Name] // so that all streams share the text
 	unpacked *host                        // or nil
 
-	synced      int // the number of the last Flush to look at it
-	appointment     // in its stage
+	synced int // the number of the last Flush to look at it
+	timer      // in its stage
 
 	// These are its slots while it is packed. A hash is zero if there is no such slot.
 	secretHash, vhostHash           render.Hash
@@ -28,7 +28,7 @@ type tenure struct {
 
 	background bool // it is in that queue
 	blocked    bool // the last sync left more to do, once something else has happened
-	heat       uint8
+	frequency  uint8
 	stage      stage
 }
 
@@ -40,13 +40,13 @@ func (s *Stream) find(name hostname.Name) *host {
 	return nil
 }
 
-func (s *Stream) follows(t *tenure) bool { return s.hosts[t.id] == t }
+func (s *Stream) follows(t *packedHost) bool { return s.hosts[t.id] == t }
 
 // unpack returns t's host, which stays so until the end of a Flush at least.
-func (s *Stream) unpack(t *tenure) *host {
+func (s *Stream) unpack(t *packedHost) *host {
 	if t.unpacked == nil {
 		name := t.id.Value()
-		h := &host{tenure: t, name: name, home: s.Settings.TableOf(name.String())}
+		h := &host{packedHost: t, name: name, home: s.Settings.TableOf(name.String())}
 		if t.secretHash != 0 {
 			h.secrets = []*secret{{settledSlot(name.String(), t.secretHash, t.secretCost, t.secretInherited), h.home}}
 		}
@@ -80,7 +80,7 @@ func (s *Stream) pack() {
 		if h.unpacked != h || !h.plain() {
 			continue
 		}
-		t := h.tenure
+		t := h.packedHost
 		for _, sec := range h.secrets {
 			t.secretHash, t.secretCost, t.secretInherited = sec.acked, int32(sec.cost), sec.inherited
 		}
@@ -92,10 +92,10 @@ func (s *Stream) pack() {
 	s.touched = nil
 }
 
-// plain reports whether a tenure can say all that there is to say of h. If so, whatever still
+// plain reports whether a packed host can say all that there is to say of h. If so, whatever still
 // points to h or its slots has no more to do with them.
 func (h *host) plain() bool {
-	if h.required || h.urgent || h.junk || h.inFlight > 0 || len(h.problems) > 0 || h.trial != nil {
+	if h.required || h.urgent || h.unknown || h.inFlight > 0 || len(h.problems) > 0 || h.trial != nil {
 		return false
 	}
 	for _, sec := range h.secrets {

@@ -29,12 +29,12 @@ type queue struct {
 	urgent []*host // those that a visitor is waiting for
 	// The rest are taken a table at a time, since Envoy rebuilds a whole table for
 	// each response that touches it, however many of its hosts that carries.
-	byTable map[int][]*tenure
+	byTable map[int][]*packedHost
 	order   []int     // the tables that have any, in turn
 	busy    time.Time // when Envoy was last known to be working on some
 }
 
-func (s *Stream) enqueue(t *tenure) {
+func (s *Stream) enqueue(t *packedHost) {
 	switch q, h := &s.queue, t.unpacked; {
 	case h != nil && h.urgent:
 	case h != nil && h.waitedFor():
@@ -46,9 +46,9 @@ func (s *Stream) enqueue(t *tenure) {
 	}
 }
 
-func (q *queue) addBackground(table int, t *tenure) {
+func (q *queue) addBackground(table int, t *packedHost) {
 	if q.byTable == nil {
-		q.byTable = make(map[int][]*tenure)
+		q.byTable = make(map[int][]*packedHost)
 	}
 	if len(q.byTable[table]) == 0 {
 		q.order = append(q.order, table)
@@ -66,21 +66,21 @@ func (q *queue) takeUrgent() []*host {
 }
 
 // takeBackground takes up to limit hosts of the table whose turn it is.
-func (q *queue) takeBackground(limit int) []*tenure {
+func (q *queue) takeBackground(limit int) []*packedHost {
 	table := shift(&q.order)
-	tenures := q.byTable[table]
+	packedHosts := q.byTable[table]
 	delete(q.byTable, table)
-	if len(tenures) > limit {
-		q.byTable[table], q.order = tenures[limit:], append(q.order, table)
-		tenures = tenures[:limit]
+	if len(packedHosts) > limit {
+		q.byTable[table], q.order = packedHosts[limit:], append(q.order, table)
+		packedHosts = packedHosts[:limit]
 	}
 	if len(q.order) == 0 {
 		q.byTable = nil // a map never shrinks
 	}
-	for _, t := range tenures {
+	for _, t := range packedHosts {
 		t.background = false
 	}
-	return tenures
+	return packedHosts
 }
 
 func (s *Stream) hasBackgroundWork() bool {
@@ -115,9 +115,9 @@ func (s *Stream) syncBackground() {
 }
 
 // waiters are hosts to sync again once something has happened.
-type waiters map[*tenure]struct{}
+type waiters map[*packedHost]struct{}
 
-func (w *waiters) add(t *tenure) {
+func (w *waiters) add(t *packedHost) {
 	if *w == nil {
 		*w = make(waiters)
 	}
@@ -128,7 +128,7 @@ func (s *Stream) wake(w *waiters) {
 	if len(*w) == 0 {
 		return
 	}
-	byName := func(a, b *tenure) int { return hostname.Compare(a.id.Value(), b.id.Value()) }
+	byName := func(a, b *packedHost) int { return hostname.Compare(a.id.Value(), b.id.Value()) }
 	for _, t := range slices.SortedFunc(maps.Keys(*w), byName) {
 		if s.follows(t) {
 			s.enqueue(t)

@@ -16,23 +16,23 @@ import (
 //     those routes for another host, or no routes at all for this one, it is the domain.
 //     If it takes other routes for this one, it is the site.
 
-// A Finding is what an Envoy has made of a version of a record.
-type Finding struct {
+// An Outcome is an Envoy's ACK or NACK, traced to a version of a record.
+type Outcome struct {
 	Version model.Version
 	// Reason is why Envoy rejected it, or empty if it was untried and is accepted.
 	Reason string
 }
 
-// Findings returns those that have been made since the last call. Each is made once.
-func (s *Stream) Findings() (findings []Finding) {
-	findings, s.findings = s.findings, nil
-	return findings
+// Outcomes returns those that have been made since the last call. Each is made once.
+func (s *Stream) Outcomes() (outcomes []Outcome) {
+	outcomes, s.outcomes = s.outcomes, nil
+	return outcomes
 }
 
 func (s *Stream) report(v model.Version, reason string) {
-	if f := (Finding{v, reason}); v != (model.Version{}) && !s.reported.Get(f) {
+	if f := (Outcome{v, reason}); v != (model.Version{}) && !s.reported.Get(f) {
 		s.reported.Put(f, true)
-		s.findings = append(s.findings, f)
+		s.outcomes = append(s.outcomes, f)
 	}
 }
 

@@ -36,7 +36,7 @@ func (s *Stream) receiveSecrets(req *Request, _ bool, held holdings) {
 				s.handshakes = append(s.handshakes, handshake{h, sec, s.now.Add(StallLimit)})
 			}
 		}
-		s.enqueue(h.tenure)
+		s.enqueue(h.packedHost)
 	}
 }
 

@@ -1,3 +1,6 @@
+// Package delta is one Envoy's delta xDS stream, as a state machine. Requests and changes go in,
+// and responses come out. It does no I/O and reads no clock, so transcripts and seeded
+// simulations can test it, and a test of its imports keeps it so.
 package delta
 
 import (
@@ -58,16 +61,16 @@ type Stream struct {
 	began      map[string]bool // the types that Envoy has asked for
 	introduced bool            // it has answered a response
 
-	listening map[string]verdict // by listener, once Envoy has it or has rejected it
-	instance  int64              // once Envoy is known to have it
+	listening map[string]ack // by listener, once Envoy has it or has rejected it
+	instance  int64          // once Envoy is known to have it
 	readiness readiness
 
-	tables   []table
-	memories map[int]*memory // by table
-	littered agenda[*memory] // by when they are to forget
-	missing  int             // how much litter they have
+	tables     []table
+	missCaches map[int]*missCache    // by table
+	expiring   timerHeap[*missCache] // by when they are to forget
+	missing    int                   // how many names they have in all
 
-	hosts   map[unique.Handle[hostname.Name]]*tenure
+	hosts   map[unique.Handle[hostname.Name]]*packedHost
 	touched []*host // see [Stream.pack]
 	queue   queue
 	again   waiters // for the Flush under way to end
@@ -77,7 +80,7 @@ type Stream struct {
 	// Those that may be waiting for an answer, oldest first.
 	handshakes []handshake
 	requests   []request
-	junk       []*host
+	unknown    []*host
 
 	budget budget
 	stages stages
@@ -85,12 +88,12 @@ type Stream struct {
 	routes   map[render.Hash]*routes
 	clusters map[string]*cluster
 	origins  origins
-	idle     agenda[*cluster] // those that no routes name, by when they go
+	idle     timerHeap[*cluster] // those that no routes name, by when they go
 
 	rejected rejections
 	trials   map[render.Hash]*trial // by site
-	reported recent.Map[Finding, bool]
-	findings []Finding
+	reported recent.Map[Outcome, bool]
+	outcomes []Outcome
 
 	// After a reconnect, Envoy holds what another stream sent.
 	inherited  model.Position // the newest that it listed
@@ -103,17 +106,17 @@ type Stream struct {
 // NewStream returns a stream that has not received anything.
 func NewStream(c Config) *Stream {
 	return &Stream{
-		Config:    c,
-		began:     make(map[string]bool),
-		listening: make(map[string]verdict),
-		tables:    make([]table, c.Settings.Tables),
-		memories:  make(map[int]*memory),
-		hosts:     make(map[unique.Handle[hostname.Name]]*tenure),
-		routes:    make(map[render.Hash]*routes),
-		clusters:  make(map[string]*cluster),
-		trials:    make(map[render.Hash]*trial),
-		rejected:  rejections{reasons: recent.Map[uint64, string]{Limit: maxRejections}},
-		reported:  recent.Map[Finding, bool]{Limit: maxRejections},
+		Config:     c,
+		began:      make(map[string]bool),
+		listening:  make(map[string]ack),
+		tables:     make([]table, c.Settings.Tables),
+		missCaches: make(map[int]*missCache),
+		hosts:      make(map[unique.Handle[hostname.Name]]*packedHost),
+		routes:     make(map[render.Hash]*routes),
+		clusters:   make(map[string]*cluster),
+		trials:     make(map[render.Hash]*trial),
+		rejected:   rejections{reasons: recent.Map[uint64, string]{Limit: maxRejections}},
+		reported:   recent.Map[Outcome, bool]{Limit: maxRejections},
 	}
 }
 
@@ -193,9 +196,9 @@ func (s *Stream) Flush(now time.Time) []*Response {
 	}
 	s.syncOrigins()
 	s.syncBackground()
-	s.refuseJunk()
+	s.refuseUnknown()
 	s.shed()
-	s.sendMemos()
+	s.sendMarkers()
 	s.outbox.as(eviction, s.evict)
 	s.sweep()
 	s.wake(&s.again)
@@ -208,7 +211,7 @@ func (s *Stream) Flush(now time.Time) []*Response {
 // Deadline returns when Flush is next due if nothing comes in, which may be in the past, and
 // false for never.
 func (s *Stream) Deadline() (time.Time, bool) {
-	if len(s.queue.urgent) > 0 || s.hasJunkDue() {
+	if len(s.queue.urgent) > 0 || s.hasUnknownDue() {
 		return s.now, true
 	}
 	times := make([]time.Time, 0, 5)
@@ -221,7 +224,7 @@ func (s *Stream) Deadline() (time.Time, bool) {
 	if due, ok := s.evictionDue(); ok {
 		times = append(times, due)
 	}
-	if m, due := s.littered.first(); m != nil {
+	if m, due := s.expiring.first(); m != nil {
 		times = append(times, due)
 	}
 	if c, due := s.idle.first(); c != nil {
@@ -261,7 +264,7 @@ type progress struct {
 }
 
 // PartlyCaughtUp is [Stream.CaughtUp] for the names for which current holds. So a partition
-// without a holder keeps no other name from changing.
+// without a replica keeps no other name from changing.
 func (s *Stream) PartlyCaughtUp(p model.Position, current func(hostname.Name) bool) {
 	if !p.Before(s.partly.position) {
 		s.partly = progress{p, current}

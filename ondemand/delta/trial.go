@@ -30,7 +30,7 @@ func (s *Stream) volunteer(h *host, site *render.Site) bool {
 	}
 	s.endTrial(h) // so that no two canaries wait for each other
 	if t := s.trials[site.Host.Hash]; t != nil {
-		t.waiters.add(h.tenure)
+		t.waiters.add(h.packedHost)
 		return false
 	}
 	h.trial = &trial{site: site.Host.Hash, inFlight: true}

@@ -14,7 +14,7 @@ import (
 type version struct {
 	hash     render.Hash
 	position model.Position
-	// mark is what else it could not work out: a name's heat, a table's generation, that
+	// mark is what else it could not work out: a name's frequency, a table's generation, that
 	// Envoy has been ready, or its instance.
 	mark int64
 }

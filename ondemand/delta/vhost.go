@@ -9,9 +9,10 @@ import (
 
 // A vhost is a host's routes in one table, named "<table>/<host>".
 //
-// It lasts while Envoy holds it, waits for it or remembers it. One that Envoy remembers and
-// does not hold, being asked or denied with nothing sent or owed, is always missing. It
-// leaves that state by appearing, or by being withdrawn as its table forgets.
+// It lasts while Envoy holds the virtual host, waits for it, or has cached its absence. Envoy
+// has done the last if it has subscribed or been told "not found", and nothing has been sent or is
+// due to be. Such a vhost is always marked missing, until it is sent or its table's VHDS
+// subscriptions are reset.
 type vhost struct {
 	slot
 	table int
@@ -20,7 +21,7 @@ type vhost struct {
 	asked bool
 	// denied says that "not found" is the last that Envoy accepted for it.
 	denied bool
-	// missing says that it is in its table's litter. It is followed until that is swept,
+	// missing says that it is in its table's missCache. It is followed until that is cleared,
 	// and pushed if it appears.
 	missing   bool
 	withdrawn bool // it has been evicted, and not wanted since
@@ -44,7 +45,7 @@ func (s *Stream) receiveVHosts(req *Request, first bool, held holdings) {
 		s.inherit(h, &v.slot, held[name])
 		v.unresolved = true
 		s.unresolved++
-		s.enqueue(h.tenure)
+		s.enqueue(h.packedHost)
 	}
 	for _, name := range req.GetResourceNamesUnsubscribe() {
 		// Envoy keeps the host and still takes updates for it. A request that is
@@ -72,7 +73,7 @@ func (s *Stream) subscribeVHost(name string, held bool) {
 		s.tally[UnknownHosts]++
 		s.outbox.add(delivery{step: denyVHosts, name: name})
 		if table >= 0 {
-			s.litter(table, name)
+			s.misses(table, name)
 		}
 		return
 	}
@@ -84,13 +85,13 @@ func (s *Stream) subscribeVHost(name string, held bool) {
 	v := h.ensureVHost(table)
 	if !v.owed {
 		v.owed = true
-		s.memory(table).expect(v)
+		s.missCache(table).expect(v)
 		if !held {
 			s.requests = append(s.requests, request{h, v})
 		}
 	}
 	v.asked = true
-	s.enqueue(h.tenure)
+	s.enqueue(h.packedHost)
 }
 
 // parseVHost accepts only a hostname's plain spelling, which is how Envoy asks. Two
@@ -264,10 +265,10 @@ func (s *Stream) deny(v *vhost) {
 	s.noteMissing(v)
 }
 
-// noteMissing adds v to the litter if Envoy remembers it and does not have it.
+// noteMissing adds v to the cached misses if Envoy remembers it and does not have it.
 func (s *Stream) noteMissing(v *vhost) {
 	if (v.asked || v.denied) && v.sent == 0 && !v.owed && !v.missing {
 		v.missing = true
-		s.litter(v.table, v.name)
+		s.misses(v.table, v.name)
 	}
 }

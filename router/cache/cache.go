@@ -1,4 +1,4 @@
-// Package cache lets a relay answer while every shard is down.
+// Package cache lets a lone router answer while every shard is down.
 //
 // It stands between a router and its link. It stays subscribed to records that the
 // router has let go of, so that an Envoy can restart, and may mirror them to a sealed
@@ -46,7 +46,7 @@ type Cache struct {
 	mu       sync.Mutex
 	entries  map[model.Key]*entry
 	due      map[*entry]struct{} // for the next Drain
-	withheld map[*entry]struct{} // from disk, and due if no holder is there to answer
+	withheld map[*entry]struct{} // from disk, and due if no replica is there to answer
 	useful   list.List           // of the idle entries that serve a name, oldest first
 	spare    list.List           // of the other idle entries, likewise
 	reached  reached
@@ -73,7 +73,7 @@ type origin int
 const (
 	unanswered origin = iota
 	fromDisk
-	fromHolder
+	fromReplica
 )
 
 // Open returns a cache, subscribed to all that its file has. A file that is damaged

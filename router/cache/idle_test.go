@@ -80,7 +80,7 @@ func TestAbsencesGoFirstUnlessAWildcardNeedsThem(t *testing.T) {
 	})
 }
 
-func TestLaggingHolderUndoesNothingThatIsIdle(t *testing.T) {
+func TestLaggingReplicaUndoesNothingThatIsIdle(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRelay(t, 10)
 		r.serve(app, "two")

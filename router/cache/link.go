@@ -8,7 +8,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/util/wake"
 )
 
-// pollInterval is how long an answer from disk may wait once its holders are gone.
+// pollInterval is how long an answer from disk may wait once its replicas are gone.
 const pollInterval = 100 * time.Millisecond
 
 // Subscribe implements [router.Link].
@@ -57,7 +57,7 @@ func (c *Cache) Drain() []model.Answer {
 	return answers
 }
 
-// Await implements [router.Link]. Only holders can say that there is nothing newer.
+// Await implements [router.Link]. Only replicas can say that there is nothing newer.
 func (c *Cache) Await(ctx context.Context, p model.Position) error {
 	return c.upstream.Await(ctx, p)
 }
@@ -76,18 +76,18 @@ func (c *Cache) pull() {
 	}
 }
 
-// learn takes in a holder's answer. The highest position wins, but for an answer from
+// learn takes in a replica's answer. The highest position wins, but for an answer from
 // disk that was never needed and is of another epoch: the file may be another deployment's.
 func (c *Cache) learn(e *entry, answer model.Answer) {
-	foreign := e.origin != fromHolder && !e.given && e.answer.Position.Epoch != answer.Position.Epoch
+	foreign := e.origin != fromReplica && !e.given && e.answer.Position.Epoch != answer.Position.Epoch
 	switch {
 	case e.answer.Position.Before(answer.Position), foreign:
 		e.answer = answer
 		c.touch(e.key)
-	case e.origin == fromHolder:
+	case e.origin == fromReplica:
 		return
 	}
-	e.origin = fromHolder
+	e.origin = fromReplica
 	if e.queue == nil {
 		c.offer(e)
 	} else if e.queue != c.queueFor(e) {
@@ -105,7 +105,7 @@ func (c *Cache) offer(e *entry) {
 	wake.Signal(c.wake)
 }
 
-// offerWithheld falls back on the disk where the holders went without answering.
+// offerWithheld falls back on the disk where the replicas went without answering.
 func (c *Cache) offerWithheld() {
 	for e := range c.withheld {
 		if !c.upstream.Reachable(e.key.Partition()) {

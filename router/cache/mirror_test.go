@@ -71,7 +71,7 @@ func TestFirstFormatIsStillRead(t *testing.T) {
 	})
 }
 
-func TestDiskAnswersOnlyWhileNoHolderCan(t *testing.T) {
+func TestDiskAnswersOnlyWhileNoReplicaCan(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := used(t)
 		r.slow = true
@@ -96,7 +96,7 @@ func TestDiskNeverOverrulesANewerAnswer(t *testing.T) {
 	})
 }
 
-func TestLaggingHolderDoesNotUndoWhatTheDiskServed(t *testing.T) {
+func TestLaggingReplicaDoesNotUndoWhatTheDiskServed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := used(t)
 		r.revision, r.down = 1, true
@@ -108,7 +108,7 @@ func TestLaggingHolderDoesNotUndoWhatTheDiskServed(t *testing.T) {
 	})
 }
 
-func TestLaggingHolderDoesNotUndoWhatTheDiskHas(t *testing.T) {
+func TestLaggingReplicaDoesNotUndoWhatTheDiskHas(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := used(t)
 		r.revision = 1

@@ -25,7 +25,7 @@ import (
 	"github.com/shingle-proxy/shingle/router/cache"
 )
 
-// shards is an upstream, whose holders all come and go together.
+// shards is an upstream, whose replicas all come and go together.
 type shards struct {
 	t    *testing.T
 	wake chan struct{}

@@ -22,7 +22,7 @@ func (h *Client) needsFallback(m *model.Member) bool {
 }
 
 // RoutersArrived reports whether the shard in this process has as many routers linked to it as
-// any other shard has, and so whether they can all do without one of those. It is true of a relay.
+// any other shard has, and so whether they can all do without one of those. It is true of a lone router.
 func (h *Client) RoutersArrived() bool {
 	if h.Local == nil {
 		return true

@@ -30,13 +30,13 @@ import (
 type Config struct {
 	// ID is the router's name, and its shard's if it is inside one.
 	ID string
-	// Local links to the shard in this process. It is nil for a relay.
+	// Local links to the shard in this process. It is nil for a lone router.
 	Local func(context.Context) link.End[link.Up, link.Down]
 	// Seeds are addresses at which to learn the roster, when no shard is linked.
 	Seeds       []string
 	Credentials credentials.TransportCredentials
-	// Vitals, if set, completes each report, and returns what goes with it.
-	Vitals func(*shinglev1.Router) *model.Vitals
+	// Health, if set, completes each report, and returns what goes with it.
+	Health func(*shinglev1.Router) *model.Health
 	// Tracer is nil if nothing is traced.
 	Tracer trace.Tracer
 	Log    *slog.Logger
@@ -70,7 +70,7 @@ type Client struct {
 	keys      [model.Partitions]map[model.Key]struct{}
 	answers   map[model.Key]model.Answer
 	followed  map[model.Key]func(model.Answer) // see Follow
-	unheld    bool                             // some partition has no holder that answers
+	unheld    bool                             // some partition has no replica that answers
 	stale     bool
 	reach     reach
 	leaving   bool
@@ -100,10 +100,10 @@ func New(c Config) *Client {
 	}
 }
 
-// Linked is closed the first time that any partition has a holder.
+// Linked is closed the first time that any partition has a replica.
 func (h *Client) Linked() <-chan struct{} { return h.linked }
 
-// Complete is closed the first time that every partition has a holder, and any shard that
+// Complete is closed the first time that every partition has a replica, and any shard that
 // may have a newer copy has had time to link.
 func (h *Client) Complete() <-chan struct{} { return h.reach.complete }
 
@@ -153,7 +153,7 @@ func (h *Client) Drain() []model.Answer {
 	return answers
 }
 
-// Reachable reports whether some holder of p is answering.
+// Reachable reports whether some replica of p is answering.
 func (h *Client) Reachable(p model.Partition) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -172,7 +172,7 @@ func (h *Client) Reaches(id string) bool {
 	return false
 }
 
-// Stale reports whether some partition has no holder that answers and follows etcd.
+// Stale reports whether some partition has no replica that answers and follows etcd.
 func (h *Client) Stale() bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -18,11 +18,11 @@ const (
 type reach struct {
 	isolation model.Isolation
 	inTouch   time.Time // when it last was; zero if it never has been
-	partial   time.Time // when some partition last had no holder
+	partial   time.Time // when some partition last had no replica
 	complete  chan struct{}
 }
 
-// update takes in whether some partition has no holder that answers, and whether a shard
+// update takes in whether some partition has no replica that answers, and whether a shard
 // that cannot be reached may have something newer.
 func (r *reach) update(unheld, cutOff bool, now time.Time) {
 	if !cutOff {

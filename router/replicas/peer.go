@@ -173,8 +173,8 @@ func (h *Client) write(ctx context.Context, p *peer, end link.End[link.Up, link.
 		up := h.outgoing(p)
 		if report {
 			up.Report = h.report(envoys)
-			if h.Vitals != nil {
-				up.Vitals = h.Vitals(up.GetReport())
+			if h.Health != nil {
+				up.Health = h.Health(up.GetReport())
 			}
 		}
 		if end.Send(up) != nil {
@@ -254,11 +254,11 @@ func (h *Client) result(ctx context.Context, barrier *link.Barrier, envoys Envoy
 	telemetry.End(span, err)
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	// The wait has brought the holder in use up to the change, and its status with it. Any other
+	// The wait has brought the replica in use up to the change, and its status with it. Any other
 	// that cannot read the record would serve its old form after a failover.
-	for holder := range h.peers {
-		if err == nil && holder.loaded.Has(change.Key.Partition()) && holder.status.CannotRead(change.Key) {
-			err = &model.UnreadableError{Shard: holder.status.GetId()}
+	for replica := range h.peers {
+		if err == nil && replica.loaded.Has(change.Key.Partition()) && replica.status.CannotRead(change.Key) {
+			err = &model.UnreadableError{Shard: replica.status.GetId()}
 		}
 	}
 	if err == nil && change.Key.Kind != model.KindChallenges { // a copy that lacks one serves no visitor wrongly

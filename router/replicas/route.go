@@ -128,7 +128,7 @@ func (h *Client) reconsider(now time.Time, changed bool) {
 	h.reach.update(h.unheld, h.stale && h.missesAShard(), now)
 }
 
-// reroute moves each partition's subscriptions to its best holder.
+// reroute moves each partition's subscriptions to its best replica.
 func (h *Client) reroute() {
 	moved := false
 	h.unheld, h.stale = false, false

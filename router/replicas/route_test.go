@@ -19,7 +19,7 @@ func numbered(format string, n int) []string {
 	return names
 }
 
-func TestASubscriptionFollowsItsRecordThroughTheLossOfEitherHolder(t *testing.T) {
+func TestASubscriptionFollowsItsRecordThroughTheLossOfEitherReplica(t *testing.T) {
 	c := newCluster(t, "a", "b")
 	r := c.newRouter("edge")
 	const name = "shop.example.com"

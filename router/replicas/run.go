@@ -16,7 +16,7 @@ const (
 	checkInterval = 100 * time.Millisecond
 	// redialDelay is about how long a shard that cannot be reached is left alone.
 	redialDelay = 250 * time.Millisecond
-	// staleGrace keeps a start, or a moment between holders, out of the log.
+	// staleGrace keeps a start, or a moment between replicas, out of the log.
 	staleGrace = time.Second
 )
 

@@ -1,4 +1,4 @@
 // Package simulation has only tests. They run real routers and streams, on one
-// goroutine, between models of the store, the holders and Envoy. A seed decides every
+// goroutine, between models of the store, the replicas and Envoy. A seed decides every
 // write, delay, handover and cut.
 package simulation

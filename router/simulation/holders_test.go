@@ -12,24 +12,24 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 )
 
-// A holder has copies of some partitions, each complete up to a revision of its own.
-type holder struct {
+// A replica has copies of some partitions, each complete up to a revision of its own.
+type replica struct {
 	pace   int // of ten chances to move on, how many it takes
 	copies map[model.Partition]int64
 }
 
-// A cluster is three holders, two of which have each partition.
+// A cluster is three replicas, two of which have each partition.
 type cluster struct {
 	random     *rand.Rand
 	store      *store
-	holders    []*holder
+	holders    []*replica
 	partitions []model.Partition
 }
 
 func newCluster(random *rand.Rand, s *store) *cluster {
 	c := &cluster{random: random, store: s}
 	for _, pace := range []int{10, 4, 1} {
-		c.holders = append(c.holders, &holder{pace, map[model.Partition]int64{}})
+		c.holders = append(c.holders, &replica{pace, map[model.Partition]int64{}})
 	}
 	for _, id := range slices.Concat(names, tenants, []string{wildcard, "*.com"}) {
 		p, first := model.PartitionOf(id), random.IntN(3)
@@ -39,14 +39,14 @@ func newCluster(random *rand.Rand, s *store) *cluster {
 	return c
 }
 
-func (c *cluster) holdersOf(p model.Partition) []*holder {
-	return slices.DeleteFunc(slices.Clone(c.holders), func(h *holder) bool { return h.copies[p] == 0 })
+func (c *cluster) replicasOf(p model.Partition) []*replica {
+	return slices.DeleteFunc(slices.Clone(c.holders), func(h *replica) bool { return h.copies[p] == 0 })
 }
 
 // follow moves some copies some of the way to the store's revision.
 func (c *cluster) follow() {
 	for _, p := range c.partitions {
-		for _, h := range c.holdersOf(p) {
+		for _, h := range c.replicasOf(p) {
 			if c.random.IntN(10) < h.pace {
 				h.copies[p] += c.random.Int64N(c.store.revision - h.copies[p] + 1)
 			}
@@ -54,10 +54,10 @@ func (c *cluster) follow() {
 	}
 }
 
-// handOver has the third holder load a partition from the store, and another let go.
+// handOver has the third replica load a partition from the store, and another let go.
 func (c *cluster) handOver() {
 	p := pick(c.random, c.partitions)
-	old := pick(c.random, c.holdersOf(p))
+	old := pick(c.random, c.replicasOf(p))
 	for _, h := range c.holders {
 		if h.copies[p] == 0 {
 			h.copies[p] = c.store.revision
@@ -69,20 +69,20 @@ func (c *cluster) handOver() {
 // A link is one router's way to the cluster. Any answer may overtake any other.
 type link struct {
 	*cluster
-	using         map[model.Partition]*holder
+	using         map[model.Partition]*replica
 	subscriptions map[model.Key]subscription
 	inFlight      []model.Answer
 	arrived       []model.Answer
 }
 
-// A subscription remembers which holder last answered, and with which write.
+// A subscription remembers which replica last answered, and with which write.
 type subscription struct {
-	holder   *holder
+	replica  *replica
 	revision int64
 }
 
 func newLink(c *cluster) *link {
-	return &link{cluster: c, using: map[model.Partition]*holder{}, subscriptions: map[model.Key]subscription{}}
+	return &link{cluster: c, using: map[model.Partition]*replica{}, subscriptions: map[model.Key]subscription{}}
 }
 
 func (l *link) Subscribe(key model.Key)      { l.subscriptions[key] = subscription{} }
@@ -97,7 +97,7 @@ func (l *link) Drain() (answers []model.Answer) {
 
 var errBehind = errors.New("not there yet")
 
-// Await fails where the real one would wait. Like that, it asks only the holders that
+// Await fails where the real one would wait. Like that, it asks only the replicas that
 // are in use, and their reply follows all the answers that they have sent.
 func (l *link) Await(_ context.Context, p model.Position) error {
 	if p == (model.Position{}) {
@@ -112,18 +112,18 @@ func (l *link) Await(_ context.Context, p model.Position) error {
 	return nil
 }
 
-// route returns the holder that is in use for a partition.
-func (l *link) route(p model.Partition) *holder {
+// route returns the replica that is in use for a partition.
+func (l *link) route(p model.Partition) *replica {
 	if h := l.using[p]; h == nil || h.copies[p] == 0 {
-		l.using[p] = pick(l.random, l.holdersOf(p))
+		l.using[p] = pick(l.random, l.replicasOf(p))
 	}
 	return l.using[p]
 }
 
-// failOver has a partition's holder chosen anew.
+// failOver has a partition's replica chosen anew.
 func (l *link) failOver() { delete(l.using, pick(l.random, l.partitions)) }
 
-// answer has the holders send what is due.
+// answer has the replicas send what is due.
 func (l *link) answer() {
 	for _, key := range slices.SortedFunc(maps.Keys(l.subscriptions), func(a, b model.Key) int { return strings.Compare(a.ID, b.ID) }) {
 		p := key.Partition()

@@ -66,8 +66,8 @@ func process(kind model.ProcessKind, p interface {
 	return model.Process{Kind: kind, ID: textutil.Cut(p.GetId(), maxIDBytes), Instance: instance}
 }
 
-// Hear takes in a message from a router, whose latest report is given.
-func (r *Registry) Hear(router *shinglev1.Router, up *link.Up) {
+// Receive takes in a message from a router, whose latest report is given.
+func (r *Registry) Receive(router *shinglev1.Router, up *link.Up) {
 	if router == nil || up.GetReport() == nil && len(up.GetArrived())+len(up.GetDeparted()) == 0 && !up.GetGoodbye() {
 		return
 	}

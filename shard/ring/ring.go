@@ -40,7 +40,7 @@ func Owners(members []Member, partitions int) []Member {
 	return owners
 }
 
-// Holders returns the holders of each partition: two, unless there are fewer members.
+// Holders returns the replicas of each partition: two, unless there are fewer members.
 //
 // The second is the owner in a ring without the first, and without the first's zone if
 // there are others. So a dead member's partitions fall to many, where taking the next

@@ -18,7 +18,7 @@ func members(n, zones int) []ring.Member {
 	return list
 }
 
-func TestFromNoMembersToMoreThanPartitionsAllAgreeOnTheHolders(t *testing.T) {
+func TestFromNoMembersToMoreThanPartitionsAllAgreeOnTheReplicas(t *testing.T) {
 	const partitions = 8
 	random := rand.New(rand.NewPCG(1, 1))
 	for n := range 2 * partitions {

@@ -29,7 +29,7 @@ type Info struct {
 	KeyIDs []string
 	// Entries counts its keys in etcd, of which Domains include claims.
 	Entries, Tenants, Sites, Domains int
-	// Census tells of records that were unreadable in the store. They are kept as they were.
+	// SecretCount tells of records that were unreadable in the store. They are kept as they were.
 	*rotation.SecretCount
 
 	identity *model.Identity

@@ -11,6 +11,7 @@ import (
 // generation, its update time and any rejection stay as they are.
 func PutRenewTime(tx *store.Tx, d *model.Domain) error { return store.Annotate(tx, d.Key(), d) }
 
+// RecordVerdict stores the first NACK of a domain's present generation.
 func RecordVerdict(tx *store.Tx, v *model.Verdict) error {
 	d, err := ServingNamed(tx, v.Subject().Key.ID)
 	if d == nil || d.GetMeta().GetUid() != v.GetUid() || d.GetMeta().GetGeneration() != v.GetVersion() ||

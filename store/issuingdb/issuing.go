@@ -21,16 +21,16 @@ import (
 
 const (
 	maxAccounts = 32
-	// maxHurried bounds the names that one look at the fleet's records brings.
-	maxHurried = 100
+	// maxRetryNow bounds the names that one look at the fleet's records brings.
+	maxRetryNow = 100
 )
 
 // Fleet returns the fleet's records as the snapshot has them. A change to them aborts
 // no commit.
 func Fleet(tx *store.Tx) (model.Issuing, error) {
-	const maxOutlooks = 200 // twice the shards that a cluster may have
+	const maxQueueSummaries = 200 // twice the shards that a cluster may have
 	fleet := model.Issuing{Control: new(model.IssuingControl)}
-	kvs, err := store.Beneath(tx, schema.IssuingPrefix, maxAccounts+1+maxOutlooks+maxHurried)
+	kvs, err := store.Beneath(tx, schema.IssuingPrefix, maxAccounts+1+maxQueueSummaries+maxRetryNow)
 	for _, kv := range kvs {
 		var m proto.Message
 		switch key := string(kv.GetKey()); {
@@ -39,12 +39,12 @@ func Fleet(tx *store.Tx) (model.Issuing, error) {
 		case strings.HasPrefix(key, schema.Accounts.Key()):
 			a := new(model.Account)
 			m, fleet.Accounts = a, append(fleet.Accounts, a)
-		case strings.HasPrefix(key, schema.Outlooks.Key()):
-			o := new(model.Outlook)
-			m, fleet.Outlooks = o, append(fleet.Outlooks, o)
+		case strings.HasPrefix(key, schema.QueueSummaries.Key()):
+			o := new(model.QueueSummary)
+			m, fleet.QueueSummaries = o, append(fleet.QueueSummaries, o)
 		default:
-			if name, ok := strings.CutPrefix(key, schema.RetryNow.Key()); ok && len(fleet.Hurried) < maxHurried {
-				fleet.Hurried = append(fleet.Hurried, name)
+			if name, ok := strings.CutPrefix(key, schema.RetryNow.Key()); ok && len(fleet.RetryNow) < maxRetryNow {
+				fleet.RetryNow = append(fleet.RetryNow, name)
 			}
 			continue
 		}

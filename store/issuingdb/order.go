@@ -37,8 +37,8 @@ func PutOrder(tx *store.Tx, o *model.Order) error {
 // DeleteOrder deletes the order for a hostname, if there is one.
 func DeleteOrder(tx *store.Tx, name string) { tx.Delete(schema.Orders.Key(name)) }
 
-// HurryOrder ends the wait of d's order, if that is for its DNS records to be mended.
-func HurryOrder(tx *store.Tx, d *model.Domain) error {
+// RetryOrderNow ends the wait of d's order, if that is for its DNS records to be mended.
+func RetryOrderNow(tx *store.Tx, d *model.Domain) error {
 	o, err := Order(tx, d.GetHostname())
 	if err != nil || !o.For(d) || !o.AwaitsDNS() || o.GetAttempt() != nil || o.GetRetryUnixMilli() <= tx.Now().UnixMilli() {
 		return err
@@ -48,5 +48,5 @@ func HurryOrder(tx *store.Tx, d *model.Domain) error {
 	return PutOrder(tx, o)
 }
 
-// NoteHurried takes a hostname off [model.Issuing.Hurried].
-func NoteHurried(tx *store.Tx, name string) { tx.Delete(schema.RetryNow.Key(name)) }
+// ClearRetryNow takes a hostname off [model.Issuing.RetryNow].
+func ClearRetryNow(tx *store.Tx, name string) { tx.Delete(schema.RetryNow.Key(name)) }

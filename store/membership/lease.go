@@ -23,7 +23,7 @@ var ErrDuplicateID = errors.New("another shard is running with the same id")
 // A Lease is one process's claim on a shard's id. It is not safe for concurrent use.
 //
 // An id whose lease has not run out may be that of a process that has died. A restart in the
-// same place takes it at once. Anyone else knocks: a holder that is running answers, and the
+// same place takes it at once. Anyone else probes: a holder that is running answers, and the
 // lease of one that is not runs out. So nobody is refused on the strength of a timeout.
 type Lease struct {
 	store     *store.Store
@@ -95,7 +95,7 @@ func (s *Lease) acquire(ctx context.Context, lease clientv3.LeaseID, condition c
 	return resp.Header.GetRevision(), nil
 }
 
-// keepAlive keeps the id that was taken at a revision, and answers knocks.
+// keepAlive keeps the id that was taken at a revision, and answers probes.
 func (s *Lease) keepAlive(ctx context.Context, lease clientv3.LeaseID, revision int64, changed func()) error {
 	etcd := s.store.Namespace()
 	renewals, err := etcd.KeepAlive(ctx, lease)

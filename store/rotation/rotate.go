@@ -141,18 +141,18 @@ func resealAll(ctx context.Context, s *store.Store, o Rotation) error {
 // finishRotation lets go of the keys that were being retired, if they seal nothing.
 func finishRotation(ctx context.Context, s *store.Store) (done bool, err error) {
 	var (
-		census  *SecretCount
+		secrets *SecretCount
 		counted int64
 	)
 	err = s.AtOneRevision(ctx, func(tx *store.Tx) (err error) {
 		counted = tx.IdentityRevision()
-		census, err = countSecrets(ctx, s, tx.Position().Revision)
+		secrets, err = countSecrets(ctx, s, tx.Position().Revision)
 		return err
 	})
 	if err != nil {
 		return false, err
 	}
-	if err := census.Damage(); err != nil {
+	if err := secrets.Damage(); err != nil {
 		return false, fmt.Errorf("the old key is kept for what may need it; mend or delete that, and try again: %w", err)
 	}
 	err = s.Update(ctx, func(tx *store.Tx) error {
@@ -161,7 +161,7 @@ func finishRotation(ctx context.Context, s *store.Store) (done bool, err error) 
 			return err
 		}
 		done = tx.IdentityRevision() == counted
-		for id := range census.Secrets {
+		for id := range secrets.Secrets {
 			done = done && id == needed[0]
 		}
 		if !done || len(needed) == 1 {

@@ -20,7 +20,7 @@ type KeyStatus struct {
 	Held []string
 	// Shards has those that are alive or on the roster, in order of id.
 	Shards []membership.ShardKeys
-	// Census is nil unless it was asked for.
+	// SecretCount is nil unless it was asked for.
 	*SecretCount
 }
 
@@ -33,15 +33,15 @@ func Status(ctx context.Context, s *store.Store) (status KeyStatus, err error) {
 	return status, err
 }
 
-// StatusWithCount is [Status] with a census, for which it reads and opens every secret.
+// StatusWithCount is [Status] with a count of secrets, for which it reads and opens every secret.
 func StatusWithCount(ctx context.Context, s *store.Store) (status KeyStatus, err error) {
 	err = s.AtOneRevision(ctx, func(tx *store.Tx) error {
-		census, err := countSecrets(ctx, s, tx.Position().Revision)
+		secrets, err := countSecrets(ctx, s, tx.Position().Revision)
 		if err != nil {
 			return err
 		}
 		status, err = readStatus(tx)
-		status.SecretCount = census
+		status.SecretCount = secrets
 		return err
 	})
 	return status, err

@@ -87,8 +87,8 @@ var (
 
 	Accounts       = records[*model.Account](IssuingPrefix+"account/<id number>", sealing(accountSecret))
 	IssuingControl = records[*model.IssuingControl](IssuingPrefix + "control")
-	// Outlooks summarise each shard's queue.
-	Outlooks = records[*model.Outlook](IssuingPrefix+"outlook/<shard>", transient)
+	// QueueSummaries say how many domains wait for a certificate at each shard.
+	QueueSummaries = records[*model.QueueSummary](IssuingPrefix+"outlook/<shard>", transient)
 	// RetryNow has the hostnames whose orders are to wait no longer. They sort last in the range.
 	RetryNow = markers(IssuingPrefix + "sooner/<hostname>")
 )

@@ -8,6 +8,7 @@ import (
 	"github.com/shingle-proxy/shingle/store/tenantdb"
 )
 
+// RecordVerdict stores an ACK or NACK on a version of a site, and moves its last good version to match.
 func RecordVerdict(tx *store.Tx, v *model.Verdict) error {
 	s := new(model.Site)
 	if ok, err := tx.Get(schema.Serving(v.Subject().Key), s); !ok || s.GetMeta().GetUid() != v.GetUid() {
@@ -15,7 +16,7 @@ func RecordVerdict(tx *store.Tx, v *model.Verdict) error {
 	}
 	n := v.GetVersion()
 	entry, err := historyEntry(tx, s, n)
-	if err != nil || entry == nil || !entry.GetVersion().Hear(v) {
+	if err != nil || entry == nil || !entry.GetVersion().Record(v) {
 		return err
 	}
 	if err := tx.Put(versionKey(s, n), entry); err != nil {

@@ -239,19 +239,19 @@ func (c *Client) Certificate(ctx context.Context, account acme.Account, url stri
 	return r.body, err
 }
 
-// Advice is when a CA suggests that a certificate be renewed, and when to ask again. Any
+// RenewalInfo is when a CA suggests that a certificate be renewed, and when to ask again. Any
 // of it may be zero.
-type Advice struct{ Start, End, RetryAfter time.Time }
+type RenewalInfo struct{ Start, End, RetryAfter time.Time }
 
-// Advice returns the CA's for a leaf (RFC 9773), which is zero if it gives none.
-func (c *Client) Advice(ctx context.Context, leaf []byte) (Advice, error) {
+// RenewalInfo returns the CA's for a leaf (RFC 9773), which is zero if it gives none.
+func (c *Client) RenewalInfo(ctx context.Context, leaf []byte) (RenewalInfo, error) {
 	dir, err := c.Directory(ctx)
 	if err != nil || dir.RenewalInfo == "" {
-		return Advice{}, err
+		return RenewalInfo{}, err
 	}
 	id, err := certificateID(leaf)
 	if err != nil {
-		return Advice{}, err
+		return RenewalInfo{}, err
 	}
 	var info acme.RenewalInfo
 	r, err := once(ctx, exchange{get: true}, &info, func(ctx context.Context) error {
@@ -266,7 +266,7 @@ func (c *Client) Advice(ctx context.Context, leaf []byte) (Advice, error) {
 		}
 		return resp.Body.Close()
 	})
-	return Advice{info.SuggestedWindow.Start, info.SuggestedWindow.End, r.retryAfter}, err
+	return RenewalInfo{info.SuggestedWindow.Start, info.SuggestedWindow.End, r.retryAfter}, err
 }
 
 func certificateID(der []byte) (id string, err error) {

@@ -22,10 +22,10 @@ import (
 )
 
 // The account is looked to this often, or while the CA will not have it, less and less often.
-const minEnrolPause, maxEnrolPause = time.Second, 5 * time.Minute
+const minAccountPause, maxAccountPause = time.Second, 5 * time.Minute
 
-// A standing is how this process stands with the CA.
-type standing struct {
+// An accountState says whether this process can place orders with the CA.
+type accountState struct {
 	// directory is nil until it has been read, and found to suit.
 	directory *acme.Directory
 	// problem is why there is no directory, or no account.
@@ -33,13 +33,13 @@ type standing struct {
 }
 
 func (s *Scheduler) mayOrder() bool {
-	return s.standing.Load().directory != nil && s.rules.Load().Current(s.Directory).GetUrl() != ""
+	return s.account.Load().directory != nil && s.rules.Load().Current(s.Directory).GetUrl() != ""
 }
 
 // CA returns who would issue a certificate, as far as that is known yet.
 func (s *Scheduler) CA(context.Context) dnscheck.CA {
 	ca := dnscheck.CA{Account: s.rules.Load().Current(s.Directory).GetUrl()}
-	if directory := s.standing.Load().directory; directory != nil {
+	if directory := s.account.Load().directory; directory != nil {
 		ca.Identities = directory.Meta.CAAIdentities
 	}
 	return ca
@@ -47,28 +47,28 @@ func (s *Scheduler) CA(context.Context) dnscheck.CA {
 
 func newKey() (*ecdsa.PrivateKey, error) { return ecdsa.GenerateKey(elliptic.P256(), rand.Reader) }
 
-// enrol keeps the fleet in an account that the CA has confirmed, until ctx ends.
-func (s *Scheduler) enrol(ctx context.Context) {
+// keepAccount makes sure that the deployment has an account that the CA has confirmed, until ctx ends.
+func (s *Scheduler) keepAccount(ctx context.Context) {
 	for pause := time.Duration(0); wake.Sleep(ctx, pause); {
 		if s.mayOrder() {
-			pause = minEnrolPause
+			pause = minAccountPause
 			continue
 		}
 		directory, err := s.confirmAccount(ctx)
 		if e, ok := errors.AsType[*acmeclient.Error](err); ok {
 			s.Log.Error("cannot set up the ACME account; will retry", "directory", s.Directory, "error", e)
-			p := setbackOf(e, "").Problem
+			p := failureOf(e, "").Problem
 			p.Actor = shinglev1.Problem_OPERATOR
-			s.standing.Store(&standing{problem: p})
-			pause = min(max(2*pause, minEnrolPause), maxEnrolPause)
+			s.account.Store(&accountState{problem: p})
+			pause = min(max(2*pause, minAccountPause), maxAccountPause)
 			continue
 		}
 		if err != nil && !stopsAll(err) { // the shard logs what is wrong with etcd
 			s.Log.Error("cannot set up the ACME account; will retry", "error", err)
 		}
-		pause = minEnrolPause
+		pause = minAccountPause
 		if directory != nil {
-			s.standing.Store(&standing{directory: directory})
+			s.account.Store(&accountState{directory: directory})
 		}
 	}
 }
@@ -92,7 +92,7 @@ func (s *Scheduler) confirmAccount(ctx context.Context) (*acme.Directory, error)
 				return err
 			}
 		}
-		return issuingdb.EditAllowances(tx, schedule.SharedBooks(account), func(b []*model.Allowance) { held = schedule.Books(b).Held() })
+		return issuingdb.EditAllowances(tx, schedule.SharedBuckets(account), func(b []*model.Allowance) { held = schedule.Buckets(b).Held() })
 	})
 	if errors.Is(err, store.ErrLimit) {
 		return nil, acmeclient.Refusal(&acme.Problem{Detail: err.Error()})
@@ -110,7 +110,7 @@ func (s *Scheduler) confirmAccount(ctx context.Context) (*acme.Directory, error)
 		return nil, errors.Join(err, s.Store.Update(ctx, func(tx *store.Tx) error {
 			switch now := time.Now(); {
 			case !e.Final() && e.RetryAfter.After(now):
-				return issuingdb.EditAllowances(tx, schedule.SharedBooks(account), func(b []*model.Allowance) { schedule.Books(b).Hold(now, e.RetryAfter) })
+				return issuingdb.EditAllowances(tx, schedule.SharedBuckets(account), func(b []*model.Allowance) { schedule.Buckets(b).Hold(now, e.RetryAfter) })
 			// What is wrong with the directory is no fault of the account's, nor is what is wrong
 			// with the flags that a new one is registered with.
 			case registering && e.Final() && account.GetImported():

@@ -51,12 +51,12 @@ func TestOrderOutlastsWhatCAsSayAlongTheWay(t *testing.T) {
 		r.pebble.RefuseNext(acmetest.NewOrder, http.StatusServiceUnavailable, "rateLimited", "Service busy; retry later.")
 		r.add(t, "busy.test")
 		eventually(t, "the refusal", func() bool {
-			return r.order(t, "busy.test").GetSetbacks() > 0 || r.Serving(t, "busy.test").GetCertificate() != nil
+			return r.order(t, "busy.test").GetFailures() > 0 || r.Serving(t, "busy.test").GetCertificate() != nil
 		})
 		r.read(t, func(tx *store.Tx) error {
-			return issuingdb.EditAllowances(tx, schedule.SharedBooks(r.fleet(t).Current(r.Directory)), func(b []*model.Allowance) {
-				if whole := time.Until(time.UnixMilli(b[0].GetFullUnixMilli())); whole > time.Minute || schedule.Books(b).Held().UnixMilli() == 0 {
-					t.Errorf("the allowance of orders is whole again in %v, and all are held until %v", whole, schedule.Books(b).Held())
+			return issuingdb.EditAllowances(tx, schedule.SharedBuckets(r.fleet(t).Current(r.Directory)), func(b []*model.Allowance) {
+				if whole := time.Until(time.UnixMilli(b[0].GetFullUnixMilli())); whole > time.Minute || schedule.Buckets(b).Held().UnixMilli() == 0 {
+					t.Errorf("the allowance of orders is whole again in %v, and all are held until %v", whole, schedule.Buckets(b).Held())
 				}
 			})
 		})

@@ -15,7 +15,7 @@ func (j *job) confirm(ctx context.Context) error {
 	}
 	problem, err := j.s.Confirm(ctx, j.domain.GetTenant(), j.name)
 	if problem != nil {
-		return cmp.Or[error](ctx.Err(), &schedule.Setback{Problem: problem})
+		return cmp.Or[error](ctx.Err(), &schedule.Failure{Problem: problem})
 	}
 	return err
 }

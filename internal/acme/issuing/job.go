@@ -21,7 +21,7 @@ import (
 	"github.com/shingle-proxy/shingle/store/tenantdb"
 )
 
-// The ways in which a job ends without a certificate or a setback.
+// The ways in which a job ends without a certificate or a failure.
 var (
 	errLater   = errors.New("the order says when to go on")
 	errCrowded = errors.New("the planner is behind on allowances or accounts")
@@ -50,7 +50,7 @@ func (s *Scheduler) newJob(name string) *job {
 	return &job{s: s, name: parsed}
 }
 
-// work does a job, and records any setback.
+// work does a job, and records any failure.
 func (s *Scheduler) work(ctx context.Context, planned schedule.Job) report {
 	j := s.newJob(planned.Name)
 	err := j.run(ctx, planned.Lane)
@@ -60,9 +60,9 @@ func (s *Scheduler) work(ctx context.Context, planned schedule.Job) report {
 
 	r := report{name: planned.Name}
 	refusal, refused := errors.AsType[*acmeclient.Error](err)
-	back, setBack := errors.AsType[*schedule.Setback](err)
+	back, setBack := errors.AsType[*schedule.Failure](err)
 	if refused && !setBack {
-		back, setBack = setbackOf(refusal, planned.Name), true
+		back, setBack = failureOf(refusal, planned.Name), true
 	}
 	if setBack {
 		s.metrics.count(ctx, back.Problem.GetCode())
@@ -75,7 +75,7 @@ func (s *Scheduler) work(ctx context.Context, planned schedule.Job) report {
 		if back.Problem.GetCode() == shinglev1.Problem_CA_UNREACHABLE {
 			r.outage = back.Problem
 		}
-		if err = j.suffer(ctx, back); err == nil {
+		if err = j.recordFailure(ctx, back); err == nil {
 			err = errLater
 		}
 	}
@@ -205,15 +205,15 @@ func (j *job) amend(ctx context.Context, edit func(*model.Order)) error {
 	return j.write(ctx, func(_ *store.Tx, j *job) error { edit(j.order); return nil })
 }
 
-// reckon is write for a change to the order and to the allowances that it draws on, of
+// writeWithLimits is write for a change to the order and to the allowances that it draws on, of
 // which the planner is told. The problem that edit returns becomes the domain's.
-func (j *job) reckon(ctx context.Context, edit func(*store.Tx, *job, schedule.Books) (*shinglev1.Problem, error)) error {
-	var books schedule.Books
+func (j *job) writeWithLimits(ctx context.Context, edit func(*store.Tx, *job, schedule.Buckets) (*shinglev1.Problem, error)) error {
+	var buckets schedule.Buckets
 	err := j.write(ctx, func(tx *store.Tx, j *job) error {
 		var problem *shinglev1.Problem
 		var refusal error
-		err := issuingdb.EditAllowances(tx, schedule.BooksOf(j.account, j.domain), func(b []*model.Allowance) {
-			books = b
+		err := issuingdb.EditAllowances(tx, schedule.BucketsOf(j.account, j.domain), func(b []*model.Allowance) {
+			buckets = b
 			problem, refusal = edit(tx, j, b)
 		})
 		if err = errors.Join(err, refusal); err != nil || problem == nil {
@@ -222,7 +222,7 @@ func (j *job) reckon(ctx context.Context, edit func(*store.Tx, *job, schedule.Bo
 		return domaindb.SetIssuerProblem(tx, j.domain, problem)
 	})
 	if err == nil {
-		j.s.reports <- report{name: j.name.String(), books: books}
+		j.s.reports <- report{name: j.name.String(), buckets: buckets}
 	}
 	return err
 }
@@ -280,21 +280,21 @@ func (j *job) resume(ctx context.Context) (acmeclient.Order, error) {
 }
 
 // startOver ends the attempt so that another can begin at once. It never returns nil.
-func (j *job) startOver(ctx context.Context, fate schedule.Fate, withoutReplaces bool) error {
-	return cmp.Or(j.reckon(ctx, func(_ *store.Tx, j *job, b schedule.Books) (*shinglev1.Problem, error) {
-		j.s.rules.Load().Close(time.Now(), j.order, b, fate)
+func (j *job) startOver(ctx context.Context, disposition schedule.Disposition, withoutReplaces bool) error {
+	return cmp.Or(j.writeWithLimits(ctx, func(_ *store.Tx, j *job, b schedule.Buckets) (*shinglev1.Problem, error) {
+		j.s.rules.Load().Close(time.Now(), j.order, b, disposition)
 		j.order.RetryUnixMilli, j.order.WithoutReplaces = 0, j.order.GetWithoutReplaces() || withoutReplaces
 		return nil, nil
 	}), errLater)
 }
 
-// suffer stores a setback.
-func (j *job) suffer(ctx context.Context, back *schedule.Setback) error {
-	return j.reckon(ctx, func(tx *store.Tx, j *job, b schedule.Books) (*shinglev1.Problem, error) {
-		problem := j.s.rules.Load().Suffer(time.Now(), j.domain, j.order, b, back)
+// recordFailure stores a failure.
+func (j *job) recordFailure(ctx context.Context, back *schedule.Failure) error {
+	return j.writeWithLimits(ctx, func(tx *store.Tx, j *job, b schedule.Buckets) (*shinglev1.Problem, error) {
+		problem := j.s.rules.Load().RecordFailure(time.Now(), j.domain, j.order, b, back)
 		// Only the first of a run, and not the ordinary waits of a new domain.
 		waits := problem.GetCode() == shinglev1.Problem_AWAITING_ALLOWANCE || j.order.AwaitsDNS() && j.domain.GetCertificate() == nil
-		if j.order.GetSetbacks() == 1 && !waits {
+		if j.order.GetFailures() == 1 && !waits {
 			tx.Record(model.DomainEvent(shinglev1.Event_CERTIFICATE_FAILED, j.domain).Saying(problem.GetMessage()))
 		}
 		return problem, nil

@@ -40,12 +40,12 @@ func (m *metrics) count(ctx context.Context, code shinglev1.Problem_Code) {
 	m.attempts.Add(ctx, 1, metric.WithAttributes(attribute.String("outcome", outcome)))
 }
 
-func (m *metrics) observe(ctx context.Context, rules *schedule.Rules, outlook *model.Outlook) {
-	counts := outlook.GetCounts().ProtoReflect()
+func (m *metrics) observe(ctx context.Context, rules *schedule.Rules, queueSummary *model.QueueSummary) {
+	counts := queueSummary.GetCounts().ProtoReflect()
 	for i, fields := 0, counts.Descriptor().Fields(); i < fields.Len(); i++ {
 		m.domains.Record(ctx, counts.Get(fields.Get(i)).Int(), metric.WithAttributes(attribute.String("state", fields.Get(i).TextName())))
 	}
-	for reason, stopped := range map[string]bool{"paused": rules.Control.GetPaused(), "ca": outlook.GetProblem() != nil} {
+	for reason, stopped := range map[string]bool{"paused": rules.Control.GetPaused(), "ca": queueSummary.GetProblem() != nil} {
 		var n int64
 		if stopped {
 			n = 1

@@ -33,7 +33,7 @@ func (j *job) place(ctx context.Context, lane schedule.Lane) (acmeclient.Order, 
 	}
 	byDNS, pointed, problem := j.examine(ctx)
 	if problem != nil {
-		return none, cmp.Or[error](ctx.Err(), &schedule.Setback{Problem: problem})
+		return none, cmp.Or[error](ctx.Err(), &schedule.Failure{Problem: problem})
 	}
 	if err := j.admit(ctx, lane, suggested, byDNS, pointed); err != nil {
 		return none, err
@@ -46,8 +46,8 @@ func (j *job) place(ctx context.Context, lane schedule.Lane) (acmeclient.Order, 
 		if replaces != nil && e.Final() && e.Type != acme.ProblemTypeAccountDoesNotExist {
 			return none, j.startOver(ctx, schedule.Unplaced, true)
 		}
-		back := setbackOf(e, j.name.String())
-		back.Fate = schedule.Unplaced
+		back := failureOf(e, j.name.String())
+		back.Disposition = schedule.Unplaced
 		return none, fmt.Errorf("%w: %w", back, e)
 	}
 	if err != nil {
@@ -66,10 +66,10 @@ func (j *job) placed(ctx context.Context, order acmeclient.Order) error {
 // renewal is put off.
 func (j *job) replacement(ctx context.Context, lane schedule.Lane) (leaf []byte, suggested bool, err error) {
 	c := j.domain.GetCertificate()
-	if directory := j.s.standing.Load().directory; !j.account.Ordered(c) || directory == nil || directory.RenewalInfo == "" {
+	if directory := j.s.account.Load().directory; !j.account.Ordered(c) || directory == nil || directory.RenewalInfo == "" {
 		return nil, false, nil
 	}
-	window, _ := j.s.advice(ctx, c.GetLeaf()) // no renewal waits for advice
+	window, _ := j.s.renewalWindow(ctx, c.GetLeaf()) // a renewal goes ahead without ARI
 	if d := proto.CloneOf(j.domain); !lane.Paced() && window.Follow(time.Now(), d) && !j.s.rules.Load().Wants(time.Now(), d, nil) {
 		return nil, false, cmp.Or(j.s.follow(ctx, j.domain, window), errLost)
 	}
@@ -123,7 +123,7 @@ func (j *job) admit(ctx context.Context, lane schedule.Lane, suggested, byDNS, p
 	if err != nil {
 		return err
 	}
-	err = j.reckon(ctx, func(tx *store.Tx, j *job, b schedule.Books) (*shinglev1.Problem, error) {
+	err = j.writeWithLimits(ctx, func(tx *store.Tx, j *job, b schedule.Buckets) (*shinglev1.Problem, error) {
 		rules := *j.s.rules.Load()
 		var err error
 		rules.Control, err = issuingdb.Control(tx)
@@ -143,7 +143,7 @@ func (j *job) admit(ctx context.Context, lane schedule.Lane, suggested, byDNS, p
 		}
 		a.Turn, a.Account, a.ByDns, a.Pointed = newTurn(), j.account.GetId(), byDNS, pointed
 		j.s.Store.Keyring().SealOrderKey(j.order, der)
-		if j.order.AwaitsDNS() || j.order.GetSetback() == shinglev1.Problem_AWAITING_ALLOWANCE { // which is over
+		if j.order.AwaitsDNS() || j.order.GetFailure() == shinglev1.Problem_AWAITING_ALLOWANCE { // which is over
 			return nil, domaindb.SetIssuerProblem(tx, j.domain, nil)
 		}
 		return nil, nil

@@ -31,7 +31,7 @@ const (
 	jobPatience = 30 * time.Second
 	// After attemptPatience it is given up. Its answer stands for longer than that.
 	attemptPatience = present.Life / 2
-	// An answer that cannot be presented is soon tried again, and is a setback only after presentPatience.
+	// An answer that cannot be presented is soon tried again, and is a failure only after presentPatience.
 	presentTimeout, presentPatience = 20 * time.Second, 2 * time.Minute
 )
 
@@ -100,7 +100,7 @@ func (j *job) nextPoll(pause time.Duration, suggested ...time.Time) time.Time {
 func (j *job) await(ctx context.Context, next, parkAt time.Time) error {
 	switch {
 	case next.After(parkAt) && next.After(j.deadline()):
-		return setback(shinglev1.Problem_CA_REFUSED, shinglev1.Problem_NOBODY, schedule.Abandoned, fmt.Sprintf("the CA does not finish the order within %v", attemptPatience))
+		return failure(shinglev1.Problem_CA_REFUSED, shinglev1.Problem_NOBODY, schedule.Abandoned, fmt.Sprintf("the CA does not finish the order within %v", attemptPatience))
 	case next.After(parkAt):
 		return cmp.Or(j.amend(ctx, func(o *model.Order) { o.RetryUnixMilli = max(next.UnixMilli(), parkAt.Add(jobPatience).UnixMilli()) }), errLater)
 	case !wake.Sleep(ctx, time.Until(next)):
@@ -124,7 +124,7 @@ func (j *job) validate(ctx context.Context, order acmeclient.Order, accepted *bo
 		if e.Type == acme.ProblemTypeCAA {
 			return next, e
 		}
-		return next, setback(shinglev1.Problem_VALIDATION_FAILED, shinglev1.Problem_TENANT, schedule.Dead, "the CA could not validate the name: "+e.Detail)
+		return next, failure(shinglev1.Problem_VALIDATION_FAILED, shinglev1.Problem_TENANT, schedule.Dead, "the CA could not validate the name: "+e.Detail)
 	}
 	if authorization.Status != acme.StatusPending || order.Status != acme.StatusPending || *accepted {
 		return next, nil
@@ -171,7 +171,7 @@ func (j *job) present(ctx context.Context) error {
 	}
 	if time.Since(time.UnixMilli(j.order.GetAttempt().GetStartUnixMilli())) > presentPatience {
 		const message = "not every shard and router is ready to answer the CA's challenge; see `shingle cluster`"
-		err = fmt.Errorf("%w: %w", setback(shinglev1.Problem_VALIDATION_FAILED, shinglev1.Problem_OPERATOR, schedule.Open, message), err)
+		err = fmt.Errorf("%w: %w", failure(shinglev1.Problem_VALIDATION_FAILED, shinglev1.Problem_OPERATOR, schedule.Open, message), err)
 	}
 	return fmt.Errorf("present the answer to a challenge: %w", err)
 }
@@ -217,13 +217,13 @@ func (j *job) collect(ctx context.Context, order acmeclient.Order) error {
 	keyPEM := certs.Bundle{Key: der}.KeyPEM()
 	bundle, err := certs.Parse(chain, keyPEM, j.name, time.Now())
 	if err != nil {
-		fate := schedule.Abandoned
+		disposition := schedule.Abandoned
 		if _, err := certs.Parse(chain, keyPEM, j.name, time.Now().Add(attemptPatience)); err == nil {
-			fate = schedule.Open // the CA's clock is ahead
+			disposition = schedule.Open // the CA's clock is ahead
 		}
-		return setback(shinglev1.Problem_CA_REFUSED, shinglev1.Problem_OPERATOR, fate, "what the CA issued cannot be served: "+err.Error())
+		return failure(shinglev1.Problem_CA_REFUSED, shinglev1.Problem_OPERATOR, disposition, "what the CA issued cannot be served: "+err.Error())
 	}
-	window, _ := j.s.advice(ctx, bundle.Leaf) // without it, the survey finds out
+	window, _ := j.s.renewalWindow(ctx, bundle.Leaf) // without it, the ARI poll finds out
 
 	err = j.write(ctx, func(tx *store.Tx, j *job) error {
 		d, a := j.domain, j.order.GetAttempt()

@@ -36,12 +36,12 @@ func (j *job) accountRefusal(ctx context.Context, err error) *acmeclient.Error {
 // account can begin another at once. It never returns nil.
 func (j *job) changeAccount(ctx context.Context, refusal *acmeclient.Error) error {
 	logRefusal(j.s.Log, j.account, refusal)
-	return cmp.Or(j.reckon(ctx, func(tx *store.Tx, j *job, b schedule.Books) (*shinglev1.Problem, error) {
-		fate := schedule.Abandoned
+	return cmp.Or(j.writeWithLimits(ctx, func(tx *store.Tx, j *job, b schedule.Buckets) (*shinglev1.Problem, error) {
+		disposition := schedule.Abandoned
 		if j.order.GetAttempt().GetUrl() == "" {
-			fate = schedule.Unplaced
+			disposition = schedule.Unplaced
 		}
-		j.s.rules.Load().Close(time.Now(), j.order, b, fate)
+		j.s.rules.Load().Close(time.Now(), j.order, b, disposition)
 		j.order.RetryUnixMilli = 0
 		return nil, disown(tx, j.account, refusal)
 	}), errCrowded)

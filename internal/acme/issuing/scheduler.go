@@ -85,11 +85,11 @@ type Scheduler struct {
 	reports chan report
 
 	// What the goroutines share. Values are never changed once stored.
-	duties    atomic.Pointer[model.PartitionSet]
-	rules     atomic.Pointer[schedule.Rules]
-	held      atomic.Int64 // until when the CA has told everyone to wait, in Unix milliseconds
-	standing  atomic.Pointer[standing]
-	adviceGap atomic.Int64 // the time.Duration between looks at the CA's advice
+	duties         atomic.Pointer[model.PartitionSet]
+	rules          atomic.Pointer[schedule.Rules]
+	held           atomic.Int64 // until when the CA has told everyone to wait, in Unix milliseconds
+	account        atomic.Pointer[accountState]
+	renewalInfoGap atomic.Int64 // the time.Duration between looks at the CA's renewal information
 
 	// These belong to the goroutine of Run.
 	*finder
@@ -99,12 +99,13 @@ type Scheduler struct {
 	outageUntil time.Time
 }
 
-// A report is a job's word to the planner: the books as it left them, or else its result.
+// A report is what a job tells the planner. It has either the rate-limit buckets that the job
+// has just written, or the job's result.
 type report struct {
-	name   string
-	books  schedule.Books
-	result schedule.Result
-	outage *shinglev1.Problem
+	name    string
+	buckets schedule.Buckets
+	result  schedule.Result
+	outage  *shinglev1.Problem
 }
 
 // NewScheduler returns a scheduler. It contacts neither etcd nor the CA.
@@ -116,8 +117,8 @@ func NewScheduler(c SchedulerConfig) *Scheduler {
 	}
 	s.rules.Store(c.Rules(model.Issuing{}))
 	s.duties.Store(new(model.PartitionSet))
-	s.standing.Store(new(standing))
-	s.adviceGap.Store(int64(defaultAdviceGap))
+	s.account.Store(new(accountState))
+	s.renewalInfoGap.Store(int64(defaultRenewalInfoGap))
 	s.planner = schedule.NewPlanner(s.rules.Load())
 	return s
 }
@@ -128,8 +129,8 @@ func (s *Scheduler) Run(ctx context.Context) {
 	defer s.client.Close()
 	var others sync.WaitGroup
 	defer others.Wait()
-	others.Go(func() { s.enrol(ctx) })
-	others.Go(func() { s.survey(ctx) })
+	others.Go(func() { s.keepAccount(ctx) })
+	others.Go(func() { s.pollARI(ctx) })
 
 	scans := jobs.NewRunner(onDuty{s.Copy, s.Duties}, jobs.Job{Next: s.nextScan, Visit: s.scan})
 	tick := time.NewTicker(loanInterval)
@@ -148,7 +149,7 @@ func (s *Scheduler) Run(ctx context.Context) {
 		case key := <-s.changes:
 			s.offer(ctx, s.changed(key))
 		case r := <-s.reports:
-			s.hear(ctx, r)
+			s.takeReport(ctx, r)
 		case <-s.resweep:
 			for p := range model.Partition(model.Partitions) {
 				s.planner.Review(p, time.Now())
@@ -163,9 +164,9 @@ func (s *Scheduler) Run(ctx context.Context) {
 	}
 }
 
-func (s *Scheduler) hear(ctx context.Context, r report) {
-	if r.books != nil {
-		s.planner.Drawn(r.name, r.books)
+func (s *Scheduler) takeReport(ctx context.Context, r report) {
+	if r.buckets != nil {
+		s.planner.Drawn(r.name, r.buckets)
 		return
 	}
 	s.planner.Done(time.Now(), r.name, r.result)
@@ -222,43 +223,43 @@ func (s *Scheduler) poll(ctx context.Context) {
 	s.duties.Store(&duties)
 	s.planner.Lead(duties)
 	var rules *schedule.Rules
-	var books schedule.Books
+	var buckets schedule.Buckets
 	err := s.Store.View(ctx, func(tx *store.Tx) error {
 		fleet, err := issuingdb.Fleet(tx)
 		if err != nil {
 			return err
 		}
 		rules = s.Rules(fleet)
-		return issuingdb.EditAllowances(tx, schedule.SharedBooks(fleet.Current(s.Directory)), func(b []*model.Allowance) { books = b })
+		return issuingdb.EditAllowances(tx, schedule.SharedBuckets(fleet.Current(s.Directory)), func(b []*model.Allowance) { buckets = b })
 	})
 	if err != nil {
 		s.planner.Rest(time.Now())
 		return
 	}
-	s.held.Store(books.Held().UnixMilli())
+	s.held.Store(buckets.Held().UnixMilli())
 	s.rules.Store(rules)
-	s.planner.Learn(rules, books)
+	s.planner.Learn(rules, buckets)
 
-	outlook := s.planner.Outlook(time.Now())
-	outlook.Shard = s.Shard
+	queueSummary := s.planner.QueueSummary(time.Now())
+	queueSummary.Shard = s.Shard
 	if time.Now().After(s.outageUntil) {
 		s.outage = nil
 	}
-	outlook.Problem = cmp.Or(outlook.GetProblem(), s.standing.Load().problem, s.outage)
-	s.metrics.observe(ctx, rules, outlook)
+	queueSummary.Problem = cmp.Or(queueSummary.GetProblem(), s.account.Load().problem, s.outage)
+	s.metrics.observe(ctx, rules, queueSummary)
 
-	hurried := slices.DeleteFunc(slices.Clone(rules.Hurried), func(name string) bool { return !duties.Has(model.PartitionOf(name)) })
-	for _, name := range hurried {
+	retryNow := slices.DeleteFunc(slices.Clone(rules.RetryNow), func(name string) bool { return !duties.Has(model.PartitionOf(name)) })
+	for _, name := range retryNow {
 		s.planner.Review(model.PartitionOf(name), time.Now())
 	}
-	i := slices.IndexFunc(rules.Outlooks, func(o *model.Outlook) bool { return o.GetShard() == s.Shard })
-	if len(hurried) == 0 && (i < 0 && duties.Len() == 0 || i >= 0 && proto.Equal(rules.Outlooks[i], outlook)) {
+	i := slices.IndexFunc(rules.QueueSummaries, func(o *model.QueueSummary) bool { return o.GetShard() == s.Shard })
+	if len(retryNow) == 0 && (i < 0 && duties.Len() == 0 || i >= 0 && proto.Equal(rules.QueueSummaries[i], queueSummary)) {
 		return
 	}
 	_ = s.Store.Update(ctx, func(tx *store.Tx) error { // there is a next time
-		for _, name := range hurried {
-			issuingdb.NoteHurried(tx, name)
+		for _, name := range retryNow {
+			issuingdb.ClearRetryNow(tx, name)
 		}
-		return issuingdb.PutOutlook(tx, outlook)
+		return issuingdb.PutQueueSummary(tx, queueSummary)
 	})
 }

@@ -62,7 +62,7 @@ func TestFirstCertificates(t *testing.T) {
 		r.awaitProblem(t, "*.wild.example.com", shinglev1.Problem_DELEGATION_MISSING)
 		r.add(t, "a.wild.example.com")
 		r.delegate(t, "*.wild.example.com")
-		r.Write(t, func(tx *store.Tx) error { return issuingdb.HurryOrder(tx, r.Serving(t, "*.wild.example.com")) })
+		r.Write(t, func(tx *store.Tx) error { return issuingdb.RetryOrderNow(tx, r.Serving(t, "*.wild.example.com")) })
 		r.awaitNew(t, "*.wild.example.com", nil)
 
 		r.delegate(t, "moving.example.com")
@@ -97,7 +97,7 @@ func TestFirstCertificates(t *testing.T) {
 			t.Errorf("the retry is not slow: %v", p)
 		}
 		r.dns.Set("caa.example.com")
-		r.Write(t, func(tx *store.Tx) error { return issuingdb.HurryOrder(tx, r.Serving(t, name)) })
+		r.Write(t, func(tx *store.Tx) error { return issuingdb.RetryOrderNow(tx, r.Serving(t, name)) })
 		r.awaitNew(t, name, nil)
 	})
 

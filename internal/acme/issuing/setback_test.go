@@ -33,7 +33,7 @@ func TestRateLimitBindsOnlyWhomItIsAbout(t *testing.T) {
 
 func TestOfServerErrorsOnly503BindsEveryone(t *testing.T) {
 	for status, want := range map[int]schedule.Scope{http.StatusServiceUnavailable: schedule.Everyone, http.StatusInternalServerError: schedule.OneName} {
-		if got := setbackOf(&acmeclient.Error{Status: status}, "example.com").Scope; got != want {
+		if got := failureOf(&acmeclient.Error{Status: status}, "example.com").Scope; got != want {
 			t.Errorf("%d has scope %d, want %d", status, got, want)
 		}
 	}
@@ -47,7 +47,7 @@ func TestAttemptThatTheCADoesNotFinishIsGivenUp(t *testing.T) {
 		t.Errorf("a short wait gives %v", err)
 	}
 	err := j.await(t.Context(), now.Add(2*jobPatience), now.Add(jobPatience))
-	if back, ok := errors.AsType[*schedule.Setback](err); !ok || back.Fate != schedule.Abandoned {
+	if back, ok := errors.AsType[*schedule.Failure](err); !ok || back.Disposition != schedule.Abandoned {
 		t.Errorf("a long wait gives %v", err)
 	}
 }

@@ -18,7 +18,7 @@ const lineReview = 6 * time.Hour
 // back for the same one. The name at the head of a line takes the registered domain's next
 // free turn, and the line stands still until that comes. So a tenant has one turn at a time,
 // however many of its names wait. An urgent renewal needs none: the next token is kept for it.
-func (r *Rules) line(now time.Time, lane Lane, o *model.Order, b Books) (ask, estimate time.Time) {
+func (r *Rules) line(now time.Time, lane Lane, o *model.Order, b Buckets) (ask, estimate time.Time) {
 	shared, own, gap := b[certificates], b[tenantLine], r.Certificates.interval()
 	if !r.Certificates.when(now, shared, 2).After(now) { // tokens pile up, so nobody is waiting for them
 		return now, now

@@ -129,7 +129,7 @@ func TestEstimatesHoldAndTenantsTakeTurns(t *testing.T) {
 		w.run(time.Hour)
 	}
 	start, estimates := w.now, make(map[uint64]time.Time)
-	w.rules.Outlooks = []*model.Outlook{w.shards[0].Outlook(w.now), w.shards[1].Outlook(w.now)}
+	w.rules.QueueSummaries = []*model.QueueSummary{w.shards[0].QueueSummary(w.now), w.shards[1].QueueSummary(w.now)}
 	for _, s := range sites {
 		if s.first.IsZero() && !w.inFlight(s) {
 			problems := w.rules.Explain(w.now, s.Domain, nil)
@@ -220,7 +220,7 @@ func TestMillionWaitingTakeLittleMemoryAndNoWork(t *testing.T) {
 	if grown := heap() - before; grown > 4<<20 {
 		t.Errorf("the planner takes %d bytes", grown)
 	}
-	if n, stale := p.Stale(now.Add(time.Hour)); stale || p.Outlook(now).GetCounts().GetWaiting() != 1_000_000 {
-		t.Errorf("partition %d is stale: %v; the counts are %v", n, stale, p.Outlook(now).GetCounts())
+	if n, stale := p.Stale(now.Add(time.Hour)); stale || p.QueueSummary(now).GetCounts().GetWaiting() != 1_000_000 {
+		t.Errorf("partition %d is stale: %v; the counts are %v", n, stale, p.QueueSummary(now).GetCounts())
 	}
 }

@@ -46,8 +46,8 @@ type Result struct {
 // a bounded queue for each lane, so its size does not follow the number of domains, and it
 // loses nothing by a restart. It is not safe for concurrent use.
 type Planner struct {
-	rules *Rules
-	books Books // the shared ones, as last seen
+	rules   *Rules
+	buckets Buckets // the shared ones, as last seen
 
 	led        model.PartitionSet
 	partitions [model.Partitions]partition
@@ -79,7 +79,7 @@ type run struct {
 // NewPlanner returns a planner that leads no partitions.
 func NewPlanner(r *Rules) *Planner {
 	return &Planner{
-		rules: r, books: make(Books, requests+1),
+		rules: r, buckets: make(Buckets, requests+1),
 		queued: make(map[string]Lane), running: make(map[string]*run), byTenant: make(map[uint64]int),
 	}
 }
@@ -116,11 +116,11 @@ func (p *Planner) reset(set model.PartitionSet) {
 }
 
 // Learn brings the planner up to date with the fleet's records and shared allowances.
-func (p *Planner) Learn(r *Rules, shared Books) {
+func (p *Planner) Learn(r *Rules, shared Buckets) {
 	if old, next := p.rules.Control, r.Control; old.GetReissues() != next.GetReissues() || old.GetReissuePerHour() != next.GetReissuePerHour() {
 		p.reset(p.led)
 	}
-	p.rules, p.books = r, shared
+	p.rules, p.buckets = r, shared
 }
 
 // Review has a partition scanned by some time, or as soon after as it has rested.
@@ -234,7 +234,7 @@ func (p *Planner) Next(now time.Time) (Job, bool) {
 	}
 	for i := range lanes {
 		lane := (p.lastLane + 1 + i) % lanes
-		if p.queues[lane].len == 0 || p.rules.opens(now, lane, p.books, p.claimed).After(now) {
+		if p.queues[lane].len == 0 || p.rules.opens(now, lane, p.buckets, p.claimed).After(now) {
 			continue
 		}
 		if j, ok := p.queues[lane].pop(func(tenant uint64) bool { return p.byTenant[tenant] < maxRunningPerTenant }); ok {
@@ -274,7 +274,7 @@ func (p *Planner) refill(now time.Time, q *queue) {
 
 // scarce reports whether the account has no order to spare.
 func (p *Planner) scarce(now time.Time) bool {
-	return p.rules.Orders.when(now, p.books[orders], p.claimed.orders+1).After(now)
+	return p.rules.Orders.when(now, p.buckets[orders], p.claimed.orders+1).After(now)
 }
 
 func (p *Planner) claim(lane Lane, n int) {
@@ -286,9 +286,9 @@ func (p *Planner) claim(lane Lane, n int) {
 	}
 }
 
-// Drawn says that a job has been to [Rules.Admit] or [Rules.Suffer], and left the books so.
-func (p *Planner) Drawn(name string, b Books) {
-	p.books = b
+// Drawn says that a job has been to [Rules.Admit] or [Rules.RecordFailure], and left the buckets so.
+func (p *Planner) Drawn(name string, b Buckets) {
+	p.buckets = b
 	if r := p.running[name]; !r.drawn {
 		r.drawn = true
 		p.claim(r.Lane, -1)
@@ -297,7 +297,7 @@ func (p *Planner) Drawn(name string, b Books) {
 
 // Done ends a job.
 func (p *Planner) Done(now time.Time, name string, result Result) {
-	p.Drawn(name, p.books)
+	p.Drawn(name, p.buckets)
 	r, n := p.running[name], model.PartitionOf(name)
 	delete(p.running, name)
 	p.byTenant[r.Tenant]--

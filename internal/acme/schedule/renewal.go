@@ -1,5 +1,5 @@
 // Package schedule decides which certificates to order by ACME and when: what is due,
-// whose turn it is, what the CA's limits allow, and how long to wait after a setback.
+// whose turn it is, what the CA's limits allow, and how long to wait after a failure.
 //
 // It does no I/O, and time is an argument. Package issuing carries its decisions out.
 package schedule

@@ -103,7 +103,7 @@ func (r *Rules) spared() int { return r.Orders.N / 5 }
 type claims struct{ orders, reissues int }
 
 // opens returns when the limits that all names share let one more from a lane go.
-func (r *Rules) opens(now time.Time, lane Lane, b Books, ahead claims) time.Time {
+func (r *Rules) opens(now time.Time, lane Lane, b Buckets, ahead claims) time.Time {
 	at := b.Held()
 	if lane != Resume && r.Control.GetPaused() {
 		return never

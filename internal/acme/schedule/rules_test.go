@@ -25,7 +25,7 @@ func TestLimitsAsText(t *testing.T) {
 	}
 }
 
-func TestAdviceIsFollowedWithinReason(t *testing.T) {
+func TestRenewalInfoIsFollowedWithinReason(t *testing.T) {
 	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	window := func(start, end time.Duration) schedule.Window {
 		return schedule.Window{Start: now.Add(start), End: now.Add(end)}

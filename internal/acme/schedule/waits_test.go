@@ -95,7 +95,7 @@ func TestRenewalThatWaitsForOrdersSaysSo(t *testing.T) {
 		sites = append(sites, w.addCertified(fmt.Sprintf("site%d.com", i), quarter, time.Duration(65+i%2*13)*day))
 	}
 	w.run(time.Hour)
-	w.rules.Outlooks = []*model.Outlook{w.shards[0].Outlook(w.now), w.shards[1].Outlook(w.now)}
+	w.rules.QueueSummaries = []*model.QueueSummary{w.shards[0].QueueSummary(w.now), w.shards[1].QueueSummary(w.now)}
 	waiting := make(map[schedule.Lane]int)
 	for _, s := range sites {
 		lane, _, wanted := w.rules.Plan(w.now, s.Domain, nil)
@@ -177,19 +177,19 @@ func TestPartitionThatCannotBeScannedKeepsNoOtherFromIt(t *testing.T) {
 	}
 }
 
-func TestSetbacksOfDNSThatAlternateAreOneRun(t *testing.T) {
+func TestFailuresOfDNSThatAlternateAreOneRun(t *testing.T) {
 	w := newWorld(t, schedule.DefaultLimits())
 	s := w.add("example.com", 1, quarter)
 	o := model.NewOrder(s.Domain)
 	suffer := func(code shinglev1.Problem_Code) time.Duration {
-		return w.rules.Suffer(w.now, s.Domain, o, w.booksOf(s), setback(code, schedule.Open)).GetNextCheckTime().AsTime().Sub(w.now)
+		return w.rules.RecordFailure(w.now, s.Domain, o, w.bucketsOf(s), failure(code, schedule.Open)).GetNextCheckTime().AsTime().Sub(w.now)
 	}
 	for range 5 {
 		suffer(shinglev1.Problem_DNS_UNAVAILABLE)
 		suffer(shinglev1.Problem_RECORD_MISSING)
 	}
-	if wait := suffer(shinglev1.Problem_DNS_UNAVAILABLE); wait < time.Hour || o.GetSetbacks() != 11 {
-		t.Errorf("after %d setbacks, the wait is %v", o.GetSetbacks(), wait)
+	if wait := suffer(shinglev1.Problem_DNS_UNAVAILABLE); wait < time.Hour || o.GetFailures() != 11 {
+		t.Errorf("after %d setbacks, the wait is %v", o.GetFailures(), wait)
 	}
 	if wait := suffer(shinglev1.Problem_CA_UNREACHABLE); wait > time.Minute {
 		t.Errorf("after the first of another kind, the wait is %v", wait)
@@ -201,11 +201,11 @@ func TestOnlyTheLimitOnNewOrdersEmptiesTheirAllowance(t *testing.T) {
 	for scope, want := range map[schedule.Scope]int{schedule.Everyone: 100, schedule.Unnamed: 100, schedule.NewOrders: 8} {
 		w := start(t, schedule.DefaultLimits())
 		d := &model.Domain{Hostname: "first.com"}
-		o, books := model.NewOrder(d), w.booksOf(&site{Domain: d})
-		w.rules.Admit(w.now, schedule.First, false, o, books)
+		o, buckets := model.NewOrder(d), w.bucketsOf(&site{Domain: d})
+		w.rules.Admit(w.now, schedule.First, false, o, buckets)
 		back := tooMany(w.now.Add(30 * time.Second))
 		back.Scope = scope
-		w.rules.Suffer(w.now, d, o, books, back)
+		w.rules.RecordFailure(w.now, d, o, buckets, back)
 		w.addMany(100, "n%d.com", 1)
 		w.run(5*time.Minute + 2*tick)
 		if w.ca.issued != want {

@@ -31,8 +31,8 @@ type world struct {
 	sites   map[string]*site
 	domains [model.Partitions][]*model.Domain
 	orders  [model.Partitions]map[string]*model.Order
-	books   map[string]*model.Allowance
-	shared  schedule.Books
+	buckets map[string]*model.Allowance
+	shared  schedule.Buckets
 
 	shards  [2]*schedule.Planner
 	running [2][]*site
@@ -56,27 +56,27 @@ func newWorld(t *testing.T, limits schedule.Limits) *world {
 		T: t, now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), random: rand.New(rand.NewPCG(1, 2)),
 		ca:    authority{T: t, countRenewals: limits.CountRenewals, buckets: make(map[string]*bucket)},
 		rules: &schedule.Rules{Limits: limits, Directory: "ca", Issuing: model.Issuing{Accounts: []*model.Account{account}}},
-		sites: make(map[string]*site), books: make(map[string]*model.Allowance),
+		sites: make(map[string]*site), buckets: make(map[string]*model.Allowance),
 	}
-	w.shared = w.open(schedule.SharedBooks(account))
+	w.shared = w.open(schedule.SharedBuckets(account))
 	for p := range w.orders {
 		w.orders[p] = make(map[string]*model.Order)
 	}
 	return w
 }
 
-func (w *world) open(ids []string) (books schedule.Books) {
+func (w *world) open(ids []string) (buckets schedule.Buckets) {
 	for _, id := range ids {
-		if w.books[id] == nil {
-			w.books[id] = new(model.Allowance)
+		if w.buckets[id] == nil {
+			w.buckets[id] = new(model.Allowance)
 		}
-		books = append(books, w.books[id])
+		buckets = append(buckets, w.buckets[id])
 	}
-	return books
+	return buckets
 }
 
-func (w *world) booksOf(s *site) schedule.Books {
-	return w.open(schedule.BooksOf(w.rules.Accounts[0], s.Domain))
+func (w *world) bucketsOf(s *site) schedule.Buckets {
+	return w.open(schedule.BucketsOf(w.rules.Accounts[0], s.Domain))
 }
 
 func (w *world) control(c *model.IssuingControl) {
@@ -112,7 +112,7 @@ func (w *world) changed(s *site) {
 	}
 }
 
-// certify gives s a certificate, with or without the CA's advice on renewing it.
+// certify gives s a certificate, with or without the CA's renewal information on renewing it.
 func (w *world) certify(s *site, at time.Time, advised bool) {
 	s.Certificate = &model.Certificate{Source: shinglev1.Certificate_ACME, Account: 1, NotBeforeUnix: at.Unix(), NotAfterUnix: at.Add(s.life).Unix()}
 	s.window = (schedule.Window{})
@@ -173,18 +173,18 @@ func (w *world) begin(p *schedule.Planner, s *site, planned schedule.Lane) (_ sc
 	case o == nil:
 		o = model.NewOrder(s.Domain)
 	}
-	books := w.booksOf(s)
-	problem := w.rules.Admit(w.now, lane, s.window.Has(w.now), o, books)
+	buckets := w.bucketsOf(s)
+	problem := w.rules.Admit(w.now, lane, s.window.Has(w.now), o, buckets)
 	if problem == nil && o.GetAttempt() == nil {
 		return schedule.Result{Crowded: true}, false
 	}
 	w.orders[s.partition][name] = o
-	p.Drawn(name, books)
+	p.Drawn(name, buckets)
 	if problem != nil {
 		return schedule.Result{Unfinished: true}, false
 	}
 	if back := w.ca.order(w.now.Add(time.Duration(w.random.Int64N(int64(time.Second/2)))), s); back != nil {
-		w.rules.Suffer(w.now, s.Domain, o, books, back)
+		w.rules.RecordFailure(w.now, s.Domain, o, buckets, back)
 		return schedule.Result{Unfinished: true, Trouble: back.RetryAfter.IsZero()}, false
 	}
 	o.RetryUnixMilli = 0
@@ -194,7 +194,7 @@ func (w *world) begin(p *schedule.Planner, s *site, planned schedule.Lane) (_ sc
 func (w *world) finish(s *site) schedule.Result {
 	o := w.orders[s.partition][s.GetHostname()]
 	if back := w.ca.finalize(w.now, s); back != nil {
-		w.rules.Suffer(w.now, s.Domain, o, w.booksOf(s), back)
+		w.rules.RecordFailure(w.now, s.Domain, o, w.bucketsOf(s), back)
 		return schedule.Result{Unfinished: true, Reached: true}
 	}
 	if s.GetCertificate() == nil {
@@ -260,20 +260,20 @@ func (ca *authority) certificates(now time.Time, s *site, n float64) {
 	}
 }
 
-func setback(code shinglev1.Problem_Code, fate schedule.Fate) *schedule.Setback {
-	return &schedule.Setback{Problem: &shinglev1.Problem{Code: code}, Fate: fate}
+func failure(code shinglev1.Problem_Code, disposition schedule.Disposition) *schedule.Failure {
+	return &schedule.Failure{Problem: &shinglev1.Problem{Code: code}, Disposition: disposition}
 }
 
-func tooMany(until time.Time) *schedule.Setback {
-	back := setback(shinglev1.Problem_AWAITING_ALLOWANCE, schedule.Unplaced)
+func tooMany(until time.Time) *schedule.Failure {
+	back := failure(shinglev1.Problem_AWAITING_ALLOWANCE, schedule.Unplaced)
 	back.RetryAfter, back.Scope = until, schedule.Unnamed
 	return back
 }
 
-func (ca *authority) order(now time.Time, s *site) *schedule.Setback {
+func (ca *authority) order(now time.Time, s *site) *schedule.Failure {
 	switch {
 	case now.Before(ca.downUntil):
-		return setback(shinglev1.Problem_CA_UNREACHABLE, schedule.Unplaced)
+		return failure(shinglev1.Problem_CA_UNREACHABLE, schedule.Unplaced)
 	case now.Before(ca.refuseUntil):
 		// What a counted order was told need not hold for a renewal.
 		ca.refused++
@@ -296,9 +296,9 @@ func (ca *authority) order(now time.Time, s *site) *schedule.Setback {
 	return nil
 }
 
-func (ca *authority) finalize(now time.Time, s *site) *schedule.Setback {
+func (ca *authority) finalize(now time.Time, s *site) *schedule.Failure {
 	if s.invalid {
-		return setback(shinglev1.Problem_VALIDATION_FAILED, schedule.Dead)
+		return failure(shinglev1.Problem_VALIDATION_FAILED, schedule.Dead)
 	}
 	ca.certificates(now, s, 1)
 	ca.issued++

@@ -59,7 +59,7 @@ func (c Cluster) Dismiss(_ context.Context, id string, _ bool) ([]*shinglev1.Mis
 	return slices.DeleteFunc(c.Describe().GetMissing(), func(m *shinglev1.MissingProcess) bool { return m.GetId() != id && m.GetRouter() != id }), nil
 }
 
-// Vitals implements [admin.Cluster].
-func (Cluster) Vitals() []*model.Vitals {
-	return []*model.Vitals{{Census: &model.Census{Partitions: model.AllPartitions().Bytes()}}, nil}
+// Health implements [admin.Cluster].
+func (Cluster) Health() []*model.Health {
+	return []*model.Health{{Inventory: &model.Inventory{Partitions: model.AllPartitions().Bytes()}}, nil}
 }

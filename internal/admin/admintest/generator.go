@@ -38,8 +38,8 @@ func (g *Generator) Request(m Method) proto.Message {
 	g.fill(req, 0)
 	_, path, _ := m.route()
 	if match := pathVariable.FindStringSubmatch(path); match != nil {
-		holder, field := fieldAt(req, match[1])
-		holder.Set(field, protoreflect.ValueOfString(g.name(match[2])))
+		replica, field := fieldAt(req, match[1])
+		replica.Set(field, protoreflect.ValueOfString(g.name(match[2])))
 	}
 	return req.Interface()
 }

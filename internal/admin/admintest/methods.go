@@ -89,8 +89,8 @@ func (m Method) REST(req proto.Message) (line, body string, err error) {
 	}
 	verb, path, bodyField := m.route()
 	if match := pathVariable.FindStringSubmatch(path); match != nil {
-		holder, field := fieldAt(req.ProtoReflect(), match[1])
-		name := &url.URL{Path: holder.Get(field).String()}
+		replica, field := fieldAt(req.ProtoReflect(), match[1])
+		name := &url.URL{Path: replica.Get(field).String()}
 		path = strings.Replace(path, match[0], name.EscapedPath(), 1)
 		delete(members, match[1])
 	}

@@ -16,7 +16,7 @@ const (
 
 // copies checks each shard's file, and the disk that it is on.
 func (e *exam) copies() {
-	for _, v := range e.Vitals {
+	for _, v := range e.Health {
 		c := v.GetCopy()
 		switch free := c.GetFreeBytes(); {
 		case c.GetWriteError() != "":

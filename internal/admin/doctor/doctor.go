@@ -19,7 +19,7 @@ import (
 type Facts struct {
 	Now     time.Time
 	Cluster *shinglev1.Cluster
-	Vitals  []*model.Vitals
+	Health  []*model.Health
 	// StoreErr says why etcd did not answer. Some of the fields after it are then unset.
 	StoreErr error
 	Space    store.Space
@@ -44,9 +44,9 @@ func (f *Facts) Gather(ctx context.Context, s *store.Store) (err error) {
 
 // Check returns what is wrong, and for each topic where nothing is, what was seen.
 func (f *Facts) Check() *shinglev1.Checkup {
-	census := new(model.Census)
-	for _, v := range f.Vitals {
-		census.Add(v.GetCensus())
+	inventory := new(model.Inventory)
+	for _, v := range f.Health {
+		inventory.Add(v.GetInventory())
 	}
 	checkup := new(shinglev1.Checkup)
 	for _, topic := range []struct {
@@ -64,7 +64,7 @@ func (f *Facts) Check() *shinglev1.Checkup {
 		{shinglev1.Finding_VERSIONS, (*exam).versions},
 		{shinglev1.Finding_DNS, (*exam).resolver},
 	} {
-		e := &exam{Facts: f, census: census}
+		e := &exam{Facts: f, inventory: inventory}
 		if sound := topic.check(e); len(e.findings) == 0 {
 			e.add(shinglev1.Finding_OK, shinglev1.Finding_SOUND, sound, "")
 		}
@@ -91,8 +91,8 @@ func failureIf(grave bool) shinglev1.Finding_Level {
 // An exam is the check of one topic.
 type exam struct {
 	*Facts
-	census   *model.Census // of the whole fleet
-	findings []*shinglev1.Finding
+	inventory *model.Inventory // of the whole fleet
+	findings  []*shinglev1.Finding
 }
 
 func (e *exam) add(level shinglev1.Finding_Level, code shinglev1.Finding_Code, seen, advice string) {

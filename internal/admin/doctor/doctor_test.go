@@ -26,7 +26,7 @@ var now = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 func sound() *Facts {
 	f := &Facts{
 		Now: now, Cluster: &pb.Cluster{PartitionCount: model.Partitions}, Issuing: &pb.Issuing{Counts: new(pb.IssuingCounts)},
-		Vitals:  []*model.Vitals{{Census: &model.Census{Partitions: model.AllPartitions().Bytes(), Certificates: 40}}, nil},
+		Health:  []*model.Health{{Inventory: &model.Inventory{Partitions: model.AllPartitions().Bytes(), Certificates: 40}}, nil},
 		Space:   store.Space{Size: 800 << 20, InUse: 400 << 20, Quota: 1000 << 20},
 		Keys:    rotation.KeyStatus{Needed: []string{"k1"}},
 		Backlog: eventlog.Backlog{Revisions: 50_000, Since: now.Add(-day)},
@@ -42,10 +42,10 @@ func sound() *Facts {
 	return f
 }
 
-func (f *Facts) shard() *pb.Shard      { return f.Cluster.GetShards()[1] }
-func (f *Facts) router() *pb.Router    { return f.Cluster.GetRouters()[1] }
-func (f *Facts) envoy() *pb.Envoy      { return f.router().GetEnvoys()[0] }
-func (f *Facts) counts() *model.Census { return f.Vitals[0].GetCensus() }
+func (f *Facts) shard() *pb.Shard         { return f.Cluster.GetShards()[1] }
+func (f *Facts) router() *pb.Router       { return f.Cluster.GetRouters()[1] }
+func (f *Facts) envoy() *pb.Envoy         { return f.router().GetEnvoys()[0] }
+func (f *Facts) counts() *model.Inventory { return f.Health[0].GetInventory() }
 
 func TestEachCheckFires(t *testing.T) {
 	one, five := model.TallyOf("x"), model.TallyOf("a", "b", "c", "d", "e")
@@ -81,17 +81,17 @@ func TestEachCheckFires(t *testing.T) {
 		{func(f *Facts) { f.router().Stale = true }, "FAILURE ROUTER_STALE", ": b"},
 		{func(f *Facts) { f.shard().UnreadableRecordCount = 1 }, "WARNING RECORDS_UNREADABLE", ": b"},
 		{func(f *Facts) {
-			f.Vitals[0].Copy = &model.CopyHealth{Shard: "a", DiskBytes: 1 << 30, FreeBytes: 100 << 20}
+			f.Health[0].Copy = &model.CopyHealth{Shard: "a", DiskBytes: 1 << 30, FreeBytes: 100 << 20}
 		}, "WARNING DISK_NEARLY_FULL", "100 MiB free"},
 		{func(f *Facts) {
-			f.Vitals[0].Copy = &model.CopyHealth{Shard: "a", DiskBytes: 1 << 40, FreeBytes: 2 << 30}
+			f.Health[0].Copy = &model.CopyHealth{Shard: "a", DiskBytes: 1 << 40, FreeBytes: 2 << 30}
 		}, "", "2 shards"},
-		{func(f *Facts) { f.Vitals[0].Copy = &model.CopyHealth{Shard: "a", WriteError: "no space"} }, "FAILURE COPY_UNWRITABLE", "no space"},
+		{func(f *Facts) { f.Health[0].Copy = &model.CopyHealth{Shard: "a", WriteError: "no space"} }, "FAILURE COPY_UNWRITABLE", "no space"},
 		{func(f *Facts) {
-			f.Vitals[0].Copy = &model.CopyHealth{Shard: "a", Damage: "a bad sum", DamageUnixMilli: now.UnixMilli()}
+			f.Health[0].Copy = &model.CopyHealth{Shard: "a", Damage: "a bad sum", DamageUnixMilli: now.UnixMilli()}
 		}, "WARNING COPY_DAMAGED", "a bad sum"},
 		{func(f *Facts) {
-			f.Vitals[0].ResolverFailure = &model.ResolverFailure{Process: "a", Cause: "no answer"}
+			f.Health[0].ResolverFailure = &model.ResolverFailure{Process: "a", Cause: "no answer"}
 		}, "FAILURE RESOLVER_FAILING", "for a: no answer"},
 
 		{func(f *Facts) { f.Keys.Shards[1].KeyIds = []string{"k2"} }, "FAILURE KEY_MISSING", "shard b lacks key k1"},
@@ -122,11 +122,11 @@ func TestEachCheckFires(t *testing.T) {
 		{func(f *Facts) { f.counts().UnavailableSites = one }, "FAILURE SITES_UNAVAILABLE", ": x"},
 		{func(f *Facts) { f.counts().RejectedDomains = one }, "WARNING DOMAINS_REJECTED", ": x"},
 		{func(f *Facts) {
-			f.counts().RejectedSites, f.Vitals[1] = one, &model.Vitals{Census: &model.Census{RejectedSites: five}}
+			f.counts().RejectedSites, f.Health[1] = one, &model.Health{Inventory: &model.Inventory{RejectedSites: five}}
 		}, "WARNING SITES_REJECTED", "3 more"},
 
 		{func(f *Facts) { f.Cluster.Routers = []*pb.Router{{Id: "a"}} }, "WARNING NO_ENVOYS", "no Envoy"},
-		{func(f *Facts) { f.Vitals[0].Refusal = &model.Rejection{Envoy: "e", Reason: "old"} }, "FAILURE ENVOY_REFUSED", "Envoy e is refused: old"},
+		{func(f *Facts) { f.Health[0].Refusal = &model.Rejection{Envoy: "e", Reason: "old"} }, "FAILURE ENVOY_REFUSED", "Envoy e is refused: old"},
 		{func(f *Facts) { f.envoy().Version = "1.40.3" }, "WARNING ENVOY_VERSIONS_MIXED", "1.40.2 on envoy-a; 1.40.3 on envoy-b"},
 		{func(f *Facts) { f.envoy().Version = "1.400.0" }, "WARNING ENVOY_UNTESTED, WARNING ENVOY_VERSIONS_MIXED", "not 1.400.0 on envoy-b"},
 		{func(f *Facts) { f.router().Version = "v1.1.0" }, "WARNING SHINGLE_VERSIONS_MIXED", "v1.0.0 on a; v1.1.0 on b"},

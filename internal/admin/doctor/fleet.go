@@ -78,8 +78,8 @@ func byVersion[P process](processes []P) (n int, who string) {
 }
 
 func (e *exam) envoys() (sound string) {
-	if i := slices.IndexFunc(e.Vitals, func(v *model.Vitals) bool { return v.GetRefusal() != nil }); i >= 0 {
-		refusal := e.Vitals[i].GetRefusal()
+	if i := slices.IndexFunc(e.Health, func(v *model.Health) bool { return v.GetRefusal() != nil }); i >= 0 {
+		refusal := e.Health[i].GetRefusal()
 		e.add(failure, shinglev1.Finding_ENVOY_REFUSED, fmt.Sprintf("Envoy %s is refused: %s", refusal.GetEnvoy(), refusal.GetReason()),
 			"Upgrade it, or mend its bootstrap. The shards' and routers' logs name any others, at `refused an Envoy`.")
 	}

@@ -10,10 +10,12 @@ import (
 
 // widespread reports whether a tally has over a tenth of all certificates. A large platform
 // always has a few whose owners have left.
-func (e *exam) widespread(t *model.Tally) bool { return 10*t.GetCount() > e.census.GetCertificates() }
+func (e *exam) widespread(t *model.Tally) bool {
+	return 10*t.GetCount() > e.inventory.GetCertificates()
+}
 
 func (e *exam) noteUncounted() {
-	if n := model.Partitions - model.SetOf(e.census.GetPartitions()).Len(); n > 0 {
+	if n := model.Partitions - model.SetOf(e.inventory.GetPartitions()).Len(); n > 0 {
 		e.add(warning, shinglev1.Finding_NOT_CHECKED, "no shard has counted the records of "+textutil.Count(n, "partition"),
 			"Check again in a moment. A shard counts them after it starts, which for a large store takes minutes.")
 	}
@@ -21,7 +23,7 @@ func (e *exam) noteUncounted() {
 
 func (e *exam) certificates() (sound string) {
 	const ask = "`shingle domain check NAME` says what is wrong, and who must act."
-	c := e.census
+	c := e.inventory
 	e.addAny(c.GetExpired(), failureIf(e.widespread(c.GetExpired())), shinglev1.Finding_CERTIFICATES_EXPIRED,
 		"certificates that have ended", ask+" Delete the domains of customers who have left.")
 	e.addAny(c.GetOverdue(), failureIf(e.widespread(c.GetOverdue()) && c.GetOverdue().GetCount() >= 5), shinglev1.Finding_RENEWALS_OVERDUE,
@@ -48,11 +50,11 @@ func (e *exam) certificates() (sound string) {
 
 func (e *exam) rejections() (sound string) {
 	const mend = "`shingle site status TENANT/SITE` gives Envoy's reason. Mend the site"
-	e.addAny(e.census.GetUnavailableSites(), failure, shinglev1.Finding_SITES_UNAVAILABLE,
+	e.addAny(e.inventory.GetUnavailableSites(), failure, shinglev1.Finding_SITES_UNAVAILABLE,
 		"sites that answer 503, as Envoy rejected them and they have no good version", mend+".")
-	e.addAny(e.census.GetRejectedSites(), warning, shinglev1.Finding_SITES_REJECTED,
+	e.addAny(e.inventory.GetRejectedSites(), warning, shinglev1.Finding_SITES_REJECTED,
 		"sites whose newest version an Envoy rejected", mend+", or run `shingle site rollback TENANT/SITE`.")
-	e.addAny(e.census.GetRejectedDomains(), warning, shinglev1.Finding_DOMAINS_REJECTED,
+	e.addAny(e.inventory.GetRejectedDomains(), warning, shinglev1.Finding_DOMAINS_REJECTED,
 		"domains whose certificate or host an Envoy rejected", "`shingle domain status NAME` gives Envoy's reason. The domain's next write tries it again.")
 	e.noteUncounted()
 	return "no site or domain stands rejected"

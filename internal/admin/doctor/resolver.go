@@ -10,7 +10,7 @@ import (
 func (e *exam) resolver() (sound string) {
 	var failing *model.Tally
 	var causes []string
-	for _, v := range e.Vitals {
+	for _, v := range e.Health {
 		if f := v.GetResolverFailure(); f != nil {
 			failing, causes = failing.Plus(model.TallyOf(f.GetProcess())), append(causes, f.GetCause())
 		}

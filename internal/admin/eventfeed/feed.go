@@ -93,7 +93,10 @@ func (r *Follower) Next(ctx context.Context) (page eventlog.Page, grown <-chan s
 	f.mu.Unlock()
 	if r.checked && w.from != (eventlog.Cursor{}) && r.cursor.Compare(w.from) >= 0 {
 		page = w.after(r.cursor)
-	} else if page, err = f.Read(ctx, r.cursor); err != nil {
+	} else {
+		page, err = f.Read(ctx, r.cursor)
+	}
+	if err != nil {
 		return page, nil, err
 	}
 	r.cursor, r.checked = page.End, true

@@ -44,14 +44,14 @@ const (
 )
 
 // A group is those callers that share their limits. With only its class, it stands for
-// all the parties of that class.
+// all the groups of that class.
 type group struct {
 	class class
 	name  string // a tenant's, or a stranger's address
 	uid   uint64 // of the tenant, or for a revoker, from the hash of its secret
 }
 
-// A load is the calls of one sort that a party has in progress.
+// A load is the calls of one sort that a group has in progress.
 type load struct {
 	group
 	waits, follows bool
@@ -76,7 +76,7 @@ func (l load) most() int32 {
 	return 100
 }
 
-// andAll returns l, and if its party is one of several, the load of them all.
+// andAll returns l, and if its group is one of several, the load of them all.
 func (l load) andAll() []load {
 	if l.name == "" {
 		return []load{l}
@@ -91,9 +91,9 @@ type Limiter struct {
 	defaults *shinglev1.Quota
 
 	mu sync.Mutex
-	// parties says whose limits a secret is under, by its hash. That lets nobody in:
+	// groups says whose limits a secret is under, by its hash. That lets nobody in:
 	// each call's token is still looked up.
-	parties recent.Map[[sha256.Size]byte, group]
+	groups  recent.Map[[sha256.Size]byte, group]
 	tenants recent.Map[group, *tenantState]
 	paces   recent.Map[group, quota.Pace] // of strangers and revokers
 	loads   map[load]int32
@@ -112,7 +112,7 @@ type tenantState struct {
 // New returns a limiter. defaults is the quota of a tenant until that has been read.
 func New(now func() time.Time, defaults *shinglev1.Quota) *Limiter {
 	l := &Limiter{now: now, defaults: defaults, loads: make(map[load]int32)}
-	l.parties.Limit, l.tenants.Limit, l.paces.Limit = remembered, remembered, remembered
+	l.groups.Limit, l.tenants.Limit, l.paces.Limit = remembered, remembered, remembered
 	return l
 }
 

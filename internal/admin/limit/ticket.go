@@ -46,7 +46,7 @@ func (l *Limiter) Issue(r *http.Request) (*Ticket, *apierr.Error) {
 	t.revokes = r.URL.Path == shinglev1.TokenService_DeleteToken_FullMethodName || r.Method == http.MethodDelete && strings.HasPrefix(r.URL.Path, "/v1/tokens/")
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	t.group = l.parties.Get(t.secretHash)
+	t.group = l.groups.Get(t.secretHash)
 	if t.class == strangers {
 		t.group = t.stranger
 	}
@@ -109,12 +109,12 @@ func (t *Ticket) AwaitRoom(ctx context.Context, weight int) error {
 	}
 }
 
-// Accept notes that the token is good, and moves a stranger under its own party's limits.
+// Accept notes that the token is good, and moves a stranger under its own group's limits.
 func (t *Ticket) Accept(token auth.Caller) error {
 	caller := groupOf(token)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.parties.Put(t.secretHash, caller)
+	t.groups.Put(t.secretHash, caller)
 	if !t.held || t.group == caller || t.class == revokers {
 		return nil
 	}
@@ -132,7 +132,7 @@ func (t *Ticket) Reject(bad bool) {
 	defer t.mu.Unlock()
 	t.excused = !bad
 	if bad && t.class != strangers {
-		t.parties.Put(t.secretHash, group{}) // or a revoked token could use up its tenant's calls
+		t.groups.Put(t.secretHash, group{}) // or a revoked token could use up its tenant's calls
 	}
 }
 

@@ -13,22 +13,22 @@ import (
 // Every user of a machine can connect to its loopback, and whoever connects to xDS or the link
 // is given private keys. So without TLS, a server asks the kernel whose each connection is.
 
-// A doorkeeper admits the connections of one user, and of root, who could read its memory anyway.
-type doorkeeper struct {
+// A peerCheck admits the connections of one user, and of root, who could read its memory anyway.
+type peerCheck struct {
 	uid      uint32
 	log      *slog.Logger
 	warnings *rate.Sometimes
 }
 
-func (s Security) doorkeeper() doorkeeper {
-	d := doorkeeper{uid: uint32(os.Geteuid()), log: s.Log, warnings: &rate.Sometimes{Interval: refusalLogInterval}}
+func (s Security) peerCheck() peerCheck {
+	d := peerCheck{uid: uint32(os.Geteuid()), log: s.Log, warnings: &rate.Sometimes{Interval: refusalLogInterval}}
 	if d.log == nil {
 		d.log = slog.Default()
 	}
 	return d
 }
 
-func (d doorkeeper) check(conn net.Conn) error {
+func (d peerCheck) check(conn net.Conn) error {
 	local, isTCP := conn.LocalAddr().(*net.TCPAddr)
 	if !isTCP { // a Unix socket, which its folder guards
 		return nil
@@ -43,10 +43,10 @@ func (d doorkeeper) check(conn net.Conn) error {
 	return err
 }
 
-// localCredentials are plaintext behind a doorkeeper.
+// localCredentials are plaintext behind a peer check.
 type localCredentials struct {
 	credentials.TransportCredentials
-	doorkeeper
+	peerCheck
 }
 
 func (c localCredentials) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
@@ -58,10 +58,10 @@ func (c localCredentials) ServerHandshake(conn net.Conn) (net.Conn, credentials.
 
 func (c localCredentials) Clone() credentials.TransportCredentials { return c }
 
-// A localListener closes the connections that its doorkeeper refuses.
+// A localListener closes the connections that its peer check refuses.
 type localListener struct {
 	net.Listener
-	doorkeeper
+	peerCheck
 }
 
 func (l localListener) Accept() (net.Conn, error) {

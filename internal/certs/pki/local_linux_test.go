@@ -19,7 +19,7 @@ import (
 
 // stranger returns a dialer whose connections are another user's than d's. Only root can give
 // a socket away, so for anyone else it is d that changes.
-func stranger(d *doorkeeper) *net.Dialer {
+func stranger(d *peerCheck) *net.Dialer {
 	if os.Geteuid() != 0 {
 		d.uid++
 		return new(net.Dialer)
@@ -34,12 +34,12 @@ func TestPlaintextIsRefusedToTheMachinesOtherUsers(t *testing.T) {
 	for name, guard := range map[string]func(Security, net.Listener) (net.Listener, grpc.ServerOption, *net.Dialer){
 		"credentials": func(s Security, l net.Listener) (net.Listener, grpc.ServerOption, *net.Dialer) {
 			creds := s.ServerCredentials(Envoy).(localCredentials)
-			dialer := stranger(&creds.doorkeeper)
+			dialer := stranger(&creds.peerCheck)
 			return l, grpc.Creds(creds), dialer
 		},
 		"listener": func(s Security, l net.Listener) (net.Listener, grpc.ServerOption, *net.Dialer) {
 			guarded := s.PeerListener(l, Shard).(localListener)
-			dialer := stranger(&guarded.doorkeeper)
+			dialer := stranger(&guarded.peerCheck)
 			return guarded, grpc.Creds(insecure.NewCredentials()), dialer
 		},
 	} {
@@ -75,7 +75,7 @@ func TestAConnectionIsNobodysOnceItIsClosed(t *testing.T) {
 	must(t, err)
 	defer conn.Close()
 
-	d := Security{Log: slog.New(slog.DiscardHandler)}.doorkeeper()
+	d := Security{Log: slog.New(slog.DiscardHandler)}.peerCheck()
 	must(t, d.check(conn))
 	client.Close()
 	_, err = io.ReadAll(conn)

@@ -62,7 +62,7 @@ func (s Security) ServerCredentials(peers ...Role) credentials.TransportCredenti
 	case s.Insecure:
 		return insecure.NewCredentials()
 	}
-	return localCredentials{insecure.NewCredentials(), s.doorkeeper()}
+	return localCredentials{insecure.NewCredentials(), s.peerCheck()}
 }
 
 // PeerListener does the same for a gRPC server that takes no credentials.
@@ -73,7 +73,7 @@ func (s Security) PeerListener(l net.Listener, peers ...Role) net.Listener {
 	case s.Insecure:
 		return l
 	}
-	return localListener{l, s.doorkeeper()}
+	return localListener{l, s.peerCheck()}
 }
 
 func (id *Identity) serverConfig(peers []Role) *tls.Config {

@@ -37,7 +37,7 @@ type Up struct {
 	BarrierResults []*BarrierResult `protobuf:"bytes,4,rep,name=barrier_results,json=barrierResults,proto3" json:"barrier_results,omitempty"`
 	Report         *v1.Router       `protobuf:"bytes,5,opt,name=report,proto3" json:"report,omitempty"`
 	// Sent with each report.
-	Vitals *model.Vitals `protobuf:"bytes,8,opt,name=vitals,proto3" json:"vitals,omitempty"`
+	Health *model.Health `protobuf:"bytes,8,opt,name=health,proto3" json:"health,omitempty"`
 	Traces []*Trace      `protobuf:"bytes,7,rep,name=traces,proto3" json:"traces,omitempty"`
 	// Envoys that have just connected, and those that have said goodbye.
 	Arrived  []*v1.Envoy `protobuf:"bytes,9,rep,name=arrived,proto3" json:"arrived,omitempty"`
@@ -120,9 +120,9 @@ func (x *Up) GetReport() *v1.Router {
 	return nil
 }
 
-func (x *Up) GetVitals() *model.Vitals {
+func (x *Up) GetHealth() *model.Health {
 	if x != nil {
-		return x.Vitals
+		return x.Health
 	}
 	return nil
 }
@@ -883,7 +883,7 @@ var File_model_link_link_proto protoreflect.FileDescriptor
 
 const file_model_link_link_proto_rawDesc = "" +
 	"\n" +
-	"\x15model/link/link.proto\x12\fshingle.link\x1a\x15model/challenge.proto\x1a\x13model/cluster.proto\x1a\x13model/records.proto\x1a\x12model/vitals.proto\x1a\x18shingle/v1/cluster.proto\"\xe6\x03\n" +
+	"\x15model/link/link.proto\x12\fshingle.link\x1a\x15model/challenge.proto\x1a\x13model/cluster.proto\x1a\x13model/records.proto\x1a\x12model/health.proto\x1a\x18shingle/v1/cluster.proto\"\xe6\x03\n" +
 	"\x02Up\x12 \n" +
 	"\vunsubscribe\x18\x01 \x03(\tR\vunsubscribe\x12\x1c\n" +
 	"\tsubscribe\x18\x02 \x03(\tR\tsubscribe\x12(\n" +
@@ -891,7 +891,7 @@ const file_model_link_link_proto_rawDesc = "" +
 	"\bverdicts\x18\x06 \x03(\v2\x16.shingle.model.VerdictR\bverdicts\x12D\n" +
 	"\x0fbarrier_results\x18\x04 \x03(\v2\x1b.shingle.link.BarrierResultR\x0ebarrierResults\x12*\n" +
 	"\x06report\x18\x05 \x01(\v2\x12.shingle.v1.RouterR\x06report\x12-\n" +
-	"\x06vitals\x18\b \x01(\v2\x15.shingle.model.VitalsR\x06vitals\x12+\n" +
+	"\x06health\x18\b \x01(\v2\x15.shingle.model.HealthR\x06health\x12+\n" +
 	"\x06traces\x18\a \x03(\v2\x13.shingle.link.TraceR\x06traces\x12+\n" +
 	"\aarrived\x18\t \x03(\v2\x11.shingle.v1.EnvoyR\aarrived\x12-\n" +
 	"\bdeparted\x18\n" +
@@ -987,7 +987,7 @@ var file_model_link_link_proto_goTypes = []any{
 	nil,                      // 9: shingle.link.Status.AheadEntry
 	(*model.Verdict)(nil),    // 10: shingle.model.Verdict
 	(*v1.Router)(nil),        // 11: shingle.v1.Router
-	(*model.Vitals)(nil),     // 12: shingle.model.Vitals
+	(*model.Health)(nil),     // 12: shingle.model.Health
 	(*v1.Envoy)(nil),         // 13: shingle.v1.Envoy
 	(*model.Roster)(nil),     // 14: shingle.model.Roster
 	(*model.Tenant)(nil),     // 15: shingle.model.Tenant
@@ -1001,7 +1001,7 @@ var file_model_link_link_proto_depIdxs = []int32{
 	10, // 1: shingle.link.Up.verdicts:type_name -> shingle.model.Verdict
 	8,  // 2: shingle.link.Up.barrier_results:type_name -> shingle.link.BarrierResult
 	11, // 3: shingle.link.Up.report:type_name -> shingle.v1.Router
-	12, // 4: shingle.link.Up.vitals:type_name -> shingle.model.Vitals
+	12, // 4: shingle.link.Up.health:type_name -> shingle.model.Health
 	6,  // 5: shingle.link.Up.traces:type_name -> shingle.link.Trace
 	13, // 6: shingle.link.Up.arrived:type_name -> shingle.v1.Envoy
 	13, // 7: shingle.link.Up.departed:type_name -> shingle.v1.Envoy

@@ -33,7 +33,7 @@ func TestDomainsGoFromPendingToCertifiedWhileAnotherTenantsDoNotPointHere(t *tes
 	r.certifyByHTTP()
 	waiting := 0
 	for _, name := range astray {
-		if r.orderOf(name).GetSetbacks() == 0 {
+		if r.orderOf(name).GetFailures() == 0 {
 			waiting++
 		}
 	}
@@ -111,7 +111,7 @@ func (r *acmeRig) waitOutCAA() {
 	const name, parent = "shop.strict.globex.test", "strict.globex.test"
 	r.dns.Set(parent, `CAA 0 issue "another-ca.test"`)
 	r.claim(name, "web", forTraffic)
-	eventually(r.t, "the issuer has seen the record", func() bool { return r.orderOf(name).GetSetback() == shinglev1.Problem_CAA_FORBIDS })
+	eventually(r.t, "the issuer has seen the record", func() bool { return r.orderOf(name).GetFailure() == shinglev1.Problem_CAA_FORBIDS })
 	p, retry := r.awaitProblem("globex", name, shinglev1.Problem_CAA_FORBIDS), time.UnixMilli(r.orderOf(name).GetRetryUnixMilli())
 	if len(p.GetSeen()) == 0 || p.GetSeen()[0].GetName() != parent || time.Until(retry) < 10*time.Minute || len(r.acme.Orders(name)) > 0 {
 		r.t.Errorf("the problem is %v, the next try is at %v, and the orders are %+v", p, retry, r.acme.Orders(name))

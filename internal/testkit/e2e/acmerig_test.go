@@ -68,11 +68,11 @@ func (r *acmeRig) nameFor(s *shard, format string) string {
 	eventually(r.t, "the shards have split the partitions", func() bool {
 		r.view(func(tx *store.Tx) error {
 			fleet, err := issuingdb.Fleet(tx)
-			for _, outlook := range fleet.Outlooks {
-				if outlook.GetShard() == s.id() {
-					duties = model.SetOf(outlook.GetPartitions())
+			for _, queueSummary := range fleet.QueueSummaries {
+				if queueSummary.GetShard() == s.id() {
+					duties = model.SetOf(queueSummary.GetPartitions())
 				} else {
-					others = model.SetOf(outlook.GetPartitions())
+					others = model.SetOf(queueSummary.GetPartitions())
 				}
 			}
 			return err

@@ -95,7 +95,7 @@ func TestEachShardHoldsItsShareAndServesEveryName(t *testing.T) {
 	}
 }
 
-func TestRoutersMoveToTheSecondHolderWhenTheFirstIsDeadOrSlow(t *testing.T) {
+func TestRoutersMoveToTheSecondReplicaWhenTheFirstIsDeadOrSlow(t *testing.T) {
 	r := newRig(t)
 	r.fill(400)
 	shards := r.grow(2)

@@ -65,7 +65,7 @@ func TestAnEnvoyLeavesAServerThatIsCutOffAndComesBackIfNoneIsSound(t *testing.T)
 	e.expect("cold.acme.test", "403")
 }
 
-func TestAPartitionWithoutAHolderKeepsNoOtherNameFromChanging(t *testing.T) {
+func TestAPartitionWithoutAReplicaKeepsNoOtherNameFromChanging(t *testing.T) {
 	r := newRig(t)
 	r.fill(40)
 	shards := r.grow(2)
@@ -82,7 +82,7 @@ func TestAPartitionWithoutAHolderKeepsNoOtherNameFromChanging(t *testing.T) {
 	eventually(t, "the deleted name is refused", func() bool { return r.visit(name) == refused })
 }
 
-func TestAWaitNeedsEveryRunningHolderOfTheRecord(t *testing.T) {
+func TestAWaitNeedsEveryRunningReplicaOfTheRecord(t *testing.T) {
 	r := newRig(t)
 	r.serveOwn("shop.acme.test", "web")
 	other := r.grow(1)[1]

@@ -2,12 +2,13 @@ package textutil
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const bom = "\ufeff"
@@ -21,13 +22,10 @@ var newlines = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 // marked or not. It does not guess at legacy code pages, since a wrong guess
 // would change the text silently. Errors never quote the file.
 func Decode(file []byte) (string, error) {
-	text := string(file)
-	if order := utf16Order(file); order != nil {
-		var err error
-		text, err = decodeUTF16(file, order)
-		if err != nil {
-			return "", err
-		}
+	decoder, isUTF16 := decoderFor(file)
+	text, _, err := transform.String(decoder, string(file))
+	if err != nil || isUTF16 && strings.ContainsRune(text, utf8.RuneError) {
+		return "", errors.New("the file looks like UTF-16 but is damaged or cut short; save it as UTF-8")
 	}
 	text = newlines.Replace(strings.TrimLeft(text, bom))
 
@@ -40,51 +38,26 @@ func Decode(file []byte) (string, error) {
 	return text, nil
 }
 
-// utf16Order returns the byte order of a UTF-16 file, or nil for any other.
-// Without a mark it relies on ASCII, whose high bytes are zero, being common.
-func utf16Order(file []byte) binary.ByteOrder {
-	switch {
-	case bytes.HasPrefix(file, []byte{0xff, 0xfe}):
-		return binary.LittleEndian
-	case bytes.HasPrefix(file, []byte{0xfe, 0xff}):
-		return binary.BigEndian
-	}
+// decoderFor returns what turns a file with some start into UTF-8. Anything but UTF-16 passes as it is.
+//
+// No library recognises UTF-16 that lacks a byte order mark. Its ASCII characters give it
+// away, as every other byte of those is zero.
+func decoderFor(start []byte) (decoder transform.Transformer, isUTF16 bool) {
 	var zeros [2]int // at even and at odd offsets
-	for i, b := range file {
+	for i, b := range start {
 		if b == 0 {
 			zeros[i%2]++
 		}
 	}
-	switch quarter := len(file) / 2 / 4; {
-	case zeros[1]-zeros[0] > quarter:
-		return binary.LittleEndian
-	case zeros[0]-zeros[1] > quarter:
-		return binary.BigEndian
+	order := unicode.LittleEndian
+	if zeros[0] > zeros[1] {
+		order = unicode.BigEndian
 	}
-	return nil
-}
-
-func decodeUTF16(file []byte, order binary.ByteOrder) (string, error) {
-	errDamaged := errors.New("the file looks like UTF-16 but is damaged or cut short; save it as UTF-8")
-	if len(file)%2 != 0 {
-		return "", errDamaged
+	marked := bytes.HasPrefix(start, []byte("\xff\xfe")) || bytes.HasPrefix(start, []byte("\xfe\xff"))
+	if !marked && max(zeros[0], zeros[1])-min(zeros[0], zeros[1]) <= len(start)/8 {
+		return transform.Nop, false
 	}
-	var text strings.Builder
-	for ; len(file) > 0; file = file[2:] {
-		r := rune(order.Uint16(file))
-		if utf16.IsSurrogate(r) {
-			file = file[2:]
-			if len(file) == 0 {
-				return "", errDamaged
-			}
-			r = utf16.DecodeRune(r, rune(order.Uint16(file)))
-			if r == utf8.RuneError {
-				return "", errDamaged
-			}
-		}
-		text.WriteRune(r)
-	}
-	return text.String(), nil
+	return unicode.UTF16(order, unicode.UseBOM).NewDecoder(), true
 }
 
 func firstInvalidLine(text string) int {

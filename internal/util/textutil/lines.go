@@ -3,7 +3,6 @@ package textutil
 import (
 	"bufio"
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -11,7 +10,7 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/charmap"
-	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const (
@@ -67,14 +66,8 @@ func NewLines(r io.Reader, limit int) (*Lines, error) {
 		r = io.MultiReader(bytes.NewReader(start), r)
 	}
 
-	order := utf16Order(start)
-	switch order {
-	case binary.LittleEndian:
-		r = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder().Reader(r)
-	case binary.BigEndian:
-		r = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder().Reader(r)
-	}
-	l := &Lines{scanner: bufio.NewScanner(r), utf16: order != nil, limit: limit}
+	decoder, isUTF16 := decoderFor(start)
+	l := &Lines{scanner: bufio.NewScanner(transform.NewReader(r, decoder)), utf16: isUTF16, limit: limit}
 	l.scanner.Buffer(make([]byte, min(bufferBytes, limit)), limit)
 	l.scanner.Split(l.split)
 	return l, nil

@@ -1,6 +1,6 @@
-// Package census counts the records in a shard's copy that need seeing to: certificates that
+// Package inventory counts the records in a shard's copy that need seeing to: certificates that
 // are near their end, whoever issued them, and what Envoys have rejected.
-package census
+package inventory
 
 import (
 	"context"
@@ -21,7 +21,7 @@ import (
 const (
 	// interval is how long changes gather before their partition is counted again.
 	interval = 2 * time.Second
-	// pace keeps a census to a few hundredths of a core.
+	// pace keeps an inventory to a few hundredths of a core.
 	pace = 300 * time.Microsecond
 	// life is how long a count is trusted, in case a change was missed.
 	life = 6 * time.Hour
@@ -34,9 +34,9 @@ type Copy interface {
 	Sites(model.Partition) ([]*model.Site, error)
 }
 
-// A Census reads a partition again only when a domain or site in it has changed, or a
+// An Inventory reads a partition again only when a domain or site in it has changed, or a
 // certificate has aged into another state.
-type Census struct {
+type Inventory struct {
 	copy      Copy
 	timetable jobs.Timetable // belongs to Run
 	dirty     [model.Partitions]atomic.Bool
@@ -44,33 +44,33 @@ type Census struct {
 	mu     sync.Mutex
 	duties model.PartitionSet
 	counts [model.Partitions]count
-	total  *model.Census // of those; nil if they have changed since
+	total  *model.Inventory // of those; nil if they have changed since
 }
 
 // A count is of one partition.
 type count struct {
 	of    map[cohort]int64
-	found *model.Census
+	found *model.Inventory
 	until time.Time
 }
 
 type cohort struct{ source, state string }
 
-// New returns a census of the partitions that are a shard's duty, which it reports to meter.
-func New(c Copy, meter metric.Meter) *Census {
-	census := &Census{copy: c}
+// New returns an inventory of the partitions that are a shard's duty, which it reports to meter.
+func New(c Copy, meter metric.Meter) *Inventory {
+	inventory := &Inventory{copy: c}
 	c.Observe(func(key model.Key) {
 		if key.Kind == model.KindDomain || key.Kind == model.KindSite {
-			census.dirty[key.Partition()].Store(true)
+			inventory.dirty[key.Partition()].Store(true)
 		}
 	})
 	telemetry.Gauge(meter, "shingle.certificates", "{certificate}",
-		"Certificates in the partitions that this shard works on, by `source` (managed or uploaded) and `state` (valid, expiring or expired).", census.report)
-	return census
+		"Certificates in the partitions that this shard works on, by `source` (managed or uploaded) and `state` (valid, expiring or expired).", inventory.report)
+	return inventory
 }
 
 // Run keeps the counts until ctx ends.
-func (c *Census) Run(ctx context.Context) {
+func (c *Inventory) Run(ctx context.Context) {
 	visit := func(_ context.Context, p model.Partition, domains []*model.Domain, err error) {
 		c.visit(p, domains, err, time.Now())
 	}
@@ -78,7 +78,7 @@ func (c *Census) Run(ctx context.Context) {
 }
 
 // next forgets the partitions that are duties no more, and brings forward those that have changed.
-func (c *Census) next(duties model.PartitionSet, now time.Time) (model.Partition, time.Time, bool) {
+func (c *Inventory) next(duties model.PartitionSet, now time.Time) (model.Partition, time.Time, bool) {
 	c.mu.Lock()
 	for p := range c.duties.Without(duties).All() {
 		c.counts[p], c.total = count{}, nil
@@ -93,7 +93,7 @@ func (c *Census) next(duties model.PartitionSet, now time.Time) (model.Partition
 	return c.timetable.Next(duties, now)
 }
 
-func (c *Census) visit(p model.Partition, domains []*model.Domain, err error, now time.Time) {
+func (c *Inventory) visit(p model.Partition, domains []*model.Domain, err error, now time.Time) {
 	counted := count{until: now.Add(interval)}
 	if sites, sitesErr := c.copy.Sites(p); err == nil && sitesErr == nil {
 		counted = take(p, domains, sites, now)
@@ -105,14 +105,14 @@ func (c *Census) visit(p model.Partition, domains []*model.Domain, err error, no
 }
 
 // Total returns what has been found, and in which partitions. It is nil if c is.
-func (c *Census) Total() *model.Census {
+func (c *Inventory) Total() *model.Inventory {
 	if c == nil {
 		return nil
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.total == nil {
-		c.total = new(model.Census)
+		c.total = new(model.Inventory)
 		for p := range c.duties.All() {
 			c.total.Add(c.counts[p].found)
 		}
@@ -123,7 +123,7 @@ func (c *Census) Total() *model.Census {
 func take(p model.Partition, domains []*model.Domain, sites []*model.Site, now time.Time) count {
 	var only model.PartitionSet
 	only.Add(p)
-	n := count{of: make(map[cohort]int64), found: &model.Census{Partitions: only.Bytes()}, until: now.Add(life)}
+	n := count{of: make(map[cohort]int64), found: &model.Inventory{Partitions: only.Bytes()}, until: now.Add(life)}
 	for _, d := range domains {
 		if d.GetRejection() != nil {
 			note(&n.found.RejectedDomains, d.GetHostname())
@@ -164,7 +164,7 @@ func (n *count) addCertificate(d *model.Domain, now time.Time) {
 	}
 }
 
-func (c *Census) report(report telemetry.Report) {
+func (c *Inventory) report(report telemetry.Report) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, source := range []string{"managed", "uploaded"} {

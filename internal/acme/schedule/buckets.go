@@ -15,9 +15,9 @@ import (
 	"github.com/shingle-proxy/shingle/internal/util/timeutil"
 )
 
-// Books are the allowances that an order draws on, as [SharedBooks] or [BooksOf] name
+// Buckets are the rate-limit buckets that an order draws on, as [SharedBuckets] or [BucketsOf] name
 // them. The fleet shares them, so read and write them in one transaction.
-type Books []*model.Allowance
+type Buckets []*model.Allowance
 
 const (
 	orders = iota
@@ -30,10 +30,10 @@ const (
 )
 
 // Held returns until when the CA has told everyone to wait.
-func (b Books) Held() time.Time { return time.UnixMilli(b[requests].GetHeldUnixMilli()) }
+func (b Buckets) Held() time.Time { return time.UnixMilli(b[requests].GetHeldUnixMilli()) }
 
 // Hold makes everyone wait until the time that the CA has named, within reason.
-func (b Books) Hold(now, until time.Time) {
+func (b Buckets) Hold(now, until time.Time) {
 	hold(b[requests], timeutil.Earlier(until, now.Add(maxFleetHold)))
 }
 
@@ -41,16 +41,16 @@ func hold(a *model.Allowance, until time.Time) {
 	a.HeldUnixMilli = max(a.GetHeldUnixMilli(), until.UnixMilli())
 }
 
-// SharedBooks returns the ids of the allowances that all of an account's orders share.
-func SharedBooks(a *model.Account) []string {
+// SharedBuckets returns the ids of the allowances that all of an account's orders share.
+func SharedBuckets(a *model.Account) []string {
 	return []string{orders: fmt.Sprintf("orders/%016x", a.GetId()), reissues: "reissues", requests: fmt.Sprintf("requests/%016x", a.GetId())}
 }
 
-// BooksOf returns the ids of those, and then of a domain's own.
-func BooksOf(a *model.Account, d *model.Domain) []string {
+// BucketsOf returns the ids of those, and then of a domain's own.
+func BucketsOf(a *model.Account, d *model.Domain) []string {
 	name, registered := d.GetHostname(), RegisteredDomain(d.GetHostname())
 	ca := fmt.Sprintf("/%08x/", uint32(xxhash.Sum64String(a.GetDirectory())))
-	return append(SharedBooks(a), "certificates"+ca+registered, "duplicates"+ca+name, "failures"+ca+strings.TrimPrefix(name, "*."),
+	return append(SharedBuckets(a), "certificates"+ca+registered, "duplicates"+ca+name, "failures"+ca+strings.TrimPrefix(name, "*."),
 		fmt.Sprintf("line%s%s/%016x", ca, registered, d.GetTenantUid()))
 }
 
@@ -71,7 +71,7 @@ const SendWithin = 5 * time.Second
 //
 // If o is left with no attempt, it is to wait. For limits of the name's own, o then says
 // how long and the problem says why. With no problem, it is the whole lane that waits.
-func (r *Rules) Admit(now time.Time, lane Lane, suggested bool, o *model.Order, b Books) *shinglev1.Problem {
+func (r *Rules) Admit(now time.Time, lane Lane, suggested bool, o *model.Order, b Buckets) *shinglev1.Problem {
 	if r.opens(now, lane, b, claims{}).After(now) {
 		return nil
 	}
@@ -86,7 +86,7 @@ func (r *Rules) Admit(now time.Time, lane Lane, suggested bool, o *model.Order, 
 		limit = "new certificates beneath " + RegisteredDomain(o.GetHostname())
 	}
 	if until.After(now) {
-		o.RetryUnixMilli, o.Setback, o.Setbacks = timeutil.Earlier(until, now.Add(lineReview)).UnixMilli(), shinglev1.Problem_AWAITING_ALLOWANCE, 0
+		o.RetryUnixMilli, o.Failure, o.Failures = timeutil.Earlier(until, now.Add(lineReview)).UnixMilli(), shinglev1.Problem_AWAITING_ALLOWANCE, 0
 		p := awaiting("the CA's limit on "+limit+" has been reached", estimate)
 		p.NextCheckTime = timestamppb.New(time.UnixMilli(o.GetRetryUnixMilli()))
 		return p

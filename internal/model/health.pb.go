@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        (unknown)
-// source: model/vitals.proto
+// source: model/health.proto
 
 // What a process says of its health. None of it is stored.
 
@@ -24,12 +24,12 @@ const (
 )
 
 // What a router adds to its report, for a check of the deployment.
-type Vitals struct {
+type Health struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Why it has just turned an Envoy away, if it has.
 	Refusal *Rejection `protobuf:"bytes,1,opt,name=refusal,proto3" json:"refusal,omitempty"`
 	// That of the shard that it is inside, once that has taken one.
-	Census *Census `protobuf:"bytes,2,opt,name=census,proto3" json:"census,omitempty"`
+	Inventory *Inventory `protobuf:"bytes,2,opt,name=inventory,proto3" json:"inventory,omitempty"`
 	// That of the shard that it is inside.
 	Copy *CopyHealth `protobuf:"bytes,10,opt,name=copy,proto3" json:"copy,omitempty"`
 	// Set while its DNS resolver is failing.
@@ -38,21 +38,21 @@ type Vitals struct {
 	sizeCache       protoimpl.SizeCache
 }
 
-func (x *Vitals) Reset() {
-	*x = Vitals{}
-	mi := &file_model_vitals_proto_msgTypes[0]
+func (x *Health) Reset() {
+	*x = Health{}
+	mi := &file_model_health_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Vitals) String() string {
+func (x *Health) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Vitals) ProtoMessage() {}
+func (*Health) ProtoMessage() {}
 
-func (x *Vitals) ProtoReflect() protoreflect.Message {
-	mi := &file_model_vitals_proto_msgTypes[0]
+func (x *Health) ProtoReflect() protoreflect.Message {
+	mi := &file_model_health_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -63,33 +63,33 @@ func (x *Vitals) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Vitals.ProtoReflect.Descriptor instead.
-func (*Vitals) Descriptor() ([]byte, []int) {
-	return file_model_vitals_proto_rawDescGZIP(), []int{0}
+// Deprecated: Use Health.ProtoReflect.Descriptor instead.
+func (*Health) Descriptor() ([]byte, []int) {
+	return file_model_health_proto_rawDescGZIP(), []int{0}
 }
 
-func (x *Vitals) GetRefusal() *Rejection {
+func (x *Health) GetRefusal() *Rejection {
 	if x != nil {
 		return x.Refusal
 	}
 	return nil
 }
 
-func (x *Vitals) GetCensus() *Census {
+func (x *Health) GetInventory() *Inventory {
 	if x != nil {
-		return x.Census
+		return x.Inventory
 	}
 	return nil
 }
 
-func (x *Vitals) GetCopy() *CopyHealth {
+func (x *Health) GetCopy() *CopyHealth {
 	if x != nil {
 		return x.Copy
 	}
 	return nil
 }
 
-func (x *Vitals) GetResolverFailure() *ResolverFailure {
+func (x *Health) GetResolverFailure() *ResolverFailure {
 	if x != nil {
 		return x.ResolverFailure
 	}
@@ -107,7 +107,7 @@ type ResolverFailure struct {
 
 func (x *ResolverFailure) Reset() {
 	*x = ResolverFailure{}
-	mi := &file_model_vitals_proto_msgTypes[1]
+	mi := &file_model_health_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -119,7 +119,7 @@ func (x *ResolverFailure) String() string {
 func (*ResolverFailure) ProtoMessage() {}
 
 func (x *ResolverFailure) ProtoReflect() protoreflect.Message {
-	mi := &file_model_vitals_proto_msgTypes[1]
+	mi := &file_model_health_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -132,7 +132,7 @@ func (x *ResolverFailure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResolverFailure.ProtoReflect.Descriptor instead.
 func (*ResolverFailure) Descriptor() ([]byte, []int) {
-	return file_model_vitals_proto_rawDescGZIP(), []int{1}
+	return file_model_health_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *ResolverFailure) GetProcess() string {
@@ -169,7 +169,7 @@ type CopyHealth struct {
 
 func (x *CopyHealth) Reset() {
 	*x = CopyHealth{}
-	mi := &file_model_vitals_proto_msgTypes[2]
+	mi := &file_model_health_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -181,7 +181,7 @@ func (x *CopyHealth) String() string {
 func (*CopyHealth) ProtoMessage() {}
 
 func (x *CopyHealth) ProtoReflect() protoreflect.Message {
-	mi := &file_model_vitals_proto_msgTypes[2]
+	mi := &file_model_health_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -194,7 +194,7 @@ func (x *CopyHealth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CopyHealth.ProtoReflect.Descriptor instead.
 func (*CopyHealth) Descriptor() ([]byte, []int) {
-	return file_model_vitals_proto_rawDescGZIP(), []int{2}
+	return file_model_health_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *CopyHealth) GetShard() string {
@@ -247,7 +247,7 @@ func (x *CopyHealth) GetSeen() *Mark {
 }
 
 // A count of the records that need seeing to.
-type Census struct {
+type Inventory struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The partitions that were counted, as a bitmap.
 	Partitions []byte `protobuf:"bytes,1,opt,name=partitions,proto3" json:"partitions,omitempty"`
@@ -265,21 +265,21 @@ type Census struct {
 	sizeCache        protoimpl.SizeCache
 }
 
-func (x *Census) Reset() {
-	*x = Census{}
-	mi := &file_model_vitals_proto_msgTypes[3]
+func (x *Inventory) Reset() {
+	*x = Inventory{}
+	mi := &file_model_health_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Census) String() string {
+func (x *Inventory) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Census) ProtoMessage() {}
+func (*Inventory) ProtoMessage() {}
 
-func (x *Census) ProtoReflect() protoreflect.Message {
-	mi := &file_model_vitals_proto_msgTypes[3]
+func (x *Inventory) ProtoReflect() protoreflect.Message {
+	mi := &file_model_health_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -290,61 +290,61 @@ func (x *Census) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Census.ProtoReflect.Descriptor instead.
-func (*Census) Descriptor() ([]byte, []int) {
-	return file_model_vitals_proto_rawDescGZIP(), []int{3}
+// Deprecated: Use Inventory.ProtoReflect.Descriptor instead.
+func (*Inventory) Descriptor() ([]byte, []int) {
+	return file_model_health_proto_rawDescGZIP(), []int{3}
 }
 
-func (x *Census) GetPartitions() []byte {
+func (x *Inventory) GetPartitions() []byte {
 	if x != nil {
 		return x.Partitions
 	}
 	return nil
 }
 
-func (x *Census) GetCertificates() int64 {
+func (x *Inventory) GetCertificates() int64 {
 	if x != nil {
 		return x.Certificates
 	}
 	return 0
 }
 
-func (x *Census) GetExpired() *Tally {
+func (x *Inventory) GetExpired() *Tally {
 	if x != nil {
 		return x.Expired
 	}
 	return nil
 }
 
-func (x *Census) GetOverdue() *Tally {
+func (x *Inventory) GetOverdue() *Tally {
 	if x != nil {
 		return x.Overdue
 	}
 	return nil
 }
 
-func (x *Census) GetUploadsExpiring() *Tally {
+func (x *Inventory) GetUploadsExpiring() *Tally {
 	if x != nil {
 		return x.UploadsExpiring
 	}
 	return nil
 }
 
-func (x *Census) GetRejectedSites() *Tally {
+func (x *Inventory) GetRejectedSites() *Tally {
 	if x != nil {
 		return x.RejectedSites
 	}
 	return nil
 }
 
-func (x *Census) GetUnavailableSites() *Tally {
+func (x *Inventory) GetUnavailableSites() *Tally {
 	if x != nil {
 		return x.UnavailableSites
 	}
 	return nil
 }
 
-func (x *Census) GetRejectedDomains() *Tally {
+func (x *Inventory) GetRejectedDomains() *Tally {
 	if x != nil {
 		return x.RejectedDomains
 	}
@@ -362,7 +362,7 @@ type Tally struct {
 
 func (x *Tally) Reset() {
 	*x = Tally{}
-	mi := &file_model_vitals_proto_msgTypes[4]
+	mi := &file_model_health_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -374,7 +374,7 @@ func (x *Tally) String() string {
 func (*Tally) ProtoMessage() {}
 
 func (x *Tally) ProtoReflect() protoreflect.Message {
-	mi := &file_model_vitals_proto_msgTypes[4]
+	mi := &file_model_health_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -387,7 +387,7 @@ func (x *Tally) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tally.ProtoReflect.Descriptor instead.
 func (*Tally) Descriptor() ([]byte, []int) {
-	return file_model_vitals_proto_rawDescGZIP(), []int{4}
+	return file_model_health_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Tally) GetCount() int64 {
@@ -404,14 +404,14 @@ func (x *Tally) GetExamples() []string {
 	return nil
 }
 
-var File_model_vitals_proto protoreflect.FileDescriptor
+var File_model_health_proto protoreflect.FileDescriptor
 
-const file_model_vitals_proto_rawDesc = "" +
+const file_model_health_proto_rawDesc = "" +
 	"\n" +
-	"\x12model/vitals.proto\x12\rshingle.model\x1a\x10model/copy.proto\x1a\x13model/records.proto\"\xe5\x01\n" +
-	"\x06Vitals\x122\n" +
-	"\arefusal\x18\x01 \x01(\v2\x18.shingle.model.RejectionR\arefusal\x12-\n" +
-	"\x06census\x18\x02 \x01(\v2\x15.shingle.model.CensusR\x06census\x12-\n" +
+	"\x12model/health.proto\x12\rshingle.model\x1a\x10model/copy.proto\x1a\x13model/records.proto\"\xee\x01\n" +
+	"\x06Health\x122\n" +
+	"\arefusal\x18\x01 \x01(\v2\x18.shingle.model.RejectionR\arefusal\x126\n" +
+	"\tinventory\x18\x02 \x01(\v2\x18.shingle.model.InventoryR\tinventory\x12-\n" +
 	"\x04copy\x18\n" +
 	" \x01(\v2\x19.shingle.model.CopyHealthR\x04copy\x12I\n" +
 	"\x10resolver_failure\x18\v \x01(\v2\x1e.shingle.model.ResolverFailureR\x0fresolverFailure\"A\n" +
@@ -429,8 +429,8 @@ const file_model_vitals_proto_rawDesc = "" +
 	"writeError\x12\x16\n" +
 	"\x06damage\x18\x05 \x01(\tR\x06damage\x12*\n" +
 	"\x11damage_unix_milli\x18\x06 \x01(\x03R\x0fdamageUnixMilli\x12'\n" +
-	"\x04seen\x18\a \x01(\v2\x13.shingle.model.MarkR\x04seen\"\xae\x03\n" +
-	"\x06Census\x12\x1e\n" +
+	"\x04seen\x18\a \x01(\v2\x13.shingle.model.MarkR\x04seen\"\xb1\x03\n" +
+	"\tInventory\x12\x1e\n" +
 	"\n" +
 	"partitions\x18\x01 \x01(\fR\n" +
 	"partitions\x12\"\n" +
@@ -446,39 +446,39 @@ const file_model_vitals_proto_rawDesc = "" +
 	"\bexamples\x18\x02 \x03(\tR\bexamplesB1Z/github.com/shingle-proxy/shingle/internal/modelb\x06proto3"
 
 var (
-	file_model_vitals_proto_rawDescOnce sync.Once
-	file_model_vitals_proto_rawDescData []byte
+	file_model_health_proto_rawDescOnce sync.Once
+	file_model_health_proto_rawDescData []byte
 )
 
-func file_model_vitals_proto_rawDescGZIP() []byte {
-	file_model_vitals_proto_rawDescOnce.Do(func() {
-		file_model_vitals_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_model_vitals_proto_rawDesc), len(file_model_vitals_proto_rawDesc)))
+func file_model_health_proto_rawDescGZIP() []byte {
+	file_model_health_proto_rawDescOnce.Do(func() {
+		file_model_health_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_model_health_proto_rawDesc), len(file_model_health_proto_rawDesc)))
 	})
-	return file_model_vitals_proto_rawDescData
+	return file_model_health_proto_rawDescData
 }
 
-var file_model_vitals_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
-var file_model_vitals_proto_goTypes = []any{
-	(*Vitals)(nil),          // 0: shingle.model.Vitals
+var file_model_health_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_model_health_proto_goTypes = []any{
+	(*Health)(nil),          // 0: shingle.model.Health
 	(*ResolverFailure)(nil), // 1: shingle.model.ResolverFailure
 	(*CopyHealth)(nil),      // 2: shingle.model.CopyHealth
-	(*Census)(nil),          // 3: shingle.model.Census
+	(*Inventory)(nil),       // 3: shingle.model.Inventory
 	(*Tally)(nil),           // 4: shingle.model.Tally
 	(*Rejection)(nil),       // 5: shingle.model.Rejection
 	(*Mark)(nil),            // 6: shingle.model.Mark
 }
-var file_model_vitals_proto_depIdxs = []int32{
-	5,  // 0: shingle.model.Vitals.refusal:type_name -> shingle.model.Rejection
-	3,  // 1: shingle.model.Vitals.census:type_name -> shingle.model.Census
-	2,  // 2: shingle.model.Vitals.copy:type_name -> shingle.model.CopyHealth
-	1,  // 3: shingle.model.Vitals.resolver_failure:type_name -> shingle.model.ResolverFailure
+var file_model_health_proto_depIdxs = []int32{
+	5,  // 0: shingle.model.Health.refusal:type_name -> shingle.model.Rejection
+	3,  // 1: shingle.model.Health.inventory:type_name -> shingle.model.Inventory
+	2,  // 2: shingle.model.Health.copy:type_name -> shingle.model.CopyHealth
+	1,  // 3: shingle.model.Health.resolver_failure:type_name -> shingle.model.ResolverFailure
 	6,  // 4: shingle.model.CopyHealth.seen:type_name -> shingle.model.Mark
-	4,  // 5: shingle.model.Census.expired:type_name -> shingle.model.Tally
-	4,  // 6: shingle.model.Census.overdue:type_name -> shingle.model.Tally
-	4,  // 7: shingle.model.Census.uploads_expiring:type_name -> shingle.model.Tally
-	4,  // 8: shingle.model.Census.rejected_sites:type_name -> shingle.model.Tally
-	4,  // 9: shingle.model.Census.unavailable_sites:type_name -> shingle.model.Tally
-	4,  // 10: shingle.model.Census.rejected_domains:type_name -> shingle.model.Tally
+	4,  // 5: shingle.model.Inventory.expired:type_name -> shingle.model.Tally
+	4,  // 6: shingle.model.Inventory.overdue:type_name -> shingle.model.Tally
+	4,  // 7: shingle.model.Inventory.uploads_expiring:type_name -> shingle.model.Tally
+	4,  // 8: shingle.model.Inventory.rejected_sites:type_name -> shingle.model.Tally
+	4,  // 9: shingle.model.Inventory.unavailable_sites:type_name -> shingle.model.Tally
+	4,  // 10: shingle.model.Inventory.rejected_domains:type_name -> shingle.model.Tally
 	11, // [11:11] is the sub-list for method output_type
 	11, // [11:11] is the sub-list for method input_type
 	11, // [11:11] is the sub-list for extension type_name
@@ -486,9 +486,9 @@ var file_model_vitals_proto_depIdxs = []int32{
 	0,  // [0:11] is the sub-list for field type_name
 }
 
-func init() { file_model_vitals_proto_init() }
-func file_model_vitals_proto_init() {
-	if File_model_vitals_proto != nil {
+func init() { file_model_health_proto_init() }
+func file_model_health_proto_init() {
+	if File_model_health_proto != nil {
 		return
 	}
 	file_model_copy_proto_init()
@@ -497,17 +497,17 @@ func file_model_vitals_proto_init() {
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_model_vitals_proto_rawDesc), len(file_model_vitals_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_model_health_proto_rawDesc), len(file_model_health_proto_rawDesc)),
 			NumEnums:      0,
 			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_model_vitals_proto_goTypes,
-		DependencyIndexes: file_model_vitals_proto_depIdxs,
-		MessageInfos:      file_model_vitals_proto_msgTypes,
+		GoTypes:           file_model_health_proto_goTypes,
+		DependencyIndexes: file_model_health_proto_depIdxs,
+		MessageInfos:      file_model_health_proto_msgTypes,
 	}.Build()
-	File_model_vitals_proto = out.File
-	file_model_vitals_proto_goTypes = nil
-	file_model_vitals_proto_depIdxs = nil
+	File_model_health_proto = out.File
+	file_model_health_proto_goTypes = nil
+	file_model_health_proto_depIdxs = nil
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/shingle-proxy/shingle/internal/telemetry/buildinfo"
 )
 
-// vitals completes the reports that a router makes to every shard. It is safe for concurrent use.
-type vitals struct {
+// reporter completes the reports that a router makes to every shard. It is safe for concurrent use.
+type reporter struct {
 	front *front
 
 	mu      sync.Mutex
@@ -22,7 +22,7 @@ type vitals struct {
 	looked  time.Time // at the TLS files
 }
 
-func (v *vitals) complete(report *shinglev1.Router) *model.Vitals {
+func (v *reporter) complete(report *shinglev1.Router) *model.Health {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if time.Since(v.looked) >= link.ReportInterval {
@@ -32,7 +32,7 @@ func (v *vitals) complete(report *shinglev1.Router) *model.Vitals {
 		}
 	}
 	report.Version, report.TlsExpireTime = v.version, v.tlsEnd
-	health := &model.Vitals{Refusal: v.front.xds.Refusal(), Census: v.front.census.Total()}
+	health := &model.Health{Refusal: v.front.xds.Refusal(), Inventory: v.front.inventory.Total()}
 	if v.front.shard != nil {
 		health.Copy = v.front.shard.Health()
 	}

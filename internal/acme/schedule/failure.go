@@ -11,15 +11,15 @@ import (
 	"github.com/shingle-proxy/shingle/internal/util/timeutil"
 )
 
-// A Fate is what a setback has made of an attempt.
-type Fate int
+// A Disposition is what a failure has made of an attempt.
+type Disposition int
 
-// The fates.
+// The dispositions.
 const (
-	Open      Fate = iota // it may still succeed
-	Unplaced              // the CA has no order
-	Dead                  // the order will give no certificate
-	Abandoned             // it may have given one, which is of no use
+	Open      Disposition = iota // it may still succeed
+	Unplaced                     // the CA has no order
+	Dead                         // the order will give no certificate
+	Abandoned                    // it may have given one, which is of no use
 )
 
 // A Scope is whom a CA has told to wait.
@@ -44,37 +44,37 @@ const (
 	maxHold      = 7 * day
 )
 
-// A Setback is why a domain did not get its certificate this time.
-type Setback struct {
-	Problem *shinglev1.Problem
-	Fate    Fate
+// A Failure is why a domain did not get its certificate this time.
+type Failure struct {
+	Problem     *shinglev1.Problem
+	Disposition Disposition
 	// RetryAfter is the CA's word on when to come back, or zero, and Scope is whom it binds.
 	RetryAfter time.Time
 	Scope      Scope
 }
 
-// Error lets a Setback end a run of steps.
-func (s *Setback) Error() string { return s.Problem.GetMessage() }
+// Error lets a Failure end a run of steps.
+func (s *Failure) Error() string { return s.Problem.GetMessage() }
 
-// Suffer records s in d's order and in b, and returns the problem to show.
-func (r *Rules) Suffer(now time.Time, d *model.Domain, o *model.Order, b Books, s *Setback) *shinglev1.Problem {
+// RecordFailure records s in d's order and in b, and returns the problem to show.
+func (r *Rules) RecordFailure(now time.Time, d *model.Domain, o *model.Order, b Buckets, s *Failure) *shinglev1.Problem {
 	p := proto.CloneOf(s.Problem)
 	// Those of DNS are all of a kind, as a resolver may give now one and now another.
-	last, wasDNS := o.GetSetback(), o.AwaitsDNS()
-	o.Setback = p.GetCode()
+	last, wasDNS := o.GetFailure(), o.AwaitsDNS()
+	o.Failure = p.GetCode()
 	if last != p.GetCode() && (!wasDNS || !o.AwaitsDNS()) {
-		o.Setbacks = 0
+		o.Failures = 0
 	}
-	o.Setbacks++
+	o.Failures++
 	retry := now.Add(backoff(d, o))
 
 	a := o.GetAttempt()
-	r.Close(now, o, b, s.Fate)
-	invalid := s.Fate == Dead && p.GetCode() == shinglev1.Problem_VALIDATION_FAILED
+	r.Close(now, o, b, s.Disposition)
+	invalid := s.Disposition == Dead && p.GetCode() == shinglev1.Problem_VALIDATION_FAILED
 	if invalid {
 		o.DnsFailed = a.GetByDns()
 	}
-	if invalid || s.Fate == Dead && p.GetCode() == shinglev1.Problem_CAA_FORBIDS {
+	if invalid || s.Disposition == Dead && p.GetCode() == shinglev1.Problem_CAA_FORBIDS {
 		r.Failures.take(now, b[failures])
 	}
 	if s.RetryAfter.After(now) {
@@ -92,7 +92,7 @@ func (r *Rules) Suffer(now time.Time, d *model.Domain, o *model.Order, b Books, 
 }
 
 // obey holds up whomever else the CA's answer to a binds, and returns until when it binds a's own name.
-func (r *Rules) obey(now time.Time, a *model.Attempt, b Books, s *Setback) time.Time {
+func (r *Rules) obey(now time.Time, a *model.Attempt, b Buckets, s *Failure) time.Time {
 	until := timeutil.Earlier(s.RetryAfter, now.Add(maxHold))
 	switch {
 	case s.Scope == Everyone:
@@ -117,7 +117,7 @@ func (r *Rules) obey(now time.Time, a *model.Attempt, b Books, s *Setback) time.
 // own, so they get a turn before it can stop them again. As it may not be, a certificate
 // keeps most of the time that it has left.
 func standBack(now, until time.Time, d *model.Domain, o *model.Order) time.Time {
-	extra := min(until.Sub(now)<<min(o.GetSetbacks()-1, 12), maxHold)
+	extra := min(until.Sub(now)<<min(o.GetFailures()-1, 12), maxHold)
 	if c := d.GetCertificate(); c != nil && c.NotAfter().After(until) {
 		extra = min(extra, c.NotAfter().Sub(until)/4)
 	}
@@ -125,29 +125,29 @@ func standBack(now, until time.Time, d *model.Domain, o *model.Order) time.Time 
 }
 
 // Close ends o's attempt, unless it is open, and gives back to b what the CA has not counted.
-func (r *Rules) Close(now time.Time, o *model.Order, b Books, fate Fate) {
+func (r *Rules) Close(now time.Time, o *model.Order, b Buckets, disposition Disposition) {
 	a := o.GetAttempt()
-	if a == nil || fate == Open {
+	if a == nil || disposition == Open {
 		return
 	}
 	o.Attempt = nil
 	taken := time.UnixMilli(a.GetStartUnixMilli())
-	if a.GetCounted() && fate == Unplaced {
+	if a.GetCounted() && disposition == Unplaced {
 		r.Orders.refund(now, taken, b[orders])
 	}
-	if a.GetCounted() && fate != Abandoned {
+	if a.GetCounted() && disposition != Abandoned {
 		r.Certificates.refund(now, taken, b[certificates])
 	}
-	if a.GetDuplicate() && fate != Abandoned {
+	if a.GetDuplicate() && disposition != Abandoned {
 		r.Duplicates.refund(now, taken, b[duplicates])
 	}
 }
 
-// backoff returns the wait after o's latest setback. It doubles with each of a kind, but
+// backoff returns the wait after o's latest failure. It doubles with each of a kind, but
 // leaves a short-lived certificate many tries.
 func backoff(d *model.Domain, o *model.Order) time.Duration {
 	first, most := 15*time.Second, 6*time.Hour // DNS, which is cheap to ask
-	switch o.GetSetback() {
+	switch o.GetFailure() {
 	case shinglev1.Problem_CAA_FORBIDS:
 		first = 15 * time.Minute
 	case shinglev1.Problem_CA_UNREACHABLE, shinglev1.Problem_AWAITING_ALLOWANCE:
@@ -163,6 +163,6 @@ func backoff(d *model.Domain, o *model.Order) time.Duration {
 	if c := d.GetCertificate(); c != nil {
 		most = min(most, max(c.Lifetime()/50, first))
 	}
-	wait := min(first<<min(o.GetSetbacks()-1, 12), most)
-	return wait + share(wait/4, o.GetDomainUid()+uint64(o.GetSetbacks()))
+	wait := min(first<<min(o.GetFailures()-1, 12), most)
+	return wait + share(wait/4, o.GetDomainUid()+uint64(o.GetFailures()))
 }

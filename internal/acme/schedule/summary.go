@@ -11,7 +11,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 )
 
-// maxNamed is how many tenants get an estimate of their own in an outlook.
+// maxNamed is how many tenants get an estimate of their own in a queue summary.
 const maxNamed = 32
 
 // A tally counts a partition's domains that are in trouble, as of its latest scan.
@@ -20,16 +20,16 @@ type tally struct{ awaitingDNS, failing, renewalFailing, expiring, expired, uplo
 // add counts d, with its order, and returns when time alone will change how it counts.
 func (t *tally) add(now time.Time, d *model.Domain, o *model.Order) time.Time {
 	c := d.GetCertificate()
-	setback := o.GetSetback() != shinglev1.Problem_CODE_UNSPECIFIED
+	failure := o.GetFailure() != shinglev1.Problem_CODE_UNSPECIFIED
 	if o.AwaitsDNS() {
 		t.awaitingDNS++
-	} else if setback && c == nil && o.GetSetback() != shinglev1.Problem_AWAITING_ALLOWANCE {
+	} else if failure && c == nil && o.GetFailure() != shinglev1.Problem_AWAITING_ALLOWANCE {
 		t.failing++
 	}
 	if c == nil {
 		return never
 	}
-	if setback {
+	if failure {
 		t.renewalFailing++
 	}
 	switch {
@@ -50,9 +50,9 @@ func (t *tally) add(now time.Time, d *model.Domain, o *model.Order) time.Time {
 	return never
 }
 
-// Outlook returns how issuing stands in the planner's partitions. While nothing happens it
+// QueueSummary returns how issuing stands in the planner's partitions. While nothing happens it
 // stays the same.
-func (p *Planner) Outlook(now time.Time) *model.Outlook {
+func (p *Planner) QueueSummary(now time.Time) *model.QueueSummary {
 	q := &p.queues
 	counts := &shinglev1.IssuingCounts{
 		Waiting:   q[First].backlog(),
@@ -68,8 +68,8 @@ func (p *Planner) Outlook(now time.Time) *model.Outlook {
 		counts.Expired += t.expired
 		counts.UploadExpiring += t.uploadExpiring
 	}
-	o := &model.Outlook{Partitions: p.led.Bytes(), Counts: counts}
-	if held := p.books.Held(); held.After(now) {
+	o := &model.QueueSummary{Partitions: p.led.Bytes(), Counts: counts}
+	if held := p.buckets.Held(); held.After(now) {
 		o.Problem = awaiting("the CA has asked for a wait", held)
 	}
 	if q[First].len > 0 {
@@ -89,7 +89,7 @@ func (p *Planner) Outlook(now time.Time) *model.Outlook {
 // orderedBy returns the Unix time by which the account will have allowed n orders here,
 // with some to spare, or 0 if it does now. Other shards are taken to have as much to do.
 func (p *Planner) orderedBy(now time.Time, n, spare int) int64 {
-	at := p.rules.Orders.when(now, p.books[orders], n*model.Partitions/p.led.Len()+spare)
+	at := p.rules.Orders.when(now, p.buckets[orders], n*model.Partitions/p.led.Len()+spare)
 	if !at.After(now) {
 		return 0
 	}
@@ -97,7 +97,7 @@ func (p *Planner) orderedBy(now time.Time, n, spare int) int64 {
 }
 
 // estimate says by when each tenant's first certificates are likely to be ordered.
-func (p *Planner) estimate(now time.Time, o *model.Outlook) {
+func (p *Planner) estimate(now time.Time, o *model.QueueSummary) {
 	q := &p.queues[First]
 	length := func(l *line) int {
 		if l.overflowed {
@@ -132,7 +132,7 @@ func (p *Planner) estimate(now time.Time, o *model.Outlook) {
 }
 
 // Explain returns the issuer's problems with d, which is verified and borrows no
-// certificate. stored is its latest setback, or nil. What follows from d alone, or holds
+// certificate. stored is its latest failure, or nil. What follows from d alone, or holds
 // for many domains at once, is worked out here and never stored. r is nil without ACME.
 func (r *Rules) Explain(now time.Time, d *model.Domain, stored *shinglev1.Problem) (problems []*shinglev1.Problem) {
 	c := d.GetCertificate()
@@ -171,11 +171,11 @@ func (r *Rules) obstacle(now time.Time, d *model.Domain, stored *shinglev1.Probl
 		}
 	}
 	lane, _, wanted := r.Plan(now, d, nil)
-	outlook := r.Outlook(d.Key().Partition())
+	queueSummary := r.QueueSummary(d.Key().Partition())
 	turn := [lanes]int64{
-		First:          cmp.Or(outlook.GetTenantUnix()[d.GetTenantUid()], outlook.GetOthersUnix()),
-		CountedRenewal: outlook.GetRenewalsUnix(),
-		UrgentRenewal:  outlook.GetUrgentUnix(),
+		First:          cmp.Or(queueSummary.GetTenantUnix()[d.GetTenantUid()], queueSummary.GetOthersUnix()),
+		CountedRenewal: queueSummary.GetRenewalsUnix(),
+		UrgentRenewal:  queueSummary.GetUrgentUnix(),
 	}[lane]
 	switch {
 	case !wanted:
@@ -184,10 +184,10 @@ func (r *Rules) obstacle(now time.Time, d *model.Domain, stored *shinglev1.Probl
 		return stored
 	case r.Control.GetPaused():
 		return &shinglev1.Problem{Code: shinglev1.Problem_ISSUING_PAUSED, Actor: shinglev1.Problem_OPERATOR, Message: "the operator has paused the ordering of certificates"}
-	case stored != nil && (stored.GetNextCheckTime().AsTime().After(now) || outlook.GetProblem() == nil && turn == 0):
+	case stored != nil && (stored.GetNextCheckTime().AsTime().After(now) || queueSummary.GetProblem() == nil && turn == 0):
 		return stored
-	case turn != 0 && outlook.GetProblem().GetActor() != shinglev1.Problem_OPERATOR:
+	case turn != 0 && queueSummary.GetProblem().GetActor() != shinglev1.Problem_OPERATOR:
 		return awaiting("the CA's limit on new orders has been reached", time.Unix(turn, 0))
 	}
-	return cmp.Or(outlook.GetProblem(), stored)
+	return cmp.Or(queueSummary.GetProblem(), stored)
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/shingle-proxy/shingle/store/storetest"
 )
 
-// attend keeps a seat as a shard does, and returns once it has first been taken.
-func attend(t *testing.T, seat *membership.Lease) (refused <-chan error) {
+// attend keeps a lease as a shard does, and returns once it has first been taken.
+func attend(t *testing.T, lease *membership.Lease) (refused <-chan error) {
 	t.Helper()
 	taken, take := context.WithCancel(t.Context())
 	ended, done := make(chan error, 1), make(chan struct{})
@@ -18,7 +18,7 @@ func attend(t *testing.T, seat *membership.Lease) (refused <-chan error) {
 		defer close(done)
 		defer take()
 		for t.Context().Err() == nil {
-			if err := seat.Hold(t.Context(), take); errors.Is(err, membership.ErrDuplicateID) {
+			if err := lease.Hold(t.Context(), take); errors.Is(err, membership.ErrDuplicateID) {
 				ended <- err
 				return
 			}
@@ -31,7 +31,7 @@ func attend(t *testing.T, seat *membership.Lease) (refused <-chan error) {
 
 // A restart cannot be told from a twin in a place of the same name, so this also shows that
 // a restart does not wait for the lease of the process before it.
-func TestOfTwoInOnePlaceTheLaterHasTheSeat(t *testing.T) {
+func TestOfTwoInOnePlaceTheLaterHasTheLease(t *testing.T) {
 	f := storetest.New(t)
 	earlier := attend(t, membership.NewLease(f.Store, "a", "here"))
 	later := attend(t, membership.NewLease(f.Store, "a", "here"))

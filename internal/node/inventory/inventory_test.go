@@ -1,4 +1,4 @@
-package census
+package inventory
 
 import (
 	"fmt"
@@ -40,15 +40,15 @@ func (c *countedCopy) Domains(model.Partition) ([]*model.Domain, error) {
 func (c *countedCopy) Duties() model.PartitionSet { return c.duties }
 
 // catchUp makes the visits that are due at a time, and those for the changes up to then.
-func (c *countedCopy) catchUp(census *Census, now time.Time) {
-	census.next(c.duties, now.Add(-interval))
-	for p, at, ok := census.next(c.duties, now); ok && !at.After(now); p, at, ok = census.next(c.duties, now) {
+func (c *countedCopy) catchUp(inventory *Inventory, now time.Time) {
+	inventory.next(c.duties, now.Add(-interval))
+	for p, at, ok := inventory.next(c.duties, now); ok && !at.After(now); p, at, ok = inventory.next(c.duties, now) {
 		domains, err := c.Domains(p)
-		census.visit(p, domains, err, now)
+		inventory.visit(p, domains, err, now)
 	}
 }
 
-func TestTheCensusFollowsTimeChangesAndDuties(t *testing.T) {
+func TestTheInventoryFollowsTimeChangesAndDuties(t *testing.T) {
 	const day = 24 * time.Hour
 	issued, key := time.Unix(2_000_000_000, 0), model.Key{Kind: model.KindDomain, ID: "shop.test"}
 	domain := func(source shinglev1.Certificate_Source) *model.Domain {
@@ -57,11 +57,11 @@ func TestTheCensusFollowsTimeChangesAndDuties(t *testing.T) {
 	shard := &countedCopy{domains: []*model.Domain{domain(shinglev1.Certificate_UPLOADED), domain(shinglev1.Certificate_LOCAL_CA), {}}}
 	shard.duties.Add(key.Partition())
 	metrics := telemetry.NewMetrics()
-	census := New(shard, metrics.Meter)
+	inventory := New(shard, metrics.Meter)
 	series := regexp.MustCompile(`shingle_certificates{source="(\w+)",state="(\w+)"} ([1-9])`)
 	expect := func(age time.Duration, reads int, want string) {
 		t.Helper()
-		shard.catchUp(census, issued.Add(age))
+		shard.catchUp(inventory, issued.Add(age))
 		page := httptest.NewRecorder()
 		metrics.ServeHTTP(page, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 		var counts []string
@@ -101,8 +101,8 @@ func TestTheTotalNamesTheFirstFewThatNeedSeeingTo(t *testing.T) {
 	}
 	key := model.SiteKey("acme", "web")
 	shard.duties.Add(key.Partition())
-	census := New(shard, noop.Meter{})
-	shard.catchUp(census, now)
+	inventory := New(shard, noop.Meter{})
+	shard.catchUp(inventory, now)
 
 	raw := &shinglev1.SiteConfig{Envoy: &structpb.Struct{Fields: map[string]*structpb.Value{"cors": structpb.NewNullValue()}}}
 	shard.sites = []*model.Site{
@@ -111,13 +111,13 @@ func TestTheTotalNamesTheFirstFewThatNeedSeeingTo(t *testing.T) {
 		{Tenant: "acme", Id: "web", Config: raw, Trial: &model.Trial{Rejection: rejection}, LastGood: new(model.SiteVersion)},
 	}
 	shard.changed(key)
-	shard.catchUp(census, now)
-	if diff := cmp.Diff(&model.Census{
+	shard.catchUp(inventory, now)
+	if diff := cmp.Diff(&model.Inventory{
 		Partitions: shard.duties.Bytes(), Certificates: 7,
 		Expired: &model.Tally{Count: 4, Examples: []string{"a.test", "b.test", "c.test"}},
 		Overdue: model.TallyOf("overdue.test"), UploadsExpiring: model.TallyOf("upload.test"),
 		RejectedSites: model.TallyOf("acme/web"), UnavailableSites: model.TallyOf("acme/new"), RejectedDomains: model.TallyOf("rejected.test"),
-	}, census.Total(), protocmp.Transform()); diff != "" {
+	}, inventory.Total(), protocmp.Transform()); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -20,7 +20,7 @@ func (t *Tally) Plus(u *Tally) *Tally {
 }
 
 // Add adds the count of other partitions, which may be nil, to c.
-func (c *Census) Add(other *Census) {
+func (c *Inventory) Add(other *Inventory) {
 	c.Partitions = SetOf(c.GetPartitions()).Union(SetOf(other.GetPartitions())).Bytes()
 	c.Certificates += other.GetCertificates()
 	c.Expired = c.GetExpired().Plus(other.GetExpired())

@@ -8,14 +8,14 @@ import (
 	"github.com/shingle-proxy/shingle/shard"
 )
 
-// An audience is what a change has to reach in one process: its Envoys, and its shard's copy
+// A waitTarget is what a change has to reach in one process: its Envoys, and its shard's copy
 // if it has one. Envoy holds no challenge, so an Envoy that lags holds up no certificate.
-type audience struct {
+type waitTarget struct {
 	*ondemand.Server
-	shard *shard.Shard // nil in a relay
+	shard *shard.Shard // nil in a lone router
 }
 
-func (a audience) Wait(ctx context.Context, change model.Change) (instances []string, err error) {
+func (a waitTarget) Wait(ctx context.Context, change model.Change) (instances []string, err error) {
 	if change.Key.Kind == model.KindChallenges {
 		if a.Source.Sync(ctx, change.Position) != nil {
 			return nil, new(model.LagError)
@@ -23,7 +23,7 @@ func (a audience) Wait(ctx context.Context, change model.Change) (instances []st
 		return nil, nil
 	}
 	instances, err = a.Server.Wait(ctx, change)
-	// Routers pass over a copy that lags, but turn to it if the other holder goes.
+	// Routers pass over a copy that lags, but turn to it if the other replica goes.
 	if err == nil && a.shard != nil && a.shard.Holds(change.Key.Partition()) && a.shard.Await(ctx, change.Position) != nil {
 		return nil, new(model.LagError)
 	}

@@ -10,14 +10,14 @@ import (
 )
 
 const (
-	// cachePatience is how long a relay that has a disk cache tries the shards alone.
+	// cachePatience is how long a lone router that has a disk cache tries the shards alone.
 	cachePatience = time.Second
 	// shardPatience is the same for one that has none, from when it reaches any shard.
 	shardPatience = 10 * time.Second
 )
 
-// Relay is what [RunRelay] needs.
-type Relay struct {
+// Router is what [RunRouter] needs.
+type Router struct {
 	Common
 	// Shards has the link addresses of some of the shards, which tell of the rest.
 	Shards []string
@@ -25,15 +25,15 @@ type Relay struct {
 	Cache cache.Config
 }
 
-// RunRelay runs a router alone until ctx ends, and then returns nil, or until a part of
+// RunRouter runs a router alone until ctx ends, and then returns nil, or until a part of
 // it fails.
-func RunRelay(ctx context.Context, c Relay) (err error) {
+func RunRouter(ctx context.Context, c Router) (err error) {
 	f, err := c.newFront(ctx, "router", replicas.Config{Seeds: c.Shards})
 	if err != nil {
 		return err
 	}
 	defer f.telemetry.Stop()
-	c.Cache.Upstream, c.Cache.Log = f.holders, c.Log
+	c.Cache.Upstream, c.Cache.Log = f.shards, c.Log
 	records, err := cache.Open(c.Cache)
 	if err != nil {
 		return err
@@ -48,7 +48,7 @@ func RunRelay(ctx context.Context, c Relay) (err error) {
 		f.open(staying, time.After(cachePatience))
 	} else {
 		select {
-		case <-f.holders.Linked():
+		case <-f.shards.Linked():
 			f.open(staying, time.After(shardPatience))
 		case <-staying.Done():
 		}

@@ -1,0 +1,2 @@
+// Package imports has the test of which packages may import which.
+package imports
