@@ -46,6 +46,7 @@ type kindError struct {
 	text string
 }
 
+// Errorf returns an error of a kind, whose text does not repeat that of the kind.
 func Errorf(kind error, format string, args ...any) error {
 	return &kindError{kind, fmt.Sprintf(format, args...)}
 }

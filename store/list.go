@@ -49,6 +49,7 @@ func Collect[T any](tx *Tx, cursors []string, plan func(cursor string) ([]string
 	return list, nil
 }
 
+// ErrBadCursor is the [ErrCursor] of a list.
 var ErrBadCursor = Errorf(ErrCursor, "not a page token of this list")
 
 // Page returns up to limit keys of a partitioned class that come after cursor,

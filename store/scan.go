@@ -13,6 +13,7 @@ import (
 )
 
 const (
+	// ScanPage is how many values a read of a large range takes at once.
 	ScanPage = 512
 	// maxPaged is the most keys that a range may have and still be read page by page.
 	maxPaged = 8 * ScanPage

@@ -154,6 +154,7 @@ func Lookup(tx *Tx, key string, m proto.Message, kind, id string) error {
 	return err
 }
 
+// Put writes m at key, where the schema has to declare its type.
 func (tx *Tx) Put(key string, m proto.Message) error {
 	kind := schema.KindOf(key)
 	if !kind.Holds(m) {

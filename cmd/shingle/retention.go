@@ -8,19 +8,14 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/shingle-proxy/shingle/internal/util/timeutil"
 	"github.com/shingle-proxy/shingle/store"
 )
 
 func retentionFlags(flags *pflag.FlagSet, r *store.Retention) {
 	const same = "; give every shard the same"
 	*r = store.DefaultRetention
-	flags.Var(&value{kind: "duration", text: fmt.Sprintf("%.0fh", r.DeletedFor.Hours()), parse: func(text string) (err error) {
-		r.DeletedFor, err = time.ParseDuration(text)
-		if err != nil || r.DeletedFor < 0 {
-			return errors.New("want a duration such as 72h, or 0")
-		}
-		return nil
-	}}, "keep-deleted", "how long a deleted domain can be restored; 0 keeps none"+same)
+	flags.Var(keepFlag(&r.DeletedFor), "keep-deleted", "how long a deleted domain can be restored; 0 keeps none"+same)
 	flags.Var(&value{kind: "number", text: fmt.Sprint(r.DeletedPerTenant), parse: func(text string) error {
 		n, err := strconv.ParseInt(text, 10, 32)
 		r.DeletedPerTenant = int32(n)
@@ -37,11 +32,17 @@ func retentionFlags(flags *pflag.FlagSet, r *store.Retention) {
 		}
 		return nil
 	}}, "event-storage", "how much of etcd events may take, after which those older than --keep-events go"+same)
-	flags.Var(&value{kind: "duration", text: fmt.Sprintf("%.0fh", r.EventsFor.Hours()), parse: func(text string) (err error) {
-		r.EventsFor, err = time.ParseDuration(text)
-		if err != nil || r.EventsFor < 0 {
-			return errors.New("want a duration such as 2160h, or 0")
+	flags.Var(keepFlag(&r.EventsFor), "keep-events", "the least time for which an event is kept, however many there are"+same)
+}
+
+// keepFlag is how long something is kept. Like the client's flags, it takes days.
+func keepFlag(d *time.Duration) pflag.Value {
+	return &value{kind: "duration", text: fmt.Sprintf("%.0fh", d.Hours()), parse: func(text string) error {
+		parsed, ok := timeutil.ParseDuration(text)
+		if !ok || parsed < 0 {
+			return errors.New("want a duration such as 72h or 30d, or 0")
 		}
+		*d = parsed
 		return nil
-	}}, "keep-events", "the least time for which an event is kept, however many there are"+same)
+	}}
 }

@@ -79,9 +79,9 @@ func asTrial(t *testing.T, v version) *release {
 	return r
 }
 
-func (r *release) kubectl(t *testing.T, line string) string {
+func (r *release) kubectl(t *testing.T, line string) {
 	t.Helper()
-	return must(run("", "kubectl --namespace="+r.namespace+" "+line))(t)
+	must(run("", "kubectl --namespace="+r.namespace+" "+line))(t)
 }
 
 // helm installs or upgrades the release, with more settings from now on, and waits until it has settled.

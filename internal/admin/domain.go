@@ -95,8 +95,8 @@ func checkDomain(c *call, n request.DomainName, path string, base *model.Domain,
 		d.Unannotated = len(d.GetMetadata()) == 0 && (d.GetUnannotated() || d.GetMeta().GetUid() == 0 && c.caller.Confined())
 		if want.GetSite() == "" {
 			d.Site = nil
-		} else if d.GetSite().Key() != model.SiteKey(site.Tenant, site.Id) {
-			d.Site = &model.SiteRef{Tenant: site.Tenant, Id: site.Id}
+		} else if d.GetSite().Key() != model.SiteKey(site.Tenant, site.ID) {
+			d.Site = &model.SiteRef{Tenant: site.Tenant, Id: site.ID}
 		}
 		// One round trip for what follows; in a batch it has been made already.
 		if err := domaindb.Preload(tx, d.GetTenant(), n.Host); err != nil {

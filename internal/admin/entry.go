@@ -87,7 +87,7 @@ func siteEntry(c *call, want *shinglev1.Site, paths []string) *entry {
 		return &entry{refusal: err}
 	}
 	plan := sites.planImport(c, name, want, func(s *model.Site) *shinglev1.Site { return fieldmask.Merge(writableSite(s), want, masked) })
-	draft := &model.Site{Tenant: name.Tenant, Id: name.Id}
+	draft := &model.Site{Tenant: name.Tenant, Id: name.ID}
 	if plan.createErr == nil { // and so of a bounded size
 		draft.Config = want.GetConfig()
 	}

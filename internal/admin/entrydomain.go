@@ -67,7 +67,7 @@ func draftDomain(c *call, name request.DomainName, want *shinglev1.Domain, offer
 	}
 	if want.GetSite() != "" {
 		if site, ok := c.fork().check.SiteReference("", want.GetSite()); ok {
-			d.Site = &model.SiteRef{Tenant: site.Tenant, Id: site.Id}
+			d.Site = &model.SiteRef{Tenant: site.Tenant, Id: site.ID}
 		}
 	}
 	if chain := offered.bundle.Intermediates; len(chain) > 0 {

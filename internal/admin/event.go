@@ -56,7 +56,7 @@ func readEventQuery(c *call, req eventsRequest) eventQuery {
 		q.name = model.TenantName(c.check.TenantName(field, name))
 	case !strings.Contains(name[strings.IndexByte(name, '/')+1:], "/domains/"):
 		site := c.check.SiteName(field, name)
-		q.name = model.SiteName(site.Tenant, site.Id)
+		q.name = model.SiteName(site.Tenant, site.ID)
 	default:
 		d := c.check.DomainName(field, name)
 		q.name = model.DomainName(d.Tenant, d.Host.String())

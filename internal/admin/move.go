@@ -65,7 +65,7 @@ func checkMove(c *call, req *shinglev1.MoveDomainRequest) *move {
 	}
 	if req.GetDestinationSite() != "" {
 		site, _ := c.check.SiteReference("destination_site", req.GetDestinationSite())
-		m.site = &model.SiteRef{Tenant: site.Tenant, Id: site.Id}
+		m.site = &model.SiteRef{Tenant: site.Tenant, Id: site.ID}
 	} else if req.GetDestinationTenant() == "" {
 		c.check.Invalid("destination_site", "is required, unless there is a destination_tenant")
 	}

@@ -93,7 +93,7 @@ type revocation struct {
 	dryRun bool
 }
 
-func (r revocation) write(fn func(*store.Tx) error) error { return r.call.work.Write(r.dryRun, fn) }
+func (r revocation) write(fn func(*store.Tx) error) error { return r.work.Write(r.dryRun, fn) }
 
 // remove revokes tokens that were read in tx.
 func (r revocation) remove(tx *store.Tx, tokens []*model.Token) error {

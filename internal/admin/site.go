@@ -20,10 +20,10 @@ import (
 
 var sites = kind[request.SiteName, *model.Site, *shinglev1.Site]{
 	noun: "site",
-	key:  func(n request.SiteName) model.Key { return model.SiteKey(n.Tenant, n.Id) },
-	load: func(tx *store.Tx, n request.SiteName) (*model.Site, error) { return sitedb.Get(tx, n.Tenant, n.Id) },
+	key:  func(n request.SiteName) model.Key { return model.SiteKey(n.Tenant, n.ID) },
+	load: func(tx *store.Tx, n request.SiteName) (*model.Site, error) { return sitedb.Get(tx, n.Tenant, n.ID) },
 	blank: func(_ *call, n request.SiteName, meta *model.Meta) *model.Site {
-		return &model.Site{Meta: meta, Tenant: n.Tenant, Id: n.Id}
+		return &model.Site{Meta: meta, Tenant: n.Tenant, Id: n.ID}
 	},
 	check:  checkSite,
 	permit: auth.Caller.PermitSite,
@@ -72,8 +72,8 @@ type siteService struct {
 
 func (siteService) CreateSite(ctx context.Context, req *shinglev1.CreateSiteRequest) (*shinglev1.Site, error) {
 	c := callOf(ctx)
-	name := request.SiteName{c.check.TenantName("parent", req.GetParent()), req.GetSiteId()}
-	c.check.ID("site_id", "site", name.Id)
+	name := request.SiteName{Tenant: c.check.TenantName("parent", req.GetParent()), ID: req.GetSiteId()}
+	c.check.ID("site_id", "site", name.ID)
 	return sites.create(c, name, req.GetSite(), req)
 }
 

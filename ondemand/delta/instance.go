@@ -29,4 +29,5 @@ func (s *Stream) receiveInstance(held string) {
 	})
 }
 
+// InstanceID returns the text by which the rest of Shingle knows an instance.
 func InstanceID(instance int64) string { return strconv.FormatInt(instance, 36) }

@@ -3,6 +3,7 @@ package delta
 // An Event is something that a [Stream] counts.
 type Event int
 
+// The events, and then how many there are.
 const (
 	LoadedSecrets Event = iota
 	LoadedHosts

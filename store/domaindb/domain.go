@@ -25,6 +25,7 @@ func Get(tx *store.Tx, tenant string, name hostname.Name) (*model.Domain, error)
 	return Claim(tx, tenant, name.String())
 }
 
+// Claim is [Get] for a hostname as it is stored, which this release might no longer accept.
 func Claim(tx *store.Tx, tenant, name string) (*model.Domain, error) {
 	d, err := ServingNamed(tx, name)
 	if err != nil || d.GetTenant() == tenant {
@@ -43,6 +44,7 @@ func Serving(tx *store.Tx, name hostname.Name) (*model.Domain, error) {
 	return ServingNamed(tx, name.String())
 }
 
+// ServingNamed is [Serving] for a hostname as it is stored.
 func ServingNamed(tx *store.Tx, name string) (*model.Domain, error) {
 	d := &model.Domain{Hostname: name}
 	if ok, err := tx.Get(schema.Serving(d.Key()), d); !ok {

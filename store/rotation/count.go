@@ -25,6 +25,7 @@ type SecretCount struct {
 
 const maxFaults = 10
 
+// NewSecretCount returns a count of none.
 func NewSecretCount() *SecretCount { return &SecretCount{Secrets: make(map[string]int)} }
 
 // Damage returns an error that tells of the records that are unreadable, or nil if none is.

@@ -77,6 +77,7 @@ func (k *Keyring) Reload() ([]string, error) { return k.keys.reload() }
 // Has reports whether k holds the key with the given id.
 func (k *Keyring) Has(id string) bool { return k.keys.find(id) != nil }
 
+// IdentityContext is that of the check in a store's identity.
 const IdentityContext = "identity"
 
 // KeyCheck returns that of an identity which needs the given keys, of which the first seals.
@@ -117,6 +118,7 @@ func (k *Keyring) SealWithAsOf(id string, written model.Position) {
 	}
 }
 
+// MissingKey returns the [ErrWrongKey] for a key that the key file lacks.
 func MissingKey(id string) error {
 	return fmt.Errorf("%w: the key file does not hold key %q", ErrWrongKey, id)
 }
@@ -147,6 +149,7 @@ func (k *Keyring) Reseal(kind *schema.Kind, record proto.Message, id string) boo
 	return true
 }
 
+// Open is the inverse of [Keyring.Seal].
 func (k *Keyring) Open(sealed *model.Sealed, context string) ([]byte, error) {
 	aead := k.keys.find(sealed.GetKeyId())
 	if aead == nil {

@@ -24,6 +24,7 @@ type Reason struct {
 	Name string
 }
 
+// The reasons, which the manual lists.
 var (
 	InvalidField     = Reason{codes.InvalidArgument, "INVALID_FIELD"}
 	Malformed        = Reason{codes.InvalidArgument, "MALFORMED_REQUEST"}
@@ -76,6 +77,7 @@ type Error struct {
 	Cause      error                  // for the log alone; set if the fault is on our side
 }
 
+// Errorf returns an error for the reason. Its text goes to the caller.
 func (r Reason) Errorf(format string, args ...any) *Error {
 	return &Error{Reason: r, Message: fmt.Sprintf(format, args...)}
 }
@@ -88,6 +90,7 @@ func (f *Error) With(details ...protoadapt.MessageV1) *Error {
 
 func (f *Error) Error() string { return f.Message }
 
+// Is makes an error with the reason [NotFound] a [store.ErrNotFound].
 func (f *Error) Is(target error) bool { return f.Reason == NotFound && target == store.ErrNotFound }
 
 // GRPCStatus returns f as it is sent.
@@ -163,6 +166,8 @@ func Join(parent, child string) string {
 	return parent + "." + child
 }
 
+// IsNotFound reports whether err says that a record is not there.
 func IsNotFound(err error) bool { return errors.Is(err, store.ErrNotFound) }
 
+// ErrTooLarge refuses a body that is over the limit.
 var ErrTooLarge = tooLarge.Errorf("the request is over the limit of %d MiB", shape.MaxBytes>>20)

@@ -57,8 +57,11 @@ func (v *Violations) Err(r Reason) error {
 	return &Error{Reason: r, Message: strings.Join(described, "\n"), Violations: v.list}
 }
 
+// AtIndex returns the path of an element of a list.
 func AtIndex(field string, i int) string { return fmt.Sprintf("%s[%d]", field, i) }
-func AtKey(field, key string) string     { return fmt.Sprintf("%s[%.64q]", field, key) }
+
+// AtKey returns the path of an entry of a map.
+func AtKey(field, key string) string { return fmt.Sprintf("%s[%.64q]", field, key) }
 
 // Full reports whether further violations would only be counted.
 func (v *Violations) Full() bool { return len(v.list) == maxViolations }

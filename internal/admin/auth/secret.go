@@ -23,10 +23,11 @@ import (
 // A secret is "shingle_<id>_<random>". The prefix lets a scanner spot one that has
 // leaked, and the id says which hash to compare it with.
 var (
-	TokenID     = regexp.MustCompile(`^[0-9a-f]{32}$`)
-	secretShape = regexp.MustCompile(`^shingle_([0-9a-f]{32})_`)
+	TokenIDPattern = regexp.MustCompile(`^[0-9a-f]{32}$`)
+	secretShape    = regexp.MustCompile(`^shingle_([0-9a-f]{32})_`)
 )
 
+// ErrBadToken does not say whether the token ever existed.
 var ErrBadToken = apierr.TokenInvalid.Errorf("the token is not valid; it may be mistyped or revoked")
 
 // CheckToken reports whether the API would accept secret now. An error means that
@@ -68,10 +69,12 @@ func Authenticate(ctx context.Context, s *store.Store, secret string) (*model.To
 	return t, reading, nil
 }
 
+// Expired reports whether t is past its time.
 func Expired(t *model.Token) bool {
 	return t.GetExpireUnixMilli() != 0 && t.GetExpireUnixMilli() <= time.Now().UnixMilli()
 }
 
+// HasSecret reports, in constant time, whether secret is that of t.
 func HasSecret(t *model.Token, secret string) bool {
 	return hmac.Equal(t.GetSecretHash(), HashSecret(secret))
 }
@@ -84,13 +87,16 @@ func DeriveSecret(id, creator string, salt []byte) string {
 	return fmt.Sprintf("shingle_%s_%x", id, mac.Sum(nil))
 }
 
+// Serial returns the part of a token's id that follows from a seed.
 func Serial(seed []byte) uint64 { return binary.BigEndian.Uint64(HashSecret(string(seed))) }
 
+// HashSecret returns what the store keeps of a secret.
 func HashSecret(s string) []byte {
 	sum := sha256.Sum256([]byte(s))
 	return sum[:]
 }
 
+// RandomSeed returns 32 random bytes.
 func RandomSeed() []byte {
 	b := make([]byte, 32)
 	rand.Read(b)

@@ -105,7 +105,7 @@ type tenantState struct {
 	calls quota.Pace
 	large chan struct{} // a semaphore
 	// What kept the tenant from writing when the store was asked, at checked.
-	overrun overrun
+	overrun Overrun
 	checked time.Time
 }
 

@@ -156,7 +156,7 @@ func (t *Ticket) ChargeBytes(size int) {
 }
 
 // HoldWrites notes that the store has no room for the tenant's writes for a while.
-func (t *Ticket) HoldWrites(o overrun) {
+func (t *Ticket) HoldWrites(o Overrun) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	a := t.stateOf(t.group)

@@ -18,6 +18,7 @@ import (
 
 const maxRequestID = 128
 
+// CreateRequest is a request that can be made safe to repeat.
 type CreateRequest interface {
 	proto.Message
 	GetValidateOnly() bool
@@ -107,6 +108,7 @@ func (c *Checker) Ranges(field string, texts []string) (ranges []string) {
 	return ranges
 }
 
+// Visit reads the request of a visitor that is to be explained.
 func (c *Checker) Visit(req *shinglev1.ExplainUrlRequest) (r routing.Request) {
 	var err error
 	r.URL, err = routing.ParseURL(req.GetUrl())

@@ -12,8 +12,10 @@ import (
 // AnyTenant stands for the caller's own tenant, or if it has none, for whichever.
 const AnyTenant = "-"
 
-type SiteName struct{ Tenant, Id string }
+// A SiteName is one that has been checked.
+type SiteName struct{ Tenant, ID string }
 
+// A DomainName is one that has been checked.
 type DomainName struct {
 	Tenant string // or anyTenant
 	Host   hostname.Name
@@ -38,6 +40,7 @@ func (c *Checker) Split(field, name, pattern string) (first, second string, ok b
 	return ids[0], ids[1], true
 }
 
+// ID checks the id of a tenant or a site, as noun says.
 func (c *Checker) ID(field, noun, id string) (ok bool) {
 	if ok = model.ValidID(id); !ok {
 		c.Invalid(field, "a %s's id must have from 1 to 63 lower-case letters, digits and inner hyphens", noun)
@@ -74,6 +77,7 @@ func (c *Checker) tenantScope(field, id string) string {
 	return c.TenantID(field, id)
 }
 
+// TenantName reads "tenants/TENANT", which must be within reach, and returns the id.
 func (c *Checker) TenantName(field, name string) string {
 	id, _, ok := c.Split(field, name, "tenants/TENANT")
 	if !ok {
@@ -93,6 +97,7 @@ func (c *Checker) ListParent(name string) string {
 	return ""
 }
 
+// SiteName reads the name of a site that must be within reach.
 func (c *Checker) SiteName(field, name string) SiteName {
 	n, ok := c.SiteReference(field, name)
 	if ok {
@@ -106,7 +111,7 @@ func (c *Checker) SiteName(field, name string) SiteName {
 func (c *Checker) SiteReference(field, name string) (n SiteName, ok bool) {
 	tenant, id, ok := c.Split(field, name, "tenants/TENANT/sites/SITE")
 	n = SiteName{c.resolve(tenant), id}
-	return n, ok && c.ID(field, "tenant", n.Tenant) && c.ID(field, "site", n.Id)
+	return n, ok && c.ID(field, "tenant", n.Tenant) && c.ID(field, "site", n.ID)
 }
 
 // VersionName reads "tenants/TENANT/sites/SITE/versions/NUMBER".
@@ -120,6 +125,7 @@ func (c *Checker) VersionName(field, name string) (SiteName, int64) {
 	return c.SiteName(field, strings.Join(parts[:4], "/")), int64(n)
 }
 
+// DomainName reads the name of a domain that must be within reach.
 func (c *Checker) DomainName(field, name string) DomainName {
 	tenant, host, ok := c.Split(field, name, "tenants/TENANT/domains/HOSTNAME")
 	if !ok {
@@ -143,7 +149,7 @@ func (c *Checker) TokenName(field, name string) string {
 	if id == "self" {
 		return c.caller.GetId()
 	}
-	if ok && !auth.TokenID.MatchString(id) {
+	if ok && !auth.TokenIDPattern.MatchString(id) {
 		c.Invalid(field, `a token's id is 32 hexadecimal digits, or "self"`)
 	}
 	return id

@@ -22,24 +22,28 @@ func (c *Checker) PageSize(asked int32) int {
 	return int(min(cmp.Or(asked, defaultPageSize), MaxPageSize))
 }
 
+// RefusePageToken notes that the page token is not of this list.
 func (c *Checker) RefusePageToken() {
 	c.Invalid("page_token", "is not from this list; pass the previous page's next_page_token, with the same parent and filter")
 }
 
-// pageTokens ties cursors to one list. That catches mistakes, and need do no more:
+// PageTokens ties cursors to one list. That catches mistakes, and need do no more:
 // the store keeps any cursor within the list that it is given to.
-type pageTokens [8]byte
+type PageTokens [8]byte
 
-func NewPageTokens(kind, tenant, filter string) pageTokens {
+// NewPageTokens returns those of the list of one kind, tenant and filter.
+func NewPageTokens(kind, tenant, filter string) PageTokens {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %s", kind, tenant, filter))
-	return pageTokens(sum[:])
+	return PageTokens(sum[:])
 }
 
-func (p pageTokens) Encode(cursor string) string {
+// Encode returns the page token of a cursor.
+func (p PageTokens) Encode(cursor string) string {
 	return base64.RawURLEncoding.EncodeToString(append(p[:], cursor...))
 }
 
-func (p pageTokens) Decode(token string) (cursor string, ok bool) {
+// Decode is the inverse of Encode. It reports false for a token of another list.
+func (p PageTokens) Decode(token string) (cursor string, ok bool) {
 	raw, err := base64.RawURLEncoding.DecodeString(token)
 	raw, ok = bytes.CutPrefix(raw, p[:])
 	return string(raw), token == "" || err == nil && ok

@@ -58,8 +58,9 @@ func (s *Site) For(l *Label) *Resource {
 	var both [16]byte
 	binary.BigEndian.PutUint64(both[:8], uint64(s.Host.Hash))
 	binary.BigEndian.PutUint64(both[8:], uint64(l.fields.Hash))
+	// Both inputs come from SHA-256, so no tenant can steer them to a collision, and a fast hash will do.
 	return &Resource{
-		Hash:    Hash(xxhash.Sum64(both[:]) | nonZero), // of two that nobody can choose
+		Hash:    Hash(xxhash.Sum64(both[:]) | nonZero),
 		Cost:    s.Host.Cost + l.fields.Cost - hostCost,
 		content: &encoding{HostType, s.Host.body(), l.fields.body()},
 	}
