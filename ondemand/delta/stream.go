@@ -1,6 +1,3 @@
-// Package delta is one Envoy's delta xDS stream, as a state machine. Requests and changes go in,
-// and responses come out. It does no I/O and reads no clock, so transcripts and seeded
-// simulations can test it, and a test of its imports keeps it so.
 package delta
 
 import (
