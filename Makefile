@@ -29,6 +29,7 @@ RACE_E2E ?= ChangesReach|ARejectedVersion|EvictedNames|ShardsAndARelay
 test: bin/envoy
 	@.tools/stage "unit tests" env $(GO_TEST) -race -parallel 4 $(call packages,-v -e '$(COMPUTING)' -e '$(LONG)')
 	@.tools/stage "simulations" env $(GO_TEST) $(call packages,'$(COMPUTING)')
+	@.tools/stage "allocations" env $(GO_TEST) -run CostASmallMultiple ./internal/admin
 	@.tools/stage "end to end, with the race detector" env $(GO_TEST) -race -parallel 4 -run '$(RACE_E2E)' ./$(E2E)
 
 # Each stage has the machine to itself. Most end-to-end tests wait more than they compute, so several run at once.

@@ -1,6 +1,10 @@
 package ondemand
 
 import (
+	"context"
+	"slices"
+	"time"
+
 	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
 	endpointv3 "github.com/envoyproxy/go-control-plane/envoy/service/endpoint/v3"
 	"google.golang.org/grpc/codes"
@@ -8,6 +12,7 @@ import (
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/envoy/render"
+	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/util/textutil"
 	"github.com/shingle-proxy/shingle/internal/util/wake"
 	"github.com/shingle-proxy/shingle/ondemand/delta"
@@ -18,10 +23,7 @@ import (
 type lifelines struct {
 	endpointv3.UnimplementedEndpointDiscoveryServiceServer
 
-	attendance Attendance
-	ready      <-chan struct{}
-	// released is closed when the server is about to stop, and could no longer pass on a goodbye.
-	released <-chan struct{}
+	server *Server
 }
 
 type lifelineStream = endpointv3.EndpointDiscoveryService_DeltaEndpointsServer
@@ -30,21 +32,38 @@ type lifelineStream = endpointv3.EndpointDiscoveryService_DeltaEndpointsServer
 func (l lifelines) DeltaEndpoints(rpc lifelineStream) error {
 	wire := wireOf(rpc.Context())
 	defer wire.retired.Store(true)
-	if !wake.Closed(l.ready) {
+	if !wake.Closed(l.server.Ready) {
 		return errLoading
 	}
 	envoy, err := answerLifeline(rpc)
 	if err != nil {
 		return err
 	}
-	select {
-	case <-rpc.Context().Done():
-	case <-l.released:
-	}
+	err = l.hold(rpc.Context(), envoy.GetInstance())
 	if wire.reset.Load() {
-		l.attendance.Departed(envoy)
+		l.server.Attendance.Departed(envoy)
 	}
-	return errStopping
+	return err
+}
+
+// hold returns when Envoy ends the stream, or when this server might not pass on a goodbye. A
+// server that is cut off keeps a lifeline only while that Envoy's ADS stream is with it too.
+func (l lifelines) hold(ctx context.Context, instance string) error {
+	check := time.NewTicker(refusalStep)
+	defer check.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-l.server.drained:
+			return errStopping
+		case <-check.C:
+		}
+		if l.server.Isolation() != model.InTouch &&
+			!slices.ContainsFunc(l.server.connected(), func(c *conn) bool { return delta.InstanceID(c.instance.Load()) == instance }) {
+			return errIsolated
+		}
+	}
 }
 
 // answerLifeline lets Envoy's instance cluster finish warming, and returns whose it is.

@@ -113,7 +113,7 @@ func (s *Server) Serve(ctx context.Context, l net.Listener, creds credentials.Tr
 		grpc.WaitForHandlers(true),
 	)
 	discoveryv3.RegisterAggregatedDiscoveryServiceServer(server, s)
-	endpointv3.RegisterEndpointDiscoveryServiceServer(server, lifelines{attendance: s.Attendance, ready: s.Ready, released: s.drained})
+	endpointv3.RegisterEndpointDiscoveryServiceServer(server, lifelines{server: s})
 	if s.Challenges != nil {
 		authv3.RegisterAuthorizationServer(server, s.Challenges)
 	}

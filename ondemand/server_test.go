@@ -49,6 +49,7 @@ type server struct {
 	metrics    *telemetry.Metrics
 	verdicts   chan *model.Verdict
 	attendance attendance
+	cutOff     atomic.Bool
 	// stop ends the server and returns its log.
 	stop func() string
 }
@@ -64,7 +65,12 @@ func startServer(t *testing.T) *server {
 	s.attendance = make(attendance, 100)
 	s.Server = ondemand.NewServer(ondemand.ServerConfig{
 		Source: s.source, Ready: s.ready, Report: func(v *model.Verdict) { s.verdicts <- v }, Meter: s.metrics.Meter,
-		Attendance: s.attendance, Isolation: inTouch,
+		Attendance: s.attendance, Isolation: func() model.Isolation {
+			if s.cutOff.Load() {
+				return model.IsolatedPartial
+			}
+			return model.InTouch
+		},
 		Log: slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug})),
 	})
 	ctx, cancel := context.WithCancel(t.Context())
@@ -360,6 +366,30 @@ func TestOnlyTheResetOfALifelineIsAGoodbye(t *testing.T) {
 	s.stop()
 	if len(s.attendance) > 0 {
 		t.Errorf("a lifeline that was not reset counts as %v", <-s.attendance)
+	}
+}
+
+func TestAServerThatIsCutOffLetsGoOfALifeline(t *testing.T) {
+	s := startServer(t)
+	close(s.ready)
+	conn, err := grpc.NewClient(s.addr, grpc.WithTransportCredentials(insecure.NewCredentials()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	rpc, err := endpointv3.NewEndpointDiscoveryServiceClient(conn).DeltaEndpoints(t.Context())
+	if err == nil {
+		err = rpc.Send(&delta.Request{Node: node("edge", 40), ResourceNamesSubscribe: []string{"elsewhere"}})
+	}
+	if err == nil {
+		_, err = rpc.Recv()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.cutOff.Store(true)
+	if _, err := rpc.Recv(); !strings.Contains(status.Convert(err).Message(), "cut off") || len(s.attendance) > 0 {
+		t.Errorf("the lifeline ends with %v, after %d goodbyes", err, len(s.attendance))
 	}
 }
 

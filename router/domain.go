@@ -17,7 +17,8 @@ type domain struct {
 	terms      unique.Handle[terms]
 	redirect   *lazy[render.Site] // nil unless it takes the place of a site
 
-	// These two are made of the two after, before any view needs them, and then never change.
+	// The first complete join makes label from metadata and secret from bundle, and drops those
+	// inputs. Streams read label and secret without the lock, so neither changes afterwards.
 	label    *render.Label
 	secret   *render.Resource
 	metadata map[string]string

@@ -74,7 +74,7 @@ func (r *Router) subscribe(key model.Key, h *host) *record {
 	}
 	rec := r.records[key]
 	if rec == nil {
-		rec = (&record{key: key})
+		rec = &record{key: key}
 		if key.Kind != model.KindDomain {
 			rec.detail = new(detail)
 		}

@@ -120,8 +120,8 @@ const joinDepth = 3
 
 // Sync returns once no known entry is older than p, or fails as ctx ends.
 //
-// The link vouches only for the subscriptions that it has. Their answers may lead to
-// more, which after a failover go to a replica that lags, so those are waited for too.
+// [Link.Await] covers only the subscriptions that exist when it is called. Their answers may name
+// more records, which a replica that lags may be asked for, so Sync waits again for those.
 func (r *Router) Sync(ctx context.Context, p model.Position) error {
 	for range joinDepth {
 		before := r.subscribed()

@@ -9,7 +9,8 @@ import (
 // A view is an entry that may not have been rendered yet. Equal views render alike.
 type view struct {
 	known bool
-	// lender has the certificate. It is nil if the view cannot be rendered.
+	// serving answers for the name. lender has the certificate, and is serving itself unless that
+	// borrows its wildcard's. lender is nil if the view cannot be rendered.
 	serving, lender *domain
 	site            *lazy[render.Site]
 	// fallback is for an Envoy that rejects site. It is nil while it cannot be told.

@@ -1,7 +1,6 @@
 package shard
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -94,7 +93,9 @@ func openBolt(path string, readOnly bool) (*file, error) {
 			NoStatistics:    true,
 			OpenFile: func(name string, flag int, mode fs.FileMode) (*os.File, error) {
 				opened, err := os.OpenFile(name, flag, mode)
-				f.pages.file = cmp.Or(f.pages.file, opened) // the first is the database
+				if f.pages.file == nil { // the first is the database
+					f.pages.file = opened
+				}
 				return opened, err
 			},
 		})

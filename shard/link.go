@@ -166,8 +166,8 @@ func (l *routerLink) write(ctx context.Context) error {
 	defer beat.Stop()
 	var status status
 	for tell := true; ; {
-		// These are taken before the answers and sent after, so that a sync follows
-		// all that it speaks for.
+		// The reply to a sync promises that every answer up to its position has been sent. So
+		// the replies are taken before the session is drained, and sent after its answers.
 		l.mu.Lock()
 		last := l.pending
 		l.pending = new(link.Down)

@@ -135,9 +135,9 @@ func cover(r *model.Roster) {
 	}
 }
 
-// settled returns the partitions that all their assigned replicas are running with, and
-// can be reached for. Only those may anyone else let go of. There are none while any
-// member is loading, so that it is done in one step: each costs a new set of watches.
+// settled returns the partitions whose assigned replicas are all running, reachable and loaded.
+// Another shard may drop its copy of only those. Each drop restarts that shard's etcd watches, so
+// none is settled while any member is still loading, and the shard drops them all at once.
 func (o memberView) settled(r *model.Roster) model.PartitionSet {
 	set := model.AllPartitions()
 	for _, m := range r.GetMembers() {

@@ -27,7 +27,7 @@ func (s *Server) Wait(ctx context.Context, change model.Change) (err error) {
 	defer func() { telemetry.End(span, err) }()
 	defer s.verdicts.await(ctx, change.Key)
 
-	// The record is read while the routers are first asked, so that it costs the wait no time.
+	// The fleet is read from etcd while the routers are first asked, so that it costs the wait no time.
 	reading, stop := context.WithCancel(ctx)
 	defer stop()
 	read := make(chan error, 1)
@@ -78,8 +78,9 @@ func (w *wait) askRouters(ctx context.Context) error {
 	})
 }
 
-// lacking returns the processes that the wait has yet to hear from. Envoy holds no challenge,
-// and a router that is missing would put off every certificate, so those do not count for one.
+// lacking returns the processes that the wait has yet to hear from. A wait for an ACME challenge
+// leaves out Envoys, which hold no challenges, and missing routers, as one of those would hold up
+// every certificate.
 func (w *wait) lacking() []fleet.Sighting {
 	return slices.DeleteFunc(w.server.fleet.Except(w.passed), func(s fleet.Sighting) bool {
 		return w.change.Key.Kind == model.KindChallenges && (s.Kind != model.RouterProcess || s.Missing)

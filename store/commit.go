@@ -42,7 +42,7 @@ func (tx *Tx) commit() error {
 		return ErrConflict
 	}
 	if err != nil {
-		tx.writer.draw() // it may have been made, and later stamps cannot vouch for it
+		tx.writer.draw() // etcd may have made the commit unseen, so later ones use another writer key; see stamp
 		return EtcdError(tx.ctx, err)
 	}
 	if !resp.Succeeded {

@@ -62,7 +62,7 @@ func checkUndisputed(identity *model.Identity) error {
 }
 
 // declare writes in the identity that tx has read why the store must not be used. Every
-// transaction compares the identity and every follower watches it, so all stop at once, as
+// transaction compares the identity and every shard watches it, so all stop at once, as
 // do those that start later. A store that the keyring does not open is somebody else's.
 func (tx *Tx) declare(identity *model.Identity, reason error, writesLost bool) {
 	if d := standingDispute(identity); d != nil && (d.GetWritesLost() || !writesLost) {

@@ -56,7 +56,7 @@ var ErrBadCursor = Errorf(ErrCursor, "not a page token of this list")
 // without the class's prefix. If only is set, just those that start with it.
 //
 // etcd walks the whole of a range however small the limit, so paging through a
-// large one is quadratic. page reads one partition first, and widens its range
+// large one is quadratic. So Page reads one partition first, and widens its range
 // only while that leaves the page unfilled.
 func Page(tx *Tx, class, only, cursor string, limit int) ([]string, error) {
 	from, partition := class, 0

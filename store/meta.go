@@ -16,7 +16,8 @@ func newUID() uint64 {
 	return binary.BigEndian.Uint64(b[:]) | 1<<63 // never zero
 }
 
-// Annotate writes back a serving record with the Meta that it was read with.
+// Annotate writes back a serving record without raising its generation or update time. So a note
+// of Shingle's own, such as a NACK, does not change the etag that a client holds.
 func Annotate(tx *Tx, key model.Key, record versioned) error {
 	record.GetMeta().Epoch, record.GetMeta().Revision = 0, 0
 	return tx.Put(schema.Serving(key), record)

@@ -31,7 +31,7 @@ type fairQueue struct {
 
 type lane struct {
 	lock
-	users int // guarded by lanes.mu
+	users int // guarded by fairQueue.mu
 }
 
 // during calls fn while holding the caller's lock.

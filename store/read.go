@@ -16,8 +16,8 @@ const (
 )
 
 // Repeat makes a request that is safe to repeat, until it is answered or ctx ends. A member
-// that is frozen or has no leader costs one try, as the next goes to another: see
-// [etcdconn.memberBalancer]. Tries get longer, in case etcd is only slow.
+// that is frozen or has no leader costs one try, as the balancer of package etcdconn sends
+// the next to another member. Tries get longer, in case etcd is only slow.
 func Repeat[T any](ctx context.Context, request func(context.Context) (T, error)) (T, error) {
 	for timeouts := 0; ; {
 		try, cancel := context.WithTimeout(clientv3.WithRequireLeader(ctx), readTimeout*time.Duration(1+timeouts/2))

@@ -19,7 +19,7 @@ const (
 	// OldestEtcd is the earliest release of etcd that a store may be in. Before it, a watch
 	// could report progress ahead of its events, and a copy would then keep deleted records.
 	OldestEtcd = "3.5.13"
-	// releaseInterval is how often a follower asks every member again, as one may be replaced.
+	// releaseInterval is how often a shard asks every etcd member its version, as one may be replaced.
 	releaseInterval = time.Minute
 )
 
@@ -75,7 +75,7 @@ func (s *Store) checkMemberInUse(ctx context.Context) error {
 	defer cancel()
 	status, err := Repeat(ctx, func(ctx context.Context) (*pb.StatusResponse, error) {
 		status, err := s.memberStatus(ctx)
-		if denied(err) { // which only releases after the oldest do
+		if denied(err) { // only releases later than OldestEtcd refuse Status to a user
 			return &pb.StatusResponse{Version: OldestEtcd}, nil
 		}
 		return status, err
@@ -104,8 +104,8 @@ func checkRelease(member, release string) error {
 	return nil
 }
 
-// checkBeforeWatching makes sure of the member that is about to be watched. Only until they have
-// passed does it wait for the others too, as a follower often starts because one has failed.
+// checkBeforeWatching makes sure of the member that is about to be watched. A watch often restarts
+// because another member has failed. So once all members have passed, it waits for no other.
 func (s *Store) checkBeforeWatching(ctx context.Context) error {
 	if s.releases.accepted.Load() {
 		if err := s.checkMemberInUse(ctx); !errors.Is(err, ErrOldEtcd) {

@@ -25,8 +25,9 @@ func (tx *Tx) Reading() *Reading {
 	return &Reading{at: mark{uid: tx.identity.GetUid(), Position: tx.Position()}, fetched: tx.fetched}
 }
 
-// resume takes the snapshot of r, unless the store is known to have moved
-// on: the commit would then be likely to fail. Instead it returns the keys, to be fetched anew.
+// resume has tx go on at the revision of r, with all that r has fetched. If this process has seen
+// a later revision, a commit from that snapshot would be likely to conflict. It then leaves tx
+// as it is, and returns the keys of r for the caller to fetch again.
 func (tx *Tx) resume(r *Reading, latest mark) []string {
 	switch {
 	case r == nil || r.taken.Swap(true):

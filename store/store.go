@@ -2,7 +2,7 @@
 // and commits them only if nothing that it read has changed. Every transaction first checks
 // that etcd still holds this store and has lost none of its writes.
 //
-// The core knows no tenant, site or domain. Package schema declares the keys, and each subject
+// The core reads no tenant, site or domain. Package schema declares the keys, and each subject
 // has a package of functions over a Tx, such as tenantdb and domaindb. Who may make a change
 // is the concern of none of them. The tests in this folder exercise the subjects together.
 package store

@@ -144,7 +144,7 @@ func (tx *Tx) Get(key string, m proto.Message) (bool, error) {
 	return true, nil
 }
 
-// Lookup is get for a record that should be there. If it is not, the error says
+// Lookup is [Tx.Get] for a record that should be there. If it is not, the error says
 // what was missing.
 func Lookup(tx *Tx, key string, m proto.Message, kind, id string) error {
 	ok, err := tx.Get(key, m)

@@ -62,7 +62,7 @@ const (
 	// what it writes without keeping others waiting.
 	bulkBytes = 512 << 10
 
-	// BulkOps is how many operations, fit in a transaction.
+	// BulkOps is how many operations a caller may stage, and still leave room for those of the commit.
 	BulkOps = MaxOps - commitOps
 )
 

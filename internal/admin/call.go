@@ -26,7 +26,7 @@ type call struct {
 	ticket   *limit.Ticket  // its place under the limits
 	refused  *apierr.Error  // set if it was turned away before it was decoded
 	signedIn time.Time      // when the store last confirmed the token
-	reading  *store.Reading // of that
+	reading  *store.Reading // the snapshot on which it did so, from which a write goes on
 
 	caller  auth.Caller      // who is calling, and what they may do
 	check   *request.Checker // what is wrong with the request

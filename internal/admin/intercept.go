@@ -34,7 +34,7 @@ func (s *server) interceptUnary(ctx context.Context, req any, info *grpc.UnarySe
 		}
 		reply = result
 		c.ticket.ChargeBytes(proto.Size(reply.(proto.Message)))
-		if writes {
+		if c.work.Committed() {
 			c.traceToEnvoys(reply.(proto.Message))
 		}
 		return nil

@@ -56,7 +56,8 @@ type kind[N any, R record, M resource] struct {
 // An edit sets the writable fields of a record. It may be run more than once.
 type edit[R record] func(*store.Tx, R) error
 
-// A reply is a resource that lacks what only the commit can tell.
+// A reply is a resource as it is shown inside a transaction. Its change token needs the
+// revision of the commit, so [reply.finish] completes it afterwards.
 type reply[M resource] struct {
 	resource M
 	record   record

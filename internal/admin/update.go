@@ -41,9 +41,9 @@ type revision[R record] struct {
 	check func(tx *store.Tx, base R) (edit[R], error)
 }
 
-// revise checks the resource as it will be, which takes reading it, and may be
-// slow. The store runs one write at a time, so that is done on a snapshot first,
-// and again inside the write only if the record has changed in between.
+// revise reads a record, validates it as it will be, and writes it. Validation may be slow, and
+// the store runs one write at a time. So validation runs on a snapshot first, and again inside
+// the write only if the record has changed in between.
 func (k *kind[N, R, M]) revise(c *call, name N, rev revision[R]) (m M, err error) {
 	var (
 		change  edit[R]

@@ -2,9 +2,9 @@ package replicas
 
 import "github.com/shingle-proxy/shingle/internal/model"
 
-// needsFallback reports whether to dial a member's fallback address too. A shard writes a new
-// address to the roster in etcd, so only while no shard follows etcd can that be out of date.
-// A link to the fallback address then lasts until there is one to the other. h.mu is held.
+// needsFallback reports whether to dial a member's fallback address too. A shard announces a new
+// address through etcd, so the roster's address can be out of date only while no shard follows etcd.
+// A link to the fallback is then kept until the roster's address answers. h.mu is held.
 func (h *Client) needsFallback(m *model.Member) bool {
 	var following, inUse bool
 	for p := range h.peers {

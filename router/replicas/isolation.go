@@ -17,7 +17,7 @@ const (
 // A reach follows how far a router has been cut off, and for how long.
 type reach struct {
 	isolation model.Isolation
-	inTouch   time.Time // when it last was; zero if it never has been
+	inTouch   time.Time // when the router was last not cut off; zero if it always has been
 	partial   time.Time // when some partition last had no replica
 	complete  chan struct{}
 }

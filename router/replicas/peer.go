@@ -26,7 +26,8 @@ type peer struct {
 	wake    chan struct{} // there is something to send
 	ended   <-chan struct{}
 
-	// What is to be sent. Only a key's latest wish counts.
+	// These are yet to be sent or answered. In wanted, true is a subscribe and false an
+	// unsubscribe, and the later of the two replaces the earlier.
 	wanted  map[model.Key]bool
 	pending *link.Up
 	syncs   map[uint64]chan struct{}

@@ -36,7 +36,8 @@ func nameKeys(tenant string, name hostname.Name) []string {
 	return keys
 }
 
-// domainKey returns where d is kept. To move it is what makes it serve.
+// domainKey returns where d is kept. Shards copy only the serving keys, so a claim is served
+// once its verification has moved it to one.
 func domainKey(d *model.Domain) string {
 	if d.Verified() {
 		return schema.Serving(d.Key())

@@ -21,7 +21,7 @@ func Move(tx *store.Tx, old, next *model.Domain) error {
 		next.Certificate = proto.CloneOf(old.GetCertificate())
 		next.Certificate.Key = tx.Keyring().Seal(key, schema.DomainContext(next))
 	}
-	// The chain goes with the first step if no other domain has it.
+	// Delete removes the chain if no other domain uses it, so it is offered for Put to write again.
 	chain, err := ChainOf(tx, old)
 	if err != nil {
 		return err

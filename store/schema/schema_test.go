@@ -55,7 +55,7 @@ func TestRotationReachesEverySealedField(t *testing.T) {
 func TestEveryRecordHasAKind(t *testing.T) {
 	known := map[protoreflect.Name]bool{ // none of these is a value in etcd
 		"Verdict": true, "KeyCheck": true, "BackupFrame": true, "BackupHeader": true, "BackupEntry": true, "BackupTrailer": true,
-		"Vitals": true, "Census": true, "Tally": true,
+		"Health": true, "Inventory": true, "Tally": true,
 		"CopyHealth": true, "Mark": true, "Gaps": true, "ResolverFailure": true,
 	}
 	for _, kind := range kinds {

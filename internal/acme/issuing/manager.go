@@ -10,6 +10,7 @@ import (
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/acme/schedule"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/util/timeutil"
 	"github.com/shingle-proxy/shingle/shard/jobs"
 	"github.com/shingle-proxy/shingle/store"
 )
@@ -39,6 +40,7 @@ type manager struct {
 	*finder
 
 	timetable jobs.Timetable
+	paused    time.Time // sweeps wait until then, as the store has failed
 }
 
 // Run keeps every serving domain in certificates from an [Issuer] until ctx ends. Several
@@ -53,7 +55,7 @@ func Run(ctx context.Context, c Config) {
 		return
 	}
 	m := &manager{Config: c, finder: newFinder(c.Store, c.Copy)}
-	sweeps := jobs.NewRunner(onDuty{c.Copy, c.Duties}, jobs.Job{Next: m.timetable.Next, Visit: m.sweep})
+	sweeps := jobs.NewRunner(onDuty{c.Copy, c.Duties}, jobs.Job{Next: m.next, Visit: m.sweep})
 	loans := time.NewTicker(loanInterval)
 	defer loans.Stop()
 	for {
@@ -72,6 +74,11 @@ func Run(ctx context.Context, c Config) {
 	}
 }
 
+func (m *manager) next(duties model.PartitionSet, now time.Time) (model.Partition, time.Time, bool) {
+	p, at, ok := m.timetable.Next(duties, now)
+	return p, timeutil.Later(at, m.paused), ok
+}
+
 // sweep looks at every domain of a partition.
 func (m *manager) sweep(ctx context.Context, p model.Partition, domains []*model.Domain, err error) {
 	if err != nil {
@@ -81,24 +88,36 @@ func (m *manager) sweep(ctx context.Context, p model.Partition, domains []*model
 	m.attend(ctx, domains)
 }
 
-// attend gets certificates for those of domains that are due one. A sweep makes up for a failure.
+// attend gets certificates for those of domains that are due one. A sweep of their partitions
+// makes up for a failure.
 func (m *manager) attend(ctx context.Context, domains []*model.Domain) {
-	domains, err := m.withoutBorrowers(ctx, domains)
-	if err != nil {
-		m.timetable.AllBy(time.Now().Add(retryDelay)) // the shard logs what is wrong with etcd
+	due, err := m.withoutBorrowers(ctx, slices.Clone(domains))
+	if err != nil { // the shard logs what is wrong with etcd
+		m.paused = m.retry(domains)
 		return
 	}
-	domains = slices.DeleteFunc(domains, func(d *model.Domain) bool { return !m.due(d) })
-	for batch := range slices.Chunk(domains, store.MaxBatch) {
+	due = slices.DeleteFunc(due, func(d *model.Domain) bool { return !m.due(d) })
+	for batch := range slices.Chunk(due, store.MaxBatch) {
 		failed, err := m.issue(ctx, batch)
 		if failure := errors.Join(failed, err); failure != nil && ctx.Err() == nil {
 			m.Log.Warn("cannot issue certificates; will retry", "error", failure)
-			m.timetable.AllBy(time.Now().Add(retryDelay))
+			m.retry(batch)
 		}
-		if err != nil { // the store cannot be written
+		if err != nil { // every other domain would fail too
+			m.paused = m.retry(due)
 			return
 		}
 	}
+}
+
+// retry has the partitions of domains swept soon, and returns when.
+func (m *manager) retry(domains []*model.Domain) time.Time {
+	at := time.Now().Add(retryDelay)
+	for _, d := range domains {
+		p := d.Key().Partition()
+		m.timetable.Set(p, timeutil.Earlier(m.timetable.Due(p), at))
+	}
+	return at
 }
 
 // due reports whether d, which borrows no certificate, needs one now. One from another

@@ -21,9 +21,9 @@ type Caller struct {
 	Secret string
 }
 
-// Every rule of who may do what is in this file. Those named permit judge a change
-// from old to next, of which the first is nil for a create and the second for a
-// delete. They are not asked about an update that changes nothing.
+// This file has the rules of access that depend on records. Package request has those that
+// depend on the request alone. A Permit method judges a change from old to next: old is nil for
+// a create, and next for a delete. None is asked about an update that changes nothing.
 
 // IsOperator reports whether the caller may do everything.
 func (c Caller) IsOperator() bool { return c.GetRole() == shinglev1.Token_OPERATOR }

@@ -17,7 +17,7 @@ const (
 	checkedLimit    = 16 << 10
 )
 
-// CheckPaces limits the checks that are asked for, as each sends questions to strangers.
+// CheckPaces limits the DNS checks that callers ask for, as each one queries other people's servers.
 // The zero value is ready.
 type CheckPaces struct {
 	mu    sync.Mutex

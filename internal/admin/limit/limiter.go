@@ -51,7 +51,8 @@ type group struct {
 	uid   uint64 // of the tenant, or for a revoker, from the hash of its secret
 }
 
-// A load is the calls of one sort that a group has in progress.
+// A load names one count of calls in progress: a group's waits, its event streams (follows), or
+// its other calls.
 type load struct {
 	group
 	waits, follows bool

@@ -155,7 +155,8 @@ func (t *Ticket) ChargeBytes(size int) {
 	}
 }
 
-// HoldWrites notes that the store has no room for the tenant's writes for a while.
+// HoldWrites notes that a transaction has found the tenant over one of its write rates, so that
+// [Ticket.RefuseWrite] can refuse its next writes without asking etcd.
 func (t *Ticket) HoldWrites(o Overrun) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -163,7 +164,8 @@ func (t *Ticket) HoldWrites(o Overrun) {
 	a.overrun, a.checked = o, t.now()
 }
 
-// RefuseWrite returns the refusal that the store has just given the tenant, or nil.
+// RefuseWrite fails if [Ticket.HoldWrites] has lately found the tenant over a write rate, and
+// that rate has not recovered. It does not ask etcd.
 func (t *Ticket) RefuseWrite() error {
 	t.mu.Lock()
 	defer t.mu.Unlock()

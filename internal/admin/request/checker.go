@@ -37,8 +37,9 @@ func (c *Checker) ReachKeys() {
 	}
 }
 
-// ReachProvenance refuses the call if it is a tenant's. To say where a certificate came
-// from is to have its renewal go uncounted, against limits that all tenants share.
+// ReachProvenance refuses the call if it is a tenant's. An order for a certificate that is
+// said to come from the same CA is taken for a renewal, and not counted against the CA's rate
+// limits. All tenants share those limits, so only the platform may say where one came from.
 func (c *Checker) ReachProvenance() {
 	if c.caller.Confined() {
 		c.denial = apierr.WrongRole.Errorf("a tenant's token cannot set acme_directory or acme_account; leave them out")

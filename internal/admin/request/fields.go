@@ -36,7 +36,7 @@ func (c *Checker) Digest(path string, req CreateRequest) []byte {
 	m.Clear(m.Descriptor().Fields().ByName("validate_only"))
 	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(m.Interface())
 	if err != nil {
-		panic(err) // checkEncoding has passed it
+		panic(err) // Admit has already refused any request that cannot be encoded
 	}
 	sum := sha256.Sum256(encoded)
 	return sum[:16]

@@ -12,7 +12,7 @@ func (c *Checker) Mask(paths []string, m protoreflect.Message) fieldmask.Mask {
 	return c.MaskAt("update_mask.paths", paths, m)
 }
 
-// MaskAt is mask for paths that a request has in another field.
+// MaskAt is [Checker.Mask] for paths that a request has in another field.
 func (c *Checker) MaskAt(list string, paths []string, m protoreflect.Message) fieldmask.Mask {
 	parsed, bad := fieldmask.Parse(paths, m)
 	for _, i := range bad {

@@ -17,10 +17,10 @@ type SiteName struct{ Tenant, ID string }
 
 // A DomainName is one that has been checked.
 type DomainName struct {
-	Tenant string // or anyTenant
+	Tenant string // or AnyTenant
 	Host   hostname.Name
 	Field  string // where the request gave it
-	// ServingOnly keeps anyTenant from meaning the tenant of a lone pending claim.
+	// ServingOnly keeps [AnyTenant] from meaning the tenant of a lone pending claim.
 	ServingOnly bool
 }
 
@@ -69,7 +69,7 @@ func (c *Checker) TenantID(field, id string) string {
 	return id
 }
 
-// tenantScope is tenantID where the result may be anyTenant.
+// tenantScope is [Checker.TenantID] where the result may be [AnyTenant].
 func (c *Checker) tenantScope(field, id string) string {
 	if c.resolve(id) == AnyTenant {
 		return AnyTenant

@@ -34,6 +34,8 @@ type Unit struct {
 	MayUseReserve bool
 	// Reading is what the next transaction may go on from. It may be nil.
 	Reading *store.Reading
+
+	committed bool
 }
 
 // View runs fn on a snapshot, unless the request is refused.
@@ -78,11 +80,19 @@ func (u *Unit) update(ctx context.Context, fn func(*store.Tx) error) error {
 		return cmp.Or(u.Ticket.RefuseWrite(), u.Reserve.Refuse(ctx))
 	}
 	caller := store.Caller{Name: u.queueName(), Admit: proceed, Optimistic: u.Caller.Confined(), From: u.Reading}
-	return u.Store.UpdateFor(ctx, caller, func(tx *store.Tx) error {
-		span.AddEvent("attempt") // the first comes once it has the write lock
-		return fn(tx)
+	var changed bool
+	err := u.Store.UpdateFor(ctx, caller, func(tx *store.Tx) error {
+		span.AddEvent("attempt") // the time before the first is spent waiting behind other writes
+		err := fn(tx)
+		changed = tx.Changed()
+		return err
 	})
+	u.committed = u.committed || changed && err == nil
+	return err
 }
+
+// Committed reports whether the call has changed the store.
+func (u *Unit) Committed() bool { return u.committed }
 
 func (u *Unit) transact(run func(context.Context, func(*store.Tx) error) error, fn func(tx *store.Tx, own *model.Tenant) error) error {
 	if err := u.Check.Refusal(); err != nil {

@@ -3,7 +3,10 @@ package link
 
 import (
 	"context"
+	"sync"
 	"time"
+
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/shingle-proxy/shingle/internal/model"
 )
@@ -64,20 +67,17 @@ func (p *Position) Model() model.Position {
 	return model.Position{Epoch: p.GetEpoch(), Revision: p.GetRevision()}
 }
 
+// recordFields has a field for each kind of record, which is named for the kind.
+var recordFields = sync.OnceValue(func() protoreflect.OneofDescriptor {
+	return new(Answer).ProtoReflect().Descriptor().Oneofs().ByName("record")
+})
+
 // NewAnswer returns a as a message, which shares its record.
 func NewAnswer(a model.Answer) *Answer {
 	m := &Answer{Key: a.Key.String(), Position: NewPosition(a.Position), PrivateKey: a.PrivateKey}
-	switch r := a.Record.(type) {
-	case *model.Tenant:
-		m.Record = &Answer_Tenant{r}
-	case *model.Site:
-		m.Record = &Answer_Site{r}
-	case *model.Domain:
-		m.Record = &Answer_Domain{r}
-	case *model.Chain:
-		m.Record = &Answer_Chain{r}
-	case *model.Challenges:
-		m.Record = &Answer_Challenges{r}
+	if a.Record != nil {
+		record := a.Record.ProtoReflect()
+		m.ProtoReflect().Set(recordFields().Fields().ByName(protoreflect.Name(a.Key.Kind)), protoreflect.ValueOfMessage(record))
 	}
 	return m
 }
@@ -87,17 +87,8 @@ func NewAnswer(a model.Answer) *Answer {
 func (m *Answer) Model() (model.Answer, bool) {
 	key, ok := model.ParseKey(m.GetKey())
 	a := model.Answer{Key: key, Position: m.GetPosition().Model(), PrivateKey: m.GetPrivateKey()}
-	switch r := m.GetRecord().(type) {
-	case *Answer_Tenant:
-		a.Record = r.Tenant
-	case *Answer_Site:
-		a.Record = r.Site
-	case *Answer_Domain:
-		a.Record = r.Domain
-	case *Answer_Chain:
-		a.Record = r.Chain
-	case *Answer_Challenges:
-		a.Record = r.Challenges
+	if answer := m.ProtoReflect(); m.GetRecord() != nil {
+		a.Record, _ = answer.Get(answer.WhichOneof(recordFields())).Message().Interface().(model.Record)
 	}
 	return a, ok && a.Position != model.Position{}
 }
