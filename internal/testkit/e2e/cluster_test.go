@@ -39,8 +39,8 @@ func (r *rig) grow(more int) []*shard {
 	return shards
 }
 
-// holders returns the ids of the shards that hold a name.
-func (r *rig) holders(name string) (ids []string) {
+// replicasOf returns the ids of the shards that hold a name.
+func (r *rig) replicasOf(name string) (ids []string) {
 	r.t.Helper()
 	for _, h := range must(r.api.LocateHostname(patient(r.t), &shinglev1.LocateHostnameRequest{Hostname: name}))(r.t).GetHolders() {
 		ids = append(ids, h.GetShard().GetId())
@@ -67,7 +67,7 @@ func TestEachShardHoldsItsShareAndServesEveryName(t *testing.T) {
 			t.Errorf("one of three shards holds %d partitions", n)
 		}
 	}
-	holders := r.holders("d0.many.test")
+	holders := r.replicasOf("d0.many.test")
 	if table := r.run("domain locate D0.many.test"); len(holders) != 2 || !strings.Contains(table, holders[0]) || !strings.Contains(table, holders[1]) {
 		t.Errorf("the holders are %v, and the command says:\n%s", holders, table)
 	}
@@ -82,10 +82,10 @@ func TestEachShardHoldsItsShareAndServesEveryName(t *testing.T) {
 	}
 
 	// Borrowers that lose their lender are noticed by shards that do not hold it.
-	lenders := r.holders("*.lent.test")
+	lenders := r.replicasOf("*.lent.test")
 	r.run("domain add *.lent.test --tenant acme --certificate-only --verified --wait")
 	names := numbered("n%d.lent.test", 12)
-	if !slices.ContainsFunc(names, func(name string) bool { return !slices.Equal(r.holders(name), lenders) }) {
+	if !slices.ContainsFunc(names, func(name string) bool { return !slices.Equal(r.replicasOf(name), lenders) }) {
 		t.Fatal("every borrower is held with its lender")
 	}
 	r.addBatch("web", names)
@@ -100,7 +100,7 @@ func TestRoutersMoveToTheSecondReplicaWhenTheFirstIsDeadOrSlow(t *testing.T) {
 	r.fill(400)
 	shards := r.grow(2)
 	remote := slices.DeleteFunc(numbered("d%d.many.test", 400), func(name string) bool {
-		return slices.Contains(r.holders(name), r.shard.id())
+		return slices.Contains(r.replicasOf(name), r.shard.id())
 	})
 	visit := func() {
 		t.Helper()

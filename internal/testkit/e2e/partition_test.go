@@ -67,10 +67,12 @@ func TestAnEnvoyLeavesAServerThatIsCutOffAndComesBackIfNoneIsSound(t *testing.T)
 
 func TestAPartitionWithoutAReplicaKeepsNoOtherNameFromChanging(t *testing.T) {
 	r := newRig(t)
-	r.fill(40)
 	shards := r.grow(2)
-	names := numbered("d%d.many.test", 40)
-	name := names[slices.IndexFunc(names, func(name string) bool { return slices.Contains(r.holders(name), r.shard.id()) })]
+	// To know that a name is not served, a router needs its partition and that of its wildcard.
+	held := func(name string) bool { return slices.Contains(r.replicasOf(name), r.shard.id()) }
+	parents := numbered("d%d.test", 100)
+	name := "www." + parents[slices.IndexFunc(parents, func(parent string) bool { return held("www."+parent) && held("*."+parent) })]
+	r.serveOwn(name, "web")
 	r.expect(name, "web")
 	for _, s := range shards[1:] {
 		s.link.Cut()

@@ -35,7 +35,7 @@ func TestAColdNameIsServedByAnEnvoyThatHadNeverHeardOfIt(t *testing.T) {
 	if hosts, want := r.hosts(), []string{"one.acme.test", "two.acme.test"}; !slices.Equal(hosts, want) {
 		t.Errorf("Envoy has %v, want %v", hosts, want)
 	}
-	if clusters := r.dump("dynamic_active_clusters"); len(clusters) != 2 {
+	if clusters := r.dump("dynamic_active_clusters"); len(clusters) != 2+1 { // and its instance cluster
 		t.Errorf("Envoy has %d clusters for two origins", len(clusters))
 	}
 	for line := range strings.Lines(r.admin("/stats")) {
