@@ -95,7 +95,7 @@ check-deploy: bin/shingle bin/envoy
 # It needs root, micromamba and Debian's apt. See docs/operations/kubernetes.md.
 cluster-test: bin/shingle bin/envoy
 	.tools/cluster-prepare
-	$(GO_TEST) -tags cluster -timeout 60m -parallel 4 -v ./deploy/cluster $(CLUSTERFLAGS)
+	$(GO_TEST) -tags cluster -timeout 60m -parallel 2 -v ./deploy/cluster $(CLUSTERFLAGS)
 
 clean:
 	rm -rf bin
