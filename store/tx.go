@@ -42,17 +42,18 @@ type Tx struct {
 	now     time.Time
 	author  string
 
-	identity *model.Identity
-	after    stamp                       // a commit that etcd must still have when this one is made
-	revision int64                       // of the snapshot; 0 until the first read
-	fetched  map[string]*mvccpb.KeyValue // nil for a key that is absent
-	reads    map[string]*mvccpb.KeyValue // those of them that the commit compares
-	writes   map[string][]byte           // nil for a deletion
-	purges   []string                    // prefixes to delete
-	offered  map[model.Key]model.Record  // see Offer
-	touched  []*model.Meta               // to be given the commit's position
-	events   []*model.Event              // from Record
-	undo     undoLog                     // for Try
+	identity  *model.Identity
+	after     stamp                       // a commit that etcd must still have when this one is made
+	revision  int64                       // of the snapshot; 0 until the first read
+	fetched   map[string]*mvccpb.KeyValue // nil for a key that is absent
+	reads     map[string]*mvccpb.KeyValue // those of them that the commit compares
+	writes    map[string][]byte           // nil for a deletion
+	purges    []string                    // prefixes to delete
+	bytesRead int
+	offered   map[model.Key]model.Record // see Offer
+	touched   []*model.Meta              // to be given the commit's position
+	events    []*model.Event             // from Record
+	undo      undoLog                    // for Try
 }
 
 // Root returns the prefix that etcd has before every key of the store.
@@ -117,6 +118,7 @@ func (tx *Tx) Prefetch(keys ...string) error {
 			tx.fetched[key] = nil
 			if kvs := resp.Responses[i].GetResponseRange().GetKvs(); len(kvs) > 0 {
 				tx.fetched[key] = kvs[0]
+				tx.bytesRead += len(kvs[0].GetValue())
 			}
 		}
 	}

@@ -68,3 +68,6 @@ const (
 
 // Ops returns how much of etcd's limit on comparisons, or on operations, the transaction has used.
 func (tx *Tx) Ops() int { return max(len(tx.reads), len(tx.writes)+len(tx.purges)) }
+
+// BytesRead returns the size of the records that the transaction has fetched from etcd.
+func (tx *Tx) BytesRead() int { return tx.bytesRead }

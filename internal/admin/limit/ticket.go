@@ -145,7 +145,7 @@ func (t *Ticket) LearnQuota(q *shinglev1.Quota) {
 	}
 }
 
-// ChargeBytes counts a request or reply of some size against a tenant's rate of calls.
+// ChargeBytes counts a request, a reply or a read of etcd of some size against a tenant's rate of calls.
 func (t *Ticket) ChargeBytes(size int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

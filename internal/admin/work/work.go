@@ -106,6 +106,8 @@ func (u *Unit) transact(run func(context.Context, func(*store.Tx) error) error, 
 		if own != nil {
 			u.Ticket.LearnQuota(quota.Effective(u.Quota, own.GetQuota()))
 		}
+		// A small reply can take large records to make, as a list of domains takes their sites.
+		defer func() { u.Ticket.ChargeBytes(tx.BytesRead()) }()
 		return fn(tx, own)
 	})
 }
