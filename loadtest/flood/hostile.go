@@ -26,8 +26,9 @@ const (
 	// What it tries each second is well over each of the default rates.
 	siteEditRate   = 10
 	domainEditRate = 40
-	readRate       = 100
-	slowRate       = 250
+	// More reads would use up the rate of calls, and so spare the rates of writes.
+	readRate = 5
+	slowRate = 250
 
 	// streamsPerLine is how many slow requests a visitor sends on one connection.
 	streamsPerLine = 100
