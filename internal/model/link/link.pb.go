@@ -883,7 +883,7 @@ var File_model_link_link_proto protoreflect.FileDescriptor
 
 const file_model_link_link_proto_rawDesc = "" +
 	"\n" +
-	"\x15model/link/link.proto\x12\fshingle.link\x1a\x15model/challenge.proto\x1a\x13model/cluster.proto\x1a\x13model/records.proto\x1a\x12model/health.proto\x1a\x18shingle/v1/cluster.proto\"\xe6\x03\n" +
+	"\x15model/link/link.proto\x12\fshingle.link\x1a\x15model/challenge.proto\x1a\x13model/cluster.proto\x1a\x12model/health.proto\x1a\x13model/records.proto\x1a\x18shingle/v1/cluster.proto\"\xe6\x03\n" +
 	"\x02Up\x12 \n" +
 	"\vunsubscribe\x18\x01 \x03(\tR\vunsubscribe\x12\x1c\n" +
 	"\tsubscribe\x18\x02 \x03(\tR\tsubscribe\x12(\n" +
