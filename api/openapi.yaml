@@ -3221,8 +3221,8 @@ components:
                     description: Also after this long without the start of a response. It implies on_reset.
             description: |-
                 When a request is sent again, to another address if there is one. One that could
-                 not be delivered always is. The other causes repeat a request that the origin may
-                 have acted on, whatever its method.
+                 not be delivered always is, as is a GET, HEAD or OPTIONS on which the origin hangs up.
+                 The other causes repeat a request that the origin may have acted on, whatever its method.
         Rewrite:
             type: object
             properties:

@@ -78,7 +78,7 @@ func (x *explainer) explain(tx *store.Tx) error {
 	}
 	if challenge := strings.HasPrefix(seen.Path, model.ChallengePath); challenge && sent.Plain {
 		x.Url = "http://" + seen.Host.String() + seen.Port + seen.Path + seen.Query
-		x.conclude(shinglev1.Explanation_CHALLENGE, http.StatusNotFound, "404 whatever the domain, unless it is a challenge of Shingle's own")
+		x.conclude(shinglev1.Explanation_CHALLENGE, http.StatusPermanentRedirect, "308 to HTTPS whatever the domain, unless it is a challenge of Shingle's own")
 		return nil
 	} else if challenge {
 		x.notef("Shingle answers ahead of any route if this is a challenge of its own")
@@ -209,7 +209,7 @@ func (x *explainer) serve(tx *store.Tx, d *model.Domain) error {
 		status := cmp.Or(t.GetSuspendedStatus(), render.DefaultSuspendedStatus)
 		x.conclude(shinglev1.Explanation_SUSPENDED, status, "%d, as tenant %s is suspended", status, t.GetId())
 	case ref == nil:
-		routing.Redirect(x.Explanation, &shinglev1.Redirect{Hostname: d.GetRedirect().GetHostname(), Status: d.GetRedirect().GetStatus()}, nil, x.request.URL)
+		routing.FollowRedirect(x.Explanation, d.GetRedirect(), x.request)
 	case !x.caller.Sees(ref.GetTenant()):
 		x.conclude(shinglev1.Explanation_SHARED_SITE, 0, "answered by the shared site %s, whose routes this token cannot read", ref.Key().ID)
 	default:

@@ -1047,8 +1047,8 @@ func (x *Rewrite) GetHostFromUrl() bool {
 }
 
 // When a request is sent again, to another address if there is one. One that could
-// not be delivered always is. The other causes repeat a request that the origin may
-// have acted on, whatever its method.
+// not be delivered always is, as is a GET, HEAD or OPTIONS on which the origin hangs up.
+// The other causes repeat a request that the origin may have acted on, whatever its method.
 type Retry struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The most tries, the first included: from 1, for no retries, to 5. If unset, 4.

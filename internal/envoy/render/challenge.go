@@ -1,7 +1,6 @@
 package render
 
 import (
-	"net/http"
 	"strconv"
 	"time"
 
@@ -20,7 +19,6 @@ import (
 	typev3 "github.com/envoyproxy/go-control-plane/envoy/type/v3"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
-	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
 )
 
@@ -93,13 +91,4 @@ func answerChallenges(failOpen bool) *hcmv3.HttpFilter {
 			}},
 		}}},
 	})
-}
-
-// noSuchChallenge is the HTTP port's route for a token that is not Shingle's. A redirect
-// would let whoever has a name's origin get certificates for it.
-func noSuchChallenge() *routev3.Route {
-	route := respond(&shinglev1.FixedResponse{Status: http.StatusNotFound, Body: "there is no such challenge\n"})
-	route.Match = matchPrefix(model.ChallengePath)
-	route.ResponseHeadersToAdd = append(route.ResponseHeadersToAdd, setHeaders(map[string]string{"cache-control": "no-store"})...)
-	return route
 }

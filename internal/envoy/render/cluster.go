@@ -23,8 +23,9 @@ import (
 const (
 	clusterPrefix  = "origin-"
 	connectTimeout = 5 * time.Second
-	// Idle connections to many origins cost more than their hosts do.
-	originIdleTimeout = 2 * time.Second
+	// Idle connections to many origins cost more than their hosts do. Envoy must also close one
+	// before its origin does, which for gunicorn is after 2 seconds, as a POST cannot be sent again.
+	originIdleTimeout = 1500 * time.Millisecond
 	// One origin may be behind every domain, so Envoy's 1,024 is far too few.
 	maxOriginRequests  = 1 << 20
 	originStreamWindow = 1 << 20
@@ -84,7 +85,11 @@ func newCluster(o *shinglev1.Origin, network Network, shortestTimeout time.Durat
 		}},
 		PerConnectionBufferLimitBytes: wrapperspb.UInt32(connectionBuffer),
 		TypedExtensionProtocolOptions: upstreamProtocol(&upstreamhttpv3.HttpProtocolOptions{
-			CommonHttpProtocolOptions: &corev3.HttpProtocolOptions{IdleTimeout: duration(originIdleTimeout)},
+			CommonHttpProtocolOptions: &corev3.HttpProtocolOptions{
+				IdleTimeout:          duration(originIdleTimeout),
+				MaxHeadersCount:      wrapperspb.UInt32(maxHeaders),
+				MaxResponseHeadersKb: wrapperspb.UInt32(maxHeadersKB),
+			},
 		}, originProtocol(o)),
 	}
 	sockets := secure(cluster, o, slices.Concat(pool.Primary, pool.Backup))

@@ -62,7 +62,7 @@ func (b *siteBuilder) forward(r *shinglev1.Route, action *routev3.RouteAction, o
 		action.HostRewriteSpecifier = &routev3.RouteAction_AutoHostRewrite{AutoHostRewrite: wrapperspb.Bool(true)}
 	}
 	route := &routev3.Route{Action: &routev3.Route_Route{Route: action}}
-	if action.GetRetryPolicy() != nil {
+	if action.GetRetryPolicy().GetNumRetries().GetValue() > 0 {
 		route.RequestBodyBufferLimit = wrapperspb.UInt64(retryBuffer)
 	}
 	return complete(route, r)

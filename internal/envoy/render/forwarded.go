@@ -24,6 +24,10 @@ const (
 	ClientIPHeader  = "x-shingle-client-ip"
 )
 
+// sentReferer keeps a copy of the Referer. Envoy drops one that it cannot parse, as when its host
+// has an underscore, and frameworks then refuse the visitor's forms.
+const sentReferer = "x-shingle-referer"
+
 const clientIP = "%DOWNSTREAM_REMOTE_ADDRESS_WITHOUT_PORT%"
 
 // vouch has a manager drop what visitors say about themselves, before Envoy or a route
@@ -33,9 +37,12 @@ func vouch(manager *hcmv3.HttpConnectionManager, scheme string, s Settings) {
 	manager.SchemeHeaderTransformation = &corev3.SchemeHeaderTransformation{
 		Transformation: &corev3.SchemeHeaderTransformation_SchemeToOverwrite{SchemeToOverwrite: scheme},
 	}
-	drop := []*mutationv3.HeaderMutation{{Action: &mutationv3.HeaderMutation_RemoveOnMatch_{
-		RemoveOnMatch: &mutationv3.HeaderMutation_RemoveOnMatch{KeyMatcher: matchRegex(siteconfig.DroppedHeaders)},
-	}}}
+	drop := []*mutationv3.HeaderMutation{
+		{Action: &mutationv3.HeaderMutation_RemoveOnMatch_{
+			RemoveOnMatch: &mutationv3.HeaderMutation_RemoveOnMatch{KeyMatcher: matchRegex(siteconfig.DroppedHeaders)},
+		}},
+		setHeader(sentReferer, "%REQ(referer)%"),
+	}
 	if len(s.TrustedProxies) == 0 {
 		drop = append(drop, removeHeader("x-forwarded-for"))
 	} else {
@@ -75,7 +82,7 @@ func routeByVisitor() []*hcmv3.HttpFilter {
 }
 
 // introduce tells the origin of the host and the visitor. It needs the host loaded.
-func introduce() *hcmv3.HttpFilter {
+func introduce(s Settings) *hcmv3.HttpFilter {
 	return httpFilter("introduce", &mutationfilterv3.HeaderMutation{Mutations: &mutationfilterv3.Mutations{
 		RequestMutations: []*mutationv3.HeaderMutation{
 			setHeader(TenantHeader, labelValue(tenantField)),
@@ -85,7 +92,9 @@ func introduce() *hcmv3.HttpFilter {
 			// One address and no chain, since origins differ in which end they believe.
 			setHeader("x-forwarded-for", clientIP),
 			setHeader("x-real-ip", clientIP),
-			setHeader("x-forwarded-host", "%REQ(:authority)%"),
+			setHeader("x-forwarded-host", requestHost+portSuffix(s.PublicHTTPSPort)),
+			setHeader("referer", "%REQ("+sentReferer+")%"),
+			removeHeader(sentReferer),
 			removeHeader("x-envoy-external-address"), // which only some Envoys would send
 		},
 	}})

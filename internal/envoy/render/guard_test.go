@@ -46,6 +46,7 @@ func TestOrdinaryHeadersAreNotTakenForForgeries(t *testing.T) {
 	for _, name := range []string{
 		":authority", ":path", ":protocol", "x-forwarded-for", "proxy-authorization", "x-requested-with", "x-shingles",
 		"sec-websocket-key", "grpc-timeout", "traceparent", "x-b3-traceid", "cf-connecting-ip", "connection", "upgrade",
+		"api_key", "app.version", "client_id", "x-amz-meta-my_key",
 	} {
 		if forged.MatchString(name) {
 			t.Errorf("%s is dropped", name)

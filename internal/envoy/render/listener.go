@@ -88,7 +88,7 @@ func httpsFilters(s Settings) []*hcmv3.HttpFilter {
 	if len(s.TrustedProxies) > 0 {
 		filters = append(filters, routeByVisitor()...)
 	}
-	filters = append(filters, httpFilter("envoy.filters.http.on_demand", new(ondemandv3.OnDemand)), introduce())
+	filters = append(filters, httpFilter("envoy.filters.http.on_demand", new(ondemandv3.OnDemand)), prepareRequest(), introduce(s))
 	if s.AccessLog != "" {
 		filters = append(filters, noteForLog())
 	}
@@ -135,7 +135,7 @@ func httpListener(s Settings) *listenerv3.Listener {
 		VirtualHosts: []*routev3.VirtualHost{{
 			Name:    "redirect",
 			Domains: []string{"*"},
-			Routes:  []*routev3.Route{noSuchChallenge(), {Match: matchPrefix(""), Action: &routev3.Route_Redirect{Redirect: redirect}}},
+			Routes:  []*routev3.Route{{Match: matchPrefix(""), Action: &routev3.Route_Redirect{Redirect: redirect}}},
 		}},
 	}}
 	listener := publicListener(s, httpListenerName, s.HTTP)

@@ -8,6 +8,7 @@ import (
 	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
 	routerv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/router/v3"
 	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
+	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 )
@@ -21,7 +22,8 @@ const (
 	hostTimeout           = 15 * time.Second
 	connectionIdleTimeout = 5 * time.Minute
 
-	maxHeaders   = 128
+	// Over HTTP/2 each cookie counts as a header, and a browser may have 180 for a site.
+	maxHeaders   = 512
 	maxHeadersKB = 64
 
 	maxStreams = 128
@@ -51,8 +53,8 @@ func connectionManager(statPrefix string, filters ...*hcmv3.HttpFilter) *hcmv3.H
 
 		// A route sees the path that its origin will. An escaped slash is left as it is,
 		// since APIs put them in names; [pathGuard] refuses those that would climb.
+		// Repeated slashes are left to [prepareRequest].
 		NormalizePath:                wrapperspb.Bool(true),
-		MergeSlashes:                 true,
 		PathWithEscapedSlashesAction: hcmv3.HttpConnectionManager_KEEP_UNCHANGED,
 
 		RequestHeadersTimeout: duration(headersTimeout),
@@ -62,7 +64,13 @@ func connectionManager(statPrefix string, filters ...*hcmv3.HttpFilter) *hcmv3.H
 			IdleTimeout:     duration(connectionIdleTimeout),
 			MaxHeadersCount: wrapperspb.UInt32(maxHeaders),
 		},
-		HttpProtocolOptions: &corev3.Http1ProtocolOptions{AcceptHttp_10: true},
+		Proxy_100Continue: true, // which also passes on an origin's early hints
+		HttpProtocolOptions: &corev3.Http1ProtocolOptions{
+			AcceptHttp_10:      true,
+			AllowCustomMethods: true,
+			// Java's and Apache's clients offer these on ordinary requests, which Envoy would answer with 403.
+			IgnoreHttp_11Upgrade: []*matcherv3.StringMatcher{matchExact("h2c"), {MatchPattern: &matcherv3.StringMatcher_Prefix{Prefix: "TLS/"}}},
+		},
 		Http2ProtocolOptions: &corev3.Http2ProtocolOptions{
 			MaxConcurrentStreams:        wrapperspb.UInt32(maxStreams),
 			InitialStreamWindowSize:     wrapperspb.UInt32(streamWindow),

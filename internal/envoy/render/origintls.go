@@ -48,8 +48,7 @@ func originTLS(o *shinglev1.Origin, endpoint origin.Endpoint) *tlsv3.UpstreamTls
 		Matcher: &matcherv3.StringMatcher{MatchPattern: &matcherv3.StringMatcher_Exact{Exact: expected}},
 	}}}
 
-	// Towards origins, Envoy stops at TLS 1.2 unless told otherwise.
-	common := &tlsv3.CommonTlsContext{TlsParams: &tlsv3.TlsParameters{TlsMaximumProtocolVersion: tlsv3.TlsParameters_TLSv1_3}}
+	common := &tlsv3.CommonTlsContext{TlsParams: originParameters()}
 	if o.GetProtocol() == shinglev1.Origin_HTTP2 {
 		common.AlpnProtocols = []string{"h2"}
 	}
@@ -65,4 +64,20 @@ func originTLS(o *shinglev1.Origin, endpoint origin.Endpoint) *tlsv3.UpstreamTls
 		}
 	}
 	return &tlsv3.UpstreamTlsContext{Sni: sni, CommonTlsContext: common}
+}
+
+// originParameters reach the origins that curl does. By default Envoy stops at TLS 1.2, knows
+// no curve above P-256 and no Ed25519, and lacks the only ciphers that older Windows servers have
+// for an RSA key.
+func originParameters() *tlsv3.TlsParameters {
+	return &tlsv3.TlsParameters{
+		TlsMaximumProtocolVersion: tlsv3.TlsParameters_TLSv1_3,
+		EcdhCurves:                []string{"X25519", "P-256", "P-384", "P-521"},
+		CipherSuites:              []string{"ECDHE+AESGCM", "ECDHE+CHACHA20", "ECDHE-RSA-AES128-SHA", "ECDHE-RSA-AES256-SHA"},
+		SignatureAlgorithms: []string{
+			"ecdsa_secp256r1_sha256", "ecdsa_secp384r1_sha384", "ecdsa_secp521r1_sha512", "ed25519",
+			"rsa_pss_rsae_sha256", "rsa_pss_rsae_sha384", "rsa_pss_rsae_sha512",
+			"rsa_pkcs1_sha256", "rsa_pkcs1_sha384", "rsa_pkcs1_sha512", "rsa_pkcs1_sha1",
+		},
+	}
 }

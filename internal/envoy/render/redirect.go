@@ -23,13 +23,17 @@ const (
 // publicPort is the listener's metadata for requestPort. Envoy has stripped the port
 // from the Host before any route sees it, and a site is rendered once for all Envoys.
 func publicPort(port uint16) *corev3.Metadata {
-	suffix := ""
-	if port != 443 {
-		suffix = fmt.Sprintf(":%d", port)
-	}
 	return &corev3.Metadata{FilterMetadata: map[string]*structpb.Struct{
-		metadataKey: {Fields: map[string]*structpb.Value{"port": structpb.NewStringValue(suffix)}},
+		metadataKey: {Fields: map[string]*structpb.Value{"port": structpb.NewStringValue(portSuffix(port))}},
 	}}
+}
+
+// portSuffix returns what follows the host in an https URL.
+func portSuffix(port uint16) string {
+	if port == 443 {
+		return ""
+	}
+	return fmt.Sprintf(":%d", port)
 }
 
 var redirectCodes = map[int32]routev3.RedirectAction_RedirectResponseCode{

@@ -32,8 +32,9 @@ const (
 	hostPicks = 16
 )
 
-// retryPolicy is nil if there is nothing to try again. Otherwise it has the site linger
-// until the last retry, which looks its cluster up by name.
+// retryPolicy is nil if there is no other address to try. Envoy then allows one retry, for
+// what [prepareRequest] asks. A policy has the site linger until the last retry, which looks
+// its cluster up by name.
 func (b *siteBuilder) retryPolicy(r *shinglev1.Route, origins []string) *routev3.RetryPolicy {
 	var several, backups bool
 	for _, name := range origins {
@@ -44,7 +45,10 @@ func (b *siteBuilder) retryPolicy(r *shinglev1.Route, origins []string) *routev3
 	}
 	retry := r.GetRetry()
 	attempts := cmp.Or(retry.GetAttempts(), siteconfig.DefaultAttempts)
-	if attempts == 1 || retry == nil && !several {
+	switch {
+	case attempts == 1:
+		return &routev3.RetryPolicy{NumRetries: wrapperspb.UInt32(0)}
+	case retry == nil && !several:
 		return nil
 	}
 

@@ -51,6 +51,7 @@ func NewSite(config *shinglev1.SiteConfig, network Network) *Site {
 	if raw := valid(siteconfig.RawHost(config)); raw != nil {
 		host, b.site.Linger = overlaid(host, raw), MaxLinger
 	}
+	guardHeaders(host)
 	b.site.Host = encode(host)
 	return &b.site
 }
@@ -71,9 +72,10 @@ func (b *siteBuilder) routes() (routes []*routev3.Route) {
 			given = []*shinglev1.Route{{Origin: only}}
 		}
 	}
-	for _, r := range given {
+	for i, r := range given {
 		raw := valid(siteconfig.RawRoute(r))
 		for _, route := range b.route(r) {
+			route.Name = routeName(i, r)
 			if raw != nil {
 				route, b.site.Linger = overlaid(route, raw), MaxLinger
 			}

@@ -2,10 +2,13 @@ package routing
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/envoy/render"
+	"github.com/shingle-proxy/shingle/internal/site/siteconfig"
 )
 
 var (
@@ -18,19 +21,35 @@ var (
 	slashes    = regexp.MustCompile(`//+`)
 )
 
-// Normalize returns u as routes see it. It reports false if Envoy refuses the path.
+// Normalize returns u as routes see it, but for repeated slashes. It reports false if Envoy refuses the path.
 func (u URL) Normalize() (_ URL, ok bool) {
 	path := strings.ReplaceAll(dotParameters.ReplaceAllString(u.Path, "$1"), `\`, "/")
 	if strings.Contains(path, "%00") {
 		return u, false
 	}
-	path = resolveDots(escape(escaped.ReplaceAllStringFunc(path, unescape), "\"<>^`{|}"))
-	// Slashes are merged last, so a ".." can undo an empty segment.
-	u.Path = slashes.ReplaceAllString(path, "/")
-	if u.Path == "/" && path != "/" {
-		u.Path = "//" // Envoy keeps both the first slash and the last
-	}
+	u.Path = resolveDots(escape(escaped.ReplaceAllStringFunc(path, unescape), "\"<>^`{|}"))
 	return u, !render.Climbs(u.Path + u.Query)
+}
+
+// settleSlashes merges the repeated slashes of r's path, unless routes treat it alike either way.
+// It follows request.lua in package render.
+func (r Request) settleSlashes(e *shinglev1.Explanation, routes ...*shinglev1.Route) Request {
+	merged := r
+	merged.Path = slashes.ReplaceAllString(r.Path, "/")
+	if merged.Path == r.Path {
+		return r
+	}
+	taken := r.firstMatch(routes)
+	if taken >= 0 && taken == merged.firstMatch(routes) && !strings.HasPrefix(r.Path, siteconfig.Root(routes[taken])+"/") {
+		return r
+	}
+	e.Url = merged.String()
+	notef(e, "Envoy merges the slashes of %s, as they could lead past a route", r.Path)
+	return merged
+}
+
+func (r Request) firstMatch(routes []*shinglev1.Route) int {
+	return slices.IndexFunc(routes, func(route *shinglev1.Route) bool { return r.mismatch(route.GetMatch()) == "" })
 }
 
 // unescape decodes an escape that need not be one, and never makes a new escape.

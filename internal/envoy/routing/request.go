@@ -19,7 +19,7 @@ import (
 
 const (
 	maxURL         = 8 << 10
-	maxHeaders     = 128
+	maxHeaders     = 512
 	maxHeaderBytes = 64 << 10
 )
 

@@ -26,10 +26,12 @@ func Follow(e *shinglev1.Explanation, site *shinglev1.SiteConfig, r Request) {
 	}
 	if len(site.GetRoutes()) == 0 {
 		for only := range site.GetOrigins() {
-			forward(e, site, &shinglev1.Route{Origin: only}, r)
+			route := &shinglev1.Route{Origin: only}
+			forward(e, site, route, r.settleSlashes(e, route))
 		}
 		return
 	}
+	r = r.settleSlashes(e, site.GetRoutes()...)
 	for i, route := range site.GetRoutes() {
 		raw, reason := route.GetEnvoy().GetFields(), r.mismatch(route.GetMatch())
 		if raw["match"] != nil || reason == "" && len(raw) > 0 {
@@ -43,7 +45,7 @@ func Follow(e *shinglev1.Explanation, site *shinglev1.SiteConfig, r Request) {
 		e.MatchedRoute = &shinglev1.MatchedRoute{Index: int32(i), Route: route}
 		switch {
 		case route.GetRedirect() != nil:
-			Redirect(e, route.GetRedirect(), route.GetMatch(), r.URL)
+			redirect(e, route.GetRedirect(), route.GetMatch(), r.URL)
 		case route.GetRespond() != nil:
 			e.Outcome, e.Status = shinglev1.Explanation_RESPONDED, cmp.Or(route.GetRespond().GetStatus(), http.StatusOK)
 			e.Summary = fmt.Sprintf("%d, a fixed response", e.GetStatus())
@@ -59,9 +61,15 @@ func notef(e *shinglev1.Explanation, format string, args ...any) {
 	e.Notes = append(e.Notes, fmt.Sprintf(format, args...))
 }
 
-// Redirect adds to e where a redirect sends a visitor of u. It takes u's port for the
+// FollowRedirect is [Follow] for a domain that only redirects.
+func FollowRedirect(e *shinglev1.Explanation, to *shinglev1.DomainRedirect, r Request) {
+	route := &shinglev1.Route{Redirect: &shinglev1.Redirect{Hostname: to.GetHostname(), Status: to.GetStatus()}}
+	redirect(e, route.GetRedirect(), nil, r.settleSlashes(e, route).URL)
+}
+
+// redirect adds to e where a redirect sends a visitor of u. It takes u's port for the
 // Envoy's public one.
-func Redirect(e *shinglev1.Explanation, to *shinglev1.Redirect, m *shinglev1.RouteMatch, u URL) {
+func redirect(e *shinglev1.Explanation, to *shinglev1.Redirect, m *shinglev1.RouteMatch, u URL) {
 	if to.GetDropQuery() {
 		u.Query = ""
 	}

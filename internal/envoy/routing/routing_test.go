@@ -46,7 +46,7 @@ func FuzzParseURL(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if u, ok := u.Normalize(); ok && (!strings.HasPrefix(u.Path, "/") || strings.Contains(u.Path[1:], "//") || strings.Contains(u.Path+"/", "/../")) {
+		if u, ok := u.Normalize(); ok && (!strings.HasPrefix(u.Path, "/") || strings.Contains(u.Path+"/", "/../")) {
 			t.Errorf("%q is normalised to %q", text, u.Path)
 		}
 	})

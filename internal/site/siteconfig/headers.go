@@ -111,8 +111,10 @@ func (r *report) token(field, name string) (ok bool) {
 	return false
 }
 
-// fold spells a header's name as CGI and its heirs see it, to which "_" is "-".
-func fold(name string) string { return strings.ReplaceAll(strings.ToLower(name), "_", "-") }
+// fold spells a header's name as CGI and its heirs see it, to which "_" and "." are "-".
+func fold(name string) string { return hyphens.Replace(strings.ToLower(name)) }
+
+var hyphens = strings.NewReplacer("_", "-", ".", "-")
 
 const reservedCause = `names that start with "x-envoy-" or "x-shingle-" are reserved; choose another`
 

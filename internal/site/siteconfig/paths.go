@@ -68,3 +68,11 @@ func (r *report) newPath(field string, to PathChange, match *shinglev1.RouteMatc
 func matchedPrefix(m *shinglev1.RouteMatch) (_ string, ok bool) {
 	return cmp.Or(m.GetPrefix(), "/"), m == nil || m.Exact == nil && m.Regex == nil
 }
+
+// Root returns the start of a visitor's path that a route's origin gets as the first "/".
+func Root(r *shinglev1.Route) string {
+	if r.GetRewrite().GetPrefix() == "/" && r.GetMatch().GetPrefix() != "" {
+		return r.GetMatch().GetPrefix()
+	}
+	return "/"
+}

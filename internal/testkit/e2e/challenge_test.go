@@ -75,8 +75,8 @@ func TestChallengesAreAnsweredThroughAnyEnvoyAheadOfATenantsRules(t *testing.T) 
 		e.expectPlain("New.acme.test.:80"+model.ChallengePath+token, token+".account")
 		r.expectPlain("new.acme.test"+model.ChallengePath+token+"?from=cdn", token+".account")
 	}
-	e.expectPlain("shop.acme.test"+model.ChallengePath+"token0", "404")
-	e.expectPlain("new.acme.test"+model.ChallengePath+"unknown", "404")
+	e.expectPlain("shop.acme.test"+model.ChallengePath+"token0", "308")
+	e.expectPlain("new.acme.test"+model.ChallengePath+"unknown", "308")
 	e.expectPlain("new.acme.test/.well-known/acme-challenge", "308")
 
 	// Over HTTPS, the request that loads a host is answered too.
@@ -113,7 +113,9 @@ func TestChallengesAreAnsweredThroughAnyEnvoyAheadOfATenantsRules(t *testing.T) 
 	check(t, relay.Thaw())
 
 	check(t, presenter.Clear(patient(t), answer))
-	eventually(t, "the answer is gone", func() bool { return r.plain("moved.acme.test"+model.ChallengePath+"t").status == http.StatusNotFound })
+	eventually(t, "the answer is gone", func() bool {
+		return r.plain("moved.acme.test"+model.ChallengePath+"t").status == http.StatusPermanentRedirect
+	})
 
 	// Requests that pile up meet a limit of their own, and not the stream's.
 	r.xds.SetDelay(time.Minute)

@@ -18,6 +18,7 @@ import (
 var forgeries = []string{
 	"X-Shingle-Tenant: forged", "X-Shingle-Tenant: forged again", "X-Shingle-Metadata: forged", "X-Shingle-Client-Ip: forged",
 	"X-Shingle-Tenant-Uid: forged", "X-Shingle-Other: forged", "X_Shingle_Tenant: forged", "X.Shingle.Tenant: forged", "X-Shingle~Metadata: forged",
+	"X-Shingle-Referer: forged", "X_Real.Ip: forged", "X-Forwarded_For: forged", "Transfer_Encoding: chunked", "Cdn_Loop: forged",
 	"X-Forwarded-Proto: forged", "X-Forwarded-Host: forged", "X-Forwarded-Port: 1", "X-Forwarded-Prefix: /forged",
 	"X-Forwarded-For-Original: forged", "X-Forwarded-Client-Cert: forged", "X_Forwarded_For: forged", "Forwarded: for=forged",
 	"X-Real-Ip: forged", "True-Client-Ip: forged", "Client-Ip: forged", "X-Original-Url: /forged", "Proxy: forged", "X-Request-Id: forged",
@@ -36,7 +37,7 @@ func (w wire) expectIntroduced(host, forwardedFor, client, metadata string) {
 	got := w.echo(host, headers...).Header
 	want := http.Header{
 		"Ordinary": {"kept"}, "Cdn-Loop": {"shingle"}, "X-Shingle-Tenant": {"acme"}, "X-Shingle-Client-Ip": {client},
-		"X-Forwarded-For": {client}, "X-Real-Ip": {client}, "X-Forwarded-Proto": {"https"}, "X-Forwarded-Host": {host},
+		"X-Forwarded-For": {client}, "X-Real-Ip": {client}, "X-Forwarded-Proto": {"https"}, "X-Forwarded-Host": {host + w.addr[strings.LastIndex(w.addr, ":"):]},
 	}
 	if metadata != "" {
 		want.Set("X-Shingle-Metadata", metadata)
@@ -173,9 +174,9 @@ func TestTheListenerTidiesPathsAndTurnsAwayWhatItCan(t *testing.T) {
 		}
 	}
 
-	w.echo("acme.test", numbered("H%d: v", 120)...)
+	w.echo("acme.test", numbered("H%d: v", 500)...)
 	w.echo("acme.test", "Cookie: "+strings.Repeat("c", 60<<10))
-	for _, headers := range [][]string{numbered("H%d: v", 130), {"Cookie: " + strings.Repeat("c", 65<<10)}} {
+	for _, headers := range [][]string{numbered("H%d: v", 520), {"Cookie: " + strings.Repeat("c", 65<<10)}} {
 		if got := w.get("acme.test", headers...); got.status != http.StatusRequestHeaderFieldsTooLarge {
 			t.Errorf("%d headers: got %d", len(headers), got.status)
 		}

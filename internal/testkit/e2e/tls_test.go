@@ -108,7 +108,7 @@ func TestShardsAndARelayLinkOverMutualTLS(t *testing.T) {
 
 	e := r.newTLSEdge(xds)
 	r.expectCold(e, "shop.acme.test")
-	e.expectPlain("shop.acme.test"+model.ChallengePath+"unknown", "404") // it would be 503 if Envoy could not ask
+	e.expectPlain("shop.acme.test"+model.ChallengePath+"unknown", "308") // it would be 503 if Envoy could not ask
 	eventually(t, "the first shard is linked both ways", func() bool {
 		view := r.run("cluster -o json")
 		return strings.Count(view, `"reachable": true`) == 2 && strings.Count(view, `"relay": `) == 3
