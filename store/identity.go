@@ -51,12 +51,14 @@ func (s *Store) Init(ctx context.Context) error {
 	return Errorf(ErrExists, "there is a store at %s already", s.root)
 }
 
+// firstKeys are read by every transaction. Most writes need the head of the log, which thus costs no round trip.
+func firstKeys() []string { return []string{schema.Identity.Key(), schema.EventHead.Key()} }
+
 // identify reads the store's identity, and checks that it is the store in use, that
 // it has not gone back, and that the keyring is its own.
 func (tx *Tx) identify(from *Reading) (*model.Identity, error) {
 	before, identity := tx.fence.latest(), new(model.Identity)
-	// Most writes need the head of the log, which thus costs no round trip.
-	first := []string{schema.Identity.Key(), schema.EventHead.Key()}
+	first := firstKeys()
 	wanted := append(tx.resume(from, before), first...)
 	tx.after = before.last
 	if tx.after.revision != 0 {

@@ -19,8 +19,12 @@ func (t lock) during(ctx context.Context, fn func() error) error {
 		defer func() { <-t }()
 		return fn()
 	case <-ctx.Done():
-		return EtcdError(ctx, errors.New("timed out behind earlier writes"))
+		return errLate(ctx)
 	}
+}
+
+func errLate(ctx context.Context) error {
+	return EtcdError(ctx, errors.New("timed out behind earlier writes"))
 }
 
 // fairQueue has a lock for each caller that is writing. The zero value has none.
@@ -31,14 +35,8 @@ type fairQueue struct {
 
 type lane struct {
 	lock
-	users int // guarded by fairQueue.mu
-}
-
-// during calls fn while holding the caller's lock.
-func (l *fairQueue) during(ctx context.Context, caller string, fn func() error) error {
-	own := l.join(caller)
-	defer l.leave(caller, own)
-	return own.during(ctx, fn)
+	waiting waitingRoom
+	users   int // guarded by fairQueue.mu
 }
 
 func (l *fairQueue) join(caller string) *lane {

@@ -16,8 +16,13 @@ func TestACallerWaitsForOneWriteOfAFlood(t *testing.T) {
 			writer = newLock()
 			order  strings.Builder
 		)
+		during := func(ctx context.Context, caller string, fn func() error) error {
+			own := l.join(caller)
+			defer l.leave(caller, own)
+			return own.during(ctx, fn)
+		}
 		for caller := range strings.SplitSeq("aaaaabbc", "") {
-			go l.during(t.Context(), caller, func() error { //nolint:errcheck // a failure shows in the order
+			go during(t.Context(), caller, func() error { //nolint:errcheck // a failure shows in the order
 				return writer.during(t.Context(), func() error {
 					time.Sleep(time.Second)
 					_, err := order.WriteString(caller)
@@ -28,7 +33,7 @@ func TestACallerWaitsForOneWriteOfAFlood(t *testing.T) {
 		}
 		impatient, cancel := context.WithTimeout(t.Context(), time.Millisecond)
 		defer cancel()
-		if err := l.during(impatient, "a", func() error { return nil }); !errors.Is(err, ErrUnavailable) {
+		if err := during(impatient, "a", func() error { return nil }); !errors.Is(err, ErrUnavailable) {
 			t.Errorf("a write that ran out of time got %v", err)
 		}
 		time.Sleep(time.Minute)

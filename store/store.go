@@ -38,7 +38,7 @@ type Store struct {
 	// count that others move too, such as a shared site's, so writes made side
 	// by side would only abort each other.
 	writer lock
-	// queue lets each caller have only one write in line for writer.
+	// queue lets each caller have only one commit in line for writer.
 	queue fairQueue
 }
 

@@ -49,6 +49,7 @@ type Tx struct {
 	reads     map[string]*mvccpb.KeyValue // those of them that the commit compares
 	writes    map[string][]byte           // nil for a deletion
 	purges    []string                    // prefixes to delete
+	ranged    bool                        // see Range
 	bytesRead int
 	offered   map[model.Key]model.Record // see Offer
 	touched   []*model.Meta              // to be given the commit's position
@@ -199,6 +200,7 @@ func (tx *Tx) Staged(key string) bool { return tx.writes[key] != nil }
 // Range reads from the snapshot, and does not see the transaction's own writes. A change to
 // what it returns aborts no commit.
 func (tx *Tx) Range(key string, options ...clientv3.OpOption) (*clientv3.GetResponse, error) {
+	tx.ranged = true
 	return ReadRange(tx.ctx, tx.etcd, key, append(options, clientv3.WithRev(tx.revision))...)
 }
 

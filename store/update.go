@@ -48,39 +48,62 @@ func (s *Store) update(ctx context.Context, from *Reading, fn func(*Tx) error) e
 // A Caller says for whom a write is made, and how it waits in the fair queue.
 type Caller struct {
 	// Name is the caller's place in the queue. However many writes one caller has waiting,
-	// another's write waits for only one of them.
+	// another's write waits for only one commit of them.
 	Name string
-	// Admit, if set, is called when the write reaches the front of its caller's queue. If it
-	// fails, the write is given up, and has cost etcd nothing.
+	// Admit, if set, is called when the write's turn comes. If it fails, the write is given up,
+	// and unless it is Grouped, has cost etcd nothing.
 	Admit func() error
 	// Optimistic runs the first attempt without the write lock, so a write that is slow to
 	// prepare, fails or changes nothing delays no other. After a conflict it runs under the lock.
 	Optimistic bool
+	// Grouped lets the write share a commit with others of the caller's that wait with it. Its
+	// function then runs again, perhaps on another goroutine.
+	Grouped bool
 	// From, if set, is an earlier reading that the first attempt may continue.
 	From *Reading
+}
+
+func (c Caller) admit() error {
+	if c.Admit == nil {
+		return nil
+	}
+	return c.Admit()
 }
 
 // UpdateFor is [Store.Update] by way of the fair queue.
 func (s *Store) UpdateFor(ctx context.Context, c Caller, fn func(*Tx) error) error {
 	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
 	defer cancel()
-	return s.queue.during(ctx, c.Name, func() error {
-		if c.Admit != nil {
-			if err := c.Admit(); err != nil {
+	own := s.queue.join(c.Name)
+	defer s.queue.leave(c.Name, own)
+	if c.Grouped {
+		err := s.updateInGroup(ctx, own, c.From, func(tx *Tx) error {
+			if err := c.admit(); err != nil {
 				return err
 			}
+			return fn(tx)
+		})
+		if !errors.Is(err, errAlone) {
+			return err
 		}
-		if c.Optimistic {
-			tx, err := s.run(ctx, c.From, fn)
-			if err == nil && tx.Changed() {
-				err = s.writer.during(ctx, tx.commit)
-			}
-			if !errors.Is(err, ErrConflict) {
-				return err
-			}
+	}
+	return own.during(ctx, func() error { return s.updateAlone(ctx, c, fn) })
+}
+
+func (s *Store) updateAlone(ctx context.Context, c Caller, fn func(*Tx) error) error {
+	if err := c.admit(); err != nil {
+		return err
+	}
+	if c.Optimistic {
+		tx, err := s.run(ctx, c.From, fn)
+		if err == nil && tx.Changed() {
+			err = s.writer.during(ctx, tx.commit)
 		}
-		return s.update(ctx, c.From, fn)
-	})
+		if !errors.Is(err, ErrConflict) {
+			return err
+		}
+	}
+	return s.update(ctx, c.From, fn)
 }
 
 func retry(ctx context.Context, attempt func() error) error {

@@ -33,7 +33,7 @@ func (k *kind[N, R, M]) create(c *call, name N, want M, req request.CreateReques
 // createAll carries out creations in order, in one transaction that starts with preload.
 func (k *kind[N, R, M]) createAll(c *call, dryRun bool, preload func(*store.Tx) error, creations ...creation[N, R]) ([]M, error) {
 	replies := make([]reply[M], len(creations))
-	err := c.work.Write(dryRun, func(tx *store.Tx) error {
+	err := c.work.WriteGrouped(dryRun, func(tx *store.Tx) error {
 		if err := preload(tx); err != nil {
 			return err
 		}

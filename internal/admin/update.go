@@ -42,7 +42,7 @@ type revision[R record] struct {
 }
 
 // revise reads a record, validates it as it will be, and writes it. Validation may be slow, and
-// the store runs one write at a time. So validation runs on a snapshot first, and again inside
+// the store makes one commit at a time. So validation runs on a snapshot first, and again inside
 // the write only if the record has changed in between.
 func (k *kind[N, R, M]) revise(c *call, name N, rev revision[R]) (m M, err error) {
 	var (
@@ -85,7 +85,7 @@ func (k *kind[N, R, M]) revise(c *call, name N, rev revision[R]) (m M, err error
 		return m, err
 	}
 	var result reply[M]
-	err = c.work.Write(rev.dryRun, func(tx *store.Tx) error {
+	err = c.work.WriteGrouped(rev.dryRun, func(tx *store.Tx) error {
 		r, err := plan(tx)
 		if err != nil {
 			return err

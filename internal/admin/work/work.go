@@ -45,8 +45,16 @@ func (u *Unit) View(fn func(*store.Tx) error) error {
 
 // Write runs fn in a transaction, unless the request is refused. A dry run differs
 // only in that it is not committed.
-func (u *Unit) Write(dryRun bool, fn func(*store.Tx) error) error {
-	run := u.update
+func (u *Unit) Write(dryRun bool, fn func(*store.Tx) error) error { return u.write(dryRun, false, fn) }
+
+// WriteGrouped is [Unit.Write] for a small write, which may share its commit with others of the
+// same platform token's. A tenant's writes are few, and each is charged for its own commit.
+func (u *Unit) WriteGrouped(dryRun bool, fn func(*store.Tx) error) error {
+	return u.write(dryRun, !u.Caller.Confined(), fn)
+}
+
+func (u *Unit) write(dryRun, grouped bool, fn func(*store.Tx) error) error {
+	run := func(ctx context.Context, fn func(*store.Tx) error) error { return u.update(ctx, grouped, fn) }
 	if dryRun {
 		run = u.snapshot
 	}
@@ -70,7 +78,7 @@ func (u *Unit) snapshot(ctx context.Context, fn func(*store.Tx) error) error {
 }
 
 // update writes by way of the store's fair queue, where a tenant's tokens share one place.
-func (u *Unit) update(ctx context.Context, fn func(*store.Tx) error) error {
+func (u *Unit) update(ctx context.Context, grouped bool, fn func(*store.Tx) error) error {
 	ctx, span := telemetry.Child(ctx, "commit")
 	defer span.End()
 	proceed := func() error {
@@ -79,7 +87,7 @@ func (u *Unit) update(ctx context.Context, fn func(*store.Tx) error) error {
 		}
 		return cmp.Or(u.Ticket.RefuseWrite(), u.Reserve.Refuse(ctx))
 	}
-	caller := store.Caller{Name: u.queueName(), Admit: proceed, Optimistic: u.Caller.Confined(), From: u.Reading}
+	caller := store.Caller{Name: u.queueName(), Admit: proceed, Optimistic: u.Caller.Confined(), Grouped: grouped, From: u.Reading}
 	var changed bool
 	err := u.Store.UpdateFor(ctx, caller, func(tx *store.Tx) error {
 		span.AddEvent("attempt") // the time before the first is spent waiting behind other writes
