@@ -3,6 +3,7 @@
 package check
 
 import (
+	"cmp"
 	"encoding/json"
 	"os/exec"
 	"slices"
@@ -138,7 +139,8 @@ func checkContainers(t *testing.T, w object) {
 			}
 		}
 	}
-	if grace := time.Duration(w.Spec.Template.Spec.TerminationGracePeriodSeconds) * time.Second; stopping > 0 && grace < stopping+10*time.Second {
+	const byDefault = 30
+	if grace := time.Duration(cmp.Or(w.Spec.Template.Spec.TerminationGracePeriodSeconds, byDefault)) * time.Second; stopping > 0 && grace < stopping+10*time.Second {
 		t.Errorf("%s may take %s to stop, and is given %s", w.Metadata.Name, stopping, grace)
 	}
 }
