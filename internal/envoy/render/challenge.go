@@ -2,6 +2,7 @@ package render
 
 import (
 	"strconv"
+	"strings"
 	"time"
 
 	xdscorev3 "github.com/cncf/xds/go/xds/core/v3"
@@ -19,6 +20,7 @@ import (
 	typev3 "github.com/envoyproxy/go-control-plane/envoy/type/v3"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
 )
 
@@ -91,4 +93,21 @@ func answerChallenges(failOpen bool) *hcmv3.HttpFilter {
 			}},
 		}}},
 	})
+}
+
+// SparesChallenges reports whether a route lets requests beneath [model.ChallengePath] pass it by.
+// A CA follows redirects, so whoever has the host that one leads to could get certificates for
+// the domain. Only a route that names that path may send them there.
+func SparesChallenges(r *shinglev1.Route) bool {
+	to, m := r.GetRedirect(), r.GetMatch()
+	leaves := to.GetHostname() != "" || to.GetUrl() != "" && !strings.HasPrefix(to.GetUrl(), "/")
+	covers := m.GetExact() == "" && strings.HasPrefix("/.well-known/", m.GetPrefix()) //nolint:gocritic // The route has the prefix.
+	return leaves && covers
+}
+
+// noChallenge is the condition that such a route has besides its own.
+func noChallenge() *routev3.HeaderMatcher {
+	condition := matchHeader(":path", &matcherv3.StringMatcher{MatchPattern: &matcherv3.StringMatcher_Prefix{Prefix: model.ChallengePath}})
+	condition.InvertMatch = true
+	return condition
 }

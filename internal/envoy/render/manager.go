@@ -66,8 +66,7 @@ func connectionManager(statPrefix string, filters ...*hcmv3.HttpFilter) *hcmv3.H
 		},
 		Proxy_100Continue: true, // which also passes on an origin's early hints
 		HttpProtocolOptions: &corev3.Http1ProtocolOptions{
-			AcceptHttp_10:      true,
-			AllowCustomMethods: true,
+			AcceptHttp_10: true,
 			// Java's and Apache's clients offer these on ordinary requests, which Envoy would answer with 403.
 			IgnoreHttp_11Upgrade: []*matcherv3.StringMatcher{matchExact("h2c"), {MatchPattern: &matcherv3.StringMatcher_Prefix{Prefix: "TLS/"}}},
 		},

@@ -34,7 +34,11 @@ func prepareRequest() *hcmv3.HttpFilter {
 }
 
 // routeName tells the script which of a site's routes a request takes, and its [siteconfig.Root].
+// Raw fields can rewrite a path in any way, so their route has no name, and its slashes are merged.
 func routeName(index int, r *shinglev1.Route) string {
+	if len(r.GetEnvoy().GetFields()) > 0 {
+		return ""
+	}
 	return fmt.Sprintf("#%d/%d", index, len(siteconfig.Root(r)))
 }
 
@@ -54,7 +58,7 @@ func guardHeaders(host *routev3.VirtualHost) {
 			matched = append(matched, condition.GetName())
 		}
 	}
-	guarded := siteconfig.GuardedHeaders(changed, matched)
+	guarded, kept := siteconfig.GuardedHeaders(changed, matched)
 	if len(guarded) == 0 {
 		return
 	}
@@ -62,6 +66,7 @@ func guardHeaders(host *routev3.VirtualHost) {
 		host.Metadata = &corev3.Metadata{FilterMetadata: make(map[string]*structpb.Struct), TypedFilterMetadata: host.GetMetadata().GetTypedFilterMetadata()}
 	}
 	host.Metadata.FilterMetadata[requestFilter] = &structpb.Struct{Fields: map[string]*structpb.Value{
-		"guarded": structpb.NewStringValue(" " + strings.Join(guarded, " ") + " "),
+		"guarded": structpb.NewStringValue(strings.Join(guarded, " ")),
+		"kept":    structpb.NewStringValue(strings.Join(kept, " ")),
 	}}
 }

@@ -33,9 +33,12 @@ local function drop_lookalikes(handle, headers)
   if not odd then
     return
   end
-  local guarded = handle:virtualHost():metadata():get("guarded") or ""
+  local site = handle:virtualHost():metadata()
+  local function lists(field, name)
+    return (" " .. (site:get(field) or "") .. " "):find(" " .. name .. " ", 1, true)
+  end
   for name, folded in pairs(odd) do
-    if headers:get(folded) or guarded:find(" " .. folded .. " ", 1, true) then
+    if (headers:get(folded) or lists("guarded", folded)) and not lists("kept", name) then
       headers:remove(name)
     end
   end
@@ -45,11 +48,16 @@ local SAFE = { GET = true, HEAD = true, OPTIONS = true }
 
 function envoy_on_request(handle)
   local headers = handle:headers()
+  local method = headers:get(":method")
+  -- Some frameworks read "post" as POST, which no route does.
+  if method:find("%l") then
+    return handle:respond({ [":status"] = "400", ["content-type"] = "text/plain" }, "a method is spelled in capitals\n")
+  end
   settle_slashes(handle, headers)
   drop_lookalikes(handle, headers)
   -- An origin may close an idle connection just as Envoy uses it again. A route's retry policy
   -- is the same for every method, but the router adds this header's causes to it.
-  if SAFE[headers:get(":method")] then
+  if SAFE[method] then
     headers:replace("x-envoy-retry-on", "reset")
   end
 end

@@ -109,6 +109,9 @@ func (b *siteBuilder) route(r *shinglev1.Route) []*routev3.Route {
 // complete gives an action the match and the header changes of r.
 func complete(route *routev3.Route, r *shinglev1.Route) *routev3.Route {
 	route.Match = match(r.GetMatch())
+	if SparesChallenges(r) {
+		route.Match.Headers = append(route.Match.Headers, noChallenge())
+	}
 	route.RequestHeadersToAdd = addHeaders(r.GetRequestHeaders())
 	route.RequestHeadersToRemove = r.GetRequestHeaders().GetRemove()
 	route.ResponseHeadersToAdd = append(route.ResponseHeadersToAdd, addHeaders(r.GetResponseHeaders())...)

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/envoy/render"
+	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/site/siteconfig"
 )
 
@@ -16,6 +18,14 @@ const (
 	someRequestID = "00000000-0000-4000-8000-000000000000"
 	someVisitor   = "192.0.2.1"
 )
+
+// passesOver says why r does not take a route, or "" if it does.
+func (r Request) passesOver(route *shinglev1.Route) string {
+	if render.SparesChallenges(route) && strings.HasPrefix(r.Path, model.ChallengePath) {
+		return "a challenge is not redirected to another host"
+	}
+	return r.mismatch(route.GetMatch())
+}
 
 // mismatch says which of a match's conditions r is the first to fail, or "" if none.
 func (r Request) mismatch(m *shinglev1.RouteMatch) string {

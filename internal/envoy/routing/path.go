@@ -40,7 +40,8 @@ func (r Request) settleSlashes(e *shinglev1.Explanation, routes ...*shinglev1.Ro
 		return r
 	}
 	taken := r.firstMatch(routes)
-	if taken >= 0 && taken == merged.firstMatch(routes) && !strings.HasPrefix(r.Path, siteconfig.Root(routes[taken])+"/") {
+	if taken >= 0 && taken == merged.firstMatch(routes) && len(routes[taken].GetEnvoy().GetFields()) == 0 &&
+		!strings.HasPrefix(r.Path, siteconfig.Root(routes[taken])+"/") {
 		return r
 	}
 	e.Url = merged.String()
@@ -49,7 +50,7 @@ func (r Request) settleSlashes(e *shinglev1.Explanation, routes ...*shinglev1.Ro
 }
 
 func (r Request) firstMatch(routes []*shinglev1.Route) int {
-	return slices.IndexFunc(routes, func(route *shinglev1.Route) bool { return r.mismatch(route.GetMatch()) == "" })
+	return slices.IndexFunc(routes, func(route *shinglev1.Route) bool { return r.passesOver(route) == "" })
 }
 
 // unescape decodes an escape that need not be one, and never makes a new escape.

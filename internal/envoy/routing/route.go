@@ -33,7 +33,7 @@ func Follow(e *shinglev1.Explanation, site *shinglev1.SiteConfig, r Request) {
 	}
 	r = r.settleSlashes(e, site.GetRoutes()...)
 	for i, route := range site.GetRoutes() {
-		raw, reason := route.GetEnvoy().GetFields(), r.mismatch(route.GetMatch())
+		raw, reason := route.GetEnvoy().GetFields(), r.passesOver(route)
 		if raw["match"] != nil || reason == "" && len(raw) > 0 {
 			e.Uncertain = true
 			notef(e, "routes[%d] has raw Envoy fields, which may change the answer", i)
@@ -64,7 +64,12 @@ func notef(e *shinglev1.Explanation, format string, args ...any) {
 // FollowRedirect is [Follow] for a domain that only redirects.
 func FollowRedirect(e *shinglev1.Explanation, to *shinglev1.DomainRedirect, r Request) {
 	route := &shinglev1.Route{Redirect: &shinglev1.Redirect{Hostname: to.GetHostname(), Status: to.GetStatus()}}
-	redirect(e, route.GetRedirect(), nil, r.settleSlashes(e, route).URL)
+	r = r.settleSlashes(e, route)
+	if reason := r.passesOver(route); reason != "" {
+		e.Outcome, e.Status, e.Summary = shinglev1.Explanation_NO_ROUTE, http.StatusNotFound, "404, as "+reason
+		return
+	}
+	redirect(e, route.GetRedirect(), nil, r.URL)
 }
 
 // redirect adds to e where a redirect sends a visitor of u. It takes u's port for the

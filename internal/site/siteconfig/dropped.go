@@ -28,19 +28,20 @@ func unseen(header string) bool {
 }
 
 // GuardedHeaders takes the request headers that a site changes, and those that it matches on. It
-// returns those that a visitor may spell only with hyphens, sorted and spelled so. A site that
-// itself matches on another spelling expects to get that.
-func GuardedHeaders(changed, matched []string) []string {
-	var guarded []string
+// returns them spelled with hyphens, as a visitor may send no look-alike of one. The exceptions
+// are kept: look-alikes that the site itself matches on, and so expects.
+func GuardedHeaders(changed, matched []string) (guarded, kept []string) {
 	for _, name := range changed {
 		guarded = append(guarded, fold(name))
 	}
 	for _, name := range matched {
-		respelled := func(other string) bool { return strings.ContainsAny(other, "_.") && fold(other) == fold(name) }
-		if !slices.ContainsFunc(matched, respelled) {
-			guarded = append(guarded, fold(name))
+		if name != fold(name) && !slices.Contains(guarded[:len(changed)], fold(name)) {
+			kept = append(kept, name)
 		}
+		guarded = append(guarded, fold(name))
 	}
+	guarded = slices.DeleteFunc(guarded, func(name string) bool { return !strings.Contains(name, "-") })
 	slices.Sort(guarded)
-	return slices.DeleteFunc(slices.Compact(guarded), func(name string) bool { return !strings.Contains(name, "-") })
+	slices.Sort(kept)
+	return slices.Compact(guarded), slices.Compact(kept)
 }

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"net"
@@ -10,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/acme/challenge"
 	"github.com/shingle-proxy/shingle/internal/acme/challenge/present"
 	"github.com/shingle-proxy/shingle/internal/model"
@@ -134,4 +136,32 @@ func TestChallengesAreAnsweredThroughAnyEnvoyAheadOfATenantsRules(t *testing.T) 
 	r.expectPlain("moved.acme.test"+model.ChallengePath+"t", "503")
 	r.open(bystanderName, http2).expect(bystanderName+model.ChallengePath+"t", "bystander")
 	r.xds.Restore()
+}
+
+// A CA follows redirects, from the HTTP port too.
+func TestTheTargetOfARedirectCannotAnswerADomainsChallenges(t *testing.T) {
+	r := newRig(t)
+	r.edit("web", `
+origins: {app: {url: %q}}
+routes:
+  - {match: {prefix: /.well-known/acme-challenge/cdn-}, redirect: {hostname: cdn.test}}
+  - {match: {regex: ".*moved"}, redirect: {url: "https://elsewhere.test/"}}
+  - origin: app
+`, newOrigin(t, "web").URL)
+	r.serve("acme/web", "www.acme.test")
+	r.run("domain add old.acme.test --tenant acme --redirect elsewhere.test --verified --wait")
+	for target, want := range map[string]string{
+		"old.acme.test/a": "308",
+		"old.acme.test" + model.ChallengePath + "t":     "404",
+		"old.acme.test/" + model.ChallengePath + "t":    "404",
+		"www.acme.test/moved":                           "308",
+		"www.acme.test" + model.ChallengePath + "moved": "web",
+		"www.acme.test" + model.ChallengePath + "cdn-t": "308",
+	} {
+		name, _, _ := strings.Cut(target, "/")
+		got := r.open(name, http1).expect(target, want)
+		if e := r.explain(&shinglev1.ExplainUrlRequest{Url: target}); cmp.Or(int(e.GetStatus()), http.StatusOK) != got.status {
+			t.Errorf("%s: Envoy answers %d, and explain says %s", target, got.status, e.GetSummary())
+		}
+	}
 }

@@ -25,7 +25,9 @@ var habits = map[string]habit{
 	"a mark that a path lacks":   {target: "/a|b", safeguard: "origin: GET /a%7Cb ", unlikeCaddy: "it escapes them too"},
 	"raw UTF-8 over HTTP/1.1":    {target: "/?q=é", http1Only: true, safeguard: "visitor: status 400"},
 	"WebDAV":                     {method: "PROPFIND", headers: []string{"Depth: 1"}, body: "<propfind/>"},
-	"a cache's own method":       {method: "BAN"},
+	"a cache's own method":       {method: "BAN", http1Only: true, safeguard: "visitor: status 400"},
+	"PURGE":                      {method: "PURGE"},
+	"a method in lower case":     {method: "post", safeguard: "visitor: status 400"},
 	"QUERY":                      {method: "QUERY", headers: []string{"Content-Type: text/plain"}, body: "q=1"},
 	"a GET with a body":          {body: "{}"},
 	"a POST with none":           {method: "POST"},
@@ -118,7 +120,7 @@ routes:
   - {match: {headers: [{name: x-internal, present: true}]}, respond: {status: 403}}
   - {match: {headers: [{name: api_key, exact: "1"}]}, origin: app, rewrite: {path: /keyed}}
   - {match: {prefix: /img/}, origin: app, rewrite: {prefix: /}}
-  - {match: {prefix: /named/}, origin: app, envoy: {name: own}}
+  - {match: {prefix: /raw/}, origin: app, envoy: {route: {prefix_rewrite: /}}}
   - origin: app
 `, newEchoOrigin(t).URL)
 	r.serve("acme/web", "*.acme.test")
@@ -136,7 +138,7 @@ routes:
 		"/img//a.example/admin/users":      "/a.example/admin/users",
 		"//a.example/admin/users":          "/a.example/admin/users",
 		"//img/a//b?c=//":                  "/a/b?c=//",
-		"/named/a//b":                      "/named/a/b",
+		"/raw//a//b":                       "/a/b",
 		"/admin//other":                    "/admin//other",
 	} {
 		if got := w.echo(w.sni + path); got.Target != want || got.Header.Get("X-Shingle-Tenant") != "acme" {
@@ -144,7 +146,7 @@ routes:
 		}
 	}
 
-	got := w.echo(w.sni, "X_Plan: forged", "Remote.User: forged", "x_internal: forged", "api_key: 1")
+	got := w.echo(w.sni, "X_Plan: forged", "Remote.User: forged", "x_internal: forged", "api_key: 1", "api.key: forged", "api-key: 2")
 	for name, values := range got.Header {
 		if values[0] == "forged" {
 			t.Errorf("the origin got %s", name)

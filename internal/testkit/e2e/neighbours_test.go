@@ -38,7 +38,7 @@ func TestOneTenantsMistakeReachesNoOther(t *testing.T) {
 	}
 	b := r.open("pair.acme.test", http2)
 	for range crashes {
-		visitors.Go(func() { b.expect("pair.acme.test/crash", "503") })
+		visitors.Go(func() { b.answers("503", "POST /crash") })
 	}
 	visitors.Wait()
 	eventually(t, "acme fails over", func() bool { return r.visit("pair.acme.test") == "backup" })

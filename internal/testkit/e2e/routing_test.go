@@ -205,7 +205,7 @@ routes:
 		b.answers("app", "GET "+from).has(t, "Saw-Target: "+to, "Saw-Host: rewrite.acme.test")
 	}
 	for path, host := range map[string]string{"/host": "internal.test:81", "/own": app.Listener.Addr().String()} {
-		b.answers("app", "GET "+path, "X-Forwarded-Host: forged.test").has(t, "Saw-Host: "+host, "Got-X-Forwarded-Host: rewrite.acme.test")
+		b.answers("app", "GET "+path, "X-Forwarded-Host: forged.test").has(t, "Saw-Host: "+host, fmt.Sprint("Got-X-Forwarded-Host: rewrite.acme.test:", r.envoy.HTTPS.Port()))
 	}
 }
 
