@@ -186,7 +186,7 @@ func deltaSource(cluster string) *corev3.ApiConfigSource {
 func excludeStats(prefixes ...string) *metricsv3.StatsMatcher {
 	list := new(matcherv3.ListStringMatcher)
 	for _, prefix := range prefixes {
-		list.Patterns = append(list.Patterns, &matcherv3.StringMatcher{MatchPattern: &matcherv3.StringMatcher_Prefix{Prefix: prefix}})
+		list.Patterns = append(list.Patterns, matchStart(prefix))
 	}
 	return &metricsv3.StatsMatcher{StatsMatcher: &metricsv3.StatsMatcher_ExclusionList{ExclusionList: list}}
 }

@@ -14,7 +14,6 @@ import (
 	compositev3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/composite/v3"
 	authzv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/ext_authz/v3"
 	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
-	previoushostsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/retry/host/previous_hosts/v3"
 	upstreamhttpv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/upstreams/http/v3"
 	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
 	typev3 "github.com/envoyproxy/go-control-plane/envoy/type/v3"
@@ -42,12 +41,9 @@ const (
 
 func (b Bootstrap) challengeCluster() *clusterv3.Cluster {
 	retry := &routev3.RetryPolicy{
-		RetryOn:    "connect-failure,reset,refused-stream,unavailable",
-		NumRetries: wrapperspb.UInt32(challengeRetries),
-		RetryHostPredicate: []*routev3.RetryPolicy_RetryHostPredicate{{
-			Name:       "envoy.retry_host_predicates.previous_hosts",
-			ConfigType: &routev3.RetryPolicy_RetryHostPredicate_TypedConfig{TypedConfig: pack(new(previoushostsv3.PreviousHostsPredicate))},
-		}},
+		RetryOn:                       "connect-failure,reset,refused-stream,unavailable",
+		NumRetries:                    wrapperspb.UInt32(challengeRetries),
+		RetryHostPredicate:            untriedHosts(),
 		HostSelectionRetryMaxAttempts: challengeRetries,
 	}
 	cluster := b.serversCluster(challengeCluster, &upstreamhttpv3.HttpProtocolOptions{
@@ -78,7 +74,7 @@ func answerChallenges(failOpen bool) *hcmv3.HttpFilter {
 		FailureModeAllow:    failOpen,
 		StatusOnError:       &typev3.HttpStatus{Code: typev3.StatusCode_ServiceUnavailable},
 		// The host, path and scheme are sent anyway, and a visitor's cookies are not wanted.
-		AllowedHeaders: &matcherv3.ListStringMatcher{Patterns: []*matcherv3.StringMatcher{{MatchPattern: &matcherv3.StringMatcher_Exact{Exact: ":method"}}}},
+		AllowedHeaders: &matcherv3.ListStringMatcher{Patterns: []*matcherv3.StringMatcher{matchExact(":method")}},
 	}
 	run := &xdsmatcherv3.Matcher_OnMatch{OnMatch: &xdsmatcherv3.Matcher_OnMatch_Action{Action: &xdscorev3.TypedExtensionConfig{
 		Name:        "ask",
@@ -107,7 +103,7 @@ func SparesChallenges(r *shinglev1.Route) bool {
 
 // noChallenge is the condition that such a route has besides its own.
 func noChallenge() *routev3.HeaderMatcher {
-	condition := matchHeader(":path", &matcherv3.StringMatcher{MatchPattern: &matcherv3.StringMatcher_Prefix{Prefix: model.ChallengePath}})
+	condition := matchHeader(":path", matchStart(model.ChallengePath))
 	condition.InvertMatch = true
 	return condition
 }

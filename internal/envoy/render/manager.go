@@ -68,7 +68,7 @@ func connectionManager(statPrefix string, filters ...*hcmv3.HttpFilter) *hcmv3.H
 		HttpProtocolOptions: &corev3.Http1ProtocolOptions{
 			AcceptHttp_10: true,
 			// Java's and Apache's clients offer these on ordinary requests, which Envoy would answer with 403.
-			IgnoreHttp_11Upgrade: []*matcherv3.StringMatcher{matchExact("h2c"), {MatchPattern: &matcherv3.StringMatcher_Prefix{Prefix: "TLS/"}}},
+			IgnoreHttp_11Upgrade: []*matcherv3.StringMatcher{matchExact("h2c"), matchStart("TLS/")},
 		},
 		Http2ProtocolOptions: &corev3.Http2ProtocolOptions{
 			MaxConcurrentStreams:        wrapperspb.UInt32(maxStreams),

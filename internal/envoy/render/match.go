@@ -85,7 +85,7 @@ func textCondition(v *shinglev1.ValueMatch) *matcherv3.StringMatcher {
 	case *shinglev1.ValueMatch_Exact:
 		return matchExact(test.Exact)
 	case *shinglev1.ValueMatch_Prefix:
-		return &matcherv3.StringMatcher{MatchPattern: &matcherv3.StringMatcher_Prefix{Prefix: test.Prefix}}
+		return matchStart(test.Prefix)
 	case *shinglev1.ValueMatch_Regex:
 		return matchRegex(test.Regex)
 	}
@@ -94,4 +94,8 @@ func textCondition(v *shinglev1.ValueMatch) *matcherv3.StringMatcher {
 
 func matchExact(text string) *matcherv3.StringMatcher {
 	return &matcherv3.StringMatcher{MatchPattern: &matcherv3.StringMatcher_Exact{Exact: text}}
+}
+
+func matchStart(text string) *matcherv3.StringMatcher {
+	return &matcherv3.StringMatcher{MatchPattern: &matcherv3.StringMatcher_Prefix{Prefix: text}}
 }

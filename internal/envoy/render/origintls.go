@@ -6,7 +6,6 @@ import (
 	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	tlsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/transport_sockets/tls/v3"
-	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
 	"google.golang.org/protobuf/types/known/structpb"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
@@ -45,7 +44,7 @@ func originTLS(o *shinglev1.Origin, endpoint origin.Endpoint) *tlsv3.UpstreamTls
 	}
 	validation := &tlsv3.CertificateValidationContext{MatchTypedSubjectAltNames: []*tlsv3.SubjectAltNameMatcher{{
 		SanType: kind,
-		Matcher: &matcherv3.StringMatcher{MatchPattern: &matcherv3.StringMatcher_Exact{Exact: expected}},
+		Matcher: matchExact(expected),
 	}}}
 
 	common := &tlsv3.CommonTlsContext{TlsParams: originParameters()}

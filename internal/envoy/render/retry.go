@@ -53,14 +53,11 @@ func (b *siteBuilder) retryPolicy(r *shinglev1.Route, origins []string) *routev3
 	}
 
 	policy := &routev3.RetryPolicy{
-		RetryOn:       undelivered,
-		NumRetries:    wrapperspb.UInt32(uint32(attempts - 1)),
-		PerTryTimeout: retry.GetPerTryTimeout(),
-		RetryBackOff:  &routev3.RetryPolicy_RetryBackOff{BaseInterval: duration(undeliveredBackOff), MaxInterval: duration(maxBackOff)},
-		RetryHostPredicate: []*routev3.RetryPolicy_RetryHostPredicate{{
-			Name:       "envoy.retry_host_predicates.previous_hosts",
-			ConfigType: &routev3.RetryPolicy_RetryHostPredicate_TypedConfig{TypedConfig: pack(new(previoushostsv3.PreviousHostsPredicate))},
-		}},
+		RetryOn:                       undelivered,
+		NumRetries:                    wrapperspb.UInt32(uint32(attempts - 1)),
+		PerTryTimeout:                 retry.GetPerTryTimeout(),
+		RetryBackOff:                  &routev3.RetryPolicy_RetryBackOff{BaseInterval: duration(undeliveredBackOff), MaxInterval: duration(maxBackOff)},
+		RetryHostPredicate:            untriedHosts(),
 		HostSelectionRetryMaxAttempts: hostPicks,
 	}
 	if backups { // they get the second half of the attempts
@@ -86,4 +83,12 @@ func (b *siteBuilder) retryPolicy(r *shinglev1.Route, origins []string) *routev3
 	}
 	b.site.Linger = max(b.site.Linger, minLinger+min(time.Duration(attempts-1)*try, siteconfig.LongestWait(r)))
 	return policy
+}
+
+// untriedHosts has a retry pass over the addresses of earlier tries.
+func untriedHosts() []*routev3.RetryPolicy_RetryHostPredicate {
+	return []*routev3.RetryPolicy_RetryHostPredicate{{
+		Name:       "envoy.retry_host_predicates.previous_hosts",
+		ConfigType: &routev3.RetryPolicy_RetryHostPredicate_TypedConfig{TypedConfig: pack(new(previoushostsv3.PreviousHostsPredicate))},
+	}}
 }
