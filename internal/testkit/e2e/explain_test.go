@@ -119,8 +119,6 @@ func foreseen(e *shinglev1.Explanation) (answers []string) {
 // target. Package http would refuse some targets that Envoy passes on.
 func newLiteralOrigin(t *testing.T, label string) string {
 	t.Helper()
-	l := must(net.Listen("tcp", "127.0.0.1:0"))(t)
-	t.Cleanup(func() { l.Close() })
 	serve := func(conn net.Conn) {
 		defer conn.Close()
 		var target, host string
@@ -137,12 +135,7 @@ func newLiteralOrigin(t *testing.T, label string) string {
 			}
 		}
 	}
-	go func() {
-		for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
-			go serve(conn)
-		}
-	}()
-	return "http://" + l.Addr().String()
+	return "http://" + serveRaw(t, serve)
 }
 
 // A sketcher makes sites and requests from so few words that they often meet.

@@ -61,14 +61,8 @@ type stage struct {
 
 func newStage(t *testing.T) *stage {
 	t.Helper()
-	l := must(net.Listen("tcp", "127.0.0.1:0"))(t)
-	t.Cleanup(func() { l.Close() })
-	s := &stage{t: t, addr: l.Addr().String()}
-	go func() {
-		for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
-			go s.serve(conn)
-		}
-	}()
+	s := &stage{t: t}
+	s.addr = serveRaw(t, s.serve)
 	return s
 }
 

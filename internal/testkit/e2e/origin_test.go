@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strconv"
@@ -98,4 +99,17 @@ func (o *origin) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Saw-Sni", r.TLS.ServerName)
 	}
 	fmt.Fprint(w, o.label)
+}
+
+// serveRaw returns a loopback address whose connections each go to serve, until the test ends.
+func serveRaw(t *testing.T, serve func(net.Conn)) string {
+	t.Helper()
+	l := must(net.Listen("tcp", "127.0.0.1:0"))(t)
+	t.Cleanup(func() { l.Close() })
+	go func() {
+		for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
+			go serve(conn)
+		}
+	}()
+	return l.Addr().String()
 }

@@ -20,8 +20,6 @@ import (
 // An origin that closes a connection just as it is used again is, to Envoy, one that hangs up on a request.
 func TestASafeRequestOutlivesAConnectionThatTheOriginCloses(t *testing.T) {
 	r := newRig(t)
-	l := must(net.Listen("tcp", "127.0.0.1:0"))(t)
-	t.Cleanup(func() { l.Close() })
 	var tries atomic.Int64
 	serve := func(conn net.Conn) {
 		defer conn.Close()
@@ -29,18 +27,13 @@ func TestASafeRequestOutlivesAConnectionThatTheOriginCloses(t *testing.T) {
 			fmt.Fprint(conn, "HTTP/1.1 204 No Content\r\nConnection: close\r\n\r\n")
 		}
 	}
-	go func() {
-		for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
-			go serve(conn)
-		}
-	}()
 	r.edit("web", `
 origins: {app: {url: "http://%s"}}
 routes:
   - {match: {exact: /once}, origin: app, retry: {attempts: 1}}
   - {match: {exact: /thrice}, origin: app, retry: {attempts: 3}}
   - origin: app
-`, l.Addr())
+`, serveRaw(t, serve))
 	r.serve("acme/web", "www.acme.test")
 	b := r.open("www.acme.test", http2)
 	for _, c := range []struct {

@@ -41,15 +41,11 @@ type brokenOrigin struct {
 
 func newBrokenOrigin(t *testing.T) *brokenOrigin {
 	t.Helper()
-	l := must(net.Listen("tcp", "127.0.0.1:0"))(t)
-	t.Cleanup(func() { l.Close() })
-	o := &brokenOrigin{url: "https://" + l.Addr().String()}
-	go func() {
-		for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
-			o.connections.Add(1)
-			conn.Close()
-		}
-	}()
+	o := new(brokenOrigin)
+	o.url = "https://" + serveRaw(t, func(conn net.Conn) {
+		o.connections.Add(1)
+		conn.Close()
+	})
 	return o
 }
 
