@@ -54,7 +54,7 @@ func (r *waitingRoom) take(plan *Tx) (group []*member) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.members = slices.DeleteFunc(r.members, func(m *member) bool {
-		if len(group) > 0 && !plan.canAbsorb(m.draft) {
+		if !plan.canAbsorb(m.draft) {
 			return false
 		}
 		plan.absorb(m.draft)
