@@ -78,6 +78,7 @@ func start(tb testing.TB, config etcdembed.Config, keyFile []byte) *Fixture {
 	client, err := member.Client()
 	must(tb, err)
 	tb.Cleanup(func() { client.Close() })
+	client.KV = patientKV{client.KV}
 	keyring, err := sealing.ParseKeyring(keyFile)
 	must(tb, err)
 	return &Fixture{Store: store.New(client, store.DefaultPrefix, keyring), Etcd: client, KeyFile: keyFile, member: member}
@@ -100,7 +101,7 @@ func (f *Fixture) Listen(tb testing.TB) string {
 // Write commits a transaction, and fails the test if it cannot.
 func (f *Fixture) Write(tb testing.TB, fn func(*store.Tx) error) {
 	tb.Helper()
-	must(tb, f.Update(tb.Context(), fn))
+	must(tb, f.Update(patiently(tb.Context()), fn))
 }
 
 func must(tb testing.TB, err error) {
