@@ -7,7 +7,7 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 FUZZTIME ?= 30s
 BUF := bin/tools/buf --config .tools/buf.yaml
 
-.PHONY: run test test-long fuzz bench tables flood costs chaos dist check-dist check-deploy cluster-test lint generate check-generated clean bin/shingle
+.PHONY: run test test-long fuzz bench tables flood costs chaos churn dist check-dist check-deploy cluster-test lint generate check-generated clean bin/shingle
 
 run: bin/shingle bin/envoy
 	@bin/shingle dev --data .shingle --envoy bin/envoy --sample
@@ -46,8 +46,14 @@ fuzz:
 		go test "$$(dirname "$$file")" -run '^$$' -fuzz "^$${target#func }\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x $(FUZZFLAGS) || exit 1; \
 	done
 
-bench: bin/shingle bin/envoy
-	go run ./loadtest bench $(BENCHFLAGS)
+bench: bin/shingle bin/envoy bin/last-release
+	go run ./loadtest bench -release $(CURDIR)/bin/last-release $(BENCHFLAGS)
+	go test ./internal/admin -run '^$$' -bench FarFromEtcd -benchtime 5s
+
+# The underscore keeps the copy out of ./...
+bin/last-release: .tools/last-release
+	rm -rf bin/_last && mkdir -p bin/_last && git archive "$$(cat $<)" | tar -x -C bin/_last
+	cd bin/_last && go build -o ../last-release ./cmd/shingle
 
 tables: bin/shingle bin/envoy
 	go run ./loadtest tables $(TABLESFLAGS)
@@ -61,6 +67,9 @@ costs: bin/shingle bin/envoy
 
 chaos: bin/shingle bin/envoy
 	go run ./loadtest/chaos -shingle bin/shingle -envoy bin/envoy $(CHAOSFLAGS)
+
+churn: bin/shingle bin/envoy
+	env $(GO_TEST) -v -run EveryResponseIsRight ./$(E2E) -churn 200000
 
 # PLATFORMS=host builds only this machine's archive.
 dist:

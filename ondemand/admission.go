@@ -2,39 +2,36 @@ package ondemand
 
 import (
 	"context"
-	"time"
 
 	"github.com/shingle-proxy/shingle/ondemand/delta"
 )
 
-// In a storm of reconnects Envoys take turns, and serve what they hold meanwhile. A turn lasts
-// until the names that an Envoy has listed are fetched. Otherwise those of all Envoys would
-// pile up on the way to the shards, and a visitor's name would wait behind them.
+// In a storm of reconnects Envoys take turns to have the names that they hold fetched. Otherwise
+// those of all Envoys would pile up on the way to the shards, and a visitor's name would wait
+// behind them. Until its turn an Envoy serves what it holds, and is sent the names that it asks for.
 const (
 	// admissions is how many have their turn at a time.
 	admissions = 8
-	// listingLimit and fetchingLimit end the turn of one that dawdles, or whose shards do.
-	listingLimit  = time.Second
+	// fetchingLimit ends the turn of one whose shards dawdle.
 	fetchingLimit = delta.StallLimit
 )
 
-// awaitTurn returns once c may be served, or has ended.
-func (s *Server) awaitTurn(c *conn) error {
+// takeTurn admits a stream whose Envoy has reconnected, once that has listed what it holds.
+func (c *conn) takeTurn(ctx context.Context) {
 	select {
-	case s.admitting <- struct{}{}:
-	case <-c.ctx.Done():
-		return context.Cause(c.ctx)
+	case <-c.listed:
+	case <-ctx.Done():
+		return
 	}
-	s.tasks.Go(func() {
-		defer func() { <-s.admitting }()
-		select {
-		case <-c.introduced:
-			ctx, cancel := context.WithTimeout(c.ctx, fetchingLimit)
-			defer cancel()
-			s.Source.Fetched(ctx)
-		case <-c.gone:
-		case <-time.After(listingLimit):
-		}
-	})
-	return nil
+	select {
+	case c.server.admitting <- struct{}{}:
+		defer func() { <-c.server.admitting }()
+	case <-ctx.Done():
+		return
+	}
+	if c.inquire(ctx, (*delta.Stream).Admit) {
+		ctx, cancel := context.WithTimeout(ctx, fetchingLimit)
+		defer cancel()
+		c.server.Source.Fetched(ctx)
+	}
 }

@@ -30,7 +30,7 @@ const (
 
 func (o outcome) String() string { return [...]string{"served", "refused", "rejected"}[o] }
 
-// A want is a secret or a host that Envoy has asked for.
+// A want is a secret or a stub that Envoy has asked for.
 type want struct {
 	name   string
 	isHost bool
@@ -82,7 +82,7 @@ func (c *colds) received(ctx context.Context, req *delta.Request, now time.Time)
 	for _, name := range req.GetResourceNamesSubscribe() {
 		w := want{name, isHost}
 		_, held := req.GetInitialResourceVersions()[name]
-		if _, waits := c.waiting[w]; held || waits || name == "*" || c.open >= maxColds {
+		if _, waits := c.waiting[w]; held || waits || name == "*" || !isHost && render.IsChainSecret(name) || c.open >= maxColds {
 			continue
 		}
 		if c.waiting == nil {
@@ -114,7 +114,7 @@ func (c *colds) sending(responses []*delta.Response, now time.Time) {
 		}
 		for _, resource := range r.GetResources() {
 			o := served
-			if resource.GetResource() == nil {
+			if isHost && !delta.Found(resource) {
 				o = refused
 			}
 			c.answer(want{resource.GetName(), isHost}, o, responses[:i+1], now)

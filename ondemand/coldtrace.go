@@ -21,6 +21,7 @@ import (
 // typeNames are what metrics and spans call the types of resource.
 var typeNames = map[string]string{
 	render.ListenerType: "listener",
+	render.ScopeType:    "scope",
 	render.TableType:    "table",
 	render.ClusterType:  "cluster",
 	render.HostType:     "host",
@@ -77,21 +78,23 @@ func (t *coldTracer) trace(ctx context.Context, envoy string, request cold, now 
 }
 
 func (w want) hostname() string {
-	if _, host, ok := strings.Cut(w.name, "/"); ok && w.isHost {
-		return host
+	if name, ok := render.ParseMiss(w.name); ok && w.isHost {
+		return name.String()
 	}
 	return w.name
 }
 
 // needed returns those of a flush's responses, which end with a request's answer, that it had
-// to wait for: any new clusters, its host, and that answer.
+// to wait for: any new clusters and route tables, its stub, and that answer.
 func needed(request cold, responses []*delta.Response) (its []*delta.Response) {
 	last := len(responses) - 1
 	if request.outcome == served {
 		name, _ := hostname.FromWire(request.hostname())
-		isItsHost := func(r *discoveryv3.Resource) bool { return want{r.GetName(), true}.hostname() == name.String() }
+		isItsStub := func(r *discoveryv3.Resource) bool { return strings.HasSuffix(r.GetName(), "/"+name.String()) }
+		isSite := func(r *discoveryv3.Resource) bool { return render.IsSiteTable(r.GetName()) }
 		for _, r := range responses[:last] {
-			if r.GetTypeUrl() == render.ClusterType || r.GetTypeUrl() == render.HostType && slices.ContainsFunc(r.GetResources(), isItsHost) {
+			if r.GetTypeUrl() == render.ClusterType || r.GetTypeUrl() == render.TableType && slices.ContainsFunc(r.GetResources(), isSite) ||
+				r.GetTypeUrl() == render.HostType && slices.ContainsFunc(r.GetResources(), isItsStub) {
 				its = append(its, r)
 			}
 		}

@@ -17,8 +17,8 @@ import (
 
 	"github.com/shingle-proxy/shingle/internal/envoy/render"
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/internal/util/liveness"
+	"github.com/shingle-proxy/shingle/internal/util/wake"
 	"github.com/shingle-proxy/shingle/ondemand/delta"
 )
 
@@ -51,18 +51,18 @@ type conn struct {
 	server  *Server
 	log     *slog.Logger
 
-	instance   atomic.Int64  // see [delta.Stream.Instance]
-	introduced chan struct{} // closed once the stream is
-	gone       chan struct{} // closed once the server has let go of the conn
+	instance           atomic.Int64  // see [delta.Stream.Instance]
+	listed, introduced chan struct{} // closed once the stream is
+	gone               chan struct{} // closed once the server has let go of the conn
 
-	full  sync.Once // logs it
-	colds colds     // belongs to run
-	work  liveness.Work
+	full       sync.Once      // logs it
+	colds      colds          // belongs to run
+	catchingUp model.Position // likewise
+	work       liveness.Work
 
 	requests  chan *delta.Request
 	waits     chan *wait
 	inquiries chan inquiry
-	caughtUp  chan caughtUp
 }
 
 func (s *Server) newConn(id string, rpc discoveryv3.AggregatedDiscoveryService_DeltaAggregatedResourcesServer, settings render.Settings) *conn {
@@ -79,12 +79,12 @@ func (s *Server) newConn(id string, rpc discoveryv3.AggregatedDiscoveryService_D
 		server:     s,
 		log:        s.Log.With("envoy", id),
 		colds:      colds{envoy: id, metrics: s.metrics, tracer: s.coldTracer},
+		listed:     make(chan struct{}),
 		introduced: make(chan struct{}),
 		gone:       make(chan struct{}),
 		requests:   make(chan *delta.Request, requestBuffer),
 		waits:      make(chan *wait),
 		inquiries:  make(chan inquiry),
-		caughtUp:   make(chan caughtUp),
 	}
 }
 
@@ -100,7 +100,7 @@ func (c *conn) serve(first *delta.Request, config delta.Config) error {
 
 	c.requests <- first
 	c.server.tasks.Go(func() { end(c.read(ctx)) })
-	c.server.tasks.Go(func() { end(c.run(ctx, config, stuck)) })
+	c.server.tasks.Go(func() { end(c.run(ctx, config, reconnects(first), stuck)) })
 	<-ctx.Done()
 	if err := context.Cause(ctx); !errors.Is(err, io.EOF) {
 		return err
@@ -123,7 +123,7 @@ func (c *conn) read(ctx context.Context) error {
 }
 
 // run owns the stream. It arms stuck while it is sending.
-func (c *conn) run(ctx context.Context, config delta.Config, stuck *time.Timer) error {
+func (c *conn) run(ctx context.Context, config delta.Config, takesTurn bool, stuck *time.Timer) error {
 	watcher := c.server.Source.NewWatcher()
 	config.Catalog = watcher
 	stream := delta.NewStream(config)
@@ -131,6 +131,14 @@ func (c *conn) run(ctx context.Context, config delta.Config, stuck *time.Timer) 
 	timer := time.NewTimer(sendTimeout)
 	defer timer.Stop()
 	defer c.work.End()
+
+	if takesTurn {
+		c.server.tasks.Go(func() { c.takeTurn(ctx) })
+	} else {
+		stream.Admit()
+	}
+	tickets := c.server.tickets.Load()
+	stream.SetTickets(tickets.secret)
 
 	var waits []*wait
 	for {
@@ -143,27 +151,26 @@ func (c *conn) run(ctx context.Context, config delta.Config, stuck *time.Timer) 
 			}
 		case <-watcher.Wake():
 			c.work.Begin()
-			stream.Invalidate(watcher.Changed()...)
-			stream.Relocate(watcher.Moved()...)
-		case p := <-c.caughtUp:
-			if p.current == nil {
-				stream.CaughtUp(p.position)
-			} else {
-				stream.PartlyCaughtUp(p.position, p.current)
-			}
+			watcher.Changes().Tell(stream)
+		case <-tickets.replaced:
+			tickets = c.server.tickets.Load()
+			stream.SetTickets(tickets.secret)
 		case w := <-c.waits:
 			c.work.Begin()
-			stream.Invalidate(watcher.Changed()...)
-			w.barrier = stream.Barrier(w.changed, w.names[watcher]...)
+			watcher.Changes().Tell(stream)
+			w.barrier = stream.Barrier(w.changed, w.fed.Table, w.fed.Names[watcher]...)
 			waits = append(waits, w)
 		case q := <-c.inquiries:
-			q.held <- stream.Holds(q.name)
+			c.work.Begin()
+			q.ask(stream)
+			close(q.answered)
 		case <-timer.C:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 
 		c.work.Begin()
+		c.follow(ctx, stream)
 		responses := stream.Flush(time.Now())
 		c.work.End() // sending waits for Envoy
 		stuck.Reset(sendTimeout)
@@ -192,11 +199,11 @@ func (c *conn) run(ctx context.Context, config delta.Config, stuck *time.Timer) 
 
 // receive gives the stream req and the requests that are waiting behind it.
 func (c *conn) receive(ctx context.Context, stream *delta.Stream, req *delta.Request) error {
-	inherited, introduced, now := stream.Inherited(), stream.Introduced(), time.Now()
+	now := time.Now()
 	for waiting := len(c.requests); ; waiting-- {
 		if req.GetErrorDetail() != nil {
 			c.logRejection(req)
-			c.server.metrics.noteNACK(ctx, req.GetTypeUrl())
+			c.server.metrics.noteNACK(ctx, stream.Subject(req))
 		}
 		c.colds.received(ctx, req, now)
 		if err := stream.Receive(req, now); err != nil {
@@ -207,51 +214,49 @@ func (c *conn) receive(ctx context.Context, stream *delta.Stream, req *delta.Req
 		}
 		req = <-c.requests
 	}
-	if p := stream.Inherited(); p != inherited {
-		c.server.tasks.Go(func() { c.catchUp(ctx, p) })
-	}
+	return nil
+}
+
+// follow does what is due as the stream learns what its Envoy holds.
+func (c *conn) follow(ctx context.Context, stream *delta.Stream) {
 	if instance := stream.Instance(); instance != c.instance.Load() {
 		c.instance.Store(instance)
 		c.server.Attendance.Arrived(c.describe())
 	}
-	if !introduced && stream.Introduced() {
+	if stream.Listed() && !wake.Closed(c.listed) {
+		close(c.listed)
+	}
+	if stream.Introduced() && !wake.Closed(c.introduced) {
 		close(c.introduced)
+	}
+	// The source can catch up only on the names that are watched.
+	if p := stream.Inherited(); stream.Introduced() && p != c.catchingUp {
+		c.catchingUp = p
+		c.server.tasks.Go(func() { c.catchUp(ctx, p) })
 	}
 	if stream.Full() {
 		c.full.Do(func() {
 			c.log.Error("Envoy holds as many names as it may; it is refused new ones until some are evicted")
 		})
 	}
-	return nil
 }
 
-// A caughtUp says which entries of the source are no older than a position.
-type caughtUp struct {
-	position model.Position
-	current  func(hostname.Name) bool // nil if all are
-}
-
-// catchUp tells the loop how much of the source has reached p, until all of it has.
+// catchUp tells the stream how much of the source has reached p, until all of it has.
 func (c *conn) catchUp(ctx context.Context, p model.Position) {
-	for patience, all := minPatience, false; !all && ctx.Err() == nil; patience = min(2*patience, maxPatience) {
-		reached := caughtUp{position: p}
-		reached.current, all = c.server.Source.CatchUp(ctx, p, patience)
-		if all {
-			reached.current = nil
-		}
-		select {
-		case c.caughtUp <- reached:
-		case <-ctx.Done():
+	for patience := minPatience; ; patience = min(2*patience, maxPatience) {
+		behind := c.server.Source.CatchUp(ctx, p, patience)
+		if !c.inquire(ctx, func(stream *delta.Stream) { stream.CaughtUp(p, behind) }) || behind.Len() == 0 {
+			return
 		}
 	}
 }
 
-// logRejection leaves a host, secret or cluster to be logged once it has been traced.
+// logRejection leaves what belongs to a record to be logged once it has been traced.
 func (c *conn) logRejection(req *delta.Request) {
 	switch t := req.GetTypeUrl(); t {
-	case render.ListenerType, render.TableType:
+	case render.ListenerType, render.ScopeType:
 		c.log.Error("Envoy rejected a response", "type", t, "reason", delta.RejectionReason(req))
-	case render.HostType, render.SecretType, render.ClusterType:
+	case render.TableType, render.HostType, render.SecretType, render.ClusterType:
 		c.log.Debug("Envoy rejected a response", "type", t)
 	}
 }

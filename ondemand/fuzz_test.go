@@ -22,12 +22,13 @@ const (
 
 var (
 	fuzzHosts = []string{"a.test", "b.test", "c.test", "d.test"}
-	fuzzTypes = []string{render.SecretType, render.HostType, render.SecretType, render.HostType, render.ClusterType, render.TableType, render.ListenerType, "other"}
+	fuzzTypes = []string{render.SecretType, render.HostType, render.SecretType, render.HostType, render.ClusterType, render.TableType, render.ScopeType, render.ListenerType, "other"}
 	// fuzzEntries are absent, unknown, and served in ways that share sites and clusters.
 	fuzzEntries = []delta.Entry{{Known: true}, {}, served("a", "one", 1), served("a", "two", 2), served("a+b", "one", 3), served("c/raw", "two", 4)}
 	fuzzNames   = []string{
-		"a.test", "b.test", "c.test", "d.test", "A.test", "a.test.", "junk.test", "t0/a.test", "t1/a.test", "t0/b.test", "t1/b.test", "t0/c.test", "t1/d.test",
-		"t0/junk.test", "t0/A.test", "t2/a.test", "t0/-", "t0", "t1", "t2", render.HTTPSListener, fuzzEntries[2].Site.Clusters[0].Name, "*", "", "\xff",
+		"a.test", "b.test", "c.test", "d.test", "A.test", "a.test.", "junk.test", "miss/0.a.test", "miss/1.a.test", "miss/0.b.test", "miss/0.c.test",
+		"miss/0.junk.test", "miss/0.A.test", "b0/a.test", "b1/a.test", "b0/*", "b2/a.test", "b0", "t0", "t0/a.test", "miss", "entry", "site-a", "chain:a.test", "tickets:",
+		render.HTTPSListener, site("a").Clusters[0].Name, "*", "", "\xff",
 	}
 )
 
@@ -66,7 +67,7 @@ func FuzzStream(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, s []byte) {
 		choices := script(s[:min(len(s), maxScript)])
-		r := &rogue{world: newWorld(t), t: t, script: &choices, versions: []string{"", "1", "x@9.9", "@"}, asked: make(map[string]bool)}
+		r := &rogue{world: newWorld(t), t: t, script: &choices, versions: []string{"", "1", "x@9.9", "@", "x|site-a", `x|{"chains": [{"name": "a.test", "tcp": true}]}`}, asked: make(map[string]bool)}
 		r.limits.Names, r.limits.Missing, r.limits.Waiting = 2+choices.below(5), 1+choices.below(4), 1+choices.below(4)
 		r.settings.Budget, r.settings.IdleTimeout = roomFor(1+choices.below(4)), time.Minute
 		if choices.below(2) == 1 {
@@ -90,6 +91,9 @@ func FuzzStream(f *testing.F) {
 func (r *rogue) reconnect() {
 	r.connect()
 	r.up, r.unanswered, r.nonces = nil, nil, make(map[string]bool)
+	if r.script.below(4) > 0 { // or else it would seldom get as far as names
+		r.send(&delta.Request{TypeUrl: render.ScopeType, InitialResourceVersions: map[string]string{render.EntryTable: "1"}})
+	}
 }
 
 func (r *rogue) step() {
@@ -106,7 +110,7 @@ func (r *rogue) step() {
 	case choice < 30:
 		r.now = r.now.Add(time.Millisecond << s.below(20))
 	case choice < 31:
-		r.stream.CaughtUp(r.stream.Inherited())
+		r.catchUp()
 	default:
 		r.reconnect()
 	}
@@ -157,7 +161,7 @@ func (r *rogue) send(req *delta.Request) {
 }
 
 func (r *rogue) flush() {
-	r.stream.Invalidate(r.watcher.Changed()...)
+	r.watcher.Changes().Tell(r.stream)
 	for _, resp := range r.stream.Flush(r.now) {
 		if r.nonces[resp.GetNonce()] {
 			r.t.Fatalf("the nonce %q is used twice", resp.GetNonce())
@@ -170,7 +174,7 @@ func (r *rogue) flush() {
 			}
 		}
 	}
-	if watched := r.source.watched(); len(watched) > r.limits.Names+len(r.settings.Required) || r.stream.Spent() < 0 {
+	if watched := slices.DeleteFunc(r.source.watched(), render.IsSiteTable); len(watched) > r.limits.Names+len(r.settings.Required) || r.stream.Spent() < 0 {
 		r.t.Fatalf("has spent %d, and watches %v with a limit of %d", r.stream.Spent(), watched, r.limits.Names)
 	}
 }

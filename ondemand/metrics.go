@@ -70,7 +70,7 @@ func newMetrics(meter metric.Meter, envoys func() []*shinglev1.Envoy) *metrics {
 	gauge("shingle.envoy.spent", "By", "What the connected Envoys have spent of their budgets.", (*shinglev1.Envoy).GetSpentBytes)
 	gauge("shingle.envoy.budget", "By", "The sum of the connected Envoys' budgets.", (*shinglev1.Envoy).GetBudgetBytes)
 
-	m.nacks = counter("shingle.nacks", "Responses that an Envoy has rejected, by `type`: listener, table, cluster, host or secret.")
+	m.nacks = counter("shingle.nacks", "Responses that an Envoy has rejected, by `type`: listener, scope, table, cluster, host or secret. A site's routes count as `host`.")
 	for _, name := range typeNames {
 		m.nacks.Add(context.Background(), 0, metric.WithAttributes(attribute.String("type", name)))
 	}

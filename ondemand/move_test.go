@@ -42,24 +42,27 @@ func TestATurnLastsUntilTheEnvoysNamesAreFetched(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ready, fetched, source := make(chan struct{}), make(chan struct{}), newSource()
 		close(ready)
+		var answered, admitted atomic.Int32
 		source.fetching = func(ctx context.Context) {
+			admitted.Add(1)
 			select {
 			case <-fetched:
 			case <-ctx.Done():
 			}
 		}
 		s := ondemand.NewServer(ondemand.ServerConfig{Source: source, Ready: ready, Isolation: inTouch, Meter: noop.Meter{}, Log: slog.New(slog.DiscardHandler)})
-		var answered atomic.Int32
+		held := map[string]string{render.MissCluster: "1"}
 		for i := range 20 {
 			// The nonce says that it has listed all that it holds.
-			first := &delta.Request{Node: node(fmt.Sprint(i), 40), TypeUrl: render.ClusterType, ResponseNonce: "0"}
+			first := &delta.Request{Node: node(fmt.Sprint(i), 40), TypeUrl: render.ClusterType, ResponseNonce: "0", InitialResourceVersions: held}
 			go s.DeltaAggregatedResources(&mute{ctx: t.Context(), first: first, answered: &answered}) //nolint:errcheck // It ends with the test.
 		}
 
-		after(t, 4*time.Second, &answered, 8)
+		after(t, 0, &answered, 20) // none waits for its turn to be served
+		after(t, 4*time.Second, &admitted, 8)
 		fetched <- struct{}{}
-		after(t, 0, &answered, 9)
-		after(t, time.Second, &answered, 16) // the rest of the first eight have had their time
+		after(t, 0, &admitted, 9)
+		after(t, time.Second, &admitted, 16) // the rest of the first eight have had their time
 	})
 }
 
@@ -73,7 +76,7 @@ func after(t *testing.T, d time.Duration, count *atomic.Int32, want int32) {
 	}
 }
 
-func TestEnvoysAreLetInAndSentOffAFewAtATime(t *testing.T) {
+func TestEnvoysAreSentOffAFewAtATime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ready := make(chan struct{})
 		close(ready)
@@ -91,9 +94,7 @@ func TestEnvoysAreLetInAndSentOffAFewAtATime(t *testing.T) {
 		for i := range 20 {
 			go connect(fmt.Sprint(i))
 		}
-		after(t, 0, &answered, 8)
-		after(t, time.Second, &answered, 16)
-		after(t, time.Second, &answered, 20)
+		after(t, 0, &answered, 20)
 		if n := s.Shed(5); n != 0 {
 			t.Errorf("%d Envoys that know of no other server were shed", n)
 		}

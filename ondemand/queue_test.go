@@ -2,7 +2,6 @@ package ondemand_test
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"testing"
 	"time"
@@ -13,47 +12,34 @@ import (
 	"github.com/shingle-proxy/shingle/ondemand/delta"
 )
 
-// exchange lets Envoy answer all that it has been sent, and returns how many resources it is sent next.
-func exchange(t *testing.T, w *world) (resources int) {
-	t.Helper()
-	w.deliver(math.MaxInt)
-	responses, err := w.serve(math.MaxInt)
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, resp := range responses {
-		resources += len(resp.GetResources())
-	}
-	return resources
-}
+var relabelled = delta.Entry{Known: true, Table: tableOf("x"), Label: render.NewLabel("acme", 2, "", nil), Secret: secret("one"), Position: at(2)}
 
-// interruptedEdit returns a world in which Envoy has taken one table of an edit, and a visitor's
-// name is being fetched. It also returns how many hosts the other table has.
+// interruptedEdit returns a world in which Envoy has taken one bucket of an edit to all names, and a visitor's
+// name is being fetched. It also returns how many hosts the other bucket has.
 func interruptedEdit(t *testing.T) (w *world, left int) {
 	t.Helper()
-	const hosts = 100
+	const hosts = 200
 	w = newWorld(t)
-	w.connect()
-	exchange(t, w)
+	w.start()
 	for i := range hosts {
 		name := fmt.Sprint("d", i, ".test")
 		w.source.set(name, served("x", "one", 1))
-		w.up = append(w.up, w.envoy.Need(render.SecretType, name)...)
+		w.handshake(name)
 	}
-	for exchange(t, w) > 0 || len(w.down) > 0 {
+	for w.exchange() > 0 || len(w.down) > 0 {
 		w.now = w.now.Add(time.Second)
 	}
 	for i := range hosts {
-		w.source.set(fmt.Sprint("d", i, ".test"), served("x/edited", "one", 2))
+		w.source.set(fmt.Sprint("d", i, ".test"), relabelled)
 	}
-	left = hosts - exchange(t, w)
+	left = hosts - w.exchange()
 	if left == 0 || left == hosts {
-		t.Fatalf("%d hosts are left, and not one table's", left)
+		t.Fatalf("%d hosts are left, and not one bucket's", left)
 	}
 
 	w.source.set("cold.test", delta.Entry{})
-	w.up = append(w.up, w.envoy.Need(render.SecretType, "cold.test")...)
-	if n := exchange(t, w); n > 0 {
+	w.handshake("cold.test")
+	if n := w.exchange(); n > 0 {
 		t.Fatalf("%d resources were sent ahead of the visitor's", n)
 	}
 	return w, left
@@ -61,14 +47,14 @@ func interruptedEdit(t *testing.T) (w *world, left int) {
 
 func TestAnEditPausesForAVisitor(t *testing.T) {
 	w, left := interruptedEdit(t)
-	w.source.set("cold.test", served("x/edited", "one", 2))
-	if n := exchange(t, w); n != 2 {
-		t.Errorf("the visitor's host and secret came among %d resources", n)
+	w.source.set("cold.test", relabelled)
+	if n := w.exchange(); n != 2 {
+		t.Errorf("the visitor's stub and secret came among %d resources", n)
 	}
 	if due, _ := w.stream.Deadline(); due.After(w.now) {
 		t.Errorf("the edit is to pause for %v more", due.Sub(w.now))
 	}
-	if n := exchange(t, w); n != left {
+	if n := w.exchange(); n != left {
 		t.Errorf("then %d hosts came, want %d", n, left)
 	}
 }
@@ -80,13 +66,13 @@ func TestABarrierReachesTheLastOfManyNames(t *testing.T) {
 		names = append(names, hostname.MustParse(fmt.Sprint("d", i, ".test")))
 	}
 	slices.Reverse(names) // so those that Envoy holds come last
-	barrier := w.stream.Barrier(model.SiteKey("acme", "x"), names...)
-	for step, want := range []bool{false, false, true} { // the last table is due, sent, and accepted
+	barrier := w.stream.Barrier(model.TenantKey("acme"), "", names...)
+	for step, want := range []bool{false, false, true} { // the last bucket is due, sent, and accepted
 		if passed, rejected := barrier.Passed(); passed != want || rejected != nil {
 			t.Errorf("step %d: got %v, %v", step, passed, rejected)
 		}
 		w.now = w.now.Add(time.Second)
-		exchange(t, w)
+		w.exchange()
 	}
 }
 
@@ -97,7 +83,24 @@ func TestAnEditDoesNotWaitOutASlowFetch(t *testing.T) {
 		t.Errorf("the edit pauses for %v", pause)
 	}
 	w.now = due
-	if n := exchange(t, w); n != left {
+	if n := w.exchange(); n != left {
 		t.Errorf("then %d hosts came, want %d", n, left)
+	}
+}
+
+func TestAnEditOfASiteLooksAtNoName(t *testing.T) {
+	w := newWorld(t)
+	w.start()
+	for i := range 200 {
+		w.source.set(fmt.Sprint("d", i, ".test"), served("x", "one", 1))
+		w.handshake(fmt.Sprint("d", i, ".test"))
+	}
+	for w.exchange() > 0 {
+		w.now = w.now.Add(time.Second)
+	}
+	w.source.afterLookup = func(name hostname.Name) { t.Errorf("looked at %s", name) }
+	w.source.edit("x", routes("x", "x/edited", 2))
+	if sent := w.exchange() + w.exchange(); sent != 1 {
+		t.Errorf("%d resources were sent", sent)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
@@ -37,8 +38,8 @@ const (
 	// maxRequestBytes has to fit a reconnect, which lists every name that Envoy holds
 	// in one message, some of them twice.
 	maxRequestBytes = 512 << 20
-	// cachedFrames bounds the distinct settings whose listeners are kept.
-	cachedFrames = 16
+	// hottestTimeout is how long a starting Envoy waits to be told the fleet's hot names.
+	hottestTimeout = time.Second
 	// refusalLogInterval paces the log, since a refused Envoy retries twice a second.
 	refusalLogInterval = 10 * time.Second
 	// refusalMemory outlasts the pause before a refused Envoy tries again.
@@ -58,6 +59,8 @@ type ServerConfig struct {
 	Attendance Attendance
 	// Isolation says whether another server may have newer data than Source can get.
 	Isolation func() model.Isolation
+	// FleetHottest returns up to n of the names that all Envoys use most, hottest first.
+	FleetHottest func(ctx context.Context, n int) []string
 	// Challenges, if set, is served beside xDS, for the listeners to ask.
 	Challenges authv3.AuthorizationServer
 	// Tracer is nil if cold requests are not traced. TraceLookups, if set, adds to the trace
@@ -77,11 +80,11 @@ type Server struct {
 	coldTracer *coldTracer
 	admitting  chan struct{}  // has a token for each Envoy whose turn it is
 	tasks      sync.WaitGroup // the goroutines that outlive their stream's handler for a moment
-	drained    chan struct{}  // closed once [Server.Drain] has sent off every Envoy
+	tickets    atomic.Pointer[tickets]
+	drained    chan struct{} // closed once [Server.Drain] has sent off every Envoy
 
 	mu          sync.Mutex
 	conns       map[*conn]struct{}
-	frames      map[string]map[string]*render.Resource
 	draining    bool
 	refusal     *model.Rejection // the latest
 	lastRefusal time.Time        // that was logged
@@ -96,8 +99,8 @@ func NewServer(c ServerConfig) *Server {
 		admitting:    make(chan struct{}, admissions),
 		drained:      make(chan struct{}),
 		conns:        make(map[*conn]struct{}),
-		frames:       make(map[string]map[string]*render.Resource),
 	}
+	s.tickets.Store(&tickets{replaced: make(chan struct{})})
 	s.metrics = newMetrics(c.Meter, s.List)
 	return s
 }
@@ -153,14 +156,20 @@ func (s *Server) DeltaAggregatedResources(rpc discoveryv3.AggregatedDiscoverySer
 	}
 	defer s.leave(c)
 
-	if err := s.awaitTurn(c); err != nil {
-		return err
-	}
 	c.log.Info("Envoy connected")
-	err = c.serve(first, delta.Config{Settings: settings, Listeners: s.listeners(settings), Limits: delta.DefaultLimits, Instance: newInstance()})
+	config := delta.Config{Settings: settings, Limits: delta.DefaultLimits, Instance: newInstance()}
+	if settings.Preload > 0 && !reconnects(first) {
+		ctx, cancel := context.WithTimeout(c.ctx, hottestTimeout)
+		config.Preload = s.FleetHottest(ctx, settings.Preload)
+		cancel()
+	}
+	err = c.serve(first, config)
 	c.log.Info("Envoy disconnected", "reason", err)
 	return err
 }
+
+// reconnects reports whether a stream's first request is from an Envoy that has been served before.
+func reconnects(first *delta.Request) bool { return len(first.GetInitialResourceVersions()) > 0 }
 
 // join adds c to the connected Envoys, or says why it is to try another server.
 func (s *Server) join(c *conn) error {
@@ -242,23 +251,4 @@ func (s *Server) Refusal() *model.Rejection {
 		return nil
 	}
 	return s.refusal
-}
-
-// listeners renders an Envoy's listeners, once for all that have the same settings.
-func (s *Server) listeners(settings render.Settings) map[string]*render.Resource {
-	key := settings.Key()
-	s.mu.Lock()
-	listeners := s.frames[key]
-	s.mu.Unlock()
-	if listeners != nil {
-		return listeners
-	}
-	listeners = render.Listeners(settings) // which is too slow to do under the lock
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.frames) == cachedFrames {
-		clear(s.frames)
-	}
-	s.frames[key] = listeners
-	return listeners
 }

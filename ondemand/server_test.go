@@ -110,9 +110,11 @@ func node(id string, minor uint32) *corev3.Node {
 type client struct {
 	t   *testing.T
 	rpc discoveryv3.AggregatedDiscoveryService_DeltaAggregatedResourcesClient
+	// typeURL is that of the responses that the test sees. All others are accepted.
+	typeURL string
 }
 
-// dial opens a stream, on a connection of its own, and sends the first request.
+// dial opens a stream, on a connection of its own, and sends the first request and those that open the frame.
 func (s *server) dial(first *delta.Request) *client {
 	s.t.Helper()
 	conn, err := grpc.NewClient(s.addr, grpc.WithTransportCredentials(insecure.NewCredentials()),
@@ -127,8 +129,11 @@ func (s *server) dial(first *delta.Request) *client {
 	if err != nil {
 		s.t.Fatal(err)
 	}
-	rpc.Send(first) //nolint:errcheck // Recv says why.
-	return &client{s.t, rpc}
+	scopes := &delta.Request{TypeUrl: render.ScopeType, InitialResourceVersions: map[string]string{render.EntryTable: "1"}}
+	for _, req := range []*delta.Request{first, scopes, {TypeUrl: render.HostType}} {
+		rpc.Send(req) //nolint:errcheck // Recv says why.
+	}
+	return &client{s.t, rpc, first.GetTypeUrl()}
 }
 
 func subscribe(n *corev3.Node, secrets ...string) *delta.Request {
@@ -137,11 +142,16 @@ func subscribe(n *corev3.Node, secrets ...string) *delta.Request {
 
 func (c *client) recv() *delta.Response {
 	c.t.Helper()
-	resp, err := c.rpc.Recv()
-	if err != nil {
-		c.t.Fatal(err)
+	for {
+		resp, err := c.rpc.Recv()
+		if err != nil {
+			c.t.Fatal(err)
+		}
+		if resp.GetTypeUrl() == c.typeURL {
+			return resp
+		}
+		c.answer(resp, "")
 	}
-	return resp
 }
 
 // answer accepts a response, or with a reason rejects it.
@@ -219,7 +229,7 @@ func TestAClientThatStopsReadingHoldsUpNobody(t *testing.T) {
 	s := startServer(t)
 	close(s.ready)
 	version := func(i int) delta.Entry {
-		return delta.Entry{Known: true, Site: new(render.Site), Secret: secret(fmt.Sprintf("%500d", i)), Position: at(i)}
+		return served("x", fmt.Sprintf("%500d", i), i)
 	}
 	s.source.set("a.test", version(0))
 	stuck, healthy := s.dial(subscribe(node("stuck", 40), "a.test")), s.dial(subscribe(node("healthy", 40), "a.test"))
@@ -309,16 +319,17 @@ func TestAnEnvoyKeepsItsInstanceFromStreamToStream(t *testing.T) {
 	s := startServer(t)
 	close(s.ready)
 	edge := node("edge", 40)
-	edge.GetMetadata().GetFields()["shingle"].GetStructValue().Fields["lifeline"] = structpb.NewBoolValue(true)
+	edge.GetMetadata().GetFields()["shingle"].GetStructValue().Fields["extended"] = structpb.NewBoolValue(true)
 	first := s.dial(&delta.Request{Node: edge, TypeUrl: render.ClusterType})
 	clusters := first.recv()
 	first.answer(clusters, "")
+	own := first.recv()
 	arrived := <-s.attendance
 	if instances, err := s.Wait(t.Context(), model.Change{Key: model.Key{Kind: model.KindDomain, ID: "a.test"}}); err != nil || !slices.Equal(instances, arrived[1:]) {
 		t.Errorf("a wait has heard from %v, %v; want %v", instances, err, arrived)
 	}
 
-	held := map[string]string{render.InstanceCluster: clusters.GetResources()[0].GetVersion()}
+	held := map[string]string{render.InstanceCluster: clusters.GetResources()[0].GetVersion(), render.MissCluster: own.GetResources()[0].GetVersion()}
 	second := s.dial(&delta.Request{Node: edge, TypeUrl: render.ClusterType, InitialResourceVersions: held})
 	if again := <-s.attendance; again != arrived {
 		t.Errorf("it came as %v, and then as %v", arrived, again)
@@ -410,6 +421,7 @@ func TestWaitCoversAnEnvoyThatHasYetToSayWhatItHolds(t *testing.T) {
 		t.Fatal(err)
 	}
 	c.answer(clusters, "")
+	c.typeURL = render.SecretType
 	c.answer(c.recv(), "no good")
 	if rejected := new(model.RejectedError); !errors.As(<-result, &rejected) {
 		t.Error("the wait ended without Envoy's answer")

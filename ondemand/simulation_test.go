@@ -16,6 +16,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/envoy/render"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
+	"github.com/shingle-proxy/shingle/internal/util/timeutil"
 	"github.com/shingle-proxy/shingle/ondemand/delta"
 	"github.com/shingle-proxy/shingle/ondemand/envoymodel"
 )
@@ -29,264 +30,278 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
+var (
+	simulatedNames = []string{"a.test", "b.test", "c.w.test", "d.w.test"}
+	// Those with "bad" in them, and the one with origin z, are what some Envoys reject.
+	simulatedVersions = []string{"x", "x/2", "y", "x+y", "x/raw", "p+q+r/wide", "z", "x/bad", "y/raw-bad"}
+	simulatedSecrets  = []string{"1", "2", "bad"}
+)
+
+const simulatedWildcard = "*.w.test"
+
+// A simulation is a world in which things happen at random.
+type simulation struct {
+	*world
+	revision int
+	sites    map[model.Version]*render.Site
+}
+
 // TestEnvoyEndsWithWhatTheCatalogHas interleaves visits, edits, delays, rejections and
 // cuts at random. The model Envoy checks each response on the way.
 func TestEnvoyEndsWithWhatTheCatalogHas(t *testing.T) {
-	names := rapid.SampledFrom([]string{"a.test", "b.test", "c.test", "d.test"})
-	var sites []delta.Entry
-	for _, description := range []string{"x", "x/2", "y", "x+y", "z", "x/bad", "y/bad", "x/raw", "y/raw-bad"} {
-		sites = append(sites, served(description, "", 0))
-	}
-	sites = append(sites, wide("p+q+r"))
-	badHosts := []delta.Entry{sites[5], sites[6], sites[8]}
-	secrets := []*render.Resource{secret("1"), secret("2"), secret("bad")}
-
 	rapid.Check(t, func(t *rapid.T) {
-		w := newWorld(t)
-		if rapid.Bool().Draw(t, "evicts") {
-			w.limits.Missing, w.limits.Waiting = 2, 3
-			w.configure(func(s *render.Settings) {
-				s.Budget, s.IdleTimeout = roomFor(rapid.IntRange(1, 8).Draw(t, "room")), time.Duration(rapid.IntRange(1, 300).Draw(t, "idle"))*time.Second
-			})
-		}
-		if rapid.Bool().Draw(t, "rejects") {
-			w.envoy.Refuses[sites[4].Site.Clusters[0].Hash], w.envoy.Refuses[secrets[2].Hash] = true, true
-			for _, bad := range badHosts {
-				w.envoy.Refuses[bad.Site.For(label).Hash] = true
-			}
-			for _, site := range sites {
-				if rapid.Bool().Draw(t, "has a fallback") {
-					w.source.fallbacks[site.From.Site] = rapid.SampledFrom(sites[:7]).Draw(t, "fallback")
-				}
-			}
-		}
-		w.connect()
-		revision := 0
-		edit := func(t *rapid.T, name string) {
-			revision++
-			entry := delta.Entry{Known: true, Position: at(revision)}
-			if rapid.IntRange(0, 3).Draw(t, "served") > 0 {
-				entry = rapid.SampledFrom(sites).Draw(t, "site")
-				entry.Secret, entry.Position = rapid.SampledFrom(secrets).Draw(t, "secret"), at(revision)
-			}
-			w.source.set(name, entry)
-		}
-		serve := func(n int) {
-			if _, err := w.serve(n); err != nil {
-				t.Fatal(err)
-			}
-			for _, f := range w.stream.Outcomes() {
-				i := slices.IndexFunc(sites, func(e delta.Entry) bool { return e.From.Site == f.Version })
-				if i >= 0 && w.refuses(sites[i].Site) != (f.Reason != "") {
-					t.Fatalf("found %+v", f)
-				}
-			}
-		}
-		t.Repeat(map[string]func(*rapid.T){
-			"edit": func(t *rapid.T) { edit(t, names.Draw(t, "name")) },
-			"delete amid a flush": func(t *rapid.T) {
-				w.source.afterLookup = func(name hostname.Name) { w.source.set(name.String(), delta.Entry{Known: true}) }
-				serve(rapid.IntRange(0, 8).Draw(t, "requests"))
-				w.source.afterLookup = nil
-			},
-			"doubt": func(t *rapid.T) { w.source.set(names.Draw(t, "name"), delta.Entry{}) },
-			"handshake": func(t *rapid.T) {
-				name := names.Draw(t, "name")
-				spelling := rapid.SampledFrom([]string{name, strings.ToUpper(name), name + "."}).Draw(t, "spelling")
-				w.up = append(w.up, w.envoy.Need(render.SecretType, spelling)...)
-			},
-			"request": func(t *rapid.T) {
-				table := render.TableName(rapid.IntRange(0, settings.Tables-1).Draw(t, "table"))
-				w.up = append(w.up, w.envoy.Need(render.HostType, table+"/"+names.Draw(t, "name"))...)
-			},
-			"serve":     func(t *rapid.T) { serve(rapid.IntRange(0, 8).Draw(t, "requests")) },
-			"deliver":   func(t *rapid.T) { w.deliver(rapid.IntRange(1, 8).Draw(t, "responses")) },
-			"run":       func(*rapid.T) { serve(math.MaxInt); w.deliver(math.MaxInt) },
-			"catch up":  func(*rapid.T) { w.stream.CaughtUp(w.stream.Inherited()) },
-			"time":      func(t *rapid.T) { w.now = w.now.Add(time.Duration(rapid.IntRange(1, 40).Draw(t, "s")) * time.Second) },
-			"reconnect": func(*rapid.T) { w.connect() },
-		})
-
-		var all []hostname.Name
-		for name, entry := range w.source.entries {
-			all = append(all, name)
-			if !entry.Known {
-				w.source.set(name.String(), delta.Entry{Known: true, Position: at(revision)})
-			}
-		}
-		slices.SortFunc(all, hostname.Compare)
-		serve(math.MaxInt)
-		w.stream.CaughtUp(w.stream.Inherited())
-		barrier := w.stream.Barrier(model.Key{}, all...)
-		rest := func(horizon time.Duration) {
-			end := w.now.Add(horizon)
-			for round := 0; ; round++ {
-				w.deliver(math.MaxInt)
-				serve(math.MaxInt)
-				if len(w.down) == 0 {
-					deadline, ok := w.stream.Deadline()
-					if !ok || deadline.After(end) {
-						return
-					}
-					w.now = deadline
-				}
-				if round == 200 {
-					t.Fatalf("the stream does not come to rest: after %v, it has spent %d of %d, and sends %.300v", w.now.Sub(end)+horizon, w.stream.Spent(), w.settings.Budget, w.down)
-				}
-			}
-		}
-		rest(0)
-		if passed, _ := barrier.Passed(); !passed {
-			t.Fatal("the stream is at rest, and a wait has not ended")
-		}
-		w.checkHosts()
-		rest(2 * time.Second)
-		if spent := w.stream.Spent(); spent > w.settings.Budget {
-			t.Fatalf("%d bytes are spent, of %d", spent, w.settings.Budget)
-		}
-		rest(time.Hour)
-		w.checkAtRest()
-
-		// With no visitors, all of it goes in the end.
-		rest(100_000 * time.Hour)
-		left := slices.Concat(w.envoy.Listed(render.SecretType), w.envoy.Listed(render.HostType), w.envoy.Listed(render.ClusterType), w.source.watched())
-		left = slices.DeleteFunc(left, func(name string) bool { return strings.HasPrefix(name, delta.MarkerPrefix) })
-		if len(left) > 0 || w.stream.Spent() != 0 {
-			t.Fatalf("left over: %v, and %d bytes", left, w.stream.Spent())
-		}
+		s := newSimulation(t)
+		t.Repeat(s.actions())
+		s.finish()
 	})
 }
 
-func (w *world) refuses(site *render.Site) bool {
-	return w.envoy.Refuses[site.For(label).Hash] || slices.ContainsFunc(site.Clusters, func(c render.Cluster) bool { return w.envoy.Refuses[c.Hash] })
+func newSimulation(t *rapid.T) *simulation {
+	s := &simulation{world: newWorld(t), sites: make(map[model.Version]*render.Site)}
+	evicts := rapid.Bool().Draw(t, "evicts")
+	s.configure(func(c *render.Settings) {
+		if evicts {
+			s.limits.Missing, s.limits.Waiting = 2, 3
+			c.Budget, c.IdleTimeout = roomFor(rapid.IntRange(1, 8).Draw(t, "room")), time.Duration(rapid.IntRange(1, 300).Draw(t, "idle"))*time.Second
+		}
+		if rapid.Bool().Draw(t, "has chains") {
+			s.tickets, c.Promote = render.Tickets([][]byte{{0}}), 1
+		}
+	})
+	if rapid.Bool().Draw(t, "rejects") {
+		for _, bad := range []*render.Resource{site("z").Clusters[0].Resource, secret("bad"), site("x/bad").Table, site("y/raw-bad").Table} {
+			s.envoy.Refuses[bad.Hash] = true
+		}
+	}
+	for _, id := range []string{"one", "two"} {
+		s.editSite(t, id)
+		if rapid.Bool().Draw(t, "has a fallback") {
+			s.source.fallbacks[tableOf(id)] = s.version(t, id)
+		}
+	}
+	s.connect()
+	return s
 }
 
-// best returns the routes that Envoy should end with for an entry.
+func (s *simulation) version(t *rapid.T, siteID string) delta.Routes {
+	s.revision++
+	r := routes(siteID, rapid.SampledFrom(simulatedVersions).Draw(t, "version"), s.revision)
+	s.sites[r.From] = r.Site
+	return r
+}
+
+func (s *simulation) editSite(t *rapid.T, id string) { s.source.edit(id, s.version(t, id)) }
+
+func (s *simulation) editName(t *rapid.T, name string) {
+	s.revision++
+	entry := delta.Entry{Known: true, Position: at(s.revision)}
+	if rapid.IntRange(0, 3).Draw(t, "served") > 0 {
+		entry = served(rapid.SampledFrom([]string{"one", "two"}).Draw(t, "site"), rapid.SampledFrom(simulatedSecrets).Draw(t, "secret"), s.revision)
+		switch {
+		case name == simulatedWildcard:
+			entry.Table, entry.Label, entry.Exceptions = "", nil, rapid.SampledFrom([][]string{nil, {"c"}}).Draw(t, "exceptions")
+		case rapid.IntRange(0, 4).Draw(t, "suspended") == 0:
+			entry.Fixed = render.Suspended(0)
+			entry.Table = render.FixedTable(entry.Fixed)
+		default:
+			entry.Shared = strings.HasSuffix(name, simulatedWildcard[1:]) && rapid.Bool().Draw(t, "borrows")
+		}
+	}
+	s.source.set(name, entry)
+}
+
+// turn gives the stream up to n requests, and checks what it makes of sites.
+func (s *simulation) turn(n int) {
+	if _, err := s.serve(n); err != nil {
+		s.t.Fatalf("%v", err)
+	}
+	for _, o := range s.stream.Outcomes() {
+		if site := s.sites[o.Version]; site != nil && s.refuses(site) != (o.Reason != "") {
+			s.t.Fatalf("found %+v", o)
+		}
+	}
+}
+
+func (s *simulation) actions() map[string]func(*rapid.T) {
+	names, records := rapid.SampledFrom(simulatedNames), rapid.SampledFrom(append(simulatedNames, simulatedWildcard))
+	return map[string]func(*rapid.T){
+		"edit":      func(t *rapid.T) { s.editName(t, records.Draw(t, "name")) },
+		"edit site": func(t *rapid.T) { s.editSite(t, rapid.SampledFrom([]string{"one", "two"}).Draw(t, "site")) },
+		"delete amid a flush": func(t *rapid.T) {
+			s.source.afterLookup = func(name hostname.Name) { s.source.set(name.String(), delta.Entry{Known: true}) }
+			s.turn(rapid.IntRange(0, 8).Draw(t, "requests"))
+			s.source.afterLookup = nil
+		},
+		"doubt": func(t *rapid.T) { s.source.set(records.Draw(t, "name"), delta.Entry{}) },
+		"handshake": func(t *rapid.T) {
+			name := names.Draw(t, "name")
+			s.handshake(rapid.SampledFrom([]string{name, strings.ToUpper(name), name + "."}).Draw(t, "spelling"))
+		},
+		"request":  func(t *rapid.T) { s.request(names.Draw(t, "name")) },
+		"serve":    func(t *rapid.T) { s.turn(rapid.IntRange(0, 8).Draw(t, "requests")) },
+		"deliver":  func(t *rapid.T) { s.deliver(rapid.IntRange(1, 8).Draw(t, "responses")) },
+		"run":      func(*rapid.T) { s.turn(math.MaxInt); s.deliver(math.MaxInt) },
+		"run on":   func(*rapid.T) { s.rest(0) },
+		"catch up": func(*rapid.T) { s.stream.Admit(); s.catchUp() },
+		"time":     func(t *rapid.T) { s.now = s.now.Add(time.Duration(rapid.IntRange(1, 40).Draw(t, "s")) * time.Second) },
+		"rotate": func(*rapid.T) {
+			if s.revision++; s.tickets != nil {
+				s.tickets = render.Tickets([][]byte{fmt.Append(nil, s.revision)})
+				s.stream.SetTickets(s.tickets)
+			}
+		},
+		"reconnect": func(t *rapid.T) { s.queued = rapid.Bool().Draw(t, "queued"); s.connect() },
+	}
+}
+
+// rest runs until nothing is due within a horizon.
+func (s *simulation) rest(horizon time.Duration) {
+	end := s.now.Add(horizon)
+	for round := 0; ; round++ {
+		s.deliver(math.MaxInt)
+		s.turn(math.MaxInt)
+		if len(s.down) == 0 {
+			deadline, ok := s.stream.Deadline()
+			if !ok || deadline.After(end) {
+				return
+			}
+			s.now = timeutil.Later(s.now, deadline)
+		}
+		if round == 200 {
+			s.t.Fatalf("the stream does not come to rest: it has spent %d of %d, and sends %.300v", s.stream.Spent(), s.settings.Budget, s.down)
+		}
+	}
+}
+
+func (s *simulation) finish() {
+	var all []hostname.Name
+	for name, entry := range s.source.entries {
+		all = append(all, name)
+		if !entry.Known {
+			s.source.set(name.String(), delta.Entry{Known: true, Position: at(s.revision)})
+		}
+	}
+	slices.SortFunc(all, hostname.Compare)
+	s.turn(math.MaxInt)
+	s.stream.Admit()
+	s.catchUp()
+	barrier := s.stream.Barrier(model.Key{}, "", all...)
+	s.rest(300 * time.Millisecond) // listeners are paced
+	if passed, _ := barrier.Passed(); !passed {
+		s.t.Fatalf("the stream is at rest, and a wait has not ended")
+	}
+	s.checkNames()
+	s.rest(2 * time.Second)
+	if spent := s.stream.Spent(); spent > s.settings.Budget && len(s.envoy.Plan.Chains) == 0 {
+		s.t.Fatalf("%d bytes are spent, of %d", spent, s.settings.Budget)
+	}
+	s.rest(time.Hour)
+	s.checkAtRest()
+
+	// With no visitors, all of it goes in the end, but for a wildcard's chain.
+	s.rest(100_000 * time.Hour)
+	s.source.set(simulatedWildcard, delta.Entry{Known: true, Position: at(s.revision)})
+	s.rest(100_000 * time.Hour)
+	left := slices.Concat(s.envoy.Listed(render.SecretType), s.envoy.Listed(render.HostType), s.envoy.Listed(render.ClusterType), s.source.watched())
+	left = slices.DeleteFunc(left, func(name string) bool {
+		return strings.HasPrefix(name, delta.MarkerPrefix) || strings.HasSuffix(name, "/*") || name == render.MissCluster
+	})
+	if len(left)+len(s.envoy.Clusters)+len(s.envoy.Plan.Chains) > 0 || s.stream.Spent() != 0 {
+		s.t.Fatalf("left over: %v, tables %v, chains %v, and %d bytes", left, sorted(s.envoy.Clusters), s.envoy.Plan.Chains, s.stream.Spent())
+	}
+}
+
+func (w *world) refuses(site *render.Site) bool {
+	return w.envoy.Refuses[site.Table.Hash] || slices.ContainsFunc(site.Clusters, func(c render.Cluster) bool { return w.envoy.Refuses[c.Hash] })
+}
+
+// best returns the routes that Envoy should end with for an entry that is served.
 func (w *world) best(entry delta.Entry) *render.Site {
-	for _, site := range []*render.Site{entry.Site, w.source.fallbacks[entry.From.Site].Site} {
+	for _, site := range []*render.Site{entry.Fixed, w.source.sites[entry.Table].Site, w.source.fallbacks[entry.Table].Site} {
 		if site != nil && !w.refuses(site) {
 			return site
 		}
 	}
-	if entry.Site == nil {
-		return nil
-	}
 	return render.Unavailable
 }
 
-// checkHosts compares what Envoy has with what it would have been given from scratch. It
-// returns the names that it has or wants, and the clusters that those use.
-func (w *world) checkHosts() (wanted, used map[string]bool) {
+// checkNames compares what Envoy has with what it would have been given from scratch.
+func (w *world) checkNames() {
 	e := w.envoy
-	wanted, used = make(map[string]bool), make(map[string]bool)
-	entry := func(resource string) delta.Entry {
-		name, _ := hostname.FromWire(resource[strings.Index(resource, "/")+1:])
-		wanted[name.String()] = true
-		return w.source.entry(name)
-	}
 	for _, typeURL := range envoymodel.Types {
 		if waiting := sorted(e.Waiting[typeURL]); len(waiting) > 0 {
 			w.t.Fatalf("left waiting: %v", waiting)
 		}
 	}
-
-	vhosts := append(sorted(e.Asked[render.HostType]), sorted(e.Content[render.HostType])...)
-	for spelling, held := range e.Content[render.SecretType] {
-		want := entry(spelling).Secret
-		if want == nil || want.Hash != held && !e.Refuses[want.Hash] {
-			w.t.Fatalf("secret %s is out of date", spelling)
-		}
-		name, _ := hostname.FromWire(spelling)
-		if spelling == name.String() { // the host of another spelling may have been evicted
-			vhosts = append(vhosts, render.TableName(settings.TableOf(spelling))+"/"+spelling)
+	for name, entry := range w.source.entries {
+		if entry.Table != "" && e.Denies(name) {
+			w.t.Fatalf("Envoy answers 404 for %s", name)
 		}
 	}
-	for _, name := range vhosts {
-		for _, cluster := range e.Routes[name] {
-			used[cluster] = true
+	names := e.Stubs()
+	for spelling, held := range e.Content[render.SecretType] {
+		if name, ok := hostname.FromWire(spelling); ok {
+			w.checkSecret(name, held)
+			names = append(names, name)
 		}
-		want, held := w.best(entry(name)), e.Content[render.HostType][name]
-		switch {
-		case want == nil && held != 0:
-			w.t.Fatalf("host %s was not removed", name)
-		case want == nil:
-		case want.For(label).Hash != held:
-			w.t.Fatalf("host %s is out of date", name)
-		default:
-			for _, c := range want.Clusters {
-				if e.Content[render.ClusterType][c.Name] != c.Hash {
-					w.t.Fatalf("host %s lacks a cluster", name)
-				}
+	}
+	for _, name := range names {
+		entry := w.source.entry(name)
+		if entry.Table == "" || e.Stub(name) != render.Stub(entry.Table, label).Hash {
+			w.t.Fatalf("the stub of %s is out of date", name)
+		}
+		want := w.best(entry)
+		if e.Routes(name) != want.Table.Hash {
+			w.t.Fatalf("the route table of %s is out of date", name)
+		}
+		if slices.ContainsFunc(want.Clusters, func(c render.Cluster) bool { return e.Content[render.ClusterType][c.Name] != c.Hash }) {
+			w.t.Fatalf("%s lacks a cluster", name)
+		}
+	}
+	for _, c := range e.Plan.Chains {
+		if name := hostname.MustParse(c.Name); c.TCP || c.QUIC {
+			w.checkSecret(name, e.Content[render.SecretType][render.ChainSecretPrefix+c.Name])
+			if !slices.Equal(c.Exceptions, w.source.entry(name).Exceptions) || e.Content[render.SecretType][render.TicketsSecret] != w.tickets.Hash {
+				w.t.Fatalf("the chain of %s is out of date", name)
 			}
 		}
 	}
-	return wanted, used
 }
 
-// checkAtRest also checks that nothing is kept for which there is no use.
+func (w *world) checkSecret(name hostname.Name, held render.Hash) {
+	if want := w.source.entry(name).Secret; want == nil || want.Hash != held && !w.envoy.Refuses[want.Hash] {
+		w.t.Fatalf("a secret of %s is out of date", name)
+	}
+}
+
+// checkAtRest also checks that no cluster is kept for which there is no use.
 func (w *world) checkAtRest() {
-	wanted, used := w.checkHosts()
+	w.checkNames()
+	used := map[string]bool{render.MissCluster: true}
+	for _, clusters := range w.envoy.Clusters {
+		for _, cluster := range clusters {
+			used[cluster] = true
+		}
+	}
 	if held := sorted(w.envoy.Content[render.ClusterType]); !slices.Equal(held, sorted(used)) {
 		w.t.Fatalf("Envoy has clusters %v, and uses %v", held, sorted(used))
 	}
-	if watched := w.source.watched(); !slices.Equal(watched, sorted(wanted)) {
-		w.t.Fatalf("the stream watches %v, and Envoy has or wants %v", watched, sorted(wanted))
-	}
-}
-
-func TestADeletionAmidAFlushDoesNotOvertakeTheHost(t *testing.T) {
-	w, name := newWorld(t), hostname.MustParse("a.test")
-	run := func() {
-		for range 4 {
-			if _, err := w.serve(math.MaxInt); err != nil {
-				t.Fatal(err)
-			}
-			w.deliver(math.MaxInt)
-		}
-	}
-	w.source.set("a.test", served("x", "one", 1))
-	w.connect()
-	w.up = append(w.up, w.envoy.Need(render.SecretType, "a.test")...)
-	run()
-
-	// The host is due in the background, and then a visitor makes it urgent as well.
-	w.stream.Invalidate(name)
-	w.up = append(w.up, w.envoy.Need(render.HostType, "t1/a.test")...)
-	w.source.afterLookup = func(hostname.Name) {
-		w.source.set("a.test", delta.Entry{Known: true})
-		w.source.afterLookup = nil
-	}
-	for range 2 { // it hears of the deletion before Envoy answers
-		if _, err := w.serve(math.MaxInt); err != nil {
-			t.Fatal(err)
-		}
-	}
-	run()
-	w.now = w.now.Add(time.Hour)
-	run()
-	w.checkAtRest()
 }
 
 func TestAWaitIsNotStarvedByLaterChanges(t *testing.T) {
 	w := newWorld(t)
-	w.connect()
+	w.start()
 	var names []hostname.Name
 	for i := range 2000 {
 		names = append(names, hostname.MustParse(fmt.Sprint("d", i, ".test")))
 		w.source.set(names[i].String(), served("x", "one", 1))
-		w.up = append(w.up, w.envoy.Need(render.SecretType, names[i].String())...)
+		w.handshake(names[i].String())
 	}
-	flush := func() {
-		if _, err := w.serve(math.MaxInt); err != nil {
-			t.Fatal(err)
-		}
-		w.deliver(math.MaxInt)
-	}
-	flush()
+	w.exchange()
 	w.stream.Invalidate(names...)
-	barrier := w.stream.Barrier(model.Key{}, names...)
+	barrier := w.stream.Barrier(model.Key{}, "", names...)
 	for range 100 {
-		flush()
+		w.exchange()
 		w.stream.Invalidate(names...)
 		if passed, _ := barrier.Passed(); passed {
 			return

@@ -39,7 +39,7 @@ func TestTranscripts(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			tr := &transcript{world: newWorld(t), hashes: make(map[render.Hash]string), clusters: make(map[string]string)}
+			tr := &transcript{world: newWorld(t), hashes: make(map[render.Hash]string), names: map[string]string{render.MissCluster: "miss"}}
 			for line := range strings.Lines(string(want)) {
 				if strings.HasPrefix(line, " ") {
 					continue
@@ -67,25 +67,42 @@ type transcript struct {
 	revision int
 	barrier  *delta.Barrier
 	// What the transcript calls things.
-	hashes   map[render.Hash]string
-	clusters map[string]string
+	hashes map[render.Hash]string
+	names  map[string]string
 }
 
 var typeWords = map[string]string{
 	"cluster": render.ClusterType, "listener": render.ListenerType, "table": render.TableType,
-	"host": render.HostType, "secret": render.SecretType,
+	"scope": render.ScopeType, "host": render.HostType, "secret": render.SecretType,
 }
 
 func (tr *transcript) run(command string, args []string) {
 	switch command {
 	// The catalog.
-	case "serve": // SITE SECRET NAME...
+	case "serve", "borrow": // SITE SECRET NAME...: with a certificate of their own, or a shared wildcard's
 		tr.revision++
+		entry := served(args[0], args[1], tr.revision)
+		entry.Shared = command == "borrow"
+		tr.hashes[entry.Secret.Hash], tr.hashes[render.Stub(entry.Table, label).Hash], tr.names[entry.Table] = args[1], args[0], args[0]
+		tr.routes(args[0], args[0])
 		for _, name := range args[2:] {
-			tr.source.set(name, tr.label(args[0], args[1]))
+			tr.source.set(name, entry)
 		}
+	case "share": // WILDCARD SECRET EXCEPTION...
+		tr.revision++
+		tr.hashes[secret(args[1]).Hash] = args[1]
+		tr.source.set(args[0], delta.Entry{Known: true, Secret: secret(args[1]), Exceptions: args[2:], Position: at(tr.revision)})
+	case "tickets": // KEY
+		tr.tickets = render.Tickets([][]byte{[]byte(args[0])})
+		tr.hashes[tr.tickets.Hash] = args[0]
+		tr.stream.SetTickets(tr.tickets)
+	case "edit": // SITE DESCRIPTION
+		tr.revision++
+		tr.source.edit(args[0], tr.routes(args[0], args[1]))
+	case "lag": // SITE DESCRIPTION: as a replica has it that has seen no edit
+		tr.source.edit(args[0], routes(args[0], args[1], 0))
 	case "good": // SITE LAST-GOOD
-		tr.source.fallbacks[served(args[0], "", 0).From.Site] = tr.label(args[1], "")
+		tr.source.fallbacks[tableOf(args[0])] = tr.routes(args[0], args[1])
 	case "delete": // NAME
 		tr.source.set(args[0], delta.Entry{Known: true})
 	case "doubt": // NAME: the catalog cannot tell
@@ -93,7 +110,11 @@ func (tr *transcript) run(command string, args []string) {
 	case "prospect": // NAME fetchable|dns|unreachable
 		tr.source.prospects[hostname.MustParse(args[0])] = map[string]delta.Prospect{"dns": delta.OriginsInDoubt, "unreachable": delta.Unreachable}[args[1]]
 	case "caught-up":
-		tr.stream.CaughtUp(tr.stream.Inherited())
+		tr.catchUp()
+	case "queue": // the next stream waits for its turn
+		tr.queued = true
+	case "admit":
+		tr.stream.Admit()
 
 	// Envoy.
 	case "require": // NAME...: before it starts, with a health port
@@ -107,18 +128,26 @@ func (tr *transcript) run(command string, args []string) {
 		names, _ := strconv.Atoi(args[0])
 		idle, _ := time.ParseDuration(args[1])
 		tr.configure(func(s *render.Settings) { s.Budget, s.IdleTimeout = roomFor(names), idle })
+	case "promote": // NAMES: before it starts
+		tr.configure(func(s *render.Settings) { s.Promote, _ = strconv.Atoi(args[0]) })
+	case "preload": // NAME...: before it starts
+		tr.preload = args
+		tr.configure(func(s *render.Settings) { s.Preload = len(args) })
 	case "start": // connect and finish starting, unseen
-		tr.connect()
-		tr.serveAll()
+		tr.start()
 		tr.deliver(math.MaxInt)
 	case "connect":
 		tr.connect()
 	case "disconnect":
 		tr.stream.Close()
 		tr.stream = nil
-	case "need": // TYPE NAME...: visitors come, and Envoy asks if it has to
-		for _, name := range args[1:] {
-			tr.up = append(tr.up, tr.envoy.Need(typeWords[args[0]], name)...)
+	case "handshake": // SNI...: visitors come, and Envoy asks if it has to
+		for _, spelling := range args {
+			tr.handshake(spelling)
+		}
+	case "request": // HOST...: likewise
+		for _, name := range args {
+			tr.request(name)
 		}
 	case "subscribe": // TYPE NAME...: whether it has to or not
 		tr.up = append(tr.up, &delta.Request{TypeUrl: typeWords[args[0]], ResourceNamesSubscribe: args[1:]})
@@ -127,7 +156,7 @@ func (tr *transcript) run(command string, args []string) {
 	case "answer": // Envoy accepts or rejects every response so far
 		tr.deliver(math.MaxInt)
 	case "refuse": // TYPE LABEL: Envoy will reject this content
-		content := map[string]*render.Resource{"secret": secret(args[1]), "host": site(args[1]).For(label), "cluster": site(args[1]).Clusters[0].Resource}
+		content := map[string]*render.Resource{"secret": secret(args[1]), "table": site(args[1]).Table, "cluster": site(args[1]).Clusters[0].Resource}
 		tr.envoy.Refuses[content[args[0]].Hash] = true
 	case "refuse-name": // NAME: Envoy will reject this resource, whatever is in it
 		tr.envoy.RefusesNames[args[0]] = true
@@ -142,10 +171,12 @@ func (tr *transcript) run(command string, args []string) {
 		if deadline, ok := tr.stream.Deadline(); !ok || deadline.After(tr.now) {
 			return
 		}
-	case "wait": // NAME [KEY]: for a change to its domain, or to another record
-		changed, _ := model.ParseKey(append(args, "domain/"+args[0])[1])
-		tr.barrier = tr.stream.Barrier(changed, hostname.MustParse(args[0]))
-	case "listed": // what Envoy would mention on a reconnect
+	case "wait": // NAME: for a change to its domain
+		name := hostname.MustParse(args[0])
+		tr.barrier = tr.stream.Barrier(model.DomainKey(name), "", name)
+	case "wait-site": // SITE
+		tr.barrier = tr.stream.Barrier(model.Key{Kind: model.KindSite, ID: args[0]}, tableOf(args[0]))
+	case "listed": // the secrets and virtual hosts that Envoy would mention on a reconnect
 		tr.say("%v %v", tr.envoy.Listed(render.SecretType), tr.envoy.Listed(render.HostType))
 	case "watched":
 		tr.say("%v", tr.source.watched())
@@ -195,29 +226,21 @@ func (tr *transcript) say(format string, args ...any) {
 	fmt.Fprintf(&tr.out, "    "+format+"\n", args...)
 }
 
-// label returns an entry, and remembers the words for its parts.
-func (tr *transcript) label(siteDescription, secretLabel string) delta.Entry {
-	entry := served(siteDescription, secretLabel, tr.revision)
-	tr.hashes[entry.Secret.Hash] = secretLabel
-	tr.hashes[render.Unavailable.For(label).Hash] = "503"
-	if host := entry.Site.For(label).Hash; tr.hashes[host] == "" {
-		tr.hashes[host] = siteDescription
-	}
-	origins, _, _ := strings.Cut(siteDescription, "/")
+// routes returns a version of a site, and remembers the words for its parts.
+func (tr *transcript) routes(siteID, description string) delta.Routes {
+	r := routes(siteID, description, tr.revision)
+	tr.hashes[render.Unavailable.Table.Hash] = "503"
+	tr.hashes[r.Site.Table.Hash] = cmp.Or(tr.hashes[r.Site.Table.Hash], description)
+	origins, _, _ := strings.Cut(description, "/")
 	for i, origin := range strings.Split(origins, "+") {
 		name, address, _ := strings.Cut(origin, "@")
-		tr.clusters[entry.Site.Clusters[i].Name], tr.hashes[entry.Site.Clusters[i].Hash] = name, address
+		tr.names[r.Site.Clusters[i].Name], tr.hashes[r.Site.Clusters[i].Hash] = name, address
 	}
-	return entry
+	return r
 }
 
 func (tr *transcript) describe(resp *delta.Response) {
-	name := func(name string) string {
-		if label, ok := tr.clusters[name]; ok {
-			return label
-		}
-		return name
-	}
+	name := func(name string) string { return cmp.Or(tr.names[name], name) }
 	var words []string
 	for word, typeURL := range typeWords {
 		if typeURL == resp.GetTypeUrl() {
@@ -226,12 +249,19 @@ func (tr *transcript) describe(resp *delta.Response) {
 	}
 	for _, r := range resp.GetResources() {
 		if strings.HasPrefix(r.GetName(), delta.MarkerPrefix) {
-			words = append(words, "memo")
+			words = append(words, "marker")
 			continue
 		}
 		content := tr.hashes[envoymodel.HashOf(r)]
-		if r.GetResource() == nil {
+		switch _, note, _ := strings.Cut(r.GetVersion(), "|"); {
+		case delta.Found(r):
+			content = "found"
+		case r.GetResource() == nil:
 			content = "not-found"
+		case envoymodel.HashOf(r) == render.GiveUp.Hash:
+			content = "given-up"
+		case r.GetName() == render.HTTPSListener && note != "{}":
+			content = note
 		}
 		if table := new(routev3.RouteConfiguration); r.GetName() == render.HealthTable && r.GetResource().UnmarshalTo(table) == nil {
 			content = strconv.Quote(string(table.GetVirtualHosts()[0].GetRoutes()[0].GetDirectResponse().GetBody().GetInlineBytes()))

@@ -9,7 +9,6 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/internal/telemetry"
 	"github.com/shingle-proxy/shingle/ondemand/delta"
 )
@@ -53,8 +52,8 @@ func (s *Server) waitOnce(ctx context.Context, change model.Change) ([]*conn, er
 	if !s.connectedAre(conns) { // one that has come since may have been sent what the change replaces
 		return nil, model.ErrDisconnected
 	}
-	names := s.Source.FedBy(change.Key)
-	if err := model.WaitAll(conns, func(c *conn) error { return c.await(ctx, change.Key, names) }); err != nil {
+	fed := s.Source.FedBy(change.Key)
+	if err := model.WaitAll(conns, func(c *conn) error { return c.await(ctx, change.Key, fed) }); err != nil {
 		return nil, err
 	}
 	time.Sleep(workerGrace)
@@ -85,19 +84,19 @@ func (c *conn) awaitIntroduction(ctx context.Context) error {
 // A wait is a call of await, as the connection's loop sees it.
 type wait struct {
 	changed   model.Key
-	names     map[Watcher][]hostname.Name
+	fed       Fed
 	abandoned <-chan struct{}
 	rejected  chan *model.RejectedError // receives once: nil if Envoy has the change
 	barrier   *delta.Barrier
 }
 
-// await waits for Envoy to catch up on the names that a changed record feeds.
-func (c *conn) await(ctx context.Context, changed model.Key, names map[Watcher][]hostname.Name) (err error) {
-	if len(names) > 0 {
+// await waits for Envoy to catch up on what a changed record feeds.
+func (c *conn) await(ctx context.Context, changed model.Key, fed Fed) (err error) {
+	if len(fed.Names) > 0 || fed.Table != "" {
 		_, span := telemetry.Child(ctx, "await ACK", trace.WithAttributes(telemetry.Envoy.String(c.id)))
 		defer func() { telemetry.End(span, err) }()
 	}
-	w := &wait{changed: changed, names: names, abandoned: ctx.Done(), rejected: make(chan *model.RejectedError, 1)}
+	w := &wait{changed: changed, fed: fed, abandoned: ctx.Done(), rejected: make(chan *model.RejectedError, 1)}
 	for submit := c.waits; ; submit = nil {
 		select {
 		case submit <- w:

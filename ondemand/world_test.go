@@ -3,11 +3,14 @@ package ondemand_test
 import (
 	"fmt"
 	"maps"
+	"math"
 	"net/netip"
 	"slices"
 	"time"
 
 	"github.com/shingle-proxy/shingle/internal/envoy/render"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/ondemand"
 	"github.com/shingle-proxy/shingle/ondemand/delta"
 	"github.com/shingle-proxy/shingle/ondemand/envoymodel"
@@ -18,34 +21,35 @@ var settings = render.Settings{
 	Budget: render.DefaultBudget, IdleTimeout: 1000 * time.Hour,
 }
 
-var listeners = render.Listeners(settings)
-
 func sorted[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
 
 // A world is a stream between a source and a model Envoy, with a clock, and the
 // messages that are on their way in each direction.
 type world struct {
-	t         envoymodel.Failer
-	now       time.Time
-	limits    delta.Limits
-	settings  render.Settings
-	listeners map[string]*render.Resource
-	source    *source
-	envoy     *envoymodel.Envoy
-	watcher   ondemand.Watcher
-	stream    *delta.Stream
-	up        []*delta.Request
-	down      []*delta.Response
+	t        envoymodel.Failer
+	now      time.Time
+	limits   delta.Limits
+	settings render.Settings
+	preload  []string
+	tickets  *render.Resource
+	// queued has a new stream wait for its turn.
+	queued  bool
+	source  *source
+	envoy   *envoymodel.Envoy
+	watcher ondemand.Watcher
+	stream  *delta.Stream
+	up      []*delta.Request
+	down    []*delta.Response
 }
 
 func newWorld(t envoymodel.Failer) *world {
-	return &world{t: t, now: time.Unix(0, 0), limits: delta.DefaultLimits, settings: settings, listeners: listeners, source: newSource(), envoy: envoymodel.New(t, settings)}
+	return &world{t: t, now: time.Unix(0, 0), limits: delta.DefaultLimits, settings: settings, source: newSource(), envoy: envoymodel.New(t, settings)}
 }
 
 // configure changes the settings of an Envoy that has yet to start.
 func (w *world) configure(change func(*render.Settings)) {
 	change(&w.settings)
-	w.listeners, w.envoy = render.Listeners(w.settings), envoymodel.New(w.t, w.settings)
+	w.envoy = envoymodel.New(w.t, w.settings)
 }
 
 // connect starts a stream, in place of any that there was. What was on its way is lost.
@@ -55,7 +59,11 @@ func (w *world) connect() {
 	}
 	w.now = w.now.Add(time.Millisecond)
 	w.watcher = w.source.NewWatcher()
-	w.stream = delta.NewStream(delta.Config{Catalog: w.watcher, Settings: w.settings, Listeners: w.listeners, Limits: w.limits})
+	w.stream = delta.NewStream(delta.Config{Catalog: w.watcher, Settings: w.settings, Limits: w.limits, Preload: w.preload})
+	w.stream.SetTickets(w.tickets)
+	if !w.queued {
+		w.stream.Admit()
+	}
 	w.up, w.down = w.envoy.Connect(), nil
 }
 
@@ -68,7 +76,7 @@ func (w *world) serve(n int) ([]*delta.Response, error) {
 			return nil, fmt.Errorf("receive: %w", err)
 		}
 	}
-	w.stream.Invalidate(w.watcher.Changed()...)
+	w.watcher.Changes().Tell(w.stream)
 	responses := w.stream.Flush(w.now)
 	w.down = append(w.down, responses...)
 	return responses, nil
@@ -82,3 +90,35 @@ func (w *world) deliver(n int) {
 		w.down = w.down[1:]
 	}
 }
+
+// start connects, and runs until the frame is open.
+func (w *world) start() {
+	w.connect()
+	for range 3 {
+		w.exchange()
+	}
+}
+
+// exchange lets Envoy answer all that it has been sent, and returns how many resources it is sent next.
+func (w *world) exchange() (resources int) {
+	w.t.Helper()
+	w.deliver(math.MaxInt)
+	responses, err := w.serve(math.MaxInt)
+	if err != nil {
+		w.t.Fatalf("%v", err)
+	}
+	for _, resp := range responses {
+		resources += len(resp.GetResources())
+	}
+	return resources
+}
+
+func (w *world) handshake(spelling string) {
+	w.up = append(w.up, w.envoy.Need(render.SecretType, spelling)...)
+}
+
+func (w *world) request(name string) {
+	w.up = append(w.up, w.envoy.Request(hostname.MustParse(name))...)
+}
+
+func (w *world) catchUp() { w.stream.CaughtUp(w.stream.Inherited(), model.PartitionSet{}) }

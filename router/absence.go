@@ -51,6 +51,7 @@ func (r *Router) unlist(h *host) {
 func (r *Router) drop(h *host) {
 	r.unlist(h)
 	delete(r.hosts, h.name)
+	delete(r.unsurveyed, h)
 	for _, input := range h.inputs {
 		r.unsubscribe(input, h)
 	}

@@ -170,11 +170,8 @@ func (f *fleet) connect() *idealEnvoy {
 	e := &idealEnvoy{fleet: f, watcher: f.NewWatcher()}
 	settings := render.Settings{Tables: render.DefaultTables, Budget: render.MaxBudget, IdleTimeout: time.Hour}
 	e.Stream = delta.NewStream(delta.Config{Catalog: e.watcher, Settings: settings, Limits: delta.DefaultLimits})
-	tables := &delta.Request{TypeUrl: render.TableType}
-	for i := range settings.Tables {
-		tables.ResourceNamesSubscribe = append(tables.ResourceNamesSubscribe, render.TableName(i))
-	}
-	e.send(&delta.Request{TypeUrl: render.ClusterType}, tables, &delta.Request{TypeUrl: render.HostType})
+	e.Admit()
+	e.send(&delta.Request{TypeUrl: render.ScopeType, InitialResourceVersions: map[string]string{render.EntryTable: "1"}}, &delta.Request{TypeUrl: render.HostType})
 	e.settle()
 	return e
 }
@@ -205,7 +202,7 @@ func (e *idealEnvoy) settle() (sent int) {
 		again = len(responses) > 0 || len(e.fleet.due) > 0
 		if len(e.fleet.due) > 0 {
 			_ = e.fleet.Sync(context.Background(), model.Position{}) // the link never fails
-			e.Invalidate(e.watcher.Changed()...)
+			e.watcher.Changes().Tell(e.Stream)
 		}
 	}
 	return sent

@@ -3,18 +3,14 @@ package router
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/model/hostname"
 )
 
 // CatchUp is [Router.Sync], but leaves out any partition whose replica takes longer than
-// patience. It reports whether none was left out, and current says whether a name's entry
-// does without those that were.
-func (r *Router) CatchUp(ctx context.Context, p model.Position, patience time.Duration) (current func(hostname.Name) bool, all bool) {
-	var behind model.PartitionSet
+// patience. It returns those.
+func (r *Router) CatchUp(ctx context.Context, p model.Position, patience time.Duration) (behind model.PartitionSet) {
 	for range joinDepth {
 		before := r.subscribed()
 		behind = behind.Union(r.awaitFor(ctx, p, patience))
@@ -23,11 +19,7 @@ func (r *Router) CatchUp(ctx context.Context, p model.Position, patience time.Du
 			break
 		}
 	}
-	return func(name hostname.Name) bool {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		return !slices.ContainsFunc(r.current(name).inputs, func(input *record) bool { return behind.Has(input.key.Partition()) })
-	}, behind.Len() == 0
+	return behind
 }
 
 // awaitFor returns the partitions that have not reached p within patience.

@@ -17,11 +17,14 @@ type domain struct {
 	terms      unique.Handle[terms]
 	redirect   *lazy[render.Site] // nil unless it takes the place of a site
 
+	survey *model.Survey // of a shared wildcard
+
 	// The first complete join makes label from metadata and secret from bundle, and drops those
 	// inputs. Streams read label and secret without the lock, so neither changes afterwards.
 	label    *render.Label
 	secret   *render.Resource
 	metadata map[string]string
+	target   string        // of its redirect
 	bundle   *certs.Bundle // without its intermediates
 }
 
@@ -32,7 +35,7 @@ type terms struct {
 }
 
 func (r *Router) newDomain(rec *record, d *model.Domain, key certs.Key) *domain {
-	kept := &domain{hostname: rec.key.ID, uid: d.GetMeta().GetUid(), generation: d.GetMeta().GetGeneration(), metadata: d.GetMetadata()}
+	kept := &domain{hostname: rec.key.ID, uid: d.GetMeta().GetUid(), generation: d.GetMeta().GetGeneration(), metadata: d.GetMetadata(), survey: d.GetSurvey()}
 	t := terms{Terms: d.Terms(), tenant: reference{key: model.TenantKey(d.GetTenant()), uid: d.GetTenantUid()}}
 	if c := d.GetCertificate(); c != nil {
 		kept.bundle = &certs.Bundle{Leaf: c.GetLeaf(), Key: key}
@@ -43,6 +46,7 @@ func (r *Router) newDomain(rec *record, d *model.Domain, key certs.Key) *domain 
 	if ref := d.GetSite(); ref != nil {
 		t.site = reference{ref.Key(), ref.GetUid(), ref.GetGeneration()}
 	} else if redirect := d.GetRedirect(); redirect != nil {
+		kept.target = redirect.GetHostname()
 		kept.redirect = newLazy(r, rec, func() *render.Site { return render.DomainRedirect(redirect) })
 	}
 	kept.terms = unique.Make(t)
@@ -61,15 +65,15 @@ func (d *domain) sameClaim(other *domain) bool {
 	return d.hostname == other.hostname && d.uid == other.uid && d.terms.Value().TenantUID == other.terms.Value().TenantUID
 }
 
-// makeLabel gives d its label. A tenant's domains that have no metadata share one.
+// makeLabel gives d its label. A tenant's domains that have no metadata and no redirect share one.
 func (d *domain) makeLabel(tenant *record) {
 	switch uid := d.terms.Value().TenantUID; {
 	case d.label != nil:
-	case len(d.metadata) > 0:
-		d.label, d.metadata = render.NewLabel(tenant.key.ID, uid, d.metadata), nil
+	case len(d.metadata) > 0 || d.target != "":
+		d.label, d.metadata = render.NewLabel(tenant.key.ID, uid, d.target, d.metadata), nil
 	default:
 		if tenant.label == nil || tenant.label.TenantUID != uid { // the record outlives a tenant whose id is used again
-			tenant.label = render.NewLabel(tenant.key.ID, uid, nil)
+			tenant.label = render.NewLabel(tenant.key.ID, uid, "", nil)
 		}
 		d.label = tenant.label
 	}

@@ -7,7 +7,6 @@ import (
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/model/hostname"
 )
 
 // badSite returns a site that panics as it is rendered: it is not UTF-8.
@@ -38,13 +37,9 @@ func TestPanicCostsOnlyItsOwnNames(t *testing.T) {
 			r.put(bad, site("other", "http://192.0.2.8"))
 			cold := r.watch(www, app)
 			r.settle()
-			r.want(w, app, good)
-			r.want(cold, app, good)
+			r.want(w, app, cannotTell) // so Envoy keeps the route table that it has
 			r.want(cold, www, cannotTell)
 			r.want(w, aside, r.served("other", aside))
-			if kept, fresh := w.entry(app).Located, w.entry(aside).Located; kept >= fresh {
-				t.Errorf("the addresses that were kept (%d) would overrule newer ones (%d)", kept, fresh)
-			}
 			r.wantLogged("site/acme/web")
 
 			r.set(domain("acme", app).Key(), nil)
@@ -57,7 +52,7 @@ func TestPanicCostsOnlyItsOwnNames(t *testing.T) {
 	}
 }
 
-func TestPanicInAJoinKeepsTheLastGoodEntry(t *testing.T) {
+func TestPanicInAJoinChangesNothingInEnvoy(t *testing.T) {
 	r := newRig(t)
 	r.panics = map[any]bool{model.TenantKey("other"): true, model.ChainKey("bad"): true}
 	r.put(domain("acme", app), domain("other", aside))
@@ -68,36 +63,26 @@ func TestPanicInAJoinKeepsTheLastGoodEntry(t *testing.T) {
 	good := r.served("acme", app)
 	r.want(w, app, good)
 
-	r.put(domain("acme", app, func(d *model.Domain) { d.Certificate.ChainId = "bad" }))
+	r.put(domain("acme", app, badChain))
 	r.settle()
-	r.want(w, app, good)
-	if e := w.Fallback(hostname.MustParse(app)); e.Known {
-		t.Errorf("with no certificate to go with it, the fallback is %+v", e)
-	}
+	r.want(w, app, cannotTell)
 	r.set(domain("acme", app).Key(), nil)
 	r.settle()
 	r.want(w, app, notServed)
 }
 
-func TestDeletionAndOwnershipNeverFallBack(t *testing.T) {
-	for name, change := range map[string]func(*rig){
-		"taken over":               func(r *rig) { r.put(domain("other", app)) },
-		"deleted under a wildcard": func(r *rig) { r.put(domain("other", wildcard)); r.set(domain("acme", app).Key(), nil) },
-		"deleted and made again, unseen": func(r *rig) {
-			r.set(domain("acme", app).Key(), nil)
-			r.settle()
-			r.put(badSite("acme"), domain("acme", app))
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			r := newRig(t)
-			r.put(domain("acme", app), badSite("other"))
-			w := r.watch(app)
-			r.settle()
-			r.want(w, app, r.served("acme", app))
-			change(r)
-			r.settle()
-			r.want(w, app, notServed)
-		})
-	}
+// badChain gives a domain a chain that the link can be told to panic on.
+func badChain(d *model.Domain) { d.Certificate.ChainId = "bad" }
+
+func TestANameThatHasChangedHandsIsNotKeptThroughAPanic(t *testing.T) {
+	r := newRig(t)
+	r.panics = map[any]bool{model.ChainKey("bad"): true}
+	r.put(domain("acme", app))
+	w := r.watch(app)
+	r.settle()
+	r.want(w, app, r.served("acme", app))
+	taken := domain("other", app, badChain)
+	r.put(taken)
+	r.deliver(r.answer(taken.Key()))
+	r.want(w, app, notServed)
 }

@@ -1,6 +1,7 @@
 package router
 
 import (
+	"cmp"
 	"container/list"
 	"slices"
 
@@ -16,8 +17,7 @@ type host struct {
 	inputs   []*record
 	former   former
 	view     view
-	serial   int // counts its views
-	good     lastGood
+	served   *domain       // the last that it was served by
 	absence  *list.Element // while it has no watchers
 	stale    bool          // it is in that queue
 }
@@ -34,6 +34,7 @@ func (h *host) position() (p model.Position) {
 // those that it took, and tells h's watchers if anything has changed.
 func (r *Router) refresh(h *host) {
 	j := join{router: r, host: h, inputs: make([]*record, 0, r.maxInputs())}
+	delete(r.unsurveyed, h)
 	next := j.run()
 	for _, old := range h.inputs {
 		if !slices.Contains(j.inputs, old) {
@@ -48,10 +49,7 @@ func (r *Router) refresh(h *host) {
 	}
 	if next != h.view {
 		h.view = next
-		h.serial++
-		if next == notServed { // now, as no stream may look before the next change
-			h.good = lastGood{notServed, h.position(), h.serial}
-		}
+		h.served = cmp.Or(next.serving, h.served)
 		for _, w := range h.watchers {
 			w.mark(h.name)
 		}
@@ -66,8 +64,8 @@ type join struct {
 	serving *domain // once it has got that far
 }
 
-// run returns the view, which cannot be rendered if working it out panics. That is
-// put down to the last record that it looked at.
+// run returns the view, which cannot be told if working it out panics, unless the name has changed
+// hands. A panic is put down to the last record that it looked at.
 func (j *join) run() (v view) {
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -76,7 +74,10 @@ func (j *join) run() (v view) {
 				blamed = j.inputs[n-1].culprit()
 			}
 			j.router.blame(blamed, cause)
-			v = view{known: true, serving: j.serving, site: unrenderable, fallback: unrenderable}
+			v = cannotTell
+			if was := j.host.served; was != nil && j.serving != nil && !j.serving.sameClaim(was) {
+				v = notServed
+			}
 		}
 	}()
 	return j.view()
@@ -86,7 +87,7 @@ func (j *join) need(key model.Key) *record {
 	rec := j.router.subscribe(key, j.host)
 	j.inputs = append(j.inputs, rec)
 	if j.host.former.outdates(rec) {
-		rec.outdated = true
+		rec.outdated, rec.awaited = true, true
 		return unknown
 	}
 	return rec
@@ -99,6 +100,9 @@ func (j *join) view() view {
 	exact := j.need(model.DomainKey(j.host.name))
 	if !exact.known {
 		return cannotTell
+	}
+	if j.host.name.IsWildcard() {
+		return j.lend(exact.domain)
 	}
 	var wildcard *domain
 	if name, ok := j.host.name.Wildcard(); ok && model.NeedsWildcard(exact.domain) {
@@ -121,7 +125,28 @@ func (j *join) follow(ref reference) (rec *record, ok bool) {
 		return unknown, true
 	}
 	rec = j.need(ref.key)
-	return rec, ref.fits(rec.content)
+	if ok = ref.fits(rec.content); !ok && rec != unknown {
+		rec.awaited = true
+	}
+	return rec, ok
+}
+
+// lend returns the view of a wildcard, which is served only if its certificate may be shown for every
+// name beneath it that its survey does not list.
+func (j *join) lend(wildcard *domain) view {
+	usable := wildcard != nil && wildcard.Terms().Shared && wildcard.Terms().Certified
+	if usable && !wildcard.survey.Over() {
+		j.router.unsurveyed[j.host] = struct{}{}
+	}
+	if !usable || !wildcard.survey.Over() || wildcard.survey.GetOverflowed() {
+		return notServed
+	}
+	chain, ok := j.follow(wildcard.terms.Value().chain)
+	if !ok {
+		return cannotTell
+	}
+	wildcard.makeSecret(as[*model.Chain](chain))
+	return view{known: true, lender: wildcard}
 }
 
 // serve joins a domain with its tenant and site, and with the certificate in lender. It
@@ -137,21 +162,19 @@ func (j *join) serve(serving, lender *domain) view {
 	site, hasSite := j.follow(refs.site)
 	chain, hasChain := j.follow(lender.terms.Value().chain)
 
-	v := view{known: true, serving: serving, lender: lender, fallback: unavailable}
+	v := view{known: true, serving: serving, lender: lender}
 	switch {
 	case !hasTenant || !hasSite || !hasChain:
 		return cannotTell
 	case tenant.GetSuspended():
-		if owner.site == nil {
-			owner.site = newLazy(j.router, owner, func() *render.Site { return render.Suspended(tenant.GetSuspendedStatus()) })
+		if owner.suspension == nil {
+			owner.suspension = newLazy(j.router, owner, func() *render.Site { return render.Suspended(tenant.GetSuspendedStatus()) })
 		}
-		v.site = owner.site
+		v.fixed = owner.suspension
 	case refs.site == reference{}:
-		v.site = serving.redirect
-	case site.site == nil: // its origins are being resolved
-		return cannotTell
+		v.fixed = serving.redirect
 	default:
-		v.site, v.fallback = site.site, site.fallback
+		v.table = site.site.table
 	}
 	serving.makeLabel(owner)
 	lender.makeSecret(as[*model.Chain](chain))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -47,7 +48,7 @@ func TestWhichRecordsServeAName(t *testing.T) {
 				}
 				w := r.watch(c.host)
 				r.settle(model.DomainKey(hostname.MustParse(late)))
-				if early := outcomeOf(w.entry(c.host)); early != cannotTell && early != want {
+				if early := w.outcome(c.host); early != cannotTell && early != want {
 					t.Errorf("before the answer for %s: got %+v", late, early)
 				}
 				r.settle()
@@ -209,7 +210,7 @@ func TestIncrementalEntriesEqualAFreshRouters(t *testing.T) {
 					delete(told, host)
 				} else {
 					w.Watch(hostname.MustParse(host))
-					told[host] = outcomeOf(w.entry(host))
+					told[host] = w.outcome(host)
 				}
 			}
 			if random.IntN(3) > 0 {
@@ -217,8 +218,13 @@ func TestIncrementalEntriesEqualAFreshRouters(t *testing.T) {
 			}
 			r.Sweep(time.Now().Add(time.Hour))
 			r.settle()
-			for _, name := range w.Changed() {
-				told[name.String()] = outcomeOf(w.Lookup(name))
+			changed := w.Changes().Names
+			for host, was := range told {
+				if slices.Contains(changed, hostname.MustParse(host)) {
+					was = w.outcome(host)
+				}
+				was.Table = w.outcome(host).Table // an edit of a site changes no name
+				told[host] = was
 			}
 			fresh := newRig(t)
 			fresh.records = r.records

@@ -9,7 +9,6 @@ import (
 	"github.com/shingle-proxy/shingle/internal/envoy/render"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/site/origin"
-	"github.com/shingle-proxy/shingle/internal/util/wake"
 )
 
 // A query is a DNS name, and the ranges besides the deployment's in which it may have
@@ -24,7 +23,7 @@ type lookup struct {
 	origin.Resolution
 	// located is when its addresses last changed, by [Router.locations], or 0 until it has a result.
 	located uint64
-	sites   map[*record]struct{}
+	sites   map[*site]struct{}
 	stop    context.CancelFunc
 }
 
@@ -32,37 +31,36 @@ type lookup struct {
 func (l *lookup) inDoubt() bool { return l.Failing && (l.Addresses == nil || len(l.Addresses) > 0) }
 
 // locateOrigins gathers the addresses of a site's origins, and readies the site to be
-// rendered if it has them all. Until then its own hosts wait, and no others.
-func (r *Router) locateOrigins(rec *record) {
-	defer r.contain(rec.culprit())
-	rec.site, rec.fallback = unrenderable, unavailable // unless this gets to its end
-	site := as[*model.Site](rec)
-	var lookups []*lookup
-	defer func() { r.setLookups(rec, lookups) }()
-
-	if site == nil {
-		rec.site = nil
-		return
+// rendered if it has them all. Until then its own route table waits, and no other.
+func (r *Router) locateOrigins(s *site) {
+	for _, w := range r.tableWatchers[s.table] {
+		w.markTable(s.table)
 	}
-	served, fallback := r.locate(rec, site.ServedVersion(), &lookups), unavailable
+	defer r.contain(s.rec.culprit())
+	s.served, s.fallback = nil, unavailable // unless this gets to its end
+	var lookups []*lookup
+	defer func() { r.setLookups(s, lookups) }()
+
+	content := as[*model.Site](s.rec)
+	served, fallback := r.locate(s.rec, content.ServedVersion(), &lookups), unavailable
 	switch {
-	case site.Current().Withheld(): // the last good version is the one served, and has nothing behind it
-	case rec.rejected:
-		fallback = r.locate(rec, site.GetLastGood(), &lookups)
+	case content.Current().Withheld(): // the last good version is the one served, and has nothing behind it
+	case s.rejected:
+		fallback = r.locate(s.rec, content.GetLastGood(), &lookups)
 	default:
 		fallback = nil
 	}
-	rec.site, rec.fallback = served, fallback
+	s.served, s.fallback = served, fallback
 }
 
 // locate returns a version of a site, or nil if it waits for one of the lookups that it adds.
-func (r *Router) locate(rec *record, version *model.SiteVersion, lookups *[]*lookup) *lazy[render.Site] {
-	if version == nil {
+func (r *Router) locate(rec *record, stored *model.SiteVersion, lookups *[]*lookup) *version {
+	if stored == nil {
 		return unavailable
 	}
 	site := as[*model.Site](rec)
 	network, located := render.Network{Addresses: make(map[string][]netip.Addr), Allowed: site.Ranges(), Tenant: site.GetTenant()}, true
-	for _, endpoint := range origin.Endpoints(version.GetConfig()) {
+	for _, endpoint := range origin.Endpoints(stored.GetConfig()) {
 		// An address that the policy has come to refuse since it was stored is left out.
 		switch {
 		case endpoint.Name != "":
@@ -76,28 +74,12 @@ func (r *Router) locate(rec *record, version *model.SiteVersion, lookups *[]*loo
 	if !located {
 		return nil
 	}
-	l := newLazy(r, rec, func() *render.Site { return render.NewSite(version.GetConfig(), network) })
-	l.from, l.untried = model.Version{Key: rec.key, UID: site.GetMeta().GetUid(), Number: version.GetVersion()}, version.Untried()
 	r.locations++
-	l.located = r.locations
-	return l
-}
-
-// relocate locates a site's origins anew, and brings its hosts up to date: a batch at once, as
-// visitors may be waiting, and the rest in their turn.
-func (r *Router) relocate(site *record) {
-	r.locateOrigins(site)
-	n := 0
-	for h := range site.feeds.all {
-		n++
-		if n <= staleBatch {
-			r.refresh(h)
-		} else {
-			r.markStale(h)
-		}
-	}
-	if n > staleBatch {
-		wake.Signal(r.behind)
+	return &version{
+		lazy:    newLazy(r, rec, func() *render.Site { return render.NewSite(stored.GetConfig(), network) }),
+		from:    model.Version{Key: rec.key, UID: site.GetMeta().GetUid(), Number: stored.GetVersion()},
+		untried: stored.Untried(),
+		located: r.locations,
 	}
 }
 
@@ -107,14 +89,14 @@ func (r *Router) lookup(name string, allowed []netip.Prefix) *lookup {
 		return l
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	l := &lookup{query: q, sites: make(map[*record]struct{}), stop: stop}
+	l := &lookup{query: q, sites: make(map[*site]struct{}), stop: stop}
 	r.lookups[q] = l
 	go r.resolver.Follow(ctx, name, allowed, func(resolution origin.Resolution) { r.resolved(l, resolution) })
 	return l
 }
 
 // resolved takes in a lookup's result. The first lets its sites be rendered. A later one
-// touches no site and no host: each stream asks for those of its clusters that have the name.
+// touches no site: each stream asks for those of its clusters that have the name.
 func (r *Router) resolved(l *lookup, resolution origin.Resolution) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -127,7 +109,7 @@ func (r *Router) resolved(l *lookup, resolution origin.Resolution) {
 	l.located = r.locations
 	if first {
 		for site := range l.sites {
-			r.relocate(site)
+			r.locateOrigins(site)
 		}
 	}
 	for w := range r.watchers {
@@ -152,7 +134,7 @@ func (r *Router) addresses(c render.Cluster) (addresses map[string][]netip.Addr,
 }
 
 // setLookups notes which lookups a site needs, and ends those that none does.
-func (r *Router) setLookups(site *record, lookups []*lookup) {
+func (r *Router) setLookups(site *site, lookups []*lookup) {
 	for _, l := range lookups {
 		l.sites[site] = struct{}{}
 	}

@@ -8,7 +8,6 @@ import (
 	"testing/synctest"
 
 	"github.com/shingle-proxy/shingle/internal/envoy/render"
-	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/internal/site/origin"
 )
@@ -26,22 +25,18 @@ func TestNewAddressesTouchOnlyTheCluster(t *testing.T) {
 		r.settle()
 		synctest.Wait()
 		report := r.reports["app.test"]
+		w.WatchTable(w.entry(names[0]).Table)
+		w.Changes()
 		report(origin.Resolution{Addresses: []netip.Addr{netip.MustParseAddr("192.0.2.1")}})
-		atOnce := len(w.Changed())
-		if err := r.Sync(t.Context(), model.Position{}); err != nil {
-			t.Fatal(err)
+		if changes := w.Changes(); len(changes.Names) > 0 || len(changes.Tables) != 1 {
+			t.Errorf("the first addresses changed %d names and %d route tables", len(changes.Names), len(changes.Tables))
 		}
-		if later := len(w.Changed()); later == 0 || atOnce+later != len(names) {
-			t.Errorf("the first addresses reached %d hosts at once and %d later, want all %d, in batches", atOnce, later, len(names))
-		}
-
-		w.Moved()
-		entry := w.entry(names[0])
+		entry := w.routes(names[0])
 		cluster, located := entry.Site.Clusters[0], entry.Located
 		for _, addresses := range [][]netip.Addr{{netip.MustParseAddr("192.0.2.2")}, {}} {
 			report(origin.Resolution{Addresses: addresses})
-			if changed, moved := w.Changed(), w.Moved(); len(changed) > 0 || !slices.Equal(moved, []string{"app.test"}) || w.entry(names[0]).Site != entry.Site {
-				t.Errorf("at %v: %d hosts have changed, or the site has, and %v have moved", addresses, len(changed), moved)
+			if c := w.Changes(); len(c.Names)+len(c.Tables) > 0 || !slices.Equal(c.Moved, []string{"app.test"}) || w.routes(names[0]).Site != entry.Site {
+				t.Errorf("at %v: the site has changed, or the changes are %+v", addresses, c)
 			}
 			want := render.NewSite(shared.GetConfig(), render.Network{Addresses: map[string][]netip.Addr{"app.test": addresses}}).Clusters[0]
 			cluster, located = w.Locate(cluster, located)

@@ -19,8 +19,10 @@ type record struct {
 	known bool
 	// outdated says that some host has seen a later answer, and waits for another.
 	outdated bool
-	feeds    feeds
-	blamed   *culprit // see [record.culprit]
+	// awaited says that some host cannot use its answer.
+	awaited bool
+	feeds   feeds
+	blamed  *culprit // see [record.culprit]
 
 	domain  *domain // if it is one, and present
 	*detail         // if it is of any other kind
@@ -35,15 +37,10 @@ type stamp struct {
 // detail is the content of a tenant, site or chain, and what is made from that for all the
 // hosts that it feeds.
 type detail struct {
-	content model.Record
-	label   *render.Label // of a tenant
-	// site is of a tenant that is suspended, or of a site whose origins' addresses are known.
-	site     *lazy[render.Site]
-	fallback *lazy[render.Site] // of a site, likewise
-	lookups  []*lookup          // the names of a site's origins
-	// rejected says that some Envoy has asked for a site's fallback. Until then, the
-	// origins of a version that is over are not worth asking DNS about.
-	rejected bool
+	content    model.Record
+	label      *render.Label      // of a tenant
+	suspension *lazy[render.Site] // of a tenant that is suspended
+	site       *site              // of a site, while there is one
 }
 
 // A lazy is rendered by the first stream that needs it, outside the router's lock,
@@ -51,10 +48,6 @@ type detail struct {
 // rendering panics.
 type lazy[T any] struct {
 	get func() *T
-	// from is what answers for it if Envoy rejects it.
-	from    model.Version
-	untried bool
-	located uint64 // see [delta.Entry]
 }
 
 func newLazy[T any](r *Router, rec *record, render func() *T) *lazy[T] {
@@ -97,8 +90,8 @@ func (r *Router) unsubscribe(rec *record, h *host) {
 	}
 }
 
-// learn takes in an answer, and reports whether it is news. The highest position
-// wins, so a shard that lags undoes nothing.
+// learn takes in an answer, and reports whether it is news to the hosts that it feeds. The highest
+// position wins, so a shard that lags undoes nothing.
 func (r *Router) learn(rec *record, answer model.Answer) bool {
 	if rec.known && !rec.position.Before(answer.Position) {
 		return false
@@ -110,14 +103,14 @@ func (r *Router) learn(rec *record, answer model.Answer) bool {
 	}
 	rec.known, rec.outdated, rec.blamed, rec.domain = true, false, nil, nil
 	if rec.detail != nil {
-		*rec.detail = detail{content: answer.Record, lookups: rec.lookups}
+		*rec.detail = detail{content: answer.Record, site: rec.site}
 	} else if d, ok := answer.Record.(*model.Domain); ok {
 		rec.domain = r.newDomain(rec, d, answer.PrivateKey)
 	}
-	if learned := r.kinds[rec.key.Kind].learned; learned != nil {
-		learned(rec)
-	}
-	return true
+	awaited := rec.awaited
+	rec.awaited = false
+	learned := r.kinds[rec.key.Kind].learned
+	return learned == nil || learned(rec) || awaited
 }
 
 func (r *Router) digest(answer model.Answer) uint64 {

@@ -25,16 +25,18 @@ func (ref reference) fits(content model.Record) bool {
 type kind struct {
 	// immutable records never change, so no answer for one can be out of date.
 	immutable bool
-	// learned is called with each new answer, and released when no host needs the record any
-	// more. Either may be nil.
-	learned, released func(*record)
+	// learned is called with each new answer, and reports whether the hosts that could use the last
+	// one have to look again. Without it they do.
+	learned func(*record) bool
+	// released, if set, is called when no host needs the record any more.
+	released func(*record)
 }
 
 // referredKinds returns every kind that a [reference] can name.
 func (r *Router) referredKinds() map[model.Kind]kind {
 	return map[model.Kind]kind{
 		model.KindTenant: {},
-		model.KindSite:   {learned: r.locateOrigins, released: func(site *record) { r.setLookups(site, nil) }},
+		model.KindSite:   {learned: r.learnSite, released: r.dropSite},
 		model.KindChain:  {immutable: true},
 	}
 }

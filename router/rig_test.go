@@ -162,31 +162,42 @@ type watcher struct{ ondemand.Watcher }
 
 func (w watcher) entry(name string) delta.Entry { return w.Lookup(hostname.MustParse(name)) }
 
+// routes returns what the route table of a name holds.
+func (w watcher) routes(name string) delta.Routes {
+	if e := w.entry(name); e.Fixed != nil {
+		return delta.Routes{Site: e.Fixed}
+	}
+	return w.Routes(w.entry(name).Table)
+}
+
+func (w watcher) fallback(name string) delta.Routes { return w.Fallback(w.entry(name).Table) }
+
 // An outcome is an entry by its content.
 type outcome struct {
-	Known        bool
-	Host, Secret render.Hash
+	Known         bool
+	Table, Secret render.Hash
 }
 
 var cannotTell, notServed = outcome{}, outcome{Known: true}
 
-func outcomeOf(e delta.Entry) outcome {
-	if e.Site == nil {
-		return outcome{Known: e.Known}
+func (w watcher) outcome(name string) outcome {
+	e, site := w.entry(name), w.routes(name).Site
+	if site == nil {
+		return outcome{Known: e.Known && e.Table == ""}
 	}
-	return outcome{e.Known, e.Site.Host.Hash, e.Secret.Hash}
+	return outcome{e.Known, site.Table.Hash, e.Secret.Hash}
 }
 
 // served is the outcome of a tenant's site as it now is, with the certificate of lender.
 func (r *rig) served(tenant, lender string) outcome {
 	config := r.records[model.SiteKey(tenant, "web")].(*model.Site).GetConfig()
 	bundle := certs.Bundle{Leaf: []byte(lender), Intermediates: chain.GetCertificates(), Key: certs.Key(lender)}
-	return outcome{true, render.NewSite(config, render.Network{}).Host.Hash, render.Secret(bundle).Hash}
+	return outcome{true, render.NewSite(config, render.Network{}).Table.Hash, render.Secret(bundle).Hash}
 }
 
 func (r *rig) want(w watcher, name string, want outcome) {
 	r.t.Helper()
-	if got := outcomeOf(w.entry(name)); got != want {
+	if got := w.outcome(name); got != want {
 		r.t.Errorf("%s: got %+v, want %+v", name, got, want)
 	}
 }

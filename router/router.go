@@ -65,13 +65,16 @@ type Router struct {
 
 	// mu guards these maps and all that is in them. It is never held across I/O, or the
 	// rendering of a site.
-	mu       sync.Mutex
-	hosts    map[hostname.Name]*host
-	records  map[model.Key]*record
-	lookups  map[query]*lookup
-	watchers map[*watcher]struct{} // those that watch some name
-	absent   list.List             // of the hosts that no stream watches, oldest first
-	stale    []*host               // those with an input that has changed, oldest first
+	mu            sync.Mutex
+	hosts         map[hostname.Name]*host
+	records       map[model.Key]*record
+	sites         map[string]*site // by route table
+	tableWatchers map[string][]*watcher
+	unsurveyed    map[*host]struct{} // the shared wildcards whose surveys are not over
+	lookups       map[query]*lookup
+	watchers      map[*watcher]struct{} // those that watch some name
+	absent        list.List             // of the hosts that no stream watches, oldest first
+	stale         []*host               // those with an input that has changed, oldest first
 	// These count the subscriptions that have ever been made, and the times that addresses
 	// have been gathered for a site or have changed in DNS.
 	subscribes, locations uint64
@@ -80,15 +83,18 @@ type Router struct {
 // New returns a router, which learns nothing until [Router.Run] is called.
 func New(link Link, resolver Resolver, log *slog.Logger) *Router {
 	r := &Router{
-		link:     link,
-		resolver: resolver,
-		log:      log,
-		seed:     maphash.MakeSeed(),
-		behind:   make(chan struct{}, 1),
-		hosts:    make(map[hostname.Name]*host),
-		records:  make(map[model.Key]*record),
-		lookups:  make(map[query]*lookup),
-		watchers: make(map[*watcher]struct{}),
+		link:          link,
+		resolver:      resolver,
+		log:           log,
+		seed:          maphash.MakeSeed(),
+		behind:        make(chan struct{}, 1),
+		hosts:         make(map[hostname.Name]*host),
+		records:       make(map[model.Key]*record),
+		sites:         make(map[string]*site),
+		tableWatchers: make(map[string][]*watcher),
+		unsurveyed:    make(map[*host]struct{}),
+		lookups:       make(map[query]*lookup),
+		watchers:      make(map[*watcher]struct{}),
 	}
 	r.kinds = r.referredKinds()
 	return r
@@ -153,17 +159,31 @@ func (r *Router) subscribed() uint64 {
 	return r.subscribes
 }
 
-// FedBy returns the names whose entries depend on a record, by who watches them.
-func (r *Router) FedBy(key model.Key) map[ondemand.Watcher][]hostname.Name {
+// FedBy returns what depends on a record.
+func (r *Router) FedBy(key model.Key) ondemand.Fed {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	names := make(map[ondemand.Watcher][]hostname.Name)
-	if rec := r.records[key]; rec != nil {
+	fed, rec := ondemand.Fed{Names: make(map[ondemand.Watcher][]hostname.Name)}, r.records[key]
+	switch {
+	case rec == nil:
+	case key.Kind == model.KindSite && rec.site != nil:
+		fed.Table = rec.site.table
+	default:
 		for h := range rec.feeds.all {
 			for _, w := range h.watchers {
-				names[w] = append(names[w], h.name)
+				fed.Names[w] = append(fed.Names[w], h.name)
 			}
 		}
 	}
-	return names
+	return fed
+}
+
+// Unsurveyed returns the shared wildcards in use whose [model.Survey] is not over.
+func (r *Router) Unsurveyed() (wildcards []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for h := range r.unsurveyed {
+		wildcards = append(wildcards, h.name.String())
+	}
+	return wildcards
 }

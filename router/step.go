@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// staleBatch is how many hosts a step takes a change to. A site may feed tens of thousands,
+	// staleBatch is how many hosts a step takes a change to. A tenant may feed tens of thousands,
 	// and a cold name's answers should not wait for them all.
 	staleBatch = 128
 	// staleRest comes between batches, so that streams get the lock and a core. The change

@@ -28,8 +28,15 @@ func (l *steppedLink) Drain() []model.Answer {
 	return l.rig.Drain()
 }
 
-// editCrowdedSite returns a link that has an edit to deliver, and a watcher of the site's hosts.
-func editCrowdedSite(t *testing.T) (*steppedLink, watcher, []string) {
+func (l *steppedLink) suspend(status int32) {
+	suspended := tenant("acme")
+	suspended.Suspended, suspended.SuspendedStatus = true, status
+	l.put(suspended)
+	l.queue = []model.Answer{l.answer(suspended.Key())}
+}
+
+// suspendCrowdedTenant returns a link that has a suspension to deliver, and a watcher of the tenant's hosts.
+func suspendCrowdedTenant(t *testing.T) (*steppedLink, watcher, []string) {
 	t.Helper()
 	l := &steppedLink{rig: newRig(t), wake: make(chan struct{}), onStep: func() {}}
 	l.Router = router.New(l, l, slog.New(slog.DiscardHandler))
@@ -40,21 +47,20 @@ func editCrowdedSite(t *testing.T) (*steppedLink, watcher, []string) {
 	}
 	w := l.watch(names...)
 	l.settle()
-	w.Changed()
-	l.put(site("acme", "http://192.0.2.9"))
-	l.queue = []model.Answer{l.answer(model.SiteKey("acme", "web"))}
+	w.Changes()
+	l.suspend(402)
 	return l, w, names
 }
 
-func TestAColdNameOvertakesTheEditOfACrowdedSite(t *testing.T) {
+func TestAColdNameOvertakesTheSuspensionOfACrowdedTenant(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l, w, names := editCrowdedSite(t)
+		l, w, names := suspendCrowdedTenant(t)
 		l.put(domain("acme", app))
 		w.Watch(hostname.MustParse(app))
 		var changed []hostname.Name
 		steps := 0
 		l.onStep = func() {
-			changed = append(changed, w.Changed()...)
+			changed = append(changed, w.Changes().Names...)
 			steps++
 			if steps == 2 {
 				l.queue = []model.Answer{l.answer(domain("acme", app).Key())}
@@ -67,7 +73,7 @@ func TestAColdNameOvertakesTheEditOfACrowdedSite(t *testing.T) {
 		time.Sleep(time.Second) // of fake time, for the rests between batches
 		synctest.Wait()
 
-		changed = append(changed, w.Changed()...)
+		changed = append(changed, w.Changes().Names...)
 		if place := slices.Index(changed, hostname.MustParse(app)); len(changed) != len(names)+1 || place < 0 || place > len(names)/2 {
 			t.Errorf("%d names changed, and the cold one was number %d", len(changed), place)
 		}
@@ -75,13 +81,15 @@ func TestAColdNameOvertakesTheEditOfACrowdedSite(t *testing.T) {
 }
 
 func TestNoHostIsSeenStale(t *testing.T) {
-	l, w, names := editCrowdedSite(t)
+	l, w, names := suspendCrowdedTenant(t)
 	steps := 0
 	l.onStep = func() {
 		steps++
 		if steps == 2 {
 			for _, name := range names[:100] {
-				l.want(w, name, l.served("acme", name))
+				if w.entry(name).Fixed == nil {
+					t.Errorf("%s is not suspended", name)
+				}
 			}
 			for _, name := range names[100:200] {
 				w.Unwatch(hostname.MustParse(name))
@@ -89,7 +97,7 @@ func TestNoHostIsSeenStale(t *testing.T) {
 		}
 	}
 	l.deliver(l.queue...)
-	if got, want := len(w.Changed()), len(names)-100; steps < 2 || got != want {
+	if got, want := len(w.Changes().Names), len(names)-100; steps < 2 || got != want {
 		t.Errorf("%d names changed in %d steps, want %d in several", got, steps, want)
 	}
 	if _, ok := l.subscribed[domain("acme", names[150]).Key()]; ok {
@@ -98,18 +106,17 @@ func TestNoHostIsSeenStale(t *testing.T) {
 }
 
 func TestSyncIsNotStarvedByLaterEdits(t *testing.T) {
-	l, w, names := editCrowdedSite(t)
+	l, w, names := suspendCrowdedTenant(t)
 	steps := 0
 	l.onStep = func() {
 		steps++
 		if steps > len(names) {
 			t.Fatal("Sync has not returned")
 		}
-		l.put(site("acme", fmt.Sprint("http://192.0.2.9:", steps)))
-		l.queue = []model.Answer{l.answer(model.SiteKey("acme", "web"))}
+		l.suspend(int32(steps))
 	}
 	l.deliver()
-	if got := len(w.Changed()); got != len(names) {
+	if got := len(w.Changes().Names); got != len(names) {
 		t.Errorf("%d of %d names have changed", got, len(names))
 	}
 }

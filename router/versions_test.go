@@ -45,13 +45,13 @@ func TestWhichVersionIsServed(t *testing.T) {
 		r.put(c.site, domain("acme", app))
 		w := r.watch(app)
 		r.settle()
-		is := func(e delta.Entry, version int64) bool {
-			return e.Site != nil && e.From.Site.Number == version && (e.Site == render.Unavailable) == (version == unavailable)
+		is := func(e delta.Routes, version int64) bool {
+			return e.Site != nil && e.From.Number == version && (e.Site == render.Unavailable) == (version == unavailable)
 		}
-		if e := w.entry(app); !is(e, c.served) || e.From.Untried != c.untried {
+		if e := w.routes(app); !is(e, c.served) || e.Untried != c.untried {
 			t.Errorf("%s: serves %+v", name, e.From)
 		}
-		if e := w.Fallback(hostname.MustParse(app)); !is(e, c.fallback) {
+		if e := w.fallback(app); !is(e, c.fallback) {
 			t.Errorf("%s: falls back on %+v", name, e.From)
 		}
 	}
@@ -68,14 +68,14 @@ func TestAnOldVersionsOriginsAreResolvedOnlyOnceItIsNeeded(t *testing.T) {
 		if len(r.reports) > 0 {
 			t.Fatalf("follows %v", r.reports)
 		}
-		if w.Fallback(name).Known || !w.Lookup(name).Known {
+		if w.fallback(app).Site != nil || w.routes(app).Site == nil {
 			t.Fatal("want the current version known, and the last good one not yet")
 		}
 		synctest.Wait()
-		w.woken()
+		w.WatchTable(w.entry(app).Table)
 		r.reports["old.test"](origin.Resolution{Addresses: []netip.Addr{netip.MustParseAddr("192.0.2.7")}})
-		if woken := w.woken(); len(woken) != 1 || w.Fallback(name).From.Site.Number != 1 {
-			t.Errorf("woken for %v, with %+v", woken, w.Fallback(name).From)
+		if woken := w.Changes().Tables; len(woken) != 1 || w.fallback(app).From.Number != 1 {
+			t.Errorf("woken for %v, with %+v", woken, w.fallback(app).From)
 		}
 	})
 }
@@ -94,19 +94,19 @@ func TestASitesOwnRangesReachNoOther(t *testing.T) {
 		r.reports["db.test in 10.0.0.0/8"](origin.Resolution{Addresses: []netip.Addr{netip.MustParseAddr("10.0.0.1")}})
 		r.want(w, aside, cannotTell)
 		r.reports["db.test"](origin.Resolution{Addresses: []netip.Addr{}, Failing: true})
-		if name := w.entry(app).Site.Clusters[0].Name; name == w.entry(aside).Site.Clusters[0].Name {
+		if name := w.routes(app).Site.Clusters[0].Name; name == w.routes(aside).Site.Clusters[0].Name {
 			t.Errorf("both sites have cluster %s", name)
 		}
 	})
 }
 
-func TestSuspensionAndRedirectsNeedNoSiteAndNeverFallBackOnOne(t *testing.T) {
+func TestSuspensionAndRedirectsNeedNoSite(t *testing.T) {
 	r := newRig(t)
 	redirect := &shinglev1.DomainRedirect{Hostname: www}
 	r.put(rawSite("http://192.0.2.1", nil), domain("acme", app), domain("acme", aside, noSite, func(d *model.Domain) { d.Redirect = redirect }))
 	w := r.watch(app, aside)
 	r.settle()
-	if w.entry(aside).Site.Host.Hash != render.DomainRedirect(redirect).Host.Hash {
+	if w.routes(aside).Site.Table.Hash != render.DomainRedirect(redirect).Table.Hash {
 		t.Error("the redirect is not served")
 	}
 
@@ -115,8 +115,8 @@ func TestSuspensionAndRedirectsNeedNoSiteAndNeverFallBackOnOne(t *testing.T) {
 	r.put(suspended)
 	r.settle()
 	for _, name := range []string{app, aside} {
-		if w.entry(name).Site.Host.Hash != render.Suspended(402).Host.Hash || w.Fallback(hostname.MustParse(name)).Site != render.Unavailable {
-			t.Errorf("%s is not suspended, or would fall back on its site", name)
+		if w.routes(name).Site.Table.Hash != render.Suspended(402).Table.Hash {
+			t.Errorf("%s is not suspended", name)
 		}
 	}
 	if _, ok := r.subscribed[model.SiteKey("acme", "web")]; ok {

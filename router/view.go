@@ -10,11 +10,11 @@ import (
 type view struct {
 	known bool
 	// serving answers for the name. lender has the certificate, and is serving itself unless that
-	// borrows its wildcard's. lender is nil if the view cannot be rendered.
+	// borrows its wildcard's. The view of a shared wildcard itself has only a lender.
 	serving, lender *domain
-	site            *lazy[render.Site]
-	// fallback is for an Envoy that rejects site. It is nil while it cannot be told.
-	fallback *lazy[render.Site]
+	// One of these is set if the name is served: the route table of its site, or what stands in for one.
+	table string
+	fixed *lazy[render.Site]
 }
 
 var (
@@ -22,25 +22,23 @@ var (
 	notServed  = view{known: true}
 )
 
-var (
-	// unavailable stands in for the last good version of a site that has none.
-	unavailable = &lazy[render.Site]{get: func() *render.Site { return render.Unavailable }}
-	// unrenderable stands in for a site that panicked before it got as far as rendering.
-	unrenderable = &lazy[render.Site]{get: func() *render.Site { return nil }}
-)
-
-// render returns v's entry, or reports false if making some part of it panics.
-func (v view) render(p model.Position) (delta.Entry, bool) {
+// render returns v's entry, which cannot be told if making some part of it panics.
+func (v view) render(p model.Position) delta.Entry {
 	switch {
-	case !v.known:
-		return delta.Entry{}, true
-	case v.site == nil:
-		return delta.Entry{Known: true, Position: p}, true
-	case v.lender == nil || v.site.get() == nil:
-		return delta.Entry{}, false
+	case !v.known, v.fixed != nil && v.fixed.get() == nil:
+		return delta.Entry{}
+	case v.lender == nil:
+		return delta.Entry{Known: true, Position: p}
 	}
-	return delta.Entry{
-		Known: true, Site: v.site.get(), Label: v.serving.label, Secret: v.lender.secret, Position: p, Located: v.site.located,
-		From: delta.Provenance{Site: v.site.from, Untried: v.site.untried, Domain: v.serving.version(), Lender: v.lender.version()},
-	}, true
+	entry := delta.Entry{Known: true, Secret: v.lender.secret, Lender: v.lender.version(), Position: p}
+	if v.serving == nil {
+		entry.Exceptions = v.lender.survey.GetLabels()
+		return entry
+	}
+	entry.Table, entry.Label, entry.Domain, entry.Shared = v.table, v.serving.label, v.serving.version(), v.lender.Terms().Shared
+	if v.fixed != nil {
+		entry.Fixed = v.fixed.get()
+		entry.Table = render.FixedTable(entry.Fixed)
+	}
+	return entry
 }

@@ -21,6 +21,7 @@ type watcher struct {
 	// These are guarded by router.mu.
 	watched int
 	changed map[hostname.Name]struct{}
+	tables  map[string]struct{}
 	moved   map[string]struct{} // origins' names
 }
 
@@ -66,48 +67,37 @@ func (w *watcher) Unwatch(name hostname.Name) {
 func (w *watcher) Lookup(name hostname.Name) delta.Entry {
 	w.router.mu.Lock()
 	h := w.router.current(name)
-	now := lastGood{h.view, h.position(), h.serial}
-	w.router.mu.Unlock()
-
-	entry, ok := now.view.render(now.position)
-	if ok && entry.Site == nil {
-		return entry
-	}
-	w.router.mu.Lock()
-	defer w.router.mu.Unlock()
-	if !ok {
-		return h.good.insteadOf(now.view, now.position)
-	}
-	if now.serial >= h.good.serial {
-		h.good = now
-	}
-	return entry
-}
-
-func (w *watcher) Fallback(name hostname.Name) delta.Entry {
-	w.router.mu.Lock()
-	h := w.router.current(name)
-	for _, input := range h.inputs {
-		if input.key.Kind == model.KindSite && !input.rejected {
-			input.rejected = true
-			w.router.relocate(input)
-			w.router.refresh(h) // ahead of its turn
-			break
-		}
-	}
 	v, position := h.view, h.position()
 	w.router.mu.Unlock()
+	return v.render(position)
+}
 
-	if v.site != nil && v.fallback == nil {
-		return delta.Entry{}
+func (w *watcher) WatchTable(table string) {
+	r := w.router
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.tableWatchers[table] = append(r.tableWatchers[table], w)
+}
+
+func (w *watcher) UnwatchTable(table string) {
+	r := w.router
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(w.tables, table)
+	r.tableWatchers[table] = slices.DeleteFunc(r.tableWatchers[table], func(other *watcher) bool { return other == w })
+	if len(r.tableWatchers[table]) == 0 {
+		delete(r.tableWatchers, table)
 	}
-	v.site = v.fallback
-	entry, ok := v.render(position)
-	if !ok {
-		v.site = unavailable
-		entry, _ = v.render(position)
-	}
-	return entry
+}
+
+func (w *watcher) Routes(table string) delta.Routes { return w.router.routes(table, false) }
+
+func (w *watcher) Fallback(table string) delta.Routes { return w.router.routes(table, true) }
+
+func (w *watcher) Reads(name hostname.Name, partitions model.PartitionSet) bool {
+	w.router.mu.Lock()
+	defer w.router.mu.Unlock()
+	return slices.ContainsFunc(w.router.current(name).inputs, func(input *record) bool { return partitions.Has(input.key.Partition()) })
 }
 
 func (w *watcher) Prospect(name hostname.Name) delta.Prospect {
@@ -119,7 +109,7 @@ func (w *watcher) Prospect(name hostname.Name) delta.Prospect {
 		if !r.link.Reachable(input.key.Partition()) {
 			return delta.Unreachable
 		}
-		if input.key.Kind == model.KindSite && slices.ContainsFunc(input.lookups, (*lookup).inDoubt) {
+		if input.key.Kind == model.KindSite && input.site != nil && slices.ContainsFunc(input.site.lookups, (*lookup).inDoubt) {
 			prospect = delta.OriginsInDoubt
 		}
 	}
@@ -135,34 +125,22 @@ func (w *watcher) Locate(c render.Cluster, since uint64) (render.Cluster, uint64
 
 func (w *watcher) Wake() <-chan struct{} { return w.wake }
 
-func (w *watcher) Changed() []hostname.Name {
+func (w *watcher) Changes() ondemand.Changes {
 	w.router.mu.Lock()
-	changed := w.changed
-	w.changed = nil
+	changed, tables, moved := w.changed, w.tables, w.moved
+	w.changed, w.tables, w.moved = nil, nil, nil
 	w.router.mu.Unlock()
-	return slices.Collect(maps.Keys(changed))
+	return ondemand.Changes{Names: slices.Collect(maps.Keys(changed)), Tables: slices.Sorted(maps.Keys(tables)), Moved: slices.Collect(maps.Keys(moved))}
 }
 
-func (w *watcher) Moved() []string {
-	w.router.mu.Lock()
-	moved := w.moved
-	w.moved = nil
-	w.router.mu.Unlock()
-	return slices.Collect(maps.Keys(moved))
-}
+func (w *watcher) mark(name hostname.Name) { markIn(w, &w.changed, name) }
+func (w *watcher) markTable(table string)  { markIn(w, &w.tables, table) }
+func (w *watcher) markMoved(name string)   { markIn(w, &w.moved, name) }
 
-func (w *watcher) markMoved(name string) {
-	if w.moved == nil {
-		w.moved = make(map[string]struct{})
+func markIn[K comparable](w *watcher, set *map[K]struct{}, key K) {
+	if *set == nil {
+		*set = make(map[K]struct{})
 	}
-	w.moved[name] = struct{}{}
-	wake.Signal(w.wake)
-}
-
-func (w *watcher) mark(name hostname.Name) {
-	if w.changed == nil {
-		w.changed = make(map[hostname.Name]struct{})
-	}
-	w.changed[name] = struct{}{}
+	(*set)[key] = struct{}{}
 	wake.Signal(w.wake)
 }

@@ -23,7 +23,7 @@ const (
 func (w watcher) woken() (names []string) {
 	select {
 	case <-w.Wake():
-		for _, name := range w.Changed() {
+		for _, name := range w.Changes().Names {
 			names = append(names, name.String())
 		}
 	default:
@@ -40,10 +40,13 @@ func TestWatchersShareSubscriptionsAndRenderings(t *testing.T) {
 	if len(r.subscribed) != 6 {
 		t.Errorf("want two names, the wildcard, its chain, tenant and site; got %v", r.subscribed)
 	}
-	if a, b := first.entry(www), second.entry(app); a.Site == nil || a.Site != b.Site || a.Secret != b.Secret {
+	if a, b := first.entry(www), second.entry(app); a.Table == "" || a.Table != b.Table || first.routes(www).Site != second.routes(app).Site || a.Secret != b.Secret {
 		t.Errorf("two hosts of one wildcard have %+v and %+v", a, b)
 	}
-	if got := r.FedBy(model.SiteKey("acme", "web")); len(got) != 2 || len(got[first.Watcher]) != 2 || len(got[second.Watcher]) != 1 {
+	if got := r.FedBy(model.TenantKey("acme")).Names; len(got) != 2 || len(got[first.Watcher]) != 2 || len(got[second.Watcher]) != 1 {
+		t.Errorf("the tenant feeds %v", got)
+	}
+	if got := r.FedBy(model.SiteKey("acme", "web")); got.Table != first.entry(app).Table || len(got.Names) > 0 {
 		t.Errorf("the site feeds %v", got)
 	}
 }
@@ -62,8 +65,14 @@ func TestEditWakesOnlyThoseWhoHoldIt(t *testing.T) {
 	wakes([]string{app, www}, []string{www}, []string{aside})
 
 	secret := both.entry(app).Secret
+	both.WatchTable(both.entry(app).Table)
+	neither.WatchTable(neither.entry(aside).Table)
 	r.put(site("acme", "http://192.0.2.9"))
-	wakes([]string{app, www}, []string{www}, nil)
+	r.settle()
+	if a, b := both.Changes(), neither.Changes(); len(a.Tables) != 1 || len(a.Names)+len(b.Tables) > 0 {
+		t.Errorf("an edit of a site changed %+v, and elsewhere %+v", a, b)
+	}
+	wakes(nil, nil, nil)
 	if both.entry(app).Secret != secret {
 		t.Error("an edit to the site rendered a secret again")
 	}
@@ -84,11 +93,11 @@ func TestStalledDNSHoldsUpOnlyItsSite(t *testing.T) {
 		r.want(w, app, cannotTell)
 		r.want(w, aside, r.served("other", aside))
 
-		w.woken()
+		w.WatchTable(w.entry(app).Table)
 		r.reports["slow.test"](origin.Resolution{Failing: true})
 		r.want(w, app, r.served("acme", app))
-		if !w.entry(app).Site.Clusters[0].Unresolved || !slices.Equal(w.woken(), []string{app}) {
-			t.Error("the cluster is not unresolved, or the wrong names were woken")
+		if !w.routes(app).Site.Clusters[0].Unresolved || len(w.Changes().Tables) != 1 {
+			t.Error("the cluster is not unresolved, or its route table has not changed")
 		}
 	})
 }
@@ -134,7 +143,7 @@ func TestFailoverRendersNothingAndWakesNobody(t *testing.T) {
 	r.settle()
 	r.deliver(between)
 	after := w.entry(app)
-	if woken := w.woken(); woken != nil || after.Site != before.Site || after.Secret != before.Secret {
+	if woken := w.woken(); woken != nil || after.Table != before.Table || after.Secret != before.Secret {
 		t.Errorf("woken for %q; the entry was %+v, and is %+v", woken, before, after)
 	}
 	if after.Position.Revision != r.revision {

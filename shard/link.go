@@ -33,20 +33,20 @@ const (
 
 // A routerLink is the shard's end of a link.
 type routerLink struct {
-	shard    *Shard
-	fleet    *fleet.Registry
-	verdicts *verdicts
-	session  *Session
-	tracer   trace.Tracer
-	reads    *reads
-	end      link.End[link.Down, link.Up]
-	tasks    *sync.WaitGroup
-	routers  func() int // how many are linked to the shard
-	report   atomic.Pointer[shinglev1.Router]
-	health   atomic.Pointer[model.Health]
-	syncs    atomic.Int32  // under way
-	wake     chan struct{} // pending has something
-	gone     chan struct{} // closed once the server has let go of the link
+	server            *Server
+	shard             *Shard
+	fleet             *fleet.Registry
+	verdicts          *verdicts
+	session           *Session
+	tracer            trace.Tracer
+	reads             *reads
+	end               link.End[link.Down, link.Up]
+	tasks             *sync.WaitGroup
+	report            atomic.Pointer[shinglev1.Router]
+	health            atomic.Pointer[model.Health]
+	syncs, hotQueries atomic.Int32  // under way
+	wake              chan struct{} // pending has something
+	gone              chan struct{} // closed once the server has let go of the link
 
 	mu       sync.Mutex
 	pending  *link.Down
@@ -56,6 +56,7 @@ type routerLink struct {
 
 func newRouterLink(s *Server, end link.End[link.Down, link.Up]) *routerLink {
 	return &routerLink{
+		server:   s,
 		shard:    s.shard,
 		fleet:    s.fleet,
 		verdicts: s.verdicts,
@@ -64,7 +65,6 @@ func newRouterLink(s *Server, end link.End[link.Down, link.Up]) *routerLink {
 		reads:    newReads(s.Tracer),
 		end:      end,
 		tasks:    &s.tasks,
-		routers:  s.linkCount,
 		wake:     make(chan struct{}, 1),
 		gone:     make(chan struct{}),
 		pending:  new(link.Down),
@@ -121,6 +121,13 @@ func (l *routerLink) read(ctx context.Context, silence *time.Timer) error {
 				l.tasks.Go(func() { l.sync(ctx, request) })
 			}
 		}
+		for _, query := range up.GetHotQueries() {
+			if l.hotQueries.Load() < maxHotQueries { // otherwise it times out, and that Envoy starts cold
+				l.hotQueries.Add(1)
+				l.tasks.Go(func() { l.answerHot(ctx, query) })
+			}
+		}
+		l.server.requestSurveys(up.GetUnsurveyed())
 		l.verdicts.add(up.GetVerdicts())
 		if up.GetReport() != nil {
 			l.health.Store(up.GetHealth())
@@ -165,6 +172,7 @@ func (l *routerLink) write(ctx context.Context) error {
 	beat := time.NewTicker(link.Heartbeat)
 	defer beat.Stop()
 	var status status
+	var tickets *link.Tickets
 	for tell := true; ; {
 		// The reply to a sync promises that every answer up to its position has been sent. So
 		// the replies are taken before the session is drained, and sent after its answers.
@@ -180,7 +188,10 @@ func (l *routerLink) write(ctx context.Context) error {
 				down.Roster = next.roster
 			}
 			status, down.Status = next, l.shard.describe(next)
-			down.Status.RouterCount = int32(l.routers())
+			down.Status.RouterCount = int32(l.server.linkCount())
+		}
+		if next := l.server.tickets.Load(); next != tickets {
+			tickets, down.Tickets = next, next
 		}
 		size := 0
 		for found, known := range l.session.Drain() {
@@ -195,7 +206,7 @@ func (l *routerLink) write(ctx context.Context) error {
 				down, size = new(link.Down), 0
 			}
 		}
-		down.Synced, down.Barriers = last.GetSynced(), last.GetBarriers()
+		down.Synced, down.Barriers, down.HotNames = last.GetSynced(), last.GetBarriers(), last.GetHotNames()
 		if err := l.end.Send(down); err != nil {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/grpc"
@@ -30,6 +31,8 @@ type Server struct {
 	shard    *Shard
 	fleet    *fleet.Registry
 	verdicts *verdicts
+	surveys  chan string
+	tickets  atomic.Pointer[link.Tickets]
 	tasks    sync.WaitGroup // the goroutines that outlive their link's handler for a moment
 
 	mu    sync.Mutex
@@ -38,11 +41,18 @@ type Server struct {
 
 // NewServer returns a server of s, which tells registry what its routers say of the fleet.
 func NewServer(s *Shard, registry *fleet.Registry) *Server {
-	return &Server{shard: s, fleet: registry, verdicts: newVerdicts(), links: make(map[*routerLink]struct{})}
+	return &Server{shard: s, fleet: registry, verdicts: newVerdicts(), surveys: make(chan string, maxSurveys), links: make(map[*routerLink]struct{})}
 }
 
-// Run stores the verdicts that routers report, until ctx ends.
-func (s *Server) Run(ctx context.Context) { s.verdicts.store(ctx, s.shard.store, s.shard.log) }
+// Run does what routers need of the store until ctx ends: it stores their verdicts, surveys the
+// wildcards that they ask for, and keeps the keys of session tickets.
+func (s *Server) Run(ctx context.Context) {
+	var group sync.WaitGroup
+	group.Go(func() { s.runSurveys(ctx) })
+	group.Go(func() { s.keepTickets(ctx) })
+	s.verdicts.store(ctx, s.shard.store, s.shard.log)
+	group.Wait()
+}
 
 // Serve serves routers on l until ctx ends, and then returns nil. They are sent private
 // keys, so creds must let in no others.

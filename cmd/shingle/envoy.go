@@ -68,6 +68,7 @@ func bootstrapCommand(getenv func(string) string) *cobra.Command {
 	flags.Uint32Var(&b.MaxConnections, "max-connections", render.DefaultMaxConnections, "the `number` of visitors' connections that Envoy accepts at once")
 	memoryFlag(flags, &b.MaxMemory)
 	visitorFlags(flags, &b.Settings)
+	tlsFlags(flags, &b.Settings)
 	holdingFlags(flags, &b.Settings)
 	requireFlag(flags, &b.Settings.Required)
 	out := flags.String("out", "", "the `FILE` to write the bootstrap to (default standard output)")

@@ -42,15 +42,34 @@ func visitorFlags(flags *pflag.FlagSet, s *render.Settings) {
 	}}, "max-request-duration", "how long a request or WebSocket may last, and so outlast its tenant's suspension")
 }
 
-// holdingFlags adds the flags for how much an Envoy holds, and for how long.
-func holdingFlags(flags *pflag.FlagSet, s *render.Settings) {
-	flags.Var(&value{kind: "int", text: strconv.Itoa(s.Tables), parse: func(text string) (err error) {
-		s.Tables, err = strconv.Atoi(text)
-		if err != nil || s.Tables < 1 || s.Tables > render.MaxTables {
-			return fmt.Errorf("want a number from 1 to %d", render.MaxTables)
+// tlsFlags adds the flags for what an Envoy offers in a handshake.
+func tlsFlags(flags *pflag.FlagSet, s *render.Settings) {
+	countFlag(flags, &s.Promote, 0, render.MaxPromoted, "promote", "how many of the busiest names get TLS resumption, as names under a shared wildcard do")
+	flags.BoolVar(&s.HTTP3, "http3", false, "serve HTTP/3, on UDP at the HTTPS address, for promoted names and those under a shared wildcard")
+	flags.Var(&value{kind: "name", parse: func(text string) (err error) {
+		s.Fallback = hostname.Name{}
+		if text != "" {
+			s.Fallback, err = hostname.Parse(text)
+		}
+		return err
+	}}, "fallback", "the hostname whose certificate is shown to a client that sends no SNI; without one such a client is refused")
+}
+
+func countFlag(flags *pflag.FlagSet, n *int, least, most int, name, usage string) {
+	flags.Var(&value{kind: "int", text: strconv.Itoa(*n), parse: func(text string) (err error) {
+		*n, err = strconv.Atoi(text)
+		if err != nil || *n < least || *n > most {
+			return fmt.Errorf("want a number from %d to %d", least, most)
 		}
 		return nil
-	}}, "tables", "route tables to split Envoy's hosts over; about one for every 40 that it will hold")
+	}}, name, usage)
+}
+
+// holdingFlags adds the flags for how much an Envoy holds, and for how long.
+func holdingFlags(flags *pflag.FlagSet, s *render.Settings) {
+	countFlag(flags, &s.Tables, 1, render.MaxTables, "tables", "buckets to split Envoy's names over; about one for every 20 that it will hold")
+	s.Preload = render.DefaultPreload
+	countFlag(flags, &s.Preload, 0, render.MaxPreload, "preload", "how many of the fleet's hot names a new Envoy loads before it is ready")
 	flags.Var(&value{kind: "size", text: fmt.Sprintf("%dMiB", s.Budget>>20), parse: func(text string) error {
 		size := parseSize(text)
 		if size < render.MinBudget || size > render.MaxBudget {
@@ -58,7 +77,7 @@ func holdingFlags(flags *pflag.FlagSet, s *render.Settings) {
 		}
 		s.Budget = int64(size)
 		return nil
-	}}, "budget", "the memory that Envoy may spend on hosts, certificates and origins")
+	}}, "budget", "the memory that Envoy may spend on names, sites, certificates and origins")
 	flags.Var(&value{kind: "duration", text: s.IdleTimeout.String(), parse: func(text string) (err error) {
 		s.IdleTimeout, err = time.ParseDuration(text)
 		if err != nil || s.IdleTimeout < render.MinIdleTimeout {

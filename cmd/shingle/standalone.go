@@ -126,6 +126,7 @@ func supervisedEnvoyFlags(flags *pflag.FlagSet, c *standalone.Config) {
 	flags.DurationVar(&c.DrainTimeout, "drain-timeout", 10*time.Second, "how long Envoy's last requests get when it is told to stop")
 	memoryFlag(flags, &c.MaxMemory)
 	visitorFlags(flags, &c.Settings)
+	tlsFlags(flags, &c.Settings)
 	holdingFlags(flags, &c.Settings)
 }
 

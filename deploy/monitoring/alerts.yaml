@@ -117,8 +117,8 @@ groups:
       - alert: ShingleListenerRejected
         expr: |
           sum by (job) (
-            shingle_nacks_total{type=~"listener|table"} unless shingle_nacks_total offset 15m
-            or increase(shingle_nacks_total{type=~"listener|table"}[15m])
+            shingle_nacks_total{type=~"listener|scope|table"} unless shingle_nacks_total offset 15m
+            or increase(shingle_nacks_total{type=~"listener|scope|table"}[15m])
           ) > 0
         labels: {severity: critical}
         annotations:

@@ -626,7 +626,9 @@ type Domain struct {
 	// Of a wildcard that was won in a takeover: the uid of the tenant that lost it.
 	TakenFrom uint64 `protobuf:"fixed64,23,opt,name=taken_from,json=takenFrom,proto3" json:"taken_from,omitempty"`
 	// A tenant's token created it, and the platform has given it no metadata since.
-	Unannotated   bool `protobuf:"varint,24,opt,name=unannotated,proto3" json:"unannotated,omitempty"`
+	Unannotated bool `protobuf:"varint,24,opt,name=unannotated,proto3" json:"unannotated,omitempty"`
+	// Of a shared wildcard.
+	Survey        *Survey `protobuf:"bytes,25,opt,name=survey,proto3" json:"survey,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -780,6 +782,132 @@ func (x *Domain) GetUnannotated() bool {
 	return false
 }
 
+func (x *Domain) GetSurvey() *Survey {
+	if x != nil {
+		return x.Survey
+	}
+	return nil
+}
+
+// The names directly beneath a shared wildcard that have certificates of their own.
+// Once it is complete, Envoy can be told to show the wildcard's for all others.
+type Survey struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Their first labels, in order. Some may have lost their certificates since.
+	Labels []string `protobuf:"bytes,1,rep,name=labels,proto3" json:"labels,omitempty"`
+	// The partitions whose domains have all been looked at, as a bitmap.
+	Partitions []byte `protobuf:"bytes,2,opt,name=partitions,proto3" json:"partitions,omitempty"`
+	// There are too many to list.
+	Overflowed    bool `protobuf:"varint,3,opt,name=overflowed,proto3" json:"overflowed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Survey) Reset() {
+	*x = Survey{}
+	mi := &file_model_records_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Survey) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Survey) ProtoMessage() {}
+
+func (x *Survey) ProtoReflect() protoreflect.Message {
+	mi := &file_model_records_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Survey.ProtoReflect.Descriptor instead.
+func (*Survey) Descriptor() ([]byte, []int) {
+	return file_model_records_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Survey) GetLabels() []string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *Survey) GetPartitions() []byte {
+	if x != nil {
+		return x.Partitions
+	}
+	return nil
+}
+
+func (x *Survey) GetOverflowed() bool {
+	if x != nil {
+		return x.Overflowed
+	}
+	return false
+}
+
+// The keys of TLS session tickets, which all Envoys share.
+type TicketKeys struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The keys, one after the other, in the order in which Envoy takes them.
+	Keys          *Sealed `protobuf:"bytes,1,opt,name=keys,proto3" json:"keys,omitempty"`
+	RotateUnix    int64   `protobuf:"varint,2,opt,name=rotate_unix,json=rotateUnix,proto3" json:"rotate_unix,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TicketKeys) Reset() {
+	*x = TicketKeys{}
+	mi := &file_model_records_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TicketKeys) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TicketKeys) ProtoMessage() {}
+
+func (x *TicketKeys) ProtoReflect() protoreflect.Message {
+	mi := &file_model_records_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TicketKeys.ProtoReflect.Descriptor instead.
+func (*TicketKeys) Descriptor() ([]byte, []int) {
+	return file_model_records_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *TicketKeys) GetKeys() *Sealed {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+func (x *TicketKeys) GetRotateUnix() int64 {
+	if x != nil {
+		return x.RotateUnix
+	}
+	return 0
+}
+
 type SiteRef struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Tenant string                 `protobuf:"bytes,1,opt,name=tenant,proto3" json:"tenant,omitempty"`
@@ -794,7 +922,7 @@ type SiteRef struct {
 
 func (x *SiteRef) Reset() {
 	*x = SiteRef{}
-	mi := &file_model_records_proto_msgTypes[8]
+	mi := &file_model_records_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -806,7 +934,7 @@ func (x *SiteRef) String() string {
 func (*SiteRef) ProtoMessage() {}
 
 func (x *SiteRef) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[8]
+	mi := &file_model_records_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -819,7 +947,7 @@ func (x *SiteRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SiteRef.ProtoReflect.Descriptor instead.
 func (*SiteRef) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{8}
+	return file_model_records_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *SiteRef) GetTenant() string {
@@ -879,7 +1007,7 @@ type Certificate struct {
 
 func (x *Certificate) Reset() {
 	*x = Certificate{}
-	mi := &file_model_records_proto_msgTypes[9]
+	mi := &file_model_records_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -891,7 +1019,7 @@ func (x *Certificate) String() string {
 func (*Certificate) ProtoMessage() {}
 
 func (x *Certificate) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[9]
+	mi := &file_model_records_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -904,7 +1032,7 @@ func (x *Certificate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Certificate.ProtoReflect.Descriptor instead.
 func (*Certificate) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{9}
+	return file_model_records_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Certificate) GetSource() v1.Certificate_Source {
@@ -1002,7 +1130,7 @@ type Chain struct {
 
 func (x *Chain) Reset() {
 	*x = Chain{}
-	mi := &file_model_records_proto_msgTypes[10]
+	mi := &file_model_records_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1014,7 +1142,7 @@ func (x *Chain) String() string {
 func (*Chain) ProtoMessage() {}
 
 func (x *Chain) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[10]
+	mi := &file_model_records_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1027,7 +1155,7 @@ func (x *Chain) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chain.ProtoReflect.Descriptor instead.
 func (*Chain) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{10}
+	return file_model_records_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Chain) GetCertificates() [][]byte {
@@ -1049,7 +1177,7 @@ type Sealed struct {
 
 func (x *Sealed) Reset() {
 	*x = Sealed{}
-	mi := &file_model_records_proto_msgTypes[11]
+	mi := &file_model_records_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1061,7 +1189,7 @@ func (x *Sealed) String() string {
 func (*Sealed) ProtoMessage() {}
 
 func (x *Sealed) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[11]
+	mi := &file_model_records_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1074,7 +1202,7 @@ func (x *Sealed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sealed.ProtoReflect.Descriptor instead.
 func (*Sealed) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{11}
+	return file_model_records_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Sealed) GetKeyId() string {
@@ -1128,7 +1256,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_model_records_proto_msgTypes[12]
+	mi := &file_model_records_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1140,7 +1268,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[12]
+	mi := &file_model_records_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1153,7 +1281,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{12}
+	return file_model_records_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Usage) GetDomains() int32 {
@@ -1292,7 +1420,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_model_records_proto_msgTypes[13]
+	mi := &file_model_records_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1304,7 +1432,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[13]
+	mi := &file_model_records_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1317,7 +1445,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{13}
+	return file_model_records_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Token) GetId() string {
@@ -1413,7 +1541,7 @@ type Identity struct {
 
 func (x *Identity) Reset() {
 	*x = Identity{}
-	mi := &file_model_records_proto_msgTypes[14]
+	mi := &file_model_records_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1425,7 +1553,7 @@ func (x *Identity) String() string {
 func (*Identity) ProtoMessage() {}
 
 func (x *Identity) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[14]
+	mi := &file_model_records_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1438,7 +1566,7 @@ func (x *Identity) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Identity.ProtoReflect.Descriptor instead.
 func (*Identity) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{14}
+	return file_model_records_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Identity) GetUid() uint64 {
@@ -1496,7 +1624,7 @@ type Dispute struct {
 
 func (x *Dispute) Reset() {
 	*x = Dispute{}
-	mi := &file_model_records_proto_msgTypes[15]
+	mi := &file_model_records_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1508,7 +1636,7 @@ func (x *Dispute) String() string {
 func (*Dispute) ProtoMessage() {}
 
 func (x *Dispute) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[15]
+	mi := &file_model_records_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1521,7 +1649,7 @@ func (x *Dispute) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Dispute.ProtoReflect.Descriptor instead.
 func (*Dispute) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{15}
+	return file_model_records_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Dispute) GetEpoch() int64 {
@@ -1559,7 +1687,7 @@ type Authority struct {
 
 func (x *Authority) Reset() {
 	*x = Authority{}
-	mi := &file_model_records_proto_msgTypes[16]
+	mi := &file_model_records_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1571,7 +1699,7 @@ func (x *Authority) String() string {
 func (*Authority) ProtoMessage() {}
 
 func (x *Authority) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[16]
+	mi := &file_model_records_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1584,7 +1712,7 @@ func (x *Authority) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Authority.ProtoReflect.Descriptor instead.
 func (*Authority) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{16}
+	return file_model_records_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Authority) GetRoot() []byte {
@@ -1621,7 +1749,7 @@ type HistoryEntry struct {
 
 func (x *HistoryEntry) Reset() {
 	*x = HistoryEntry{}
-	mi := &file_model_records_proto_msgTypes[17]
+	mi := &file_model_records_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1633,7 +1761,7 @@ func (x *HistoryEntry) String() string {
 func (*HistoryEntry) ProtoMessage() {}
 
 func (x *HistoryEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[17]
+	mi := &file_model_records_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1646,7 +1774,7 @@ func (x *HistoryEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryEntry.ProtoReflect.Descriptor instead.
 func (*HistoryEntry) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{17}
+	return file_model_records_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *HistoryEntry) GetVersion() *SiteVersion {
@@ -1724,7 +1852,7 @@ const file_model_records_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\x06R\x03uid\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\x03R\aversion\x126\n" +
-	"\trejection\x18\x04 \x01(\v2\x18.shingle.model.RejectionR\trejection\"\xdf\x05\n" +
+	"\trejection\x18\x04 \x01(\v2\x18.shingle.model.RejectionR\trejection\"\x8e\x06\n" +
 	"\x06Domain\x12'\n" +
 	"\x04meta\x18\x01 \x01(\v2\x13.shingle.model.MetaR\x04meta\x12\x1a\n" +
 	"\bhostname\x18\x02 \x01(\tR\bhostname\x12\x16\n" +
@@ -1746,10 +1874,24 @@ const file_model_records_proto_rawDesc = "" +
 	"\x10lapse_unix_milli\x18\x16 \x01(\x03R\x0elapseUnixMilli\x12\x1d\n" +
 	"\n" +
 	"taken_from\x18\x17 \x01(\x06R\ttakenFrom\x12 \n" +
-	"\vunannotated\x18\x18 \x01(\bR\vunannotated\x1a;\n" +
+	"\vunannotated\x18\x18 \x01(\bR\vunannotated\x12-\n" +
+	"\x06survey\x18\x19 \x01(\v2\x15.shingle.model.SurveyR\x06survey\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"c\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"`\n" +
+	"\x06Survey\x12\x16\n" +
+	"\x06labels\x18\x01 \x03(\tR\x06labels\x12\x1e\n" +
+	"\n" +
+	"partitions\x18\x02 \x01(\fR\n" +
+	"partitions\x12\x1e\n" +
+	"\n" +
+	"overflowed\x18\x03 \x01(\bR\n" +
+	"overflowed\"X\n" +
+	"\n" +
+	"TicketKeys\x12)\n" +
+	"\x04keys\x18\x01 \x01(\v2\x15.shingle.model.SealedR\x04keys\x12\x1f\n" +
+	"\vrotate_unix\x18\x02 \x01(\x03R\n" +
+	"rotateUnix\"c\n" +
 	"\aSiteRef\x12\x16\n" +
 	"\x06tenant\x18\x01 \x01(\tR\x06tenant\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x10\n" +
@@ -1844,7 +1986,7 @@ func file_model_records_proto_rawDescGZIP() []byte {
 	return file_model_records_proto_rawDescData
 }
 
-var file_model_records_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_model_records_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_model_records_proto_goTypes = []any{
 	(*Meta)(nil),               // 0: shingle.model.Meta
 	(*Tenant)(nil),             // 1: shingle.model.Tenant
@@ -1854,58 +1996,62 @@ var file_model_records_proto_goTypes = []any{
 	(*Rejection)(nil),          // 5: shingle.model.Rejection
 	(*Verdict)(nil),            // 6: shingle.model.Verdict
 	(*Domain)(nil),             // 7: shingle.model.Domain
-	(*SiteRef)(nil),            // 8: shingle.model.SiteRef
-	(*Certificate)(nil),        // 9: shingle.model.Certificate
-	(*Chain)(nil),              // 10: shingle.model.Chain
-	(*Sealed)(nil),             // 11: shingle.model.Sealed
-	(*Usage)(nil),              // 12: shingle.model.Usage
-	(*Token)(nil),              // 13: shingle.model.Token
-	(*Identity)(nil),           // 14: shingle.model.Identity
-	(*Dispute)(nil),            // 15: shingle.model.Dispute
-	(*Authority)(nil),          // 16: shingle.model.Authority
-	(*HistoryEntry)(nil),       // 17: shingle.model.HistoryEntry
-	nil,                        // 18: shingle.model.Tenant.MetadataEntry
-	nil,                        // 19: shingle.model.Domain.MetadataEntry
-	nil,                        // 20: shingle.model.Usage.DeletedChainsEntry
-	(*v1.Quota)(nil),           // 21: shingle.v1.Quota
-	(*v1.SiteConfig)(nil),      // 22: shingle.v1.SiteConfig
-	(v1.Domain_Proof)(0),       // 23: shingle.v1.Domain.Proof
-	(*v1.DomainRedirect)(nil),  // 24: shingle.v1.DomainRedirect
-	(v1.Certificate_Source)(0), // 25: shingle.v1.Certificate.Source
-	(v1.Token_Role)(0),         // 26: shingle.v1.Token.Role
+	(*Survey)(nil),             // 8: shingle.model.Survey
+	(*TicketKeys)(nil),         // 9: shingle.model.TicketKeys
+	(*SiteRef)(nil),            // 10: shingle.model.SiteRef
+	(*Certificate)(nil),        // 11: shingle.model.Certificate
+	(*Chain)(nil),              // 12: shingle.model.Chain
+	(*Sealed)(nil),             // 13: shingle.model.Sealed
+	(*Usage)(nil),              // 14: shingle.model.Usage
+	(*Token)(nil),              // 15: shingle.model.Token
+	(*Identity)(nil),           // 16: shingle.model.Identity
+	(*Dispute)(nil),            // 17: shingle.model.Dispute
+	(*Authority)(nil),          // 18: shingle.model.Authority
+	(*HistoryEntry)(nil),       // 19: shingle.model.HistoryEntry
+	nil,                        // 20: shingle.model.Tenant.MetadataEntry
+	nil,                        // 21: shingle.model.Domain.MetadataEntry
+	nil,                        // 22: shingle.model.Usage.DeletedChainsEntry
+	(*v1.Quota)(nil),           // 23: shingle.v1.Quota
+	(*v1.SiteConfig)(nil),      // 24: shingle.v1.SiteConfig
+	(v1.Domain_Proof)(0),       // 25: shingle.v1.Domain.Proof
+	(*v1.DomainRedirect)(nil),  // 26: shingle.v1.DomainRedirect
+	(v1.Certificate_Source)(0), // 27: shingle.v1.Certificate.Source
+	(v1.Token_Role)(0),         // 28: shingle.v1.Token.Role
 }
 var file_model_records_proto_depIdxs = []int32{
 	0,  // 0: shingle.model.Tenant.meta:type_name -> shingle.model.Meta
-	18, // 1: shingle.model.Tenant.metadata:type_name -> shingle.model.Tenant.MetadataEntry
-	21, // 2: shingle.model.Tenant.quota:type_name -> shingle.v1.Quota
+	20, // 1: shingle.model.Tenant.metadata:type_name -> shingle.model.Tenant.MetadataEntry
+	23, // 2: shingle.model.Tenant.quota:type_name -> shingle.v1.Quota
 	0,  // 3: shingle.model.Site.meta:type_name -> shingle.model.Meta
-	22, // 4: shingle.model.Site.config:type_name -> shingle.v1.SiteConfig
+	24, // 4: shingle.model.Site.config:type_name -> shingle.v1.SiteConfig
 	4,  // 5: shingle.model.Site.trial:type_name -> shingle.model.Trial
 	3,  // 6: shingle.model.Site.last_good:type_name -> shingle.model.SiteVersion
-	22, // 7: shingle.model.SiteVersion.config:type_name -> shingle.v1.SiteConfig
+	24, // 7: shingle.model.SiteVersion.config:type_name -> shingle.v1.SiteConfig
 	4,  // 8: shingle.model.SiteVersion.trial:type_name -> shingle.model.Trial
 	5,  // 9: shingle.model.Trial.rejection:type_name -> shingle.model.Rejection
 	5,  // 10: shingle.model.Verdict.rejection:type_name -> shingle.model.Rejection
 	0,  // 11: shingle.model.Domain.meta:type_name -> shingle.model.Meta
-	8,  // 12: shingle.model.Domain.site:type_name -> shingle.model.SiteRef
-	23, // 13: shingle.model.Domain.proof:type_name -> shingle.v1.Domain.Proof
-	19, // 14: shingle.model.Domain.metadata:type_name -> shingle.model.Domain.MetadataEntry
-	9,  // 15: shingle.model.Domain.certificate:type_name -> shingle.model.Certificate
-	24, // 16: shingle.model.Domain.redirect:type_name -> shingle.v1.DomainRedirect
+	10, // 12: shingle.model.Domain.site:type_name -> shingle.model.SiteRef
+	25, // 13: shingle.model.Domain.proof:type_name -> shingle.v1.Domain.Proof
+	21, // 14: shingle.model.Domain.metadata:type_name -> shingle.model.Domain.MetadataEntry
+	11, // 15: shingle.model.Domain.certificate:type_name -> shingle.model.Certificate
+	26, // 16: shingle.model.Domain.redirect:type_name -> shingle.v1.DomainRedirect
 	5,  // 17: shingle.model.Domain.rejection:type_name -> shingle.model.Rejection
-	25, // 18: shingle.model.Certificate.source:type_name -> shingle.v1.Certificate.Source
-	11, // 19: shingle.model.Certificate.key:type_name -> shingle.model.Sealed
-	20, // 20: shingle.model.Usage.deleted_chains:type_name -> shingle.model.Usage.DeletedChainsEntry
-	26, // 21: shingle.model.Token.role:type_name -> shingle.v1.Token.Role
-	11, // 22: shingle.model.Identity.key_check:type_name -> shingle.model.Sealed
-	15, // 23: shingle.model.Identity.dispute:type_name -> shingle.model.Dispute
-	11, // 24: shingle.model.Authority.key:type_name -> shingle.model.Sealed
-	3,  // 25: shingle.model.HistoryEntry.version:type_name -> shingle.model.SiteVersion
-	26, // [26:26] is the sub-list for method output_type
-	26, // [26:26] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	8,  // 18: shingle.model.Domain.survey:type_name -> shingle.model.Survey
+	13, // 19: shingle.model.TicketKeys.keys:type_name -> shingle.model.Sealed
+	27, // 20: shingle.model.Certificate.source:type_name -> shingle.v1.Certificate.Source
+	13, // 21: shingle.model.Certificate.key:type_name -> shingle.model.Sealed
+	22, // 22: shingle.model.Usage.deleted_chains:type_name -> shingle.model.Usage.DeletedChainsEntry
+	28, // 23: shingle.model.Token.role:type_name -> shingle.v1.Token.Role
+	13, // 24: shingle.model.Identity.key_check:type_name -> shingle.model.Sealed
+	17, // 25: shingle.model.Identity.dispute:type_name -> shingle.model.Dispute
+	13, // 26: shingle.model.Authority.key:type_name -> shingle.model.Sealed
+	3,  // 27: shingle.model.HistoryEntry.version:type_name -> shingle.model.SiteVersion
+	28, // [28:28] is the sub-list for method output_type
+	28, // [28:28] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_model_records_proto_init() }
@@ -1919,7 +2065,7 @@ func file_model_records_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_model_records_proto_rawDesc), len(file_model_records_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   21,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -101,14 +101,14 @@ func (f *front) start(ctx context.Context, group *errgroup.Group, link router.Li
 	r := router.New(link, &origin.Resolver{Policy: f.Origins, Lookup: f.resolver.Addresses, Log: f.Log}, f.Log)
 	f.xds = ondemand.NewServer(ondemand.ServerConfig{
 		Source: r, Ready: f.ready, Report: f.shards.Report, Attendance: f.shards, Isolation: f.shards.Isolation,
-		Challenges: respond.HTTP{Board: f.board},
-		Tracer:     f.telemetry.Tracer, TraceLookups: f.shards.TraceLookups, Meter: f.telemetry.Meter, Log: f.Log,
+		FleetHottest: f.shards.FleetHottest, Challenges: respond.HTTP{Board: f.board},
+		Tracer: f.telemetry.Tracer, TraceLookups: f.shards.TraceLookups, Meter: f.telemetry.Meter, Log: f.Log,
 	})
 	f.measure(leaving)
 	group.Go(func() error { return f.serveHTTP(ctx, "health", f.Health, f.health(leaving), pageTimeout) })
 	group.Go(func() error { return f.serveHTTP(ctx, "metrics", f.Telemetry.Metrics, f.telemetry, pageTimeout) })
 	group.Go(func() error { return f.serveHTTP(ctx, "pprof", f.Telemetry.Profiles, telemetry.Profiles(), 0) })
-	group.Go(func() error { f.shards.Run(ctx, waitTarget{f.xds, f.shard}); return nil })
+	group.Go(func() error { f.shards.Run(ctx, waitTarget{f.xds, r, f.shard}); return nil })
 	group.Go(func() error { r.Run(ctx); return nil })
 	group.Go(func() error { return f.xds.Serve(ctx, f.XDS, f.Security.ServerCredentials(pki.Envoy)) })
 	group.Go(func() error { f.resolver.Run(ctx); return nil })

@@ -5,6 +5,7 @@ import (
 
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/ondemand"
+	"github.com/shingle-proxy/shingle/router"
 	"github.com/shingle-proxy/shingle/shard"
 )
 
@@ -12,7 +13,8 @@ import (
 // if it has one. Envoy holds no challenge, so an Envoy that lags holds up no certificate.
 type waitTarget struct {
 	*ondemand.Server
-	shard *shard.Shard // nil in a lone router
+	router *router.Router
+	shard  *shard.Shard // nil in a lone router
 }
 
 func (a waitTarget) Wait(ctx context.Context, change model.Change) (instances []string, err error) {
@@ -29,3 +31,5 @@ func (a waitTarget) Wait(ctx context.Context, change model.Change) (instances []
 	}
 	return instances, err
 }
+
+func (a waitTarget) Unsurveyed() []string { return a.router.Unsurveyed() }

@@ -36,20 +36,25 @@ const caddyConfig = `{
       "protocols": ["h1", "h2"],
       "automatic_https": {"disable": true},
       "tls_connection_policies": [{}],
-      "routes": [{"handle": [{"handler": "reverse_proxy", "upstreams": [{"dial": "%[3]s"}]}]}]
+      "routes": [%[4]s{"handle": [{"handler": "reverse_proxy", "upstreams": [{"dial": "%[3]s"}]}]}]
     }}}
   }
 }`
 
-// startCaddy stores the domains' certificates as Caddy does, and starts it.
-func startCaddy(ctx context.Context, r *rig.Rig, binary string, domains []rig.Domain) (*side, error) {
+// caddyRoutes are those that the shared site has ahead of its last.
+const caddyRoutes = `
+  {"match": [{"path": ["/robots.txt"]}], "handle": [{"handler": "static_response", "body": "User-agent: *\n"}], "terminal": true},
+  {"match": [{"path": ["/api/*"]}], "handle": [{"handler": "reverse_proxy", "upstreams": [{"dial": "%s"}]}], "terminal": true},`
+
+// startCaddy stores a shape's certificates as Caddy does, and starts it.
+func startCaddy(ctx context.Context, r *rig.Rig, binary string, of shape) (*side, error) {
 	s := &side{name: caddySide}
 	if err := harness.Reserve(&s.https); err != nil {
 		return nil, err
 	}
 	home := filepath.Join(r.Dir, "caddy")
 	storage, config := filepath.Join(home, "storage"), filepath.Join(home, "caddy.json")
-	for _, d := range domains {
+	for _, d := range of.domains {
 		dir := filepath.Join(storage, "certificates", "local", d.Name)
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return nil, err
@@ -62,7 +67,11 @@ func startCaddy(ctx context.Context, r *rig.Rig, binary string, domains []rig.Do
 			return nil, err
 		}
 	}
-	if err := os.WriteFile(config, fmt.Appendf(nil, caddyConfig, storage, s.https, r.OriginAddr()), 0o600); err != nil {
+	var routes string
+	if of.tenancy.Shared() {
+		routes = fmt.Sprintf(caddyRoutes, r.OriginAddr())
+	}
+	if err := os.WriteFile(config, fmt.Appendf(nil, caddyConfig, storage, s.https, r.OriginAddr(), routes), 0o600); err != nil {
 		return nil, err
 	}
 
@@ -74,5 +83,5 @@ func startCaddy(ctx context.Context, r *rig.Rig, binary string, domains []rig.Do
 	}
 	r.Later(p.Kill)
 	s.pid, s.stop = p.PID(), p.Kill
-	return s, s.awaitFirst(ctx, start, domains[0], &p.Log)
+	return s, s.awaitFirst(ctx, start, of.domains[0], &p.Log)
 }

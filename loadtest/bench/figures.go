@@ -6,69 +6,83 @@ import "math"
 type metric string
 
 const (
-	coldP50       metric = "cold_p50_ms"
-	coldP99       metric = "cold_p99_ms"
-	warmP50       metric = "warm_p50_ms"
-	warmP99       metric = "warm_p99_ms"
-	coldRate      metric = "cold_per_second"
-	zipfP50       metric = "zipf_p50_ms"
-	zipfP99       metric = "zipf_p99_ms"
-	zipfRate      metric = "zipf_per_second"
-	proxyMemory   metric = "proxy_resident_mib"
-	readyTime     metric = "ready_seconds"
+	// These are taken for each shape.
+	coldP50     metric = "cold_p50_ms"
+	coldP99     metric = "cold_p99_ms"
+	warmP50     metric = "warm_p50_ms"
+	coldRate    metric = "cold_per_second"
+	proxyMemory metric = "proxy_resident_mib"
+
+	warmCPU       metric = "warm_request_cpu_us"
+	readyTime     metric = "ready_ms"
+	narrowName    metric = "name_kib_1_route"
+	wideName      metric = "name_kib_20_routes"
+	wildcardName  metric = "name_kib_wildcard"
 	addTime       metric = "add_ms"
 	editTime      metric = "edit_ms"
-	earlyAddTime  metric = "early_add_ms"
-	earlyEditTime metric = "early_edit_ms"
-	siteEditHosts metric = "site_edit_hosts"
 	siteEditTime  metric = "site_edit_ms"
-	usualP99      metric = "paced_cold_p99_ms"
-	editingP99    metric = "site_edit_cold_p99_ms"
-	importingP50  metric = "importing_cold_p50_ms"
-	importingP99  metric = "importing_cold_p99_ms"
 	importTime    metric = "import_seconds"
 	etcdBytes     metric = "etcd_bytes_per_domain"
-	pageTime      metric = "list_page_ms"
-	shardMemory   metric = "shingle_anonymous_mib"
-	shardDisk     metric = "shard_disk_mib"
 	shardPeak     metric = "shard_peak_anonymous_mib"
 	firstLoadTime metric = "first_load_seconds"
 	restartTime   metric = "restart_seconds"
+	swarmHolder   metric = "swarm_bytes_per_held_name"
+	swarmName     metric = "swarm_bytes_per_distinct_name"
+	swarmEdit     metric = "swarm_edit_ms"
+	stormMedian   metric = "storm_median_seconds"
+	stormAll      metric = "storm_all_seconds"
+	stormRefusals metric = "storm_refusals"
 )
 
-// metricRows are the rows of the table of figures.
-var metricRows = []struct {
+type shapeName string
+
+const (
+	sharedShape   shapeName = "shared"
+	tenantsShape  shapeName = "tenants"
+	wildcardShape shapeName = "wildcard"
+)
+
+func (m metric) of(s shapeName) metric { return metric(s) + "_" + m }
+
+type row struct {
 	metric
 	label string
-}{
-	{coldP50, "Cold first request, p50 (ms)"},
-	{coldP99, "Cold first request, p99 (ms)"},
-	{warmP50, "Warm first request, p50 (ms)"},
-	{warmP99, "Warm first request, p99 (ms)"},
-	{coldRate, "Cold names a second"},
-	{zipfP50, "Zipf traffic, p50 (ms)"},
-	{zipfP99, "Zipf traffic, p99 (ms)"},
-	{zipfRate, "Zipf traffic, visits a second"},
-	{proxyMemory, "Proxy's resident memory (MiB)"},
-	{readyTime, "Proxy's start to first page (s)"},
-	{addTime, "New domain, write to served (ms)"},
-	{editTime, "Edit, write to served (ms)"},
-	{earlyAddTime, "New domain, with a tenth held (ms)"},
-	{earlyEditTime, "Edit, with a tenth held (ms)"},
-	{siteEditHosts, "Hosts that an edit of the site reaches"},
-	{siteEditTime, "Edit of the site (ms)"},
-	{usualP99, "Paced cold p99, before (ms)"},
-	{editingP99, "Paced cold p99, meanwhile (ms)"},
-	{importingP50, "Cold p50 during an import (ms)"},
-	{importingP99, "Cold p99 during an import (ms)"},
-	{importTime, "Import (s)"},
-	{etcdBytes, "etcd's bytes a domain"},
-	{pageTime, "A page of 100 domains (ms)"},
-	{shardMemory, "Anonymous memory of Envoy's server (MiB)"},
-	{shardPeak, "Most that any shard had (MiB)"},
-	{shardDisk, "A shard's copy on disk (MiB)"},
-	{firstLoadTime, "Shard's first load (s)"},
-	{restartTime, "Shard's restart (s)"},
+}
+
+// metricRows returns the rows of the table of figures.
+func metricRows() (rows []row) {
+	for _, s := range []struct {
+		shapeName
+		label string
+	}{{sharedShape, "Shared site"}, {tenantsShape, "A site for each tenant"}, {wildcardShape, "Shared wildcard"}} {
+		for _, r := range []row{
+			{coldP50, "cold first request, p50 (ms)"}, {coldP99, "cold first request, p99 (ms)"}, {warmP50, "warm first request, p50 (ms)"},
+			{coldRate, "cold names a second"}, {proxyMemory, "proxy's resident memory (MiB)"},
+		} {
+			rows = append(rows, row{r.of(s.shapeName), s.label + ": " + r.label})
+		}
+	}
+	return append(rows, []row{
+		{warmCPU, "CPU for a warm request (microseconds)"},
+		{readyTime, "Proxy's start to its first page (ms)"},
+		{narrowName, "Envoy's heap for a name, site of 1 route (KiB)"},
+		{wideName, "Envoy's heap for a name, site of 20 routes (KiB)"},
+		{wildcardName, "Envoy's heap for a name under a shared wildcard (KiB)"},
+		{addTime, "New domain, write to served (ms)"},
+		{editTime, "Edit of a domain, write to served (ms)"},
+		{siteEditTime, "Edit of the shared site, write to served (ms)"},
+		{importTime, "Import (s)"},
+		{etcdBytes, "etcd's bytes for a domain"},
+		{shardPeak, "Most memory that any shard had (MiB)"},
+		{firstLoadTime, "A shard's first load (s)"},
+		{restartTime, "A shard's restart (s)"},
+		{swarmHolder, "Swarm: heap for one more holder of a name (B)"},
+		{swarmName, "Swarm: heap for a distinct name (B)"},
+		{swarmEdit, "Swarm: edit of a name that all hold (ms)"},
+		{stormMedian, "Swarm reconnects: half have a cold name (s)"},
+		{stormAll, "Swarm reconnects: all have a cold name (s)"},
+		{stormRefusals, "Swarm reconnects: handshakes refused"},
+	}...)
 }
 
 // sideColumns are its columns.
@@ -76,8 +90,8 @@ var sideColumns = []struct {
 	sideName
 	label string
 }{
-	{shardSide, "On a shard"}, {routerSide, "Behind a router"}, {smallSide, "Less stored"},
-	{floorSide, "Floor"}, {caddySide, "Caddy"}, {eagerSide, "Eager"}, {etcdSide, "Bare etcd"},
+	{shardSide, "Shingle"}, {routerSide, "Behind a router"}, {caddySide, "Caddy"},
+	{bareSide, "Bare Envoy"}, {releaseSide, "Last release"}, {etcdSide, "Bare etcd"},
 }
 
 type figures map[metric]map[sideName]float64

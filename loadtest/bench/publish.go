@@ -19,7 +19,7 @@ const (
 // section matches a part of the page that is written from the run.
 var section = regexp.MustCompile(`(?s)(<!-- from results.json: (\w+) -->\n).*?(<!-- end -->)`)
 
-// Publish rewrites the manual's tables and plots from the run that is kept with it.
+// Publish rewrites the manual's tables from the run that is kept with it.
 func Publish(docs string) error {
 	files, err := published(docs)
 	for name, text := range files {
@@ -55,9 +55,6 @@ func published(docs string) (map[string]string, error) {
 	for name := range writers {
 		return nil, fmt.Errorf("%s has no place for the %s", pageFile, name)
 	}
-	for name, c := range r.charts() {
-		files[filepath.Join(runFolder, name)] = c.svg()
-	}
 	return files, nil
 }
 
@@ -70,7 +67,7 @@ func readReport(path string) (*benchReport, error) {
 	if err := json.Unmarshal(text, r); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	if len(r.Runs) == 0 || r.Stopped != "" {
+	if len(r.Findings) == 0 || r.Stopped != "" {
 		return nil, fmt.Errorf("%s is not of a bench that finished", path)
 	}
 	return r, nil

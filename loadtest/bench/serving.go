@@ -3,150 +3,167 @@ package bench
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"slices"
-	"sync"
+	"net/netip"
+	"time"
 
-	"golang.org/x/sync/errgroup"
-
-	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/testkit/harness"
 	"github.com/shingle-proxy/shingle/loadtest/rig"
 )
 
-const (
-	// pacedRate is how many cold names a second come while something else is going on.
-	pacedRate   = 50
-	churnRounds = 5
-)
-
-func (b *bench) measureFill(ctx context.Context) error {
-	if err := b.small.GrowTo(ctx, b.fleet, b.Held+b.Samples); err != nil {
-		return err
+// startSides starts an Envoy on a shard, which is the first side, and Caddy with the certificates of a shape.
+func (b *bench) startSides(ctx context.Context, r *rig.Rig, first rig.Domain, ofCaddy shape) ([]*side, error) {
+	s, err := startSide(ctx, r, shardSide, b.deployment.Shards[0].XDS, b.envoyOptions, first)
+	if err != nil || b.caddy == "" {
+		return []*side{s}, err
 	}
-	timings, err := crawlAll(ctx, b.all(), b.plan.held[b.Held/fewFraction:])
+	caddy, err := startCaddy(ctx, r, b.caddy, ofCaddy)
+	return []*side{s, caddy}, err
+}
+
+// timeFirstRequests fills the sides with the first of domains, and then times the next, cold and again warm.
+func (b *bench) timeFirstRequests(ctx context.Context, of shapeName, sides []*side, domains []rig.Domain) error {
+	filling, err := crawlAll(ctx, sides, domains[1:b.Held]) // each has served the first
 	if err != nil {
 		return err
 	}
-	for _, s := range b.all() {
-		b.note(coldRate, s.name, timings[s.name].PerSecond())
-		if err := b.noteMemory(ctx, s); err != nil {
+	samples := domains[b.Held:b.visited()]
+	cold, err := sampleAll(ctx, sides, samples)
+	if err != nil {
+		return err
+	}
+	warm, err := sampleAll(ctx, sides, samples)
+	if err != nil {
+		return err
+	}
+	for _, s := range sides {
+		resident, err := rig.ResidentMiB(ctx, s.pid)
+		if err != nil {
 			return err
 		}
-		if s.envoy == nil {
-			continue
-		}
-		switch clusters, err := s.envoy.Stat(ctx, "cluster_manager.active_clusters"); {
-		case err != nil:
-			return err
-		case clusters < min(b.tenancy.Tenants, b.Held):
-			return fmt.Errorf("the %s side has %d clusters, so tenants share them", s.name, clusters)
+		for m, value := range map[metric]float64{
+			coldP50: cold[s.name].Millis(50), coldP99: cold[s.name].Millis(99), warmP50: warm[s.name].Millis(50),
+			coldRate: filling[s.name].PerSecond(), proxyMemory: resident,
+		} {
+			b.figures.set(m.of(of), s.name, value)
 		}
 	}
 	return nil
 }
 
-func (b *bench) noteMemory(ctx context.Context, s *side) error {
-	resident, err := rig.ResidentMiB(ctx, s.pid)
-	b.note(proxyMemory, s.name, resident)
+// checkSecrets makes sure that the names which were to be cold were, and that none has gone.
+func (s *side) checkSecrets(ctx context.Context, want int) error {
+	n, err := s.envoy.Stat(ctx, harness.SecretsHeld)
+	if err == nil && n != want {
+		return fmt.Errorf("the %s side holds %d secrets, and should hold %d", s.name, n, want)
+	}
 	return err
 }
 
-func (b *bench) measureFirstRequests(ctx context.Context) error {
-	cold, err := sampleAll(ctx, b.all(), b.plan.cold)
-	if err != nil {
-		return err
+// weigh returns what Envoy's heap grows by for each of domains, in KiB. The first, which may bring a site, is left out.
+func (s *side) weigh(ctx context.Context, domains []rig.Domain) (float64, error) {
+	var heap [2]float64
+	for i, part := range [][]rig.Domain{domains[:1], domains[1:]} {
+		_, err := rig.Crawl(ctx, s.https, part, 1)
+		if err == nil {
+			heap[i], err = rig.HeapMiB(ctx, s.envoy)
+		}
+		if err != nil {
+			return 0, err
+		}
 	}
-	b.notePercentiles(coldP50, coldP99, cold)
-	warm, err := sampleAll(ctx, b.all(), b.plan.cold)
-	if err != nil {
-		return err
-	}
-	b.notePercentiles(warmP50, warmP99, warm)
-
-	if err := b.small.GrowTo(ctx, b.fleet, b.plan.usual[0].Number); err != nil {
-		return err
-	}
-	mixed, err := crawlAll(ctx, b.all(), b.plan.traffic)
-	b.notePercentiles(zipfP50, zipfP99, mixed)
-	for name, t := range mixed {
-		b.note(zipfRate, name, t.PerSecond())
-	}
-	b.result.ZipfColdShare = b.plan.coldShare
-	b.retire(caddySide)
-	return err
+	return (heap[1] - heap[0]) * (1 << 10) / float64(len(domains)-1), nil
 }
 
-func (b *bench) notePercentiles(p50, p99 metric, timings map[sideName]rig.Timing) {
-	for name, t := range timings {
-		b.note(p50, name, t.Millis(50))
-		b.note(p99, name, t.Millis(99))
-	}
-}
-
-// measureServingWhileImporting has the small deployment import, as the big one had no Envoy
-// then. The floor is timed too, to show how much is only the machine being busy.
-func (b *bench) measureServingWhileImporting(ctx context.Context) error {
-	sides, timings := b.pick(smallSide, floorSide), make([]rig.Timing, 2)
-	group, groupCtx := errgroup.WithContext(ctx)
-	meanwhile, done := context.WithCancel(groupCtx)
-	defer done()
-	for i, s := range sides {
-		group.Go(func() (err error) {
-			timings[i], err = s.visitPaced(groupCtx, meanwhile, b.plan.importing)
+func (b *bench) measureShared(ctx context.Context) error {
+	return b.Within(func(r *rig.Rig) error {
+		sides, err := b.startSides(ctx, r, b.shared.domains[0], b.shared)
+		if err != nil {
 			return err
-		})
-	}
-	group.Go(func() error {
-		defer done()
-		return b.small.GrowTo(groupCtx, b.fleet, max(b.Stored/steps, b.small.Stored+b.Samples))
+		}
+		var xds netip.AddrPort
+		if err := harness.Reserve(&xds); err != nil {
+			return err
+		}
+		router, err := b.deployment.StartRouter(ctx, xds)
+		if err != nil {
+			return err
+		}
+		behind, err := startSide(ctx, r, routerSide, xds, b.envoyOptions, b.shared.domains[0])
+		if err != nil {
+			return err
+		}
+		if err := b.timeFirstRequests(ctx, sharedShape, append(sides, behind), b.shared.domains); err != nil {
+			return err
+		}
+		behind.stop()
+		if err := cmp.Or(router.Stop(), sides[0].checkSecrets(ctx, b.visited())); err != nil {
+			return err
+		}
+		return b.measureHolding(ctx, sides[0])
 	})
-	if err := group.Wait(); err != nil {
+}
+
+// measureHolding takes the figures that depend on what the shared site's Envoy holds.
+func (b *bench) measureHolding(ctx context.Context, s *side) error {
+	for m, of := range map[metric]shape{narrowName: b.narrow, wideName: b.wide} {
+		kib, err := s.weigh(ctx, of.domains)
+		if err != nil {
+			return err
+		}
+		b.figures.set(m, shardSide, kib)
+	}
+	mib, err := rig.AnonymousMiB(ctx, b.deployment.Shards[0].Process.PID())
+	if err != nil {
 		return err
 	}
-	b.notePercentiles(importingP50, importingP99, map[sideName]rig.Timing{smallSide: timings[0], floorSide: timings[1]})
-	return nil
+	b.notePeak(mib)
+	return b.timeWrites(ctx, s)
 }
 
-// visitPaced visits the first of domains, and more until meanwhile ends. One visit does not
-// wait for another, so a stall counts for all that it would hit.
-func (s *side) visitPaced(ctx, meanwhile context.Context, domains []rig.Domain) (t rig.Timing, err error) {
-	var mu sync.Mutex
-	do := func(i int) {
-		took, visitErr := rig.Visit(ctx, s.https, domains[i])
-		mu.Lock()
-		defer mu.Unlock()
-		t.Each, err = append(t.Each, took), cmp.Or(err, visitErr)
-		s.hold(domains[i])
-	}
-	rig.Pace(meanwhile, 0, len(domains), pacedRate, do)
-	if len(t.Each) == 0 {
-		do(0)
-	}
-	return t, err
-}
-
-// measureChurn has an Envoy load domains that are then deleted, round after round, and
-// reads its heap after each.
-func (b *bench) measureChurn(ctx context.Context) error {
-	s := b.sides[smallSide]
-	for round := range slices.Chunk(b.plan.churned, b.Churn) {
-		_, err := rig.Crawl(ctx, s.https, round, rig.Crawlers)
-		var deleted *shinglev1.Domain
-		for i := 0; i < len(round) && err == nil; i++ {
-			deleted, err = b.small.Client().DeleteDomain(ctx, &shinglev1.DeleteDomainRequest{Name: b.tenancy.DomainName(round[i])})
-		}
+func (b *bench) measureTenants(ctx context.Context) error {
+	return b.Within(func(r *rig.Rig) error {
+		sides, err := b.startSides(ctx, r, b.tenants.domains[0], b.tenants)
 		if err != nil {
 			return err
 		}
-		if err := b.small.Wait(ctx, deleted.GetChangeToken()); err != nil {
+		if err := b.timeFirstRequests(ctx, tenantsShape, sides, b.tenants.domains); err != nil {
 			return err
 		}
-		heap, err := rig.HeapMiB(ctx, s.envoy)
+		if clusters, err := sides[0].envoy.Stat(ctx, "cluster_manager.active_clusters"); err != nil || clusters < b.visited() {
+			return errors.Join(err, fmt.Errorf("Envoy has %d clusters, so tenants share them", clusters))
+		}
+		return sides[0].checkSecrets(ctx, b.visited())
+	})
+}
+
+// measureWildcard has Caddy serve the shared site's names, each with a certificate of its own.
+func (b *bench) measureWildcard(ctx context.Context) error {
+	return b.Within(func(r *rig.Rig) error {
+		domains := b.wildcard.domains[1:]
+		sides, err := b.startSides(ctx, r, domains[0], b.shared)
 		if err != nil {
 			return err
 		}
-		b.result.HeapAfterChurn = append(b.result.HeapAfterChurn, heap)
-	}
-	b.retire(smallSide)
-	return nil
+		for _, caddy := range sides[1:] {
+			caddy.instead = func(d rig.Domain) rig.Domain { return b.shared.domains[d.Number-1] }
+		}
+		// The first name has set off the wildcard's survey, and its chain follows.
+		_, err = rig.Until(ctx, time.Now(), servedLimit, func() error {
+			if n, err := sides[0].envoy.Stat(ctx, "listener_manager.listener_modified"); err != nil || n == 0 {
+				return errors.Join(err, errors.New("the wildcard has no chain"))
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		if err := b.timeFirstRequests(ctx, wildcardShape, sides, domains); err != nil {
+			return err
+		}
+		kib, err := sides[0].weigh(ctx, domains[b.visited():])
+		b.figures.set(wildcardName, shardSide, kib)
+		return err
+	})
 }

@@ -8,19 +8,17 @@ import (
 	"time"
 
 	"github.com/shingle-proxy/shingle/internal/testkit/harness"
-	"github.com/shingle-proxy/shingle/loadtest/baseline"
 	"github.com/shingle-proxy/shingle/loadtest/rig"
 )
 
 // The sides that are compared.
 const (
-	shardSide  sideName = "shard"  // an Envoy on a shard
-	routerSide sideName = "router" // an Envoy behind a router of its own
-	smallSide  sideName = "small"  // an Envoy on a shard of a deployment that stores less
-	floorSide  sideName = "floor"
-	caddySide  sideName = "caddy"
-	eagerSide  sideName = baseline.EagerNode
-	etcdSide   sideName = "etcd" // with no Shingle
+	shardSide   sideName = "shard"  // an Envoy on a shard
+	routerSide  sideName = "router" // an Envoy behind a router of its own
+	caddySide   sideName = "caddy"
+	bareSide    sideName = "bare"    // an Envoy with one static route
+	releaseSide sideName = "release" // an Envoy on a shard of the last release
+	etcdSide    sideName = "etcd"    // with no Shingle
 )
 
 type sideName string
@@ -42,16 +40,11 @@ type side struct {
 	envoy *harness.Envoy // nil for Caddy
 	// ready is from its start until it had served a domain.
 	ready time.Duration
-	// held is the names that it has been visited for.
-	held map[string]bool
-
-	// These change what it serves, and return once the change is on its way.
-	add, edit func(context.Context, rig.Domain) error
-	// editSite returns once Envoy has accepted the version for every host.
-	editSite func(ctx context.Context, version string) error
+	// instead, if set, gives the domain that it is visited for in place of another side's.
+	instead func(rig.Domain) rig.Domain
 }
 
-// startSide starts an Envoy that never evicts, as the floor does not, and has it serve first.
+// startSide starts an Envoy that never evicts, and has it serve first.
 func startSide(ctx context.Context, r *rig.Rig, name sideName, xds netip.AddrPort, o envoyOptions, first rig.Domain) (*side, error) {
 	start := time.Now()
 	e, err := r.StartEnvoy(ctx, harness.EnvoyConfig{
@@ -70,36 +63,12 @@ type envoyOptions struct {
 }
 
 func (s *side) awaitFirst(ctx context.Context, start time.Time, first rig.Domain, log *harness.Log) (err error) {
-	s.held = map[string]bool{first.Name: true}
 	s.ready, err = rig.Until(ctx, start, readyLimit, func() error {
 		_, err := rig.Visit(ctx, s.https, first)
 		return err
 	})
 	if err != nil {
 		return fmt.Errorf("the %s side does not serve: %w\n%s", s.name, err, log)
-	}
-	return nil
-}
-
-func (s *side) hold(domains ...rig.Domain) {
-	for _, d := range domains {
-		s.held[d.Name] = true
-	}
-}
-
-// checkHeld makes sure that the names that were to be cold were, and that none has gone.
-func checkHeld(ctx context.Context, sides []*side) error {
-	for _, s := range sides {
-		if s.envoy == nil {
-			continue
-		}
-		n, err := s.envoy.Stat(ctx, harness.SecretsHeld)
-		if err != nil {
-			return err
-		}
-		if n != len(s.held) {
-			return fmt.Errorf("the %s side holds %d names, and should hold %d", s.name, n, len(s.held))
-		}
 	}
 	return nil
 }
@@ -131,13 +100,15 @@ func sampleAll(ctx context.Context, sides []*side, domains []rig.Domain) (map[si
 func timeAll(ctx context.Context, sides []*side, domains []rig.Domain, size, atOnce int) (map[sideName]rig.Timing, error) {
 	timings := make(map[sideName]rig.Timing)
 	err := inTurns(sides, domains, size, func(s *side, turn []rig.Domain) error {
+		if s.instead != nil {
+			turn = slices.Clone(turn)
+			for i, d := range turn {
+				turn[i] = s.instead(d)
+			}
+		}
 		t, err := rig.Crawl(ctx, s.https, turn, atOnce)
 		timings[s.name] = rig.Timing{Each: append(timings[s.name].Each, t.Each...), All: timings[s.name].All + t.All}
-		s.hold(turn...)
 		return err
 	})
-	if err != nil {
-		return nil, err
-	}
-	return timings, checkHeld(ctx, sides)
+	return timings, err
 }

@@ -20,7 +20,7 @@ type TableOptions struct {
 
 // AddFlags implements [rig.Scenario].
 func (o *TableOptions) AddFlags(flags *flag.FlagSet) {
-	flags.StringVar(&o.counts, "tables", "128,256,512,1024", "the numbers of tables to compare")
+	flags.StringVar(&o.counts, "tables", "256,1024,4096", "the numbers of tables to compare")
 	flags.IntVar(&o.held, "held", 10_000, "domains that each Envoy holds when the measuring starts")
 	flags.IntVar(&o.samples, "samples", 500, "cold first requests to time")
 }

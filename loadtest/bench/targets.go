@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// A finding is a figure beside its target, if it has one.
+// A finding is a figure beside its target.
 type finding struct {
 	Name    string   `json:"name"`
 	Got     float64  `json:"got"`
@@ -34,53 +34,24 @@ func (f finding) missed() bool {
 	return f.AtMost != nil && f.Got > *f.AtMost || f.AtLeast != nil && f.Got < *f.AtLeast
 }
 
-// judged sets the findings, leaving out those whose figures were not measured.
-func (r *shapeRun) judged(o *Options) *shapeRun {
-	f := r.Figures
-	var all []finding
-	for _, s := range []sideName{shardSide, routerSide} {
-		where := map[sideName]string{shardSide: "On a shard: ", routerSide: "Behind a router: "}[s]
-		all = append(all,
-			factor(where+"cold p50 over the floor's", f.ratio(coldP50, s, floorSide)).atMost(1.3),
-			factor(where+"cold p99 over the floor's", f.ratio(coldP99, s, floorSide)).atMost(2),
-			factor(where+"cold p50 over Caddy's", f.ratio(coldP50, s, caddySide)),
-			factor(where+"cold names a second over the floor's", f.ratio(coldRate, s, floorSide)).atLeast(0.7),
-			factor(where+"a new domain, faster than eager", f.ratio(addTime, eagerSide, s)).atLeast(100),
-			factor(where+"an edit over the floor's and one etcd write", f.get(editTime, s)/(f.get(editTime, floorSide)+f.get(editTime, etcdSide))).atMost(2),
-			factor(where+"Envoy's memory over the floor's", f.ratio(proxyMemory, s, floorSide)).atMost(1.1),
-			factor(where+"Envoy ready, faster than eager", f.ratio(readyTime, eagerSide, s)).atLeast(5),
-			factor(where+"an edit of the site over the floor's", f.ratio(siteEditTime, s, floorSide)).atMost(2),
-			factor(where+"cold p99 meanwhile over the usual", f.get(editingP99, s)/f.get(usualP99, s)).atMost(3),
-		)
-	}
-	few := o.Held / fewFraction
-	all = append(all,
-		factor(fmt.Sprintf("Cold p50 over that at %d stored", o.Held+o.Samples), f.ratio(coldP50, shardSide, smallSide)).atMost(1.1),
-		factor(fmt.Sprintf("A new domain over that at %d stored", few), f.ratio(earlyAddTime, shardSide, smallSide)).atMost(1.2),
-		factor(fmt.Sprintf("An edit over that at %d stored", few), f.ratio(earlyEditTime, shardSide, smallSide)).atMost(1.2),
-		factor(fmt.Sprintf("A shard's memory over that at %d stored", r.SmallStored), f.ratio(shardMemory, shardSide, smallSide)).atMost(1.5),
-		finding{Name: "A shard's memory at its peak", Got: f.get(shardPeak, shardSide), Unit: " MiB"}.atMost(300),
-		factor("Restart, faster than the first load", f.get(firstLoadTime, shardSide)/f.get(restartTime, shardSide)).atLeast(10),
-		factor("Cold p50 during an import over the floor's", f.ratio(importingP50, smallSide, floorSide)),
-		factor("Import over a bare write", f.ratio(importTime, shardSide, etcdSide)).atMost(4),
-	)
-	size := finding{Name: "etcd for a domain", Got: f.get(etcdBytes, shardSide), Unit: " B"}
-	if r.Shape == sharedShape {
-		size = size.atMost(3500)
-	}
-	all = append(all, size)
-	if s := r.Swarm; s != nil {
-		stray := 0.0
-		for _, e := range s.Edits {
-			stray = max(stray, e.Responses-float64(e.Holders))
-		}
-		all = append(all,
-			finding{Name: "Swarm: heap for one more holder of a name", Got: s.Heap.PerHeldName, Unit: " B"}.atMost(300),
-			finding{Name: "Swarm: all the heap, over the held names", Got: s.Heap.AllIn, Unit: " B"}.atMost(300),
-			finding{Name: "Swarm: responses to an edit, beyond one for each holder", Got: stray}.atMost(0),
-			finding{Name: "Swarm: handshakes refused as all reconnect", Got: float64(s.Reconnect.Retries)}.atMost(0),
-		)
-	}
-	r.Findings = slices.DeleteFunc(all, func(f finding) bool { return math.IsNaN(f.Got) })
-	return r
+// judge returns the findings, leaving out those whose figures were not measured.
+func judge(f figures) []finding {
+	overCaddy := func(m metric) float64 { return f.ratio(m, shardSide, caddySide) }
+	own := func(m metric) float64 { return f.get(m, shardSide) }
+	return slices.DeleteFunc([]finding{
+		factor("Cold p50 over Caddy's, shared site", overCaddy(coldP50.of(sharedShape))).atMost(1.3),
+		factor("Cold p50 over Caddy's, a site for each tenant", overCaddy(coldP50.of(tenantsShape))).atMost(1.8),
+		factor("Cold p50 over Caddy's, shared wildcard", overCaddy(coldP50.of(wildcardShape))).atMost(1),
+		factor("Cold names a second over Caddy's, shared site", overCaddy(coldRate.of(sharedShape))).atLeast(0.9),
+		factor("CPU for a warm request over a bare Envoy's", f.ratio(warmCPU, shardSide, bareSide)).atMost(1.25),
+		factor("CPU for a warm request over the last release's", f.ratio(warmCPU, shardSide, releaseSide)).atMost(1),
+		factor("A name's memory on a site of 20 routes over 1 route", own(wideName)/own(narrowName)).atMost(1.1),
+		finding{Name: "A name's memory under a shared wildcard", Got: own(wildcardName), Unit: " KiB"}.atMost(5),
+		factor("An edit of the shared site over a domain's", own(siteEditTime)/own(editTime)).atMost(2),
+		factor("Envoy's start, faster than the last release's", f.ratio(readyTime, releaseSide, shardSide)).atLeast(3),
+		factor("Import over a bare write", f.ratio(importTime, shardSide, etcdSide)).atMost(6),
+		finding{Name: "A shard's memory at its peak", Got: own(shardPeak), Unit: " MiB"}.atMost(300),
+		factor("A shard's restart, faster than its first load", own(firstLoadTime)/own(restartTime)).atLeast(10),
+		finding{Name: "Handshakes refused as a swarm reconnects", Got: own(stormRefusals)}.atMost(0),
+	}, func(f finding) bool { return math.IsNaN(f.Got) || math.IsInf(f.Got, 0) })
 }

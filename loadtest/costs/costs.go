@@ -14,12 +14,10 @@ import (
 	"text/tabwriter"
 	"time"
 
-	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/shingle-proxy/shingle/internal/envoy/render"
 	"github.com/shingle-proxy/shingle/internal/testkit/harness"
-	"github.com/shingle-proxy/shingle/loadtest/baseline"
 	"github.com/shingle-proxy/shingle/loadtest/rig"
 )
 
@@ -31,7 +29,7 @@ const (
 	// Envoy's heap has settled if it moves by less than this many MiB in a settleInterval.
 	settled        = 0.01
 	settleInterval = 100 * time.Millisecond
-	// startName is the SNI of the connections that use the copies, which are its siblings.
+	// startName is the SNI of the connections that use the copies, which its certificate covers.
 	startName = "start.costs.test"
 )
 
@@ -82,36 +80,36 @@ func (o *Options) Measure(ctx context.Context, r *rig.Rig) (rig.Report, error) {
 func copyName(i int) string      { return fmt.Sprintf("www-customer-%d.costs.test", i) }
 func roundName(round int) string { return fmt.Sprintf("round-%d.costs.test", round) }
 
-// floorFor returns a server that sends a round's hosts or clusters when its name is asked
-// for, and a secret when that is.
-func floorFor(r *rig.Rig, s shape, copies int, key *render.Resource) *baseline.Floor {
-	f := &baseline.Floor{Site: rig.NewSite(rig.SiteConfig(r.Origin.URL)), Answers: make(map[string][]*discoveryv3.DeltaDiscoveryResponse)}
-	answer := func(sni string, secret *render.Resource, ahead ...*discoveryv3.DeltaDiscoveryResponse) {
-		f.Answers[sni] = append(ahead, baseline.Response(render.SecretType, map[string]*render.Resource{sni: secret}))
+// serverFor returns a server that sends a round's copies when its name is asked for, and a secret
+// when that is. All else that the copies need is sent at the start.
+func serverFor(s shape, copies int, key *render.Resource) *server {
+	f := &server{answers: make(map[string][]*response)}
+	answer := func(sni string, secret *render.Resource, ahead ...*response) {
+		f.answers[sni] = append(ahead, respond(render.SecretType, resources{sni: secret}))
 	}
-	var first []*discoveryv3.DeltaDiscoveryResponse
+	var first []*response
 	for round := range rounds {
-		hosts, clusters := make(map[string]*render.Resource), make(map[string]*render.Resource)
+		stubs, tables, clusters := make(resources), make(resources), make(resources)
 		for i := round * copies; i < (round+1)*copies; i++ {
-			if s.secret != nil {
+			if s.kind == secretKind {
 				answer(copyName(i), s.secret)
 				continue
 			}
-			site := s.site
-			if s.cluster { // equal origins would share one, but not between sites with other ranges
+			site, table := s.site, fmt.Sprint("site-", i)
+			if s.kind == clusterKind { // equal origins would share one, but not between sites with other ranges
 				site = rig.NewSite(s.config, netip.PrefixFrom(netip.AddrFrom4([4]byte{127, byte(i >> 16), byte(i >> 8), byte(i)}), 32))
 			}
-			hosts[render.TableName(0)+"/"+copyName(i)] = site.For(s.label)
+			stubs[render.BucketName(0)+"/"+copyName(i)], tables[table] = render.Stub(table, s.label), site.Table
 			for _, c := range site.Clusters {
 				clusters[c.Name] = c.Resource
 			}
 		}
-		weighed, others := baseline.Response(render.HostType, hosts), baseline.Response(render.ClusterType, clusters)
-		if s.cluster {
-			weighed, others = others, weighed
+		byKind := [kinds][]*response{
+			stubKind: {respond(render.HostType, stubs)}, tableKind: scoped(tables), clusterKind: {respond(render.ClusterType, clusters)},
 		}
-		first = append(first, others)
-		answer(roundName(round), key, weighed)
+		answer(roundName(round), key, byKind[s.kind]...)
+		byKind[s.kind] = nil
+		first = append(first, slices.Concat(byKind[:]...)...)
 	}
 	answer(startName, key, first...)
 	return f
@@ -119,11 +117,11 @@ func floorFor(r *rig.Rig, s shape, copies int, key *render.Resource) *baseline.F
 
 // weigh returns what a new Envoy's heap grows by for each copy of s.
 func weigh(ctx context.Context, r *rig.Rig, s shape, copies, workers int) (c measuredCost, err error) {
-	key, err := testSecret(p256, 0, 1)
+	key, err := testSecret(p256, 0, 0)
 	if err != nil {
 		return c, err
 	}
-	addr, err := r.ServeXDS(floorFor(r, s, copies, key))
+	addr, err := r.ServeXDS(serverFor(s, copies, key))
 	if err != nil {
 		return c, err
 	}
@@ -161,7 +159,7 @@ func weigh(ctx context.Context, r *rig.Rig, s shape, copies, workers int) (c mea
 	}
 	each := func(mib float64) int64 { return int64(mib * (1 << 20) / float64(copies)) }
 	c = measuredCost{Workers: workers, Used: each(used[1] - used[0])}
-	if s.cluster { // hosts cannot be told apart so: a table's are all built anew when it gets more
+	if s.kind == clusterKind { // which alone a worker makes its own part of
 		c.Unused = each(loaded[1] - used[0])
 	}
 	return c, nil

@@ -11,7 +11,7 @@ func TestMain(m *testing.M) { rigtest.Main(m) }
 
 func TestEstimatesAreNearWhatEnvoySpends(t *testing.T) {
 	var r costReport
-	if err := rigtest.Run(t, new(Options), `-copies 40 -only ^secret:.RSA.2048|^host:.10.short|own.CA$`, &r); len(r) != 3 {
+	if err := rigtest.Run(t, new(Options), `-copies 40 -only ^secret:.RSA.2048|^route.table:.10.short|own.CA$`, &r); len(r) != 3 {
 		t.Fatalf("got %d shapes: %v", len(r), err)
 	}
 	for _, row := range r {

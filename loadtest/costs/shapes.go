@@ -32,26 +32,40 @@ import (
 // usePath is what is asked of each copy. Only a shape's last route takes it.
 const usePath = "/shop/items/12345/photos/large.jpg?size=2"
 
-// A shape is a secret, or else a site's host or its one cluster.
+// A kind is one of the kinds of resource that count towards Envoy's budget.
+type kind int
+
+const (
+	secretKind kind = iota
+	stubKind
+	tableKind
+	clusterKind
+	kinds
+)
+
+// A shape is a secret, or else a domain's stub, its site's route table, or the site's one cluster.
 type shape struct {
 	name   string
+	kind   kind
 	secret *render.Resource
 
-	config  *shinglev1.SiteConfig
-	site    *render.Site
-	label   *render.Label
-	cluster bool
-	status  int // of a request for usePath
+	config *shinglev1.SiteConfig
+	site   *render.Site
+	label  *render.Label
+	status int // of a request for usePath
 }
 
 func (s shape) resource() *render.Resource {
-	switch {
-	case s.secret != nil:
+	switch s.kind {
+	case secretKind:
 		return s.secret
-	case s.cluster:
+	case stubKind:
+		return render.Stub("", s.label)
+	case clusterKind:
 		return s.site.Clusters[0].Resource
+	default:
+		return s.site.Table
 	}
-	return s.site.For(s.label)
 }
 
 // A shapeList remembers what went wrong in making its shapes.
@@ -63,7 +77,7 @@ type shapeList struct {
 func allShapes(r *rig.Rig) ([]shape, error) {
 	var l shapeList
 	l.addSecrets()
-	l.addHosts(r.Origin.URL)
+	l.addSites(r.Origin.URL)
 	l.addClusters(r)
 	return l.shapes, l.err
 }
@@ -96,7 +110,7 @@ func (l *shapeList) addSite(s shape, file string) {
 		return
 	}
 	s.config, s.site = config, rig.NewSite(config)
-	s.label, s.status = cmp.Or(s.label, render.NewLabel(rig.TenantID, 1, nil)), cmp.Or(s.status, http.StatusOK)
+	s.label, s.status = cmp.Or(s.label, render.NewLabel(rig.TenantID, 1, "", nil)), cmp.Or(s.status, http.StatusOK)
 	l.shapes = append(l.shapes, s)
 }
 
@@ -109,19 +123,21 @@ func times(n int, text string) string {
 	return all.String()
 }
 
-func (l *shapeList) addHosts(originURL string) {
+func (l *shapeList) addSites(originURL string) {
 	named := strings.Replace(originURL, "127.0.0.1", "app.test", 1)
 	origins := fmt.Sprintf("origins: {%snamed: {url: %q}}\n", times(8, fmt.Sprintf("o#: {url: %q}", originURL)), named)
 	add := func(name, routes, rest string) {
-		l.addSite(shape{name: "host: " + name}, origins+"routes: ["+routes+"{origin: o0}]\n"+rest)
+		l.addSite(shape{name: "route table: " + name, kind: tableKind}, origins+"routes: ["+routes+"{origin: o0}]\n"+rest)
 	}
 	long := strings.Repeat("x", 3000)
+	for name, metadata := range map[string]map[string]string{"no metadata": nil, "1 KB of metadata": {"a": long[:1000]}} {
+		l.addSite(shape{name: "stub: " + name, kind: stubKind, label: render.NewLabel(rig.TenantID, 1, "", metadata)}, origins+"routes: [{origin: o0}]")
+	}
 	add("1 route", "", "")
-	l.addSite(shape{name: "host: 1 route, 1 KB of metadata", label: render.NewLabel(rig.TenantID, 1, map[string]string{"a": long[:1000]})}, origins+"routes: [{origin: o0}]")
-	l.addSite(shape{name: "host: 1 route to a DNS name"}, origins+"routes: [{origin: named}]")
+	l.addSite(shape{name: "route table: 1 route to a DNS name", kind: tableKind}, origins+"routes: [{origin: named}]")
 	add("1 route, HSTS, compression", "", "hsts: {}\ncompression: true")
 	add("21 routes", times(20, "{match: {prefix: /section-#/}, origin: o0}"), "")
-	add("64 routes", times(63, "{match: {prefix: /section-#/}, origin: o0}"), "")
+	add("1,000 routes", times(999, "{match: {prefix: /section-#/}, origin: o0}"), "")
 	add("20 retry policies", times(20, "{match: {prefix: /section-#/}, origin: named, retry: {on_statuses: [502, 503]}}"), "")
 	add("20 redirects", times(20, "{match: {exact: /old-#}, redirect: {url: 'https://example.com/new-#'}}"), "")
 	add("10 rewrites", times(10, "{match: {prefix: /section-#/}, origin: o0, rewrite: {path: /new}}"), "")
@@ -162,7 +178,7 @@ func (l *shapeList) addClusters(r *rig.Rig) {
 	}
 
 	add := func(name string, status int, format string, args ...any) {
-		l.addSite(shape{name: "cluster: " + name, cluster: true, status: status}, "origins: {o: {"+fmt.Sprintf(format, args...)+"}}")
+		l.addSite(shape{name: "cluster: " + name, kind: clusterKind, status: status}, "origins: {o: {"+fmt.Sprintf(format, args...)+"}}")
 	}
 	add("plain", http.StatusOK, "url: %s", plain[0])
 	add("plain, 2 addresses", http.StatusOK, "urls: [%s]", strings.Join(plain[:2], ","))
@@ -185,7 +201,8 @@ func testSecret(newKey keyMaker, intermediates, names int) (*render.Resource, er
 }
 
 // testBundle returns certificates with the fields that a public CA gives them. All have
-// one key, and sign themselves, as Envoy does not verify its own chain.
+// one key, and sign themselves, as Envoy does not verify its own chain. With no names, the leaf
+// is a wildcard for all copies.
 func testBundle(newKey keyMaker, intermediates, names int) (b certs.Bundle, err error) {
 	key, err := newKey()
 	if err != nil {
@@ -198,6 +215,9 @@ func testBundle(newKey keyMaker, intermediates, names int) (b certs.Bundle, err 
 			KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 			SubjectKeyId: make([]byte, 20), AuthorityKeyId: make([]byte, 20),
 			IssuingCertificateURL: []string{"http://ca.test/issuer"}, CRLDistributionPoints: []string{"http://ca.test/1.crl"},
+		}
+		if i == 0 && names == 0 {
+			template.DNSNames = []string{"*.costs.test"}
 		}
 		for ; names > 0; names-- {
 			template.DNSNames = append(template.DNSNames, copyName(names))

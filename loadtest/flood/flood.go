@@ -67,7 +67,7 @@ func (o *Options) AddFlags(flags *flag.FlagSet) {
 	flags.Float64Var(&o.SNIRate, "sni-rate", 600, "unknown SNIs a second")
 	flags.Float64Var(&o.HostRate, "host-rate", 2000, "junk Hosts a second")
 	flags.Float64Var(&o.ColdRate, "cold-rate", 30, "cold names to time a second")
-	flags.IntVar(&o.Tables, "tables", render.DefaultTables, "route tables")
+	flags.IntVar(&o.Tables, "tables", render.DefaultTables, "buckets")
 	flags.IntVar(&o.Workers, "workers", 1, "Envoy's worker threads")
 }
 
@@ -97,7 +97,7 @@ type flood struct {
 	junkLines      []*rig.Line
 
 	// What Shingle reckons that each costs Envoy, in bytes.
-	hostCost, secretCost, budget int64
+	stubCost, secretCost, budget int64
 
 	fetches    map[string]*atomic.Int64 // by stored domain; the hot ones share hotFetches
 	hotFetches atomic.Int64
@@ -142,7 +142,7 @@ func (f *flood) setUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	deployed, err := f.Deploy(ctx, "flood", 1, rig.Tenancy{Origin: f.OriginAddr(), Plain: true})
+	deployed, err := f.Deploy(ctx, "flood", 1, rig.Tenancy{Origin: f.OriginAddr(), Routes: 1})
 	if err != nil {
 		return err
 	}
@@ -161,8 +161,8 @@ func (f *flood) setUp(ctx context.Context) error {
 	}
 
 	site := rig.NewSite(rig.SiteConfig(f.Origin.URL))
-	f.hostCost, f.secretCost = site.For(render.NewLabel(rig.TenantID, 1, nil)).Cost, render.Secret(f.hot[0].Bundle).Cost
-	f.budget = int64(f.Held)*(f.hostCost+f.secretCost) + site.Clusters[0].Cost
+	f.stubCost, f.secretCost = render.Stub("", render.NewLabel(rig.TenantID, 1, "", nil)).Cost, render.Secret(f.hot[0].Bundle).Cost
+	f.budget = int64(f.Held)*(f.stubCost+f.secretCost) + site.Table.Cost + site.Clusters[0].Cost
 	config := harness.EnvoyConfig{NodeID: "flood", Workers: f.Workers, Tables: f.Tables, Flags: []string{"--budget", strconv.FormatInt(f.budget, 10)}}
 	f.tap, config.XDS, err = startTap(f.Rig, shard.XDS, f.noteFetch)
 	if err != nil {
@@ -281,7 +281,7 @@ func (f *flood) holdings(ctx context.Context) (h holdings, err error) {
 	}
 	h.listing = listingOf(first)
 	h.Secrets, err = f.envoy.Stat(ctx, harness.SecretsHeld)
-	h.Cost = int64(h.Hosts)*f.hostCost + int64(h.Secrets)*f.secretCost
+	h.Cost = int64(h.Hosts)*f.stubCost + int64(h.Secrets)*f.secretCost
 	return h, err
 }
 

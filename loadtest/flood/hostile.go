@@ -221,7 +221,7 @@ func (h *hostile) usage(ctx context.Context) (hostileUsage, error) {
 		},
 		Writes: h.writes.Load(), SlowRequests: h.origin.held.Load(),
 	}
-	u.RefusedRequests, _ = h.envoy.Stat(ctx, "http.https.lua.share.refused") // which Envoy lacks until the first
+	u.RefusedRequests, _ = h.envoy.Stat(ctx, "http.https.lua.shingle.share_refused") // which Envoy lacks until the first
 	u.EnvoyHeap, err = rig.HeapMiB(ctx, h.envoy)
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -13,9 +13,9 @@ import (
 
 // The most that one site may have.
 const (
-	siteRoutes  = 64
+	siteRoutes  = 1000
 	siteURLs    = 32
-	siteRegexes = 16
+	siteRegexes = 100
 )
 
 // A siteShape is one site's part of a tenant's quotas.

@@ -46,7 +46,7 @@ func (o *NeighbourOptions) AddFlags(flags *flag.FlagSet) {
 	flags.Float64Var(&o.CrawlRate, "crawl-rate", 30, "cold names of the hostile tenant a second")
 	flags.StringVar(&o.Quota, "quota", "", "the hostile tenant's limits, such as domains=100,sites=5, in place of the defaults")
 	flags.IntVar(&o.MaxConnections, "max-connections", 10_000, "Envoy's limit, half of which is the most slow requests that a tenant can have")
-	flags.IntVar(&o.Tables, "tables", render.DefaultTables, "route tables")
+	flags.IntVar(&o.Tables, "tables", render.DefaultTables, "buckets")
 	flags.IntVar(&o.Workers, "workers", 1, "Envoy's worker threads")
 }
 

@@ -196,7 +196,10 @@ func (t *tap) passRequests(envoy envoyStream, up *upstream, c cut) {
 func (t *tap) note(req *xdsRequest) {
 	if kind := req.GetTypeUrl(); kind == render.SecretType || kind == render.HostType {
 		for _, name := range req.GetResourceNamesSubscribe() {
-			t.fetched(name[strings.IndexByte(name, '/')+1:])
+			if missed, ok := render.ParseMiss(name); ok {
+				name = missed.String()
+			}
+			t.fetched(name)
 		}
 	}
 }
@@ -218,7 +221,7 @@ func listingOf(first []*xdsRequest) (l listing) {
 		for name := range req.GetInitialResourceVersions() {
 			if strings.Contains(name, junkMark) {
 				l.Junk++
-			} else if req.GetTypeUrl() == render.HostType {
+			} else if req.GetTypeUrl() == render.HostType && !strings.HasPrefix(name, render.MissTable) && !strings.HasSuffix(name, "*") {
 				l.Hosts++
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -209,7 +210,7 @@ func (d *Deployment) GrowTo(ctx context.Context, f *Fleet, end int) error {
 	for _, stop := range []int{min(last, max(d.Tenancy.Tenants, 1)), last} {
 		first := d.Stored
 		err := Each(ctx, Importers, (stop-first+importBatch-1)/importBatch, func(ctx context.Context, i int) error {
-			_, err := d.importDomains(ctx, f.Slice(first+i*importBatch, min(first+(i+1)*importBatch, stop)))
+			_, err := d.importDomains(ctx, d.Tenancy, f.Slice(first+i*importBatch, min(first+(i+1)*importBatch, stop)))
 			return err
 		})
 		if err != nil {
@@ -217,11 +218,22 @@ func (d *Deployment) GrowTo(ctx context.Context, f *Fleet, end int) error {
 		}
 		d.Stored = max(first, stop)
 	}
-	written, err := d.importDomains(ctx, f.Slice(last, end))
+	written, err := d.importDomains(ctx, d.Tenancy, f.Slice(last, end))
 	if err != nil {
 		return fmt.Errorf("import domains %d to %d: %w", last, end, err)
 	}
 	d.Stored = end
+	return d.Wait(ctx, written.GetChangeToken())
+}
+
+// Add imports domains besides those of its fleet, and returns once they can be served.
+func (d *Deployment) Add(ctx context.Context, t Tenancy, domains []Domain) (err error) {
+	var written *shinglev1.ImportEntriesResponse
+	for batch := range slices.Chunk(domains, importBatch) {
+		if written, err = d.importDomains(ctx, t, batch); err != nil {
+			return fmt.Errorf("import from %s on: %w", batch[0].Name, err)
+		}
+	}
 	return d.Wait(ctx, written.GetChangeToken())
 }
 
@@ -231,14 +243,14 @@ func (d *Deployment) Wait(ctx context.Context, token string) error {
 	return err
 }
 
-func (d *Deployment) importDomains(ctx context.Context, domains []Domain) (*shinglev1.ImportEntriesResponse, error) {
+func (d *Deployment) importDomains(ctx context.Context, t Tenancy, domains []Domain) (*shinglev1.ImportEntriesResponse, error) {
 	req := &shinglev1.ImportEntriesRequest{CreateTenants: true}
 	for _, domain := range domains {
-		if d.Tenancy.opensTenant(domain) {
-			site := &shinglev1.Site{Name: d.Tenancy.SiteName(domain), Config: d.Tenancy.Config(domain, "")}
+		if t.opensTenant(domain) {
+			site := &shinglev1.Site{Name: t.SiteName(domain), Config: t.Config(domain, "")}
 			req.Entries = append(req.Entries, &shinglev1.Entry{Resource: &shinglev1.Entry_Site{Site: site}})
 		}
-		req.Entries = append(req.Entries, &shinglev1.Entry{Resource: &shinglev1.Entry_Domain{Domain: d.Tenancy.Resource(domain)}})
+		req.Entries = append(req.Entries, &shinglev1.Entry{Resource: &shinglev1.Entry_Domain{Domain: t.Resource(domain)}})
 	}
 	return d.Import(ctx, req)
 }

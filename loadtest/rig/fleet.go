@@ -14,12 +14,14 @@ import (
 // certificateLife is long enough that nothing wants to renew.
 const certificateLife = 90 * 24 * time.Hour
 
-// A Domain is a name with its own key, and a certificate under an intermediate.
+// A Domain is a name with a key, and a certificate whose chain is as long as Let's Encrypt's.
 type Domain struct {
 	Name   string
 	Bundle certs.Bundle
 	// Number is its place in its fleet.
 	Number int
+	// Lends says that it is a shared wildcard, and Borrows that its Bundle is that of one.
+	Lends, Borrows bool
 }
 
 // NumberedDomains returns n names in a seeded random order.
@@ -54,7 +56,10 @@ func (r *Rig) NewFleet(ctx context.Context, names []string) (*Fleet, error) {
 		return nil, err
 	}
 	f := BlankFleet(len(names))
-	f.intermediates = [][]byte{ca.Intermediate}
+	f.intermediates, err = longChain(ca)
+	if err != nil {
+		return nil, err
+	}
 	cores := runtime.GOMAXPROCS(0)
 	return f, Each(ctx, cores, cores, func(ctx context.Context, first int) error {
 		for i := first; i < len(names) && ctx.Err() == nil; i += cores {

@@ -5,9 +5,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"runtime"
 	"slices"
@@ -65,4 +67,19 @@ func HeapMiB(ctx context.Context, e *harness.Envoy) (float64, error) {
 	}
 	err = json.Unmarshal([]byte(page), &memory)
 	return memory.Allocated / (1 << 20), err
+}
+
+// CPU returns the time for which a process's threads have run. It works only on Linux.
+func CPU(pid int) (total time.Duration, err error) {
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid)) // the pattern is sound
+	if len(threads) == 0 {
+		return 0, fmt.Errorf("read the CPU time of process %d: %w", pid, errors.ErrUnsupported)
+	}
+	for _, thread := range threads {
+		var ran time.Duration
+		text, _ := os.ReadFile(thread) // a thread that has just ended counts for nothing
+		_, _ = fmt.Sscan(string(text), &ran)
+		total += ran
+	}
+	return total, nil
 }

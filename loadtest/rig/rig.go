@@ -87,6 +87,17 @@ func (r *Rig) Within(fn func(*Rig) error) (err error) {
 	return fn(&inner)
 }
 
+// Running returns a rig like r that runs another release of Shingle. Its processes end with r's.
+func (r *Rig) Running(shingleBinary string) *Rig {
+	other := *r
+	other.shingleBinary, other.cleanups = shingleBinary, nil
+	r.cleanups = append(r.cleanups, other.close)
+	return &other
+}
+
+// EnvoyBinary returns the path of Envoy.
+func (r *Rig) EnvoyBinary() string { return r.envoyBinary }
+
 // Say reports progress.
 func (r *Rig) Say(format string, args ...any) {
 	fmt.Fprintf(r.progress, "%6v  %s\n", time.Since(r.began).Round(time.Second), fmt.Sprintf(format, args...))

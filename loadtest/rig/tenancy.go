@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"time"
@@ -25,8 +26,10 @@ type Tenancy struct {
 	// Tenants, unless it is zero, is how many take the domains in turn. Each has a site and an
 	// origin of its own. Otherwise one tenant has them all, on one site.
 	Tenants int
-	// Plain gives the one site a single route, and not three.
-	Plain bool
+	// Routes is how many the one site has. Zero is three, of several kinds.
+	Routes int
+	// Owner is the one tenant, if that is not [TenantID].
+	Owner string
 }
 
 // Shared reports whether one site has every domain.
@@ -38,7 +41,7 @@ func (t Tenancy) opensTenant(d Domain) bool { return d.Number < max(t.Tenants, 1
 // Tenant returns the id of the tenant of d.
 func (t Tenancy) Tenant(d Domain) string {
 	if t.Shared() {
-		return TenantID
+		return cmp.Or(t.Owner, TenantID)
 	}
 	return fmt.Sprint("tenant-", d.Number%t.Tenants)
 }
@@ -58,7 +61,12 @@ func (t Tenancy) Config(d Domain, version string) *shinglev1.SiteConfig {
 		n := d.Number%t.Tenants + 2
 		backup := netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, byte(n >> 16), byte(n >> 8), byte(n)}), t.Origin.Port())
 		config.Origins["default"].BackupUrls = []string{"http://" + backup.String()}
-	case !t.Plain:
+	case t.Routes > 1:
+		for i := range t.Routes - 1 {
+			config.Routes = append(config.Routes, &shinglev1.Route{Match: &shinglev1.RouteMatch{Prefix: fmt.Sprintf("/section-%d/", i)}, Origin: "default"})
+		}
+		config.Routes = append(config.Routes, &shinglev1.Route{Origin: "default"})
+	case t.Routes == 0:
 		config.Routes = []*shinglev1.Route{
 			{Match: &shinglev1.RouteMatch{Exact: new("/robots.txt")}, Respond: &shinglev1.FixedResponse{Body: "User-agent: *\n"}},
 			{Match: &shinglev1.RouteMatch{Prefix: "/api/"}, Origin: "default", Timeout: durationpb.New(time.Minute)},
@@ -73,8 +81,11 @@ func (t Tenancy) Config(d Domain, version string) *shinglev1.SiteConfig {
 
 // Resource returns d as the API takes it.
 func (t Tenancy) Resource(d Domain) *shinglev1.Domain {
-	upload := &shinglev1.CertificateUpload{CertificatePem: string(d.Bundle.ChainPEM()), PrivateKeyPem: string(d.Bundle.KeyPEM())}
-	return &shinglev1.Domain{Name: t.DomainName(d), Site: t.SiteName(d), Vouched: true, CertificateUpload: upload}
+	resource := &shinglev1.Domain{Name: t.DomainName(d), Site: t.SiteName(d), Vouched: true, Shared: d.Lends}
+	if !d.Borrows {
+		resource.CertificateUpload = &shinglev1.CertificateUpload{CertificatePem: string(d.Bundle.ChainPEM()), PrivateKeyPem: string(d.Bundle.KeyPEM())}
+	}
+	return resource
 }
 
 // SiteConfig returns a site that sends everything to one origin.

@@ -72,7 +72,7 @@ func (d Domain) Check(got Reply) error {
 	switch {
 	case got.Status != http.StatusOK || got.body != d.Name:
 		return fmt.Errorf("%s: got %d: %q", d.Name, got.Status, got.body)
-	case len(got.chain) != 2 || !bytes.Equal(got.chain[0].Raw, d.Bundle.Leaf):
+	case len(got.chain) != 1+len(d.Bundle.Intermediates) || !bytes.Equal(got.chain[0].Raw, d.Bundle.Leaf):
 		return fmt.Errorf("%s: got another certificate, for %v", d.Name, got.chain[0].DNSNames)
 	}
 	return nil

@@ -121,11 +121,11 @@ func (e *envoy) read(rpc stream) error {
 // load asks for each name's certificate, as a handshake would, and waits for them all.
 func (e *envoy) load(ctx context.Context, names []string) error {
 	for _, name := range names {
-		if err := e.await(ctx, 2*(handshakes-1)); err != nil { // each is due a host as well
+		if err := e.await(ctx, 2*(handshakes-1)); err != nil { // each is due a stub as well
 			return err
 		}
 		e.mu.Lock()
-		e.due[resource{render.SecretType, name}], e.due[hostOf(name)] = true, true
+		e.due[resource{render.SecretType, name}], e.due[stubOf(name)] = true, true
 		e.send(&request{TypeUrl: render.SecretType, ResourceNamesSubscribe: []string{name}})
 		e.mu.Unlock()
 	}
@@ -135,7 +135,7 @@ func (e *envoy) load(ctx context.Context, names []string) error {
 func (e *envoy) expectEdit(name string) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.due[hostOf(name)] = true
+	e.due[stubOf(name)] = true
 }
 
 func (e *envoy) retried() int {

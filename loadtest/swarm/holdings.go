@@ -14,28 +14,30 @@ import (
 	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
 
 	"github.com/shingle-proxy/shingle/internal/envoy/render"
+	"github.com/shingle-proxy/shingle/internal/model/hostname"
+	"github.com/shingle-proxy/shingle/internal/site/siteconfig"
 )
 
 // maxRetries is how often a certificate may be refused after a reconnect.
 const maxRetries = 10
 
 // types is in the order in which Envoy first asks.
-var types = []string{render.ClusterType, render.ListenerType, render.TableType, render.HostType, render.SecretType}
+var types = []string{render.ClusterType, render.ListenerType, render.TableType, render.ScopeType, render.HostType, render.SecretType}
 
 type resource struct{ typeURL, name string }
 
-func hostOf(name string) resource {
-	return resource{render.HostType, render.TableName(settings.TableOf(name)) + "/" + name}
+func stubOf(name string) resource {
+	return resource{render.HostType, settings.StubName(hostname.MustParse(name))}
 }
 
-// opener is the host whose removal opens a table.
-func opener(table int) resource { return resource{render.HostType, render.TableName(table) + "/-"} }
+// opener is the virtual host whose removal opens the miss table, which every stream begins with.
+var opener = resource{render.HostType, render.MissTable + "/-"}
 
 // holdings are an Envoy's side of the protocol, without I/O.
 type holdings struct {
 	bodies   *bodies
 	versions map[string]map[string]string // by type and name
-	// due has the hosts and secrets that it is waiting for, and no others may come.
+	// due has the stubs and secrets that it is waiting for, and no others may come.
 	due map[resource]bool
 	// patient says that a certificate that is refused is asked for again.
 	patient bool
@@ -56,9 +58,7 @@ func (h *holdings) introduce() (requests []*request) {
 		req := &request{TypeUrl: typeURL, InitialResourceVersions: h.versions[typeURL]}
 		switch typeURL {
 		case render.TableType:
-			for i := range settings.Tables {
-				req.ResourceNamesSubscribe, h.due[opener(i)] = append(req.ResourceNamesSubscribe, render.TableName(i)), true
-			}
+			req.ResourceNamesSubscribe, h.due[opener] = append(slices.Collect(maps.Keys(h.versions[render.ScopeType])), render.MissTable), true
 		case render.SecretType:
 			req.ResourceNamesSubscribe = slices.Collect(maps.Keys(h.versions[typeURL]))
 			for r := range h.due {
@@ -86,7 +86,7 @@ func (h *holdings) apply(resp *response) ([]*request, error) {
 	}
 	for _, name := range resp.GetRemovedResources() {
 		switch r := (resource{typeURL, name}); {
-		case h.due[r] && strings.HasSuffix(name, "/-"):
+		case strings.HasSuffix(name, "/-"):
 			delete(h.due, r)
 		case h.due[r] && typeURL == render.SecretType && h.patient && h.retries < maxRetries:
 			h.retries++
@@ -108,17 +108,15 @@ func (h *holdings) take(typeURL string, r *discoveryv3.Resource) error {
 	case typeURL != render.HostType && typeURL != render.SecretType:
 	case !h.due[key]:
 		return fmt.Errorf("version %s was neither asked for nor edited", r.GetVersion())
-	case typeURL == render.SecretType && h.versions[render.HostType][hostOf(key.name).name] == "":
-		return fmt.Errorf("version %s came before its host", r.GetVersion())
+	case typeURL == render.SecretType && h.versions[render.HostType][stubOf(key.name).name] == "":
+		return fmt.Errorf("version %s came before its stub", r.GetVersion())
 	default:
-		clusters, err := h.bodies.check(r)
+		table, err := h.bodies.check(r)
 		if err != nil {
 			return err
 		}
-		for _, name := range clusters {
-			if h.versions[render.ClusterType][name] == "" {
-				return fmt.Errorf("it came before its cluster %s", name)
-			}
+		if table != "" && h.versions[render.TableType][table] == "" {
+			return fmt.Errorf("it came before its route table %s", table)
 		}
 		delete(h.due, key)
 	}
@@ -128,62 +126,55 @@ func (h *holdings) take(typeURL string, r *discoveryv3.Resource) error {
 
 // contentOf leaves out the parts of a version that can change by themselves.
 func contentOf(version string) string {
-	if i := strings.IndexAny(version, "@~"); i >= 0 {
+	if i := strings.IndexAny(version, "@~|"); i >= 0 {
 		return version[:i]
 	}
 	return version
 }
 
-// bodies remembers the hosts and secrets that have been found right, so that the same bytes
+// bodies remembers the stubs and secrets that have been found right, so that the same bytes
 // are not parsed for each of a thousand Envoys. It is safe for concurrent use.
 type bodies struct {
-	mu       sync.Mutex
-	clusters map[uint64][]string // by a hash of name and body
+	mu     sync.Mutex
+	tables map[uint64]string // by a hash of name and body
 }
 
-// check returns the clusters that a host needs, or none for a secret.
-func (b *bodies) check(r *discoveryv3.Resource) (clusters []string, err error) {
+// check returns the route table that a stub names, or "" for a secret.
+func (b *bodies) check(r *discoveryv3.Resource) (table string, err error) {
 	key := xxhash.Sum64String(r.GetName()) ^ xxhash.Sum64(r.GetResource().GetValue())
 	b.mu.Lock()
-	clusters, seen := b.clusters[key]
+	table, seen := b.tables[key]
 	b.mu.Unlock()
 	switch {
 	case seen:
-		return clusters, nil
+		return table, nil
 	case r.GetResource().GetTypeUrl() == render.HostType:
-		clusters, err = checkHost(r)
+		table, err = checkStub(r)
 	default:
 		err = checkSecret(r)
 	}
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.clusters == nil {
-		b.clusters = make(map[uint64][]string)
+	if b.tables == nil {
+		b.tables = make(map[uint64]string)
 	}
-	b.clusters[key] = clusters
-	return clusters, nil
+	b.tables[key] = table
+	return table, nil
 }
 
-func checkHost(r *discoveryv3.Resource) (clusters []string, err error) {
+func checkStub(r *discoveryv3.Resource) (table string, err error) {
 	var host routev3.VirtualHost
 	if err := r.GetResource().UnmarshalTo(&host); err != nil {
-		return nil, err
+		return "", err
 	}
-	if _, name, _ := strings.Cut(r.GetName(), "/"); host.GetName() != r.GetName() || !slices.Equal(host.GetDomains(), []string{name}) || len(host.GetRoutes()) == 0 {
-		return nil, fmt.Errorf("it holds a host named %q, for %v, with %d routes", host.GetName(), host.GetDomains(), len(host.GetRoutes()))
+	table, _, _ = strings.Cut(host.GetMetadata().GetFilterMetadata()[siteconfig.LabelKey].GetFields()["stub"].GetStringValue(), " ")
+	if _, name, _ := strings.Cut(r.GetName(), "/"); host.GetName() != r.GetName() || !slices.Equal(host.GetDomains(), []string{name}) || table == "" {
+		return "", fmt.Errorf("it holds a virtual host named %q, for %v, that leads to %q", host.GetName(), host.GetDomains(), table)
 	}
-	for _, route := range host.GetRoutes() {
-		if name := route.GetRoute().GetCluster(); name != "" {
-			clusters = append(clusters, name)
-		}
-		for _, share := range route.GetRoute().GetWeightedClusters().GetClusters() {
-			clusters = append(clusters, share.GetName())
-		}
-	}
-	return clusters, nil
+	return table, nil
 }
 
 func checkSecret(r *discoveryv3.Resource) error {

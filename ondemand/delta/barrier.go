@@ -5,7 +5,6 @@ import (
 	"slices"
 	"unique"
 
-	"github.com/shingle-proxy/shingle/internal/envoy/render"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 )
@@ -16,21 +15,27 @@ type Barrier struct {
 	stream  *Stream
 	changed model.Key
 	since   int             // the number of the last Flush before it
+	table   *table          // of a site that has changed
 	hosts   []*packedHost   // those that have yet to be seen settled
 	names   []hostname.Name // the rest of those, which have not been looked for
 }
 
-// Barrier returns a barrier for the entries that the catalog has now for names, which a
-// changed record feeds. Those that Envoy does not hold are already through, as it would
-// get them on asking. The stream must have been told of any that have changed.
-func (s *Stream) Barrier(changed model.Key, names ...hostname.Name) *Barrier {
-	b := &Barrier{stream: s, changed: changed, since: s.flushes, names: names}
+// Barrier returns a barrier for what the catalog has now for a route table, which may be "", and
+// for names, which a changed record feeds. What Envoy does not hold is already through, as it
+// would get that on asking. The stream must have been told of any that have changed.
+func (s *Stream) Barrier(changed model.Key, table string, names ...hostname.Name) *Barrier {
+	b := &Barrier{stream: s, changed: changed, since: s.flushes, table: s.tables.byName[table], names: names}
+	// A domain's certificate can make it an exception to the chain of the wildcard above it.
+	if name, ok := hostname.FromWire(changed.ID); ok && changed.Kind == model.KindDomain {
+		wildcard, _ := name.Wildcard()
+		b.names = append(slices.Clip(names), wildcard)
+	}
 	b.refill()
 	return b
 }
 
 // refill finds a batch of hosts if none is left, and reports whether there are any. To find
-// all those of a crowded site at once would keep visitors waiting.
+// all those of a crowded tenant at once would keep visitors waiting.
 func (b *Barrier) refill() bool {
 	for len(b.hosts) == 0 && len(b.names) > 0 {
 		batch := b.names[:min(len(b.names), backgroundBatch)]
@@ -50,28 +55,63 @@ var settled = new(host)
 // Passed reports whether Envoy has answered for all of the names. If it rejected the
 // change, or the listener that they all need, it also says why, though not who it is.
 func (b *Barrier) Passed() (passed bool, rejected *model.RejectedError) {
-	if reason := b.stream.listening[render.HTTPSListener].reason; reason != "" { // as when its port is taken
+	s := b.stream
+	if reason := s.frame.rejection(); reason != "" {
 		return true, &model.RejectedError{Reason: reason}
 	}
+	if passed, rejected := b.passedTable(b.table); !passed || rejected != nil {
+		return passed, rejected
+	}
 	for ; b.refill(); b.hosts = b.hosts[1:] {
-		t := b.hosts[0]
-		h := cmp.Or(t.unpacked, settled)
-		// One that has been looked at since is not held up by being due for a later change.
-		if (h.urgent || t.background) && t.synced <= b.since || t.blocked || h.inFlight > 0 {
-			return false, nil
-		}
-		for _, p := range h.problems {
-			if p.concerns(b.changed) {
-				return true, &model.RejectedError{Reason: p.reason, Culprit: p.culprit}
-			}
+		if passed, rejected := b.passedHost(b.hosts[0]); !passed || rejected != nil {
+			return passed, rejected
 		}
 	}
-	return true, nil
+	return !s.bridge.pending() && !s.chains.urgent && !s.chains.loading(), nil
 }
 
-// Holds reports whether Envoy has been sent routes for a name, and not their removal. That
-// is no use of the name, which is evicted as soon as it would have been.
+// passedTable is true of no table. One that has been looked at since the barrier was made is not
+// held up by being due for a later change.
+func (b *Barrier) passedTable(t *table) (bool, *model.RejectedError) {
+	switch {
+	case t == nil:
+		return true, nil
+	case t.due && t.synced <= b.since || t.blocked || t.inFlight > 0:
+		return false, nil
+	}
+	return true, b.rejection(t.problems)
+}
+
+func (b *Barrier) passedHost(t *packedHost) (bool, *model.RejectedError) {
+	h := cmp.Or(t.unpacked, settled)
+	if (h.urgent || t.background) && t.synced <= b.since || t.blocked || h.inFlight > 0 {
+		return false, nil
+	}
+	if rejected := b.rejection(h.problems); rejected != nil || !t.hasStub() {
+		return true, rejected
+	}
+	return b.passedTable(t.table)
+}
+
+func (b *Barrier) rejection(problems []problem) *model.RejectedError {
+	for _, p := range problems {
+		if p.concerns(b.changed) {
+			return &model.RejectedError{Reason: p.reason, Culprit: p.culprit}
+		}
+	}
+	return nil
+}
+
+func (t *packedHost) hasStub() bool {
+	if t.unpacked != nil {
+		return t.unpacked.stub.sent != 0
+	}
+	return t.stubHash != 0
+}
+
+// Holds reports whether Envoy has been sent a name's stub, and not its removal. That is
+// no use of the name, which is evicted as soon as it would have been.
 func (s *Stream) Holds(name hostname.Name) bool {
-	h := s.find(name)
-	return h != nil && slices.ContainsFunc(h.vhosts, func(v *vhost) bool { return v.sent != 0 })
+	t := s.hosts[unique.Make(name)]
+	return t != nil && t.hasStub()
 }

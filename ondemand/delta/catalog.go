@@ -10,36 +10,39 @@ import (
 // which nothing that Envoy holds is changed.
 type Entry struct {
 	Known bool
-	// These are all set if the name is served, and all nil if it is not.
-	Site   *render.Site
+	// These are all set if the name is served, and all zero if it is not. Table names its route table.
+	Table  string
 	Label  *render.Label
 	Secret *render.Resource
-	From   Provenance
+	// Fixed is the content of that table if it never changes. Otherwise [Catalog.Routes] has it.
+	Fixed *render.Site
+	// Domain answers for the name, and Lender has the certificate. That is Domain, or the wildcard above it.
+	Domain, Lender model.Version
+	// Shared says that Secret is that of a shared wildcard.
+	Shared bool
+	// Exceptions are the labels beneath a wildcard that have certificates of their own. A wildcard's
+	// entry has no Table, and has a Secret only if that may be shown for every other label.
+	Exceptions []string
 	// Position is that of the newest record that the entry was made from.
 	Position model.Position
+}
+
+// Routes are one version of a site. The zero Routes means "cannot tell".
+type Routes struct {
+	Site *render.Site
+	// From is zero if the routes are Shingle's own.
+	From model.Version
+	// Untried says that Site has raw fields, and that no Envoy has judged it yet.
+	Untried bool
+	// Position and Generation are those of the site's record.
+	Position   model.Position
+	Generation int64
 	// Located is higher the later that the addresses of Site's origins were gathered. Where
-	// entries give one cluster different addresses, the highest wins.
+	// sites give one cluster different addresses, the highest wins.
 	Located uint64
 }
 
-// A Provenance says which records an entry was made from, so that a rejection can be put
-// down to one.
-type Provenance struct {
-	// Site is zero if the routes are Shingle's own, as those of a redirect are.
-	Site model.Version
-	// Untried says that Site has raw fields, and that no Envoy has judged it yet.
-	Untried bool
-	// Lender has the certificate. It is Domain, or the wildcard above that.
-	Domain, Lender model.Version
-}
-
-// unavailable returns e with routes that answer 503.
-func (e Entry) unavailable() Entry {
-	e.Site, e.From.Site, e.From.Untried = render.Unavailable, model.Version{}, false
-	return e
-}
-
-// A Catalog is a [Stream]'s view of the hostnames. None of its methods waits.
+// A Catalog is a [Stream]'s view of the hostnames and their sites. None of its methods waits.
 type Catalog interface {
 	// Watch begins to follow a name that is not being watched. When its entry
 	// changes, the stream's owner must call [Stream.Invalidate].
@@ -48,11 +51,21 @@ type Catalog interface {
 	Unwatch(hostname.Name)
 	// Lookup returns the present entry of a watched name.
 	Lookup(hostname.Name) Entry
-	// Fallback is Lookup for an Envoy that has rejected what that gave. The site is the
-	// last good version, or else [render.Unavailable]. It may not be able to tell at first.
-	Fallback(hostname.Name) Entry
 	// Prospect says whether a watched name could be had again, were it let go of now.
 	Prospect(hostname.Name) Prospect
+	// Reads reports whether a watched name's entry is made from a record in any of the partitions.
+	Reads(hostname.Name, model.PartitionSet) bool
+
+	// WatchTable begins to follow a site's route table, which can be told only while some watched
+	// name has it. When its routes change, the stream's owner must call [Stream.InvalidateTables].
+	WatchTable(table string)
+	// UnwatchTable undoes WatchTable.
+	UnwatchTable(table string)
+	// Routes returns what a watched table is to hold.
+	Routes(table string) Routes
+	// Fallback is Routes for an Envoy that has rejected what that gave. The site is the
+	// last good version, or else [render.Unavailable]. It may not be able to tell at first.
+	Fallback(table string) Routes
 	// Locate returns a cluster with the present addresses of its DNS names, and when those
 	// were gathered. If they are no newer than since, it returns its arguments.
 	Locate(c render.Cluster, since uint64) (render.Cluster, uint64)

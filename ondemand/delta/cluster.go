@@ -1,6 +1,7 @@
 package delta
 
 import (
+	"container/list"
 	"slices"
 	"time"
 
@@ -8,125 +9,184 @@ import (
 	"github.com/shingle-proxy/shingle/internal/util/timeutil"
 )
 
-// clusterGrace is how long a cluster waits for the first routes that name it.
-const clusterGrace = 30 * time.Second
+const (
+	// clusterGrace is how long a cluster waits for the first route table that names it.
+	clusterGrace = 30 * time.Second
+	// clusterBatch is the cost of the new clusters that Envoy is given at once for one site. A larger
+	// cluster goes alone. Envoy spends about 2 ms on each TLS context that has the system's roots, and
+	// meanwhile loads no name, so a site with 32 of them would hold up other tenants' first visitors.
+	clusterBatch = 512 << 10
+)
 
-// A cluster is shared by all the routes whose origins are equal.
+// clusters are those of the origins.
+type clusters struct {
+	s       *Stream
+	byName  map[string]*cluster
+	origins origins
+	// The idle ones are those that no route table names.
+	idle     timerHeap[*cluster] // by when they go
+	idlers   list.List           // oldest first
+	idleCost int64
+	// inherited holds every cluster that Envoy listed, until it is known which of them its tables use.
+	inherited *clusterSet
+}
+
+// A cluster is shared by all the sites whose origins are equal.
 type cluster struct {
 	slot
 	blank   bool           // it has no addresses, as DNS has never given any
 	latest  render.Cluster // the form with the newest addresses
-	located uint64         // when those were gathered: see [Entry.Located]
-	waiters waiters        // for Envoy's next answer about it
+	located uint64         // when those were gathered: see [Routes.Located]
+	waiters []*table       // for Envoy's next answer about it
 
-	holds  int       // by routes
+	holds  int       // by cluster sets
 	needed time.Time // until when requests may use it that had routes which have gone
 	rested time.Time
-	timer  // in Stream.idle, while there are no holds
+	timer  // in clusters.idle, while there are no holds
 }
 
-// routes are one version of a site, shared by all the vhosts that have it.
-type routes struct {
-	hash     render.Hash
-	clusters []*cluster
-	// linger is how long the clusters outlast the routes. Envoy acknowledges new routes
-	// before its workers use them, and a request that has the old ones gets 503 if it
-	// starts, or tries again, once their cluster is gone.
-	linger  time.Duration
-	holds   int  // by vhosts, acked or in flight
-	leaving int  // of those, the ones that are being evicted
-	proven  bool // Envoy has accepted them, for some host
+// A clusterSet has the clusters of one version of a route table.
+type clusterSet struct {
+	members []*cluster
+	// linger is how long they outlast the table. Envoy acknowledges a new table before its workers
+	// use it, and a request that has the old one gets 503 if it starts, or tries again, once
+	// its cluster is gone.
+	linger time.Duration
 }
 
-// lastOfItsAddresses reports whether one vhost is all that keeps r's clusters, and their
-// addresses with them.
-func (r *routes) lastOfItsAddresses() bool {
-	return r != nil && r.holds-r.leaving == 1 && !slices.ContainsFunc(r.clusters, func(c *cluster) bool { return c.blank })
+// hasAddresses reports whether DNS has answered for all of the set.
+func (set *clusterSet) hasAddresses() bool {
+	return set != nil && !slices.ContainsFunc(set.members, func(c *cluster) bool { return c.blank })
 }
 
-func (s *Stream) receiveClusters(_ *Request, first bool, held holdings) {
-	if !first {
-		return
-	}
-	s.receiveInstance(held[render.InstanceCluster])
-	s.outbox.add(delivery{step: sendClusters}) // Envoy starts on a response, even an empty one
-	s.legacy = &routes{linger: render.MaxLinger, holds: 1}
-	for _, name := range held.names() {
-		if name == render.InstanceCluster {
-			continue
-		}
-		c := s.holdCluster(name)
-		s.inherit(nil, &c.slot, held[name])
-		s.charge(nil, &c.slot, render.MinClusterCost) // until a host tells which it is
-		s.legacy.clusters = append(s.legacy.clusters, c)
-	}
-	s.releaseInherited()
-}
-
-// releaseInherited lets go of the clusters that Envoy brought from an earlier stream,
-// once it is known which of them its hosts use.
-func (s *Stream) releaseInherited() {
-	if s.began[render.HostType] && s.unresolved == 0 {
-		s.release(s.legacy)
-		s.legacy = nil
-	}
-}
-
-func (s *Stream) cluster(name string) *cluster {
-	c := s.clusters[name]
+func (cs *clusters) named(name string) *cluster {
+	c := cs.byName[name]
 	if c == nil {
 		c = &cluster{slot: slot{name: name}}
-		s.clusters[name] = c
+		cs.byName[name] = c
 	}
 	return c
 }
 
-func (s *Stream) holdCluster(name string) *cluster {
-	c := s.cluster(name)
+// inherit takes in a cluster that Envoy has from an earlier stream.
+func (cs *clusters) inherit(name, version string) {
+	if cs.inherited == nil {
+		cs.inherited = &clusterSet{linger: render.MaxLinger}
+	}
+	c := cs.named(name)
+	cs.add(cs.inherited, c)
+	cs.s.inherit(nil, &c.slot, version)
+	cs.s.charge(nil, &c.slot, render.MinClusterCost) // until a site tells which it is
+}
+
+// hold returns a site's clusters, which are kept until the set is released.
+func (cs *clusters) hold(site *render.Site) *clusterSet {
+	set := &clusterSet{linger: site.Linger}
+	for _, c := range site.Clusters {
+		cs.add(set, cs.named(c.Name))
+	}
+	return set
+}
+
+func (cs *clusters) add(set *clusterSet, c *cluster) {
+	set.members = append(set.members, c)
 	c.holds++
-	s.rouse(c)
-	return c
+	cs.rouse(c)
 }
 
-// syncClusters sends those of an entry's clusters that Envoy lacks or has with other
-// addresses, and reports whether it has accepted all of them in some form.
-func (s *Stream) syncClusters(h *host, entry Entry) (usable bool) {
-	usable = true
-	for _, want := range entry.Site.Clusters {
-		c := s.cluster(want.Name)
-		s.rouse(c)
-		if c.latest.Resource == nil {
-			s.origins.add(c, want.Names)
-		}
-		if entry.Located >= c.located {
-			c.latest, c.located = want, entry.Located
-		}
-		if reason := s.offerCluster(c, nil); reason != "" {
-			h.problems = append(h.problems, problem{reason: reason}) // only its addresses are, and it keeps the old
-		}
-		if c.inFlight > 0 {
-			c.waiters.add(h.packedHost)
-		}
-		usable = usable && c.acked != 0
+// release undoes hold. With no set it does nothing.
+func (cs *clusters) release(set *clusterSet) {
+	if set == nil {
+		return
+	}
+	for _, c := range set.members {
+		c.needed = timeutil.Later(c.needed, cs.s.now.Add(set.linger))
+		c.holds--
 		if c.holds == 0 {
-			s.rest(c, timeutil.Later(c.needed, s.now.Add(clusterGrace)))
+			cs.rest(c, c.needed)
 		}
 	}
-	return usable
 }
 
-// offerCluster sends c with its newest addresses, unless Envoy has that, or has rejected it
-// for the reason that is returned. If it is sent, after is called with the answer, if set.
-func (s *Stream) offerCluster(c *cluster, after func(accepted bool)) (reason string) {
+// A clusterProgress says how far Envoy has got with all of a site's clusters.
+type clusterProgress int
+
+const (
+	clustersUnsent clusterProgress = iota // some wait for a later batch
+	clustersSent
+	clustersAccepted // in some form
+)
+
+// offer sends a batch of those of a site's clusters that Envoy lacks, and any that it has with
+// other addresses. The table is enqueued when Envoy answers.
+func (cs *clusters) offer(t *table, routes Routes) clusterProgress {
+	progress, batch := clustersAccepted, int64(0)
+	for _, want := range routes.Site.Clusters {
+		if c := cs.byName[want.Name]; c == nil || c.acked == 0 {
+			if batch > 0 && batch+want.Cost > clusterBatch && (c == nil || c.inFlight == 0) {
+				return clustersUnsent
+			}
+			progress, batch = clustersSent, batch+want.Cost
+		}
+		c := cs.named(want.Name)
+		cs.rouse(c)
+		if c.latest.Resource == nil {
+			cs.origins.add(c, want.Names)
+		}
+		if routes.Located >= c.located {
+			c.latest, c.located = want, routes.Located
+		}
+		if reason := cs.send(c, nil); reason != "" {
+			t.problems = append(t.problems, problem{reason: reason}) // only its addresses are, and it keeps the old
+		}
+		if c.inFlight > 0 && !slices.Contains(c.waiters, t) {
+			c.waiters = append(c.waiters, t)
+		}
+		if c.holds == 0 {
+			cs.rest(c, timeutil.Later(c.needed, cs.s.now.Add(clusterGrace)))
+		}
+	}
+	return progress
+}
+
+// awaitedBy reports whether Envoy has yet to answer for any of a site's clusters, which have all been offered.
+func (cs *clusters) awaitedBy(site *render.Site) bool {
+	return slices.ContainsFunc(site.Clusters, func(c render.Cluster) bool { return cs.byName[c.Name].inFlight > 0 })
+}
+
+// rejection returns why Envoy will not take one of a site's clusters in any form, or "".
+func (cs *clusters) rejection(site *render.Site) string {
+	for _, want := range site.Clusters {
+		c := cs.byName[want.Name]
+		if c != nil && c.acked != 0 {
+			continue
+		}
+		if c != nil && c.latest.Resource != nil && len(want.Names) > 0 {
+			want = c.latest // which is what was sent
+		}
+		if reason := cs.s.rejections.reason(content{hash: want.Hash}); reason != "" {
+			return reason
+		}
+	}
+	return ""
+}
+
+// send sends c with its newest addresses, unless Envoy has that, or has rejected it for the
+// reason that is returned. If it is sent, after is called with the answer, if set.
+func (cs *clusters) send(c *cluster, after func(accepted bool)) (reason string) {
+	s := cs.s
 	if len(c.latest.Names) > 0 {
 		c.latest, c.located = s.Catalog.Locate(c.latest, c.located)
 	}
 	want := c.latest
 	if want.Hash != c.sent && (c.sent == 0 || !want.Unresolved) {
-		reason = s.rejected.reason(content{hash: want.Hash})
+		reason = s.rejections.reason(content{hash: want.Hash})
 		if reason == "" {
 			s.send(nil, &c.slot, delivery{step: sendClusters, body: want.Resource}, func(accepted bool) {
-				s.wake(&c.waiters)
+				for _, t := range c.waiters {
+					s.tables.enqueue(t)
+				}
+				c.waiters = nil
 				if after != nil {
 					after(accepted)
 				}
@@ -138,69 +198,47 @@ func (s *Stream) offerCluster(c *cluster, after func(accepted bool)) (reason str
 	return reason
 }
 
-// hold returns a site's routes, which keep its clusters until they are released.
-func (s *Stream) hold(site *render.Site) *routes {
-	r := s.routes[site.Host.Hash]
-	if r == nil {
-		r = &routes{hash: site.Host.Hash, linger: site.Linger}
-		for _, c := range site.Clusters {
-			r.clusters = append(r.clusters, s.holdCluster(c.Name))
-		}
-		s.routes[r.hash] = r
-	}
-	r.holds++
-	return r
-}
-
-// release undoes hold. With no routes it does nothing.
-func (s *Stream) release(r *routes) {
-	if r == nil {
-		return
-	}
-	r.holds--
-	if r.holds > 0 {
-		return
-	}
-	delete(s.routes, r.hash)
-	for _, c := range r.clusters {
-		c.needed = timeutil.Later(c.needed, s.now.Add(r.linger))
-		c.holds--
-		if c.holds == 0 {
-			s.rest(c, c.needed)
-		}
-	}
-}
-
 // rest makes c an idle cluster, which is to go at the given time.
-func (s *Stream) rest(c *cluster, until time.Time) {
-	s.rouse(c)
-	s.idle.set(c, until)
-	s.budget.lingering += c.cost
-	c.rested, c.place = s.now, s.budget.lingerers.PushBack(c)
+func (cs *clusters) rest(c *cluster, until time.Time) {
+	cs.rouse(c)
+	cs.idle.set(c, until)
+	cs.idleCost += c.cost
+	c.rested, c.place = cs.s.now, cs.idlers.PushBack(c)
 }
 
-func (s *Stream) rouse(c *cluster) {
-	if s.idle.remove(c) {
-		s.budget.lingering -= c.cost
-		s.budget.lingerers.Remove(c.place)
+func (cs *clusters) rouse(c *cluster) {
+	if cs.idle.remove(c) {
+		cs.idleCost -= c.cost
+		cs.idlers.Remove(c.place)
 	}
 }
 
-func (s *Stream) dropIdleClusters() {
-	for c, due := s.idle.first(); c != nil && !s.now.Before(due); c, due = s.idle.first() {
+// due returns when the next idle cluster is to go, or zero.
+func (cs *clusters) due() time.Time {
+	_, due := cs.idle.first()
+	return due
+}
+
+func (cs *clusters) dropIdle() {
+	s := cs.s
+	if s.frame.open && s.tables.unresolved == 0 && !s.bridge.pending() {
+		cs.release(cs.inherited)
+		cs.inherited = nil
+	}
+	for c, due := cs.idle.first(); c != nil && !s.now.Before(due); c, due = cs.idle.first() {
 		if c.inFlight > 0 {
-			s.rest(c, s.now.Add(clusterGrace))
+			cs.rest(c, s.now.Add(clusterGrace))
 		} else {
-			s.dropCluster(c)
+			cs.drop(c)
 		}
 	}
 }
 
-func (s *Stream) dropCluster(c *cluster) {
-	s.rouse(c)
-	s.charge(nil, &c.slot, 0)
-	delete(s.clusters, c.name)
-	s.origins.remove(c)
+func (cs *clusters) drop(c *cluster) {
+	cs.rouse(c)
+	cs.s.charge(nil, &c.slot, 0)
+	delete(cs.byName, c.name)
+	cs.origins.remove(c)
 	// Even one that Envoy rejected: it keeps the good clusters of such a response.
-	s.outbox.add(delivery{step: removeClusters, name: c.name})
+	cs.s.outbox.add(delivery{step: removeClusters, name: c.name})
 }

@@ -4,23 +4,19 @@
 // These are its rules. docs/concepts/envoy.md has the reasons, and ondemand/testdata shows each
 // rule as a transcript.
 //
-//   - Every subscription is answered, even with what Envoy already has. After a reconnect that
-//     includes the virtual hosts that Envoy asked for by name. Those that were pushed ahead, and
-//     all secrets and clusters, are sent only if they differ.
-//   - Routes that work are replaced only after Envoy has accepted the new clusters. A cluster
-//     outlasts the last routes that named it by as long as they could retry. The clusters that
-//     Envoy lists on a reconnect stay until every virtual host that it listed is accounted for.
+//   - A name is loaded in this order, with no wait for ACKs: clusters, the scope and route table of
+//     its site, its stub, and then its secret or the answer to its miss.
+//   - What works is replaced only by what Envoy has accepted: a route table after its new clusters,
+//     and a stub after its new route table. A route table stays while a stub names it, and a
+//     cluster for as long as a request could retry.
+//   - Every subscription to a secret or a miss is answered. A stub is removed together with a new
+//     generation of its bucket, so that Envoy asks again. Answered misses are soon forgotten.
 //   - Answers that a visitor waits for go first, and refusals of unknown names after them. Other
-//     changes go a route table at a time, and only while Envoy has little left to build. Between
-//     two tables Envoy is left idle for a moment if a visitor's name is being fetched.
-//   - Each secret goes in a response of its own. After a NACK of virtual hosts or clusters, they
-//     are sent again one by one, and routes that are in doubt go to one virtual host at a time.
-//   - What is rejected alone is not sent again, by any server: Envoy is given a marker of it,
-//     which it lists on a reconnect. The virtual host is then offered the site's last good version,
-//     and then 503. If Envoy takes either, the site was at fault, and if neither, the domain.
-//   - A virtual host that Envoy asked for is evicted, and "not found" cleared, by changing its
-//     route table and then removing it, back to back. No table changes while a request waits in
-//     it, unless a flood leaves no such moment.
+//     changes go a route table or bucket at a time, and only while Envoy has little left to build.
+//   - Each secret and route table goes in a response of its own. After a NACK of stubs or clusters,
+//     they are sent again one by one. What is rejected alone is not sent again, by any server. A
+//     site is then served by its last good version, or else by 503.
+//   - After a reconnect, only what differs is sent, and nothing that could be a step back.
 //   - Readiness is a route table that the stream writes, so that /ready can say what is missing.
 //     It is never taken back.
 package delta

@@ -1,90 +1,134 @@
 package delta
 
 import (
+	"cmp"
+	"encoding/json"
 	"maps"
 	"slices"
 
 	"github.com/shingle-proxy/shingle/internal/envoy/render"
 )
 
-// The listeners and tables are the frame that hosts are loaded into. They follow from
-// Envoy's settings alone, so they are sent when asked for, and change only to make a table forget.
+// The frame is what names are loaded into: the listeners, the miss table and the entry table.
+type frame struct {
+	s         *Stream
+	listeners map[string]*listener
+	prefetch  []string // see [render.Plan]
+	inFlight  int      // of the listeners
 
-// A table is one route table of the HTTPS listener.
-type table struct {
-	exists    bool // Envoy has it, or has been sent it
-	open      bool // it has been sent its first VHDS response, and can take hosts
-	confirmed bool // Envoy has accepted that
+	hasMissTable          bool // Envoy has it, or has been sent it
+	missOpening, missOpen bool // it has been sent its first VHDS response, and has accepted that
+	entryScoped           bool
+	entryRouted           bool
+	// open says that the frame is complete, or has been sent, and that Envoy has listed its stubs.
+	open bool
+}
+
+type listener struct {
+	sent version
+	// active says that Envoy has accepted some version, which it keeps if it rejects the next.
+	active    bool
+	rejection string // why it has none
 }
 
 // receiveListeners leaves an Envoy that has them all unanswered: it has started already.
-func (s *Stream) receiveListeners(_ *Request, first bool, held holdings) {
+func (f *frame) receiveListeners(_ *Request, first bool, held holdings) {
 	if !first {
 		return
 	}
-	for _, name := range slices.Sorted(maps.Keys(s.Listeners)) {
-		if held[name] != "" {
-			s.listening[name] = ack{accepted: true} // it keeps this one if it rejects the next
+	for _, name := range held.names() {
+		if name == render.BridgeListener {
+			f.s.bridge.held = true
+		} else {
+			f.listeners[name] = &listener{sent: parseVersion(held[name]), active: true}
 		}
-		if held.has(name, s.Listeners[name]) {
-			continue
-		}
+	}
+	if https := f.listeners[render.HTTPSListener]; https == nil {
+		f.prefetch = f.s.preload.plan()
+	} else if plan := new(render.Plan); json.Unmarshal([]byte(https.sent.note), plan) == nil {
+		f.prefetch = plan.Prefetch
+		f.s.chains.inherit(plan.Chains)
+	}
+	f.sendListeners()
+}
+
+// sendListeners sends those that differ from what Envoy has. The plan goes in the version of the
+// HTTPS listener, so that the next server renders the same filter chains, and drains none.
+func (f *frame) sendListeners() {
+	plan := render.Plan{Prefetch: f.prefetch, Chains: f.s.chains.plan()}
+	wanted := render.Listeners(f.s.Settings, plan)
+	for _, name := range slices.Sorted(maps.Keys(wanted)) {
 		// Alone, so that a rejection is of one. HTTPS goes first, because Envoy starts
 		// its workers once the listeners of its first response are warm.
-		d := delivery{step: sendListeners, name: name, body: s.Listeners[name], alone: true}
-		if name != render.HTTPSListener {
-			d.group = 1
+		d := delivery{step: sendListeners, group: 1, name: name, body: wanted[name], alone: true}
+		if name == render.HTTPSListener {
+			note, _ := json.Marshal(plan) // which has only strings and booleans
+			d.group, d.note = 0, string(note)
 		}
-		d.done = func(v ack) {
-			if held[name] == "" {
-				s.listening[name] = v
-			}
-		}
-		s.outbox.add(d)
+		f.send(d)
 	}
-	for _, name := range held.names() {
-		if s.Listeners[name] == nil {
-			s.outbox.add(delivery{step: sendListeners, name: name})
+	for _, name := range slices.Sorted(maps.Keys(f.listeners)) {
+		if wanted[name] == nil {
+			delete(f.listeners, name)
+			f.s.outbox.add(delivery{step: removeListeners, name: name})
 		}
 	}
 }
 
-func (s *Stream) receiveTables(req *Request, _ bool, held holdings) {
-	for _, name := range req.GetResourceNamesSubscribe() {
-		if name == render.HealthTable {
-			s.receiveHealth(held)
-			continue
-		}
-		i, ok := s.Settings.ParseTable(name)
-		if !ok {
-			s.outbox.add(delivery{step: sendTables, name: name})
-			continue
-		}
-		t := &s.tables[i]
-		t.exists, t.open, t.confirmed = true, false, false
-		if mark := parseVersion(held[name]).mark; mark > s.generation(i) {
-			s.missCache(i).generation = mark
-		}
-		if d := s.tableDelivery(i, sendTables); !held.has(name, d.body) {
-			s.outbox.add(d)
-		}
-	}
-	s.openTables()
-}
-
-// openTables gives each new table its first VHDS response, without which its listener
-// never starts. Envoy asks once for all tables, and hands a response only to those
-// that it names, so an empty one will not do: each is told to remove a host that
-// cannot exist. Every stream does this, as the last may have ended too early to.
-func (s *Stream) openTables() {
-	if !s.began[render.HostType] {
+func (f *frame) send(d delivery) {
+	l := cmp.Or(f.listeners[d.name], new(listener))
+	f.listeners[d.name] = l
+	if l.sent == d.version() {
 		return
 	}
-	for i := range s.tables {
-		if t := &s.tables[i]; t.exists && !t.open {
-			t.open = true
-			s.outbox.add(delivery{step: removeVHosts, name: render.TableName(i) + "/-", done: func(v ack) { t.confirmed = v.accepted }})
+	l.sent = d.version()
+	f.inFlight++
+	d.done = func(v ack) {
+		f.inFlight--
+		switch {
+		case v.accepted:
+			l.active, l.rejection = true, ""
+		case !l.active:
+			l.rejection = v.reason
+		case d.name == render.HTTPSListener:
+			f.s.chains.abandon()
 		}
 	}
-	s.Invalidate(s.Settings.Required...) // Envoy asks for these before there is a table to push them to
+	f.s.outbox.add(d)
+}
+
+// rejection returns why Envoy has no HTTPS listener, as when its port is taken, or "".
+func (f *frame) rejection() string {
+	if l := f.listeners[render.HTTPSListener]; l != nil {
+		return l.rejection
+	}
+	return ""
+}
+
+// sync opens the miss table, and then sends the entry table. The HTTPS listener starts on that, so
+// no request can miss before there is a listener for it to call.
+func (f *frame) sync() {
+	s := f.s
+	if f.open || !s.began[render.HostType] {
+		return
+	}
+	if f.hasMissTable && !f.missOpening {
+		f.missOpening = true
+		d := opening(render.MissTable)
+		d.done = func(ack) { f.missOpen = true }
+		s.outbox.add(d)
+	}
+	if !s.began[render.ScopeType] || !f.missOpen && !f.entryScoped {
+		return
+	}
+	if !f.entryScoped {
+		s.outbox.add(delivery{step: sendScopes, name: render.EntryTable, body: render.Scope(render.EntryTable)})
+	}
+	if !f.entryRouted {
+		s.outbox.add(delivery{step: sendTables, name: render.EntryTable, body: render.Entry})
+	}
+	f.open = true
+	s.buckets.reopen()
+	s.preload.start()
+	s.unblock()
 }

@@ -15,7 +15,7 @@ func (s *Stream) Instance() int64 { return s.instance }
 // is held is never replaced, as Envoy would reset its lifeline and so seem to say goodbye.
 func (s *Stream) receiveInstance(held string) {
 	s.instance = parseVersion(held).mark
-	if held != "" || !s.Settings.Lifeline {
+	if held != "" || !s.Settings.Extended {
 		return
 	}
 	fresh := s.Config.Instance

@@ -48,19 +48,19 @@ func (o *origins) mark(c *cluster) {
 
 // Relocate notes that the addresses of origins' DNS names may have changed. It sends nothing.
 func (s *Stream) Relocate(names ...string) {
-	before := len(s.origins.due)
+	before := len(s.clusters.origins.due)
 	for _, name := range names {
-		for c := range s.origins.clusters[name] {
-			s.origins.mark(c)
+		for c := range s.clusters.origins.clusters[name] {
+			s.clusters.origins.mark(c)
 		}
 	}
 	// In order, so that a stream's output depends on its input alone.
-	slices.SortFunc(s.origins.due[before:], func(a, b *cluster) int { return strings.Compare(a.name, b.name) })
+	slices.SortFunc(s.clusters.origins.due[before:], func(a, b *cluster) int { return strings.Compare(a.name, b.name) })
 }
 
-// syncOrigins sends the clusters whose addresses have changed, as far as Envoy has room.
-func (s *Stream) syncOrigins() {
-	o := &s.origins
+// relocate sends the clusters whose addresses have changed, as far as Envoy has room.
+func (cs *clusters) relocate() {
+	o := &cs.origins
 	for len(o.due) > 0 && o.inFlight < maxRelocating {
 		c := o.due[0]
 		o.due[0], o.due = nil, o.due[1:]
@@ -68,11 +68,11 @@ func (s *Stream) syncOrigins() {
 			continue
 		}
 		delete(o.isDue, c)
-		if c.holds == 0 { // it is brought up to date if routes name it again
+		if c.holds == 0 { // it is brought up to date if a route table names it again
 			continue
 		}
 		before := c.inFlight
-		s.offerCluster(c, func(accepted bool) {
+		cs.send(c, func(accepted bool) {
 			o.inFlight--
 			if !accepted { // to be tried alone
 				o.mark(c)

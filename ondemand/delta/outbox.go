@@ -24,34 +24,42 @@ type step int
 const (
 	sendClusters step = iota
 	sendListeners
+	sendScopes
 	sendTables
+	openTables
 	removeSecrets
-	removeVHosts
-	sendVHosts
+	sendStubs
+	answerMisses
 	sendSecrets
+	tellReadiness
 	// What follows is less urgent than a visitor who has something to come for.
 	refuseSecrets
-	denyVHosts // "not found"
+	denyMisses
+	switchTables
 	evictSecrets
-	renewTables // no answer may come between this and the next, or Envoy would not ask again
-	evictVHosts
+	removeStubs
+	renewMisses // no answer may come between this and the next, or Envoy would not ask again
+	removeMisses
+	removeScopes
+	removeListeners
 	removeClusters
 )
 
-var stepTypes = [...]string{
-	sendClusters:   render.ClusterType,
-	sendListeners:  render.ListenerType,
-	sendTables:     render.TableType,
-	removeSecrets:  render.SecretType,
-	removeVHosts:   render.HostType,
-	sendVHosts:     render.HostType,
-	sendSecrets:    render.SecretType,
-	refuseSecrets:  render.SecretType,
-	denyVHosts:     render.HostType,
-	evictSecrets:   render.SecretType,
-	renewTables:    render.TableType,
-	evictVHosts:    render.HostType,
-	removeClusters: render.ClusterType,
+func (s step) typeURL() string {
+	switch s {
+	case sendClusters, removeClusters:
+		return render.ClusterType
+	case sendListeners, removeListeners:
+		return render.ListenerType
+	case sendScopes, removeScopes:
+		return render.ScopeType
+	case sendTables, tellReadiness, renewMisses:
+		return render.TableType
+	case removeSecrets, sendSecrets, refuseSecrets, evictSecrets:
+		return render.SecretType
+	default:
+		return render.HostType
+	}
 }
 
 // A class is a kind of work that is paced by how much of it Envoy has yet to answer.
@@ -64,8 +72,8 @@ const (
 	classes
 )
 
-// A delivery is one resource of a response. Without a body it is a removal or a
-// denial, and without a name it only sees to it that there is a response.
+// A delivery is one resource of a response. Without a body it is a removal or the answer
+// to a miss, and without a name it only sees to it that there is a response.
 type delivery struct {
 	step     step
 	group    int  // those of one step and group may share a response
@@ -74,12 +82,15 @@ type delivery struct {
 	body     *render.Resource
 	position model.Position
 	mark     int64
-	marker   string // the version of a denial, if it is one
+	note     string
+	marker   string // the version of a NACK marker
 
 	class class
 	work  int64     // its part of the outbox's backlog
 	done  func(ack) // if set, is called when Envoy answers
 }
+
+func (d *delivery) version() version { return version{d.body.Hash, d.position, d.mark, d.note} }
 
 // An ack is Envoy's answer to a response. It accepts or rejects the whole.
 type ack struct {
@@ -112,8 +123,8 @@ func (o *outbox) as(c class, fn func()) {
 }
 
 // weigh counts the pending deliveries from an index on as background work. They are for one
-// table, which has about so many hosts, and Envoy builds all of those again if one changes.
-func (o *outbox) weigh(from, tableSize int) {
+// bucket, which has about so many stubs, and Envoy builds all of those again if one changes.
+func (o *outbox) weigh(from, bucketSize int) {
 	var lastHost *delivery
 	for i := from; i < len(o.pending); i++ {
 		d := &o.pending[i]
@@ -122,12 +133,12 @@ func (o *outbox) weigh(from, tableSize int) {
 			d.work = d.body.Cost
 		}
 		o.backlog += d.work
-		if stepTypes[d.step] == render.HostType {
-			lastHost, tableSize = d, tableSize-1
+		if d.step.typeURL() == render.HostType {
+			lastHost, bucketSize = d, bucketSize-1
 		}
 	}
-	if lastHost != nil && tableSize > 0 {
-		neighbours := int64(tableSize) * lastHost.work
+	if lastHost != nil && bucketSize > 0 {
+		neighbours := int64(bucketSize) * lastHost.work
 		lastHost.work, o.backlog = lastHost.work+neighbours, o.backlog+neighbours
 	}
 }
@@ -142,7 +153,7 @@ func (o *outbox) flush(now time.Time) []*Response {
 	var responses []*Response
 	for rest := o.pending; len(rest) > 0; {
 		o.nonces++
-		response := &Response{TypeUrl: stepTypes[rest[0].step], Nonce: strconv.FormatUint(o.nonces, 10)}
+		response := &Response{TypeUrl: rest[0].step.typeURL(), Nonce: strconv.FormatUint(o.nonces, 10)}
 		n := fill(response, rest, now)
 		o.inFlight[response.GetNonce()], rest = rest[:n], rest[n:]
 		responses = append(responses, response)
@@ -168,7 +179,7 @@ func fill(response *Response, deliveries []delivery, now time.Time) int {
 		names[d.name] = true
 		size += 2 * len(d.name)
 
-		if d.body == nil && d.step != denyVHosts {
+		if d.body == nil && d.step != answerMisses && d.step != denyMisses {
 			response.RemovedResources = append(response.RemovedResources, d.name)
 			continue
 		}
@@ -177,11 +188,15 @@ func fill(response *Response, deliveries []delivery, now time.Time) int {
 			resource.Aliases = []string{d.name} // what waiting requests are matched by
 		}
 		if d.body != nil {
-			resource.Version, resource.Resource = version{d.body.Hash, d.position, d.mark}.String(), d.body.Named(d.name)
+			resource.Version, resource.Resource = d.version().String(), d.body.Named(d.name)
 			size += len(resource.GetResource().GetValue())
 		} else {
 			// With a version that Envoy has, it would pass for a heartbeat and wake nobody.
-			resource.Version = cmp.Or(d.marker, "missing-"+strconv.FormatInt(now.UnixNano(), 36)+"-"+response.GetNonce())
+			prefix := "missing-"
+			if d.step == answerMisses {
+				prefix = foundPrefix
+			}
+			resource.Version = cmp.Or(d.marker, prefix+strconv.FormatInt(now.UnixNano(), 36)+"-"+response.GetNonce())
 		}
 		response.Resources = append(response.Resources, resource)
 	}
@@ -206,6 +221,15 @@ func (o *outbox) settle(req *Request) {
 			d.done(v)
 		}
 	}
+}
+
+// Subject returns the type of what req answers, and is called before [Stream.Receive]. A site's
+// route table counts as a virtual host, since a tenant's content can be at fault there and in no other table.
+func (s *Stream) Subject(req *Request) (typeURL string) {
+	if sent := s.outbox.inFlight[req.GetResponseNonce()]; req.GetTypeUrl() == render.TableType && len(sent) == 1 && render.IsSiteTable(sent[0].name) {
+		return render.HostType
+	}
+	return req.GetTypeUrl()
 }
 
 // RejectionReason returns Envoy's reason, which may quote the secret that it rejects,

@@ -16,9 +16,8 @@ const (
 // postpone reports whether h, which is not served, is only to be refused, and if so leaves
 // that to refuseUnknown. Envoy takes responses in order, and names that exist go first.
 func (s *Stream) postpone(h *host) bool {
-	if h.stage != offStage || h.required || !h.waitedFor() ||
-		slices.ContainsFunc(h.secrets, func(sec *secret) bool { return sec.sent != 0 }) ||
-		slices.ContainsFunc(h.vhosts, func(v *vhost) bool { return v.sent != 0 }) {
+	if h.stage != offStage || h.required || h.chainSecret != nil || !h.waitedFor() || h.stub.sent != 0 ||
+		slices.ContainsFunc(h.secrets, func(sec *secret) bool { return sec.sent != 0 }) {
 		return false
 	}
 	if !h.unknown {
@@ -54,22 +53,21 @@ type handshake struct {
 	deadline time.Time
 }
 
-// A request is one that has been parked for a host.
-type request struct {
-	host  *host
-	vhost *vhost
-}
-
 func (w handshake) waiting() bool {
 	return w.secret.owed && w.secret.sent == 0 && slices.Contains(w.host.secrets, w.secret)
 }
 
-func (w request) waiting() bool { return w.vhost.owed }
+// handshakeDue returns when the oldest handshake is to be refused, or zero.
+func (s *Stream) handshakeDue() time.Time {
+	if len(s.handshakes) == 0 {
+		return time.Time{}
+	}
+	return s.handshakes[0].deadline
+}
 
-// shed refuses the handshakes that have waited too long, and the oldest handshakes and
-// requests if there are too many. Envoy holds nothing for those, so this takes nothing away
-// from it. A request has no deadline: Envoy's own 504 is truer than our 404 would be.
-func (s *Stream) shed() {
+// shedHandshakes refuses those that have waited too long, and the oldest if there are too many.
+// Envoy holds nothing for them, so this takes nothing away from it.
+func (s *Stream) shedHandshakes() {
 	for over := excess(&s.handshakes, s.Limits.Waiting); len(s.handshakes) > 0; over-- {
 		if oldest := s.handshakes[0]; oldest.waiting() {
 			if over <= 0 && s.now.Before(oldest.deadline) {
@@ -79,17 +77,6 @@ func (s *Stream) shed() {
 			s.removeSecret(oldest.host, oldest.secret, refuseSecrets)
 		}
 		shift(&s.handshakes)
-	}
-	for over := excess(&s.requests, s.Limits.Waiting); len(s.requests) > 0; over-- {
-		if oldest := s.requests[0]; oldest.waiting() {
-			if over <= 0 {
-				break
-			}
-			s.tally[ShedRequests]++
-			s.deny(oldest.vhost)
-			s.prune(oldest.host)
-		}
-		shift(&s.requests)
 	}
 }
 

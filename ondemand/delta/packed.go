@@ -1,13 +1,14 @@
 package delta
 
 import (
+	"slices"
 	"unique"
 
 	"github.com/shingle-proxy/shingle/internal/envoy/render"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 )
 
-// Nearly every name that an Envoy holds has one secret and one vhost, both accepted, and
+// Nearly every name that an Envoy holds has a stub and at most one secret, both accepted, and
 // nothing under way. Between Flushes such a name is kept as a [packedHost], and its [host],
 // which is many times the size, is let go. So a stream's memory is mostly packed hosts.
 
@@ -16,15 +17,14 @@ type packedHost struct {
 	id       unique.Handle[hostname.Name] // so that all streams share the text
 	unpacked *host                        // or nil
 
-	synced int // the number of the last Flush to look at it
-	timer      // in its stage
+	synced int    // the number of the last Flush to look at it
+	timer         // in its stage
+	table  *table // held for the stub that Envoy last accepted
 
 	// These are its slots while it is packed. A hash is zero if there is no such slot.
-	secretHash, vhostHash           render.Hash
-	routes                          *routes // nil if they are unresolved
-	secretCost, vhostCost           int32
-	secretInherited, vhostInherited bool
-	asked                           bool
+	secretHash, stubHash           render.Hash
+	secretCost, stubCost           int32
+	secretInherited, stubInherited bool
 
 	background bool // it is in that queue
 	blocked    bool // the last sync left more to do, once something else has happened
@@ -46,17 +46,11 @@ func (s *Stream) follows(t *packedHost) bool { return s.hosts[t.id] == t }
 func (s *Stream) unpack(t *packedHost) *host {
 	if t.unpacked == nil {
 		name := t.id.Value()
-		h := &host{packedHost: t, name: name, home: s.Settings.TableOf(name.String())}
+		h := &host{packedHost: t, name: name, stub: settledSlot(s.Settings.StubName(name), t.stubHash, t.stubCost, t.stubInherited)}
 		if t.secretHash != 0 {
-			h.secrets = []*secret{{settledSlot(name.String(), t.secretHash, t.secretCost, t.secretInherited), h.home}}
+			h.secrets = []*secret{new(settledSlot(name.String(), t.secretHash, t.secretCost, t.secretInherited))}
 		}
-		if t.vhostHash != 0 {
-			h.vhosts = []*vhost{{
-				slot:  settledSlot(h.nameIn(h.home), t.vhostHash, t.vhostCost, t.vhostInherited),
-				table: h.home, asked: t.asked, routes: t.routes, unresolved: t.routes == nil,
-			}}
-		}
-		t.unpacked, t.secretHash, t.vhostHash, t.routes = h, 0, 0, nil
+		t.unpacked, t.secretHash = h, 0
 	}
 	s.touch(t.unpacked)
 	return t.unpacked
@@ -84,9 +78,7 @@ func (s *Stream) pack() {
 		for _, sec := range h.secrets {
 			t.secretHash, t.secretCost, t.secretInherited = sec.acked, int32(sec.cost), sec.inherited
 		}
-		for _, v := range h.vhosts {
-			t.vhostHash, t.vhostCost, t.vhostInherited, t.routes, t.asked = v.acked, int32(v.cost), v.inherited, v.routes, v.asked
-		}
+		t.stubHash, t.stubCost, t.stubInherited = h.stub.acked, int32(h.stub.cost), h.stub.inherited
 		t.unpacked = nil
 	}
 	s.touched = nil
@@ -95,23 +87,13 @@ func (s *Stream) pack() {
 // plain reports whether a packed host can say all that there is to say of h. If so, whatever still
 // points to h or its slots has no more to do with them.
 func (h *host) plain() bool {
-	if h.required || h.urgent || h.unknown || h.inFlight > 0 || len(h.problems) > 0 || h.trial != nil {
-		return false
-	}
-	for _, sec := range h.secrets {
-		if !sec.plain() {
-			return false
-		}
-	}
-	for _, v := range h.vhosts {
-		if !v.plain() || v.denied || v.missing || v.withdrawn || v.unresolved != (v.routes == nil) {
-			return false
-		}
-	}
-	return len(h.secrets)+len(h.vhosts) > 0
+	busy := h.urgent || h.unknown || h.inFlight > 0 || len(h.asks) > 0 || h.denials > 0 || h.awaited != nil || h.preloading
+	special := h.required || len(h.problems) > 0 || h.chain != nil || h.chainSecret != nil
+	// Only one secret of a host is no extra.
+	return !busy && !special && h.stub.settled() &&
+		!slices.ContainsFunc(h.secrets, func(sec *secret) bool { return sec.extra || sec.acked == 0 || !sec.settled() })
 }
 
-// plain is true of one secret and one vhost of a host at most, as the others are extras.
-func (sl *slot) plain() bool {
-	return sl.acked != 0 && sl.sent == sl.acked && sl.inFlight == 0 && !sl.owed && !sl.suspect && !sl.extra
+func (sl *slot) settled() bool {
+	return sl.sent == sl.acked && sl.inFlight == 0 && !sl.owed && !sl.suspect
 }

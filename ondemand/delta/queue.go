@@ -1,11 +1,13 @@
 package delta
 
 import (
+	"iter"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
+	"github.com/shingle-proxy/shingle/internal/util/timeutil"
 )
 
 const (
@@ -27,11 +29,11 @@ const (
 // not why, so a hundred edits leave one entry.
 type queue struct {
 	urgent []*host // those that a visitor is waiting for
-	// The rest are taken a table at a time, since Envoy rebuilds a whole table for
-	// each response that touches it, however many of its hosts that carries.
-	byTable map[int][]*packedHost
-	order   []int     // the tables that have any, in turn
-	busy    time.Time // when Envoy was last known to be working on some
+	// The rest are taken a bucket at a time, since Envoy rebuilds a whole bucket for
+	// each response that touches it, however many of its stubs that carries.
+	byBucket map[int][]*packedHost
+	order    []int     // the buckets that have any, in turn
+	busy     time.Time // when Envoy was last known to be working on some
 }
 
 func (s *Stream) enqueue(t *packedHost) {
@@ -42,18 +44,18 @@ func (s *Stream) enqueue(t *packedHost) {
 		q.urgent = append(q.urgent, h)
 	case !t.background:
 		t.background = true
-		q.addBackground(s.Settings.TableOf(t.id.Value().String()), t)
+		q.addBackground(s.Settings.BucketOf(t.id.Value()), t)
 	}
 }
 
-func (q *queue) addBackground(table int, t *packedHost) {
-	if q.byTable == nil {
-		q.byTable = make(map[int][]*packedHost)
+func (q *queue) addBackground(bucket int, t *packedHost) {
+	if q.byBucket == nil {
+		q.byBucket = make(map[int][]*packedHost)
 	}
-	if len(q.byTable[table]) == 0 {
-		q.order = append(q.order, table)
+	if len(q.byBucket[bucket]) == 0 {
+		q.order = append(q.order, bucket)
 	}
-	q.byTable[table] = append(q.byTable[table], t)
+	q.byBucket[bucket] = append(q.byBucket[bucket], t)
 }
 
 func (q *queue) takeUrgent() []*host {
@@ -65,17 +67,17 @@ func (q *queue) takeUrgent() []*host {
 	return hosts
 }
 
-// takeBackground takes up to limit hosts of the table whose turn it is.
+// takeBackground takes up to limit hosts of the bucket whose turn it is.
 func (q *queue) takeBackground(limit int) []*packedHost {
-	table := shift(&q.order)
-	packedHosts := q.byTable[table]
-	delete(q.byTable, table)
+	bucket := shift(&q.order)
+	packedHosts := q.byBucket[bucket]
+	delete(q.byBucket, bucket)
 	if len(packedHosts) > limit {
-		q.byTable[table], q.order = packedHosts[limit:], append(q.order, table)
+		q.byBucket[bucket], q.order = packedHosts[limit:], append(q.order, bucket)
 		packedHosts = packedHosts[:limit]
 	}
 	if len(q.order) == 0 {
-		q.byTable = nil // a map never shrinks
+		q.byBucket = nil // a map never shrinks
 	}
 	for _, t := range packedHosts {
 		t.background = false
@@ -84,33 +86,41 @@ func (q *queue) takeBackground(limit int) []*packedHost {
 }
 
 func (s *Stream) hasBackgroundWork() bool {
-	return len(s.queue.order) > 0 && s.outbox.backlog < backgroundWindow
+	return s.frame.open && len(s.queue.order)+len(s.tables.due) > 0 && s.outbox.backlog < backgroundWindow
 }
 
-// backgroundDue returns when background work may go on.
+// backgroundDue returns when background work may go on, or zero if there is none that Envoy has room for.
 func (s *Stream) backgroundDue() time.Time {
+	if !s.hasBackgroundWork() {
+		return time.Time{}
+	}
 	// The latest visitors stand for all: one who came earlier and still waits is slow anyway.
-	h, r := len(s.handshakes)-1, len(s.requests)-1
-	fetching := h >= 0 && s.handshakes[h].host.untold || r >= 0 && s.requests[r].host.untold
+	h, m := len(s.handshakes)-1, len(s.misses.waiting)-1
+	fetching := h >= 0 && s.handshakes[h].host.untold || m >= 0 && s.misses.waiting[m].host.untold
 	// What a Flush has for visitors would be sorted in among the background work.
 	if fetching || len(s.outbox.pending) > 0 {
-		return s.queue.busy.Add(courtesy)
+		return timeutil.Later(s.now, s.queue.busy.Add(courtesy))
 	}
 	return s.now
 }
 
-// syncBackground does as much background work as Envoy has room for.
+// syncBackground does as much background work as Envoy has room for. Route tables and buckets take turns.
 func (s *Stream) syncBackground() {
 	if s.backgroundDue().After(s.now) {
 		return
 	}
-	for done := 0; done < backgroundBatch && s.hasBackgroundWork(); {
-		batch, from := s.queue.takeBackground(backgroundBatch), len(s.outbox.pending)
-		for _, t := range batch {
-			s.sync(s.unpack(t), true)
+	for done := 0; done < backgroundBatch && s.hasBackgroundWork(); done++ {
+		from := len(s.outbox.pending)
+		if len(s.tables.due) > 0 {
+			s.tables.syncNext()
 		}
-		s.outbox.weigh(from, len(s.hosts)/len(s.tables))
-		done += len(batch)
+		if len(s.queue.order) > 0 {
+			for _, t := range s.queue.takeBackground(backgroundBatch) {
+				s.sync(s.unpack(t), true)
+				done++
+			}
+		}
+		s.outbox.weigh(from, len(s.hosts)/s.Settings.Tables)
 	}
 }
 
@@ -128,11 +138,15 @@ func (s *Stream) wake(w *waiters) {
 	if len(*w) == 0 {
 		return
 	}
-	byName := func(a, b *packedHost) int { return hostname.Compare(a.id.Value(), b.id.Value()) }
-	for _, t := range slices.SortedFunc(maps.Keys(*w), byName) {
+	for _, t := range byName(maps.Keys(*w)) {
 		if s.follows(t) {
 			s.enqueue(t)
 		}
 	}
 	*w = nil
+}
+
+// byName returns hosts in order, so that a stream's output depends on its input alone.
+func byName(hosts iter.Seq[*packedHost]) []*packedHost {
+	return slices.SortedFunc(hosts, func(a, b *packedHost) int { return hostname.Compare(a.id.Value(), b.id.Value()) })
 }

@@ -15,66 +15,69 @@ import (
 
 // readiness is the state of those routes.
 type readiness struct {
+	s      *Stream
 	wanted bool // Envoy has asked for them
 	ready  bool
 	sent   render.Hash
-	lacks  []string // what those say
+	told   []string // what those say that it lacks
 }
 
 // readyMark is in the version of the routes that say yes, for a later stream to know them by.
 const readyMark = 1
 
-func (s *Stream) receiveHealth(held holdings) {
-	v := parseVersion(held[render.HealthTable])
-	s.readiness = readiness{wanted: true, ready: s.readiness.ready || v.mark == readyMark}
-	if held[render.HealthTable] != "" {
-		s.readiness.sent = v.hash
-	}
-	if s.readiness.ready {
-		s.tellReadiness(nil)
+// receive takes a subscription, and the version that Envoy holds, if any.
+func (r *readiness) receive(held string) {
+	v := parseVersion(held)
+	r.wanted, r.ready, r.sent, r.told = true, r.ready || v.mark == readyMark, v.hash, nil
+	if r.ready {
+		r.tell(nil)
 	}
 }
 
-// checkReadiness tells an Envoy that is not ready what it lacks now.
-func (s *Stream) checkReadiness() {
-	if s.readiness.wanted && !s.readiness.ready {
-		lacks := s.lacks()
-		s.readiness.ready = len(lacks) == 0
-		if s.readiness.ready || !slices.Equal(lacks, s.readiness.lacks) {
-			s.readiness.lacks = lacks
-			s.tellReadiness(lacks)
+// check tells an Envoy that is not ready what it lacks now.
+func (r *readiness) check() {
+	if r.wanted && !r.ready {
+		lacks := r.lacks()
+		r.ready = len(lacks) == 0
+		if r.ready || !slices.Equal(lacks, r.told) {
+			r.told = lacks
+			r.tell(lacks)
 		}
 	}
 }
 
-func (s *Stream) tellReadiness(lacks []string) {
-	d := delivery{step: sendTables, name: render.HealthTable, body: render.Readiness(lacks), alone: true}
-	if s.readiness.ready {
+func (r *readiness) tell(lacks []string) {
+	d := delivery{step: tellReadiness, name: render.HealthTable, body: render.Readiness(lacks), alone: true}
+	if r.ready {
 		d.mark = readyMark
 	}
-	if d.body.Hash != s.readiness.sent {
-		s.readiness.sent = d.body.Hash
-		s.outbox.add(d)
+	if d.body.Hash != r.sent {
+		r.sent = d.body.Hash
+		r.s.outbox.add(d)
 	}
 }
 
-func (s *Stream) lacks() (lacks []string) {
-	for _, name := range slices.Sorted(maps.Keys(s.Listeners)) {
-		switch v, answered := s.listening[name]; {
-		case !answered:
+func (r *readiness) lacks() (lacks []string) {
+	s := r.s
+	for _, name := range slices.Sorted(maps.Keys(s.frame.listeners)) {
+		switch l := s.frame.listeners[name]; {
+		case l.rejection != "":
+			lacks = append(lacks, fmt.Sprintf("listener %s was rejected: %s", name, l.rejection))
+		case !l.active:
 			lacks = append(lacks, fmt.Sprintf("listener %s is not active yet", name))
-		case !v.accepted:
-			lacks = append(lacks, fmt.Sprintf("listener %s was rejected: %s", name, v.reason))
 		}
 	}
-	if v, answered := s.listening[render.HTTPSListener]; answered && !v.accepted {
+	if s.frame.rejection() != "" {
 		return lacks // the tables and the names are that listener's, so they would only distract
 	}
-	if slices.ContainsFunc(s.tables, func(t table) bool { return !t.confirmed }) {
-		lacks = append(lacks, "the route tables are not all open yet")
+	if !s.frame.open {
+		lacks = append(lacks, "the route tables are not open yet")
+	}
+	if !s.preload.deadline.IsZero() {
+		lacks = append(lacks, "the fleet's hot names are loading")
 	}
 	for _, name := range s.Settings.Required {
-		if lack := s.lackOf(name); lack != "" {
+		if lack := r.lackOf(name); lack != "" {
 			lacks = append(lacks, fmt.Sprintf("required name %s %s", name, lack))
 		}
 	}
@@ -82,18 +85,18 @@ func (s *Stream) lacks() (lacks []string) {
 }
 
 // lackOf says what a required name lacks, if anything.
-func (s *Stream) lackOf(name hostname.Name) string {
-	h := s.find(name)
+func (r *readiness) lackOf(name hostname.Name) string {
+	h := r.s.find(name)
 	if h == nil || h.secret(name.String()) == nil {
 		return "has no certificate loaded; Envoy asks for it when it starts, or on a visit"
 	}
-	if v := h.vhost(h.home); v != nil && v.acked != 0 && h.secret(name.String()).acked != 0 {
+	if h.stub.acked != 0 && h.table != nil && h.table.acked != 0 && h.secret(name.String()).acked != 0 {
 		return ""
 	}
-	switch entry := s.Catalog.Lookup(name); {
+	switch entry := r.s.Catalog.Lookup(name); {
 	case !entry.Known:
 		return "has not been looked up yet"
-	case entry.Site == nil:
+	case entry.Table == "":
 		return "is not served: it has no verified domain, or no certificate yet"
 	case len(h.problems) > 0:
 		return "was rejected: " + h.problems[0].reason
@@ -101,9 +104,9 @@ func (s *Stream) lackOf(name hostname.Name) string {
 	return "is loading"
 }
 
-// awaited reports whether sec is left unanswered for as long as it cannot be had. Envoy
+// awaits reports whether sec is left unanswered for as long as it cannot be had. Envoy
 // asks for a required name's once, when it starts, so a refusal would keep it from ever
 // being ready. It has no visitors until then.
-func (s *Stream) awaited(h *host, sec *secret) bool {
-	return h.required && s.Settings.Health.IsValid() && !s.readiness.ready && sec.sent == 0 && sec.name == h.name.String()
+func (r *readiness) awaits(h *host, sec *secret) bool {
+	return h.required && r.s.Settings.Health.IsValid() && !r.ready && sec.sent == 0 && sec.name == h.name.String()
 }

@@ -42,12 +42,15 @@ func (a *timerHeap[T]) remove(item T) bool {
 	return index > 0
 }
 
+// dueOf returns when an item that has a timer is due.
+func (a *timerHeap[T]) dueOf(item T) time.Time { return a.origin.Add(item.timerItem().due) }
+
 // first returns the item that is due first, and when, or the zero item if there is none.
 func (a *timerHeap[T]) first() (item T, due time.Time) {
 	if len(a.items) == 0 {
 		return item, due
 	}
-	return a.items[0], a.origin.Add(a.items[0].timerItem().due)
+	return a.items[0], a.dueOf(a.items[0])
 }
 
 // The rest implements [heap.Interface].

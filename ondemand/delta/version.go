@@ -14,9 +14,11 @@ import (
 type version struct {
 	hash     render.Hash
 	position model.Position
-	// mark is what else it could not work out: a name's frequency, a table's generation, that
-	// Envoy has been ready, or its instance.
+	// mark is what else it could not work out: a name's frequency, a site's or bucket's generation, the miss
+	// table's round, that Envoy has been ready, or its instance.
 	mark int64
+	// note is the same for text: a stub's route table, or the listeners' plan.
+	note string
 }
 
 // foreignHash stands for content that cannot be told from its version. No resource
@@ -31,10 +33,14 @@ func (v version) String() string {
 	if v.mark > 0 {
 		text += "~" + strconv.FormatInt(v.mark, 36)
 	}
+	if v.note != "" {
+		text += "|" + v.note
+	}
 	return text
 }
 
 func parseVersion(text string) version {
+	text, note, _ := strings.Cut(text, "|")
 	text, m, _ := strings.Cut(text, "~")
 	h, p, _ := strings.Cut(text, "@")
 	hash, err := strconv.ParseUint(h, 36, 64)
@@ -43,5 +49,5 @@ func parseVersion(text string) version {
 	}
 	position, _ := model.ParsePosition(p)
 	mark, _ := strconv.ParseUint(m, 36, 62)
-	return version{render.Hash(hash), position, int64(mark)}
+	return version{render.Hash(hash), position, int64(mark), note}
 }

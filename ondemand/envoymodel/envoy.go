@@ -7,11 +7,10 @@ import (
 	"strconv"
 	"strings"
 
-	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	discoveryv3 "github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3"
-	statuspb "google.golang.org/genproto/googleapis/rpc/status"
 
 	"github.com/shingle-proxy/shingle/internal/envoy/render"
+	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/ondemand/delta"
 )
 
@@ -36,7 +35,12 @@ type Envoy struct {
 	Content  map[string]map[string]render.Hash // by type and name
 	Asked    map[string]map[string]bool        // by type
 	Waiting  map[string]map[string]bool        // by type: handshakes and requests
-	Routes   map[string][]string               // the clusters of each vhost
+	Clusters map[string][]string               // of each site's route table
+	Tables   map[string]string                 // of each stub
+	// Plan is that of its HTTPS listener.
+	Plan render.Plan
+
+	generations map[int]int64 // by bucket
 }
 
 // New returns an Envoy that holds nothing.
@@ -50,12 +54,14 @@ func New(t Failer, settings render.Settings) *Envoy {
 		Content:      byType[render.Hash](),
 		Asked:        byType[bool](),
 		Waiting:      byType[bool](),
-		Routes:       make(map[string][]string),
+		Clusters:     make(map[string][]string),
+		Tables:       make(map[string]string),
+		generations:  make(map[int]int64),
 	}
 }
 
 // Types is in the order in which Envoy first asks.
-var Types = []string{render.ClusterType, render.ListenerType, render.TableType, render.HostType, render.SecretType}
+var Types = []string{render.ClusterType, render.ListenerType, render.TableType, render.ScopeType, render.HostType, render.SecretType}
 
 func byType[V any]() map[string]map[string]V {
 	m := make(map[string]map[string]V)
@@ -67,11 +73,11 @@ func byType[V any]() map[string]map[string]V {
 
 // Connect returns the requests that open a stream.
 func (e *Envoy) Connect() (requests []*delta.Request) {
-	for i := range e.settings.Tables {
-		e.Asked[render.TableType][render.TableName(i)] = true
+	e.Asked[render.TableType][render.MissTable] = true
+	// A request whose miss has been forgotten times out, and asks again.
+	for name := range e.Waiting[render.HostType] {
+		e.Asked[render.HostType][name] = true
 	}
-	// A request that was on its way as its table changed is now lost, and times out.
-	maps.DeleteFunc(e.Waiting[render.HostType], func(name string, _ bool) bool { return !e.Asked[render.HostType][name] })
 	if e.settings.Health.IsValid() {
 		e.Asked[render.TableType][render.HealthTable] = true
 	}
@@ -100,72 +106,42 @@ func (e *Envoy) Need(typeURL, name string) []*delta.Request {
 	return []*delta.Request{{TypeUrl: typeURL, ResourceNamesSubscribe: []string{name}}}
 }
 
-// HashOf returns the content that a resource's version stands for.
-func HashOf(r *discoveryv3.Resource) render.Hash {
-	text, _, _ := strings.Cut(strings.ReplaceAll(r.GetVersion(), "~", "@"), "@")
-	hash, _ := strconv.ParseUint(text, 36, 64)
-	return render.Hash(hash)
+// Request returns the miss, if any, of a request for a Host.
+func (e *Envoy) Request(name hostname.Name) []*delta.Request {
+	if e.Stub(name) != 0 {
+		return nil
+	}
+	return e.Need(render.HostType, e.missName(name))
 }
 
-// Apply takes a response, and returns the answer and any requests that follow from it.
-func (e *Envoy) Apply(resp *delta.Response) []*delta.Request {
-	e.t.Helper()
-	typeURL := resp.GetTypeUrl()
-	requests := []*delta.Request{{TypeUrl: typeURL, ResponseNonce: resp.GetNonce()}}
-	names := slices.Clone(resp.GetRemovedResources())
-	for _, r := range resp.GetResources() {
-		names = append(names, r.GetName())
-		if r.GetResource() != nil && (e.Refuses[HashOf(r)] || e.RefusesNames[r.GetName()]) {
-			requests[0].ErrorDetail = &statuspb.Status{Message: "no good"}
-		}
-	}
-	slices.Sort(names)
-	if len(slices.Compact(slices.Clone(names))) != len(names) {
-		e.t.Fatalf("a response names something twice: %v", names)
-	}
-	if requests[0].GetErrorDetail() != nil {
-		return requests
-	}
-
-	for _, r := range resp.GetResources() {
-		if was := e.Content[typeURL][r.GetName()]; typeURL == render.TableType && was != 0 && was != HashOf(r) {
-			requests = append(requests, e.forget(r.GetName())...)
-		}
-		e.take(typeURL, r)
-	}
-	for _, name := range resp.GetRemovedResources() {
-		delete(e.versions[typeURL], name)
-		delete(e.Content[typeURL], name)
-		switch typeURL {
-		case render.HostType:
-			delete(e.Routes, name) // and it wakes no request
-		case render.SecretType:
-			if e.Asked[typeURL][name] {
-				delete(e.Asked[typeURL], name)
-				delete(e.Waiting[typeURL], name)
-				requests = append(requests, &delta.Request{TypeUrl: typeURL, ResourceNamesUnsubscribe: []string{name}})
-			}
-		case render.ClusterType:
-			for vhost, clusters := range e.Routes {
-				if slices.Contains(clusters, name) {
-					e.t.Fatalf("cluster %s was removed while %s uses it", name, vhost)
-				}
-			}
-		}
-	}
-	return requests
+func (e *Envoy) missName(name hostname.Name) string {
+	return render.MissName(e.generations[e.settings.BucketOf(name)], name)
 }
 
-// forget unsubscribes from the hosts of a table that has changed. Requests go on waiting.
-func (e *Envoy) forget(table string) []*delta.Request {
-	req := &delta.Request{TypeUrl: render.HostType}
-	for _, name := range slices.Sorted(maps.Keys(e.Asked[render.HostType])) {
-		if strings.HasPrefix(name, table+"/") {
-			delete(e.Asked[render.HostType], name)
-			req.ResourceNamesUnsubscribe = append(req.ResourceNamesUnsubscribe, name)
-		}
+// Stub returns the content of a name's stub, or zero.
+func (e *Envoy) Stub(name hostname.Name) render.Hash {
+	return e.Content[render.HostType][e.settings.StubName(name)]
+}
+
+// Routes returns the content of the route table that a name's stub leads to, or zero.
+func (e *Envoy) Routes(name hostname.Name) render.Hash {
+	return e.Content[render.TableType][e.Tables[e.settings.StubName(name)]]
+}
+
+// Denies reports whether a request for a Host would get 404 without Envoy asking.
+func (e *Envoy) Denies(name hostname.Name) bool {
+	miss := e.missName(name)
+	return e.Stub(name) == 0 && e.Asked[render.HostType][miss] && !e.Waiting[render.HostType][miss] && e.Content[render.HostType][miss] == 0
+}
+
+// Stubs returns the names that have stubs, in order.
+func (e *Envoy) Stubs() (names []hostname.Name) {
+	for resource := range e.Tables {
+		_, text, _ := strings.Cut(resource, "/")
+		name, _ := hostname.FromWire(text)
+		names = append(names, name)
 	}
-	return []*delta.Request{req}
+	return render.SortNames(names)
 }
 
 // Listed returns the names of a type that a reconnect would mention.
@@ -175,39 +151,9 @@ func (e *Envoy) Listed(typeURL string) []string {
 	return slices.Compact(names)
 }
 
-func (e *Envoy) take(typeURL string, r *discoveryv3.Resource) {
-	e.t.Helper()
-	name := r.GetName()
-	if typeURL == render.SecretType && !e.Asked[typeURL][name] {
-		return
-	}
-	if r.GetResource() == nil && e.versions[typeURL][name] == r.GetVersion() {
-		e.t.Fatalf("the denial of %s would pass for a heartbeat", name)
-	}
-	e.versions[typeURL][name] = r.GetVersion()
-	if typeURL != render.HostType || slices.Equal(r.GetAliases(), []string{name}) {
-		delete(e.Waiting[typeURL], name)
-	}
-	if r.GetResource() == nil {
-		return
-	}
-	e.Content[typeURL][name] = HashOf(r)
-	if typeURL != render.HostType {
-		return
-	}
-
-	var vhost routev3.VirtualHost
-	if err := r.GetResource().UnmarshalTo(&vhost); err != nil {
-		e.t.Fatalf("%s: %v", name, err)
-	}
-	if _, host, _ := strings.Cut(name, "/"); vhost.GetName() != name || !slices.Equal(vhost.GetDomains(), []string{host}) {
-		e.t.Fatalf("%s holds a host named %s, for %v", name, vhost.GetName(), vhost.GetDomains())
-	}
-	e.Routes[name] = nil
-	for _, share := range vhost.GetRoutes()[0].GetRoute().GetWeightedClusters().GetClusters() {
-		e.Routes[name] = append(e.Routes[name], share.GetName())
-		if e.Content[render.ClusterType][share.GetName()] == 0 && len(e.Refuses) == 0 {
-			e.t.Fatalf("%s arrived before its cluster", name)
-		}
-	}
+// HashOf returns the content that a resource's version stands for.
+func HashOf(r *discoveryv3.Resource) render.Hash {
+	text := r.GetVersion()
+	hash, _ := strconv.ParseUint(text[:strings.IndexAny(text+"@", "@~|")], 36, 64)
+	return render.Hash(hash)
 }

@@ -49,6 +49,12 @@ type Envoys interface {
 	Wait(context.Context, model.Change) (instances []string, err error)
 	// Holding returns those that hold a name, and loads it into none.
 	Holding(context.Context, hostname.Name) model.Holding
+	// Hottest returns up to n of the names that they use most.
+	Hottest(ctx context.Context, n int) model.Heat
+	// Unsurveyed returns the shared wildcards that they use whose surveys are not over.
+	Unsurveyed() []string
+	// SetTickets gives them the keys of session tickets, unless they have later ones.
+	SetTickets(keys [][]byte, rotated time.Time)
 	List() []*shinglev1.Envoy
 }
 

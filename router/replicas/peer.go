@@ -31,6 +31,7 @@ type peer struct {
 	wanted  map[model.Key]bool
 	pending *link.Up
 	syncs   map[uint64]chan struct{}
+	hot     map[uint64]chan model.Heat
 	lastID  uint64
 
 	status    *link.Status
@@ -98,6 +99,7 @@ func (h *Client) converse(ctx context.Context, envoys Envoys, address string, op
 		wanted:  make(map[model.Key]bool),
 		pending: new(link.Up),
 		syncs:   make(map[uint64]chan struct{}),
+		hot:     make(map[uint64]chan model.Heat),
 		owed:    make(map[model.Key]struct{}),
 	}
 	defer h.lose(p)
@@ -110,6 +112,9 @@ func (h *Client) converse(ctx context.Context, envoys Envoys, address string, op
 		}
 		silence.Reset(link.MaxSilence)
 		h.receive(p, down)
+		if tickets := down.GetTickets(); tickets != nil {
+			envoys.SetTickets(tickets.GetKeys(), time.Unix(tickets.GetRotateUnix(), 0))
+		}
 		for _, barrier := range down.GetBarriers() {
 			tasks.Go(func() { h.pass(ctx, p, barrier, envoys) })
 		}
@@ -158,6 +163,7 @@ func (h *Client) receive(p *peer, down *link.Down) {
 		}
 		h.hear(p, down.GetStatus(), now)
 	}
+	p.receiveHot(down.GetHotNames())
 	for _, id := range down.GetSynced() {
 		if done := p.syncs[id]; done != nil {
 			close(done)
@@ -173,7 +179,7 @@ func (h *Client) write(ctx context.Context, p *peer, end link.End[link.Up, link.
 	for report := true; ; {
 		up := h.outgoing(p)
 		if report {
-			up.Report = h.report(envoys)
+			up.Report, up.Unsurveyed = h.report(envoys), envoys.Unsurveyed()
 			if h.Health != nil {
 				up.Health = h.Health(up.GetReport())
 			}
@@ -245,6 +251,9 @@ func (h *Client) result(ctx context.Context, barrier *link.Barrier, envoys Envoy
 	if name, ok := hostname.FromWire(barrier.GetHolding()); ok {
 		held := envoys.Holding(ctx, name)
 		return &link.BarrierResult{Id: barrier.GetId(), Passed: !held.Incomplete, Holding: held.Envoys}
+	}
+	if n := barrier.GetHottest(); n > 0 {
+		return &link.BarrierResult{Id: barrier.GetId(), Heat: envoys.Hottest(ctx, int(n))}
 	}
 	ctx, span := telemetry.Join(ctx, h.Tracer, barrier.GetTraceparent(), "barrier")
 	change, err := model.ParseChange(barrier.GetChangeToken())

@@ -177,6 +177,10 @@ func (r *router) Wait(ctx context.Context, change model.Change) (instances []str
 
 func (*router) Holding(context.Context, hostname.Name) model.Holding { return model.Holding{} }
 
+func (*router) Hottest(context.Context, int) model.Heat { return nil }
+func (*router) Unsurveyed() []string                    { return nil }
+func (*router) SetTickets([][]byte, time.Time)          {}
+
 func (r *router) List() []*shinglev1.Envoy {
 	r.mu.Lock()
 	defer r.mu.Unlock()

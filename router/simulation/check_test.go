@@ -4,17 +4,15 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/shingle-proxy/shingle/internal/envoy/render"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/ondemand/envoymodel"
 )
 
-// A resource is a secret or a host.
+// A resource is a secret, or a stub together with the route table that it leads to.
 type resource struct{ typeURL, name string }
-
-func (r resource) hostname() string { return r.name[strings.Index(r.name, "/")+1:] }
 
 // floors has, for each record, the oldest write that can account for what a resource
 // has been for as long as Envoy has held it.
@@ -22,23 +20,25 @@ type floors map[model.Key]int64
 
 func (e *envoy) holdings() map[resource]render.Hash {
 	held := make(map[resource]render.Hash)
-	for _, typeURL := range []string{render.SecretType, render.HostType} {
-		for name, hash := range e.Content[typeURL] {
-			held[resource{typeURL, name}] = hash
-		}
+	for name, hash := range e.Content[render.SecretType] {
+		held[resource{render.SecretType, name}] = hash
+	}
+	for _, name := range e.Stubs() {
+		held[resource{render.HostType, name.String()}] = e.Routes(name)
 	}
 	return held
 }
 
 // checkProgress fails if any resource has gone back, if only by being removed.
 func (e *envoy) checkProgress(before map[resource]render.Hash) {
+	now := e.holdings()
 	for r := range before {
-		if e.Content[r.typeURL][r.name] == 0 {
+		if now[r] == 0 {
 			e.account(r, before[r], 0)
 			delete(e.floors, r)
 		}
 	}
-	for r, hash := range e.holdings() {
+	for r, hash := range now {
 		if hash != before[r] {
 			e.account(r, before[r], hash)
 		}
@@ -54,7 +54,7 @@ func (e *envoy) account(r resource, was, is render.Hash) {
 		e.floors[r] = floors{}
 	}
 	floor, content := e.floors[r], s.byHash[is]
-	exactKey, aboveKey := keysOf(r.hostname())
+	exactKey, aboveKey := keysOf(r.name)
 	oldestExact, oldestAbove := int64(math.MaxInt64), int64(math.MaxInt64)
 	for _, exact := range s.since(exactKey, floor[exactKey]) {
 		for _, above := range s.since(aboveKey, floor[aboveKey]) {
@@ -82,22 +82,21 @@ func (e *envoy) checkAtRest() {
 		}
 	}
 	wanted := e.holdings()
-	for name := range e.Asked[render.HostType] {
-		wanted[resource{render.HostType, name}] = 0
+	for _, name := range names {
+		if e.Denies(hostname.MustParse(name)) || e.Content[render.SecretType][name] != 0 {
+			wanted[resource{render.HostType, name}] = e.Routes(hostname.MustParse(name))
+		}
 	}
-	for name := range e.Content[render.SecretType] {
-		wanted[resource{render.HostType, render.TableName(settings.TableOf(name)) + "/" + name}] = 0
-	}
-	clusters := make(map[string]render.Hash)
-	for r := range wanted {
-		site, want := s.rebuild(r.hostname())
+	clusters := map[string]render.Hash{render.MissCluster: e.Content[render.ClusterType][render.MissCluster]}
+	for r, got := range wanted {
+		site, want := s.rebuild(r.name)
 		if r.typeURL == render.HostType {
 			want = site.hash
 			for _, c := range site.clusters {
 				clusters[c.Name] = c.Hash
 			}
 		}
-		if got := e.Content[r.typeURL][r.name]; got != want {
+		if got != want {
 			e.w.Fatalf("%s is %s at rest, want %s", r.name, s.describe(got), s.describe(want))
 		}
 	}

@@ -67,7 +67,7 @@ func (w *world) step() {
 	case n < 57:
 		e.handshake(pick(w.random, names))
 	case n < 59:
-		e.request(w.random.IntN(settings.Tables), pick(w.random, names))
+		e.request(pick(w.random, names))
 	case n < 79:
 		e.serve(some)
 	case n < 97:

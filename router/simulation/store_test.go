@@ -104,8 +104,7 @@ func (s *store) putSite(tenant, id string) {
 	}
 	rendered := render.NewSite(config, render.Network{Addresses: map[string][]netip.Addr{addr.String(): {addr}}})
 	site := &model.Site{Meta: meta, Tenant: tenant, Id: id, Config: config}
-	label := render.NewLabel(tenant, uint64(slices.Index(tenants, tenant)+1), nil)
-	s.commit(write{key: key, record: site, hash: rendered.For(label).Hash, clusters: rendered.Clusters})
+	s.commit(write{key: key, record: site, hash: rendered.Table.Hash, clusters: rendered.Clusters})
 }
 
 func (s *store) deleteSite(key model.Key) {

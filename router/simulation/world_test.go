@@ -24,7 +24,6 @@ var (
 		HTTPS: netip.MustParseAddrPort("127.0.0.1:443"), PublicHTTPSPort: 443, Tables: 2,
 		Budget: render.DefaultBudget, IdleTimeout: 1000 * time.Hour,
 	}
-	listeners = render.Listeners(settings)
 )
 
 // A world is two Envoys, two routers, and all that is behind them.
@@ -94,16 +93,15 @@ func (e *envoy) connect(r *relay) {
 	}
 	e.w.now = e.w.now.Add(time.Millisecond)
 	e.relay, e.watcher, e.caughtUp = r, r.NewWatcher(), model.Position{}
-	e.stream = delta.NewStream(delta.Config{Catalog: e.watcher, Settings: settings, Listeners: listeners, Limits: delta.DefaultLimits})
+	e.stream = delta.NewStream(delta.Config{Catalog: e.watcher, Settings: settings, Limits: delta.DefaultLimits})
+	e.stream.Admit()
 	e.up, e.down = e.Connect(), nil
 	e.opening = len(e.up)
 }
 
 func (e *envoy) handshake(name string) { e.up = append(e.up, e.Need(render.SecretType, name)...) }
 
-func (e *envoy) request(table int, name string) {
-	e.up = append(e.up, e.Need(render.HostType, render.TableName(table)+"/"+name)...)
-}
+func (e *envoy) request(name string) { e.up = append(e.up, e.Request(hostname.MustParse(name))...) }
 
 // nextRequest takes the oldest request of some type. Envoy keeps each type in order,
 // but holds back one while it is busy with another.
@@ -128,12 +126,11 @@ func (e *envoy) serve(n int) {
 	}
 	if p := e.stream.Inherited(); p != e.caughtUp && e.relay.Sync(context.Background(), p) == nil {
 		e.caughtUp = p
-		e.stream.CaughtUp(p)
+		e.stream.CaughtUp(p, model.PartitionSet{})
 	}
-	e.stream.Relocate(e.watcher.Moved()...)
-	changed := e.watcher.Changed()
-	slices.SortFunc(changed, hostname.Compare)
-	e.stream.Invalidate(changed...)
+	changes := e.watcher.Changes()
+	slices.SortFunc(changes.Names, hostname.Compare)
+	changes.Tell(e.stream)
 	e.down = append(e.down, e.stream.Flush(e.w.now)...)
 }
 

@@ -118,6 +118,7 @@ func put(tx *store.Tx, d *model.Domain, revived *model.Meta) error {
 	}
 	d.Meta, d.TenantUid, d.Rejection = meta, t.GetMeta().GetUid(), nil
 	noteProof(tx, old, d)
+	keepSurvey(old, d)
 
 	if exists {
 		tx.Delete(domainKey(old)) // d replaces it, under this key or the other
@@ -131,6 +132,9 @@ func put(tx *store.Tx, d *model.Domain, revived *model.Meta) error {
 		if err := StartCheck(tx, d); err != nil {
 			return err
 		}
+	}
+	if err := updateSurvey(tx, old, d); err != nil {
+		return err
 	}
 	return recount(tx, old, d)
 }
@@ -177,6 +181,9 @@ func Delete(tx *store.Tx, d *model.Domain) error {
 		startReview(tx, d)
 	}
 	tx.Touch(d.GetMeta())
+	if err := updateSurvey(tx, d, nil); err != nil {
+		return err
+	}
 	return recount(tx, d, nil)
 }
 

@@ -98,6 +98,8 @@ const ClusterPrefix = "cluster/"
 
 // The running processes.
 var (
+	// TicketKeys are in no backup, as whoever had them could read the TLS 1.2 sessions of their time.
+	TicketKeys = records[*model.TicketKeys]("tickets", transient, sealing(ticketSecret))
 	// Roster outlasts the leases, so that a restart moves no data.
 	Roster = records[*model.Roster](ClusterPrefix+"roster", transient)
 	// Alive is under each shard's lease. Its value is text, and names the process.

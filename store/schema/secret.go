@@ -8,6 +8,9 @@ import "github.com/shingle-proxy/shingle/internal/model"
 // AuthorityContext is that of the local CA's key.
 const AuthorityContext = "authority"
 
+// TicketContext is that of the keys of session tickets.
+const TicketContext = "tickets"
+
 // DomainContext returns that of the key of d's certificate.
 func DomainContext(d *model.Domain) string { return "domain/" + d.GetHostname() + "/" + d.GetTenant() }
 
@@ -36,3 +39,5 @@ func accountSecret(a *model.Account) (*model.Sealed, string) {
 }
 
 func authoritySecret(a *model.Authority) (*model.Sealed, string) { return a.GetKey(), AuthorityContext }
+
+func ticketSecret(k *model.TicketKeys) (*model.Sealed, string) { return k.GetKeys(), TicketContext }

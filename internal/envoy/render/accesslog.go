@@ -14,15 +14,14 @@ import (
 
 // The keys of what [noteForLog] keeps.
 const (
-	tenantNote = "shingle.tenant"
-	hostNote   = "shingle.host"
-	pathNote   = "shingle.path"
+	hostNote = "shingle.host"
+	pathNote = "shingle.path"
 )
 
 // logEntry has no query and no Referer, which often hold secrets.
 var logEntry = map[string]string{
 	"time":           "%START_TIME%",
-	"tenant":         "%FILTER_STATE(" + tenantNote + ":PLAIN)%",
+	"tenant":         "%DYNAMIC_METADATA(shingle:tenant)%", // from directory.lua, once the Host has passed its checks
 	"client_ip":      clientIP,
 	"sni":            "%REQUESTED_SERVER_NAME%",
 	"host":           noteOr(hostNote, "REQ", ":authority"),
@@ -45,10 +44,9 @@ func noteOr(key, command, parameter string) string {
 	return `%COALESCE({"operators":[{"command":"FILTER_STATE","param":"` + key + `:PLAIN"},{"command":"` + command + `","param":"` + parameter + `"}]}):2048%`
 }
 
-// noteForLog keeps the Host and path as they are before a route rewrites them. It comes
-// after the guards, so no request is put down to a tenant whose host it could not reach.
+// noteForLog keeps the Host and path as they are before a route rewrites them.
 func noteForLog() *hcmv3.HttpFilter {
-	note := func(key, format string) *statev3.FilterStateValue {
+	keep := func(key, format string) *statev3.FilterStateValue {
 		return &statev3.FilterStateValue{
 			Key:         &statev3.FilterStateValue_ObjectKey{ObjectKey: key},
 			FactoryKey:  "envoy.string",
@@ -60,7 +58,7 @@ func noteForLog() *hcmv3.HttpFilter {
 		}
 	}
 	return httpFilter("note", &statefilterv3.Config{OnRequestHeaders: []*statev3.FilterStateValue{
-		note(tenantNote, labelValue(tenantField)), note(hostNote, "%REQ(:authority)%"), note(pathNote, "%PATH(NQ:PATH)%"),
+		keep(hostNote, "%REQ(:authority)%"), keep(pathNote, "%PATH(NQ:PATH)%"),
 	}})
 }
 

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	internalv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/bootstrap/internal_listener/v3"
+
 	bootstrapv3 "github.com/envoyproxy/go-control-plane/envoy/config/bootstrap/v3"
 	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
@@ -67,7 +69,7 @@ type Bootstrap struct {
 	MaxConnections uint32
 	// MaxMemory is the heap, in bytes, that Envoy sheds load to stay within. Zero is no bound.
 	MaxMemory int64
-	// Settings are passed on as they are, but for Movable, Lifeline and MaxRequests, which follow from the rest.
+	// Settings are passed on as they are, but for Movable, Extended and MaxRequests, which follow from the rest.
 	Settings Settings
 }
 
@@ -93,7 +95,7 @@ func (b Bootstrap) JSON() ([]byte, error) {
 		return nil, err
 	}
 	b.Settings.Movable = len(b.XDS) > 1 || slices.ContainsFunc(b.XDS, Server.isName)
-	b.Settings.Lifeline = true
+	b.Settings.Extended = true
 	b.Settings.MaxRequests = b.maxRequests()
 	return marshalJSON(b.config())
 }
@@ -121,7 +123,8 @@ func (b Bootstrap) config() *bootstrapv3.Bootstrap {
 				}},
 			}},
 		},
-		DynamicResources: &bootstrapv3.Bootstrap_DynamicResources{AdsConfig: deltaSource(xdsCluster), CdsConfig: ads(), LdsConfig: ads()},
+		BootstrapExtensions: []*corev3.TypedExtensionConfig{{Name: "envoy.bootstrap.internal_listener", TypedConfig: pack(new(internalv3.InternalListener))}},
+		DynamicResources:    &bootstrapv3.Bootstrap_DynamicResources{AdsConfig: deltaSource(xdsCluster), CdsConfig: ads(), LdsConfig: ads()},
 
 		// Stats for each name, table and origin would cost more than the things
 		// themselves, as would a cluster on a worker that never uses it.
@@ -136,6 +139,9 @@ func (b Bootstrap) config() *bootstrapv3.Bootstrap {
 			LayerSpecifier: &bootstrapv3.RuntimeLayer_StaticLayer{StaticLayer: &structpb.Struct{Fields: map[string]*structpb.Value{
 				"re2.max_program_size.error_level": structpb.NewNumberValue(maxRegexProgram),
 				"re2.max_program_size.warn_level":  structpb.NewNumberValue(maxRegexProgram),
+
+				// Without this, QUIC ignores the fleet's ticket keys.
+				"envoy.reloadable_features.quic_session_ticket_support": structpb.NewBoolValue(true),
 
 				connectionLimit(HTTPSListener):    connections,
 				connectionLimit(httpListenerName): connections,

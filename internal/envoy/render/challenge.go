@@ -5,13 +5,9 @@ import (
 	"strings"
 	"time"
 
-	xdscorev3 "github.com/cncf/xds/go/xds/core/v3"
-	xdsmatcherv3 "github.com/cncf/xds/go/xds/type/matcher/v3"
 	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
-	matchingv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/common/matching/v3"
-	compositev3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/composite/v3"
 	authzv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/ext_authz/v3"
 	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
 	upstreamhttpv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/upstreams/http/v3"
@@ -24,6 +20,7 @@ import (
 )
 
 const (
+	challengesFilter = "challenges"
 	// challengeCluster has the same servers as xDS, but connections and limits of its own,
 	// so that a flood of requests for challenges takes nothing that the stream needs.
 	challengeCluster = "shingle-challenges"
@@ -59,9 +56,7 @@ func (b Bootstrap) challengeCluster() *clusterv3.Cluster {
 
 // answerChallenges has Shingle answer those requests beneath [model.ChallengePath] that
 // are its own. The others go on to their routes, and with failOpen, so do all when it
-// cannot be asked. No other request gets as far as making the filter.
-//
-// Envoy asks nothing about a request that has no route, so this needs the host loaded.
+// cannot be asked. The filter is made only for a request whose first route switches it on.
 func answerChallenges(failOpen bool) *hcmv3.HttpFilter {
 	ask := &authzv3.ExtAuthz{
 		Services: &authzv3.ExtAuthz_GrpcService{GrpcService: &corev3.GrpcService{
@@ -76,19 +71,9 @@ func answerChallenges(failOpen bool) *hcmv3.HttpFilter {
 		// The host, path and scheme are sent anyway, and a visitor's cookies are not wanted.
 		AllowedHeaders: &matcherv3.ListStringMatcher{Patterns: []*matcherv3.StringMatcher{matchExact(":method")}},
 	}
-	run := &xdsmatcherv3.Matcher_OnMatch{OnMatch: &xdsmatcherv3.Matcher_OnMatch_Action{Action: &xdscorev3.TypedExtensionConfig{
-		Name:        "ask",
-		TypedConfig: pack(&compositev3.ExecuteFilterAction{TypedConfig: &corev3.TypedExtensionConfig{Name: "ask", TypedConfig: pack(ask)}}),
-	}}}
-	return httpFilter("challenges", &matchingv3.ExtensionWithMatcher{
-		ExtensionConfig: &corev3.TypedExtensionConfig{Name: "composite", TypedConfig: pack(new(compositev3.Composite))},
-		XdsMatcher: &xdsmatcherv3.Matcher{MatcherType: &xdsmatcherv3.Matcher_MatcherTree_{MatcherTree: &xdsmatcherv3.Matcher_MatcherTree{
-			Input: &xdscorev3.TypedExtensionConfig{Name: "path", TypedConfig: pack(&matcherv3.HttpRequestHeaderMatchInput{HeaderName: ":path"})},
-			TreeType: &xdsmatcherv3.Matcher_MatcherTree_PrefixMatchMap{PrefixMatchMap: &xdsmatcherv3.Matcher_MatcherTree_MatchMap{
-				Map: map[string]*xdsmatcherv3.Matcher_OnMatch{model.ChallengePath: run},
-			}},
-		}}},
-	})
+	filter := httpFilter(challengesFilter, ask)
+	filter.Disabled = true
+	return filter
 }
 
 // SparesChallenges reports whether a route lets requests beneath [model.ChallengePath] pass it by.

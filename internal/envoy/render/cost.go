@@ -22,8 +22,11 @@ const (
 	secretCost     = 28 << 10
 	secretByteCost = 6 // for each byte of its encoding
 
-	hostCost        = 5600
-	hostByteCost    = 4
+	stubCost     = 3200
+	stubByteCost = 4
+
+	tableCost       = 14 << 10
+	tableByteCost   = 4
 	routeCost       = 3100
 	ruleCost        = 600 // a condition, or a header that is added
 	shareCost       = 900 // of a split
@@ -42,14 +45,18 @@ const (
 	systemRootsCost = 270 << 10
 )
 
-// MinClusterCost is the least that a cluster costs.
-const MinClusterCost = clusterCost
+// The least that resources cost.
+const (
+	MinClusterCost = clusterCost
+	MinTableCost   = tableCost
+	MinSecretCost  = secretCost
+)
 
 // cost returns the [Resource.Cost] of m, which is size bytes when encoded.
 func cost(m proto.Message, size int) int64 {
 	switch m.(type) {
-	case *routev3.VirtualHost:
-		return int64(hostCost + hostByteCost*size + partsCost(m.ProtoReflect()))
+	case *routev3.RouteConfiguration:
+		return int64(tableCost + tableByteCost*size + partsCost(m.ProtoReflect()))
 	case *clusterv3.Cluster:
 		return int64(clusterCost + clusterByteCost*size + partsCost(m.ProtoReflect()))
 	}

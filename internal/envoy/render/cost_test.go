@@ -13,15 +13,6 @@ func siteOf(t *testing.T, file string) *Site {
 	return NewSite(config, Network{})
 }
 
-func TestAHostCostsWhatItsSiteAndLabelWouldAsOne(t *testing.T) {
-	host := siteOf(t, `origins: {a: {url: "http://a.test"}}`).For(NewLabel("acme", 1, map[string]string{"plan": "pro"}))
-	whole, err := host.Named("").UnmarshalNew()
-	must(t, err)
-	if want := cost(whole, len(host.body())+len(host.content.(*encoding).tail)); host.Cost != want {
-		t.Errorf("got %d, want %d", host.Cost, want)
-	}
-}
-
 // Each pair is of much the same size when encoded.
 func TestWhatIsShortButDearIsCounted(t *testing.T) {
 	for _, tt := range []struct {
@@ -35,7 +26,7 @@ func TestWhatIsShortButDearIsCounted(t *testing.T) {
 	} {
 		total := func(file string) int64 {
 			site := siteOf(t, file)
-			total := site.Host.Cost
+			total := site.Table.Cost
 			for _, c := range site.Clusters {
 				total += c.Cost
 			}

@@ -14,7 +14,9 @@ import (
 const DefaultSuspendedStatus = http.StatusForbidden
 
 // Unavailable stands in for a site that has no version that Envoy accepts.
-var Unavailable = fixed(http.StatusServiceUnavailable, "this site is unavailable\n")
+var Unavailable = fixed(http.StatusServiceUnavailable, unavailableText)
+
+const unavailableText = "this site is unavailable\n"
 
 // Suspended stands in for the sites of a suspended tenant. A status of 0 is the default.
 func Suspended(status int32) *Site {
@@ -23,17 +25,20 @@ func Suspended(status int32) *Site {
 
 func fixed(status int32, text string) *Site {
 	b := siteBuilder{config: &shinglev1.SiteConfig{Routes: []*shinglev1.Route{{Respond: &shinglev1.FixedResponse{Status: status, Body: text}}}}}
-	return &Site{Linger: minLinger, Host: encode(&routev3.VirtualHost{
+	return &Site{Linger: minLinger, Table: siteTable(&routev3.VirtualHost{
 		Routes:               b.routes(),
 		ResponseHeadersToAdd: setHeaders(map[string]string{"cache-control": "no-store"}),
-		TypedPerFilterConfig: outsideShare(), // a suspended tenant's earlier requests may still be open
 	})}
 }
 
-// DomainRedirect stands in for the site of a domain that only redirects.
+// labelledTarget stands for the hostname in a request's [Label], which directory.lua puts in a header.
+const labelledTarget = "%REQ(x-shingle-redirect)%"
+
+// DomainRedirect stands in for the site of a domain that only redirects. The target is in the
+// domain's [Label], so all those with the same status and HSTS share one route table.
 func DomainRedirect(r *shinglev1.DomainRedirect) *Site {
 	return NewSite(&shinglev1.SiteConfig{
-		Routes: []*shinglev1.Route{{Redirect: &shinglev1.Redirect{Hostname: r.GetHostname(), Status: r.GetStatus()}}},
+		Routes: []*shinglev1.Route{{Redirect: &shinglev1.Redirect{Hostname: labelledTarget, Status: r.GetStatus()}}},
 		Hsts:   r.GetHsts(),
 	}, Network{})
 }

@@ -5,8 +5,6 @@ import (
 
 	mutationv3 "github.com/envoyproxy/go-control-plane/envoy/config/common/mutation_rules/v3"
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
-	mutationfilterv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/header_mutation/v3"
-	statefilterv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/set_filter_state/v3"
 	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
 	earlyv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/http/early_header_mutation/header_mutation/v3"
 	xffv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/http/original_ip_detection/xff/v3"
@@ -25,31 +23,41 @@ const (
 )
 
 // sentReferer keeps a copy of the Referer. Envoy drops one that it cannot parse, as when its host
-// has an underscore, and frameworks then refuse the visitor's forms.
+// has an underscore, and frameworks then refuse the visitor's forms. directory.lua puts it back.
 const sentReferer = "x-shingle-referer"
 
 const clientIP = "%DOWNSTREAM_REMOTE_ADDRESS_WITHOUT_PORT%"
 
 // vouch has a manager drop what visitors say about themselves, before Envoy or a route
 // reads it, and work out their address.
-func vouch(manager *hcmv3.HttpConnectionManager, scheme string, s Settings) {
+func vouch(manager *hcmv3.HttpConnectionManager, scheme string, s Settings, then []*mutationv3.HeaderMutation) {
 	// This sets X-Forwarded-Proto too. An HTTP/2 visitor can claim any scheme.
 	manager.SchemeHeaderTransformation = &corev3.SchemeHeaderTransformation{
 		Transformation: &corev3.SchemeHeaderTransformation_SchemeToOverwrite{SchemeToOverwrite: scheme},
 	}
-	drop := []*mutationv3.HeaderMutation{
-		{Action: &mutationv3.HeaderMutation_RemoveOnMatch_{
-			RemoveOnMatch: &mutationv3.HeaderMutation_RemoveOnMatch{KeyMatcher: matchRegex(siteconfig.DroppedHeaders)},
-		}},
-		setHeader(sentReferer, "%REQ(referer)%"),
-	}
+	drop := dropClaims()
 	if len(s.TrustedProxies) == 0 {
 		drop = append(drop, removeHeader("x-forwarded-for"))
 	} else {
 		manager.UseRemoteAddress = wrapperspb.Bool(false) // Envoy takes one way or the other
 		manager.OriginalIpDetectionExtensions = []*corev3.TypedExtensionConfig{{Name: "xff", TypedConfig: pack(trust(s))}}
 	}
-	manager.EarlyHeaderMutationExtensions = []*corev3.TypedExtensionConfig{{Name: "drop", TypedConfig: pack(&earlyv3.HeaderMutation{Mutations: drop})}}
+	manager.EarlyHeaderMutationExtensions = earlyMutations(append(drop, then...)...)
+}
+
+// dropClaims drops the headers that only a proxy may set, but for X-Forwarded-For.
+func dropClaims() []*mutationv3.HeaderMutation {
+	return []*mutationv3.HeaderMutation{
+		{Action: &mutationv3.HeaderMutation_RemoveOnMatch_{
+			RemoveOnMatch: &mutationv3.HeaderMutation_RemoveOnMatch{KeyMatcher: matchRegex(siteconfig.DroppedHeaders)},
+		}},
+		setHeader(sentReferer, "%REQ(referer)%"),
+	}
+}
+
+// earlyMutations are made before Envoy reads a request's headers.
+func earlyMutations(mutations ...*mutationv3.HeaderMutation) []*corev3.TypedExtensionConfig {
+	return []*corev3.TypedExtensionConfig{{Name: "early", TypedConfig: pack(&earlyv3.HeaderMutation{Mutations: mutations})}}
 }
 
 // trust follows X-Forwarded-For from the right, for as long as trusted proxies speak.
@@ -67,37 +75,6 @@ func trust(s Settings) *xffv3.XffConfig {
 		}
 	}
 	return &xffv3.XffConfig{XffTrustedCidrs: ranges}
-}
-
-// routeByVisitor has routes see the visitor's address alone in X-Forwarded-For. With trusted
-// proxies the header arrives as it was sent, by anyone, and Envoy chooses a route by that
-// before any filter runs.
-func routeByVisitor() []*hcmv3.HttpFilter {
-	return []*hcmv3.HttpFilter{
-		httpFilter("visitor", &mutationfilterv3.HeaderMutation{Mutations: &mutationfilterv3.Mutations{
-			RequestMutations: []*mutationv3.HeaderMutation{setHeader("x-forwarded-for", clientIP)},
-		}}),
-		httpFilter("reroute", &statefilterv3.Config{ClearRouteCache: true}),
-	}
-}
-
-// introduce tells the origin of the host and the visitor. It needs the host loaded.
-func introduce(s Settings) *hcmv3.HttpFilter {
-	return httpFilter("introduce", &mutationfilterv3.HeaderMutation{Mutations: &mutationfilterv3.Mutations{
-		RequestMutations: []*mutationv3.HeaderMutation{
-			setHeader(TenantHeader, labelValue(tenantField)),
-			setHeader(TenantUIDHeader, labelValue(uidField)),
-			setHeader(MetadataHeader, labelValue(metadataField)),
-			setHeader(ClientIPHeader, clientIP),
-			// One address and no chain, since origins differ in which end they believe.
-			setHeader("x-forwarded-for", clientIP),
-			setHeader("x-real-ip", clientIP),
-			setHeader("x-forwarded-host", requestHost+portSuffix(s.PublicHTTPSPort)),
-			setHeader("referer", "%REQ("+sentReferer+")%"),
-			removeHeader(sentReferer),
-			removeHeader("x-envoy-external-address"), // which only some Envoys would send
-		},
-	}})
 }
 
 // setHeader does nothing if the format comes out empty.

@@ -52,8 +52,7 @@ func FuzzSettings(f *testing.F) {
 		if again, err := ParseSettings(s.Metadata()); !reflect.DeepEqual(again, s) {
 			t.Errorf("got %+v, and from its metadata %+v, %v", s, again, err)
 		}
-		s.Tables = min(s.Tables, 4) // more take long, and are alike
-		for name, listener := range Listeners(s) {
+		for name, listener := range Listeners(s, everyChain) {
 			decodeValid(t, listener, name, new(listenerv3.Listener))
 		}
 	})
@@ -123,7 +122,7 @@ func checkRendering(t *testing.T, config *shinglev1.SiteConfig) {
 		network.Addresses[e.Host()] = []netip.Addr{netip.MustParseAddr("192.0.2.1")}
 	}
 	site := NewSite(config, network)
-	if again := NewSite(config, network); again.Host.Hash != site.Host.Hash || site.Host.Cost <= 0 || site.Linger > MaxLinger {
+	if again := NewSite(config, network); again.Table.Hash != site.Table.Hash || site.Table.Cost <= 0 || site.Linger > MaxLinger {
 		t.Errorf("rendered as %+v, and again as %+v", site, again)
 	}
 	for _, c := range site.Clusters {
@@ -133,8 +132,9 @@ func checkRendering(t *testing.T, config *shinglev1.SiteConfig) {
 		return // raw fields are for Envoy to judge
 	}
 
-	host := new(routev3.VirtualHost)
-	decodeValid(t, site.For(NewLabel("acme", 1, nil)), "t0/a.test", host)
+	table := new(routev3.RouteConfiguration)
+	decodeValid(t, site.Table, "site", table)
+	host := table.GetVirtualHosts()[0]
 	if routes := host.GetRoutes(); !takesEverything(routes[len(routes)-1].GetMatch()) {
 		t.Errorf("the last route leaves some requests: %v", routes)
 	}

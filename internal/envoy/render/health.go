@@ -7,14 +7,10 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	accesslogv3 "github.com/envoyproxy/go-control-plane/envoy/config/accesslog/v3"
-	mutationv3 "github.com/envoyproxy/go-control-plane/envoy/config/common/mutation_rules/v3"
-	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	healthv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/health_check/v3"
 	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
-	earlyv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/http/early_header_mutation/header_mutation/v3"
 	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
@@ -58,10 +54,7 @@ func Readiness(missing []string) *Resource {
 }
 
 func probe(path string, status uint32, text string) *routev3.Route {
-	return &routev3.Route{
-		Match:  &routev3.RouteMatch{PathSpecifier: &routev3.RouteMatch_Path{Path: path}},
-		Action: &routev3.Route_DirectResponse{DirectResponse: &routev3.DirectResponseAction{Status: status, Body: inline([]byte(text))}},
-	}
+	return answer(&routev3.RouteMatch{PathSpecifier: &routev3.RouteMatch_Path{Path: path}}, status, text)
 }
 
 // reasons gives each a line, as far as there is room.
@@ -102,15 +95,8 @@ func healthListener(s Settings) *listenerv3.Listener {
 	manager := connectionManager(HealthListener, httpFilter("envoy.filters.http.health_check", drain))
 	manager.RouteSpecifier = &hcmv3.HttpConnectionManager_Rds{Rds: &hcmv3.Rds{RouteConfigName: HealthTable, ConfigSource: ads()}}
 	manager.HttpProtocolOptions.DefaultHostForHttp_10 = HealthListener // load balancers' checks may have no Host
-	manager.EarlyHeaderMutationExtensions = []*corev3.TypedExtensionConfig{{Name: "peer", TypedConfig: pack(&earlyv3.HeaderMutation{
-		Mutations: []*mutationv3.HeaderMutation{setHeader(peerHeader, "%DOWNSTREAM_DIRECT_REMOTE_ADDRESS_WITHOUT_PORT%")},
-	})}}
-	manager.LocalReplyConfig = &hcmv3.LocalReplyConfig{Mappers: []*hcmv3.ResponseMapper{{
-		Filter: &accesslogv3.AccessLogFilter{FilterSpecifier: &accesslogv3.AccessLogFilter_ResponseFlagFilter{
-			ResponseFlagFilter: &accesslogv3.ResponseFlagFilter{Flags: []string{"LH"}}, // that filter's answer
-		}},
-		Body: inline([]byte("Envoy is draining\n")),
-	}}}
+	manager.EarlyHeaderMutationExtensions = earlyMutations(setHeader(peerHeader, "%DOWNSTREAM_DIRECT_REMOTE_ADDRESS_WITHOUT_PORT%"))
+	manager.LocalReplyConfig = replyTo("LH", http.StatusServiceUnavailable, "Envoy is draining\n") // that filter's answer
 	return &listenerv3.Listener{
 		Address:    listenAddress(s.Health),
 		StatPrefix: HealthListener,

@@ -34,8 +34,8 @@ func TestWhatIsMissingFitsEnvoysLimit(t *testing.T) {
 }
 
 func TestEveryListenerIsValidWithEverySetting(t *testing.T) {
-	first, again := Listeners(everySetting()), Listeners(everySetting())
-	if len(first) != 3 {
+	first, again := Listeners(everySetting(), everyChain), Listeners(everySetting(), everyChain)
+	if len(first) != 5 {
 		t.Errorf("got %d listeners", len(first))
 	}
 	for name, r := range first {
@@ -45,3 +45,7 @@ func TestEveryListenerIsValidWithEverySetting(t *testing.T) {
 		}
 	}
 }
+
+var everyChain = Plan{Prefetch: []string{"c.test"}, Chains: []Chain{
+	{Name: "*.w.test", Exceptions: []string{"own"}, TCP: true, QUIC: true}, {Name: "hot.test", TCP: true, QUIC: true}, {Name: "retired.test"},
+}}

@@ -1,25 +1,25 @@
 package render
 
 import (
+	"net/http"
 	"net/netip"
 	"time"
 
+	xdsmatcherv3 "github.com/cncf/xds/go/xds/type/matcher/v3"
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	loopv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/cdn_loop/v3"
 	corsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/cors/v3"
 	ratelimitv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/local_ratelimit/v3"
-	ondemandv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/on_demand/v3"
 	proxyv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/listener/proxy_protocol/v3"
 	inspectorv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/listener/tls_inspector/v3"
 	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
-	sniv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/transport_sockets/tls/cert_mappers/sni/v3"
-	selectorv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/transport_sockets/tls/cert_selectors/on_demand_secret/v3"
-	tlsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/transport_sockets/tls/v3"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/internal/site/siteconfig"
 )
 
@@ -32,15 +32,28 @@ const (
 	connectionBuffer = 256 << 10
 )
 
-// HTTPSListener is the name of the listener that serves domains.
-const HTTPSListener = "https"
+// The names of the listeners that serve domains.
+const (
+	HTTPSListener = "https"
+	QUICListener  = "quic"
+)
 
 const httpListenerName = "http"
 
-// Listeners returns an Envoy's listeners by name. They depend on its settings and on
-// no domain: an edit to a filter chain would drain it and empty its certificates.
-func Listeners(s Settings) map[string]*Resource {
-	listeners := map[string]*Resource{HTTPSListener: encode(httpsListener(s))}
+// A Plan is the part of an Envoy's listeners that does not follow from its settings.
+type Plan struct {
+	// Prefetch has the names whose secrets Envoy asks for when it starts. It must not change afterwards.
+	Prefetch []string `json:"prefetch,omitempty"`
+	Chains   []Chain  `json:"chains,omitempty"`
+}
+
+// Listeners returns an Envoy's listeners by name. Between two plans, Envoy keeps the filter chains
+// that have not changed, with their connections and certificates.
+func Listeners(s Settings, p Plan) map[string]*Resource {
+	listeners := map[string]*Resource{HTTPSListener: encode(httpsListener(s, p)), MissListener: encode(missListener(s))}
+	if s.HTTP3 && len(p.Chains) > 0 { // Envoy takes no listener without a filter chain
+		listeners[QUICListener] = encode(quicListener(s, p.Chains))
+	}
 	if s.HTTP.IsValid() {
 		listeners[httpListenerName] = encode(httpListener(s))
 	}
@@ -50,92 +63,89 @@ func Listeners(s Settings) map[string]*Resource {
 	return listeners
 }
 
-func httpsListener(s Settings) *listenerv3.Listener {
+func httpsListener(s Settings, p Plan) *listenerv3.Listener {
 	listener := publicListener(s, HTTPSListener, s.HTTPS)
 	listener.ListenerFilters = append(listener.ListenerFilters, listenerFilter("envoy.filters.listener.tls_inspector", new(inspectorv3.TlsInspector)))
-	listener.FilterChainMatcher = chainMatcher(s.Tables)
 	listener.Metadata = publicPort(s.PublicHTTPSPort)
-
-	manager := publicManager(s, "https", httpsFilters(s)...)
-	manager.LocalReplyConfig = guardReplies()
-	manager.UpgradeConfigs = []*hcmv3.HttpConnectionManager_UpgradeConfig{{UpgradeType: "websocket"}}
-	manager.Http2ProtocolOptions.AllowConnect = true // WebSockets over HTTP/2
-	required := make([][]string, s.Tables)
-	for _, name := range s.Required {
-		i := s.TableOf(name.String())
-		required[i] = append(required[i], name.String())
+	listener.FilterChains = []*listenerv3.FilterChain{lazyFilterChain(s, p.Prefetch)}
+	var offered []Chain
+	for _, c := range p.Chains {
+		listener.FilterChains = append(listener.FilterChains, c.overTCP(s))
+		if c.TCP {
+			offered = append(offered, c)
+		}
 	}
-	for i := range s.Tables {
-		manager.RouteSpecifier = &hcmv3.HttpConnectionManager_Rds{Rds: &hcmv3.Rds{RouteConfigName: TableName(i), ConfigSource: ads()}}
-		listener.FilterChains = append(listener.FilterChains, &listenerv3.FilterChain{
-			Name:                          TableName(i),
-			Filters:                       networkFilters(manager),
-			TransportSocket:               tlsSocket(onDemandTLS(required[i])),
-			TransportSocketConnectTimeout: duration(handshakeTimeout),
-		})
-	}
+	listener.FilterChainMatcher = chainMatcher(offered, s.Fallback != hostname.Name{})
 	return listener
 }
 
-// httpsFilters has those that read a host's settings after the one that loads it.
-func httpsFilters(s Settings) []*hcmv3.HttpFilter {
-	filters := []*hcmv3.HttpFilter{
-		httpFilter("host-guard", hostGuard()),
-		httpFilter("path-guard", pathGuard()),
-		// A site whose origin leads back here would otherwise take every connection.
-		httpFilter("envoy.filters.http.cdn_loop", &loopv3.CdnLoopConfig{CdnId: "shingle", MaxAllowedOccurrences: maxPasses - 1}),
+func quicListener(s Settings, chains []Chain) *listenerv3.Listener {
+	listener := publicListener(s, QUICListener, s.HTTPS)
+	listener.Address.GetSocketAddress().Protocol = corev3.SocketAddress_UDP
+	listener.ListenerFilters = nil // a datagram has no PROXY header
+	listener.Metadata = publicPort(s.PublicHTTPSPort)
+	listener.UdpListenerConfig = &listenerv3.UdpListenerConfig{QuicOptions: &listenerv3.QuicProtocolOptions{
+		IdleTimeout:            duration(connectionIdleTimeout),
+		CryptoHandshakeTimeout: duration(handshakeTimeout),
+		QuicProtocolOptions: &corev3.QuicProtocolOptions{
+			MaxConcurrentStreams:        wrapperspb.UInt32(maxStreams),
+			InitialStreamWindowSize:     wrapperspb.UInt32(streamWindow),
+			InitialConnectionWindowSize: wrapperspb.UInt32(connectionWindow),
+		},
+	}}
+	var offered []Chain
+	for _, c := range chains {
+		listener.FilterChains = append(listener.FilterChains, c.overQUIC(s))
+		if c.QUIC {
+			offered = append(offered, c)
+		}
 	}
-	if len(s.TrustedProxies) > 0 {
-		filters = append(filters, routeByVisitor()...)
-	}
-	filters = append(filters, httpFilter("envoy.filters.http.on_demand", new(ondemandv3.OnDemand)), prepareRequest(), introduce(s))
+	// No chain has the lazy one's name here, so Envoy refuses the connections that are given to it.
+	listener.FilterChainMatcher = &xdsmatcherv3.Matcher{OnNoMatch: byName(offered, toChain(lazyChain))}
+	return listener
+}
+
+// directoryManager serves domains. It runs the given filters ahead of its own.
+func directoryManager(s Settings, filters ...*hcmv3.HttpFilter) *hcmv3.HttpConnectionManager {
+	filters = append(filters, scripts(s)...)
 	if s.AccessLog != "" {
 		filters = append(filters, noteForLog())
 	}
-	filters = append(filters, answerChallenges(true), tenantShare(s))
-	// These two do nothing until a site's raw fields set them up.
 	filters = append(filters,
+		// A site whose origin leads back here would otherwise take every connection.
+		httpFilter("envoy.filters.http.cdn_loop", &loopv3.CdnLoopConfig{CdnId: "shingle", MaxAllowedOccurrences: maxPasses - 1}),
+		answerChallenges(true),
+		// These two do nothing until a site's raw fields set them up.
 		httpFilter(siteconfig.CORSFilter, new(corsv3.Cors)),
 		httpFilter(siteconfig.RateLimitFilter, &ratelimitv3.LocalRateLimit{StatPrefix: "https"}),
 	)
-	return append(filters, compressors()...)
-}
-
-// onDemandTLS pauses each handshake until there is a secret named for its SNI. It
-// asks for those in prefetch at once.
-func onDemandTLS(prefetch []string) *tlsv3.DownstreamTlsContext {
-	selector := &selectorv3.Config{
-		ConfigSource:        ads(),
-		PrefetchSecretNames: prefetch,
-		// The default is required, and never used: no SNI, no filter chain.
-		CertificateMapper: &corev3.TypedExtensionConfig{Name: "sni", TypedConfig: pack(&sniv3.SNI{DefaultValue: "none"})},
-	}
-	return &tlsv3.DownstreamTlsContext{
-		CommonTlsContext: &tlsv3.CommonTlsContext{
-			AlpnProtocols:                []string{"h2", "http/1.1"},
-			CustomTlsCertificateSelector: &corev3.TypedExtensionConfig{Name: "on-demand", TypedConfig: pack(selector)},
-		},
-		// The selector refuses to work with either kind of resumption.
-		SessionTicketKeysType:            &tlsv3.DownstreamTlsContext_DisableStatelessSessionResumption{DisableStatelessSessionResumption: true},
-		DisableStatefulSessionResumption: true,
-	}
+	manager := publicManager(s, "https", append(filters, compressors()...), setHeader(tableHeader, EntryTable))
+	manager.RouteSpecifier = scopedRoutes()
+	manager.UpgradeConfigs = []*hcmv3.HttpConnectionManager_UpgradeConfig{{UpgradeType: "websocket"}}
+	manager.Http2ProtocolOptions.AllowConnect = true // WebSockets over HTTP/2
+	// Every site's table has a route for everything, so a request with none has a table that Envoy rejected.
+	manager.LocalReplyConfig = replyTo("NR", http.StatusServiceUnavailable, unavailableText)
+	return manager
 }
 
 // httpListener answers challenges and redirects the rest to HTTPS. It holds nothing per host.
 func httpListener(s Settings) *listenerv3.Listener {
-	redirect := &routev3.RedirectAction{
+	redirect := &routev3.Route_Redirect{Redirect: &routev3.RedirectAction{
 		SchemeRewriteSpecifier: &routev3.RedirectAction_HttpsRedirect{HttpsRedirect: true},
 		ResponseCode:           routev3.RedirectAction_PERMANENT_REDIRECT, // keeps the method and body
-	}
+	}}
 	if s.PublicHTTPSPort != 443 {
-		redirect.PortRedirect = uint32(s.PublicHTTPSPort)
+		redirect.Redirect.PortRedirect = uint32(s.PublicHTTPSPort)
 	}
-	manager := publicManager(s, "http", answerChallenges(false))
+	manager := publicManager(s, "http", []*hcmv3.HttpFilter{answerChallenges(false)})
 	manager.RouteSpecifier = &hcmv3.HttpConnectionManager_RouteConfig{RouteConfig: &routev3.RouteConfiguration{
 		VirtualHosts: []*routev3.VirtualHost{{
 			Name:    "redirect",
 			Domains: []string{"*"},
-			Routes:  []*routev3.Route{{Match: matchPrefix(""), Action: &routev3.Route_Redirect{Redirect: redirect}}},
+			Routes: []*routev3.Route{
+				switching(challengesFilter, true, &routev3.Route{Match: matchPrefix(model.ChallengePath), Action: redirect}),
+				{Match: matchPrefix(""), Action: redirect},
+			},
 		}},
 	}}
 	listener := publicListener(s, httpListenerName, s.HTTP)

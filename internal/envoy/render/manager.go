@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"time"
 
+	accesslogv3 "github.com/envoyproxy/go-control-plane/envoy/config/accesslog/v3"
+	mutationv3 "github.com/envoyproxy/go-control-plane/envoy/config/common/mutation_rules/v3"
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
 	routerv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/router/v3"
@@ -17,9 +19,9 @@ import (
 const (
 	// headersTimeout runs from a request's first byte to the end of its headers.
 	headersTimeout = 10 * time.Second
-	// hostTimeout is all that ends a request waiting for a host that does not come.
-	// Once a request has a route, that route's idle timeout takes over.
-	hostTimeout           = 15 * time.Second
+	// unroutedTimeout outlasts the script's wait for a stub. Once a request has its site's
+	// route, that route's idle timeout takes over.
+	unroutedTimeout       = 15 * time.Second
 	connectionIdleTimeout = 5 * time.Minute
 
 	// Over HTTP/2 each cookie counts as a header, and a browser may have 180 for a site.
@@ -32,12 +34,12 @@ const (
 	connectionWindow = 1 << 20
 )
 
-// publicManager is a [connectionManager] for visitors.
-func publicManager(s Settings, scheme string, filters ...*hcmv3.HttpFilter) *hcmv3.HttpConnectionManager {
+// publicManager is a [connectionManager] for visitors. It makes the early changes to their headers last.
+func publicManager(s Settings, scheme string, filters []*hcmv3.HttpFilter, early ...*mutationv3.HeaderMutation) *hcmv3.HttpConnectionManager {
 	manager := connectionManager(scheme, filters...)
 	manager.AccessLog = accessLog(s.AccessLog)
 	manager.CommonHttpProtocolOptions.MaxStreamDuration = duration(cmp.Or(s.MaxRequestDuration, DefaultMaxRequestDuration))
-	vouch(manager, scheme, s)
+	vouch(manager, scheme, s, early)
 	return manager
 }
 
@@ -52,13 +54,13 @@ func connectionManager(statPrefix string, filters ...*hcmv3.HttpFilter) *hcmv3.H
 		ServerHeaderTransformation: hcmv3.HttpConnectionManager_PASS_THROUGH,
 
 		// A route sees the path that its origin will. An escaped slash is left as it is,
-		// since APIs put them in names; [pathGuard] refuses those that would climb.
-		// Repeated slashes are left to [prepareRequest].
+		// since APIs put them in names; the [Entry] table refuses those that would climb.
+		// Repeated slashes are left to slashes.lua.
 		NormalizePath:                wrapperspb.Bool(true),
 		PathWithEscapedSlashesAction: hcmv3.HttpConnectionManager_KEEP_UNCHANGED,
 
 		RequestHeadersTimeout: duration(headersTimeout),
-		StreamIdleTimeout:     duration(hostTimeout),
+		StreamIdleTimeout:     duration(unroutedTimeout),
 		MaxRequestHeadersKb:   wrapperspb.UInt32(maxHeadersKB),
 		CommonHttpProtocolOptions: &corev3.HttpProtocolOptions{
 			IdleTimeout:     duration(connectionIdleTimeout),
@@ -88,4 +90,15 @@ func networkFilters(manager *hcmv3.HttpConnectionManager) []*listenerv3.Filter {
 		Name:       "envoy.filters.network.http_connection_manager",
 		ConfigType: &listenerv3.Filter_TypedConfig{TypedConfig: pack(manager)},
 	}}
+}
+
+// replyTo replaces the replies that Envoy makes itself with a response flag.
+func replyTo(flag string, status uint32, text string) *hcmv3.LocalReplyConfig {
+	return &hcmv3.LocalReplyConfig{Mappers: []*hcmv3.ResponseMapper{{
+		Filter: &accesslogv3.AccessLogFilter{FilterSpecifier: &accesslogv3.AccessLogFilter_ResponseFlagFilter{
+			ResponseFlagFilter: &accesslogv3.ResponseFlagFilter{Flags: []string{flag}},
+		}},
+		StatusCode: wrapperspb.UInt32(status),
+		Body:       inline([]byte(text)),
+	}}}
 }

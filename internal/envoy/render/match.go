@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/site/siteconfig"
 )
 
 func matchPrefix(prefix string) *routev3.RouteMatch {
@@ -46,8 +47,11 @@ func match(m *shinglev1.RouteMatch) *routev3.RouteMatch {
 
 func headerCondition(v *shinglev1.ValueMatch) *routev3.HeaderMatcher {
 	name, text := v.GetName(), textCondition(v)
-	if name == "host" {
+	switch {
+	case name == "host":
 		name = ":authority"
+	case siteconfig.Unseen(name): // only in a stored version, which must not come to match on what the script sets
+		name = "x-shingle-absent"
 	}
 	if text == nil {
 		return &routev3.HeaderMatcher{Name: name, HeaderMatchSpecifier: &routev3.HeaderMatcher_PresentMatch{PresentMatch: v.GetPresent()}}

@@ -27,16 +27,20 @@ func (s Settings) Metadata() *structpb.Struct {
 			fields[name] = structpb.NewStringValue(a.String())
 		}
 	}
-	for name, on := range map[string]bool{"proxy_protocol": s.ProxyProtocol, "movable": s.Movable, "lifeline": s.Lifeline} {
+	for name, on := range map[string]bool{"proxy_protocol": s.ProxyProtocol, "movable": s.Movable, "extended": s.Extended, "http3": s.HTTP3} {
 		if on {
 			fields[name] = structpb.NewBoolValue(true)
 		}
 	}
-	if s.AccessLog != "" {
-		fields["access_log"] = structpb.NewStringValue(s.AccessLog)
+	for name, text := range map[string]string{"access_log": s.AccessLog, "fallback": s.Fallback.String()} {
+		if text != "" {
+			fields[name] = structpb.NewStringValue(text)
+		}
 	}
-	if s.MaxRequests != 0 {
-		fields["max_requests"] = structpb.NewNumberValue(float64(s.MaxRequests))
+	for name, n := range map[string]int64{"max_requests": s.MaxRequests, "promote": int64(s.Promote), "preload": int64(s.Preload)} {
+		if n != 0 {
+			fields[name] = structpb.NewNumberValue(float64(n))
+		}
 	}
 	if s.MaxRequestDuration != 0 {
 		fields["max_request_duration"] = structpb.NewStringValue(s.MaxRequestDuration.String())
@@ -80,7 +84,11 @@ func ParseSettings(metadata *structpb.Struct) (Settings, error) {
 		Budget:          r.number("budget_bytes", DefaultBudget, MinBudget, MaxBudget),
 		IdleTimeout:     readText(r, "idle_after", "a duration, such as 30m", DefaultIdleTimeout, time.ParseDuration),
 		Movable:         r.boolean("movable"),
-		Lifeline:        r.boolean("lifeline"),
+		Extended:        r.boolean("extended"),
+		HTTP3:           r.boolean("http3"),
+		Promote:         int(r.number("promote", 0, 0, MaxPromoted)),
+		Preload:         int(r.number("preload", 0, 0, MaxPreload)),
+		Fallback:        readText(r, "fallback", "a hostname", hostname.Name{}, hostname.Parse),
 
 		MaxRequests:        r.number("max_requests", 0, 1, math.MaxUint32),
 		MaxRequestDuration: readText(r, "max_request_duration", "a duration, such as 4h", 0, time.ParseDuration),

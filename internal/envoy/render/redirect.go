@@ -57,7 +57,8 @@ func redirect(to *shinglev1.Redirect, m *shinglev1.RouteMatch) *routev3.Route {
 	if to.GetDropQuery() {
 		path = requestPath
 	}
-	location := cmp.Or(literal.Replace(to.GetUrl()), "https://"+cmp.Or(literal.Replace(to.GetHostname()), requestHost)+requestPort+path)
+	// A site's hostname has been validated, so it has no format of its own.
+	location := cmp.Or(literal.Replace(to.GetUrl()), "https://"+cmp.Or(to.GetHostname(), requestHost)+requestPort+path)
 	return &routev3.Route{
 		Action:               &routev3.Route_Redirect{Redirect: action},
 		ResponseHeadersToAdd: []*corev3.HeaderValueOption{formatHeader("location", location)},

@@ -21,6 +21,7 @@ import (
 const (
 	ListenerType = typePrefix + "envoy.config.listener.v3.Listener"
 	TableType    = typePrefix + "envoy.config.route.v3.RouteConfiguration"
+	ScopeType    = typePrefix + "envoy.config.route.v3.ScopedRouteConfiguration"
 	HostType     = typePrefix + "envoy.config.route.v3.VirtualHost"
 	ClusterType  = typePrefix + "envoy.config.cluster.v3.Cluster"
 	SecretType   = typePrefix + "envoy.extensions.transport_sockets.tls.v3.Secret"
@@ -32,26 +33,25 @@ const (
 type Hash uint64
 
 // A Resource is an xDS resource that lacks only its name. It is immutable, and one serves
-// every stream and every name that has this content: all the hosts of a site, or all the
+// every stream and every name that has this content: such as all the
 // names that use a certificate, however they are spelled.
 type Resource struct {
 	Hash Hash
-	// Cost is about how many bytes Envoy spends on each copy of a host, secret or cluster.
+	// Cost is about how many bytes Envoy spends on a stub, route table, secret or cluster.
 	Cost    int64
 	content content
 }
 
-// content is an *encoding or a *certificate.
+// content is an *encoding, a stub or a *certificate.
 type content interface{ named(name string) *anypb.Any }
 
-// Named returns the resource under a name, which for a host is "<table>/<host>".
+// Named returns the resource under a name, which for a virtual host is "<table>/<host>".
 func (r *Resource) Named(name string) *anypb.Any { return r.content.named(name) }
 
 // An encoding is a resource that has been encoded but for its name.
 type encoding struct {
 	typeURL string
 	body    []byte
-	tail    []byte // more fields, which are a domain's own
 }
 
 func encode(m proto.Message) *Resource {
@@ -59,9 +59,6 @@ func encode(m proto.Message) *Resource {
 	sum := sha256.Sum256(packed.GetValue())
 	return &Resource{Hash: hashFrom(sum[:]), Cost: cost(m, len(packed.GetValue())), content: &encoding{typeURL: packed.GetTypeUrl(), body: packed.GetValue()}}
 }
-
-// body returns the bytes of a resource that encode made.
-func (r *Resource) body() []byte { return r.content.(*encoding).body }
 
 func hashFrom(sum []byte) Hash { return Hash(binary.BigEndian.Uint64(sum) | nonZero) }
 
@@ -72,14 +69,13 @@ const nonZero = 1 << 63
 // and the name is field 1 of each of these types.
 func (e *encoding) named(name string) *anypb.Any {
 	const nameField, domainsField = 1, 2
-	value := make([]byte, 0, 2*(len(name)+3)+len(e.body)+len(e.tail))
+	value := make([]byte, 0, 2*(len(name)+3)+len(e.body))
 	value = protowire.AppendString(protowire.AppendTag(value, nameField, protowire.BytesType), name)
 	if e.typeURL == HostType {
-		// Always an exact name. A wildcard would hide misses beneath it from us.
 		_, host, _ := strings.Cut(name, "/")
 		value = protowire.AppendString(protowire.AppendTag(value, domainsField, protowire.BytesType), host)
 	}
-	return &anypb.Any{TypeUrl: e.typeURL, Value: append(append(value, e.body...), e.tail...)}
+	return &anypb.Any{TypeUrl: e.typeURL, Value: append(value, e.body...)}
 }
 
 // pack panics only on a string that is not UTF-8, and every string here is ours or

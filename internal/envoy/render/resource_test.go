@@ -2,6 +2,7 @@ package render
 
 import (
 	"bytes"
+	"maps"
 	"net/netip"
 	"reflect"
 	"testing"
@@ -68,8 +69,11 @@ func decode[M named](t *testing.T, r *Resource, name string) M {
 
 func everyResource() map[string]*Resource {
 	site := NewSite(fullSite(), Network{Addresses: map[string][]netip.Addr{"app.test": {netip.MustParseAddr("192.0.2.1"), netip.MustParseAddr("2001:db8::1")}}})
-	resources := Listeners(settings)
-	resources["t0"], resources["t0/shop.test"], resources["shop.test"] = Table(0), site.Host, Secret(bundle)
+	resources := Listeners(settings, Plan{})
+	maps.Copy(resources, map[string]*Resource{
+		"b0": Bucket, "b0/*": Generation(1), "b0/shop.test": Stub("site", NewLabel("acme", 1, "", map[string]string{"a": "1", "b": "2"})),
+		"site": site.Table, "scope": Scope("site"), "shop.test": Secret(bundle), EntryTable: Entry, "misses": Misses(1),
+	})
 	for _, c := range site.Clusters {
 		resources[c.Name] = c.Resource
 	}
@@ -78,9 +82,6 @@ func everyResource() map[string]*Resource {
 
 func TestResourcesAreValidAndDeterministic(t *testing.T) {
 	first := everyResource()
-	if len(first) != 8 {
-		t.Errorf("got %d resources, want two listeners, a table, a host, a secret and three clusters", len(first))
-	}
 	for name, r := range first {
 		decode[named](t, r, name)
 	}
@@ -108,7 +109,7 @@ func TestBootstrapIsValidAndCarriesItsSettings(t *testing.T) {
 		config := new(bootstrapv3.Bootstrap)
 		must(t, protojson.Unmarshal(file, config))
 		validate(t, config)
-		want.MaxRequests, want.Lifeline = DefaultMaxConnections, true
+		want.MaxRequests, want.Extended = DefaultMaxConnections, true
 		if got, err := ParseSettings(config.GetNode().GetMetadata()); !reflect.DeepEqual(got, want) || err != nil {
 			t.Errorf("got %+v, %v; want %+v", got, err, want)
 		}

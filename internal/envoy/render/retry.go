@@ -33,7 +33,7 @@ const (
 )
 
 // retryPolicy is nil if there is no other address to try. Envoy then allows one retry, for
-// what [prepareRequest] asks. A policy has the site linger until the last retry, which looks
+// what directory.lua asks. A policy has the site linger until the last retry, which looks
 // its cluster up by name.
 func (b *siteBuilder) retryPolicy(r *shinglev1.Route, origins []string) *routev3.RetryPolicy {
 	var several, backups bool

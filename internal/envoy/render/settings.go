@@ -13,10 +13,15 @@ import (
 
 // The defaults and bounds of [Settings].
 const (
-	// DefaultTables suits an Envoy that holds up to some tens of thousands of hosts.
-	DefaultTables = 256
-	// MaxTables bounds the listener, which has a filter chain per table.
-	MaxTables = 4096
+	// DefaultTables suits an Envoy that holds up to some tens of thousands of names.
+	DefaultTables = 1024
+	MaxTables     = 16384
+
+	// DefaultPreload takes a new Envoy about a second.
+	DefaultPreload = 1000
+	MaxPreload     = 10_000
+	// MaxPromoted is low because Envoy reads every filter chain again to add one.
+	MaxPromoted = 100
 
 	DefaultBudget = 512 << 20
 	MinBudget     = 1 << 20
@@ -59,13 +64,22 @@ type Settings struct {
 	// host, so this is how long they can outlast their domain. Zero is the default.
 	MaxRequestDuration time.Duration // "max_request_duration"
 
-	// Tables is how many route tables the hosts are split over. Envoy rebuilds a
-	// whole table to add one host, so they have to stay small.
+	// HTTP3 has the names that get a [Chain] served over QUIC too, on the HTTPS address.
+	HTTP3 bool // "http3"
+	// Promote is how many of the busiest names get a [Chain] of their own.
+	Promote int // "promote"
+	// Fallback is the name whose certificate is shown to a client that sends no SNI. It may be zero.
+	Fallback hostname.Name // "fallback"
+	// Preload is how many of the fleet's hot names are loaded before Envoy is ready.
+	Preload int // "preload"
+
+	// Tables is how many buckets the stubs are split over. Envoy rebuilds a whole
+	// bucket to add one stub, so they have to stay small.
 	Tables int // "tables"
 	// Required are loaded before Envoy is ready, and never let go. They are exact
 	// names, in the order that [SortNames] gives.
 	Required []hostname.Name // "required"
-	// Budget is the bytes that Envoy may spend on hosts, secrets and clusters.
+	// Budget is the bytes that Envoy may spend on stubs, route tables, secrets and clusters.
 	Budget int64 // "budget_bytes"
 	// IdleTimeout is how long a name that is not in use is kept.
 	IdleTimeout time.Duration // "idle_after"
@@ -73,8 +87,9 @@ type Settings struct {
 	// Movable says that Envoy knows of other servers, so that ending its stream may
 	// move it to one of them.
 	Movable bool // "movable"
-	// Lifeline says that the bootstrap has the static cluster that an [InstanceCluster] needs.
-	Lifeline bool // "lifeline"
+	// Extended says that the bootstrap has what internal listeners and an [InstanceCluster] need.
+	// That of the last release does not.
+	Extended bool // "extended"
 }
 
 // SortNames sorts names in place, and returns them without repeats.
@@ -82,9 +97,6 @@ func SortNames(names []hostname.Name) []hostname.Name {
 	slices.SortFunc(names, hostname.Compare)
 	return slices.Compact(names)
 }
-
-// Key is equal for equal settings, and only for those.
-func (s Settings) Key() string { return string(pack(s.Metadata()).GetValue()) }
 
 // Validate reports what is wrong with s, if anything.
 func (s Settings) Validate() error {
@@ -105,6 +117,12 @@ func (s Settings) Validate() error {
 		return fmt.Errorf("the longest that a request may last must be at least %s", LeastMaxRequestDuration)
 	case s.Tables < 1 || s.Tables > MaxTables:
 		return fmt.Errorf("the number of tables must be from 1 to %d", MaxTables)
+	case s.Promote < 0 || s.Promote > MaxPromoted:
+		return fmt.Errorf("the number of names to promote must be from 0 to %d", MaxPromoted)
+	case s.Preload < 0 || s.Preload > MaxPreload:
+		return fmt.Errorf("the number of names to preload must be from 0 to %d", MaxPreload)
+	case s.Fallback.IsWildcard():
+		return fmt.Errorf("%s cannot be the fallback, as Envoy loads only exact names; give one beneath it", s.Fallback)
 	case s.Budget < MinBudget || s.Budget > MaxBudget:
 		return errors.New("the budget must be from 1MiB to 1TiB")
 	case s.IdleTimeout < MinIdleTimeout:

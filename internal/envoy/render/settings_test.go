@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
@@ -36,21 +37,19 @@ func everySetting() Settings {
 	s.Required = []hostname.Name{hostname.MustParse("a.test"), hostname.MustParse("b.test")}
 	s.MaxRequests, s.MaxRequestDuration = DefaultMaxConnections, time.Hour
 	s.Budget, s.IdleTimeout = MaxBudget, 1500*time.Millisecond
+	s.HTTP3, s.Promote, s.Preload, s.Fallback = true, MaxPromoted, MaxPreload, hostname.MustParse("a.test")
 	return s
 }
 
-func TestEverySettingIsInTheKey(t *testing.T) {
+func TestEverySettingIsInTheMetadata(t *testing.T) {
 	full := everySetting()
-	full.Movable, full.Lifeline = true, true
+	full.Movable, full.Extended = true, true
 	for i := range reflect.TypeFor[Settings]().NumField() {
 		other := full
 		reflect.ValueOf(&other).Elem().Field(i).SetZero()
-		if other.Key() == full.Key() {
-			t.Errorf("the key ignores %s", reflect.TypeFor[Settings]().Field(i).Name)
+		if proto.Equal(other.Metadata(), full.Metadata()) {
+			t.Errorf("the metadata lacks %s", reflect.TypeFor[Settings]().Field(i).Name)
 		}
-	}
-	if again := full; again.Key() != full.Key() {
-		t.Error("equal settings have two keys")
 	}
 }
 
@@ -78,8 +77,10 @@ func TestBadMetadataIsNamed(t *testing.T) {
 		https + `"trusted_proxies": ["cdn"]`:    "trusted_proxies must be a list of up to 256 address ranges",
 		https + `"access_log": true`:            "access_log must be text",
 		https + `"access_log": "access.log"`:    "an absolute path",
-		https + `"tables": 0`:                   "tables must be a whole number from 1 to 4096",
-		https + `"tables": 4097`:                "tables must be a whole number from 1 to 4096",
+		https + `"tables": 0`:                   "tables must be a whole number from 1 to 16384",
+		https + `"tables": 16385`:               "tables must be a whole number from 1 to 16384",
+		https + `"fallback": "*.a.test"`:        "*.a.test cannot be the fallback",
+		https + `"promote": 101`:                "promote must be a whole number from 0 to 100",
 		https + `"movable": "yes"`:              "movable must be true or false",
 		https + `"tables": 1.5`:                 "tables must be a whole number",
 		https + `"tables": "16"`:                "tables must be a whole number",
@@ -90,9 +91,9 @@ func TestBadMetadataIsNamed(t *testing.T) {
 	}
 }
 
-func TestTableHasOneName(t *testing.T) {
-	for name, want := range map[string]bool{"t0": true, "t4": true, "t5": false, "t-1": false, "t01": false, "t+1": false, "1": false, "": false} {
-		if _, got := settings.ParseTable(name); got != want {
+func TestABucketHasOneName(t *testing.T) {
+	for name, want := range map[string]bool{"b0": true, "b4": true, "b5": false, "b-1": false, "b01": false, "b+1": false, "1": false, "": false} {
+		if _, got := settings.ParseBucket(name); got != want {
 			t.Errorf("%q: got %v", name, got)
 		}
 	}

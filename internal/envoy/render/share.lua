@@ -1,5 +1,7 @@
 -- Admits a request only while its tenant has fewer under way than there is room for. So one
 -- tenant can take half of the room, two a third each, and there is always some for another.
+-- Circuit breakers cannot do that: they count for one cluster, of which a tenant has many and
+-- shares some, and they start from zero whenever it changes.
 -- Each worker runs this by itself, for an equal part of max_requests.
 
 -- A request may hold a file towards its visitor and one towards its origin, and visitors with
@@ -16,7 +18,7 @@ end
 local WEAK = { __mode = "v" }
 local tenants, total = {}, 0
 local workers
-local recounted_at, since_recount = 0, 0
+local recounted, recounted_at, since_recount = 0, 0, 0
 
 local function add(tenant, handle)
   local open = tenants[tenant]
@@ -44,7 +46,7 @@ local function recount()
       end
     end
   end
-  recounted_at, since_recount = os.time(), 0
+  recounted, recounted_at, since_recount = total, os.time(), 0
 end
 
 local function has_room(tenant)
@@ -54,32 +56,28 @@ end
 
 -- A script is not told how many workers there are, so each adds itself to a gauge.
 local function count_workers(handle)
-  local gauge = handle:stats():gauge(workers_gauge)
+  local gauge = handle:stats():gauge(WORKERS_GAUGE)
   if not workers then
     gauge:inc()
   end
   workers = math.max(workers or 1, gauge:value())
 end
 
-function envoy_on_request(handle)
-  local tenant = handle:virtualHost():metadata():get("tenant")
-  if not tenant then
-    return
-  end
+-- Counts a request in its tenant's share, or returns false if that is full.
+local function admit(handle, tenant)
   if total % 16 == 0 then
     count_workers(handle)
   end
   since_recount = since_recount + 1
-  -- A recount takes time for each open request, which a flood of refusals must not multiply.
-  if not has_room(tenant) and (since_recount * 16 >= total or os.time() ~= recounted_at) then
+  -- A recount takes time for each open request, which a flood of refusals must not multiply. But every
+  -- collection walks the lists, so they are not left to fill up with requests that have ended.
+  if since_recount > 512 + recounted or not has_room(tenant) and (since_recount * 16 >= total or os.time() ~= recounted_at) then
     recount()
   end
-  if has_room(tenant) then
-    return add(tenant, handle)
+  if not has_room(tenant) then
+    handle:stats():counter("share_refused"):inc()
+    return false
   end
-  handle:stats():counter("refused"):inc()
-  handle:streamInfo():drainConnectionUponCompletion()
-  handle:respond(
-    { [":status"] = "503", ["retry-after"] = "1", ["cache-control"] = "no-store", ["content-type"] = "text/plain" },
-    "this site has too many requests under way\n")
+  add(tenant, handle)
+  return true
 end

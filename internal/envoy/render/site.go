@@ -15,10 +15,13 @@ import (
 
 // A Site is what Envoy needs to serve any of a site's hostnames. It is immutable.
 type Site struct {
-	Host *Resource
-	// Clusters has each cluster that Host names, once.
+	// Table is its route table.
+	Table *Resource
+	// Raw says that it has Envoy fields, which Envoy may reject.
+	Raw bool
+	// Clusters has each cluster that Table names, once.
 	Clusters []Cluster
-	// Linger is how long a request may go on needing those once Host has gone.
+	// Linger is how long a request may go on needing those once Table has gone.
 	Linger time.Duration
 }
 
@@ -49,11 +52,26 @@ func NewSite(config *shinglev1.SiteConfig, network Network) *Site {
 		TypedPerFilterConfig:    compression(config.GetCompression()),
 	}
 	if raw := valid(siteconfig.RawHost(config)); raw != nil {
-		host, b.site.Linger = overlaid(host, raw), MaxLinger
+		host, b.site.Raw = overlaid(host, raw), true
+		limitByName(host.GetTypedPerFilterConfig())
+	}
+	if b.site.Raw {
+		b.site.Linger = MaxLinger
 	}
 	guardHeaders(host)
-	b.site.Host = encode(host)
+	b.site.Table = siteTable(host)
 	return &b.site
+}
+
+// siteTable returns the route table that gives every request to one virtual host.
+func siteTable(host *routev3.VirtualHost) *Resource {
+	host.Name, host.Domains = "site", []string{"*"}
+	return encode(&routev3.RouteConfiguration{
+		VirtualHosts:           []*routev3.VirtualHost{host},
+		RequestHeadersToRemove: []string{tableHeader},
+		// A route's header changes are made after its virtual host's.
+		MostSpecificHeaderMutationsWins: true,
+	})
 }
 
 type siteBuilder struct {
@@ -63,8 +81,8 @@ type siteBuilder struct {
 	site     Site
 }
 
-// routes always ends in one that takes everything. Envoy would otherwise take an
-// unmatched path for a missing host, and ask for it.
+// routes always ends in one that takes everything, so that a request with no route means a
+// missing table.
 func (b *siteBuilder) routes() (routes []*routev3.Route) {
 	given := b.config.GetRoutes()
 	if len(given) == 0 {
@@ -77,7 +95,8 @@ func (b *siteBuilder) routes() (routes []*routev3.Route) {
 		for _, route := range b.route(r) {
 			route.Name = routeName(i, r)
 			if raw != nil {
-				route, b.site.Linger = overlaid(route, raw), MaxLinger
+				route, b.site.Raw = overlaid(route, raw), true
+				limitByName(route.GetTypedPerFilterConfig())
 			}
 			routes = append(routes, route)
 		}

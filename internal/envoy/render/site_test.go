@@ -41,7 +41,7 @@ func fullSite() *shinglev1.SiteConfig {
 
 func TestHost(t *testing.T) {
 	site := NewSite(fullSite(), Network{})
-	host := decode[*routev3.VirtualHost](t, site.Host, "t3/shop.test")
+	host := decode[*routev3.RouteConfiguration](t, site.Table, "site").GetVirtualHosts()[0]
 	origins := make(map[string]string)
 	for i, name := range []string{"canary", "stable", "plain"} {
 		origins[site.Clusters[i].Name] = name
@@ -66,7 +66,7 @@ func TestHost(t *testing.T) {
 		got = append(got, option.GetHeader().GetKey()+": "+option.GetHeader().GetValue())
 	}
 	want := []string{
-		"shop.test",
+		"*",
 		"/api* [canary=10 stable=30 stable=60]", "/static* [plain]", "* [404]",
 		"x-a: 100%%", "x-b: %%UPSTREAM_HOST%%", "x-c: ",
 	}
@@ -113,7 +113,7 @@ func TestNewAddressesChangeTheClusterAndNotTheHost(t *testing.T) {
 	config := &shinglev1.SiteConfig{Origins: map[string]*shinglev1.Origin{"app": {Url: "http://app.test"}}}
 	before, after := NewSite(config, Network{}), NewSite(config, Network{Addresses: map[string][]netip.Addr{"app.test": {netip.MustParseAddr("192.0.2.1")}}})
 	was, is := before.Clusters[0], after.Clusters[0]
-	if before.Host.Hash != after.Host.Hash || was.Name != is.Name || was.Hash == is.Hash || !was.Unresolved || is.Unresolved {
+	if before.Table.Hash != after.Table.Hash || was.Name != is.Name || was.Hash == is.Hash || !was.Unresolved || is.Unresolved {
 		t.Errorf("got %+v and then %+v", was, is)
 	}
 }
@@ -191,7 +191,7 @@ func TestRawFieldsAreMergedAndLeaveTheLastRoute(t *testing.T) {
 		"routes": [{"origin": "a", "timeout": "9s", "envoy": {"match": {"prefix": "/only"}, "route": {"timeout": "0s", "idleTimeout": "0.5s"}}}]
 	}`), config))
 	site := NewSite(config, Network{})
-	host := decode[*routev3.VirtualHost](t, site.Host, "t0/shop.test")
+	host := decode[*routev3.RouteConfiguration](t, site.Table, "site").GetVirtualHosts()[0]
 	action := host.GetRoutes()[0].GetRoute()
 	if action.GetTimeout().AsDuration() != 0 || action.GetIdleTimeout().AsDuration() != time.Second/2 || action.GetCluster() != site.Clusters[0].Name {
 		t.Errorf("the action is %v", action)
@@ -203,7 +203,7 @@ func TestRawFieldsAreMergedAndLeaveTheLastRoute(t *testing.T) {
 		t.Errorf("the filters' configs are %v", configs)
 	}
 	for range 20 {
-		if NewSite(config, Network{}).Host.Hash != site.Host.Hash {
+		if NewSite(config, Network{}).Table.Hash != site.Table.Hash {
 			t.Fatal("the same site gave other bytes")
 		}
 	}
@@ -211,7 +211,7 @@ func TestRawFieldsAreMergedAndLeaveTheLastRoute(t *testing.T) {
 
 func TestTheFiltersThatASiteMayConfigureAreTheListeners(t *testing.T) {
 	for _, name := range []string{siteconfig.CORSFilter, siteconfig.RateLimitFilter, siteconfig.GzipFilter, siteconfig.BrotliFilter} {
-		if !slices.ContainsFunc(httpsFilters(settings), func(f *hcmv3.HttpFilter) bool { return f.GetName() == name }) {
+		if !slices.ContainsFunc(directoryManager(settings).GetHttpFilters(), func(f *hcmv3.HttpFilter) bool { return f.GetName() == name }) {
 			t.Errorf("the listener has no filter %q", name)
 		}
 	}

@@ -55,8 +55,8 @@ func newJudge(t *testing.T, changes ...func(*bootstrapv3.Bootstrap)) *judge {
 	s := settings
 	s.HTTPS, s.Tables = anyPort, 1
 	must(t, j.send(ClusterType, nil))
-	must(t, j.send(ListenerType, map[string]*Resource{HTTPSListener: Listeners(s)[HTTPSListener]}))
-	must(t, j.send(TableType, map[string]*Resource{TableName(0): Table(0)}))
+	must(t, j.send(ListenerType, map[string]*Resource{HTTPSListener: Listeners(s, Plan{})[HTTPSListener]}))
+	must(t, j.send(ScopeType, map[string]*Resource{"site": Scope("site")}))
 	return j
 }
 
@@ -132,7 +132,7 @@ func (j *judge) try(site *Site) error {
 			return err
 		}
 	}
-	return j.send(HostType, map[string]*Resource{"t0/shop.test": site.For(NewLabel("acme", 1, nil))})
+	return j.send(TableType, map[string]*Resource{"site": site.Table})
 }
 
 // locate gives each name one address, several, none or no answer. Names share addresses.

@@ -43,7 +43,11 @@ type Up struct {
 	Arrived  []*v1.Envoy `protobuf:"bytes,9,rep,name=arrived,proto3" json:"arrived,omitempty"`
 	Departed []*v1.Envoy `protobuf:"bytes,10,rep,name=departed,proto3" json:"departed,omitempty"`
 	// The router serves no Envoy, and is about to stop. The shard answers by ending the link.
-	Goodbye       bool `protobuf:"varint,11,opt,name=goodbye,proto3" json:"goodbye,omitempty"`
+	Goodbye bool `protobuf:"varint,11,opt,name=goodbye,proto3" json:"goodbye,omitempty"`
+	// Sent with each report: the shared wildcards in use whose surveys are not over.
+	Unsurveyed []string `protobuf:"bytes,12,rep,name=unsurveyed,proto3" json:"unsurveyed,omitempty"`
+	// Asks for the fleet's hot names.
+	HotQueries    []*HotNames `protobuf:"bytes,13,rep,name=hot_queries,json=hotQueries,proto3" json:"hot_queries,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -155,6 +159,20 @@ func (x *Up) GetGoodbye() bool {
 	return false
 }
 
+func (x *Up) GetUnsurveyed() []string {
+	if x != nil {
+		return x.Unsurveyed
+	}
+	return nil
+}
+
+func (x *Up) GetHotQueries() []*HotNames {
+	if x != nil {
+		return x.HotQueries
+	}
+	return nil
+}
+
 // From a shard, which sends one at least every heartbeat.
 type Down struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -163,8 +181,11 @@ type Down struct {
 	Roster  *model.Roster `protobuf:"bytes,2,opt,name=roster,proto3" json:"roster,omitempty"`
 	Answers []*Answer     `protobuf:"bytes,3,rep,name=answers,proto3" json:"answers,omitempty"`
 	// The syncs whose answers have all been sent.
-	Synced        []uint64   `protobuf:"varint,4,rep,packed,name=synced,proto3" json:"synced,omitempty"`
-	Barriers      []*Barrier `protobuf:"bytes,5,rep,name=barriers,proto3" json:"barriers,omitempty"`
+	Synced   []uint64   `protobuf:"varint,4,rep,packed,name=synced,proto3" json:"synced,omitempty"`
+	Barriers []*Barrier `protobuf:"bytes,5,rep,name=barriers,proto3" json:"barriers,omitempty"`
+	// Sent first, and when they change.
+	Tickets       *Tickets    `protobuf:"bytes,6,opt,name=tickets,proto3" json:"tickets,omitempty"`
+	HotNames      []*HotNames `protobuf:"bytes,7,rep,name=hot_names,json=hotNames,proto3" json:"hot_names,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -234,6 +255,135 @@ func (x *Down) GetBarriers() []*Barrier {
 	return nil
 }
 
+func (x *Down) GetTickets() *Tickets {
+	if x != nil {
+		return x.Tickets
+	}
+	return nil
+}
+
+func (x *Down) GetHotNames() []*HotNames {
+	if x != nil {
+		return x.HotNames
+	}
+	return nil
+}
+
+type Tickets struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Keys  [][]byte               `protobuf:"bytes,1,rep,name=keys,proto3" json:"keys,omitempty"`
+	// Later keys replace earlier ones.
+	RotateUnix    int64 `protobuf:"varint,2,opt,name=rotate_unix,json=rotateUnix,proto3" json:"rotate_unix,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Tickets) Reset() {
+	*x = Tickets{}
+	mi := &file_model_link_link_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Tickets) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Tickets) ProtoMessage() {}
+
+func (x *Tickets) ProtoReflect() protoreflect.Message {
+	mi := &file_model_link_link_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Tickets.ProtoReflect.Descriptor instead.
+func (*Tickets) Descriptor() ([]byte, []int) {
+	return file_model_link_link_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Tickets) GetKeys() [][]byte {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+func (x *Tickets) GetRotateUnix() int64 {
+	if x != nil {
+		return x.RotateUnix
+	}
+	return 0
+}
+
+// A query for the names that Envoys use most, or its answer.
+type HotNames struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Limit int32                  `protobuf:"varint,2,opt,name=limit,proto3" json:"limit,omitempty"`
+	// Higher is hotter.
+	Heat          map[string]int32 `protobuf:"bytes,3,rep,name=heat,proto3" json:"heat,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HotNames) Reset() {
+	*x = HotNames{}
+	mi := &file_model_link_link_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HotNames) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HotNames) ProtoMessage() {}
+
+func (x *HotNames) ProtoReflect() protoreflect.Message {
+	mi := &file_model_link_link_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HotNames.ProtoReflect.Descriptor instead.
+func (*HotNames) Descriptor() ([]byte, []int) {
+	return file_model_link_link_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *HotNames) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *HotNames) GetLimit() int32 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+func (x *HotNames) GetHeat() map[string]int32 {
+	if x != nil {
+		return x.Heat
+	}
+	return nil
+}
+
 type Position struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Epoch         int64                  `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
@@ -244,7 +394,7 @@ type Position struct {
 
 func (x *Position) Reset() {
 	*x = Position{}
-	mi := &file_model_link_link_proto_msgTypes[2]
+	mi := &file_model_link_link_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -256,7 +406,7 @@ func (x *Position) String() string {
 func (*Position) ProtoMessage() {}
 
 func (x *Position) ProtoReflect() protoreflect.Message {
-	mi := &file_model_link_link_proto_msgTypes[2]
+	mi := &file_model_link_link_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -269,7 +419,7 @@ func (x *Position) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Position.ProtoReflect.Descriptor instead.
 func (*Position) Descriptor() ([]byte, []int) {
-	return file_model_link_link_proto_rawDescGZIP(), []int{2}
+	return file_model_link_link_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Position) GetEpoch() int64 {
@@ -314,7 +464,7 @@ type Status struct {
 
 func (x *Status) Reset() {
 	*x = Status{}
-	mi := &file_model_link_link_proto_msgTypes[3]
+	mi := &file_model_link_link_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -326,7 +476,7 @@ func (x *Status) String() string {
 func (*Status) ProtoMessage() {}
 
 func (x *Status) ProtoReflect() protoreflect.Message {
-	mi := &file_model_link_link_proto_msgTypes[3]
+	mi := &file_model_link_link_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -339,7 +489,7 @@ func (x *Status) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Status.ProtoReflect.Descriptor instead.
 func (*Status) Descriptor() ([]byte, []int) {
-	return file_model_link_link_proto_rawDescGZIP(), []int{3}
+	return file_model_link_link_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Status) GetId() string {
@@ -435,7 +585,7 @@ type Answer struct {
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_model_link_link_proto_msgTypes[4]
+	mi := &file_model_link_link_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -447,7 +597,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_model_link_link_proto_msgTypes[4]
+	mi := &file_model_link_link_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -460,7 +610,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_model_link_link_proto_rawDescGZIP(), []int{4}
+	return file_model_link_link_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Answer) GetKey() string {
@@ -585,7 +735,7 @@ type Sync struct {
 
 func (x *Sync) Reset() {
 	*x = Sync{}
-	mi := &file_model_link_link_proto_msgTypes[5]
+	mi := &file_model_link_link_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -597,7 +747,7 @@ func (x *Sync) String() string {
 func (*Sync) ProtoMessage() {}
 
 func (x *Sync) ProtoReflect() protoreflect.Message {
-	mi := &file_model_link_link_proto_msgTypes[5]
+	mi := &file_model_link_link_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -610,7 +760,7 @@ func (x *Sync) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sync.ProtoReflect.Descriptor instead.
 func (*Sync) Descriptor() ([]byte, []int) {
-	return file_model_link_link_proto_rawDescGZIP(), []int{5}
+	return file_model_link_link_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Sync) GetId() uint64 {
@@ -653,7 +803,7 @@ type Trace struct {
 
 func (x *Trace) Reset() {
 	*x = Trace{}
-	mi := &file_model_link_link_proto_msgTypes[6]
+	mi := &file_model_link_link_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -665,7 +815,7 @@ func (x *Trace) String() string {
 func (*Trace) ProtoMessage() {}
 
 func (x *Trace) ProtoReflect() protoreflect.Message {
-	mi := &file_model_link_link_proto_msgTypes[6]
+	mi := &file_model_link_link_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -678,7 +828,7 @@ func (x *Trace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trace.ProtoReflect.Descriptor instead.
 func (*Trace) Descriptor() ([]byte, []int) {
-	return file_model_link_link_proto_rawDescGZIP(), []int{6}
+	return file_model_link_link_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Trace) GetKey() string {
@@ -704,14 +854,16 @@ type Barrier struct {
 	// W3C's, if it is being traced.
 	Traceparent string `protobuf:"bytes,4,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
 	// In place of a change: asks which of its Envoys hold this hostname.
-	Holding       string `protobuf:"bytes,5,opt,name=holding,proto3" json:"holding,omitempty"`
+	Holding string `protobuf:"bytes,5,opt,name=holding,proto3" json:"holding,omitempty"`
+	// Or else asks for up to so many of the names that its Envoys use most.
+	Hottest       int32 `protobuf:"varint,6,opt,name=hottest,proto3" json:"hottest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Barrier) Reset() {
 	*x = Barrier{}
-	mi := &file_model_link_link_proto_msgTypes[7]
+	mi := &file_model_link_link_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -723,7 +875,7 @@ func (x *Barrier) String() string {
 func (*Barrier) ProtoMessage() {}
 
 func (x *Barrier) ProtoReflect() protoreflect.Message {
-	mi := &file_model_link_link_proto_msgTypes[7]
+	mi := &file_model_link_link_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -736,7 +888,7 @@ func (x *Barrier) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Barrier.ProtoReflect.Descriptor instead.
 func (*Barrier) Descriptor() ([]byte, []int) {
-	return file_model_link_link_proto_rawDescGZIP(), []int{7}
+	return file_model_link_link_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Barrier) GetId() uint64 {
@@ -774,6 +926,13 @@ func (x *Barrier) GetHolding() string {
 	return ""
 }
 
+func (x *Barrier) GetHottest() int32 {
+	if x != nil {
+		return x.Hottest
+	}
+	return 0
+}
+
 type BarrierResult struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Id     uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -789,13 +948,15 @@ type BarrierResult struct {
 	Holding []string `protobuf:"bytes,8,rep,name=holding,proto3" json:"holding,omitempty"`
 	// If it has passed: the instances of the Envoys that have the change.
 	EnvoyInstances []string `protobuf:"bytes,9,rep,name=envoy_instances,json=envoyInstances,proto3" json:"envoy_instances,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The answer to hottest.
+	Heat          map[string]int32 `protobuf:"bytes,10,rep,name=heat,proto3" json:"heat,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *BarrierResult) Reset() {
 	*x = BarrierResult{}
-	mi := &file_model_link_link_proto_msgTypes[8]
+	mi := &file_model_link_link_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -807,7 +968,7 @@ func (x *BarrierResult) String() string {
 func (*BarrierResult) ProtoMessage() {}
 
 func (x *BarrierResult) ProtoReflect() protoreflect.Message {
-	mi := &file_model_link_link_proto_msgTypes[8]
+	mi := &file_model_link_link_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -820,7 +981,7 @@ func (x *BarrierResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BarrierResult.ProtoReflect.Descriptor instead.
 func (*BarrierResult) Descriptor() ([]byte, []int) {
-	return file_model_link_link_proto_rawDescGZIP(), []int{8}
+	return file_model_link_link_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *BarrierResult) GetId() uint64 {
@@ -879,11 +1040,18 @@ func (x *BarrierResult) GetEnvoyInstances() []string {
 	return nil
 }
 
+func (x *BarrierResult) GetHeat() map[string]int32 {
+	if x != nil {
+		return x.Heat
+	}
+	return nil
+}
+
 var File_model_link_link_proto protoreflect.FileDescriptor
 
 const file_model_link_link_proto_rawDesc = "" +
 	"\n" +
-	"\x15model/link/link.proto\x12\fshingle.link\x1a\x15model/challenge.proto\x1a\x13model/cluster.proto\x1a\x12model/health.proto\x1a\x13model/records.proto\x1a\x18shingle/v1/cluster.proto\"\xe6\x03\n" +
+	"\x15model/link/link.proto\x12\fshingle.link\x1a\x15model/challenge.proto\x1a\x13model/cluster.proto\x1a\x12model/health.proto\x1a\x13model/records.proto\x1a\x18shingle/v1/cluster.proto\"\xbf\x04\n" +
 	"\x02Up\x12 \n" +
 	"\vunsubscribe\x18\x01 \x03(\tR\vunsubscribe\x12\x1c\n" +
 	"\tsubscribe\x18\x02 \x03(\tR\tsubscribe\x12(\n" +
@@ -896,13 +1064,31 @@ const file_model_link_link_proto_rawDesc = "" +
 	"\aarrived\x18\t \x03(\v2\x11.shingle.v1.EnvoyR\aarrived\x12-\n" +
 	"\bdeparted\x18\n" +
 	" \x03(\v2\x11.shingle.v1.EnvoyR\bdeparted\x12\x18\n" +
-	"\agoodbye\x18\v \x01(\bR\agoodbye\"\xde\x01\n" +
+	"\agoodbye\x18\v \x01(\bR\agoodbye\x12\x1e\n" +
+	"\n" +
+	"unsurveyed\x18\f \x03(\tR\n" +
+	"unsurveyed\x127\n" +
+	"\vhot_queries\x18\r \x03(\v2\x16.shingle.link.HotNamesR\n" +
+	"hotQueries\"\xc4\x02\n" +
 	"\x04Down\x12,\n" +
 	"\x06status\x18\x01 \x01(\v2\x14.shingle.link.StatusR\x06status\x12-\n" +
 	"\x06roster\x18\x02 \x01(\v2\x15.shingle.model.RosterR\x06roster\x12.\n" +
 	"\aanswers\x18\x03 \x03(\v2\x14.shingle.link.AnswerR\aanswers\x12\x16\n" +
 	"\x06synced\x18\x04 \x03(\x04R\x06synced\x121\n" +
-	"\bbarriers\x18\x05 \x03(\v2\x15.shingle.link.BarrierR\bbarriers\"<\n" +
+	"\bbarriers\x18\x05 \x03(\v2\x15.shingle.link.BarrierR\bbarriers\x12/\n" +
+	"\atickets\x18\x06 \x01(\v2\x15.shingle.link.TicketsR\atickets\x123\n" +
+	"\thot_names\x18\a \x03(\v2\x16.shingle.link.HotNamesR\bhotNames\"C\n" +
+	"\aTickets\x12\x17\n" +
+	"\x04keys\x18\x01 \x03(\fB\x03\x80\x01\x01R\x04keys\x12\x1f\n" +
+	"\vrotate_unix\x18\x02 \x01(\x03R\n" +
+	"rotateUnix\"\x9f\x01\n" +
+	"\bHotNames\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
+	"\x05limit\x18\x02 \x01(\x05R\x05limit\x124\n" +
+	"\x04heat\x18\x03 \x03(\v2 .shingle.link.HotNames.HeatEntryR\x04heat\x1a7\n" +
+	"\tHeatEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"<\n" +
 	"\bPosition\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x03R\x05epoch\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x03R\brevision\"\xd5\x03\n" +
@@ -941,13 +1127,14 @@ const file_model_link_link_proto_rawDesc = "" +
 	"\vtraceparent\x18\x04 \x01(\tR\vtraceparent\";\n" +
 	"\x05Trace\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12 \n" +
-	"\vtraceparent\x18\x02 \x01(\tR\vtraceparent\"\x9f\x01\n" +
+	"\vtraceparent\x18\x02 \x01(\tR\vtraceparent\"\xb9\x01\n" +
 	"\aBarrier\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12!\n" +
 	"\fchange_token\x18\x02 \x01(\tR\vchangeToken\x12%\n" +
 	"\x0etimeout_millis\x18\x03 \x01(\x03R\rtimeoutMillis\x12 \n" +
 	"\vtraceparent\x18\x04 \x01(\tR\vtraceparent\x12\x18\n" +
-	"\aholding\x18\x05 \x01(\tR\aholding\"\xa4\x02\n" +
+	"\aholding\x18\x05 \x01(\tR\aholding\x12\x18\n" +
+	"\ahottest\x18\x06 \x01(\x05R\ahottest\"\x98\x03\n" +
 	"\rBarrierResult\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x16\n" +
 	"\x06passed\x18\x02 \x01(\bR\x06passed\x12\x16\n" +
@@ -956,7 +1143,12 @@ const file_model_link_link_proto_rawDesc = "" +
 	"\aculprit\x18\x06 \x01(\v2\x16.shingle.model.VerdictR\aculprit\x12(\n" +
 	"\runreadable_at\x18\a \x01(\tH\x00R\funreadableAt\x88\x01\x01\x12\x18\n" +
 	"\aholding\x18\b \x03(\tR\aholding\x12'\n" +
-	"\x0fenvoy_instances\x18\t \x03(\tR\x0eenvoyInstancesB\x10\n" +
+	"\x0fenvoy_instances\x18\t \x03(\tR\x0eenvoyInstances\x129\n" +
+	"\x04heat\x18\n" +
+	" \x03(\v2%.shingle.link.BarrierResult.HeatEntryR\x04heat\x1a7\n" +
+	"\tHeatEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01B\x10\n" +
 	"\x0e_unreadable_atJ\x04\b\x05\x10\x0629\n" +
 	"\x05Shard\x120\n" +
 	"\x04Link\x12\x10.shingle.link.Up\x1a\x12.shingle.link.Down(\x010\x01B6Z4github.com/shingle-proxy/shingle/internal/model/linkb\x06proto3"
@@ -973,60 +1165,69 @@ func file_model_link_link_proto_rawDescGZIP() []byte {
 	return file_model_link_link_proto_rawDescData
 }
 
-var file_model_link_link_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_model_link_link_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_model_link_link_proto_goTypes = []any{
 	(*Up)(nil),               // 0: shingle.link.Up
 	(*Down)(nil),             // 1: shingle.link.Down
-	(*Position)(nil),         // 2: shingle.link.Position
-	(*Status)(nil),           // 3: shingle.link.Status
-	(*Answer)(nil),           // 4: shingle.link.Answer
-	(*Sync)(nil),             // 5: shingle.link.Sync
-	(*Trace)(nil),            // 6: shingle.link.Trace
-	(*Barrier)(nil),          // 7: shingle.link.Barrier
-	(*BarrierResult)(nil),    // 8: shingle.link.BarrierResult
-	nil,                      // 9: shingle.link.Status.AheadEntry
-	(*model.Verdict)(nil),    // 10: shingle.model.Verdict
-	(*v1.Router)(nil),        // 11: shingle.v1.Router
-	(*model.Health)(nil),     // 12: shingle.model.Health
-	(*v1.Envoy)(nil),         // 13: shingle.v1.Envoy
-	(*model.Roster)(nil),     // 14: shingle.model.Roster
-	(*model.Tenant)(nil),     // 15: shingle.model.Tenant
-	(*model.Site)(nil),       // 16: shingle.model.Site
-	(*model.Domain)(nil),     // 17: shingle.model.Domain
-	(*model.Chain)(nil),      // 18: shingle.model.Chain
-	(*model.Challenges)(nil), // 19: shingle.model.Challenges
+	(*Tickets)(nil),          // 2: shingle.link.Tickets
+	(*HotNames)(nil),         // 3: shingle.link.HotNames
+	(*Position)(nil),         // 4: shingle.link.Position
+	(*Status)(nil),           // 5: shingle.link.Status
+	(*Answer)(nil),           // 6: shingle.link.Answer
+	(*Sync)(nil),             // 7: shingle.link.Sync
+	(*Trace)(nil),            // 8: shingle.link.Trace
+	(*Barrier)(nil),          // 9: shingle.link.Barrier
+	(*BarrierResult)(nil),    // 10: shingle.link.BarrierResult
+	nil,                      // 11: shingle.link.HotNames.HeatEntry
+	nil,                      // 12: shingle.link.Status.AheadEntry
+	nil,                      // 13: shingle.link.BarrierResult.HeatEntry
+	(*model.Verdict)(nil),    // 14: shingle.model.Verdict
+	(*v1.Router)(nil),        // 15: shingle.v1.Router
+	(*model.Health)(nil),     // 16: shingle.model.Health
+	(*v1.Envoy)(nil),         // 17: shingle.v1.Envoy
+	(*model.Roster)(nil),     // 18: shingle.model.Roster
+	(*model.Tenant)(nil),     // 19: shingle.model.Tenant
+	(*model.Site)(nil),       // 20: shingle.model.Site
+	(*model.Domain)(nil),     // 21: shingle.model.Domain
+	(*model.Chain)(nil),      // 22: shingle.model.Chain
+	(*model.Challenges)(nil), // 23: shingle.model.Challenges
 }
 var file_model_link_link_proto_depIdxs = []int32{
-	5,  // 0: shingle.link.Up.syncs:type_name -> shingle.link.Sync
-	10, // 1: shingle.link.Up.verdicts:type_name -> shingle.model.Verdict
-	8,  // 2: shingle.link.Up.barrier_results:type_name -> shingle.link.BarrierResult
-	11, // 3: shingle.link.Up.report:type_name -> shingle.v1.Router
-	12, // 4: shingle.link.Up.health:type_name -> shingle.model.Health
-	6,  // 5: shingle.link.Up.traces:type_name -> shingle.link.Trace
-	13, // 6: shingle.link.Up.arrived:type_name -> shingle.v1.Envoy
-	13, // 7: shingle.link.Up.departed:type_name -> shingle.v1.Envoy
-	3,  // 8: shingle.link.Down.status:type_name -> shingle.link.Status
-	14, // 9: shingle.link.Down.roster:type_name -> shingle.model.Roster
-	4,  // 10: shingle.link.Down.answers:type_name -> shingle.link.Answer
-	7,  // 11: shingle.link.Down.barriers:type_name -> shingle.link.Barrier
-	2,  // 12: shingle.link.Status.position:type_name -> shingle.link.Position
-	9,  // 13: shingle.link.Status.ahead:type_name -> shingle.link.Status.AheadEntry
-	2,  // 14: shingle.link.Answer.position:type_name -> shingle.link.Position
-	15, // 15: shingle.link.Answer.tenant:type_name -> shingle.model.Tenant
-	16, // 16: shingle.link.Answer.site:type_name -> shingle.model.Site
-	17, // 17: shingle.link.Answer.domain:type_name -> shingle.model.Domain
-	18, // 18: shingle.link.Answer.chain:type_name -> shingle.model.Chain
-	19, // 19: shingle.link.Answer.challenges:type_name -> shingle.model.Challenges
-	2,  // 20: shingle.link.Sync.position:type_name -> shingle.link.Position
-	10, // 21: shingle.link.BarrierResult.culprit:type_name -> shingle.model.Verdict
-	2,  // 22: shingle.link.Status.AheadEntry.value:type_name -> shingle.link.Position
-	0,  // 23: shingle.link.Shard.Link:input_type -> shingle.link.Up
-	1,  // 24: shingle.link.Shard.Link:output_type -> shingle.link.Down
-	24, // [24:25] is the sub-list for method output_type
-	23, // [23:24] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	7,  // 0: shingle.link.Up.syncs:type_name -> shingle.link.Sync
+	14, // 1: shingle.link.Up.verdicts:type_name -> shingle.model.Verdict
+	10, // 2: shingle.link.Up.barrier_results:type_name -> shingle.link.BarrierResult
+	15, // 3: shingle.link.Up.report:type_name -> shingle.v1.Router
+	16, // 4: shingle.link.Up.health:type_name -> shingle.model.Health
+	8,  // 5: shingle.link.Up.traces:type_name -> shingle.link.Trace
+	17, // 6: shingle.link.Up.arrived:type_name -> shingle.v1.Envoy
+	17, // 7: shingle.link.Up.departed:type_name -> shingle.v1.Envoy
+	3,  // 8: shingle.link.Up.hot_queries:type_name -> shingle.link.HotNames
+	5,  // 9: shingle.link.Down.status:type_name -> shingle.link.Status
+	18, // 10: shingle.link.Down.roster:type_name -> shingle.model.Roster
+	6,  // 11: shingle.link.Down.answers:type_name -> shingle.link.Answer
+	9,  // 12: shingle.link.Down.barriers:type_name -> shingle.link.Barrier
+	2,  // 13: shingle.link.Down.tickets:type_name -> shingle.link.Tickets
+	3,  // 14: shingle.link.Down.hot_names:type_name -> shingle.link.HotNames
+	11, // 15: shingle.link.HotNames.heat:type_name -> shingle.link.HotNames.HeatEntry
+	4,  // 16: shingle.link.Status.position:type_name -> shingle.link.Position
+	12, // 17: shingle.link.Status.ahead:type_name -> shingle.link.Status.AheadEntry
+	4,  // 18: shingle.link.Answer.position:type_name -> shingle.link.Position
+	19, // 19: shingle.link.Answer.tenant:type_name -> shingle.model.Tenant
+	20, // 20: shingle.link.Answer.site:type_name -> shingle.model.Site
+	21, // 21: shingle.link.Answer.domain:type_name -> shingle.model.Domain
+	22, // 22: shingle.link.Answer.chain:type_name -> shingle.model.Chain
+	23, // 23: shingle.link.Answer.challenges:type_name -> shingle.model.Challenges
+	4,  // 24: shingle.link.Sync.position:type_name -> shingle.link.Position
+	14, // 25: shingle.link.BarrierResult.culprit:type_name -> shingle.model.Verdict
+	13, // 26: shingle.link.BarrierResult.heat:type_name -> shingle.link.BarrierResult.HeatEntry
+	4,  // 27: shingle.link.Status.AheadEntry.value:type_name -> shingle.link.Position
+	0,  // 28: shingle.link.Shard.Link:input_type -> shingle.link.Up
+	1,  // 29: shingle.link.Shard.Link:output_type -> shingle.link.Down
+	29, // [29:30] is the sub-list for method output_type
+	28, // [28:29] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_model_link_link_proto_init() }
@@ -1034,21 +1235,21 @@ func file_model_link_link_proto_init() {
 	if File_model_link_link_proto != nil {
 		return
 	}
-	file_model_link_link_proto_msgTypes[4].OneofWrappers = []any{
+	file_model_link_link_proto_msgTypes[6].OneofWrappers = []any{
 		(*Answer_Tenant)(nil),
 		(*Answer_Site)(nil),
 		(*Answer_Domain)(nil),
 		(*Answer_Chain)(nil),
 		(*Answer_Challenges)(nil),
 	}
-	file_model_link_link_proto_msgTypes[8].OneofWrappers = []any{}
+	file_model_link_link_proto_msgTypes[10].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_model_link_link_proto_rawDesc), len(file_model_link_link_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -9,13 +9,13 @@ import (
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 )
 
-// Envoy builds every host of a table anew whenever one of them loads, so what a site
-// holds is paid for by its neighbours' first visitors.
+// Envoy builds a site's route table on the thread that loads every other name, and a request tries
+// the routes in turn. These limits keep the first to some tens of milliseconds, and the second to less than one.
 const (
-	maxRegexes    = 16
-	maxRegexTotal = 1000 // of their sizes
-	maxRules      = 128  // conditions and header changes
-	maxRouteBytes = 16 << 10
+	maxRegexes    = 100
+	maxRegexTotal = 5000 // of their sizes
+	maxRules      = 2000 // conditions and header changes
+	maxRouteBytes = 256 << 10
 )
 
 // cost checks a site's totals. To Envoy, a sticky split is a route for each origin

@@ -21,9 +21,9 @@ var dropped = regexp.MustCompile(`^(?:` + DroppedHeaders + `)$`)
 // Drops reports whether Envoy takes a header, named in lower case, out of every visitor's request.
 func Drops(header string) bool { return dropped.MatchString(header) }
 
-// unseen reports whether no request has a header when its route is chosen. Envoy has by then
+// Unseen reports whether no request has a header when its route is chosen. Envoy has by then
 // given two of the dropped ones values of its own.
-func unseen(header string) bool {
+func Unseen(header string) bool {
 	return Drops(header) && header != "x-forwarded-proto" && header != "x-request-id"
 }
 

@@ -27,7 +27,7 @@ const (
 	BrotliFilter    = "brotli"
 )
 
-// LabelKey is the namespace of a host's metadata in which Shingle names its tenant.
+// LabelKey is the namespace of metadata that Shingle keeps for itself.
 const LabelKey = "shingle"
 
 // filterConfigs has the type that each of those filters reads from a host or route. Envoy
@@ -50,6 +50,7 @@ var inertFields = map[protoreflect.Name]string{
 	"metadata_match":          "an origin's addresses have no subsets",
 	"early_data_policy":       "Envoy takes no early data",
 	"request_mirror_policies": "the names of clusters are Shingle's, and a cluster is loaded only for its own site",
+	"upgrade_configs":         "Envoy decides on an upgrade before it knows the site; match on the header Upgrade to refuse one",
 	"rate_limits":             "the listener has no rate limit service; " + RateLimitFilter + " takes rate_limits of its own",
 }
 
@@ -67,7 +68,7 @@ func (r *report) rawHost(field string, c *shinglev1.SiteConfig) {
 		r.add(field+".retry_policy", "would give way to the policy that Shingle gives a route; set retry on the routes, or route.retry_policy in their Envoy fields")
 	}
 	if host.GetMetadata().GetFilterMetadata()[LabelKey] != nil {
-		r.add(field+".metadata", "would do nothing under %q, which Shingle replaces; choose another key", LabelKey)
+		r.add(field+".metadata", "would do nothing under %q, which is Shingle's own; choose another key", LabelKey)
 	}
 }
 
@@ -102,7 +103,7 @@ func (r *report) filters(field string, configs map[string]*anypb.Any) {
 			continue
 		}
 		config := kind.ProtoReflect().Type().New().Interface()
-		if err := unpackFilterConfig(configs[name], config); err != nil {
+		if err := UnpackFilterConfig(configs[name], config); err != nil {
 			r.add(field, "%v", err)
 			continue
 		}
@@ -114,12 +115,12 @@ func (r *report) filters(field string, configs map[string]*anypb.Any) {
 	}
 }
 
-// unpackFilterConfig reads a filter's config from within the wrappers that Envoy allows.
-func unpackFilterConfig(packed *anypb.Any, into proto.Message) error {
+// UnpackFilterConfig reads a filter's config from within the wrappers that Envoy allows.
+func UnpackFilterConfig(packed *anypb.Any, into proto.Message) error {
 	wrapper, loose := new(routev3.FilterConfig), new(xdstypev3.TypedStruct)
 	if packed.UnmarshalTo(wrapper) == nil {
 		if wrapper.GetDisabled() {
-			return fmt.Errorf("cannot be disabled, as Envoy ignores that for the request that loads the host; give it a %s that does nothing", proto.MessageName(into))
+			return fmt.Errorf("cannot be disabled, as Envoy chooses a request's filters before it knows the site; give it a %s that does nothing", proto.MessageName(into))
 		}
 		packed = wrapper.GetConfig()
 	}

@@ -69,7 +69,7 @@ func (r *report) headerMatch(field string, v *shinglev1.ValueMatch) {
 	case !r.token(field+".name", v.GetName()):
 	case reserved(v.GetName()):
 		r.add(field+".name", reservedCause)
-	case unseen(strings.ToLower(v.GetName())):
+	case Unseen(strings.ToLower(v.GetName())):
 		r.add(field+".name", "is dropped from every request before its route is chosen; the visitor's address is in x-forwarded-for, and the domain in host")
 	default:
 		v.Name = strings.ToLower(v.GetName())

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	maxRoutes = 64
+	maxRoutes = 1000
 	// maxWeight keeps the sum of a split within the 32 bits that Envoy gives it.
 	maxWeight = 1_000_000
 	// maxBody is the most that Envoy takes for a fixed response.

@@ -14,7 +14,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/util/timeutil"
 )
 
-const maxEncoded = 128 << 10
+const maxEncoded = 256 << 10
 
 // A Violation is one thing wrong with a configuration.
 type Violation struct {

@@ -117,7 +117,7 @@ func TestRefuses(t *testing.T) {
 		{originOf(`url: "https://a.example.net" tls {ca_pem: "roots.pem"}`), `origins["a"].tls.ca_pem`, "PEM"},
 
 		{two, "routes", "needs routes"},
-		{one + repeat(65, `routes {origin: "%d"}`), "routes", "the limit is 64"},
+		{one + repeat(1001, `routes {origin: "%d"}`), "routes", "the limit is 1000"},
 		{one + `routes {}`, "routes[0]", "exactly one of origin, split"},
 		{one + `routes {origin: "a" split {origin: "a" weight: 1}}`, "routes[0]", "exactly one of origin, split"},
 		{one + `routes {origin: "b"}`, "routes[0].origin", `no origin "b"`},
@@ -202,10 +202,10 @@ func TestRefuses(t *testing.T) {
 		{one + `hsts {max_age {nanos: 5}}`, "hsts.max_age", "whole number"},
 		{header("Strict-Transport-Security", "a") + `hsts {}`, "response_headers", "keep one"},
 
-		{one + repeat(17, `routes {match {regex: "/%d"} origin: "a"}`), "", "17 regular expressions"},
-		{one + repeat(4, `routes {match {regex: "/%da{300}"} origin: "a"}`), "", "1208 as the total size"},
-		{two + repeat(22, sticky("/%d/", "", 1)), "", "66 routes; the limit is 64, and a sticky"},
-		{one + repeat(43, `routes {match {prefix: "/%d/" query {name: "a" present: true}} origin: "a" request_headers {remove: ["a", "b"]}}`), "", "129 header changes"},
+		{one + repeat(101, `routes {match {regex: "/%d"} origin: "a"}`), "", "101 regular expressions"},
+		{one + repeat(17, `routes {match {regex: "/%da{300}"} origin: "a"}`), "", "5141 as the total size"},
+		{two + repeat(334, sticky("/%d/", "", 1)), "", "1002 routes; the limit is 1000, and a sticky"},
+		{one + repeat(667, `routes {match {prefix: "/%d/" query {name: "a" present: true}} origin: "a" request_headers {remove: ["a", "b"]}}`), "", "2001 header changes"},
 
 		{one + `request_headers {set {key: "Host"}}`, `request_headers.set["Host"]`, "rewrite.host"},
 		{one + `request_headers {add {key: "X_Shingle_Tenant"}}`, `request_headers.add["X_Shingle_Tenant"]`, "reserved"},
@@ -227,7 +227,7 @@ func TestRefuses(t *testing.T) {
 		{one + "response_headers {" + repeat(33, `remove: "h%d" `) + "}", "response_headers.remove", "the limit is 32"},
 		{one + `response_headers {remove: "Date"}`, "response_headers.remove[0]", "cannot be removed"},
 		{headers(33, 1), "response_headers.set", "the limit is 32"},
-		{headers(8, 4096), "", "the limit is 16384"},
+		{two + repeat(30, strings.Replace(sticky("/%d/", "", 1), "routes {", `routes {request_headers {set {key: "a" value: "`+strings.Repeat("v", 4000)+`"}} `, 1)), "", "bytes of routes, headers and Envoy fields"},
 	} {
 		got := siteconfig.Validate(parse(t, tt.text), origin.Policy{})
 		if len(got) != 1 || got[0].Field != tt.field || !strings.Contains(got[0].Description, tt.cause) {
@@ -292,7 +292,7 @@ func TestRawFields(t *testing.T) {
 		{route: `{"request_headers_to_remove": ["X-Shingle-Tenant"]}`, want: "which origins trust"},
 		{host: `{"typed_per_filter_config": {"host-guard": ` + unlinked + `}}`, want: `["host-guard"] is not a filter that a site can configure`},
 		{host: strings.Repeat(`{"a": `, 25) + "1" + strings.Repeat("}", 25), want: "more than 24 levels"},
-		{route: `{"name": "` + strings.Repeat("n", 16<<10) + `"}`, want: "the limit is 16384"},
+		{route: `{"name": "` + strings.Repeat("n", 256<<10) + `"}`, want: "262144"},
 	} {
 		c := new(shinglev1.SiteConfig)
 		text := fmt.Sprintf(`{"envoy": %s, "routes": [{"respond": {}, "envoy": %s}]}`, stdcmp.Or(tt.host, "{}"), stdcmp.Or(tt.route, "{}"))

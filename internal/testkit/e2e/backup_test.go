@@ -151,7 +151,7 @@ func TestTheKeyIsRotatedUnderTraffic(t *testing.T) {
 	id := strings.TrimSpace(operator.run("store key add"))
 	distribute(shards[0])
 	awaitStatus(id + " 0 1 of 2 no")
-	awaitStatus(oldID + " 43 2 of 2 it seals")
+	awaitStatus(oldID + " 44 2 of 2 it seals") // with the local CA's, and the keys of session tickets
 	before := r.store.Dump(t)["identity"]
 	operator.refuse(1, "shard "+shards[1].id()+" lacks key "+id, "store key rotate --timeout 0s "+id)
 	operator.refuse(1, "it seals new secrets", "store key remove "+oldID)
@@ -174,7 +174,7 @@ func TestTheKeyIsRotatedUnderTraffic(t *testing.T) {
 	}
 	check(t, rotating.Await(patient(t), "again; the store needs only key "+id, 1))
 
-	awaitStatus(id + " 63 2 of 2 it seals new secrets " + oldID + " 0 2 of 2 no")
+	awaitStatus(id + " 64 2 of 2 it seals new secrets " + oldID + " 0 2 of 2 no")
 	operator.run("store key remove " + oldID)
 	distribute(shards...)
 	operator.refuse(1, oldID, "store verify", backup)

@@ -44,11 +44,11 @@ func (e *edge) dump(resource string) []dumped {
 	return page.Configs
 }
 
-// hosts returns the hosts in Envoy's tables, besides the bystander's, once for each table.
+// hosts returns the names that Envoy has stubs for, besides the bystander's.
 func (e *edge) hosts() (hosts []string) {
 	for _, table := range e.dump("dynamic_route_configs") {
 		for _, vhost := range table.RouteConfig.VirtualHosts {
-			if _, host, _ := strings.Cut(vhost.Name, "/"); host != bystanderName {
+			if _, host, _ := strings.Cut(vhost.Name, "/"); host != bystanderName && strings.Contains(host, ".") {
 				hosts = append(hosts, host)
 			}
 		}

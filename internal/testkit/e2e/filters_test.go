@@ -30,7 +30,7 @@ envoy:
 `))
 	r.serve("acme/small", "*.acme.test")
 	r.serve("acme/plain", "plain.acme.test")
-	r.serve("acme/raw", "raw.acme.test")
+	r.serve("acme/raw", "raw.acme.test", "raw2.acme.test")
 
 	// No Host is the SNI, so each is loaded by its own request.
 	w, padding := wire{visitor: r.visitor, sni: "www.acme.test"}, strings.Repeat("text ", 200)
@@ -70,5 +70,6 @@ envoy:
 	if got := w.get("raw.acme.test"); got.status != http.StatusTooManyRequests {
 		t.Errorf("past the rate limit: got %d", got.status)
 	}
+	w.echo("raw2.acme.test") // has a bucket of its own
 	w.echo("plain.acme.test")
 }

@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"crypto/tls"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -134,7 +136,7 @@ func TestAReusedConnectionGetsTheHostsOwnRoutesOr421(t *testing.T) {
 		for host, want := range map[string]string{
 			"a.example.com":     "a",
 			"b.example.com":     "b",
-			"rival.example.com": "rival",
+			"rival.example.com": "rival", // the certificate is the wildcard's
 			"example.com":       "parent",
 			"www.a.example.com": "child",
 			"no.a.example.com":  "404",
@@ -147,6 +149,52 @@ func TestAReusedConnectionGetsTheHostsOwnRoutesOr421(t *testing.T) {
 		} {
 			b.expect(host, want)
 		}
+	}
+}
+
+func TestAHostIsServedAcrossTenantsOnlyIfTheCertificateCoversIt(t *testing.T) {
+	r := newRig(t)
+	r.site("acme/web", newOrigin(t, "web"))
+	names := []string{"bank.com", "shop.example.org", "unrelated.test"}
+	pair := r.issue(names...)
+	for _, name := range names {
+		r.run("domain add "+name+" --site acme/web --verified --wait", r.upload(pair.ChainPEM, pair.KeyPEM)...)
+	}
+	r.serve("bystander/web", "other.com")
+	r.shareWildcard()
+	r.serve("acme/web", "a.apps.test")
+	r.serve("bystander/web", "b.apps.test")
+
+	b := r.open("bank.com", http2)
+	for _, name := range names {
+		b.expect(name, "web")
+	}
+	b.expect("other.com", "421")
+	r.open("other.com", http2).expect("bank.com", "421")
+	r.open("a.apps.test", http2).expect("b.apps.test", "bystander")
+}
+
+func TestAVisitorWithNoSNIGetsTheFallback(t *testing.T) {
+	r := newRig(t)
+	r.serveOwn("status.acme.test", "status")
+	e := r.newEdge("lenient", r.xds.Addr(), "--fallback", "status.acme.test")
+	get := func(e *edge, host string) (page, error) {
+		transport := &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}} // an address is never sent as an SNI
+		conn, err := transport.NewClientConn(patient(t), "https", e.addr)
+		if err != nil {
+			return page{}, err
+		}
+		defer conn.Close()
+		return (&browser{t: t, sni: e.addr, conn: conn}).do(http.MethodGet, host, nil)
+	}
+	for host, want := range map[string]string{e.addr: "status", "status.acme.test": "status", bystanderName: "bystander", "nobody.test": "404"} {
+		if got := must(get(e, host))(t); got.String() != want {
+			t.Errorf("Host %s: got %s, want %s", host, got, want)
+		}
+	}
+	e.expect("nobody.test", refused)
+	if _, err := get(r.edge, "status.acme.test"); err == nil {
+		t.Error("an Envoy with no fallback takes a connection with no SNI")
 	}
 }
 

@@ -3,6 +3,7 @@ package e2e
 import (
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -185,5 +186,27 @@ func TestAFullEnvoyTurnsVisitorsAwayAndStillAnswersProbes(t *testing.T) {
 			t.Fatal("Envoy takes a ninth connection")
 		}
 		p.expectProbes(http.StatusOK, "ready")
+	}
+}
+
+func TestANewEnvoyHoldsTheFleetsHotNamesWhenItIsReady(t *testing.T) {
+	r := newRig(t)
+	other := r.grow(1)[1]
+	hot := numbered("hot%d.acme.test", 3)
+	r.serveOwn("unvisited.acme.test", "web")
+	r.serve("acme/web", hot...)
+	for _, name := range hot {
+		r.expect(name, "web")
+	}
+	e := r.newEdge("warm", other.XDS.String(), "--preload", "100")
+	hosts, secrets := e.hosts(), e.secrets()
+	if !slices.Equal(hosts, hot) {
+		t.Errorf("the new Envoy holds %v, want %v", hosts, hot)
+	}
+	for _, name := range hot {
+		if _, held := secrets[name]; !held {
+			t.Errorf("the new Envoy lacks the certificate of %s", name)
+		}
+		e.expect(name, "web")
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/envoy/render"
 )
 
 // exitRejected is the CLI's code for a write that an Envoy rejected.
@@ -115,14 +116,16 @@ func TestAnOddEnvoyFallsBackAloneAndIsNotAskedAgain(t *testing.T) {
 	r.serveOwn(name, "web")
 	m := newMockEnvoy(t, r.shard.XDS)
 	m.handshake(name)
-	eventually(t, "the mock has the host", func() bool { return m.sent()["t0/"+name] > 0 })
+	eventually(t, "the mock has the stub", func() bool { return m.sent()["b0/"+name] > 0 })
 	file := rawSite(t, newOrigin(t, "new"), "%KNOWN_TO_THE_MOCK%")
 	r.run("site put acme/web --wait -f", file)
 
 	r.expect(name, "web")
 	r.refuse(exitRejected, "KNOWN_TO_THE_MOCK", "site put acme/web --wait -f", file)
-	if n := m.sent()["t0/"+name]; n != 2 {
-		t.Errorf("the mock has been sent the host %d times, want the old version and the new", n)
+	for resource, n := range m.sent() {
+		if render.IsSiteTable(resource) && n != 1+2 {
+			t.Errorf("the mock has been sent %s %d times, want its scope, the old version and the new", resource, n)
+		}
 	}
 
 	other := r.grow(1)[1]
@@ -186,7 +189,7 @@ func TestWhatAMockRefusesShowsOnItsDomainAndIsNotSentAgain(t *testing.T) {
 	r := newRig(t)
 	r.site("acme/web", newOrigin(t, "web"))
 	r.serve("acme/web", "a.acme.test", "b.acme.test", "c.acme.test")
-	m := newMockEnvoy(t, r.shard.XDS, "a.acme.test", "t0/b.acme.test")
+	m := newMockEnvoy(t, r.shard.XDS, "a.acme.test", "b0/b.acme.test")
 	m.handshake("a.acme.test", "b.acme.test", "c.acme.test")
 
 	get := func(name string) *shinglev1.Domain {
@@ -202,7 +205,7 @@ func TestWhatAMockRefusesShowsOnItsDomainAndIsNotSentAgain(t *testing.T) {
 	}
 	m.handshake("a.acme.test")
 	r.refuse(exitRejected, "no good", "domain update a.acme.test --metadata plan=gold --wait")
-	if sent := m.sent(); sent["a.acme.test"] != 1 || sent["t0/c.acme.test"] < 2 {
+	if sent := m.sent(); sent["a.acme.test"] != 1 || sent["b0/c.acme.test"] < 2 {
 		t.Errorf("the mock was sent %v", sent)
 	}
 	r.expect("a.acme.test", "web")

@@ -35,11 +35,11 @@ func TestAColdNameIsServedByAnEnvoyThatHadNeverHeardOfIt(t *testing.T) {
 	if hosts, want := r.hosts(), []string{"one.acme.test", "two.acme.test"}; !slices.Equal(hosts, want) {
 		t.Errorf("Envoy has %v, want %v", hosts, want)
 	}
-	if clusters := r.dump("dynamic_active_clusters"); len(clusters) != 2+1 { // and its instance cluster
+	if clusters := r.dump("dynamic_active_clusters"); len(clusters) != 2+2 { // and its instance and miss clusters
 		t.Errorf("Envoy has %d clusters for two origins", len(clusters))
 	}
 	for line := range strings.Lines(r.admin("/stats")) {
-		if strings.Contains(line, ".test") || strings.Contains(line, "origin-") || strings.Contains(line, ".t1.") {
+		if strings.Contains(line, ".test") || strings.Contains(line, "origin-") || strings.Contains(line, "site-") || strings.Contains(line, ".b1.") {
 			t.Errorf("Envoy keeps a stat for a name, origin or table: %s", line)
 		}
 	}

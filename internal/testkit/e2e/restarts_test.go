@@ -172,8 +172,9 @@ func TestAReplicaThatLagsDoesNotTakeEnvoyBack(t *testing.T) {
 func TestChangesThatEtcdCompactedWhileCutOffStillReachEnvoy(t *testing.T) {
 	r := newRig(t)
 	r.serveOwn("deleted.acme.test", "web")
-	r.serve("acme/web", "cold.acme.test")
-	b := r.open("deleted.acme.test", http2)
+	r.serve("acme/web", "cold.acme.test", "kept.acme.test")
+	r.expect("deleted.acme.test", "web")
+	b := r.open("kept.acme.test", http2)
 	b.expect("added.acme.test", "404")
 	writer := r.newShard()
 

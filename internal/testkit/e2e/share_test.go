@@ -103,7 +103,7 @@ func TestATenantWithSlowOriginsLeavesEnvoysFilesToTheOthers(t *testing.T) {
 	e := r.startWithFiles(files, workers)
 	eventually(t, "each worker has had a request", func() bool {
 		e.expect(bystanderName, "bystander")
-		return strings.HasSuffix(strings.TrimSpace(e.admin("/stats?filter=share.workers")), fmt.Sprint(": ", workers))
+		return strings.HasSuffix(strings.TrimSpace(e.admin("/stats?filter=shingle.workers")), fmt.Sprint(": ", workers))
 	})
 
 	// Each visitor comes to another name, and to a cluster that Envoy has not had before.
@@ -132,7 +132,7 @@ func TestATenantWithSlowOriginsLeavesEnvoysFilesToTheOthers(t *testing.T) {
 	p.leave()
 	eventually(t, "the tenant is served again", func() bool { return e.visit("v0.acme.test") == "tarpit" })
 	e.open(bystanderName, http2).expect("unknown.bystander.test", "404") // which has no tenant
-	if n := e.stat("http.https.lua.share.errors"); n > 0 {
+	if n := e.stat("http.https.lua.shingle.errors"); n > 0 {
 		t.Errorf("the script failed %d times:\n%s", n, tail(e.envoy.Log.String()))
 	}
 }

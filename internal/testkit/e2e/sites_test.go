@@ -91,3 +91,32 @@ func TestOriginsShareAClusterOnlyIfEverySettingIsEqual(t *testing.T) {
 		}
 	}
 }
+
+func TestASiteOfAThousandRoutesIsHeldOnceForAllOfItsNames(t *testing.T) {
+	r := newRig(t)
+	r.fill(50)
+	put := func(text string) {
+		file := "routes:\n"
+		for i := range 1000 {
+			file += fmt.Sprintf("- {match: {exact: /page%d}, respond: {body: %s%d}}\n", i, text, i)
+		}
+		r.run("site put acme/web --wait -f", writeFile(t, file))
+	}
+	put("old")
+	b := r.open("first.many.test", http2)
+	start := r.received()
+	b.expect("first.many.test/page999", "old999")
+	table := r.received() - start
+
+	names := numbered("d%d.many.test", 50)
+	for _, name := range names {
+		b.expect(name+"/page500", "old500")
+	}
+	put("new")
+	for _, name := range names {
+		b.expect(name+"/page999", "new999")
+	}
+	if all := r.received() - start; all > 3*table {
+		t.Errorf("51 names and an edit took %d bytes, and the first name %d", all, table)
+	}
+}

@@ -115,14 +115,19 @@ func (b *browser) expect(target, want string) page {
 	return got
 }
 
-// visit makes one request on a new connection, and says who answered or what went wrong.
-func (v visitor) visit(name string) string {
+// fetch makes one request on a new connection.
+func (v visitor) fetch(name string) (page, error) {
 	b, err := v.tryOpen(name, http1)
 	if err != nil {
-		return err.Error()
+		return page{}, err
 	}
 	defer b.conn.Close()
-	got, err := b.do(http.MethodGet, name, nil)
+	return b.do(http.MethodGet, name, nil)
+}
+
+// visit fetches a page, and says who answered or what went wrong.
+func (v visitor) visit(name string) string {
+	got, err := v.fetch(name)
 	if err != nil {
 		return err.Error()
 	}

@@ -26,7 +26,7 @@ type EnvoyConfig struct {
 	Workers int
 	Tables  int
 	// Flags are further ones for `shingle envoy bootstrap`. Without them, there is no
-	// health port and no access log.
+	// health port, no access log and no preloading.
 	Flags []string
 }
 
@@ -50,6 +50,7 @@ func StartEnvoy(ctx context.Context, c EnvoyConfig) (*Envoy, error) {
 		"--http-addr", plain.String(), "--admin-addr", "127.0.0.1:0", "--tables", strconv.Itoa(c.Tables),
 		"--health-addr", "", "--access-log", "off",
 	}, c.Flags...)...)
+	cmd.Env = append(cmd.Environ(), "SHINGLE_PRELOAD=0") // which the last release, too, can be given
 	cmd.Stderr = &e.Log
 	bootstrap, err := cmd.Output()
 	if err != nil {

@@ -130,7 +130,7 @@ func TestImportsGoOneWay(t *testing.T) {
 }
 
 func TestTheStreamCannotDoIO(t *testing.T) {
-	allowed := strings.Fields(`cmp container/heap container/list fmt maps slices strconv strings time unique
+	allowed := strings.Fields(`cmp container/heap container/list encoding/json fmt iter maps slices strconv strings time unique
 		github.com/cespare/xxhash/v2 github.com/envoyproxy/go-control-plane/envoy/service/discovery/v3`)
 	for ours := range strings.FieldsSeq("envoy/render model model/hostname util/recent util/textutil util/timeutil") {
 		allowed = append(allowed, module+"internal/"+ours)

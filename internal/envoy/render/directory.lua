@@ -1,0 +1,216 @@
+-- Takes a request from the entry table to its site's: checks its Host, finds that name's stub,
+-- and waits for the stub if Envoy lacks it. script.go puts the settings and share.lua ahead of this.
+
+-- Nearly all that this does is call into Envoy, which compiled code does more slowly than the
+-- interpreter. And a collection that runs to its end at once keeps the heap in the CPU's cache.
+-- Together these save about a seventh of a warm request's CPU.
+jit.off()
+collectgarbage("setstepmul", 0)
+
+local TABLE = "x-shingle-table"
+-- A call is made again in case Envoy has forgotten what it asked, as when its stream is cut.
+local TIMEOUTS_MS = { 500, 1000, 2000, 4000, 4000 }
+-- An eviction from the same bucket makes a request ask again, and this bounds how often.
+local MAX_ASKS = 16
+local SAFE = { GET = true, HEAD = true, OPTIONS = true }
+
+-- Ends the script.
+local function refuse(handle, status, text)
+  handle:respond({
+    [":status"] = status, ["content-type"] = "text/plain", ["cache-control"] = "no-store",
+    ["retry-after"] = status == "503" and "1" or nil,
+  }, text .. "\n")
+end
+
+local function bucket_of(name)
+  local hash = 0
+  for i = 1, #name do
+    hash = (hash * 65599 + name:byte(i)) % 2147483647
+  end
+  return "b" .. hash % BUCKETS
+end
+
+-- Returns the status of a call to the miss listener. Whatever the handle gave before is then void.
+local function call(handle, host, timeout)
+  local request = { [":method"] = "GET", [":path"] = "/", [":authority"] = host }
+  return handle:httpCall("shingle-miss", request, nil, timeout)[":status"]
+end
+
+-- Returns the stub of name, which is the request's Host, or else nil and the status to refuse with.
+local function find_stub(handle, name)
+  local answered, failures = nil, 0
+  for _ = 1, MAX_ASKS do
+    handle:headers():replace(TABLE, bucket_of(name))
+    handle:clearRouteCache()
+    -- The first call of this has Envoy choose a route.
+    handle:metadata()
+    local found = handle:virtualHost():metadata()
+    local stub = found:get("stub")
+    if stub then
+      return stub
+    end
+    -- Shingle sends the stub ahead of its answer, and raises the generation when it removes one.
+    local generation = found:get("generation") or "0"
+    if generation == answered then
+      return nil, "404"
+    end
+    local status = call(handle, generation .. "." .. name, TIMEOUTS_MS[failures + 1])
+    if status == "404" then
+      answered = generation
+    elseif status == "429" or failures + 1 == #TIMEOUTS_MS then
+      break
+    else
+      failures = failures + 1
+    end
+  end
+  return nil, "503"
+end
+
+local function is_hostname(name)
+  for label in (name .. "."):gmatch("([^.]*)%.") do
+    if #label > 63 or not label:find("^[%w_][%w_-]*$") or label:find("-$") then
+      return false
+    end
+  end
+  return name == "localhost" or #name <= 253 and name:find("%.%d*[^.%d][^.]*$") ~= nil
+end
+
+local function parent(name)
+  return name:match("%.(.*)")
+end
+
+local function certificate_covers(handle, host, sni)
+  if handle:headers():get(TABLE) == "entry,wildcard" then
+    return parent(host) == parent(sni)
+  end
+  local wildcard = "*." .. (parent(host) or "")
+  for _, name in ipairs(handle:streamInfo():downstreamSslConnection():dnsSansLocalCertificate()) do
+    if name:lower() == host or name:lower() == wildcard then
+      return true
+    end
+  end
+  return false
+end
+
+-- Returns the uid of the tenant that has a name other than the request's Host, or else nil and a status.
+local function tenant_of(handle, name)
+  local host = handle:headers():get(":authority")
+  handle:headers():replace(":authority", name)
+  local stub, status = find_stub(handle, name)
+  handle:headers():replace(":authority", host)
+  -- Only after a call will Envoy choose a route again.
+  call(handle, "pause", TIMEOUTS_MS[2])
+  return stub and stub:match("^%S+ %S+ (%S+)"), status
+end
+
+-- For a Host that is not the SNI, returns the name to serve, and the uid of the tenant that must
+-- have it, if any must. Or else it returns nil and the status to refuse with.
+local function vet(handle, host, sni)
+  if sni == "" and not is_hostname(host) and FALLBACK ~= "" then
+    handle:headers():replace(":authority", FALLBACK)
+    return FALLBACK
+  elseif not is_hostname(host) then
+    return nil, "421"
+  elseif sni == "" or sni == host or certificate_covers(handle, host, sni) then
+    return host
+  elseif parent(host) == sni or parent(sni) == host or parent(host) == parent(sni) then
+    local uid, status = tenant_of(handle, sni)
+    return uid and host, uid or status == "404" and "421" or status
+  end
+  return nil, "421"
+end
+
+local REFUSALS = {
+  ["404"] = "no site is served at this name",
+  -- On this status a browser opens a connection of its own for the host.
+  ["421"] = "this connection is for another host",
+  ["503"] = "this site cannot be loaded just now",
+}
+
+local function has_lookalike(headers)
+  local found = false
+  -- Envoy lets no header change until an iteration has reached its end.
+  for name in pairs(headers) do
+    found = found or name:find("[_.]")
+  end
+  return found
+end
+
+local function introduce_domain(headers, tenant, uid, redirect, metadata)
+  headers:replace("x-shingle-tenant", tenant)
+  headers:replace("x-shingle-tenant-uid", uid)
+  -- A request that a route redirects internally comes here again with the headers that it had.
+  if metadata == "" then
+    headers:remove("x-shingle-metadata")
+  else
+    headers:replace("x-shingle-metadata", metadata)
+  end
+  if redirect ~= "" then
+    headers:replace("x-shingle-redirect", redirect)
+  end
+end
+
+local function introduce_visitor(headers, info)
+  local address = info:downstreamRemoteAddress():match("^%[?([^%]]*)%]?:%d+$")
+  headers:replace("x-shingle-client-ip", address)
+  -- One address and no chain, since origins differ in which end they believe. With trusted proxies
+  -- this header has arrived as anyone sent it, and a route may match on it.
+  headers:replace("x-forwarded-for", address)
+  headers:replace("x-real-ip", address)
+  headers:replace("x-forwarded-host", headers:get(":authority") .. PORT)
+  -- Only some Envoys would send this.
+  headers:remove("x-envoy-external-address")
+  local referer = headers:get("x-shingle-referer")
+  if referer then
+    headers:replace("referer", referer)
+    headers:remove("x-shingle-referer")
+  end
+end
+
+function envoy_on_request(handle)
+  local headers, info = handle:headers(), handle:streamInfo()
+  local method = headers:get(":method")
+  -- Some frameworks read "post" as POST, which no route does.
+  if not SAFE[method] and method:find("%l") then
+    return refuse(handle, "400", "a method is spelled in capitals")
+  end
+
+  local host, sni = headers:get(":authority"):lower(), info:requestedServerName()
+  local owner
+  if host ~= sni or sni == "" then
+    host, owner = vet(handle, host, (sni:lower():gsub("%.$", "")))
+    if not host then
+      return refuse(handle, owner, REFUSALS[owner])
+    end
+  end
+  local stub, status = find_stub(handle, host)
+  if not stub then
+    return refuse(handle, status, REFUSALS[status])
+  end
+  local site, tenant, uid, redirect, metadata = stub:match("^(%S+) (%S+) (%S+) (%S*) (%S*)$")
+  if owner and owner ~= uid then
+    return refuse(handle, "421", REFUSALS["421"])
+  end
+
+  headers, info = handle:headers(), handle:streamInfo()
+  if LOGGING then
+    info:dynamicMetadata():set("shingle", "tenant", tenant)
+  end
+  -- Fixed tables answer at once, and a suspended tenant's earlier requests may still be open.
+  if not site:find("^fixed-") and not admit(handle, tenant) then
+    info:drainConnectionUponCompletion()
+    return refuse(handle, "503", "this site has too many requests under way")
+  end
+
+  local lookalike = has_lookalike(headers)
+  introduce_domain(headers, tenant, uid, redirect, metadata)
+  introduce_visitor(headers, info)
+  -- An origin may close an idle connection just as Envoy uses it again. A route's retry policy
+  -- is the same for every method, but the router adds this header's causes to it.
+  if SAFE[method] then
+    headers:replace("x-envoy-retry-on", "reset")
+  end
+  -- A request with a look-alike header goes back to the entry table, where lookalikes.lua runs and moves it on.
+  headers:replace(TABLE, (lookalike and "entry," or "") .. site .. "," .. host)
+  handle:clearRouteCache()
+end
