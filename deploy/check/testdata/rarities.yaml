@@ -25,7 +25,10 @@ envoy:
   accessLog: false
   require: [www.platform.example, app.platform.example]
   trustedProxies: [192.0.2.0/24]
-  bootstrapArgs: [--tables=1024]
+  promote: 20
+  http3: true
+  fallback: www.platform.example
+  bootstrapArgs: [--tables=2048]
   extraArgs: [--log-format, "%v"]
   service:
     spec: {externalTrafficPolicy: Local}

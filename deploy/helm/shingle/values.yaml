@@ -107,8 +107,11 @@ envoy:
   replicas: 2  # with autoscaling, the fewest
   autoscaling: {enabled: false, maxReplicas: 20, cpuPercent: 60}
   workers: 2
-  budget: 512Mi  # for hosts, certificates and origins; request about twice as much
+  budget: 512Mi  # for names, sites, certificates and origins; request about twice as much
   require: []  # hostnames that Envoy loads before it is ready
+  promote: 0  # how many of the busiest names get TLS resumption; at most 100
+  http3: false  # for those and the names under a shared wildcard; it adds UDP to the Service's port 443
+  fallback: ""  # the hostname whose certificate is shown to a client that sends no SNI
   proxyProtocol: false
   trustedProxies: []
   accessLog: true
@@ -124,7 +127,7 @@ envoy:
     spec: {}
   resources:
     requests: {cpu: "1", memory: 1Gi}
-  bootstrapArgs: []  # for `shingle envoy bootstrap`, such as --tables=1024
+  bootstrapArgs: []  # for `shingle envoy bootstrap`, such as --preload=5000
   extraArgs: []  # for Envoy
   # Any of labels, annotations, nodeSelector, tolerations, affinity, priorityClassName and
   # topologySpreadConstraints, which replace the chart's.

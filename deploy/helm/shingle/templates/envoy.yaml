@@ -31,6 +31,7 @@
             {{- include "shingle.flags" (dict
               "budget" $values.budget "require" $values.require "access-log" ($values.accessLog | ternary "stdout" "off")
               "proxy-protocol" $values.proxyProtocol "trusted-proxies" $values.trustedProxies
+              "promote" $values.promote "http3" $values.http3 "fallback" $values.fallback
             ) | trim | nindent 12 }}
             {{- with $values.bootstrapArgs }}
             {{- toYaml . | nindent 12 }}
@@ -64,6 +65,9 @@
             {{- end }}
           ports:
             - {name: https, containerPort: 8443}
+            {{- if $values.http3 }}
+            - {name: http3, containerPort: 8443, protocol: UDP}
+            {{- end }}
             - {name: http, containerPort: 8080}
             - {name: health, containerPort: 9902}
             - {name: envoy-metrics, containerPort: 9903}

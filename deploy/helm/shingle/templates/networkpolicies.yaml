@@ -42,7 +42,7 @@ spec:
 ---
 {{ include "shingle.policy" (list . "envoy") }}
   ingress:
-    - ports: [{port: 8443}, {port: 8080}]
+    - ports: [{port: 8443}, {port: 8080}{{ if .Values.envoy.http3 }}, {port: 8443, protocol: UDP}{{ end }}]
       {{- with $values.visitorsFrom }}
       from: {{- toYaml . | nindent 8 }}
       {{- end }}

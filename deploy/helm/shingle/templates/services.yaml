@@ -22,6 +22,9 @@ spec:
   ports:
     - {name: https, port: 443, targetPort: https, appProtocol: tcp}
     - {name: http, port: 80, targetPort: http, appProtocol: tcp}
+{{- if .Values.envoy.http3 }}
+    - {name: http3, port: 443, targetPort: 8443, protocol: UDP}
+{{- end }}
 {{- $internal := dict "type" "ClusterIP" }}
 {{- $server := eq .Values.router.mode "deployment" | ternary "router" "shard" }}
 ---
