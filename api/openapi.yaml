@@ -3491,7 +3491,7 @@ components:
                         $ref: '#/components/schemas/Route'
                     description: |-
                         Tried in order; the first that matches wins, and with none the answer is
-                         404. Up to 64. A site with one origin needs no routes.
+                         404. Up to 1,000. A site with one origin needs no routes.
                 response_headers:
                     allOf:
                         - $ref: '#/components/schemas/HeaderChanges'

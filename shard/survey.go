@@ -3,12 +3,14 @@ package shard
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/util/textutil"
 	"github.com/shingle-proxy/shingle/store"
 	"github.com/shingle-proxy/shingle/store/domaindb"
+	"github.com/shingle-proxy/shingle/store/membership"
 	"github.com/shingle-proxy/shingle/store/schema"
 )
 
@@ -43,8 +45,15 @@ func (s *Server) runSurveys(ctx context.Context) {
 // That reads every key of those partitions, once in the wildcard's life.
 func (s *Shard) survey(ctx context.Context, wildcard string) error {
 	var d *model.Domain
-	err := s.store.View(ctx, func(tx *store.Tx) (err error) {
+	var at model.Position
+	err := s.store.View(ctx, func(tx *store.Tx) error {
+		// Amid an upgrade, another shard's write could spoil the survey unnoticed.
+		shards, err := membership.ListShardKeys(tx)
+		if err != nil || slices.ContainsFunc(shards, func(k membership.ShardKeys) bool { return k.Alive && !k.GetKeepsSurveys() }) {
+			return err
+		}
 		d, err = domaindb.ServingNamed(tx, wildcard)
+		at = tx.Position()
 		return err
 	})
 	suffix, isWildcard := strings.CutPrefix(wildcard, "*")
@@ -54,7 +63,7 @@ func (s *Shard) survey(ctx context.Context, wildcard string) error {
 	}
 	waiting, cancel := context.WithTimeout(ctx, store.RequestTimeout)
 	defer cancel()
-	if err := s.Await(waiting, d.GetMeta().Position()); err != nil {
+	if err := s.Await(waiting, at); err != nil {
 		return err
 	}
 

@@ -129,6 +129,8 @@ func (x *explainer) choose(tx *store.Tx) (d *model.Domain, served bool, err erro
 	switch {
 	case d == nil:
 		return x.nobody(tx, exact != nil && x.caller.SeesDomain(wildcard))
+	case !d.Serves() && d.GetShared():
+		x.conclude(shinglev1.Explanation_CERTIFICATE_ONLY, 0, "the TLS handshake fails or the request gets 404, as %s only lends its certificate and the name has no domain of its own", d.GetHostname())
 	case !d.Serves():
 		x.conclude(shinglev1.Explanation_CERTIFICATE_ONLY, 0, "the TLS handshake fails, as %s only lends its certificate and the name has no domain of its own", d.GetHostname())
 	case !choice.Served:

@@ -77,7 +77,9 @@ type Presence struct {
 	// Why it cannot read that file, if it cannot.
 	KeyFileError string `protobuf:"bytes,2,opt,name=key_file_error,json=keyFileError,proto3" json:"key_file_error,omitempty"`
 	// Those that its copy needs.
-	CopyKeyIds    []string `protobuf:"bytes,3,rep,name=copy_key_ids,json=copyKeyIds,proto3" json:"copy_key_ids,omitempty"`
+	CopyKeyIds []string `protobuf:"bytes,3,rep,name=copy_key_ids,json=copyKeyIds,proto3" json:"copy_key_ids,omitempty"`
+	// Its writes keep the surveys of shared wildcards, as those of the first release do not.
+	KeepsSurveys  bool `protobuf:"varint,4,opt,name=keeps_surveys,json=keepsSurveys,proto3" json:"keeps_surveys,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -133,18 +135,26 @@ func (x *Presence) GetCopyKeyIds() []string {
 	return nil
 }
 
+func (x *Presence) GetKeepsSurveys() bool {
+	if x != nil {
+		return x.KeepsSurveys
+	}
+	return false
+}
+
 var File_model_keys_proto protoreflect.FileDescriptor
 
 const file_model_keys_proto_rawDesc = "" +
 	"\n" +
 	"\x10model/keys.proto\x12\rshingle.model\"4\n" +
 	"\bKeyCheck\x12(\n" +
-	"\x10retiring_key_ids\x18\x01 \x03(\tR\x0eretiringKeyIds\"k\n" +
+	"\x10retiring_key_ids\x18\x01 \x03(\tR\x0eretiringKeyIds\"\x90\x01\n" +
 	"\bPresence\x12\x17\n" +
 	"\akey_ids\x18\x01 \x03(\tR\x06keyIds\x12$\n" +
 	"\x0ekey_file_error\x18\x02 \x01(\tR\fkeyFileError\x12 \n" +
 	"\fcopy_key_ids\x18\x03 \x03(\tR\n" +
-	"copyKeyIdsB1Z/github.com/shingle-proxy/shingle/internal/modelb\x06proto3"
+	"copyKeyIds\x12#\n" +
+	"\rkeeps_surveys\x18\x04 \x01(\bR\fkeepsSurveysB1Z/github.com/shingle-proxy/shingle/internal/modelb\x06proto3"
 
 var (
 	file_model_keys_proto_rawDescOnce sync.Once

@@ -18,6 +18,8 @@ type Barrier struct {
 	table   *table          // of a site that has changed
 	hosts   []*packedHost   // those that have yet to be seen settled
 	names   []hostname.Name // the rest of those, which have not been looked for
+	// listeners is the number of those that it needs, once the hosts have passed. Later changes to chains do not hold it up.
+	listeners *int
 }
 
 // Barrier returns a barrier for what the catalog has now for a route table, which may be "", and
@@ -67,7 +69,10 @@ func (b *Barrier) Passed() (passed bool, rejected *model.RejectedError) {
 			return passed, rejected
 		}
 	}
-	return !s.bridge.pending() && !s.chains.urgent && !s.chains.loading(), nil
+	if b.listeners == nil {
+		b.listeners = new(s.chains.needed())
+	}
+	return !s.bridge.pending() && s.chains.started(*b.listeners), nil
 }
 
 // passedTable is true of no table. One that has been looked at since the barrier was made is not

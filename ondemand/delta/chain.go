@@ -32,12 +32,19 @@ type chains struct {
 	changed, urgent bool      // the listeners are out of date, and a wait may depend on that
 	sent            time.Time // when they last were
 	abandoned       bool      // Envoy has rejected a listener for their sake
+
+	// The listeners are numbered from 1 as they are sent. The first of a stream, and those that it inherits, are 0.
+	sends      int
+	lastUrgent int // the last that a wait may depend on
+	stuckUntil int // those before this one wait for a secret that will not come
+	unstarted  int // the first that Envoy is not known to have started on
 }
 
 type chain struct {
 	render.Chain
 	host   *host
 	listed bool // in the listeners
+	sentIn int  // the number of the first listeners that had it, once it is listed
 	// until is zero unless it is retired. It then gets no new TCP connections, and goes once the old have ended.
 	until     time.Time
 	gap       time.Duration // of a promoted name: see [chains.promote]
@@ -83,6 +90,14 @@ func (cs *chains) remove(c *chain) {
 	delete(cs.byName, c.host.name)
 	c.host.chain = nil
 	cs.changed = cs.changed || c.listed
+}
+
+// discard removes a chain with which Envoy will start no listener.
+func (cs *chains) discard(c *chain) {
+	if c.listed {
+		cs.urgent, cs.stuckUntil = true, cs.sends+1
+	}
+	cs.remove(c)
 }
 
 // inherit takes in the chains that Envoy has from an earlier stream.
@@ -135,8 +150,7 @@ func (cs *chains) abandon() {
 	cs.abandoned = true
 	for _, name := range cs.names() {
 		c := cs.byName[name]
-		cs.urgent = cs.urgent || c.listed
-		cs.remove(c)
+		cs.discard(c)
 		cs.s.prune(c.host)
 	}
 }
@@ -160,8 +174,7 @@ func (cs *chains) sync(h *host, entry Entry, rejected bool) {
 	case c.inherited && !(s.Introduced() && s.caughtUpOn(h.name)):
 		h.blocked = true
 	case !usable && h.chainSecret != nil && h.chainSecret.sent == 0:
-		cs.urgent = cs.urgent || c.listed // a listener would wait for the secret without end
-		cs.remove(c)
+		cs.discard(c) // a listener would wait for the secret without end
 	case rejected && c.listed: // Envoy goes on with the certificate that it has
 	case !usable || entry.Shared && !h.name.IsWildcard():
 		cs.withdraw(c)
@@ -187,6 +200,9 @@ func (cs *chains) withdraw(c *chain) {
 func (cs *chains) offer(c *chain, entry Entry) {
 	if c.host.name.IsWildcard() {
 		c.until = time.Time{}
+	}
+	if !c.listed {
+		c.sentIn = cs.sends + 1
 	}
 	was := c.Chain
 	c.TCP, c.QUIC, c.Exceptions, c.listed = c.until.IsZero(), true, entry.Exceptions, true
@@ -263,6 +279,8 @@ func (cs *chains) flush() {
 		}
 	}
 	if due := cs.listenersDue(); !due.IsZero() && !s.now.Before(due) {
+		cs.lastUrgent = cs.needed()
+		cs.sends++
 		cs.changed, cs.urgent, cs.sent = false, false, s.now
 		s.frame.sendListeners()
 	}
@@ -291,12 +309,24 @@ func (cs *chains) due() time.Time {
 	return due
 }
 
-// loading reports whether Envoy has yet to start on listeners that it has been sent. It starts
-// on them only when it has their secrets, well after it has acknowledged them.
-func (cs *chains) loading() bool {
+// needed returns the number of the listeners that have every change so far that a wait may depend on.
+func (cs *chains) needed() int {
+	if cs.urgent {
+		return cs.sends + 1
+	}
+	return cs.lastUrgent
+}
+
+// started reports whether Envoy serves the listeners of a number, or later ones. It starts on
+// them only when it has their secrets, well after it has acknowledged them.
+func (cs *chains) started(number int) bool {
+	answered := cs.sends - min(cs.s.frame.inFlight, 1) // none is sent while another is in flight
 	lacks := func(c *chain) bool {
 		sec := c.host.chainSecret
-		return c.listed && !cs.changed && (sec == nil || sec.acked == 0)
+		return c.listed && c.sentIn <= answered && (sec == nil || sec.acked == 0)
 	}
-	return cs.s.frame.inFlight > 0 || cs.count(lacks) > 0
+	if answered >= max(cs.unstarted, cs.stuckUntil) && cs.count(lacks) == 0 {
+		cs.unstarted = answered + 1
+	}
+	return number < cs.unstarted
 }

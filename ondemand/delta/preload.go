@@ -79,7 +79,7 @@ func (p *preload) check() {
 		h.preloading = false
 		s.prune(h)
 	}
-	if late || len(p.hosts) == 0 && !s.chains.changed && !s.chains.loading() {
+	if late || len(p.hosts) == 0 && !s.chains.changed && s.chains.started(s.chains.sends) {
 		p.deadline = time.Time{}
 	}
 }

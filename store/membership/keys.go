@@ -31,7 +31,7 @@ type ShardKeys struct {
 // store does, which it returns, with when that was so. It writes only what is news, and
 // nothing for a shard that does not show as alive.
 func AnnounceKeys(ctx context.Context, s *store.Store, id string, copyNeeds []string) (needed []string, at model.Position, err error) {
-	p := &model.Presence{CopyKeyIds: copyNeeds}
+	p := &model.Presence{CopyKeyIds: copyNeeds, KeepsSurveys: true}
 	p.KeyIds, err = s.Keyring().Reload()
 	if err != nil {
 		p.KeyFileError = textutil.Clip(err.Error(), maxKeyFileError)

@@ -32,7 +32,7 @@ var (
 // Tenants, sites and tokens.
 var (
 	// Usages count what depends on a tenant, site, chain or origin. They are apart from those
-	// records so that counting wakes no virtual host. They are also the index of tenants and sites.
+	// records so that counting sends nothing to a router. They are also the index of tenants and sites.
 	Usages = records[*model.Usage]("usage/<kind>/P/<id>")
 	// History has the versions of each site.
 	History = records[*model.HistoryEntry]("history/P/<site>/<uid number>/<version number>")

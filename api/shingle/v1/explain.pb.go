@@ -46,7 +46,7 @@ const (
 	// The path is that of ACME's challenges, and the scheme is http.
 	Explanation_CHALLENGE Explanation_Outcome = 9
 	// No domain has the name, or to a tenant's token, none of its own. With this and
-	// the next four, the TLS handshake fails.
+	// the next four, the TLS handshake fails, or beneath a shared wildcard the request gets 404.
 	Explanation_NO_DOMAIN Explanation_Outcome = 10
 	// The domain has no proof.
 	Explanation_PENDING_VERIFICATION Explanation_Outcome = 11

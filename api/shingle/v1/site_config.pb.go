@@ -85,7 +85,7 @@ type SiteConfig struct {
 	// routes only redirect or respond needs none.
 	Origins map[string]*Origin `protobuf:"bytes,1,rep,name=origins,proto3" json:"origins,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Tried in order; the first that matches wins, and with none the answer is
-	// 404. Up to 64. A site with one origin needs no routes.
+	// 404. Up to 1,000. A site with one origin needs no routes.
 	Routes []*Route `protobuf:"bytes,2,rep,name=routes,proto3" json:"routes,omitempty"`
 	// Changes to the headers of every response.
 	ResponseHeaders *HeaderChanges `protobuf:"bytes,3,opt,name=response_headers,json=responseHeaders,proto3" json:"response_headers,omitempty"`

@@ -98,8 +98,11 @@ local function tenant_of(handle, name)
   handle:headers():replace(":authority", name)
   local stub, status = find_stub(handle, name)
   handle:headers():replace(":authority", host)
-  -- Only after a call will Envoy choose a route again.
-  call(handle, "pause", TIMEOUTS_MS[2])
+  -- Only after a call will Envoy choose a route again, and one that fails at once, as when too many
+  -- are under way, does not count. The Host would then be served by this stub.
+  if call(handle, "pause", TIMEOUTS_MS[#TIMEOUTS_MS]) ~= "200" then
+    return nil, "503"
+  end
   return stub and stub:match("^%S+ %S+ (%S+)"), status
 end
 

@@ -31,7 +31,8 @@ var Entry = encode(&routev3.RouteConfiguration{VirtualHosts: []*routev3.VirtualH
 	Domains:              []string{"*"},
 	TypedPerFilterConfig: runLookalikes(),
 	Routes: []*routev3.Route{
-		switching(DirectoryFilter, false, answer(matchPath(matchRegex(climbingPath)), http.StatusBadRequest, "the path has a hidden \"..\"\n")),
+		switching(DirectoryFilter, false, switching(lookalikesFilter, false,
+			answer(matchPath(matchRegex(climbingPath)), http.StatusBadRequest, "the path has a hidden \"..\"\n"))),
 		switching(slashesFilter, true, unrouted(matchPath(matchPart("//")))),
 		switching(challengesFilter, true, unrouted(matchPrefix(model.ChallengePath))),
 		unrouted(matchPrefix("")),
@@ -57,7 +58,10 @@ func switching(filter string, on bool, r *routev3.Route) *routev3.Route {
 	if on {
 		config = &routev3.FilterConfig{Config: new(anypb.Any)}
 	}
-	r.TypedPerFilterConfig = map[string]*anypb.Any{filter: pack(config)}
+	if r.TypedPerFilterConfig == nil {
+		r.TypedPerFilterConfig = make(map[string]*anypb.Any)
+	}
+	r.TypedPerFilterConfig[filter] = pack(config)
 	return r
 }
 

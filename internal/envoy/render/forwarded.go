@@ -14,13 +14,8 @@ import (
 	"github.com/shingle-proxy/shingle/internal/site/siteconfig"
 )
 
-// The headers that tell an origin whose request it has, and from whom.
-const (
-	TenantHeader    = "x-shingle-tenant"
-	TenantUIDHeader = "x-shingle-tenant-uid"
-	MetadataHeader  = "x-shingle-metadata"
-	ClientIPHeader  = "x-shingle-client-ip"
-)
+// MetadataHeader is where directory.lua gives an origin the domain's metadata.
+const MetadataHeader = "x-shingle-metadata"
 
 // sentReferer keeps a copy of the Referer. Envoy drops one that it cannot parse, as when its host
 // has an underscore, and frameworks then refuse the visitor's forms. directory.lua puts it back.

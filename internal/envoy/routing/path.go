@@ -32,7 +32,7 @@ func (u URL) Normalize() (_ URL, ok bool) {
 }
 
 // settleSlashes merges the repeated slashes of r's path, unless routes treat it alike either way.
-// It follows request.lua in package render.
+// It follows slashes.lua in package render.
 func (r Request) settleSlashes(e *shinglev1.Explanation, routes ...*shinglev1.Route) Request {
 	merged := r
 	merged.Path = slashes.ReplaceAllString(r.Path, "/")

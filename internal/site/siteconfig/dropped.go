@@ -21,8 +21,8 @@ var dropped = regexp.MustCompile(`^(?:` + DroppedHeaders + `)$`)
 // Drops reports whether Envoy takes a header, named in lower case, out of every visitor's request.
 func Drops(header string) bool { return dropped.MatchString(header) }
 
-// Unseen reports whether no request has a header when its route is chosen. Envoy has by then
-// given two of the dropped ones values of its own.
+// Unseen reports whether a route cannot match on a header, as it is dropped from every request.
+// Two of those are given values of Envoy's own, on which it can.
 func Unseen(header string) bool {
 	return Drops(header) && header != "x-forwarded-proto" && header != "x-request-id"
 }

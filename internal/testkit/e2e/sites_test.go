@@ -103,8 +103,8 @@ func TestASiteOfAThousandRoutesIsHeldOnceForAllOfItsNames(t *testing.T) {
 		r.run("site put acme/web --wait -f", writeFile(t, file))
 	}
 	put("old")
-	b := r.open("first.many.test", http2)
 	start := r.received()
+	b := r.open("first.many.test", http2)
 	b.expect("first.many.test/page999", "old999")
 	table := r.received() - start
 
