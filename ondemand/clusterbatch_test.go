@@ -1,7 +1,9 @@
 package ondemand_test
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/shingle-proxy/shingle/internal/envoy/render"
@@ -26,5 +28,32 @@ func TestAVisitorDoesNotWaitForAllOfAnotherSitesClusters(t *testing.T) {
 	got = slices.Compact(got)
 	if want := []held{{2, 0}, {5, 1}, {7, 1}, {8, 2}}; !slices.Equal(got, want) {
 		t.Errorf("Envoy's clusters and stubs went %v, want %v", got, want)
+	}
+}
+
+func TestLargeSitesTakeTurns(t *testing.T) {
+	w := newWorld(t)
+	names := []string{"one.test", "two.test", "three.test"}
+	for _, name := range names {
+		origins := make([]string, 8)
+		for i := range origins {
+			origins[i] = fmt.Sprint(name[:3], i)
+		}
+		w.source.set(name, served(strings.Join(origins, "+")+"/wide", name[:3], 1))
+	}
+	w.start()
+	for _, name := range names {
+		w.handshake(name)
+	}
+	for round, held := 0, 1; len(w.envoy.Stubs()) < len(names); round++ {
+		w.exchange()
+		now := len(w.envoy.Listed(render.ClusterType))
+		if now > held+2 || round == 50 {
+			t.Fatalf("in round %d Envoy's clusters went from %d to %d, and it has the stubs %v", round, held, now, w.envoy.Stubs())
+		}
+		if len(w.envoy.Stubs()) > 0 && now < 20 {
+			t.Fatalf("one site has loaded while there are only %d clusters, so the others have had no turn", now)
+		}
+		held = now
 	}
 }

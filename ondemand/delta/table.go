@@ -16,6 +16,7 @@ type tables struct {
 	due        []*table // to be synced, oldest first
 	unheld     []*table // perhaps to be dropped
 	unresolved int
+	turns      turns
 }
 
 // A table is one site's route table, and its scope.
@@ -130,6 +131,12 @@ func (ts *tables) sync(t *table) {
 	}
 
 	want := routes.Site.Table
+	if want.Hash != t.sent && isLarge(routes.Site) {
+		if !ts.turns.ask(t) {
+			return
+		}
+		defer ts.takeTurn(len(s.outbox.pending))
+	}
 	progress := s.clusters.offer(t, routes)
 	switch {
 	case want.Hash == t.sent && t.unresolved && t.inFlight == 0:
