@@ -80,6 +80,7 @@ func (r *Router) locate(rec *record, stored *model.SiteVersion, lookups *[]*look
 		from:    model.Version{Key: rec.key, UID: site.GetMeta().GetUid(), Number: stored.GetVersion()},
 		untried: stored.Untried(),
 		located: r.locations,
+		slow:    len(stored.GetConfig().GetRoutes()) > quickRoutes,
 	}
 }
 

@@ -52,6 +52,8 @@ type Resolver interface {
 
 // A Router is the source of an xDS server's entries. It is safe for concurrent use.
 type Router struct {
+	rendering sync.Mutex // see [Router.renderApart]
+
 	link     Link
 	resolver Resolver
 	log      *slog.Logger

@@ -25,7 +25,12 @@ type version struct {
 	from    model.Version
 	untried bool
 	located uint64 // see [delta.Routes]
+	// slow says that it has yet to be rendered, which no stream is to wait for. begun says that this is under way.
+	slow, begun bool
 }
+
+// quickRoutes is the most routes that are rendered in a stream's own loop, where they take about a millisecond.
+const quickRoutes = 100
 
 // unavailable stands in for the last good version of a site that has none.
 var unavailable = &version{lazy: &lazy[render.Site]{get: func() *render.Site { return render.Unavailable }}}
@@ -77,6 +82,13 @@ func (r *Router) routes(table string, fallback bool) delta.Routes {
 	if fallback {
 		v = s.fallback
 	}
+	if v != nil && v.slow {
+		if !v.begun {
+			v.begun = true
+			go r.renderApart(table, v)
+		}
+		v = nil
+	}
 	r.mu.Unlock()
 
 	if v != nil {
@@ -86,4 +98,18 @@ func (r *Router) routes(table string, fallback bool) delta.Routes {
 		routes.Site = render.Unavailable
 	}
 	return routes
+}
+
+// renderApart renders a large site, and then tells the streams. Until then it cannot be told.
+func (r *Router) renderApart(table string, v *version) {
+	r.rendering.Lock() // so that large sites take one core at most
+	v.get()
+	r.rendering.Unlock()
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	v.slow = false
+	for _, w := range r.tableWatchers[table] {
+		w.markTable(table)
+	}
 }
