@@ -8,6 +8,7 @@ import (
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	previoushostsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/retry/host/previous_hosts/v3"
 	previousprioritiesv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/retry/priority/previous_priorities/v3"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
@@ -91,4 +92,25 @@ func untriedHosts() []*routev3.RetryPolicy_RetryHostPredicate {
 		Name:       "envoy.retry_host_predicates.previous_hosts",
 		ConfigType: &routev3.RetryPolicy_RetryHostPredicate_TypedConfig{TypedConfig: pack(new(previoushostsv3.PreviousHostsPredicate))},
 	}}
+}
+
+// shareRetryPolicy moves the first route's retry policy to the virtual host, from all routes that
+// have it. It is most of a route's size, and so of the time that Envoy takes over a large site.
+func shareRetryPolicy(host *routev3.VirtualHost) {
+	var actions []*routev3.RouteAction
+	for _, route := range host.GetRoutes() {
+		if action := route.GetRoute(); action != nil {
+			actions = append(actions, action)
+		}
+	}
+	// A route that has none would inherit it.
+	if len(actions) < 2 || slices.ContainsFunc(actions, func(a *routev3.RouteAction) bool { return a.GetRetryPolicy() == nil }) {
+		return
+	}
+	host.RetryPolicy = actions[0].GetRetryPolicy()
+	for _, action := range actions {
+		if proto.Equal(action.GetRetryPolicy(), host.GetRetryPolicy()) {
+			action.RetryPolicy = nil
+		}
+	}
 }

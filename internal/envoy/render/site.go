@@ -57,6 +57,8 @@ func NewSite(config *shinglev1.SiteConfig, network Network) *Site {
 	}
 	if b.site.Raw {
 		b.site.Linger = MaxLinger
+	} else {
+		shareRetryPolicy(host)
 	}
 	guardHeaders(host)
 	b.site.Table = siteTable(host)
