@@ -31,6 +31,7 @@ func (eventService) WatchEvents(req *shinglev1.WatchEventsRequest, stream grpc.S
 	}
 	follower := c.feed.Follow(after)
 	defer follower.Close()
+	follower.Meek = c.caller.Confined()
 	for beat := time.Now(); c.running.Err() == nil; {
 		page, grown, err := follower.Next(c.ctx)
 		if err != nil {

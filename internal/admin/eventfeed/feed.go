@@ -23,6 +23,8 @@ const (
 	windowSize = 1024
 	// maxBehind is how many read the store at a time.
 	maxBehind = 2
+	// meekRest is how many times as long as it took to read a page meek followers then leave the store alone.
+	meekRest = 7
 	// rest is the least time between reads, however busy the log.
 	rest = 10 * time.Millisecond
 	// poll is the most, in case etcd's notice is lost.
@@ -33,6 +35,7 @@ const (
 type Feed struct {
 	store  *store.Store
 	behind chan struct{} // a semaphore
+	meek   chan struct{} // another, for one meek follower at a time
 
 	joining   sync.Mutex // guards the next two
 	followers int
@@ -51,11 +54,14 @@ type window struct {
 
 // New returns a feed of the events in s. It does nothing until it is followed.
 func New(s *store.Store) *Feed {
-	return &Feed{store: s, behind: make(chan struct{}, maxBehind), grown: make(chan struct{})}
+	return &Feed{store: s, behind: make(chan struct{}, maxBehind), meek: make(chan struct{}, 1), grown: make(chan struct{})}
 }
 
 // A Follower reads the log in order. It belongs to one goroutine.
 type Follower struct {
+	// Meek followers catch up slowly, as to replay a long log takes every core that it can get.
+	Meek bool
+
 	feed    *Feed
 	cursor  eventlog.Cursor
 	checked bool // the store has accepted cursor
@@ -94,13 +100,39 @@ func (r *Follower) Next(ctx context.Context) (page eventlog.Page, grown <-chan s
 	if r.checked && w.from != (eventlog.Cursor{}) && r.cursor.Compare(w.from) >= 0 {
 		page = w.after(r.cursor)
 	} else {
-		page, err = f.Read(ctx, r.cursor)
+		page, err = r.read(ctx)
 	}
 	if err != nil {
 		return page, nil, err
 	}
 	r.cursor, r.checked = page.End, true
 	return page, grown, nil
+}
+
+func (r *Follower) read(ctx context.Context) (eventlog.Page, error) {
+	f := r.feed
+	if !r.Meek {
+		return f.Read(ctx, r.cursor)
+	}
+	if err := acquire(ctx, f.meek); err != nil {
+		return eventlog.Page{}, err
+	}
+	start, wait := time.Now(), time.Duration(0)
+	page, err := f.Read(ctx, r.cursor)
+	if page.More {
+		wait = min(meekRest*time.Since(start), poll)
+	}
+	time.AfterFunc(wait, func() { <-f.meek })
+	return page, err
+}
+
+func acquire(ctx context.Context, semaphore chan struct{}) error {
+	select {
+	case semaphore <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return fmt.Errorf("%w: waiting to read events: %w", store.ErrUnavailable, ctx.Err())
+	}
 }
 
 func (w window) after(cursor eventlog.Cursor) eventlog.Page {
@@ -116,12 +148,10 @@ func (w window) after(cursor eventlog.Cursor) eventlog.Page {
 
 // Read is [eventlog.Read], in turn with all others who read the store through f.
 func (f *Feed) Read(ctx context.Context, after eventlog.Cursor) (page eventlog.Page, err error) {
-	select {
-	case f.behind <- struct{}{}:
-		defer func() { <-f.behind }()
-	case <-ctx.Done():
-		return page, fmt.Errorf("%w: waiting to read events: %w", store.ErrUnavailable, ctx.Err())
+	if err := acquire(ctx, f.behind); err != nil {
+		return page, err
 	}
+	defer func() { <-f.behind }()
 	err = f.store.View(ctx, func(tx *store.Tx) (err error) {
 		page, err = eventlog.Read(tx, after)
 		return err
