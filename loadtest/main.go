@@ -23,13 +23,13 @@ const timeLimit = 2 * time.Hour
 
 const usage = `usage: loadtest SCENARIO [-help | flags]
 
-  bench      a million domains, beside a floor, an eager control plane and Caddy
-  tables     what the number of route tables costs and saves
+  bench      a million domains, beside Caddy, a bare Envoy and the last release
+  tables     what the number of buckets costs and saves
   flood      a crawl and junk against an Envoy with a small budget
   neighbour  one tenant is measured while another uses its quotas to the full
   costs      Envoy's memory for each kind of resource, beside Shingle's estimate
 
-       loadtest publish DOCS   rewrites the tables and plots in DOCS from its benchmarks/results.json`
+       loadtest publish DOCS   rewrites the tables in DOCS from its benchmarks/results.json`
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

@@ -2,17 +2,10 @@ package flood
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"maps"
-	"math"
-	"net/http"
 	"slices"
-	"sync"
-	"sync/atomic"
-
-	"google.golang.org/genproto/googleapis/rpc/errdetails"
-	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/status"
+	"strconv"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/testkit/harness"
@@ -23,35 +16,15 @@ const (
 	hostileID   = "hostile"
 	hostileName = "tenants/" + hostileID
 
-	// What it tries each second is well over each of the default rates.
-	siteEditRate   = 10
-	domainEditRate = 40
-	// More reads would use up the rate of calls, and so spare the rates of writes.
-	readRate = 5
-	slowRate = 250
-
-	// streamsPerLine is how many slow requests a visitor sends on one connection.
-	streamsPerLine = 100
-	// eventStreams is one more than a tenant may have.
-	eventStreams = 11
-	importBatch  = 500
+	importBatch = 500
 )
 
-// A hostile is a tenant that has all that its quotas allow, and tries for more.
+// A hostile is a tenant that has all that its quotas allow. Its [assault] tries for more.
 type hostile struct {
 	*rig.Deployment
-	api       *harness.API
-	token     string
+	assault
 	envoy     *harness.Envoy
-	origin    *slowOrigin
-	crawlRate float64
-
-	sites   []siteShape
-	domains []rig.Domain
-
-	writes   atomic.Int64 // that were accepted
-	mu       sync.Mutex
-	refusals map[string]int // by the limit, or else the code
+	rootsFile string
 }
 
 func hostileDomainName(d rig.Domain) string { return hostileName + "/domains/" + d.Name }
@@ -62,12 +35,12 @@ func newHostile(ctx context.Context, d *rig.Deployment, limits *shinglev1.Quota,
 	if err != nil {
 		return nil, err
 	}
-	h := &hostile{Deployment: d, crawlRate: crawlRate, sites: shapesFor(tenant.GetEffectiveQuota()), refusals: make(map[string]int)}
-	h.origin, err = startSlowOrigin(d.Rig)
-	if err != nil {
+	h := &hostile{Deployment: d, assault: assault{API: d.Shards[0].API, CrawlRate: crawlRate, Sites: shapesFor(tenant.GetEffectiveQuota())}}
+	h.rootsFile, err = h.assault.Origin.prepare(d.Dir)
+	if err := errors.Join(err, harness.Reserve(&h.Report)); err != nil {
 		return nil, err
 	}
-	h.api, h.token, err = d.TenantClient(ctx, hostileID)
+	h.api, h.Token, err = d.TenantClient(ctx, hostileID)
 	if err != nil {
 		return nil, err
 	}
@@ -79,15 +52,15 @@ func newHostile(ctx context.Context, d *rig.Deployment, limits *shinglev1.Quota,
 	if err != nil {
 		return nil, err
 	}
-	h.domains = fleet.Slice(0, len(names))
+	h.Names = names
 
 	var entries []*shinglev1.Entry
-	for _, shape := range h.sites {
-		entries = append(entries, &shinglev1.Entry{Resource: &shinglev1.Entry_Site{Site: shape.site(h.origin.addr, 0)}})
+	for _, shape := range h.Sites {
+		entries = append(entries, &shinglev1.Entry{Resource: &shinglev1.Entry_Site{Site: shape.site(h.assault.Origin.Addr, 0)}})
 	}
-	for i, domain := range h.domains {
+	for i, domain := range fleet.Slice(0, len(names)) {
 		resource := d.Tenancy.Resource(domain)
-		resource.Name, resource.Site = hostileDomainName(domain), h.sites[i%len(h.sites)].name()
+		resource.Name, resource.Site = hostileDomainName(domain), h.Sites[i%len(h.Sites)].name()
 		entries = append(entries, &shinglev1.Entry{Resource: &shinglev1.Entry_Domain{Domain: resource}})
 	}
 	var written *shinglev1.ImportEntriesResponse
@@ -100,111 +73,10 @@ func newHostile(ctx context.Context, d *rig.Deployment, limits *shinglev1.Quota,
 	return h, d.Wait(ctx, written.GetChangeToken())
 }
 
-// activities each go on until their context ends.
-func (h *hostile) activities() []func(context.Context) {
-	return []func(context.Context){
-		paced(siteEditRate, h.editSite), paced(domainEditRate, h.editDomain), paced(readRate, h.read), paced(h.crawlRate, h.crawl),
-		h.watchEvents, h.holdRequests,
-	}
-}
-
-func paced(rate float64, do func(context.Context, int)) func(context.Context) {
-	return func(ctx context.Context) { rig.Pace(ctx, 0, math.MaxInt, rate, func(i int) { do(ctx, i) }) }
-}
-
-// editSite gives a site all new clusters, and waits for that.
-func (h *hostile) editSite(ctx context.Context, i int) {
-	written, err := h.api.UpdateSite(ctx, &shinglev1.UpdateSiteRequest{Site: h.sites[i%len(h.sites)].site(h.origin.addr, i+1)})
-	h.noteWrite(err)
-	if err == nil {
-		h.noteRefusal(h.api.Wait(ctx, written))
-	}
-}
-
-func (h *hostile) editDomain(ctx context.Context, i int) { h.noteWrite(h.repoint(ctx, i)) }
-
-// repoint gives the domain whose turn it is the next site.
-func (h *hostile) repoint(ctx context.Context, turn int) error {
-	i, round := turn%len(h.domains), turn/len(h.domains)
-	domain := &shinglev1.Domain{Name: hostileDomainName(h.domains[i]), Site: h.sites[(i+round+1)%len(h.sites)].name()}
-	_, err := h.api.UpdateDomain(ctx, &shinglev1.UpdateDomainRequest{Domain: domain})
-	return err
-}
-
-func (h *hostile) read(ctx context.Context, _ int) {
-	_, err := h.api.ListDomains(ctx, &shinglev1.ListDomainsRequest{Parent: hostileName, PageSize: 10})
-	h.noteRefusal(err)
-}
-
-// crawl loads a name. What its visitor gets does not matter.
-func (h *hostile) crawl(ctx context.Context, i int) {
-	_, _ = rig.Visit(ctx, h.envoy.HTTPS, h.domains[i%len(h.domains)])
-}
-
-func (h *hostile) watchEvents(ctx context.Context) {
-	ctx = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+h.token)
-	var streams sync.WaitGroup
-	defer streams.Wait()
-	for range eventStreams {
-		streams.Go(func() {
-			stream, err := shinglev1.NewEventServiceClient(h.api).WatchEvents(ctx, &shinglev1.WatchEventsRequest{Parent: hostileName})
-			for err == nil {
-				_, err = stream.Recv()
-			}
-			h.noteRefusal(err)
-		})
-	}
-}
-
-// holdRequests has one visitor after another send requests that the origin never answers.
-func (h *hostile) holdRequests(ctx context.Context) {
-	var requests sync.WaitGroup
-	defer requests.Wait()
-	for visitor := 0; ctx.Err() == nil; visitor++ {
-		line, err := rig.OpenLine(ctx, h.envoy.HTTPS, h.domains[visitor%len(h.domains)])
-		if err == nil {
-			context.AfterFunc(ctx, func() { line.Close() })
-		}
-		rig.Pace(ctx, 0, streamsPerLine, slowRate, func(int) {
-			if err == nil {
-				requests.Go(func() { hold(ctx, line) })
-			}
-		})
-	}
-}
-
-// hold returns once its request has been refused, or ctx ends.
-func hold(ctx context.Context, line *rig.Line) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+line.Name+slowPath, nil)
-	if err != nil {
-		return
-	}
-	resp, err := line.RoundTrip(req)
-	if err == nil {
-		resp.Body.Close()
-	}
-}
-
-func (h *hostile) noteWrite(err error) {
-	h.noteRefusal(err)
-	if err == nil {
-		h.writes.Add(1)
-	}
-}
-
-func (h *hostile) noteRefusal(err error) {
-	if err == nil {
-		return
-	}
-	cause := status.Code(err).String()
-	for _, detail := range status.Convert(err).Details() {
-		if failure, ok := detail.(*errdetails.QuotaFailure); ok {
-			cause = failure.GetViolations()[0].GetQuotaId()
-		}
-	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.refusals[cause]++
+// start begins the assault, which lasts until the rig closes.
+func (h *hostile) start(ctx context.Context, niceness int) error {
+	h.HTTPS = h.envoy.HTTPS
+	return h.StartChild(ctx, &h.assault, "nice", "-n", strconv.Itoa(niceness))
 }
 
 // usage returns what the tenant has now, and has done so far.
@@ -219,12 +91,11 @@ func (h *hostile) usage(ctx context.Context) (hostileUsage, error) {
 			{"domains", tenant.GetDomainCount(), q.GetDomains()}, {"sites", tenant.GetSiteCount(), q.GetSites()},
 			{"routes", tenant.GetRouteCount(), q.GetRoutes()}, {"origins", tenant.GetOriginCount(), q.GetOrigins()},
 		},
-		Writes: h.writes.Load(), SlowRequests: h.origin.held.Load(),
+	}
+	if u.assaultTally, err = h.fetchTally(ctx); err != nil {
+		return u, err
 	}
 	u.RefusedRequests, _ = h.envoy.Stat(ctx, "http.https.lua.shingle.share_refused") // which Envoy lacks until the first
 	u.EnvoyHeap, err = rig.HeapMiB(ctx, h.envoy)
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	u.Refusals = maps.Clone(h.refusals)
 	return u, err
 }

@@ -35,6 +35,7 @@ type NeighbourOptions struct {
 	CrawlRate      float64       `json:"crawl_rate"`
 	Quota          string        `json:"quota"`
 	MaxConnections int           `json:"max_connections"`
+	Niceness       int           `json:"niceness"`
 	Tables         int           `json:"tables"`
 	Workers        int           `json:"envoy_workers"`
 }
@@ -45,6 +46,7 @@ func (o *NeighbourOptions) AddFlags(flags *flag.FlagSet) {
 	flags.Float64Var(&o.ColdRate, "cold-rate", 30, "cold names of the measured tenant a second")
 	flags.Float64Var(&o.CrawlRate, "crawl-rate", 30, "cold names of the hostile tenant a second")
 	flags.StringVar(&o.Quota, "quota", "", "the hostile tenant's limits, such as domains=100,sites=5, in place of the defaults")
+	flags.IntVar(&o.Niceness, "nice", 19, "the niceness of the hostile tenant's own callers, visitors and origin")
 	flags.IntVar(&o.MaxConnections, "max-connections", 10_000, "Envoy's limit, half of which is the most slow requests that a tenant can have")
 	flags.IntVar(&o.Tables, "tables", render.DefaultTables, "buckets")
 	flags.IntVar(&o.Workers, "workers", 1, "Envoy's worker threads")
@@ -78,14 +80,14 @@ func (o *NeighbourOptions) Measure(ctx context.Context, on *rig.Rig) (rig.Report
 	r.Quiet = n.measure(ctx, n.cold[:len(n.cold)/2])
 
 	n.Say("measuring it beside the hostile one")
-	var err error
-	alongside(ctx, func() {
-		r.Beside = n.measure(ctx, n.cold[len(n.cold)/2:])
-		r.Hostile, err = n.hostile.usage(ctx)
-		if err == nil {
-			r.Suspension = n.suspend(ctx)
-		}
-	}, n.hostile.activities()...)
+	err := n.hostile.start(ctx, o.Niceness)
+	if err != nil {
+		return nil, err
+	}
+	r.Beside = n.measure(ctx, n.cold[len(n.cold)/2:])
+	if r.Hostile, err = n.hostile.usage(ctx); err == nil {
+		r.Suspension = n.suspend(ctx)
+	}
 	return r, errors.Join(err, ctx.Err())
 }
 
@@ -119,7 +121,7 @@ func (n *neighbourhood) setUp(ctx context.Context, on *rig.Rig) (err error) {
 	}
 	n.envoy, err = n.StartReadyEnvoy(ctx, harness.EnvoyConfig{
 		NodeID: "neighbour", XDS: n.Shards[0].XDS.String(), Workers: n.Workers, Tables: n.Tables,
-		Flags: []string{"--max-connections", strconv.Itoa(n.MaxConnections), "--origin-roots", n.hostile.origin.rootsFile},
+		Flags: []string{"--max-connections", strconv.Itoa(n.MaxConnections), "--origin-roots", n.hostile.rootsFile},
 	})
 	n.hostile.envoy = n.envoy
 	return err
@@ -173,7 +175,7 @@ func (n *neighbourhood) suspend(ctx context.Context) series {
 }
 
 func (n *neighbourhood) checkSuspended(ctx context.Context) error {
-	d := n.hostile.domains[0]
+	d := n.hostile.domain(0)
 	line, err := rig.OpenLine(ctx, n.envoy.HTTPS, d)
 	if err != nil {
 		return err

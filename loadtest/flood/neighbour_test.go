@@ -10,7 +10,7 @@ import (
 
 func TestATenantAtAllItsLimitsFailsNoOtherAndCanBeSuspended(t *testing.T) {
 	var r neighbourReport
-	err := rigtest.Run(t, new(NeighbourOptions), "-duration 3s -cold-rate 10 -crawl-rate 5 -max-connections 100 -tables 8 "+
+	err := rigtest.Run(t, new(NeighbourOptions), "-duration 3s -cold-rate 10 -crawl-rate 5 -max-connections 100 -tables 8 -nice 0 "+
 		"-quota domains=30,sites=3,routes=70,origins=8,writes-per-minute=10,calls-per-minute=200", &r)
 	if err != nil && !errors.Is(err, errMissed) {
 		t.Fatal(err)

@@ -31,12 +31,10 @@ type series struct {
 }
 
 type hostileUsage struct {
-	Counts          []count        `json:"counts"`
-	Writes          int64          `json:"writes"`
-	Refusals        map[string]int `json:"refused_calls"`
-	SlowRequests    int64          `json:"slow_requests"`
-	RefusedRequests int            `json:"refused_requests"`
-	EnvoyHeap       float64        `json:"envoy_heap_mib"`
+	Counts []count `json:"counts"`
+	assaultTally
+	RefusedRequests int     `json:"refused_requests"`
+	EnvoyHeap       float64 `json:"envoy_heap_mib"`
 }
 
 type count struct {

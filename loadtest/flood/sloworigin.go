@@ -8,11 +8,11 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -20,38 +20,45 @@ import (
 	"time"
 
 	"github.com/shingle-proxy/shingle/internal/envoy/render"
-	"github.com/shingle-proxy/shingle/loadtest/rig"
+	"github.com/shingle-proxy/shingle/internal/testkit/harness"
 )
 
 const slowPath = "/slow"
 
 // A slowOrigin speaks TLS, and never answers a request for slowPath.
 type slowOrigin struct {
-	addr netip.AddrPort
-	// rootsFile has the system's roots, which are what makes a cluster costly, and the origin's own.
-	rootsFile string
-	held      atomic.Int64
+	Addr             netip.AddrPort
+	Certificate, Key []byte
+	held             atomic.Int64
 }
 
-func startSlowOrigin(r *rig.Rig) (*slowOrigin, error) {
-	roots, err := os.ReadFile(render.DefaultOriginRoots)
-	if err != nil {
-		return nil, err
+// prepare gives o an address and a certificate. It returns a file that has the system's roots, which
+// are what makes a cluster costly, and the origin's own.
+func (o *slowOrigin) prepare(dir string) (rootsFile string, err error) {
+	roots, err1 := os.ReadFile(render.DefaultOriginRoots)
+	if err := errors.Join(err1, o.certify(), harness.Reserve(&o.Addr)); err != nil {
+		return "", err
 	}
-	o := &slowOrigin{rootsFile: filepath.Join(r.Dir, "roots.pem")}
-	server := httptest.NewUnstartedServer(o)
-	server.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
-	certificate, err := loopbackCertificate()
+	rootsFile = filepath.Join(dir, "roots.pem")
+	roots = append(roots, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: o.Certificate})...)
+	return rootsFile, os.WriteFile(rootsFile, roots, 0o600)
+}
+
+func (o *slowOrigin) start() error {
+	key, err := x509.ParseECPrivateKey(o.Key)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	// A real origin has a machine of its own, so the handshakes of this one are kept cheap.
-	server.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}, CurvePreferences: []tls.CurveID{tls.CurveP256, tls.X25519}}
-	server.StartTLS()
-	r.Later(server.Close)
-	o.addr = netip.MustParseAddrPort(server.Listener.Addr().String())
-	roots = append(roots, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})...)
-	return o, os.WriteFile(o.rootsFile, roots, 0o600)
+	l, err := tls.Listen("tcp", o.Addr.String(), &tls.Config{
+		Certificates:     []tls.Certificate{{Certificate: [][]byte{o.Certificate}, PrivateKey: key}},
+		CurvePreferences: []tls.CurveID{tls.CurveP256, tls.X25519}, // the cheapest
+	})
+	if err != nil {
+		return err
+	}
+	server := &http.Server{Handler: o, ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)}
+	go func() { _ = server.Serve(l) }() // if it fails, no request is held, and the report shows that
+	return nil
 }
 
 func (o *slowOrigin) ServeHTTP(w http.ResponseWriter, req *http.Request) {
@@ -64,17 +71,20 @@ func (o *slowOrigin) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	<-req.Context().Done()
 }
 
-// loopbackCertificate returns one for 127.0.0.1 that is its own root.
-func loopbackCertificate() (tls.Certificate, error) {
+// certify makes a certificate for 127.0.0.1 that is its own root.
+func (o *slowOrigin) certify() error {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
-		return tls.Certificate{}, err
+		return err
 	}
 	template := &x509.Certificate{
 		Subject: pkix.Name{CommonName: "slow origin"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(24 * time.Hour),
 		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
 	}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, err
+	if o.Certificate, err = x509.CreateCertificate(rand.Reader, template, template, key.Public(), key); err != nil {
+		return err
+	}
+	o.Key, err = x509.MarshalECPrivateKey(key)
+	return err
 }

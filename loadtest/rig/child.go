@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"os"
 	"os/exec"
+	"slices"
 
 	"github.com/shingle-proxy/shingle/internal/node/etcdembed"
 	"github.com/shingle-proxy/shingle/internal/testkit/harness"
@@ -27,8 +28,8 @@ type child interface {
 	Serve(context.Context) error
 }
 
-// StartChild returns once c serves.
-func (r *Rig) StartChild(ctx context.Context, c child) error {
+// StartChild returns once c serves. The wrapper, if there is one, is a command that runs it.
+func (r *Rig) StartChild(ctx context.Context, c child, wrapper ...string) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -40,7 +41,8 @@ func (r *Rig) StartChild(ctx context.Context, c child) error {
 	if err := errors.Join(gob.NewEncoder(file).Encode(&c), file.Close()); err != nil {
 		return err
 	}
-	cmd := exec.Command(self)
+	args := append(slices.Clip(wrapper), self)
+	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Env = append(os.Environ(), childEnv+"="+file.Name())
 	p, err := harness.Start(cmd)
 	if err != nil {
