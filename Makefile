@@ -7,7 +7,7 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 FUZZTIME ?= 30s
 BUF := bin/tools/buf --config .tools/buf.yaml
 
-.PHONY: run test test-long fuzz bench tables flood costs chaos churn dist check-dist check-deploy cluster-test lint generate check-generated clean bin/shingle
+.PHONY: run test test-long fuzz bench tables flood costs chaos churn dist check-dist check-deploy upgrade-test cluster-test lint generate check-generated clean bin/shingle
 
 run: bin/shingle bin/envoy
 	@bin/shingle dev --data .shingle --envoy bin/envoy --sample
@@ -102,6 +102,9 @@ check-deploy: bin/shingle bin/envoy
 	$(GO_TEST) -tags deploy ./deploy/...
 
 # It needs root, micromamba and Debian's apt. See docs/operations/kubernetes.md.
+upgrade-test: bin/shingle bin/envoy bin/last-release
+	env $(GO_TEST) -tags upgrade -run LastRelease ./$(E2E)
+
 cluster-test: bin/shingle bin/envoy
 	.tools/cluster-prepare
 	$(GO_TEST) -tags cluster -timeout 60m -parallel 2 -v ./deploy/cluster $(CLUSTERFLAGS)

@@ -170,7 +170,7 @@ func (w watcher) routes(name string) delta.Routes {
 	return w.Routes(w.entry(name).Table)
 }
 
-func (w watcher) fallback(name string) delta.Routes { return w.Fallback(w.entry(name).Table) }
+func (w watcher) fallback() delta.Routes { return w.Fallback(w.entry(app).Table) }
 
 // An outcome is an entry by its content.
 type outcome struct {

@@ -51,7 +51,7 @@ func TestWhichVersionIsServed(t *testing.T) {
 		if e := w.routes(app); !is(e, c.served) || e.Untried != c.untried {
 			t.Errorf("%s: serves %+v", name, e.From)
 		}
-		if e := w.fallback(app); !is(e, c.fallback) {
+		if e := w.fallback(); !is(e, c.fallback) {
 			t.Errorf("%s: falls back on %+v", name, e.From)
 		}
 	}
@@ -68,14 +68,14 @@ func TestAnOldVersionsOriginsAreResolvedOnlyOnceItIsNeeded(t *testing.T) {
 		if len(r.reports) > 0 {
 			t.Fatalf("follows %v", r.reports)
 		}
-		if w.fallback(app).Site != nil || w.routes(app).Site == nil {
+		if w.fallback().Site != nil || w.routes(app).Site == nil {
 			t.Fatal("want the current version known, and the last good one not yet")
 		}
 		synctest.Wait()
 		w.WatchTable(w.entry(app).Table)
 		r.reports["old.test"](origin.Resolution{Addresses: []netip.Addr{netip.MustParseAddr("192.0.2.7")}})
-		if woken := w.Changes().Tables; len(woken) != 1 || w.fallback(app).From.Number != 1 {
-			t.Errorf("woken for %v, with %+v", woken, w.fallback(app).From)
+		if woken := w.Changes().Tables; len(woken) != 1 || w.fallback().From.Number != 1 {
+			t.Errorf("woken for %v, with %+v", woken, w.fallback().From)
 		}
 	})
 }

@@ -20,7 +20,7 @@ func (s *Survey) Add(label string) bool {
 	case len(s.GetLabels()) == MaxExceptions:
 		s.Labels, s.Overflowed = nil, true
 	default:
-		s.Labels = slices.Insert(s.Labels, i, label)
+		s.Labels = slices.Insert(s.GetLabels(), i, label)
 	}
 	return true
 }
@@ -29,7 +29,7 @@ func (s *Survey) Add(label string) bool {
 func (s *Survey) Remove(label string) bool {
 	i, listed := slices.BinarySearch(s.GetLabels(), label)
 	if listed {
-		s.Labels = slices.Delete(s.Labels, i, i+1)
+		s.Labels = slices.Delete(s.GetLabels(), i, i+1)
 	}
 	return listed
 }

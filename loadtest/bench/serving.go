@@ -132,7 +132,7 @@ func (b *bench) measureTenants(ctx context.Context) error {
 			return err
 		}
 		if clusters, err := sides[0].envoy.Stat(ctx, "cluster_manager.active_clusters"); err != nil || clusters < b.visited() {
-			return errors.Join(err, fmt.Errorf("Envoy has %d clusters, so tenants share them", clusters))
+			return errors.Join(err, fmt.Errorf("there are %d clusters, so tenants share them", clusters))
 		}
 		return sides[0].checkSecrets(ctx, b.visited())
 	})

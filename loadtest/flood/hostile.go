@@ -36,7 +36,7 @@ func newHostile(ctx context.Context, d *rig.Deployment, limits *shinglev1.Quota,
 		return nil, err
 	}
 	h := &hostile{Deployment: d, assault: assault{API: d.Shards[0].API, CrawlRate: crawlRate, Sites: shapesFor(tenant.GetEffectiveQuota())}}
-	h.rootsFile, err = h.assault.Origin.prepare(d.Dir)
+	h.rootsFile, err = h.Origin.prepare(d.Dir)
 	if err := errors.Join(err, harness.Reserve(&h.Report)); err != nil {
 		return nil, err
 	}
@@ -56,7 +56,7 @@ func newHostile(ctx context.Context, d *rig.Deployment, limits *shinglev1.Quota,
 
 	var entries []*shinglev1.Entry
 	for _, shape := range h.Sites {
-		entries = append(entries, &shinglev1.Entry{Resource: &shinglev1.Entry_Site{Site: shape.site(h.assault.Origin.Addr, 0)}})
+		entries = append(entries, &shinglev1.Entry{Resource: &shinglev1.Entry_Site{Site: shape.site(h.Origin.Addr, 0)}})
 	}
 	for i, domain := range fleet.Slice(0, len(names)) {
 		resource := d.Tenancy.Resource(domain)

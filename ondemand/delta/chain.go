@@ -171,7 +171,7 @@ func (cs *chains) sync(h *host, entry Entry, rejected bool) {
 	c := h.chain
 	switch {
 	case c == nil:
-	case c.inherited && !(s.Introduced() && s.caughtUpOn(h.name)):
+	case c.inherited && (!s.Introduced() || !s.caughtUpOn(h.name)):
 		h.blocked = true
 	case !usable && h.chainSecret != nil && h.chainSecret.sent == 0:
 		cs.discard(c) // a listener would wait for the secret without end

@@ -41,9 +41,10 @@ func TestManyFollowersCostEtcdLittleMoreThanOne(t *testing.T) {
 	m := &meter{KV: f.Etcd.KV, Watcher: f.Etcd.Watcher}
 	feed := eventfeed.New(store.New(&clientv3.Client{KV: m, Watcher: m}, store.DefaultPrefix, f.Keyring()))
 	var all []*eventfeed.Follower
-	for range followers {
+	for i := range followers {
 		r := feed.Follow(eventlog.Cursor{})
 		defer r.Close()
+		r.Meek = i%2 == 0
 		all = append(all, r)
 	}
 	for i := range events {

@@ -21,12 +21,11 @@ import (
 const wildcardName = "*.apps.test"
 
 // shareWildcard gives acme a shared wildcard that only lends its certificate, and a site "web".
-func (r *rig) shareWildcard() certstest.Pair {
+func (r *rig) shareWildcard() {
 	r.t.Helper()
 	pair := r.issue(wildcardName)
 	r.site("acme/web", newOrigin(r.t, "web"))
 	r.run("domain add "+wildcardName+" --tenant acme --shared --certificate-only --verified --wait", r.upload(pair.ChainPEM, pair.KeyPEM)...)
-	return pair
 }
 
 // A returning visitor keeps session tickets, and makes a new connection for each visit.
@@ -41,8 +40,8 @@ func (r *rig) returning(version uint16) returning {
 	return returning{r.t, r.roots, tls.NewLRUClientSessionCache(0), version}
 }
 
-// visit expects a page, and returns the state of the connection that it came on.
-func (b returning) visit(e *edge, name, want string) *tls.ConnectionState {
+// visit expects the page of the site "web", and returns the state of the connection that it came on.
+func (b returning) visit(e *edge, name string) *tls.ConnectionState {
 	b.t.Helper()
 	transport := &http.Transport{
 		DisableKeepAlives: true,
@@ -51,23 +50,25 @@ func (b returning) visit(e *edge, name, want string) *tls.ConnectionState {
 			return new(net.Dialer).DialContext(ctx, network, e.envoy.HTTPS.String())
 		},
 	}
-	return fetch(b.t, transport, name, want).TLS
+	_, state := fetch(b.t, transport, name, "web")
+	return state
 }
 
-func fetch(t *testing.T, transport http.RoundTripper, name, want string) *http.Response {
+func fetch(t *testing.T, transport http.RoundTripper, name, want string) (http.Header, *tls.ConnectionState) {
 	t.Helper()
-	resp := must(transport.RoundTrip(must(http.NewRequestWithContext(patient(t), http.MethodGet, "https://"+name+"/", nil))(t)))(t)
+	resp, err := transport.RoundTrip(must(http.NewRequestWithContext(patient(t), http.MethodGet, "https://"+name+"/", nil))(t))
+	check(t, err)
 	defer resp.Body.Close()
 	if body := must(io.ReadAll(resp.Body))(t); resp.StatusCode != http.StatusOK || !strings.HasPrefix(string(body), want) {
 		t.Fatalf("%s: got %s %q, want %q", name, resp.Status, body, want)
 	}
-	return resp
+	return resp.Header, resp.TLS
 }
 
 // awaitResumption visits a name until a visit resumes the session of the last.
 func (b returning) awaitResumption(e *edge, name string) {
 	b.t.Helper()
-	eventually(b.t, "a session for "+name+" is resumed", func() bool { return b.visit(e, name, "web").DidResume })
+	eventually(b.t, "a session for "+name+" is resumed", func() bool { return b.visit(e, name).DidResume })
 }
 
 func TestNamesUnderASharedWildcardShareOneSecretAndResumeAcrossTheFleet(t *testing.T) {
@@ -88,7 +89,7 @@ func TestNamesUnderASharedWildcardShareOneSecretAndResumeAcrossTheFleet(t *testi
 		r.returning(version).awaitResumption(second, "a.apps.test")
 		b := r.returning(version)
 		b.awaitResumption(r.edge, "a.apps.test")
-		if !b.visit(second, "a.apps.test", "web").DidResume {
+		if !b.visit(second, "a.apps.test").DidResume {
 			t.Errorf("TLS %x: another shard's Envoy does not take the ticket", version)
 		}
 	}
@@ -101,7 +102,7 @@ func TestNamesUnderASharedWildcardShareOneSecretAndResumeAcrossTheFleet(t *testi
 
 	shows := func(name string, want certstest.Pair) {
 		t.Helper()
-		if got := r.returning(0).visit(r.edge, name, "web").PeerCertificates[0]; !got.Equal(want.Cert) {
+		if got := r.returning(0).visit(r.edge, name).PeerCertificates[0]; !got.Equal(want.Cert) {
 			t.Errorf("%s is shown another certificate, for %v", name, got.DNSNames)
 		}
 	}
@@ -134,14 +135,14 @@ func TestTheBusiestNameIsPromotedAndDemotedWithoutAFailure(t *testing.T) {
 	promoted := e.open(busy, http2)
 	renewed := r.issue(busy)
 	r.run("domain update "+busy+" --wait", r.upload(renewed.ChainPEM, renewed.KeyPEM)...)
-	if !r.returning(0).visit(e, busy, "web").PeerCertificates[0].Equal(renewed.Cert) {
+	if !r.returning(0).visit(e, busy).PeerCertificates[0].Equal(renewed.Cert) {
 		t.Error("the promoted name is shown its old certificate")
 	}
 
 	// The first name is left alone, and makes way.
 	r.returning(0).awaitResumption(e, next)
 	b := r.returning(0)
-	if b.visit(e, busy, "web"); b.visit(e, busy, "web").DidResume {
+	if b.visit(e, busy); b.visit(e, busy).DidResume {
 		t.Error("two names are promoted")
 	}
 	lazy.expect(busy, "web")
@@ -169,10 +170,10 @@ func TestHTTP3IsOfferedAndServedUnderASharedWildcard(t *testing.T) {
 	}
 	var conn *quic.Conn
 	eventually(t, "QUIC answers", func() bool { conn, _ = dial("b.apps.test"); return conn != nil })
-	defer conn.CloseWithError(0, "")
+	defer func() { check(t, conn.CloseWithError(0, "")) }()
 	line := new(http3.Transport).NewClientConn(conn)
-	if got := fetch(t, line, "b.apps.test", "web").Header.Get("Saw-Proto"); got != "https" {
-		t.Errorf("the origin saw the scheme %q", got)
+	if header, _ := fetch(t, line, "b.apps.test", "web"); header.Get("Saw-Proto") != "https" {
+		t.Errorf("the origin saw the scheme %q", header.Get("Saw-Proto"))
 	}
 	fetch(t, line, "other.apps.test", "bystander")
 

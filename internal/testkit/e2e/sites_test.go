@@ -96,11 +96,11 @@ func TestASiteOfAThousandRoutesIsHeldOnceForAllOfItsNames(t *testing.T) {
 	r := newRig(t)
 	r.fill(50)
 	put := func(text string) {
-		file := "routes:\n"
+		lines := []string{"routes:"}
 		for i := range 1000 {
-			file += fmt.Sprintf("- {match: {exact: /page%d}, respond: {body: %s%d}}\n", i, text, i)
+			lines = append(lines, fmt.Sprintf("- {match: {exact: /page%d}, respond: {body: %s%d}}", i, text, i))
 		}
-		r.run("site put acme/web --wait -f", writeFile(t, file))
+		r.run("site put acme/web --wait -f", writeFile(t, strings.Join(lines, "\n")))
 	}
 	put("old")
 	start := r.received()
