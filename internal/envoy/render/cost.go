@@ -22,7 +22,7 @@ const (
 	secretCost     = 28 << 10
 	secretByteCost = 6 // for each byte of its encoding
 
-	stubCost     = 3200
+	stubCost     = 3400
 	stubByteCost = 4
 
 	tableCost       = 14 << 10

@@ -92,35 +92,35 @@ local function certificate_covers(handle, host, sni)
   return false
 end
 
--- Returns the uid of the tenant that has a name other than the request's Host, or else nil and a status.
-local function tenant_of(handle, name)
-  local host = handle:headers():get(":authority")
-  handle:headers():replace(":authority", name)
-  local stub, status = find_stub(handle, name)
-  handle:headers():replace(":authority", host)
+-- Returns the status to refuse with, unless the tenant with a uid has the SNI. The Host's stub has been looked up before.
+local function check_owner(handle, sni, uid)
   -- Only after a call will Envoy choose a route again, and one that fails at once, as when too many
-  -- are under way, does not count. The Host would then be served by this stub.
+  -- are under way, does not count. The Host's stub would then pass for the SNI's.
   if call(handle, "pause", TIMEOUTS_MS[#TIMEOUTS_MS]) ~= "200" then
-    return nil, "503"
+    return "503"
   end
-  return stub and stub:match("^%S+ %S+ (%S+)"), status
+  local host = handle:headers():get(":authority")
+  handle:headers():replace(":authority", sni)
+  local stub, status = find_stub(handle, sni)
+  handle:headers():replace(":authority", host)
+  if not stub or stub:match("^%S+ %S+ (%S+)") ~= uid then
+    return status == "503" and status or "421"
+  end
 end
 
--- For a Host that is not the SNI, returns the name to serve, and the uid of the tenant that must
--- have it, if any must. Or else it returns nil and the status to refuse with.
+-- For a Host that is not the SNI, returns the name to serve, or nil if there is none. It also says
+-- whether the name must be the same tenant's as the SNI.
 local function vet(handle, host, sni)
   if sni == "" and not is_hostname(host) and FALLBACK ~= "" then
     handle:headers():replace(":authority", FALLBACK)
     return FALLBACK
   elseif not is_hostname(host) then
-    return nil, "421"
+    return nil
   elseif sni == "" or sni == host or certificate_covers(handle, host, sni) then
     return host
   elseif parent(host) == sni or parent(sni) == host or parent(host) == parent(sni) then
-    local uid, status = tenant_of(handle, sni)
-    return uid and host, uid or status == "404" and "421" or status
+    return host, true
   end
-  return nil, "421"
 end
 
 local REFUSALS = {
@@ -179,11 +179,12 @@ function envoy_on_request(handle)
   end
 
   local host, sni = headers:get(":authority"):lower(), info:requestedServerName()
-  local owner
+  local relative
   if host ~= sni or sni == "" then
-    host, owner = vet(handle, host, (sni:lower():gsub("%.$", "")))
+    sni = sni:lower():gsub("%.$", "")
+    host, relative = vet(handle, host, sni)
     if not host then
-      return refuse(handle, owner, REFUSALS[owner])
+      return refuse(handle, "421", REFUSALS["421"])
     end
   end
   local stub, status = find_stub(handle, host)
@@ -191,8 +192,9 @@ function envoy_on_request(handle)
     return refuse(handle, status, REFUSALS[status])
   end
   local site, tenant, uid, redirect, metadata = stub:match("^(%S+) (%S+) (%S+) (%S*) (%S*)$")
-  if owner and owner ~= uid then
-    return refuse(handle, "421", REFUSALS["421"])
+  status = relative and check_owner(handle, sni, uid)
+  if status then
+    return refuse(handle, status, REFUSALS[status])
   end
 
   headers, info = handle:headers(), handle:streamInfo()
