@@ -12,7 +12,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/testkit/relaytest"
 )
 
@@ -67,12 +66,7 @@ func (c *churn) edit(site string, version int) {
 }
 
 func (c *churn) move(name, site string) {
-	tenant, id, _ := strings.Cut(site, "/")
-	c.siteOf[name].change(site, func() {
-		check(c.t, c.api.Wait(patient(c.t), must(c.api.MoveDomain(patient(c.t), &shinglev1.MoveDomainRequest{
-			Name: "tenants/-/domains/" + name, DestinationTenant: "tenants/" + tenant, DestinationSite: "tenants/" + tenant + "/sites/" + id,
-		}))(c.t)))
-	})
+	c.siteOf[name].change(site, func() { c.rig.move(name, site) })
 }
 
 // verify requests a name, and returns what is wrong with the response.

@@ -12,6 +12,15 @@ import (
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 )
 
+// move gives a domain to a site and its tenant, and waits for that to take effect.
+func (r *rig) move(name, site string) {
+	r.t.Helper()
+	tenant, id, _ := strings.Cut(site, "/")
+	check(r.t, r.api.Wait(patient(r.t), must(r.api.MoveDomain(patient(r.t), &shinglev1.MoveDomainRequest{
+		Name: "tenants/-/domains/" + name, DestinationTenant: "tenants/" + tenant, DestinationSite: "tenants/" + tenant + "/sites/" + id,
+	}))(r.t)))
+}
+
 func TestADomainMovesWithNoFailedRequestAndIsRestoredWithItsCertificate(t *testing.T) {
 	const name, rounds = "shop.acme.test", 4
 	r := newRig(t)
@@ -24,13 +33,6 @@ func TestADomainMovesWithNoFailedRequestAndIsRestoredWithItsCertificate(t *testi
 	cold := numbered("cold%d.acme.test", rounds)
 	r.serve("acme/web", append(cold, name)...)
 	leaf := r.open(name, http1).leaf
-	move := func(name, site string) {
-		t.Helper()
-		tenant, id, _ := strings.Cut(site, "/")
-		check(t, r.api.Wait(patient(t), must(r.api.MoveDomain(patient(t), &shinglev1.MoveDomainRequest{
-			Name: "tenants/-/domains/" + name, DestinationTenant: "tenants/" + tenant, DestinationSite: "tenants/" + tenant + "/sites/" + id,
-		}))(t)))
-	}
 	expect := func(name, want string) {
 		t.Helper()
 		for _, e := range edges {
@@ -48,7 +50,7 @@ func TestADomainMovesWithNoFailedRequestAndIsRestoredWithItsCertificate(t *testi
 				}
 			})
 		}
-		move(name, "globex/web")
+		r.move(name, "globex/web")
 		visits.Wait()
 		expect(name, "globex/web")
 	}
@@ -62,7 +64,7 @@ func TestADomainMovesWithNoFailedRequestAndIsRestoredWithItsCertificate(t *testi
 	}
 	for range rounds {
 		for _, site := range sites {
-			move(name, site)
+			r.move(name, site)
 			expect(name, site)
 		}
 	}
