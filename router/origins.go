@@ -33,9 +33,7 @@ func (l *lookup) inDoubt() bool { return l.Failing && (l.Addresses == nil || len
 // locateOrigins gathers the addresses of a site's origins, and readies the site to be
 // rendered if it has them all. Until then its own route table waits, and no other.
 func (r *Router) locateOrigins(s *site) {
-	for _, w := range r.tableWatchers[s.table] {
-		w.markTable(s.table)
-	}
+	r.markTable(s.table)
 	defer r.contain(s.rec.culprit())
 	s.served, s.fallback = nil, unavailable // unless this gets to its end
 	var lookups []*lookup

@@ -109,6 +109,11 @@ func (r *Router) renderApart(table string, v *version) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	v.slow = false
+	r.markTable(table)
+}
+
+// markTable tells the watchers of a route table that it may have changed.
+func (r *Router) markTable(table string) {
 	for _, w := range r.tableWatchers[table] {
 		w.markTable(table)
 	}
