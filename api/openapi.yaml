@@ -155,6 +155,69 @@ paths:
                         application/json:
                             schema:
                                 $ref: '#/components/schemas/Status'
+    /v1/deployment/policy:
+        get:
+            tags:
+                - RulesService
+            description: |-
+                Returns the policies of the deployment, a tenant, a site or a domain. The
+                 deployment's are not for tenant tokens.
+            operationId: RulesService_GetPolicies
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Policies'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+        put:
+            tags:
+                - RulesService
+            description: |-
+                Replaces the tenant's own policy if a tenant's token calls, and otherwise the
+                 platform's. An empty policy removes it. Only the operator sets the deployment's.
+            operationId: RulesService_SetPolicy
+            parameters:
+                - name: as_tenant
+                  in: query
+                  description: Replace the tenant's own policy, whoever calls.
+                  schema:
+                    type: boolean
+                - name: etag
+                  in: query
+                  description: If set, write only if the resource's etag still matches.
+                  schema:
+                    type: string
+                - name: validate_only
+                  in: query
+                  description: Check the request, and return its result without writing anything.
+                  schema:
+                    type: boolean
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/Policy'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Policies'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
     /v1/entries:import:
         post:
             tags:
@@ -795,6 +858,173 @@ paths:
                         application/json:
                             schema:
                                 $ref: '#/components/schemas/Status'
+    /v1/tenants/{tenant}/domains/{domain}/policy:
+        get:
+            tags:
+                - RulesService
+            description: |-
+                Returns the policies of the deployment, a tenant, a site or a domain. The
+                 deployment's are not for tenant tokens.
+            operationId: RulesService_GetPolicies
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: domain
+                  in: path
+                  description: The domain id.
+                  required: true
+                  schema:
+                    type: string
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Policies'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+        put:
+            tags:
+                - RulesService
+            description: |-
+                Replaces the tenant's own policy if a tenant's token calls, and otherwise the
+                 platform's. An empty policy removes it. Only the operator sets the deployment's.
+            operationId: RulesService_SetPolicy
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: domain
+                  in: path
+                  description: The domain id.
+                  required: true
+                  schema:
+                    type: string
+                - name: as_tenant
+                  in: query
+                  description: Replace the tenant's own policy, whoever calls.
+                  schema:
+                    type: boolean
+                - name: etag
+                  in: query
+                  description: If set, write only if the resource's etag still matches.
+                  schema:
+                    type: string
+                - name: validate_only
+                  in: query
+                  description: Check the request, and return its result without writing anything.
+                  schema:
+                    type: boolean
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/Policy'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Policies'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/tenants/{tenant}/domains/{domain}/redirects:
+        get:
+            tags:
+                - RulesService
+            description: Returns the redirect list of a site or a domain.
+            operationId: RulesService_GetRedirects
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: domain
+                  in: path
+                  description: The domain id.
+                  required: true
+                  schema:
+                    type: string
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Redirects'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+        put:
+            tags:
+                - RulesService
+            description: Replaces the redirect list of a site or a domain. An empty list removes it.
+            operationId: RulesService_SetRedirects
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: domain
+                  in: path
+                  description: The domain id.
+                  required: true
+                  schema:
+                    type: string
+                - name: etag
+                  in: query
+                  description: If set, write only if the resource's etag still matches.
+                  schema:
+                    type: string
+                - name: validate_only
+                  in: query
+                  description: Check the request, and return its result without writing anything.
+                  schema:
+                    type: boolean
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/RedirectList'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Redirects'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
     /v1/tenants/{tenant}/domains/{domain}:check:
         post:
             tags:
@@ -1041,7 +1271,8 @@ paths:
             tags:
                 - TransferService
             description: |-
-                Returns what ImportEntries takes: all tenants, then sites, then domains.
+                Returns what ImportEntries takes: the deployment's policy, all tenants,
+                 then sites, then domains. A redirect list follows its site or domain.
                  It is no snapshot, but whatever exists throughout is returned once.
             operationId: TransferService_ExportEntries
             parameters:
@@ -1068,8 +1299,8 @@ paths:
                   in: query
                   description: |-
                     Give each domain its certificate and private key, as a certificate_upload,
-                     unless the local CA issued it. Only for the operator. Each page with a key
-                     leaves an event.
+                     unless the local CA issued it, and give sites and policies their secrets. Only
+                     for the operator. Each page with a key or a secret leaves an event.
                   schema:
                     type: boolean
             responses:
@@ -1169,6 +1400,82 @@ paths:
                         application/json:
                             schema:
                                 $ref: '#/components/schemas/WatchEventsResponse'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/tenants/{tenant}/policy:
+        get:
+            tags:
+                - RulesService
+            description: |-
+                Returns the policies of the deployment, a tenant, a site or a domain. The
+                 deployment's are not for tenant tokens.
+            operationId: RulesService_GetPolicies
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Policies'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+        put:
+            tags:
+                - RulesService
+            description: |-
+                Replaces the tenant's own policy if a tenant's token calls, and otherwise the
+                 platform's. An empty policy removes it. Only the operator sets the deployment's.
+            operationId: RulesService_SetPolicy
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: as_tenant
+                  in: query
+                  description: Replace the tenant's own policy, whoever calls.
+                  schema:
+                    type: boolean
+                - name: etag
+                  in: query
+                  description: If set, write only if the resource's etag still matches.
+                  schema:
+                    type: string
+                - name: validate_only
+                  in: query
+                  description: Check the request, and return its result without writing anything.
+                  schema:
+                    type: boolean
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/Policy'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Policies'
                 default:
                     description: Default error response
                     content:
@@ -1408,6 +1715,173 @@ paths:
                         application/json:
                             schema:
                                 $ref: '#/components/schemas/Site'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/tenants/{tenant}/sites/{site}/policy:
+        get:
+            tags:
+                - RulesService
+            description: |-
+                Returns the policies of the deployment, a tenant, a site or a domain. The
+                 deployment's are not for tenant tokens.
+            operationId: RulesService_GetPolicies
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: site
+                  in: path
+                  description: The site id.
+                  required: true
+                  schema:
+                    type: string
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Policies'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+        put:
+            tags:
+                - RulesService
+            description: |-
+                Replaces the tenant's own policy if a tenant's token calls, and otherwise the
+                 platform's. An empty policy removes it. Only the operator sets the deployment's.
+            operationId: RulesService_SetPolicy
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: site
+                  in: path
+                  description: The site id.
+                  required: true
+                  schema:
+                    type: string
+                - name: as_tenant
+                  in: query
+                  description: Replace the tenant's own policy, whoever calls.
+                  schema:
+                    type: boolean
+                - name: etag
+                  in: query
+                  description: If set, write only if the resource's etag still matches.
+                  schema:
+                    type: string
+                - name: validate_only
+                  in: query
+                  description: Check the request, and return its result without writing anything.
+                  schema:
+                    type: boolean
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/Policy'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Policies'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/tenants/{tenant}/sites/{site}/redirects:
+        get:
+            tags:
+                - RulesService
+            description: Returns the redirect list of a site or a domain.
+            operationId: RulesService_GetRedirects
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: site
+                  in: path
+                  description: The site id.
+                  required: true
+                  schema:
+                    type: string
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Redirects'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+        put:
+            tags:
+                - RulesService
+            description: Replaces the redirect list of a site or a domain. An empty list removes it.
+            operationId: RulesService_SetRedirects
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: site
+                  in: path
+                  description: The site id.
+                  required: true
+                  schema:
+                    type: string
+                - name: etag
+                  in: query
+                  description: If set, write only if the resource's etag still matches.
+                  schema:
+                    type: string
+                - name: validate_only
+                  in: query
+                  description: Check the request, and return its result without writing anything.
+                  schema:
+                    type: boolean
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/RedirectList'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Redirects'
                 default:
                     description: Default error response
                     content:
@@ -1964,6 +2438,39 @@ components:
                 fleet_full:
                     type: boolean
                     description: No more routers and Envoys can be put on record, so a wait would not miss them.
+        Cors:
+            required:
+                - allow_origins
+            type: object
+            properties:
+                allow_origins:
+                    type: array
+                    items:
+                        type: string
+                    description: Such as "https://app.example.com", "https://*.example.com", or "*" for any. Up to 50.
+                allow_methods:
+                    type: array
+                    items:
+                        type: string
+                    description: GET, HEAD and POST need no listing. "*" allows any.
+                allow_headers:
+                    type: array
+                    items:
+                        type: string
+                    description: Request headers that a page may send. "*" allows any.
+                expose_headers:
+                    type: array
+                    items:
+                        type: string
+                    description: Response headers that a page may read.
+                allow_credentials:
+                    type: boolean
+                    description: Allows cookies and passwords. Not with the origin "*".
+                max_age:
+                    pattern: ^-?(?:0|[1-9][0-9]{0,11})(?:\.[0-9]{1,9})?s$
+                    type: string
+                    description: How long a browser may remember a preflight's answer.
+            description: Cross-origin resource sharing. Envoy answers preflight requests by itself.
         CreateDomainRequest:
             required:
                 - parent
@@ -2195,6 +2702,14 @@ components:
                     $ref: '#/components/schemas/Site'
                 domain:
                     $ref: '#/components/schemas/Domain'
+                redirects:
+                    allOf:
+                        - $ref: '#/components/schemas/Redirects'
+                    description: The redirect list of a site or domain that exists, or that an earlier entry makes.
+                deployment_policy:
+                    allOf:
+                        - $ref: '#/components/schemas/Policy'
+                    description: The deployment's policy. Only for the operator.
                 update_fields:
                     type: array
                     items:
@@ -2239,6 +2754,14 @@ components:
                          unset, the tenant keeps its own. A tenant's token cannot change them.
                 delegation_uid:
                     type: string
+                platform_policy:
+                    allOf:
+                        - $ref: '#/components/schemas/Policy'
+                    description: |-
+                        The policies of a tenant, site or domain, which are written together with it. If one
+                         is unset the resource keeps its own, and an empty one removes that.
+                tenant_policy:
+                    $ref: '#/components/schemas/Policy'
             description: A tenant, site or domain as it should be.
         EntryFailure:
             type: object
@@ -2396,6 +2919,12 @@ components:
                     description: |-
                         As "tenants/TENANT": whose pending or deleted domain to tell of. A deleted one
                          is found in no other way. To a tenant's token it is always its own.
+                client_ip:
+                    type: string
+                    description: The visitor's address. If unset, it is one that no list has.
+                country:
+                    type: string
+                    description: The visitor's country, as an ISO 3166 code. If unset, it is unknown.
         ExplainedOrigin:
             type: object
             properties:
@@ -2441,6 +2970,11 @@ components:
                         - PENDING_CERTIFICATE
                         - DELETED
                         - CERTIFICATE_ONLY
+                        - DENIED
+                        - MAINTENANCE
+                        - BODY_TOO_LARGE
+                        - PASSWORD_REQUIRED
+                        - PREFLIGHT
                     type: string
                     format: enum
                 summary:
@@ -2454,8 +2988,8 @@ components:
                 https_redirect:
                     type: string
                     description: |-
-                        For an http URL: where a 308 first sends the visitor. The other fields are then
-                         about that second request.
+                        For an http URL, unless a policy has plain_http: where a 308 first sends the visitor.
+                         The other fields are then about that second request.
                 domain:
                     allOf:
                         - $ref: '#/components/schemas/Domain'
@@ -2487,8 +3021,8 @@ components:
                 uncertain:
                     type: boolean
                     description: |-
-                        The site has raw Envoy fields that bear on this request. They are not followed,
-                         so the answer may be another.
+                        The answer may be another, as raw Envoy fields, a forward authentication or a
+                         password that the caller may not try bear on this request.
                 notes:
                     type: array
                     items:
@@ -2498,6 +3032,11 @@ components:
                     allOf:
                         - $ref: '#/components/schemas/HoldingEnvoys'
                     description: Unset for a tenant's token.
+                rules:
+                    type: array
+                    items:
+                        type: string
+                    description: The rules that the request meets, in order and in words, up to any that answers it.
             description: What a request would get, and why.
         ExportEntriesResponse:
             type: object
@@ -2607,6 +3146,29 @@ components:
                     type: string
                     description: The body's type. "text/plain; charset=utf-8" if unset.
             description: An answer that Envoy gives by itself.
+        ForwardAuth:
+            required:
+                - url
+            type: object
+            properties:
+                url:
+                    type: string
+                    description: An http or https URL, under the deployment's rules for origins.
+                copy_headers:
+                    type: array
+                    items:
+                        type: string
+                    description: Headers of its answer that the origin is given, and that no visitor can send. Up to 16.
+                timeout:
+                    pattern: ^-?(?:0|[1-9][0-9]{0,11})(?:\.[0-9]{1,9})?s$
+                    type: string
+                    description: 'How long it may take: 5 seconds if unset, and at most 30.'
+                ca_pem:
+                    type: string
+                    description: The roots to trust, as PEM. Those of Envoy's machine if unset.
+            description: |-
+                A server that is sent each request's headers, as a GET. With a 2xx status the request
+                 goes on. A 5xx status or no answer gives 503, and any other answer goes to the visitor.
         GoogleProtobufAny:
             type: object
             properties:
@@ -2863,6 +3425,23 @@ components:
                 next_page_token:
                     type: string
                     description: Set if there may be more, even when this page is short or empty.
+        ListedRedirect:
+            required:
+                - from
+                - to
+            type: object
+            properties:
+                from:
+                    type: string
+                    description: A path or a whole URL. If it has a query, a request's must start with the same parameters.
+                to:
+                    type: string
+                    description: A path or a whole URL.
+                status:
+                    type: integer
+                    description: 301, 302, 303, 307 or 308. If unset, 301.
+                    format: int32
+            description: One entry of a list. The visitor's query is kept.
         LocateHostnameResponse:
             type: object
             properties:
@@ -2949,12 +3528,19 @@ components:
                     additionalProperties:
                         type: string
                     description: Only for the policy REPLACE.
+                keep_rules:
+                    type: boolean
+                    description: |-
+                        Lets the old tenant's policy and the domain's redirects go with it to another
+                         tenant. Without this, such a move is refused while it has either.
         Origin:
             type: object
             properties:
                 url:
                     type: string
-                    description: '"http://HOST[:PORT]" or "https://HOST[:PORT]", with no path.'
+                    description: |-
+                        "http://HOST[:PORT][/PATH]" or "https://HOST[:PORT][/PATH]". The path is put ahead
+                         of each request's, and is the same in all of an origin's URLs.
                 tls:
                     allOf:
                         - $ref: '#/components/schemas/OriginTls'
@@ -2977,7 +3563,32 @@ components:
                     type: string
                     description: HTTP1 if unset.
                     format: enum
-            description: Servers that give the same answers. Set one of url and urls.
+                regions:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/OriginRegion'
+                    description: |-
+                        URLs by region. An Envoy uses those of its own region while it can reach any, and
+                         then the others. One in none of these regions uses them all. Up to 8.
+                secret_header:
+                    allOf:
+                        - $ref: '#/components/schemas/SecretHeader'
+                    description: A header that every request to this origin has, so that it can refuse all others.
+            description: Servers that give the same answers. Set one of url, urls and regions.
+        OriginRegion:
+            required:
+                - name
+                - urls
+            type: object
+            properties:
+                name:
+                    type: string
+                    description: As given to the Envoys there.
+                urls:
+                    type: array
+                    items:
+                        type: string
+            description: An origin's servers in one region.
         OriginTls:
             type: object
             properties:
@@ -2989,10 +3600,123 @@ components:
                 ca_pem:
                     type: string
                     description: The roots to trust, as PEM. Those of Envoy's machine if unset.
+                client_certificate_pem:
+                    type: string
+                    description: A certificate that Envoy shows to the origin, as PEM, with any intermediates.
+                client_key_pem:
+                    type: string
+                    description: |-
+                        Its key, as PEM. It is returned as a "sealed:" reference, which keeps the key if it
+                         is sent back.
             description: An origin's certificate is always verified. This says against what.
         PauseIssuingRequest:
             type: object
             properties: {}
+        Policies:
+            type: object
+            properties:
+                resource:
+                    type: string
+                    description: '"deployment", or the name of a tenant, site or domain.'
+                platform_policy:
+                    allOf:
+                        - $ref: '#/components/schemas/Policy'
+                    description: |-
+                        What the operator or the platform has set. A tenant's token can read it, and can
+                         neither change it nor delete the site or domain that has it.
+                tenant_policy:
+                    allOf:
+                        - $ref: '#/components/schemas/Policy'
+                    description: What the tenant has set.
+                etag:
+                    type: string
+                    description: The resource's.
+                change_token:
+                    type: string
+                    description: Opaque. Names the latest write to the resource, for WaitForChange.
+            description: The two policies that a resource can have. Both apply.
+        Policy:
+            type: object
+            properties:
+                allow_ips:
+                    type: array
+                    items:
+                        type: string
+                    description: |-
+                        If there are any of these or of allow_countries, all other visitors get 403. Each
+                         is an address, a CIDR range, or two addresses with "-" between. Up to 20,000.
+                deny_ips:
+                    type: array
+                    items:
+                        type: string
+                    description: Visitors that get 403, even if they are allowed. Up to 20,000.
+                allow_countries:
+                    type: array
+                    items:
+                        type: string
+                    description: |-
+                        The same two by ISO 3166 code, such as "DE". "XX" stands for an unknown country.
+                         They need the operator to have given Envoy a MaxMind database.
+                deny_countries:
+                    type: array
+                    items:
+                        type: string
+                passwords:
+                    type: object
+                    additionalProperties:
+                        type: string
+                    description: |-
+                        Passwords by user name, for HTTP Basic authentication. Up to 100. A value may also be
+                         a "{SHA}" digest from `htpasswd -s`. Each is returned as a "sealed:" reference,
+                         which keeps the password if it is sent back.
+                forward_auth:
+                    allOf:
+                        - $ref: '#/components/schemas/ForwardAuth'
+                    description: Asks a server of yours about each request.
+                max_body:
+                    type: string
+                    description: The largest request body, such as "10MB". A larger one gets 413.
+                cors:
+                    allOf:
+                        - $ref: '#/components/schemas/Cors'
+                    description: Lets other origins' pages read responses.
+                rate_limit:
+                    allOf:
+                        - $ref: '#/components/schemas/RateLimit'
+                    description: Requests beyond these rates get 429.
+                max_concurrent_requests:
+                    type: integer
+                    description: |-
+                        How many requests one tenant may have under way to each origin, on each Envoy. Any
+                         more get 503. Only for the deployment or a tenant.
+                    format: int32
+                maintenance:
+                    type: boolean
+                    description: Answers 503. False switches off the maintenance of a wider level.
+                maintenance_except:
+                    type: array
+                    items:
+                        type: string
+                    description: The addresses that this policy's maintenance lets through. Up to 20,000.
+                pages:
+                    type: object
+                    additionalProperties:
+                        type: string
+                    description: |-
+                        HTML of up to 64 KiB, for an answer that Envoy gives by itself. The keys are 401, 403,
+                         404, 413, 429, 502, 503 and 504, "error" for any status that has no page, and
+                         "maintenance", "pending" and "suspended". Only the platform sets the last.
+                         "{{request_id}}" in a page becomes the request's id.
+                plain_http:
+                    type: boolean
+                    description: Serves plain HTTP, in place of a redirect to HTTPS. Not for a route.
+            description: |-
+                Rules that Envoy applies to a request before it reaches an origin. A policy file is
+                 this message as YAML or JSON.
+
+                 The levels are the deployment, a tenant, a site, a route and a domain. A request must
+                 pass every level. For a page or a switch the most specific level wins, but a tenant
+                 cannot loosen what the platform has set.
         Problem:
             type: object
             properties:
@@ -3079,6 +3803,10 @@ components:
                     type: integer
                     description: Of origin_count.
                     format: int32
+                rule_bytes:
+                    type: integer
+                    description: Of rule_bytes.
+                    format: int32
                 writes_per_minute:
                     type: integer
                     description: Calls that change something, on all servers together. At least 1.
@@ -3104,6 +3832,27 @@ components:
                  limit. The operator's token is held only to those that the tenant itself has.
                  The rates hold only for the tenant's own tokens, which may use a minute's or a
                  day's allowance at once.
+        RateLimit:
+            type: object
+            properties:
+                per_ip:
+                    type: string
+                    description: 'For each visitor of a tenant: an IPv4 address, or an IPv6 /64.'
+                per_hostname:
+                    type: string
+                    description: For each hostname.
+                per_tenant:
+                    type: string
+                    description: For each tenant.
+                total:
+                    type: string
+                    description: For all the requests that the policy applies to.
+                count_only:
+                    type: boolean
+                    description: Refuses nothing, and marks the requests that it would have refused.
+            description: |-
+                Rates such as "20/s", "3000/m" or "10000/h". Each Envoy counts by itself, and lets a
+                 whole period's requests come at once.
         Redirect:
             type: object
             properties:
@@ -3128,7 +3877,38 @@ components:
                     format: int32
             description: |-
                 Where a visitor is sent: to url, or else to the URL that was asked for with some
-                 of its parts replaced.
+                 of its parts replaced. In the path of url, and in path, $1 to $9 stand for the groups
+                 of the route's regex, and $$ for a dollar sign.
+        RedirectList:
+            type: object
+            properties:
+                redirects:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/ListedRedirect'
+                    description: Up to 20,000, and 3 MB in all.
+            description: Old URLs, and where they have gone. They are looked up ahead of a site's routes.
+        Redirects:
+            type: object
+            properties:
+                resource:
+                    type: string
+                    description: The name of a site or domain.
+                list:
+                    allOf:
+                        - $ref: '#/components/schemas/RedirectList'
+                    description: SetRedirects leaves it out, and gives only its count.
+                count:
+                    type: integer
+                    description: How many redirects the list has.
+                    format: int32
+                etag:
+                    type: string
+                    description: The resource's.
+                change_token:
+                    type: string
+                    description: Opaque. Names the latest write to the resource, for WaitForChange.
+            description: The redirect list of a resource.
         ReinstateDomainRequest:
             required:
                 - name
@@ -3238,7 +4018,9 @@ components:
                 host_from_url:
                     type: boolean
                     description: Or replaces it with the host and port of the URL that the request goes to.
-            description: Changes to what an origin is asked for. The query is kept.
+            description: |-
+                Changes to what an origin is asked for. The query is kept. In path, $1 to $9 stand for
+                 the groups of the route's regex, and $$ for a dollar sign.
         RollbackSiteRequest:
             required:
                 - name
@@ -3310,6 +4092,10 @@ components:
                     allOf:
                         - $ref: '#/components/schemas/Retry'
                     description: If unset, only a request that no origin has acted on is tried again.
+                policy:
+                    allOf:
+                        - $ref: '#/components/schemas/Policy'
+                    description: Rules for the requests that take this route.
                 envoy:
                     type: object
                     description: Fields of Envoy's Route, like those of the site.
@@ -3375,6 +4161,18 @@ components:
                 instance:
                     type: string
                     description: Tells this run of it from any other.
+        SecretHeader:
+            required:
+                - name
+                - value
+            type: object
+            properties:
+                name:
+                    type: string
+                value:
+                    type: string
+                    description: It is returned as a "sealed:" reference, which keeps the value if it is sent back.
+            description: A header whose value only Envoy and an origin know.
         Shard:
             type: object
             properties:
@@ -3507,6 +4305,10 @@ components:
                 compression:
                     type: boolean
                     description: Compresses text for visitors that accept it, unless the origin already has.
+                policy:
+                    allOf:
+                        - $ref: '#/components/schemas/Policy'
+                    description: Rules for every request to the site. They apply beside those of SetPolicy.
                 envoy:
                     type: object
                     description: |-
@@ -3514,7 +4316,7 @@ components:
                          Only the operator writes a site that has any.
             description: |-
                 What a site does with a request. A site file is this message as YAML or JSON.
-                 All of its text is literal: nothing in it expands.
+                 Its text is literal, but for the captures of a route's regex in a new path.
         SiteStatus:
             type: object
             properties:
@@ -3703,6 +4505,11 @@ components:
                     readOnly: true
                     type: integer
                     description: How many distinct origins they have. Those with the same URLs count once.
+                    format: int32
+                rule_bytes:
+                    readOnly: true
+                    type: integer
+                    description: The stored size of its policies and redirect lists, with those of its deleted domains.
                     format: int32
                 dns_label:
                     readOnly: true
@@ -3906,6 +4713,10 @@ tags:
       description: |-
         Steers the fleet's ordering of certificates by ACME. It is for the operator.
          What it sets is stored, so it can be set before any shard uses ACME.
+    - name: RulesService
+      description: |-
+        Manages policies and redirect lists. Each belongs to a resource, and has its etag.
+         It stays with a domain that is moved, or deleted and restored.
     - name: SiteService
       description: Manages where requests go.
     - name: TenantService

@@ -111,7 +111,7 @@ services:
       - --log-level
       - warn
       - --component-log-level
-      - config:error
+      - config:error,http:critical
     volumes:
       - bootstrap:/var/lib/shingle/envoy:ro
       - envoy-tls:/var/lib/shingle/pki/envoy:ro

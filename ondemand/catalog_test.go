@@ -68,7 +68,7 @@ func at(revision int) model.Position { return model.Position{Epoch: 1, Revision:
 
 var (
 	label    = render.NewLabel("acme", 1, "", nil)
-	stubCost = render.Stub("", label).Cost
+	stubCost = render.Stub("", render.OnlyHTTPS, label).Cost
 )
 
 func tableOf(siteID string) string { return "site-" + siteID }
@@ -82,7 +82,7 @@ func served(siteID, secretLabel string, revision int) delta.Entry {
 func routes(siteID, description string, revision int) delta.Routes {
 	return delta.Routes{
 		Site: site(description), From: model.Version{Key: model.Key{Kind: model.KindSite, ID: siteID}, Number: int64(revision)},
-		Untried: strings.Contains(description, "raw"), Position: at(revision), Generation: int64(revision), Located: uint64(revision),
+		Untried: strings.Contains(description, "raw"), Oldest: at(revision), Position: at(revision), Generation: int64(revision), Located: uint64(revision),
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/shingle-proxy/shingle/internal/envoy/render"
+	"github.com/shingle-proxy/shingle/internal/model/hostname"
+	"github.com/shingle-proxy/shingle/ondemand/delta"
 )
 
 func TestAVisitorDoesNotWaitForAllOfAnotherSitesClusters(t *testing.T) {
@@ -22,7 +24,7 @@ func TestAVisitorDoesNotWaitForAllOfAnotherSitesClusters(t *testing.T) {
 	var got []held
 	for range 8 {
 		w.exchange()
-		got = append(got, held{len(w.envoy.Listed(render.ClusterType)) - 1, len(w.envoy.Stubs())})
+		got = append(got, held{len(w.envoy.Listed(render.ClusterType)) - 2, len(w.envoy.Stubs())})
 	}
 	// The small site's stub comes at once, beside the second batch, and the wide one's with its last.
 	got = slices.Compact(got)
@@ -55,5 +57,27 @@ func TestLargeSitesTakeTurns(t *testing.T) {
 			t.Fatalf("one site has loaded while there are only %d clusters, so the others have had no turn", now)
 		}
 		held = now
+	}
+}
+
+func TestAFirstCertificateWaitsForTheStubThatServesIt(t *testing.T) {
+	w := newWorld(t)
+	w.source.set("new.test", delta.Entry{Known: true, Table: tableOf("pending"), Schemes: render.OnlyHTTP, Label: label, Position: at(1)})
+	w.start()
+	w.request("new.test")
+	for w.exchange() > 0 {
+	}
+	name := hostname.MustParse("new.test")
+	pending := w.envoy.Stub(name)
+
+	w.source.set("new.test", served("x", "one", 2))
+	w.handshake("new.test")
+	for range 8 {
+		if w.exchange(); w.envoy.Content[render.SecretType]["new.test"] != 0 && w.envoy.Stub(name) == pending {
+			t.Fatal("the handshake goes on while the stub refuses HTTPS")
+		}
+	}
+	if pending == 0 || w.envoy.Content[render.SecretType]["new.test"] == 0 {
+		t.Errorf("Envoy has %v", w.envoy.Content)
 	}
 }

@@ -158,7 +158,7 @@ func (c *conn) run(ctx context.Context, config delta.Config, takesTurn bool, stu
 		case w := <-c.waits:
 			c.work.Begin()
 			watcher.Changes().Tell(stream)
-			w.barrier = stream.Barrier(w.changed, w.fed.Table, w.fed.Names[watcher]...)
+			w.barrier = stream.Barrier(w.changed, w.fed.Tables, w.fed.Names[watcher]...)
 			waits = append(waits, w)
 		case q := <-c.inquiries:
 			c.work.Begin()

@@ -66,7 +66,7 @@ func TestABarrierReachesTheLastOfManyNames(t *testing.T) {
 		names = append(names, hostname.MustParse(fmt.Sprint("d", i, ".test")))
 	}
 	slices.Reverse(names) // so those that Envoy holds come last
-	barrier := w.stream.Barrier(model.TenantKey("acme"), "", names...)
+	barrier := w.stream.Barrier(model.TenantKey("acme"), nil, names...)
 	for step, want := range []bool{false, false, true} { // the last bucket is due, sent, and accepted
 		if passed, rejected := barrier.Passed(); passed != want || rejected != nil {
 			t.Errorf("step %d: got %v, %v", step, passed, rejected)

@@ -329,7 +329,10 @@ func TestAnEnvoyKeepsItsInstanceFromStreamToStream(t *testing.T) {
 		t.Errorf("a wait has heard from %v, %v; want %v", instances, err, arrived)
 	}
 
-	held := map[string]string{render.InstanceCluster: clusters.GetResources()[0].GetVersion(), render.MissCluster: own.GetResources()[0].GetVersion()}
+	held := map[string]string{render.InstanceCluster: clusters.GetResources()[0].GetVersion()}
+	for _, r := range own.GetResources() {
+		held[r.GetName()] = r.GetVersion()
+	}
 	second := s.dial(&delta.Request{Node: edge, TypeUrl: render.ClusterType, InitialResourceVersions: held})
 	if again := <-s.attendance; again != arrived {
 		t.Errorf("it came as %v, and then as %v", arrived, again)

@@ -101,8 +101,8 @@ func (s *simulation) editName(t *rapid.T, name string) {
 		case name == simulatedWildcard:
 			entry.Table, entry.Label, entry.Exceptions = "", nil, rapid.SampledFrom([][]string{nil, {"c"}}).Draw(t, "exceptions")
 		case rapid.IntRange(0, 4).Draw(t, "suspended") == 0:
-			entry.Fixed = render.Suspended(0)
-			entry.Table = render.FixedTable(entry.Fixed)
+			entry.Table = render.FixedTable("suspended")
+			s.source.sites[entry.Table], s.source.fallbacks[entry.Table] = delta.Routes{Site: render.Policies{}.Suspended(0)}, delta.Routes{Site: render.Unavailable}
 		default:
 			entry.Shared = strings.HasSuffix(name, simulatedWildcard[1:]) && rapid.Bool().Draw(t, "borrows")
 		}
@@ -185,7 +185,7 @@ func (s *simulation) finish() {
 	s.turn(math.MaxInt)
 	s.stream.Admit()
 	s.catchUp()
-	barrier := s.stream.Barrier(model.Key{}, "", all...)
+	barrier := s.stream.Barrier(model.Key{}, nil, all...)
 	s.rest(300 * time.Millisecond) // listeners are paced
 	if passed, _ := barrier.Passed(); !passed {
 		s.t.Fatalf("the stream is at rest, and a wait has not ended")
@@ -204,7 +204,7 @@ func (s *simulation) finish() {
 	s.rest(100_000 * time.Hour)
 	left := slices.Concat(s.envoy.Listed(render.SecretType), s.envoy.Listed(render.HostType), s.envoy.Listed(render.ClusterType), s.source.watched())
 	left = slices.DeleteFunc(left, func(name string) bool {
-		return strings.HasPrefix(name, delta.MarkerPrefix) || strings.HasSuffix(name, "/*") || name == render.MissCluster
+		return strings.HasPrefix(name, delta.MarkerPrefix) || strings.HasSuffix(name, "/*") || name == render.MissCluster || name == render.PagesCluster
 	})
 	if len(left)+len(s.envoy.Clusters)+len(s.envoy.Plan.Chains) > 0 || s.stream.Spent() != 0 {
 		s.t.Fatalf("left over: %v, tables %v, chains %v, and %d bytes", left, sorted(s.envoy.Clusters), s.envoy.Plan.Chains, s.stream.Spent())
@@ -217,7 +217,7 @@ func (w *world) refuses(site *render.Site) bool {
 
 // best returns the routes that Envoy should end with for an entry that is served.
 func (w *world) best(entry delta.Entry) *render.Site {
-	for _, site := range []*render.Site{entry.Fixed, w.source.sites[entry.Table].Site, w.source.fallbacks[entry.Table].Site} {
+	for _, site := range []*render.Site{w.source.sites[entry.Table].Site, w.source.fallbacks[entry.Table].Site} {
 		if site != nil && !w.refuses(site) {
 			return site
 		}
@@ -247,7 +247,7 @@ func (w *world) checkNames() {
 	}
 	for _, name := range names {
 		entry := w.source.entry(name)
-		if entry.Table == "" || e.Stub(name) != render.Stub(entry.Table, label).Hash {
+		if entry.Table == "" || e.Stub(name) != render.Stub(entry.Table, render.OnlyHTTPS, label).Hash {
 			w.t.Fatalf("the stub of %s is out of date", name)
 		}
 		want := w.best(entry)
@@ -277,7 +277,7 @@ func (w *world) checkSecret(name hostname.Name, held render.Hash) {
 // checkAtRest also checks that no cluster is kept for which there is no use.
 func (w *world) checkAtRest() {
 	w.checkNames()
-	used := map[string]bool{render.MissCluster: true}
+	used := map[string]bool{render.MissCluster: true, render.PagesCluster: true}
 	for _, clusters := range w.envoy.Clusters {
 		for _, cluster := range clusters {
 			used[cluster] = true
@@ -299,7 +299,7 @@ func TestAWaitIsNotStarvedByLaterChanges(t *testing.T) {
 	}
 	w.exchange()
 	w.stream.Invalidate(names...)
-	barrier := w.stream.Barrier(model.Key{}, "", names...)
+	barrier := w.stream.Barrier(model.Key{}, nil, names...)
 	for range 100 {
 		w.exchange()
 		w.stream.Invalidate(names...)

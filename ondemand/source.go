@@ -41,8 +41,8 @@ func (c Changes) Tell(s *delta.Stream) {
 
 // Fed is what depends on one record.
 type Fed struct {
-	// Table is the route table of a site. No name's entry depends on what a site holds.
-	Table string
+	// Tables are the route tables of a site. Few of its edits change the entry of any name.
+	Tables []string
 	// Names are by who watches them.
 	Names map[Watcher][]hostname.Name
 }

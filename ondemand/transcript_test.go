@@ -39,7 +39,7 @@ func TestTranscripts(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			tr := &transcript{world: newWorld(t), hashes: make(map[render.Hash]string), names: map[string]string{render.MissCluster: "miss"}}
+			tr := &transcript{world: newWorld(t), hashes: make(map[render.Hash]string), names: map[string]string{render.MissCluster: "miss", render.PagesCluster: "pages"}}
 			for line := range strings.Lines(string(want)) {
 				if strings.HasPrefix(line, " ") {
 					continue
@@ -83,7 +83,7 @@ func (tr *transcript) run(command string, args []string) {
 		tr.revision++
 		entry := served(args[0], args[1], tr.revision)
 		entry.Shared = command == "borrow"
-		tr.hashes[entry.Secret.Hash], tr.hashes[render.Stub(entry.Table, label).Hash], tr.names[entry.Table] = args[1], args[0], args[0]
+		tr.hashes[entry.Secret.Hash], tr.hashes[render.Stub(entry.Table, render.OnlyHTTPS, label).Hash], tr.names[entry.Table] = args[1], args[0], args[0]
 		tr.routes(args[0], args[0])
 		for _, name := range args[2:] {
 			tr.source.set(name, entry)
@@ -173,9 +173,9 @@ func (tr *transcript) run(command string, args []string) {
 		}
 	case "wait": // NAME: for a change to its domain
 		name := hostname.MustParse(args[0])
-		tr.barrier = tr.stream.Barrier(model.DomainKey(name), "", name)
+		tr.barrier = tr.stream.Barrier(model.DomainKey(name), nil, name)
 	case "wait-site": // SITE
-		tr.barrier = tr.stream.Barrier(model.Key{Kind: model.KindSite, ID: args[0]}, tableOf(args[0]))
+		tr.barrier = tr.stream.Barrier(model.Key{Kind: model.KindSite, ID: args[0]}, []string{tableOf(args[0])})
 	case "listed": // the secrets and virtual hosts that Envoy would mention on a reconnect
 		tr.say("%v %v", tr.envoy.Listed(render.SecretType), tr.envoy.Listed(render.HostType))
 	case "watched":

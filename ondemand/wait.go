@@ -92,7 +92,7 @@ type wait struct {
 
 // await waits for Envoy to catch up on what a changed record feeds.
 func (c *conn) await(ctx context.Context, changed model.Key, fed Fed) (err error) {
-	if len(fed.Names) > 0 || fed.Table != "" {
+	if len(fed.Names) > 0 || len(fed.Tables) > 0 {
 		_, span := telemetry.Child(ctx, "await ACK", trace.WithAttributes(telemetry.Envoy.String(c.id)))
 		defer func() { telemetry.End(span, err) }()
 	}

@@ -52,6 +52,7 @@ func (r *Router) drop(h *host) {
 	r.unlist(h)
 	delete(r.hosts, h.name)
 	delete(r.unsurveyed, h)
+	r.give(h, nil)
 	for _, input := range h.inputs {
 		r.unsubscribe(input, h)
 	}

@@ -3,6 +3,7 @@ package router
 import (
 	"unique"
 
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/certs"
 	"github.com/shingle-proxy/shingle/internal/envoy/render"
 	"github.com/shingle-proxy/shingle/internal/model"
@@ -15,7 +16,7 @@ type domain struct {
 	uid        uint64
 	generation int64
 	terms      unique.Handle[terms]
-	redirect   *lazy[render.Site] // nil unless it takes the place of a site
+	redirect   *shinglev1.DomainRedirect // nil unless it takes the place of a site
 
 	survey *model.Survey // of a shared wildcard
 
@@ -24,7 +25,6 @@ type domain struct {
 	label    *render.Label
 	secret   *render.Resource
 	metadata map[string]string
-	target   string        // of its redirect
 	bundle   *certs.Bundle // without its intermediates
 }
 
@@ -32,11 +32,12 @@ type domain struct {
 type terms struct {
 	model.Terms
 	tenant, site, chain reference
+	rules               ruleIDs
 }
 
-func (r *Router) newDomain(rec *record, d *model.Domain, key certs.Key) *domain {
-	kept := &domain{hostname: rec.key.ID, uid: d.GetMeta().GetUid(), generation: d.GetMeta().GetGeneration(), metadata: d.GetMetadata(), survey: d.GetSurvey()}
-	t := terms{Terms: d.Terms(), tenant: reference{key: model.TenantKey(d.GetTenant()), uid: d.GetTenantUid()}}
+func newDomain(rec *record, d *model.Domain, key certs.Key) *domain {
+	kept := &domain{hostname: rec.key.ID, uid: d.GetMeta().GetUid(), generation: d.GetMeta().GetGeneration(), metadata: d.GetMetadata(), survey: d.GetSurvey(), redirect: d.GetRedirect()}
+	t := terms{Terms: d.Terms(), tenant: reference{key: model.TenantKey(d.GetTenant()), uid: d.GetTenantUid()}, rules: idsOf(d.GetRules())}
 	if c := d.GetCertificate(); c != nil {
 		kept.bundle = &certs.Bundle{Leaf: c.GetLeaf(), Key: key}
 	}
@@ -45,9 +46,6 @@ func (r *Router) newDomain(rec *record, d *model.Domain, key certs.Key) *domain 
 	}
 	if ref := d.GetSite(); ref != nil {
 		t.site = reference{ref.Key(), ref.GetUid(), ref.GetGeneration()}
-	} else if redirect := d.GetRedirect(); redirect != nil {
-		kept.target = redirect.GetHostname()
-		kept.redirect = newLazy(r, rec, func() *render.Site { return render.DomainRedirect(redirect) })
 	}
 	kept.terms = unique.Make(t)
 	return kept
@@ -69,8 +67,8 @@ func (d *domain) sameClaim(other *domain) bool {
 func (d *domain) makeLabel(tenant *record) {
 	switch uid := d.terms.Value().TenantUID; {
 	case d.label != nil:
-	case len(d.metadata) > 0 || d.target != "":
-		d.label, d.metadata = render.NewLabel(tenant.key.ID, uid, d.target, d.metadata), nil
+	case len(d.metadata) > 0 || d.redirect != nil:
+		d.label, d.metadata = render.NewLabel(tenant.key.ID, uid, d.redirect.GetHostname(), d.metadata), nil
 	default:
 		if tenant.label == nil || tenant.label.TenantUID != uid { // the record outlives a tenant whose id is used again
 			tenant.label = render.NewLabel(tenant.key.ID, uid, "", nil)

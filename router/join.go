@@ -17,6 +17,7 @@ type host struct {
 	inputs   []*record
 	former   former
 	view     view
+	table    *table        // the last that its view has had
 	served   *domain       // the last that it was served by
 	absence  *list.Element // while it has no watchers
 	stale    bool          // it is in that queue
@@ -33,13 +34,16 @@ func (h *host) position() (p model.Position) {
 // refresh works out h's view from the records as they now are, subscribes to just
 // those that it took, and tells h's watchers if anything has changed.
 func (r *Router) refresh(h *host) {
-	j := join{router: r, host: h, inputs: make([]*record, 0, r.maxInputs())}
+	j := join{router: r, host: h, inputs: make([]*record, 0, maxMutableInputs+1)}
 	delete(r.unsurveyed, h)
 	next := j.run()
+	if next.known {
+		r.give(h, next.table)
+	}
 	for _, old := range h.inputs {
 		if !slices.Contains(j.inputs, old) {
 			if !r.kinds[old.key.Kind].immutable {
-				h.former = h.former.with(old, r.maxInputs())
+				h.former = h.former.with(old, maxMutableInputs)
 			}
 			r.unsubscribe(old, h)
 		}
@@ -70,8 +74,10 @@ func (j *join) run() (v view) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			blamed := &culprit{key: model.DomainKey(j.host.name)}
-			if n := len(j.inputs); n > 0 {
-				blamed = j.inputs[n-1].culprit()
+			for _, rec := range j.inputs {
+				if rec.key != model.DeploymentKey { // which every name looks at
+					blamed = rec.culprit()
+				}
 			}
 			j.router.blame(blamed, cause)
 			v = cannotTell
@@ -85,7 +91,9 @@ func (j *join) run() (v view) {
 
 func (j *join) need(key model.Key) *record {
 	rec := j.router.subscribe(key, j.host)
-	j.inputs = append(j.inputs, rec)
+	if !slices.Contains(j.inputs, rec) {
+		j.inputs = append(j.inputs, rec)
+	}
 	if j.host.former.outdates(rec) {
 		rec.outdated, rec.awaited = true, true
 		return unknown
@@ -97,7 +105,11 @@ func (j *join) need(key model.Key) *record {
 var unknown = &record{detail: new(detail)}
 
 func (j *join) view() view {
+	if j.host.name == render.PendingName {
+		return j.unclaimed()
+	}
 	exact := j.need(model.DomainKey(j.host.name))
+	j.need(model.DeploymentKey) // now, so that the first name of all does not wait for it afterwards
 	if !exact.known {
 		return cannotTell
 	}
@@ -113,7 +125,7 @@ func (j *join) view() view {
 		wildcard = above.domain
 	}
 	choice := model.ChooseDomain(exact.domain, wildcard)
-	if !choice.Served {
+	if choice.Domain == nil || !choice.Domain.Terms().Serves {
 		return notServed
 	}
 	return j.serve(choice.Domain, choice.Certifier)
@@ -147,36 +159,4 @@ func (j *join) lend(wildcard *domain) view {
 	}
 	wildcard.makeSecret(as[*model.Chain](chain))
 	return view{known: true, lender: wildcard}
-}
-
-// serve joins a domain with its tenant and site, and with the certificate in lender. It
-// subscribes to all of them before it gives up on any, so that they are fetched side by side.
-func (j *join) serve(serving, lender *domain) view {
-	refs := serving.terms.Value()
-	j.serving = serving
-	owner, hasTenant := j.follow(refs.tenant)
-	tenant := as[*model.Tenant](owner)
-	if tenant.GetSuspended() {
-		refs.site = reference{}
-	}
-	site, hasSite := j.follow(refs.site)
-	chain, hasChain := j.follow(lender.terms.Value().chain)
-
-	v := view{known: true, serving: serving, lender: lender}
-	switch {
-	case !hasTenant || !hasSite || !hasChain:
-		return cannotTell
-	case tenant.GetSuspended():
-		if owner.suspension == nil {
-			owner.suspension = newLazy(j.router, owner, func() *render.Site { return render.Suspended(tenant.GetSuspendedStatus()) })
-		}
-		v.fixed = owner.suspension
-	case refs.site == reference{}:
-		v.fixed = serving.redirect
-	default:
-		v.table = site.site.table
-	}
-	serving.makeLabel(owner)
-	lender.makeSecret(as[*model.Chain](chain))
-	return v
 }

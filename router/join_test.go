@@ -62,7 +62,7 @@ func TestANameWithItsOwnCertificateNeverAsksForItsWildcard(t *testing.T) {
 	r := newRig(t)
 	r.put(domain("acme", app))
 	w := r.watch(app)
-	if len(r.subscribed) != 1 {
+	if len(r.subscribed) != 2 { // itself and the deployment
 		t.Errorf("subscribed to %v", r.subscribed)
 	}
 	r.settle(domain("acme", wildcard).Key())

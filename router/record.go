@@ -3,12 +3,14 @@ package router
 import (
 	"hash/maphash"
 	"math/rand/v2"
+	"strings"
 	"sync"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shingle-proxy/shingle/internal/envoy/render"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/site/secrets"
 )
 
 // A record is one subscription. It lasts while it feeds any host, and is kept just
@@ -34,13 +36,17 @@ type stamp struct {
 	digest   uint64 // of its content, under a seed that only this process has
 }
 
-// detail is the content of a tenant, site or chain, and what is made from that for all the
+// detail is the content of a record that is no domain, and what is made from that for all the
 // hosts that it feeds.
 type detail struct {
-	content    model.Record
-	label      *render.Label      // of a tenant
-	suspension *lazy[render.Site] // of a tenant that is suspended
-	site       *site              // of a site, while there is one
+	content model.Record
+	secrets secrets.Values      // of a site or of rules
+	label   *render.Label       // of a tenant
+	rules   *rules              // of rules
+	outline outline             // of a site
+	tables  map[*table]struct{} // of a site
+	// reshaped says that the site has had another outline, so that its names may be changing too.
+	reshaped bool
 }
 
 // A lazy is rendered by the first stream that needs it, outside the router's lock,
@@ -50,8 +56,7 @@ type lazy[T any] struct {
 	get func() *T
 }
 
-func newLazy[T any](r *Router, rec *record, render func() *T) *lazy[T] {
-	c := rec.culprit()
+func newLazy[T any](r *Router, c *culprit, render func() *T) *lazy[T] {
 	return &lazy[T]{get: sync.OnceValue(func() *T {
 		defer r.contain(c)
 		return render()
@@ -71,6 +76,9 @@ func (r *Router) subscribe(key model.Key, h *host) *record {
 		if key.Kind != model.KindDomain {
 			rec.detail = new(detail)
 		}
+		if key.Kind == model.KindSite {
+			rec.tables = make(map[*table]struct{})
+		}
 		r.records[key] = rec
 		r.link.Subscribe(key)
 		r.subscribes++
@@ -84,9 +92,6 @@ func (r *Router) unsubscribe(rec *record, h *host) {
 	if rec.feeds.empty() {
 		delete(r.records, rec.key)
 		r.link.Unsubscribe(rec.key)
-		if released := r.kinds[rec.key.Kind].released; released != nil {
-			released(rec)
-		}
 	}
 }
 
@@ -103,9 +108,9 @@ func (r *Router) learn(rec *record, answer model.Answer) bool {
 	}
 	rec.known, rec.outdated, rec.blamed, rec.domain = true, false, nil, nil
 	if rec.detail != nil {
-		*rec.detail = detail{content: answer.Record, site: rec.site}
+		*rec.detail = detail{content: answer.Record, secrets: answer.Secrets.GetValues(), outline: rec.outline, reshaped: rec.reshaped, tables: rec.tables}
 	} else if d, ok := answer.Record.(*model.Domain); ok {
-		rec.domain = r.newDomain(rec, d, answer.PrivateKey)
+		rec.domain = newDomain(rec, d, answer.PrivateKey)
 	}
 	awaited := rec.awaited
 	rec.awaited = false
@@ -128,8 +133,12 @@ func (r *Router) digest(answer model.Answer) uint64 {
 	return h.Sum64()
 }
 
-// as returns the content of a tenant, site or chain, or nil if it is absent or not known yet.
+// as returns the content of a record that is no domain, or nil if it is absent or not known yet.
 func as[T model.Record](rec *record) T {
 	content, _ := rec.content.(T)
 	return content
 }
+
+// universal reports whether rec is the deployment's, which every host needs. The router never lets go of
+// it while it has any, so the loss of its partition need not hold up a name.
+func (rec *record) universal() bool { return strings.HasPrefix(rec.key.ID, model.DeploymentKey.ID) }

@@ -15,8 +15,8 @@ type reference struct {
 // fits reports whether content is the record that ref names. The store lets nothing refer to a
 // record that is gone, so if it is not, one of the copies is behind: partitions move on independently.
 func (ref reference) fits(content model.Record) bool {
-	if versioned, ok := content.(interface{ GetMeta() *model.Meta }); ok {
-		return versioned.GetMeta().GetUid() == ref.uid && versioned.GetMeta().GetGeneration() >= ref.generation
+	if v, ok := content.(versioned); ok {
+		return v.GetMeta().GetUid() == ref.uid && v.GetMeta().GetGeneration() >= ref.generation
 	}
 	return content != nil
 }
@@ -28,19 +28,29 @@ type kind struct {
 	// learned is called with each new answer, and reports whether the hosts that could use the last
 	// one have to look again. Without it they do.
 	learned func(*record) bool
-	// released, if set, is called when no host needs the record any more.
-	released func(*record)
 }
 
-// referredKinds returns every kind that a [reference] can name.
+// referredKinds returns every kind that a host can depend on besides domains.
 func (r *Router) referredKinds() map[model.Kind]kind {
 	return map[model.Kind]kind{
-		model.KindTenant: {},
-		model.KindSite:   {learned: r.learnSite, released: r.dropSite},
-		model.KindChain:  {immutable: true},
+		model.KindTenant:     {},
+		model.KindSite:       {learned: r.learnSite},
+		model.KindChain:      {immutable: true},
+		model.KindRules:      {immutable: true},
+		model.KindDeployment: {},
 	}
 }
 
-// maxInputs is how many records a host can depend on: its name, the wildcard above that, and
-// one of each kind.
-func (r *Router) maxInputs() int { return 2 + len(r.kinds) }
+// maxMutableInputs is how many records that can change a host can depend on: its name, the wildcard
+// above that, its tenant, its site and the deployment.
+const maxMutableInputs = 5
+
+// generationOf returns that of a record, or 0 if it is absent.
+func generationOf(content model.Record) int64 {
+	if v, ok := content.(versioned); ok {
+		return v.GetMeta().GetGeneration()
+	}
+	return 0
+}
+
+type versioned interface{ GetMeta() *model.Meta }

@@ -164,9 +164,6 @@ func (w watcher) entry(name string) delta.Entry { return w.Lookup(hostname.MustP
 
 // routes returns what the route table of a name holds.
 func (w watcher) routes(name string) delta.Routes {
-	if e := w.entry(name); e.Fixed != nil {
-		return delta.Routes{Site: e.Fixed}
-	}
 	return w.Routes(w.entry(name).Table)
 }
 
@@ -182,8 +179,8 @@ var cannotTell, notServed = outcome{}, outcome{Known: true}
 
 func (w watcher) outcome(name string) outcome {
 	e, site := w.entry(name), w.routes(name).Site
-	if site == nil {
-		return outcome{Known: e.Known && e.Table == ""}
+	if site == nil || e.Secret == nil { // a name with no certificate has only a page on plain HTTP
+		return outcome{Known: e.Known && (e.Table == "" || site != nil)}
 	}
 	return outcome{e.Known, site.Table.Hash, e.Secret.Hash}
 }

@@ -70,7 +70,7 @@ type Router struct {
 	mu            sync.Mutex
 	hosts         map[hostname.Name]*host
 	records       map[model.Key]*record
-	sites         map[string]*site // by route table
+	tables        map[string]*table
 	tableWatchers map[string][]*watcher
 	unsurveyed    map[*host]struct{} // the shared wildcards whose surveys are not over
 	lookups       map[query]*lookup
@@ -92,7 +92,7 @@ func New(link Link, resolver Resolver, log *slog.Logger) *Router {
 		behind:        make(chan struct{}, 1),
 		hosts:         make(map[hostname.Name]*host),
 		records:       make(map[model.Key]*record),
-		sites:         make(map[string]*site),
+		tables:        make(map[string]*table),
 		tableWatchers: make(map[string][]*watcher),
 		unsurveyed:    make(map[*host]struct{}),
 		lookups:       make(map[query]*lookup),
@@ -123,8 +123,8 @@ func (r *Router) Run(ctx context.Context) {
 	}
 }
 
-// joinDepth is how many records can lead one to the next: a name, its wildcard, a site.
-const joinDepth = 3
+// joinDepth is how many records can lead one to the next: a name, its wildcard, a site, its rules.
+const joinDepth = 4
 
 // Sync returns once no known entry is older than p, or fails as ctx ends.
 //
@@ -166,15 +166,20 @@ func (r *Router) FedBy(key model.Key) ondemand.Fed {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	fed, rec := ondemand.Fed{Names: make(map[ondemand.Watcher][]hostname.Name)}, r.records[key]
-	switch {
-	case rec == nil:
-	case key.Kind == model.KindSite && rec.site != nil:
-		fed.Table = rec.site.table
-	default:
-		for h := range rec.feeds.all {
-			for _, w := range h.watchers {
-				fed.Names[w] = append(fed.Names[w], h.name)
-			}
+	if rec == nil {
+		return fed
+	}
+	if key.Kind == model.KindSite {
+		for t := range rec.tables {
+			fed.Tables = append(fed.Tables, t.name)
+		}
+		if !rec.reshaped {
+			return fed
+		}
+	}
+	for h := range rec.feeds.all {
+		for _, w := range h.watchers {
+			fed.Names[w] = append(fed.Names[w], h.name)
 		}
 	}
 	return fed

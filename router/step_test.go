@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -87,7 +88,7 @@ func TestNoHostIsSeenStale(t *testing.T) {
 		steps++
 		if steps == 2 {
 			for _, name := range names[:100] {
-				if w.entry(name).Fixed == nil {
+				if !strings.HasPrefix(w.entry(name).Table, "fixed-") {
 					t.Errorf("%s is not suspended", name)
 				}
 			}

@@ -106,7 +106,7 @@ func TestSuspensionAndRedirectsNeedNoSite(t *testing.T) {
 	r.put(rawSite("http://192.0.2.1", nil), domain("acme", app), domain("acme", aside, noSite, func(d *model.Domain) { d.Redirect = redirect }))
 	w := r.watch(app, aside)
 	r.settle()
-	if w.routes(aside).Site.Table.Hash != render.DomainRedirect(redirect).Table.Hash {
+	if w.routes(aside).Site.Table.Hash != (render.Policies{}).DomainRedirect(redirect).Table.Hash {
 		t.Error("the redirect is not served")
 	}
 
@@ -115,7 +115,7 @@ func TestSuspensionAndRedirectsNeedNoSite(t *testing.T) {
 	r.put(suspended)
 	r.settle()
 	for _, name := range []string{app, aside} {
-		if w.routes(name).Site.Table.Hash != render.Suspended(402).Table.Hash {
+		if w.routes(name).Site.Table.Hash != (render.Policies{}).Suspended(402).Table.Hash {
 			t.Errorf("%s is not suspended", name)
 		}
 	}

@@ -9,12 +9,12 @@ import (
 // A view is an entry that may not have been rendered yet. Equal views render alike.
 type view struct {
 	known bool
-	// serving answers for the name. lender has the certificate, and is serving itself unless that
-	// borrows its wildcard's. The view of a shared wildcard itself has only a lender.
+	// serving answers for the name. lender has the certificate, if there is one, and is serving itself
+	// unless that borrows its wildcard's. The view of a shared wildcard itself has only a lender.
 	serving, lender *domain
-	// One of these is set if the name is served: the route table of its site, or what stands in for one.
-	table string
-	fixed *lazy[render.Site]
+	// These go with serving.
+	table   *table
+	schemes render.Schemes
 }
 
 var (
@@ -22,23 +22,20 @@ var (
 	notServed  = view{known: true}
 )
 
-// render returns v's entry, which cannot be told if making some part of it panics.
-func (v view) render(p model.Position) delta.Entry {
-	switch {
-	case !v.known, v.fixed != nil && v.fixed.get() == nil:
-		return delta.Entry{}
-	case v.lender == nil:
-		return delta.Entry{Known: true, Position: p}
-	}
-	entry := delta.Entry{Known: true, Secret: v.lender.secret, Lender: v.lender.version(), Position: p}
-	if v.serving == nil {
-		entry.Exceptions = v.lender.survey.GetLabels()
+// render returns v's entry.
+func (v view) render(p model.Position) (entry delta.Entry) {
+	if !v.known {
 		return entry
 	}
-	entry.Table, entry.Label, entry.Domain, entry.Shared = v.table, v.serving.label, v.serving.version(), v.lender.Terms().Shared
-	if v.fixed != nil {
-		entry.Fixed = v.fixed.get()
-		entry.Table = render.FixedTable(entry.Fixed)
+	entry.Known, entry.Position = true, p
+	if v.serving != nil {
+		entry.Table, entry.Schemes, entry.Label, entry.Domain = v.table.name, v.schemes, v.serving.label, v.serving.version()
+	}
+	if v.lender != nil {
+		entry.Secret, entry.Lender, entry.Shared = v.lender.secret, v.lender.version(), v.serving != nil && v.lender.Terms().Shared
+	}
+	if v.lender != nil && v.serving == nil {
+		entry.Exceptions = v.lender.survey.GetLabels()
 	}
 	return entry
 }

@@ -97,23 +97,23 @@ func (w *watcher) Fallback(table string) delta.Routes { return w.router.routes(t
 func (w *watcher) Reads(name hostname.Name, partitions model.PartitionSet) bool {
 	w.router.mu.Lock()
 	defer w.router.mu.Unlock()
-	return slices.ContainsFunc(w.router.current(name).inputs, func(input *record) bool { return partitions.Has(input.key.Partition()) })
+	return slices.ContainsFunc(w.router.current(name).inputs, func(input *record) bool {
+		return !input.universal() && partitions.Has(input.key.Partition())
+	})
 }
 
 func (w *watcher) Prospect(name hostname.Name) delta.Prospect {
 	r := w.router
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	prospect := delta.Fetchable
-	for _, input := range r.current(name).inputs {
-		if !r.link.Reachable(input.key.Partition()) {
-			return delta.Unreachable
-		}
-		if input.key.Kind == model.KindSite && input.site != nil && slices.ContainsFunc(input.site.lookups, (*lookup).inDoubt) {
-			prospect = delta.OriginsInDoubt
-		}
+	h := r.current(name)
+	switch {
+	case slices.ContainsFunc(h.inputs, func(input *record) bool { return !input.universal() && !r.link.Reachable(input.key.Partition()) }):
+		return delta.Unreachable
+	case h.table != nil && slices.ContainsFunc(h.table.lookups, (*lookup).inDoubt):
+		return delta.OriginsInDoubt
 	}
-	return prospect
+	return delta.Fetchable
 }
 
 func (w *watcher) Locate(c render.Cluster, since uint64) (render.Cluster, uint64) {

@@ -37,8 +37,8 @@ func TestWatchersShareSubscriptionsAndRenderings(t *testing.T) {
 	r.put(domain("acme", wildcard))
 	first, second := r.watch(app, www), r.watch(app)
 	r.settle()
-	if len(r.subscribed) != 6 {
-		t.Errorf("want two names, the wildcard, its chain, tenant and site; got %v", r.subscribed)
+	if len(r.subscribed) != 7 {
+		t.Errorf("want two names, the wildcard, its chain, tenant and site, and the deployment; got %v", r.subscribed)
 	}
 	if a, b := first.entry(www), second.entry(app); a.Table == "" || a.Table != b.Table || first.routes(www).Site != second.routes(app).Site || a.Secret != b.Secret {
 		t.Errorf("two hosts of one wildcard have %+v and %+v", a, b)
@@ -46,7 +46,7 @@ func TestWatchersShareSubscriptionsAndRenderings(t *testing.T) {
 	if got := r.FedBy(model.TenantKey("acme")).Names; len(got) != 2 || len(got[first.Watcher]) != 2 || len(got[second.Watcher]) != 1 {
 		t.Errorf("the tenant feeds %v", got)
 	}
-	if got := r.FedBy(model.SiteKey("acme", "web")); got.Table != first.entry(app).Table || len(got.Names) > 0 {
+	if got := r.FedBy(model.SiteKey("acme", "web")); !slices.Equal(got.Tables, []string{first.entry(app).Table}) || len(got.Names) > 0 {
 		t.Errorf("the site feeds %v", got)
 	}
 }
@@ -115,12 +115,12 @@ func TestLastWatcherReleasesEverything(t *testing.T) {
 				t.Errorf("got %v and %d lookups, want %d and %d", r.subscribed, len(r.reports), subscriptions, lookups)
 			}
 		}
-		holds(8, 1)
+		holds(9, 1)
 		r.put(site("other", "https://two.test"))
-		holds(8, 2)
+		holds(9, 2)
 		first.Unwatch(hostname.MustParse(app))
 		first.Unwatch(hostname.MustParse(aside))
-		holds(5, 1)
+		holds(6, 1)
 		second.Unwatch(hostname.MustParse(app))
 		holds(0, 0)
 	})
@@ -138,7 +138,7 @@ func TestFailoverRendersNothingAndWakesNobody(t *testing.T) {
 	r.revision++
 	between := model.Answer{Key: d.Key(), Position: r.answer(d.Key()).Position}
 	for key := range r.subscribed {
-		r.put(r.records[key]) // an equal copy, at a later position
+		r.set(key, r.records[key]) // the same, at a later position
 	}
 	r.settle()
 	r.deliver(between)
@@ -177,8 +177,8 @@ func TestAbsencesAreKeptForAWhileAndOverriddenAtOnce(t *testing.T) {
 	for i := range 3000 {
 		ask(fmt.Sprintf("junk%d.example.com", i), cannotTell)
 	}
-	if n := len(r.subscribed); n != 2048+1 {
-		t.Errorf("%d subscriptions are left, want those of 2,048 names and their wildcard", n)
+	if n := len(r.subscribed); n != 2048+2 {
+		t.Errorf("%d subscriptions are left, want those of 2,048 names, their wildcard and the deployment", n)
 	}
 	r.Sweep(time.Now().Add(time.Minute))
 	if len(r.subscribed) > 0 {

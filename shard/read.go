@@ -50,8 +50,17 @@ func (s *Shard) Get(key model.Key) (model.Answer, bool) {
 func (s *Shard) open(key model.Key, value []byte) (answer model.Answer, err error) {
 	answer.Key = key
 	answer.Record, err = schema.DecodeServed(key, value)
-	if domain, ok := answer.Record.(*model.Domain); ok {
-		answer.PrivateKey, err = s.store.Keyring().PrivateKey(domain)
+	var values map[string]string
+	switch r := answer.Record.(type) {
+	case *model.Domain:
+		answer.PrivateKey, err = s.store.Keyring().PrivateKey(r)
+	case *model.Site:
+		values, err = s.store.Keyring().SiteSecrets(key, r.Current(), r.GetLastGood())
+	case *model.Rules:
+		values, err = s.store.Keyring().RulesSecrets(r)
+	}
+	if len(values) > 0 {
+		answer.Secrets = &model.Secrets{Values: values}
 	}
 	return answer, err
 }

@@ -73,7 +73,7 @@ func TestRestoreBringsBackEverything(t *testing.T) {
 	t.Parallel()
 	from := everything(t)
 	from.PutRaw(t, "usage/tenant/000/damaged", "\x01\xff")
-	from.PutRaw(t, "token/000/newer", "\x02")
+	from.PutRaw(t, "token/000/newer", "\x03")
 	// Large ranges are read in pieces, and no key between the pieces may be lost.
 	pad(t, from, 6000, later)
 	pad(t, from, 5000, func(i int) string { return fmt.Sprintf("later/00f/tenant/%016x/%d", i/100*20, i) })
@@ -240,7 +240,7 @@ func TestABadBackupIsRefused(t *testing.T) {
 		"copy it as binary":     bytes.ReplaceAll(saved, []byte("\n"), []byte("\r\n")),
 		"it has format 2":       bytes.Replace(saved, []byte("backup 1"), []byte("backup 2"), 1),
 		"damaged":               slices.Concat(saved, saved),
-		"record has format 2":   rewrite(func(h *model.BackupHeader) { h.Identity[0] = 2 }, func(*model.BackupEntry) {}),
+		"record has format 3":   rewrite(func(h *model.BackupHeader) { h.Identity[0] = 3 }, func(*model.BackupEntry) {}),
 		"someone without its k": rewrite(func(*model.BackupHeader) {}, func(e *model.BackupEntry) { e.Value = bytes.ReplaceAll(e.GetValue(), []byte("hash"), []byte("mine")) }),
 	} {
 		wantError(t, verify(file), backupfile.ErrInvalid, want)
@@ -262,7 +262,7 @@ func TestAStoreOfALaterFormatIsRefusedAndKept(t *testing.T) {
 	t.Parallel()
 	f := withTenants(t, "acme")
 	saved := backUp(t, f.Store)
-	f.PutRaw(t, "identity", "\x02")
+	f.PutRaw(t, "identity", "\x03")
 	before := f.Dump(t)
 	_, backupErr := backup.Write(t.Context(), f.Store, io.Discard)
 	_, adoptErr := f.Adopt(t.Context())

@@ -64,7 +64,7 @@ func (tx *Tx) putEvents() error {
 		}
 	}
 	record := &model.EventRecord{UnixMilli: tx.now.UnixMilli(), Author: tx.author, Events: tx.events}
-	return tx.Put(schema.Events.Key(schema.Number(head.GetSegment()), schema.Number(newUID())), record)
+	return tx.Put(schema.Events.Key(schema.Number(head.GetSegment()), schema.Number(NewUID())), record)
 }
 
 // SetAuthor names the token to which this transaction's versions and events are put down.

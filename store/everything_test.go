@@ -14,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/shingle-proxy/shingle/store/rulesdb"
+
 	"github.com/google/go-cmp/cmp"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
@@ -38,7 +40,10 @@ import (
 
 var newSample = flag.String("new-sample", "", "add a backup of this `name` to testdata, with every kind of record; none is ever replaced")
 
-const claimed, gone = "claimed.example.com", "gone.example.com"
+const (
+	claimed, gone                      = "claimed.example.com", "gone.example.com"
+	headerReference, passwordReference = "sealed:header:a", "sealed:password:b"
+)
 
 var signer = ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
 
@@ -71,7 +76,14 @@ func everything(t *testing.T) *storetest.Fixture {
 		site, err := sitedb.Get(tx, "acme", "web")
 		must(t, err)
 		site.Shared, site.AllowedRanges = true, []string{"10.0.0.0/8"}
-		site.Config = &shinglev1.SiteConfig{Origins: map[string]*shinglev1.Origin{"app": {Url: "https://app.example.net"}}}
+		site.Config = &shinglev1.SiteConfig{Origins: map[string]*shinglev1.Origin{"app": {
+			Url: "https://app.example.net", SecretHeader: &shinglev1.SecretHeader{Name: "x-edge", Value: headerReference},
+		}}}
+		site.Secrets = tx.Keyring().SealSecrets(map[string]string{headerReference: "open sesame"}, schema.SiteContext(site.Key()))
+		deployment, locked := new(model.Deployment), &shinglev1.Policy{Passwords: map[string]string{"ann": passwordReference}}
+		deployment.Rules, err = rulesdb.Replace(tx, "", nil, model.PlatformPolicy, &model.Rules{Policy: locked}, map[string]string{passwordReference: "digest"})
+		must(t, err)
+		must(t, rulesdb.PutDeployment(tx, deployment))
 		must(t, sitedb.Put(tx, site))
 		must(t, domaindb.PutEdges(tx, &model.Edges{Edges: []*model.Edge{{Addresses: []string{"192.0.2.1"}, CnameTarget: "edge.example.net"}}}))
 		must(t, issuingdb.PutChallenges(tx, &model.Challenges{Id: "00", Answers: []*model.ChallengeAnswer{{Question: "q", Value: "v", ExpireUnix: 7}}}))
@@ -146,9 +158,33 @@ func useEverything(t *testing.T, s *store.Store) {
 		if !slices.Equal(details, []string{"", "!", "!!", "!!!"}) {
 			t.Errorf("the events come as %q", details)
 		}
+		useRules(t, tx)
 		_, err = issuingdb.Authority(tx)
 		return err
 	}))
+}
+
+// useRules opens the secrets of the site and of the deployment's policy, which a store of format 1 lacks.
+func useRules(t *testing.T, tx *store.Tx) {
+	t.Helper()
+	deployment, err := rulesdb.Deployment(tx)
+	must(t, err)
+	if guarded := deployment.GetRules() != nil; guarded != tx.Identity().GetGuarded() {
+		t.Errorf("the deployment is %v, and the identity %v", deployment, tx.Identity())
+	} else if !guarded {
+		return
+	}
+	rules, err := rulesdb.Get(tx, "", deployment.GetRules().GetPlatformPolicy())
+	must(t, err)
+	passwords, err := tx.Keyring().RulesSecrets(rules)
+	must(t, err)
+	site, err := sitedb.Get(tx, "acme", "web")
+	must(t, err)
+	headers, err := tx.Keyring().SiteSecrets(site.Key(), site.Current())
+	must(t, err)
+	if passwords[passwordReference] != "digest" || headers[headerReference] != "open sesame" {
+		t.Errorf("the secrets are %v and %v", passwords, headers)
+	}
 }
 
 // durable returns the values that a backup must keep exactly.
@@ -244,7 +280,7 @@ func backedUpKinds() map[string]bool {
 	kinds := make(map[string]bool)
 	for kind := range schema.All() {
 		if kind.BackedUp {
-			_, context := kind.Secret(kind.New())
+			_, context := kind.Secrets(kind.New())
 			kinds[kind.Pattern] = context != ""
 		}
 	}
@@ -255,6 +291,8 @@ func backedUpKinds() map[string]bool {
 func inspect(key, value string) (pattern string, record proto.Message, secret *model.Sealed, err error) {
 	kind := schema.KindOf(key)
 	record, err = kind.Decode([]byte(value))
-	secret, _ = kind.Secret(record)
+	if all, _ := kind.Secrets(record); len(all) > 0 {
+		secret = all[0]
+	}
 	return kind.Pattern, record, secret, err
 }

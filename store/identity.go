@@ -24,7 +24,7 @@ func (tx *Tx) UID() uint64 { return tx.identity.GetUid() }
 // middle of a restore.
 func (s *Store) Init(ctx context.Context) error {
 	value, err := schema.Encode(&model.Identity{
-		Uid:      newUID(),
+		Uid:      NewUID(),
 		Epoch:    time.Now().Unix(),
 		KeyCheck: s.keyring.Seal(nil, sealing.IdentityContext),
 	})
@@ -92,6 +92,17 @@ func (tx *Tx) identify(from *Reading) (*model.Identity, error) {
 	}
 	tx.fence.accept(identity, tx.revision, stamp{})
 	return identity, nil
+}
+
+// guardIdentity closes the store to releases that know only [schema.Format].
+func (tx *Tx) guardIdentity() error {
+	identity := new(model.Identity)
+	found, err := tx.Get(schema.Identity.Key(), identity)
+	if !found || identity.GetGuarded() {
+		return err
+	}
+	identity.Guarded = true
+	return tx.Put(schema.Identity.Key(), identity)
 }
 
 // checkKey makes sure that the keyring has every key that the store needs, and tells it which seals.

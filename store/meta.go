@@ -10,10 +10,11 @@ import (
 	"github.com/shingle-proxy/shingle/store/schema"
 )
 
-func newUID() uint64 {
+// NewUID returns a random id that is never zero.
+func NewUID() uint64 {
 	var b [8]byte
 	rand.Read(b[:])
-	return binary.BigEndian.Uint64(b[:]) | 1<<63 // never zero
+	return binary.BigEndian.Uint64(b[:]) | 1<<63
 }
 
 // Annotate writes back a serving record without raising its generation or update time. So a note
@@ -35,7 +36,7 @@ type versioned interface {
 func (tx *Tx) NextMeta(old, proposed *model.Meta) (next *model.Meta, ok bool) {
 	now := tx.now.UnixMilli()
 	if old == nil {
-		next = &model.Meta{Uid: newUID(), CreateUnixMilli: now, RequestDigest: proposed.GetRequestDigest()}
+		next = &model.Meta{Uid: NewUID(), CreateUnixMilli: now, RequestDigest: proposed.GetRequestDigest()}
 	} else {
 		next = proto.CloneOf(old)
 	}

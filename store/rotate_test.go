@@ -141,7 +141,7 @@ func TestAnOldBackupBringsBackNoRetiredKey(t *testing.T) {
 func TestRotationKeepsTheOldKeyForARecordThatCannotBeRead(t *testing.T) {
 	t.Parallel()
 	f, k := withTenants(t, "acme"), newKey(t)
-	f.PutRaw(t, "claim/000/newer.example.com/acme", "\x02")
+	f.PutRaw(t, "claim/000/newer.example.com/acme", "\x03")
 	wantError(t, rotation.Rotate(t.Context(), k.beside(t, f), k.Rotation), schema.ErrFormat, "claim/000/newer.example.com/acme")
 	wantError(t, f.WithKeys(t, k.file).Check(t.Context()), sealing.ErrWrongKey, "until its rotation has finished")
 }

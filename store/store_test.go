@@ -50,10 +50,10 @@ func TestOnlyInitMakesAStore(t *testing.T) {
 func TestNewerFormatIsNeitherReadNorOverwritten(t *testing.T) {
 	f := withTenants(t, "acme")
 	key := storetest.Domain("acme", shop).Key()
-	f.PutRaw(t, storetest.ServingKey(key), "\x02new")
-	wantError(t, f.Update(t.Context(), put(storetest.Domain("acme", shop))), nil, "has format 2")
-	_, err := schema.DecodeServed(key, []byte("\x02new"))
-	wantError(t, err, nil, "has format 2")
+	f.PutRaw(t, storetest.ServingKey(key), "\x03new")
+	wantError(t, f.Update(t.Context(), put(storetest.Domain("acme", shop))), nil, "has format 3")
+	_, err := schema.DecodeServed(key, []byte("\x03new"))
+	wantError(t, err, nil, "has format 3")
 }
 
 func TestRecordMadeAgainHasANewUID(t *testing.T) {

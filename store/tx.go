@@ -169,6 +169,9 @@ func (tx *Tx) Put(key string, m proto.Message) error {
 		return err
 	}
 	tx.set(key, value)
+	if value[0] == schema.GuardedFormat && kind.BackedUp && !tx.identity.GetGuarded() {
+		return tx.guardIdentity()
+	}
 	return nil
 }
 

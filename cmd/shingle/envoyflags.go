@@ -55,6 +55,12 @@ func tlsFlags(flags *pflag.FlagSet, s *render.Settings) {
 	}}, "fallback", "the hostname whose certificate is shown to a client that sends no SNI; without one such a client is refused")
 }
 
+// placeFlags adds the flags for where an Envoy and its visitors are.
+func placeFlags(flags *pflag.FlagSet, s *render.Settings) {
+	flags.StringVar(&s.Region, "region", "", "the `name` of Envoy's region, whose URLs it prefers where an origin has regions")
+	flags.StringVar(&s.CountryDatabase, "country-database", "", "the absolute path of a MaxMind `FILE` on Envoy's machine, for policies that name countries")
+}
+
 func countFlag(flags *pflag.FlagSet, n *int, least, most int, name, usage string) {
 	flags.Var(&value{kind: "int", text: strconv.Itoa(*n), parse: func(text string) (err error) {
 		*n, err = strconv.Atoi(text)

@@ -43,6 +43,7 @@ func shardCommand() *cobra.Command {
 	flags.DurationVar(&c.ForgetAfter, "forget-after", fleet.DefaultForgetAfter, "how long a router or Envoy that has gone without a goodbye holds up waits")
 	flags.DurationVar(&c.HandoverTimeout, "handover-timeout", 20*time.Second, "how long to wait, when told to stop, for others to load partitions that would have no holder")
 	c.Quota = tenantQuotaFlag(flags)
+	flags.BoolVar(&c.Countries, "countries", false, "let policies name countries, as every Envoy has a --country-database; give every shard the same")
 	retentionFlags(flags, &c.Retention)
 	listenDNS := challengeFlags(flags, &c.ChallengeZone)
 	issuer := choiceFlag(flags, "issuer", "who issues certificates that are not uploaded", "none", "local", "acme")

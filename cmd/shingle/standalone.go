@@ -127,6 +127,7 @@ func supervisedEnvoyFlags(flags *pflag.FlagSet, c *standalone.Config) {
 	memoryFlag(flags, &c.MaxMemory)
 	visitorFlags(flags, &c.Settings)
 	tlsFlags(flags, &c.Settings)
+	placeFlags(flags, &c.Settings)
 	holdingFlags(flags, &c.Settings)
 }
 

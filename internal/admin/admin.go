@@ -50,6 +50,8 @@ type Config struct {
 	Changes Waiter
 	Cluster Cluster
 	Origins origin.Policy
+	// Countries says that Envoys have a database of those, so that policies may name them.
+	Countries bool
 	// Verifier is nil if the deployment does not check DNS.
 	Verifier *ownership.Verifier
 	Reserved ownership.Reserved
@@ -149,6 +151,7 @@ func register(r grpc.ServiceRegistrar) {
 	shinglev1.RegisterTenantServiceServer(r, tenantService{})
 	shinglev1.RegisterSiteServiceServer(r, siteService{})
 	shinglev1.RegisterDomainServiceServer(r, domainService{})
+	shinglev1.RegisterRulesServiceServer(r, rulesService{})
 	shinglev1.RegisterTokenServiceServer(r, tokenService{})
 	shinglev1.RegisterChangeServiceServer(r, changeService{})
 	shinglev1.RegisterEventServiceServer(r, eventService{})

@@ -83,13 +83,13 @@ func about(noun, id string, err error) error {
 	return f.Errorf("%s %q would be deleted too, and %s", noun, id, f.Message)
 }
 
-// surveyWildcards fails if a tenant has a doomed wildcard that the caller may not delete.
-// It may delete any other domain within its reach.
-func surveyWildcards(c *call, tenant string, doomed func(*model.Domain) bool) error {
+// surveyDomains fails if a tenant has a doomed domain that the caller may not delete. A provisioner
+// may delete any but a shared wildcard.
+func surveyDomains(c *call, tenant string, doomed func(*model.Domain) bool) error {
 	if c.caller.IsOperator() {
 		return nil
 	}
-	return eachDomain(c, tenant, func(name string) bool { return strings.HasPrefix(name, "*.") }, func(d *model.Domain) error {
+	return eachDomain(c, tenant, func(name string) bool { return c.caller.Confined() || strings.HasPrefix(name, "*.") }, func(d *model.Domain) error {
 		if err := c.caller.PermitDomain(d, nil); err != nil && doomed(d) {
 			return about("domain", d.GetHostname(), err)
 		}

@@ -25,7 +25,7 @@ func cascadeSite(c *call) cascade[*model.Site] {
 }
 
 func (w *siteCascade) survey(s *model.Site) error {
-	return surveyWildcards(w.call, s.GetTenant(), func(d *model.Domain) bool { return d.GetSite().Key() == s.Key() })
+	return surveyDomains(w.call, s.GetTenant(), func(d *model.Domain) bool { return d.GetSite().Key() == s.Key() })
 }
 
 func (w *siteCascade) step(root func(*store.Tx) (*model.Site, error)) (done bool, err error) {

@@ -37,7 +37,7 @@ func (w tenantCascade) survey(t *model.Tenant) error {
 			return err
 		}
 	}
-	return surveyWildcards(w.call, t.GetId(), anyDomainAtAll)
+	return surveyDomains(w.call, t.GetId(), anyDomainAtAll)
 }
 
 func (w tenantCascade) surveySite(tx *store.Tx, s *model.Site) error {

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -60,7 +61,20 @@ func (p *presenter) diagnosis(tx *store.Tx, d *model.Domain, m *shinglev1.Domain
 			problem.Expected = ownership.Expected(problem.GetCode(), m.GetDnsRecords())
 		}
 	}
-	return showSuspension(tx, d, m)
+	return cmp.Or(p.excuseCDN(tx, d, m), showSuspension(tx, d, m))
+}
+
+// excuseCDN drops the problem of a CDN that calls by plain HTTP, if d is served that way.
+func (p *presenter) excuseCDN(tx *store.Tx, d *model.Domain, m *shinglev1.Domain) error {
+	loops := func(p *shinglev1.Problem) bool { return p.GetCode() == shinglev1.Problem_CDN_REDIRECT_LOOP }
+	if !d.Verified() || !slices.ContainsFunc(m.GetProblems(), loops) {
+		return nil
+	}
+	s, err := loadSetup(p.caller, tx, d)
+	if err == nil && s.plainHTTP() {
+		m.Problems = slices.DeleteFunc(m.GetProblems(), loops)
+	}
+	return err
 }
 
 // showSuspension gives m the problem TENANT_SUSPENDED exactly while d's tenant is suspended.

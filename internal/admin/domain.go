@@ -1,6 +1,8 @@
 package admin
 
 import (
+	"cmp"
+
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/admin/apierr"
 	"github.com/shingle-proxy/shingle/internal/admin/auth"
@@ -109,6 +111,11 @@ func checkDomain(c *call, n request.DomainName, path string, base *model.Domain,
 		if err != nil {
 			return err
 		}
+		if d.GetMeta().GetUid() == 0 || d.Verified() && !served {
+			if err := refuseShadow(c, tx, d, n.Host); err != nil {
+				return err
+			}
+		}
 		// A loop that came about in another way must not block other edits.
 		if to := d.GetRedirect().GetHostname(); to != "" && (to != former || d.Verified() && !served) {
 			if err := refuseLoop(tx, n.Host, to); err != nil {
@@ -117,6 +124,15 @@ func checkDomain(c *call, n request.DomainName, path string, base *model.Domain,
 		}
 		return certify(tx, d)
 	}
+}
+
+// refuseShadow fails if the caller may not take a name from the wildcard above it.
+func refuseShadow(c *call, tx *store.Tx, d *model.Domain, host hostname.Name) error {
+	if !c.caller.Confined() || host.IsWildcard() {
+		return nil
+	}
+	wildcard, err := domaindb.Wildcard(tx, host)
+	return cmp.Or(err, c.caller.PermitShadow(wildcard, d))
 }
 
 // showOwnFields returns as much of a domain as takes no other record to tell.

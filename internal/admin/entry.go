@@ -9,6 +9,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/admin/fieldmask"
 	"github.com/shingle-proxy/shingle/internal/certs"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/site/policy"
 	"github.com/shingle-proxy/shingle/internal/util/textutil"
 	"github.com/shingle-proxy/shingle/store"
 )
@@ -61,32 +62,35 @@ func checkEntry(c *call, m *shinglev1.Entry, parser *certs.Parser, terms importT
 	case m.GetTenant() != nil:
 		return tenantEntry(c, m, terms.owners)
 	case m.GetSite() != nil:
-		return siteEntry(c, m.GetSite(), m.GetUpdateFields())
+		return siteEntry(c, m)
 	case m.GetDomain() != nil:
 		return domainEntry(c, m, parser, terms.keepCertificates)
+	case m.GetRedirects() != nil, m.GetDeploymentPolicy() != nil:
+		return rulesEntry(c, m)
 	}
-	c.check.Invalid("resource", "is required; give a tenant, a site or a domain")
+	c.check.Invalid("resource", "is required; give a tenant, a site, a domain, redirects or a deployment_policy")
 	return &entry{refusal: c.check.Refusal()}
 }
 
 func tenantEntry(c *call, m *shinglev1.Entry, owners labelOwners) *entry {
-	want, label := m.GetTenant(), checkRelabeling(c, m)
+	want, label, policies := m.GetTenant(), checkRelabeling(c, m), entryPolicies(c, m, policy.Tenant)
 	id, masked := c.check.TenantName("tenant.name", want.GetName()), c.check.MaskAt(entryMask, m.GetUpdateFields(), want.ProtoReflect())
 	if err := c.check.Refusal(); err != nil {
 		return &entry{refusal: err}
 	}
-	plan := tenants.planImport(c, id, want, func(t *model.Tenant) *shinglev1.Tenant { return fieldmask.Merge(writableTenant(t), want, masked) })
+	plan := tenants.planImport(c, id, want, policies, func(t *model.Tenant) *shinglev1.Tenant { return fieldmask.Merge(writableTenant(t), want, masked) })
 	return &entry{tenant: id, draft: plan.blank, apply: func(tx *store.Tx) (outcome, error) {
 		return plan.apply(tx, func(_, next *model.Tenant) error { return label.apply(tx, next, owners) })
 	}}
 }
 
-func siteEntry(c *call, want *shinglev1.Site, paths []string) *entry {
+func siteEntry(c *call, m *shinglev1.Entry) *entry {
+	want, paths, policies := m.GetSite(), m.GetUpdateFields(), entryPolicies(c, m, policy.Site)
 	name, masked := c.check.SiteName("site.name", want.GetName()), c.check.MaskAt(entryMask, paths, want.ProtoReflect())
 	if err := c.check.Refusal(); err != nil {
 		return &entry{refusal: err}
 	}
-	plan := sites.planImport(c, name, want, func(s *model.Site) *shinglev1.Site { return fieldmask.Merge(writableSite(s), want, masked) })
+	plan := sites.planImport(c, name, want, policies, func(s *model.Site) *shinglev1.Site { return fieldmask.Merge(writableSite(s), want, masked) })
 	draft := &model.Site{Tenant: name.Tenant, Id: name.ID}
 	if plan.createErr == nil { // and so of a bounded size
 		draft.Config = want.GetConfig()
@@ -95,7 +99,7 @@ func siteEntry(c *call, want *shinglev1.Site, paths []string) *entry {
 }
 
 // An importPlan says how to make a record match an entry, whether or not it exists.
-type importPlan[N any, R record, M resource] struct {
+type importPlan[N any, R ruled, M resource] struct {
 	*kind[N, R, M]
 	call *call
 	name N
@@ -103,12 +107,13 @@ type importPlan[N any, R record, M resource] struct {
 	blank     R
 	create    edit[R]
 	createErr error
+	policies  []ruleChange
 	// revised returns the resource as it is to be, given the record that exists.
 	revised func(R) M
 }
 
-func (k *kind[N, R, M]) planImport(c *call, name N, want M, revised func(R) M) *importPlan[N, R, M] {
-	p, fresh := &importPlan[N, R, M]{kind: k, call: c, name: name, revised: revised}, c.fork()
+func (k *kind[N, R, M]) planImport(c *call, name N, want M, policies []ruleChange, revised func(R) M) *importPlan[N, R, M] {
+	p, fresh := &importPlan[N, R, M]{kind: k, call: c, name: name, policies: policies, revised: revised}, c.fork()
 	p.blank = k.blank(fresh, name, new(model.Meta))
 	p.create = k.check(fresh, name, k.noun, p.blank, want, nil)
 	p.createErr = fresh.check.Refusal()
@@ -131,6 +136,9 @@ func (p *importPlan[N, R, M]) apply(tx *store.Tx, finish func(base, next R) erro
 		return outcome{}, err
 	}
 	_, next, changed, err := p.propose(p.call, tx, base, func(tx *store.Tx, next R) error {
+		if err := applyRules(p.call, tx, next, p.policies...); err != nil {
+			return err
+		}
 		if err := change(tx, next); err != nil || finish == nil {
 			return err
 		}

@@ -19,6 +19,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/certs"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
+	"github.com/shingle-proxy/shingle/internal/site/policy"
 	"github.com/shingle-proxy/shingle/store"
 	"github.com/shingle-proxy/shingle/store/domaindb"
 )
@@ -34,7 +35,7 @@ func domainEntry(c *call, m *shinglev1.Entry, parser *certs.Parser, keepCertific
 	if err := c.check.Refusal(); err != nil {
 		return &entry{refusal: err}
 	}
-	offered := checkOffer(c, name.Host, m, parser)
+	offered, policies := checkOffer(c, name.Host, m, parser), entryPolicies(c, m, policy.Domain)
 	if err := c.check.Refusal(); err != nil {
 		return &entry{refusal: err}
 	}
@@ -44,7 +45,7 @@ func domainEntry(c *call, m *shinglev1.Entry, parser *certs.Parser, keepCertific
 	}
 
 	want.CertificateUpload = nil // the offer takes its place
-	plan := domains.planImport(c, name, want, func(d *model.Domain) *shinglev1.Domain { return revisedDomain(d, want, masked) })
+	plan := domains.planImport(c, name, want, policies, func(d *model.Domain) *shinglev1.Domain { return revisedDomain(d, want, masked) })
 	return &entry{tenant: name.Tenant, draft: draftDomain(c, name, want, offered), apply: func(tx *store.Tx) (outcome, error) {
 		var warning string
 		done, err := plan.apply(tx, func(base, next *model.Domain) (err error) {

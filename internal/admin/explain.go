@@ -13,11 +13,10 @@ import (
 	"github.com/shingle-proxy/shingle/internal/envoy/routing"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
+	"github.com/shingle-proxy/shingle/internal/site/policy"
 	"github.com/shingle-proxy/shingle/store"
 	"github.com/shingle-proxy/shingle/store/deleteddb"
 	"github.com/shingle-proxy/shingle/store/domaindb"
-	"github.com/shingle-proxy/shingle/store/sitedb"
-	"github.com/shingle-proxy/shingle/store/tenantdb"
 )
 
 const maxHoldingEnvoys = 100
@@ -76,35 +75,53 @@ func (x *explainer) explain(tx *store.Tx) error {
 	if seen.Path != sent.Path {
 		x.notef("Envoy normalises the path %s to %s", sent.Path, seen.Path)
 	}
-	if challenge := strings.HasPrefix(seen.Path, model.ChallengePath); challenge && sent.Plain {
-		x.Url = "http://" + seen.Host.String() + seen.Port + seen.Path + seen.Query
-		x.conclude(shinglev1.Explanation_CHALLENGE, http.StatusPermanentRedirect, "308 to HTTPS whatever the domain, unless it is a challenge of Shingle's own")
-		return nil
-	} else if challenge {
+	if strings.HasPrefix(seen.Path, model.ChallengePath) {
 		x.notef("Shingle answers ahead of any route if this is a challenge of its own")
-	}
-	if sent.Plain {
-		x.HttpsRedirect, seen.Plain, seen.Port = seen.String(), false, ""
 	}
 	x.request.URL = seen
 
-	d, served, err := x.choose(tx)
+	d, certified, err := x.choose(tx)
 	if err != nil || d == nil {
 		return err
 	}
 	x.Domain, _, err = x.present.domain(tx, d)
-	if err != nil || !served {
+	if err != nil || x.GetOutcome() != shinglev1.Explanation_OUTCOME_UNSPECIFIED {
 		return err
 	}
-	if x.GetDomain().GetCertificate().GetExpireTime().AsTime().Before(x.Now()) {
+	s, err := loadSetup(x.caller, tx, d)
+	switch {
+	case err != nil:
+		return err
+	case seen.Plain && (s.plainHTTP() || !certified && s.tenant.GetSuspended()):
+	case !certified:
+		x.unserved(shinglev1.Explanation_PENDING_CERTIFICATE, "%s has no certificate yet", d.GetHostname())
+		return nil
+	case seen.Plain && strings.HasPrefix(seen.Path, model.ChallengePath):
+		x.conclude(shinglev1.Explanation_CHALLENGE, http.StatusPermanentRedirect, "308 to HTTPS, unless it is a challenge of Shingle's own")
+		return nil
+	case seen.Plain:
+		x.request.URL = seen.Secure()
+		x.Url, x.HttpsRedirect = x.request.String(), x.request.String()
+	}
+	if !x.request.Plain && x.GetDomain().GetCertificate().GetExpireTime().AsTime().Before(x.Now()) {
 		x.notef("the certificate has expired, so a browser ends the handshake before it sends this request")
 	}
-	return x.serve(tx, d)
+	x.serve(d, s)
+	return nil
 }
 
-// choose returns the domain that serves the name. If none does it concludes, and returns
-// the one that comes nearest, or nil.
-func (x *explainer) choose(tx *store.Tx) (d *model.Domain, served bool, err error) {
+// unserved concludes for a name that is not live, given why it is not.
+func (x *explainer) unserved(outcome shinglev1.Explanation_Outcome, format string, args ...any) {
+	if x.request.Plain {
+		x.conclude(outcome, http.StatusNotFound, "404 with a page that says that the site is not live yet, as "+format, args...)
+	} else {
+		x.conclude(outcome, 0, "the TLS handshake fails, as "+format, args...)
+	}
+}
+
+// choose returns the domain that answers for the name, and whether it has a certificate to do so with. If
+// none does it concludes, and returns the one that comes nearest, or nil.
+func (x *explainer) choose(tx *store.Tx) (d *model.Domain, certified bool, err error) {
 	host := x.request.Host
 	exact, err := domaindb.Serving(tx, host)
 	if err != nil {
@@ -129,21 +146,17 @@ func (x *explainer) choose(tx *store.Tx) (d *model.Domain, served bool, err erro
 	switch {
 	case d == nil:
 		return x.nobody(tx, exact != nil && x.caller.SeesDomain(wildcard))
-	case !d.Serves() && d.GetShared():
+	case !d.Serves() && d.GetShared() && !x.request.Plain:
 		x.conclude(shinglev1.Explanation_CERTIFICATE_ONLY, 0, "the TLS handshake fails or the request gets 404, as %s only lends its certificate and the name has no domain of its own", d.GetHostname())
 	case !d.Serves():
-		x.conclude(shinglev1.Explanation_CERTIFICATE_ONLY, 0, "the TLS handshake fails, as %s only lends its certificate and the name has no domain of its own", d.GetHostname())
-	case !choice.Served:
-		x.conclude(shinglev1.Explanation_PENDING_CERTIFICATE, 0, "the TLS handshake fails, as %s has no certificate yet", d.GetHostname())
-	default:
-		return d, true, nil
+		x.unserved(shinglev1.Explanation_CERTIFICATE_ONLY, "%s only lends its certificate and the name has no domain of its own", d.GetHostname())
 	}
-	return d, false, nil
+	return d, choice.Served, nil
 }
 
 // nobody concludes for a name that has no domain within the caller's sight. If it is
 // shadowed, the caller's own wildcard would serve it but for another tenant's domain.
-func (x *explainer) nobody(tx *store.Tx, shadowed bool) (d *model.Domain, served bool, err error) {
+func (x *explainer) nobody(tx *store.Tx, shadowed bool) (d *model.Domain, certified bool, err error) {
 	if above, ok := x.request.Host.Wildcard(); ok {
 		if claim, found, err := x.standby(tx, above, false); err != nil || found {
 			return claim, false, err
@@ -152,7 +165,7 @@ func (x *explainer) nobody(tx *store.Tx, shadowed bool) (d *model.Domain, served
 	if x.caller.Confined() {
 		x.conclude(shinglev1.Explanation_NO_DOMAIN, 0, "no domain of tenant %s serves this name", x.tenant)
 	} else {
-		x.conclude(shinglev1.Explanation_NO_DOMAIN, 0, "the TLS handshake fails, as no domain has this name and no wildcard covers it")
+		x.unserved(shinglev1.Explanation_NO_DOMAIN, "no domain has this name and no wildcard covers it")
 	}
 	if shadowed { // as a dry run of creating it would tell
 		x.notef("the wildcard above it gives way to a name that is taken")
@@ -200,31 +213,25 @@ func (x *explainer) standby(tx *store.Tx, name hostname.Name, covered bool) (cla
 }
 
 // serve concludes for a request that gets as far as the host of d.
-func (x *explainer) serve(tx *store.Tx, d *model.Domain) error {
-	t, err := tenantdb.Get(tx, d.GetTenant())
-	switch ref := d.GetSite(); {
-	case err != nil:
-		return err
+func (x *explainer) serve(d *model.Domain, s *setup) {
+	switch ref, t := d.GetSite(), s.tenant; {
 	case x.badPath:
 		x.conclude(shinglev1.Explanation_BAD_PATH, http.StatusBadRequest, `400, as the path has a hidden ".." or a NUL`)
 	case t.GetSuspended():
 		status := cmp.Or(t.GetSuspendedStatus(), render.DefaultSuspendedStatus)
 		x.conclude(shinglev1.Explanation_SUSPENDED, status, "%d, as tenant %s is suspended", status, t.GetId())
+		routing.NotePage(x.Explanation, s.rules.Stack, policy.Suspended)
 	case ref == nil:
-		routing.FollowRedirect(x.Explanation, d.GetRedirect(), x.request)
-	case !x.caller.Sees(ref.GetTenant()):
+		routing.FollowRedirect(x.Explanation, d.GetRedirect(), s.rules, x.request)
+	case x.caller.Sees(ref.GetTenant()):
+		x.route(s.site, s.config, s.rules)
+	case !s.rules.OfSite(s.config).Answer(x.Explanation, x.request):
 		x.conclude(shinglev1.Explanation_SHARED_SITE, 0, "answered by the shared site %s, whose routes this token cannot read", ref.Key().ID)
-	default:
-		s, err := sitedb.Get(tx, ref.GetTenant(), ref.GetId())
-		if err != nil {
-			return err
-		}
-		x.route(s)
 	}
-	return nil
 }
 
-func (x *explainer) route(s *model.Site) {
+// route takes the served version's config with its secrets.
+func (x *explainer) route(s *model.Site, config *shinglev1.SiteConfig, rules routing.Rules) {
 	v := s.ServedVersion()
 	switch {
 	case v == nil:
@@ -238,5 +245,8 @@ func (x *explainer) route(s *model.Site) {
 		x.notef("an Envoy has rejected version %d of the site, and it alone does not serve it", v.GetVersion())
 	}
 	x.SiteVersion = v.GetVersion()
-	routing.Follow(x.Explanation, v.GetConfig(), x.request)
+	routing.Follow(x.Explanation, config, rules, x.request)
+	if m := x.GetMatchedRoute(); m != nil {
+		m.Route = v.GetConfig().GetRoutes()[m.GetIndex()] // which has no secrets
+	}
 }

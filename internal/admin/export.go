@@ -4,21 +4,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/cespare/xxhash/v2"
 	"google.golang.org/protobuf/proto"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/admin/apierr"
 	"github.com/shingle-proxy/shingle/internal/admin/request"
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/model/hostname"
+	"github.com/shingle-proxy/shingle/internal/site/secrets"
 	"github.com/shingle-proxy/shingle/store"
 	"github.com/shingle-proxy/shingle/store/bulk"
-	"github.com/shingle-proxy/shingle/store/domaindb"
 	"github.com/shingle-proxy/shingle/store/sealing"
-	"github.com/shingle-proxy/shingle/store/sitedb"
 	"github.com/shingle-proxy/shingle/store/tenantdb"
 )
 
@@ -27,7 +27,8 @@ import (
 type pass int
 
 const (
-	tenantPass pass = iota
+	deploymentPass pass = iota
+	tenantPass
 	sitePass
 	domainPass
 	// redirectPass is for wildcards that redirect, which would be taken for loops until
@@ -36,26 +37,28 @@ const (
 	passes
 )
 
-var passKinds = [passes]model.Kind{model.KindTenant, model.KindSite, model.KindDomain, model.KindDomain}
+var passKinds = [passes]model.Kind{model.KindDeployment, model.KindTenant, model.KindSite, model.KindDomain, model.KindDomain}
 
 // An exportCursor says how far an export has come.
 type exportCursor struct {
 	pass     pass
 	deferred bool   // something was left to redirectPass
+	listOf   uint64 // a hash of the cursor of a name whose own entry has been given, and whose redirect list has not
 	after    string // the store's cursor
 }
 
 func (at exportCursor) String() string {
-	return fmt.Sprintf("%d %t %s", at.pass, at.deferred, at.after)
+	return fmt.Sprintf("%d %t %x %s", at.pass, at.deferred, at.listOf, at.after)
 }
 
 func parseExportCursor(text string) (at exportCursor, ok bool) {
-	parts := strings.SplitN(text, " ", 3)
-	if len(parts) != 3 {
+	parts := strings.SplitN(text, " ", 4)
+	if len(parts) != 4 {
 		return at, text == ""
 	}
 	n, _ := strconv.Atoi(parts[0])
-	at = exportCursor{pass(n), parts[1] == "true", parts[2]}
+	listOf, _ := strconv.ParseUint(parts[2], 16, 64)
+	at = exportCursor{pass(n), parts[1] == "true", listOf, parts[3]}
 	return at, at.pass >= 0 && at.pass < passes && at.String() == text
 }
 
@@ -123,6 +126,7 @@ func (ex *exporter) audit(parent string) error {
 type exported struct {
 	cursor   string
 	entry    *shinglev1.Entry
+	list     *shinglev1.Entry // its redirects, which may have to go on the next page
 	failure  *shinglev1.EntryFailure
 	deferred bool
 }
@@ -138,20 +142,16 @@ func (ex *exporter) step() error {
 		return err
 	}
 	for _, row := range rows {
-		ex.room -= proto.Size(row.entry) + proto.Size(row.failure)
-		if ex.size == 0 || ex.room < 0 {
-			ex.size = 0
+		id := xxhash.Sum64String(row.cursor)
+		if ex.at.listOf != id && !ex.add(row.entry, row.failure) {
 			return nil
 		}
+		if !ex.add(row.list, nil) {
+			ex.at.listOf = id
+			return nil
+		}
+		ex.at.listOf = 0
 		ex.at.after, ex.at.deferred = row.cursor, ex.at.deferred || row.deferred
-		if row.entry != nil {
-			ex.page.Entries, ex.size = append(ex.page.Entries, row.entry), ex.size-1
-		} else if row.failure != nil {
-			ex.page.Failures, ex.size = append(ex.page.Failures, row.failure), ex.size-1
-		}
-		if row.entry.GetDomain().GetCertificateUpload() != nil {
-			ex.keys++
-		}
 	}
 	if len(rows) < limit {
 		ex.at.pass, ex.at.after = ex.at.pass+1, ""
@@ -162,7 +162,40 @@ func (ex *exporter) step() error {
 	return nil
 }
 
+// add puts an entry or a failure, or neither, on the page. It reports false if the page is full.
+func (ex *exporter) add(entry *shinglev1.Entry, failure *shinglev1.EntryFailure) bool {
+	if entry == nil && failure == nil {
+		return true
+	}
+	ex.room -= proto.Size(entry) + proto.Size(failure)
+	if ex.size == 0 || ex.room < 0 {
+		ex.size = 0
+		return false
+	}
+	ex.size--
+	if entry == nil {
+		ex.page.Failures = append(ex.page.Failures, failure)
+		return true
+	}
+	ex.page.Entries = append(ex.page.Entries, entry)
+	if ex.withKeys && hasSecrets(entry) {
+		ex.keys++
+	}
+	return true
+}
+
+func hasSecrets(e *shinglev1.Entry) bool {
+	policies := []*shinglev1.Policy{e.GetDeploymentPolicy(), e.GetPlatformPolicy(), e.GetTenantPolicy()}
+	return e.GetDomain().GetCertificateUpload() != nil || secrets.Any(e.GetSite().GetConfig()) || slices.ContainsFunc(policies, secrets.Any)
+}
+
 func (ex *exporter) names(tx *store.Tx, limit int) ([]store.Listed[model.Record], error) {
+	if ex.at.pass == deploymentPass {
+		if ex.tenant != "" || ex.at.after != "" || !ex.caller.IsOperator() { // nobody else could import it
+			return nil, nil
+		}
+		return []store.Listed[model.Record]{{Record: new(model.Deployment), Cursor: model.DeploymentName}}, nil
+	}
 	if ex.tenant == "" {
 		return bulk.Names(tx, passKinds[ex.at.pass], "", ex.at.after, limit)
 	}
@@ -196,7 +229,11 @@ func (ex *exporter) read(tx *store.Tx, limit int) ([]exported, error) {
 		if draft == nil {
 			continue
 		}
-		name, m, err := ex.entry(tx, draft)
+		name, m, r, err := ex.entry(tx, draft)
+		var list *shinglev1.Entry
+		if err == nil {
+			list, err = ex.rules(tx, r, m)
+		}
 		late := m.GetDomain().GetRedirect() != nil && strings.HasPrefix(draft.Key().ID, "*.")
 		switch {
 		case stopsAll(err) && !errors.Is(err, sealing.ErrWrongKey): // the store opens, so that is of one record
@@ -206,62 +243,9 @@ func (ex *exporter) read(tx *store.Tx, limit int) ([]exported, error) {
 		case err != nil:
 			rows[i].failure = showFailure(ex.call, fmt.Errorf("export %s: %v", name, err)) //nolint:errorlint // Whatever its kind, the fault is ours.
 			rows[i].failure.Message = strings.ToValidUTF8(name, "\ufffd") + " cannot be read; the server's log has the cause"
-		default:
-			m.UpdateFields, rows[i].entry = []string{"*"}, m
+		case m.GetResource() != nil:
+			m.UpdateFields, rows[i].entry, rows[i].list = []string{"*"}, m, list
 		}
 	}
 	return rows, nil
-}
-
-// entry returns the name of the record that draft stands for, and its entry.
-func (ex *exporter) entry(tx *store.Tx, draft model.Record) (name string, _ *shinglev1.Entry, _ error) {
-	switch r := draft.(type) {
-	case *model.Site:
-		s, err := sitedb.Get(tx, r.GetTenant(), r.GetId())
-		return model.SiteName(r.GetTenant(), r.GetId()), &shinglev1.Entry{Resource: &shinglev1.Entry_Site{Site: servedSite(s)}}, err
-	case *model.Domain:
-		m, err := ex.domain(tx, r.GetTenant(), r.GetHostname())
-		return model.DomainName(r.GetTenant(), r.GetHostname()), m, err
-	}
-	t, err := tenantdb.Get(tx, draft.Key().ID)
-	return model.TenantName(draft.Key().ID), &shinglev1.Entry{
-		Resource: &shinglev1.Entry_Tenant{Tenant: writableTenant(t)}, DnsLabel: labelOf(tx, t), DelegationUid: formatUID(t.Delegate()),
-	}, err
-}
-
-// servedSite returns s with the version that Envoys are given. Where it is imported, a rejected
-// one would have no good one to fall back on.
-func servedSite(s *model.Site) *shinglev1.Site {
-	m := writableSite(s)
-	if v := s.ServedVersion(); v != nil {
-		m.Config = v.GetConfig()
-	}
-	return m
-}
-
-func (ex *exporter) domain(tx *store.Tx, tenant, name string) (*shinglev1.Entry, error) {
-	host, err := hostname.Parse(name)
-	if err != nil {
-		return nil, err
-	}
-	d, err := domaindb.Get(tx, tenant, host)
-	if err != nil {
-		return nil, err
-	}
-	m := writableDomain(d)
-	m.Vouched = d.Verified()
-	e, held := &shinglev1.Entry{Resource: &shinglev1.Entry_Domain{Domain: m}, Proof: d.GetProof()}, d.GetCertificate()
-	if !ex.withKeys || held == nil || held.GetSource() == shinglev1.Certificate_LOCAL_CA {
-		return e, nil
-	}
-	bundle, err := domaindb.Bundle(tx, d)
-	if err != nil {
-		return nil, err
-	}
-	m.CertificateUpload = &shinglev1.CertificateUpload{CertificatePem: string(bundle.ChainPEM()), PrivateKeyPem: string(bundle.KeyPEM())}
-	m.HandOver = d.GetHandOver() || !uploaded(held)
-	var origin shinglev1.Certificate
-	err = ex.present.renewal(tx, d, &origin)
-	e.AcmeDirectory, e.AcmeAccount = origin.GetAcmeDirectory(), origin.GetAcmeAccount()
-	return e, err
 }

@@ -47,6 +47,7 @@ type client struct {
 	pb.DomainServiceClient
 	pb.TokenServiceClient
 	pb.ChangeServiceClient
+	pb.RulesServiceClient
 
 	tb     testing.TB
 	ctx    context.Context
@@ -83,7 +84,7 @@ func connect(tb testing.TB, server *admintest.Server, secret string) *client {
 	}
 	return &client{
 		pb.NewTenantServiceClient(conn), pb.NewSiteServiceClient(conn), pb.NewDomainServiceClient(conn),
-		pb.NewTokenServiceClient(conn), pb.NewChangeServiceClient(conn),
+		pb.NewTokenServiceClient(conn), pb.NewChangeServiceClient(conn), pb.NewRulesServiceClient(conn),
 		tb, ctx, server, conn, web, secret,
 	}
 }

@@ -195,7 +195,7 @@ func (im *importer) applyOne(tx *store.Tx, e *entry) (outcome, error) {
 		return outcome{}, e.refusal
 	}
 	var tenant outcome
-	if _, isTenant := e.draft.(*model.Tenant); !isTenant && im.req.GetCreateTenants() {
+	if _, isTenant := e.draft.(*model.Tenant); !isTenant && e.tenant != "" && im.req.GetCreateTenants() {
 		if _, err := tenantdb.Get(tx, e.tenant); apierr.IsNotFound(err) {
 			bare := &shinglev1.Entry{Resource: &shinglev1.Entry_Tenant{Tenant: &shinglev1.Tenant{Name: model.TenantName(e.tenant)}}}
 			tenant, err = im.applyOne(tx, tenantEntry(im.fork(), bare, nil))

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -31,10 +30,8 @@ import (
 // frameHeader is the length of what precedes a gRPC message: whether it is compressed, and its size.
 const frameHeader = 5
 
-var bulkPaths = []string{shinglev1.TransferService_ImportEntries_FullMethodName, "/v1/entries:import"}
-
 // A bodyReader returns the body of a request in the form that its decoder is to get.
-type bodyReader func(r *http.Request, maxValues int) ([]byte, shape.Size, error)
+type bodyReader func(r *http.Request) ([]byte, shape.Size, error)
 
 // takeIn returns the body of r, or nil once it has refused the call.
 func (c *call) takeIn(r *http.Request, read bodyReader) []byte {
@@ -61,11 +58,7 @@ func (c *call) read(r *http.Request, read bodyReader) ([]byte, error) {
 			return nil, err
 		}
 	}
-	maxValues := shape.MaxValues
-	if slices.Contains(bulkPaths, r.URL.Path) {
-		maxValues = shape.MaxBulkValues
-	}
-	body, size, err := read(r, maxValues)
+	body, size, err := read(r)
 	c.ticket.ChargeBytes(size.Weight())
 	if err == nil {
 		err = c.ticket.AwaitRoom(r.Context(), size.Weight())
@@ -88,7 +81,7 @@ func (c *call) signIn(ctx context.Context, secret string) error {
 
 // takeInRPC takes in gRPC calls. None of the API's methods has more than one request.
 func takeInRPC(next http.Handler, conn *rest.Conn) http.HandlerFunc {
-	read := func(r *http.Request, maxValues int) ([]byte, shape.Size, error) {
+	read := func(r *http.Request) ([]byte, shape.Size, error) {
 		request := conn.RequestOf(r.URL.Path)
 		if request == nil {
 			return nil, shape.Size{}, nil
@@ -97,7 +90,7 @@ func takeInRPC(next http.Handler, conn *rest.Conn) http.HandlerFunc {
 		if err != nil {
 			return nil, shape.Size{Bytes: len(message)}, err
 		}
-		size, err := shape.Wire(message, request, maxValues)
+		size, err := shape.Wire(message, request, shape.MaxValues)
 		return message, size, misshapen(err)
 	}
 	return func(w http.ResponseWriter, r *http.Request) {
@@ -152,12 +145,12 @@ func readMessage(r *http.Request) ([]byte, error) {
 	return readAll(plain, 0)
 }
 
-func readJSON(r *http.Request, maxValues int) ([]byte, shape.Size, error) {
+func readJSON(r *http.Request) ([]byte, shape.Size, error) {
 	text, err := readAll(r.Body, max(r.ContentLength, 0))
 	if err != nil {
 		return nil, shape.Size{Bytes: len(text)}, err
 	}
-	size, err := shape.JSON(text, maxValues)
+	size, err := shape.JSON(text, shape.MaxValues)
 	return text, size, misshapen(err)
 }
 

@@ -228,12 +228,12 @@ func TestShortListsWithinListsAreCountedInAll(t *testing.T) {
 	t.Parallel()
 	c, s := start(t), routed("https://app.example.net", 64)
 	for _, r := range s.GetConfig().GetRoutes() {
-		r.Split = slices.Repeat([]*pb.WeightedOrigin{{}}, 300)
+		r.Split = slices.Repeat([]*pb.WeightedOrigin{{}}, shape.MaxValues/64)
 	}
 	for _, m := range admintest.Methods() {
 		if m.Name() == "UpdateSite" {
 			for _, overREST := range []bool{false, true} {
-				fails(t, errOf(c.send(m, &pb.UpdateSiteRequest{Site: s}, overREST)), codes.InvalidArgument, "INVALID_FIELD", "more than 16384 fields and items")
+				fails(t, errOf(c.send(m, &pb.UpdateSiteRequest{Site: s}, overREST)), codes.InvalidArgument, "INVALID_FIELD", "more than 262144 fields and items")
 			}
 		}
 	}

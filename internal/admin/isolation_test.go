@@ -152,14 +152,14 @@ func TestNoCallsOfATenantChangeOrRevealWhatIsNotItsOwn(t *testing.T) {
 		},
 		Strings: map[string][]string{
 			"site": {acmeWeb, "tenants/*/sites/*", globex + "/sites/common"}, "tenant": {"tenants/*"}, "tenant_id": {"acme", "globex", "new"},
-			"dns_label": {strings.Repeat("a", 24)}, "site_id": {"new", "other"}, "domain_id": hosts, "hostname": hosts, "url": hosts, "resource": {"tenants/*/domains/*", "tokens/*", "tenants/*"},
+			"dns_label": {strings.Repeat("a", 24)}, "site_id": {"new", "other"}, "domain_id": hosts, "hostname": hosts, "url": hosts, "resource": {"tenants/*/domains/*", "tokens/*", "tenants/*", acmeWeb},
 			"change_token": {
 				model.Change{Key: model.TenantKey("globex")}.Token(), model.Change{Key: model.SiteKey("acme", "web")}.Token(),
 				model.Change{Key: model.Key{Kind: model.KindDomain, ID: "www.held.example"}}.Token(),
 			},
 		},
 		Samples: []proto.Message{
-			site("https://one.example.net").GetConfig(), site("https://two.example.net").GetConfig(), raw,
+			site("https://one.example.net").GetConfig(), site("https://two.example.net").GetConfig(), raw, locked(), oneRedirect(),
 			&pb.CreateDomainRequest{DomainId: "a.held.example", Domain: &pb.Domain{Site: acmeWeb}},
 			&pb.CreateDomainRequest{DomainId: "claimed.held.example", Domain: vouchedOn(acmeWeb)},
 		},

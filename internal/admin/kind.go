@@ -30,7 +30,7 @@ type resource interface {
 
 // A kind is all that sets tenants, sites or domains apart from each other. Its
 // methods are the standard methods of the API. N is a name that the caller may reach.
-type kind[N any, R record, M resource] struct {
+type kind[N any, R ruled, M resource] struct {
 	// noun is also the field of a request that holds the resource.
 	noun string
 	key  func(N) model.Key
@@ -103,9 +103,11 @@ func etag(r record) string {
 	return fmt.Sprintf("%08x%08x.%d", uint32(meta.GetEpoch()), uint32(meta.GetUid()), meta.GetGeneration())
 }
 
-func (k *kind[N, R, M]) matchEtag(r R, want string) error {
-	if want != "" && (r.GetMeta() == nil || want != etag(r)) {
-		return apierr.StaleEtag.Errorf("the %s has changed since that etag was read; get it again, and repeat the change if it still applies", k.noun)
+func (k *kind[N, R, M]) matchEtag(r R, want string) error { return matchEtag(k.noun, r, want) }
+
+func matchEtag(noun string, r record, want string) error {
+	if want != "" && want != etag(r) {
+		return apierr.StaleEtag.Errorf("the %s has changed since that etag was read; get it again, and repeat the change if it still applies", noun)
 	}
 	return nil
 }

@@ -124,6 +124,10 @@ func (m *move) transfer(tx *store.Tx, old *model.Domain) (*model.Domain, error) 
 		m.check.Invalid("metadata_policy", "is required, as the domain has metadata that the new tenant would read and its origins be sent; say whether to keep it")
 		return nil, m.check.Refusal()
 	}
+	if rules := old.GetRules(); !m.req.GetKeepRules() && (rules.GetTenantPolicy() != nil || rules.GetRedirects() != nil) {
+		m.check.Invalid("keep_rules", "is required, as the old tenant's policy or redirects would go on deciding where visitors and their cookies are sent; set it, or delete those first")
+		return nil, m.check.Refusal()
+	}
 	if err := m.edit(tx, next); err != nil {
 		return nil, err
 	}

@@ -19,31 +19,36 @@ func (c *Config) quotaOf(t *model.Tenant) *shinglev1.Quota {
 // tenant and its counts are read in the transaction, so that is exact.
 func counted[R auth.OwnedRecord](put func(*store.Tx, R) error) func(*call, *store.Tx, R) error {
 	return func(c *call, tx *store.Tx, r R) error {
-		key := model.TenantKey(r.GetTenant())
-		before, err := usagedb.Get(tx, key)
-		if err != nil {
-			return err
-		}
-		if err := put(tx, r); err != nil {
-			return err
-		}
-		after, err := usagedb.Get(tx, key)
-		if err != nil {
-			return err
-		}
-		t, err := tenantdb.Get(tx, r.GetTenant())
-		if err != nil {
-			return err
-		}
-		return refuseGrowth(t.GetId(), bindingQuota(c, t), before, after)
+		return withinQuota(c, tx, r.GetTenant(), func() error { return put(tx, r) })
 	}
+}
+
+// withinQuota calls write, and fails if that takes a tenant further over its quota.
+func withinQuota(c *call, tx *store.Tx, tenant string, write func() error) error {
+	key := model.TenantKey(tenant)
+	before, err := usagedb.Get(tx, key)
+	if err != nil {
+		return err
+	}
+	if err := write(); err != nil {
+		return err
+	}
+	after, err := usagedb.Get(tx, key)
+	if err != nil {
+		return err
+	}
+	t, err := tenantdb.Get(tx, tenant)
+	if err != nil && !apierr.IsNotFound(err) { // an import writes a tenant's policies ahead of the tenant
+		return err
+	}
+	return refuseGrowth(tenant, bindingQuota(c, t), before, after)
 }
 
 // refuseGrowth fails if a count has risen and is above its limit.
 func refuseGrowth(tenant string, q *shinglev1.Quota, before, after *model.Usage) error {
 	counts := map[string]func(*model.Usage) int32{
 		"domains": (*model.Usage).GetDomains, "sites": (*model.Usage).GetSites,
-		"routes": (*model.Usage).GetRoutes, "origins": (*model.Usage).GetOrigins,
+		"routes": (*model.Usage).GetRoutes, "origins": (*model.Usage).GetOrigins, "rule_bytes": (*model.Usage).GetRuleBytes,
 	}
 	for _, l := range quota.Limits() {
 		limit, set := l.In(q)

@@ -24,9 +24,9 @@ func TestRESTSpeaksProtoNamesAndAcceptsCamelCase(t *testing.T) {
 	}
 	equal(t, got, map[string]any{
 		"name": "tenants/initech", "display_name": "Initech", "metadata": map[string]any{}, "site_count": 0.0, "domain_count": 0.0,
-		"suspended": false, "suspended_status": 0.0, "route_count": 0.0, "origin_count": 0.0,
+		"suspended": false, "suspended_status": 0.0, "route_count": 0.0, "origin_count": 0.0, "rule_bytes": 0.0,
 		"effective_quota": map[string]any{
-			"domains": 10000.0, "sites": 100.0, "routes": 2000.0, "origins": 200.0, "writes_per_minute": 600.0, "calls_per_minute": 6000.0,
+			"domains": 10000.0, "sites": 100.0, "routes": 2000.0, "origins": 200.0, "rule_bytes": 33554432.0, "writes_per_minute": 600.0, "calls_per_minute": 6000.0,
 			"write_bytes_per_minute": float64(4 << 20), "event_bytes_per_day": float64(8 << 20),
 		},
 	})

@@ -12,8 +12,11 @@ import (
 	"github.com/shingle-proxy/shingle/internal/admin/filter"
 	"github.com/shingle-proxy/shingle/internal/admin/request"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/site/origin"
+	"github.com/shingle-proxy/shingle/internal/site/secrets"
 	"github.com/shingle-proxy/shingle/internal/site/siteconfig"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/schema"
 	"github.com/shingle-proxy/shingle/store/sitedb"
 	"github.com/shingle-proxy/shingle/store/usagedb"
 )
@@ -40,16 +43,46 @@ var siteFields = []filter.Field{
 
 func checkSite(c *call, _ request.SiteName, path string, base *model.Site, want *shinglev1.Site, _ fieldmask.Mask) edit[*model.Site] {
 	allowed := &model.Site{AllowedRanges: c.check.Ranges(path+".allowed_origin_ranges", want.GetAllowedOriginRanges())}
+	var version edit[*model.Site] = func(*store.Tx, *model.Site) error { return nil }
 	// A configuration that stays is not judged again, or its origins would stand in
 	// the way of taking their range away.
 	if base.GetConfig() == nil || !proto.Equal(base.GetConfig(), want.GetConfig()) {
-		for _, v := range siteconfig.Validate(want.GetConfig(), c.Origins.With(allowed.Ranges())) {
+		version = checkConfig(c, base, base.GetLastGood(), want.GetConfig(), c.Origins.With(allowed.Ranges()), func(v siteconfig.Violation) {
 			c.check.Invalid(apierr.Join(path+".config", v.Field), "%s", v.Description)
+		})
+		checkCountries(c, path+".config", siteconfig.Policies(want.GetConfig())...)
+	}
+	return func(tx *store.Tx, s *model.Site) error {
+		s.Shared, s.AllowedRanges = want.GetShared(), allowed.GetAllowedRanges()
+		return version(tx, s)
+	}
+}
+
+// checkConfig reports what is wrong with a configuration for base, whose references are to the
+// secrets of its current version, or of another. It returns the edit that gives it to the site.
+func checkConfig(c *call, base *model.Site, from *model.SiteVersion, want *shinglev1.SiteConfig, origins origin.Policy, report func(siteconfig.Violation)) edit[*model.Site] {
+	config := proto.CloneOf(want)
+	known, err := c.Store.Keyring().SiteSecrets(base.Key(), base.Current(), from)
+	if c.caller.Confined() {
+		for _, field := range secrets.Diverted(config, base.GetConfig(), from.GetConfig()) {
+			report(siteconfig.Violation{Field: field, Description: "would be sent to a URL that it was not set for; give the secret itself again"})
 		}
 	}
-	return func(_ *store.Tx, s *model.Site) error {
-		s.Config, s.Shared, s.AllowedRanges = want.GetConfig(), want.GetShared(), allowed.GetAllowedRanges()
-		return nil
+	unknown := secrets.Reveal(config, known)
+	for _, field := range unknown {
+		report(siteconfig.Violation{Field: field, Description: unknownSecret})
+	}
+	if len(unknown) == 0 {
+		for _, v := range siteconfig.Validate(config, origins) {
+			report(v)
+		}
+	}
+	hidden := secrets.Hide(config, known)
+	return func(tx *store.Tx, s *model.Site) error {
+		if !proto.Equal(s.GetConfig(), config) { // sealing the same secrets again would pass for a change
+			s.Config, s.Secrets = config, tx.Keyring().SealSecrets(hidden, schema.SiteContext(s.Key()))
+		}
+		return err
 	}
 }
 

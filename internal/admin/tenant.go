@@ -61,7 +61,7 @@ func (p *presenter) tenant(tx *store.Tx, t *model.Tenant) (*shinglev1.Tenant, mo
 	m.EffectiveQuota = p.config.quotaOf(t)
 	m.DnsLabel, m.DelegationUid = labelOf(tx, t), formatUID(t.Delegate())
 	m.SiteCount, m.DomainCount = usage.GetSites(), usage.GetDomains()
-	m.RouteCount, m.OriginCount = usage.GetRoutes(), usage.GetOrigins()
+	m.RouteCount, m.OriginCount, m.RuleBytes = usage.GetRoutes(), usage.GetOrigins(), usage.GetRuleBytes()
 	return m, model.Position{}, err
 }
 

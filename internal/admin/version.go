@@ -95,16 +95,15 @@ func checkRollback(c *call, tx *store.Tx, base *model.Site, n int64) (edit[*mode
 	if err != nil {
 		return nil, err
 	}
-	config := entry.GetVersion().GetConfig()
-	for _, v := range siteconfig.Validate(config, c.Origins.With(base.Ranges())) {
+	version := checkConfig(c, base, entry.GetVersion(), entry.GetVersion().GetConfig(), c.Origins.With(base.Ranges()), func(v siteconfig.Violation) {
 		c.check.Invalid("version", "%d is no longer valid: %s: %s", n, apierr.Join("config", v.Field), v.Description)
-	}
-	return func(_ *store.Tx, s *model.Site) error {
-		s.Config = config
+	})
+	checkCountries(c, "version", siteconfig.Policies(entry.GetVersion().GetConfig())...)
+	return func(tx *store.Tx, s *model.Site) error {
 		if s.GetTrial().GetRejection() != nil {
 			s.Trial = nil // so that naming a rejected version tries it afresh, though it is the current one
 		}
-		return nil
+		return version(tx, s)
 	}, nil
 }
 

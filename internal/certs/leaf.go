@@ -24,16 +24,37 @@ var (
 // serve only for clients to reject.
 func checkLeaf(leaf *x509.Certificate, name hostname.Name, now time.Time) error {
 	switch {
-	case now.After(leaf.NotAfter):
-		return fmt.Errorf("the certificate expired at %s; renew it", timestamp(leaf.NotAfter))
-	case now.Before(leaf.NotBefore):
-		return fmt.Errorf("the certificate is not valid until %s; upload it then", timestamp(leaf.NotBefore))
+	case checkValidity(leaf, now) != nil:
+		return checkValidity(leaf, now)
 	case len(leaf.DNSNames) == 0:
 		return fmt.Errorf("the certificate has no DNS name among its subject alternative names, and clients ignore the common name; have it reissued for %s", name)
 	case !covers(leaf, name):
 		return fmt.Errorf("the certificate does not cover %s; it covers %s", name, listNames(leaf.DNSNames))
+	case checkLoadable(leaf) != nil:
+		return checkLoadable(leaf)
 
-	// Envoy does not load these.
+	// Envoy serves these, and clients that verify reject them.
+	case !mayServe(leaf):
+		return errors.New("the certificate's extended key usage lacks serverAuth; have it reissued as a TLS server certificate")
+	case len(leaf.UnhandledCriticalExtensions) > 0:
+		return fmt.Errorf("the certificate has a critical extension, %.60s, that clients do not know; have it reissued without that", leaf.UnhandledCriticalExtensions[0])
+	}
+	return nil
+}
+
+func checkValidity(leaf *x509.Certificate, now time.Time) error {
+	switch {
+	case now.After(leaf.NotAfter):
+		return fmt.Errorf("the certificate expired at %s; renew it", timestamp(leaf.NotAfter))
+	case now.Before(leaf.NotBefore):
+		return fmt.Errorf("the certificate is not valid until %s; upload it then", timestamp(leaf.NotBefore))
+	}
+	return nil
+}
+
+// checkLoadable refuses the certificates that Envoy does not load.
+func checkLoadable(leaf *x509.Certificate) error {
+	switch {
 	case !hasCanonicalKey(leaf):
 		return errors.New("the certificate has a non-standard encoding of its public key, which Envoy cannot load; have it reissued")
 	case slices.ContainsFunc(leaf.Subject.Names, isEmptyCommonName):
@@ -42,12 +63,6 @@ func checkLeaf(leaf *x509.Certificate, name hostname.Name, now time.Time) error 
 		return errors.New("the certificate demands OCSP stapling (must-staple), which is not supported; have it reissued without that")
 	case !maySign(leaf): // with RSA it does, but TLS 1.3 forbids it
 		return errors.New("the certificate's key usage lacks digitalSignature; have it reissued as a TLS server certificate")
-
-	// Envoy serves these, and clients that verify reject them.
-	case !mayServe(leaf):
-		return errors.New("the certificate's extended key usage lacks serverAuth; have it reissued as a TLS server certificate")
-	case len(leaf.UnhandledCriticalExtensions) > 0:
-		return fmt.Errorf("the certificate has a critical extension, %.60s, that clients do not know; have it reissued without that", leaf.UnhandledCriticalExtensions[0])
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package certs
 
 import (
 	"bytes"
+	"cmp"
 	"crypto"
 	"crypto/x509"
 	"errors"
@@ -55,6 +56,15 @@ type Parser struct {
 
 // Parse gives the same results as the function [Parse].
 func (p *Parser) Parse(certPEM, keyPEM []byte, name hostname.Name, now time.Time) (Bundle, error) {
+	return p.parse(certPEM, keyPEM, now, func(leaf *x509.Certificate) error { return checkLeaf(leaf, name, now) })
+}
+
+// ParseClient is [Parse] for a certificate that Envoy is to show to a server.
+func ParseClient(certPEM, keyPEM []byte, now time.Time) (Bundle, error) {
+	return new(Parser).parse(certPEM, keyPEM, now, func(leaf *x509.Certificate) error { return cmp.Or(checkValidity(leaf, now), checkLoadable(leaf)) })
+}
+
+func (p *Parser) parse(certPEM, keyPEM []byte, now time.Time, check func(leaf *x509.Certificate) error) (Bundle, error) {
 	certFile, err := readFile(certPEM)
 	if err != nil {
 		return refuse(PartCertificate, err)
@@ -91,7 +101,7 @@ func (p *Parser) Parse(certPEM, keyPEM []byte, name hostname.Name, now time.Time
 	if leaf == nil {
 		return refuse(PartKey, fmt.Errorf("the private key (%s) does not match the certificate; give the key that it was requested with", keyType(key.Public())))
 	}
-	if err := checkLeaf(leaf, name, now); err != nil {
+	if err := check(leaf); err != nil {
 		return Bundle{}, &Error{Part: PartCertificate, Reason: err.Error(), Expired: now.After(leaf.NotAfter)}
 	}
 	intermediates, err := orderChain(leaf, others, now)

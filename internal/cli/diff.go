@@ -10,10 +10,12 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/fieldmaskpb"
 	"google.golang.org/protobuf/types/known/structpb"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/site/origin"
+	"github.com/shingle-proxy/shingle/internal/site/secrets"
 	"github.com/shingle-proxy/shingle/internal/site/siteconfig"
 	"github.com/shingle-proxy/shingle/internal/site/sitefile"
 )
@@ -43,7 +45,7 @@ func diffCommand(r resource[*shinglev1.Site]) *cobra.Command {
 		var after side
 		if file != "" {
 			from = cmp.Or(from, s.GetVersion())
-			after, err = r.fileSide(ctx, file)
+			after, err = r.fileSide(ctx, name, file)
 		} else {
 			to = cmp.Or(to, s.GetVersion())
 			from = cmp.Or(from, to-1)
@@ -75,13 +77,21 @@ func (c *client) versionSide(ctx context.Context, site string, n int64) (side, e
 
 // fileSide returns a site file as the API would store it, so that mere spelling does not
 // show as a change. One that the API would refuse stays as it is.
-func (c *client) fileSide(ctx context.Context, path string) (side, error) {
+func (c *client) fileSide(ctx context.Context, site, path string) (side, error) {
 	config, err := parseFile(ctx, c, path, sitefile.Parse)
 	if err != nil {
 		return side{}, err
 	}
 	anywhere := origin.Policy{Allow: []netip.Prefix{netip.MustParsePrefix("0.0.0.0/0"), netip.MustParsePrefix("::/0")}}
-	if stored := proto.CloneOf(config); len(siteconfig.Validate(stored, anywhere)) == 0 {
+	if secrets.Any(config) { // only the API can tell whether those are the stored ones
+		dry, err := shinglev1.NewSiteServiceClient(c).UpdateSite(ctx, &shinglev1.UpdateSiteRequest{
+			Site: &shinglev1.Site{Name: site, Config: config}, UpdateMask: &fieldmaskpb.FieldMask{Paths: []string{"config"}}, ValidateOnly: true,
+		})
+		if err != nil {
+			return side{}, err
+		}
+		config = dry.GetConfig()
+	} else if stored := proto.CloneOf(config); len(siteconfig.Validate(stored, anywhere)) == 0 {
 		config = stored
 	}
 	text, err := sitefile.Format(config)

@@ -21,6 +21,7 @@ func moveDomainCommand(r resource[*shinglev1.Domain]) *cobra.Command {
 	flags.Var(parsedFlag[string]{&req.DestinationSite, siteName}, "site", "the site that is to serve it, as `TENANT/SITE`")
 	flags.BoolVar(&keep, "keep-metadata", false, "let the new tenant have the domain's metadata")
 	flags.BoolVar(&drop, "drop-metadata", false, "leave the metadata behind")
+	flags.BoolVar(&req.KeepRules, "keep-rules", false, "let the old tenant's policy and redirects go with the domain")
 	addMetadata(cmd, &req.Metadata)
 	cmd.Flag("metadata").Usage = "a note in place of the present ones, as `KEY=VALUE`; may be repeated"
 	cmd.MarkFlagsOneRequired("to-tenant", "site")
@@ -36,8 +37,13 @@ func moveDomainCommand(r resource[*shinglev1.Domain]) *cobra.Command {
 			req.MetadataPolicy = shinglev1.MoveDomainRequest_REPLACE
 		}
 		d, err := shinglev1.NewDomainServiceClient(r).MoveDomain(ctx, &req)
-		if e, ok := errors.AsType[*apiError](err); ok && len(e.violations) == 1 && e.violations[0].GetField() == "metadata_policy" {
-			return misuse(cmd, errors.New("the domain has metadata, which the new tenant would read; give --keep-metadata, --drop-metadata or --metadata"))
+		if e, ok := errors.AsType[*apiError](err); ok && len(e.violations) == 1 {
+			switch e.violations[0].GetField() {
+			case "metadata_policy":
+				return misuse(cmd, errors.New("the domain has metadata, which the new tenant would read; give --keep-metadata, --drop-metadata or --metadata"))
+			case "keep_rules":
+				return misuse(cmd, errors.New("the domain has its old tenant's policy or redirects; give --keep-rules, or delete those first"))
+			}
 		}
 		if err != nil {
 			return err

@@ -16,7 +16,7 @@ func explainCommand(c *client) *cobra.Command {
 	var headers []string
 	cmd := c.withFlags(&cobra.Command{
 		Use:               "explain URL",
-		Short:             "Show which domain, site, route, origin and certificate a request would get",
+		Short:             "Show which domain, site, route, rules, origin and certificate a request would get",
 		Example:           "  shingle explain https://shop.example.com/api/cart -X POST -H 'x-beta: 1'",
 		Args:              oneArgument,
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -38,6 +38,8 @@ func explainCommand(c *client) *cobra.Command {
 	})
 	cmd.Flags().VarP(textFlag(&req.Method), "method", "X", "the request's `method` (default GET)")
 	cmd.Flags().StringArrayVarP(&headers, "header", "H", nil, "a `header` of the request, as 'NAME: VALUE'; may be repeated")
+	cmd.Flags().Var(textFlag(&req.ClientIp), "client-ip", "the visitor's `address` (default one that no list has)")
+	cmd.Flags().Var(textFlag(&req.Country), "country", "the visitor's country, as a `code` such as DE (default unknown)")
 	addTenant(c, cmd, &req.Tenant, "the `tenant` whose pending or deleted domain to tell of")
 	return cmd
 }
@@ -64,7 +66,7 @@ func parseHeaders(lines []string) (map[string]string, error) {
 func explanationDetails(e *shinglev1.Explanation) []detail {
 	answer := e.GetSummary()
 	if e.GetUncertain() {
-		answer += ", unless raw Envoy fields change that"
+		answer += ", unless a rule or a raw Envoy field below changes that"
 	}
 	var details []detail
 	if e.GetHttpsRedirect() != "" {
@@ -81,7 +83,7 @@ func explanationDetails(e *shinglev1.Explanation) []detail {
 			certificateFact(d.GetCertificate()), problemsFact(d), fact("Site", site))
 		details = append(details, rejectionDetails(d.GetRejection())...)
 	}
-	return append(details, routesFact(e), originsFact(e.GetOrigins()), envoysFact(e.GetEnvoys()), fact("Notes", e.GetNotes()...))
+	return append(details, routesFact(e), fact("Rules", e.GetRules()...), originsFact(e.GetOrigins()), envoysFact(e.GetEnvoys()), fact("Notes", e.GetNotes()...))
 }
 
 func certificateFact(c *shinglev1.Certificate) detail {

@@ -9,14 +9,14 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/shingle-proxy/shingle/internal/site/sitefile"
+	"github.com/shingle-proxy/shingle/internal/cli/redirectfile"
 	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
 const (
 	stdinPath = "-"
 	// maxInputBytes is more than any parser takes, so each states its own limit.
-	maxInputBytes = sitefile.MaxBytes + 1
+	maxInputBytes = redirectfile.MaxBytes + 1
 )
 
 // parseFile reads the file at path, or standard input, and parses it.

@@ -84,6 +84,7 @@ func TestJSON(t *testing.T) {
       "suspended_status": 0,
       "route_count": 0,
       "origin_count": 0,
+      "rule_bytes": 0,
       "dns_label": "",
       "delegation_uid": ""
     }

@@ -15,7 +15,7 @@ func addQuota(cmd *cobra.Command, t *shinglev1.Tenant) *[]string {
 	var paths []string
 	limits := new(shinglev1.Quota)
 	cmd.Flags().Func("quota", "set limits, as `LIMIT=N`, LIMIT=unlimited or LIMIT=default, with commas between: "+
-		"domains, sites, routes, origins, writes-per-minute, calls-per-minute, write-bytes-per-minute, event-bytes-per-day", func(text string) error {
+		"domains, sites, routes, origins, rule-bytes, writes-per-minute, calls-per-minute, write-bytes-per-minute, event-bytes-per-day", func(text string) error {
 		named, err := quota.Parse(text, limits)
 		for _, l := range named {
 			paths = append(paths, "quota."+l.Field())
@@ -27,7 +27,7 @@ func addQuota(cmd *cobra.Command, t *shinglev1.Tenant) *[]string {
 }
 
 func describeQuota(t *shinglev1.Tenant) detail {
-	used := map[string]int32{"domains": t.GetDomainCount(), "sites": t.GetSiteCount(), "routes": t.GetRouteCount(), "origins": t.GetOriginCount()}
+	used := map[string]int32{"domains": t.GetDomainCount(), "sites": t.GetSiteCount(), "routes": t.GetRouteCount(), "origins": t.GetOriginCount(), "rule_bytes": t.GetRuleBytes()}
 	d := fact("Quota")
 	for _, l := range quota.Limits() {
 		limit, _ := l.In(t.GetEffectiveQuota())

@@ -21,6 +21,7 @@ Quota:      domains: 0 of unlimited
             sites: 1 of 1
             routes: 0 of 2000 (default)
             origins: 1 of 200 (default)
+            rule-bytes: 0 of 32MiB (default)
             writes-per-minute: 600 (default)
 `)
 	sh.fails(exitUnavailable, `tenant "acme" has a quota of 1 for sites`, "site put acme/blog --origin https://app.example.net")

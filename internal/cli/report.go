@@ -113,6 +113,9 @@ func (r *report) summarize(s importSummary) error {
 	if s.Tenants.Total() > 0 {
 		facts = append(facts, fact("Tenants", tally(s.Tenants)))
 	}
+	if s.Rules.Total() > 0 {
+		facts = append(facts, fact("Rules", tally(s.Rules)))
+	}
 	if s.Sites.Total() > 0 {
 		facts = append(facts, fact("Sites", tally(s.Sites)))
 	}

@@ -9,6 +9,8 @@ import (
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/site/origin"
+	"github.com/shingle-proxy/shingle/internal/site/siteconfig"
 )
 
 // configDetails outlines a site's configuration. Only its file has all of it.
@@ -25,6 +27,9 @@ func configDetails(config *shinglev1.SiteConfig) []detail {
 		fact("Removes headers", headers.GetRemove()...),
 		fact("HSTS", describeHSTS(config.GetHsts())),
 	}
+	if n := len(siteconfig.Policies(config)); n > 0 {
+		details = append(details, fact("Policies", fmt.Sprintf("%d in its file", n)))
+	}
 	if model.HasRawFields(config) {
 		details = append(details, fact("Raw fields", "yes"))
 	}
@@ -34,7 +39,7 @@ func configDetails(config *shinglev1.SiteConfig) []detail {
 func describeOrigins(origins map[string]*shinglev1.Origin) string {
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(origins)) {
-		parts = append(parts, name+"="+cmp.Or(origins[name].GetUrl(), strings.Join(origins[name].GetUrls(), "+")))
+		parts = append(parts, name+"="+strings.Join(origin.URLs(origins[name]), "+"))
 	}
 	return strings.Join(parts, ", ")
 }

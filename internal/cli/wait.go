@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"google.golang.org/grpc/codes"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
@@ -41,11 +42,13 @@ func unconfirmed(cause error) error {
 	return exitError{fmt.Errorf("written, but not seen to take effect: %w", cause), exitUnconfirmed}
 }
 
-// changeToken is for a tenant, site or domain.
-func changeToken(m message) string { return m.(interface{ GetChangeToken() string }).GetChangeToken() }
+// changeToken is for a tenant, site or domain, or for their rules.
+func changeToken(m proto.Message) string {
+	return m.(interface{ GetChangeToken() string }).GetChangeToken()
+}
 
 // await waits, if w asks for it, until the write that returned m is in effect.
-func (c *client) await(ctx context.Context, w *write, m message) error {
+func (c *client) await(ctx context.Context, w *write, m proto.Message) error {
 	if !w.waits() {
 		return nil
 	}

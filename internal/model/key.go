@@ -34,6 +34,9 @@ const (
 	KindSite   Kind = "site"
 	KindDomain Kind = "domain"
 	KindChain  Kind = "chain"
+	KindRules  Kind = "rules"
+
+	KindDeployment Kind = "deployment"
 
 	KindChallenges Kind = "challenges"
 )
@@ -65,13 +68,13 @@ func ParseKey(s string) (Key, bool) {
 
 func (k Key) String() string { return string(k.Kind) + "/" + k.ID }
 
-// Partition returns the partition that holds k. A site is kept with its tenant.
+// Partition returns the partition that holds k. Sites and rules are kept with their tenant.
 func (k Key) Partition() Partition {
 	owner, _, _ := strings.Cut(k.ID, "/")
 	return PartitionOf(owner)
 }
 
-// A Record is a *Tenant, *Site, *Domain, *Chain or *Challenges. One that has been
+// A Record is a *Tenant, *Site, *Domain, *Chain, *Rules, *Deployment or *Challenges. One that has been
 // handed to another goroutine is never changed again.
 type Record interface {
 	proto.Message

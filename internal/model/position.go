@@ -87,4 +87,6 @@ type Answer struct {
 	Record Record
 	// PrivateKey is the opened key of a domain's certificate.
 	PrivateKey certs.Key
+	// Secrets are those of a site or of rules, opened.
+	Secrets *Secrets
 }

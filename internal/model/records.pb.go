@@ -135,6 +135,7 @@ type Tenant struct {
 	SuspendedStatus int32 `protobuf:"varint,6,opt,name=suspended_status,json=suspendedStatus,proto3" json:"suspended_status,omitempty"`
 	// The limits that it has in place of the deployment's.
 	Quota *v1.Quota `protobuf:"bytes,7,opt,name=quota,proto3" json:"quota,omitempty"`
+	Rules *RuleRefs `protobuf:"bytes,8,opt,name=rules,proto3" json:"rules,omitempty"`
 	// Each is set if the platform has given it in place of what follows from the
 	// tenant's own uid.
 	DnsLabel      string `protobuf:"bytes,20,opt,name=dns_label,json=dnsLabel,proto3" json:"dns_label,omitempty"`
@@ -222,6 +223,13 @@ func (x *Tenant) GetQuota() *v1.Quota {
 	return nil
 }
 
+func (x *Tenant) GetRules() *RuleRefs {
+	if x != nil {
+		return x.Rules
+	}
+	return nil
+}
+
 func (x *Tenant) GetDnsLabel() string {
 	if x != nil {
 		return x.DnsLabel
@@ -250,7 +258,10 @@ type Site struct {
 	// The newest version before this one that is good, if there is one.
 	LastGood *SiteVersion `protobuf:"bytes,8,opt,name=last_good,json=lastGood,proto3" json:"last_good,omitempty"`
 	// Address ranges, as CIDR, that this site's origins may have besides the deployment's.
-	AllowedRanges []string `protobuf:"bytes,9,rep,name=allowed_ranges,json=allowedRanges,proto3" json:"allowed_ranges,omitempty"`
+	AllowedRanges []string  `protobuf:"bytes,9,rep,name=allowed_ranges,json=allowedRanges,proto3" json:"allowed_ranges,omitempty"`
+	Rules         *RuleRefs `protobuf:"bytes,10,opt,name=rules,proto3" json:"rules,omitempty"`
+	// The Secrets that config refers to.
+	Secrets       *Sealed `protobuf:"bytes,11,opt,name=secrets,proto3" json:"secrets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -348,12 +359,28 @@ func (x *Site) GetAllowedRanges() []string {
 	return nil
 }
 
+func (x *Site) GetRules() *RuleRefs {
+	if x != nil {
+		return x.Rules
+	}
+	return nil
+}
+
+func (x *Site) GetSecrets() *Sealed {
+	if x != nil {
+		return x.Secrets
+	}
+	return nil
+}
+
 // One of the configurations that a site has had.
 type SiteVersion struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Version       int64                  `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
-	Config        *v1.SiteConfig         `protobuf:"bytes,2,opt,name=config,proto3" json:"config,omitempty"`
-	Trial         *Trial                 `protobuf:"bytes,3,opt,name=trial,proto3" json:"trial,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Version int64                  `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
+	Config  *v1.SiteConfig         `protobuf:"bytes,2,opt,name=config,proto3" json:"config,omitempty"`
+	Trial   *Trial                 `protobuf:"bytes,3,opt,name=trial,proto3" json:"trial,omitempty"`
+	// The Secrets that config refers to.
+	Secrets       *Sealed `protobuf:"bytes,4,opt,name=secrets,proto3" json:"secrets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -409,6 +436,307 @@ func (x *SiteVersion) GetTrial() *Trial {
 	return nil
 }
 
+func (x *SiteVersion) GetSecrets() *Sealed {
+	if x != nil {
+		return x.Secrets
+	}
+	return nil
+}
+
+// What holds for every tenant. There is at most one, and it is never deleted.
+type Deployment struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Meta          *Meta                  `protobuf:"bytes,1,opt,name=meta,proto3" json:"meta,omitempty"`
+	Rules         *RuleRefs              `protobuf:"bytes,2,opt,name=rules,proto3" json:"rules,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Deployment) Reset() {
+	*x = Deployment{}
+	mi := &file_model_records_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Deployment) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Deployment) ProtoMessage() {}
+
+func (x *Deployment) ProtoReflect() protoreflect.Message {
+	mi := &file_model_records_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Deployment.ProtoReflect.Descriptor instead.
+func (*Deployment) Descriptor() ([]byte, []int) {
+	return file_model_records_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Deployment) GetMeta() *Meta {
+	if x != nil {
+		return x.Meta
+	}
+	return nil
+}
+
+func (x *Deployment) GetRules() *RuleRefs {
+	if x != nil {
+		return x.Rules
+	}
+	return nil
+}
+
+// The Rules of the deployment, a tenant, a site or a domain.
+type RuleRefs struct {
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	PlatformPolicy *RuleRef               `protobuf:"bytes,1,opt,name=platform_policy,json=platformPolicy,proto3" json:"platform_policy,omitempty"`
+	TenantPolicy   *RuleRef               `protobuf:"bytes,2,opt,name=tenant_policy,json=tenantPolicy,proto3" json:"tenant_policy,omitempty"`
+	Redirects      *RuleRef               `protobuf:"bytes,3,opt,name=redirects,proto3" json:"redirects,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *RuleRefs) Reset() {
+	*x = RuleRefs{}
+	mi := &file_model_records_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RuleRefs) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RuleRefs) ProtoMessage() {}
+
+func (x *RuleRefs) ProtoReflect() protoreflect.Message {
+	mi := &file_model_records_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RuleRefs.ProtoReflect.Descriptor instead.
+func (*RuleRefs) Descriptor() ([]byte, []int) {
+	return file_model_records_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *RuleRefs) GetPlatformPolicy() *RuleRef {
+	if x != nil {
+		return x.PlatformPolicy
+	}
+	return nil
+}
+
+func (x *RuleRefs) GetTenantPolicy() *RuleRef {
+	if x != nil {
+		return x.TenantPolicy
+	}
+	return nil
+}
+
+func (x *RuleRefs) GetRedirects() *RuleRef {
+	if x != nil {
+		return x.Redirects
+	}
+	return nil
+}
+
+type RuleRef struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    uint64                 `protobuf:"fixed64,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The record's, which counts in its tenant's quota.
+	Size          int32 `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RuleRef) Reset() {
+	*x = RuleRef{}
+	mi := &file_model_records_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RuleRef) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RuleRef) ProtoMessage() {}
+
+func (x *RuleRef) ProtoReflect() protoreflect.Message {
+	mi := &file_model_records_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RuleRef.ProtoReflect.Descriptor instead.
+func (*RuleRef) Descriptor() ([]byte, []int) {
+	return file_model_records_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *RuleRef) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *RuleRef) GetSize() int32 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+// A policy or a redirect list. They are large, so each is apart from its owner. It is
+// never edited: a change is a new record, which takes its place in the owner.
+type Rules struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Random and not zero.
+	Id uint64 `protobuf:"fixed64,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Unset for the deployment's.
+	Tenant string     `protobuf:"bytes,2,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	Policy *v1.Policy `protobuf:"bytes,3,opt,name=policy,proto3" json:"policy,omitempty"`
+	// The Secrets that policy refers to.
+	Secrets *Sealed `protobuf:"bytes,4,opt,name=secrets,proto3" json:"secrets,omitempty"`
+	// A shingle.v1.RedirectList, compressed by gzip.
+	Redirects     []byte `protobuf:"bytes,5,opt,name=redirects,proto3" json:"redirects,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Rules) Reset() {
+	*x = Rules{}
+	mi := &file_model_records_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rules) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rules) ProtoMessage() {}
+
+func (x *Rules) ProtoReflect() protoreflect.Message {
+	mi := &file_model_records_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rules.ProtoReflect.Descriptor instead.
+func (*Rules) Descriptor() ([]byte, []int) {
+	return file_model_records_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Rules) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Rules) GetTenant() string {
+	if x != nil {
+		return x.Tenant
+	}
+	return ""
+}
+
+func (x *Rules) GetPolicy() *v1.Policy {
+	if x != nil {
+		return x.Policy
+	}
+	return nil
+}
+
+func (x *Rules) GetSecrets() *Sealed {
+	if x != nil {
+		return x.Secrets
+	}
+	return nil
+}
+
+func (x *Rules) GetRedirects() []byte {
+	if x != nil {
+		return x.Redirects
+	}
+	return nil
+}
+
+// The values that "sealed:" references stand for, by reference.
+type Secrets struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Values        map[string]string      `protobuf:"bytes,1,rep,name=values,proto3" json:"values,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Secrets) Reset() {
+	*x = Secrets{}
+	mi := &file_model_records_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Secrets) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Secrets) ProtoMessage() {}
+
+func (x *Secrets) ProtoReflect() protoreflect.Message {
+	mi := &file_model_records_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Secrets.ProtoReflect.Descriptor instead.
+func (*Secrets) Descriptor() ([]byte, []int) {
+	return file_model_records_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Secrets) GetValues() map[string]string {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
 // What Envoys have made of a version of a site.
 type Trial struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -422,7 +750,7 @@ type Trial struct {
 
 func (x *Trial) Reset() {
 	*x = Trial{}
-	mi := &file_model_records_proto_msgTypes[4]
+	mi := &file_model_records_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -434,7 +762,7 @@ func (x *Trial) String() string {
 func (*Trial) ProtoMessage() {}
 
 func (x *Trial) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[4]
+	mi := &file_model_records_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -447,7 +775,7 @@ func (x *Trial) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trial.ProtoReflect.Descriptor instead.
 func (*Trial) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{4}
+	return file_model_records_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Trial) GetAccepted() bool {
@@ -477,7 +805,7 @@ type Rejection struct {
 
 func (x *Rejection) Reset() {
 	*x = Rejection{}
-	mi := &file_model_records_proto_msgTypes[5]
+	mi := &file_model_records_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -489,7 +817,7 @@ func (x *Rejection) String() string {
 func (*Rejection) ProtoMessage() {}
 
 func (x *Rejection) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[5]
+	mi := &file_model_records_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -502,7 +830,7 @@ func (x *Rejection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rejection.ProtoReflect.Descriptor instead.
 func (*Rejection) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{5}
+	return file_model_records_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Rejection) GetEnvoy() string {
@@ -540,7 +868,7 @@ type Verdict struct {
 
 func (x *Verdict) Reset() {
 	*x = Verdict{}
-	mi := &file_model_records_proto_msgTypes[6]
+	mi := &file_model_records_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -552,7 +880,7 @@ func (x *Verdict) String() string {
 func (*Verdict) ProtoMessage() {}
 
 func (x *Verdict) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[6]
+	mi := &file_model_records_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -565,7 +893,7 @@ func (x *Verdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
 func (*Verdict) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{6}
+	return file_model_records_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Verdict) GetKey() string {
@@ -628,14 +956,15 @@ type Domain struct {
 	// A tenant's token created it, and the platform has given it no metadata since.
 	Unannotated bool `protobuf:"varint,24,opt,name=unannotated,proto3" json:"unannotated,omitempty"`
 	// Of a shared wildcard.
-	Survey        *Survey `protobuf:"bytes,25,opt,name=survey,proto3" json:"survey,omitempty"`
+	Survey        *Survey   `protobuf:"bytes,25,opt,name=survey,proto3" json:"survey,omitempty"`
+	Rules         *RuleRefs `protobuf:"bytes,26,opt,name=rules,proto3" json:"rules,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Domain) Reset() {
 	*x = Domain{}
-	mi := &file_model_records_proto_msgTypes[7]
+	mi := &file_model_records_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -647,7 +976,7 @@ func (x *Domain) String() string {
 func (*Domain) ProtoMessage() {}
 
 func (x *Domain) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[7]
+	mi := &file_model_records_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -660,7 +989,7 @@ func (x *Domain) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Domain.ProtoReflect.Descriptor instead.
 func (*Domain) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{7}
+	return file_model_records_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Domain) GetMeta() *Meta {
@@ -789,6 +1118,13 @@ func (x *Domain) GetSurvey() *Survey {
 	return nil
 }
 
+func (x *Domain) GetRules() *RuleRefs {
+	if x != nil {
+		return x.Rules
+	}
+	return nil
+}
+
 // The names directly beneath a shared wildcard that have certificates of their own.
 // Once it is complete, Envoy can be told to show the wildcard's for all others.
 type Survey struct {
@@ -805,7 +1141,7 @@ type Survey struct {
 
 func (x *Survey) Reset() {
 	*x = Survey{}
-	mi := &file_model_records_proto_msgTypes[8]
+	mi := &file_model_records_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -817,7 +1153,7 @@ func (x *Survey) String() string {
 func (*Survey) ProtoMessage() {}
 
 func (x *Survey) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[8]
+	mi := &file_model_records_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -830,7 +1166,7 @@ func (x *Survey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Survey.ProtoReflect.Descriptor instead.
 func (*Survey) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{8}
+	return file_model_records_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Survey) GetLabels() []string {
@@ -866,7 +1202,7 @@ type TicketKeys struct {
 
 func (x *TicketKeys) Reset() {
 	*x = TicketKeys{}
-	mi := &file_model_records_proto_msgTypes[9]
+	mi := &file_model_records_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -878,7 +1214,7 @@ func (x *TicketKeys) String() string {
 func (*TicketKeys) ProtoMessage() {}
 
 func (x *TicketKeys) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[9]
+	mi := &file_model_records_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -891,7 +1227,7 @@ func (x *TicketKeys) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TicketKeys.ProtoReflect.Descriptor instead.
 func (*TicketKeys) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{9}
+	return file_model_records_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *TicketKeys) GetKeys() *Sealed {
@@ -922,7 +1258,7 @@ type SiteRef struct {
 
 func (x *SiteRef) Reset() {
 	*x = SiteRef{}
-	mi := &file_model_records_proto_msgTypes[10]
+	mi := &file_model_records_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -934,7 +1270,7 @@ func (x *SiteRef) String() string {
 func (*SiteRef) ProtoMessage() {}
 
 func (x *SiteRef) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[10]
+	mi := &file_model_records_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -947,7 +1283,7 @@ func (x *SiteRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SiteRef.ProtoReflect.Descriptor instead.
 func (*SiteRef) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{10}
+	return file_model_records_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *SiteRef) GetTenant() string {
@@ -1007,7 +1343,7 @@ type Certificate struct {
 
 func (x *Certificate) Reset() {
 	*x = Certificate{}
-	mi := &file_model_records_proto_msgTypes[11]
+	mi := &file_model_records_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1019,7 +1355,7 @@ func (x *Certificate) String() string {
 func (*Certificate) ProtoMessage() {}
 
 func (x *Certificate) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[11]
+	mi := &file_model_records_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1032,7 +1368,7 @@ func (x *Certificate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Certificate.ProtoReflect.Descriptor instead.
 func (*Certificate) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{11}
+	return file_model_records_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Certificate) GetSource() v1.Certificate_Source {
@@ -1130,7 +1466,7 @@ type Chain struct {
 
 func (x *Chain) Reset() {
 	*x = Chain{}
-	mi := &file_model_records_proto_msgTypes[12]
+	mi := &file_model_records_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1142,7 +1478,7 @@ func (x *Chain) String() string {
 func (*Chain) ProtoMessage() {}
 
 func (x *Chain) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[12]
+	mi := &file_model_records_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1155,7 +1491,7 @@ func (x *Chain) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chain.ProtoReflect.Descriptor instead.
 func (*Chain) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{12}
+	return file_model_records_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Chain) GetCertificates() [][]byte {
@@ -1177,7 +1513,7 @@ type Sealed struct {
 
 func (x *Sealed) Reset() {
 	*x = Sealed{}
-	mi := &file_model_records_proto_msgTypes[13]
+	mi := &file_model_records_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1189,7 +1525,7 @@ func (x *Sealed) String() string {
 func (*Sealed) ProtoMessage() {}
 
 func (x *Sealed) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[13]
+	mi := &file_model_records_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1202,7 +1538,7 @@ func (x *Sealed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sealed.ProtoReflect.Descriptor instead.
 func (*Sealed) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{13}
+	return file_model_records_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Sealed) GetKeyId() string {
@@ -1250,13 +1586,15 @@ type Usage struct {
 	DeletedChains map[string]int32 `protobuf:"bytes,48,rep,name=deleted_chains,json=deletedChains,proto3" json:"deleted_chains,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// Where in the list of domains a forced deletion of a site goes on.
 	CascadeCursor string `protobuf:"bytes,46,opt,name=cascade_cursor,json=cascadeCursor,proto3" json:"cascade_cursor,omitempty"`
+	// The size of all of a tenant's Rules.
+	RuleBytes     int32 `protobuf:"varint,9,opt,name=rule_bytes,json=ruleBytes,proto3" json:"rule_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_model_records_proto_msgTypes[14]
+	mi := &file_model_records_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1268,7 +1606,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[14]
+	mi := &file_model_records_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1281,7 +1619,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{14}
+	return file_model_records_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Usage) GetDomains() int32 {
@@ -1396,6 +1734,13 @@ func (x *Usage) GetCascadeCursor() string {
 	return ""
 }
 
+func (x *Usage) GetRuleBytes() int32 {
+	if x != nil {
+		return x.RuleBytes
+	}
+	return 0
+}
+
 type Token struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -1420,7 +1765,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_model_records_proto_msgTypes[15]
+	mi := &file_model_records_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1432,7 +1777,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[15]
+	mi := &file_model_records_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1445,7 +1790,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{15}
+	return file_model_records_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Token) GetId() string {
@@ -1532,6 +1877,9 @@ type Identity struct {
 	Adopted bool `protobuf:"varint,4,opt,name=adopted,proto3" json:"adopted,omitempty"`
 	// Stops all use of the store for as long as it has the same epoch.
 	Dispute *Dispute `protobuf:"bytes,5,opt,name=dispute,proto3" json:"dispute,omitempty"`
+	// The store has had a record that is guarded. The identity then is too, so an
+	// older release refuses the whole store, and not only that record.
+	Guarded bool `protobuf:"varint,6,opt,name=guarded,proto3" json:"guarded,omitempty"`
 	// Only while a restore is under way: it began over this same store, so a token
 	// that etcd lacks has been revoked.
 	KnowsRevocations bool `protobuf:"varint,30,opt,name=knows_revocations,json=knowsRevocations,proto3" json:"knows_revocations,omitempty"`
@@ -1541,7 +1889,7 @@ type Identity struct {
 
 func (x *Identity) Reset() {
 	*x = Identity{}
-	mi := &file_model_records_proto_msgTypes[16]
+	mi := &file_model_records_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1553,7 +1901,7 @@ func (x *Identity) String() string {
 func (*Identity) ProtoMessage() {}
 
 func (x *Identity) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[16]
+	mi := &file_model_records_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1566,7 +1914,7 @@ func (x *Identity) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Identity.ProtoReflect.Descriptor instead.
 func (*Identity) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{16}
+	return file_model_records_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Identity) GetUid() uint64 {
@@ -1604,6 +1952,13 @@ func (x *Identity) GetDispute() *Dispute {
 	return nil
 }
 
+func (x *Identity) GetGuarded() bool {
+	if x != nil {
+		return x.Guarded
+	}
+	return false
+}
+
 func (x *Identity) GetKnowsRevocations() bool {
 	if x != nil {
 		return x.KnowsRevocations
@@ -1624,7 +1979,7 @@ type Dispute struct {
 
 func (x *Dispute) Reset() {
 	*x = Dispute{}
-	mi := &file_model_records_proto_msgTypes[17]
+	mi := &file_model_records_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1636,7 +1991,7 @@ func (x *Dispute) String() string {
 func (*Dispute) ProtoMessage() {}
 
 func (x *Dispute) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[17]
+	mi := &file_model_records_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1649,7 +2004,7 @@ func (x *Dispute) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Dispute.ProtoReflect.Descriptor instead.
 func (*Dispute) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{17}
+	return file_model_records_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Dispute) GetEpoch() int64 {
@@ -1687,7 +2042,7 @@ type Authority struct {
 
 func (x *Authority) Reset() {
 	*x = Authority{}
-	mi := &file_model_records_proto_msgTypes[18]
+	mi := &file_model_records_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1699,7 +2054,7 @@ func (x *Authority) String() string {
 func (*Authority) ProtoMessage() {}
 
 func (x *Authority) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[18]
+	mi := &file_model_records_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1712,7 +2067,7 @@ func (x *Authority) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Authority.ProtoReflect.Descriptor instead.
 func (*Authority) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{18}
+	return file_model_records_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Authority) GetRoot() []byte {
@@ -1742,14 +2097,16 @@ type HistoryEntry struct {
 	Version         *SiteVersion           `protobuf:"bytes,1,opt,name=version,proto3" json:"version,omitempty"`
 	CreateUnixMilli int64                  `protobuf:"varint,2,opt,name=create_unix_milli,json=createUnixMilli,proto3" json:"create_unix_milli,omitempty"`
 	// The id of the token that wrote it.
-	Author        string `protobuf:"bytes,3,opt,name=author,proto3" json:"author,omitempty"`
+	Author string `protobuf:"bytes,3,opt,name=author,proto3" json:"author,omitempty"`
+	// The site's key, if the version has secrets, which are sealed for that.
+	Site          string `protobuf:"bytes,4,opt,name=site,proto3" json:"site,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *HistoryEntry) Reset() {
 	*x = HistoryEntry{}
-	mi := &file_model_records_proto_msgTypes[19]
+	mi := &file_model_records_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1761,7 +2118,7 @@ func (x *HistoryEntry) String() string {
 func (*HistoryEntry) ProtoMessage() {}
 
 func (x *HistoryEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[19]
+	mi := &file_model_records_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1774,7 +2131,7 @@ func (x *HistoryEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryEntry.ProtoReflect.Descriptor instead.
 func (*HistoryEntry) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{19}
+	return file_model_records_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *HistoryEntry) GetVersion() *SiteVersion {
@@ -1798,11 +2155,18 @@ func (x *HistoryEntry) GetAuthor() string {
 	return ""
 }
 
+func (x *HistoryEntry) GetSite() string {
+	if x != nil {
+		return x.Site
+	}
+	return ""
+}
+
 var File_model_records_proto protoreflect.FileDescriptor
 
 const file_model_records_proto_rawDesc = "" +
 	"\n" +
-	"\x13model/records.proto\x12\rshingle.model\x1a\x1cshingle/v1/certificate.proto\x1a\x17shingle/v1/domain.proto\x1a\x1cshingle/v1/site_config.proto\x1a\x17shingle/v1/tenant.proto\x1a\x16shingle/v1/token.proto\"\xe9\x01\n" +
+	"\x13model/records.proto\x12\rshingle.model\x1a\x1cshingle/v1/certificate.proto\x1a\x17shingle/v1/domain.proto\x1a\x17shingle/v1/policy.proto\x1a\x1cshingle/v1/site_config.proto\x1a\x17shingle/v1/tenant.proto\x1a\x16shingle/v1/token.proto\"\xe9\x01\n" +
 	"\x04Meta\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\x06R\x03uid\x12\x1e\n" +
 	"\n" +
@@ -1812,7 +2176,7 @@ const file_model_records_proto_rawDesc = "" +
 	"\x11update_unix_milli\x18\x04 \x01(\x03R\x0fupdateUnixMilli\x12%\n" +
 	"\x0erequest_digest\x18\x05 \x01(\fR\rrequestDigest\x12\x14\n" +
 	"\x05epoch\x18\x06 \x01(\x03R\x05epoch\x12\x1a\n" +
-	"\brevision\x18\a \x01(\x03R\brevision\"\x98\x03\n" +
+	"\brevision\x18\a \x01(\x03R\brevision\"\xc7\x03\n" +
 	"\x06Tenant\x12'\n" +
 	"\x04meta\x18\x01 \x01(\v2\x13.shingle.model.MetaR\x04meta\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12!\n" +
@@ -1820,12 +2184,13 @@ const file_model_records_proto_rawDesc = "" +
 	"\bmetadata\x18\x04 \x03(\v2#.shingle.model.Tenant.MetadataEntryR\bmetadata\x12\x1c\n" +
 	"\tsuspended\x18\x05 \x01(\bR\tsuspended\x12)\n" +
 	"\x10suspended_status\x18\x06 \x01(\x05R\x0fsuspendedStatus\x12'\n" +
-	"\x05quota\x18\a \x01(\v2\x11.shingle.v1.QuotaR\x05quota\x12\x1b\n" +
+	"\x05quota\x18\a \x01(\v2\x11.shingle.v1.QuotaR\x05quota\x12-\n" +
+	"\x05rules\x18\b \x01(\v2\x17.shingle.model.RuleRefsR\x05rules\x12\x1b\n" +
 	"\tdns_label\x18\x14 \x01(\tR\bdnsLabel\x12%\n" +
 	"\x0edelegation_uid\x18\x15 \x01(\x06R\rdelegationUid\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc5\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa5\x03\n" +
 	"\x04Site\x12'\n" +
 	"\x04meta\x18\x01 \x01(\v2\x13.shingle.model.MetaR\x04meta\x12\x16\n" +
 	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x12\x0e\n" +
@@ -1835,11 +2200,37 @@ const file_model_records_proto_rawDesc = "" +
 	"\aversion\x18\x06 \x01(\x03R\aversion\x12*\n" +
 	"\x05trial\x18\a \x01(\v2\x14.shingle.model.TrialR\x05trial\x127\n" +
 	"\tlast_good\x18\b \x01(\v2\x1a.shingle.model.SiteVersionR\blastGood\x12%\n" +
-	"\x0eallowed_ranges\x18\t \x03(\tR\rallowedRanges\"\x83\x01\n" +
+	"\x0eallowed_ranges\x18\t \x03(\tR\rallowedRanges\x12-\n" +
+	"\x05rules\x18\n" +
+	" \x01(\v2\x17.shingle.model.RuleRefsR\x05rules\x12/\n" +
+	"\asecrets\x18\v \x01(\v2\x15.shingle.model.SealedR\asecrets\"\xb4\x01\n" +
 	"\vSiteVersion\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x03R\aversion\x12.\n" +
 	"\x06config\x18\x02 \x01(\v2\x16.shingle.v1.SiteConfigR\x06config\x12*\n" +
-	"\x05trial\x18\x03 \x01(\v2\x14.shingle.model.TrialR\x05trial\"[\n" +
+	"\x05trial\x18\x03 \x01(\v2\x14.shingle.model.TrialR\x05trial\x12/\n" +
+	"\asecrets\x18\x04 \x01(\v2\x15.shingle.model.SealedR\asecrets\"d\n" +
+	"\n" +
+	"Deployment\x12'\n" +
+	"\x04meta\x18\x01 \x01(\v2\x13.shingle.model.MetaR\x04meta\x12-\n" +
+	"\x05rules\x18\x02 \x01(\v2\x17.shingle.model.RuleRefsR\x05rules\"\xbe\x01\n" +
+	"\bRuleRefs\x12?\n" +
+	"\x0fplatform_policy\x18\x01 \x01(\v2\x16.shingle.model.RuleRefR\x0eplatformPolicy\x12;\n" +
+	"\rtenant_policy\x18\x02 \x01(\v2\x16.shingle.model.RuleRefR\ftenantPolicy\x124\n" +
+	"\tredirects\x18\x03 \x01(\v2\x16.shingle.model.RuleRefR\tredirects\"-\n" +
+	"\aRuleRef\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x12\n" +
+	"\x04size\x18\x02 \x01(\x05R\x04size\"\xaa\x01\n" +
+	"\x05Rules\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x16\n" +
+	"\x06tenant\x18\x02 \x01(\tR\x06tenant\x12*\n" +
+	"\x06policy\x18\x03 \x01(\v2\x12.shingle.v1.PolicyR\x06policy\x12/\n" +
+	"\asecrets\x18\x04 \x01(\v2\x15.shingle.model.SealedR\asecrets\x12\x1c\n" +
+	"\tredirects\x18\x05 \x01(\fR\tredirects\"\x85\x01\n" +
+	"\aSecrets\x12?\n" +
+	"\x06values\x18\x01 \x03(\v2\".shingle.model.Secrets.ValuesEntryB\x03\x80\x01\x01R\x06values\x1a9\n" +
+	"\vValuesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"[\n" +
 	"\x05Trial\x12\x1a\n" +
 	"\baccepted\x18\x01 \x01(\bR\baccepted\x126\n" +
 	"\trejection\x18\x02 \x01(\v2\x18.shingle.model.RejectionR\trejection\"X\n" +
@@ -1852,7 +2243,7 @@ const file_model_records_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\x06R\x03uid\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\x03R\aversion\x126\n" +
-	"\trejection\x18\x04 \x01(\v2\x18.shingle.model.RejectionR\trejection\"\x8e\x06\n" +
+	"\trejection\x18\x04 \x01(\v2\x18.shingle.model.RejectionR\trejection\"\xbd\x06\n" +
 	"\x06Domain\x12'\n" +
 	"\x04meta\x18\x01 \x01(\v2\x13.shingle.model.MetaR\x04meta\x12\x1a\n" +
 	"\bhostname\x18\x02 \x01(\tR\bhostname\x12\x16\n" +
@@ -1875,7 +2266,8 @@ const file_model_records_proto_rawDesc = "" +
 	"\n" +
 	"taken_from\x18\x17 \x01(\x06R\ttakenFrom\x12 \n" +
 	"\vunannotated\x18\x18 \x01(\bR\vunannotated\x12-\n" +
-	"\x06survey\x18\x19 \x01(\v2\x15.shingle.model.SurveyR\x06survey\x1a;\n" +
+	"\x06survey\x18\x19 \x01(\v2\x15.shingle.model.SurveyR\x06survey\x12-\n" +
+	"\x05rules\x18\x1a \x01(\v2\x17.shingle.model.RuleRefsR\x05rules\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"`\n" +
@@ -1917,7 +2309,7 @@ const file_model_records_proto_rawDesc = "" +
 	"\fcertificates\x18\x01 \x03(\fR\fcertificates\"1\n" +
 	"\x06Sealed\x12\x15\n" +
 	"\x06key_id\x18\x01 \x01(\tR\x05keyId\x12\x10\n" +
-	"\x03box\x18\x02 \x01(\fR\x03box\"\xa3\x05\n" +
+	"\x03box\x18\x02 \x01(\fR\x03box\"\xc2\x05\n" +
 	"\x05Usage\x12\x18\n" +
 	"\adomains\x18\x01 \x01(\x05R\adomains\x12'\n" +
 	"\x0fforeign_domains\x18\x02 \x01(\x05R\x0eforeignDomains\x12\x14\n" +
@@ -1936,7 +2328,9 @@ const file_model_records_proto_rawDesc = "" +
 	"\x12deleted_superseded\x181 \x01(\x05R\x11deletedSuperseded\x12!\n" +
 	"\fpeak_domains\x182 \x01(\x05R\vpeakDomains\x12N\n" +
 	"\x0edeleted_chains\x180 \x03(\v2'.shingle.model.Usage.DeletedChainsEntryR\rdeletedChains\x12%\n" +
-	"\x0ecascade_cursor\x18. \x01(\tR\rcascadeCursor\x1a@\n" +
+	"\x0ecascade_cursor\x18. \x01(\tR\rcascadeCursor\x12\x1d\n" +
+	"\n" +
+	"rule_bytes\x18\t \x01(\x05R\truleBytes\x1a@\n" +
 	"\x12DeletedChainsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\xc8\x02\n" +
@@ -1952,13 +2346,14 @@ const file_model_records_proto_rawDesc = "" +
 	"\vsecret_hash\x18\b \x01(\fR\n" +
 	"secretHash\x12\x12\n" +
 	"\x04salt\x18\t \x01(\fR\x04salt\x12\x1c\n" +
-	"\tancestors\x18\x14 \x03(\tR\tancestors\"\xdf\x01\n" +
+	"\tancestors\x18\x14 \x03(\tR\tancestors\"\xf9\x01\n" +
 	"\bIdentity\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\x06R\x03uid\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x03R\x05epoch\x122\n" +
 	"\tkey_check\x18\x03 \x01(\v2\x15.shingle.model.SealedR\bkeyCheck\x12\x18\n" +
 	"\aadopted\x18\x04 \x01(\bR\aadopted\x120\n" +
-	"\adispute\x18\x05 \x01(\v2\x16.shingle.model.DisputeR\adispute\x12+\n" +
+	"\adispute\x18\x05 \x01(\v2\x16.shingle.model.DisputeR\adispute\x12\x18\n" +
+	"\aguarded\x18\x06 \x01(\bR\aguarded\x12+\n" +
 	"\x11knows_revocations\x18\x1e \x01(\bR\x10knowsRevocations\"X\n" +
 	"\aDispute\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x03R\x05epoch\x12\x16\n" +
@@ -1968,11 +2363,12 @@ const file_model_records_proto_rawDesc = "" +
 	"\tAuthority\x12\x12\n" +
 	"\x04root\x18\x01 \x01(\fR\x04root\x12\"\n" +
 	"\fintermediate\x18\x02 \x01(\fR\fintermediate\x12'\n" +
-	"\x03key\x18\x03 \x01(\v2\x15.shingle.model.SealedR\x03key\"\x88\x01\n" +
+	"\x03key\x18\x03 \x01(\v2\x15.shingle.model.SealedR\x03key\"\x9c\x01\n" +
 	"\fHistoryEntry\x124\n" +
 	"\aversion\x18\x01 \x01(\v2\x1a.shingle.model.SiteVersionR\aversion\x12*\n" +
 	"\x11create_unix_milli\x18\x02 \x01(\x03R\x0fcreateUnixMilli\x12\x16\n" +
-	"\x06author\x18\x03 \x01(\tR\x06authorB1Z/github.com/shingle-proxy/shingle/internal/modelb\x06proto3"
+	"\x06author\x18\x03 \x01(\tR\x06author\x12\x12\n" +
+	"\x04site\x18\x04 \x01(\tR\x04siteB1Z/github.com/shingle-proxy/shingle/internal/modelb\x06proto3"
 
 var (
 	file_model_records_proto_rawDescOnce sync.Once
@@ -1986,72 +2382,92 @@ func file_model_records_proto_rawDescGZIP() []byte {
 	return file_model_records_proto_rawDescData
 }
 
-var file_model_records_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_model_records_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_model_records_proto_goTypes = []any{
 	(*Meta)(nil),               // 0: shingle.model.Meta
 	(*Tenant)(nil),             // 1: shingle.model.Tenant
 	(*Site)(nil),               // 2: shingle.model.Site
 	(*SiteVersion)(nil),        // 3: shingle.model.SiteVersion
-	(*Trial)(nil),              // 4: shingle.model.Trial
-	(*Rejection)(nil),          // 5: shingle.model.Rejection
-	(*Verdict)(nil),            // 6: shingle.model.Verdict
-	(*Domain)(nil),             // 7: shingle.model.Domain
-	(*Survey)(nil),             // 8: shingle.model.Survey
-	(*TicketKeys)(nil),         // 9: shingle.model.TicketKeys
-	(*SiteRef)(nil),            // 10: shingle.model.SiteRef
-	(*Certificate)(nil),        // 11: shingle.model.Certificate
-	(*Chain)(nil),              // 12: shingle.model.Chain
-	(*Sealed)(nil),             // 13: shingle.model.Sealed
-	(*Usage)(nil),              // 14: shingle.model.Usage
-	(*Token)(nil),              // 15: shingle.model.Token
-	(*Identity)(nil),           // 16: shingle.model.Identity
-	(*Dispute)(nil),            // 17: shingle.model.Dispute
-	(*Authority)(nil),          // 18: shingle.model.Authority
-	(*HistoryEntry)(nil),       // 19: shingle.model.HistoryEntry
-	nil,                        // 20: shingle.model.Tenant.MetadataEntry
-	nil,                        // 21: shingle.model.Domain.MetadataEntry
-	nil,                        // 22: shingle.model.Usage.DeletedChainsEntry
-	(*v1.Quota)(nil),           // 23: shingle.v1.Quota
-	(*v1.SiteConfig)(nil),      // 24: shingle.v1.SiteConfig
-	(v1.Domain_Proof)(0),       // 25: shingle.v1.Domain.Proof
-	(*v1.DomainRedirect)(nil),  // 26: shingle.v1.DomainRedirect
-	(v1.Certificate_Source)(0), // 27: shingle.v1.Certificate.Source
-	(v1.Token_Role)(0),         // 28: shingle.v1.Token.Role
+	(*Deployment)(nil),         // 4: shingle.model.Deployment
+	(*RuleRefs)(nil),           // 5: shingle.model.RuleRefs
+	(*RuleRef)(nil),            // 6: shingle.model.RuleRef
+	(*Rules)(nil),              // 7: shingle.model.Rules
+	(*Secrets)(nil),            // 8: shingle.model.Secrets
+	(*Trial)(nil),              // 9: shingle.model.Trial
+	(*Rejection)(nil),          // 10: shingle.model.Rejection
+	(*Verdict)(nil),            // 11: shingle.model.Verdict
+	(*Domain)(nil),             // 12: shingle.model.Domain
+	(*Survey)(nil),             // 13: shingle.model.Survey
+	(*TicketKeys)(nil),         // 14: shingle.model.TicketKeys
+	(*SiteRef)(nil),            // 15: shingle.model.SiteRef
+	(*Certificate)(nil),        // 16: shingle.model.Certificate
+	(*Chain)(nil),              // 17: shingle.model.Chain
+	(*Sealed)(nil),             // 18: shingle.model.Sealed
+	(*Usage)(nil),              // 19: shingle.model.Usage
+	(*Token)(nil),              // 20: shingle.model.Token
+	(*Identity)(nil),           // 21: shingle.model.Identity
+	(*Dispute)(nil),            // 22: shingle.model.Dispute
+	(*Authority)(nil),          // 23: shingle.model.Authority
+	(*HistoryEntry)(nil),       // 24: shingle.model.HistoryEntry
+	nil,                        // 25: shingle.model.Tenant.MetadataEntry
+	nil,                        // 26: shingle.model.Secrets.ValuesEntry
+	nil,                        // 27: shingle.model.Domain.MetadataEntry
+	nil,                        // 28: shingle.model.Usage.DeletedChainsEntry
+	(*v1.Quota)(nil),           // 29: shingle.v1.Quota
+	(*v1.SiteConfig)(nil),      // 30: shingle.v1.SiteConfig
+	(*v1.Policy)(nil),          // 31: shingle.v1.Policy
+	(v1.Domain_Proof)(0),       // 32: shingle.v1.Domain.Proof
+	(*v1.DomainRedirect)(nil),  // 33: shingle.v1.DomainRedirect
+	(v1.Certificate_Source)(0), // 34: shingle.v1.Certificate.Source
+	(v1.Token_Role)(0),         // 35: shingle.v1.Token.Role
 }
 var file_model_records_proto_depIdxs = []int32{
 	0,  // 0: shingle.model.Tenant.meta:type_name -> shingle.model.Meta
-	20, // 1: shingle.model.Tenant.metadata:type_name -> shingle.model.Tenant.MetadataEntry
-	23, // 2: shingle.model.Tenant.quota:type_name -> shingle.v1.Quota
-	0,  // 3: shingle.model.Site.meta:type_name -> shingle.model.Meta
-	24, // 4: shingle.model.Site.config:type_name -> shingle.v1.SiteConfig
-	4,  // 5: shingle.model.Site.trial:type_name -> shingle.model.Trial
-	3,  // 6: shingle.model.Site.last_good:type_name -> shingle.model.SiteVersion
-	24, // 7: shingle.model.SiteVersion.config:type_name -> shingle.v1.SiteConfig
-	4,  // 8: shingle.model.SiteVersion.trial:type_name -> shingle.model.Trial
-	5,  // 9: shingle.model.Trial.rejection:type_name -> shingle.model.Rejection
-	5,  // 10: shingle.model.Verdict.rejection:type_name -> shingle.model.Rejection
-	0,  // 11: shingle.model.Domain.meta:type_name -> shingle.model.Meta
-	10, // 12: shingle.model.Domain.site:type_name -> shingle.model.SiteRef
-	25, // 13: shingle.model.Domain.proof:type_name -> shingle.v1.Domain.Proof
-	21, // 14: shingle.model.Domain.metadata:type_name -> shingle.model.Domain.MetadataEntry
-	11, // 15: shingle.model.Domain.certificate:type_name -> shingle.model.Certificate
-	26, // 16: shingle.model.Domain.redirect:type_name -> shingle.v1.DomainRedirect
-	5,  // 17: shingle.model.Domain.rejection:type_name -> shingle.model.Rejection
-	8,  // 18: shingle.model.Domain.survey:type_name -> shingle.model.Survey
-	13, // 19: shingle.model.TicketKeys.keys:type_name -> shingle.model.Sealed
-	27, // 20: shingle.model.Certificate.source:type_name -> shingle.v1.Certificate.Source
-	13, // 21: shingle.model.Certificate.key:type_name -> shingle.model.Sealed
-	22, // 22: shingle.model.Usage.deleted_chains:type_name -> shingle.model.Usage.DeletedChainsEntry
-	28, // 23: shingle.model.Token.role:type_name -> shingle.v1.Token.Role
-	13, // 24: shingle.model.Identity.key_check:type_name -> shingle.model.Sealed
-	17, // 25: shingle.model.Identity.dispute:type_name -> shingle.model.Dispute
-	13, // 26: shingle.model.Authority.key:type_name -> shingle.model.Sealed
-	3,  // 27: shingle.model.HistoryEntry.version:type_name -> shingle.model.SiteVersion
-	28, // [28:28] is the sub-list for method output_type
-	28, // [28:28] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	25, // 1: shingle.model.Tenant.metadata:type_name -> shingle.model.Tenant.MetadataEntry
+	29, // 2: shingle.model.Tenant.quota:type_name -> shingle.v1.Quota
+	5,  // 3: shingle.model.Tenant.rules:type_name -> shingle.model.RuleRefs
+	0,  // 4: shingle.model.Site.meta:type_name -> shingle.model.Meta
+	30, // 5: shingle.model.Site.config:type_name -> shingle.v1.SiteConfig
+	9,  // 6: shingle.model.Site.trial:type_name -> shingle.model.Trial
+	3,  // 7: shingle.model.Site.last_good:type_name -> shingle.model.SiteVersion
+	5,  // 8: shingle.model.Site.rules:type_name -> shingle.model.RuleRefs
+	18, // 9: shingle.model.Site.secrets:type_name -> shingle.model.Sealed
+	30, // 10: shingle.model.SiteVersion.config:type_name -> shingle.v1.SiteConfig
+	9,  // 11: shingle.model.SiteVersion.trial:type_name -> shingle.model.Trial
+	18, // 12: shingle.model.SiteVersion.secrets:type_name -> shingle.model.Sealed
+	0,  // 13: shingle.model.Deployment.meta:type_name -> shingle.model.Meta
+	5,  // 14: shingle.model.Deployment.rules:type_name -> shingle.model.RuleRefs
+	6,  // 15: shingle.model.RuleRefs.platform_policy:type_name -> shingle.model.RuleRef
+	6,  // 16: shingle.model.RuleRefs.tenant_policy:type_name -> shingle.model.RuleRef
+	6,  // 17: shingle.model.RuleRefs.redirects:type_name -> shingle.model.RuleRef
+	31, // 18: shingle.model.Rules.policy:type_name -> shingle.v1.Policy
+	18, // 19: shingle.model.Rules.secrets:type_name -> shingle.model.Sealed
+	26, // 20: shingle.model.Secrets.values:type_name -> shingle.model.Secrets.ValuesEntry
+	10, // 21: shingle.model.Trial.rejection:type_name -> shingle.model.Rejection
+	10, // 22: shingle.model.Verdict.rejection:type_name -> shingle.model.Rejection
+	0,  // 23: shingle.model.Domain.meta:type_name -> shingle.model.Meta
+	15, // 24: shingle.model.Domain.site:type_name -> shingle.model.SiteRef
+	32, // 25: shingle.model.Domain.proof:type_name -> shingle.v1.Domain.Proof
+	27, // 26: shingle.model.Domain.metadata:type_name -> shingle.model.Domain.MetadataEntry
+	16, // 27: shingle.model.Domain.certificate:type_name -> shingle.model.Certificate
+	33, // 28: shingle.model.Domain.redirect:type_name -> shingle.v1.DomainRedirect
+	10, // 29: shingle.model.Domain.rejection:type_name -> shingle.model.Rejection
+	13, // 30: shingle.model.Domain.survey:type_name -> shingle.model.Survey
+	5,  // 31: shingle.model.Domain.rules:type_name -> shingle.model.RuleRefs
+	18, // 32: shingle.model.TicketKeys.keys:type_name -> shingle.model.Sealed
+	34, // 33: shingle.model.Certificate.source:type_name -> shingle.v1.Certificate.Source
+	18, // 34: shingle.model.Certificate.key:type_name -> shingle.model.Sealed
+	28, // 35: shingle.model.Usage.deleted_chains:type_name -> shingle.model.Usage.DeletedChainsEntry
+	35, // 36: shingle.model.Token.role:type_name -> shingle.v1.Token.Role
+	18, // 37: shingle.model.Identity.key_check:type_name -> shingle.model.Sealed
+	22, // 38: shingle.model.Identity.dispute:type_name -> shingle.model.Dispute
+	18, // 39: shingle.model.Authority.key:type_name -> shingle.model.Sealed
+	3,  // 40: shingle.model.HistoryEntry.version:type_name -> shingle.model.SiteVersion
+	41, // [41:41] is the sub-list for method output_type
+	41, // [41:41] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_model_records_proto_init() }
@@ -2065,7 +2481,7 @@ func file_model_records_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_model_records_proto_rawDesc), len(file_model_records_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   23,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

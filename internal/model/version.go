@@ -48,7 +48,7 @@ func HasRawFields(c *shinglev1.SiteConfig) bool {
 
 // Current returns the version that was written last. It shares its fields with s.
 func (s *Site) Current() *SiteVersion {
-	return &SiteVersion{Version: s.GetVersion(), Config: s.GetConfig(), Trial: s.GetTrial()}
+	return &SiteVersion{Version: s.GetVersion(), Config: s.GetConfig(), Trial: s.GetTrial(), Secrets: s.GetSecrets()}
 }
 
 // Ranges returns the address ranges that are allowed to s alone, less any that are bad.

@@ -39,6 +39,8 @@ type Shard struct {
 	Link net.Listener
 	// Quota has the deployment's limits for a tenant, where they are not the usual ones.
 	Quota *shinglev1.Quota
+	// Countries says that every Envoy has a database of those, so that policies may name them.
+	Countries bool
 	// Edge is what domains point at. If it is zero, DNS is not checked.
 	Edge dnscheck.Edge
 	// Reserved has names that only vouching gives to a tenant.
@@ -122,7 +124,7 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 	}
 	group.Go(func() error {
 		return admin.Serve(working, c.Security.APIListener(c.API), admin.Config{
-			Store: c.Store, Changes: server, Cluster: cluster, Origins: c.Origins, Ready: f.ready, Leaving: staying.Done(), Log: c.Log,
+			Store: c.Store, Changes: server, Cluster: cluster, Origins: c.Origins, Countries: c.Countries, Ready: f.ready, Leaving: staying.Done(), Log: c.Log,
 			Verifier: verifier, Reserved: c.reserved(), ACME: c.ACME,
 			Quota: c.Quota, Space: c.Store.Space, Retention: c.Retention, Meter: f.telemetry.Meter, Tracer: f.telemetry.Tracer,
 		})

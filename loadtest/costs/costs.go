@@ -99,7 +99,7 @@ func serverFor(s shape, copies int, key *render.Resource) *server {
 			if s.kind == clusterKind { // equal origins would share one, but not between sites with other ranges
 				site = rig.NewSite(s.config, netip.PrefixFrom(netip.AddrFrom4([4]byte{127, byte(i >> 16), byte(i >> 8), byte(i)}), 32))
 			}
-			stubs[render.BucketName(0)+"/"+copyName(i)], tables[table] = render.Stub(table, s.label), site.Table
+			stubs[render.BucketName(0)+"/"+copyName(i)], tables[table] = render.Stub(table, render.OnlyHTTPS, s.label), site.Table
 			for _, c := range site.Clusters {
 				clusters[c.Name] = c.Resource
 			}

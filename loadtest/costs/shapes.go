@@ -60,7 +60,7 @@ func (s shape) resource() *render.Resource {
 	case secretKind:
 		return s.secret
 	case stubKind:
-		return render.Stub("", s.label)
+		return render.Stub("", render.OnlyHTTPS, s.label)
 	case clusterKind:
 		return s.site.Clusters[0].Resource
 	default:

@@ -161,7 +161,7 @@ func (f *flood) setUp(ctx context.Context) error {
 	}
 
 	site := rig.NewSite(rig.SiteConfig(f.Origin.URL))
-	f.stubCost, f.secretCost = render.Stub("", render.NewLabel(rig.TenantID, 1, "", nil)).Cost, render.Secret(f.hot[0].Bundle).Cost
+	f.stubCost, f.secretCost = render.Stub("", render.OnlyHTTPS, render.NewLabel(rig.TenantID, 1, "", nil)).Cost, render.Secret(f.hot[0].Bundle).Cost
 	f.budget = int64(f.Held)*(f.stubCost+f.secretCost) + site.Table.Cost + site.Clusters[0].Cost
 	config := harness.EnvoyConfig{NodeID: "flood", Workers: f.Workers, Tables: f.Tables, Flags: []string{"--budget", strconv.FormatInt(f.budget, 10)}}
 	f.tap, config.XDS, err = startTap(f.Rig, shard.XDS, f.noteFetch)

@@ -15,18 +15,21 @@ type Barrier struct {
 	stream  *Stream
 	changed model.Key
 	since   int             // the number of the last Flush before it
-	table   *table          // of a site that has changed
+	tables  []*table        // those of a site that has changed, until they are seen settled
 	hosts   []*packedHost   // those that have yet to be seen settled
 	names   []hostname.Name // the rest of those, which have not been looked for
 	// listeners is the number of those that it needs, once the hosts have passed. Later changes to chains do not hold it up.
 	listeners *int
 }
 
-// Barrier returns a barrier for what the catalog has now for a route table, which may be "", and
-// for names, which a changed record feeds. What Envoy does not hold is already through, as it
+// Barrier returns a barrier for what the catalog has now for route tables and
+// names, which a changed record feeds. What Envoy does not hold is already through, as it
 // would get that on asking. The stream must have been told of any that have changed.
-func (s *Stream) Barrier(changed model.Key, table string, names ...hostname.Name) *Barrier {
-	b := &Barrier{stream: s, changed: changed, since: s.flushes, table: s.tables.byName[table], names: names}
+func (s *Stream) Barrier(changed model.Key, tables []string, names ...hostname.Name) *Barrier {
+	b := &Barrier{stream: s, changed: changed, since: s.flushes, names: names}
+	for _, name := range tables {
+		b.tables = append(b.tables, s.tables.byName[name])
+	}
 	// A domain's certificate can make it an exception to the chain of the wildcard above it.
 	if name, ok := hostname.FromWire(changed.ID); ok && changed.Kind == model.KindDomain {
 		wildcard, _ := name.Wildcard()
@@ -61,8 +64,10 @@ func (b *Barrier) Passed() (passed bool, rejected *model.RejectedError) {
 	if reason := s.frame.rejection(); reason != "" {
 		return true, &model.RejectedError{Reason: reason}
 	}
-	if passed, rejected := b.passedTable(b.table); !passed || rejected != nil {
-		return passed, rejected
+	for ; len(b.tables) > 0; b.tables = b.tables[1:] {
+		if passed, rejected := b.passedTable(b.tables[0]); !passed || rejected != nil {
+			return passed, rejected
+		}
 	}
 	for ; b.refill(); b.hosts = b.hosts[1:] {
 		if passed, rejected := b.passedHost(b.hosts[0]); !passed || rejected != nil {

@@ -10,12 +10,12 @@ import (
 // which nothing that Envoy holds is changed.
 type Entry struct {
 	Known bool
-	// These are all set if the name is served, and all zero if it is not. Table names its route table.
-	Table  string
-	Label  *render.Label
+	// These are set if the name has a stub, and are zero if it has none. Table names its route table.
+	Table   string
+	Schemes render.Schemes
+	Label   *render.Label
+	// Secret is set if it is served by HTTPS.
 	Secret *render.Resource
-	// Fixed is the content of that table if it never changes. Otherwise [Catalog.Routes] has it.
-	Fixed *render.Site
 	// Domain answers for the name, and Lender has the certificate. That is Domain, or the wildcard above it.
 	Domain, Lender model.Version
 	// Shared says that Secret is that of a shared wildcard.
@@ -34,9 +34,10 @@ type Routes struct {
 	From model.Version
 	// Untried says that Site has raw fields, and that no Envoy has judged it yet.
 	Untried bool
-	// Position and Generation are those of the site's record.
-	Position   model.Position
-	Generation int64
+	// Generation rises with each change to the site's record or the deployment's. Those come from
+	// different partitions: one is known as of Oldest, and the other as of Position.
+	Generation       int64
+	Oldest, Position model.Position
 	// Located is higher the later that the addresses of Site's origins were gathered. Where
 	// sites give one cluster different addresses, the highest wins.
 	Located uint64

@@ -1,6 +1,7 @@
 package delta
 
 import (
+	"cmp"
 	"container/list"
 	"slices"
 	"time"
@@ -18,14 +19,15 @@ const (
 	clusterBatch = 512 << 10
 )
 
-// clusters are those of the origins.
+// clusters are those of the origins, and the annexes, which are route tables that are kept in the same way.
 type clusters struct {
 	s       *Stream
 	byName  map[string]*cluster
 	origins origins
 	// The idle ones are those that no route table names.
 	idle     timerHeap[*cluster] // by when they go
-	idlers   list.List           // oldest first
+	idlers   list.List           // oldest first, but for the meters
+	meters   list.List           // the idle annexes of rate limits, whose buckets would start full again
 	idleCost int64
 	// inherited holds every cluster that Envoy listed, until it is known which of them its tables use.
 	inherited *clusterSet
@@ -34,6 +36,7 @@ type clusters struct {
 // A cluster is shared by all the sites whose origins are equal.
 type cluster struct {
 	slot
+	scoped  bool           // it is an annex whose scope Envoy has
 	blank   bool           // it has no addresses, as DNS has never given any
 	latest  render.Cluster // the form with the newest addresses
 	located uint64         // when those were gathered: see [Routes.Located]
@@ -70,13 +73,19 @@ func (cs *clusters) named(name string) *cluster {
 
 // inherit takes in a cluster that Envoy has from an earlier stream.
 func (cs *clusters) inherit(name, version string) {
+	c := cs.listed(name)
+	cs.s.inherit(nil, &c.slot, version)
+	cs.s.charge(nil, &c.slot, render.MinClusterCost) // until a site tells which it is
+}
+
+// listed returns a cluster that Envoy has listed, or whose scope it has.
+func (cs *clusters) listed(name string) *cluster {
 	if cs.inherited == nil {
 		cs.inherited = &clusterSet{linger: render.MaxLinger}
 	}
 	c := cs.named(name)
 	cs.add(cs.inherited, c)
-	cs.s.inherit(nil, &c.slot, version)
-	cs.s.charge(nil, &c.slot, render.MinClusterCost) // until a site tells which it is
+	return c
 }
 
 // hold returns a site's clusters, which are kept until the set is released.
@@ -100,7 +109,7 @@ func (cs *clusters) release(set *clusterSet) {
 		return
 	}
 	for _, c := range set.members {
-		c.needed = timeutil.Later(c.needed, cs.s.now.Add(set.linger))
+		c.needed = timeutil.Later(c.needed, cs.s.now.Add(max(set.linger, c.latest.Linger)))
 		c.holds--
 		if c.holds == 0 {
 			cs.rest(c, c.needed)
@@ -134,7 +143,7 @@ func (cs *clusters) offer(t *table, routes Routes) clusterProgress {
 			cs.origins.add(c, want.Names)
 		}
 		if routes.Located >= c.located {
-			c.latest, c.located = want, routes.Located
+			c.latest, c.located = want.In(cs.s.Settings.Region), routes.Located
 		}
 		if reason := cs.send(c, nil); reason != "" {
 			t.problems = append(t.problems, problem{reason: reason}) // only its addresses are, and it keeps the old
@@ -161,7 +170,7 @@ func (cs *clusters) rejection(site *render.Site) string {
 		if c != nil && c.acked != 0 {
 			continue
 		}
-		if c != nil && c.latest.Resource != nil && len(want.Names) > 0 {
+		if c != nil && c.latest.Resource != nil {
 			want = c.latest // which is what was sent
 		}
 		if reason := cs.s.rejections.reason(content{hash: want.Hash}); reason != "" {
@@ -182,7 +191,7 @@ func (cs *clusters) send(c *cluster, after func(accepted bool)) (reason string) 
 	if want.Hash != c.sent && (c.sent == 0 || !want.Unresolved) {
 		reason = s.rejections.reason(content{hash: want.Hash})
 		if reason == "" {
-			s.send(nil, &c.slot, delivery{step: sendClusters, body: want.Resource}, func(accepted bool) {
+			s.send(nil, &c.slot, cs.delivery(c), func(accepted bool) {
 				for _, t := range c.waiters {
 					s.tables.enqueue(t)
 				}
@@ -198,18 +207,40 @@ func (cs *clusters) send(c *cluster, after func(accepted bool)) (reason string) 
 	return reason
 }
 
+// delivery returns that of c's latest form. For an annex, it first sends the scope.
+func (cs *clusters) delivery(c *cluster) delivery {
+	if !render.IsAnnex(c.name) {
+		return delivery{step: sendClusters, body: c.latest.Resource}
+	}
+	if !c.scoped {
+		c.scoped = true
+		cs.s.outbox.add(delivery{step: sendScopes, name: c.name, body: render.Scope(c.name)})
+	}
+	return delivery{step: sendTables, body: c.latest.Resource, alone: true}
+}
+
 // rest makes c an idle cluster, which is to go at the given time.
 func (cs *clusters) rest(c *cluster, until time.Time) {
 	cs.rouse(c)
 	cs.idle.set(c, until)
 	cs.idleCost += c.cost
-	c.rested, c.place = cs.s.now, cs.idlers.PushBack(c)
+	queue := &cs.idlers
+	if c.latest.Linger > 0 {
+		queue = &cs.meters
+	}
+	c.rested, c.place = cs.s.now, queue.PushBack(c)
+}
+
+// spare returns the idle cluster that is first to make way. There must be one.
+func (cs *clusters) spare() *cluster {
+	return cmp.Or(cs.idlers.Front(), cs.meters.Front()).Value.(*cluster)
 }
 
 func (cs *clusters) rouse(c *cluster) {
 	if cs.idle.remove(c) {
 		cs.idleCost -= c.cost
 		cs.idlers.Remove(c.place)
+		cs.meters.Remove(c.place) // a list leaves another's element alone
 	}
 }
 
@@ -239,6 +270,9 @@ func (cs *clusters) drop(c *cluster) {
 	cs.s.charge(nil, &c.slot, 0)
 	delete(cs.byName, c.name)
 	cs.origins.remove(c)
-	// Even one that Envoy rejected: it keeps the good clusters of such a response.
-	cs.s.outbox.add(delivery{step: removeClusters, name: c.name})
+	removal := delivery{step: removeClusters, name: c.name} // even of one that Envoy rejected: it keeps the good clusters of such a response
+	if render.IsAnnex(c.name) {
+		removal.step = removeScopes
+	}
+	cs.s.outbox.add(removal)
 }

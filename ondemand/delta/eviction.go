@@ -167,7 +167,7 @@ func (e *evictor) evictOne(target int64) (evicted, tried bool) {
 	// No name makes way for idle clusters, as that would only add to them.
 	excess := max(0, s.clusters.idleCost-e.share())
 	if excess > 0 && b.spent > target {
-		if c := s.clusters.idlers.Front().Value.(*cluster); c.inFlight == 0 && s.now.Sub(c.rested) >= clusterMercy {
+		if c := s.clusters.spare(); c.inFlight == 0 && s.now.Sub(c.rested) >= clusterMercy {
 			s.clusters.drop(c)
 			return true, true
 		}

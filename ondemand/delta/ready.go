@@ -96,7 +96,7 @@ func (r *readiness) lackOf(name hostname.Name) string {
 	switch entry := r.s.Catalog.Lookup(name); {
 	case !entry.Known:
 		return "has not been looked up yet"
-	case entry.Table == "":
+	case entry.Secret == nil:
 		return "is not served: it has no verified domain, or no certificate yet"
 	case len(h.problems) > 0:
 		return "was rejected: " + h.problems[0].reason

@@ -54,6 +54,8 @@ func (s *Stream) receiveScopes(_ *Request, _ bool, held holdings) {
 			s.buckets.all[i].scoped = true
 		case render.IsSiteTable(name):
 			s.tables.named(name).scoped = true
+		case render.IsAnnex(name):
+			s.clusters.listed(name).scoped = true
 		default:
 			s.outbox.add(delivery{step: removeScopes, name: name})
 		}
@@ -83,6 +85,8 @@ func (s *Stream) receiveTables(req *Request, _ bool, held holdings) {
 			s.buckets.all[i].routed = held.has(name, render.Bucket)
 		case render.IsSiteTable(name):
 			s.tables.inherit(name, held[name])
+		case render.IsAnnex(name):
+			s.clusters.inherit(name, held[name])
 		}
 	}
 }

@@ -126,6 +126,7 @@ func (s *Stream) syncSecret(h *host, sec *secret, entry Entry, rejected bool) {
 			// goes on with the certificate that it has.
 			s.removeSecret(h, sec, removeSecrets)
 		}
+	case sec.sent == 0 && h.refusesTLS(entry): // the stub that replaces it brings another sync
 	default:
 		if sec.owed {
 			s.tally[LoadedSecrets]++

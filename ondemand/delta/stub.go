@@ -8,6 +8,12 @@ func (h *host) wantsStub() bool {
 	return h.stub.sent != 0 || h.stub.suspect || len(h.secrets) > 0 || len(h.asks) > 0 || h.denials > 0 || h.preloading
 }
 
+// refusesTLS reports whether Envoy still has the stub from before h had a certificate. The request that
+// followed a handshake would get 404.
+func (h *host) refusesTLS(entry Entry) bool {
+	return h.table != nil && entry.Label != nil && h.stub.sent == render.Stub(h.table.name, render.OnlyHTTP, entry.Label).Hash
+}
+
 // syncStub brings h's stub up to date, and answers the misses that need wait no longer.
 func (s *Stream) syncStub(h *host, entry Entry) {
 	rejected := false
@@ -32,7 +38,7 @@ func (s *Stream) syncStub(h *host, entry Entry) {
 
 // offerStub sends an entry's stub as soon as its route table is there. It reports whether Envoy has rejected the stub.
 func (s *Stream) offerStub(h *host, entry Entry) (rejected bool) {
-	want := render.Stub(entry.Table, entry.Label)
+	want := render.Stub(entry.Table, entry.Schemes, entry.Label)
 	if reason := s.rejections.reason(content{h.name, want.Hash}); reason != "" {
 		h.stub.suspect = false
 		h.problems = append(h.problems, s.rejections.blame(problem{reason: reason, culprit: entry.Domain}))
@@ -49,7 +55,6 @@ func (s *Stream) offerStub(h *host, entry Entry) (rejected bool) {
 
 	// The table may lag behind its site, and a domain is never served by a version from before it.
 	t := s.tables.hold(entry.Table)
-	t.fixed = entry.Fixed
 	s.tables.sync(t)
 	if !t.serves(h.stub.sent != 0) {
 		h.awaited = t

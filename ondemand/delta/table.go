@@ -23,8 +23,7 @@ type tables struct {
 type table struct {
 	slot
 	scoped bool
-	fixed  *render.Site // see [Entry.Fixed]
-	holds  int          // by hosts
+	holds  int // by hosts
 	// clusters are those of the version that Envoy has accepted, unless that is unresolved: sent by
 	// another stream, and not yet recognised or replaced.
 	clusters   *clusterSet
@@ -84,7 +83,7 @@ func (ts *tables) inherit(name, version string) {
 	v := ts.s.inherit(nil, &t.slot, version)
 	t.position, t.generation = v.position, v.mark
 	ts.s.charge(nil, &t.slot, render.MinTableCost) // until it is known which version it is
-	if !t.unresolved && !render.IsFixedTable(name) {
+	if !t.unresolved {
 		t.unresolved, t.blocked = true, true
 		ts.unresolved++
 	}
@@ -120,18 +119,18 @@ func (ts *tables) sync(t *table) {
 	t.due, t.synced, t.current, t.blocked = false, s.flushes, false, true
 	routes, hopeless := ts.choose(t)
 	switch {
-	case hopeless, routes.Site == nil && render.IsFixedTable(t.name): // one of those that is inherited cannot be out of date
+	case hopeless:
 		t.current, t.blocked = true, false
 		return
 	case routes.Site == nil:
 		return
-	case routes.Generation < t.generation && routes.Position.Before(t.position): // as a restore lowers only the first
+	case routes.Generation < t.generation && routes.Oldest.Before(t.position): // as a restore lowers only the first
 		t.current = true // what Envoy has is newer, and is on its way to the catalog
 		return
 	}
 
 	want := routes.Site.Table
-	if want.Hash != t.sent && isLarge(routes.Site) {
+	if want.Hash != t.sent && ts.isLarge(routes.Site) {
 		if !ts.turns.ask(t) {
 			return
 		}
@@ -159,9 +158,7 @@ func (ts *tables) sync(t *table) {
 func (ts *tables) choose(t *table) (routes Routes, hopeless bool) {
 	s := ts.s
 	t.problems = nil
-	if routes.Site = t.fixed; t.fixed == nil {
-		routes = s.Catalog.Routes(t.name)
-	}
+	routes = s.Catalog.Routes(t.name)
 	for routes.Site != nil {
 		reason := cmp.Or(s.rejections.reason(content{hash: routes.Site.Table.Hash}), s.clusters.rejection(routes.Site))
 		if reason == "" {
@@ -171,7 +168,7 @@ func (ts *tables) choose(t *table) (routes Routes, hopeless bool) {
 		switch {
 		case routes.Site == render.Unavailable:
 			return Routes{}, true
-		case len(t.problems) == 1 && t.fixed == nil:
+		case len(t.problems) == 1:
 			routes = s.Catalog.Fallback(t.name)
 		default:
 			routes.Site, routes.From, routes.Untried = render.Unavailable, model.Version{}, false

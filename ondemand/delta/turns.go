@@ -17,10 +17,13 @@ type turns struct {
 	waiting []*table // oldest first
 }
 
-func isLarge(site *render.Site) bool {
+// isLarge leaves out what Envoy has already, such as an annex that every table needs.
+func (ts *tables) isLarge(site *render.Site) bool {
 	cost := site.Table.Cost
-	for _, c := range site.Clusters {
-		cost += c.Cost
+	for _, want := range site.Clusters {
+		if c := ts.s.clusters.byName[want.Name]; c == nil || c.acked == 0 || !render.IsAnnex(want.Name) {
+			cost += want.Cost
+		}
 	}
 	return cost >= largeSite
 }

@@ -30,6 +30,9 @@ const lockWait = time.Second
 // blinded key of each record, and [reached] under a key of its own. All are sealed.
 var bucketName, reachedKey = []byte("v1"), []byte("reached")
 
+// knowsDeployment follows [reached] in a file whose writer knew that the deployment can have a record.
+const knowsDeployment = 1
+
 var (
 	errUnreadable = errors.New("it is damaged, or sealed with another key")
 	errTooNew     = errors.New("it is from a later release; remove it, and the router fills another")
@@ -45,6 +48,8 @@ type file struct {
 type contents struct {
 	answers []model.Answer
 	reached reached
+	// beforeDeployment says that the file lacks [knowsDeployment].
+	beforeDeployment bool
 }
 
 // openFile opens or makes a file, and reads all of it.
@@ -98,7 +103,8 @@ func (f *file) read(tx *bbolt.Tx, into *contents) error {
 			return err
 		}
 		if bytes.Equal(key, reachedKey) {
-			_, err = binary.Decode(value, binary.BigEndian, into.reached[:])
+			n, err := binary.Decode(value, binary.BigEndian, into.reached[:])
+			into.beforeDeployment = n == len(value)
 			return err
 		}
 		var message link.Answer
@@ -118,7 +124,7 @@ func (f *file) write(changed contents, gone []model.Key) error {
 	if err != nil {
 		return err
 	}
-	values := map[string][]byte{string(reachedKey): times} // nil deletes
+	values := map[string][]byte{string(reachedKey): append(times, knowsDeployment)} // nil deletes
 	for _, key := range gone {
 		values[f.sealer.blind(key)] = nil
 	}

@@ -47,7 +47,7 @@ func (c *Cache) drop(e *entry) {
 // queueFor keeps most absences apart, so that a scan of made-up names pushes out no
 // real one.
 func (c *Cache) queueFor(e *entry) *list.List {
-	if e.answer.Record != nil || c.underWildcard(e.key) {
+	if e.answer.Record != nil || e.key == model.DeploymentKey || c.underWildcard(e.key) {
 		return &c.useful
 	}
 	return &c.spare

@@ -54,7 +54,7 @@ func TestIdleRecordsStayCurrent(t *testing.T) {
 
 func TestLeastRecentlyUsedGoFirst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRelay(t, 4) // the tenant, the site and two names
+		r := newRelay(t, 5) // the deployment, the tenant, the site and two names
 		r.start()
 		for _, name := range []string{"a.test", "b.test", "c.test", "a.test"} {
 			r.serve(name, "one")
@@ -69,7 +69,7 @@ func TestLeastRecentlyUsedGoFirst(t *testing.T) {
 
 func TestAbsencesGoFirstUnlessAWildcardNeedsThem(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRelay(t, 4)
+		r := newRelay(t, 5)
 		r.serve(wildcard, "wild")
 		r.start()
 		r.connect(www).want("wild").leave()

@@ -36,6 +36,15 @@ func (c *Cache) restore(path, keyFile string) error {
 	}
 	c.file, c.reached, c.unsaved = f, saved.reached, make(map[model.Key]struct{})
 
+	// No name is served until the deployment's record is known, and the file's writer had none to save.
+	isDeployment := func(a model.Answer) bool { return a.Key == model.DeploymentKey }
+	if saved.beforeDeployment && len(saved.answers) > 0 && !slices.ContainsFunc(saved.answers, isDeployment) {
+		oldest := slices.MinFunc(saved.answers, func(a, b model.Answer) int { return a.Position.Compare(b.Position) })
+		saved.answers = append(saved.answers, model.Answer{Key: model.DeploymentKey, Position: oldest.Position})
+		c.reached[model.DeploymentKey.Partition()] = slices.Max(c.reached[:])
+		c.touch(model.DeploymentKey)
+	}
+
 	now := time.Now()
 	var entries []*entry
 	for _, answer := range saved.answers {

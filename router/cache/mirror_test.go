@@ -15,8 +15,8 @@ import (
 	"github.com/shingle-proxy/shingle/router/cache"
 )
 
-// used returns a stopped relay whose file has five records: two names, their wildcard,
-// the tenant and the site.
+// used returns a stopped relay whose file has six records: two names, their wildcard,
+// the tenant, the site and the deployment.
 func used(t *testing.T) *relay {
 	t.Helper()
 	r := newRelay(t, 10).withDisk()
@@ -50,7 +50,7 @@ func TestRelayRestartsWhileEveryShardIsDown(t *testing.T) {
 		r.serve(app, "two")
 		r.down = true
 		r.start()
-		r.wantRestored(5)
+		r.wantRestored(6)
 		r.wantDomains(wildcard, app, www)
 		e := r.connect(app, www).want("one wild")
 		r.change(func() { r.down = false })
@@ -65,9 +65,12 @@ func TestFirstFormatIsStillRead(t *testing.T) {
 		write(t, r.config.Path, read(t, "testdata/format1.db"))
 		write(t, r.config.KeyFile, read(t, "testdata/format1.key"))
 		r.down = true
-		r.start()
-		r.wantRestored(5)
-		r.connect(app, www).want("one wild")
+		for range 2 { // as it was, and as this release leaves it
+			r.start()
+			r.wantRestored(6)
+			r.connect(app, www).want("one wild").leave()
+			r.stop()
+		}
 	})
 }
 
@@ -205,7 +208,7 @@ func TestUnreadableFileStartsEmpty(t *testing.T) {
 				r.connect(www).want("wild")
 				r.stop()
 				r.start()
-				r.wantRestored(4)
+				r.wantRestored(5)
 				if n := strings.Count(r.log.String(), "damaged, or sealed with another key"); n != 1 {
 					t.Errorf("logged %d times:\n%s", n, &r.log)
 				}
@@ -245,7 +248,7 @@ func TestOpenRefuses(t *testing.T) {
 		}
 
 		r.start()
-		r.wantRestored(5)
+		r.wantRestored(6)
 		refuses(r.config, "another process is using it")
 	})
 }

@@ -24,9 +24,21 @@ func (e *envoy) holdings() map[resource]render.Hash {
 		held[resource{render.SecretType, name}] = hash
 	}
 	for _, name := range e.Stubs() {
-		held[resource{render.HostType, name.String()}] = e.Routes(name)
+		if site := e.site(name); site != 0 {
+			held[resource{render.HostType, name.String()}] = site
+		}
 	}
 	return held
+}
+
+// pending is the table of a name that has no certificate, which serves no site.
+var pending = render.Policies{}.Pending().Table.Hash
+
+func (e *envoy) site(name hostname.Name) render.Hash {
+	if table := e.Routes(name); table != pending {
+		return table
+	}
+	return 0
 }
 
 // checkProgress fails if any resource has gone back, if only by being removed.
@@ -84,10 +96,13 @@ func (e *envoy) checkAtRest() {
 	wanted := e.holdings()
 	for _, name := range names {
 		if e.Denies(hostname.MustParse(name)) || e.Content[render.SecretType][name] != 0 {
-			wanted[resource{render.HostType, name}] = e.Routes(hostname.MustParse(name))
+			wanted[resource{render.HostType, name}] = e.site(hostname.MustParse(name))
 		}
 	}
-	clusters := map[string]render.Hash{render.MissCluster: e.Content[render.ClusterType][render.MissCluster]}
+	clusters := make(map[string]render.Hash)
+	for _, own := range []string{render.MissCluster, render.PagesCluster} {
+		clusters[own] = e.Content[render.ClusterType][own]
+	}
 	for r, got := range wanted {
 		site, want := s.rebuild(r.name)
 		if r.typeURL == render.HostType {

@@ -31,7 +31,7 @@ func newCluster(random *rand.Rand, s *store) *cluster {
 	for _, pace := range []int{10, 4, 1} {
 		c.holders = append(c.holders, &replica{pace, map[model.Partition]int64{}})
 	}
-	for _, id := range slices.Concat(names, tenants, []string{wildcard, "*.com"}) {
+	for _, id := range slices.Concat(names, tenants, []string{wildcard, "*.com", model.DeploymentKey.ID}) {
 		p, first := model.PartitionOf(id), random.IntN(3)
 		c.partitions = append(c.partitions, p)
 		c.holders[first].copies[p], c.holders[(first+1)%3].copies[p] = s.revision, s.revision

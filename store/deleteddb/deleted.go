@@ -94,7 +94,7 @@ func Discard(tx *store.Tx, d *model.Domain, r store.Retention, byTenant bool) (*
 	if err := keepDeleted(tx, k, r.DeletedPerTenant); err != nil {
 		return nil, err
 	}
-	return k, domaindb.Delete(tx, d)
+	return k, domaindb.Retire(tx, d)
 }
 
 // keepDeleted stores k, whose domain is still counted.

@@ -6,6 +6,7 @@ import (
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/rulesdb"
 	"github.com/shingle-proxy/shingle/store/schema"
 	"github.com/shingle-proxy/shingle/store/tenantdb"
 )
@@ -26,6 +27,9 @@ func queueKey(k *model.DeletedDomain) string {
 // Purge deletes k, which was read in this transaction, and records that and why.
 func Purge(tx *store.Tx, k *model.DeletedDomain, why string) error {
 	tx.Record(model.DomainEvent(shinglev1.Event_PURGED, k.GetDomain()).Saying(why))
+	if err := rulesdb.Drop(tx, k.GetDomain().GetTenant(), k.GetDomain().GetRules()); err != nil {
+		return err
+	}
 	return forget(tx, k)
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/store"
 	"github.com/shingle-proxy/shingle/store/issuingdb"
+	"github.com/shingle-proxy/shingle/store/rulesdb"
 	"github.com/shingle-proxy/shingle/store/schema"
 	"github.com/shingle-proxy/shingle/store/sitedb"
 	"github.com/shingle-proxy/shingle/store/tenantdb"
@@ -171,8 +172,16 @@ func bindSite(tx *store.Tx, d *model.Domain) error {
 	return nil
 }
 
-// Delete deletes d, which was read in this transaction.
+// Delete deletes d, which was read in this transaction, and its rules.
 func Delete(tx *store.Tx, d *model.Domain) error {
+	if err := rulesdb.Drop(tx, d.GetTenant(), d.GetRules()); err != nil {
+		return err
+	}
+	return Retire(tx, d)
+}
+
+// Retire is [Delete] for a domain that may be revived, and so keeps its rules.
+func Retire(tx *store.Tx, d *model.Domain) error {
 	tx.Delete(domainKey(d))
 	tx.Delete(indexKey(d))
 	dropStatus(tx, d)

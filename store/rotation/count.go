@@ -40,10 +40,12 @@ func (c *SecretCount) Damage() error {
 func (c *SecretCount) Add(key string, value []byte, keyring *sealing.Keyring) proto.Message {
 	kind := schema.KindOf(key)
 	record, err := kind.Decode(value)
-	if sealed, context := kind.Secret(record); err == nil && sealed != nil {
-		c.Secrets[sealed.GetKeyId()]++
-		if keyring != nil {
-			_, err = keyring.Open(sealed, context)
+	if all, context := kind.Secrets(record); err == nil {
+		for _, sealed := range all {
+			c.Secrets[sealed.GetKeyId()]++
+			if keyring != nil && err == nil {
+				_, err = keyring.Open(sealed, context)
+			}
 		}
 	}
 	if err != nil {

@@ -3,8 +3,10 @@ package rotation
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
+	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/util/wake"
 	"github.com/shingle-proxy/shingle/store"
 	"github.com/shingle-proxy/shingle/store/schema"
@@ -31,7 +33,8 @@ type resealer struct {
 func (r *resealer) add(ctx context.Context, key string, value []byte) error {
 	kind := schema.KindOf(key)
 	record, _ := kind.Decode(value) // the count of secrets reports it
-	if sealed, _ := kind.Secret(record); sealed == nil || sealed.GetKeyId() == r.store.Keyring().ID() {
+	sealed, _ := kind.Secrets(record)
+	if !slices.ContainsFunc(sealed, func(s *model.Sealed) bool { return s.GetKeyId() != r.store.Keyring().ID() }) {
 		return nil
 	}
 	r.batch, r.bytes = append(r.batch, key), r.bytes+len(value)

@@ -9,9 +9,13 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 )
 
-// Format is the first byte of every value; a protobuf message follows. It changes
-// only when an older release could not safely ignore what is new.
-const Format = 1
+// A format is the first byte of every value, and a protobuf message follows. A record is written
+// in the first format whose readers can safely ignore whatever they do not know of it.
+const (
+	Format = 1
+	// GuardedFormat is for a record that is [model.Guarded]. It is the newest.
+	GuardedFormat = 2
+)
 
 // ErrFormat refuses what a later release has written.
 var ErrFormat = errors.New("the format is too new")
@@ -20,14 +24,18 @@ var ErrFormat = errors.New("the format is too new")
 type newFormatError byte
 
 func (e newFormatError) Error() string {
-	return fmt.Sprintf("the record has format %d, and this release reads only format %d; use the later release that wrote it", byte(e), Format)
+	return fmt.Sprintf("the record has format %d, and this release reads only formats up to %d; use the later release that wrote it", byte(e), GuardedFormat)
 }
 
 func (newFormatError) Unwrap() error { return ErrFormat }
 
 // Encode returns the value that holds m.
 func Encode(m proto.Message) ([]byte, error) {
-	value, err := proto.MarshalOptions{Deterministic: true}.MarshalAppend([]byte{Format}, m)
+	format := byte(Format)
+	if model.Guarded(m) {
+		format = GuardedFormat
+	}
+	value, err := proto.MarshalOptions{Deterministic: true}.MarshalAppend([]byte{format}, m)
 	if err != nil {
 		return nil, fmt.Errorf("encode a record: %w", err)
 	}
@@ -39,10 +47,10 @@ func Decode(value []byte, m proto.Message) error {
 	switch {
 	case len(value) == 0:
 		return errors.New("the record is empty")
-	case value[0] > Format:
+	case value[0] > GuardedFormat:
 		return newFormatError(value[0])
-	case value[0] != Format:
-		return fmt.Errorf("the record has format %d, and this release reads only format %d", value[0], Format)
+	case value[0] < Format:
+		return fmt.Errorf("the record has format %d, which no release writes", value[0])
 	}
 	return proto.Unmarshal(value[1:], m)
 }

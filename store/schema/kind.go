@@ -22,7 +22,7 @@ type Kind struct {
 
 	segments []string      // of Pattern
 	record   proto.Message // a nil pointer of the values' type; nil if they hold no record
-	secret   func(proto.Message) (*model.Sealed, string)
+	secrets  func(proto.Message) ([]*model.Sealed, string)
 	hashed   func(id string) string // the part of an id that decides its partition
 }
 
@@ -40,8 +40,16 @@ func notBackedUp(k *Kind) { k.BackedUp = false }
 
 // sealing says where a record has its secret, and the context that the secret is sealed in.
 func sealing[M proto.Message](find func(M) (*model.Sealed, string)) option {
+	return sealingAll(func(m M) ([]*model.Sealed, string) {
+		sealed, context := find(m)
+		return []*model.Sealed{sealed}, context
+	})
+}
+
+// sealingAll is [sealing] for a record that can have several.
+func sealingAll[M proto.Message](find func(M) ([]*model.Sealed, string)) option {
 	return func(k *Kind) {
-		k.secret = func(m proto.Message) (*model.Sealed, string) { return find(m.(M)) }
+		k.secrets = func(m proto.Message) ([]*model.Sealed, string) { return find(m.(M)) }
 	}
 }
 
@@ -128,18 +136,18 @@ func (k *Kind) Decode(value []byte) (proto.Message, error) {
 	return record, Decode(value, record)
 }
 
-// Secret returns the secret in a record of the kind, or nil, and the context that it is sealed in.
-func (k *Kind) Secret(record proto.Message) (sealed *model.Sealed, context string) {
-	if k.secret == nil {
-		return nil, ""
+// Secrets returns those in a record of the kind, and the context that they are sealed in.
+func (k *Kind) Secrets(record proto.Message) (sealed []*model.Sealed, context string) {
+	if k.secrets != nil {
+		sealed, context = k.secrets(record)
 	}
-	return k.secret(record)
+	return slices.DeleteFunc(sealed, func(s *model.Sealed) bool { return s == nil }), context
 }
 
 // SecretPrefixes returns, in order, the prefixes of the keys whose records can have a secret.
 func SecretPrefixes() (prefixes []string) {
 	for _, k := range kinds {
-		if k.secret != nil {
+		if k.secrets != nil {
 			prefixes = append(prefixes, k.Key())
 		}
 	}

@@ -12,11 +12,13 @@ import "github.com/shingle-proxy/shingle/internal/model"
 // The kinds that shards copy and routers serve from.
 var (
 	Tenants = served[*model.Tenant](model.KindTenant)
-	Sites   = served[*model.Site](model.KindSite)
+	Sites   = served[*model.Site](model.KindSite, sealingAll(siteSecrets))
 	// Domains are the verified claims, of which a hostname has at most one.
 	Domains    = served[*model.Domain](model.KindDomain, sealing(domainSecret))
 	Chains     = served[*model.Chain](model.KindChain)
 	Challenges = served[*model.Challenges](model.KindChallenges)
+	Rules      = served[*model.Rules](model.KindRules, sealing(rulesSecrets))
+	Deployment = served[*model.Deployment](model.KindDeployment)
 )
 
 // The store as a whole.
@@ -35,7 +37,7 @@ var (
 	// records so that counting sends nothing to a router. They are also the index of tenants and sites.
 	Usages = records[*model.Usage]("usage/<kind>/P/<id>")
 	// History has the versions of each site.
-	History = records[*model.HistoryEntry]("history/P/<site>/<uid number>/<version number>")
+	History = records[*model.HistoryEntry]("history/P/<site>/<uid number>/<version number>", sealing(historySecrets))
 	Tokens  = records[*model.Token]("token/P/<id>", partitionedBy(TokenOwner))
 )
 

@@ -45,7 +45,7 @@ func TestRotationReachesEverySealedField(t *testing.T) {
 				}
 				at = at.Mutable(field).Message()
 			}
-			if sealed, _ := kind.Secret(record.Interface()); sealed != at.Interface() {
+			if sealed, _ := kind.Secrets(record.Interface()); len(sealed) != 1 || sealed[0] != at.Interface() {
 				t.Errorf("the declaration does not find %s in the records at %s", name, kind.Pattern)
 			}
 		}
@@ -54,7 +54,7 @@ func TestRotationReachesEverySealedField(t *testing.T) {
 
 func TestEveryRecordHasAKind(t *testing.T) {
 	known := map[protoreflect.Name]bool{ // none of these is a value in etcd
-		"Verdict": true, "KeyCheck": true, "BackupFrame": true, "BackupHeader": true, "BackupEntry": true, "BackupTrailer": true,
+		"Verdict": true, "KeyCheck": true, "Secrets": true, "BackupFrame": true, "BackupHeader": true, "BackupEntry": true, "BackupTrailer": true,
 		"Health": true, "Inventory": true, "Tally": true,
 		"CopyHealth": true, "Mark": true, "Gaps": true, "ResolverFailure": true,
 	}

@@ -41,3 +41,20 @@ func accountSecret(a *model.Account) (*model.Sealed, string) {
 func authoritySecret(a *model.Authority) (*model.Sealed, string) { return a.GetKey(), AuthorityContext }
 
 func ticketSecret(k *model.TicketKeys) (*model.Sealed, string) { return k.GetKeys(), TicketContext }
+
+// SiteContext returns that of the secrets of any version of a site.
+func SiteContext(site model.Key) string { return site.String() }
+
+// RulesContext returns that of the secrets of r.
+func RulesContext(r *model.Rules) string { return r.Key().String() }
+
+func siteSecrets(s *model.Site) ([]*model.Sealed, string) {
+	return []*model.Sealed{s.GetSecrets(), s.GetLastGood().GetSecrets()}, SiteContext(s.Key())
+}
+
+func historySecrets(e *model.HistoryEntry) (*model.Sealed, string) {
+	key, _ := model.ParseKey(e.GetSite())
+	return e.GetVersion().GetSecrets(), SiteContext(key)
+}
+
+func rulesSecrets(r *model.Rules) (*model.Sealed, string) { return r.GetSecrets(), RulesContext(r) }

@@ -134,19 +134,19 @@ func (k *Keyring) SealUnder(id string, secret []byte, context string) *model.Sea
 	return &model.Sealed{KeyId: id, Box: k.keys.find(id).Seal(nil, nil, secret, []byte(context))}
 }
 
-// Reseal puts the secret in a record under the key with an id, and reports whether that
+// Reseal puts the secrets in a record under the key with an id, and reports whether that
 // changed it. One that does not open is left as it is.
-func (k *Keyring) Reseal(kind *schema.Kind, record proto.Message, id string) bool {
-	sealed, context := kind.Secret(record)
-	if sealed == nil || sealed.GetKeyId() == id {
-		return false
+func (k *Keyring) Reseal(kind *schema.Kind, record proto.Message, id string) (changed bool) {
+	all, context := kind.Secrets(record)
+	for _, sealed := range all {
+		if sealed.GetKeyId() == id {
+			continue
+		}
+		if secret, err := k.Open(sealed, context); err == nil {
+			sealed.KeyId, sealed.Box, changed = id, k.SealUnder(id, secret, context).GetBox(), true
+		}
 	}
-	secret, err := k.Open(sealed, context)
-	if err != nil {
-		return false
-	}
-	sealed.KeyId, sealed.Box = id, k.SealUnder(id, secret, context).GetBox()
-	return true
+	return changed
 }
 
 // Open is the inverse of [Keyring.Seal].

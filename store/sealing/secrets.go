@@ -5,6 +5,8 @@ import (
 	"crypto/x509"
 	"fmt"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/shingle-proxy/shingle/internal/certs"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store/schema"
@@ -44,4 +46,44 @@ func (k *Keyring) PrivateKey(d *model.Domain) (certs.Key, error) {
 		return nil, nil
 	}
 	return k.Open(d.GetCertificate().GetKey(), schema.DomainContext(d))
+}
+
+// SealSecrets seals those of a site or a policy. It returns nil if there are none.
+func (k *Keyring) SealSecrets(values map[string]string, context string) *model.Sealed {
+	if len(values) == 0 {
+		return nil
+	}
+	plain, _ := proto.Marshal(&model.Secrets{Values: values}) // whose text has come through a message
+	return k.Seal(plain, context)
+}
+
+// SiteSecrets opens those of some versions of a site, any of which may be nil.
+func (k *Keyring) SiteSecrets(site model.Key, versions ...*model.SiteVersion) (map[string]string, error) {
+	var sealed []*model.Sealed
+	for _, v := range versions {
+		sealed = append(sealed, v.GetSecrets())
+	}
+	return k.openSecrets(schema.SiteContext(site), sealed...)
+}
+
+// RulesSecrets opens those of r, which may be nil.
+func (k *Keyring) RulesSecrets(r *model.Rules) (map[string]string, error) {
+	return k.openSecrets(schema.RulesContext(r), r.GetSecrets())
+}
+
+func (k *Keyring) openSecrets(context string, all ...*model.Sealed) (map[string]string, error) {
+	secrets := new(model.Secrets)
+	for _, sealed := range all {
+		if sealed == nil {
+			continue
+		}
+		plain, err := k.Open(sealed, context)
+		if err == nil {
+			err = proto.UnmarshalOptions{Merge: true}.Unmarshal(plain, secrets)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return secrets.GetValues(), nil
 }

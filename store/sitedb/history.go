@@ -94,8 +94,11 @@ func assignVersion(tx *store.Tx, old, s *model.Site) error {
 		setLastGood(tx, s, old.Current())
 	}
 	trim(tx, s, s.GetVersion()-MaxHistory)
-	return tx.Put(versionKey(s, s.GetVersion()),
-		&model.HistoryEntry{Version: s.Current(), CreateUnixMilli: tx.Now().UnixMilli(), Author: tx.Author()})
+	entry := &model.HistoryEntry{Version: s.Current(), CreateUnixMilli: tx.Now().UnixMilli(), Author: tx.Author()}
+	if s.GetSecrets() != nil {
+		entry.Site = s.Key().String()
+	}
+	return tx.Put(versionKey(s, s.GetVersion()), entry)
 }
 
 func setLastGood(tx *store.Tx, s *model.Site, v *model.SiteVersion) {

@@ -7,6 +7,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/util/textutil"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/rulesdb"
 	"github.com/shingle-proxy/shingle/store/schema"
 	"github.com/shingle-proxy/shingle/store/tenantdb"
 	"github.com/shingle-proxy/shingle/store/usagedb"
@@ -85,6 +86,9 @@ func Delete(tx *store.Tx, s *model.Site) error {
 		return store.Errorf(store.ErrInUse, "site %q is still used by %s; delete them or give them another site first", s.Key().ID, textutil.Count(n, "domain"))
 	}
 	if err := countConfig(tx, s, nil); err != nil {
+		return err
+	}
+	if err := rulesdb.Drop(tx, s.GetTenant(), s.GetRules()); err != nil {
 		return err
 	}
 	usagedb.DeleteCounted(tx, s.Key(), s.GetMeta())

@@ -31,7 +31,7 @@ func Put(tx *store.Tx, t *model.Tenant) error {
 		return store.Errorf(store.ErrExists, "tenant %q already exists", t.GetId())
 	}
 	t.Meta = meta
-	if !exists {
+	if !exists && t.GetRules() == nil { // rules have been counted in its usage already
 		if err := tx.Put(schema.Usage(t.Key()), new(model.Usage)); err != nil {
 			return err
 		}
@@ -39,7 +39,7 @@ func Put(tx *store.Tx, t *model.Tenant) error {
 	return tx.Put(schema.Serving(t.Key()), t)
 }
 
-// Delete deletes t, which was read in this transaction, with its tokens and its
+// Delete deletes t, which was read in this transaction, with its tokens, its rules and its
 // deleted domains. It fails with [store.ErrInUse] while t has sites or domains.
 func Delete(tx *store.Tx, t *model.Tenant) error {
 	usage, err := usagedb.Get(tx, t.Key())
@@ -57,6 +57,7 @@ func Delete(tx *store.Tx, t *model.Tenant) error {
 	}
 	usagedb.DeleteCounted(tx, t.Key(), t.GetMeta())
 	tx.DeletePrefix(schema.Tokens.Key(schema.Number(t.GetMeta().GetUid())))
+	tx.DeletePrefix(schema.Serving(model.Key{Kind: model.KindRules, ID: model.RulesPrefix(t.GetId())}))
 	tx.DeletePrefix(schema.Deleted.Key(t.GetId()))
 	tx.DeletePrefix(schema.PurgeQueues.Key(t.GetId()))
 	tx.DeletePrefix(schema.Reviews.Key(t.GetId()))

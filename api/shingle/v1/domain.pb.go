@@ -1320,7 +1320,10 @@ type MoveDomainRequest struct {
 	DestinationSite string                           `protobuf:"bytes,5,opt,name=destination_site,json=destinationSite,proto3" json:"destination_site,omitempty"`
 	MetadataPolicy  MoveDomainRequest_MetadataPolicy `protobuf:"varint,6,opt,name=metadata_policy,json=metadataPolicy,proto3,enum=shingle.v1.MoveDomainRequest_MetadataPolicy" json:"metadata_policy,omitempty"`
 	// Only for the policy REPLACE.
-	Metadata      map[string]string `protobuf:"bytes,7,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Metadata map[string]string `protobuf:"bytes,7,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Lets the old tenant's policy and the domain's redirects go with it to another
+	// tenant. Without this, such a move is refused while it has either.
+	KeepRules     bool `protobuf:"varint,8,opt,name=keep_rules,json=keepRules,proto3" json:"keep_rules,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1402,6 +1405,13 @@ func (x *MoveDomainRequest) GetMetadata() map[string]string {
 		return x.Metadata
 	}
 	return nil
+}
+
+func (x *MoveDomainRequest) GetKeepRules() bool {
+	if x != nil {
+		return x.KeepRules
+	}
+	return false
 }
 
 var File_shingle_v1_domain_proto protoreflect.FileDescriptor
@@ -1516,7 +1526,7 @@ const file_shingle_v1_domain_proto_rawDesc = "" +
 	"\x04etag\x18\x02 \x01(\tR\x04etag\x12#\n" +
 	"\rvalidate_only\x18\x03 \x01(\bR\fvalidateOnly\x12\x12\n" +
 	"\x04site\x18\x04 \x01(\tR\x04site\x12\x10\n" +
-	"\x03uid\x18\x05 \x01(\tR\x03uid\"\xe7\x03\n" +
+	"\x03uid\x18\x05 \x01(\tR\x03uid\"\x86\x04\n" +
 	"\x11MoveDomainRequest\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\x12\x12\n" +
 	"\x04etag\x18\x02 \x01(\tR\x04etag\x12#\n" +
@@ -1524,7 +1534,9 @@ const file_shingle_v1_domain_proto_rawDesc = "" +
 	"\x12destination_tenant\x18\x04 \x01(\tR\x11destinationTenant\x12)\n" +
 	"\x10destination_site\x18\x05 \x01(\tR\x0fdestinationSite\x12U\n" +
 	"\x0fmetadata_policy\x18\x06 \x01(\x0e2,.shingle.v1.MoveDomainRequest.MetadataPolicyR\x0emetadataPolicy\x12G\n" +
-	"\bmetadata\x18\a \x03(\v2+.shingle.v1.MoveDomainRequest.MetadataEntryR\bmetadata\x1a;\n" +
+	"\bmetadata\x18\a \x03(\v2+.shingle.v1.MoveDomainRequest.MetadataEntryR\bmetadata\x12\x1d\n" +
+	"\n" +
+	"keep_rules\x18\b \x01(\bR\tkeepRules\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"H\n" +

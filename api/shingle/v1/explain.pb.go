@@ -56,6 +56,16 @@ const (
 	Explanation_DELETED Explanation_Outcome = 13
 	// The wildcard above the name only lends its certificate.
 	Explanation_CERTIFICATE_ONLY Explanation_Outcome = 14
+	// A policy refuses the visitor's address or country with 403.
+	Explanation_DENIED Explanation_Outcome = 15
+	// A policy has maintenance on, so the status is 503.
+	Explanation_MAINTENANCE Explanation_Outcome = 16
+	// A policy refuses the request's Content-Length with 413.
+	Explanation_BODY_TOO_LARGE Explanation_Outcome = 17
+	// A policy asks for a password with 401.
+	Explanation_PASSWORD_REQUIRED Explanation_Outcome = 18
+	// Envoy answers a CORS preflight request with 200.
+	Explanation_PREFLIGHT Explanation_Outcome = 19
 )
 
 // Enum value maps for Explanation_Outcome.
@@ -76,6 +86,11 @@ var (
 		12: "PENDING_CERTIFICATE",
 		13: "DELETED",
 		14: "CERTIFICATE_ONLY",
+		15: "DENIED",
+		16: "MAINTENANCE",
+		17: "BODY_TOO_LARGE",
+		18: "PASSWORD_REQUIRED",
+		19: "PREFLIGHT",
 	}
 	Explanation_Outcome_value = map[string]int32{
 		"OUTCOME_UNSPECIFIED":  0,
@@ -93,6 +108,11 @@ var (
 		"PENDING_CERTIFICATE":  12,
 		"DELETED":              13,
 		"CERTIFICATE_ONLY":     14,
+		"DENIED":               15,
+		"MAINTENANCE":          16,
+		"BODY_TOO_LARGE":       17,
+		"PASSWORD_REQUIRED":    18,
+		"PREFLIGHT":            19,
 	}
 )
 
@@ -134,7 +154,11 @@ type ExplainUrlRequest struct {
 	Headers map[string]string `protobuf:"bytes,3,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// As "tenants/TENANT": whose pending or deleted domain to tell of. A deleted one
 	// is found in no other way. To a tenant's token it is always its own.
-	Tenant        string `protobuf:"bytes,4,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	Tenant string `protobuf:"bytes,4,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	// The visitor's address. If unset, it is one that no list has.
+	ClientIp string `protobuf:"bytes,5,opt,name=client_ip,json=clientIp,proto3" json:"client_ip,omitempty"`
+	// The visitor's country, as an ISO 3166 code. If unset, it is unknown.
+	Country       string `protobuf:"bytes,6,opt,name=country,proto3" json:"country,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -197,6 +221,20 @@ func (x *ExplainUrlRequest) GetTenant() string {
 	return ""
 }
 
+func (x *ExplainUrlRequest) GetClientIp() string {
+	if x != nil {
+		return x.ClientIp
+	}
+	return ""
+}
+
+func (x *ExplainUrlRequest) GetCountry() string {
+	if x != nil {
+		return x.Country
+	}
+	return ""
+}
+
 // What a request would get, and why.
 type Explanation struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -206,8 +244,8 @@ type Explanation struct {
 	// The URL as routes see it, with its path normalised.
 	Url    string `protobuf:"bytes,3,opt,name=url,proto3" json:"url,omitempty"`
 	Method string `protobuf:"bytes,4,opt,name=method,proto3" json:"method,omitempty"`
-	// For an http URL: where a 308 first sends the visitor. The other fields are then
-	// about that second request.
+	// For an http URL, unless a policy has plain_http: where a 308 first sends the visitor.
+	// The other fields are then about that second request.
 	HttpsRedirect string `protobuf:"bytes,5,opt,name=https_redirect,json=httpsRedirect,proto3" json:"https_redirect,omitempty"`
 	// The name's own domain or the wildcard above it, with the certificate that is served.
 	Domain *Domain `protobuf:"bytes,6,opt,name=domain,proto3" json:"domain,omitempty"`
@@ -223,13 +261,15 @@ type Explanation struct {
 	Status int32 `protobuf:"varint,11,opt,name=status,proto3" json:"status,omitempty"`
 	// The Location of a redirect.
 	Location string `protobuf:"bytes,12,opt,name=location,proto3" json:"location,omitempty"`
-	// The site has raw Envoy fields that bear on this request. They are not followed,
-	// so the answer may be another.
+	// The answer may be another, as raw Envoy fields, a forward authentication or a
+	// password that the caller may not try bear on this request.
 	Uncertain bool `protobuf:"varint,13,opt,name=uncertain,proto3" json:"uncertain,omitempty"`
 	// What else bears on the answer, in words.
 	Notes []string `protobuf:"bytes,14,rep,name=notes,proto3" json:"notes,omitempty"`
 	// Unset for a tenant's token.
-	Envoys        *HoldingEnvoys `protobuf:"bytes,15,opt,name=envoys,proto3" json:"envoys,omitempty"`
+	Envoys *HoldingEnvoys `protobuf:"bytes,15,opt,name=envoys,proto3" json:"envoys,omitempty"`
+	// The rules that the request meets, in order and in words, up to any that answers it.
+	Rules         []string `protobuf:"bytes,16,rep,name=rules,proto3" json:"rules,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -365,6 +405,13 @@ func (x *Explanation) GetNotes() []string {
 func (x *Explanation) GetEnvoys() *HoldingEnvoys {
 	if x != nil {
 		return x.Envoys
+	}
+	return nil
+}
+
+func (x *Explanation) GetRules() []string {
+	if x != nil {
+		return x.Rules
 	}
 	return nil
 }
@@ -634,15 +681,17 @@ var File_shingle_v1_explain_proto protoreflect.FileDescriptor
 const file_shingle_v1_explain_proto_rawDesc = "" +
 	"\n" +
 	"\x18shingle/v1/explain.proto\x12\n" +
-	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x17shingle/v1/domain.proto\x1a\x1cshingle/v1/site_config.proto\"\xdd\x01\n" +
+	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x17shingle/v1/domain.proto\x1a\x1cshingle/v1/site_config.proto\"\x94\x02\n" +
 	"\x11ExplainUrlRequest\x12\x16\n" +
 	"\x03url\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x03url\x12\x16\n" +
 	"\x06method\x18\x02 \x01(\tR\x06method\x12D\n" +
 	"\aheaders\x18\x03 \x03(\v2*.shingle.v1.ExplainUrlRequest.HeadersEntryR\aheaders\x12\x16\n" +
-	"\x06tenant\x18\x04 \x01(\tR\x06tenant\x1a:\n" +
+	"\x06tenant\x18\x04 \x01(\tR\x06tenant\x12\x1b\n" +
+	"\tclient_ip\x18\x05 \x01(\tR\bclientIp\x12\x18\n" +
+	"\acountry\x18\x06 \x01(\tR\acountry\x1a:\n" +
 	"\fHeadersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xec\x06\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd9\a\n" +
 	"\vExplanation\x129\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x1f.shingle.v1.Explanation.OutcomeR\aoutcome\x12\x18\n" +
 	"\asummary\x18\x02 \x01(\tR\asummary\x12\x10\n" +
@@ -659,7 +708,8 @@ const file_shingle_v1_explain_proto_rawDesc = "" +
 	"\blocation\x18\f \x01(\tR\blocation\x12\x1c\n" +
 	"\tuncertain\x18\r \x01(\bR\tuncertain\x12\x14\n" +
 	"\x05notes\x18\x0e \x03(\tR\x05notes\x121\n" +
-	"\x06envoys\x18\x0f \x01(\v2\x19.shingle.v1.HoldingEnvoysR\x06envoys\"\x95\x02\n" +
+	"\x06envoys\x18\x0f \x01(\v2\x19.shingle.v1.HoldingEnvoysR\x06envoys\x12\x14\n" +
+	"\x05rules\x18\x10 \x03(\tR\x05rules\"\xec\x02\n" +
 	"\aOutcome\x12\x17\n" +
 	"\x13OUTCOME_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tFORWARDED\x10\x01\x12\x0e\n" +
@@ -677,7 +727,13 @@ const file_shingle_v1_explain_proto_rawDesc = "" +
 	"\x14PENDING_VERIFICATION\x10\v\x12\x17\n" +
 	"\x13PENDING_CERTIFICATE\x10\f\x12\v\n" +
 	"\aDELETED\x10\r\x12\x14\n" +
-	"\x10CERTIFICATE_ONLY\x10\x0e\"<\n" +
+	"\x10CERTIFICATE_ONLY\x10\x0e\x12\n" +
+	"\n" +
+	"\x06DENIED\x10\x0f\x12\x0f\n" +
+	"\vMAINTENANCE\x10\x10\x12\x12\n" +
+	"\x0eBODY_TOO_LARGE\x10\x11\x12\x15\n" +
+	"\x11PASSWORD_REQUIRED\x10\x12\x12\r\n" +
+	"\tPREFLIGHT\x10\x13\"<\n" +
 	"\fSkippedRoute\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x05R\x05index\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\"M\n" +

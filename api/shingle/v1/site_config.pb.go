@@ -78,7 +78,7 @@ func (Origin_Protocol) EnumDescriptor() ([]byte, []int) {
 }
 
 // What a site does with a request. A site file is this message as YAML or JSON.
-// All of its text is literal: nothing in it expands.
+// Its text is literal, but for the captures of a route's regex in a new path.
 type SiteConfig struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The servers behind the site, by a name that routes use. Up to 16. A site whose
@@ -95,6 +95,8 @@ type SiteConfig struct {
 	Hsts *Hsts `protobuf:"bytes,5,opt,name=hsts,proto3" json:"hsts,omitempty"`
 	// Compresses text for visitors that accept it, unless the origin already has.
 	Compression bool `protobuf:"varint,6,opt,name=compression,proto3" json:"compression,omitempty"`
+	// Rules for every request to the site. They apply beside those of SetPolicy.
+	Policy *Policy `protobuf:"bytes,7,opt,name=policy,proto3" json:"policy,omitempty"`
 	// Fields of Envoy's VirtualHost, in its JSON form, for what this message lacks.
 	// Only the operator writes a site that has any.
 	Envoy         *structpb.Struct `protobuf:"bytes,15,opt,name=envoy,proto3" json:"envoy,omitempty"`
@@ -174,6 +176,13 @@ func (x *SiteConfig) GetCompression() bool {
 	return false
 }
 
+func (x *SiteConfig) GetPolicy() *Policy {
+	if x != nil {
+		return x.Policy
+	}
+	return nil
+}
+
 func (x *SiteConfig) GetEnvoy() *structpb.Struct {
 	if x != nil {
 		return x.Envoy
@@ -181,10 +190,11 @@ func (x *SiteConfig) GetEnvoy() *structpb.Struct {
 	return nil
 }
 
-// Servers that give the same answers. Set one of url and urls.
+// Servers that give the same answers. Set one of url, urls and regions.
 type Origin struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "http://HOST[:PORT]" or "https://HOST[:PORT]", with no path.
+	// "http://HOST[:PORT][/PATH]" or "https://HOST[:PORT][/PATH]". The path is put ahead
+	// of each request's, and is the same in all of an origin's URLs.
 	Url string `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
 	// How an https origin is verified.
 	Tls *OriginTls `protobuf:"bytes,2,opt,name=tls,proto3" json:"tls,omitempty"`
@@ -193,7 +203,12 @@ type Origin struct {
 	// URLs of that scheme too, for when the others cannot be reached.
 	BackupUrls []string `protobuf:"bytes,4,rep,name=backup_urls,json=backupUrls,proto3" json:"backup_urls,omitempty"`
 	// HTTP1 if unset.
-	Protocol      Origin_Protocol `protobuf:"varint,5,opt,name=protocol,proto3,enum=shingle.v1.Origin_Protocol" json:"protocol,omitempty"`
+	Protocol Origin_Protocol `protobuf:"varint,5,opt,name=protocol,proto3,enum=shingle.v1.Origin_Protocol" json:"protocol,omitempty"`
+	// URLs by region. An Envoy uses those of its own region while it can reach any, and
+	// then the others. One in none of these regions uses them all. Up to 8.
+	Regions []*OriginRegion `protobuf:"bytes,6,rep,name=regions,proto3" json:"regions,omitempty"`
+	// A header that every request to this origin has, so that it can refuse all others.
+	SecretHeader  *SecretHeader `protobuf:"bytes,7,opt,name=secret_header,json=secretHeader,proto3" json:"secret_header,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -263,6 +278,128 @@ func (x *Origin) GetProtocol() Origin_Protocol {
 	return Origin_PROTOCOL_UNSPECIFIED
 }
 
+func (x *Origin) GetRegions() []*OriginRegion {
+	if x != nil {
+		return x.Regions
+	}
+	return nil
+}
+
+func (x *Origin) GetSecretHeader() *SecretHeader {
+	if x != nil {
+		return x.SecretHeader
+	}
+	return nil
+}
+
+// An origin's servers in one region.
+type OriginRegion struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As given to the Envoys there.
+	Name          string   `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Urls          []string `protobuf:"bytes,2,rep,name=urls,proto3" json:"urls,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OriginRegion) Reset() {
+	*x = OriginRegion{}
+	mi := &file_shingle_v1_site_config_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OriginRegion) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OriginRegion) ProtoMessage() {}
+
+func (x *OriginRegion) ProtoReflect() protoreflect.Message {
+	mi := &file_shingle_v1_site_config_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OriginRegion.ProtoReflect.Descriptor instead.
+func (*OriginRegion) Descriptor() ([]byte, []int) {
+	return file_shingle_v1_site_config_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *OriginRegion) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *OriginRegion) GetUrls() []string {
+	if x != nil {
+		return x.Urls
+	}
+	return nil
+}
+
+// A header whose value only Envoy and an origin know.
+type SecretHeader struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// It is returned as a "sealed:" reference, which keeps the value if it is sent back.
+	Value         string `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SecretHeader) Reset() {
+	*x = SecretHeader{}
+	mi := &file_shingle_v1_site_config_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SecretHeader) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SecretHeader) ProtoMessage() {}
+
+func (x *SecretHeader) ProtoReflect() protoreflect.Message {
+	mi := &file_shingle_v1_site_config_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SecretHeader.ProtoReflect.Descriptor instead.
+func (*SecretHeader) Descriptor() ([]byte, []int) {
+	return file_shingle_v1_site_config_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *SecretHeader) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *SecretHeader) GetValue() string {
+	if x != nil {
+		return x.Value
+	}
+	return ""
+}
+
 // An origin's certificate is always verified. This says against what.
 type OriginTls struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -270,14 +407,19 @@ type OriginTls struct {
 	// if unset.
 	ServerName string `protobuf:"bytes,1,opt,name=server_name,json=serverName,proto3" json:"server_name,omitempty"`
 	// The roots to trust, as PEM. Those of Envoy's machine if unset.
-	CaPem         string `protobuf:"bytes,2,opt,name=ca_pem,json=caPem,proto3" json:"ca_pem,omitempty"`
+	CaPem string `protobuf:"bytes,2,opt,name=ca_pem,json=caPem,proto3" json:"ca_pem,omitempty"`
+	// A certificate that Envoy shows to the origin, as PEM, with any intermediates.
+	ClientCertificatePem string `protobuf:"bytes,3,opt,name=client_certificate_pem,json=clientCertificatePem,proto3" json:"client_certificate_pem,omitempty"`
+	// Its key, as PEM. It is returned as a "sealed:" reference, which keeps the key if it
+	// is sent back.
+	ClientKeyPem  string `protobuf:"bytes,4,opt,name=client_key_pem,json=clientKeyPem,proto3" json:"client_key_pem,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *OriginTls) Reset() {
 	*x = OriginTls{}
-	mi := &file_shingle_v1_site_config_proto_msgTypes[2]
+	mi := &file_shingle_v1_site_config_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -289,7 +431,7 @@ func (x *OriginTls) String() string {
 func (*OriginTls) ProtoMessage() {}
 
 func (x *OriginTls) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_site_config_proto_msgTypes[2]
+	mi := &file_shingle_v1_site_config_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -302,7 +444,7 @@ func (x *OriginTls) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OriginTls.ProtoReflect.Descriptor instead.
 func (*OriginTls) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_site_config_proto_rawDescGZIP(), []int{2}
+	return file_shingle_v1_site_config_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *OriginTls) GetServerName() string {
@@ -315,6 +457,20 @@ func (x *OriginTls) GetServerName() string {
 func (x *OriginTls) GetCaPem() string {
 	if x != nil {
 		return x.CaPem
+	}
+	return ""
+}
+
+func (x *OriginTls) GetClientCertificatePem() string {
+	if x != nil {
+		return x.ClientCertificatePem
+	}
+	return ""
+}
+
+func (x *OriginTls) GetClientKeyPem() string {
+	if x != nil {
+		return x.ClientKeyPem
 	}
 	return ""
 }
@@ -348,6 +504,8 @@ type Route struct {
 	IdleTimeout *durationpb.Duration `protobuf:"bytes,11,opt,name=idle_timeout,json=idleTimeout,proto3" json:"idle_timeout,omitempty"`
 	// If unset, only a request that no origin has acted on is tried again.
 	Retry *Retry `protobuf:"bytes,12,opt,name=retry,proto3" json:"retry,omitempty"`
+	// Rules for the requests that take this route.
+	Policy *Policy `protobuf:"bytes,13,opt,name=policy,proto3" json:"policy,omitempty"`
 	// Fields of Envoy's Route, like those of the site.
 	Envoy         *structpb.Struct `protobuf:"bytes,15,opt,name=envoy,proto3" json:"envoy,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -356,7 +514,7 @@ type Route struct {
 
 func (x *Route) Reset() {
 	*x = Route{}
-	mi := &file_shingle_v1_site_config_proto_msgTypes[3]
+	mi := &file_shingle_v1_site_config_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -368,7 +526,7 @@ func (x *Route) String() string {
 func (*Route) ProtoMessage() {}
 
 func (x *Route) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_site_config_proto_msgTypes[3]
+	mi := &file_shingle_v1_site_config_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -381,7 +539,7 @@ func (x *Route) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Route.ProtoReflect.Descriptor instead.
 func (*Route) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_site_config_proto_rawDescGZIP(), []int{3}
+	return file_shingle_v1_site_config_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Route) GetMatch() *RouteMatch {
@@ -468,6 +626,13 @@ func (x *Route) GetRetry() *Retry {
 	return nil
 }
 
+func (x *Route) GetPolicy() *Policy {
+	if x != nil {
+		return x.Policy
+	}
+	return nil
+}
+
 func (x *Route) GetEnvoy() *structpb.Struct {
 	if x != nil {
 		return x.Envoy
@@ -498,7 +663,7 @@ type RouteMatch struct {
 
 func (x *RouteMatch) Reset() {
 	*x = RouteMatch{}
-	mi := &file_shingle_v1_site_config_proto_msgTypes[4]
+	mi := &file_shingle_v1_site_config_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -510,7 +675,7 @@ func (x *RouteMatch) String() string {
 func (*RouteMatch) ProtoMessage() {}
 
 func (x *RouteMatch) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_site_config_proto_msgTypes[4]
+	mi := &file_shingle_v1_site_config_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -523,7 +688,7 @@ func (x *RouteMatch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RouteMatch.ProtoReflect.Descriptor instead.
 func (*RouteMatch) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_site_config_proto_rawDescGZIP(), []int{4}
+	return file_shingle_v1_site_config_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *RouteMatch) GetPrefix() string {
@@ -590,7 +755,7 @@ type ValueMatch struct {
 
 func (x *ValueMatch) Reset() {
 	*x = ValueMatch{}
-	mi := &file_shingle_v1_site_config_proto_msgTypes[5]
+	mi := &file_shingle_v1_site_config_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -602,7 +767,7 @@ func (x *ValueMatch) String() string {
 func (*ValueMatch) ProtoMessage() {}
 
 func (x *ValueMatch) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_site_config_proto_msgTypes[5]
+	mi := &file_shingle_v1_site_config_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -615,7 +780,7 @@ func (x *ValueMatch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ValueMatch.ProtoReflect.Descriptor instead.
 func (*ValueMatch) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_site_config_proto_rawDescGZIP(), []int{5}
+	return file_shingle_v1_site_config_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ValueMatch) GetName() string {
@@ -720,7 +885,7 @@ type WeightedOrigin struct {
 
 func (x *WeightedOrigin) Reset() {
 	*x = WeightedOrigin{}
-	mi := &file_shingle_v1_site_config_proto_msgTypes[6]
+	mi := &file_shingle_v1_site_config_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -732,7 +897,7 @@ func (x *WeightedOrigin) String() string {
 func (*WeightedOrigin) ProtoMessage() {}
 
 func (x *WeightedOrigin) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_site_config_proto_msgTypes[6]
+	mi := &file_shingle_v1_site_config_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -745,7 +910,7 @@ func (x *WeightedOrigin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WeightedOrigin.ProtoReflect.Descriptor instead.
 func (*WeightedOrigin) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_site_config_proto_rawDescGZIP(), []int{6}
+	return file_shingle_v1_site_config_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *WeightedOrigin) GetOrigin() string {
@@ -775,7 +940,7 @@ type Sticky struct {
 
 func (x *Sticky) Reset() {
 	*x = Sticky{}
-	mi := &file_shingle_v1_site_config_proto_msgTypes[7]
+	mi := &file_shingle_v1_site_config_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -787,7 +952,7 @@ func (x *Sticky) String() string {
 func (*Sticky) ProtoMessage() {}
 
 func (x *Sticky) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_site_config_proto_msgTypes[7]
+	mi := &file_shingle_v1_site_config_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -800,7 +965,7 @@ func (x *Sticky) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sticky.ProtoReflect.Descriptor instead.
 func (*Sticky) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_site_config_proto_rawDescGZIP(), []int{7}
+	return file_shingle_v1_site_config_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Sticky) GetCookie() string {
@@ -818,7 +983,8 @@ func (x *Sticky) GetMaxAge() *durationpb.Duration {
 }
 
 // Where a visitor is sent: to url, or else to the URL that was asked for with some
-// of its parts replaced.
+// of its parts replaced. In the path of url, and in path, $1 to $9 stand for the groups
+// of the route's regex, and $$ for a dollar sign.
 type Redirect struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The whole target: an http or https URL, or a path with any query.
@@ -839,7 +1005,7 @@ type Redirect struct {
 
 func (x *Redirect) Reset() {
 	*x = Redirect{}
-	mi := &file_shingle_v1_site_config_proto_msgTypes[8]
+	mi := &file_shingle_v1_site_config_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -851,7 +1017,7 @@ func (x *Redirect) String() string {
 func (*Redirect) ProtoMessage() {}
 
 func (x *Redirect) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_site_config_proto_msgTypes[8]
+	mi := &file_shingle_v1_site_config_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -864,7 +1030,7 @@ func (x *Redirect) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Redirect.ProtoReflect.Descriptor instead.
 func (*Redirect) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_site_config_proto_rawDescGZIP(), []int{8}
+	return file_shingle_v1_site_config_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Redirect) GetUrl() string {
@@ -924,7 +1090,7 @@ type FixedResponse struct {
 
 func (x *FixedResponse) Reset() {
 	*x = FixedResponse{}
-	mi := &file_shingle_v1_site_config_proto_msgTypes[9]
+	mi := &file_shingle_v1_site_config_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -936,7 +1102,7 @@ func (x *FixedResponse) String() string {
 func (*FixedResponse) ProtoMessage() {}
 
 func (x *FixedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_site_config_proto_msgTypes[9]
+	mi := &file_shingle_v1_site_config_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -949,7 +1115,7 @@ func (x *FixedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FixedResponse.ProtoReflect.Descriptor instead.
 func (*FixedResponse) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_site_config_proto_rawDescGZIP(), []int{9}
+	return file_shingle_v1_site_config_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *FixedResponse) GetStatus() int32 {
@@ -973,7 +1139,8 @@ func (x *FixedResponse) GetContentType() string {
 	return ""
 }
 
-// Changes to what an origin is asked for. The query is kept.
+// Changes to what an origin is asked for. The query is kept. In path, $1 to $9 stand for
+// the groups of the route's regex, and $$ for a dollar sign.
 type Rewrite struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Replaces the whole path.
@@ -990,7 +1157,7 @@ type Rewrite struct {
 
 func (x *Rewrite) Reset() {
 	*x = Rewrite{}
-	mi := &file_shingle_v1_site_config_proto_msgTypes[10]
+	mi := &file_shingle_v1_site_config_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1002,7 +1169,7 @@ func (x *Rewrite) String() string {
 func (*Rewrite) ProtoMessage() {}
 
 func (x *Rewrite) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_site_config_proto_msgTypes[10]
+	mi := &file_shingle_v1_site_config_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1015,7 +1182,7 @@ func (x *Rewrite) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rewrite.ProtoReflect.Descriptor instead.
 func (*Rewrite) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_site_config_proto_rawDescGZIP(), []int{10}
+	return file_shingle_v1_site_config_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Rewrite) GetPath() string {
@@ -1065,7 +1232,7 @@ type Retry struct {
 
 func (x *Retry) Reset() {
 	*x = Retry{}
-	mi := &file_shingle_v1_site_config_proto_msgTypes[11]
+	mi := &file_shingle_v1_site_config_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1077,7 +1244,7 @@ func (x *Retry) String() string {
 func (*Retry) ProtoMessage() {}
 
 func (x *Retry) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_site_config_proto_msgTypes[11]
+	mi := &file_shingle_v1_site_config_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1090,7 +1257,7 @@ func (x *Retry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Retry.ProtoReflect.Descriptor instead.
 func (*Retry) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_site_config_proto_rawDescGZIP(), []int{11}
+	return file_shingle_v1_site_config_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Retry) GetAttempts() int32 {
@@ -1136,7 +1303,7 @@ type HeaderChanges struct {
 
 func (x *HeaderChanges) Reset() {
 	*x = HeaderChanges{}
-	mi := &file_shingle_v1_site_config_proto_msgTypes[12]
+	mi := &file_shingle_v1_site_config_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1148,7 +1315,7 @@ func (x *HeaderChanges) String() string {
 func (*HeaderChanges) ProtoMessage() {}
 
 func (x *HeaderChanges) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_site_config_proto_msgTypes[12]
+	mi := &file_shingle_v1_site_config_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1161,7 +1328,7 @@ func (x *HeaderChanges) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeaderChanges.ProtoReflect.Descriptor instead.
 func (*HeaderChanges) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_site_config_proto_rawDescGZIP(), []int{12}
+	return file_shingle_v1_site_config_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *HeaderChanges) GetSet() map[string]string {
@@ -1200,7 +1367,7 @@ type Hsts struct {
 
 func (x *Hsts) Reset() {
 	*x = Hsts{}
-	mi := &file_shingle_v1_site_config_proto_msgTypes[13]
+	mi := &file_shingle_v1_site_config_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1212,7 +1379,7 @@ func (x *Hsts) String() string {
 func (*Hsts) ProtoMessage() {}
 
 func (x *Hsts) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_site_config_proto_msgTypes[13]
+	mi := &file_shingle_v1_site_config_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1225,7 +1392,7 @@ func (x *Hsts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hsts.ProtoReflect.Descriptor instead.
 func (*Hsts) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_site_config_proto_rawDescGZIP(), []int{13}
+	return file_shingle_v1_site_config_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Hsts) GetMaxAge() *durationpb.Duration {
@@ -1254,7 +1421,7 @@ var File_shingle_v1_site_config_proto protoreflect.FileDescriptor
 const file_shingle_v1_site_config_proto_rawDesc = "" +
 	"\n" +
 	"\x1cshingle/v1/site_config.proto\x12\n" +
-	"shingle.v1\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\"\xc7\x03\n" +
+	"shingle.v1\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x17shingle/v1/policy.proto\"\xf3\x03\n" +
 	"\n" +
 	"SiteConfig\x12=\n" +
 	"\aorigins\x18\x01 \x03(\v2#.shingle.v1.SiteConfig.OriginsEntryR\aorigins\x12)\n" +
@@ -1262,26 +1429,37 @@ const file_shingle_v1_site_config_proto_rawDesc = "" +
 	"\x10response_headers\x18\x03 \x01(\v2\x19.shingle.v1.HeaderChangesR\x0fresponseHeaders\x12B\n" +
 	"\x0frequest_headers\x18\x04 \x01(\v2\x19.shingle.v1.HeaderChangesR\x0erequestHeaders\x12$\n" +
 	"\x04hsts\x18\x05 \x01(\v2\x10.shingle.v1.HstsR\x04hsts\x12 \n" +
-	"\vcompression\x18\x06 \x01(\bR\vcompression\x12-\n" +
+	"\vcompression\x18\x06 \x01(\bR\vcompression\x12*\n" +
+	"\x06policy\x18\a \x01(\v2\x12.shingle.v1.PolicyR\x06policy\x12-\n" +
 	"\x05envoy\x18\x0f \x01(\v2\x17.google.protobuf.StructR\x05envoy\x1aN\n" +
 	"\fOriginsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12(\n" +
-	"\x05value\x18\x02 \x01(\v2\x12.shingle.v1.OriginR\x05value:\x028\x01\"\xed\x01\n" +
+	"\x05value\x18\x02 \x01(\v2\x12.shingle.v1.OriginR\x05value:\x028\x01\"\xe0\x02\n" +
 	"\x06Origin\x12\x10\n" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x12'\n" +
 	"\x03tls\x18\x02 \x01(\v2\x15.shingle.v1.OriginTlsR\x03tls\x12\x12\n" +
 	"\x04urls\x18\x03 \x03(\tR\x04urls\x12\x1f\n" +
 	"\vbackup_urls\x18\x04 \x03(\tR\n" +
 	"backupUrls\x127\n" +
-	"\bprotocol\x18\x05 \x01(\x0e2\x1b.shingle.v1.Origin.ProtocolR\bprotocol\":\n" +
+	"\bprotocol\x18\x05 \x01(\x0e2\x1b.shingle.v1.Origin.ProtocolR\bprotocol\x122\n" +
+	"\aregions\x18\x06 \x03(\v2\x18.shingle.v1.OriginRegionR\aregions\x12=\n" +
+	"\rsecret_header\x18\a \x01(\v2\x18.shingle.v1.SecretHeaderR\fsecretHeader\":\n" +
 	"\bProtocol\x12\x18\n" +
 	"\x14PROTOCOL_UNSPECIFIED\x10\x00\x12\t\n" +
 	"\x05HTTP1\x10\x01\x12\t\n" +
-	"\x05HTTP2\x10\x02\"C\n" +
+	"\x05HTTP2\x10\x02\"B\n" +
+	"\fOriginRegion\x12\x18\n" +
+	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\x12\x18\n" +
+	"\x04urls\x18\x02 \x03(\tB\x04\xe2A\x01\x02R\x04urls\"G\n" +
+	"\fSecretHeader\x12\x18\n" +
+	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\x12\x1d\n" +
+	"\x05value\x18\x02 \x01(\tB\a\xe2A\x01\x02\x80\x01\x01R\x05value\"\xa4\x01\n" +
 	"\tOriginTls\x12\x1f\n" +
 	"\vserver_name\x18\x01 \x01(\tR\n" +
 	"serverName\x12\x15\n" +
-	"\x06ca_pem\x18\x02 \x01(\tR\x05caPem\"\x96\x05\n" +
+	"\x06ca_pem\x18\x02 \x01(\tR\x05caPem\x124\n" +
+	"\x16client_certificate_pem\x18\x03 \x01(\tR\x14clientCertificatePem\x12)\n" +
+	"\x0eclient_key_pem\x18\x04 \x01(\tB\x03\x80\x01\x01R\fclientKeyPem\"\xc2\x05\n" +
 	"\x05Route\x12,\n" +
 	"\x05match\x18\x01 \x01(\v2\x16.shingle.v1.RouteMatchR\x05match\x12\x16\n" +
 	"\x06origin\x18\x02 \x01(\tR\x06origin\x120\n" +
@@ -1295,7 +1473,8 @@ const file_shingle_v1_site_config_proto_rawDesc = "" +
 	"\atimeout\x18\n" +
 	" \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12<\n" +
 	"\fidle_timeout\x18\v \x01(\v2\x19.google.protobuf.DurationR\vidleTimeout\x12'\n" +
-	"\x05retry\x18\f \x01(\v2\x11.shingle.v1.RetryR\x05retry\x12-\n" +
+	"\x05retry\x18\f \x01(\v2\x11.shingle.v1.RetryR\x05retry\x12*\n" +
+	"\x06policy\x18\r \x01(\v2\x12.shingle.v1.PolicyR\x06policy\x12-\n" +
 	"\x05envoy\x18\x0f \x01(\v2\x17.google.protobuf.StructR\x05envoy\"\xe8\x01\n" +
 	"\n" +
 	"RouteMatch\x12\x16\n" +
@@ -1373,63 +1552,70 @@ func file_shingle_v1_site_config_proto_rawDescGZIP() []byte {
 }
 
 var file_shingle_v1_site_config_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_shingle_v1_site_config_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_shingle_v1_site_config_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_shingle_v1_site_config_proto_goTypes = []any{
 	(Origin_Protocol)(0),        // 0: shingle.v1.Origin.Protocol
 	(*SiteConfig)(nil),          // 1: shingle.v1.SiteConfig
 	(*Origin)(nil),              // 2: shingle.v1.Origin
-	(*OriginTls)(nil),           // 3: shingle.v1.OriginTls
-	(*Route)(nil),               // 4: shingle.v1.Route
-	(*RouteMatch)(nil),          // 5: shingle.v1.RouteMatch
-	(*ValueMatch)(nil),          // 6: shingle.v1.ValueMatch
-	(*WeightedOrigin)(nil),      // 7: shingle.v1.WeightedOrigin
-	(*Sticky)(nil),              // 8: shingle.v1.Sticky
-	(*Redirect)(nil),            // 9: shingle.v1.Redirect
-	(*FixedResponse)(nil),       // 10: shingle.v1.FixedResponse
-	(*Rewrite)(nil),             // 11: shingle.v1.Rewrite
-	(*Retry)(nil),               // 12: shingle.v1.Retry
-	(*HeaderChanges)(nil),       // 13: shingle.v1.HeaderChanges
-	(*Hsts)(nil),                // 14: shingle.v1.Hsts
-	nil,                         // 15: shingle.v1.SiteConfig.OriginsEntry
-	nil,                         // 16: shingle.v1.HeaderChanges.SetEntry
-	nil,                         // 17: shingle.v1.HeaderChanges.AddEntry
-	(*structpb.Struct)(nil),     // 18: google.protobuf.Struct
-	(*durationpb.Duration)(nil), // 19: google.protobuf.Duration
+	(*OriginRegion)(nil),        // 3: shingle.v1.OriginRegion
+	(*SecretHeader)(nil),        // 4: shingle.v1.SecretHeader
+	(*OriginTls)(nil),           // 5: shingle.v1.OriginTls
+	(*Route)(nil),               // 6: shingle.v1.Route
+	(*RouteMatch)(nil),          // 7: shingle.v1.RouteMatch
+	(*ValueMatch)(nil),          // 8: shingle.v1.ValueMatch
+	(*WeightedOrigin)(nil),      // 9: shingle.v1.WeightedOrigin
+	(*Sticky)(nil),              // 10: shingle.v1.Sticky
+	(*Redirect)(nil),            // 11: shingle.v1.Redirect
+	(*FixedResponse)(nil),       // 12: shingle.v1.FixedResponse
+	(*Rewrite)(nil),             // 13: shingle.v1.Rewrite
+	(*Retry)(nil),               // 14: shingle.v1.Retry
+	(*HeaderChanges)(nil),       // 15: shingle.v1.HeaderChanges
+	(*Hsts)(nil),                // 16: shingle.v1.Hsts
+	nil,                         // 17: shingle.v1.SiteConfig.OriginsEntry
+	nil,                         // 18: shingle.v1.HeaderChanges.SetEntry
+	nil,                         // 19: shingle.v1.HeaderChanges.AddEntry
+	(*Policy)(nil),              // 20: shingle.v1.Policy
+	(*structpb.Struct)(nil),     // 21: google.protobuf.Struct
+	(*durationpb.Duration)(nil), // 22: google.protobuf.Duration
 }
 var file_shingle_v1_site_config_proto_depIdxs = []int32{
-	15, // 0: shingle.v1.SiteConfig.origins:type_name -> shingle.v1.SiteConfig.OriginsEntry
-	4,  // 1: shingle.v1.SiteConfig.routes:type_name -> shingle.v1.Route
-	13, // 2: shingle.v1.SiteConfig.response_headers:type_name -> shingle.v1.HeaderChanges
-	13, // 3: shingle.v1.SiteConfig.request_headers:type_name -> shingle.v1.HeaderChanges
-	14, // 4: shingle.v1.SiteConfig.hsts:type_name -> shingle.v1.Hsts
-	18, // 5: shingle.v1.SiteConfig.envoy:type_name -> google.protobuf.Struct
-	3,  // 6: shingle.v1.Origin.tls:type_name -> shingle.v1.OriginTls
-	0,  // 7: shingle.v1.Origin.protocol:type_name -> shingle.v1.Origin.Protocol
-	5,  // 8: shingle.v1.Route.match:type_name -> shingle.v1.RouteMatch
-	7,  // 9: shingle.v1.Route.split:type_name -> shingle.v1.WeightedOrigin
-	9,  // 10: shingle.v1.Route.redirect:type_name -> shingle.v1.Redirect
-	10, // 11: shingle.v1.Route.respond:type_name -> shingle.v1.FixedResponse
-	8,  // 12: shingle.v1.Route.sticky:type_name -> shingle.v1.Sticky
-	11, // 13: shingle.v1.Route.rewrite:type_name -> shingle.v1.Rewrite
-	13, // 14: shingle.v1.Route.request_headers:type_name -> shingle.v1.HeaderChanges
-	13, // 15: shingle.v1.Route.response_headers:type_name -> shingle.v1.HeaderChanges
-	19, // 16: shingle.v1.Route.timeout:type_name -> google.protobuf.Duration
-	19, // 17: shingle.v1.Route.idle_timeout:type_name -> google.protobuf.Duration
-	12, // 18: shingle.v1.Route.retry:type_name -> shingle.v1.Retry
-	18, // 19: shingle.v1.Route.envoy:type_name -> google.protobuf.Struct
-	6,  // 20: shingle.v1.RouteMatch.headers:type_name -> shingle.v1.ValueMatch
-	6,  // 21: shingle.v1.RouteMatch.query:type_name -> shingle.v1.ValueMatch
-	19, // 22: shingle.v1.Sticky.max_age:type_name -> google.protobuf.Duration
-	19, // 23: shingle.v1.Retry.per_try_timeout:type_name -> google.protobuf.Duration
-	16, // 24: shingle.v1.HeaderChanges.set:type_name -> shingle.v1.HeaderChanges.SetEntry
-	17, // 25: shingle.v1.HeaderChanges.add:type_name -> shingle.v1.HeaderChanges.AddEntry
-	19, // 26: shingle.v1.Hsts.max_age:type_name -> google.protobuf.Duration
-	2,  // 27: shingle.v1.SiteConfig.OriginsEntry.value:type_name -> shingle.v1.Origin
-	28, // [28:28] is the sub-list for method output_type
-	28, // [28:28] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	17, // 0: shingle.v1.SiteConfig.origins:type_name -> shingle.v1.SiteConfig.OriginsEntry
+	6,  // 1: shingle.v1.SiteConfig.routes:type_name -> shingle.v1.Route
+	15, // 2: shingle.v1.SiteConfig.response_headers:type_name -> shingle.v1.HeaderChanges
+	15, // 3: shingle.v1.SiteConfig.request_headers:type_name -> shingle.v1.HeaderChanges
+	16, // 4: shingle.v1.SiteConfig.hsts:type_name -> shingle.v1.Hsts
+	20, // 5: shingle.v1.SiteConfig.policy:type_name -> shingle.v1.Policy
+	21, // 6: shingle.v1.SiteConfig.envoy:type_name -> google.protobuf.Struct
+	5,  // 7: shingle.v1.Origin.tls:type_name -> shingle.v1.OriginTls
+	0,  // 8: shingle.v1.Origin.protocol:type_name -> shingle.v1.Origin.Protocol
+	3,  // 9: shingle.v1.Origin.regions:type_name -> shingle.v1.OriginRegion
+	4,  // 10: shingle.v1.Origin.secret_header:type_name -> shingle.v1.SecretHeader
+	7,  // 11: shingle.v1.Route.match:type_name -> shingle.v1.RouteMatch
+	9,  // 12: shingle.v1.Route.split:type_name -> shingle.v1.WeightedOrigin
+	11, // 13: shingle.v1.Route.redirect:type_name -> shingle.v1.Redirect
+	12, // 14: shingle.v1.Route.respond:type_name -> shingle.v1.FixedResponse
+	10, // 15: shingle.v1.Route.sticky:type_name -> shingle.v1.Sticky
+	13, // 16: shingle.v1.Route.rewrite:type_name -> shingle.v1.Rewrite
+	15, // 17: shingle.v1.Route.request_headers:type_name -> shingle.v1.HeaderChanges
+	15, // 18: shingle.v1.Route.response_headers:type_name -> shingle.v1.HeaderChanges
+	22, // 19: shingle.v1.Route.timeout:type_name -> google.protobuf.Duration
+	22, // 20: shingle.v1.Route.idle_timeout:type_name -> google.protobuf.Duration
+	14, // 21: shingle.v1.Route.retry:type_name -> shingle.v1.Retry
+	20, // 22: shingle.v1.Route.policy:type_name -> shingle.v1.Policy
+	21, // 23: shingle.v1.Route.envoy:type_name -> google.protobuf.Struct
+	8,  // 24: shingle.v1.RouteMatch.headers:type_name -> shingle.v1.ValueMatch
+	8,  // 25: shingle.v1.RouteMatch.query:type_name -> shingle.v1.ValueMatch
+	22, // 26: shingle.v1.Sticky.max_age:type_name -> google.protobuf.Duration
+	22, // 27: shingle.v1.Retry.per_try_timeout:type_name -> google.protobuf.Duration
+	18, // 28: shingle.v1.HeaderChanges.set:type_name -> shingle.v1.HeaderChanges.SetEntry
+	19, // 29: shingle.v1.HeaderChanges.add:type_name -> shingle.v1.HeaderChanges.AddEntry
+	22, // 30: shingle.v1.Hsts.max_age:type_name -> google.protobuf.Duration
+	2,  // 31: shingle.v1.SiteConfig.OriginsEntry.value:type_name -> shingle.v1.Origin
+	32, // [32:32] is the sub-list for method output_type
+	32, // [32:32] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_shingle_v1_site_config_proto_init() }
@@ -1437,8 +1623,9 @@ func file_shingle_v1_site_config_proto_init() {
 	if File_shingle_v1_site_config_proto != nil {
 		return
 	}
-	file_shingle_v1_site_config_proto_msgTypes[4].OneofWrappers = []any{}
-	file_shingle_v1_site_config_proto_msgTypes[5].OneofWrappers = []any{
+	file_shingle_v1_policy_proto_init()
+	file_shingle_v1_site_config_proto_msgTypes[6].OneofWrappers = []any{}
+	file_shingle_v1_site_config_proto_msgTypes[7].OneofWrappers = []any{
 		(*ValueMatch_Exact)(nil),
 		(*ValueMatch_Prefix)(nil),
 		(*ValueMatch_Regex)(nil),
@@ -1450,7 +1637,7 @@ func file_shingle_v1_site_config_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shingle_v1_site_config_proto_rawDesc), len(file_shingle_v1_site_config_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   17,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

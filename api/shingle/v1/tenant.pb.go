@@ -62,6 +62,8 @@ type Tenant struct {
 	RouteCount int32 `protobuf:"varint,15,opt,name=route_count,json=routeCount,proto3" json:"route_count,omitempty"`
 	// How many distinct origins they have. Those with the same URLs count once.
 	OriginCount int32 `protobuf:"varint,16,opt,name=origin_count,json=originCount,proto3" json:"origin_count,omitempty"`
+	// The stored size of its policies and redirect lists, with those of its deleted domains.
+	RuleBytes int32 `protobuf:"varint,17,opt,name=rule_bytes,json=ruleBytes,proto3" json:"rule_bytes,omitempty"`
 	// The 24 characters that stand for the tenant in its CNAME target and its TXT
 	// records. Keep it and delegation_uid in your own database, for RelabelTenant.
 	DnsLabel string `protobuf:"bytes,30,opt,name=dns_label,json=dnsLabel,proto3" json:"dns_label,omitempty"`
@@ -214,6 +216,13 @@ func (x *Tenant) GetOriginCount() int32 {
 	return 0
 }
 
+func (x *Tenant) GetRuleBytes() int32 {
+	if x != nil {
+		return x.RuleBytes
+	}
+	return 0
+}
+
 func (x *Tenant) GetDnsLabel() string {
 	if x != nil {
 		return x.DnsLabel
@@ -244,6 +253,8 @@ type Quota struct {
 	Routes *int32 `protobuf:"varint,3,opt,name=routes,proto3,oneof" json:"routes,omitempty"`
 	// Of origin_count.
 	Origins *int32 `protobuf:"varint,4,opt,name=origins,proto3,oneof" json:"origins,omitempty"`
+	// Of rule_bytes.
+	RuleBytes *int32 `protobuf:"varint,7,opt,name=rule_bytes,json=ruleBytes,proto3,oneof" json:"rule_bytes,omitempty"`
 	// Calls that change something, on all servers together. At least 1.
 	WritesPerMinute *int32 `protobuf:"varint,5,opt,name=writes_per_minute,json=writesPerMinute,proto3,oneof" json:"writes_per_minute,omitempty"`
 	// Calls of any kind and outcome, on each server. A call counts once more for
@@ -311,6 +322,13 @@ func (x *Quota) GetRoutes() int32 {
 func (x *Quota) GetOrigins() int32 {
 	if x != nil && x.Origins != nil {
 		return *x.Origins
+	}
+	return 0
+}
+
+func (x *Quota) GetRuleBytes() int32 {
+	if x != nil && x.RuleBytes != nil {
+		return *x.RuleBytes
 	}
 	return 0
 }
@@ -817,7 +835,7 @@ var File_shingle_v1_tenant_proto protoreflect.FileDescriptor
 const file_shingle_v1_tenant_proto_rawDesc = "" +
 	"\n" +
 	"\x17shingle/v1/tenant.proto\x12\n" +
-	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/resource.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf5\x06\n" +
+	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/resource.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9a\a\n" +
 	"\x06Tenant\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\bR\x04name\x12\x16\n" +
 	"\x03uid\x18\x02 \x01(\tB\x04\xe2A\x01\x03R\x03uid\x12A\n" +
@@ -839,28 +857,33 @@ const file_shingle_v1_tenant_proto_rawDesc = "" +
 	"\x0feffective_quota\x18\x0e \x01(\v2\x11.shingle.v1.QuotaB\x04\xe2A\x01\x03R\x0eeffectiveQuota\x12%\n" +
 	"\vroute_count\x18\x0f \x01(\x05B\x04\xe2A\x01\x03R\n" +
 	"routeCount\x12'\n" +
-	"\forigin_count\x18\x10 \x01(\x05B\x04\xe2A\x01\x03R\voriginCount\x12!\n" +
+	"\forigin_count\x18\x10 \x01(\x05B\x04\xe2A\x01\x03R\voriginCount\x12#\n" +
+	"\n" +
+	"rule_bytes\x18\x11 \x01(\x05B\x04\xe2A\x01\x03R\truleBytes\x12!\n" +
 	"\tdns_label\x18\x1e \x01(\tB\x04\xe2A\x01\x03R\bdnsLabel\x12+\n" +
 	"\x0edelegation_uid\x18\x1f \x01(\tB\x04\xe2A\x01\x03R\rdelegationUid\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01:6\xeaA3\n" +
-	"\x0eshingle/Tenant\x12\x10tenants/{tenant}*\atenants2\x06tenant\"\xd6\x03\n" +
+	"\x0eshingle/Tenant\x12\x10tenants/{tenant}*\atenants2\x06tenant\"\x89\x04\n" +
 	"\x05Quota\x12\x1d\n" +
 	"\adomains\x18\x01 \x01(\x05H\x00R\adomains\x88\x01\x01\x12\x19\n" +
 	"\x05sites\x18\x02 \x01(\x05H\x01R\x05sites\x88\x01\x01\x12\x1b\n" +
 	"\x06routes\x18\x03 \x01(\x05H\x02R\x06routes\x88\x01\x01\x12\x1d\n" +
-	"\aorigins\x18\x04 \x01(\x05H\x03R\aorigins\x88\x01\x01\x12/\n" +
-	"\x11writes_per_minute\x18\x05 \x01(\x05H\x04R\x0fwritesPerMinute\x88\x01\x01\x12-\n" +
-	"\x10calls_per_minute\x18\x06 \x01(\x05H\x05R\x0ecallsPerMinute\x88\x01\x01\x128\n" +
-	"\x16write_bytes_per_minute\x18\x14 \x01(\x05H\x06R\x13writeBytesPerMinute\x88\x01\x01\x122\n" +
-	"\x13event_bytes_per_day\x18\x15 \x01(\x05H\aR\x10eventBytesPerDay\x88\x01\x01B\n" +
+	"\aorigins\x18\x04 \x01(\x05H\x03R\aorigins\x88\x01\x01\x12\"\n" +
+	"\n" +
+	"rule_bytes\x18\a \x01(\x05H\x04R\truleBytes\x88\x01\x01\x12/\n" +
+	"\x11writes_per_minute\x18\x05 \x01(\x05H\x05R\x0fwritesPerMinute\x88\x01\x01\x12-\n" +
+	"\x10calls_per_minute\x18\x06 \x01(\x05H\x06R\x0ecallsPerMinute\x88\x01\x01\x128\n" +
+	"\x16write_bytes_per_minute\x18\x14 \x01(\x05H\aR\x13writeBytesPerMinute\x88\x01\x01\x122\n" +
+	"\x13event_bytes_per_day\x18\x15 \x01(\x05H\bR\x10eventBytesPerDay\x88\x01\x01B\n" +
 	"\n" +
 	"\b_domainsB\b\n" +
 	"\x06_sitesB\t\n" +
 	"\a_routesB\n" +
 	"\n" +
-	"\b_originsB\x14\n" +
+	"\b_originsB\r\n" +
+	"\v_rule_bytesB\x14\n" +
 	"\x12_writes_per_minuteB\x13\n" +
 	"\x11_calls_per_minuteB\x19\n" +
 	"\x17_write_bytes_per_minuteB\x16\n" +

@@ -97,6 +97,8 @@ type Entry struct {
 	//	*Entry_Tenant
 	//	*Entry_Site
 	//	*Entry_Domain
+	//	*Entry_Redirects
+	//	*Entry_DeploymentPolicy
 	Resource isEntry_Resource `protobuf_oneof:"resource"`
 	// The fields to change if the resource exists, as the paths of an update_mask.
 	// If empty, those that are populated; "*" for all. A new one is made from all
@@ -120,8 +122,12 @@ type Entry struct {
 	// unset, the tenant keeps its own. A tenant's token cannot change them.
 	DnsLabel      string `protobuf:"bytes,9,opt,name=dns_label,json=dnsLabel,proto3" json:"dns_label,omitempty"`
 	DelegationUid string `protobuf:"bytes,10,opt,name=delegation_uid,json=delegationUid,proto3" json:"delegation_uid,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// The policies of a tenant, site or domain, which are written together with it. If one
+	// is unset the resource keeps its own, and an empty one removes that.
+	PlatformPolicy *Policy `protobuf:"bytes,13,opt,name=platform_policy,json=platformPolicy,proto3" json:"platform_policy,omitempty"`
+	TenantPolicy   *Policy `protobuf:"bytes,14,opt,name=tenant_policy,json=tenantPolicy,proto3" json:"tenant_policy,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Entry) Reset() {
@@ -188,6 +194,24 @@ func (x *Entry) GetDomain() *Domain {
 	return nil
 }
 
+func (x *Entry) GetRedirects() *Redirects {
+	if x != nil {
+		if x, ok := x.Resource.(*Entry_Redirects); ok {
+			return x.Redirects
+		}
+	}
+	return nil
+}
+
+func (x *Entry) GetDeploymentPolicy() *Policy {
+	if x != nil {
+		if x, ok := x.Resource.(*Entry_DeploymentPolicy); ok {
+			return x.DeploymentPolicy
+		}
+	}
+	return nil
+}
+
 func (x *Entry) GetUpdateFields() []string {
 	if x != nil {
 		return x.UpdateFields
@@ -237,6 +261,20 @@ func (x *Entry) GetDelegationUid() string {
 	return ""
 }
 
+func (x *Entry) GetPlatformPolicy() *Policy {
+	if x != nil {
+		return x.PlatformPolicy
+	}
+	return nil
+}
+
+func (x *Entry) GetTenantPolicy() *Policy {
+	if x != nil {
+		return x.TenantPolicy
+	}
+	return nil
+}
+
 type isEntry_Resource interface {
 	isEntry_Resource()
 }
@@ -253,11 +291,25 @@ type Entry_Domain struct {
 	Domain *Domain `protobuf:"bytes,3,opt,name=domain,proto3,oneof"`
 }
 
+type Entry_Redirects struct {
+	// The redirect list of a site or domain that exists, or that an earlier entry makes.
+	Redirects *Redirects `protobuf:"bytes,11,opt,name=redirects,proto3,oneof"`
+}
+
+type Entry_DeploymentPolicy struct {
+	// The deployment's policy. Only for the operator.
+	DeploymentPolicy *Policy `protobuf:"bytes,12,opt,name=deployment_policy,json=deploymentPolicy,proto3,oneof"`
+}
+
 func (*Entry_Tenant) isEntry_Resource() {}
 
 func (*Entry_Site) isEntry_Resource() {}
 
 func (*Entry_Domain) isEntry_Resource() {}
+
+func (*Entry_Redirects) isEntry_Resource() {}
+
+func (*Entry_DeploymentPolicy) isEntry_Resource() {}
 
 type ImportEntriesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -556,8 +608,8 @@ type ExportEntriesRequest struct {
 	// page_size, must stay the same.
 	PageToken string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	// Give each domain its certificate and private key, as a certificate_upload,
-	// unless the local CA issued it. Only for the operator. Each page with a key
-	// leaves an event.
+	// unless the local CA issued it, and give sites and policies their secrets. Only
+	// for the operator. Each page with a key or a secret leaves an event.
 	IncludePrivateKeys bool `protobuf:"varint,4,opt,name=include_private_keys,json=includePrivateKeys,proto3" json:"include_private_keys,omitempty"`
 	unknownFields      protoimpl.UnknownFields
 	sizeCache          protoimpl.SizeCache
@@ -690,11 +742,13 @@ var File_shingle_v1_transfer_proto protoreflect.FileDescriptor
 const file_shingle_v1_transfer_proto_rawDesc = "" +
 	"\n" +
 	"\x19shingle/v1/transfer.proto\x12\n" +
-	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x17shingle/v1/domain.proto\x1a\x15shingle/v1/site.proto\x1a\x17shingle/v1/tenant.proto\"\xaf\x03\n" +
+	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x17shingle/v1/domain.proto\x1a\x17shingle/v1/policy.proto\x1a\x16shingle/v1/rules.proto\x1a\x15shingle/v1/site.proto\x1a\x17shingle/v1/tenant.proto\"\x9f\x05\n" +
 	"\x05Entry\x12,\n" +
 	"\x06tenant\x18\x01 \x01(\v2\x12.shingle.v1.TenantH\x00R\x06tenant\x12&\n" +
 	"\x04site\x18\x02 \x01(\v2\x10.shingle.v1.SiteH\x00R\x04site\x12,\n" +
-	"\x06domain\x18\x03 \x01(\v2\x12.shingle.v1.DomainH\x00R\x06domain\x12#\n" +
+	"\x06domain\x18\x03 \x01(\v2\x12.shingle.v1.DomainH\x00R\x06domain\x125\n" +
+	"\tredirects\x18\v \x01(\v2\x15.shingle.v1.RedirectsH\x00R\tredirects\x12A\n" +
+	"\x11deployment_policy\x18\f \x01(\v2\x12.shingle.v1.PolicyH\x00R\x10deploymentPolicy\x12#\n" +
 	"\rupdate_fields\x18\x04 \x03(\tR\fupdateFields\x12%\n" +
 	"\x0eacme_directory\x18\x05 \x01(\tR\racmeDirectory\x12!\n" +
 	"\facme_account\x18\x06 \x01(\tR\vacmeAccount\x123\n" +
@@ -702,7 +756,9 @@ const file_shingle_v1_transfer_proto_rawDesc = "" +
 	"\x05proof\x18\b \x01(\x0e2\x18.shingle.v1.Domain.ProofR\x05proof\x12\x1b\n" +
 	"\tdns_label\x18\t \x01(\tR\bdnsLabel\x12%\n" +
 	"\x0edelegation_uid\x18\n" +
-	" \x01(\tR\rdelegationUidB\n" +
+	" \x01(\tR\rdelegationUid\x12;\n" +
+	"\x0fplatform_policy\x18\r \x01(\v2\x12.shingle.v1.PolicyR\x0eplatformPolicy\x127\n" +
+	"\rtenant_policy\x18\x0e \x01(\v2\x12.shingle.v1.PolicyR\ftenantPolicyB\n" +
 	"\n" +
 	"\bresource\"\xef\x01\n" +
 	"\x14ImportEntriesRequest\x121\n" +
@@ -771,29 +827,35 @@ var file_shingle_v1_transfer_proto_goTypes = []any{
 	(*Tenant)(nil),                // 8: shingle.v1.Tenant
 	(*Site)(nil),                  // 9: shingle.v1.Site
 	(*Domain)(nil),                // 10: shingle.v1.Domain
-	(Domain_Proof)(0),             // 11: shingle.v1.Domain.Proof
+	(*Redirects)(nil),             // 11: shingle.v1.Redirects
+	(*Policy)(nil),                // 12: shingle.v1.Policy
+	(Domain_Proof)(0),             // 13: shingle.v1.Domain.Proof
 }
 var file_shingle_v1_transfer_proto_depIdxs = []int32{
 	8,  // 0: shingle.v1.Entry.tenant:type_name -> shingle.v1.Tenant
 	9,  // 1: shingle.v1.Entry.site:type_name -> shingle.v1.Site
 	10, // 2: shingle.v1.Entry.domain:type_name -> shingle.v1.Domain
-	11, // 3: shingle.v1.Entry.proof:type_name -> shingle.v1.Domain.Proof
-	1,  // 4: shingle.v1.ImportEntriesRequest.entries:type_name -> shingle.v1.Entry
-	1,  // 5: shingle.v1.ImportEntriesRequest.assumed:type_name -> shingle.v1.Entry
-	4,  // 6: shingle.v1.ImportEntriesResponse.results:type_name -> shingle.v1.EntryResult
-	0,  // 7: shingle.v1.EntryResult.outcome:type_name -> shingle.v1.EntryResult.Outcome
-	5,  // 8: shingle.v1.EntryResult.failure:type_name -> shingle.v1.EntryFailure
-	1,  // 9: shingle.v1.ExportEntriesResponse.entries:type_name -> shingle.v1.Entry
-	5,  // 10: shingle.v1.ExportEntriesResponse.failures:type_name -> shingle.v1.EntryFailure
-	2,  // 11: shingle.v1.TransferService.ImportEntries:input_type -> shingle.v1.ImportEntriesRequest
-	6,  // 12: shingle.v1.TransferService.ExportEntries:input_type -> shingle.v1.ExportEntriesRequest
-	3,  // 13: shingle.v1.TransferService.ImportEntries:output_type -> shingle.v1.ImportEntriesResponse
-	7,  // 14: shingle.v1.TransferService.ExportEntries:output_type -> shingle.v1.ExportEntriesResponse
-	13, // [13:15] is the sub-list for method output_type
-	11, // [11:13] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	11, // 3: shingle.v1.Entry.redirects:type_name -> shingle.v1.Redirects
+	12, // 4: shingle.v1.Entry.deployment_policy:type_name -> shingle.v1.Policy
+	13, // 5: shingle.v1.Entry.proof:type_name -> shingle.v1.Domain.Proof
+	12, // 6: shingle.v1.Entry.platform_policy:type_name -> shingle.v1.Policy
+	12, // 7: shingle.v1.Entry.tenant_policy:type_name -> shingle.v1.Policy
+	1,  // 8: shingle.v1.ImportEntriesRequest.entries:type_name -> shingle.v1.Entry
+	1,  // 9: shingle.v1.ImportEntriesRequest.assumed:type_name -> shingle.v1.Entry
+	4,  // 10: shingle.v1.ImportEntriesResponse.results:type_name -> shingle.v1.EntryResult
+	0,  // 11: shingle.v1.EntryResult.outcome:type_name -> shingle.v1.EntryResult.Outcome
+	5,  // 12: shingle.v1.EntryResult.failure:type_name -> shingle.v1.EntryFailure
+	1,  // 13: shingle.v1.ExportEntriesResponse.entries:type_name -> shingle.v1.Entry
+	5,  // 14: shingle.v1.ExportEntriesResponse.failures:type_name -> shingle.v1.EntryFailure
+	2,  // 15: shingle.v1.TransferService.ImportEntries:input_type -> shingle.v1.ImportEntriesRequest
+	6,  // 16: shingle.v1.TransferService.ExportEntries:input_type -> shingle.v1.ExportEntriesRequest
+	3,  // 17: shingle.v1.TransferService.ImportEntries:output_type -> shingle.v1.ImportEntriesResponse
+	7,  // 18: shingle.v1.TransferService.ExportEntries:output_type -> shingle.v1.ExportEntriesResponse
+	17, // [17:19] is the sub-list for method output_type
+	15, // [15:17] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_shingle_v1_transfer_proto_init() }
@@ -802,12 +864,16 @@ func file_shingle_v1_transfer_proto_init() {
 		return
 	}
 	file_shingle_v1_domain_proto_init()
+	file_shingle_v1_policy_proto_init()
+	file_shingle_v1_rules_proto_init()
 	file_shingle_v1_site_proto_init()
 	file_shingle_v1_tenant_proto_init()
 	file_shingle_v1_transfer_proto_msgTypes[0].OneofWrappers = []any{
 		(*Entry_Tenant)(nil),
 		(*Entry_Site)(nil),
 		(*Entry_Domain)(nil),
+		(*Entry_Redirects)(nil),
+		(*Entry_DeploymentPolicy)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

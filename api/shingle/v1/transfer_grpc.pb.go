@@ -37,7 +37,8 @@ type TransferServiceClient interface {
 	// full or a rate limit is reached. Earlier entries may then have been written.
 	// It is safe to repeat: an entry that changes nothing writes nothing.
 	ImportEntries(ctx context.Context, in *ImportEntriesRequest, opts ...grpc.CallOption) (*ImportEntriesResponse, error)
-	// Returns what ImportEntries takes: all tenants, then sites, then domains.
+	// Returns what ImportEntries takes: the deployment's policy, all tenants,
+	// then sites, then domains. A redirect list follows its site or domain.
 	// It is no snapshot, but whatever exists throughout is returned once.
 	ExportEntries(ctx context.Context, in *ExportEntriesRequest, opts ...grpc.CallOption) (*ExportEntriesResponse, error)
 }
@@ -84,7 +85,8 @@ type TransferServiceServer interface {
 	// full or a rate limit is reached. Earlier entries may then have been written.
 	// It is safe to repeat: an entry that changes nothing writes nothing.
 	ImportEntries(context.Context, *ImportEntriesRequest) (*ImportEntriesResponse, error)
-	// Returns what ImportEntries takes: all tenants, then sites, then domains.
+	// Returns what ImportEntries takes: the deployment's policy, all tenants,
+	// then sites, then domains. A redirect list follows its site or domain.
 	// It is no snapshot, but whatever exists throughout is returned once.
 	ExportEntries(context.Context, *ExportEntriesRequest) (*ExportEntriesResponse, error)
 	mustEmbedUnimplementedTransferServiceServer()

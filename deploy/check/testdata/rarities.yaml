@@ -28,6 +28,8 @@ envoy:
   promote: 20
   http3: true
   fallback: www.platform.example
+  region: eu-west
+  countryDatabase: {volume: {persistentVolumeClaim: {claimName: geoip}}}
   bootstrapArgs: [--tables=2048]
   extraArgs: [--log-format, "%v"]
   service:

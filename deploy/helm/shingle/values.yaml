@@ -112,6 +112,10 @@ envoy:
   promote: 0  # how many of the busiest names get TLS resumption; at most 100
   http3: false  # for those and the names under a shared wildcard; it adds UDP to the Service's port 443
   fallback: ""  # the hostname whose certificate is shown to a client that sends no SNI
+  region: ""  # whose URLs Envoy prefers, where an origin has regions
+  # A MaxMind database, for policies that name countries: a pod's volume, such as
+  # {persistentVolumeClaim: {claimName: geoip}}, and the file in it.
+  countryDatabase: {volume: {}, file: GeoLite2-Country.mmdb}
   proxyProtocol: false
   trustedProxies: []
   accessLog: true

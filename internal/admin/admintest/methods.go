@@ -64,6 +64,8 @@ func (m Method) route() (verb, path, body string) {
 	switch {
 	case rule.GetPost() != "":
 		return http.MethodPost, rule.GetPost(), rule.GetBody()
+	case rule.GetPut() != "":
+		return http.MethodPut, rule.GetPut(), rule.GetBody()
 	case rule.GetPatch() != "":
 		return http.MethodPatch, rule.GetPatch(), rule.GetBody()
 	case rule.GetDelete() != "":

@@ -2,6 +2,7 @@
 package auth
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -74,7 +75,7 @@ func (c Caller) PermitSite(old, next *model.Site) error {
 	case next != nil && !slices.Equal(old.GetAllowedRanges(), next.GetAllowedRanges()):
 		return apierr.WrongRole.Errorf("only the operator changes a site's allowed_origin_ranges")
 	}
-	return c.permitSharing("site", old.GetShared() || next.GetShared())
+	return cmp.Or(c.permitSharing("site", old.GetShared() || next.GetShared()), c.permitRemoval("site", old.GetRules(), next == nil))
 }
 
 // PermitDomain judges a change to a domain.
@@ -87,7 +88,16 @@ func (c Caller) PermitDomain(old, next *model.Domain) error {
 			return err
 		}
 	}
-	return c.permitSharing("wildcard", old.GetShared() || next.GetShared())
+	return cmp.Or(c.permitSharing("wildcard", old.GetShared() || next.GetShared()), c.permitRemoval("domain", old.GetRules(), next == nil))
+}
+
+// PermitShadow judges a new domain that would be served in place of a wildcard, which may be nil.
+// It would have none of the wildcard's policies.
+func (c Caller) PermitShadow(wildcard, d *model.Domain) error {
+	if c.Confined() && wildcard.GetTenant() == d.GetTenant() && wildcard.GetRules().GetPlatformPolicy() != nil {
+		return apierr.WrongRole.Errorf("the platform has set a policy on %q, so a tenant's token cannot add a name beneath it; ask the platform", wildcard.GetHostname())
+	}
+	return nil
 }
 
 // PermitProof judges the withdrawal of d's proof, or its reinstatement.
@@ -129,6 +139,14 @@ func (c Caller) PermitPurge(k *model.DeletedDomain) error {
 func (c Caller) permitMetadata(old, next map[string]string) error {
 	if c.Confined() && !maps.Equal(old, next) {
 		return apierr.WrongRole.Errorf("a tenant's token cannot change metadata, which is the platform's")
+	}
+	return nil
+}
+
+// permitRemoval keeps a tenant from shedding the platform's policy by deleting what has it, and making that again.
+func (c Caller) permitRemoval(noun string, rules *model.RuleRefs, removed bool) error {
+	if removed && c.Confined() && rules.GetPlatformPolicy() != nil {
+		return apierr.WrongRole.Errorf("the platform has set a policy on this %s, so a tenant's token cannot delete it; ask the platform", noun)
 	}
 	return nil
 }

@@ -5,6 +5,8 @@ package request
 import (
 	"github.com/shingle-proxy/shingle/internal/admin/apierr"
 	"github.com/shingle-proxy/shingle/internal/admin/auth"
+	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/site/policy"
 )
 
 // A Checker reads one request for one caller. Its methods return no error. They note what is
@@ -43,6 +45,25 @@ func (c *Checker) ReachKeys() {
 func (c *Checker) ReachProvenance() {
 	if c.caller.Confined() {
 		c.denial = apierr.WrongRole.Errorf("a tenant's token cannot set acme_directory or acme_account; leave them out")
+	}
+}
+
+// ReachDeployment denies a tenant's token.
+func (c *Checker) ReachDeployment() {
+	if c.caller.Confined() {
+		c.denial = apierr.WrongRole.Errorf("a tenant's token cannot reach the deployment's policy")
+	}
+}
+
+// ReachPolicy denies a caller who may not write a slot on some level.
+func (c *Checker) ReachPolicy(level policy.Level, slot model.Slot) {
+	switch {
+	case level == policy.Deployment && !c.caller.IsOperator():
+		c.denial = apierr.WrongRole.Errorf("only the operator sets the deployment's policy")
+	case level == policy.Deployment && slot == model.TenantPolicy:
+		c.Invalid("as_tenant", "is not for the deployment, which is no tenant's")
+	case slot == model.PlatformPolicy && c.caller.Confined():
+		c.denial = apierr.WrongRole.Errorf("a tenant's token cannot change the platform's policy; give tenant_policy")
 	}
 }
 

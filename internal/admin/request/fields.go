@@ -1,6 +1,7 @@
 package request
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"net/netip"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/internal/model/quota"
+	"github.com/shingle-proxy/shingle/internal/site/policy"
 	"github.com/shingle-proxy/shingle/internal/site/siteconfig"
 )
 
@@ -52,6 +54,9 @@ func (c *Checker) Change(token string) model.Change {
 		tenant, site, isSite := strings.Cut(key.ID, "/")
 		ok = model.ValidID(tenant) && isSite == (key.Kind == model.KindSite) && (!isSite || model.ValidID(site))
 		c.reach(tenant)
+	case model.KindDeployment:
+		ok = key == model.DeploymentKey
+		c.ReachDeployment()
 	case model.KindDomain:
 		host, _ := hostname.Parse(key.ID)
 		ok = host.String() == key.ID
@@ -122,6 +127,14 @@ func (c *Checker) Visit(req *shinglev1.ExplainUrlRequest) (r routing.Request) {
 	r.Headers, err = routing.ParseHeaders(req.GetHeaders())
 	if err != nil {
 		c.Invalid("headers", "%v", err)
+	}
+	client, err := netip.ParseAddr(strings.TrimSpace(req.GetClientIp()))
+	if r.Client = client.Unmap(); err != nil && req.GetClientIp() != "" {
+		c.Invalid("client_ip", "must be an IPv4 or IPv6 address")
+	}
+	var known bool
+	if r.Country, known = siteconfig.ParseCountry(cmp.Or(req.GetCountry(), policy.UnknownCountry)); !known {
+		c.Invalid("country", `must be an ISO 3166 code of two letters, such as "DE"`)
 	}
 	return r
 }

@@ -20,7 +20,7 @@ import (
 
 // A route is what a method's REST form takes besides its path.
 type route struct {
-	pattern    string // its verb and path
+	patterns   []string // each a verb and a path, which differ only in the kind of resource
 	request    protoreflect.MessageDescriptor
 	parameters []string
 	body       string // the field that the body holds, "*" for them all, or empty
@@ -32,9 +32,13 @@ func routeOf(name string) route {
 		panic(err) // a generated service registers its descriptor
 	}
 	rule := proto.GetExtension(desc.Options(), annotations.E_Http).(*annotations.HttpRule)
-	path := rule.GetGet() + rule.GetPost() + rule.GetPatch() + rule.GetDelete()
-	verb := strings.ToUpper(string(rule.ProtoReflect().WhichOneof(rule.ProtoReflect().Descriptor().Oneofs().ByName("pattern")).Name()))
-	r := route{pattern: verb + " " + path, request: desc.(protoreflect.MethodDescriptor).Input(), body: rule.GetBody()}
+	r, path := route{request: desc.(protoreflect.MethodDescriptor).Input(), body: rule.GetBody()}, ""
+	for _, binding := range append([]*annotations.HttpRule{rule}, rule.GetAdditionalBindings()...) {
+		m := binding.ProtoReflect()
+		verb := m.WhichOneof(m.Descriptor().Oneofs().ByName("pattern"))
+		path = m.Get(verb).String()
+		r.patterns = append(r.patterns, strings.ToUpper(verb.TextName())+" "+path)
+	}
 	for i := range r.request.Fields().Len() {
 		field := r.request.Fields().Get(i).TextName()
 		if rule.GetBody() != "*" && rule.GetBody() != field && !strings.Contains(path, "{"+field+"=") {
@@ -60,6 +64,9 @@ func (r route) check(query url.Values, body []byte) error {
 	if r.body == "" && len(bytes.Trim(body, "{} \t\r\n")) > 0 {
 		v.Invalid("request", "must have no body; as query parameters this route %s", takes)
 	}
+	if strings.HasPrefix(r.patterns[0], http.MethodPut) && len(bytes.TrimSpace(body)) == 0 {
+		v.Invalid("request", "has no body, as when a file is missing; to remove all that is there, send {}")
+	}
 	return v.Err(apierr.Malformed)
 }
 
@@ -67,7 +74,9 @@ func (r route) check(query url.Values, body []byte) error {
 func (l *Conn) prepare() runtime.Middleware {
 	routes := make(map[string]route)
 	for _, method := range l.methods {
-		routes[method.pattern] = method.route
+		for _, pattern := range method.patterns {
+			routes[pattern] = method.route
+		}
 	}
 	return func(next runtime.HandlerFunc) runtime.HandlerFunc {
 		return func(w http.ResponseWriter, r *http.Request, path map[string]string) {

@@ -14,12 +14,10 @@ const (
 	// MaxBytes is the size of the largest request.
 	MaxBytes = 4 << 20
 	// MaxValues is how many fields, items of lists and entries of maps a request may have in
-	// all. The largest site has about half as many.
-	MaxValues = 16 << 10
-	// MaxBulkValues takes the place of MaxValues for an import.
-	MaxBulkValues = MaxBytes / valueBytes
+	// all. The longest list of redirects has a third as many.
+	MaxValues = MaxBytes / valueBytes
 	// MaxWidth is how many of them one message, list or map may have.
-	MaxWidth = 4 << 10
+	MaxWidth = 32 << 10
 
 	// A site's raw Envoy fields may have 24 levels, which start 7 down in an import's JSON.
 	// As protobuf, each of those levels is three messages.

@@ -7,6 +7,7 @@ package sheet
 import (
 	"errors"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -15,7 +16,7 @@ import (
 )
 
 // MaxRowBytes is the size of the largest row.
-const MaxRowBytes = 4 << 20
+const MaxRowBytes = 8 << 20
 
 // maxRowLines bounds the search for a closing quote among short lines.
 const maxRowLines = 20_000
@@ -163,3 +164,18 @@ func isSpace(c rune) bool {
 
 // Trim returns text with no space of any kind at its ends.
 func Trim(text string) string { return strings.TrimFunc(text, isSpace) }
+
+// separatorLine is how a file tells Excel its separator.
+var separatorLine = regexp.MustCompile(`(?i)^"?sep=([[:punct:]\t])"?[,;\s]*$`)
+
+// Announced returns the separator that a file's first line names, and passes over that line. If it
+// names none, it returns all the [Separators].
+func (r *Reader) Announced() string {
+	if line, err := r.Peek(0); err == nil {
+		if m := separatorLine.FindStringSubmatch(line.Text); m != nil && m[1] != `"` {
+			r.Skip(1)
+			return m[1]
+		}
+	}
+	return Separators
+}

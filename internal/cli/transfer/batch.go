@@ -16,7 +16,7 @@ const (
 	batchRows  = 500
 	batchBytes = 2 << 20 // a batch ends once it has this much
 	// maxEntryBytes keeps a batch within what the API takes, so that a row that is too large fails alone.
-	maxEntryBytes = 1 << 20
+	maxEntryBytes = 3 << 20
 )
 
 // A batch is the rows of one request, with those between them that have nothing to send.
@@ -65,7 +65,7 @@ func (b *batch) add(r row) {
 			needs = append(needs, target)
 		}
 	}
-	b.touches[own] = true
+	b.touches[own], b.touches[nameOf(r.entry)] = true, true
 	for _, name := range needs {
 		if !b.touches[name] {
 			b.touches[name] = false
@@ -73,13 +73,16 @@ func (b *batch) add(r row) {
 	}
 }
 
-// needs returns the full names of the tenants and the site that e relies on, tenants first.
+// needs returns the full names of the tenants, and the site or domain, that e relies on, tenants first.
 func needs(e *shinglev1.Entry) []string {
 	tenant, _ := split(nameOf(e))
 	names := []string{tenantName(tenant)}
 	if site := e.GetDomain().GetSite(); site != "" {
 		owner, _ := split(site)
 		names = append(names, tenantName(owner), site)
+	}
+	if owner := e.GetRedirects().GetResource(); owner != "" {
+		names = append(names, owner)
 	}
 	return names
 }
@@ -132,6 +135,9 @@ func (o *Options) readBatches(ctx context.Context, source *Source, out chan<- *b
 				r.entry = nil
 			}
 		}
+		if r.entry != nil && b.bytes > 0 && b.bytes+proto.Size(r.entry) > maxEntryBytes && !send() {
+			return
+		}
 		b.add(r)
 		if (len(b.rows) == batchRows || b.bytes >= batchBytes) && !send() {
 			return
@@ -158,6 +164,9 @@ func newRepeats() *repeats { return &repeats{maphash.MakeSeed(), make(map[uint64
 func (s *repeats) check(r row, rec record) error {
 	name := nameOf(r.entry)
 	tenant, _ := split(name)
+	if r.kind == redirectsKind {
+		name += "/redirects"
+	}
 	// Names count as they were understood, and not as they were spelt.
 	rec.cells[colDomain], rec.cells[colTenant], rec.cells[colSite] = name, "", r.entry.GetDomain().GetSite()
 	content := maphash.Comparable(s.seed, rec.cells)

@@ -7,10 +7,12 @@ const (
 	tenantKind kind = 1 << iota
 	siteKind
 	domainKind
+	redirectsKind
+	deploymentKind
 )
 
 func (k kind) String() string {
-	return map[kind]string{tenantKind: "tenant", siteKind: "site", domainKind: "domain"}[k]
+	return map[kind]string{tenantKind: "tenant", siteKind: "site", domainKind: "domain", redirectsKind: "redirects", deploymentKind: "deployment"}[k]
 }
 
 // A column is a heading in CSV, and a key in JSON Lines. An export has them in this order.
@@ -38,6 +40,9 @@ const (
 	colProof
 	colDNSLabel
 	colDelegationUID
+	colPlatformPolicy
+	colTenantPolicy
+	colRedirects
 	colCert // this and those after it are exported only with keys
 	colKey
 	colACMEDirectory
@@ -57,7 +62,7 @@ const (
 	jsonForm        // as it is
 )
 
-const anyKind = tenantKind | siteKind | domainKind
+const resourceKinds = tenantKind | siteKind | domainKind
 
 var columns = [columnCount]struct {
 	name    string
@@ -65,10 +70,10 @@ var columns = [columnCount]struct {
 	form    form
 	aliases []string
 }{
-	colDomain:          {"domain", domainKind, textForm, []string{"domains", "domain_name", "hostname", "hostnames", "host", "fqdn", "url", "name", "custom_domain", "custom_hostname"}},
-	colTenant:          {"tenant", anyKind, textForm, []string{"tenant_id"}},
-	colSite:            {"site", siteKind | domainKind, textForm, []string{"site_id"}},
-	colKind:            {"kind", anyKind, textForm, nil},
+	colDomain:          {"domain", domainKind | redirectsKind, textForm, []string{"domains", "domain_name", "hostname", "hostnames", "host", "fqdn", "url", "name", "custom_domain", "custom_hostname"}},
+	colTenant:          {"tenant", resourceKinds | redirectsKind, textForm, []string{"tenant_id"}},
+	colSite:            {"site", siteKind | domainKind | redirectsKind, textForm, []string{"site_id"}},
+	colKind:            {"kind", resourceKinds | redirectsKind | deploymentKind, textForm, nil},
 	colVerified:        {"verified", domainKind, switchForm, []string{"vouched"}},
 	colMetadata:        {"metadata", tenantKind | domainKind, jsonForm, nil},
 	colRedirect:        {"redirect", domainKind, textForm, []string{"redirect_to"}},
@@ -86,6 +91,9 @@ var columns = [columnCount]struct {
 	colProof:           {"proof", domainKind, textForm, nil},
 	colDNSLabel:        {"dns_label", tenantKind, textForm, nil},
 	colDelegationUID:   {"delegation_uid", tenantKind, textForm, nil},
+	colPlatformPolicy:  {"platform_policy", resourceKinds | deploymentKind, jsonForm, nil},
+	colTenantPolicy:    {"tenant_policy", resourceKinds, jsonForm, nil},
+	colRedirects:       {"redirects", redirectsKind, jsonForm, nil},
 	colCert:            {"cert", domainKind, textForm, []string{"certificate", "cert_file", "certificate_file", "cert_path", "cert_pem", "certificate_pem"}},
 	colKey:             {"key", domainKind, textForm, []string{"private_key", "key_file", "private_key_file", "key_path", "key_pem", "private_key_pem"}},
 	colACMEDirectory:   {"acme_directory", domainKind, textForm, nil},

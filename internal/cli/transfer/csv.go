@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,18 +14,8 @@ import (
 // over longer cells, such as certificates.
 const maxNameBytes = 1024
 
-// separatorLine is how a file tells Excel its separator.
-var separatorLine = regexp.MustCompile(`(?i)^"?sep=([[:punct:]\t])"?[,;\s]*$`)
-
 func readCSV(r *sheet.Reader, yield func(record) bool) error {
-	separators := sheet.Separators
-	if line, err := r.Peek(0); err == nil {
-		if m := separatorLine.FindStringSubmatch(line.Text); m != nil && m[1] != `"` {
-			separators = m[1]
-			r.Skip(1)
-		}
-	}
-	headings, err := findHeadings(r, separators)
+	headings, err := findHeadings(r, r.Announced())
 	if err != nil {
 		return err
 	}

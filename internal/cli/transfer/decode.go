@@ -65,8 +65,17 @@ func (o *Options) decode(rec record) row {
 	case "site":
 		d.kind = siteKind
 		entry.Resource = &shinglev1.Entry_Site{Site: d.site()}
+	case "redirects":
+		d.kind = redirectsKind
+		entry.Resource = &shinglev1.Entry_Redirects{Redirects: d.redirects()}
+	case "deployment":
+		d.kind = deploymentKind
+		entry.Resource = &shinglev1.Entry_DeploymentPolicy{DeploymentPolicy: d.deploymentPolicy()}
 	default:
-		d.check(colKind, errors.New("give domain, site or tenant"))
+		d.check(colKind, errors.New("give domain, site, tenant, redirects or deployment"))
+	}
+	if d.kind&resourceKinds != 0 {
+		d.policies(entry)
 	}
 	for c := range columnCount {
 		if given := d.cells[c] != "" || c == colMetadata && d.notes != nil; given && columns[c].kinds&d.kind == 0 {
@@ -265,5 +274,5 @@ func split(name string) (tenant, id string) {
 
 // nameOf returns the full name of what e describes.
 func nameOf(e *shinglev1.Entry) string {
-	return cmp.Or(e.GetDomain().GetName(), e.GetSite().GetName(), e.GetTenant().GetName())
+	return cmp.Or(e.GetDomain().GetName(), e.GetSite().GetName(), e.GetTenant().GetName(), e.GetRedirects().GetResource())
 }

@@ -2,6 +2,7 @@ package transfer
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"strconv"
@@ -56,10 +57,17 @@ func encode(e *shinglev1.Entry) (row cells, err error) {
 				row[colHandOver] = no // which an import does not assume
 			}
 		}
+	case e.GetRedirects() != nil:
+		err = encodeRedirects(&row, e.GetRedirects(), id)
+	case e.GetDeploymentPolicy() != nil:
+		row[colKind] = deploymentKind.String()
 	default:
 		err = errors.New("the API has a kind of record that this program does not know; use a newer shingle")
 	}
-	return row, err
+	var platformErr, tenantErr error
+	row[colPlatformPolicy], platformErr = messageText(cmp.Or(e.GetPlatformPolicy(), e.GetDeploymentPolicy()))
+	row[colTenantPolicy], tenantErr = messageText(e.GetTenantPolicy())
+	return row, cmp.Or(err, platformErr, tenantErr)
 }
 
 func switchText(on bool) string {

@@ -79,7 +79,7 @@ func (n *Exported) add(e *shinglev1.Entry) {
 		n.Tenants++
 	case e.GetSite() != nil:
 		n.Sites++
-	default:
+	case e.GetDomain() != nil:
 		n.Domains++
 	}
 	if e.GetDomain().GetCertificateUpload() != nil {

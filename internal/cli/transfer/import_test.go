@@ -158,7 +158,7 @@ func TestAClaimAndAVouchedRowOfOneTenantContradictEachOther(t *testing.T) {
 func TestRequestsStayWithinWhatTheAPITakes(t *testing.T) {
 	url := "https://a.test/" + strings.Repeat("a", 100<<10)
 	file := "kind,domain,tenant,site,origin\n" + repeated("site,,acme,s%d,"+url, 60) +
-		"site,,acme,huge," + strings.Repeat(url, 11) + "\n" + repeated("domain,n%[1]d.test,acme,s%[1]d,", 60)
+		"site,,acme,huge," + strings.Repeat(url, 31) + "\n" + repeated("domain,n%[1]d.test,acme,s%[1]d,", 60)
 	for _, dryRun := range []bool{false, true} {
 		api := scriptedAPI{before: func(_ context.Context, req *shinglev1.ImportEntriesRequest) error {
 			if size := proto.Size(req); size > 4<<20 {

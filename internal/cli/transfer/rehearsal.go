@@ -22,6 +22,8 @@ var errRehearsalFull = errors.New("a dry run cannot keep more tenants and sites 
 type rehearsal struct {
 	written map[string][]byte // entries by their full names; encoded, they take a fraction of the room
 	bytes   int
+	// lastDomain is the one domain that is kept, as an export has a list of redirects right behind its domain.
+	lastDomain *shinglev1.Entry
 }
 
 func newRehearsal() *rehearsal { return &rehearsal{written: make(map[string][]byte)} }
@@ -37,6 +39,12 @@ func (r *rehearsal) assumed(entries []*shinglev1.Entry) (assumed []*shinglev1.En
 					return nil, err
 				}
 				assumed, added[name] = append(assumed, m), true
+			} else if name == nameOf(r.lastDomain) && !added[name] {
+				before, err := r.assumed([]*shinglev1.Entry{r.lastDomain})
+				if err != nil {
+					return nil, err
+				}
+				assumed, added[name] = append(append(assumed, before...), r.lastDomain), true
 			}
 		}
 	}
@@ -49,7 +57,11 @@ func (r *rehearsal) remember(e *shinglev1.Entry, result *shinglev1.EntryResult) 
 			return err
 		}
 	}
-	if outcome := result.GetOutcome(); e.GetDomain() == nil && (outcome == shinglev1.EntryResult_CREATED || outcome == shinglev1.EntryResult_UPDATED) {
+	switch outcome := result.GetOutcome(); {
+	case outcome != shinglev1.EntryResult_CREATED && outcome != shinglev1.EntryResult_UPDATED:
+	case e.GetDomain() != nil:
+		r.lastDomain = e
+	case e.GetTenant() != nil, e.GetSite() != nil:
 		return r.keep(e)
 	}
 	return nil

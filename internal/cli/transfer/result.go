@@ -45,6 +45,8 @@ type Result struct {
 	// Tenants includes those that were created for another row.
 	Tenants Tally `json:"tenants"`
 	Sites   Tally `json:"sites"`
+	// Rules are the rows of redirects and of the deployment.
+	Rules   Tally `json:"rules"`
 	Domains Tally `json:"domains"`
 	// Certificates is how many of Domains came with one.
 	Certificates int `json:"certificates"`
@@ -114,6 +116,8 @@ func (res *Result) add(r row, result *shinglev1.EntryResult) {
 		tally = &res.Tenants
 	case siteKind:
 		tally = &res.Sites
+	case redirectsKind, deploymentKind:
+		tally = &res.Rules
 	}
 	switch result.GetOutcome() {
 	case shinglev1.EntryResult_CREATED:

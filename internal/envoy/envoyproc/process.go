@@ -120,8 +120,8 @@ func arguments(cfg Config) []string {
 		"--config-path", filepath.Join(cfg.Dir, bootstrapFile),
 		"--admin-address-path", filepath.Join(cfg.Dir, adminAddressFile),
 		"--log-level", "warn",
-		// At warn, one rejected secret logs a line for every secret held.
-		"--component-log-level", "config:error",
+		// At warn, one rejected secret logs a line for every secret held, and each body that is too large logs its URL.
+		"--component-log-level", "config:error,http:critical",
 		"--file-flush-interval-msec", "200", // an access log would lag by ten seconds
 	}
 	if cfg.Workers > 0 {

@@ -30,6 +30,7 @@ var logEntry = map[string]string{
 	"protocol":       "%PROTOCOL%",
 	"status":         "%RESPONSE_CODE%",
 	"detail":         "%RESPONSE_CODE_DETAILS%",
+	"over_limit":     "%REQ(" + overLimitHeader + ")%",
 	"origin":         "%UPSTREAM_HOST%",
 	"origin_error":   "%UPSTREAM_TRANSPORT_FAILURE_REASON%",
 	"duration_ms":    "%DURATION%",

@@ -129,7 +129,7 @@ func (b Bootstrap) config() *bootstrapv3.Bootstrap {
 		// Stats for each name, table and origin would cost more than the things
 		// themselves, as would a cluster on a worker that never uses it.
 		StatsConfig: &metricsv3.StatsConfig{StatsMatcher: excludeStats(
-			"sds.", certificateStats, "vhost.", "http.https.rds.", "cluster."+clusterPrefix,
+			"sds.", certificateStats, "vhost.", "http.https.rds.", "http.http.rds.", "http.pages.rds.", "cluster."+clusterPrefix,
 		)},
 		DeferredStatOptions: &bootstrapv3.Bootstrap_DeferredStatOptions{EnableDeferredCreationStats: true},
 		ClusterManager:      &bootstrapv3.ClusterManager{EnableDeferredClusterCreation: true},

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"maps"
@@ -11,6 +12,7 @@ import (
 	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	endpointv3 "github.com/envoyproxy/go-control-plane/envoy/config/endpoint/v3"
+	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
 	upstreamhttpv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/upstreams/http/v3"
 	typev3 "github.com/envoyproxy/go-control-plane/envoy/type/v3"
 	"google.golang.org/protobuf/types/known/anypb"
@@ -36,7 +38,7 @@ const (
 	maxEjectionTime  = time.Minute
 )
 
-// A Cluster is Envoy's cluster for an origin.
+// A Cluster is Envoy's cluster for an origin, or else an annex, which is sent and kept like one.
 type Cluster struct {
 	// Name is a hash of the origin's [origin.Pool], so equal origins share a cluster,
 	// mostly whoever they belong to. It is long enough that no tenant can find a
@@ -50,38 +52,91 @@ type Cluster struct {
 	Names   []string
 	Allowed []netip.Prefix
 
-	source *clusterSource // nil without Names
+	// Linger is the least time for which it outlasts the last route table that needs it.
+	Linger time.Duration
+
+	source *clusterSource // nil unless it has Names or regions
 }
 
-// A clusterSource is what a cluster was rendered from.
+// A clusterSource is what a cluster is rendered from.
 type clusterSource struct {
 	origin          *shinglev1.Origin
 	network         Network
 	shortestTimeout time.Duration
+	region          string // of the Envoy
+	forAuth         bool   // the origin is a server of forward authentication
+	// maxRequests, if it is set, caps the requests of the one tenant with that uid.
+	maxRequests uint32
+	tenant      uint64
 }
 
 // At returns c with other addresses for its Names, of which it must have some.
 func (c Cluster) At(addresses map[string][]netip.Addr) Cluster {
-	network := c.source.network
-	network.Addresses = make(map[string][]netip.Addr, len(network.Addresses))
-	maps.Copy(network.Addresses, c.source.network.Addresses)
-	maps.Copy(network.Addresses, addresses)
-	return newCluster(c.source.origin, network, c.source.shortestTimeout)
+	source := *c.source
+	source.network.Addresses = make(map[string][]netip.Addr, len(addresses))
+	maps.Copy(source.network.Addresses, c.source.network.Addresses)
+	maps.Copy(source.network.Addresses, addresses)
+	return newCluster(source)
+}
+
+// In returns c as it is for the Envoys of a region, which may be "".
+func (c Cluster) In(region string) Cluster {
+	if c.source == nil || c.source.regional(region) == nil {
+		return c
+	}
+	source := *c.source
+	source.region = region
+	return newCluster(source)
+}
+
+// regional returns the origin's endpoints in a region.
+func (s *clusterSource) regional(region string) []origin.Endpoint {
+	for _, r := range s.origin.GetRegions() {
+		if r.GetName() == region {
+			return origin.Regional(r)
+		}
+	}
+	return nil
+}
+
+// tiers returns a pool's endpoints in the order in which Envoy is to prefer them.
+func (s *clusterSource) tiers(pool origin.Pool) [][]origin.Endpoint {
+	near := s.regional(s.region)
+	far := slices.DeleteFunc(slices.Clone(pool.Primary), func(e origin.Endpoint) bool { return slices.Contains(near, e) })
+	return slices.DeleteFunc([][]origin.Endpoint{near, far, pool.Backup}, func(tier []origin.Endpoint) bool { return len(tier) == 0 })
+}
+
+// name returns the [Cluster.Name].
+//
+// Envoy counts a dropped connection against the address, and one tenant's visitors may be
+// able to bring that about, so tenants share no cluster that could fail over to another URL.
+func (s *clusterSource) name(pool origin.Pool) string {
+	settings := []byte(pool.ID)
+	if pool.URLs() > 1 {
+		settings = fmt.Appendf(settings, " %q", s.network.Tenant)
+	}
+	if s.forAuth || s.maxRequests > 0 {
+		settings = fmt.Appendf(settings, " %t %d %x", s.forAuth, s.maxRequests, s.tenant)
+	}
+	sum := sha256.Sum256(settings)
+	return fmt.Sprintf("%s%x", clusterPrefix, sum[:16])
 }
 
 // newCluster makes a STATIC cluster, as those alone can be used the moment they
 // arrive. Any other kind warms first, and holds up every later cluster meanwhile.
-//
-// Envoy counts a dropped connection against the address, and one tenant's visitors may be
-// able to bring that about, so tenants share no cluster that could fail over to another URL.
-func newCluster(o *shinglev1.Origin, network Network, shortestTimeout time.Duration) Cluster {
-	pool := origin.NewPool(o, shortestTimeout, network.Allowed)
+func newCluster(source clusterSource) Cluster {
+	o, network := source.origin, source.network
+	pool := origin.NewPool(o, source.shortestTimeout, network.Allowed)
+	var filters []*hcmv3.HttpFilter
+	if source.forAuth {
+		filters = authFilters()
+	}
 	limit := wrapperspb.UInt32(maxOriginRequests)
 	cluster := &clusterv3.Cluster{
 		ClusterDiscoveryType: &clusterv3.Cluster_Type{Type: clusterv3.Cluster_STATIC},
 		ConnectTimeout:       duration(connectTimeout),
 		CircuitBreakers: &clusterv3.CircuitBreakers{Thresholds: []*clusterv3.CircuitBreakers_Thresholds{
-			{MaxConnections: limit, MaxPendingRequests: limit, MaxRequests: limit, MaxRetries: limit},
+			{MaxConnections: limit, MaxPendingRequests: limit, MaxRequests: wrapperspb.UInt32(cmp.Or(source.maxRequests, maxOriginRequests)), MaxRetries: limit},
 		}},
 		PerConnectionBufferLimitBytes: wrapperspb.UInt32(connectionBuffer),
 		TypedExtensionProtocolOptions: upstreamProtocol(&upstreamhttpv3.HttpProtocolOptions{
@@ -90,21 +145,16 @@ func newCluster(o *shinglev1.Origin, network Network, shortestTimeout time.Durat
 				MaxHeadersCount:      wrapperspb.UInt32(maxHeaders),
 				MaxResponseHeadersKb: wrapperspb.UInt32(maxHeadersKB),
 			},
+			HttpFilters: filters,
 		}, originProtocol(o)),
 	}
 	sockets := secure(cluster, o, slices.Concat(pool.Primary, pool.Backup))
 
-	settings := []byte(pool.ID)
-	if pool.URLs() > 1 {
-		settings = fmt.Appendf(settings, " %q", network.Tenant)
-	}
-	sum := sha256.Sum256(settings)
-	name := fmt.Sprintf("%s%x", clusterPrefix, sum[:16])
-
+	name := source.name(pool)
 	cluster.LoadAssignment = &endpointv3.ClusterLoadAssignment{ClusterName: name}
 	addresses, unanswered := 0, false
 	var names []string
-	for priority, tier := range [][]origin.Endpoint{pool.Primary, pool.Backup} {
+	for priority, tier := range source.tiers(pool) {
 		group := &endpointv3.LocalityLbEndpoints{Priority: uint32(priority)}
 		for _, e := range tier {
 			if e.Name != "" && !slices.Contains(names, e.Name) {
@@ -122,16 +172,14 @@ func newCluster(o *shinglev1.Origin, network Network, shortestTimeout time.Durat
 				})
 			}
 		}
-		if len(tier) > 0 {
-			cluster.LoadAssignment.Endpoints = append(cluster.LoadAssignment.Endpoints, group)
-		}
+		cluster.LoadAssignment.Endpoints = append(cluster.LoadAssignment.Endpoints, group)
 	}
 	if addresses > 1 {
 		ejectDead(cluster)
 	}
 	c := Cluster{Name: name, Resource: encode(cluster), Unresolved: unanswered && addresses == 0, Names: names, Allowed: network.Allowed}
-	if len(names) > 0 {
-		c.source = &clusterSource{o, network, shortestTimeout}
+	if len(names) > 0 || len(o.GetRegions()) > 0 {
+		c.source = &source
 	}
 	return c
 }

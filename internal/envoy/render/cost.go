@@ -7,6 +7,8 @@ import (
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	endpointv3 "github.com/envoyproxy/go-control-plane/envoy/config/endpoint/v3"
 	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
+	descriptorv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
+	luav3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/lua/v3"
 	tlsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/transport_sockets/tls/v3"
 	matcherv3 "github.com/envoyproxy/go-control-plane/envoy/type/matcher/v3"
 	"google.golang.org/protobuf/proto"
@@ -34,6 +36,11 @@ const (
 	extensionCost   = 600
 	regexCost       = 5000 // with the states that matching caches
 	instructionCost = 85   // of its program
+
+	rangeCost      = 60       // of a list of addresses
+	bucketsCost    = 64 << 10 // for the visitors that a rate limit usually has
+	scriptCost     = 300 << 10
+	scriptByteCost = 12
 
 	clusterCost     = 27 << 10
 	clusterByteCost = 6
@@ -108,6 +115,12 @@ func partCost(m proto.Message) int {
 		return extensionCost
 	case *matcherv3.RegexMatcher:
 		return regexCost + instructionCost*instructions(m.GetRegex())
+	case *corev3.CidrRange:
+		return rangeCost
+	case *descriptorv3.LocalRateLimitDescriptor:
+		return bucketsCost
+	case *luav3.LuaPerRoute:
+		return scriptCost + scriptByteCost*len(m.GetSourceCode().GetInlineBytes())
 	case *endpointv3.LocalityLbEndpoints:
 		return tierCost
 	case *endpointv3.LbEndpoint:

@@ -3,7 +3,6 @@ package render
 import (
 	"crypto/sha256"
 	"encoding/base64"
-	"fmt"
 	"math"
 	"strconv"
 	"strings"
@@ -13,7 +12,6 @@ import (
 	hcmv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/network/http_connection_manager/v3"
 	"google.golang.org/protobuf/types/known/structpb"
 
-	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 )
 
@@ -60,21 +58,22 @@ func Scope(table string) *Resource {
 	})
 }
 
-// SiteTable returns the name of a site's route table. It is the same for every version, so an
-// edit touches no stub. No other site ever has it, so no request can reach the wrong one.
-func SiteTable(site model.Key, uid uint64) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s %x", site, uid))
-	return sitePrefix + base64.RawURLEncoding.EncodeToString(sum[:15])
+// SiteTable returns the name of the route table for a site under some rules, which identity spells. It is
+// the same for every version, so an edit touches no stub. No other site ever has it, so no request can reach the wrong one.
+func SiteTable(identity string) string { return sitePrefix + tableID(identity) }
+
+// FixedTable is [SiteTable] for a table that reaches no origin, such as a suspended tenant's.
+func FixedTable(identity string) string { return fixedPrefix + tableID(identity) }
+
+func tableID(identity string) string {
+	sum := sha256.Sum256([]byte(identity))
+	return base64.RawURLEncoding.EncodeToString(sum[:15])
 }
 
-// FixedTable returns the name of a route table that never changes, such as [Suspended]'s.
-func FixedTable(s *Site) string { return fixedPrefix + strconv.FormatUint(uint64(s.Table.Hash), 36) }
-
 // IsSiteTable reports whether [SiteTable] or [FixedTable] could have returned a name.
-func IsSiteTable(name string) bool { return strings.HasPrefix(name, sitePrefix) || IsFixedTable(name) }
-
-// IsFixedTable reports whether [FixedTable] could have returned a name.
-func IsFixedTable(name string) bool { return strings.HasPrefix(name, fixedPrefix) }
+func IsSiteTable(name string) bool {
+	return strings.HasPrefix(name, sitePrefix) || strings.HasPrefix(name, fixedPrefix)
+}
 
 // Bucket is the route table of any bucket: nothing, until VHDS fills it.
 var Bucket = encode(&routev3.RouteConfiguration{Vhds: &routev3.Vhds{ConfigSource: ads()}})

@@ -14,12 +14,23 @@ local TIMEOUTS_MS = { 500, 1000, 2000, 4000, 4000 }
 local MAX_ASKS = 16
 local SAFE = { GET = true, HEAD = true, OPTIONS = true }
 
+-- replies.go has the words for each cause.
+local STATUS = {
+  ["bad-method"] = "400", ["unknown-host"] = "404", pending = "404", ["not-loaded"] = "503", busy = "503",
+  -- On this status a browser opens a connection of its own for the host.
+  misdirected = "421",
+}
+
 -- Ends the script.
-local function refuse(handle, status, text)
-  handle:respond({
-    [":status"] = status, ["content-type"] = "text/plain", ["cache-control"] = "no-store",
-    ["retry-after"] = status == "503" and "1" or nil,
-  }, text .. "\n")
+local function refuse(handle, cause)
+  local status = STATUS[cause]
+  handle:respond({ [":status"] = status, ["x-shingle-error"] = cause, ["retry-after"] = status == "503" and "1" or nil }, nil)
+end
+
+-- Ends the script. On this status a client keeps the method and the body.
+local function redirect_to_https(handle)
+  local headers = handle:headers()
+  handle:respond({ [":status"] = "308", location = "https://" .. headers:get(":authority") .. PORT .. headers:get(":path") }, nil)
 end
 
 local function bucket_of(name)
@@ -36,7 +47,7 @@ local function call(handle, host, timeout)
   return handle:httpCall("shingle-miss", request, nil, timeout)[":status"]
 end
 
--- Returns the stub of name, which is the request's Host, or else nil and the status to refuse with.
+-- Returns the stub of name, which is the request's Host, or else nil and the cause to refuse for.
 local function find_stub(handle, name)
   local answered, failures = nil, 0
   for _ = 1, MAX_ASKS do
@@ -52,7 +63,7 @@ local function find_stub(handle, name)
     -- Shingle sends the stub ahead of its answer, and raises the generation when it removes one.
     local generation = found:get("generation") or "0"
     if generation == answered then
-      return nil, "404"
+      return nil, "unknown-host"
     end
     local status = call(handle, generation .. "." .. name, TIMEOUTS_MS[failures + 1])
     if status == "404" then
@@ -63,7 +74,7 @@ local function find_stub(handle, name)
       failures = failures + 1
     end
   end
-  return nil, "503"
+  return nil, "not-loaded"
 end
 
 local function is_hostname(name)
@@ -92,20 +103,37 @@ local function certificate_covers(handle, host, sni)
   return false
 end
 
--- Returns the status to refuse with, unless the tenant with a uid has the SNI. The Host's stub has been looked up before.
-local function check_owner(handle, sni, uid)
+-- Is find_stub for a name that is not the Host, whose own stub has been looked up before.
+local function find_other_stub(handle, name)
   -- Only after a call will Envoy choose a route again, and one that fails at once, as when too many
-  -- are under way, does not count. The Host's stub would then pass for the SNI's.
+  -- are under way, does not count. The Host's stub would then pass for the other's.
   if call(handle, "pause", TIMEOUTS_MS[#TIMEOUTS_MS]) ~= "200" then
-    return "503"
+    return nil, "not-loaded"
   end
   local host = handle:headers():get(":authority")
-  handle:headers():replace(":authority", sni)
-  local stub, status = find_stub(handle, sni)
+  handle:headers():replace(":authority", name)
+  local stub, cause = find_stub(handle, name)
   handle:headers():replace(":authority", host)
+  return stub, cause
+end
+
+-- Returns the cause to refuse for, unless the tenant with a uid has the SNI.
+local function check_owner(handle, sni, uid)
+  local stub, cause = find_other_stub(handle, sni)
   if not stub or stub:match("^%S+ %S+ (%S+)") ~= uid then
-    return status == "503" and status or "421"
+    return cause == "not-loaded" and cause or "misdirected"
   end
+end
+
+-- Is find_stub for plain HTTP, where a name with no domain may have one that awaits its proof. Only
+-- a browser is worth the second lookup, which finds the deployment's page for that.
+local function find_plain_stub(handle, name)
+  local stub, cause = find_stub(handle, name)
+  if cause ~= "unknown-host" then
+    return stub, cause
+  end
+  local accept = handle:headers():get("accept") or ""
+  return accept:find("text/html", 1, true) and find_other_stub(handle, PENDING), "pending"
 end
 
 -- For a Host that is not the SNI, returns the name to serve, or nil if there is none. It also says
@@ -122,13 +150,6 @@ local function vet(handle, host, sni)
     return host, true
   end
 end
-
-local REFUSALS = {
-  ["404"] = "no site is served at this name",
-  -- On this status a browser opens a connection of its own for the host.
-  ["421"] = "this connection is for another host",
-  ["503"] = "this site cannot be loaded just now",
-}
 
 local function has_lookalike(headers)
   local found = false
@@ -153,14 +174,19 @@ local function introduce_domain(headers, tenant, uid, redirect, metadata)
   end
 end
 
-local function introduce_visitor(headers, info)
+local function introduce_visitor(headers, info, plain)
   local address = info:downstreamRemoteAddress():match("^%[?([^%]]*)%]?:%d+$")
+  -- A proxy that listens on IPv6 may name an IPv4 visitor so, and no list of addresses would match.
+  if address:find("^::ffff:%d+%.") then
+    address = address:sub(8)
+    headers:replace("x-shingle-mapped-ip", address)
+  end
   headers:replace("x-shingle-client-ip", address)
   -- One address and no chain, since origins differ in which end they believe. With trusted proxies
   -- this header has arrived as anyone sent it, and a route may match on it.
   headers:replace("x-forwarded-for", address)
   headers:replace("x-real-ip", address)
-  headers:replace("x-forwarded-host", headers:get(":authority") .. PORT)
+  headers:replace("x-forwarded-host", headers:get(":authority") .. (plain and "" or PORT))
   -- Only some Envoys would send this.
   headers:remove("x-envoy-external-address")
   local referer = headers:get("x-shingle-referer")
@@ -175,41 +201,46 @@ function envoy_on_request(handle)
   local method = headers:get(":method")
   -- Some frameworks read "post" as POST, which no route does.
   if not SAFE[method] and method:find("%l") then
-    return refuse(handle, "400", "a method is spelled in capitals")
+    return refuse(handle, "bad-method")
   end
 
   local host, sni = headers:get(":authority"):lower(), info:requestedServerName()
-  local relative
-  if host ~= sni or sni == "" then
+  local plain, relative = sni == "" and headers:get("x-forwarded-proto") == "http", nil
+  if plain and not is_hostname(host) then
+    return redirect_to_https(handle)
+  elseif host ~= sni or sni == "" then
     sni = sni:lower():gsub("%.$", "")
     host, relative = vet(handle, host, sni)
     if not host then
-      return refuse(handle, "421", REFUSALS["421"])
+      return refuse(handle, "misdirected")
     end
   end
-  local stub, status = find_stub(handle, host)
+  local stub, cause = (plain and find_plain_stub or find_stub)(handle, host)
   if not stub then
-    return refuse(handle, status, REFUSALS[status])
+    return refuse(handle, cause)
   end
-  local site, tenant, uid, redirect, metadata = stub:match("^(%S+) (%S+) (%S+) (%S*) (%S*)$")
-  status = relative and check_owner(handle, sni, uid)
-  if status then
-    return refuse(handle, status, REFUSALS[status])
+  local site, tenant, uid, redirect, metadata, schemes = stub:match("^(%S+) (%S+) (%S+) (%S*) (%S*) (%S*)$")
+  cause = schemes == "http" and not plain and "unknown-host" or relative and check_owner(handle, sni, uid)
+  if cause then
+    return refuse(handle, cause)
   end
 
   headers, info = handle:headers(), handle:streamInfo()
   if LOGGING then
     info:dynamicMetadata():set("shingle", "tenant", tenant)
   end
+  if plain and schemes == "" then
+    return redirect_to_https(handle)
+  end
   -- Fixed tables answer at once, and a suspended tenant's earlier requests may still be open.
   if not site:find("^fixed-") and not admit(handle, tenant) then
     info:drainConnectionUponCompletion()
-    return refuse(handle, "503", "this site has too many requests under way")
+    return refuse(handle, "busy")
   end
 
   local lookalike = has_lookalike(headers)
   introduce_domain(headers, tenant, uid, redirect, metadata)
-  introduce_visitor(headers, info)
+  introduce_visitor(headers, info, plain)
   -- An origin may close an idle connection just as Envoy uses it again. A route's retry policy
   -- is the same for every method, but the router adds this header's causes to it.
   if SAFE[method] then

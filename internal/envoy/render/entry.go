@@ -32,7 +32,7 @@ var Entry = encode(&routev3.RouteConfiguration{VirtualHosts: []*routev3.VirtualH
 	TypedPerFilterConfig: runLookalikes(),
 	Routes: []*routev3.Route{
 		switching(DirectoryFilter, false, switching(lookalikesFilter, false,
-			answer(matchPath(matchRegex(climbingPath)), http.StatusBadRequest, "the path has a hidden \"..\"\n"))),
+			refusal(matchPath(matchRegex(climbingPath)), http.StatusBadRequest, causeBadPath))),
 		switching(slashesFilter, true, unrouted(matchPath(matchPart("//")))),
 		switching(challengesFilter, true, unrouted(matchPrefix(model.ChallengePath))),
 		unrouted(matchPrefix("")),

@@ -35,7 +35,7 @@ func TestWhatIsMissingFitsEnvoysLimit(t *testing.T) {
 
 func TestEveryListenerIsValidWithEverySetting(t *testing.T) {
 	first, again := Listeners(everySetting(), everyChain), Listeners(everySetting(), everyChain)
-	if len(first) != 5 {
+	if len(first) != 6 {
 		t.Errorf("got %d listeners", len(first))
 	}
 	for name, r := range first {

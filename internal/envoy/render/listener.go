@@ -1,15 +1,16 @@
 package render
 
 import (
-	"net/http"
 	"net/netip"
+	"slices"
 	"time"
 
 	xdsmatcherv3 "github.com/cncf/xds/go/xds/type/matcher/v3"
+	mutationv3 "github.com/envoyproxy/go-control-plane/envoy/config/common/mutation_rules/v3"
 	corev3 "github.com/envoyproxy/go-control-plane/envoy/config/core/v3"
 	listenerv3 "github.com/envoyproxy/go-control-plane/envoy/config/listener/v3"
-	routev3 "github.com/envoyproxy/go-control-plane/envoy/config/route/v3"
 	loopv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/cdn_loop/v3"
+	compositev3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/composite/v3"
 	corsv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/cors/v3"
 	ratelimitv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/http/local_ratelimit/v3"
 	proxyv3 "github.com/envoyproxy/go-control-plane/envoy/extensions/filters/listener/proxy_protocol/v3"
@@ -18,8 +19,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
-	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
+	"github.com/shingle-proxy/shingle/internal/site/policy"
 	"github.com/shingle-proxy/shingle/internal/site/siteconfig"
 )
 
@@ -50,7 +51,9 @@ type Plan struct {
 // Listeners returns an Envoy's listeners by name. Between two plans, Envoy keeps the filter chains
 // that have not changed, with their connections and certificates.
 func Listeners(s Settings, p Plan) map[string]*Resource {
-	listeners := map[string]*Resource{HTTPSListener: encode(httpsListener(s, p)), MissListener: encode(missListener(s))}
+	listeners := map[string]*Resource{
+		HTTPSListener: encode(httpsListener(s, p)), MissListener: encode(missListener(s)), pagesListener: encode(newPagesListener(s)),
+	}
 	if s.HTTP3 && len(p.Chains) > 0 { // Envoy takes no listener without a filter chain
 		listeners[QUICListener] = encode(quicListener(s, p.Chains))
 	}
@@ -105,50 +108,47 @@ func quicListener(s Settings, chains []Chain) *listenerv3.Listener {
 	return listener
 }
 
-// directoryManager serves domains. It runs the given filters ahead of its own.
+// directoryManager serves domains by HTTPS. It runs the given filters ahead of its own.
 func directoryManager(s Settings, filters ...*hcmv3.HttpFilter) *hcmv3.HttpConnectionManager {
+	return domainsManager(s, "https", slices.Concat(filters, findSite(s), []*hcmv3.HttpFilter{answerChallenges(true)}))
+}
+
+// findSite returns the filters that take a request to its site's route table.
+func findSite(s Settings) []*hcmv3.HttpFilter {
+	// A site whose origin leads back here would otherwise take every connection.
+	filters := []*hcmv3.HttpFilter{httpFilter("envoy.filters.http.cdn_loop", &loopv3.CdnLoopConfig{CdnId: "shingle", MaxAllowedOccurrences: maxPasses - 1})}
 	filters = append(filters, scripts(s)...)
 	if s.AccessLog != "" {
 		filters = append(filters, noteForLog())
 	}
+	return filters
+}
+
+// domainsManager runs the given filters, and then those that a site's route table sets up.
+func domainsManager(s Settings, scheme string, filters []*hcmv3.HttpFilter) *hcmv3.HttpConnectionManager {
+	early := []*mutationv3.HeaderMutation{setHeader(tableHeader, EntryTable)}
+	if s.CountryDatabase != "" {
+		early, filters = append(early, setHeader(countryHeader, policy.UnknownCountry)), append(filters, locateVisitors(s.CountryDatabase))
+	}
 	filters = append(filters,
-		// A site whose origin leads back here would otherwise take every connection.
-		httpFilter("envoy.filters.http.cdn_loop", &loopv3.CdnLoopConfig{CdnId: "shingle", MaxAllowedOccurrences: maxPasses - 1}),
-		answerChallenges(true),
+		httpFilter(policyFilter, new(compositev3.Composite)),
 		// These two do nothing until a site's raw fields set them up.
 		httpFilter(siteconfig.CORSFilter, new(corsv3.Cors)),
-		httpFilter(siteconfig.RateLimitFilter, &ratelimitv3.LocalRateLimit{StatPrefix: "https"}),
+		httpFilter(siteconfig.RateLimitFilter, &ratelimitv3.LocalRateLimit{StatPrefix: scheme}),
 	)
-	manager := publicManager(s, "https", append(filters, compressors()...), setHeader(tableHeader, EntryTable))
-	manager.RouteSpecifier = scopedRoutes()
+	manager := publicManager(s, scheme, append(filters, compressors()...), early...)
+	manager.RouteSpecifier, manager.LocalReplyConfig = scopedRoutes(), replies()
 	manager.UpgradeConfigs = []*hcmv3.HttpConnectionManager_UpgradeConfig{{UpgradeType: "websocket"}}
 	manager.Http2ProtocolOptions.AllowConnect = true // WebSockets over HTTP/2
-	// Every site's table has a route for everything, so a request with none has a table that Envoy rejected.
-	manager.LocalReplyConfig = replyTo("NR", http.StatusServiceUnavailable, unavailableText)
 	return manager
 }
 
-// httpListener answers challenges and redirects the rest to HTTPS. It holds nothing per host.
+// httpListener answers challenges first, as their names are not served yet. directory.lua redirects
+// the rest to HTTPS, unless a policy has plain HTTP.
 func httpListener(s Settings) *listenerv3.Listener {
-	redirect := &routev3.Route_Redirect{Redirect: &routev3.RedirectAction{
-		SchemeRewriteSpecifier: &routev3.RedirectAction_HttpsRedirect{HttpsRedirect: true},
-		ResponseCode:           routev3.RedirectAction_PERMANENT_REDIRECT, // keeps the method and body
-	}}
-	if s.PublicHTTPSPort != 443 {
-		redirect.Redirect.PortRedirect = uint32(s.PublicHTTPSPort)
-	}
-	manager := publicManager(s, "http", []*hcmv3.HttpFilter{answerChallenges(false)})
-	manager.RouteSpecifier = &hcmv3.HttpConnectionManager_RouteConfig{RouteConfig: &routev3.RouteConfiguration{
-		VirtualHosts: []*routev3.VirtualHost{{
-			Name:    "redirect",
-			Domains: []string{"*"},
-			Routes: []*routev3.Route{
-				switching(challengesFilter, true, &routev3.Route{Match: matchPrefix(model.ChallengePath), Action: redirect}),
-				{Match: matchPrefix(""), Action: redirect},
-			},
-		}},
-	}}
 	listener := publicListener(s, httpListenerName, s.HTTP)
+	listener.Metadata = publicPort(s.PublicHTTPSPort)
+	manager := domainsManager(s, "http", append([]*hcmv3.HttpFilter{answerChallenges(false)}, findSite(s)...))
 	listener.FilterChains = []*listenerv3.FilterChain{{Filters: networkFilters(manager)}}
 	return listener
 }

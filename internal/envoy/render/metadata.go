@@ -32,7 +32,7 @@ func (s Settings) Metadata() *structpb.Struct {
 			fields[name] = structpb.NewBoolValue(true)
 		}
 	}
-	for name, text := range map[string]string{"access_log": s.AccessLog, "fallback": s.Fallback.String()} {
+	for name, text := range map[string]string{"access_log": s.AccessLog, "fallback": s.Fallback.String(), "region": s.Region, "country_database": s.CountryDatabase} {
 		if text != "" {
 			fields[name] = structpb.NewStringValue(text)
 		}
@@ -78,7 +78,9 @@ func ParseSettings(metadata *structpb.Struct) (Settings, error) {
 		PublicHTTPSPort: uint16(r.number("public_https_port", 443, 1, math.MaxUint16)),
 		ProxyProtocol:   r.boolean("proxy_protocol"),
 		TrustedProxies:  readList(r, "trusted_proxies", "address ranges", maxTrustedProxies, netip.ParsePrefix),
-		AccessLog:       readText(r, "access_log", "text", "", func(s string) (string, error) { return s, nil }),
+		AccessLog:       r.text("access_log"),
+		Region:          r.text("region"),
+		CountryDatabase: r.text("country_database"),
 		Tables:          int(r.number("tables", DefaultTables, 1, MaxTables)),
 		Required:        SortNames(readList(r, "required", "hostnames", maxRequired, hostname.Parse)),
 		Budget:          r.number("budget_bytes", DefaultBudget, MinBudget, MaxBudget),
@@ -113,6 +115,10 @@ func (r *settingsReader) refuse(name, want string) {
 
 func (r *settingsReader) address(name string) netip.AddrPort {
 	return readText(r, name, "an IP address and a port", netip.AddrPort{}, netip.ParseAddrPort)
+}
+
+func (r *settingsReader) text(name string) string {
+	return readText(r, name, "text", "", func(s string) (string, error) { return s, nil })
 }
 
 func (r *settingsReader) number(name string, fallback, least, most int64) int64 {

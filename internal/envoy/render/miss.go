@@ -76,7 +76,10 @@ func missListener(s Settings) *listenerv3.Listener {
 
 // Clusters returns the clusters that an Envoy needs whatever it holds, by name.
 func Clusters(s Settings) map[string]*Resource {
-	return map[string]*Resource{MissCluster: encode(innerCluster(s, MissCluster, MissListener, maxMisses))}
+	return map[string]*Resource{
+		MissCluster:  encode(innerCluster(s, MissCluster, MissListener, maxMisses)),
+		PagesCluster: encode(innerCluster(s, PagesCluster, pagesListener, maxPageFetches)),
+	}
 }
 
 // innerListener returns a listener that only Envoy itself connects to.

@@ -51,6 +51,9 @@ func originTLS(o *shinglev1.Origin, endpoint origin.Endpoint) *tlsv3.UpstreamTls
 	if o.GetProtocol() == shinglev1.Origin_HTTP2 {
 		common.AlpnProtocols = []string{"h2"}
 	}
+	if chain := o.GetTls().GetClientCertificatePem(); chain != "" { // by SDS, the cluster would have to warm
+		common.TlsCertificates = []*tlsv3.TlsCertificate{{CertificateChain: inline([]byte(chain)), PrivateKey: inline([]byte(o.GetTls().GetClientKeyPem()))}}
+	}
 	if roots := o.GetTls().GetCaPem(); roots != "" {
 		validation.TrustedCa = inline([]byte(roots))
 		common.ValidationContextType = &tlsv3.CommonTlsContext_ValidationContext{ValidationContext: validation}

@@ -36,7 +36,7 @@ func TestEachPoolIsOneClusterOfBoundedCostForEachURL(t *testing.T) {
 			Tls: settings[random.IntN(len(settings))], Protocol: shinglev1.Origin_Protocol(random.IntN(3)),
 		}
 		timeout := time.Duration(random.IntN(2)) * time.Second
-		pool, cluster := origin.NewPool(o, timeout, nil), newCluster(o, network, timeout)
+		pool, cluster := origin.NewPool(o, timeout, nil), newCluster(clusterSource{origin: o, network: network, shortestTimeout: timeout})
 		if other, seen := byPool[pool.ID]; seen && (other.Name != cluster.Name || other.Hash != cluster.Hash) {
 			t.Fatalf("the pool %.200q has two clusters", pool.ID)
 		}
@@ -51,8 +51,8 @@ func TestEachPoolIsOneClusterOfBoundedCostForEachURL(t *testing.T) {
 }
 
 func TestTheOrderOfAnOriginsURLsMakesNoOtherCluster(t *testing.T) {
-	one := newCluster(&shinglev1.Origin{Urls: []string{"https://a.test", "https://b.test"}}, Network{}, 0)
-	other := newCluster(&shinglev1.Origin{Urls: []string{"https://b.test", "https://a.test"}}, Network{}, 0)
+	one := newCluster(clusterSource{origin: &shinglev1.Origin{Urls: []string{"https://a.test", "https://b.test"}}})
+	other := newCluster(clusterSource{origin: &shinglev1.Origin{Urls: []string{"https://b.test", "https://a.test"}}})
 	if one.Name != other.Name || one.Hash != other.Hash {
 		t.Errorf("got the clusters %s and %s", one.Name, other.Name)
 	}

@@ -28,9 +28,7 @@ func limitByName(configs map[string]*anypb.Any) {
 		limit.Descriptors = append(limit.Descriptors, &descriptorv3.LocalRateLimitDescriptor{TokenBucket: limit.GetTokenBucket()})
 	}
 	for _, l := range limit.GetRateLimits() {
-		l.Actions = append(l.Actions, &routev3.RateLimit_Action{ActionSpecifier: &routev3.RateLimit_Action_RequestHeaders_{
-			RequestHeaders: &routev3.RateLimit_Action_RequestHeaders{HeaderName: tableHeader, DescriptorKey: tableHeader},
-		}})
+		l.Actions = append(l.Actions, byHeader(tableHeader))
 	}
 	for _, d := range limit.GetDescriptors() {
 		d.Entries = append(d.Entries, &descriptorv3.RateLimitDescriptor_Entry{Key: tableHeader}) // with no value, each value has a bucket

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/site/siteconfig"
 )
 
 // Parts of the URL that a visitor asked for, as format strings.
@@ -48,7 +49,13 @@ var redirectCodes = map[int32]routev3.RedirectAction_RedirectResponseCode{
 // Location that it made, which lacks the port.
 func redirect(to *shinglev1.Redirect, m *shinglev1.RouteMatch) *routev3.Route {
 	action := &routev3.RedirectAction{ResponseCode: redirectCodes[cmp.Or(to.GetStatus(), http.StatusPermanentRedirect)]}
-	if prefix, regex := newPath(to, m); regex != nil {
+	var change siteconfig.PathChange = to
+	before, urlPath, after := siteconfig.SplitTarget(to.GetUrl())
+	captures := siteconfig.NewTemplate(urlPath, m) != nil
+	if captures {
+		change = &shinglev1.Rewrite{Path: urlPath}
+	}
+	if prefix, regex := newPath("", change, m); regex != nil {
 		action.PathRewriteSpecifier = &routev3.RedirectAction_RegexRewrite{RegexRewrite: regex}
 	} else if prefix != "" {
 		action.PathRewriteSpecifier = &routev3.RedirectAction_PrefixRewrite{PrefixRewrite: prefix}
@@ -59,6 +66,9 @@ func redirect(to *shinglev1.Redirect, m *shinglev1.RouteMatch) *routev3.Route {
 	}
 	// A site's hostname has been validated, so it has no format of its own.
 	location := cmp.Or(literal.Replace(to.GetUrl()), "https://"+cmp.Or(to.GetHostname(), requestHost)+requestPort+path)
+	if captures { // with a host, as a capture could start a path with the "//" that browsers take for one
+		location = cmp.Or(literal.Replace(before), "https://"+requestHost+requestPort) + requestPath + literal.Replace(after)
+	}
 	return &routev3.Route{
 		Action:               &routev3.Route_Redirect{Redirect: action},
 		ResponseHeadersToAdd: []*corev3.HeaderValueOption{formatHeader("location", location)},

@@ -71,7 +71,7 @@ func everyResource() map[string]*Resource {
 	site := NewSite(fullSite(), Network{Addresses: map[string][]netip.Addr{"app.test": {netip.MustParseAddr("192.0.2.1"), netip.MustParseAddr("2001:db8::1")}}})
 	resources := Listeners(settings, Plan{})
 	maps.Copy(resources, map[string]*Resource{
-		"b0": Bucket, "b0/*": Generation(1), "b0/shop.test": Stub("site", NewLabel("acme", 1, "", map[string]string{"a": "1", "b": "2"})),
+		"b0": Bucket, "b0/*": Generation(1), "b0/shop.test": Stub("site", OnlyHTTPS, NewLabel("acme", 1, "", map[string]string{"a": "1", "b": "2"})),
 		"site": site.Table, "scope": Scope("site"), "shop.test": Secret(bundle), EntryTable: Entry, "misses": Misses(1),
 	})
 	for _, c := range site.Clusters {

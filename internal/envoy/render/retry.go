@@ -42,7 +42,7 @@ func (b *siteBuilder) retryPolicy(r *shinglev1.Route, origins []string) *routev3
 		primary, backup := origin.Tiers(b.config.GetOrigins()[name])
 		// What a name resolves to must not change the host.
 		several = several || len(primary)+len(backup) > 1 || slices.ContainsFunc(primary, func(e origin.Endpoint) bool { return e.Name != "" })
-		backups = backups || len(backup) > 0
+		backups = backups || len(backup) > 0 || len(b.config.GetOrigins()[name].GetRegions()) > 1
 	}
 	retry := r.GetRetry()
 	attempts := cmp.Or(retry.GetAttempts(), siteconfig.DefaultAttempts)

@@ -53,16 +53,22 @@ func scripts(s Settings) []*hcmv3.HttpFilter {
 }
 
 func script(name string, config *luav3.Lua) *hcmv3.HttpFilter {
-	config.SharedVmId = name // or each filter chain would have a VM on each worker, and count shares by itself
-	config.StatPrefix = strings.TrimPrefix(name, "shingle-")
+	return httpFilter(name, shareVM(name, config))
+}
+
+func scriptStep(name string, config *luav3.Lua) step { return inlineStep(name, shareVM(name, config)) }
+
+// shareVM keeps each copy of a filter from having a VM on each worker, and from counting shares by itself.
+func shareVM(name string, config *luav3.Lua) *luav3.Lua {
+	config.SharedVmId, config.StatPrefix = name, strings.TrimPrefix(name, "shingle-")
 	config.ClearRouteCache = wrapperspb.Bool(false)
-	return httpFilter(name, config)
+	return config
 }
 
 // directorySource gives the script its settings, and leaves out its comments, as each filter chain has a copy.
 func directorySource(s Settings) []byte {
-	settings := fmt.Sprintf("local BUCKETS, FALLBACK, PORT, LOGGING, max_requests = %d, %q, %q, %t, %d\n",
-		s.Tables, s.Fallback, portSuffix(s.PublicHTTPSPort), s.AccessLog != "", cmp.Or(s.MaxRequests, DefaultMaxConnections))
+	settings := fmt.Sprintf("local BUCKETS, FALLBACK, PENDING, PORT, LOGGING, max_requests = %d, %q, %q, %q, %t, %d\n",
+		s.Tables, s.Fallback, PendingName, portSuffix(s.PublicHTTPSPort), s.AccessLog != "", cmp.Or(s.MaxRequests, DefaultMaxConnections))
 	source := settings + luaComment.ReplaceAllString(shareScript+directoryScript, "")
 	// A gauge outlives a change of the listener, whereas another script counts the workers afresh.
 	return fmt.Appendf(nil, "local WORKERS_GAUGE = \"workers_%x\"\n%s", xxhash.Sum64String(source), source)
@@ -85,9 +91,9 @@ func routeName(index int, r *shinglev1.Route) string {
 	return fmt.Sprintf("#%d/%d", index, len(siteconfig.Root(r)))
 }
 
-// guardHeaders tells lookalikes.lua which request headers a host changes or matches on.
-func guardHeaders(host *routev3.VirtualHost) {
-	var changed, matched []string
+// guardHeaders tells lookalikes.lua which request headers a host changes or matches on, besides some that its rules change.
+func guardHeaders(host *routev3.VirtualHost, changed []string) {
+	var matched []string
 	keep := func(added []*corev3.HeaderValueOption, removed []string) {
 		for _, option := range added {
 			changed = append(changed, option.GetHeader().GetKey())

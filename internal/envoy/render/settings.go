@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 )
 
@@ -46,7 +47,7 @@ const Stdout = "stdout"
 // so the control plane keeps no list of Envoys.
 type Settings struct {
 	HTTPS netip.AddrPort // "https_address"
-	// HTTP redirects to HTTPS. There is no such listener if it is zero.
+	// HTTP redirects to HTTPS, unless a policy has plain HTTP. There is no such listener if it is zero.
 	HTTP netip.AddrPort // "http_address"
 	// Health answers probes. There is no such listener if it is zero.
 	Health netip.AddrPort // "health_address"
@@ -58,6 +59,10 @@ type Settings struct {
 	TrustedProxies []netip.Prefix // "trusted_proxies"
 	// AccessLog is [Stdout], an absolute path on Envoy's machine, or empty for no log.
 	AccessLog string // "access_log"
+	// Region is where Envoy is, for the origins that have regions. It may be empty.
+	Region string // "region"
+	// CountryDatabase is the absolute path of a MaxMind database on Envoy's machine, or empty.
+	CountryDatabase string // "country_database"
 	// MaxRequests is how many requests the tenants share. Zero is [DefaultMaxConnections].
 	MaxRequests int64 // "max_requests"
 	// MaxRequestDuration ends any request or WebSocket. Envoy has no way to end those of one
@@ -113,6 +118,10 @@ func (s Settings) Validate() error {
 		return fmt.Errorf("there are %d ranges of trusted proxies; the limit is %d", len(s.TrustedProxies), maxTrustedProxies)
 	case s.AccessLog != "" && s.AccessLog != Stdout && !isPath(s.AccessLog):
 		return fmt.Errorf("the access log must be %s, or an absolute path of up to %d bytes of printable text", Stdout, maxPath)
+	case s.Region != "" && !model.ValidID(s.Region):
+		return errors.New("the region must have up to 63 lower-case letters, digits and inner hyphens")
+	case s.CountryDatabase != "" && (!isPath(s.CountryDatabase) || path.Ext(s.CountryDatabase) != ".mmdb"):
+		return fmt.Errorf(`the database of countries must be an absolute path of up to %d bytes that ends in ".mmdb"`, maxPath)
 	case s.MaxRequestDuration != 0 && s.MaxRequestDuration < LeastMaxRequestDuration:
 		return fmt.Errorf("the longest that a request may last must be at least %s", LeastMaxRequestDuration)
 	case s.Tables < 1 || s.Tables > MaxTables:

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"maps"
 	"net/http"
 	"net/netip"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/site/origin"
+	"github.com/shingle-proxy/shingle/internal/site/policy"
 	"github.com/shingle-proxy/shingle/internal/site/siteconfig"
 )
 
@@ -19,7 +21,7 @@ type Site struct {
 	Table *Resource
 	// Raw says that it has Envoy fields, which Envoy may reject.
 	Raw bool
-	// Clusters has each cluster that Table names, once.
+	// Clusters has each cluster and annex that Table names, once.
 	Clusters []Cluster
 	// Linger is how long a request may go on needing those once Table has gone.
 	Linger time.Duration
@@ -40,17 +42,24 @@ type Network struct {
 	Tenant string
 }
 
-// NewSite renders a valid site.
+// NewSite renders a valid site that is under no policy but its own.
 func NewSite(config *shinglev1.SiteConfig, network Network) *Site {
-	b := siteBuilder{config: config, network: network, clusters: make(map[string]string), site: Site{Linger: minLinger}}
+	return Policies{}.NewSite(config, network)
+}
+
+// NewSite renders a valid site, whose secrets have been revealed.
+func (p Policies) NewSite(config *shinglev1.SiteConfig, network Network) *Site {
+	b := siteBuilder{config: config, network: network, policies: p, clusters: make(map[string]string), site: Site{Linger: minLinger}}
+	b.rules = p.ruleSet().withOwn(config.GetPolicy(), policy.Site, p.Site+" config", p.Shared)
 	host := &routev3.VirtualHost{
 		Routes:                  b.routes(),
 		RequestHeadersToAdd:     addHeaders(config.GetRequestHeaders()),
 		RequestHeadersToRemove:  config.GetRequestHeaders().GetRemove(),
 		ResponseHeadersToAdd:    append(addHeaders(config.GetResponseHeaders()), hsts(config.GetHsts())...),
 		ResponseHeadersToRemove: config.GetResponseHeaders().GetRemove(),
-		TypedPerFilterConfig:    compression(config.GetCompression()),
+		TypedPerFilterConfig:    b.enforce(b.rules),
 	}
+	maps.Copy(host.GetTypedPerFilterConfig(), compression(config.GetCompression()))
 	if raw := valid(siteconfig.RawHost(config)); raw != nil {
 		host, b.site.Raw = overlaid(host, raw), true
 		limitByName(host.GetTypedPerFilterConfig())
@@ -60,7 +69,7 @@ func NewSite(config *shinglev1.SiteConfig, network Network) *Site {
 	} else {
 		shareRetryPolicy(host)
 	}
-	guardHeaders(host)
+	guardHeaders(host, b.guarded)
 	b.site.Table = siteTable(host)
 	return &b.site
 }
@@ -70,7 +79,7 @@ func siteTable(host *routev3.VirtualHost) *Resource {
 	host.Name, host.Domains = "site", []string{"*"}
 	return encode(&routev3.RouteConfiguration{
 		VirtualHosts:           []*routev3.VirtualHost{host},
-		RequestHeadersToRemove: []string{tableHeader},
+		RequestHeadersToRemove: []string{tableHeader, mappedHeader},
 		// A route's header changes are made after its virtual host's.
 		MostSpecificHeaderMutationsWins: true,
 	})
@@ -79,6 +88,10 @@ func siteTable(host *routev3.VirtualHost) *Resource {
 type siteBuilder struct {
 	config   *shinglev1.SiteConfig
 	network  Network
+	policies Policies
+	rules    ruleSet           // of a route that has no policy
+	onlyPage string            // the key of the one answer that the table gives, if it has only one
+	guarded  []string          // the request headers that rules and origins set
 	clusters map[string]string // by origin
 	site     Site
 }
@@ -94,9 +107,9 @@ func (b *siteBuilder) routes() (routes []*routev3.Route) {
 	}
 	for i, r := range given {
 		raw := valid(siteconfig.RawRoute(r))
-		for _, route := range b.route(r) {
+		for _, route := range b.govern(r, b.route(r)) {
 			route.Name = routeName(i, r)
-			if raw != nil {
+			if raw != nil && (route.GetDirectResponse() == nil || r.GetRespond() != nil) { // and so not on the route of refuseDots
 				route, b.site.Raw = overlaid(route, raw), true
 				limitByName(route.GetTypedPerFilterConfig())
 			}
@@ -106,10 +119,24 @@ func (b *siteBuilder) routes() (routes []*routev3.Route) {
 	if len(routes) > 0 && takesEverything(routes[len(routes)-1].GetMatch()) {
 		return routes
 	}
-	return append(routes, &routev3.Route{
-		Match:  matchPrefix(""),
-		Action: &routev3.Route_DirectResponse{DirectResponse: &routev3.DirectResponseAction{Status: http.StatusNotFound}},
-	})
+	return append(routes, refusal(matchPrefix(""), http.StatusNotFound, causeNoRoute))
+}
+
+// govern gives Envoy's routes for one of a site's its rules, if it has a policy of its own.
+func (b *siteBuilder) govern(r *shinglev1.Route, routes []*routev3.Route) []*routev3.Route {
+	if r.GetPolicy() == nil {
+		return routes
+	}
+	// A route is known by its match, so that its rate limits outlast the edit of another.
+	owner := b.policies.Site + " route " + string(pack(match(r.GetMatch())).GetValue())
+	rules := b.rules.withOwn(r.GetPolicy(), policy.Route, owner, b.policies.Shared)
+	for _, route := range routes {
+		route.TypedPerFilterConfig = b.enforce(rules)
+		if len(route.GetTypedPerFilterConfig()) == 0 { // as when it ends the site's maintenance, whose steps it would have
+			route.TypedPerFilterConfig = runBy(firstOf(b.run([]step{mutationStep()})))
+		}
+	}
+	return routes
 }
 
 // route returns Envoy's routes for one of a site's. Only a sticky one has several.
@@ -120,11 +147,11 @@ func (b *siteBuilder) route(r *shinglev1.Route) []*routev3.Route {
 	case r.GetRespond() != nil:
 		return []*routev3.Route{complete(respond(r.GetRespond()), r)}
 	case r.GetSticky() != nil:
-		return b.sticky(r)
+		return append(refuseDots(r), b.sticky(r)...)
 	case len(r.GetSplit()) > 0:
-		return []*routev3.Route{b.split(r)}
+		return append(refuseDots(r), b.split(r))
 	}
-	return []*routev3.Route{b.toOrigin(r, r.GetOrigin())}
+	return append(refuseDots(r), b.toOrigin(r, r.GetOrigin()))
 }
 
 // complete gives an action the match and the header changes of r.
@@ -145,10 +172,22 @@ func (b *siteBuilder) cluster(originName string) string {
 	if name, ok := b.clusters[originName]; ok {
 		return name
 	}
-	c := newCluster(b.config.GetOrigins()[originName], b.network, origin.ShortestTimeout(b.config))
+	source := clusterSource{
+		origin: b.config.GetOrigins()[originName], network: b.network,
+		tenant: b.policies.Tenant, maxRequests: uint32(b.rules.stack.MaxConcurrent()),
+	}
+	if source.maxRequests == 0 { // a capped cluster is one tenant's, and all its sites count in it whatever their timeouts
+		source.shortestTimeout = origin.ShortestTimeout(b.config)
+	}
+	c := newCluster(source)
 	b.clusters[originName] = c.Name
+	b.need(c)
+	return c.Name
+}
+
+// need notes that the table names a cluster or an annex.
+func (b *siteBuilder) need(c Cluster) {
 	if !slices.ContainsFunc(b.site.Clusters, func(other Cluster) bool { return other.Name == c.Name }) {
 		b.site.Clusters = append(b.site.Clusters, c)
 	}
-	return c.Name
 }

@@ -96,13 +96,13 @@ func TestOriginsShareAClusterOnlyIfEverySettingMatches(t *testing.T) {
 	}
 	names := make(map[string]bool)
 	for _, group := range groups {
-		name := newCluster(group[0], Network{}, 0).Name
+		name := newCluster(clusterSource{origin: group[0]}).Name
 		if names[name] {
 			t.Errorf("%v shares a cluster with an origin unlike it", group[0])
 		}
 		names[name] = true
 		for _, o := range group {
-			if got := newCluster(o, Network{}, 0).Name; got != name {
+			if got := newCluster(clusterSource{origin: o}).Name; got != name {
 				t.Errorf("%v has another cluster than %v", o, group[0])
 			}
 		}

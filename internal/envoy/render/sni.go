@@ -25,10 +25,10 @@ var sniPatterns = []string{`(` + hostPattern + `)\.?`, `([-0-z]{1,63}(\.|$))+`, 
 func chainMatcher(chains []Chain, fallback bool) *xdsmatcherv3.Matcher {
 	next := byName(chains, toChain(lazyChain))
 	for _, pattern := range sniPatterns {
-		next = within(ifSNI(sniMatches(pattern), next, nil))
+		next = within(firstOf(nil, when(sniMatches(pattern), next)))
 	}
 	if fallback {
-		return ifSNI(sniMatches(`\C+`), next, toChain(lazyChain))
+		return firstOf(toChain(lazyChain), when(sniMatches(`\C+`), next))
 	}
 	return next.GetMatcher()
 }
@@ -37,25 +37,20 @@ func chainMatcher(chains []Chain, fallback bool) *xdsmatcherv3.Matcher {
 func byName(chains []Chain, otherwise *xdsmatcherv3.Matcher_OnMatch) *xdsmatcherv3.Matcher_OnMatch {
 	next := otherwise
 	exact := make(map[string]*xdsmatcherv3.Matcher_OnMatch)
-	var wildcards []*xdsmatcherv3.Matcher_MatcherList_FieldMatcher
+	var wildcards []*matcherCase
 	for _, c := range chains {
 		parent, isWildcard := strings.CutPrefix(c.Name, "*")
 		if !isWildcard {
 			exact[c.Name] = toChain(c.Name)
 			continue
 		}
-		wildcards = append(wildcards, &xdsmatcherv3.Matcher_MatcherList_FieldMatcher{
-			Predicate: sniMatches(`[^.]+` + regexp.QuoteMeta(parent)), OnMatch: toChain(c.Name),
-		})
+		wildcards = append(wildcards, when(sniMatches(`[^.]+`+regexp.QuoteMeta(parent)), toChain(c.Name)))
 		for _, label := range c.Exceptions {
 			exact[label+parent] = cmp.Or(exact[label+parent], otherwise)
 		}
 	}
 	if len(wildcards) > 0 {
-		next = within(&xdsmatcherv3.Matcher{
-			MatcherType: &xdsmatcherv3.Matcher_MatcherList_{MatcherList: &xdsmatcherv3.Matcher_MatcherList{Matchers: wildcards}},
-			OnNoMatch:   next,
-		})
+		next = within(firstOf(next, wildcards...))
 	}
 	if len(exact) > 0 {
 		next = within(&xdsmatcherv3.Matcher{
@@ -69,12 +64,6 @@ func byName(chains []Chain, otherwise *xdsmatcherv3.Matcher_OnMatch) *xdsmatcher
 	return next
 }
 
-func toChain(name string) *xdsmatcherv3.Matcher_OnMatch {
-	return &xdsmatcherv3.Matcher_OnMatch{OnMatch: &xdsmatcherv3.Matcher_OnMatch_Action{
-		Action: &xdscorev3.TypedExtensionConfig{Name: "chain", TypedConfig: pack(wrapperspb.String(name))},
-	}}
-}
-
 func within(m *xdsmatcherv3.Matcher) *xdsmatcherv3.Matcher_OnMatch {
 	return &xdsmatcherv3.Matcher_OnMatch{OnMatch: &xdsmatcherv3.Matcher_OnMatch_Matcher{Matcher: m}}
 }
@@ -83,26 +72,8 @@ func sniInput() *xdscorev3.TypedExtensionConfig {
 	return &xdscorev3.TypedExtensionConfig{Name: "sni", TypedConfig: pack(new(networkinputsv3.ServerNameInput))}
 }
 
-func sniMatches(pattern string) *xdsmatcherv3.Matcher_MatcherList_Predicate {
-	regex := &xdsmatcherv3.RegexMatcher{
-		EngineType: &xdsmatcherv3.RegexMatcher_GoogleRe2{GoogleRe2: new(xdsmatcherv3.RegexMatcher_GoogleRE2)},
-		Regex:      pattern,
-	}
-	return &xdsmatcherv3.Matcher_MatcherList_Predicate{MatchType: &xdsmatcherv3.Matcher_MatcherList_Predicate_SinglePredicate_{
-		SinglePredicate: &xdsmatcherv3.Matcher_MatcherList_Predicate_SinglePredicate{
-			Input: sniInput(),
-			Matcher: &xdsmatcherv3.Matcher_MatcherList_Predicate_SinglePredicate_ValueMatch{ValueMatch: &xdsmatcherv3.StringMatcher{
-				MatchPattern: &xdsmatcherv3.StringMatcher_SafeRegex{SafeRegex: regex},
-			}},
-		},
-	}}
+func toChain(name string) *xdsmatcherv3.Matcher_OnMatch {
+	return action("chain", wrapperspb.String(name))
 }
 
-func ifSNI(test *xdsmatcherv3.Matcher_MatcherList_Predicate, then, otherwise *xdsmatcherv3.Matcher_OnMatch) *xdsmatcherv3.Matcher {
-	return &xdsmatcherv3.Matcher{
-		MatcherType: &xdsmatcherv3.Matcher_MatcherList_{MatcherList: &xdsmatcherv3.Matcher_MatcherList{
-			Matchers: []*xdsmatcherv3.Matcher_MatcherList_FieldMatcher{{Predicate: test, OnMatch: then}},
-		}},
-		OnNoMatch: otherwise,
-	}
-}
+func sniMatches(pattern string) *predicate { return regexMatches(sniInput(), pattern) }

@@ -108,8 +108,14 @@ func (r Request) header(name string) (value string, present bool) {
 	case "host":
 		return r.Host.String(), true
 	case "x-forwarded-proto":
+		if r.Plain {
+			return "http", true
+		}
 		return "https", true
 	case "x-forwarded-for":
+		if r.Client.IsValid() {
+			return r.Client.String(), true
+		}
 		return cmp.Or(r.Headers[name], someVisitor), true
 	case "x-request-id":
 		return someRequestID, true

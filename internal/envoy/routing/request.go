@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/netip"
 	"regexp"
 	"strconv"
 	"strings"
@@ -29,6 +30,9 @@ type Request struct {
 	Method string
 	// Headers is by names in lower case.
 	Headers map[string]string
+	// Client is the visitor's address, or zero for one that no list has.
+	Client  netip.Addr
+	Country string
 }
 
 // A URL is as a browser sends it.
@@ -40,12 +44,20 @@ type URL struct {
 	Port, Path, Query string
 }
 
-// String returns u with the scheme https, and so without a port that is for http.
 func (u URL) String() string {
+	scheme := "https://"
 	if u.Plain {
-		u.Port = ""
+		scheme = "http://"
 	}
-	return "https://" + u.Host.String() + u.Port + u.Path + u.Query
+	return scheme + u.Host.String() + u.Port + u.Path + u.Query
+}
+
+// Secure returns u with the scheme https, and so without a port that is for http.
+func (u URL) Secure() URL {
+	if u.Plain {
+		u.Plain, u.Port = false, ""
+	}
+	return u
 }
 
 // urlParts finds the scheme, host, port, path and query. Package url would refuse some that

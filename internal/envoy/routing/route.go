@@ -5,16 +5,20 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/envoy/render"
 	"github.com/shingle-proxy/shingle/internal/site/origin"
+	"github.com/shingle-proxy/shingle/internal/site/policy"
 	"github.com/shingle-proxy/shingle/internal/site/siteconfig"
 )
 
 // Follow adds to e what a valid site does with r, whose URL has been normalised.
-func Follow(e *shinglev1.Explanation, site *shinglev1.SiteConfig, r Request) {
+func Follow(e *shinglev1.Explanation, site *shinglev1.SiteConfig, rules Rules, r Request) {
+	rules = rules.OfSite(site)
 	for _, name := range slices.Sorted(maps.Keys(r.Headers)) {
 		if siteconfig.Drops(name) {
 			notef(e, "header %s is dropped before any route sees it", name)
@@ -27,7 +31,9 @@ func Follow(e *shinglev1.Explanation, site *shinglev1.SiteConfig, r Request) {
 	if len(site.GetRoutes()) == 0 {
 		for only := range site.GetOrigins() {
 			route := &shinglev1.Route{Origin: only}
-			forward(e, site, route, r.settleSlashes(e, route))
+			if r := r.settleSlashes(e, route); !rules.Answer(e, r) {
+				forward(e, site, route, r)
+			}
 		}
 		return
 	}
@@ -44,6 +50,9 @@ func Follow(e *shinglev1.Explanation, site *shinglev1.SiteConfig, r Request) {
 		}
 		e.MatchedRoute = &shinglev1.MatchedRoute{Index: int32(i), Route: route}
 		switch {
+		case rules.with(route.GetPolicy(), policy.Route).Answer(e, r):
+		case render.RefusesDots(route) && strings.Contains(r.Path, ".."):
+			e.Outcome, e.Status, e.Summary = shinglev1.Explanation_BAD_PATH, http.StatusBadRequest, `400, as a capture could make the path's ".." climb`
 		case route.GetRedirect() != nil:
 			redirect(e, route.GetRedirect(), route.GetMatch(), r.URL)
 		case route.GetRespond() != nil:
@@ -54,7 +63,10 @@ func Follow(e *shinglev1.Explanation, site *shinglev1.SiteConfig, r Request) {
 		}
 		return
 	}
-	e.Outcome, e.Status, e.Summary = shinglev1.Explanation_NO_ROUTE, http.StatusNotFound, "404, as no route matches"
+	if !rules.Answer(e, r) {
+		e.Outcome, e.Status, e.Summary = shinglev1.Explanation_NO_ROUTE, http.StatusNotFound, "404, as no route matches"
+		NotePage(e, rules.Stack, "404")
+	}
 }
 
 func notef(e *shinglev1.Explanation, format string, args ...any) {
@@ -62,9 +74,11 @@ func notef(e *shinglev1.Explanation, format string, args ...any) {
 }
 
 // FollowRedirect is [Follow] for a domain that only redirects.
-func FollowRedirect(e *shinglev1.Explanation, to *shinglev1.DomainRedirect, r Request) {
+func FollowRedirect(e *shinglev1.Explanation, to *shinglev1.DomainRedirect, rules Rules, r Request) {
 	route := &shinglev1.Route{Redirect: &shinglev1.Redirect{Hostname: to.GetHostname(), Status: to.GetStatus()}}
-	r = r.settleSlashes(e, route)
+	if r = r.settleSlashes(e, route); rules.Answer(e, r) {
+		return
+	}
 	if reason := r.passesOver(route); reason != "" {
 		e.Outcome, e.Status, e.Summary = shinglev1.Explanation_NO_ROUTE, http.StatusNotFound, "404, as "+reason
 		return
@@ -75,15 +89,23 @@ func FollowRedirect(e *shinglev1.Explanation, to *shinglev1.DomainRedirect, r Re
 // redirect adds to e where a redirect sends a visitor of u. It takes u's port for the
 // Envoy's public one.
 func redirect(e *shinglev1.Explanation, to *shinglev1.Redirect, m *shinglev1.RouteMatch, u URL) {
+	u = u.Secure()
 	if to.GetDropQuery() {
 		u.Query = ""
 	}
 	e.Outcome, e.Status = shinglev1.Explanation_REDIRECTED, cmp.Or(to.GetStatus(), http.StatusPermanentRedirect)
 	e.Location = cmp.Or(to.GetUrl(), "https://"+cmp.Or(to.GetHostname(), u.Host.String())+u.Port+newPath(to, m, u.Path)+u.Query)
+	if before, path, after := siteconfig.SplitTarget(to.GetUrl()); siteconfig.NewTemplate(path, m) != nil {
+		e.Location = cmp.Or(before, "https://"+u.Host.String()+u.Port) + newPath(&shinglev1.Rewrite{Path: path}, m, u.Path) + after
+	}
 	e.Summary = fmt.Sprintf("%d, a redirect to %s", e.GetStatus(), e.GetLocation())
 }
 
 func newPath(to siteconfig.PathChange, m *shinglev1.RouteMatch, path string) string {
+	if template := siteconfig.NewTemplate(to.GetPath(), m); template != nil {
+		groups := regexp.MustCompile(template.Regex).FindStringSubmatch(path)
+		return template.Expand(func(digit byte) string { return groups[digit-'0'] })
+	}
 	if to.GetPrefix() != "" {
 		return to.GetPrefix() + strings.TrimPrefix(path, cmp.Or(m.GetPrefix(), "/"))
 	}
@@ -111,13 +133,9 @@ func forward(e *shinglev1.Explanation, site *shinglev1.SiteConfig, route *shingl
 	var names []string
 	for _, s := range shares {
 		o := site.GetOrigins()[s.GetOrigin()]
-		urls := o.GetUrls()
-		if o.GetUrl() != "" {
-			urls = []string{o.GetUrl()}
-		}
 		names, e.Origins = append(names, s.GetOrigin()), append(e.Origins, &shinglev1.ExplainedOrigin{
-			Name: s.GetOrigin(), Urls: urls, BackupUrls: o.GetBackupUrls(), Share: float64(s.GetWeight()) / total,
-			Host: newHost(route.GetRewrite(), o, r.URL), Path: newPath(route.GetRewrite(), route.GetMatch(), r.Path) + r.Query,
+			Name: s.GetOrigin(), Urls: origin.URLs(o), BackupUrls: o.GetBackupUrls(), Share: float64(s.GetWeight()) / total,
+			Host: newHost(route.GetRewrite(), o, r.URL), Path: origin.BasePath(o) + newPath(route.GetRewrite(), route.GetMatch(), r.Path) + r.Query,
 		})
 	}
 	e.Outcome, e.Summary = shinglev1.Explanation_FORWARDED, "forwarded to origin "+strings.Join(names, " or ")

@@ -14,7 +14,7 @@ var pasted = map[string]string{
 	" HTTPS://Shop.Example.com.:443?a=b#c\n":          "https://shop.example.com/?a=b",
 	"shop.example.com:8443/a":                         "https://shop.example.com:8443/a",
 	"//me:secret@shop.example.com/100%":               "https://shop.example.com/100%",
-	"http://shop.example.com:8080/go?to=https://b/@c": "https://shop.example.com/go?to=https://b/@c",
+	"http://shop.example.com:8080/go?to=https://b/@c": "http://shop.example.com:8080/go?to=https://b/@c",
 	"shop.example.com/go?to=https://b.example":        "https://shop.example.com/go?to=https://b.example",
 	"wss://bücher.example/ä b?ö":                      "https://xn--bcher-kva.example/%C3%A4%20b?%C3%B6",
 	`https://shop.example.com\a\b`:                    `https://shop.example.com/a\b`,
@@ -76,7 +76,7 @@ func TestRawFieldsCountOnlyWhereTheyCanBear(t *testing.T) {
 	site := &shinglev1.SiteConfig{Routes: []*shinglev1.Route{route("/a", "name"), route("/b", ""), route("/c", "match"), route("/d", "")}}
 	for path, want := range map[string]bool{"/a": true, "/b": false, "/c": true, "/d": true} {
 		e := new(shinglev1.Explanation)
-		Follow(e, site, Request{URL: URL{Path: path}})
+		Follow(e, site, Rules{}, Request{URL: URL{Path: path}})
 		if e.GetUncertain() != want {
 			t.Errorf("%s: uncertain is %v, want %v", path, e.GetUncertain(), want)
 		}

@@ -74,7 +74,7 @@ var recordFields = sync.OnceValue(func() protoreflect.OneofDescriptor {
 
 // NewAnswer returns a as a message, which shares its record.
 func NewAnswer(a model.Answer) *Answer {
-	m := &Answer{Key: a.Key.String(), Position: NewPosition(a.Position), PrivateKey: a.PrivateKey}
+	m := &Answer{Key: a.Key.String(), Position: NewPosition(a.Position), PrivateKey: a.PrivateKey, Secrets: a.Secrets}
 	if a.Record != nil {
 		record := a.Record.ProtoReflect()
 		m.ProtoReflect().Set(recordFields().Fields().ByName(protoreflect.Name(a.Key.Kind)), protoreflect.ValueOfMessage(record))
@@ -86,7 +86,7 @@ func NewAnswer(a model.Answer) *Answer {
 // the key is of use.
 func (m *Answer) Model() (model.Answer, bool) {
 	key, ok := model.ParseKey(m.GetKey())
-	a := model.Answer{Key: key, Position: m.GetPosition().Model(), PrivateKey: m.GetPrivateKey()}
+	a := model.Answer{Key: key, Position: m.GetPosition().Model(), PrivateKey: m.GetPrivateKey(), Secrets: m.GetSecrets()}
 	if answer := m.ProtoReflect(); m.GetRecord() != nil {
 		a.Record, _ = answer.Get(answer.WhichOneof(recordFields())).Message().Interface().(model.Record)
 	}

@@ -577,8 +577,12 @@ type Answer struct {
 	//	*Answer_Domain
 	//	*Answer_Chain
 	//	*Answer_Challenges
-	Record        isAnswer_Record `protobuf_oneof:"record"`
-	PrivateKey    []byte          `protobuf:"bytes,7,opt,name=private_key,json=privateKey,proto3" json:"private_key,omitempty"`
+	//	*Answer_Deployment
+	//	*Answer_Rules
+	Record     isAnswer_Record `protobuf_oneof:"record"`
+	PrivateKey []byte          `protobuf:"bytes,7,opt,name=private_key,json=privateKey,proto3" json:"private_key,omitempty"`
+	// Those of a site or of rules, opened.
+	Secrets       *model.Secrets `protobuf:"bytes,11,opt,name=secrets,proto3" json:"secrets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -679,9 +683,34 @@ func (x *Answer) GetChallenges() *model.Challenges {
 	return nil
 }
 
+func (x *Answer) GetDeployment() *model.Deployment {
+	if x != nil {
+		if x, ok := x.Record.(*Answer_Deployment); ok {
+			return x.Deployment
+		}
+	}
+	return nil
+}
+
+func (x *Answer) GetRules() *model.Rules {
+	if x != nil {
+		if x, ok := x.Record.(*Answer_Rules); ok {
+			return x.Rules
+		}
+	}
+	return nil
+}
+
 func (x *Answer) GetPrivateKey() []byte {
 	if x != nil {
 		return x.PrivateKey
+	}
+	return nil
+}
+
+func (x *Answer) GetSecrets() *model.Secrets {
+	if x != nil {
+		return x.Secrets
 	}
 	return nil
 }
@@ -710,6 +739,14 @@ type Answer_Challenges struct {
 	Challenges *model.Challenges `protobuf:"bytes,8,opt,name=challenges,proto3,oneof"`
 }
 
+type Answer_Deployment struct {
+	Deployment *model.Deployment `protobuf:"bytes,9,opt,name=deployment,proto3,oneof"`
+}
+
+type Answer_Rules struct {
+	Rules *model.Rules `protobuf:"bytes,10,opt,name=rules,proto3,oneof"`
+}
+
 func (*Answer_Tenant) isAnswer_Record() {}
 
 func (*Answer_Site) isAnswer_Record() {}
@@ -719,6 +756,10 @@ func (*Answer_Domain) isAnswer_Record() {}
 func (*Answer_Chain) isAnswer_Record() {}
 
 func (*Answer_Challenges) isAnswer_Record() {}
+
+func (*Answer_Deployment) isAnswer_Record() {}
+
+func (*Answer_Rules) isAnswer_Record() {}
 
 // Asks to be told when the answers for every write up to a position have been sent.
 type Sync struct {
@@ -1106,7 +1147,7 @@ const file_model_link_link_proto_rawDesc = "" +
 	"\n" +
 	"AheadEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x12,\n" +
-	"\x05value\x18\x02 \x01(\v2\x16.shingle.link.PositionR\x05value:\x028\x01\"\xf6\x02\n" +
+	"\x05value\x18\x02 \x01(\v2\x16.shingle.link.PositionR\x05value:\x028\x01\"\x93\x04\n" +
 	"\x06Answer\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x122\n" +
 	"\bposition\x18\x02 \x01(\v2\x16.shingle.link.PositionR\bposition\x12/\n" +
@@ -1116,9 +1157,15 @@ const file_model_link_link_proto_rawDesc = "" +
 	"\x05chain\x18\x06 \x01(\v2\x14.shingle.model.ChainH\x00R\x05chain\x12;\n" +
 	"\n" +
 	"challenges\x18\b \x01(\v2\x19.shingle.model.ChallengesH\x00R\n" +
-	"challenges\x12$\n" +
+	"challenges\x12;\n" +
+	"\n" +
+	"deployment\x18\t \x01(\v2\x19.shingle.model.DeploymentH\x00R\n" +
+	"deployment\x12,\n" +
+	"\x05rules\x18\n" +
+	" \x01(\v2\x14.shingle.model.RulesH\x00R\x05rules\x12$\n" +
 	"\vprivate_key\x18\a \x01(\fB\x03\x80\x01\x01R\n" +
-	"privateKeyB\b\n" +
+	"privateKey\x120\n" +
+	"\asecrets\x18\v \x01(\v2\x16.shingle.model.SecretsR\asecretsB\b\n" +
 	"\x06record\"\x93\x01\n" +
 	"\x04Sync\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x122\n" +
@@ -1191,6 +1238,9 @@ var file_model_link_link_proto_goTypes = []any{
 	(*model.Domain)(nil),     // 21: shingle.model.Domain
 	(*model.Chain)(nil),      // 22: shingle.model.Chain
 	(*model.Challenges)(nil), // 23: shingle.model.Challenges
+	(*model.Deployment)(nil), // 24: shingle.model.Deployment
+	(*model.Rules)(nil),      // 25: shingle.model.Rules
+	(*model.Secrets)(nil),    // 26: shingle.model.Secrets
 }
 var file_model_link_link_proto_depIdxs = []int32{
 	7,  // 0: shingle.link.Up.syncs:type_name -> shingle.link.Sync
@@ -1217,17 +1267,20 @@ var file_model_link_link_proto_depIdxs = []int32{
 	21, // 21: shingle.link.Answer.domain:type_name -> shingle.model.Domain
 	22, // 22: shingle.link.Answer.chain:type_name -> shingle.model.Chain
 	23, // 23: shingle.link.Answer.challenges:type_name -> shingle.model.Challenges
-	4,  // 24: shingle.link.Sync.position:type_name -> shingle.link.Position
-	14, // 25: shingle.link.BarrierResult.culprit:type_name -> shingle.model.Verdict
-	13, // 26: shingle.link.BarrierResult.heat:type_name -> shingle.link.BarrierResult.HeatEntry
-	4,  // 27: shingle.link.Status.AheadEntry.value:type_name -> shingle.link.Position
-	0,  // 28: shingle.link.Shard.Link:input_type -> shingle.link.Up
-	1,  // 29: shingle.link.Shard.Link:output_type -> shingle.link.Down
-	29, // [29:30] is the sub-list for method output_type
-	28, // [28:29] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	24, // 24: shingle.link.Answer.deployment:type_name -> shingle.model.Deployment
+	25, // 25: shingle.link.Answer.rules:type_name -> shingle.model.Rules
+	26, // 26: shingle.link.Answer.secrets:type_name -> shingle.model.Secrets
+	4,  // 27: shingle.link.Sync.position:type_name -> shingle.link.Position
+	14, // 28: shingle.link.BarrierResult.culprit:type_name -> shingle.model.Verdict
+	13, // 29: shingle.link.BarrierResult.heat:type_name -> shingle.link.BarrierResult.HeatEntry
+	4,  // 30: shingle.link.Status.AheadEntry.value:type_name -> shingle.link.Position
+	0,  // 31: shingle.link.Shard.Link:input_type -> shingle.link.Up
+	1,  // 32: shingle.link.Shard.Link:output_type -> shingle.link.Down
+	32, // [32:33] is the sub-list for method output_type
+	31, // [31:32] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_model_link_link_proto_init() }
@@ -1241,6 +1294,8 @@ func file_model_link_link_proto_init() {
 		(*Answer_Domain)(nil),
 		(*Answer_Chain)(nil),
 		(*Answer_Challenges)(nil),
+		(*Answer_Deployment)(nil),
+		(*Answer_Rules)(nil),
 	}
 	file_model_link_link_proto_msgTypes[10].OneofWrappers = []any{}
 	type x struct{}

@@ -24,6 +24,7 @@ func Defaults() *shinglev1.Quota {
 		Sites:           proto.Int32(100),
 		Routes:          proto.Int32(2_000),
 		Origins:         proto.Int32(200),
+		RuleBytes:       proto.Int32(32 << 20),
 		WritesPerMinute: proto.Int32(600),
 		CallsPerMinute:  proto.Int32(6_000),
 
@@ -76,7 +77,7 @@ func (l Limit) Least() int32 {
 }
 
 // inBytes reports whether the limit is a size, which may be written with a unit.
-func (l Limit) inBytes() bool { return strings.Contains(l.Field(), "_bytes_") }
+func (l Limit) inBytes() bool { return strings.Contains(l.Field(), "_bytes") }
 
 // Format returns a value of the limit as [Parse] takes it.
 func (l Limit) Format(n int32) string {

@@ -26,14 +26,14 @@ func TestLaterLayersWin(t *testing.T) {
 		n, _ := l.In(quota.Effective(deployment, nil, tenant))
 		got = append(got, l.Format(n))
 	}
-	if got, want := strings.Join(got, " "), "unlimited 0 7 200 2 3 1536 8MiB"; got != want {
+	if got, want := strings.Join(got, " "), "unlimited 0 7 200 32MiB 2 3 1536 8MiB"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
 
 func TestParseSaysWhatToWrite(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                    "the limits are domains, sites, routes, origins, writes-per-minute, calls-per-minute",
+		"":                    "the limits are domains, sites, routes, origins, rule-bytes, writes-per-minute, calls-per-minute",
 		"hosts=1":             "the limits are",
 		"domains":             "give domains=N",
 		"domains=-1":          "from 0",

@@ -23,6 +23,9 @@ func (d *deployment) supervisor() (s envoyproc.Supervisor, err error) {
 	if err != nil {
 		return s, err
 	}
+	if err := checkCountries(b.Settings.CountryDatabase); err != nil {
+		return s, fmt.Errorf("the access log: %w", err)
+	}
 	if err := checkAccessLog(b.Settings.AccessLog); err != nil {
 		return s, fmt.Errorf("the access log: %w", err)
 	}
@@ -88,4 +91,16 @@ func (d *deployment) originRoots() (string, error) {
 		return d.dir.path(caFile), nil
 	}
 	return "", errors.New("this machine has no trusted roots with which to verify origins; install ca-certificates, or give --origin-roots")
+}
+
+// checkCountries fails if a database of countries is given, and cannot be read.
+func checkCountries(path string) error {
+	if path == "" {
+		return nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return fmt.Errorf("--country-database: %w", err)
+	}
+	return file.Close()
 }

@@ -188,6 +188,7 @@ func (d *deployment) runShard(ctx context.Context) error {
 
 	c := d.Shard
 	c.ID, c.Dir = shardID, d.dir.path(shardDir)
+	c.Countries = d.Settings.CountryDatabase != ""
 	c.HandoverTimeout = time.Second // there is nobody to wait for
 	if d.lineage != nil {           // an Envoy that a hot restart ends says no goodbye
 		c.Supervised = fleet.Supervised{ID: d.Name, Running: d.lineage.Running}

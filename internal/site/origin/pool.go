@@ -46,6 +46,11 @@ func NewPool(o *shinglev1.Origin, shortestTimeout time.Duration, allowed []netip
 	if len(p.Backup) > 0 || serverName != "" || roots != "" || shortestTimeout != 0 || protocol != 0 {
 		fmt.Fprintf(&id, "%d %q %q %d %d", len(p.Backup), serverName, roots, shortestTimeout, protocol)
 	}
+	for _, region := range o.GetRegions() {
+		fmt.Fprintf(&id, " %s %v", region.GetName(), Regional(region))
+	}
+	// Only who has its key can give a certificate, so they alone share connections that were made with it.
+	id.WriteString(o.GetTls().GetClientCertificatePem())
 	if len(allowed) > 0 {
 		fmt.Fprint(&id, allowed)
 	}
@@ -64,3 +69,9 @@ func ServerName(o *shinglev1.Origin, e Endpoint) string {
 }
 
 func (e Endpoint) line() string { return fmt.Sprintln(e.TLS, e.Host(), e.Port) }
+
+// Regional returns the endpoints of one of an origin's regions.
+func Regional(region *shinglev1.OriginRegion) []Endpoint {
+	endpoints, _ := Tiers(&shinglev1.Origin{Urls: region.GetUrls()})
+	return endpoints
+}

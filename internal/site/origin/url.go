@@ -8,6 +8,8 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -43,6 +45,15 @@ func (e Endpoint) Authority() string {
 	return strings.TrimSuffix(authority, ":80")
 }
 
+// URL returns the endpoint's own, with no path.
+func (e Endpoint) URL() string {
+	scheme := "http://"
+	if e.TLS {
+		scheme = "https://"
+	}
+	return scheme + net.JoinHostPort(e.Host(), strconv.Itoa(int(e.Port)))
+}
+
 // Endpoints returns those of all a site's origins, backups included, in no set order
 // and less any whose URL is bad.
 func Endpoints(config *shinglev1.SiteConfig) (endpoints []Endpoint) {
@@ -63,12 +74,56 @@ func Tiers(o *shinglev1.Origin) (primary, backup []Endpoint) {
 		}
 		return endpoints
 	}
-	return parse(append([]string{o.GetUrl()}, o.GetUrls()...)), parse(o.GetBackupUrls())
+	return parse(URLs(o)), parse(o.GetBackupUrls())
 }
 
-// ParseURL parses "http://HOST[:PORT]" or "https://HOST[:PORT]". Its errors do
+// URLs returns an origin's URLs, those of every region included, but for its backups.
+func URLs(o *shinglev1.Origin) []string {
+	if o.GetUrl() != "" {
+		return []string{o.GetUrl()}
+	}
+	urls := slices.Clone(o.GetUrls())
+	for _, region := range o.GetRegions() {
+		urls = append(urls, region.GetUrls()...)
+	}
+	return urls
+}
+
+// BasePath returns the [PathOf] of an origin's URLs.
+func BasePath(o *shinglev1.Origin) string {
+	if urls := URLs(o); len(urls) > 0 {
+		return PathOf(urls[0])
+	}
+	return ""
+}
+
+// PathOf returns the path of an origin's URL as it is spelled, with no final slash.
+func PathOf(url string) string { return strings.TrimRight(targetOf(url), "/") }
+
+var authorityEnd = regexp.MustCompile(`(?s)^[^/]*//[^/?#]*`)
+
+func targetOf(url string) string { return authorityEnd.ReplaceAllString(strings.TrimSpace(url), "") }
+
+// ParseURL parses "http://HOST[:PORT][/PATH]" or "https://HOST[:PORT][/PATH]". Its errors do
 // not repeat the URL, which may hold a password.
 func ParseURL(text string) (Endpoint, error) {
+	e, err := parseEndpoint(text)
+	if err == nil && strings.ContainsAny(text, "?#") {
+		return Endpoint{}, errors.New(`the URL must have no "?" or "#": a request keeps its own query`)
+	}
+	return e, err
+}
+
+// ParseTarget is [ParseURL] for a URL that is asked for as it is. It also returns its path and query.
+func ParseTarget(text string) (e Endpoint, target string, err error) {
+	e, err = parseEndpoint(text)
+	if err == nil && strings.Contains(text, "#") {
+		err = errors.New(`the URL must have no "#"`)
+	}
+	return e, "/" + strings.TrimPrefix(targetOf(text), "/"), err
+}
+
+func parseEndpoint(text string) (Endpoint, error) {
 	text = strings.TrimSpace(text)
 	if len(text) > maxURL {
 		return Endpoint{}, fmt.Errorf("the URL is longer than %d bytes", maxURL)
@@ -82,14 +137,12 @@ func ParseURL(text string) (Endpoint, error) {
 	default:
 		return Endpoint{}, errors.New(`the URL must start with "http://" or "https://"`)
 	}
-	u, err := url.Parse(text)
+	u, err := url.Parse(authorityEnd.FindString(text))
 	switch {
 	case err != nil:
 		return Endpoint{}, errors.New("the URL's host or port is malformed")
 	case u.User != nil:
 		return Endpoint{}, errors.New("the URL must not hold a user name or password")
-	case u.Path != "" && u.Path != "/", u.RawQuery != "", u.Fragment != "":
-		return Endpoint{}, errors.New("the URL must end after the host and port: a request keeps its own path and query")
 	}
 	if u.Port() != "" {
 		port, err := strconv.ParseUint(u.Port(), 10, 16)

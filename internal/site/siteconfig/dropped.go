@@ -32,13 +32,13 @@ func Unseen(header string) bool {
 // are kept: look-alikes that the site itself matches on, and so expects.
 func GuardedHeaders(changed, matched []string) (guarded, kept []string) {
 	for _, name := range changed {
-		guarded = append(guarded, fold(name))
+		guarded = append(guarded, Fold(name))
 	}
 	for _, name := range matched {
-		if name != fold(name) && !slices.Contains(guarded[:len(changed)], fold(name)) {
+		if name != Fold(name) && !slices.Contains(guarded[:len(changed)], Fold(name)) {
 			kept = append(kept, name)
 		}
-		guarded = append(guarded, fold(name))
+		guarded = append(guarded, Fold(name))
 	}
 	guarded = slices.DeleteFunc(guarded, func(name string) bool { return !strings.Contains(name, "-") })
 	slices.Sort(guarded)

@@ -81,7 +81,7 @@ func (r *report) headerName(field, name string) (_ string, ok bool) {
 	if !r.token(field, name) {
 		return name, false
 	}
-	switch lower, folded := strings.ToLower(name), fold(name); {
+	switch lower, folded := strings.ToLower(name), Fold(name); {
 	case folded == "host":
 		r.add(field, "is the Host header; change it with a route's rewrite.host")
 	case slices.Contains(connectionHeaders, folded):
@@ -111,15 +111,15 @@ func (r *report) token(field, name string) (ok bool) {
 	return false
 }
 
-// fold spells a header's name as CGI and its heirs see it, to which "_" and "." are "-".
-func fold(name string) string { return hyphens.Replace(strings.ToLower(name)) }
+// Fold spells a header's name as CGI and its heirs see it, to which "_" and "." are "-".
+func Fold(name string) string { return hyphens.Replace(strings.ToLower(name)) }
 
 var hyphens = strings.NewReplacer("_", "-", ".", "-")
 
 const reservedCause = `names that start with "x-envoy-" or "x-shingle-" are reserved; choose another`
 
 func reserved(name string) bool {
-	return strings.HasPrefix(fold(name), "x-envoy-") || strings.HasPrefix(fold(name), "x-shingle-")
+	return strings.HasPrefix(Fold(name), "x-envoy-") || strings.HasPrefix(Fold(name), "x-shingle-")
 }
 
 // line checks text that goes in a header, or is compared with one.

@@ -55,7 +55,10 @@ func (r *report) newPath(field string, to PathChange, match *shinglev1.RouteMatc
 		r.add(field, `has a "%%" without two hex digits, which servers refuse; write it as "%%25"`)
 	case path != "":
 		r.path(field+".path", path)
+		r.captures(field+".path", path, match)
 	case prefix == "", !r.path(field+".prefix", prefix):
+	case highestCapture(prefix) > 0:
+		r.noCaptures(field+".prefix", prefix, "use path with a match.regex")
 	case !isPrefix:
 		r.add(field+".prefix", "needs a route that matches on a prefix; use path to replace the whole path")
 	case strings.HasSuffix(prefix, "/") != strings.HasSuffix(matched, "/"):

@@ -79,7 +79,7 @@ func parseRaw(fields *structpb.Struct, into rawMessage) error {
 	for _, option := range into.GetRequestHeadersToAdd() {
 		names = append(names, option.GetHeader().GetKey())
 	}
-	if slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(fold(name), "x-shingle-") }) {
+	if slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(Fold(name), "x-shingle-") }) {
 		return errors.New(`cannot change request headers that start with "x-shingle-", which origins trust`)
 	}
 	return nil

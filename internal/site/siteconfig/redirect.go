@@ -1,6 +1,7 @@
 package siteconfig
 
 import (
+	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -31,18 +32,18 @@ func ValidateRedirect(d *shinglev1.DomainRedirect) []Violation {
 	if name, ok := r.hostname("hostname", d.GetHostname()); ok {
 		d.Hostname = name
 	}
-	r.redirectStatus("status", d.GetStatus())
+	r.refuse("status", CheckRedirectStatus(d.GetStatus()))
 	r.hsts("hsts", d.GetHsts())
 	return r
 }
 
 func (r *report) redirect(field string, to *shinglev1.Redirect, match *shinglev1.RouteMatch) {
-	r.redirectStatus(field+".status", to.GetStatus())
+	r.refuse(field+".status", CheckRedirectStatus(to.GetStatus()))
 	switch parts := to.GetHostname() != "" || to.GetPath() != "" || to.GetPrefix() != "" || to.GetDropQuery(); {
 	case to.GetUrl() != "" && parts:
 		r.add(field+".url", "is the whole target; remove it, or else hostname, path, prefix and drop_query")
 	case to.GetUrl() != "":
-		r.target(field+".url", to.GetUrl())
+		r.target(field+".url", to.GetUrl(), match)
 	case !parts:
 		r.add(field, "leads back to the same URL; set url, hostname, path or prefix")
 	}
@@ -52,10 +53,13 @@ func (r *report) redirect(field string, to *shinglev1.Redirect, match *shinglev1
 	r.newPath(field, to, match)
 }
 
-func (r *report) target(field, target string) {
+func (r *report) target(field, target string, match *shinglev1.RouteMatch) {
 	if !r.urlText(field, target) {
 		return
 	}
+	before, path, after := SplitTarget(target)
+	r.captures(field, path, match)
+	r.noCaptures(field, before+" "+after, "put it in the URL's path")
 	u, err := url.Parse(target)
 	switch {
 	case err != nil:
@@ -82,10 +86,12 @@ func (r *report) hostname(field, text string) (_ string, ok bool) {
 	return text, false
 }
 
-func (r *report) redirectStatus(field string, status int32) {
+// CheckRedirectStatus refuses a status that is set, and is not a redirect's.
+func CheckRedirectStatus(status int32) error {
 	if status != 0 && !slices.Contains(redirectStatuses, status) {
-		r.add(field, "is %d; it must be 301, 302, 303, 307 or 308", status)
+		return fmt.Errorf("is %d; it must be 301, 302, 303, 307 or 308", status)
 	}
+	return nil
 }
 
 func (r *report) hsts(field string, h *shinglev1.Hsts) {

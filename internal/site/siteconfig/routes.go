@@ -7,6 +7,7 @@ import (
 	"time"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/site/origin"
 )
 
 const (
@@ -35,6 +36,7 @@ func (r *report) routes(c *shinglev1.SiteConfig) {
 		r.action(field, route, c.GetOrigins())
 		r.responseHeaders(field+".response_headers", route.GetResponseHeaders(), c)
 		r.sticky(field+".sticky", c, i)
+		r.sparesSecrets(field, c, route)
 		r.rawRoute(field+".envoy", route)
 	}
 }
@@ -106,6 +108,11 @@ func (r *report) split(field string, split []*shinglev1.WeightedOrigin, origins 
 		}
 		allZero = allZero && share.GetWeight() == 0
 	}
+	if slices.ContainsFunc(split, func(share *shinglev1.WeightedOrigin) bool {
+		return origin.BasePath(origins[share.GetOrigin()]) != origin.BasePath(origins[split[0].GetOrigin()])
+	}) {
+		r.add(field, "has origins whose URLs have different paths, and Envoy gives a route one new path; give them the same")
+	}
 	if allZero {
 		r.add(field, "has only weights of 0; give at least one origin a share")
 	}
@@ -116,4 +123,21 @@ func (r *report) reference(field, name string, origins map[string]*shinglev1.Ori
 		r.add(field, "there is no origin %.63q; name one of the site's origins", name)
 	}
 	return ok
+}
+
+// sparesSecrets refuses changes to a request's headers that would undo an origin's secret header, or be undone by it.
+func (r *report) sparesSecrets(field string, c *shinglev1.SiteConfig, route *shinglev1.Route) {
+	names := []string{route.GetOrigin()}
+	for _, share := range route.GetSplit() {
+		names = append(names, share.GetOrigin())
+	}
+	for _, name := range names {
+		header := c.GetOrigins()[name].GetSecretHeader().GetName()
+		if header != "" && slices.ContainsFunc([]*shinglev1.HeaderChanges{c.GetRequestHeaders(), route.GetRequestHeaders()}, func(h *shinglev1.HeaderChanges) bool {
+			_, adds := h.GetAdd()[header]
+			return adds || replaces(h, header)
+		}) {
+			r.add(field, "has request_headers, of its own or the site's, that change %s, the secret header of origin %.63q; leave that header alone", header, name)
+		}
+	}
 }

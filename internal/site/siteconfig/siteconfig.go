@@ -1,4 +1,4 @@
-// Package siteconfig decides which site configurations may be stored. Whatever it
+// Package siteconfig decides which site configurations and policies may be stored. Whatever it
 // lets through is rendered for Envoy with no further check.
 package siteconfig
 
@@ -37,6 +37,7 @@ func Validate(c *shinglev1.SiteConfig, policy origin.Policy) []Violation {
 	r.headers("request_headers", c.GetRequestHeaders())
 	r.responseHeaders("response_headers", c.GetResponseHeaders(), c)
 	r.routes(c)
+	r.policies(c, policy)
 	r.hsts("hsts", c.GetHsts())
 	r.rawHost("envoy", c)
 	if len(r) == 0 {
@@ -52,6 +53,13 @@ type report []Violation
 
 func (r *report) add(field, format string, args ...any) {
 	*r = append(*r, Violation{field, fmt.Sprintf(format, args...)})
+}
+
+// refuse adds err, unless it is nil.
+func (r *report) refuse(field string, err error) {
+	if err != nil {
+		r.add(field, "%v", err)
+	}
 }
 
 // fits reports whether a list of n entries is within its limit.

@@ -2,6 +2,7 @@ package sitefile
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -12,6 +13,11 @@ import (
 
 	"github.com/shingle-proxy/shingle/internal/util/timeutil"
 )
+
+// gates are the fields that keep visitors out only while they are not empty.
+var gates = []protoreflect.FullName{
+	"shingle.v1.Policy.allow_ips", "shingle.v1.Policy.allow_countries", "shingle.v1.Policy.passwords", "shingle.v1.Policy.forward_auth",
+}
 
 // decodeMessage sets the fields of m that e gives a value.
 func (e element) decodeMessage(m protoreflect.Message) error {
@@ -32,6 +38,10 @@ func (e element) decodeMessage(m protoreflect.Message) error {
 		fd := field(desc, en.key.Value)
 		if fd == nil {
 			return element{en.key, e.path}.errorf("unknown field %.40q; %s", en.key.Value, suggest(desc, en.key.Value))
+		}
+		// A template whose list came out empty would otherwise let everyone in.
+		if slices.Contains(gates, fd.FullName()) && len(en.node.Content) == 0 && (en.isNull() || en.node.Kind != yaml.ScalarNode) {
+			return element{en.key, en.path}.errorf("is empty, which would let every visitor in; fill it in, or remove it")
 		}
 		// A null leaves a field unset, but "weight:" alone is more likely a slip than a zero.
 		if en.isNull() && (en.node.Value != "" || fd.Message() != nil || fd.IsList()) {

@@ -11,13 +11,12 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/util/timeutil"
 )
 
-// Format returns config as YAML that [Parse] reads back. Equal configurations
-// give equal bytes.
-func Format(config *shinglev1.SiteConfig) ([]byte, error) {
+// Format returns a site's configuration or a policy as YAML that reads back as it. Equal
+// ones give equal bytes.
+func Format(config proto.Message) ([]byte, error) {
 	root, err := document(config)
 	if err != nil {
 		return nil, err

@@ -121,7 +121,7 @@ func TestParseRefuses(t *testing.T) {
 		{"- a", `line 1: expected a mapping of "key: value" but found a list`},
 		{"\norigin: {}", `line 2: unknown field "origin"; did you mean "origins"?`},
 		{"Response-Headers: {}", `line 1: unknown field "Response-Headers"; did you mean "response_headers"?`},
-		{"{\"routes\": [{},\n{\"remarks\": 1}]}", `line 2: routes[1]: unknown field "remarks"; the fields here are match, origin, split, redirect, respond, sticky, rewrite, request_headers, response_headers, timeout, idle_timeout, retry, envoy`},
+		{"{\"routes\": [{},\n{\"remarks\": 1}]}", `line 2: routes[1]: unknown field "remarks"; the fields here are match, origin, split, redirect, respond, sticky, rewrite, request_headers, response_headers, timeout, idle_timeout, retry, policy, envoy`},
 		{"origins:\n  a: {}\n  a: {}", `line 3: origins: "a" is given twice, first on line 2; keep one`},
 		{"{\"response_headers\": {},\n\"responseHeaders\": {}}", `line 2: "responseHeaders" is given twice, first on line 1; keep one`},
 		{"origins:\n  a.b: https://a.test", `line 2: origins["a.b"]: expected a mapping of "key: value" but found "https://a.test"`},

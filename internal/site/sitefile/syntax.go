@@ -3,7 +3,6 @@ package sitefile
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"strconv"
 	"strings"
@@ -20,19 +19,12 @@ const (
 	tagMerge  = "!!merge"
 )
 
-// readDocument returns the one document of a file.
+// readDocument returns the one document of a file, or nil if it has none.
 func readDocument(text string) (*yaml.Node, error) {
 	if json.Valid([]byte(text)) {
 		return readJSON(text)
 	}
-	root, err := yamlfile.Read(text)
-	switch {
-	case errors.Is(err, yamlfile.ErrSecondDocument):
-		return nil, fmt.Errorf("%w; give each site a file of its own", err)
-	case root == nil && err == nil:
-		return nil, errors.New(`the file is empty; a site needs at least "origins"`)
-	}
-	return root, err
+	return yamlfile.Read(text)
 }
 
 // readJSON returns valid JSON as YAML nodes. The YAML parser would read most of

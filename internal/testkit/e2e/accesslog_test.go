@@ -52,7 +52,7 @@ routes:
 	visit("www.acme.test", "no.www.acme.test/", "", 404)
 	visit(bystanderName, bystanderName+"/", "bystander", 200)
 	visit(bystanderName, "www.acme.test/not-reached", "", 421)
-	visit("", "www.acme.test/plain", "", 308)
+	visit("", "www.acme.test/plain", "acme", 308)
 	visit("www.acme.test", "www.acme.test/odd", "acme", 200, "User-Agent: \",\"tenant\":\"forged\\\t%REQ(x)% \xff\xc3")
 	visit("www.acme.test", "www.acme.test/cut", "acme", 200, "User-Agent: a"+strings.Repeat("é", 200))
 	r.run("tenant suspend acme --wait")

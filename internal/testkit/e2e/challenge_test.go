@@ -78,8 +78,8 @@ func TestChallengesAreAnsweredThroughAnyEnvoyAheadOfATenantsRules(t *testing.T) 
 		r.expectPlain("new.acme.test"+model.ChallengePath+token+"?from=cdn", token+".account")
 	}
 	e.expectPlain("shop.acme.test"+model.ChallengePath+"token0", "308")
-	e.expectPlain("new.acme.test"+model.ChallengePath+"unknown", "308")
-	e.expectPlain("new.acme.test/.well-known/acme-challenge", "308")
+	e.expectPlain("new.acme.test"+model.ChallengePath+"unknown", "404")
+	e.expectPlain("new.acme.test/.well-known/acme-challenge", "404")
 
 	// Over HTTPS, the request that loads a host is answered too.
 	answer := put("moved.acme.test", "t", "t.imported")

@@ -98,6 +98,7 @@ func TestOrdinaryTrafficPassesAsItDoesDirectly(t *testing.T) {
 
 func TestTheHTTPPortRedirectsOrdinaryRequestsToTheirOwnURLs(t *testing.T) {
 	r, s := newRig(t), newStage(t)
+	r.serveOwn(stageName, "web")
 	for what, h := range habits {
 		if h.reply != "" || h.safeguard != "" {
 			continue

@@ -169,7 +169,7 @@ func TestTheListenerTidiesPathsAndTurnsAwayWhatItCan(t *testing.T) {
 		}
 	}
 	for _, path := range []string{"/a/..%2Fb", "/a%2f%2e%2e%2fb", "/a%5C..%5cb", "/a%2F..;/b", "/a%2F..", "/a%2F..?q"} {
-		if got := w.get("acme.test" + path); got.status != http.StatusBadRequest || !strings.Contains(got.body, `hidden ".."`) {
+		if got := w.get("acme.test" + path); got.status != http.StatusBadRequest || !strings.Contains(got.body, "is not allowed") {
 			t.Errorf("%s: got %d %q", path, got.status, got.body)
 		}
 	}

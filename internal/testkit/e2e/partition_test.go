@@ -13,7 +13,9 @@ import (
 )
 
 const (
+	exitUsage    = 2
 	exitNotFound = 3
+	exitDenied   = 5
 	exitLagging  = 7
 	// briefWait is for a wait that must not succeed.
 	briefWait = " --wait --timeout 2s"

@@ -99,8 +99,12 @@ func TestAnEnvoyIsReadyOnceItServesAndUntilItDrains(t *testing.T) {
 
 	xds.Cut()
 	p := r.startProbed("patient", xds.Addr(), "--require", "shop.acme.test", "--require", "late.acme.test")
-	p.refuse(1, "not connected to Shingle", "envoy ready")
-	p.refuse(1, "not connected to Shingle", "envoy ready --timeout 1ms")
+	for _, command := range []string{"envoy ready", "envoy ready --timeout 1ms"} {
+		// Envoy counts itself connected from the start of each attempt until that fails.
+		eventually(t, command+" says why", func() bool {
+			return strings.Contains(p.refuse(1, "is not ready", command), "not connected to Shingle")
+		})
+	}
 	xds.Restore()
 	p.awaitLack("late.acme.test is not served")
 	p.expectProbes(http.StatusServiceUnavailable, "late.acme.test")

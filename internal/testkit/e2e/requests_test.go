@@ -35,7 +35,7 @@ func TestAColdNameIsServedByAnEnvoyThatHadNeverHeardOfIt(t *testing.T) {
 	if hosts, want := r.hosts(), []string{"one.acme.test", "two.acme.test"}; !slices.Equal(hosts, want) {
 		t.Errorf("Envoy has %v, want %v", hosts, want)
 	}
-	if clusters := r.dump("dynamic_active_clusters"); len(clusters) != 2+2 { // and its instance and miss clusters
+	if clusters := r.dump("dynamic_active_clusters"); len(clusters) != 2+3 { // and those for its instance, misses and pages
 		t.Errorf("Envoy has %d clusters for two origins", len(clusters))
 	}
 	for line := range strings.Lines(r.admin("/stats")) {
@@ -135,7 +135,7 @@ func TestAFirstRequestMayBeAWebSocket(t *testing.T) {
 	r.socket("chat.acme.test")()
 }
 
-func TestPlainHTTPIsRedirectedAndLoadsNothing(t *testing.T) {
+func TestPlainHTTPIsRedirectedWithItsMethod(t *testing.T) {
 	r := newRig(t)
 	r.serveOwn("shop.acme.test", "web")
 	req := must(http.NewRequestWithContext(t.Context(), http.MethodPost, "http://"+r.envoy.HTTP.String()+"/cart?item=1", nil))(t)
@@ -146,8 +146,5 @@ func TestPlainHTTPIsRedirectedAndLoadsNothing(t *testing.T) {
 	want := fmt.Sprintf("https://shop.acme.test:%d/cart?item=1", r.envoy.HTTPS.Port())
 	if got := resp.Header.Get("Location"); resp.StatusCode != http.StatusPermanentRedirect || got != want {
 		t.Errorf("got %d to %s, want 308 to %s", resp.StatusCode, got, want)
-	}
-	if hosts := r.hosts(); len(hosts) > 0 {
-		t.Errorf("Envoy has loaded %v", hosts)
 	}
 }

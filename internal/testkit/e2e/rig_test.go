@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -20,7 +21,10 @@ import (
 	"github.com/shingle-proxy/shingle/store/storetest"
 )
 
-const bystanderName = "www.bystander.test"
+const (
+	bystanderName = "www.bystander.test"
+	noIssuer      = "--issuer=none"
+)
 
 // A rig is a deployment with tenant "acme". Its shell and API act as the operator, and
 // its edge is the first Envoy, which reaches the first shard through a relay.
@@ -35,16 +39,19 @@ type rig struct {
 	shard *shard
 	api   *harness.API
 	xds   *relaytest.Relay
+
+	stopBystander func()
 }
 
-func newRig(t *testing.T) *rig {
+// newRig passes any flags on to its shard.
+func newRig(t *testing.T, flags ...string) *rig {
 	t.Helper()
 	t.Parallel()
 	r := &rig{t: t, store: storetest.New(t), ca: certstest.NewCA(t)}
 	r.token = must(admin.MintOperatorToken(t.Context(), r.store.Store, "test"))(t)
 	r.roots = r.ca.Pool()
 	r.roots.AppendCertsFromPEM(must(issuing.NewLocal(r.store.Store).RootPEM(t.Context()))(t))
-	r.shard = r.newShard()
+	r.shard = r.newShard(flags...)
 	r.shell, r.api = r.shard.shell, r.shard.api
 	r.xds = relaytest.New(t, r.shard.XDS.String())
 	r.edge = r.newEdge("first", r.xds.Addr())
@@ -52,10 +59,15 @@ func newRig(t *testing.T) *rig {
 	r.run("tenant create acme")
 	r.run("tenant create bystander")
 	r.site("bystander/web", newOrigin(t, "bystander"))
-	r.run("domain add " + bystanderName + " --site bystander/web --verified --wait")
-	stop := r.traffic(bystanderName, "bystander")
+	var certificate []string
+	if slices.Contains(flags, noIssuer) {
+		pair := r.issue(bystanderName)
+		certificate = r.upload(pair.ChainPEM, pair.KeyPEM)
+	}
+	r.run("domain add "+bystanderName+" --site bystander/web --verified --wait", certificate...)
+	r.stopBystander = r.traffic(bystanderName, "bystander")
 	t.Cleanup(func() {
-		stop()
+		r.stopBystander()
 		if !t.Failed() {
 			r.newEdge("fresh", r.xds.Addr()).expect(bystanderName, "bystander")
 		}

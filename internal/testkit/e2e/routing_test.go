@@ -13,8 +13,11 @@ import (
 // expands is text in which Envoy would find commands of every kind that it has.
 const expands = `%REQ(cookie)%$1%%%DYNAMIC_METADATA(a)%`
 
+// expandsInURL is the like for a redirect, where "$1" is a capture.
+const expandsInURL = `%REQ(cookie)%%%%DYNAMIC_METADATA(a)%`
+
 // expandsInPath is the like for a path, which holds "%" only in escapes.
-const expandsInPath = `/%25REQ(a)%25$1`
+const expandsInPath = `/%25REQ(a)%25%241`
 
 // publish writes a site file as acme/NAME, and returns a browser at NAME.acme.test.
 func (r *rig) publish(name, file string, args ...any) *browser {
@@ -139,10 +142,10 @@ routes:
   - {match: {prefix: /any}, redirect: {path: "%[2]s"}}
   - {match: {prefix: /bare}, redirect: {hostname: www.acme.test, drop_query: true}}
   - redirect: {hostname: www.acme.test, prefix: /v2/}
-`, expands, expandsInPath)
+`, expandsInURL, expandsInPath)
 	_, port, _ := net.SplitHostPort(r.addr)
 	for _, c := range [][3]string{
-		{"/url/x?y", "302", "https://docs.example.net/a%20b?c=" + expands + "#d"},
+		{"/url/x?y", "302", "https://docs.example.net/a%20b?c=" + expandsInURL + "#d"},
 		{"/local?y", "303", "/login?next=1"},
 		{"/host/a%2Fb?q=%25", "301", "https://xn--bcher-kva.example:PORT/host/a%2Fb?q=%25"},
 		{"/old/page?q", "307", "https://go.acme.test:PORT/page?q"},

@@ -55,6 +55,7 @@ type API struct {
 	shinglev1.ClusterServiceClient
 	shinglev1.TransferServiceClient
 	shinglev1.ExplainServiceClient
+	shinglev1.RulesServiceClient
 	*grpc.ClientConn
 }
 
@@ -79,6 +80,7 @@ func DialAPI(addr netip.AddrPort, token string, options ...grpc.DialOption) (*AP
 		shinglev1.NewClusterServiceClient(conn),
 		shinglev1.NewTransferServiceClient(conn),
 		shinglev1.NewExplainServiceClient(conn),
+		shinglev1.NewRulesServiceClient(conn),
 		conn,
 	}, nil
 }

@@ -31,7 +31,8 @@
             {{- include "shingle.flags" (dict
               "budget" $values.budget "require" $values.require "access-log" ($values.accessLog | ternary "stdout" "off")
               "proxy-protocol" $values.proxyProtocol "trusted-proxies" $values.trustedProxies
-              "promote" $values.promote "http3" $values.http3 "fallback" $values.fallback
+              "promote" $values.promote "http3" $values.http3 "fallback" $values.fallback "region" $values.region
+              "country-database" (and ($values.countryDatabase).volume (print "/etc/shingle/countries/" $values.countryDatabase.file))
             ) | trim | nindent 12 }}
             {{- with $values.bootstrapArgs }}
             {{- toYaml . | nindent 12 }}
@@ -55,9 +56,9 @@
             - --disable-hot-restart
             - --log-level
             - warn
-            # At warn, one rejected secret logs a line for every secret held.
+            # At warn, one rejected secret logs a line for every secret held, and each body that is too large logs its URL.
             - --component-log-level
-            - config:error
+            - config:error,http:critical
             - --file-flush-interval-msec
             - "1000"
             {{- with $values.extraArgs }}
@@ -102,8 +103,14 @@
           volumeMounts:
             - {name: bootstrap, mountPath: /run/envoy, readOnly: true}
             - {name: envoy-tls, mountPath: /etc/shingle/tls, readOnly: true}
+            {{- if ($values.countryDatabase).volume }}
+            - {name: countries, mountPath: /etc/shingle/countries, readOnly: true}
+            {{- end }}
       volumes:
         - {name: bootstrap, emptyDir: {}}
+        {{- with ($values.countryDatabase).volume }}
+        - {{ merge (dict "name" "countries") . | toJson }}
+        {{- end }}
         {{- include "shingle.tlsVolume" $envoy | nindent 8 }}
         {{- if $sidecar }}
         {{- include "shingle.routerVolumes" . | nindent 8 }}

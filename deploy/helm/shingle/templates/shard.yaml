@@ -35,7 +35,7 @@
             - --drop-after={{ $values.dropAfterSeconds }}s
             {{- $edge := .Values.edge }}{{ $challenge := .Values.challenge }}{{ $acme := .Values.acme }}
             {{- include "shingle.flags" (dict
-              "issuer" .Values.issuer
+              "issuer" .Values.issuer "countries" (not (empty (.Values.envoy.countryDatabase).volume))
               "cname-target" $edge.cnameTarget "edge-ips" $edge.ips "reserved-names" $edge.reservedNames
               "challenge-zone" $challenge.zone "challenge-ns" $challenge.nameServers "challenge-addr" (and $challenge.zone "0.0.0.0:5353")
               "acme-directory" $acme.directory "acme-agree-terms" $acme.agreeTerms "acme-email" $acme.email
