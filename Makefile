@@ -7,7 +7,7 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 FUZZTIME ?= 30s
 BUF := bin/tools/buf --config .tools/buf.yaml
 
-.PHONY: run test test-long fuzz bench tables flood costs chaos churn dist check-dist check-deploy upgrade-test cluster-test lint generate check-generated clean bin/shingle
+.PHONY: run test test-long fuzz bench policies tables flood costs chaos churn dist check-dist check-deploy upgrade-test cluster-test lint generate check-generated clean bin/shingle
 
 run: bin/shingle bin/envoy
 	@bin/shingle dev --data .shingle --envoy bin/envoy --sample
@@ -46,14 +46,17 @@ fuzz:
 		go test "$$(dirname "$$file")" -run '^$$' -fuzz "^$${target#func }\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x $(FUZZFLAGS) || exit 1; \
 	done
 
-bench: bin/shingle bin/envoy bin/last-release
+bench: bin/shingle bin/envoy bin/last-release policies
 	go run ./loadtest bench -release $(CURDIR)/bin/last-release $(BENCHFLAGS)
 	go test ./internal/admin -run '^$$' -bench FarFromEtcd -benchtime 5s
 
-# The underscore keeps the copy out of ./...
-bin/last-release: .tools/last-release
-	rm -rf bin/_last && mkdir -p bin/_last && git archive "$$(cat $<)" | tar -x -C bin/_last
-	cd bin/_last && go build -o ../last-release ./cmd/shingle
+policies: bin/shingle bin/envoy bin/before-policies
+	go run ./loadtest policies -before $(CURDIR)/bin/before-policies $(POLICIESFLAGS)
+
+# Each is built from the commit in its file. The underscore keeps the copy out of ./...
+bin/last-release bin/before-policies: bin/%: .tools/%
+	rm -rf bin/_$* && mkdir -p bin/_$* && git archive "$$(cat $<)" | tar -x -C bin/_$*
+	cd bin/_$* && go build -o ../$* ./cmd/shingle
 
 tables: bin/shingle bin/envoy
 	go run ./loadtest tables $(TABLESFLAGS)

@@ -24,6 +24,7 @@ const timeLimit = 2 * time.Hour
 const usage = `usage: loadtest SCENARIO [-help | flags]
 
   bench      a million domains, beside Caddy, a bare Envoy and the last release
+  policies   what rules cost the names that have them, and those that do not
   tables     what the number of buckets costs and saves
   flood      a crawl and junk against an Envoy with a small budget
   neighbour  one tenant is measured while another uses its quotas to the full
@@ -51,8 +52,8 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 		return bench.Publish(args[1])
 	}
 	scenarios := map[string]rig.Scenario{
-		"bench": new(bench.Options), "tables": new(bench.TableOptions), "costs": new(costs.Options),
-		"flood": new(flood.Options), "neighbour": new(flood.NeighbourOptions),
+		"bench": new(bench.Options), "tables": new(bench.TableOptions), "policies": new(bench.PolicyOptions),
+		"costs": new(costs.Options), "flood": new(flood.Options), "neighbour": new(flood.NeighbourOptions),
 	}
 	if len(args) == 0 || scenarios[args[0]] == nil {
 		return errors.New(usage)

@@ -3,6 +3,7 @@ package bench
 import (
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -34,6 +35,19 @@ func TestASmallRunComparesNumbersOfTables(t *testing.T) {
 		t.Fatal(err)
 	}
 	if len(r) != 2 || r[1].Tables != 4 || min(r[0].ColdP50, r[1].ColdP50) <= 0 {
+		t.Errorf("got %+v", r)
+	}
+}
+
+func TestASmallRunMeasuresPolicies(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("CPU time is read from /proc")
+	}
+	var r findings
+	if err := rigtest.Run(t, new(PolicyOptions), "-samples 20 -requests 160 -lists 400", &r); err != nil {
+		t.Fatal(err)
+	}
+	if len(r) != 4 || slices.ContainsFunc(r, func(f finding) bool { return f.Got <= 0 }) {
 		t.Errorf("got %+v", r)
 	}
 }

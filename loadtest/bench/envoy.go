@@ -22,10 +22,13 @@ const (
 	warmTurns, warmLines = 20, 8
 )
 
-// browserHeaders are about what a browser sends for an image.
+// What a browser accepts for an image, and for a page.
+const anImage, aPage = "image/avif,image/webp,*/*;q=0.8", "text/html,application/xhtml+xml,*/*;q=0.8"
+
+// browserHeaders are about what else it sends.
 var browserHeaders = strings.Join([]string{
 	"User-Agent: Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36",
-	"Accept: image/avif,image/webp,*/*;q=0.8", "Accept-Encoding: gzip, deflate, br, zstd", "Accept-Language: en-GB,en;q=0.9",
+	"Accept-Encoding: gzip, deflate, br, zstd", "Accept-Language: en-GB,en;q=0.9",
 	"Referer: https://www.example.com/", "Cookie: session=0123456789abcdef; theme=dark",
 	"Sec-Fetch-Dest: image", "Sec-Fetch-Mode: no-cors", "Sec-Fetch-Site: same-origin", "Priority: i",
 }, "\r\n")
@@ -59,7 +62,15 @@ func (b *bench) measureEnvoy(ctx context.Context) error {
 		if err != nil || runtime.GOOS != "linux" {
 			return err
 		}
-		return b.countCPU(ctx, sides, d)
+		var loads []load
+		for _, s := range sides {
+			loads = append(loads, load{s, d, anImage})
+		}
+		costs, err := countCPU(ctx, b.Requests, loads...)
+		for i, cost := range costs {
+			b.figures.set(warmCPU, sides[i].name, cost)
+		}
+		return err
 	})
 }
 
@@ -82,33 +93,41 @@ func (b *bench) timeStarts(starters []func() (*side, error)) ([]*side, error) {
 	return sides, nil
 }
 
-// countCPU gives each side the median of its turns.
-func (b *bench) countCPU(ctx context.Context, sides []*side, d rig.Domain) error {
-	each := max(1, b.Requests/warmTurns/warmLines)
-	spent := make([][]time.Duration, len(sides))
+// A load is the warm requests for one domain through one side.
+type load struct {
+	*side
+	domain rig.Domain
+	accept string
+}
+
+// countCPU returns what each load costs its proxy for a request, in microseconds. That is the median of its turns.
+func countCPU(ctx context.Context, requests int, loads ...load) ([]float64, error) {
+	each := max(1, requests/warmTurns/warmLines)
+	spent, medians := make([][]time.Duration, len(loads)), make([]float64, len(loads))
 	for range warmTurns {
-		for i, s := range sides {
-			before, err1 := rig.CPU(s.pid)
-			err2 := rig.Each(ctx, warmLines, warmLines, func(ctx context.Context, _ int) error { return s.browse(ctx, d, each) })
-			after, err3 := rig.CPU(s.pid)
+		for i, l := range loads {
+			before, err1 := rig.CPU(l.pid)
+			err2 := rig.Each(ctx, warmLines, warmLines, func(ctx context.Context, _ int) error { return l.browse(ctx, each) })
+			after, err3 := rig.CPU(l.pid)
 			if err := cmp.Or(err1, err2, err3); err != nil {
-				return fmt.Errorf("the %s side: %w", s.name, err)
+				return nil, fmt.Errorf("the %s side: %w", l.name, err)
 			}
 			spent[i] = append(spent[i], (after-before)/time.Duration(each*warmLines))
-			b.figures.set(warmCPU, s.name, 1000*rig.Milliseconds(rig.Percentile(spent[i], 50)))
+			medians[i] = 1000 * rig.Milliseconds(rig.Percentile(spent[i], 50))
 		}
 	}
-	return nil
+	return medians, nil
 }
 
 // browse sends n requests on one HTTP/1.1 connection.
-func (s *side) browse(ctx context.Context, d rig.Domain, n int) error {
-	conn, err := rig.Dial(ctx, s.https, d.Name)
+func (l load) browse(ctx context.Context, n int) error {
+	d := l.domain
+	conn, err := rig.Dial(ctx, l.https, d.Name)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	request, reader := fmt.Appendf(nil, "GET /images/logo.png?v=1 HTTP/1.1\r\nHost: %s\r\n%s\r\n\r\n", d.Name, browserHeaders), bufio.NewReader(conn)
+	request, reader := fmt.Appendf(nil, "GET /images/logo.png?v=1 HTTP/1.1\r\nHost: %s\r\nAccept: %s\r\n%s\r\n\r\n", d.Name, l.accept, browserHeaders), bufio.NewReader(conn)
 	for range n {
 		if _, err := conn.Write(request); err != nil {
 			return err

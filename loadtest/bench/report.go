@@ -40,15 +40,19 @@ func (r *benchReport) WriteTable(out io.Writer) error {
 func (r *benchReport) writeTargets(text *strings.Builder) {
 	o := r.Options
 	fmt.Fprintf(text, "Stored: %d. Held: %d, in %d buckets. Shards: %d. Envoy's workers: %d. CPUs: %d.\n\n", o.Stored, o.Held, o.Tables, o.Shards, o.Workers, r.CPUs)
+	writeMarkdown(text, findingRows(r.Findings))
+}
+
+func findingRows(all []finding) [][]string {
 	rows := [][]string{{"", "Target", "Measured"}}
-	for _, f := range r.Findings {
+	for _, f := range all {
 		got := number(f.Got) + f.Unit
 		if f.missed() {
 			got += ": **missed**"
 		}
 		rows = append(rows, []string{f.Name, f.target(), got})
 	}
-	writeMarkdown(text, rows)
+	return rows
 }
 
 func (r *benchReport) writeFigures(text *strings.Builder) {
