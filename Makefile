@@ -7,7 +7,7 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 FUZZTIME ?= 30s
 BUF := bin/tools/buf --config .tools/buf.yaml
 
-.PHONY: run test test-long fuzz bench policies tables flood costs chaos churn dist check-dist check-deploy upgrade-test cluster-test lint generate check-generated clean bin/shingle
+.PHONY: run test test-long fuzz bench policies usage tables flood costs chaos churn dist check-dist check-deploy upgrade-test cluster-test lint generate check-generated clean bin/shingle
 
 run: bin/shingle bin/envoy
 	@bin/shingle dev --data .shingle --envoy bin/envoy --sample
@@ -46,12 +46,15 @@ fuzz:
 		go test "$$(dirname "$$file")" -run '^$$' -fuzz "^$${target#func }\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x $(FUZZFLAGS) || exit 1; \
 	done
 
-bench: bin/shingle bin/envoy bin/last-release policies
+bench: bin/shingle bin/envoy bin/last-release policies usage
 	go run ./loadtest bench -release $(CURDIR)/bin/last-release $(BENCHFLAGS)
 	go test ./internal/admin -run '^$$' -bench FarFromEtcd -benchtime 5s
 
 policies: bin/shingle bin/envoy bin/before-policies
 	go run ./loadtest policies -before $(CURDIR)/bin/before-policies $(POLICIESFLAGS)
+
+usage: bin/shingle bin/envoy
+	go run ./loadtest usage $(USAGEFLAGS)
 
 # Each is built from the commit in its file. The underscore keeps the copy out of ./...
 bin/last-release bin/before-policies: bin/%: .tools/%

@@ -2016,6 +2016,97 @@ paths:
                         application/json:
                             schema:
                                 $ref: '#/components/schemas/Status'
+    /v1/tenants/{tenant}/usage:
+        get:
+            tags:
+                - UsageService
+            description: |-
+                Returns the figures of a period. It fails with USAGE_OFF if the deployment has
+                 no database for them.
+            operationId: UsageService_GetUsage
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: tenant_uid
+                  in: query
+                  description: |-
+                    The uid of a tenant that had that id, in place of the one that has it now. It
+                     is for billing one that has been deleted, and not for a tenant's token.
+                  schema:
+                    type: string
+                - name: hostname
+                  in: query
+                  description: |-
+                    Only the domain with this hostname. All names beneath a wildcard count as the
+                     wildcard. For "tenants/-", the tenant is the one that has it now.
+                  schema:
+                    type: string
+                - name: start_time
+                  in: query
+                  description: If unset, the start of this month in UTC.
+                  schema:
+                    type: string
+                    format: date-time
+                - name: end_time
+                  in: query
+                  description: The period ends just before this. If unset, it goes on to the end of this month.
+                  schema:
+                    type: string
+                    format: date-time
+                - name: step
+                  in: query
+                  description: A series has up to 1,500 parts.
+                  schema:
+                    enum:
+                        - STEP_UNSPECIFIED
+                        - MINUTE
+                        - HOUR
+                        - DAY
+                    type: string
+                    format: enum
+                - name: group_by
+                  in: query
+                  schema:
+                    enum:
+                        - GROUPING_UNSPECIFIED
+                        - TENANT
+                        - DOMAIN
+                    type: string
+                    format: enum
+                - name: order_by
+                  in: query
+                  description: |-
+                    The field of Figures to rank by, highest first, which cannot be a latency. If
+                     unset, "requests".
+                  schema:
+                    type: string
+                - name: page_size
+                  in: query
+                  description: 'How many to rank: 100 if unset, and at most 10,000.'
+                  schema:
+                    type: integer
+                    format: int32
+                - name: page_token
+                  in: query
+                  schema:
+                    type: string
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Usage'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
     /v1/tenants/{tenant}:relabel:
         post:
             tags:
@@ -2864,6 +2955,9 @@ components:
                         - IMPORTED
                         - KEYS_EXPORTED
                         - UNVERIFIED
+                        - ORIGIN_FAILING
+                        - ORIGIN_RECOVERED
+                        - USAGE_ALERT
                     type: string
                     format: enum
                 resources:
@@ -3056,6 +3150,70 @@ components:
                     items:
                         $ref: '#/components/schemas/EntryFailure'
                     description: The records that belong on this page and cannot be read. Each message names one.
+        Figures:
+            type: object
+            properties:
+                requests:
+                    type: string
+                    description: Each counts when it ends, a WebSocket too.
+                bytes_in:
+                    type: string
+                    description: Of bodies and WebSocket frames, as visitors sent and received them.
+                bytes_out:
+                    type: string
+                detailed_requests:
+                    type: string
+                    description: |-
+                        How many requests the other figures have seen. It falls short of a tenant's
+                         requests by those whose details were lost, as when no router was running.
+                status_2xx:
+                    type: string
+                    description: |-
+                        By the class of the response's status. A WebSocket counts as 2xx, and a request
+                         whose visitor left before any response is in none.
+                status_3xx:
+                    type: string
+                status_4xx:
+                    type: string
+                status_5xx:
+                    type: string
+                refused:
+                    type: string
+                    description: Those that a policy, a suspension or the tenant's share of an Envoy turned away.
+                origin_refused:
+                    type: string
+                    description: Those that got no response from the origin, by the cause.
+                origin_timeout:
+                    type: string
+                origin_tls:
+                    type: string
+                origin_dns:
+                    type: string
+                origin_reset:
+                    type: string
+                latency_p50_ms:
+                    type: integer
+                    description: |-
+                        From a request's first byte to its response's, estimated from a histogram. A
+                         domain has none.
+                    format: int32
+                latency_p95_ms:
+                    type: integer
+                    format: int32
+                latency_p99_ms:
+                    type: integer
+                    format: int32
+                failed_handshakes:
+                    type: string
+                    description: |-
+                        These are no tenant's, so only the figures of the whole deployment have them.
+                         TLS handshakes that failed or timed out.
+                unknown_names:
+                    type: string
+                    description: Handshakes and requests for names that nobody serves.
+            description: |-
+                What is counted. A tenant's requests, bytes_in and bytes_out are exact. The rest,
+                 and all of a domain's, are counted over detailed_requests.
         Finding:
             type: object
             properties:
@@ -3748,6 +3906,11 @@ components:
                         - RENEWAL_FAILING
                         - UPLOAD_EXPIRING
                         - TENANT_SUSPENDED
+                        - ORIGIN_REFUSED
+                        - ORIGIN_TIMEOUT
+                        - ORIGIN_TLS
+                        - ORIGIN_DNS
+                        - ORIGIN_RESET
                     type: string
                     format: enum
                 actor:
@@ -3832,6 +3995,20 @@ components:
                  limit. The operator's token is held only to those that the tenant itself has.
                  The rates hold only for the tenant's own tokens, which may use a minute's or a
                  day's allowance at once.
+        RankedUsage:
+            type: object
+            properties:
+                tenant:
+                    type: string
+                    description: '"tenants/{tenant}". It may have been deleted since.'
+                tenant_uid:
+                    type: string
+                hostname:
+                    type: string
+                    description: Set for a domain.
+                figures:
+                    $ref: '#/components/schemas/Figures'
+            description: The figures of one tenant, or of one domain while that tenant had it.
         RateLimit:
             type: object
             properties:
@@ -4338,6 +4515,11 @@ components:
                     allOf:
                         - $ref: '#/components/schemas/Rejection'
                     description: Set if the state is REJECTED.
+                problems:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/Problem'
+                    description: Has one while visitors' requests show that an origin is failing.
             description: What Envoys have made of a site's current version.
         SiteVersion:
             type: object
@@ -4511,6 +4693,10 @@ components:
                     type: integer
                     description: The stored size of its policies and redirect lists, with those of its deleted domains.
                     format: int32
+                usage_alert:
+                    allOf:
+                        - $ref: '#/components/schemas/UsageAlert'
+                    description: When to record the event USAGE_ALERT. A tenant's token cannot change this.
                 dns_label:
                     readOnly: true
                     type: string
@@ -4621,6 +4807,66 @@ components:
                 validate_only:
                     type: boolean
                     description: Check the request, and return its result without writing anything.
+        Usage:
+            type: object
+            properties:
+                start_time:
+                    type: string
+                    description: |-
+                        The period that they are for. Each end is rounded down to the minute, or to
+                         the hour or day where only those are still kept, and is never before the
+                         oldest day that is kept. A series widens it to whole steps.
+                    format: date-time
+                end_time:
+                    type: string
+                    format: date-time
+                complete:
+                    type: boolean
+                    description: The period is over and every Envoy has reported, so the figures will not change.
+                waiting_for:
+                    type: array
+                    items:
+                        type: string
+                    description: |-
+                        Up to 20 of the Envoys and routers that keep a past period from being
+                         complete. A tenant's token never gets them.
+                total:
+                    $ref: '#/components/schemas/Figures'
+                series:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/UsageStep'
+                    description: In order, up to now.
+                top:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/RankedUsage'
+                next_page_token:
+                    type: string
+                    description: Set if the ranking goes on.
+                rounded:
+                    type: boolean
+                    description: An end of the period is a minute or more from the one that was asked for.
+            description: The figures of a period.
+        UsageAlert:
+            type: object
+            properties:
+                requests:
+                    type: string
+                bytes_out:
+                    type: string
+            description: |-
+                Thresholds for a tenant's traffic in one month of UTC. Each gives one event a
+                 month, and limits nothing. Zero is none.
+        UsageStep:
+            type: object
+            properties:
+                start_time:
+                    type: string
+                    format: date-time
+                figures:
+                    $ref: '#/components/schemas/Figures'
+            description: One part of a series.
         ValueMatch:
             required:
                 - name
@@ -4730,3 +4976,5 @@ tags:
          tenant's token those of its own tenant.
     - name: TransferService
       description: Brings tenants, sites and domains in, and takes them out, in bulk.
+    - name: UsageService
+      description: Tells what traffic tenants and their domains have had.

@@ -25,6 +25,7 @@ const usage = `usage: loadtest SCENARIO [-help | flags]
 
   bench      a million domains, beside Caddy, a bare Envoy and the last release
   policies   what rules cost the names that have them, and those that do not
+  usage      what counting traffic costs, and what its figures take to store and read
   tables     what the number of buckets costs and saves
   flood      a crawl and junk against an Envoy with a small budget
   neighbour  one tenant is measured while another uses its quotas to the full
@@ -52,7 +53,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 		return bench.Publish(args[1])
 	}
 	scenarios := map[string]rig.Scenario{
-		"bench": new(bench.Options), "tables": new(bench.TableOptions), "policies": new(bench.PolicyOptions),
+		"bench": new(bench.Options), "tables": new(bench.TableOptions), "policies": new(bench.PolicyOptions), "usage": new(bench.UsageOptions),
 		"costs": new(costs.Options), "flood": new(flood.Options), "neighbour": new(flood.NeighbourOptions),
 	}
 	if len(args) == 0 || scenarios[args[0]] == nil {

@@ -65,7 +65,8 @@ func TestAFirstCertificateWaitsForTheStubThatServesIt(t *testing.T) {
 	w.source.set("new.test", delta.Entry{Known: true, Table: tableOf("pending"), Schemes: render.OnlyHTTP, Label: label, Position: at(1)})
 	w.start()
 	w.request("new.test")
-	for w.exchange() > 0 {
+	for range 8 {
+		w.exchange()
 	}
 	name := hostname.MustParse("new.test")
 	pending := w.envoy.Stub(name)

@@ -185,7 +185,7 @@ func (c *conn) run(ctx context.Context, config delta.Config, takesTurn bool, stu
 		for _, outcome := range stream.Outcomes() {
 			c.report(outcome)
 		}
-		c.server.metrics.count(ctx, stream.TakeTally())
+		c.server.count(ctx, stream.TakeTally())
 		c.spent.Store(stream.Spent())
 		c.names.Store(int32(stream.Names()))
 		waits = slices.DeleteFunc(waits, (*wait).finished)

@@ -42,6 +42,9 @@ func (l lifelines) DeltaEndpoints(rpc lifelineStream) error {
 	err = l.hold(rpc.Context(), envoy.GetInstance())
 	if wire.reset.Load() {
 		l.server.Attendance.Departed(envoy)
+		if l.server.Traffic != nil {
+			l.server.Traffic.Departed(envoy.GetInstance())
+		}
 	}
 	return err
 }
@@ -80,7 +83,8 @@ func answerLifeline(rpc lifelineStream) (*shinglev1.Envoy, error) {
 	// If this fails, the stream's context ends too.
 	_ = rpc.Send(&delta.Response{
 		TypeUrl: endpoints.GetTypeUrl(), Nonce: "1",
-		Resources: []*discoveryv3.Resource{{Name: instance, Version: "1", Resource: endpoints}},
+		SystemVersionInfo: instance, // see [render.InstanceGauge]
+		Resources:         []*discoveryv3.Resource{{Name: instance, Version: "1", Resource: endpoints}},
 	})
 	return &shinglev1.Envoy{Id: textutil.Scrub(req.GetNode().GetId()), Instance: textutil.Scrub(instance)}, nil
 }

@@ -63,12 +63,26 @@ type ServerConfig struct {
 	FleetHottest func(ctx context.Context, n int) []string
 	// Challenges, if set, is served beside xDS, for the listeners to ask.
 	Challenges authv3.AuthorizationServer
+	// Traffic, if set, takes what Envoys report of theirs.
+	Traffic Traffic
 	// Tracer is nil if cold requests are not traced. TraceLookups, if set, adds to the trace
 	// of one what the source has had to fetch for a name since a time.
 	Tracer       trace.Tracer
 	TraceLookups func(ctx context.Context, name hostname.Name, since time.Time)
 	Meter        metric.Meter
 	Log          *slog.Logger
+}
+
+// Traffic is a collector of traffic figures.
+type Traffic interface {
+	// Register adds its services beside xDS.
+	Register(grpc.ServiceRegistrar)
+	// Counts reports whether it keeps what it is sent. If not, Envoys are spared the counting.
+	Counts() bool
+	// RefusedNames is told of SNIs that nobody serves, which Envoy does not tell from other failures.
+	RefusedNames(n int64)
+	// Departed is told the instance of an Envoy that has said goodbye.
+	Departed(instance string)
 }
 
 // A Server serves delta ADS to any number of Envoys.
@@ -120,6 +134,9 @@ func (s *Server) Serve(ctx context.Context, l net.Listener, creds credentials.Tr
 	if s.Challenges != nil {
 		authv3.RegisterAuthorizationServer(server, s.Challenges)
 	}
+	if s.Traffic != nil {
+		s.Traffic.Register(server)
+	}
 	defer s.tasks.Wait()
 	defer server.Stop()
 	ctx, stop := context.WithCancel(ctx)
@@ -149,6 +166,11 @@ func (s *Server) DeltaAggregatedResources(rpc discoveryv3.AggregatedDiscoverySer
 		return status.Error(codes.FailedPrecondition, err.Error())
 	}
 
+	if s.Traffic == nil || !s.Traffic.Counts() {
+		settings.UsageInterval = 0
+	} else if settings.UsageInterval == 0 {
+		s.Log.Warn("an Envoy's traffic is not counted; restart it with a new bootstrap", "envoy", id)
+	}
 	c := s.newConn(id, rpc, settings)
 	c.version, c.tlsEnd = versionOf(first.GetNode()), peerExpiry(rpc.Context())
 	if err := s.join(c); err != nil {
@@ -193,6 +215,14 @@ func (s *Server) leave(c *conn) {
 	defer s.mu.Unlock()
 	delete(s.conns, c)
 	close(c.gone)
+}
+
+// count takes what a stream has done since it last said.
+func (s *Server) count(ctx context.Context, t delta.Tally) {
+	s.metrics.count(ctx, t)
+	if n := t[delta.UnknownSNIs]; n > 0 && s.Traffic != nil {
+		s.Traffic.RefusedNames(n)
+	}
 }
 
 // peerExpiry returns the end of the certificate that a stream's client has shown, or nil.

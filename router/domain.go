@@ -1,6 +1,7 @@
 package router
 
 import (
+	"strings"
 	"unique"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
@@ -67,6 +68,7 @@ func (d *domain) sameClaim(other *domain) bool {
 func (d *domain) makeLabel(tenant *record) {
 	switch uid := d.terms.Value().TenantUID; {
 	case d.label != nil:
+		return
 	case len(d.metadata) > 0 || d.redirect != nil:
 		d.label, d.metadata = render.NewLabel(tenant.key.ID, uid, d.redirect.GetHostname(), d.metadata), nil
 	default:
@@ -74,6 +76,9 @@ func (d *domain) makeLabel(tenant *record) {
 			tenant.label = render.NewLabel(tenant.key.ID, uid, "", nil)
 		}
 		d.label = tenant.label
+	}
+	if strings.HasPrefix(d.hostname, "*.") {
+		d.label = d.label.OfWildcard()
 	}
 }
 

@@ -52,8 +52,11 @@ func (c recipe) name() string {
 	if c.tenant != 0 {
 		identity = fmt.Appendf(identity, " for %x", c.tenant)
 	}
-	if c.fixed {
+	switch {
+	case c.fixed:
 		return render.FixedTable(string(identity))
+	case c.site != nil:
+		return render.NamingSite(render.SiteTable(string(identity)), c.site.key.ID)
 	}
 	return render.SiteTable(string(identity))
 }

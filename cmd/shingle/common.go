@@ -21,6 +21,7 @@ func commonFlags(flags *pflag.FlagSet, c *node.Common, role pki.Role, defaultID 
 	addressFlag(flags, &health, "health-addr", "where GET /healthz says whether the process is ready, and GET /livez that it is alive")
 	addressFlag(flags, &c.DNS, "dns-addr", "the DNS resolver to ask, such as 10.0.0.2:53 (default the system's)")
 	allowOriginsFlag(flags, &c.Origins.Allow)
+	openLedger := usageDatabaseFlag(flags)
 	logger, security, telemetry := logFlags(flags), securityFlags(flags, role), telemetryFlags(flags)
 
 	return func(cmd *cobra.Command) (err error) {
@@ -33,7 +34,10 @@ func commonFlags(flags *pflag.FlagSet, c *node.Common, role pki.Role, defaultID 
 		if err != nil {
 			return err
 		}
-		c.XDS, err = c.Security.Listen("xDS", xds)
+		c.Ledger, err = openLedger()
+		if err == nil {
+			c.XDS, err = c.Security.Listen("xDS", xds)
+		}
 		if err == nil {
 			c.Health, err = listenIfSet("health", health)
 		}

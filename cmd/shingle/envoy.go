@@ -70,6 +70,7 @@ func bootstrapCommand(getenv func(string) string) *cobra.Command {
 	visitorFlags(flags, &b.Settings)
 	tlsFlags(flags, &b.Settings)
 	placeFlags(flags, &b.Settings)
+	usageIntervalFlag(flags, &b.Settings)
 	holdingFlags(flags, &b.Settings)
 	requireFlag(flags, &b.Settings.Required)
 	out := flags.String("out", "", "the `FILE` to write the bootstrap to (default standard output)")

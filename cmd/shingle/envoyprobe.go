@@ -83,8 +83,8 @@ func drainCommand(getenv func(string) string) *cobra.Command {
 		Long: `Take an Envoy out of service, so that stopping it loses no request.
 
 It fails /ready, waits for load balancers to notice, closes the HTTPS and HTTP ports, and
-waits for the requests that are open. It exits with 0 only if those ended. Envoy goes on
-running, and takes no visitor until it is restarted.`,
+waits for the requests that are open, and then for Envoy's next report of its traffic. It exits
+with 0 only if both came about. Envoy goes on running, and takes no visitor until it is restarted.`,
 		Example: "  shingle envoy drain --delay 15s --timeout 1m",
 		Args:    cobra.NoArgs,
 	}

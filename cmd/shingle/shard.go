@@ -45,6 +45,7 @@ func shardCommand() *cobra.Command {
 	c.Quota = tenantQuotaFlag(flags)
 	flags.BoolVar(&c.Countries, "countries", false, "let policies name countries, as every Envoy has a --country-database; give every shard the same")
 	retentionFlags(flags, &c.Retention)
+	checkRetention := usageRetentionFlags(flags, &c.UsageRetention)
 	listenDNS := challengeFlags(flags, &c.ChallengeZone)
 	issuer := choiceFlag(flags, "issuer", "who issues certificates that are not uploaded", "none", "local", "acme")
 	checkACME := acmeFlags(flags)
@@ -58,7 +59,7 @@ func shardCommand() *cobra.Command {
 		case c.DropAfter <= 0 || c.ForgetAfter <= 0 || c.HandoverTimeout <= 0:
 			return cli.UsageError(errors.New("--drop-after, --forget-after and --handover-timeout must be positive"))
 		}
-		if err := checkOwnership(); err != nil {
+		if err := cmp.Or(checkOwnership(), checkRetention()); err != nil {
 			return err
 		}
 		c.ACME, err = checkACME(*issuer, c.Edge)

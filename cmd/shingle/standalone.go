@@ -64,6 +64,7 @@ func machineFlags(flags *pflag.FlagSet, c *standalone.Config, issuers ...string)
 	allowOriginsFlag(flags, &shard.Origins.Allow)
 	shard.Quota = tenantQuotaFlag(flags)
 	retentionFlags(flags, &shard.Retention)
+	checkRetention := usageRetentionFlags(flags, &shard.UsageRetention)
 	checkOwnership, listenDNS := ownershipFlags(flags, &shard.Edge, &shard.Reserved), challengeFlags(flags, &shard.ChallengeZone)
 	issuer, checkACME := choiceFlag(flags, "issuer", "who issues certificates that are not uploaded", issuers...), acmeFlags(flags)
 	logger, openTelemetry := logFlags(flags), telemetryFlags(flags)
@@ -82,7 +83,7 @@ func machineFlags(flags *pflag.FlagSet, c *standalone.Config, issuers ...string)
 		case !shard.ChallengeZone.IsZero() && !flags.Changed("challenge-addr"):
 			return cli.UsageError(errors.New("--challenge-zone needs --challenge-addr and --challenge-ns, as there is no other shard to serve it"))
 		}
-		if err := errors.Join(c.CheckAddresses(), checkOwnership()); err != nil {
+		if err := errors.Join(c.CheckAddresses(), checkOwnership(), checkRetention()); err != nil {
 			return cli.UsageError(err)
 		}
 		shard.ACME, err = checkACME(*issuer, shard.Edge)
@@ -128,6 +129,7 @@ func supervisedEnvoyFlags(flags *pflag.FlagSet, c *standalone.Config) {
 	visitorFlags(flags, &c.Settings)
 	tlsFlags(flags, &c.Settings)
 	placeFlags(flags, &c.Settings)
+	usageIntervalFlag(flags, &c.Settings)
 	holdingFlags(flags, &c.Settings)
 }
 

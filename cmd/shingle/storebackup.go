@@ -26,7 +26,8 @@ func backupCommand(location *storeLocation) *cobra.Command {
 		Short: "Write the whole store to a file, or with - to standard output",
 		Long: `Write the store as it is at one moment, while it goes on being used. FILE appears only once it is whole.
 
-Private keys stay sealed, so keep a copy of the key file too, in another place.`,
+Private keys stay sealed, so keep a copy of the key file too, in another place.
+The traffic figures of a data folder go to FILE.usage, where a restore looks for them.`,
 		Example: "  shingle store backup shingle.backup --etcd 127.0.0.1:2379 --key-file shingle.key\n  shingle store backup shingle.backup --data /var/lib/shingle",
 		Args:    oneArgument("the FILE to write"),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -42,11 +43,12 @@ Private keys stay sealed, so keep a copy of the key file too, in another place.`
 				} else {
 					err = backupfile.Save(args[0], write)
 				}
-				if err == nil {
-					fmt.Fprintf(report, "backed up %s; it opens with %s\n", contents(info), keyNames(info.KeyIDs))
-					warnOfDamage(cmd, info)
+				if err != nil {
+					return err
 				}
-				return err
+				fmt.Fprintf(report, "backed up %s; it opens with %s\n", contents(info), keyNames(info.KeyIDs))
+				warnOfDamage(cmd, info)
+				return backUpUsage(cmd, location, args[0], report)
 			})
 		},
 	}
@@ -145,7 +147,7 @@ until it ends there is no store, and shards go on serving what they had.`,
 				fmt.Fprintf(cmd.OutOrStdout(), "left out %s, revoked since the backup\n", textutil.Count(revoked, "token"))
 			}
 			warnOfDamage(cmd, info)
-			return nil
+			return restoreUsage(cmd, location, args[0])
 		})
 	}
 	return cmd

@@ -163,6 +163,13 @@ groups:
           summary: The DNS resolver of {{ $labels.instance }} is failing.
           runbook: docs/operations/runbook.md#shingleresolverfailing
 
+      - alert: ShingleUsageBehind
+        expr: shingle_usage_lag_seconds > 600
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot store traffic figures."
+          runbook: docs/operations/runbook.md#shingleusagebehind
+
   - name: shingle-store
     rules:
       - alert: ShingleEtcdUnreachable

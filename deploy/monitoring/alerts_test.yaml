@@ -494,6 +494,19 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'shingle_usage_lag_seconds{job="s", instance="a"}', values: 0+60x20}
+    alert_rule_test:
+      - {alertname: ShingleUsageBehind, eval_time: 9m}
+      - alertname: ShingleUsageBehind
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: s, instance: a}
+            exp_annotations:
+              summary: a cannot store traffic figures.
+              runbook: docs/operations/runbook.md#shingleusagebehind
+
+  - interval: 1m
+    input_series:
       - {series: 'shingle_etcd_denied{job="s", instance="a"}', values: 0x9 1x10}
       - {series: 'shingle_shard_stale{job="s", instance="a"}', values: 0x20}
     alert_rule_test:

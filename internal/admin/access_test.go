@@ -104,6 +104,7 @@ func requestsFor(id string) map[protoreflect.Name]proto.Message {
 		"SetPolicy":          &pb.SetPolicyRequest{Resource: web, Policy: &pb.Policy{MaxBody: "1MB"}},
 		"GetRedirects":       &pb.GetRedirectsRequest{Resource: web},
 		"SetRedirects":       &pb.SetRedirectsRequest{Resource: domain},
+		"GetUsage":           &pb.GetUsageRequest{Parent: tenant},
 		"ListEvents":         &pb.ListEventsRequest{Parent: tenant},
 		"WatchEvents":        &pb.WatchEventsRequest{Parent: "tenants/-", Resource: domain},
 		"ExportEntries":      &pb.ExportEntriesRequest{Parent: tenant},

@@ -13,6 +13,8 @@ import (
 	"net"
 	"time"
 
+	"github.com/shingle-proxy/shingle/internal/traffic/ledger"
+
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/metric/noop"
 	"go.opentelemetry.io/otel/trace"
@@ -61,6 +63,9 @@ type Config struct {
 	Space func(context.Context) (store.Space, error)
 	// Retention says which deleted domains are kept. With its zero value, none is.
 	Retention store.Retention
+	// Ledger is nil if traffic figures are off.
+	Ledger         *ledger.Ledger
+	UsageRetention ledger.Retention
 	// ACME is nil unless certificates are ordered by it.
 	ACME *issuing.ACME
 	// Ready is closed once the shard can answer. Until then health checks fail,
@@ -79,15 +84,16 @@ type Config struct {
 type server struct {
 	Config
 	// running ends when the server starts to shut down.
-	running   context.Context
-	operators auth.RecentOperators
-	limiter   *limit.Limiter
-	reserve   *limit.Reserve
-	checks    limit.CheckPaces
-	feed      *eventfeed.Feed
-	checkers  checkers
-	observer  *observer
-	refusals  metric.Int64Counter
+	running    context.Context
+	operators  auth.RecentOperators
+	limiter    *limit.Limiter
+	reserve    *limit.Reserve
+	checks     limit.CheckPaces
+	feed       *eventfeed.Feed
+	checkers   checkers
+	usageLanes usageLanes
+	observer   *observer
+	refusals   metric.Int64Counter
 }
 
 func newServer(running context.Context, c Config) *server {
@@ -99,7 +105,7 @@ func newServer(running context.Context, c Config) *server {
 	}
 	return &server{
 		Config: c, running: running, feed: eventfeed.New(c.Store), limiter: limit.New(c.Now, quota.Effective(c.Quota)),
-		reserve: limit.NewReserve(c.Space, c.Now), checkers: newCheckers(), observer: newObserver(c.Meter, c.Tracer),
+		reserve: limit.NewReserve(c.Space, c.Now), checkers: newCheckers(), usageLanes: newUsageLanes(), observer: newObserver(c.Meter, c.Tracer),
 		refusals: telemetry.Must(c.Meter.Int64Counter("shingle.admin.refusals",
 			metric.WithDescription("Calls to the admin API that were refused for a quota, a rate limit, their size or a full etcd, by the error's `reason` and the `limit` that it names, if any."))),
 	}
@@ -152,6 +158,7 @@ func register(r grpc.ServiceRegistrar) {
 	shinglev1.RegisterSiteServiceServer(r, siteService{})
 	shinglev1.RegisterDomainServiceServer(r, domainService{})
 	shinglev1.RegisterRulesServiceServer(r, rulesService{})
+	shinglev1.RegisterUsageServiceServer(r, usageService{})
 	shinglev1.RegisterTokenServiceServer(r, tokenService{})
 	shinglev1.RegisterChangeServiceServer(r, changeService{})
 	shinglev1.RegisterEventServiceServer(r, eventService{})

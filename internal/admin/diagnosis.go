@@ -61,7 +61,9 @@ func (p *presenter) diagnosis(tx *store.Tx, d *model.Domain, m *shinglev1.Domain
 			problem.Expected = ownership.Expected(problem.GetCode(), m.GetDnsRecords())
 		}
 	}
-	return cmp.Or(p.excuseCDN(tx, d, m), showSuspension(tx, d, m))
+	ofSite, err := p.siteProblems(tx, d)
+	m.Problems = append(m.Problems, ofSite...)
+	return cmp.Or(err, p.excuseCDN(tx, d, m), showSuspension(tx, d, m))
 }
 
 // excuseCDN drops the problem of a CDN that calls by plain HTTP, if d is served that way.
@@ -103,6 +105,9 @@ func (domainService) CheckDomain(ctx context.Context, req *shinglev1.CheckDomain
 		return nil, err
 	}
 	if c.Verifier == nil {
+		if m, err := domains.get(c, name); d.Verified() && (err != nil || len(m.GetProblems()) > 0) { // which DNS is not needed to find
+			return m, err
+		}
 		return checkWithoutDNS(c, name)
 	}
 	if err := c.checks.Take(c.Now(), d, c.caller.Confined()); err != nil {

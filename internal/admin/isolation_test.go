@@ -33,7 +33,8 @@ type neighbourhood struct {
 
 func newNeighbourhood(t *testing.T) *neighbourhood {
 	t.Helper()
-	n := &neighbourhood{client: start(t), hidden: []string{"secret-"}}
+	_, counting := withLedger(t)
+	n := &neighbourhood{client: start(t, counting), hidden: []string{"secret-"}}
 	must(n.DeleteTenant(n.ctx, &pb.DeleteTenantRequest{Name: acme, Force: true}))
 	private := map[string]string{"plan": "secret-plan"}
 	for tenant, zone := range map[string]string{globex: "globex.example", unnamed: "held.example"} {

@@ -91,6 +91,7 @@ func (p *presenter) site(tx *store.Tx, s *model.Site) (*shinglev1.Site, model.Po
 	m := writableSite(s)
 	m.DomainCount, m.Version = usage.GetDomains(), s.GetVersion()
 	m.Status = &shinglev1.SiteStatus{State: stateOf(s.Current()), ServingVersion: servingVersion(s), Rejection: p.siteRejection(s, s.Current())}
+	m.Status.Problems = originProblems(tx, s, usage)
 	return m, model.Position{}, err
 }
 

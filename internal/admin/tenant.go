@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 
+	"google.golang.org/protobuf/proto"
+
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/admin/apierr"
 	"github.com/shingle-proxy/shingle/internal/admin/auth"
@@ -48,8 +50,14 @@ func checkTenant(c *call, _, path string, _ *model.Tenant, want *shinglev1.Tenan
 	if want.GetSuspended() {
 		status = cmp.Or(status, render.DefaultSuspendedStatus)
 	}
+	alert := want.GetUsageAlert()
+	if min(alert.GetRequests(), alert.GetBytesOut()) < 0 {
+		c.check.Invalid(path+".usage_alert", "must not have a negative threshold; give 0 for none")
+	} else if proto.Size(alert) == 0 {
+		alert = nil
+	}
 	return func(_ *store.Tx, t *model.Tenant) error {
-		t.DisplayName, t.Metadata = want.GetDisplayName(), want.GetMetadata()
+		t.DisplayName, t.Metadata, t.UsageAlert = want.GetDisplayName(), want.GetMetadata(), alert
 		t.Suspended, t.SuspendedStatus, t.Quota = want.GetSuspended(), status, limits
 		return nil
 	}
@@ -74,6 +82,7 @@ func writableTenant(t *model.Tenant) *shinglev1.Tenant {
 		Suspended:       t.GetSuspended(),
 		SuspendedStatus: t.GetSuspendedStatus(),
 		Quota:           t.GetQuota(),
+		UsageAlert:      t.GetUsageAlert(),
 	}
 }
 

@@ -80,8 +80,8 @@ func recordLines(records []*shinglev1.DnsRecord) (lines []string) {
 	return lines
 }
 
-// problemsFact has a line for each of d's problems.
-func problemsFact(d *shinglev1.Domain) detail {
+// problemsFact has a line for each problem of a domain or a site.
+func problemsFact(d interface{ GetProblems() []*shinglev1.Problem }) detail {
 	problems := fact("Problems")
 	for _, p := range d.GetProblems() {
 		problems.lines = append(problems.lines, word(p.GetCode())+": "+p.GetMessage())

@@ -41,11 +41,11 @@ func sites(c *client) resource[*shinglev1.Site] {
 		},
 		details: func(s *shinglev1.Site) []detail {
 			return withHistory(s, slices.Concat(
-				fallback(s), []detail{fact("Allowed ranges", s.GetAllowedOriginRanges()...)}, configDetails(s.GetConfig()),
+				fallback(s), []detail{problemsFact(s.GetStatus()), fact("Allowed ranges", s.GetAllowedOriginRanges()...)}, configDetails(s.GetConfig()),
 			)...)
 		},
 		standing: func(s *shinglev1.Site) []detail {
-			return append([]detail{fact("Version", fmt.Sprint(s.GetVersion())), fact("State", word(s.GetStatus().GetState()))}, fallback(s)...)
+			return append([]detail{fact("Version", fmt.Sprint(s.GetVersion())), fact("State", word(s.GetStatus().GetState())), problemsFact(s.GetStatus())}, fallback(s)...)
 		},
 	}
 }

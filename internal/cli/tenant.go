@@ -39,7 +39,7 @@ func tenants(c *client) resource[*shinglev1.Tenant] {
 			{"Display name", (*shinglev1.Tenant).GetDisplayName},
 		},
 		details: func(t *shinglev1.Tenant) []detail {
-			return withHistory(t, suspension(t), describeQuota(t),
+			return withHistory(t, suspension(t), describeQuota(t), describeUsageAlert(t.GetUsageAlert()),
 				fact("DNS label", t.GetDnsLabel(), "delegation uid: "+t.GetDelegationUid()), fact("Metadata", pairs(t.GetMetadata(), "=")...))
 		},
 		standing: func(t *shinglev1.Tenant) []detail {
@@ -80,7 +80,7 @@ func createTenantCommand(r resource[*shinglev1.Tenant]) *cobra.Command {
 	var tenant shinglev1.Tenant
 	addDisplayName(cmd, &tenant.DisplayName)
 	addMetadata(cmd, &tenant.Metadata)
-	addQuota(cmd, &tenant)
+	addUsageAlert(cmd, &tenant, addQuota(cmd, &tenant))
 	w := newWrite(cmd, withRequestID, withWait)
 
 	r.command(cmd, func(ctx context.Context, name string) error {
@@ -97,17 +97,18 @@ func createTenantCommand(r resource[*shinglev1.Tenant]) *cobra.Command {
 }
 
 func updateTenantCommand(r resource[*shinglev1.Tenant]) *cobra.Command {
-	cmd := r.describe("update", "Change a tenant's display name, metadata or quota")
+	cmd := r.describe("update", "Change a tenant's display name, metadata, quota or usage alert")
 	cmd.Example += " --metadata plan=pro --remove-metadata trial\n  shingle tenant update acme --quota domains=unlimited,sites=5,routes=default"
 	var tenant shinglev1.Tenant
 	addDisplayName(cmd, &tenant.DisplayName)
 	edit := addMetadata(cmd, &tenant.Metadata)
 	edit.addRemoveFlag(cmd)
-	quotaPaths := addQuota(cmd, &tenant)
+	limitPaths := addQuota(cmd, &tenant)
+	addUsageAlert(cmd, &tenant, limitPaths)
 	w := newWrite(cmd, withEtag, withWait)
 
 	return r.command(cmd, func(ctx context.Context, name string) error {
-		mask, err := updateMask(cmd, append(edit.paths(), *quotaPaths...)...)
+		mask, err := updateMask(cmd, append(edit.paths(), *limitPaths...)...)
 		if err != nil {
 			return err
 		}

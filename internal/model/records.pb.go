@@ -134,8 +134,9 @@ type Tenant struct {
 	// What its domains then answer with. 0 for the default.
 	SuspendedStatus int32 `protobuf:"varint,6,opt,name=suspended_status,json=suspendedStatus,proto3" json:"suspended_status,omitempty"`
 	// The limits that it has in place of the deployment's.
-	Quota *v1.Quota `protobuf:"bytes,7,opt,name=quota,proto3" json:"quota,omitempty"`
-	Rules *RuleRefs `protobuf:"bytes,8,opt,name=rules,proto3" json:"rules,omitempty"`
+	Quota      *v1.Quota      `protobuf:"bytes,7,opt,name=quota,proto3" json:"quota,omitempty"`
+	Rules      *RuleRefs      `protobuf:"bytes,8,opt,name=rules,proto3" json:"rules,omitempty"`
+	UsageAlert *v1.UsageAlert `protobuf:"bytes,9,opt,name=usage_alert,json=usageAlert,proto3" json:"usage_alert,omitempty"`
 	// Each is set if the platform has given it in place of what follows from the
 	// tenant's own uid.
 	DnsLabel      string `protobuf:"bytes,20,opt,name=dns_label,json=dnsLabel,proto3" json:"dns_label,omitempty"`
@@ -226,6 +227,13 @@ func (x *Tenant) GetQuota() *v1.Quota {
 func (x *Tenant) GetRules() *RuleRefs {
 	if x != nil {
 		return x.Rules
+	}
+	return nil
+}
+
+func (x *Tenant) GetUsageAlert() *v1.UsageAlert {
+	if x != nil {
+		return x.UsageAlert
 	}
 	return nil
 }
@@ -1587,7 +1595,11 @@ type Usage struct {
 	// Where in the list of domains a forced deletion of a site goes on.
 	CascadeCursor string `protobuf:"bytes,46,opt,name=cascade_cursor,json=cascadeCursor,proto3" json:"cascade_cursor,omitempty"`
 	// The size of all of a tenant's Rules.
-	RuleBytes     int32 `protobuf:"varint,9,opt,name=rule_bytes,json=ruleBytes,proto3" json:"rule_bytes,omitempty"`
+	RuleBytes int32 `protobuf:"varint,9,opt,name=rule_bytes,json=ruleBytes,proto3" json:"rule_bytes,omitempty"`
+	// Set while an origin of a site is failing.
+	OriginFault *OriginFault `protobuf:"bytes,10,opt,name=origin_fault,json=originFault,proto3" json:"origin_fault,omitempty"`
+	// The alerts that a tenant has had this month.
+	Alerts        []string `protobuf:"bytes,11,rep,name=alerts,proto3" json:"alerts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1741,6 +1753,81 @@ func (x *Usage) GetRuleBytes() int32 {
 	return 0
 }
 
+func (x *Usage) GetOriginFault() *OriginFault {
+	if x != nil {
+		return x.OriginFault
+	}
+	return nil
+}
+
+func (x *Usage) GetAlerts() []string {
+	if x != nil {
+		return x.Alerts
+	}
+	return nil
+}
+
+type OriginFault struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Code      v1.Problem_Code        `protobuf:"varint,1,opt,name=code,proto3,enum=shingle.v1.Problem_Code" json:"code,omitempty"`
+	StartUnix int64                  `protobuf:"varint,2,opt,name=start_unix,json=startUnix,proto3" json:"start_unix,omitempty"`
+	// It is ignored from then on, unless it is written again.
+	ExpireUnix    int64 `protobuf:"varint,3,opt,name=expire_unix,json=expireUnix,proto3" json:"expire_unix,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OriginFault) Reset() {
+	*x = OriginFault{}
+	mi := &file_model_records_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OriginFault) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OriginFault) ProtoMessage() {}
+
+func (x *OriginFault) ProtoReflect() protoreflect.Message {
+	mi := &file_model_records_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OriginFault.ProtoReflect.Descriptor instead.
+func (*OriginFault) Descriptor() ([]byte, []int) {
+	return file_model_records_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *OriginFault) GetCode() v1.Problem_Code {
+	if x != nil {
+		return x.Code
+	}
+	return v1.Problem_Code(0)
+}
+
+func (x *OriginFault) GetStartUnix() int64 {
+	if x != nil {
+		return x.StartUnix
+	}
+	return 0
+}
+
+func (x *OriginFault) GetExpireUnix() int64 {
+	if x != nil {
+		return x.ExpireUnix
+	}
+	return 0
+}
+
 type Token struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -1765,7 +1852,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_model_records_proto_msgTypes[20]
+	mi := &file_model_records_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1777,7 +1864,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[20]
+	mi := &file_model_records_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1790,7 +1877,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{20}
+	return file_model_records_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Token) GetId() string {
@@ -1889,7 +1976,7 @@ type Identity struct {
 
 func (x *Identity) Reset() {
 	*x = Identity{}
-	mi := &file_model_records_proto_msgTypes[21]
+	mi := &file_model_records_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1901,7 +1988,7 @@ func (x *Identity) String() string {
 func (*Identity) ProtoMessage() {}
 
 func (x *Identity) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[21]
+	mi := &file_model_records_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1914,7 +2001,7 @@ func (x *Identity) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Identity.ProtoReflect.Descriptor instead.
 func (*Identity) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{21}
+	return file_model_records_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Identity) GetUid() uint64 {
@@ -1979,7 +2066,7 @@ type Dispute struct {
 
 func (x *Dispute) Reset() {
 	*x = Dispute{}
-	mi := &file_model_records_proto_msgTypes[22]
+	mi := &file_model_records_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1991,7 +2078,7 @@ func (x *Dispute) String() string {
 func (*Dispute) ProtoMessage() {}
 
 func (x *Dispute) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[22]
+	mi := &file_model_records_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2004,7 +2091,7 @@ func (x *Dispute) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Dispute.ProtoReflect.Descriptor instead.
 func (*Dispute) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{22}
+	return file_model_records_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Dispute) GetEpoch() int64 {
@@ -2042,7 +2129,7 @@ type Authority struct {
 
 func (x *Authority) Reset() {
 	*x = Authority{}
-	mi := &file_model_records_proto_msgTypes[23]
+	mi := &file_model_records_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2054,7 +2141,7 @@ func (x *Authority) String() string {
 func (*Authority) ProtoMessage() {}
 
 func (x *Authority) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[23]
+	mi := &file_model_records_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2067,7 +2154,7 @@ func (x *Authority) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Authority.ProtoReflect.Descriptor instead.
 func (*Authority) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{23}
+	return file_model_records_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Authority) GetRoot() []byte {
@@ -2106,7 +2193,7 @@ type HistoryEntry struct {
 
 func (x *HistoryEntry) Reset() {
 	*x = HistoryEntry{}
-	mi := &file_model_records_proto_msgTypes[24]
+	mi := &file_model_records_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2118,7 +2205,7 @@ func (x *HistoryEntry) String() string {
 func (*HistoryEntry) ProtoMessage() {}
 
 func (x *HistoryEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[24]
+	mi := &file_model_records_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2131,7 +2218,7 @@ func (x *HistoryEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryEntry.ProtoReflect.Descriptor instead.
 func (*HistoryEntry) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{24}
+	return file_model_records_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *HistoryEntry) GetVersion() *SiteVersion {
@@ -2166,7 +2253,7 @@ var File_model_records_proto protoreflect.FileDescriptor
 
 const file_model_records_proto_rawDesc = "" +
 	"\n" +
-	"\x13model/records.proto\x12\rshingle.model\x1a\x1cshingle/v1/certificate.proto\x1a\x17shingle/v1/domain.proto\x1a\x17shingle/v1/policy.proto\x1a\x1cshingle/v1/site_config.proto\x1a\x17shingle/v1/tenant.proto\x1a\x16shingle/v1/token.proto\"\xe9\x01\n" +
+	"\x13model/records.proto\x12\rshingle.model\x1a\x1cshingle/v1/certificate.proto\x1a\x1ashingle/v1/diagnosis.proto\x1a\x17shingle/v1/domain.proto\x1a\x17shingle/v1/policy.proto\x1a\x1cshingle/v1/site_config.proto\x1a\x17shingle/v1/tenant.proto\x1a\x16shingle/v1/token.proto\"\xe9\x01\n" +
 	"\x04Meta\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\x06R\x03uid\x12\x1e\n" +
 	"\n" +
@@ -2176,7 +2263,7 @@ const file_model_records_proto_rawDesc = "" +
 	"\x11update_unix_milli\x18\x04 \x01(\x03R\x0fupdateUnixMilli\x12%\n" +
 	"\x0erequest_digest\x18\x05 \x01(\fR\rrequestDigest\x12\x14\n" +
 	"\x05epoch\x18\x06 \x01(\x03R\x05epoch\x12\x1a\n" +
-	"\brevision\x18\a \x01(\x03R\brevision\"\xc7\x03\n" +
+	"\brevision\x18\a \x01(\x03R\brevision\"\x80\x04\n" +
 	"\x06Tenant\x12'\n" +
 	"\x04meta\x18\x01 \x01(\v2\x13.shingle.model.MetaR\x04meta\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12!\n" +
@@ -2185,7 +2272,9 @@ const file_model_records_proto_rawDesc = "" +
 	"\tsuspended\x18\x05 \x01(\bR\tsuspended\x12)\n" +
 	"\x10suspended_status\x18\x06 \x01(\x05R\x0fsuspendedStatus\x12'\n" +
 	"\x05quota\x18\a \x01(\v2\x11.shingle.v1.QuotaR\x05quota\x12-\n" +
-	"\x05rules\x18\b \x01(\v2\x17.shingle.model.RuleRefsR\x05rules\x12\x1b\n" +
+	"\x05rules\x18\b \x01(\v2\x17.shingle.model.RuleRefsR\x05rules\x127\n" +
+	"\vusage_alert\x18\t \x01(\v2\x16.shingle.v1.UsageAlertR\n" +
+	"usageAlert\x12\x1b\n" +
 	"\tdns_label\x18\x14 \x01(\tR\bdnsLabel\x12%\n" +
 	"\x0edelegation_uid\x18\x15 \x01(\x06R\rdelegationUid\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
@@ -2309,7 +2398,7 @@ const file_model_records_proto_rawDesc = "" +
 	"\fcertificates\x18\x01 \x03(\fR\fcertificates\"1\n" +
 	"\x06Sealed\x12\x15\n" +
 	"\x06key_id\x18\x01 \x01(\tR\x05keyId\x12\x10\n" +
-	"\x03box\x18\x02 \x01(\fR\x03box\"\xc2\x05\n" +
+	"\x03box\x18\x02 \x01(\fR\x03box\"\x99\x06\n" +
 	"\x05Usage\x12\x18\n" +
 	"\adomains\x18\x01 \x01(\x05R\adomains\x12'\n" +
 	"\x0fforeign_domains\x18\x02 \x01(\x05R\x0eforeignDomains\x12\x14\n" +
@@ -2330,10 +2419,19 @@ const file_model_records_proto_rawDesc = "" +
 	"\x0edeleted_chains\x180 \x03(\v2'.shingle.model.Usage.DeletedChainsEntryR\rdeletedChains\x12%\n" +
 	"\x0ecascade_cursor\x18. \x01(\tR\rcascadeCursor\x12\x1d\n" +
 	"\n" +
-	"rule_bytes\x18\t \x01(\x05R\truleBytes\x1a@\n" +
+	"rule_bytes\x18\t \x01(\x05R\truleBytes\x12=\n" +
+	"\forigin_fault\x18\n" +
+	" \x01(\v2\x1a.shingle.model.OriginFaultR\voriginFault\x12\x16\n" +
+	"\x06alerts\x18\v \x03(\tR\x06alerts\x1a@\n" +
 	"\x12DeletedChainsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\xc8\x02\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"{\n" +
+	"\vOriginFault\x12,\n" +
+	"\x04code\x18\x01 \x01(\x0e2\x18.shingle.v1.Problem.CodeR\x04code\x12\x1d\n" +
+	"\n" +
+	"start_unix\x18\x02 \x01(\x03R\tstartUnix\x12\x1f\n" +
+	"\vexpire_unix\x18\x03 \x01(\x03R\n" +
+	"expireUnix\"\xc8\x02\n" +
 	"\x05Token\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12*\n" +
 	"\x04role\x18\x02 \x01(\x0e2\x16.shingle.v1.Token.RoleR\x04role\x12\x16\n" +
@@ -2382,7 +2480,7 @@ func file_model_records_proto_rawDescGZIP() []byte {
 	return file_model_records_proto_rawDescData
 }
 
-var file_model_records_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
+var file_model_records_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
 var file_model_records_proto_goTypes = []any{
 	(*Meta)(nil),               // 0: shingle.model.Meta
 	(*Tenant)(nil),             // 1: shingle.model.Tenant
@@ -2404,70 +2502,76 @@ var file_model_records_proto_goTypes = []any{
 	(*Chain)(nil),              // 17: shingle.model.Chain
 	(*Sealed)(nil),             // 18: shingle.model.Sealed
 	(*Usage)(nil),              // 19: shingle.model.Usage
-	(*Token)(nil),              // 20: shingle.model.Token
-	(*Identity)(nil),           // 21: shingle.model.Identity
-	(*Dispute)(nil),            // 22: shingle.model.Dispute
-	(*Authority)(nil),          // 23: shingle.model.Authority
-	(*HistoryEntry)(nil),       // 24: shingle.model.HistoryEntry
-	nil,                        // 25: shingle.model.Tenant.MetadataEntry
-	nil,                        // 26: shingle.model.Secrets.ValuesEntry
-	nil,                        // 27: shingle.model.Domain.MetadataEntry
-	nil,                        // 28: shingle.model.Usage.DeletedChainsEntry
-	(*v1.Quota)(nil),           // 29: shingle.v1.Quota
-	(*v1.SiteConfig)(nil),      // 30: shingle.v1.SiteConfig
-	(*v1.Policy)(nil),          // 31: shingle.v1.Policy
-	(v1.Domain_Proof)(0),       // 32: shingle.v1.Domain.Proof
-	(*v1.DomainRedirect)(nil),  // 33: shingle.v1.DomainRedirect
-	(v1.Certificate_Source)(0), // 34: shingle.v1.Certificate.Source
-	(v1.Token_Role)(0),         // 35: shingle.v1.Token.Role
+	(*OriginFault)(nil),        // 20: shingle.model.OriginFault
+	(*Token)(nil),              // 21: shingle.model.Token
+	(*Identity)(nil),           // 22: shingle.model.Identity
+	(*Dispute)(nil),            // 23: shingle.model.Dispute
+	(*Authority)(nil),          // 24: shingle.model.Authority
+	(*HistoryEntry)(nil),       // 25: shingle.model.HistoryEntry
+	nil,                        // 26: shingle.model.Tenant.MetadataEntry
+	nil,                        // 27: shingle.model.Secrets.ValuesEntry
+	nil,                        // 28: shingle.model.Domain.MetadataEntry
+	nil,                        // 29: shingle.model.Usage.DeletedChainsEntry
+	(*v1.Quota)(nil),           // 30: shingle.v1.Quota
+	(*v1.UsageAlert)(nil),      // 31: shingle.v1.UsageAlert
+	(*v1.SiteConfig)(nil),      // 32: shingle.v1.SiteConfig
+	(*v1.Policy)(nil),          // 33: shingle.v1.Policy
+	(v1.Domain_Proof)(0),       // 34: shingle.v1.Domain.Proof
+	(*v1.DomainRedirect)(nil),  // 35: shingle.v1.DomainRedirect
+	(v1.Certificate_Source)(0), // 36: shingle.v1.Certificate.Source
+	(v1.Problem_Code)(0),       // 37: shingle.v1.Problem.Code
+	(v1.Token_Role)(0),         // 38: shingle.v1.Token.Role
 }
 var file_model_records_proto_depIdxs = []int32{
 	0,  // 0: shingle.model.Tenant.meta:type_name -> shingle.model.Meta
-	25, // 1: shingle.model.Tenant.metadata:type_name -> shingle.model.Tenant.MetadataEntry
-	29, // 2: shingle.model.Tenant.quota:type_name -> shingle.v1.Quota
+	26, // 1: shingle.model.Tenant.metadata:type_name -> shingle.model.Tenant.MetadataEntry
+	30, // 2: shingle.model.Tenant.quota:type_name -> shingle.v1.Quota
 	5,  // 3: shingle.model.Tenant.rules:type_name -> shingle.model.RuleRefs
-	0,  // 4: shingle.model.Site.meta:type_name -> shingle.model.Meta
-	30, // 5: shingle.model.Site.config:type_name -> shingle.v1.SiteConfig
-	9,  // 6: shingle.model.Site.trial:type_name -> shingle.model.Trial
-	3,  // 7: shingle.model.Site.last_good:type_name -> shingle.model.SiteVersion
-	5,  // 8: shingle.model.Site.rules:type_name -> shingle.model.RuleRefs
-	18, // 9: shingle.model.Site.secrets:type_name -> shingle.model.Sealed
-	30, // 10: shingle.model.SiteVersion.config:type_name -> shingle.v1.SiteConfig
-	9,  // 11: shingle.model.SiteVersion.trial:type_name -> shingle.model.Trial
-	18, // 12: shingle.model.SiteVersion.secrets:type_name -> shingle.model.Sealed
-	0,  // 13: shingle.model.Deployment.meta:type_name -> shingle.model.Meta
-	5,  // 14: shingle.model.Deployment.rules:type_name -> shingle.model.RuleRefs
-	6,  // 15: shingle.model.RuleRefs.platform_policy:type_name -> shingle.model.RuleRef
-	6,  // 16: shingle.model.RuleRefs.tenant_policy:type_name -> shingle.model.RuleRef
-	6,  // 17: shingle.model.RuleRefs.redirects:type_name -> shingle.model.RuleRef
-	31, // 18: shingle.model.Rules.policy:type_name -> shingle.v1.Policy
-	18, // 19: shingle.model.Rules.secrets:type_name -> shingle.model.Sealed
-	26, // 20: shingle.model.Secrets.values:type_name -> shingle.model.Secrets.ValuesEntry
-	10, // 21: shingle.model.Trial.rejection:type_name -> shingle.model.Rejection
-	10, // 22: shingle.model.Verdict.rejection:type_name -> shingle.model.Rejection
-	0,  // 23: shingle.model.Domain.meta:type_name -> shingle.model.Meta
-	15, // 24: shingle.model.Domain.site:type_name -> shingle.model.SiteRef
-	32, // 25: shingle.model.Domain.proof:type_name -> shingle.v1.Domain.Proof
-	27, // 26: shingle.model.Domain.metadata:type_name -> shingle.model.Domain.MetadataEntry
-	16, // 27: shingle.model.Domain.certificate:type_name -> shingle.model.Certificate
-	33, // 28: shingle.model.Domain.redirect:type_name -> shingle.v1.DomainRedirect
-	10, // 29: shingle.model.Domain.rejection:type_name -> shingle.model.Rejection
-	13, // 30: shingle.model.Domain.survey:type_name -> shingle.model.Survey
-	5,  // 31: shingle.model.Domain.rules:type_name -> shingle.model.RuleRefs
-	18, // 32: shingle.model.TicketKeys.keys:type_name -> shingle.model.Sealed
-	34, // 33: shingle.model.Certificate.source:type_name -> shingle.v1.Certificate.Source
-	18, // 34: shingle.model.Certificate.key:type_name -> shingle.model.Sealed
-	28, // 35: shingle.model.Usage.deleted_chains:type_name -> shingle.model.Usage.DeletedChainsEntry
-	35, // 36: shingle.model.Token.role:type_name -> shingle.v1.Token.Role
-	18, // 37: shingle.model.Identity.key_check:type_name -> shingle.model.Sealed
-	22, // 38: shingle.model.Identity.dispute:type_name -> shingle.model.Dispute
-	18, // 39: shingle.model.Authority.key:type_name -> shingle.model.Sealed
-	3,  // 40: shingle.model.HistoryEntry.version:type_name -> shingle.model.SiteVersion
-	41, // [41:41] is the sub-list for method output_type
-	41, // [41:41] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	31, // 4: shingle.model.Tenant.usage_alert:type_name -> shingle.v1.UsageAlert
+	0,  // 5: shingle.model.Site.meta:type_name -> shingle.model.Meta
+	32, // 6: shingle.model.Site.config:type_name -> shingle.v1.SiteConfig
+	9,  // 7: shingle.model.Site.trial:type_name -> shingle.model.Trial
+	3,  // 8: shingle.model.Site.last_good:type_name -> shingle.model.SiteVersion
+	5,  // 9: shingle.model.Site.rules:type_name -> shingle.model.RuleRefs
+	18, // 10: shingle.model.Site.secrets:type_name -> shingle.model.Sealed
+	32, // 11: shingle.model.SiteVersion.config:type_name -> shingle.v1.SiteConfig
+	9,  // 12: shingle.model.SiteVersion.trial:type_name -> shingle.model.Trial
+	18, // 13: shingle.model.SiteVersion.secrets:type_name -> shingle.model.Sealed
+	0,  // 14: shingle.model.Deployment.meta:type_name -> shingle.model.Meta
+	5,  // 15: shingle.model.Deployment.rules:type_name -> shingle.model.RuleRefs
+	6,  // 16: shingle.model.RuleRefs.platform_policy:type_name -> shingle.model.RuleRef
+	6,  // 17: shingle.model.RuleRefs.tenant_policy:type_name -> shingle.model.RuleRef
+	6,  // 18: shingle.model.RuleRefs.redirects:type_name -> shingle.model.RuleRef
+	33, // 19: shingle.model.Rules.policy:type_name -> shingle.v1.Policy
+	18, // 20: shingle.model.Rules.secrets:type_name -> shingle.model.Sealed
+	27, // 21: shingle.model.Secrets.values:type_name -> shingle.model.Secrets.ValuesEntry
+	10, // 22: shingle.model.Trial.rejection:type_name -> shingle.model.Rejection
+	10, // 23: shingle.model.Verdict.rejection:type_name -> shingle.model.Rejection
+	0,  // 24: shingle.model.Domain.meta:type_name -> shingle.model.Meta
+	15, // 25: shingle.model.Domain.site:type_name -> shingle.model.SiteRef
+	34, // 26: shingle.model.Domain.proof:type_name -> shingle.v1.Domain.Proof
+	28, // 27: shingle.model.Domain.metadata:type_name -> shingle.model.Domain.MetadataEntry
+	16, // 28: shingle.model.Domain.certificate:type_name -> shingle.model.Certificate
+	35, // 29: shingle.model.Domain.redirect:type_name -> shingle.v1.DomainRedirect
+	10, // 30: shingle.model.Domain.rejection:type_name -> shingle.model.Rejection
+	13, // 31: shingle.model.Domain.survey:type_name -> shingle.model.Survey
+	5,  // 32: shingle.model.Domain.rules:type_name -> shingle.model.RuleRefs
+	18, // 33: shingle.model.TicketKeys.keys:type_name -> shingle.model.Sealed
+	36, // 34: shingle.model.Certificate.source:type_name -> shingle.v1.Certificate.Source
+	18, // 35: shingle.model.Certificate.key:type_name -> shingle.model.Sealed
+	29, // 36: shingle.model.Usage.deleted_chains:type_name -> shingle.model.Usage.DeletedChainsEntry
+	20, // 37: shingle.model.Usage.origin_fault:type_name -> shingle.model.OriginFault
+	37, // 38: shingle.model.OriginFault.code:type_name -> shingle.v1.Problem.Code
+	38, // 39: shingle.model.Token.role:type_name -> shingle.v1.Token.Role
+	18, // 40: shingle.model.Identity.key_check:type_name -> shingle.model.Sealed
+	23, // 41: shingle.model.Identity.dispute:type_name -> shingle.model.Dispute
+	18, // 42: shingle.model.Authority.key:type_name -> shingle.model.Sealed
+	3,  // 43: shingle.model.HistoryEntry.version:type_name -> shingle.model.SiteVersion
+	44, // [44:44] is the sub-list for method output_type
+	44, // [44:44] is the sub-list for method input_type
+	44, // [44:44] is the sub-list for extension type_name
+	44, // [44:44] is the sub-list for extension extendee
+	0,  // [0:44] is the sub-list for field type_name
 }
 
 func init() { file_model_records_proto_init() }
@@ -2481,7 +2585,7 @@ func file_model_records_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_model_records_proto_rawDesc), len(file_model_records_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   29,
+			NumMessages:   30,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

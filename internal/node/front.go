@@ -11,6 +11,9 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/shingle-proxy/shingle/internal/traffic/collect"
+	"github.com/shingle-proxy/shingle/internal/traffic/ledger"
+
 	"golang.org/x/sync/errgroup"
 
 	"github.com/shingle-proxy/shingle/internal/acme/challenge/respond"
@@ -53,14 +56,19 @@ type Common struct {
 	Origins   origin.Policy
 	// DNS is the resolver to ask, if not the system's.
 	DNS netip.AddrPort
+	// Ledger is nil if traffic figures are off.
+	Ledger *ledger.Ledger
 	// Liveness, if set, is where the process notes its parts that are stuck.
 	Liveness *liveness.Monitor
 	Log      *slog.Logger
 }
 
-// Close closes the listeners.
+// Close closes the listeners and the ledger.
 func (c Common) Close() {
 	c.Telemetry.Close()
+	if c.Ledger != nil {
+		c.Ledger.Close()
+	}
 	for _, l := range []net.Listener{c.XDS, c.Health} {
 		if l != nil {
 			l.Close()
@@ -99,9 +107,10 @@ func (c Common) newFront(ctx context.Context, role string, shards replicas.Confi
 // start runs the front in group. The router reaches the replicas by way of link.
 func (f *front) start(ctx context.Context, group *errgroup.Group, link router.Link, leaving <-chan struct{}) {
 	r := router.New(link, &origin.Resolver{Policy: f.Origins, Lookup: f.resolver.Addresses, Log: f.Log}, f.Log)
+	collector := collect.New(f.ID, f.Ledger, f.telemetry.Meter, f.Log)
 	f.xds = ondemand.NewServer(ondemand.ServerConfig{
 		Source: r, Ready: f.ready, Report: f.shards.Report, Attendance: f.shards, Isolation: f.shards.Isolation,
-		FleetHottest: f.shards.FleetHottest, Challenges: respond.HTTP{Board: f.board},
+		FleetHottest: f.shards.FleetHottest, Challenges: respond.HTTP{Board: f.board}, Traffic: collector,
 		Tracer: f.telemetry.Tracer, TraceLookups: f.shards.TraceLookups, Meter: f.telemetry.Meter, Log: f.Log,
 	})
 	f.measure(leaving)
@@ -112,6 +121,7 @@ func (f *front) start(ctx context.Context, group *errgroup.Group, link router.Li
 	group.Go(func() error { r.Run(ctx); return nil })
 	group.Go(func() error { return f.xds.Serve(ctx, f.XDS, f.Security.ServerCredentials(pki.Envoy)) })
 	group.Go(func() error { f.resolver.Run(ctx); return nil })
+	group.Go(func() error { collector.Run(ctx); return nil })
 	f.watch(ctx, group, "router", r.Probe)
 	f.watch(ctx, group, "xDS server", f.xds.Probe)
 	f.watch(ctx, group, "shard client", f.shards.Probe)
@@ -133,7 +143,7 @@ func (f *front) open(ctx context.Context, patience <-chan time.Time) bool {
 		return false
 	}
 	close(f.ready)
-	f.Log.Info("ready", "id", f.ID, "xds", f.XDS.Addr().String())
+	f.Log.Info("ready", "id", f.ID, "xds", f.XDS.Addr().String(), "traffic_figures", f.Ledger != nil)
 	return true
 }
 

@@ -9,6 +9,9 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/shingle-proxy/shingle/internal/traffic/ledger"
+	"github.com/shingle-proxy/shingle/internal/traffic/review"
+
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/acme/challenge/respond"
 	"github.com/shingle-proxy/shingle/internal/acme/issuing"
@@ -47,6 +50,8 @@ type Shard struct {
 	Reserved []hostname.Name
 	// Retention bounds the deleted domains and the events that are kept.
 	Retention store.Retention
+	// UsageRetention does the same for traffic figures.
+	UsageRetention ledger.Retention
 	// HandoverTimeout bounds the wait for other shards when this one is to stop.
 	HandoverTimeout time.Duration
 	// ForgetAfter is how long a missing router or Envoy holds up waits. Zero is the default.
@@ -125,7 +130,7 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 	group.Go(func() error {
 		return admin.Serve(working, c.Security.APIListener(c.API), admin.Config{
 			Store: c.Store, Changes: server, Cluster: cluster, Origins: c.Origins, Countries: c.Countries, Ready: f.ready, Leaving: staying.Done(), Log: c.Log,
-			Verifier: verifier, Reserved: c.reserved(), ACME: c.ACME,
+			Verifier: verifier, Reserved: c.reserved(), ACME: c.ACME, Ledger: c.Ledger, UsageRetention: c.UsageRetention,
 			Quota: c.Quota, Space: c.Store.Space, Retention: c.Retention, Meter: f.telemetry.Meter, Tracer: f.telemetry.Tracer,
 		})
 	})
@@ -144,6 +149,10 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 		janitor.Janitor{Store: c.Store, Retention: c.Retention, Duties: s.Duties, Meter: f.telemetry.Meter, Log: c.Log}.Run(staying)
 		return nil
 	})
+	if c.Ledger != nil {
+		reviewer := &review.Reviewer{Ledger: c.Ledger, Retention: c.UsageRetention, Store: c.Store, Copy: s, Log: c.Log}
+		group.Go(func() error { reviewer.Run(staying); return nil })
+	}
 	group.Go(func() error { spread(staying, c.ID, cluster.Describe, f.xds.Shed); return nil })
 	group.Go(func() error {
 		select {

@@ -52,6 +52,19 @@ func TestASmallRunMeasuresPolicies(t *testing.T) {
 	}
 }
 
+func TestASmallRunMeasuresUsage(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("CPU time is read from /proc")
+	}
+	var r findings
+	if err := rigtest.Run(t, new(UsageOptions), "-held 10 -requests 160 -domains 200 -tenants 20 -days 2", &r); err != nil {
+		t.Fatal(err)
+	}
+	if len(r) != 13 || slices.ContainsFunc(r[2:], func(f finding) bool { return f.Got <= 0 }) {
+		t.Errorf("got %+v", r)
+	}
+}
+
 func TestAMissedTargetIsPrintedAsMissed(t *testing.T) {
 	r := benchReport{Findings: judge(figures{
 		coldP50.of(sharedShape): {shardSide: 2.7, caddySide: 2}, coldP50.of(tenantsShape): {shardSide: 3.6, caddySide: 2},

@@ -34,6 +34,7 @@ func (r *round) audit(ctx context.Context) error {
 	for n := range contestedNames {
 		r.fail(r.history.check(r.contested(n)))
 	}
+	r.fail(r.auditBill(ctx))
 	return nil
 }
 

@@ -83,3 +83,15 @@ func TestTheClaimModelRejectsOnlyImpossibleHistories(t *testing.T) {
 		}
 	}
 }
+
+func TestABillAllowsOnlyTheStatedLoss(t *testing.T) {
+	for billed, want := range map[charge]bool{{2, 17}: true, {1, 10}: true, {0, 0}: false, {3, 17}: false, {2, 18}: false, {2, 9}: false} {
+		b, steady, stopped := new(bill), new(edge), new(edge)
+		b.add(steady, "acme", 10)
+		b.add(stopped, "acme", 7)
+		b.doubt(stopped)
+		if _, err := b.settle(map[string]charge{"acme": billed}); (err == nil) != want {
+			t.Errorf("%+v: got %v", billed, err)
+		}
+	}
+}

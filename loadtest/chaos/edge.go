@@ -19,6 +19,7 @@ type edge struct {
 	restarted bool // by a trial
 
 	versions versions
+	bill     *bill
 	// coldVisited is how many of the cold names have been visited here.
 	coldVisited int
 }
@@ -28,12 +29,12 @@ func (e *edge) part() string { return "envoy-" + e.id }
 func (r *rig) startEnvoy(ctx context.Context, e *edge) error {
 	envoy, err := harness.StartEnvoy(ctx, harness.EnvoyConfig{
 		Binary: r.envoy, Shingle: r.shingle, Dir: r.path(e.part()), NodeID: e.id, XDS: e.xds, Workers: r.workers, Tables: tables,
-		Flags: []string{"--tls-dir", r.tlsDir("envoy")},
+		Flags: []string{"--tls-dir", r.tlsDir("envoy"), "--usage-interval", usageInterval.String()},
 	})
 	if err != nil {
 		return err
 	}
-	e.envoy = envoy
+	e.envoy, e.bill = envoy, &r.bill
 	r.started(e.part(), envoy.PID(), &envoy.Log, envoy.Stop)
 	return envoy.WaitReady(ctx)
 }
@@ -43,6 +44,7 @@ func (r *rig) restartEnvoy(e *edge) step {
 		e.open.Lock()
 		defer e.open.Unlock()
 		r.say("restarting the %s Envoy", e.id)
+		r.bill.doubt(e)
 		e.envoy.Stop()
 		return r.startEnvoy(ctx, e)
 	}

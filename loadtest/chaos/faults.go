@@ -18,7 +18,7 @@ const (
 // roundShape gives each Envoy one worker. Several take up a change one after another, so a
 // visitor could see the new version and then the old with nothing amiss. Its --drop-after is
 // longer than a fault keeps a shard away, and short enough to wait for.
-var roundShape = shape{etcdMembers: 3, maxShards: 6, zones: 2, workers: 1, shardFlags: []string{"--drop-after", "15s"}}
+var roundShape = shape{etcdMembers: 3, maxShards: 6, zones: 2, workers: 1, counts: true, shardFlags: []string{"--drop-after", "15s"}}
 
 // A fault breaks something, and then mends it.
 type fault struct {
@@ -37,6 +37,7 @@ var faults = []fault{
 	{"etcd-leader", "Lose etcd's leader", 4, (*round).loseLeader},
 	{"etcd-down", "etcd down, a shard restarts", 4, (*round).loseEtcd},
 	{"shards-down", "Shards down, router and Envoy restart", 4, (*round).loseShards},
+	{"database", "PostgreSQL down, a shard dies", 4, (*round).loseDatabase},
 	{"etcd-empty", "etcd comes back empty", 4, (*round).emptyEtcd},
 }
 

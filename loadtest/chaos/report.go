@@ -19,17 +19,18 @@ func report(out io.Writer, rounds []*round) error {
 		}
 	}
 	w := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(w, "\nFault\tSeconds\tWarm\tFailed\tCold\tFailed\tSlowest cold (ms)\tWrites acknowledged\tTargets")
+	fmt.Fprintln(w, "\nFault\tSeconds\tWarm\tFailed\tCold\tFailed\tSlowest cold (ms)\tWrites acknowledged\tBilled so far\tNot billed\tTargets")
 	for _, r := range rounds {
 		verdict := "met"
 		if len(r.failures) > 0 {
 			verdict = "MISSED"
 		}
-		fmt.Fprintf(w, "%s\t%.0f\t%d\t%d\t%d\t%d\t%d\t%d\t%s\n", r.title, r.took.Seconds(),
-			r.warm.sent, r.warm.failed, r.cold.sent, r.cold.failed, r.cold.slowest.Milliseconds(), r.acknowledged.Load(), verdict)
+		fmt.Fprintf(w, "%s\t%.0f\t%d\t%d\t%d\t%d\t%d\t%d\t%d\t%d\t%s\n", r.title, r.took.Seconds(),
+			r.warm.sent, r.warm.failed, r.cold.sent, r.cold.failed, r.cold.slowest.Milliseconds(), r.acknowledged.Load(), r.billed, r.unbilled, verdict)
 	}
 	fmt.Fprintln(w, "\nTargets: no request fails, no Envoy takes a name back to an older version, a fresh Envoy serves\n"+
-		"every acknowledged write, and racing claims are linearizable.")
+		"every acknowledged write, racing claims are linearizable, and each tenant is billed the requests and\n"+
+		"bytes that its visitors counted, but for the last seconds of an Envoy that stops with no drain.")
 	if err := w.Flush(); err != nil {
 		return err
 	}

@@ -31,7 +31,8 @@ const (
 // A shape is what differs from one kind of deployment to another.
 type shape struct {
 	etcdMembers, maxShards, zones int
-	workers                       int // of each Envoy
+	workers                       int  // of each Envoy
+	counts                        bool // traffic, in PostgreSQL
 	shardFlags                    []string
 }
 
@@ -56,7 +57,10 @@ type rig struct {
 	router          router
 	direct, relayed edge
 
+	postgres *harness.Postgres // nil unless it counts
+
 	ledger ledger
+	bill   bill
 	// stocked is how many cold names have been stored.
 	stocked int
 }
@@ -108,6 +112,11 @@ func (r *rig) setUp(ctx context.Context, shards int) (err error) {
 	}
 	for i := range r.origins {
 		r.origins[i] = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) { fmt.Fprint(w, req.Host) }))
+	}
+	if r.counts {
+		if r.postgres, err = harness.StartPostgres(ctx); err != nil {
+			return err
+		}
 	}
 	if err := errors.Join(r.planEtcd(), r.planShards(), r.planRouter()); err != nil {
 		return err
@@ -165,6 +174,9 @@ func (r *rig) close() error {
 	}
 	if r.network != nil {
 		r.network.Close()
+	}
+	if r.postgres != nil {
+		defer r.postgres.Close()
 	}
 	return errors.Join(r.children.saveLogs(r.logs), os.RemoveAll(r.dir))
 }

@@ -31,8 +31,10 @@ type round struct {
 	warm, cold   tally
 	acknowledged atomic.Int64
 	history      history
-	took         time.Duration
-	logged       []excerpt
+	// billed is the requests of all rounds so far, and unbilled those that this one has lost.
+	billed, unbilled int64
+	took             time.Duration
+	logged           []excerpt
 
 	mu       sync.Mutex
 	failures []error

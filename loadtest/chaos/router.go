@@ -26,11 +26,13 @@ func (r *rig) planRouter() error {
 }
 
 func (r *rig) startRouter(ctx context.Context) error {
-	p, err := harness.Start(exec.Command(r.shingle, "router", "--id", "router",
+	p, err := harness.Start(exec.Command(r.shingle, append([]string{
+		"router", "--id", "router",
 		"--shards", r.shardAddrs(func(s *shard) netip.AddrPort { return s.exposedLink }),
 		"--xds-addr", r.router.xds.String(), "--health-addr", r.router.health.String(),
 		"--cache-file", r.path("cache"), "--cache-key-file", r.path(cacheKeyFile), "--allow-origins", loopback,
-		"--tls-dir", r.tlsDir("router")))
+		"--tls-dir", r.tlsDir("router"),
+	}, r.usageFlags()...)...))
 	if err != nil {
 		return err
 	}

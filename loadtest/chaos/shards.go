@@ -41,7 +41,7 @@ func (r *rig) planShards() (err error) {
 		err = errors.Join(err, harness.Reserve(&s.API, &s.XDS, &s.Link), r.expose(s.id, &s.exposedLink, &s.Link), r.expose(s.id, &s.exposedXDS, &s.XDS))
 		s.Flags = append([]string{
 			"--id", s.id, "--zone", s.zone, "--issuer", "none", "--advertise-addr", s.exposedLink.String(), "--tls-dir", r.tlsDir("shard"),
-		}, r.shardFlags...)
+		}, append(r.usageFlags(), r.shardFlags...)...)
 	}
 	return err
 }

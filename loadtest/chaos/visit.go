@@ -39,6 +39,7 @@ func (e *edge) visit(ctx context.Context, name string) (page, error) {
 	if err != nil {
 		return p, fmt.Errorf("%s on the %s Envoy, asked at %s: %w", name, e.id, judge.Clock(start), err)
 	}
+	e.bill.add(e, p.tenant, len(name)) // which is the page
 	e.versions.note(sighting{name, p, start, time.Now()})
 	return p, nil
 }

@@ -53,8 +53,8 @@ type Shard struct {
 	api     *harness.API
 }
 
-// Deploy starts a deployment that stores nothing, and waits until it is at rest.
-func (r *Rig) Deploy(ctx context.Context, name string, shards int, t Tenancy) (_ *Deployment, err error) {
+// Deploy starts a deployment that stores nothing, and waits until it is at rest. The flags are for its shards.
+func (r *Rig) Deploy(ctx context.Context, name string, shards int, t Tenancy, flags ...string) (_ *Deployment, err error) {
 	d, dir := &Deployment{Rig: r, Tenancy: t}, filepath.Join(r.Dir, name)
 	d.Etcd, err = r.StartEtcd(ctx, dir+"-etcd")
 	if err != nil {
@@ -67,7 +67,7 @@ func (r *Rig) Deploy(ctx context.Context, name string, shards int, t Tenancy) (_
 		s := &Shard{id: fmt.Sprint("shard-", i+1)}
 		s.Shard = harness.Shard{
 			Binary: r.shingleBinary, Etcd: d.Etcd.Endpoints()[0], KeyFile: dir + ".key", Dir: filepath.Join(dir, s.id),
-			LogLevel: "info", Flags: []string{"--id", s.id},
+			LogLevel: "info", Flags: append([]string{"--id", s.id}, flags...),
 		}
 		if err := d.Launch(s); err != nil {
 			return nil, err

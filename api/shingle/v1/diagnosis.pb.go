@@ -137,6 +137,16 @@ const (
 	Problem_UPLOAD_EXPIRING Problem_Code = 47
 	// The domain's tenant is suspended, so its visitors get the suspension's status.
 	Problem_TENANT_SUSPENDED Problem_Code = 50
+	// An origin of the site refuses connections.
+	Problem_ORIGIN_REFUSED Problem_Code = 60
+	// It does not connect or answer in time.
+	Problem_ORIGIN_TIMEOUT Problem_Code = 61
+	// Its TLS handshake fails, as with a certificate that is not valid for it.
+	Problem_ORIGIN_TLS Problem_Code = 62
+	// Its name has no address that may be used.
+	Problem_ORIGIN_DNS Problem_Code = 63
+	// It closes connections without a response.
+	Problem_ORIGIN_RESET Problem_Code = 64
 )
 
 // Enum value maps for Problem_Code.
@@ -168,6 +178,11 @@ var (
 		46: "RENEWAL_FAILING",
 		47: "UPLOAD_EXPIRING",
 		50: "TENANT_SUSPENDED",
+		60: "ORIGIN_REFUSED",
+		61: "ORIGIN_TIMEOUT",
+		62: "ORIGIN_TLS",
+		63: "ORIGIN_DNS",
+		64: "ORIGIN_RESET",
 	}
 	Problem_Code_value = map[string]int32{
 		"CODE_UNSPECIFIED":     0,
@@ -196,6 +211,11 @@ var (
 		"RENEWAL_FAILING":      46,
 		"UPLOAD_EXPIRING":      47,
 		"TENANT_SUSPENDED":     50,
+		"ORIGIN_REFUSED":       60,
+		"ORIGIN_TIMEOUT":       61,
+		"ORIGIN_TLS":           62,
+		"ORIGIN_DNS":           63,
+		"ORIGIN_RESET":         64,
 	}
 )
 
@@ -488,7 +508,7 @@ const file_shingle_v1_diagnosis_proto_rawDesc = "" +
 	"\x13PURPOSE_UNSPECIFIED\x10\x00\x12\v\n" +
 	"\aTRAFFIC\x10\x01\x12\r\n" +
 	"\tOWNERSHIP\x10\x02\x12\x0f\n" +
-	"\vCERTIFICATE\x10\x03\"\x8a\b\n" +
+	"\vCERTIFICATE\x10\x03\"\xe4\b\n" +
 	"\aProblem\x12,\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x18.shingle.v1.Problem.CodeR\x04code\x12/\n" +
 	"\x05actor\x18\x02 \x01(\x0e2\x19.shingle.v1.Problem.ActorR\x05actor\x12\x18\n" +
@@ -498,7 +518,7 @@ const file_shingle_v1_diagnosis_proto_rawDesc = "" +
 	"\n" +
 	"start_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x12B\n" +
 	"\x0fnext_check_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\rnextCheckTime\x12?\n" +
-	"\restimate_time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\festimateTime\"\xa1\x04\n" +
+	"\restimate_time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\festimateTime\"\xfb\x04\n" +
 	"\x04Code\x12\x14\n" +
 	"\x10CODE_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fDNS_UNAVAILABLE\x10\x01\x12\x15\n" +
@@ -528,7 +548,14 @@ const file_shingle_v1_diagnosis_proto_rawDesc = "" +
 	"\x11NAME_NOT_ELIGIBLE\x10-\x12\x13\n" +
 	"\x0fRENEWAL_FAILING\x10.\x12\x13\n" +
 	"\x0fUPLOAD_EXPIRING\x10/\x12\x14\n" +
-	"\x10TENANT_SUSPENDED\x102\"D\n" +
+	"\x10TENANT_SUSPENDED\x102\x12\x12\n" +
+	"\x0eORIGIN_REFUSED\x10<\x12\x12\n" +
+	"\x0eORIGIN_TIMEOUT\x10=\x12\x0e\n" +
+	"\n" +
+	"ORIGIN_TLS\x10>\x12\x0e\n" +
+	"\n" +
+	"ORIGIN_DNS\x10?\x12\x10\n" +
+	"\fORIGIN_RESET\x10@\"D\n" +
 	"\x05Actor\x12\x15\n" +
 	"\x11ACTOR_UNSPECIFIED\x10\x00\x12\n" +
 	"\n" +

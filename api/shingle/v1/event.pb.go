@@ -57,6 +57,12 @@ const (
 	Event_KEYS_EXPORTED Event_Action = 14
 	// The domain's proof was withdrawn, or ended with the wildcard that it rested on.
 	Event_UNVERIFIED Event_Action = 20
+	// An origin of the site has begun to fail its requests.
+	Event_ORIGIN_FAILING Event_Action = 21
+	// It has recovered, or has not failed for an hour or since the site was edited.
+	Event_ORIGIN_RECOVERED Event_Action = 22
+	// The tenant's traffic this month has reached its usage_alert.
+	Event_USAGE_ALERT Event_Action = 23
 )
 
 // Enum value maps for Event_Action.
@@ -78,6 +84,9 @@ var (
 		13: "IMPORTED",
 		14: "KEYS_EXPORTED",
 		20: "UNVERIFIED",
+		21: "ORIGIN_FAILING",
+		22: "ORIGIN_RECOVERED",
+		23: "USAGE_ALERT",
 	}
 	Event_Action_value = map[string]int32{
 		"ACTION_UNSPECIFIED": 0,
@@ -96,6 +105,9 @@ var (
 		"IMPORTED":           13,
 		"KEYS_EXPORTED":      14,
 		"UNVERIFIED":         20,
+		"ORIGIN_FAILING":     21,
+		"ORIGIN_RECOVERED":   22,
+		"USAGE_ALERT":        23,
 	}
 )
 
@@ -532,7 +544,7 @@ var File_shingle_v1_event_proto protoreflect.FileDescriptor
 const file_shingle_v1_event_proto_rawDesc = "" +
 	"\n" +
 	"\x16shingle/v1/event.proto\x12\n" +
-	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x92\x05\n" +
+	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xcd\x05\n" +
 	"\x05Event\x12\x16\n" +
 	"\x06cursor\x18\x01 \x01(\tR\x06cursor\x129\n" +
 	"\n" +
@@ -546,7 +558,7 @@ const file_shingle_v1_event_proto_rawDesc = "" +
 	"\vcounterpart\x18\t \x01(\tR\vcounterpart\x12\x16\n" +
 	"\x06detail\x18\n" +
 	" \x01(\tR\x06detail\x12#\n" +
-	"\rresource_uids\x18\v \x03(\tR\fresourceUids\"\x8c\x02\n" +
+	"\rresource_uids\x18\v \x03(\tR\fresourceUids\"\xc7\x02\n" +
 	"\x06Action\x12\x16\n" +
 	"\x12ACTION_UNSPECIFIED\x10\x00\x12\v\n" +
 	"\aCREATED\x10\x01\x12\v\n" +
@@ -567,7 +579,10 @@ const file_shingle_v1_event_proto_rawDesc = "" +
 	"\bIMPORTED\x10\r\x12\x11\n" +
 	"\rKEYS_EXPORTED\x10\x0e\x12\x0e\n" +
 	"\n" +
-	"UNVERIFIED\x10\x14\"\x9f\x01\n" +
+	"UNVERIFIED\x10\x14\x12\x12\n" +
+	"\x0eORIGIN_FAILING\x10\x15\x12\x14\n" +
+	"\x10ORIGIN_RECOVERED\x10\x16\x12\x0f\n" +
+	"\vUSAGE_ALERT\x10\x17\"\x9f\x01\n" +
 	"\x11ListEventsRequest\x12\x1c\n" +
 	"\x06parent\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x06parent\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +

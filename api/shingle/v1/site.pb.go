@@ -235,7 +235,9 @@ type SiteStatus struct {
 	// the last good one, or 0 if there is none, and the site's domains answer 503.
 	ServingVersion int64 `protobuf:"varint,2,opt,name=serving_version,json=servingVersion,proto3" json:"serving_version,omitempty"`
 	// Set if the state is REJECTED.
-	Rejection     *Rejection `protobuf:"bytes,3,opt,name=rejection,proto3" json:"rejection,omitempty"`
+	Rejection *Rejection `protobuf:"bytes,3,opt,name=rejection,proto3" json:"rejection,omitempty"`
+	// Has one while visitors' requests show that an origin is failing.
+	Problems      []*Problem `protobuf:"bytes,4,rep,name=problems,proto3" json:"problems,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -287,6 +289,13 @@ func (x *SiteStatus) GetServingVersion() int64 {
 func (x *SiteStatus) GetRejection() *Rejection {
 	if x != nil {
 		return x.Rejection
+	}
+	return nil
+}
+
+func (x *SiteStatus) GetProblems() []*Problem {
+	if x != nil {
+		return x.Problems
 	}
 	return nil
 }
@@ -1051,7 +1060,7 @@ var File_shingle_v1_site_proto protoreflect.FileDescriptor
 const file_shingle_v1_site_proto_rawDesc = "" +
 	"\n" +
 	"\x15shingle/v1/site.proto\x12\n" +
-	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/resource.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17shingle/v1/change.proto\x1a\x1cshingle/v1/site_config.proto\"\xbb\x04\n" +
+	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/resource.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17shingle/v1/change.proto\x1a\x1ashingle/v1/diagnosis.proto\x1a\x1cshingle/v1/site_config.proto\"\xbb\x04\n" +
 	"\x04Site\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\bR\x04name\x12\x16\n" +
 	"\x03uid\x18\x02 \x01(\tB\x04\xe2A\x01\x03R\x03uid\x12A\n" +
@@ -1068,12 +1077,13 @@ const file_shingle_v1_site_proto_rawDesc = "" +
 	" \x03(\tR\x13allowedOriginRanges\x12\x1e\n" +
 	"\aversion\x18\v \x01(\x03B\x04\xe2A\x01\x03R\aversion\x124\n" +
 	"\x06status\x18\f \x01(\v2\x16.shingle.v1.SiteStatusB\x04\xe2A\x01\x03R\x06status:=\xeaA:\n" +
-	"\fshingle/Site\x12\x1dtenants/{tenant}/sites/{site}*\x05sites2\x04site\"\x9f\x01\n" +
+	"\fshingle/Site\x12\x1dtenants/{tenant}/sites/{site}*\x05sites2\x04site\"\xd0\x01\n" +
 	"\n" +
 	"SiteStatus\x123\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x1d.shingle.v1.SiteVersion.StateR\x05state\x12'\n" +
 	"\x0fserving_version\x18\x02 \x01(\x03R\x0eservingVersion\x123\n" +
-	"\trejection\x18\x03 \x01(\v2\x15.shingle.v1.RejectionR\trejection\"\xa0\x04\n" +
+	"\trejection\x18\x03 \x01(\v2\x15.shingle.v1.RejectionR\trejection\x12/\n" +
+	"\bproblems\x18\x04 \x03(\v2\x13.shingle.v1.ProblemR\bproblems\"\xa0\x04\n" +
 	"\vSiteVersion\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\bR\x04name\x12\x1e\n" +
 	"\aversion\x18\x02 \x01(\x03B\x04\xe2A\x01\x03R\aversion\x12A\n" +
@@ -1181,7 +1191,8 @@ var file_shingle_v1_site_proto_goTypes = []any{
 	(*timestamppb.Timestamp)(nil),    // 14: google.protobuf.Timestamp
 	(*SiteConfig)(nil),               // 15: shingle.v1.SiteConfig
 	(*Rejection)(nil),                // 16: shingle.v1.Rejection
-	(*fieldmaskpb.FieldMask)(nil),    // 17: google.protobuf.FieldMask
+	(*Problem)(nil),                  // 17: shingle.v1.Problem
+	(*fieldmaskpb.FieldMask)(nil),    // 18: google.protobuf.FieldMask
 }
 var file_shingle_v1_site_proto_depIdxs = []int32{
 	14, // 0: shingle.v1.Site.create_time:type_name -> google.protobuf.Timestamp
@@ -1190,36 +1201,37 @@ var file_shingle_v1_site_proto_depIdxs = []int32{
 	2,  // 3: shingle.v1.Site.status:type_name -> shingle.v1.SiteStatus
 	0,  // 4: shingle.v1.SiteStatus.state:type_name -> shingle.v1.SiteVersion.State
 	16, // 5: shingle.v1.SiteStatus.rejection:type_name -> shingle.v1.Rejection
-	14, // 6: shingle.v1.SiteVersion.create_time:type_name -> google.protobuf.Timestamp
-	15, // 7: shingle.v1.SiteVersion.config:type_name -> shingle.v1.SiteConfig
-	0,  // 8: shingle.v1.SiteVersion.state:type_name -> shingle.v1.SiteVersion.State
-	16, // 9: shingle.v1.SiteVersion.rejection:type_name -> shingle.v1.Rejection
-	1,  // 10: shingle.v1.CreateSiteRequest.site:type_name -> shingle.v1.Site
-	1,  // 11: shingle.v1.ListSitesResponse.sites:type_name -> shingle.v1.Site
-	1,  // 12: shingle.v1.UpdateSiteRequest.site:type_name -> shingle.v1.Site
-	17, // 13: shingle.v1.UpdateSiteRequest.update_mask:type_name -> google.protobuf.FieldMask
-	3,  // 14: shingle.v1.ListSiteVersionsResponse.site_versions:type_name -> shingle.v1.SiteVersion
-	4,  // 15: shingle.v1.SiteService.CreateSite:input_type -> shingle.v1.CreateSiteRequest
-	5,  // 16: shingle.v1.SiteService.GetSite:input_type -> shingle.v1.GetSiteRequest
-	6,  // 17: shingle.v1.SiteService.ListSites:input_type -> shingle.v1.ListSitesRequest
-	8,  // 18: shingle.v1.SiteService.UpdateSite:input_type -> shingle.v1.UpdateSiteRequest
-	9,  // 19: shingle.v1.SiteService.DeleteSite:input_type -> shingle.v1.DeleteSiteRequest
-	10, // 20: shingle.v1.SiteService.GetSiteVersion:input_type -> shingle.v1.GetSiteVersionRequest
-	11, // 21: shingle.v1.SiteService.ListSiteVersions:input_type -> shingle.v1.ListSiteVersionsRequest
-	13, // 22: shingle.v1.SiteService.RollbackSite:input_type -> shingle.v1.RollbackSiteRequest
-	1,  // 23: shingle.v1.SiteService.CreateSite:output_type -> shingle.v1.Site
-	1,  // 24: shingle.v1.SiteService.GetSite:output_type -> shingle.v1.Site
-	7,  // 25: shingle.v1.SiteService.ListSites:output_type -> shingle.v1.ListSitesResponse
-	1,  // 26: shingle.v1.SiteService.UpdateSite:output_type -> shingle.v1.Site
-	1,  // 27: shingle.v1.SiteService.DeleteSite:output_type -> shingle.v1.Site
-	3,  // 28: shingle.v1.SiteService.GetSiteVersion:output_type -> shingle.v1.SiteVersion
-	12, // 29: shingle.v1.SiteService.ListSiteVersions:output_type -> shingle.v1.ListSiteVersionsResponse
-	1,  // 30: shingle.v1.SiteService.RollbackSite:output_type -> shingle.v1.Site
-	23, // [23:31] is the sub-list for method output_type
-	15, // [15:23] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	17, // 6: shingle.v1.SiteStatus.problems:type_name -> shingle.v1.Problem
+	14, // 7: shingle.v1.SiteVersion.create_time:type_name -> google.protobuf.Timestamp
+	15, // 8: shingle.v1.SiteVersion.config:type_name -> shingle.v1.SiteConfig
+	0,  // 9: shingle.v1.SiteVersion.state:type_name -> shingle.v1.SiteVersion.State
+	16, // 10: shingle.v1.SiteVersion.rejection:type_name -> shingle.v1.Rejection
+	1,  // 11: shingle.v1.CreateSiteRequest.site:type_name -> shingle.v1.Site
+	1,  // 12: shingle.v1.ListSitesResponse.sites:type_name -> shingle.v1.Site
+	1,  // 13: shingle.v1.UpdateSiteRequest.site:type_name -> shingle.v1.Site
+	18, // 14: shingle.v1.UpdateSiteRequest.update_mask:type_name -> google.protobuf.FieldMask
+	3,  // 15: shingle.v1.ListSiteVersionsResponse.site_versions:type_name -> shingle.v1.SiteVersion
+	4,  // 16: shingle.v1.SiteService.CreateSite:input_type -> shingle.v1.CreateSiteRequest
+	5,  // 17: shingle.v1.SiteService.GetSite:input_type -> shingle.v1.GetSiteRequest
+	6,  // 18: shingle.v1.SiteService.ListSites:input_type -> shingle.v1.ListSitesRequest
+	8,  // 19: shingle.v1.SiteService.UpdateSite:input_type -> shingle.v1.UpdateSiteRequest
+	9,  // 20: shingle.v1.SiteService.DeleteSite:input_type -> shingle.v1.DeleteSiteRequest
+	10, // 21: shingle.v1.SiteService.GetSiteVersion:input_type -> shingle.v1.GetSiteVersionRequest
+	11, // 22: shingle.v1.SiteService.ListSiteVersions:input_type -> shingle.v1.ListSiteVersionsRequest
+	13, // 23: shingle.v1.SiteService.RollbackSite:input_type -> shingle.v1.RollbackSiteRequest
+	1,  // 24: shingle.v1.SiteService.CreateSite:output_type -> shingle.v1.Site
+	1,  // 25: shingle.v1.SiteService.GetSite:output_type -> shingle.v1.Site
+	7,  // 26: shingle.v1.SiteService.ListSites:output_type -> shingle.v1.ListSitesResponse
+	1,  // 27: shingle.v1.SiteService.UpdateSite:output_type -> shingle.v1.Site
+	1,  // 28: shingle.v1.SiteService.DeleteSite:output_type -> shingle.v1.Site
+	3,  // 29: shingle.v1.SiteService.GetSiteVersion:output_type -> shingle.v1.SiteVersion
+	12, // 30: shingle.v1.SiteService.ListSiteVersions:output_type -> shingle.v1.ListSiteVersionsResponse
+	1,  // 31: shingle.v1.SiteService.RollbackSite:output_type -> shingle.v1.Site
+	24, // [24:32] is the sub-list for method output_type
+	16, // [16:24] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_shingle_v1_site_proto_init() }
@@ -1228,6 +1240,7 @@ func file_shingle_v1_site_proto_init() {
 		return
 	}
 	file_shingle_v1_change_proto_init()
+	file_shingle_v1_diagnosis_proto_init()
 	file_shingle_v1_site_config_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -64,6 +64,8 @@ type Tenant struct {
 	OriginCount int32 `protobuf:"varint,16,opt,name=origin_count,json=originCount,proto3" json:"origin_count,omitempty"`
 	// The stored size of its policies and redirect lists, with those of its deleted domains.
 	RuleBytes int32 `protobuf:"varint,17,opt,name=rule_bytes,json=ruleBytes,proto3" json:"rule_bytes,omitempty"`
+	// When to record the event USAGE_ALERT. A tenant's token cannot change this.
+	UsageAlert *UsageAlert `protobuf:"bytes,18,opt,name=usage_alert,json=usageAlert,proto3" json:"usage_alert,omitempty"`
 	// The 24 characters that stand for the tenant in its CNAME target and its TXT
 	// records. Keep it and delegation_uid in your own database, for RelabelTenant.
 	DnsLabel string `protobuf:"bytes,30,opt,name=dns_label,json=dnsLabel,proto3" json:"dns_label,omitempty"`
@@ -223,6 +225,13 @@ func (x *Tenant) GetRuleBytes() int32 {
 	return 0
 }
 
+func (x *Tenant) GetUsageAlert() *UsageAlert {
+	if x != nil {
+		return x.UsageAlert
+	}
+	return nil
+}
+
 func (x *Tenant) GetDnsLabel() string {
 	if x != nil {
 		return x.DnsLabel
@@ -235,6 +244,60 @@ func (x *Tenant) GetDelegationUid() string {
 		return x.DelegationUid
 	}
 	return ""
+}
+
+// Thresholds for a tenant's traffic in one month of UTC. Each gives one event a
+// month, and limits nothing. Zero is none.
+type UsageAlert struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Requests      int64                  `protobuf:"varint,1,opt,name=requests,proto3" json:"requests,omitempty"`
+	BytesOut      int64                  `protobuf:"varint,2,opt,name=bytes_out,json=bytesOut,proto3" json:"bytes_out,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UsageAlert) Reset() {
+	*x = UsageAlert{}
+	mi := &file_shingle_v1_tenant_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UsageAlert) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UsageAlert) ProtoMessage() {}
+
+func (x *UsageAlert) ProtoReflect() protoreflect.Message {
+	mi := &file_shingle_v1_tenant_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UsageAlert.ProtoReflect.Descriptor instead.
+func (*UsageAlert) Descriptor() ([]byte, []int) {
+	return file_shingle_v1_tenant_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *UsageAlert) GetRequests() int64 {
+	if x != nil {
+		return x.Requests
+	}
+	return 0
+}
+
+func (x *UsageAlert) GetBytesOut() int64 {
+	if x != nil {
+		return x.BytesOut
+	}
+	return 0
 }
 
 // Limits on a tenant. For each, -1 means that there is none.
@@ -270,7 +333,7 @@ type Quota struct {
 
 func (x *Quota) Reset() {
 	*x = Quota{}
-	mi := &file_shingle_v1_tenant_proto_msgTypes[1]
+	mi := &file_shingle_v1_tenant_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -282,7 +345,7 @@ func (x *Quota) String() string {
 func (*Quota) ProtoMessage() {}
 
 func (x *Quota) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_tenant_proto_msgTypes[1]
+	mi := &file_shingle_v1_tenant_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -295,7 +358,7 @@ func (x *Quota) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Quota.ProtoReflect.Descriptor instead.
 func (*Quota) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_tenant_proto_rawDescGZIP(), []int{1}
+	return file_shingle_v1_tenant_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Quota) GetDomains() int32 {
@@ -378,7 +441,7 @@ type CreateTenantRequest struct {
 
 func (x *CreateTenantRequest) Reset() {
 	*x = CreateTenantRequest{}
-	mi := &file_shingle_v1_tenant_proto_msgTypes[2]
+	mi := &file_shingle_v1_tenant_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -390,7 +453,7 @@ func (x *CreateTenantRequest) String() string {
 func (*CreateTenantRequest) ProtoMessage() {}
 
 func (x *CreateTenantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_tenant_proto_msgTypes[2]
+	mi := &file_shingle_v1_tenant_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -403,7 +466,7 @@ func (x *CreateTenantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTenantRequest.ProtoReflect.Descriptor instead.
 func (*CreateTenantRequest) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_tenant_proto_rawDescGZIP(), []int{2}
+	return file_shingle_v1_tenant_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *CreateTenantRequest) GetTenantId() string {
@@ -443,7 +506,7 @@ type GetTenantRequest struct {
 
 func (x *GetTenantRequest) Reset() {
 	*x = GetTenantRequest{}
-	mi := &file_shingle_v1_tenant_proto_msgTypes[3]
+	mi := &file_shingle_v1_tenant_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -455,7 +518,7 @@ func (x *GetTenantRequest) String() string {
 func (*GetTenantRequest) ProtoMessage() {}
 
 func (x *GetTenantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_tenant_proto_msgTypes[3]
+	mi := &file_shingle_v1_tenant_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -468,7 +531,7 @@ func (x *GetTenantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetTenantRequest.ProtoReflect.Descriptor instead.
 func (*GetTenantRequest) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_tenant_proto_rawDescGZIP(), []int{3}
+	return file_shingle_v1_tenant_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *GetTenantRequest) GetName() string {
@@ -495,7 +558,7 @@ type ListTenantsRequest struct {
 
 func (x *ListTenantsRequest) Reset() {
 	*x = ListTenantsRequest{}
-	mi := &file_shingle_v1_tenant_proto_msgTypes[4]
+	mi := &file_shingle_v1_tenant_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -507,7 +570,7 @@ func (x *ListTenantsRequest) String() string {
 func (*ListTenantsRequest) ProtoMessage() {}
 
 func (x *ListTenantsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_tenant_proto_msgTypes[4]
+	mi := &file_shingle_v1_tenant_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -520,7 +583,7 @@ func (x *ListTenantsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTenantsRequest.ProtoReflect.Descriptor instead.
 func (*ListTenantsRequest) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_tenant_proto_rawDescGZIP(), []int{4}
+	return file_shingle_v1_tenant_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ListTenantsRequest) GetPageSize() int32 {
@@ -555,7 +618,7 @@ type ListTenantsResponse struct {
 
 func (x *ListTenantsResponse) Reset() {
 	*x = ListTenantsResponse{}
-	mi := &file_shingle_v1_tenant_proto_msgTypes[5]
+	mi := &file_shingle_v1_tenant_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -567,7 +630,7 @@ func (x *ListTenantsResponse) String() string {
 func (*ListTenantsResponse) ProtoMessage() {}
 
 func (x *ListTenantsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_tenant_proto_msgTypes[5]
+	mi := &file_shingle_v1_tenant_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -580,7 +643,7 @@ func (x *ListTenantsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTenantsResponse.ProtoReflect.Descriptor instead.
 func (*ListTenantsResponse) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_tenant_proto_rawDescGZIP(), []int{5}
+	return file_shingle_v1_tenant_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ListTenantsResponse) GetTenants() []*Tenant {
@@ -612,7 +675,7 @@ type UpdateTenantRequest struct {
 
 func (x *UpdateTenantRequest) Reset() {
 	*x = UpdateTenantRequest{}
-	mi := &file_shingle_v1_tenant_proto_msgTypes[6]
+	mi := &file_shingle_v1_tenant_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -624,7 +687,7 @@ func (x *UpdateTenantRequest) String() string {
 func (*UpdateTenantRequest) ProtoMessage() {}
 
 func (x *UpdateTenantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_tenant_proto_msgTypes[6]
+	mi := &file_shingle_v1_tenant_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -637,7 +700,7 @@ func (x *UpdateTenantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateTenantRequest.ProtoReflect.Descriptor instead.
 func (*UpdateTenantRequest) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_tenant_proto_rawDescGZIP(), []int{6}
+	return file_shingle_v1_tenant_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *UpdateTenantRequest) GetTenant() *Tenant {
@@ -685,7 +748,7 @@ type RelabelTenantRequest struct {
 
 func (x *RelabelTenantRequest) Reset() {
 	*x = RelabelTenantRequest{}
-	mi := &file_shingle_v1_tenant_proto_msgTypes[7]
+	mi := &file_shingle_v1_tenant_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -697,7 +760,7 @@ func (x *RelabelTenantRequest) String() string {
 func (*RelabelTenantRequest) ProtoMessage() {}
 
 func (x *RelabelTenantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_tenant_proto_msgTypes[7]
+	mi := &file_shingle_v1_tenant_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -710,7 +773,7 @@ func (x *RelabelTenantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RelabelTenantRequest.ProtoReflect.Descriptor instead.
 func (*RelabelTenantRequest) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_tenant_proto_rawDescGZIP(), []int{7}
+	return file_shingle_v1_tenant_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *RelabelTenantRequest) GetName() string {
@@ -767,7 +830,7 @@ type DeleteTenantRequest struct {
 
 func (x *DeleteTenantRequest) Reset() {
 	*x = DeleteTenantRequest{}
-	mi := &file_shingle_v1_tenant_proto_msgTypes[8]
+	mi := &file_shingle_v1_tenant_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -779,7 +842,7 @@ func (x *DeleteTenantRequest) String() string {
 func (*DeleteTenantRequest) ProtoMessage() {}
 
 func (x *DeleteTenantRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_tenant_proto_msgTypes[8]
+	mi := &file_shingle_v1_tenant_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -792,7 +855,7 @@ func (x *DeleteTenantRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteTenantRequest.ProtoReflect.Descriptor instead.
 func (*DeleteTenantRequest) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_tenant_proto_rawDescGZIP(), []int{8}
+	return file_shingle_v1_tenant_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *DeleteTenantRequest) GetName() string {
@@ -835,7 +898,7 @@ var File_shingle_v1_tenant_proto protoreflect.FileDescriptor
 const file_shingle_v1_tenant_proto_rawDesc = "" +
 	"\n" +
 	"\x17shingle/v1/tenant.proto\x12\n" +
-	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/resource.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9a\a\n" +
+	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/resource.proto\x1a google/protobuf/field_mask.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd3\a\n" +
 	"\x06Tenant\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\bR\x04name\x12\x16\n" +
 	"\x03uid\x18\x02 \x01(\tB\x04\xe2A\x01\x03R\x03uid\x12A\n" +
@@ -859,13 +922,19 @@ const file_shingle_v1_tenant_proto_rawDesc = "" +
 	"routeCount\x12'\n" +
 	"\forigin_count\x18\x10 \x01(\x05B\x04\xe2A\x01\x03R\voriginCount\x12#\n" +
 	"\n" +
-	"rule_bytes\x18\x11 \x01(\x05B\x04\xe2A\x01\x03R\truleBytes\x12!\n" +
+	"rule_bytes\x18\x11 \x01(\x05B\x04\xe2A\x01\x03R\truleBytes\x127\n" +
+	"\vusage_alert\x18\x12 \x01(\v2\x16.shingle.v1.UsageAlertR\n" +
+	"usageAlert\x12!\n" +
 	"\tdns_label\x18\x1e \x01(\tB\x04\xe2A\x01\x03R\bdnsLabel\x12+\n" +
 	"\x0edelegation_uid\x18\x1f \x01(\tB\x04\xe2A\x01\x03R\rdelegationUid\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01:6\xeaA3\n" +
-	"\x0eshingle/Tenant\x12\x10tenants/{tenant}*\atenants2\x06tenant\"\x89\x04\n" +
+	"\x0eshingle/Tenant\x12\x10tenants/{tenant}*\atenants2\x06tenant\"E\n" +
+	"\n" +
+	"UsageAlert\x12\x1a\n" +
+	"\brequests\x18\x01 \x01(\x03R\brequests\x12\x1b\n" +
+	"\tbytes_out\x18\x02 \x01(\x03R\bbytesOut\"\x89\x04\n" +
 	"\x05Quota\x12\x1d\n" +
 	"\adomains\x18\x01 \x01(\x05H\x00R\adomains\x88\x01\x01\x12\x19\n" +
 	"\x05sites\x18\x02 \x01(\x05H\x01R\x05sites\x88\x01\x01\x12\x1b\n" +
@@ -942,48 +1011,50 @@ func file_shingle_v1_tenant_proto_rawDescGZIP() []byte {
 	return file_shingle_v1_tenant_proto_rawDescData
 }
 
-var file_shingle_v1_tenant_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_shingle_v1_tenant_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_shingle_v1_tenant_proto_goTypes = []any{
 	(*Tenant)(nil),                // 0: shingle.v1.Tenant
-	(*Quota)(nil),                 // 1: shingle.v1.Quota
-	(*CreateTenantRequest)(nil),   // 2: shingle.v1.CreateTenantRequest
-	(*GetTenantRequest)(nil),      // 3: shingle.v1.GetTenantRequest
-	(*ListTenantsRequest)(nil),    // 4: shingle.v1.ListTenantsRequest
-	(*ListTenantsResponse)(nil),   // 5: shingle.v1.ListTenantsResponse
-	(*UpdateTenantRequest)(nil),   // 6: shingle.v1.UpdateTenantRequest
-	(*RelabelTenantRequest)(nil),  // 7: shingle.v1.RelabelTenantRequest
-	(*DeleteTenantRequest)(nil),   // 8: shingle.v1.DeleteTenantRequest
-	nil,                           // 9: shingle.v1.Tenant.MetadataEntry
-	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
-	(*fieldmaskpb.FieldMask)(nil), // 11: google.protobuf.FieldMask
+	(*UsageAlert)(nil),            // 1: shingle.v1.UsageAlert
+	(*Quota)(nil),                 // 2: shingle.v1.Quota
+	(*CreateTenantRequest)(nil),   // 3: shingle.v1.CreateTenantRequest
+	(*GetTenantRequest)(nil),      // 4: shingle.v1.GetTenantRequest
+	(*ListTenantsRequest)(nil),    // 5: shingle.v1.ListTenantsRequest
+	(*ListTenantsResponse)(nil),   // 6: shingle.v1.ListTenantsResponse
+	(*UpdateTenantRequest)(nil),   // 7: shingle.v1.UpdateTenantRequest
+	(*RelabelTenantRequest)(nil),  // 8: shingle.v1.RelabelTenantRequest
+	(*DeleteTenantRequest)(nil),   // 9: shingle.v1.DeleteTenantRequest
+	nil,                           // 10: shingle.v1.Tenant.MetadataEntry
+	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
+	(*fieldmaskpb.FieldMask)(nil), // 12: google.protobuf.FieldMask
 }
 var file_shingle_v1_tenant_proto_depIdxs = []int32{
-	10, // 0: shingle.v1.Tenant.create_time:type_name -> google.protobuf.Timestamp
-	10, // 1: shingle.v1.Tenant.update_time:type_name -> google.protobuf.Timestamp
-	9,  // 2: shingle.v1.Tenant.metadata:type_name -> shingle.v1.Tenant.MetadataEntry
-	1,  // 3: shingle.v1.Tenant.quota:type_name -> shingle.v1.Quota
-	1,  // 4: shingle.v1.Tenant.effective_quota:type_name -> shingle.v1.Quota
-	0,  // 5: shingle.v1.CreateTenantRequest.tenant:type_name -> shingle.v1.Tenant
-	0,  // 6: shingle.v1.ListTenantsResponse.tenants:type_name -> shingle.v1.Tenant
-	0,  // 7: shingle.v1.UpdateTenantRequest.tenant:type_name -> shingle.v1.Tenant
-	11, // 8: shingle.v1.UpdateTenantRequest.update_mask:type_name -> google.protobuf.FieldMask
-	2,  // 9: shingle.v1.TenantService.CreateTenant:input_type -> shingle.v1.CreateTenantRequest
-	3,  // 10: shingle.v1.TenantService.GetTenant:input_type -> shingle.v1.GetTenantRequest
-	4,  // 11: shingle.v1.TenantService.ListTenants:input_type -> shingle.v1.ListTenantsRequest
-	6,  // 12: shingle.v1.TenantService.UpdateTenant:input_type -> shingle.v1.UpdateTenantRequest
-	7,  // 13: shingle.v1.TenantService.RelabelTenant:input_type -> shingle.v1.RelabelTenantRequest
-	8,  // 14: shingle.v1.TenantService.DeleteTenant:input_type -> shingle.v1.DeleteTenantRequest
-	0,  // 15: shingle.v1.TenantService.CreateTenant:output_type -> shingle.v1.Tenant
-	0,  // 16: shingle.v1.TenantService.GetTenant:output_type -> shingle.v1.Tenant
-	5,  // 17: shingle.v1.TenantService.ListTenants:output_type -> shingle.v1.ListTenantsResponse
-	0,  // 18: shingle.v1.TenantService.UpdateTenant:output_type -> shingle.v1.Tenant
-	0,  // 19: shingle.v1.TenantService.RelabelTenant:output_type -> shingle.v1.Tenant
-	0,  // 20: shingle.v1.TenantService.DeleteTenant:output_type -> shingle.v1.Tenant
-	15, // [15:21] is the sub-list for method output_type
-	9,  // [9:15] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	11, // 0: shingle.v1.Tenant.create_time:type_name -> google.protobuf.Timestamp
+	11, // 1: shingle.v1.Tenant.update_time:type_name -> google.protobuf.Timestamp
+	10, // 2: shingle.v1.Tenant.metadata:type_name -> shingle.v1.Tenant.MetadataEntry
+	2,  // 3: shingle.v1.Tenant.quota:type_name -> shingle.v1.Quota
+	2,  // 4: shingle.v1.Tenant.effective_quota:type_name -> shingle.v1.Quota
+	1,  // 5: shingle.v1.Tenant.usage_alert:type_name -> shingle.v1.UsageAlert
+	0,  // 6: shingle.v1.CreateTenantRequest.tenant:type_name -> shingle.v1.Tenant
+	0,  // 7: shingle.v1.ListTenantsResponse.tenants:type_name -> shingle.v1.Tenant
+	0,  // 8: shingle.v1.UpdateTenantRequest.tenant:type_name -> shingle.v1.Tenant
+	12, // 9: shingle.v1.UpdateTenantRequest.update_mask:type_name -> google.protobuf.FieldMask
+	3,  // 10: shingle.v1.TenantService.CreateTenant:input_type -> shingle.v1.CreateTenantRequest
+	4,  // 11: shingle.v1.TenantService.GetTenant:input_type -> shingle.v1.GetTenantRequest
+	5,  // 12: shingle.v1.TenantService.ListTenants:input_type -> shingle.v1.ListTenantsRequest
+	7,  // 13: shingle.v1.TenantService.UpdateTenant:input_type -> shingle.v1.UpdateTenantRequest
+	8,  // 14: shingle.v1.TenantService.RelabelTenant:input_type -> shingle.v1.RelabelTenantRequest
+	9,  // 15: shingle.v1.TenantService.DeleteTenant:input_type -> shingle.v1.DeleteTenantRequest
+	0,  // 16: shingle.v1.TenantService.CreateTenant:output_type -> shingle.v1.Tenant
+	0,  // 17: shingle.v1.TenantService.GetTenant:output_type -> shingle.v1.Tenant
+	6,  // 18: shingle.v1.TenantService.ListTenants:output_type -> shingle.v1.ListTenantsResponse
+	0,  // 19: shingle.v1.TenantService.UpdateTenant:output_type -> shingle.v1.Tenant
+	0,  // 20: shingle.v1.TenantService.RelabelTenant:output_type -> shingle.v1.Tenant
+	0,  // 21: shingle.v1.TenantService.DeleteTenant:output_type -> shingle.v1.Tenant
+	16, // [16:22] is the sub-list for method output_type
+	10, // [10:16] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_shingle_v1_tenant_proto_init() }
@@ -991,14 +1062,14 @@ func file_shingle_v1_tenant_proto_init() {
 	if File_shingle_v1_tenant_proto != nil {
 		return
 	}
-	file_shingle_v1_tenant_proto_msgTypes[1].OneofWrappers = []any{}
+	file_shingle_v1_tenant_proto_msgTypes[2].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shingle_v1_tenant_proto_rawDesc), len(file_shingle_v1_tenant_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -36,6 +36,7 @@ envoy:
     spec: {externalTrafficPolicy: Local}
   resources:
     limits: {memory: 2Gi}
+usage: {databaseSecret: figures}
 telemetry:
   pprof: true
   podMonitor: {enabled: true, labels: {release: prometheus}}

@@ -137,6 +137,10 @@ envoy:
   # topologySpreadConstraints, which replace the chart's.
   pod: {}
 
+# Traffic figures are off without a database.
+usage:
+  databaseSecret: ""  # a Secret whose key "url" is a PostgreSQL URL
+
 telemetry:
   logLevel: info
   logFormat: json

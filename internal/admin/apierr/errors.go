@@ -45,6 +45,8 @@ var (
 	NoGoodVersion    = Reason{codes.FailedPrecondition, "NO_GOOD_VERSION"}
 	ChangeUnreadable = Reason{codes.FailedPrecondition, "CHANGE_UNREADABLE"}
 	ChangeRejected   = Reason{codes.FailedPrecondition, "CHANGE_REJECTED"}
+	UsageOff         = Reason{codes.FailedPrecondition, "USAGE_OFF"}
+	UsageUnavailable = Reason{codes.Unavailable, "USAGE_UNAVAILABLE"}
 	ChecksOff        = Reason{codes.FailedPrecondition, "CHECKS_OFF"}
 	WouldFail        = Reason{codes.FailedPrecondition, "REQUESTS_WOULD_FAIL"}
 	NeverVerified    = Reason{codes.FailedPrecondition, "NEVER_VERIFIED"}

@@ -60,6 +60,9 @@ func (c Caller) PermitTenant(old, next *model.Tenant) error {
 	if c.Confined() && !proto.Equal(old.GetQuota(), next.GetQuota()) {
 		return apierr.WrongRole.Errorf("a tenant's token cannot change quota; ask the platform")
 	}
+	if c.Confined() && !proto.Equal(old.GetUsageAlert(), next.GetUsageAlert()) {
+		return apierr.WrongRole.Errorf("a tenant's token cannot change usage_alert; ask the platform")
+	}
 	if c.Confined() && (old.GetDnsLabel() != next.GetDnsLabel() || old.GetDelegationUid() != next.GetDelegationUid()) {
 		return apierr.WrongRole.Errorf("a tenant's token cannot change dns_label or delegation_uid; ask the platform")
 	}

@@ -20,6 +20,7 @@ var sharedServices = []string{
 	shinglev1.SiteService_ServiceDesc.ServiceName,
 	shinglev1.DomainService_ServiceDesc.ServiceName,
 	shinglev1.RulesService_ServiceDesc.ServiceName,
+	shinglev1.UsageService_ServiceDesc.ServiceName,
 	shinglev1.TokenService_ServiceDesc.ServiceName,
 	shinglev1.ChangeService_ServiceDesc.ServiceName,
 	shinglev1.EventService_ServiceDesc.ServiceName,

@@ -35,6 +35,7 @@ const (
 	colSuspended
 	colSuspendedStatus
 	colQuota
+	colUsageAlert
 	colConfig
 	colAllowOrigins
 	colProof
@@ -86,6 +87,7 @@ var columns = [columnCount]struct {
 	colSuspended:       {"suspended", tenantKind, switchForm, nil},
 	colSuspendedStatus: {"suspended_status", tenantKind, jsonForm, nil},
 	colQuota:           {"quota", tenantKind, jsonForm, nil},
+	colUsageAlert:      {"usage_alert", tenantKind, jsonForm, nil},
 	colConfig:          {"config", siteKind, jsonForm, nil},
 	colAllowOrigins:    {"allow_origins", siteKind, textForm, nil},
 	colProof:           {"proof", domainKind, textForm, nil},

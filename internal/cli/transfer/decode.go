@@ -157,6 +157,7 @@ func (d *decoder) tenant() *shinglev1.Tenant {
 		Suspended:       cell(d, colSuspended, "suspended", parseSwitch),
 		SuspendedStatus: cell(d, colSuspendedStatus, "suspended_status", parseStatus),
 		Quota:           cell(d, colQuota, "quota", asJSON(new(shinglev1.Quota), `{"domains":500}`)),
+		UsageAlert:      cell(d, colUsageAlert, "usage_alert", asJSON(new(shinglev1.UsageAlert), `{"requests":1000000}`)),
 	}
 }
 

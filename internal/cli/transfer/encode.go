@@ -28,7 +28,9 @@ func encode(e *shinglev1.Entry) (row cells, err error) {
 		row[colKind], row[colDisplayName], row[colMetadata] = "tenant", t.GetDisplayName(), notesText(t.GetMetadata())
 		row[colSuspended], row[colSuspendedStatus] = switchText(t.GetSuspended()), statusText(t.GetSuspendedStatus())
 		row[colDNSLabel], row[colDelegationUID] = e.GetDnsLabel(), e.GetDelegationUid()
-		row[colQuota], err = messageText(t.GetQuota())
+		if row[colQuota], err = messageText(t.GetQuota()); err == nil {
+			row[colUsageAlert], err = messageText(t.GetUsageAlert())
+		}
 	case s != nil:
 		row[colKind], row[colSite], row[colShared] = "site", id, switchText(s.GetShared())
 		row[colAllowOrigins] = strings.Join(s.GetAllowedOriginRanges(), " ")

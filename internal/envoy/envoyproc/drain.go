@@ -1,6 +1,7 @@
 package envoyproc
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
@@ -29,7 +30,7 @@ type Drain struct {
 	Timeout time.Duration
 }
 
-// Run returns nil once Envoy accepts no visitor and has no request. It leaves Envoy running.
+// Run returns nil once Envoy accepts no visitor, has no request and has reported its traffic. It leaves Envoy running.
 func (d Drain) Run(ctx context.Context) error {
 	admin := server{addr: d.Admin, timeout: drainAskTimeout}
 	if started, err := hasStarted(ctx, admin); !started { // or else it has never had a visitor
@@ -44,7 +45,7 @@ func (d Drain) Run(ctx context.Context) error {
 			lastBusy = time.Now()
 		}
 		if time.Since(lastBusy) >= lull || time.Since(closed) >= d.Timeout || ctx.Err() != nil {
-			return busy
+			return cmp.Or(busy, awaitReport(ctx, admin))
 		}
 	}
 }
@@ -71,7 +72,7 @@ func closePorts(ctx context.Context, admin server, delay time.Duration) error {
 // checkIdle returns nil if no visitor is being answered.
 func checkIdle(ctx context.Context, admin server, countUpgrades bool) error {
 	stats, err := admin.stats(ctx, busyStats)
-	var requests, unsent int
+	var requests, unsent float64
 	for name, n := range stats {
 		switch {
 		case strings.HasSuffix(name, "rq_active"):
@@ -83,7 +84,7 @@ func checkIdle(ctx context.Context, admin server, countUpgrades bool) error {
 		}
 	}
 	if requests > 0 || unsent > 0 {
-		return fmt.Errorf("requests still open: %d; bytes still to send: %d", requests, unsent)
+		return fmt.Errorf("requests still open: %.0f; bytes still to send: %.0f", requests, unsent)
 	}
 	return err
 }

@@ -122,7 +122,7 @@ func (l *Lineage) AwaitPrevious(ctx context.Context) error {
 	current, previous := l.current, l.previous
 	l.mu.Unlock()
 	// Envoy sets both gauges every few seconds, and first before it has taken over.
-	for first := -1; previous != nil && !wake.Closed(previous.Done()); {
+	for first := -1.0; previous != nil && !wake.Closed(previous.Done()); {
 		stats, _ := current.admin.stats(ctx, "^("+uptime+"|"+connections+")$")
 		switch now, ok := stats[uptime]; {
 		case ok && first < 0:

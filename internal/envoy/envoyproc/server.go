@@ -18,7 +18,7 @@ import (
 const (
 	// askTimeout is for one page. A port that is open may have nobody to accept on it yet.
 	askTimeout = 2 * time.Second
-	maxPage    = 8 << 10
+	smallPage  = 8 << 10
 )
 
 // A server is Envoy's admin interface or its health port, at an address or a Unix socket.
@@ -27,6 +27,8 @@ type server struct {
 	socket string
 	// timeout is for one page. Zero is askTimeout.
 	timeout time.Duration
+	// maxPage is how much of one is read. Zero is smallPage.
+	maxPage int64
 }
 
 func (s server) String() string { return cmp.Or(s.socket, s.addr.String()) }
@@ -53,12 +55,12 @@ func (s server) post(ctx context.Context, path string) error {
 }
 
 // stats returns those of Envoy's counters and gauges whose names match a pattern.
-func (s server) stats(ctx context.Context, pattern string) (map[string]int, error) {
+func (s server) stats(ctx context.Context, pattern string) (map[string]float64, error) {
 	_, page, err := s.get(ctx, "/stats?filter="+url.QueryEscape(pattern))
-	stats := make(map[string]int)
+	stats := make(map[string]float64)
 	for line := range strings.Lines(page) {
 		var name string
-		var n int
+		var n float64
 		if _, err := fmt.Sscan(line, &name, &n); err == nil {
 			stats[strings.TrimSuffix(name, ":")] = n
 		}
@@ -79,6 +81,6 @@ func (s server) ask(ctx context.Context, method, path string) (status int, text 
 		return 0, "", err
 	}
 	defer resp.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(resp.Body, maxPage))
+	body, err := io.ReadAll(io.LimitReader(resp.Body, cmp.Or(s.maxPage, smallPage)))
 	return resp.StatusCode, string(body), err
 }

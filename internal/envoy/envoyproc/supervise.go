@@ -35,7 +35,9 @@ type Supervisor struct {
 	HangTimeout time.Duration
 	// DrainTimeout is how long its last requests get when it is to stop.
 	DrainTimeout time.Duration
-	Log          *slog.Logger
+	// LastStats, if set, is given its counters and gauges after that.
+	LastStats func(context.Context, map[string]float64) error
+	Log       *slog.Logger
 }
 
 // Run runs Envoy until ctx ends, and then drains and stops it. It calls ready the first time
@@ -76,6 +78,12 @@ func (s Supervisor) Run(ctx context.Context, ready func(takeover error) error) e
 }
 
 func (s Supervisor) start(ctx context.Context) (*Process, error) {
+	// An Envoy passes on only what it has counted since its last flush, so that one must have reached this program.
+	if old := s.Lineage.Current(); old != nil {
+		if err := awaitReport(ctx, old.admin); err != nil {
+			s.Log.Warn("replacing Envoy before its latest traffic is counted", "error", err)
+		}
+	}
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	s.Envoy.Log = LogTo(s.Log)
@@ -130,6 +138,7 @@ func (s Supervisor) watch(ctx context.Context, envoy *Process) error {
 		return err
 	}
 	defer envoy.Stop()
+	defer s.takeLastStats(context.WithoutCancel(ctx), envoy)
 	if s.DrainTimeout > 0 {
 		s.Log.Info("draining Envoy", "timeout", s.DrainTimeout)
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.DrainTimeout)

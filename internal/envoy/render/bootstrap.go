@@ -155,8 +155,12 @@ func (b Bootstrap) config() *bootstrapv3.Bootstrap {
 	} else if b.AdminSocket != "" {
 		config.Admin = &bootstrapv3.Admin{Address: pipe(b.AdminSocket)}
 	}
+	static := config.GetStaticResources()
+	if interval := b.Settings.UsageInterval; interval != 0 {
+		config.StatsSinks, config.StatsFlushInterval = []*metricsv3.StatsSink{usageSink()}, duration(interval)
+		static.Clusters = append(static.Clusters, b.usageCluster())
+	}
 	if b.Metrics.IsValid() {
-		static := config.GetStaticResources()
 		static.Listeners = append(static.Listeners, metricsListener(b.Metrics))
 		static.Clusters = append(static.Clusters, adminCluster(config.GetAdmin().GetAddress()))
 	}

@@ -65,14 +65,26 @@ func SiteTable(identity string) string { return sitePrefix + tableID(identity) }
 // FixedTable is [SiteTable] for a table that reaches no origin, such as a suspended tenant's.
 func FixedTable(identity string) string { return fixedPrefix + tableID(identity) }
 
+// NamingSite returns the name of a table with the id of its site, by which a failing origin is traced to that.
+func NamingSite(table, site string) string { return table + "~" + site }
+
+// SiteOfTable is the inverse of [NamingSite]. It returns "" for any other table.
+func SiteOfTable(table string) string {
+	_, site, _ := strings.Cut(table, "~")
+	return site
+}
+
 func tableID(identity string) string {
 	sum := sha256.Sum256([]byte(identity))
 	return base64.RawURLEncoding.EncodeToString(sum[:15])
 }
 
+// IsFixedTable reports whether [FixedTable] could have returned a name.
+func IsFixedTable(name string) bool { return strings.HasPrefix(name, fixedPrefix) }
+
 // IsSiteTable reports whether [SiteTable] or [FixedTable] could have returned a name.
 func IsSiteTable(name string) bool {
-	return strings.HasPrefix(name, sitePrefix) || strings.HasPrefix(name, fixedPrefix)
+	return strings.HasPrefix(name, sitePrefix) || IsFixedTable(name)
 }
 
 // Bucket is the route table of any bucket: nothing, until VHDS fills it.

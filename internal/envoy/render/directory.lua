@@ -219,7 +219,7 @@ function envoy_on_request(handle)
   if not stub then
     return refuse(handle, cause)
   end
-  local site, tenant, uid, redirect, metadata, schemes = stub:match("^(%S+) (%S+) (%S+) (%S*) (%S*) (%S*)$")
+  local site, tenant, uid, redirect, metadata, star, schemes = stub:match("^(%S+) (%S+) (%S+) (%S*) (%S*) (%*?)(%S*)$")
   cause = schemes == "http" and not plain and "unknown-host" or relative and check_owner(handle, sni, uid)
   if cause then
     return refuse(handle, cause)
@@ -228,6 +228,11 @@ function envoy_on_request(handle)
   headers, info = handle:headers(), handle:streamInfo()
   if LOGGING then
     info:dynamicMetadata():set("shingle", "tenant", tenant)
+  end
+  if COUNTING and tenant ~= "-" then
+    local notes = info:dynamicMetadata()
+    notes:set("shingle", "account", tenant .. "/" .. uid)
+    notes:set("shingle", "domain", (star == "" and host or "*." .. parent(host)) .. " " .. site)
   end
   if plain and schemes == "" then
     return redirect_to_https(handle)

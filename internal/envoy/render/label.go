@@ -12,7 +12,7 @@ import (
 // A Label is what a stub says of its domain. It is immutable.
 type Label struct {
 	TenantUID uint64
-	// text has the fields that directory.lua reads, with spaces between. None can hold a space.
+	// text has the fields that directory.lua reads, each with a space after it. None can hold a space.
 	text string
 	hash Hash
 }
@@ -24,9 +24,14 @@ func NewLabel(tenant string, uid uint64, redirect string, metadata map[string]st
 	for key, value := range metadata {
 		form.Set(key, value)
 	}
-	text := fmt.Sprintf("%s %016x %s %s", tenant, uid, redirect, form.Encode())
+	text := fmt.Sprintf("%s %016x %s %s ", tenant, uid, redirect, form.Encode())
 	sum := sha256.Sum256([]byte(text))
 	return &Label{TenantUID: uid, text: text, hash: hashFrom(sum[:])}
+}
+
+// OfWildcard returns l for a wildcard, as which the traffic of all its names counts.
+func (l *Label) OfWildcard() *Label {
+	return &Label{TenantUID: l.TenantUID, text: l.text + "*", hash: ^l.hash}
 }
 
 // Schemes are those by which a name is served. directory.lua reads them.
@@ -55,5 +60,5 @@ type stub struct {
 
 // named has one field for the whole stub, as Envoy copies every field each time that it rebuilds the bucket.
 func (s stub) named(name string) *anypb.Any {
-	return note("stub", s.table+" "+s.label.text+" "+string(s.schemes)).Named(name)
+	return note("stub", s.table+" "+s.label.text+string(s.schemes)).Named(name)
 }

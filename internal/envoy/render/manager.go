@@ -38,6 +38,9 @@ const (
 func publicManager(s Settings, scheme string, filters []*hcmv3.HttpFilter, early ...*mutationv3.HeaderMutation) *hcmv3.HttpConnectionManager {
 	manager := connectionManager(scheme, filters...)
 	manager.AccessLog = accessLog(s.AccessLog)
+	if s.UsageInterval != 0 {
+		manager.AccessLog = append(manager.AccessLog, usageLoggers()...)
+	}
 	manager.CommonHttpProtocolOptions.MaxStreamDuration = duration(cmp.Or(s.MaxRequestDuration, DefaultMaxRequestDuration))
 	vouch(manager, scheme, s, early)
 	return manager

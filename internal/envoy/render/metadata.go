@@ -42,8 +42,10 @@ func (s Settings) Metadata() *structpb.Struct {
 			fields[name] = structpb.NewNumberValue(float64(n))
 		}
 	}
-	if s.MaxRequestDuration != 0 {
-		fields["max_request_duration"] = structpb.NewStringValue(s.MaxRequestDuration.String())
+	for name, d := range map[string]time.Duration{"max_request_duration": s.MaxRequestDuration, "usage_interval": s.UsageInterval} {
+		if d != 0 {
+			fields[name] = structpb.NewStringValue(d.String())
+		}
 	}
 	if len(s.TrustedProxies) > 0 {
 		fields["trusted_proxies"] = listValue(s.TrustedProxies)
@@ -94,6 +96,7 @@ func ParseSettings(metadata *structpb.Struct) (Settings, error) {
 
 		MaxRequests:        r.number("max_requests", 0, 1, math.MaxUint32),
 		MaxRequestDuration: readText(r, "max_request_duration", "a duration, such as 4h", 0, time.ParseDuration),
+		UsageInterval:      readText(r, "usage_interval", "a duration, such as 10s", 0, time.ParseDuration),
 	}
 	if r.err != nil {
 		return Settings{}, r.err

@@ -67,8 +67,8 @@ func shareVM(name string, config *luav3.Lua) *luav3.Lua {
 
 // directorySource gives the script its settings, and leaves out its comments, as each filter chain has a copy.
 func directorySource(s Settings) []byte {
-	settings := fmt.Sprintf("local BUCKETS, FALLBACK, PENDING, PORT, LOGGING, max_requests = %d, %q, %q, %q, %t, %d\n",
-		s.Tables, s.Fallback, PendingName, portSuffix(s.PublicHTTPSPort), s.AccessLog != "", cmp.Or(s.MaxRequests, DefaultMaxConnections))
+	settings := fmt.Sprintf("local BUCKETS, FALLBACK, PENDING, PORT, LOGGING, COUNTING, max_requests = %d, %q, %q, %q, %t, %t, %d\n",
+		s.Tables, s.Fallback, PendingName, portSuffix(s.PublicHTTPSPort), s.AccessLog != "", s.UsageInterval != 0, cmp.Or(s.MaxRequests, DefaultMaxConnections))
 	source := settings + luaComment.ReplaceAllString(shareScript+directoryScript, "")
 	// A gauge outlives a change of the listener, whereas another script counts the workers afresh.
 	return fmt.Appendf(nil, "local WORKERS_GAUGE = \"workers_%x\"\n%s", xxhash.Sum64String(source), source)

@@ -63,6 +63,8 @@ type Settings struct {
 	Region string // "region"
 	// CountryDatabase is the absolute path of a MaxMind database on Envoy's machine, or empty.
 	CountryDatabase string // "country_database"
+	// UsageInterval is how often Envoy reports its traffic. It counts none if that is zero.
+	UsageInterval time.Duration // "usage_interval"
 	// MaxRequests is how many requests the tenants share. Zero is [DefaultMaxConnections].
 	MaxRequests int64 // "max_requests"
 	// MaxRequestDuration ends any request or WebSocket. Envoy has no way to end those of one
@@ -124,6 +126,8 @@ func (s Settings) Validate() error {
 		return fmt.Errorf(`the database of countries must be an absolute path of up to %d bytes that ends in ".mmdb"`, maxPath)
 	case s.MaxRequestDuration != 0 && s.MaxRequestDuration < LeastMaxRequestDuration:
 		return fmt.Errorf("the longest that a request may last must be at least %s", LeastMaxRequestDuration)
+	case s.UsageInterval != 0 && (s.UsageInterval < MinUsageInterval || s.UsageInterval > MaxUsageInterval):
+		return fmt.Errorf("the interval of traffic reports must be from %s to %s", MinUsageInterval, MaxUsageInterval)
 	case s.Tables < 1 || s.Tables > MaxTables:
 		return fmt.Errorf("the number of tables must be from 1 to %d", MaxTables)
 	case s.Promote < 0 || s.Promote > MaxPromoted:

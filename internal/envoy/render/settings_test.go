@@ -36,6 +36,7 @@ func everySetting() Settings {
 	s.TrustedProxies = []netip.Prefix{netip.MustParsePrefix("192.0.2.0/24"), netip.MustParsePrefix("2001:db8::/32")}
 	s.Required = []hostname.Name{hostname.MustParse("a.test"), hostname.MustParse("b.test")}
 	s.MaxRequests, s.MaxRequestDuration = DefaultMaxConnections, time.Hour
+	s.UsageInterval = DefaultUsageInterval
 	s.Region, s.CountryDatabase = "eu-west", "/var/lib/GeoIP/Country.mmdb"
 	s.Budget, s.IdleTimeout = MaxBudget, 1500*time.Millisecond
 	s.HTTP3, s.Promote, s.Preload, s.Fallback = true, MaxPromoted, MaxPreload, hostname.MustParse("a.test")

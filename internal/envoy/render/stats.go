@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"time"
 
 	clusterv3 "github.com/envoyproxy/go-control-plane/envoy/config/cluster/v3"
@@ -21,6 +22,9 @@ const (
 	// maxScrapes is low because Envoy writes its stats on the thread that also loads cold names.
 	maxScrapes = 4
 )
+
+// prometheusPage leaves out the tenants' counters, which would be three series for each. No other stat starts with their letter.
+var prometheusPage = "/stats/prometheus?filter=" + url.QueryEscape("^[^"+BilledScope[:1]+"]")
 
 func (b Bootstrap) validateMetrics() error {
 	if !b.Metrics.IsValid() {
@@ -58,7 +62,7 @@ func metricsListener(addr netip.AddrPort) *listenerv3.Listener {
 				},
 				Action: &routev3.Route_Route{Route: &routev3.RouteAction{
 					ClusterSpecifier: &routev3.RouteAction_Cluster{Cluster: adminClusterName},
-					PrefixRewrite:    "/stats/prometheus",
+					PrefixRewrite:    prometheusPage,
 				}},
 			}},
 		}},

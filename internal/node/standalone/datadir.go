@@ -33,6 +33,8 @@ const (
 	etcdDir    = "etcd"
 	shardDir   = "shard"
 	envoyDir   = "envoy"
+	usageDir   = "usage"
+	usageFile  = usageDir + "/usage.db"
 
 	socketDir    = "sockets"
 	etcdSocket   = socketDir + "/etcd"

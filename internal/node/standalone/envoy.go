@@ -24,7 +24,7 @@ func (d *deployment) supervisor() (s envoyproc.Supervisor, err error) {
 		return s, err
 	}
 	if err := checkCountries(b.Settings.CountryDatabase); err != nil {
-		return s, fmt.Errorf("the access log: %w", err)
+		return s, err
 	}
 	if err := checkAccessLog(b.Settings.AccessLog); err != nil {
 		return s, fmt.Errorf("the access log: %w", err)
@@ -45,6 +45,7 @@ func (d *deployment) supervisor() (s envoyproc.Supervisor, err error) {
 	envoy.Bootstrap, err = b.JSON()
 	return envoyproc.Supervisor{
 		Envoy: envoy, Lineage: d.lineage, Health: d.Health.AddrPort, HangTimeout: hangTimeout, DrainTimeout: d.DrainTimeout, Log: d.Shard.Log,
+		LastStats: d.storeLastReading,
 	}, err
 }
 

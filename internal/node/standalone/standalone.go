@@ -37,7 +37,7 @@ type Config struct {
 	KeyFile   string
 	EtcdQuota int64
 
-	// Shard needs no ID, Store, Dir, Issuer, Ready, or listener for the API or xDS.
+	// Shard needs no ID, Store, Dir, Issuer, Ledger, Ready, or listener for the API or xDS.
 	Shard node.Shard
 	// LocalCA has certificates issued by a CA of the store's own.
 	LocalCA bool
@@ -120,6 +120,11 @@ func (d *deployment) run(ctx context.Context) (err error) {
 	}
 	defer d.Shard.API.Close()
 	defer d.Shard.XDS.Close()
+	d.Shard.Ledger, err = openLedger(d.dir.root)
+	if err != nil {
+		return err
+	}
+	defer d.Shard.Ledger.Close()
 	d.envoy, err = d.supervisor()
 	if err != nil {
 		return err

@@ -13,10 +13,12 @@ import (
 )
 
 const (
-	exitUsage    = 2
-	exitNotFound = 3
-	exitDenied   = 5
-	exitLagging  = 7
+	exitUsage       = 2
+	exitNotFound    = 3
+	exitConflict    = 4
+	exitDenied      = 5
+	exitUnavailable = 6
+	exitLagging     = 7
 	// briefWait is for a wait that must not succeed.
 	briefWait = " --wait --timeout 2s"
 )

@@ -58,7 +58,7 @@ func TestAnUpgradeOfStandaloneRefusesNoConnection(t *testing.T) {
 	s.set("allow-origins", "[127.0.0.1]")
 	s.set("edge-ips", "[127.0.0.1]")
 	s.set("acme-agree-terms", "true")
-	s.env = append(s.env, "SHINGLE_ENVOY="+envoy, "SHINGLE_DRAIN_TIMEOUT="+patience.String())
+	s.env = append(s.env, "SHINGLE_ENVOY="+envoy, "SHINGLE_DRAIN_TIMEOUT="+patience.String(), "SHINGLE_USAGE_INTERVAL=1s")
 	d, unit := s.start(), shell{t, s.env}
 	d.run("tenant create globex")
 	d.run("site put globex/web --origin " + newOrigin(t, "web").URL)

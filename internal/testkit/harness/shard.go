@@ -56,6 +56,7 @@ type API struct {
 	shinglev1.TransferServiceClient
 	shinglev1.ExplainServiceClient
 	shinglev1.RulesServiceClient
+	shinglev1.UsageServiceClient
 	*grpc.ClientConn
 }
 
@@ -81,6 +82,7 @@ func DialAPI(addr netip.AddrPort, token string, options ...grpc.DialOption) (*AP
 		shinglev1.NewTransferServiceClient(conn),
 		shinglev1.NewExplainServiceClient(conn),
 		shinglev1.NewRulesServiceClient(conn),
+		shinglev1.NewUsageServiceClient(conn),
 		conn,
 	}, nil
 }

@@ -39,8 +39,9 @@ var subjects = []struct{ folder, uses string }{
 	{"internal/acme/challenge", base + "store"},
 	{"internal/ownership", base + "internal/site store shard internal/acme/challenge"},
 	{"internal/acme", base + "store shard internal/acme/challenge internal/ownership"},
+	{"internal/traffic", base + "internal/envoy store"},
 	{"internal/admin/shape", ""},
-	{"internal/admin", base + "internal/site internal/envoy store internal/ownership internal/acme internal/admin/shape"},
+	{"internal/admin", base + "internal/site internal/envoy store internal/ownership internal/acme internal/traffic internal/admin/shape"},
 	{"internal/cli", base + "internal/site internal/admin/shape"},
 }
 

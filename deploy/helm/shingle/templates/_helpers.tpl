@@ -115,6 +115,9 @@ lifecycle:
 {{- define "shingle.serverEnv" -}}
 {{- $root := first . -}}
 {{ include "shingle.podName" . }}
+{{- with ($root.Values.usage).databaseSecret }}
+- {name: SHINGLE_USAGE_DB, valueFrom: {secretKeyRef: {name: {{ quote . }}, key: url}}}
+{{- end }}
 {{- range $name, $value := $root.Values.telemetry.env }}
 - {name: {{ $name }}, value: {{ quote $value }}}
 {{- end }}

@@ -9,7 +9,7 @@
     matchLabels: {{- include "shingle.selector" $envoy | nindent 6 }}
   template:
     {{- include "shingle.pod" $envoy | nindent 4 }}
-      terminationGracePeriodSeconds: {{ add $values.drain.delaySeconds $values.drain.timeoutSeconds 15 }}
+      terminationGracePeriodSeconds: {{ add $values.drain.delaySeconds $values.drain.timeoutSeconds 30 }}
       initContainers:
         # Envoy's image has neither shingle nor a shell.
         - name: bootstrap
