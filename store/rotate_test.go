@@ -98,7 +98,7 @@ func TestRotationOutlastsInterruptionsAndOtherWriters(t *testing.T) {
 	must(t, writer.Update(t.Context(), put(stale))) // it was read under the old key
 	status, err = rotation.StatusWithCount(t.Context(), f.WithKeys(t, k.file))
 	must(t, err)
-	if status.Secrets[k.KeyID] != 7 || len(status.Uses(testKeyID, false))+len(status.Problems()) > 0 {
+	if status.Secrets[k.KeyID] != 10 || len(status.Uses(testKeyID, false))+len(status.Problems()) > 0 {
 		t.Errorf("at the end, the status is %+v, %+v", status, status.SecretCount)
 	}
 

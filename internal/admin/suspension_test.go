@@ -14,7 +14,8 @@ import (
 )
 
 func TestASuspendedTenantReadsButDoesNotWrite(t *testing.T) {
-	operator := start(t)
+	_, counting := withLedger(t)
+	operator := start(t, counting)
 	platform, tenant := operator.asProvisioner(), operator.asTenant(acme)
 	must(operator.addDomain(acme, "shop.example.com", vouchedOn(acmeWeb)))
 	for _, want := range []*pb.Tenant{{Name: acme, Suspended: true}, {Name: acme, SuspendedStatus: 402}} {
