@@ -61,7 +61,7 @@ func TestAMissedTargetFailsTheRunAndIsExplained(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	text := strings.Join(strings.Fields(out.String()), " ")
-	for _, want := range []string{"to 2 0 0 0 0 0 0 0 met", "zone 0 0 0 1 1 1000 0 MISSED", refusal.Error(), "shard-1 ends: last words"} {
+	for _, want := range []string{"to 2 0 0 0 0 0 0 0 0 0 met", "zone 0 0 0 1 1 1000 0 0 0 MISSED", refusal.Error(), "shard-1 ends: last words"} {
 		if !strings.Contains(text, want) {
 			t.Errorf("the report lacks %q:\n%s", want, &out)
 		}
