@@ -1345,7 +1345,7 @@ paths:
                 - name: resource
                   in: query
                   description: |-
-                    Only the events of the tenant, site, domain or token with this name. A
+                    Only the events of the tenant, site, domain, token or webhook with this name. A
                      domain's tenant may be "-", which follows a hostname from one to another.
                   schema:
                     type: string
@@ -2958,6 +2958,13 @@ components:
                         - ORIGIN_FAILING
                         - ORIGIN_RECOVERED
                         - USAGE_ALERT
+                        - CERTIFICATE_REVOKED
+                        - WENT_LIVE
+                        - STOPPED_SERVING
+                        - PROBLEM_STARTED
+                        - PROBLEM_ENDED
+                        - CERTIFICATE_EXPIRING
+                        - DELIVERY_FAILED
                     type: string
                     format: enum
                 resources:
@@ -2989,6 +2996,42 @@ components:
                     description: |-
                         The uid of each of resources, in the same order, which tells it from any other
                          that has had its name. Empty unless they are tenants, sites or domains.
+                problem:
+                    enum:
+                        - CODE_UNSPECIFIED
+                        - DNS_UNAVAILABLE
+                        - PROBE_UNAVAILABLE
+                        - PROOF_MISSING
+                        - PROOF_WRONG
+                        - NAME_IN_USE
+                        - VOUCHING_REQUIRED
+                        - FRESH_PROOF_REQUIRED
+                        - RECORD_MISSING
+                        - RECORD_WRONG
+                        - STRAY_AAAA
+                        - CDN_IN_FRONT
+                        - CDN_REDIRECT_LOOP
+                        - TARGET_UNRESOLVED
+                        - CAA_FORBIDS
+                        - DELEGATION_MISSING
+                        - DELEGATION_WRONG
+                        - AWAITING_ALLOWANCE
+                        - CA_REFUSED
+                        - CA_UNREACHABLE
+                        - VALIDATION_FAILED
+                        - ISSUING_PAUSED
+                        - NAME_NOT_ELIGIBLE
+                        - RENEWAL_FAILING
+                        - UPLOAD_EXPIRING
+                        - TENANT_SUSPENDED
+                        - ORIGIN_REFUSED
+                        - ORIGIN_TIMEOUT
+                        - ORIGIN_TLS
+                        - ORIGIN_DNS
+                        - ORIGIN_RESET
+                    type: string
+                    description: The problem that has started or ended.
+                    format: enum
             description: Says who changed what. It names fields, and never holds their values.
         ExplainUrlRequest:
             required:
@@ -3946,6 +3989,11 @@ components:
                     type: string
                     description: When a wait is likely to end, if that is known.
                     format: date-time
+                customer_message:
+                    type: string
+                    description: |-
+                        What to tell the domain's owner, in plain English. Unlike message, it names no
+                         tenant, site, flag or command, and not Shingle. Its wording may change.
             description: Something that keeps a domain from working, or soon will.
         Quota:
             type: object

@@ -99,7 +99,8 @@ type Event struct {
 	Counterpart   string   `protobuf:"bytes,7,opt,name=counterpart,proto3" json:"counterpart,omitempty"`
 	Detail        string   `protobuf:"bytes,8,opt,name=detail,proto3" json:"detail,omitempty"`
 	// One for each resource, or none.
-	ResourceUids  []uint64 `protobuf:"fixed64,9,rep,packed,name=resource_uids,json=resourceUids,proto3" json:"resource_uids,omitempty"`
+	ResourceUids  []uint64        `protobuf:"fixed64,9,rep,packed,name=resource_uids,json=resourceUids,proto3" json:"resource_uids,omitempty"`
+	Problem       v1.Problem_Code `protobuf:"varint,10,opt,name=problem,proto3,enum=shingle.v1.Problem_Code" json:"problem,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -195,6 +196,13 @@ func (x *Event) GetResourceUids() []uint64 {
 		return x.ResourceUids
 	}
 	return nil
+}
+
+func (x *Event) GetProblem() v1.Problem_Code {
+	if x != nil {
+		return x.Problem
+	}
+	return v1.Problem_Code(0)
 }
 
 // The end of the log at which it grows.
@@ -328,12 +336,12 @@ var File_model_event_proto protoreflect.FileDescriptor
 
 const file_model_event_proto_rawDesc = "" +
 	"\n" +
-	"\x11model/event.proto\x12\rshingle.model\x1a\x16shingle/v1/event.proto\"r\n" +
+	"\x11model/event.proto\x12\rshingle.model\x1a\x1ashingle/v1/diagnosis.proto\x1a\x16shingle/v1/event.proto\"r\n" +
 	"\vEventRecord\x12\x1d\n" +
 	"\n" +
 	"unix_milli\x18\x01 \x01(\x03R\tunixMilli\x12\x16\n" +
 	"\x06author\x18\x02 \x01(\tR\x06author\x12,\n" +
-	"\x06events\x18\x03 \x03(\v2\x14.shingle.model.EventR\x06events\"\xb7\x02\n" +
+	"\x06events\x18\x03 \x03(\v2\x14.shingle.model.EventR\x06events\"\xeb\x02\n" +
 	"\x05Event\x120\n" +
 	"\x06action\x18\x01 \x01(\x0e2\x18.shingle.v1.Event.ActionR\x06action\x12\x1c\n" +
 	"\tresources\x18\x02 \x03(\tR\tresources\x12\x16\n" +
@@ -344,7 +352,9 @@ const file_model_event_proto_rawDesc = "" +
 	"\fsite_version\x18\x06 \x01(\x03R\vsiteVersion\x12 \n" +
 	"\vcounterpart\x18\a \x01(\tR\vcounterpart\x12\x16\n" +
 	"\x06detail\x18\b \x01(\tR\x06detail\x12#\n" +
-	"\rresource_uids\x18\t \x03(\x06R\fresourceUids\"%\n" +
+	"\rresource_uids\x18\t \x03(\x06R\fresourceUids\x122\n" +
+	"\aproblem\x18\n" +
+	" \x01(\x0e2\x18.shingle.v1.Problem.CodeR\aproblem\"%\n" +
 	"\tEventHead\x12\x18\n" +
 	"\asegment\x18\x01 \x01(\x03R\asegment\"\xad\x01\n" +
 	"\tEventTail\x12\x18\n" +
@@ -375,15 +385,17 @@ var file_model_event_proto_goTypes = []any{
 	(*EventHead)(nil),    // 2: shingle.model.EventHead
 	(*EventTail)(nil),    // 3: shingle.model.EventTail
 	(v1.Event_Action)(0), // 4: shingle.v1.Event.Action
+	(v1.Problem_Code)(0), // 5: shingle.v1.Problem.Code
 }
 var file_model_event_proto_depIdxs = []int32{
 	1, // 0: shingle.model.EventRecord.events:type_name -> shingle.model.Event
 	4, // 1: shingle.model.Event.action:type_name -> shingle.v1.Event.Action
-	2, // [2:2] is the sub-list for method output_type
-	2, // [2:2] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	5, // 2: shingle.model.Event.problem:type_name -> shingle.v1.Problem.Code
+	3, // [3:3] is the sub-list for method output_type
+	3, // [3:3] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_model_event_proto_init() }

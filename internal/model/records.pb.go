@@ -964,8 +964,10 @@ type Domain struct {
 	// A tenant's token created it, and the platform has given it no metadata since.
 	Unannotated bool `protobuf:"varint,24,opt,name=unannotated,proto3" json:"unannotated,omitempty"`
 	// Of a shared wildcard.
-	Survey        *Survey   `protobuf:"bytes,25,opt,name=survey,proto3" json:"survey,omitempty"`
-	Rules         *RuleRefs `protobuf:"bytes,26,opt,name=rules,proto3" json:"rules,omitempty"`
+	Survey *Survey   `protobuf:"bytes,25,opt,name=survey,proto3" json:"survey,omitempty"`
+	Rules  *RuleRefs `protobuf:"bytes,26,opt,name=rules,proto3" json:"rules,omitempty"`
+	// Unset if the record was last written by a release that had no such events.
+	Announced     *Announced `protobuf:"bytes,27,opt,name=announced,proto3" json:"announced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1133,6 +1135,67 @@ func (x *Domain) GetRules() *RuleRefs {
 	return nil
 }
 
+func (x *Domain) GetAnnounced() *Announced {
+	if x != nil {
+		return x.Announced
+	}
+	return nil
+}
+
+// What events have said of a domain, so that each change is told once.
+type Announced struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Live  bool                   `protobuf:"varint,1,opt,name=live,proto3" json:"live,omitempty"`
+	// The end of the certificate that was said to be near it.
+	ExpiringUnix  int64 `protobuf:"varint,2,opt,name=expiring_unix,json=expiringUnix,proto3" json:"expiring_unix,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Announced) Reset() {
+	*x = Announced{}
+	mi := &file_model_records_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Announced) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Announced) ProtoMessage() {}
+
+func (x *Announced) ProtoReflect() protoreflect.Message {
+	mi := &file_model_records_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Announced.ProtoReflect.Descriptor instead.
+func (*Announced) Descriptor() ([]byte, []int) {
+	return file_model_records_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Announced) GetLive() bool {
+	if x != nil {
+		return x.Live
+	}
+	return false
+}
+
+func (x *Announced) GetExpiringUnix() int64 {
+	if x != nil {
+		return x.ExpiringUnix
+	}
+	return 0
+}
+
 // The names directly beneath a shared wildcard that have certificates of their own.
 // Once it is complete, Envoy can be told to show the wildcard's for all others.
 type Survey struct {
@@ -1149,7 +1212,7 @@ type Survey struct {
 
 func (x *Survey) Reset() {
 	*x = Survey{}
-	mi := &file_model_records_proto_msgTypes[13]
+	mi := &file_model_records_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1161,7 +1224,7 @@ func (x *Survey) String() string {
 func (*Survey) ProtoMessage() {}
 
 func (x *Survey) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[13]
+	mi := &file_model_records_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1174,7 +1237,7 @@ func (x *Survey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Survey.ProtoReflect.Descriptor instead.
 func (*Survey) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{13}
+	return file_model_records_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Survey) GetLabels() []string {
@@ -1210,7 +1273,7 @@ type TicketKeys struct {
 
 func (x *TicketKeys) Reset() {
 	*x = TicketKeys{}
-	mi := &file_model_records_proto_msgTypes[14]
+	mi := &file_model_records_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1222,7 +1285,7 @@ func (x *TicketKeys) String() string {
 func (*TicketKeys) ProtoMessage() {}
 
 func (x *TicketKeys) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[14]
+	mi := &file_model_records_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1235,7 +1298,7 @@ func (x *TicketKeys) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TicketKeys.ProtoReflect.Descriptor instead.
 func (*TicketKeys) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{14}
+	return file_model_records_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *TicketKeys) GetKeys() *Sealed {
@@ -1266,7 +1329,7 @@ type SiteRef struct {
 
 func (x *SiteRef) Reset() {
 	*x = SiteRef{}
-	mi := &file_model_records_proto_msgTypes[15]
+	mi := &file_model_records_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1278,7 +1341,7 @@ func (x *SiteRef) String() string {
 func (*SiteRef) ProtoMessage() {}
 
 func (x *SiteRef) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[15]
+	mi := &file_model_records_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1291,7 +1354,7 @@ func (x *SiteRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SiteRef.ProtoReflect.Descriptor instead.
 func (*SiteRef) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{15}
+	return file_model_records_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *SiteRef) GetTenant() string {
@@ -1351,7 +1414,7 @@ type Certificate struct {
 
 func (x *Certificate) Reset() {
 	*x = Certificate{}
-	mi := &file_model_records_proto_msgTypes[16]
+	mi := &file_model_records_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1363,7 +1426,7 @@ func (x *Certificate) String() string {
 func (*Certificate) ProtoMessage() {}
 
 func (x *Certificate) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[16]
+	mi := &file_model_records_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1376,7 +1439,7 @@ func (x *Certificate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Certificate.ProtoReflect.Descriptor instead.
 func (*Certificate) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{16}
+	return file_model_records_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Certificate) GetSource() v1.Certificate_Source {
@@ -1474,7 +1537,7 @@ type Chain struct {
 
 func (x *Chain) Reset() {
 	*x = Chain{}
-	mi := &file_model_records_proto_msgTypes[17]
+	mi := &file_model_records_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1486,7 +1549,7 @@ func (x *Chain) String() string {
 func (*Chain) ProtoMessage() {}
 
 func (x *Chain) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[17]
+	mi := &file_model_records_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1499,7 +1562,7 @@ func (x *Chain) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chain.ProtoReflect.Descriptor instead.
 func (*Chain) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{17}
+	return file_model_records_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Chain) GetCertificates() [][]byte {
@@ -1521,7 +1584,7 @@ type Sealed struct {
 
 func (x *Sealed) Reset() {
 	*x = Sealed{}
-	mi := &file_model_records_proto_msgTypes[18]
+	mi := &file_model_records_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1533,7 +1596,7 @@ func (x *Sealed) String() string {
 func (*Sealed) ProtoMessage() {}
 
 func (x *Sealed) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[18]
+	mi := &file_model_records_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1546,7 +1609,7 @@ func (x *Sealed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sealed.ProtoReflect.Descriptor instead.
 func (*Sealed) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{18}
+	return file_model_records_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Sealed) GetKeyId() string {
@@ -1606,7 +1669,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_model_records_proto_msgTypes[19]
+	mi := &file_model_records_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1618,7 +1681,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[19]
+	mi := &file_model_records_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1631,7 +1694,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{19}
+	return file_model_records_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Usage) GetDomains() int32 {
@@ -1779,7 +1842,7 @@ type OriginFault struct {
 
 func (x *OriginFault) Reset() {
 	*x = OriginFault{}
-	mi := &file_model_records_proto_msgTypes[20]
+	mi := &file_model_records_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1791,7 +1854,7 @@ func (x *OriginFault) String() string {
 func (*OriginFault) ProtoMessage() {}
 
 func (x *OriginFault) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[20]
+	mi := &file_model_records_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1804,7 +1867,7 @@ func (x *OriginFault) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OriginFault.ProtoReflect.Descriptor instead.
 func (*OriginFault) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{20}
+	return file_model_records_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *OriginFault) GetCode() v1.Problem_Code {
@@ -1852,7 +1915,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_model_records_proto_msgTypes[21]
+	mi := &file_model_records_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1864,7 +1927,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[21]
+	mi := &file_model_records_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1877,7 +1940,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{21}
+	return file_model_records_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Token) GetId() string {
@@ -1976,7 +2039,7 @@ type Identity struct {
 
 func (x *Identity) Reset() {
 	*x = Identity{}
-	mi := &file_model_records_proto_msgTypes[22]
+	mi := &file_model_records_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1988,7 +2051,7 @@ func (x *Identity) String() string {
 func (*Identity) ProtoMessage() {}
 
 func (x *Identity) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[22]
+	mi := &file_model_records_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2001,7 +2064,7 @@ func (x *Identity) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Identity.ProtoReflect.Descriptor instead.
 func (*Identity) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{22}
+	return file_model_records_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Identity) GetUid() uint64 {
@@ -2066,7 +2129,7 @@ type Dispute struct {
 
 func (x *Dispute) Reset() {
 	*x = Dispute{}
-	mi := &file_model_records_proto_msgTypes[23]
+	mi := &file_model_records_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2078,7 +2141,7 @@ func (x *Dispute) String() string {
 func (*Dispute) ProtoMessage() {}
 
 func (x *Dispute) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[23]
+	mi := &file_model_records_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2091,7 +2154,7 @@ func (x *Dispute) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Dispute.ProtoReflect.Descriptor instead.
 func (*Dispute) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{23}
+	return file_model_records_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Dispute) GetEpoch() int64 {
@@ -2129,7 +2192,7 @@ type Authority struct {
 
 func (x *Authority) Reset() {
 	*x = Authority{}
-	mi := &file_model_records_proto_msgTypes[24]
+	mi := &file_model_records_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2141,7 +2204,7 @@ func (x *Authority) String() string {
 func (*Authority) ProtoMessage() {}
 
 func (x *Authority) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[24]
+	mi := &file_model_records_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2154,7 +2217,7 @@ func (x *Authority) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Authority.ProtoReflect.Descriptor instead.
 func (*Authority) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{24}
+	return file_model_records_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Authority) GetRoot() []byte {
@@ -2193,7 +2256,7 @@ type HistoryEntry struct {
 
 func (x *HistoryEntry) Reset() {
 	*x = HistoryEntry{}
-	mi := &file_model_records_proto_msgTypes[25]
+	mi := &file_model_records_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2205,7 +2268,7 @@ func (x *HistoryEntry) String() string {
 func (*HistoryEntry) ProtoMessage() {}
 
 func (x *HistoryEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_model_records_proto_msgTypes[25]
+	mi := &file_model_records_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2218,7 +2281,7 @@ func (x *HistoryEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryEntry.ProtoReflect.Descriptor instead.
 func (*HistoryEntry) Descriptor() ([]byte, []int) {
-	return file_model_records_proto_rawDescGZIP(), []int{25}
+	return file_model_records_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *HistoryEntry) GetVersion() *SiteVersion {
@@ -2332,7 +2395,7 @@ const file_model_records_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\x06R\x03uid\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\x03R\aversion\x126\n" +
-	"\trejection\x18\x04 \x01(\v2\x18.shingle.model.RejectionR\trejection\"\xbd\x06\n" +
+	"\trejection\x18\x04 \x01(\v2\x18.shingle.model.RejectionR\trejection\"\xf5\x06\n" +
 	"\x06Domain\x12'\n" +
 	"\x04meta\x18\x01 \x01(\v2\x13.shingle.model.MetaR\x04meta\x12\x1a\n" +
 	"\bhostname\x18\x02 \x01(\tR\bhostname\x12\x16\n" +
@@ -2356,10 +2419,14 @@ const file_model_records_proto_rawDesc = "" +
 	"taken_from\x18\x17 \x01(\x06R\ttakenFrom\x12 \n" +
 	"\vunannotated\x18\x18 \x01(\bR\vunannotated\x12-\n" +
 	"\x06survey\x18\x19 \x01(\v2\x15.shingle.model.SurveyR\x06survey\x12-\n" +
-	"\x05rules\x18\x1a \x01(\v2\x17.shingle.model.RuleRefsR\x05rules\x1a;\n" +
+	"\x05rules\x18\x1a \x01(\v2\x17.shingle.model.RuleRefsR\x05rules\x126\n" +
+	"\tannounced\x18\x1b \x01(\v2\x18.shingle.model.AnnouncedR\tannounced\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"`\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"D\n" +
+	"\tAnnounced\x12\x12\n" +
+	"\x04live\x18\x01 \x01(\bR\x04live\x12#\n" +
+	"\rexpiring_unix\x18\x02 \x01(\x03R\fexpiringUnix\"`\n" +
 	"\x06Survey\x12\x16\n" +
 	"\x06labels\x18\x01 \x03(\tR\x06labels\x12\x1e\n" +
 	"\n" +
@@ -2480,7 +2547,7 @@ func file_model_records_proto_rawDescGZIP() []byte {
 	return file_model_records_proto_rawDescData
 }
 
-var file_model_records_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
+var file_model_records_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_model_records_proto_goTypes = []any{
 	(*Meta)(nil),               // 0: shingle.model.Meta
 	(*Tenant)(nil),             // 1: shingle.model.Tenant
@@ -2495,83 +2562,85 @@ var file_model_records_proto_goTypes = []any{
 	(*Rejection)(nil),          // 10: shingle.model.Rejection
 	(*Verdict)(nil),            // 11: shingle.model.Verdict
 	(*Domain)(nil),             // 12: shingle.model.Domain
-	(*Survey)(nil),             // 13: shingle.model.Survey
-	(*TicketKeys)(nil),         // 14: shingle.model.TicketKeys
-	(*SiteRef)(nil),            // 15: shingle.model.SiteRef
-	(*Certificate)(nil),        // 16: shingle.model.Certificate
-	(*Chain)(nil),              // 17: shingle.model.Chain
-	(*Sealed)(nil),             // 18: shingle.model.Sealed
-	(*Usage)(nil),              // 19: shingle.model.Usage
-	(*OriginFault)(nil),        // 20: shingle.model.OriginFault
-	(*Token)(nil),              // 21: shingle.model.Token
-	(*Identity)(nil),           // 22: shingle.model.Identity
-	(*Dispute)(nil),            // 23: shingle.model.Dispute
-	(*Authority)(nil),          // 24: shingle.model.Authority
-	(*HistoryEntry)(nil),       // 25: shingle.model.HistoryEntry
-	nil,                        // 26: shingle.model.Tenant.MetadataEntry
-	nil,                        // 27: shingle.model.Secrets.ValuesEntry
-	nil,                        // 28: shingle.model.Domain.MetadataEntry
-	nil,                        // 29: shingle.model.Usage.DeletedChainsEntry
-	(*v1.Quota)(nil),           // 30: shingle.v1.Quota
-	(*v1.UsageAlert)(nil),      // 31: shingle.v1.UsageAlert
-	(*v1.SiteConfig)(nil),      // 32: shingle.v1.SiteConfig
-	(*v1.Policy)(nil),          // 33: shingle.v1.Policy
-	(v1.Domain_Proof)(0),       // 34: shingle.v1.Domain.Proof
-	(*v1.DomainRedirect)(nil),  // 35: shingle.v1.DomainRedirect
-	(v1.Certificate_Source)(0), // 36: shingle.v1.Certificate.Source
-	(v1.Problem_Code)(0),       // 37: shingle.v1.Problem.Code
-	(v1.Token_Role)(0),         // 38: shingle.v1.Token.Role
+	(*Announced)(nil),          // 13: shingle.model.Announced
+	(*Survey)(nil),             // 14: shingle.model.Survey
+	(*TicketKeys)(nil),         // 15: shingle.model.TicketKeys
+	(*SiteRef)(nil),            // 16: shingle.model.SiteRef
+	(*Certificate)(nil),        // 17: shingle.model.Certificate
+	(*Chain)(nil),              // 18: shingle.model.Chain
+	(*Sealed)(nil),             // 19: shingle.model.Sealed
+	(*Usage)(nil),              // 20: shingle.model.Usage
+	(*OriginFault)(nil),        // 21: shingle.model.OriginFault
+	(*Token)(nil),              // 22: shingle.model.Token
+	(*Identity)(nil),           // 23: shingle.model.Identity
+	(*Dispute)(nil),            // 24: shingle.model.Dispute
+	(*Authority)(nil),          // 25: shingle.model.Authority
+	(*HistoryEntry)(nil),       // 26: shingle.model.HistoryEntry
+	nil,                        // 27: shingle.model.Tenant.MetadataEntry
+	nil,                        // 28: shingle.model.Secrets.ValuesEntry
+	nil,                        // 29: shingle.model.Domain.MetadataEntry
+	nil,                        // 30: shingle.model.Usage.DeletedChainsEntry
+	(*v1.Quota)(nil),           // 31: shingle.v1.Quota
+	(*v1.UsageAlert)(nil),      // 32: shingle.v1.UsageAlert
+	(*v1.SiteConfig)(nil),      // 33: shingle.v1.SiteConfig
+	(*v1.Policy)(nil),          // 34: shingle.v1.Policy
+	(v1.Domain_Proof)(0),       // 35: shingle.v1.Domain.Proof
+	(*v1.DomainRedirect)(nil),  // 36: shingle.v1.DomainRedirect
+	(v1.Certificate_Source)(0), // 37: shingle.v1.Certificate.Source
+	(v1.Problem_Code)(0),       // 38: shingle.v1.Problem.Code
+	(v1.Token_Role)(0),         // 39: shingle.v1.Token.Role
 }
 var file_model_records_proto_depIdxs = []int32{
 	0,  // 0: shingle.model.Tenant.meta:type_name -> shingle.model.Meta
-	26, // 1: shingle.model.Tenant.metadata:type_name -> shingle.model.Tenant.MetadataEntry
-	30, // 2: shingle.model.Tenant.quota:type_name -> shingle.v1.Quota
+	27, // 1: shingle.model.Tenant.metadata:type_name -> shingle.model.Tenant.MetadataEntry
+	31, // 2: shingle.model.Tenant.quota:type_name -> shingle.v1.Quota
 	5,  // 3: shingle.model.Tenant.rules:type_name -> shingle.model.RuleRefs
-	31, // 4: shingle.model.Tenant.usage_alert:type_name -> shingle.v1.UsageAlert
+	32, // 4: shingle.model.Tenant.usage_alert:type_name -> shingle.v1.UsageAlert
 	0,  // 5: shingle.model.Site.meta:type_name -> shingle.model.Meta
-	32, // 6: shingle.model.Site.config:type_name -> shingle.v1.SiteConfig
+	33, // 6: shingle.model.Site.config:type_name -> shingle.v1.SiteConfig
 	9,  // 7: shingle.model.Site.trial:type_name -> shingle.model.Trial
 	3,  // 8: shingle.model.Site.last_good:type_name -> shingle.model.SiteVersion
 	5,  // 9: shingle.model.Site.rules:type_name -> shingle.model.RuleRefs
-	18, // 10: shingle.model.Site.secrets:type_name -> shingle.model.Sealed
-	32, // 11: shingle.model.SiteVersion.config:type_name -> shingle.v1.SiteConfig
+	19, // 10: shingle.model.Site.secrets:type_name -> shingle.model.Sealed
+	33, // 11: shingle.model.SiteVersion.config:type_name -> shingle.v1.SiteConfig
 	9,  // 12: shingle.model.SiteVersion.trial:type_name -> shingle.model.Trial
-	18, // 13: shingle.model.SiteVersion.secrets:type_name -> shingle.model.Sealed
+	19, // 13: shingle.model.SiteVersion.secrets:type_name -> shingle.model.Sealed
 	0,  // 14: shingle.model.Deployment.meta:type_name -> shingle.model.Meta
 	5,  // 15: shingle.model.Deployment.rules:type_name -> shingle.model.RuleRefs
 	6,  // 16: shingle.model.RuleRefs.platform_policy:type_name -> shingle.model.RuleRef
 	6,  // 17: shingle.model.RuleRefs.tenant_policy:type_name -> shingle.model.RuleRef
 	6,  // 18: shingle.model.RuleRefs.redirects:type_name -> shingle.model.RuleRef
-	33, // 19: shingle.model.Rules.policy:type_name -> shingle.v1.Policy
-	18, // 20: shingle.model.Rules.secrets:type_name -> shingle.model.Sealed
-	27, // 21: shingle.model.Secrets.values:type_name -> shingle.model.Secrets.ValuesEntry
+	34, // 19: shingle.model.Rules.policy:type_name -> shingle.v1.Policy
+	19, // 20: shingle.model.Rules.secrets:type_name -> shingle.model.Sealed
+	28, // 21: shingle.model.Secrets.values:type_name -> shingle.model.Secrets.ValuesEntry
 	10, // 22: shingle.model.Trial.rejection:type_name -> shingle.model.Rejection
 	10, // 23: shingle.model.Verdict.rejection:type_name -> shingle.model.Rejection
 	0,  // 24: shingle.model.Domain.meta:type_name -> shingle.model.Meta
-	15, // 25: shingle.model.Domain.site:type_name -> shingle.model.SiteRef
-	34, // 26: shingle.model.Domain.proof:type_name -> shingle.v1.Domain.Proof
-	28, // 27: shingle.model.Domain.metadata:type_name -> shingle.model.Domain.MetadataEntry
-	16, // 28: shingle.model.Domain.certificate:type_name -> shingle.model.Certificate
-	35, // 29: shingle.model.Domain.redirect:type_name -> shingle.v1.DomainRedirect
+	16, // 25: shingle.model.Domain.site:type_name -> shingle.model.SiteRef
+	35, // 26: shingle.model.Domain.proof:type_name -> shingle.v1.Domain.Proof
+	29, // 27: shingle.model.Domain.metadata:type_name -> shingle.model.Domain.MetadataEntry
+	17, // 28: shingle.model.Domain.certificate:type_name -> shingle.model.Certificate
+	36, // 29: shingle.model.Domain.redirect:type_name -> shingle.v1.DomainRedirect
 	10, // 30: shingle.model.Domain.rejection:type_name -> shingle.model.Rejection
-	13, // 31: shingle.model.Domain.survey:type_name -> shingle.model.Survey
+	14, // 31: shingle.model.Domain.survey:type_name -> shingle.model.Survey
 	5,  // 32: shingle.model.Domain.rules:type_name -> shingle.model.RuleRefs
-	18, // 33: shingle.model.TicketKeys.keys:type_name -> shingle.model.Sealed
-	36, // 34: shingle.model.Certificate.source:type_name -> shingle.v1.Certificate.Source
-	18, // 35: shingle.model.Certificate.key:type_name -> shingle.model.Sealed
-	29, // 36: shingle.model.Usage.deleted_chains:type_name -> shingle.model.Usage.DeletedChainsEntry
-	20, // 37: shingle.model.Usage.origin_fault:type_name -> shingle.model.OriginFault
-	37, // 38: shingle.model.OriginFault.code:type_name -> shingle.v1.Problem.Code
-	38, // 39: shingle.model.Token.role:type_name -> shingle.v1.Token.Role
-	18, // 40: shingle.model.Identity.key_check:type_name -> shingle.model.Sealed
-	23, // 41: shingle.model.Identity.dispute:type_name -> shingle.model.Dispute
-	18, // 42: shingle.model.Authority.key:type_name -> shingle.model.Sealed
-	3,  // 43: shingle.model.HistoryEntry.version:type_name -> shingle.model.SiteVersion
-	44, // [44:44] is the sub-list for method output_type
-	44, // [44:44] is the sub-list for method input_type
-	44, // [44:44] is the sub-list for extension type_name
-	44, // [44:44] is the sub-list for extension extendee
-	0,  // [0:44] is the sub-list for field type_name
+	13, // 33: shingle.model.Domain.announced:type_name -> shingle.model.Announced
+	19, // 34: shingle.model.TicketKeys.keys:type_name -> shingle.model.Sealed
+	37, // 35: shingle.model.Certificate.source:type_name -> shingle.v1.Certificate.Source
+	19, // 36: shingle.model.Certificate.key:type_name -> shingle.model.Sealed
+	30, // 37: shingle.model.Usage.deleted_chains:type_name -> shingle.model.Usage.DeletedChainsEntry
+	21, // 38: shingle.model.Usage.origin_fault:type_name -> shingle.model.OriginFault
+	38, // 39: shingle.model.OriginFault.code:type_name -> shingle.v1.Problem.Code
+	39, // 40: shingle.model.Token.role:type_name -> shingle.v1.Token.Role
+	19, // 41: shingle.model.Identity.key_check:type_name -> shingle.model.Sealed
+	24, // 42: shingle.model.Identity.dispute:type_name -> shingle.model.Dispute
+	19, // 43: shingle.model.Authority.key:type_name -> shingle.model.Sealed
+	3,  // 44: shingle.model.HistoryEntry.version:type_name -> shingle.model.SiteVersion
+	45, // [45:45] is the sub-list for method output_type
+	45, // [45:45] is the sub-list for method input_type
+	45, // [45:45] is the sub-list for extension type_name
+	45, // [45:45] is the sub-list for extension extendee
+	0,  // [0:45] is the sub-list for field type_name
 }
 
 func init() { file_model_records_proto_init() }
@@ -2585,7 +2654,7 @@ func file_model_records_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_model_records_proto_rawDesc), len(file_model_records_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   30,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

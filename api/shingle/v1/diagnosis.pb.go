@@ -401,9 +401,12 @@ type Problem struct {
 	// When Shingle looks again by itself. Unset if it will not.
 	NextCheckTime *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=next_check_time,json=nextCheckTime,proto3" json:"next_check_time,omitempty"`
 	// When a wait is likely to end, if that is known.
-	EstimateTime  *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=estimate_time,json=estimateTime,proto3" json:"estimate_time,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	EstimateTime *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=estimate_time,json=estimateTime,proto3" json:"estimate_time,omitempty"`
+	// What to tell the domain's owner, in plain English. Unlike message, it names no
+	// tenant, site, flag or command, and not Shingle. Its wording may change.
+	CustomerMessage string `protobuf:"bytes,9,opt,name=customer_message,json=customerMessage,proto3" json:"customer_message,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Problem) Reset() {
@@ -492,6 +495,13 @@ func (x *Problem) GetEstimateTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Problem) GetCustomerMessage() string {
+	if x != nil {
+		return x.CustomerMessage
+	}
+	return ""
+}
+
 var File_shingle_v1_diagnosis_proto protoreflect.FileDescriptor
 
 const file_shingle_v1_diagnosis_proto_rawDesc = "" +
@@ -508,7 +518,7 @@ const file_shingle_v1_diagnosis_proto_rawDesc = "" +
 	"\x13PURPOSE_UNSPECIFIED\x10\x00\x12\v\n" +
 	"\aTRAFFIC\x10\x01\x12\r\n" +
 	"\tOWNERSHIP\x10\x02\x12\x0f\n" +
-	"\vCERTIFICATE\x10\x03\"\xe4\b\n" +
+	"\vCERTIFICATE\x10\x03\"\x8f\t\n" +
 	"\aProblem\x12,\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x18.shingle.v1.Problem.CodeR\x04code\x12/\n" +
 	"\x05actor\x18\x02 \x01(\x0e2\x19.shingle.v1.Problem.ActorR\x05actor\x12\x18\n" +
@@ -518,7 +528,8 @@ const file_shingle_v1_diagnosis_proto_rawDesc = "" +
 	"\n" +
 	"start_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x12B\n" +
 	"\x0fnext_check_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\rnextCheckTime\x12?\n" +
-	"\restimate_time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\festimateTime\"\xfb\x04\n" +
+	"\restimate_time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\festimateTime\x12)\n" +
+	"\x10customer_message\x18\t \x01(\tR\x0fcustomerMessage\"\xfb\x04\n" +
 	"\x04Code\x12\x14\n" +
 	"\x10CODE_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fDNS_UNAVAILABLE\x10\x01\x12\x15\n" +

@@ -63,6 +63,21 @@ const (
 	Event_ORIGIN_RECOVERED Event_Action = 22
 	// The tenant's traffic this month has reached its usage_alert.
 	Event_USAGE_ALERT Event_Action = 23
+	// The operator revoked the domain's certificate at its CA.
+	Event_CERTIFICATE_REVOKED Event_Action = 24
+	// The domain is served: it is verified, it has a certificate that has not expired, and
+	// its tenant is not suspended.
+	Event_WENT_LIVE Event_Action = 25
+	// It was, and is no longer. The detail says why.
+	Event_STOPPED_SERVING Event_Action = 26
+	// A check of DNS or an order for a certificate has found a problem with the domain.
+	Event_PROBLEM_STARTED Event_Action = 27
+	// That problem is gone.
+	Event_PROBLEM_ENDED Event_Action = 28
+	// The domain's certificate is near its end, and has not been replaced.
+	Event_CERTIFICATE_EXPIRING Event_Action = 29
+	// A webhook has given up on a message, or on events that the log no longer has.
+	Event_DELIVERY_FAILED Event_Action = 30
 )
 
 // Enum value maps for Event_Action.
@@ -87,27 +102,41 @@ var (
 		21: "ORIGIN_FAILING",
 		22: "ORIGIN_RECOVERED",
 		23: "USAGE_ALERT",
+		24: "CERTIFICATE_REVOKED",
+		25: "WENT_LIVE",
+		26: "STOPPED_SERVING",
+		27: "PROBLEM_STARTED",
+		28: "PROBLEM_ENDED",
+		29: "CERTIFICATE_EXPIRING",
+		30: "DELIVERY_FAILED",
 	}
 	Event_Action_value = map[string]int32{
-		"ACTION_UNSPECIFIED": 0,
-		"CREATED":            1,
-		"UPDATED":            2,
-		"DELETED":            3,
-		"UNDELETED":          4,
-		"PURGED":             5,
-		"MOVED_OUT":          6,
-		"MOVED_IN":           7,
-		"REJECTED":           8,
-		"VERIFIED":           9,
-		"TAKEN_OVER":         10,
-		"CERTIFICATE_ISSUED": 11,
-		"CERTIFICATE_FAILED": 12,
-		"IMPORTED":           13,
-		"KEYS_EXPORTED":      14,
-		"UNVERIFIED":         20,
-		"ORIGIN_FAILING":     21,
-		"ORIGIN_RECOVERED":   22,
-		"USAGE_ALERT":        23,
+		"ACTION_UNSPECIFIED":   0,
+		"CREATED":              1,
+		"UPDATED":              2,
+		"DELETED":              3,
+		"UNDELETED":            4,
+		"PURGED":               5,
+		"MOVED_OUT":            6,
+		"MOVED_IN":             7,
+		"REJECTED":             8,
+		"VERIFIED":             9,
+		"TAKEN_OVER":           10,
+		"CERTIFICATE_ISSUED":   11,
+		"CERTIFICATE_FAILED":   12,
+		"IMPORTED":             13,
+		"KEYS_EXPORTED":        14,
+		"UNVERIFIED":           20,
+		"ORIGIN_FAILING":       21,
+		"ORIGIN_RECOVERED":     22,
+		"USAGE_ALERT":          23,
+		"CERTIFICATE_REVOKED":  24,
+		"WENT_LIVE":            25,
+		"STOPPED_SERVING":      26,
+		"PROBLEM_STARTED":      27,
+		"PROBLEM_ENDED":        28,
+		"CERTIFICATE_EXPIRING": 29,
+		"DELIVERY_FAILED":      30,
 	}
 )
 
@@ -163,7 +192,9 @@ type Event struct {
 	Detail string `protobuf:"bytes,10,opt,name=detail,proto3" json:"detail,omitempty"`
 	// The uid of each of resources, in the same order, which tells it from any other
 	// that has had its name. Empty unless they are tenants, sites or domains.
-	ResourceUids  []string `protobuf:"bytes,11,rep,name=resource_uids,json=resourceUids,proto3" json:"resource_uids,omitempty"`
+	ResourceUids []string `protobuf:"bytes,11,rep,name=resource_uids,json=resourceUids,proto3" json:"resource_uids,omitempty"`
+	// The problem that has started or ended.
+	Problem       Problem_Code `protobuf:"varint,12,opt,name=problem,proto3,enum=shingle.v1.Problem_Code" json:"problem,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -275,6 +306,13 @@ func (x *Event) GetResourceUids() []string {
 	return nil
 }
 
+func (x *Event) GetProblem() Problem_Code {
+	if x != nil {
+		return x.Problem
+	}
+	return Problem_CODE_UNSPECIFIED
+}
+
 type ListEventsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// "tenants/{tenant}", or "tenants/-" for all that the caller may see. Except
@@ -285,7 +323,7 @@ type ListEventsRequest struct {
 	// The next_page_token of the previous page. The other fields, except
 	// page_size, must stay the same.
 	PageToken string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
-	// Only the events of the tenant, site, domain or token with this name. A
+	// Only the events of the tenant, site, domain, token or webhook with this name. A
 	// domain's tenant may be "-", which follows a hostname from one to another.
 	Resource string `protobuf:"bytes,4,opt,name=resource,proto3" json:"resource,omitempty"`
 	// A cursor, or "now". If unset, start with the oldest event that is kept.
@@ -544,7 +582,7 @@ var File_shingle_v1_event_proto protoreflect.FileDescriptor
 const file_shingle_v1_event_proto_rawDesc = "" +
 	"\n" +
 	"\x16shingle/v1/event.proto\x12\n" +
-	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xcd\x05\n" +
+	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1ashingle/v1/diagnosis.proto\"\x95\a\n" +
 	"\x05Event\x12\x16\n" +
 	"\x06cursor\x18\x01 \x01(\tR\x06cursor\x129\n" +
 	"\n" +
@@ -558,7 +596,8 @@ const file_shingle_v1_event_proto_rawDesc = "" +
 	"\vcounterpart\x18\t \x01(\tR\vcounterpart\x12\x16\n" +
 	"\x06detail\x18\n" +
 	" \x01(\tR\x06detail\x12#\n" +
-	"\rresource_uids\x18\v \x03(\tR\fresourceUids\"\xc7\x02\n" +
+	"\rresource_uids\x18\v \x03(\tR\fresourceUids\x122\n" +
+	"\aproblem\x18\f \x01(\x0e2\x18.shingle.v1.Problem.CodeR\aproblem\"\xdb\x03\n" +
 	"\x06Action\x12\x16\n" +
 	"\x12ACTION_UNSPECIFIED\x10\x00\x12\v\n" +
 	"\aCREATED\x10\x01\x12\v\n" +
@@ -582,7 +621,14 @@ const file_shingle_v1_event_proto_rawDesc = "" +
 	"UNVERIFIED\x10\x14\x12\x12\n" +
 	"\x0eORIGIN_FAILING\x10\x15\x12\x14\n" +
 	"\x10ORIGIN_RECOVERED\x10\x16\x12\x0f\n" +
-	"\vUSAGE_ALERT\x10\x17\"\x9f\x01\n" +
+	"\vUSAGE_ALERT\x10\x17\x12\x17\n" +
+	"\x13CERTIFICATE_REVOKED\x10\x18\x12\r\n" +
+	"\tWENT_LIVE\x10\x19\x12\x13\n" +
+	"\x0fSTOPPED_SERVING\x10\x1a\x12\x13\n" +
+	"\x0fPROBLEM_STARTED\x10\x1b\x12\x11\n" +
+	"\rPROBLEM_ENDED\x10\x1c\x12\x18\n" +
+	"\x14CERTIFICATE_EXPIRING\x10\x1d\x12\x13\n" +
+	"\x0fDELIVERY_FAILED\x10\x1e\"\x9f\x01\n" +
 	"\x11ListEventsRequest\x12\x1c\n" +
 	"\x06parent\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x06parent\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
@@ -628,21 +674,23 @@ var file_shingle_v1_event_proto_goTypes = []any{
 	(*WatchEventsRequest)(nil),    // 4: shingle.v1.WatchEventsRequest
 	(*WatchEventsResponse)(nil),   // 5: shingle.v1.WatchEventsResponse
 	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
+	(Problem_Code)(0),             // 7: shingle.v1.Problem.Code
 }
 var file_shingle_v1_event_proto_depIdxs = []int32{
 	6, // 0: shingle.v1.Event.event_time:type_name -> google.protobuf.Timestamp
 	0, // 1: shingle.v1.Event.action:type_name -> shingle.v1.Event.Action
-	1, // 2: shingle.v1.ListEventsResponse.events:type_name -> shingle.v1.Event
-	1, // 3: shingle.v1.WatchEventsResponse.events:type_name -> shingle.v1.Event
-	2, // 4: shingle.v1.EventService.ListEvents:input_type -> shingle.v1.ListEventsRequest
-	4, // 5: shingle.v1.EventService.WatchEvents:input_type -> shingle.v1.WatchEventsRequest
-	3, // 6: shingle.v1.EventService.ListEvents:output_type -> shingle.v1.ListEventsResponse
-	5, // 7: shingle.v1.EventService.WatchEvents:output_type -> shingle.v1.WatchEventsResponse
-	6, // [6:8] is the sub-list for method output_type
-	4, // [4:6] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	7, // 2: shingle.v1.Event.problem:type_name -> shingle.v1.Problem.Code
+	1, // 3: shingle.v1.ListEventsResponse.events:type_name -> shingle.v1.Event
+	1, // 4: shingle.v1.WatchEventsResponse.events:type_name -> shingle.v1.Event
+	2, // 5: shingle.v1.EventService.ListEvents:input_type -> shingle.v1.ListEventsRequest
+	4, // 6: shingle.v1.EventService.WatchEvents:input_type -> shingle.v1.WatchEventsRequest
+	3, // 7: shingle.v1.EventService.ListEvents:output_type -> shingle.v1.ListEventsResponse
+	5, // 8: shingle.v1.EventService.WatchEvents:output_type -> shingle.v1.WatchEventsResponse
+	7, // [7:9] is the sub-list for method output_type
+	5, // [5:7] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_shingle_v1_event_proto_init() }
@@ -650,6 +698,7 @@ func file_shingle_v1_event_proto_init() {
 	if File_shingle_v1_event_proto != nil {
 		return
 	}
+	file_shingle_v1_diagnosis_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
