@@ -118,7 +118,7 @@ func TestMasks(t *testing.T) {
 		equal(t, must(c.editTenant(tt.send, tt.paths...)), want, unstamped(want), protocmp.IgnoreFields(want, "dns_label", "delegation_uid"))
 	}
 
-	invalid(t, errOf(c.editTenant(&pb.Tenant{Name: acme}, "colour", "display_name", "display_name.x", "metadata.A", "")),
+	invalid(t, errOf(c.editTenant(&pb.Tenant{Name: acme}, "colour", "display_name", "display_name.x", "metadata.a/b", "")),
 		"update_mask.paths[0]", "update_mask.paths[2]", "update_mask.paths[3]", "update_mask.paths[4]")
 	invalid(t, errOf(c.editSite(&pb.Site{Name: acmeWeb}, "config.routes.origin", "config.origins.app.url")),
 		"update_mask.paths[0]", "update_mask.paths[1]")
@@ -168,10 +168,10 @@ func TestEverythingWrongIsReportedAtOnce(t *testing.T) {
 		invalid(t, errOf(c.CreateSite(c.ctx, &pb.CreateSiteRequest{Parent: "acme", SiteId: "Web", Site: s, RequestId: strings.Repeat("a", 129)})),
 			"parent", "site_id", "request_id", `site.config.origins["app"].url`, "site.config.routes[0].split[1].origin", "site.config.routes[0].split[1].weight")
 
-		tenant := &pb.Tenant{DisplayName: strings.Repeat("a", 257), Metadata: map[string]string{"-a": "", "B": "", "c": "\x7f", "ok_1-": "é"}}
+		tenant := &pb.Tenant{DisplayName: strings.Repeat("a", 257), Metadata: map[string]string{"-a": "", "B b": "", "c": "\x7f", "Ok_1-": "é"}}
 		invalid(t, errOf(c.CreateTenant(c.ctx, &pb.CreateTenantRequest{TenantId: "-", Tenant: tenant})),
-			"tenant_id", "tenant.display_name", `tenant.metadata["-a"]`, `tenant.metadata["B"]`, `tenant.metadata["c"]`)
-		invalid(t, errOf(c.editTenant(&pb.Tenant{Name: acme, Metadata: map[string]string{"a": strings.Repeat("a", 1024)}})), "tenant.metadata")
+			"tenant_id", "tenant.display_name", `tenant.metadata["-a"]`, `tenant.metadata["B b"]`, `tenant.metadata["c"]`)
+		invalid(t, errOf(c.editTenant(&pb.Tenant{Name: acme, Metadata: map[string]string{"a": strings.Repeat("a", 4096)}})), "tenant.metadata")
 		for _, id := range []string{"-a", "a-", "A", "a_b", "a/b", "a\n", strings.Repeat("a", 64)} {
 			invalid(t, errOf(c.CreateTenant(c.ctx, &pb.CreateTenantRequest{TenantId: id})), "tenant_id")
 		}

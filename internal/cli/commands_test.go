@@ -25,7 +25,7 @@ func TestTenant(t *testing.T) {
 	contains(t, sh.ok("tenant get beta"), "Metadata:      plan=a=b,c\n               region=us\n")
 	equal(t, sh.tenant("tenant update beta --display-name=").GetDisplayName(), "")
 	equal(t, sh.run("tenant update beta --display-name B --etag", created.GetEtag()).code, exitConflict)
-	sh.fails(exitUsage, "--remove-metadata: ", "tenant update beta --remove-metadata Trial")
+	sh.fails(exitUsage, "--remove-metadata: ", "tenant update beta --remove-metadata my/trial")
 
 	equal(t, sh.run("tenant delete acme").code, exitConflict)
 	equal(t, sh.run("tenant delete beta --etag", created.GetEtag()).code, exitConflict)
@@ -87,7 +87,7 @@ func TestViolationsNameWhatWasTyped(t *testing.T) {
 	sh.fails(exitUsage, "--shared: is only for wildcards", "domain add shop.example.com --site acme/web --shared")
 	sh.fails(exitUsage, "--key: ", "domain add shop.example.com --site acme/web --cert", cert, "--key", otherKey)
 	sh.fails(exitUsage, "domain name: \"co.uk\" is a public suffix", "domain add co.uk --site acme/web")
-	sh.fails(exitUsage, "--metadata: a key must have", "tenant create beta --metadata Plan=pro")
+	sh.fails(exitUsage, "--metadata: a key must have", "tenant create beta --metadata my/plan=pro")
 	sh.fails(exitUsage, "--filter: ", "domain list --filter colour=red")
 	sh.fails(exitUsage, "--tenant: ", "token create --role tenant")
 

@@ -4,7 +4,7 @@ import "regexp"
 
 var (
 	resourceID  = regexp.MustCompile(`^[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?$`)
-	metadataKey = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,62}$`)
+	metadataKey = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$`)
 )
 
 // ValidID reports whether text may be the id of a tenant or a site.

@@ -236,7 +236,7 @@ type Domain struct {
 	// For a wildcard: lend the certificate to other tenants' exact names too.
 	// Only the operator shares a wildcard, or changes one that is shared.
 	Shared bool `protobuf:"varint,11,opt,name=shared,proto3" json:"shared,omitempty"`
-	// The platform's own notes: up to 16 entries, of 1,024 bytes in all. A
+	// The platform's own notes: up to 64 entries, of 4,096 bytes in all. A
 	// tenant's token can read them, and cannot change them.
 	Metadata map[string]string `protobuf:"bytes,12,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// A certificate to serve in place of a managed one. It is never returned, so

@@ -40,7 +40,7 @@ type Tenant struct {
 	ChangeToken string `protobuf:"bytes,6,opt,name=change_token,json=changeToken,proto3" json:"change_token,omitempty"`
 	// A name for people, up to 256 bytes.
 	DisplayName string `protobuf:"bytes,7,opt,name=display_name,json=displayName,proto3" json:"display_name,omitempty"`
-	// The platform's own notes: up to 16 entries, of 1,024 bytes in all. A
+	// The platform's own notes: up to 64 entries, of 4,096 bytes in all. A
 	// tenant's token can read them, and cannot change them.
 	Metadata map[string]string `protobuf:"bytes,8,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// How many sites the tenant has.

@@ -18,8 +18,8 @@ import (
 // The limits on free text.
 const (
 	MaxDisplayName   = 256
-	maxMetadata      = 16
-	maxMetadataBytes = 1024
+	maxMetadata      = 64
+	maxMetadataBytes = 4096 // Cloudflare for SaaS allows 4 KB, and a migration brings it along
 )
 
 // encoding refuses unknown fields, which would be half obeyed or stored
@@ -74,7 +74,7 @@ func (c *Checker) Metadata(field string, metadata map[string]string) {
 	}
 	for _, key := range slices.Sorted(maps.Keys(metadata)) {
 		if !model.ValidMetadataKey(key) {
-			c.Invalid(apierr.AtKey(field, key), `a key must have from 1 to 63 lower-case letters, digits, "_" and "-", and start with a letter or digit`)
+			c.Invalid(apierr.AtKey(field, key), `a key must have from 1 to 63 letters, digits, "_" and "-", and start with a letter or digit`)
 		}
 		c.Text(apierr.AtKey(field, key), metadata[key], maxMetadataBytes)
 	}
