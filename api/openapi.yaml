@@ -2692,7 +2692,7 @@ components:
                     additionalProperties:
                         type: string
                     description: |-
-                        The platform's own notes: up to 16 entries, of 1,024 bytes in all. A
+                        The platform's own notes: up to 64 entries, of 4,096 bytes in all. A
                          tenant's token can read them, and cannot change them.
                 certificate_upload:
                     writeOnly: true
@@ -3482,6 +3482,13 @@ components:
                         Only with validate_only: tenants and sites that earlier requests of the same
                          dry run would have written, and that these entries need. They are applied
                          first and get no results. Up to 2,000.
+                assumed_quota_use:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/QuotaUse'
+                    description: |-
+                        Only with validate_only: the latest quota_use that earlier requests of the same
+                         dry run returned for these entries' tenants. Their quotas are judged by it.
         ImportEntriesResponse:
             type: object
             properties:
@@ -3496,6 +3503,11 @@ components:
                         Opaque. Names the call's last write, for WaitForChange. Once that is in
                          effect, an Envoy that asks for any of the names gets it as imported. Unset
                          for a dry run, and if every entry failed.
+                quota_use:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/QuotaUse'
+                    description: 'For a dry run: what the entries'' tenants would have used after it.'
         Issuing:
             type: object
             properties:
@@ -4043,6 +4055,37 @@ components:
                  limit. The operator's token is held only to those that the tenant itself has.
                  The rates hold only for the tenant's own tokens, which may use a minute's or a
                  day's allowance at once.
+        QuotaUse:
+            type: object
+            properties:
+                tenant:
+                    type: string
+                    description: '"tenants/{tenant}".'
+                domains:
+                    type: integer
+                    format: int32
+                sites:
+                    type: integer
+                    format: int32
+                routes:
+                    type: integer
+                    format: int32
+                origins:
+                    type: integer
+                    format: int32
+                rule_bytes:
+                    type: integer
+                    format: int32
+                origin_sites:
+                    type: object
+                    additionalProperties:
+                        type: integer
+                        format: int32
+                    description: |-
+                        How many of its sites would have each origin, by an opaque id, as an origin that
+                         sites share counts once. A response has the origins of its request's sites. Send
+                         back those of all earlier responses with any request that has a site of the tenant.
+            description: How much of its quota a tenant would have used at some point of a dry run.
         RankedUsage:
             type: object
             properties:
@@ -4692,7 +4735,7 @@ components:
                     additionalProperties:
                         type: string
                     description: |-
-                        The platform's own notes: up to 16 entries, of 1,024 bytes in all. A
+                        The platform's own notes: up to 64 entries, of 4,096 bytes in all. A
                          tenant's token can read them, and cannot change them.
                 site_count:
                     readOnly: true

@@ -21,8 +21,8 @@ const entryMask = "update_fields"
 type entry struct {
 	refusal error
 	// These are set unless it is refused.
-	tenant string
-	draft  model.Record // tells the store what to preload
+	tenant string       // empty for the deployment's policy
+	draft  model.Record // tells the store what to preload; nil if the entry has only rules
 	apply  func(*store.Tx) (outcome, error)
 }
 

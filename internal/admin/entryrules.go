@@ -1,6 +1,8 @@
 package admin
 
 import (
+	"strings"
+
 	"google.golang.org/protobuf/proto"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
@@ -31,10 +33,12 @@ func rulesEntry(c *call, m *shinglev1.Entry) *entry {
 	var (
 		owner  ruleOwner
 		change ruleChange
+		tenant string
 	)
 	if list := m.GetRedirects(); list != nil {
 		owner = checkListOwner(c, "redirects.resource", list.GetResource())
 		change = checkRedirects(c, "redirects.list", owner.domain, list.GetList())
+		tenant, _, _ = strings.Cut(strings.TrimPrefix(list.GetResource(), "tenants/"), "/")
 	} else {
 		owner = checkOwner(c, "deployment_policy", model.DeploymentName)
 		change = checkPolicy(c, "deployment_policy", policy.Deployment, model.PlatformPolicy, m.GetDeploymentPolicy())
@@ -42,7 +46,7 @@ func rulesEntry(c *call, m *shinglev1.Entry) *entry {
 	if err := c.check.Refusal(); err != nil {
 		return &entry{refusal: err}
 	}
-	return &entry{apply: func(tx *store.Tx) (outcome, error) {
+	return &entry{tenant: tenant, apply: func(tx *store.Tx) (outcome, error) {
 		r, e, err := owner.write(c, tx, "", change)
 		if e == nil {
 			return outcome{kind: shinglev1.EntryResult_UNCHANGED, record: r}, err

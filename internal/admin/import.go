@@ -39,6 +39,7 @@ type importer struct {
 	req     *shinglev1.ImportEntriesRequest
 	results []*shinglev1.EntryResult // of the entries that are done
 	last    model.Change
+	used    []*shinglev1.QuotaUse // at the end of a dry run
 }
 
 func (transferService) ImportEntries(ctx context.Context, req *shinglev1.ImportEntriesRequest) (*shinglev1.ImportEntriesResponse, error) {
@@ -50,6 +51,9 @@ func (transferService) ImportEntries(ctx context.Context, req *shinglev1.ImportE
 		c.check.Invalid("assumed", "has %d entries; the limit is %d", n, maxAssumed)
 	} else if n > 0 && !req.GetValidateOnly() {
 		c.check.Invalid("assumed", "is only for a dry run; set validate_only, or give these as entries")
+	}
+	if len(req.GetAssumedQuotaUse()) > 0 && !req.GetValidateOnly() {
+		c.check.Invalid("assumed_quota_use", "is only for a dry run; set validate_only, or leave it out")
 	}
 	// Whoever may not write is refused before anything is parsed for them.
 	if err := c.work.Write(true, func(*store.Tx) error { return nil }); err != nil {
@@ -71,7 +75,7 @@ func (transferService) ImportEntries(ctx context.Context, req *shinglev1.ImportE
 	if err := run(); err != nil {
 		return nil, err
 	}
-	resp := &shinglev1.ImportEntriesResponse{Results: im.results[len(req.GetAssumed()):]}
+	resp := &shinglev1.ImportEntriesResponse{Results: im.results[len(req.GetAssumed()):], QuotaUse: im.used}
 	if !req.GetValidateOnly() && im.last != (model.Change{}) {
 		resp.ChangeToken = im.last.Token()
 	}
@@ -80,7 +84,7 @@ func (transferService) ImportEntries(ctx context.Context, req *shinglev1.ImportE
 
 func (im *importer) writeAll() error {
 	for len(im.results) < len(im.entries) {
-		next, err := im.next()
+		next, err := im.next(len(im.entries))
 		if err != nil {
 			return err
 		}
@@ -103,34 +107,11 @@ func (im *importer) writeAll() error {
 	return nil
 }
 
-// rehearse is writeAll on one snapshot.
-func (im *importer) rehearse() error {
-	for i := range im.entries { // the snapshot's time is for etcd
-		if err := im.checked(im.ctx, i); err != nil {
-			return err
-		}
-	}
-	return im.work.Write(true, func(tx *store.Tx) error {
-		for im.results = nil; len(im.results) < len(im.entries); tx.Pretend() {
-			next, err := im.next()
-			if err != nil {
-				return err
-			}
-			b, err := im.apply(tx, next)
-			if err != nil {
-				return err
-			}
-			im.results = append(im.results, b.results...)
-		}
-		return nil
-	})
-}
-
-// next returns the entries that are likely to fill the next transaction, once they have been checked.
-func (im *importer) next() ([]*entry, error) {
+// next returns the entries before end that are likely to fill the next transaction, once they have been checked.
+func (im *importer) next(end int) ([]*entry, error) {
 	var previous model.Record
 	first, room := len(im.results), store.BulkOps
-	for i := first; i < len(im.entries); i++ {
+	for i := first; i < end; i++ {
 		if err := im.checked(im.ctx, i); err != nil {
 			return nil, err
 		}
@@ -141,7 +122,7 @@ func (im *importer) next() ([]*entry, error) {
 		}
 		previous = draft
 	}
-	return im.entries[first:], nil
+	return im.entries[first:end], nil
 }
 
 // A batch is what one transaction has made of the entries that it had room for.
@@ -195,7 +176,7 @@ func (im *importer) applyOne(tx *store.Tx, e *entry) (outcome, error) {
 		return outcome{}, e.refusal
 	}
 	var tenant outcome
-	if _, isTenant := e.draft.(*model.Tenant); !isTenant && e.tenant != "" && im.req.GetCreateTenants() {
+	if _, isTenant := e.draft.(*model.Tenant); !isTenant && e.draft != nil && im.req.GetCreateTenants() {
 		if _, err := tenantdb.Get(tx, e.tenant); apierr.IsNotFound(err) {
 			bare := &shinglev1.Entry{Resource: &shinglev1.Entry_Tenant{Tenant: &shinglev1.Tenant{Name: model.TenantName(e.tenant)}}}
 			tenant, err = im.applyOne(tx, tenantEntry(im.fork(), bare, nil))

@@ -25,29 +25,36 @@ type importJob struct {
 
 	options                     transfer.Options
 	tenant, certsDir, caddyPath string
-	skipAccount                 bool
+	skipAccount, cloudflare     bool
 
 	caddy *certfiles.Caddy // or nil
 }
 
 func importCommand(c *client) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "import [FILE]",
-		Short: "Bring in domains, certificates, sites and tenants from a file or from Caddy",
-		Long: `Bring in domains, certificates, sites and tenants from a file or from Caddy.
+		Use:   "import [FILE...]",
+		Short: "Bring in domains, certificates, sites and tenants from a file, Caddy or Cloudflare",
+		Long: `Bring in domains, certificates, sites and tenants from a file, Caddy or Cloudflare.
 
 FILE, or - for standard input, is CSV with headings such as domain, tenant and site, JSON Lines
 with the same keys, or a plain list of names. A bad row is reported by its line, and the rest go
-on. Nothing is deleted, and it is safe to interrupt an import and run it again.`,
+on. Nothing is deleted, and it is safe to interrupt an import and run it again.
+
+With --cloudflare, each FILE holds saved pages of Cloudflare's list of custom hostnames, or is a
+folder of such .json files. Whatever does not come in as it was there gets a warning.`,
 		Example: `  shingle import domains.csv --verified --create-tenants --dry-run
   shingle import names.txt --site acme/web --verified --certs /etc/letsencrypt/live
-  shingle import --caddy ~/.local/share/caddy --site acme/web --verified --wait`,
-		Args: optionalArgument,
+  shingle import --caddy ~/.local/share/caddy --site acme/web --verified --wait
+  shingle import --cloudflare page-*.json --site acme/web --verified
+  shingle import --cloudflare pages/ --site platform/app --verified --tenant-from customerId --create-tenants`,
 	}
 	j := &importJob{client: c, cmd: cmd, w: newWrite(cmd, withWait)}
+	cmd.Args = j.checkArguments
 	addTenant(c, cmd, &j.tenant, "the `tenant` of every row; one for another fails (default the row's, else the token's tenant, else the site's)")
 	flags := cmd.Flags()
 	flags.Var(textFlag(&j.options.Site), "site", "the site of domains that name none, as `TENANT/SITE`, or SITE for one of each row's tenant")
+	flags.Var(textFlag(&j.options.TenantFrom), "tenant-from", "take each domain's tenant from this `KEY` of its metadata, such as customerId or customer.id; --tenant is then for those that lack it")
+	flags.BoolVar(&j.cloudflare, "cloudflare", false, "read the files as pages of Cloudflare's custom hostnames")
 	flags.BoolVar(&j.options.Verified, "verified", false, "vouch that the tenants own the names, unless a row says otherwise")
 	flags.BoolVar(&j.options.CreateTenants, "create-tenants", false, "create the tenants that do not exist")
 	flags.Var(textFlag(&j.certsDir), "certs", "take certificates from this `folder`, where they are named after their domains")
@@ -59,6 +66,13 @@ on. Nothing is deleted, and it is safe to interrupt an import and run it again.`
 	cmd.MarkFlagsMutuallyExclusive("certs", "caddy")
 	cmd.RunE = c.run(j.run)
 	return c.withFlags(cmd)
+}
+
+func (j *importJob) checkArguments(cmd *cobra.Command, args []string) error {
+	if j.cloudflare && !slices.Contains(args, "") {
+		return nil
+	}
+	return optionalArgument(cmd, args)
 }
 
 func optionalArgument(cmd *cobra.Command, args []string) error {
@@ -76,6 +90,10 @@ func (j *importJob) run(ctx context.Context, path string) error {
 	switch err := j.options.Check(); {
 	case err != nil:
 		return UsageError(err)
+	case j.cloudflare && path == "":
+		return misuse(j.cmd, errors.New("give the files that hold the pages, or - for standard input"))
+	case j.cloudflare && j.options.Site == "":
+		return misuse(j.cmd, errors.New("give --site, as Cloudflare's pages do not have the fallback origin"))
 	case path == "" && j.caddyPath == "":
 		return misuse(j.cmd, errors.New("give a FILE, - for standard input, or --caddy"))
 	case path == "" && j.options.Site == "":
@@ -86,6 +104,13 @@ func (j *importJob) run(ctx context.Context, path string) error {
 	}
 	if j.caddy != nil {
 		defer j.caddy.Close()
+	}
+	if j.cloudflare {
+		list, err := j.readCloudflare(ctx, j.cmd.Flags().Args())
+		if err != nil {
+			return err
+		}
+		return j.send(ctx, transfer.Cloudflare(list), path, 0)
 	}
 	if path == "" {
 		return j.send(ctx, transfer.CaddyNames(j.caddy), j.caddyPath, 0)
@@ -209,7 +234,11 @@ func (j *importJob) noteImport(r transfer.Result) {
 	if n := r.Domains.Total() - r.Certificates; n > 0 && j.options.Certificates != nil {
 		j.notef("note: no certificate was found for %d of the domains", n)
 	}
-	if r.Unvouched > 0 {
+	switch {
+	case r.Unvouched == 0:
+	case j.cloudflare && j.options.Verified:
+		j.notef("note: Cloudflare has not validated %d of the new domains, and they are served only once they are proved; to vouch for one, run `shingle domain update NAME --verified`", r.Unvouched)
+	default:
 		j.notef("note: nobody has vouched for %d of the new domains, and a name is served only once it is proved; to vouch, run this again with --verified", r.Unvouched)
 	}
 	j.noteDryRun(j.w)

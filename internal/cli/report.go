@@ -72,6 +72,9 @@ func (r *report) Problem(p transfer.Problem) {
 		}
 	}
 	var parts []string
+	if p.File != "" {
+		parts = append(parts, p.File)
+	}
 	if p.Line > 0 {
 		parts = append(parts, fmt.Sprint("line ", p.Line))
 	}

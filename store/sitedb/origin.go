@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"strconv"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
@@ -97,4 +98,38 @@ func KeysFor(s *model.Site) []string {
 		keys = append(keys, schema.Usage(originKey(s.GetTenant(), id)))
 	}
 	return keys
+}
+
+// OriginSites returns how many of a tenant's sites have each of some origins, by their ids as text.
+func OriginSites(tx *store.Tx, tenant string, ids []uint64) (map[string]int32, error) {
+	keys := make([]string, len(ids))
+	for i, id := range ids {
+		keys[i] = schema.Usage(originKey(tenant, id))
+	}
+	if err := tx.Prefetch(keys...); err != nil {
+		return nil, err
+	}
+	counts := make(map[string]int32)
+	for _, id := range ids {
+		usage, err := usagedb.Get(tx, originKey(tenant, id))
+		if err != nil {
+			return nil, err
+		}
+		counts[strconv.FormatUint(id, 16)] = usage.GetSites()
+	}
+	return counts, nil
+}
+
+// AssumeOriginSites sets what [OriginSites] returns. It is only for a dry run.
+func AssumeOriginSites(tx *store.Tx, tenant string, counts map[string]int32) error {
+	for text, sites := range counts {
+		id, err := strconv.ParseUint(text, 16, 64)
+		if err != nil {
+			continue // no site can have it
+		}
+		if err := tx.Put(schema.Usage(originKey(tenant, id)), &model.Usage{Sites: sites}); err != nil {
+			return err
+		}
+	}
+	return nil
 }

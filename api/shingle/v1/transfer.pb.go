@@ -77,7 +77,7 @@ func (x EntryResult_Outcome) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use EntryResult_Outcome.Descriptor instead.
 func (EntryResult_Outcome) EnumDescriptor() ([]byte, []int) {
-	return file_shingle_v1_transfer_proto_rawDescGZIP(), []int{3, 0}
+	return file_shingle_v1_transfer_proto_rawDescGZIP(), []int{4, 0}
 }
 
 // A tenant, site or domain as it should be.
@@ -327,9 +327,12 @@ type ImportEntriesRequest struct {
 	// Only with validate_only: tenants and sites that earlier requests of the same
 	// dry run would have written, and that these entries need. They are applied
 	// first and get no results. Up to 2,000.
-	Assumed       []*Entry `protobuf:"bytes,5,rep,name=assumed,proto3" json:"assumed,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Assumed []*Entry `protobuf:"bytes,5,rep,name=assumed,proto3" json:"assumed,omitempty"`
+	// Only with validate_only: the latest quota_use that earlier requests of the same
+	// dry run returned for these entries' tenants. Their quotas are judged by it.
+	AssumedQuotaUse []*QuotaUse `protobuf:"bytes,6,rep,name=assumed_quota_use,json=assumedQuotaUse,proto3" json:"assumed_quota_use,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *ImportEntriesRequest) Reset() {
@@ -397,6 +400,110 @@ func (x *ImportEntriesRequest) GetAssumed() []*Entry {
 	return nil
 }
 
+func (x *ImportEntriesRequest) GetAssumedQuotaUse() []*QuotaUse {
+	if x != nil {
+		return x.AssumedQuotaUse
+	}
+	return nil
+}
+
+// How much of its quota a tenant would have used at some point of a dry run.
+type QuotaUse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "tenants/{tenant}".
+	Tenant    string `protobuf:"bytes,1,opt,name=tenant,proto3" json:"tenant,omitempty"`
+	Domains   int32  `protobuf:"varint,2,opt,name=domains,proto3" json:"domains,omitempty"`
+	Sites     int32  `protobuf:"varint,3,opt,name=sites,proto3" json:"sites,omitempty"`
+	Routes    int32  `protobuf:"varint,4,opt,name=routes,proto3" json:"routes,omitempty"`
+	Origins   int32  `protobuf:"varint,5,opt,name=origins,proto3" json:"origins,omitempty"`
+	RuleBytes int32  `protobuf:"varint,6,opt,name=rule_bytes,json=ruleBytes,proto3" json:"rule_bytes,omitempty"`
+	// How many of its sites would have each origin, by an opaque id, as an origin that
+	// sites share counts once. A response has the origins of its request's sites. Send
+	// back those of all earlier responses with any request that has a site of the tenant.
+	OriginSites   map[string]int32 `protobuf:"bytes,7,rep,name=origin_sites,json=originSites,proto3" json:"origin_sites,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *QuotaUse) Reset() {
+	*x = QuotaUse{}
+	mi := &file_shingle_v1_transfer_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QuotaUse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QuotaUse) ProtoMessage() {}
+
+func (x *QuotaUse) ProtoReflect() protoreflect.Message {
+	mi := &file_shingle_v1_transfer_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QuotaUse.ProtoReflect.Descriptor instead.
+func (*QuotaUse) Descriptor() ([]byte, []int) {
+	return file_shingle_v1_transfer_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *QuotaUse) GetTenant() string {
+	if x != nil {
+		return x.Tenant
+	}
+	return ""
+}
+
+func (x *QuotaUse) GetDomains() int32 {
+	if x != nil {
+		return x.Domains
+	}
+	return 0
+}
+
+func (x *QuotaUse) GetSites() int32 {
+	if x != nil {
+		return x.Sites
+	}
+	return 0
+}
+
+func (x *QuotaUse) GetRoutes() int32 {
+	if x != nil {
+		return x.Routes
+	}
+	return 0
+}
+
+func (x *QuotaUse) GetOrigins() int32 {
+	if x != nil {
+		return x.Origins
+	}
+	return 0
+}
+
+func (x *QuotaUse) GetRuleBytes() int32 {
+	if x != nil {
+		return x.RuleBytes
+	}
+	return 0
+}
+
+func (x *QuotaUse) GetOriginSites() map[string]int32 {
+	if x != nil {
+		return x.OriginSites
+	}
+	return nil
+}
+
 type ImportEntriesResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// One for each entry, in order.
@@ -404,14 +511,16 @@ type ImportEntriesResponse struct {
 	// Opaque. Names the call's last write, for WaitForChange. Once that is in
 	// effect, an Envoy that asks for any of the names gets it as imported. Unset
 	// for a dry run, and if every entry failed.
-	ChangeToken   string `protobuf:"bytes,2,opt,name=change_token,json=changeToken,proto3" json:"change_token,omitempty"`
+	ChangeToken string `protobuf:"bytes,2,opt,name=change_token,json=changeToken,proto3" json:"change_token,omitempty"`
+	// For a dry run: what the entries' tenants would have used after it.
+	QuotaUse      []*QuotaUse `protobuf:"bytes,3,rep,name=quota_use,json=quotaUse,proto3" json:"quota_use,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ImportEntriesResponse) Reset() {
 	*x = ImportEntriesResponse{}
-	mi := &file_shingle_v1_transfer_proto_msgTypes[2]
+	mi := &file_shingle_v1_transfer_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -423,7 +532,7 @@ func (x *ImportEntriesResponse) String() string {
 func (*ImportEntriesResponse) ProtoMessage() {}
 
 func (x *ImportEntriesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_transfer_proto_msgTypes[2]
+	mi := &file_shingle_v1_transfer_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -436,7 +545,7 @@ func (x *ImportEntriesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportEntriesResponse.ProtoReflect.Descriptor instead.
 func (*ImportEntriesResponse) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_transfer_proto_rawDescGZIP(), []int{2}
+	return file_shingle_v1_transfer_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ImportEntriesResponse) GetResults() []*EntryResult {
@@ -451,6 +560,13 @@ func (x *ImportEntriesResponse) GetChangeToken() string {
 		return x.ChangeToken
 	}
 	return ""
+}
+
+func (x *ImportEntriesResponse) GetQuotaUse() []*QuotaUse {
+	if x != nil {
+		return x.QuotaUse
+	}
+	return nil
 }
 
 // What became of an entry.
@@ -469,7 +585,7 @@ type EntryResult struct {
 
 func (x *EntryResult) Reset() {
 	*x = EntryResult{}
-	mi := &file_shingle_v1_transfer_proto_msgTypes[3]
+	mi := &file_shingle_v1_transfer_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -481,7 +597,7 @@ func (x *EntryResult) String() string {
 func (*EntryResult) ProtoMessage() {}
 
 func (x *EntryResult) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_transfer_proto_msgTypes[3]
+	mi := &file_shingle_v1_transfer_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -494,7 +610,7 @@ func (x *EntryResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EntryResult.ProtoReflect.Descriptor instead.
 func (*EntryResult) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_transfer_proto_rawDescGZIP(), []int{3}
+	return file_shingle_v1_transfer_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *EntryResult) GetOutcome() EntryResult_Outcome {
@@ -542,7 +658,7 @@ type EntryFailure struct {
 
 func (x *EntryFailure) Reset() {
 	*x = EntryFailure{}
-	mi := &file_shingle_v1_transfer_proto_msgTypes[4]
+	mi := &file_shingle_v1_transfer_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -554,7 +670,7 @@ func (x *EntryFailure) String() string {
 func (*EntryFailure) ProtoMessage() {}
 
 func (x *EntryFailure) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_transfer_proto_msgTypes[4]
+	mi := &file_shingle_v1_transfer_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -567,7 +683,7 @@ func (x *EntryFailure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EntryFailure.ProtoReflect.Descriptor instead.
 func (*EntryFailure) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_transfer_proto_rawDescGZIP(), []int{4}
+	return file_shingle_v1_transfer_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *EntryFailure) GetCode() int32 {
@@ -617,7 +733,7 @@ type ExportEntriesRequest struct {
 
 func (x *ExportEntriesRequest) Reset() {
 	*x = ExportEntriesRequest{}
-	mi := &file_shingle_v1_transfer_proto_msgTypes[5]
+	mi := &file_shingle_v1_transfer_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -629,7 +745,7 @@ func (x *ExportEntriesRequest) String() string {
 func (*ExportEntriesRequest) ProtoMessage() {}
 
 func (x *ExportEntriesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_transfer_proto_msgTypes[5]
+	mi := &file_shingle_v1_transfer_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -642,7 +758,7 @@ func (x *ExportEntriesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportEntriesRequest.ProtoReflect.Descriptor instead.
 func (*ExportEntriesRequest) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_transfer_proto_rawDescGZIP(), []int{5}
+	return file_shingle_v1_transfer_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ExportEntriesRequest) GetParent() string {
@@ -688,7 +804,7 @@ type ExportEntriesResponse struct {
 
 func (x *ExportEntriesResponse) Reset() {
 	*x = ExportEntriesResponse{}
-	mi := &file_shingle_v1_transfer_proto_msgTypes[6]
+	mi := &file_shingle_v1_transfer_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -700,7 +816,7 @@ func (x *ExportEntriesResponse) String() string {
 func (*ExportEntriesResponse) ProtoMessage() {}
 
 func (x *ExportEntriesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_transfer_proto_msgTypes[6]
+	mi := &file_shingle_v1_transfer_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -713,7 +829,7 @@ func (x *ExportEntriesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportEntriesResponse.ProtoReflect.Descriptor instead.
 func (*ExportEntriesResponse) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_transfer_proto_rawDescGZIP(), []int{6}
+	return file_shingle_v1_transfer_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ExportEntriesResponse) GetEntries() []*Entry {
@@ -760,16 +876,30 @@ const file_shingle_v1_transfer_proto_rawDesc = "" +
 	"\x0fplatform_policy\x18\r \x01(\v2\x12.shingle.v1.PolicyR\x0eplatformPolicy\x127\n" +
 	"\rtenant_policy\x18\x0e \x01(\v2\x12.shingle.v1.PolicyR\ftenantPolicyB\n" +
 	"\n" +
-	"\bresource\"\xef\x01\n" +
+	"\bresource\"\xb1\x02\n" +
 	"\x14ImportEntriesRequest\x121\n" +
 	"\aentries\x18\x01 \x03(\v2\x11.shingle.v1.EntryB\x04\xe2A\x01\x02R\aentries\x12#\n" +
 	"\rvalidate_only\x18\x02 \x01(\bR\fvalidateOnly\x12%\n" +
 	"\x0ecreate_tenants\x18\x03 \x01(\bR\rcreateTenants\x12+\n" +
 	"\x11keep_certificates\x18\x04 \x01(\bR\x10keepCertificates\x12+\n" +
-	"\aassumed\x18\x05 \x03(\v2\x11.shingle.v1.EntryR\aassumed\"m\n" +
+	"\aassumed\x18\x05 \x03(\v2\x11.shingle.v1.EntryR\aassumed\x12@\n" +
+	"\x11assumed_quota_use\x18\x06 \x03(\v2\x14.shingle.v1.QuotaUseR\x0fassumedQuotaUse\"\xad\x02\n" +
+	"\bQuotaUse\x12\x16\n" +
+	"\x06tenant\x18\x01 \x01(\tR\x06tenant\x12\x18\n" +
+	"\adomains\x18\x02 \x01(\x05R\adomains\x12\x14\n" +
+	"\x05sites\x18\x03 \x01(\x05R\x05sites\x12\x16\n" +
+	"\x06routes\x18\x04 \x01(\x05R\x06routes\x12\x18\n" +
+	"\aorigins\x18\x05 \x01(\x05R\aorigins\x12\x1d\n" +
+	"\n" +
+	"rule_bytes\x18\x06 \x01(\x05R\truleBytes\x12H\n" +
+	"\forigin_sites\x18\a \x03(\v2%.shingle.v1.QuotaUse.OriginSitesEntryR\voriginSites\x1a>\n" +
+	"\x10OriginSitesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\xa0\x01\n" +
 	"\x15ImportEntriesResponse\x121\n" +
 	"\aresults\x18\x01 \x03(\v2\x17.shingle.v1.EntryResultR\aresults\x12!\n" +
-	"\fchange_token\x18\x02 \x01(\tR\vchangeToken\"\x96\x02\n" +
+	"\fchange_token\x18\x02 \x01(\tR\vchangeToken\x121\n" +
+	"\tquota_use\x18\x03 \x03(\v2\x14.shingle.v1.QuotaUseR\bquotaUse\"\x96\x02\n" +
 	"\vEntryResult\x129\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x1f.shingle.v1.EntryResult.OutcomeR\aoutcome\x122\n" +
 	"\afailure\x18\x02 \x01(\v2\x18.shingle.v1.EntryFailureR\afailure\x12\x18\n" +
@@ -814,48 +944,53 @@ func file_shingle_v1_transfer_proto_rawDescGZIP() []byte {
 }
 
 var file_shingle_v1_transfer_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_shingle_v1_transfer_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_shingle_v1_transfer_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_shingle_v1_transfer_proto_goTypes = []any{
 	(EntryResult_Outcome)(0),      // 0: shingle.v1.EntryResult.Outcome
 	(*Entry)(nil),                 // 1: shingle.v1.Entry
 	(*ImportEntriesRequest)(nil),  // 2: shingle.v1.ImportEntriesRequest
-	(*ImportEntriesResponse)(nil), // 3: shingle.v1.ImportEntriesResponse
-	(*EntryResult)(nil),           // 4: shingle.v1.EntryResult
-	(*EntryFailure)(nil),          // 5: shingle.v1.EntryFailure
-	(*ExportEntriesRequest)(nil),  // 6: shingle.v1.ExportEntriesRequest
-	(*ExportEntriesResponse)(nil), // 7: shingle.v1.ExportEntriesResponse
-	(*Tenant)(nil),                // 8: shingle.v1.Tenant
-	(*Site)(nil),                  // 9: shingle.v1.Site
-	(*Domain)(nil),                // 10: shingle.v1.Domain
-	(*Redirects)(nil),             // 11: shingle.v1.Redirects
-	(*Policy)(nil),                // 12: shingle.v1.Policy
-	(Domain_Proof)(0),             // 13: shingle.v1.Domain.Proof
+	(*QuotaUse)(nil),              // 3: shingle.v1.QuotaUse
+	(*ImportEntriesResponse)(nil), // 4: shingle.v1.ImportEntriesResponse
+	(*EntryResult)(nil),           // 5: shingle.v1.EntryResult
+	(*EntryFailure)(nil),          // 6: shingle.v1.EntryFailure
+	(*ExportEntriesRequest)(nil),  // 7: shingle.v1.ExportEntriesRequest
+	(*ExportEntriesResponse)(nil), // 8: shingle.v1.ExportEntriesResponse
+	nil,                           // 9: shingle.v1.QuotaUse.OriginSitesEntry
+	(*Tenant)(nil),                // 10: shingle.v1.Tenant
+	(*Site)(nil),                  // 11: shingle.v1.Site
+	(*Domain)(nil),                // 12: shingle.v1.Domain
+	(*Redirects)(nil),             // 13: shingle.v1.Redirects
+	(*Policy)(nil),                // 14: shingle.v1.Policy
+	(Domain_Proof)(0),             // 15: shingle.v1.Domain.Proof
 }
 var file_shingle_v1_transfer_proto_depIdxs = []int32{
-	8,  // 0: shingle.v1.Entry.tenant:type_name -> shingle.v1.Tenant
-	9,  // 1: shingle.v1.Entry.site:type_name -> shingle.v1.Site
-	10, // 2: shingle.v1.Entry.domain:type_name -> shingle.v1.Domain
-	11, // 3: shingle.v1.Entry.redirects:type_name -> shingle.v1.Redirects
-	12, // 4: shingle.v1.Entry.deployment_policy:type_name -> shingle.v1.Policy
-	13, // 5: shingle.v1.Entry.proof:type_name -> shingle.v1.Domain.Proof
-	12, // 6: shingle.v1.Entry.platform_policy:type_name -> shingle.v1.Policy
-	12, // 7: shingle.v1.Entry.tenant_policy:type_name -> shingle.v1.Policy
+	10, // 0: shingle.v1.Entry.tenant:type_name -> shingle.v1.Tenant
+	11, // 1: shingle.v1.Entry.site:type_name -> shingle.v1.Site
+	12, // 2: shingle.v1.Entry.domain:type_name -> shingle.v1.Domain
+	13, // 3: shingle.v1.Entry.redirects:type_name -> shingle.v1.Redirects
+	14, // 4: shingle.v1.Entry.deployment_policy:type_name -> shingle.v1.Policy
+	15, // 5: shingle.v1.Entry.proof:type_name -> shingle.v1.Domain.Proof
+	14, // 6: shingle.v1.Entry.platform_policy:type_name -> shingle.v1.Policy
+	14, // 7: shingle.v1.Entry.tenant_policy:type_name -> shingle.v1.Policy
 	1,  // 8: shingle.v1.ImportEntriesRequest.entries:type_name -> shingle.v1.Entry
 	1,  // 9: shingle.v1.ImportEntriesRequest.assumed:type_name -> shingle.v1.Entry
-	4,  // 10: shingle.v1.ImportEntriesResponse.results:type_name -> shingle.v1.EntryResult
-	0,  // 11: shingle.v1.EntryResult.outcome:type_name -> shingle.v1.EntryResult.Outcome
-	5,  // 12: shingle.v1.EntryResult.failure:type_name -> shingle.v1.EntryFailure
-	1,  // 13: shingle.v1.ExportEntriesResponse.entries:type_name -> shingle.v1.Entry
-	5,  // 14: shingle.v1.ExportEntriesResponse.failures:type_name -> shingle.v1.EntryFailure
-	2,  // 15: shingle.v1.TransferService.ImportEntries:input_type -> shingle.v1.ImportEntriesRequest
-	6,  // 16: shingle.v1.TransferService.ExportEntries:input_type -> shingle.v1.ExportEntriesRequest
-	3,  // 17: shingle.v1.TransferService.ImportEntries:output_type -> shingle.v1.ImportEntriesResponse
-	7,  // 18: shingle.v1.TransferService.ExportEntries:output_type -> shingle.v1.ExportEntriesResponse
-	17, // [17:19] is the sub-list for method output_type
-	15, // [15:17] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	3,  // 10: shingle.v1.ImportEntriesRequest.assumed_quota_use:type_name -> shingle.v1.QuotaUse
+	9,  // 11: shingle.v1.QuotaUse.origin_sites:type_name -> shingle.v1.QuotaUse.OriginSitesEntry
+	5,  // 12: shingle.v1.ImportEntriesResponse.results:type_name -> shingle.v1.EntryResult
+	3,  // 13: shingle.v1.ImportEntriesResponse.quota_use:type_name -> shingle.v1.QuotaUse
+	0,  // 14: shingle.v1.EntryResult.outcome:type_name -> shingle.v1.EntryResult.Outcome
+	6,  // 15: shingle.v1.EntryResult.failure:type_name -> shingle.v1.EntryFailure
+	1,  // 16: shingle.v1.ExportEntriesResponse.entries:type_name -> shingle.v1.Entry
+	6,  // 17: shingle.v1.ExportEntriesResponse.failures:type_name -> shingle.v1.EntryFailure
+	2,  // 18: shingle.v1.TransferService.ImportEntries:input_type -> shingle.v1.ImportEntriesRequest
+	7,  // 19: shingle.v1.TransferService.ExportEntries:input_type -> shingle.v1.ExportEntriesRequest
+	4,  // 20: shingle.v1.TransferService.ImportEntries:output_type -> shingle.v1.ImportEntriesResponse
+	8,  // 21: shingle.v1.TransferService.ExportEntries:output_type -> shingle.v1.ExportEntriesResponse
+	20, // [20:22] is the sub-list for method output_type
+	18, // [18:20] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_shingle_v1_transfer_proto_init() }
@@ -881,7 +1016,7 @@ func file_shingle_v1_transfer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shingle_v1_transfer_proto_rawDesc), len(file_shingle_v1_transfer_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   7,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -120,6 +120,13 @@ func (o *Options) readBatches(ctx context.Context, source *Source, out chan<- *b
 			return false
 		}
 	}
+	add := func(r row) bool {
+		if r.entry != nil && b.bytes > 0 && b.bytes+proto.Size(r.entry) > maxEntryBytes && !send() {
+			return false
+		}
+		b.add(r)
+		return len(b.rows) < batchRows && b.bytes < batchBytes || send()
+	}
 	for rec, err := range source.records {
 		b.readErr = err
 		if err != nil {
@@ -127,39 +134,53 @@ func (o *Options) readBatches(ctx context.Context, source *Source, out chan<- *b
 		}
 		r := o.decode(rec)
 		switch {
-		case rec.line == 0 && (r.host.IsZero() || errors.Is(r.err, errExpired)): // nobody asked for this name
-			r.label, r.warning, r.err = rec.cells[colDomain], "left out: "+r.err.Error(), nil
+		case rec.line == 0 && r.err != nil && (r.host.IsZero() || errors.Is(r.err, errExpired)): // nobody asked for this name
+			r.label, r.warnings, r.err = rec.cells[colDomain], []string{"left out: " + r.err.Error()}, nil
 		case r.entry != nil:
 			r.err = seen.check(r, rec)
 			if r.err != nil {
 				r.entry = nil
 			}
 		}
-		if r.entry != nil && b.bytes > 0 && b.bytes+proto.Size(r.entry) > maxEntryBytes && !send() {
-			return
+		for _, before := range r.implied {
+			if r.entry != nil && seen.isFirst(before) && !add(before) {
+				return
+			}
 		}
-		b.add(r)
-		if (len(b.rows) == batchRows || b.bytes >= batchBytes) && !send() {
+		if !add(r) {
 			return
 		}
 	}
 	send()
 }
 
-// maxRepeats is how many rows are remembered, at about 50 bytes each.
+// maxRepeats is how many rows are remembered, at about 60 bytes each.
 const maxRepeats = 2 << 20
 
 // repeats finds rows that contradict an earlier one. Were both sent, every run would change
 // the record back and forth.
 type repeats struct {
-	seed maphash.Seed
-	seen map[uint64]sighting
+	seed  maphash.Seed
+	seen  map[uint64]sighting
+	files []string // those of the sightings
 }
 
 // A sighting is the first row of a subject. Its tenant and content are hashes.
-type sighting struct{ line, tenant, content uint32 }
+type sighting struct{ file, line, tenant, content uint32 }
 
-func newRepeats() *repeats { return &repeats{maphash.MakeSeed(), make(map[uint64]sighting)} }
+func newRepeats() *repeats {
+	return &repeats{seed: maphash.MakeSeed(), seen: make(map[uint64]sighting)}
+}
+
+// isFirst reports whether no row so far has implied r too.
+func (s *repeats) isFirst(r row) bool {
+	key := maphash.String(s.seed, "implied "+nameOf(r.entry))
+	_, ok := s.seen[key]
+	if len(s.seen) < maxRepeats {
+		s.seen[key] = sighting{}
+	}
+	return !ok
+}
 
 func (s *repeats) check(r row, rec record) error {
 	name := nameOf(r.entry)
@@ -173,7 +194,10 @@ func (s *repeats) check(r row, rec record) error {
 	for key, value := range rec.notes {
 		content ^= maphash.Comparable(s.seed, [2]string{key, value})
 	}
-	now := sighting{uint32(r.line), uint32(maphash.String(s.seed, tenant)), uint32(content)}
+	if len(s.files) == 0 || s.files[len(s.files)-1] != r.file {
+		s.files = append(s.files, r.file)
+	}
+	now := sighting{uint32(len(s.files) - 1), uint32(r.line), uint32(maphash.String(s.seed, tenant)), uint32(content)}
 
 	// A vouched row is filed under its hostname, which only one tenant can own, and any other
 	// under its full name. So a row of the same domain may be under either.
@@ -187,6 +211,8 @@ func (s *repeats) check(r row, rec record) error {
 		ok = ok && first.tenant == now.tenant
 	}
 	switch {
+	case ok && first.content != now.content && s.files[first.file] != r.file:
+		return fmt.Errorf("line %d of %s has it too, with other values; keep one of the two rows", first.line, s.files[first.file])
 	case ok && first.content != now.content:
 		return fmt.Errorf("line %d has it too, with other values; keep one of the two rows", first.line)
 	case !ok && len(s.seen) < maxRepeats:

@@ -44,11 +44,11 @@ func (d *decoder) certificate(e *shinglev1.Entry) {
 	case pair.Expired && d.line == 0:
 		d.err = errExpired
 	case pair.Expired:
-		d.warning = "its certificate has expired, and is left out"
+		d.warnings = append(d.warnings, "its certificate has expired, and is left out")
 	case pair.Untrusted:
-		d.warning = "its certificate is from Caddy's own CA or a staging one, which browsers do not trust"
+		d.warnings = append(d.warnings, "its certificate is from Caddy's own CA or a staging one, which browsers do not trust")
 	case pair.Certificate != "" && certs.LacksChain(pair.Certificate, pair.Key, d.host):
-		d.warning = "its certificate comes without its issuer's; visitors may need the intermediates too, as in fullchain.pem"
+		d.warnings = append(d.warnings, "its certificate comes without its issuer's; visitors may need the intermediates too, as in fullchain.pem")
 	}
 	if pair.Certificate != "" {
 		e.GetDomain().CertificateUpload = &shinglev1.CertificateUpload{CertificatePem: pair.Certificate, PrivateKeyPem: pair.Key}

@@ -1,5 +1,7 @@
 package transfer
 
+import shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+
 // A kind is what a row describes. Kinds can be joined into a set.
 type kind int
 
@@ -108,11 +110,14 @@ type cells [columnCount]string
 
 // A record is a row as a file has it, or a remark about the file.
 type record struct {
-	line, lastLine int // 0 if it is not from a file
+	file           string // set if the source has several
+	line, lastLine int    // 0 if it is not from a file
 
-	cells cells
-	notes map[string]string // from the columns metadata.KEY
+	cells  cells
+	notes  map[string]string // from the columns metadata.KEY
+	origin *shinglev1.Origin // if set, a domain gets a site with just this origin
 
-	err    error  // why the row cannot be read
-	remark string // if set, the record is no row
+	err     error    // why the row cannot be read
+	remark  string   // if set, the record is no row, though its cells may name a domain
+	caveats []string // what of the row does not come in as it was
 }

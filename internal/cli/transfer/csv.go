@@ -19,12 +19,12 @@ func readCSV(r *sheet.Reader, yield func(record) bool) error {
 	if err != nil {
 		return err
 	}
-	l, unknown, err := newLayout(headings.Cells)
+	l, odd, err := newLayout(headings.Cells)
 	if err != nil {
 		return fmt.Errorf("line %d: %w", headings.Line, err)
 	}
 	remarks := remarker{yield: yield}
-	if len(unknown) > 0 && !remarks.remark(headings.Line, ignoring(unknown)) {
+	if !remarks.remark(headings.Line, odd...) {
 		return nil
 	}
 	for {

@@ -20,14 +20,17 @@ import (
 
 // A row is a record on its way to the API.
 type row struct {
+	file  string
 	line  int
 	kind  kind          // 0 for a remark, or if it cannot be told
 	label string        // the hostname, or the tenant or site as people write it, if it is valid
 	host  hostname.Name // of a domain
 
-	entry   *shinglev1.Entry // nil if there is nothing to send
-	err     error
-	warning string
+	entry    *shinglev1.Entry // nil if there is nothing to send
+	err      error
+	warnings []string
+	// implied are the tenant and the site that go before the row, though its source has no rows for them.
+	implied []row
 }
 
 // A decoder makes one record into an entry, whose update_fields name just what the record gives.
@@ -35,14 +38,21 @@ type row struct {
 type decoder struct {
 	row
 	*Options
-	cells cells
-	notes map[string]string
-	paths []string
+	cells  cells
+	notes  map[string]string
+	origin *shinglev1.Origin
+	paths  []string
 }
 
 func (o *Options) decode(rec record) row {
-	d := decoder{row: row{line: rec.line, err: rec.err, warning: rec.remark}, Options: o, cells: rec.cells, notes: rec.notes}
+	d := decoder{row: row{file: rec.file, line: rec.line, err: rec.err, warnings: rec.caveats}, Options: o, cells: rec.cells, notes: rec.notes, origin: rec.origin}
+	if rec.remark != "" {
+		d.warnings = []string{rec.remark}
+	}
 	if rec.err != nil || rec.remark != "" {
+		if host, err := parseHostname(rec.cells[colDomain]); err == nil {
+			d.label = host.String()
+		}
 		return d.row
 	}
 	for c := range columnCount {
@@ -82,7 +92,7 @@ func (o *Options) decode(rec record) row {
 			d.check(c, fmt.Errorf("a %s has none; leave it empty, or give the row another kind", d.kind))
 		}
 	}
-	if tenant, _ := split(nameOf(entry)); d.Tenant != "" && tenant != d.Tenant {
+	if tenant, _ := split(nameOf(entry)); d.Tenant != "" && tenant != d.Tenant && (d.TenantFrom == "" || d.Confined) {
 		d.check(colTenant, fmt.Errorf("the row is for tenant %s, and this import is only for %s", tenant, d.Tenant))
 	}
 	if d.err == nil && d.kind == domainKind {
@@ -140,7 +150,7 @@ func (d *decoder) owner(site siteRef) string {
 func (d *decoder) metadata(defaults map[string]string) map[string]string {
 	notes := make(map[string]string)
 	maps.Copy(notes, defaults)
-	maps.Copy(notes, cell(d, colMetadata, "", parseNotes))
+	maps.Copy(notes, cell(d, colMetadata, "", d.parseNotes))
 	maps.Copy(notes, d.notes)
 	for _, key := range slices.Sorted(maps.Keys(notes)) {
 		d.paths = append(d.paths, "metadata."+key)
@@ -179,14 +189,18 @@ func (d *decoder) site() *shinglev1.Site {
 	}
 	return &shinglev1.Site{
 		Name:                ref.name(),
-		Config:              cmp.Or(cell(d, colConfig, "config", parseConfig), cell(d, colOrigin, "config.origins", oneOrigin)),
+		Config:              cmp.Or(cell(d, colConfig, "config", parseConfig), cell(d, colOrigin, "config.origins", parseOrigin)),
 		Shared:              cell(d, colShared, "shared", parseSwitch),
 		AllowedOriginRanges: cell(d, colAllowOrigins, "allowed_origin_ranges", parseRanges),
 	}
 }
 
-func oneOrigin(url string) (*shinglev1.SiteConfig, error) {
-	return &shinglev1.SiteConfig{Origins: map[string]*shinglev1.Origin{"default": {Url: url}}}, nil
+func parseOrigin(url string) (*shinglev1.SiteConfig, error) {
+	return oneOrigin(&shinglev1.Origin{Url: url}), nil
+}
+
+func oneOrigin(o *shinglev1.Origin) *shinglev1.SiteConfig {
+	return &shinglev1.SiteConfig{Origins: map[string]*shinglev1.Origin{"default": o}}
 }
 
 // parseConfig reads the API's JSON, which is what an export has, or else a site file.
@@ -240,7 +254,13 @@ func (d *decoder) domain() *shinglev1.Domain {
 	}
 	site := cell(d, colSite, "site", parseSite)
 	fallback, _ := parseSite(d.Site) // a redirect belongs with the rows around it
+	if d.TenantFrom != "" && d.cells[colTenant] == "" {
+		d.cells[colTenant] = d.tenantIn(m.GetMetadata())
+	}
 	tenant := d.owner(cmp.Or(site, fallback))
+	if d.origin != nil {
+		site = d.originSite(tenant)
+	}
 	if site.id != "" {
 		m.Site = siteRef{cmp.Or(site.tenant, tenant), site.id}.name()
 	}

@@ -5,5 +5,5 @@
 // writes entries as records again.
 //
 // Any cell may hold a private key by mistake, or a piece of one, so no message repeats a
-// cell that [quotable] has not passed.
+// cell that [quotable] has not passed, unless it is one short word.
 package transfer

@@ -48,9 +48,16 @@ var meanings = func() map[string]meaning {
 	return m
 }()
 
-var noteHeading = regexp.MustCompile(`(?is)^metadata\s*[.:]\s*(.+)$`)
+var (
+	noteHeading      = regexp.MustCompile(`(?is)^metadata\s*[.:]\s*(.+)$`)
+	exactNoteHeading = regexp.MustCompile(`(?is)^metadata\s*\[(.+)]$`)
+	camelCase        = regexp.MustCompile(`[a-z][A-Z]`)
+)
 
 func meaningOf(heading string) meaning {
+	if m := exactNoteHeading.FindStringSubmatch(sheet.Trim(heading)); m != nil {
+		return meaning{known: true, column: colMetadata, note: m[1]}
+	}
 	if m := noteHeading.FindStringSubmatch(sheet.Trim(heading)); m != nil {
 		return meaning{known: true, column: colMetadata, note: strings.ToLower(strings.Join(strings.Fields(m[1]), "_"))}
 	}
@@ -60,8 +67,8 @@ func meaningOf(heading string) meaning {
 // A layout has the meaning of each cell of a row.
 type layout []meaning
 
-// newLayout also returns a label for each heading that means nothing.
-func newLayout(headings []string) (l layout, unknown []string, err error) {
+// newLayout also returns remarks on the headings that mean nothing, or not quite what they say.
+func newLayout(headings []string) (l layout, remarks []string, err error) {
 	if len(headings) > maxHeadings {
 		return nil, nil, fmt.Errorf("it has more than %d columns", maxHeadings)
 	}
@@ -75,6 +82,7 @@ func newLayout(headings []string) (l layout, unknown []string, err error) {
 			l[i] = meaning{} // as with "name" beside "domain"
 		}
 	}
+	var unknown []string
 	for i, m := range l {
 		label := headingLabel(headings, i)
 		switch first := slices.Index(l, m); {
@@ -90,8 +98,14 @@ func newLayout(headings []string) (l layout, unknown []string, err error) {
 		case m.note != "" && !model.ValidMetadataKey(m.note):
 			return nil, nil, fmt.Errorf("the column %s: %w", label, errNoteKey)
 		}
+		if key := noteHeading.FindStringSubmatch(sheet.Trim(headings[i])); key != nil && camelCase.MatchString(key[1]) {
+			remarks = append(remarks, fmt.Sprintf("the column %s gives the key %s; to keep its capitals, call it metadata[%s]", label, m.note, key[1]))
+		}
 	}
-	return l, unknown, nil
+	if len(unknown) > 0 {
+		remarks = append(remarks, ignoring(unknown))
+	}
+	return l, remarks, nil
 }
 
 // misspelt returns the column, of those that l lacks, that heading was likely meant for.

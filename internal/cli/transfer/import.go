@@ -17,6 +17,9 @@ type Options struct {
 	// Tenant and Site are for rows that have none, and a row for another tenant fails. Tenant
 	// is an id, and Site is as in a row.
 	Tenant, Site string
+	// TenantFrom is the key of metadata that names the tenant of a domain whose row has none.
+	// With it, Tenant is only for the domains that lack the key.
+	TenantFrom string
 	// Verified vouches for domains whose rows do not say.
 	Verified bool
 	// Metadata is set on every domain, unless its row has the key.

@@ -16,7 +16,7 @@ func readJSONLines(r *sheet.Reader, yield func(record) bool) error {
 		remarks   = remarker{yield: yield}
 		lastKeys  []string // most lines have those of the one before
 		l         layout
-		unknown   []string
+		odd       []string
 		layoutErr error
 	)
 	for {
@@ -36,8 +36,8 @@ func readJSONLines(r *sheet.Reader, yield func(record) bool) error {
 		keys, values, err := splitObject(text)
 		if err == nil && !slices.Equal(keys, lastKeys) {
 			lastKeys = keys
-			l, unknown, layoutErr = newLayout(keys)
-			if len(unknown) > 0 && !remarks.remark(line.Number, ignoring(unknown)) {
+			l, odd, layoutErr = newLayout(keys)
+			if !remarks.remark(line.Number, odd...) {
 				return nil
 			}
 		}

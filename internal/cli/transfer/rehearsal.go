@@ -3,6 +3,7 @@ package transfer
 import (
 	"context"
 	"errors"
+	"hash/maphash"
 
 	"google.golang.org/protobuf/proto"
 
@@ -13,39 +14,50 @@ const (
 	maxRequestBytes   = 4<<20 - 64<<10
 	maxRehearsalBytes = 256 << 20
 	rehearsalOverhead = 100 // of an entry in the map
+	maxAssumed        = 2000
 )
 
 var errRehearsalFull = errors.New("a dry run cannot keep more tenants and sites in mind; import those first, or try the file in parts")
 
-// A rehearsal has the tenants and sites that a dry run would have written, since the API
-// forgets them after each request.
+// A rehearsal has the tenants and sites that a dry run would have written, and what it would
+// have used of their quotas, since the API forgets all that after each request.
 type rehearsal struct {
 	written map[string][]byte // entries by their full names; encoded, they take a fraction of the room
 	bytes   int
 	// lastDomain is the one domain that is kept, as an export has a list of redirects right behind its domain.
 	lastDomain *shinglev1.Entry
+	// domains has a hash of the full name of each that was written, so that a repeated row is counted once.
+	domains map[uint64]bool
+	seed    maphash.Seed
+	used    quotaUse
 }
 
-func newRehearsal() *rehearsal { return &rehearsal{written: make(map[string][]byte)} }
+func newRehearsal() *rehearsal {
+	return &rehearsal{written: make(map[string][]byte), domains: make(map[uint64]bool), seed: maphash.MakeSeed(), used: make(quotaUse)}
+}
 
 // assumed returns what entries need of it, with each site after its tenant.
 func (r *rehearsal) assumed(entries []*shinglev1.Entry) (assumed []*shinglev1.Entry, _ error) {
 	added := make(map[string]bool)
 	for _, e := range entries {
-		for _, name := range needs(e) {
+		for _, name := range append(needs(e), nameOf(e)) {
 			if data, ok := r.written[name]; ok && !added[name] {
 				m := new(shinglev1.Entry)
 				if err := proto.Unmarshal(data, m); err != nil {
 					return nil, err
 				}
 				assumed, added[name] = append(assumed, m), true
-			} else if name == nameOf(r.lastDomain) && !added[name] {
+			} else if e.GetRedirects() != nil && name == nameOf(r.lastDomain) && !added[name] {
 				before, err := r.assumed([]*shinglev1.Entry{r.lastDomain})
 				if err != nil {
 					return nil, err
 				}
 				assumed, added[name] = append(append(assumed, before...), r.lastDomain), true
 			}
+		}
+		// A row that repeats an earlier one has the same values, or it would have been refused.
+		if name := nameOf(e); e.GetDomain() != nil && r.domains[maphash.String(r.seed, name)] && !added[name] {
+			assumed, added[name] = append(assumed, e), true
 		}
 	}
 	return assumed, nil
@@ -61,6 +73,9 @@ func (r *rehearsal) remember(e *shinglev1.Entry, result *shinglev1.EntryResult) 
 	case outcome != shinglev1.EntryResult_CREATED && outcome != shinglev1.EntryResult_UPDATED:
 	case e.GetDomain() != nil:
 		r.lastDomain = e
+		if len(r.domains) < maxRepeats {
+			r.domains[maphash.String(r.seed, nameOf(e))] = true
+		}
 	case e.GetTenant() != nil, e.GetSite() != nil:
 		return r.keep(e)
 	}
@@ -84,7 +99,8 @@ func (im *importer) rehearse(ctx context.Context, entries []*shinglev1.Entry) (_
 	if err != nil {
 		return nil, err
 	}
-	if half := len(entries) / 2; half > 0 && weigh(req) > maxRequestBytes {
+	req.AssumedQuotaUse = im.rehearsal.used.before(entries)
+	if half := len(entries) / 2; half > 0 && (weigh(req) > maxRequestBytes || len(req.GetAssumed()) > maxAssumed) {
 		first, err := im.rehearse(ctx, entries[:half])
 		if err != nil {
 			return nil, err
@@ -93,6 +109,7 @@ func (im *importer) rehearse(ctx context.Context, entries []*shinglev1.Entry) (_
 		return append(first, second...), err
 	}
 	resp, err := im.call(ctx, req)
+	im.rehearsal.used.update(resp.GetQuotaUse())
 	for i, result := range resp.GetResults() {
 		if err := im.rehearsal.remember(entries[i], result); err != nil {
 			return nil, err

@@ -19,6 +19,8 @@ type Observer interface {
 
 // A Problem is a row that failed, or a warning.
 type Problem struct {
+	// File is set if the import may have several.
+	File string `json:"file,omitempty"`
 	// Line is where the row starts, or 0 if it is not from a file.
 	Line int `json:"line"`
 	// Name is the hostname, tenant or site, if it could be read.
@@ -84,10 +86,10 @@ func (im *importer) count(b *batch) error {
 			}
 			res.add(r, result)
 		}
-		for _, warning := range []string{r.warning, result.GetWarning()} {
+		for _, warning := range append(r.warnings, result.GetWarning()) {
 			if warning != "" {
 				res.Warnings++
-				im.observer.Problem(Problem{Line: r.line, Name: r.label, Message: warning})
+				im.observer.Problem(Problem{File: r.file, Line: r.line, Name: r.label, Message: warning})
 			}
 		}
 	}
@@ -106,7 +108,7 @@ func last(list []string, n int) []string { return list[max(len(list)-n, 0):] }
 
 func (im *importer) fail(r row, reason, message string) {
 	im.result.Failed++
-	im.observer.Problem(Problem{Line: r.line, Name: r.label, Failed: true, Reason: reason, Message: message})
+	im.observer.Problem(Problem{File: r.file, Line: r.line, Name: r.label, Failed: true, Reason: reason, Message: message})
 }
 
 func (res *Result) add(r row, result *shinglev1.EntryResult) {
@@ -151,6 +153,9 @@ func (im *importer) explain(f *shinglev1.EntryFailure) string {
 	message := inColumns.Replace(textutil.Scrub(f.GetMessage()))
 	if strings.HasPrefix(message, "there is no tenant") && !im.CreateTenants && !im.Confined {
 		message += "; create it, or give --create-tenants"
+	}
+	if f.GetReason() == "NO_SUCH_SITE" && im.TenantFrom != "" {
+		message += "; a site that serves several tenants must be shared, by `shingle site put --shared`"
 	}
 	return message
 }

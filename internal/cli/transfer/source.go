@@ -57,7 +57,7 @@ func (s *Source) offset() int64 {
 	return s.lines.Offset()
 }
 
-var errNotLines = errors.New("it is JSON, but not JSON Lines, which has one object on each line; convert it with `jq -c '.[]'` if it is a list, or else `jq -c .`")
+var errNotLines = errors.New("it is JSON, but not JSON Lines, which has one object on each line; give --cloudflare if it is a page of Cloudflare's, and otherwise convert it with `jq -c '.[]'` if it is a list, or else `jq -c .`")
 
 func readFile(r *sheet.Reader, yield func(record) bool) error {
 	for n := 0; ; {
@@ -83,7 +83,7 @@ func readFile(r *sheet.Reader, yield func(record) bool) error {
 	}
 }
 
-var jsonDocument = regexp.MustCompile(`^(?:[{[]$|\[\s*{)`)
+var jsonDocument = regexp.MustCompile(`^(?:[{[]$|\[\s*{|{\s*"(?:result|success|errors)"\s*:.*"result_info")`)
 
 // fence is what Markdown has around text that was pasted from it.
 const fence = "```"
@@ -105,13 +105,18 @@ const (
 )
 
 // remark reports whether to go on.
-func (r *remarker) remark(line int, text string) bool {
-	if r.made[text] || len(r.made) == maxRemarks {
-		return true
-	}
+func (r *remarker) remark(line int, texts ...string) bool {
 	if r.made == nil {
 		r.made = make(map[string]bool)
 	}
-	r.made[text] = true
-	return r.yield(record{line: line, remark: text})
+	for _, text := range texts {
+		if r.made[text] || len(r.made) == maxRemarks {
+			continue
+		}
+		r.made[text] = true
+		if !r.yield(record{line: line, remark: text}) {
+			return false
+		}
+	}
+	return true
 }

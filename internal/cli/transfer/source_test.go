@@ -19,7 +19,7 @@ func outline(file string, o Options) string {
 		case r.err != nil:
 			lines = append(lines, fmt.Sprintf("%d: %v", r.line, r.err))
 		case r.entry == nil:
-			lines = append(lines, fmt.Sprintf("%d: note: %s", r.line, r.warning))
+			lines = append(lines, fmt.Sprintf("%d: note: %s", r.line, r.warnings[0]))
 		default:
 			tenant, _ := split(nameOf(r.entry))
 			owner, site := split(r.entry.GetDomain().GetSite())
@@ -76,11 +76,13 @@ var oddities = []struct{ file, want string }{
 	{"domain,tennant\na.test,acme", `stop: line 1: the column "tennant" is unknown, and so like "tenant"`},
 	{"host,url\na.test,b.test", `stop: line 1: the columns "host" and "url" both give the domain`},
 	{"domain,metadata.a/b", `stop: line 1: the column "metadata.a/b": a key of metadata`},
+	{"domain,metadata.customerId\na.test,7", "1: note: the column \"metadata.customerId\" gives the key customerid; to keep its capitals, call it metadata[customerId]\na.test"},
+	{`{"result":[],"success":true,"result_info":{}}`, "stop: it is JSON, but not JSON Lines, which has one object on each line; give --cloudflare"},
 	{"name,domain,state\nAcme,a.test,NY", "1: note: ignoring \"name\", \"state\"\na.test acme acme/web"},
 	{"domain\nb\xfccher.example\nm\xfcller.example", "2: note: it is not UTF-8\nxn--bcher-kva.example\nxn--mller-kva.example"},
 	{"domain,tenant,\na.test,acme,web\nb.test,\"acme\nc.test", "2: it has 3 cells, and the file has headings for 2\n3: a quote opens\nc.test"},
 	{"url\nhttps://a.test/shop\na.test:8443\nshop", "2: domain: hostname \"https://a.test/shop\" looks like a URL\n3: domain: hostname \"a.test:8443\" has a port\n4: domain: it is not a hostname"},
-	{"domain,tenant,verified\n,acme,\na.test,Acme,\nb.test,,maybe", "2: domain: it is missing\n3: tenant: an id has\n4: verified: give yes or no"},
+	{"domain,tenant,verified\n,acme,\na.test,Acme,\nb.test,,maybe", "2: domain: it is missing\n3: tenant: an id has\n4: verified: \"maybe\" is no word"},
 	{"tenant,domain\n#12,a.test\n'007,b.test", "2: tenant: an id has\nb.test 007 acme/web"},
 	{"domain,origin,key,metadata\na.test,https://b.test\na.test,,a.key\na.test,,,plan=pro", "2: origin: a domain has none\n3: cert: it is missing\n4: metadata: give a JSON object"},
 	{"domain,cert\na.test,certs/absent.pem", "2: cert: certs/absent.pem: no such file"},

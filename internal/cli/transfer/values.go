@@ -1,7 +1,6 @@
 package transfer
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -39,8 +38,8 @@ func parseHostname(text string) (hostname.Name, error) {
 
 var (
 	errID       = errors.New("an id has from 1 to 63 lower-case letters, digits and inner hyphens")
-	errNoteKey  = errors.New("a key of metadata has from 1 to 63 lower-case letters, digits, and inner hyphens or underscores")
-	errNoteForm = errors.New(`give a JSON object of texts, such as {"plan":"pro"}, or use a column for each key, such as metadata.plan`)
+	errNoteKey  = errors.New("a key of metadata has from 1 to 63 letters, digits, and inner hyphens or underscores")
+	errNoteForm = errors.New(`give a JSON object, such as {"plan":"pro"}, or use a column for each key, such as metadata.plan`)
 )
 
 // parseTenant reads "acme" or "tenants/acme", and returns the id.
@@ -48,7 +47,7 @@ func parseTenant(text string) (string, error) {
 	if id := strings.TrimPrefix(text, "tenants/"); model.ValidID(id) {
 		return id, nil
 	}
-	return "", errID
+	return "", fmt.Errorf("%w; to bring in ids of another form, see --tenant-from", errID)
 }
 
 // A siteRef has no tenant if it means the row's own.
@@ -73,39 +72,10 @@ func parseSite(text string) (siteRef, error) {
 	return siteRef{}, errors.New("give SITE or TENANT/SITE")
 }
 
-func parseSwitch(text string) (bool, error) {
-	switch strings.ToLower(text) {
-	case "yes", "y", "true", "t", "1", "on":
-		return true, nil
-	case "no", "n", "false", "f", "0", "off":
-		return false, nil
-	}
-	return false, errors.New("give yes or no")
-}
-
 func parseStatus(text string) (int32, error) {
 	n, err := strconv.ParseInt(strings.TrimSuffix(text, ".0"), 10, 32) // as a column with gaps leaves pandas
 	if err != nil {
 		return 0, errors.New("give an HTTP status as a whole number")
 	}
 	return int32(n), nil
-}
-
-func parseNotes(text string) (map[string]string, error) {
-	var raw map[string]json.RawMessage
-	if json.Unmarshal([]byte(text), &raw) != nil {
-		return nil, errNoteForm
-	}
-	notes := make(map[string]string, len(raw))
-	for key, value := range raw {
-		switch {
-		case !model.ValidMetadataKey(key):
-			return nil, errNoteKey
-		case value[0] == '{', value[0] == '[':
-			return nil, errNoteForm
-		case value[0] != 'n':
-			notes[key] = jsonText(value)
-		}
-	}
-	return notes, nil
 }
