@@ -2107,6 +2107,391 @@ paths:
                         application/json:
                             schema:
                                 $ref: '#/components/schemas/Status'
+    /v1/tenants/{tenant}/webhooks:
+        get:
+            tags:
+                - WebhookService
+            description: Lists webhooks, in a stable but unspecified order.
+            operationId: WebhookService_ListWebhooks
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: page_size
+                  in: query
+                  description: 'The most to return: 100 if unset, and never more than 1,000.'
+                  schema:
+                    type: integer
+                    format: int32
+                - name: page_token
+                  in: query
+                  description: |-
+                    The next_page_token of the previous page. The other fields, except
+                     page_size, must stay the same.
+                  schema:
+                    type: string
+                - name: filter
+                  in: query
+                  description: An AIP-160 filter on name, url, disabled, state, metadata.KEY, create_time and update_time.
+                  schema:
+                    type: string
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/ListWebhooksResponse'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+        post:
+            tags:
+                - WebhookService
+            description: Creates a webhook, and returns it with its secret. It gets the events that follow.
+            operationId: WebhookService_CreateWebhook
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: webhook_id
+                  in: query
+                  description: |-
+                    The last part of the name: up to 63 lower-case letters, digits and inner
+                     hyphens. If unset, the server chooses one.
+                  schema:
+                    type: string
+                - name: validate_only
+                  in: query
+                  description: Check the request, and return its result without writing anything.
+                  schema:
+                    type: boolean
+                - name: request_id
+                  in: query
+                  description: |-
+                    Makes the create safe to repeat: the same request with the same id returns what the
+                     first one created, with its secret until the webhook changes. Up to 128 bytes.
+                  schema:
+                    type: string
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/Webhook'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Webhook'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/tenants/{tenant}/webhooks/{webhook}:
+        get:
+            tags:
+                - WebhookService
+            description: Returns a webhook, without its secret.
+            operationId: WebhookService_GetWebhook
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: webhook
+                  in: path
+                  description: The webhook id.
+                  required: true
+                  schema:
+                    type: string
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Webhook'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+        delete:
+            tags:
+                - WebhookService
+            description: Deletes a webhook with its attempts, and returns it as it was.
+            operationId: WebhookService_DeleteWebhook
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: webhook
+                  in: path
+                  description: The webhook id.
+                  required: true
+                  schema:
+                    type: string
+                - name: etag
+                  in: query
+                  description: If set, delete only if the etag still matches.
+                  schema:
+                    type: string
+                - name: validate_only
+                  in: query
+                  description: Check the request, and return its result without writing anything.
+                  schema:
+                    type: boolean
+                - name: allow_missing
+                  in: query
+                  description: Succeed if there is no such webhook. The result is then empty.
+                  schema:
+                    type: boolean
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Webhook'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+        patch:
+            tags:
+                - WebhookService
+            description: Changes a webhook. Messages that wait for a retry are then sent at once.
+            operationId: WebhookService_UpdateWebhook
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: webhook
+                  in: path
+                  description: The webhook id.
+                  required: true
+                  schema:
+                    type: string
+                - name: update_mask
+                  in: query
+                  description: The fields to change. If unset, those that are populated; "*" for all.
+                  schema:
+                    type: string
+                    format: field-mask
+                - name: validate_only
+                  in: query
+                  description: Check the request, and return its result without writing anything.
+                  schema:
+                    type: boolean
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/Webhook'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Webhook'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/tenants/{tenant}/webhooks/{webhook}/attempts:
+        get:
+            tags:
+                - WebhookService
+            description: |-
+                Lists a webhook's latest attempts, newest first. Of a burst, only some are
+                 kept, and failures come first among those.
+            operationId: WebhookService_ListWebhookAttempts
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: webhook
+                  in: path
+                  description: The webhook id.
+                  required: true
+                  schema:
+                    type: string
+                - name: page_size
+                  in: query
+                  description: 'The most to return: 100 if unset, and never more than 1,000, which is all that are kept.'
+                  schema:
+                    type: integer
+                    format: int32
+                - name: failed_only
+                  in: query
+                  description: Leave out the successes.
+                  schema:
+                    type: boolean
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/ListWebhookAttemptsResponse'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/tenants/{tenant}/webhooks/{webhook}:replay:
+        post:
+            tags:
+                - WebhookService
+            description: |-
+                Has a webhook go on from another place in the log of events, in place of all
+                 that it has yet to deliver. An earlier place sends the events since then again.
+            operationId: WebhookService_ReplayWebhook
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: webhook
+                  in: path
+                  description: The webhook id.
+                  required: true
+                  schema:
+                    type: string
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/ReplayWebhookRequest'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Webhook'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/tenants/{tenant}/webhooks/{webhook}:rotate:
+        post:
+            tags:
+                - WebhookService
+            description: |-
+                Gives a webhook a new secret, and returns it with that. For a while, messages
+                 are signed with the one before it too.
+            operationId: WebhookService_RotateWebhookSecret
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: webhook
+                  in: path
+                  description: The webhook id.
+                  required: true
+                  schema:
+                    type: string
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/RotateWebhookSecretRequest'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Webhook'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/tenants/{tenant}/webhooks/{webhook}:send:
+        post:
+            tags:
+                - WebhookService
+            description: |-
+                Sends one message now, and returns how that went: a message of the type
+                 "webhook.test", or an earlier one again. It is not retried.
+            operationId: WebhookService_SendWebhookMessage
+            parameters:
+                - name: tenant
+                  in: path
+                  description: The tenant id.
+                  required: true
+                  schema:
+                    type: string
+                - name: webhook
+                  in: path
+                  description: The webhook id.
+                  required: true
+                  schema:
+                    type: string
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/SendWebhookMessageRequest'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/WebhookAttempt'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
     /v1/tenants/{tenant}:relabel:
         post:
             tags:
@@ -3638,6 +4023,23 @@ components:
                 next_page_token:
                     type: string
                     description: Set if there may be more, even when this page is short or empty.
+        ListWebhookAttemptsResponse:
+            type: object
+            properties:
+                attempts:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/WebhookAttempt'
+        ListWebhooksResponse:
+            type: object
+            properties:
+                webhooks:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/Webhook'
+                next_page_token:
+                    type: string
+                    description: Set if there may be more, even when this page is short or empty.
         ListedRedirect:
             required:
                 - from
@@ -4244,6 +4646,20 @@ components:
                 delegation_uid:
                     type: string
                     description: As the tenant had it. If unset, it stays as it is.
+        ReplayWebhookRequest:
+            required:
+                - name
+                - after
+            type: object
+            properties:
+                name:
+                    type: string
+                after:
+                    type: string
+                    description: An event's cursor, "oldest" for all that the log has, or "now" to skip what waits.
+                validate_only:
+                    type: boolean
+                    description: Check the request, and return its result without writing anything.
         ResumeIssuingRequest:
             type: object
             properties: {}
@@ -4306,6 +4722,25 @@ components:
                 validate_only:
                     type: boolean
                     description: Check the request, and return its result without writing anything.
+        RotateWebhookSecretRequest:
+            required:
+                - name
+            type: object
+            properties:
+                name:
+                    type: string
+                etag:
+                    type: string
+                    description: If set, rotate only if the etag still matches.
+                validate_only:
+                    type: boolean
+                    description: Check the request, and return its result without writing anything.
+                overlap:
+                    pattern: ^-?(?:0|[1-9][0-9]{0,11})(?:\.[0-9]{1,9})?s$
+                    type: string
+                    description: |-
+                        How long the present secret goes on signing: 24 hours if unset, and at most 30
+                         days. Give 0 for one that has leaked.
         Route:
             type: object
             properties:
@@ -4441,6 +4876,19 @@ components:
                     type: string
                     description: It is returned as a "sealed:" reference, which keeps the value if it is sent back.
             description: A header whose value only Envoy and an origin know.
+        SendWebhookMessageRequest:
+            required:
+                - name
+            type: object
+            properties:
+                name:
+                    type: string
+                message_id:
+                    type: string
+                    description: That of a message to send again. If unset, a test is sent.
+                validate_only:
+                    type: boolean
+                    description: Check the request, and send nothing.
         Shard:
             type: object
             properties:
@@ -5009,6 +5457,113 @@ components:
                     description: |-
                         How far the stream has come, which may be well past its last event. Pass it
                          as `after` to resume.
+        Webhook:
+            type: object
+            properties:
+                name:
+                    type: string
+                    description: '"tenants/{tenant}/webhooks/{webhook}". The tenant is "-" for the deployment''s.'
+                uid:
+                    readOnly: true
+                    type: string
+                    description: Tells this webhook from any that had its name before.
+                create_time:
+                    readOnly: true
+                    type: string
+                    format: date-time
+                update_time:
+                    readOnly: true
+                    type: string
+                    format: date-time
+                etag:
+                    type: string
+                    description: |-
+                        Opaque. Send it back in an update or delete to fail with ABORTED if the
+                         webhook has changed since.
+                url:
+                    type: string
+                    description: |-
+                        An http or https URL of up to 300 bytes, at an address that an origin may have.
+                         Redirects are not followed.
+                event_types:
+                    type: array
+                    items:
+                        type: string
+                    description: |-
+                        The types of message to send, such as "domain.went_live", or "domain.*" for all of
+                         one kind of resource. If empty, all are sent.
+                disabled:
+                    type: boolean
+                    description: |-
+                        Send nothing for now. The events wait for as long as the log keeps them. A
+                         receiver that answers 410 sets this.
+                metadata:
+                    type: object
+                    additionalProperties:
+                        type: string
+                    description: 'Its owner''s notes: up to 16 entries, of 1,024 bytes in all.'
+                secret:
+                    readOnly: true
+                    type: string
+                    description: '"whsec_" and a key in base64. Only a create and a rotation return it.'
+                previous_secret_expire_time:
+                    readOnly: true
+                    type: string
+                    description: Until when messages are also signed with the secret before.
+                    format: date-time
+                state:
+                    readOnly: true
+                    enum:
+                        - STATE_UNSPECIFIED
+                        - HEALTHY
+                        - FAILING
+                        - DISABLED
+                    type: string
+                    format: enum
+                oldest_pending_time:
+                    readOnly: true
+                    type: string
+                    description: When the oldest event that is known to wait for delivery happened.
+                    format: date-time
+                last_success_time:
+                    readOnly: true
+                    type: string
+                    format: date-time
+                last_error:
+                    readOnly: true
+                    type: string
+                    description: Why the latest failure was one, while the state is FAILING.
+            description: A URL that events are posted to, each as a WebhookMessage.
+        WebhookAttempt:
+            type: object
+            properties:
+                message_id:
+                    type: string
+                    description: The header webhook-id, which is the same in every attempt at one message.
+                type:
+                    type: string
+                    description: The message's.
+                resource:
+                    type: string
+                    description: The name of the resource that the message is about.
+                attempt_time:
+                    type: string
+                    format: date-time
+                duration:
+                    pattern: ^-?(?:0|[1-9][0-9]{0,11})(?:\.[0-9]{1,9})?s$
+                    type: string
+                status_code:
+                    type: integer
+                    description: The response's, or 0 if there was none.
+                    format: int32
+                error:
+                    type: string
+                    description: Why it failed. It is empty for a success.
+                retry_time:
+                    type: string
+                    description: Set if the message is to be sent again. It may be sooner, if the receiver recovers.
+                    format: date-time
+            description: One try to deliver a message.
         WeightedOrigin:
             required:
                 - origin
@@ -5069,3 +5624,10 @@ tags:
       description: Brings tenants, sites and domains in, and takes them out, in bulk.
     - name: UsageService
       description: Tells what traffic tenants and their domains have had.
+    - name: WebhookService
+      description: |-
+        Manages the URLs that events are posted to, by the Standard Webhooks specification.
+
+         A webhook beneath "tenants/-" is the deployment's, and gets the events of every tenant.
+         For a tenant's token, "-" means its own tenant. A tenant's token reaches only the webhooks
+         that such a token created, and only the operator reaches the deployment's that it created.

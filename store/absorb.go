@@ -60,6 +60,7 @@ func (tx *Tx) absorb(part *Tx) {
 			}
 		}
 	}
+	tx.effects = append(tx.effects, part.effects...)
 	tx.author, tx.events, tx.touched = part.author, append(tx.events, part.events...), append(tx.touched, part.touched...)
 }
 

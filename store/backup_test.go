@@ -84,7 +84,7 @@ func TestRestoreBringsBackEverything(t *testing.T) {
 
 	info, err := backup.Verify(t.Context(), bytes.NewReader(saved), from.Keyring())
 	must(t, err)
-	if info.Tenants != 2 || info.Sites != 2 || info.Domains != 2 || info.Secrets[testKeyID] != 9 || !slices.Equal(info.KeyIDs, []string{testKeyID}) {
+	if info.Tenants != 2 || info.Sites != 2 || info.Domains != 2 || info.Secrets[testKeyID] != 11 || !slices.Equal(info.KeyIDs, []string{testKeyID}) {
 		t.Errorf("the backup is described as %+v, %+v", info, info.SecretCount)
 	}
 	wantError(t, info.Damage(), schema.ErrFormat, "2 records cannot be read")

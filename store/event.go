@@ -45,8 +45,16 @@ func (tx *Tx) Record(e *model.Event) {
 	tx.events = append(tx.events, e)
 }
 
+// RecordEffects is [Tx.Record] for what follows from a write, such as a domain's going live. The
+// log has these after the transaction's other events, so that a cause comes before its effect.
+func (tx *Tx) RecordEffects(events ...*model.Event) { tx.effects = append(tx.effects, events...) }
+
 // putEvents turns what was recorded into writes.
 func (tx *Tx) putEvents() error {
+	for _, e := range tx.effects {
+		tx.Record(e)
+	}
+	tx.effects = nil
 	if len(tx.events) == 0 {
 		return nil
 	}

@@ -14,8 +14,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shingle-proxy/shingle/store/rulesdb"
-
 	"github.com/google/go-cmp/cmp"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
@@ -31,11 +29,13 @@ import (
 	"github.com/shingle-proxy/shingle/store/domaindb"
 	"github.com/shingle-proxy/shingle/store/eventlog"
 	"github.com/shingle-proxy/shingle/store/issuingdb"
+	"github.com/shingle-proxy/shingle/store/rulesdb"
 	"github.com/shingle-proxy/shingle/store/schema"
 	"github.com/shingle-proxy/shingle/store/sitedb"
 	"github.com/shingle-proxy/shingle/store/storetest"
 	"github.com/shingle-proxy/shingle/store/tenantdb"
 	"github.com/shingle-proxy/shingle/store/tokendb"
+	"github.com/shingle-proxy/shingle/store/webhookdb"
 )
 
 var newSample = flag.String("new-sample", "", "add a backup of this `name` to testdata, with every kind of record; none is ever replaced")
@@ -90,6 +90,12 @@ func everything(t *testing.T) *storetest.Fixture {
 		must(t, issuingdb.PutControl(tx, &model.IssuingControl{Paused: true, Reissues: 1, ReissuePerHour: 2, ReissueUnixMilli: 3}))
 		must(t, issuingdb.EditAllowances(tx, []string{"example.com"}, func(a []*model.Allowance) { a[0].FullUnixMilli = 7 }))
 		must(t, tokendb.Create(tx, &model.Token{Id: tokendb.ID(tenant, 1), Tenant: "acme", SecretHash: []byte("hash"), Salt: []byte("salt")}))
+		hook := &model.Webhook{Tenant: "acme", TenantUid: tenant.GetMeta().GetUid(), Id: "crm", Url: "https://crm.example.net/hooks", PreviousExpireUnixMilli: 1}
+		hook.Key, hook.PreviousKey = tx.Keyring().Seal([]byte("new"), schema.WebhookContext(hook)), tx.Keyring().Seal([]byte("old"), schema.WebhookContext(hook))
+		must(t, webhookdb.Create(tx, hook))
+		progress, err := webhookdb.Progress(tx, webhookdb.RefOf(hook))
+		must(t, err)
+		must(t, webhookdb.PutProgress(tx, webhookdb.RefOf(hook), progress, &shinglev1.WebhookAttempt{MessageId: "msg_test", StatusCode: 204}))
 		_, err = issuingdb.AddAccount(tx, "https://ca.example.net/directory", signer, true)
 		must(t, err)
 		return issuingdb.PutAuthority(tx, ca)
@@ -159,6 +165,7 @@ func useEverything(t *testing.T, s *store.Store) {
 			t.Errorf("the events come as %q", details)
 		}
 		useRules(t, tx)
+		useWebhooks(t, tx)
 		_, err = issuingdb.Authority(tx)
 		return err
 	}))
@@ -184,6 +191,18 @@ func useRules(t *testing.T, tx *store.Tx) {
 	must(t, err)
 	if passwords[passwordReference] != "digest" || headers[headerReference] != "open sesame" {
 		t.Errorf("the secrets are %v and %v", passwords, headers)
+	}
+}
+
+// useWebhooks opens the keys of those that there are.
+func useWebhooks(t *testing.T, tx *store.Tx) {
+	t.Helper()
+	hooks, err := webhookdb.List(tx, "", "", 10)
+	must(t, err)
+	for _, hook := range hooks {
+		if keys, err := tx.Keyring().WebhookKeys(hook.Record, time.UnixMilli(0)); string(bytes.Join(keys, []byte(" "))) != "new old" {
+			t.Errorf("the webhook's keys are %q, %v", keys, err)
+		}
 	}
 }
 

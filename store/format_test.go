@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path"
 	"slices"
 	"testing"
 
@@ -34,9 +35,12 @@ func TestKeyLayout(t *testing.T) {
 	f.Upload(t, storetest.Domain("acme", shop), bundle)
 	f.Put(t, pending("other", "*.example.com"))
 	f.Write(t, func(tx *store.Tx) error { return tokendb.Create(tx, &model.Token{Id: tokendb.ID(nil, 0xbeef)}) })
+	keys := slices.Sorted(maps.Keys(f.Dump(t)))
 	want := []string{
 		"check/228/*.example.com/other",
 		"claim/228/*.example.com/other",
+		"event/0000000000000000/" + path.Base(keys[2]), // which is random
+		"events/head",
 		fmt.Sprintf("history/00c/acme/web/%016x/0000000000000001", f.Site(t, "acme", "web").GetMeta().GetUid()),
 		fmt.Sprintf("history/25a/other/web/%016x/0000000000000001", f.Site(t, "other", "web").GetMeta().GetUid()),
 		"identity",
@@ -55,7 +59,7 @@ func TestKeyLayout(t *testing.T) {
 		"usage/tenant/00c/acme",
 		"usage/tenant/25a/other",
 	}
-	if diff := cmp.Diff(want, slices.Sorted(maps.Keys(f.Dump(t)))); diff != "" {
+	if diff := cmp.Diff(want, keys); diff != "" {
 		t.Errorf("keys (-want +got):\n%s", diff)
 	}
 }

@@ -63,10 +63,12 @@ func TestRotationChangesEverySecretAndNothingElse(t *testing.T) {
 
 	after := durable(t, f)
 	for key, value := range before {
-		_, was, oldSecret, _ := inspect(key, value)
-		_, is, secret, _ := inspect(key, after[key])
-		if secret != nil {
-			secret.KeyId, secret.Box = oldSecret.GetKeyId(), oldSecret.GetBox()
+		_, was, _, _ := inspect(key, value)
+		_, is, _, _ := inspect(key, after[key])
+		oldSecrets, _ := schema.KindOf(key).Secrets(was)
+		secrets, _ := schema.KindOf(key).Secrets(is)
+		for i, secret := range secrets {
+			secret.KeyId, secret.Box = oldSecrets[i].GetKeyId(), oldSecrets[i].GetBox()
 		}
 		if !proto.Equal(was, is) || len(after) != len(before) || strings.Contains(after[key], testKeyID) {
 			t.Errorf("%s has changed in more than its secret, or names the old key", key)
@@ -98,7 +100,7 @@ func TestRotationOutlastsInterruptionsAndOtherWriters(t *testing.T) {
 	must(t, writer.Update(t.Context(), put(stale))) // it was read under the old key
 	status, err = rotation.StatusWithCount(t.Context(), f.WithKeys(t, k.file))
 	must(t, err)
-	if status.Secrets[k.KeyID] != 10 || len(status.Uses(testKeyID, false))+len(status.Problems()) > 0 {
+	if status.Secrets[k.KeyID] != 12 || len(status.Uses(testKeyID, false))+len(status.Problems()) > 0 {
 		t.Errorf("at the end, the status is %+v, %+v", status, status.SecretCount)
 	}
 

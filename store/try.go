@@ -6,11 +6,11 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 )
 
-// Try calls fn, which may put records but neither deletes any nor records events. If it
+// Try calls fn, which may put records but neither deletes any nor calls [Tx.Record]. If it
 // fails, the transaction goes on as if it had never been called. Calls do not nest.
 func (tx *Tx) Try(fn func() error) error {
 	tx.undo = undoLog{open: true, reads: tx.undo.reads[:0], writes: tx.undo.writes[:0]}
-	touched := tx.touched
+	touched, effects := tx.touched, tx.effects
 	err := fn()
 	tx.undo.open = false
 	if err == nil {
@@ -25,7 +25,7 @@ func (tx *Tx) Try(fn func() error) error {
 			delete(tx.writes, w.key)
 		}
 	}
-	tx.touched = touched
+	tx.touched, tx.effects = touched, effects
 	return err
 }
 
@@ -67,5 +67,5 @@ func (tx *Tx) Pretend() {
 	}
 	clear(tx.reads)
 	clear(tx.writes)
-	tx.touched, tx.events = nil, nil
+	tx.touched, tx.events, tx.effects = nil, nil, nil
 }

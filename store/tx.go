@@ -54,6 +54,7 @@ type Tx struct {
 	offered   map[model.Key]model.Record // see Offer
 	touched   []*model.Meta              // to be given the commit's position
 	events    []*model.Event             // from Record
+	effects   []*model.Event             // from RecordEffects
 	undo      undoLog                    // for Try
 }
 

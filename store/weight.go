@@ -3,6 +3,8 @@ package store
 import (
 	"google.golang.org/protobuf/proto"
 
+	"slices"
+
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store/schema"
 )
@@ -23,8 +25,8 @@ func (tx *Tx) Weight() (w Weight) {
 	for key, value := range tx.writes {
 		w.Written += keyOverhead + len(tx.root) + len(key) + len(value)
 	}
-	if len(tx.events) > 0 {
-		w.Events = len(tx.root) + len(schema.EventSegment(0)) + proto.Size(&model.EventRecord{Author: tx.author, Events: tx.events})
+	if events := slices.Concat(tx.events, tx.effects); len(events) > 0 {
+		w.Events = len(tx.root) + len(schema.EventSegment(0)) + proto.Size(&model.EventRecord{Author: tx.author, Events: events})
 		w.Written += keyOverhead + w.Events
 	}
 	return w

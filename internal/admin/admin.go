@@ -13,12 +13,12 @@ import (
 	"net"
 	"time"
 
-	"github.com/shingle-proxy/shingle/internal/traffic/ledger"
-
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/metric/noop"
 	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/grpc"
+
+	"sync"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/acme/issuing"
@@ -28,11 +28,14 @@ import (
 	"github.com/shingle-proxy/shingle/internal/admin/limit"
 	"github.com/shingle-proxy/shingle/internal/admin/rest"
 	"github.com/shingle-proxy/shingle/internal/admin/shape"
+	"github.com/shingle-proxy/shingle/internal/admin/webhook"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/quota"
 	"github.com/shingle-proxy/shingle/internal/ownership"
 	"github.com/shingle-proxy/shingle/internal/site/origin"
 	"github.com/shingle-proxy/shingle/internal/telemetry"
+	"github.com/shingle-proxy/shingle/internal/traffic/ledger"
+	"github.com/shingle-proxy/shingle/internal/util/resolver"
 	"github.com/shingle-proxy/shingle/store"
 )
 
@@ -52,6 +55,10 @@ type Config struct {
 	Changes Waiter
 	Cluster Cluster
 	Origins origin.Policy
+	// Resolver finds the addresses of webhooks' hosts.
+	Resolver *resolver.Resolver
+	// Duties returns the partitions whose webhooks this server delivers for. If it is nil, there are none.
+	Duties func() model.PartitionSet
 	// Countries says that Envoys have a database of those, so that policies may name them.
 	Countries bool
 	// Verifier is nil if the deployment does not check DNS.
@@ -90,6 +97,7 @@ type server struct {
 	reserve    *limit.Reserve
 	checks     limit.CheckPaces
 	feed       *eventfeed.Feed
+	sender     *webhook.Sender
 	checkers   checkers
 	usageLanes usageLanes
 	observer   *observer
@@ -105,6 +113,7 @@ func newServer(running context.Context, c Config) *server {
 	}
 	return &server{
 		Config: c, running: running, feed: eventfeed.New(c.Store), limiter: limit.New(c.Now, quota.Effective(c.Quota)),
+		sender:  webhook.NewSender(&origin.Resolver{Policy: c.Origins, Lookup: c.Resolver.Addresses, Log: c.Log}),
 		reserve: limit.NewReserve(c.Space, c.Now), checkers: newCheckers(), usageLanes: newUsageLanes(), observer: newObserver(c.Meter, c.Tracer),
 		refusals: telemetry.Must(c.Meter.Int64Counter("shingle.admin.refusals",
 			metric.WithDescription("Calls to the admin API that were refused for a quota, a rate limit, their size or a full etcd, by the error's `reason` and the `limit` that it names, if any."))),
@@ -128,6 +137,7 @@ func Serve(ctx context.Context, l net.Listener, c Config) error {
 	defer open.Stop()
 	web := s.httpServer(open, s.arrive(takeInRPC(rpc, conn)), routes)
 	defer web.Close()
+	defer s.deliver(ctx)()
 
 	failed := make(chan error, 1)
 	go func() { failed <- web.Serve(l) }()
@@ -153,6 +163,22 @@ func Serve(ctx context.Context, l net.Listener, c Config) error {
 	}
 }
 
+// deliver starts to post events to webhooks, and returns a function that stops that.
+func (s *server) deliver(ctx context.Context) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var delivering sync.WaitGroup
+	if s.Duties != nil {
+		delivering.Go(func() {
+			webhook.Run(ctx, webhook.Config{Store: s.Store, Duties: s.Duties, Compose: s.compose, Sender: s.sender, Meter: s.Meter, Log: s.Log})
+		})
+	}
+	return func() {
+		cancel()
+		delivering.Wait()
+		s.sender.Close()
+	}
+}
+
 func register(r grpc.ServiceRegistrar) {
 	shinglev1.RegisterTenantServiceServer(r, tenantService{})
 	shinglev1.RegisterSiteServiceServer(r, siteService{})
@@ -162,6 +188,7 @@ func register(r grpc.ServiceRegistrar) {
 	shinglev1.RegisterTokenServiceServer(r, tokenService{})
 	shinglev1.RegisterChangeServiceServer(r, changeService{})
 	shinglev1.RegisterEventServiceServer(r, eventService{})
+	shinglev1.RegisterWebhookServiceServer(r, webhookService{})
 	shinglev1.RegisterExplainServiceServer(r, explainService{})
 	shinglev1.RegisterClusterServiceServer(r, clusterService{})
 	shinglev1.RegisterIssuingServiceServer(r, issuingService{})

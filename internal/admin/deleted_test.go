@@ -60,7 +60,9 @@ func TestADeletedDomainBlocksNothingAndIsRestoredAsItWas(t *testing.T) {
 	before.Site, before.UpdateTime, before.Etag, before.ChangeToken = blog, restored.GetUpdateTime(), restored.GetEtag(), restored.GetChangeToken()
 	equal(t, restored, before)
 	equal(t, must(c.domain(shop)), restored)
-	equal(t, story(c.events(&pb.ListEventsRequest{Parent: acme, Resource: shop, After: cursor})), []string{"DELETED " + shop, "UNDELETED " + shop + " site"})
+	equal(t, story(c.events(&pb.ListEventsRequest{Parent: acme, Resource: shop, After: cursor})), []string{
+		"DELETED " + shop, "STOPPED_SERVING " + shop, "UNDELETED " + shop + " site", "WENT_LIVE " + shop,
+	})
 	fails(t, errOf(c.undelete(shop)), codes.NotFound, "NOT_FOUND")
 }
 
@@ -115,7 +117,10 @@ func TestAddingANameAgainDoesNotLoseTheDeletedOne(t *testing.T) {
 	for _, e := range c.eventsAfter(cursor) {
 		got = append(got, fmt.Sprint(e.GetAction(), " ", nth[e.GetResourceUids()[0]]))
 	}
-	equal(t, got, []string{"DELETED 2", "PURGED 2", "CREATED 3", "DELETED 3", "UNDELETED 1", "DELETED 1", "CREATED 4", "DELETED 4"})
+	equal(t, got, []string{
+		"DELETED 2", "PURGED 2", "CREATED 3", "DELETED 3", "UNDELETED 1", "WENT_LIVE 1", "DELETED 1", "STOPPED_SERVING 1",
+		"CREATED 4", "WENT_LIVE 4", "DELETED 4", "STOPPED_SERVING 4",
+	})
 }
 
 func TestATenantRestoresAClaimWhoeverServesTheName(t *testing.T) {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/admin/apierr"
 	"github.com/shingle-proxy/shingle/internal/admin/request"
@@ -63,7 +65,12 @@ func (p *presenter) diagnosis(tx *store.Tx, d *model.Domain, m *shinglev1.Domain
 	}
 	ofSite, err := p.siteProblems(tx, d)
 	m.Problems = append(m.Problems, ofSite...)
-	return cmp.Or(err, p.excuseCDN(tx, d, m), showSuspension(tx, d, m))
+	err = cmp.Or(err, p.excuseCDN(tx, d, m), showSuspension(tx, d, m))
+	for i, problem := range m.GetProblems() {
+		m.Problems[i] = proto.CloneOf(problem) // as one that holds for many domains is shared
+		m.Problems[i].CustomerMessage = model.CustomerSentence(problem.GetCode(), d.GetHostname())
+	}
+	return err
 }
 
 // excuseCDN drops the problem of a CDN that calls by plain HTTP, if d is served that way.

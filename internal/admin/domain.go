@@ -161,7 +161,7 @@ func writableDomain(d *model.Domain) *shinglev1.Domain {
 
 func (p *presenter) domain(tx *store.Tx, d *model.Domain) (*shinglev1.Domain, model.Position, error) {
 	m := showOwnFields(d)
-	lender, err := lenderOf(tx, d)
+	lender, err := domaindb.Lender(tx, d)
 	if err == nil {
 		m.Rejection, err = p.rejectionOf(tx, d, lender)
 	}
@@ -187,20 +187,4 @@ func (p *presenter) domain(tx *store.Tx, d *model.Domain) (*shinglev1.Domain, mo
 		m.State = shinglev1.Domain_ACTIVE
 	}
 	return m, lender.GetMeta().Position(), err
-}
-
-// lenderOf returns the wildcard whose certificate d borrows or waits for, or nil.
-func lenderOf(tx *store.Tx, d *model.Domain) (*model.Domain, error) {
-	if !d.Verified() || !model.NeedsWildcard(d) {
-		return nil, nil
-	}
-	host, err := hostname.Parse(d.GetHostname())
-	if err != nil {
-		return nil, err
-	}
-	wildcard, err := domaindb.Wildcard(tx, host)
-	if err != nil || !model.ChooseDomain(d, wildcard).Borrows() {
-		return nil, err
-	}
-	return wildcard, nil
 }

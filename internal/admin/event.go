@@ -10,6 +10,7 @@ import (
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/admin/apierr"
+	"github.com/shingle-proxy/shingle/internal/admin/auth"
 	"github.com/shingle-proxy/shingle/internal/admin/request"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
@@ -52,6 +53,8 @@ func readEventQuery(c *call, req eventsRequest) eventQuery {
 	case name == "":
 	case strings.HasPrefix(name, "tokens/"):
 		q.name = "tokens/" + c.check.TokenName(field, name)
+	case strings.Count(name, "/") == 3 && strings.Split(name, "/")[2] == "webhooks":
+		q.name = model.WebhookName(c.check.WebhookName(field, name))
 	case strings.Count(name, "/") < 2:
 		q.name = model.TenantName(c.check.TenantName(field, name))
 	case !strings.Contains(name[strings.IndexByte(name, '/')+1:], "/domains/"):
@@ -85,6 +88,10 @@ func (q eventQuery) show(c *call, e eventlog.Event) *shinglev1.Event {
 	if !c.caller.SeesEvent(e.Event) || q.tenant != "" && q.tenant != e.GetTenant() || !slices.ContainsFunc(e.GetResources(), wanted) {
 		return nil
 	}
+	return showEvent(c.caller, e)
+}
+
+func showEvent(caller auth.Caller, e eventlog.Event) *shinglev1.Event {
 	m := &shinglev1.Event{
 		Cursor:        e.Cursor.String(),
 		EventTime:     timestamp(e.UnixMilli),
@@ -94,19 +101,20 @@ func (q eventQuery) show(c *call, e eventlog.Event) *shinglev1.Event {
 		ChangedFields: e.GetChangedFields(),
 		SiteVersion:   e.GetSiteVersion(),
 		Detail:        e.GetDetail(),
+		Problem:       e.GetProblem(),
 	}
 	for _, uid := range e.GetResourceUids() {
 		m.ResourceUids = append(m.ResourceUids, formatUID(uid))
 	}
 	if e.Author == "" {
 		m.Author = "shingle"
-	} else if !c.caller.SeesAuthor(e.Author) {
+	} else if !caller.SeesAuthor(e.Author) {
 		m.Author = "platform"
 	}
 	if e.GetTenant() != "" {
 		m.Tenant = model.TenantName(e.GetTenant())
 	}
-	if !c.caller.Confined() {
+	if !caller.Confined() {
 		m.Counterpart = e.GetCounterpart()
 	}
 	return m

@@ -125,6 +125,7 @@ func TestEveryWriteLeavesAnEventOfWhoChangedWhat(t *testing.T) {
 		"UPDATED " + acmeWeb + " config.origins v3",
 		"CREATED " + shop,
 		"UPDATED " + shop + " vouched,certificate,proof",
+		"WENT_LIVE " + shop,
 		"REJECTED " + shop,
 		"CREATED " + token.GetName(),
 		"DELETED " + token.GetName(),
@@ -145,11 +146,11 @@ func TestEveryWriteLeavesAnEventOfWhoChangedWhat(t *testing.T) {
 		}
 	}
 
-	for resource, want := range map[string]int{acme: 0, "tenants/new": 2, acmeWeb: 3, "tenants/-/domains/SHOP.example.com": 3, globex + "/domains/shop.example.com": 0, token.GetName(): 2} {
+	for resource, want := range map[string]int{acme: 0, "tenants/new": 2, acmeWeb: 3, "tenants/-/domains/SHOP.example.com": 4, globex + "/domains/shop.example.com": 0, token.GetName(): 2} {
 		equal(t, len(c.events(&pb.ListEventsRequest{Parent: everyTenant, After: from, Resource: resource})), want)
 	}
-	equal(t, story(c.events(&pb.ListEventsRequest{Parent: globex, After: from})), story(events[10:]))
-	equal(t, story(c.eventsAfter(events[9].GetCursor())), story(events[10:]))
+	equal(t, story(c.events(&pb.ListEventsRequest{Parent: globex, After: from})), story(events[11:]))
+	equal(t, story(c.eventsAfter(events[10].GetCursor())), story(events[11:]))
 	invalid(t, errOf(c.listEvents(&pb.ListEventsRequest{Parent: acme, After: "yesterday", Resource: "acme/web", PageToken: "x"})), "after", "resource", "page_token")
 }
 

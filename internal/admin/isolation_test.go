@@ -48,6 +48,7 @@ func newNeighbourhood(t *testing.T) *neighbourhood {
 			n.hidden = append(n.hidden, d.GetUid())
 		}
 		must(n.DeleteDomain(n.ctx, &pb.DeleteDomainRequest{Name: tenant + "/domains/deleted." + zone}))
+		must(n.addHook(tenant, "crm", "https://secret-receiver.example.net"))
 		n.hidden = append(n.hidden, record.GetUid())
 		n.tokens = append(n.tokens, n.asTenant(tenant).tokenName())
 	}
@@ -74,6 +75,7 @@ func (n *neighbourhood) moveIn(raw *pb.SiteConfig) {
 		must(n.CreateSite(n.ctx, &pb.CreateSiteRequest{Parent: acme, SiteId: id, Site: s}))
 	}
 	must(n.editSite(routed("https://app.example.net", 1)))
+	must(n.addHook(acme, "platform", "https://secret-receiver.example.net"))
 	for host, vouched := range map[string]bool{"shop.example.com": true, "*.own.example": true, "pending.example.com": false, "gone.example.com": true} {
 		must(n.addDomain(acme, host, &pb.Domain{Site: acmeWeb, Vouched: vouched, Metadata: plan}))
 	}
@@ -84,6 +86,7 @@ func (n *neighbourhood) moveIn(raw *pb.SiteConfig) {
 func (n *neighbourhood) others() (all []proto.Message) {
 	all = append(all,
 		must(n.ListTenants(n.ctx, &pb.ListTenantsRequest{Filter: `name != "acme"`})),
+		must(n.hooks().ListWebhooks(n.ctx, &pb.ListWebhooksRequest{Parent: everyTenant, Filter: `url = "*secret*" AND name != "tenants/acme/*"`})),
 		must(n.ListTokens(n.ctx, &pb.ListTokensRequest{Filter: `tenant != "acme"`})))
 	for _, tenant := range []string{globex, unnamed} {
 		all = append(all, must(n.ListDomains(n.ctx, &pb.ListDomainsRequest{Parent: tenant, ShowDeleted: true})))
@@ -149,11 +152,12 @@ func TestNoCallsOfATenantChangeOrRevealWhatIsNotItsOwn(t *testing.T) {
 	g := &admintest.Generator{
 		IDs: map[string][]string{
 			"tenants": {"acme", "acme", "acme", "acme", "-", "-", "globex", "nobody"}, "sites": {"web", "web", "raw", "common", "new"},
-			"versions": {"1", "2"}, "domains": hosts, "tokens": append([]string{"self", "self"}, n.tokens...),
+			"webhooks": {"crm", "crm", "crm", "platform"}, "versions": {"1", "2"}, "domains": hosts, "tokens": append([]string{"self", "self"}, n.tokens...),
 		},
 		Strings: map[string][]string{
 			"site": {acmeWeb, "tenants/*/sites/*", globex + "/sites/common"}, "tenant": {"tenants/*"}, "tenant_id": {"acme", "globex", "new"},
 			"dns_label": {strings.Repeat("a", 24)}, "site_id": {"new", "other"}, "domain_id": hosts, "hostname": hosts, "url": hosts, "resource": {"tenants/*/domains/*", "tokens/*", "tenants/*", acmeWeb},
+			"after": {"now", "oldest"},
 			"change_token": {
 				model.Change{Key: model.TenantKey("globex")}.Token(), model.Change{Key: model.SiteKey("acme", "web")}.Token(),
 				model.Change{Key: model.Key{Kind: model.KindDomain, ID: "www.held.example"}}.Token(),
@@ -161,6 +165,7 @@ func TestNoCallsOfATenantChangeOrRevealWhatIsNotItsOwn(t *testing.T) {
 		},
 		Samples: []proto.Message{
 			site("https://one.example.net").GetConfig(), site("https://two.example.net").GetConfig(), raw, locked(), oneRedirect(),
+			&pb.Webhook{Url: "https://one.example.net"},
 			&pb.CreateDomainRequest{DomainId: "a.held.example", Domain: &pb.Domain{Site: acmeWeb}},
 			&pb.CreateDomainRequest{DomainId: "claimed.held.example", Domain: vouchedOn(acmeWeb)},
 		},
@@ -171,6 +176,7 @@ func TestNoCallsOfATenantChangeOrRevealWhatIsNotItsOwn(t *testing.T) {
 		g.Rand = rand.New(rand.NewPCG(seed, 0))
 		n.moveIn(raw)
 		tenant, fields, revision := n.asTenant(acme), n.platformFields(), n.revision()
+		must(tenant.addHook(acme, "crm", "https://crm.example.net"))
 		for range callsPerMethod * len(methods) {
 			m := methods[g.Rand.IntN(len(methods))]
 			req := g.Request(m)

@@ -16,6 +16,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/certs"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/domaindb"
 	"github.com/shingle-proxy/shingle/store/issuingdb"
 )
 
@@ -141,7 +142,7 @@ func (p *presenter) fleet(tx *store.Tx) (_ model.Issuing, err error) {
 // issuerProblems returns what keeps d from a certificate, given the latest failure, and
 // what is amiss with the one that it has.
 func (p *presenter) issuerProblems(tx *store.Tx, d *model.Domain, stored *shinglev1.Problem) ([]*shinglev1.Problem, error) {
-	if lender, err := lenderOf(tx, d); err != nil || lender != nil || !d.Verified() {
+	if lender, err := domaindb.Lender(tx, d); err != nil || lender != nil || !d.Verified() {
 		return nil, err
 	}
 	var fleet model.Issuing

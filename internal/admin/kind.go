@@ -19,8 +19,10 @@ import (
 // A record is a tenant, site or domain as it is stored. It is nil if there is none.
 type record interface {
 	model.Record
-	GetMeta() *model.Meta
+	versioned
 }
+
+type versioned interface{ GetMeta() *model.Meta }
 
 // A resource is a record as the API shows it.
 type resource interface {
@@ -98,14 +100,14 @@ func timestamp(unixMilli int64) *timestamppb.Timestamp {
 
 // etag follows a record's writes, and not the verdicts that are stored in it. The
 // epoch tells it from a generation that a restore has lost.
-func etag(r record) string {
+func etag(r versioned) string {
 	meta := r.GetMeta()
 	return fmt.Sprintf("%08x%08x.%d", uint32(meta.GetEpoch()), uint32(meta.GetUid()), meta.GetGeneration())
 }
 
 func (k *kind[N, R, M]) matchEtag(r R, want string) error { return matchEtag(k.noun, r, want) }
 
-func matchEtag(noun string, r record, want string) error {
+func matchEtag(noun string, r versioned, want string) error {
 	if want != "" && want != etag(r) {
 		return apierr.StaleEtag.Errorf("the %s has changed since that etag was read; get it again, and repeat the change if it still applies", noun)
 	}

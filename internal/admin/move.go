@@ -160,7 +160,7 @@ func refuseOutage(tx *store.Tx, old, next *model.Domain, to *model.Tenant) error
 	if old.Verified() && old.Serves() && to.GetSuspended() {
 		return apierr.WouldFail.Errorf("tenant %q is suspended, so the domain would stop serving; resume that tenant first", to.GetId())
 	}
-	lender, err := lenderOf(tx, old)
+	lender, err := domaindb.Lender(tx, old)
 	if lender.GetCertificate() != nil && !model.ChooseDomain(next, lender).Borrows() {
 		return apierr.WouldFail.Errorf("%q borrows the certificate of %q, which is not shared, so it would have none; first give it a certificate of its own, or share the wildcard",
 			old.GetHostname(), lender.GetHostname())

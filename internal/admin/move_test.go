@@ -69,9 +69,11 @@ func TestAMoveBetweenTenantsIsOneWriteThatKeepsTheCertificate(t *testing.T) {
 	equal(t, []int32{operator.domainCount(acme), operator.domainCount(globex)}, []int32{1, 1})
 
 	in := "MOVED_IN " + movedShop + " site,vouched,metadata,proof"
-	equal(t, story(from.eventsAfter(cursor)), []string{"MOVED_OUT " + shop})
-	equal(t, story(to.eventsAfter(cursor)), []string{"DELETED " + movedShop, in})
-	equal(t, story(platform.eventsAfter(cursor)), []string{"DELETED " + movedShop, "MOVED_OUT " + shop + " " + movedShop, in + " " + shop})
+	equal(t, story(from.eventsAfter(cursor)), []string{"MOVED_OUT " + shop, "STOPPED_SERVING " + shop})
+	equal(t, story(to.eventsAfter(cursor)), []string{"DELETED " + movedShop, in, "WENT_LIVE " + movedShop})
+	equal(t, story(platform.eventsAfter(cursor)), []string{
+		"DELETED " + movedShop, "MOVED_OUT " + shop + " " + movedShop, in + " " + shop, "STOPPED_SERVING " + shop, "WENT_LIVE " + movedShop,
+	})
 	req.Etag = ""
 	operator.writesNothing(func() { equal(t, must(platform.MoveDomain(platform.ctx, req)), moved) })
 }

@@ -24,7 +24,8 @@ func originProblems(tx *store.Tx, s *model.Site, usage *model.Usage) []*shinglev
 	}
 	return []*shinglev1.Problem{{
 		Code: fault.GetCode(), Actor: actor, StartTime: &timestamppb.Timestamp{Seconds: fault.GetStartUnix()},
-		Message: fmt.Sprintf("requests to site %q are failing, as %s; %s", s.Key().ID, fault.Cause(), fault.Advice()),
+		Message:         fmt.Sprintf("requests to site %q are failing, as %s; %s", s.Key().ID, fault.Cause(), fault.Advice()),
+		CustomerMessage: model.CustomerSentence(fault.GetCode(), "your site"),
 	}}
 }
 

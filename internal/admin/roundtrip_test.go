@@ -56,8 +56,9 @@ func varied(c *client, dns *dnstest.Server) []string {
 		proofs[d.GetProof()] = true
 	}
 	equal(c.tb, len(proofs), len(pb.Domain_Proof_name))
+	hook := must(c.asTenant(acme).addHook(acme, "crm", "https://crm.example.net", "site.*", "domain.created"))
 	must(c.editTenant(&pb.Tenant{Name: globex, Suspended: true, SuspendedStatus: 402}))
-	return append(append(names(domains), names(must(c.ListSites(c.ctx, &pb.ListSitesRequest{Parent: acme})).GetSites())...), acme, globex)
+	return append(append(names(domains), names(must(c.ListSites(c.ctx, &pb.ListSitesRequest{Parent: acme})).GetSites())...), acme, globex, hook.GetName())
 }
 
 // An update is a method that writes a resource, and the method that reads it.

@@ -61,6 +61,8 @@ func resourceName(text string) (string, error) {
 		return domainName(text, "")
 	case strings.HasPrefix(text, "tokens/"):
 		return tokenName(text)
+	case strings.Count(text, "/") == 3 && strings.Contains(text, "/webhooks/"):
+		return webhookName(text)
 	case tenantPattern.MatchString(text):
 		return tenantName(text)
 	}
@@ -185,6 +187,7 @@ func eventDetails(e *shinglev1.Event) string {
 	}
 	add("version ", number(e.GetSiteVersion()))
 	add("", strings.Join(e.GetChangedFields(), ","))
+	add("", word(e.GetProblem()))
 	add("", e.GetDetail())
 	return strings.Join(parts, "; ")
 }

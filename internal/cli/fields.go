@@ -31,6 +31,9 @@ var settings = []binding{
 	{"cert", "certificate_upload"},
 	{"hand-over", "hand_over"},
 	{"managed-certificate", "certificate_upload"},
+	{"url", "url"},
+	{"events", "event_types"},
+	{"disabled", "disabled"},
 }
 
 // options are the other flags that the API may find fault with.
@@ -58,6 +61,8 @@ var options = []binding{
 	{"delegation-uid", "delegation_uid"},
 	{"resource", "resource"},
 	{"after", "after"},
+	{"id", "webhook_id"},
+	{"overlap", "overlap"},
 }
 
 // updateMask names the fields whose flags were given, and more.

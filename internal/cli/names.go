@@ -18,6 +18,7 @@ var (
 	tenantPattern     = regexp.MustCompile(`^(?:tenants/)?([^/]+)$`)
 	tokenPattern      = regexp.MustCompile(`^(?:tokens/)?([^/]+)$`)
 	sitePattern       = regexp.MustCompile(`^(?:tenants/([^/]+)/sites|([^/]+))/([^/]+)$`)
+	webhookPattern    = regexp.MustCompile(`^(?:tenants/([^/]+)/webhooks|([^/]+))/([^/]+)$`)
 	fullDomainPattern = regexp.MustCompile(`^(tenants/[^/]+)/domains/(.*)$`)
 )
 
@@ -31,6 +32,14 @@ func tokenName(text string) (string, error) {
 
 func siteName(text string) (string, error) {
 	return expand(sitePattern, text, "tenants/$1$2/sites/$3", "a site; give TENANT/SITE, such as acme/web")
+}
+
+// webhookName takes an id alone for the deployment's, or with a tenant's token, for that tenant's.
+func webhookName(text string) (string, error) {
+	if text != "" && !strings.Contains(text, "/") {
+		text = "-/" + text
+	}
+	return expand(webhookPattern, text, "tenants/$1$2/webhooks/$3", "a webhook; give an ID, or TENANT/ID, from `shingle webhook list`")
 }
 
 func expand(pattern *regexp.Regexp, text, template, want string) (string, error) {
@@ -63,7 +72,7 @@ func parent(name string) string { return path.Dir(path.Dir(name)) }
 // short returns a full name as people type it.
 func short(name string) string {
 	parts := strings.Split(name, "/")
-	if len(parts) == 4 && parts[2] == "sites" {
+	if len(parts) == 4 && (parts[2] == "sites" || parts[2] == "webhooks" && parts[1] != "-") {
 		return parts[1] + "/" + parts[3]
 	}
 	return parts[len(parts)-1]

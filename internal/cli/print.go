@@ -90,6 +90,20 @@ func (r resource[M]) printWritten(w *write, m M) error {
 	return r.printList(func(yield func(M, error) bool) { yield(m, nil) })
 }
 
+// printWithSecret is printWritten for a result that has a secret, which alone goes to standard output.
+func (r resource[M]) printWithSecret(w *write, m M, secret string) error {
+	if r.output == formatJSON {
+		return r.printWritten(w, m)
+	}
+	if !w.dryRun {
+		if _, err := fmt.Fprintln(r.env.Stdout, printable(secret)); err != nil {
+			return err
+		}
+	}
+	r.env.Stdout = r.env.Stderr // the rest is for the person, not for $(...)
+	return r.printWritten(w, m)
+}
+
 // printDeleted prints the result of a delete, which is empty if nothing had the name.
 func (r resource[M]) printDeleted(w *write, done, name string, m M) error {
 	defer r.noteDryRun(w)

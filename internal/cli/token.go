@@ -114,16 +114,7 @@ func createTokenCommand(r resource[*shinglev1.Token]) *cobra.Command {
 		if expiresWithCaller(ctx, r, created) {
 			r.notef("note: the token expires at %s, as it cannot outlast the token that creates it", timestamp(created.GetExpireTime()))
 		}
-		if r.output == formatJSON {
-			return r.printWritten(w, created)
-		}
-		if !w.dryRun {
-			if _, err := fmt.Fprintln(r.env.Stdout, printable(created.GetSecret())); err != nil {
-				return err
-			}
-		}
-		r.env.Stdout = r.env.Stderr // the rest is for the person, not for $(...)
-		return r.printWritten(w, created)
+		return r.printWithSecret(w, created, created.GetSecret())
 	})
 	return cmd
 }

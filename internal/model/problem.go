@@ -17,3 +17,17 @@ func IsDNSProblem(code shinglev1.Problem_Code) bool {
 		return false
 	}
 }
+
+// Outgrown reports whether a problem that a check of DNS has found can no longer apply to d: it
+// has been verified since, or needs no certificate from a CA.
+func (d *Domain) Outgrown(p *shinglev1.Problem) bool {
+	switch p.GetCode() {
+	case shinglev1.Problem_PROOF_MISSING, shinglev1.Problem_PROOF_WRONG, shinglev1.Problem_NAME_IN_USE,
+		shinglev1.Problem_VOUCHING_REQUIRED, shinglev1.Problem_FRESH_PROOF_REQUIRED:
+		return d.Verified()
+	case shinglev1.Problem_CAA_FORBIDS, shinglev1.Problem_DELEGATION_MISSING, shinglev1.Problem_DELEGATION_WRONG:
+		return !d.Managed()
+	default:
+		return false
+	}
+}

@@ -60,11 +60,14 @@ func (refs *RuleRefs) With(s Slot, ref *RuleRef) *RuleRefs {
 }
 
 // Guarded reports whether a record has rules, or origins that take more than a host and a port
-// to reach. A release that knows of neither would serve it as if it had none.
+// to reach. A release that knows of neither would serve it as if it had none. A webhook is
+// guarded too, as such a release would leave its key out of a rotation.
 func Guarded(record proto.Message) bool {
 	switch r := record.(type) {
 	case *Identity:
 		return r.GetGuarded()
+	case *Webhook:
+		return true
 	case *DeletedDomain:
 		return Guarded(r.GetDomain())
 	case *HistoryEntry:

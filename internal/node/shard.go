@@ -9,18 +9,18 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/shingle-proxy/shingle/internal/traffic/ledger"
-	"github.com/shingle-proxy/shingle/internal/traffic/review"
-
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/acme/challenge/respond"
 	"github.com/shingle-proxy/shingle/internal/acme/issuing"
 	"github.com/shingle-proxy/shingle/internal/admin"
 	"github.com/shingle-proxy/shingle/internal/certs/pki"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
+	"github.com/shingle-proxy/shingle/internal/node/herald"
 	"github.com/shingle-proxy/shingle/internal/node/inventory"
 	"github.com/shingle-proxy/shingle/internal/node/janitor"
 	"github.com/shingle-proxy/shingle/internal/ownership/dnscheck"
+	"github.com/shingle-proxy/shingle/internal/traffic/ledger"
+	"github.com/shingle-proxy/shingle/internal/traffic/review"
 	"github.com/shingle-proxy/shingle/router/replicas"
 	"github.com/shingle-proxy/shingle/shard"
 	"github.com/shingle-proxy/shingle/shard/fleet"
@@ -130,6 +130,7 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 	group.Go(func() error {
 		return admin.Serve(working, c.Security.APIListener(c.API), admin.Config{
 			Store: c.Store, Changes: server, Cluster: cluster, Origins: c.Origins, Countries: c.Countries, Ready: f.ready, Leaving: staying.Done(), Log: c.Log,
+			Resolver: f.resolver, Duties: s.Duties,
 			Verifier: verifier, Reserved: c.reserved(), ACME: c.ACME, Ledger: c.Ledger, UsageRetention: c.UsageRetention,
 			Quota: c.Quota, Space: c.Store.Space, Retention: c.Retention, Meter: f.telemetry.Meter, Tracer: f.telemetry.Tracer,
 		})
@@ -149,6 +150,7 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 		janitor.Janitor{Store: c.Store, Retention: c.Retention, Duties: s.Duties, Meter: f.telemetry.Meter, Log: c.Log}.Run(staying)
 		return nil
 	})
+	group.Go(func() error { herald.Run(staying, c.Store, s, c.Log); return nil })
 	if c.Ledger != nil {
 		reviewer := &review.Reviewer{Ledger: c.Ledger, Retention: c.UsageRetention, Store: c.Store, Copy: s, Log: c.Log}
 		group.Go(func() error { reviewer.Run(staying); return nil })

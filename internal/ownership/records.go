@@ -133,9 +133,7 @@ func Expected(code shinglev1.Problem_Code, records []*shinglev1.DnsRecord) []*sh
 // Problems returns those that the last check of d found, as far as they still hold, each
 // with the time of the next.
 func (v *Verifier) Problems(tx *store.Tx, d *model.Domain, status *model.Status) ([]*shinglev1.Problem, error) {
-	problems := slices.DeleteFunc(slices.Clone(status.GetChecker()), func(p *shinglev1.Problem) bool {
-		return d.Verified() && aboutProof(p) || (p.GetCode() == shinglev1.Problem_CAA_FORBIDS || aboutDelegation(p)) && !managed(d)
-	})
+	problems := slices.DeleteFunc(slices.Clone(status.GetChecker()), d.Outgrown)
 	if len(problems) == 0 {
 		return nil, nil
 	}
@@ -161,16 +159,6 @@ func (v *Verifier) Problems(tx *store.Tx, d *model.Domain, status *model.Status)
 	return problems, nil
 }
 
-func aboutProof(p *shinglev1.Problem) bool {
-	switch p.GetCode() {
-	case shinglev1.Problem_PROOF_MISSING, shinglev1.Problem_PROOF_WRONG, shinglev1.Problem_NAME_IN_USE, shinglev1.Problem_VOUCHING_REQUIRED,
-		shinglev1.Problem_FRESH_PROOF_REQUIRED:
-		return true
-	default:
-		return false
-	}
-}
-
 func aboutDelegation(p *shinglev1.Problem) bool {
 	return p.GetCode() == shinglev1.Problem_DELEGATION_MISSING || p.GetCode() == shinglev1.Problem_DELEGATION_WRONG
 }
@@ -178,9 +166,4 @@ func aboutDelegation(p *shinglev1.Problem) bool {
 // SameFault reports whether a and b tell of one fault, though perhaps at different times.
 func SameFault(a, b *shinglev1.Problem) bool {
 	return a.GetCode() == b.GetCode() || aboutDelegation(a) && aboutDelegation(b)
-}
-
-// managed reports whether d's certificate is for Shingle to get.
-func managed(d *model.Domain) bool {
-	return d.GetCertificate().GetSource() != shinglev1.Certificate_UPLOADED || d.GetHandOver()
 }

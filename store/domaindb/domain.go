@@ -120,6 +120,9 @@ func put(tx *store.Tx, d *model.Domain, revived *model.Meta) error {
 	d.Meta, d.TenantUid, d.Rejection = meta, t.GetMeta().GetUid(), nil
 	noteProof(tx, old, d)
 	keepSurvey(old, d)
+	if err := cmp.Or(dropOutgrown(tx, old, d), announce(tx, old, d)); err != nil {
+		return err
+	}
 
 	if exists {
 		tx.Delete(domainKey(old)) // d replaces it, under this key or the other
@@ -185,6 +188,7 @@ func Retire(tx *store.Tx, d *model.Domain) error {
 	tx.Delete(domainKey(d))
 	tx.Delete(indexKey(d))
 	dropStatus(tx, d)
+	announceEnd(tx, d)
 	if d.Verified() {
 		issuingdb.DeleteOrder(tx, d.GetHostname())
 		startReview(tx, d)

@@ -47,6 +47,15 @@ func domainKey(d *model.Domain) string {
 
 func indexKey(d *model.Domain) string { return schema.DomainIndex.Key(d.GetTenant(), d.GetHostname()) }
 
+// KeysToShow returns most of the keys that showing a tenant's claim on a name will read.
+func KeysToShow(tenant, name string) []string {
+	keys := []string{schema.Serving(model.TenantKey(tenant)), schema.Statuses.Key(name, tenant)}
+	if host, err := hostname.Parse(name); err == nil {
+		keys = append(keys, nameKeys(tenant, host)...)
+	}
+	return keys
+}
+
 // PreloadServing reads the serving records of names in one round trip. Calling it only
 // saves time.
 func PreloadServing(tx *store.Tx, names ...hostname.Name) error {

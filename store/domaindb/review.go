@@ -2,7 +2,6 @@ package domaindb
 
 import (
 	"context"
-	"strings"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
@@ -23,7 +22,7 @@ type Review struct {
 
 // startReview asks for a review if d, which has just gained or lost its proof, is a wildcard.
 func startReview(tx *store.Tx, d *model.Domain) {
-	if strings.HasPrefix(d.GetHostname(), "*.") {
+	if d.IsWildcard() {
 		tx.Mark(schema.Reviews.Key(d.GetTenant(), d.GetHostname()))
 	}
 }

@@ -49,6 +49,14 @@ func SetCheckerProblems(tx *store.Tx, d *model.Domain, problems []*shinglev1.Pro
 	})
 }
 
+// dropOutgrown ends the problems that a write of d in place of old, which may be nil, has solved.
+func dropOutgrown(tx *store.Tx, old, d *model.Domain) error {
+	if old == nil || old.Verified() == d.Verified() && old.Managed() == d.Managed() {
+		return nil
+	}
+	return editStatus(tx, d, func(s *model.Status) { s.Checker = slices.DeleteFunc(s.GetChecker(), d.Outgrown) })
+}
+
 func editStatus(tx *store.Tx, d *model.Domain, edit func(*model.Status)) error {
 	old, err := Status(tx, d)
 	if err != nil {
@@ -56,6 +64,7 @@ func editStatus(tx *store.Tx, d *model.Domain, edit func(*model.Status)) error {
 	}
 	next := proto.CloneOf(old)
 	edit(next)
+	announceProblems(tx, d, old, next)
 	switch key := schema.Statuses.Key(d.GetHostname(), d.GetTenant()); {
 	case proto.Equal(old, next):
 	case next.GetIssuer() == nil && len(next.GetChecker()) == 0:

@@ -96,7 +96,7 @@ func Read(tx *store.Tx, after Cursor) (page Page, err error) {
 	if _, err := tx.Get(schema.EventTail.Key(), tail); err != nil {
 		return page, err
 	}
-	trimmed := Cursor{end.epoch, tail.GetSegment() - 1, tail.GetTrimmedRevision(), int64(tail.GetTrimmedEvents())}
+	trimmed := trimmedAt(tx, tail)
 	switch {
 	case after == Cursor{}:
 	case after.epoch < end.epoch:

@@ -73,6 +73,15 @@ var (
 	Events    = records[*model.EventRecord]("event/<segment number>/<random number>")
 	EventHead = records[*model.EventHead]("events/head")
 	EventTail = records[*model.EventTail]("events/tail")
+	// Stirred is written with whatever can make other records' domains go live or stop, so that shards review theirs.
+	Stirred = markers("events/stirred", transient)
+)
+
+// Webhooks. An owner is a tenant's id, or "-" for the deployment.
+var (
+	Webhooks        = records[*model.Webhook]("webhook/P/<owner>/<id>", sealingAll(webhookSecrets))
+	WebhookProgress = records[*model.WebhookProgress]("delivery/P/<owner>/<id>")
+	WebhookAttempts = records[*model.WebhookAttempts]("attempt/P/<owner>/<id>/<slot number>")
 )
 
 // IssuingPrefix starts the few keys that all shards read about issuing, as one range.

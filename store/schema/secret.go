@@ -58,3 +58,10 @@ func historySecrets(e *model.HistoryEntry) (*model.Sealed, string) {
 }
 
 func rulesSecrets(r *model.Rules) (*model.Sealed, string) { return r.GetSecrets(), RulesContext(r) }
+
+// WebhookContext returns that of the keys that sign w's messages.
+func WebhookContext(w *model.Webhook) string { return "webhook/" + w.Owner() + "/" + w.GetId() }
+
+func webhookSecrets(w *model.Webhook) ([]*model.Sealed, string) {
+	return []*model.Sealed{w.GetKey(), w.GetPreviousKey()}, WebhookContext(w)
+}

@@ -7,6 +7,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"time"
+
 	"github.com/shingle-proxy/shingle/internal/certs"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store/schema"
@@ -86,4 +88,20 @@ func (k *Keyring) openSecrets(context string, all ...*model.Sealed) (map[string]
 		}
 	}
 	return secrets.GetValues(), nil
+}
+
+// WebhookKeys opens the keys that sign w's messages at a time.
+func (k *Keyring) WebhookKeys(w *model.Webhook, now time.Time) (keys [][]byte, err error) {
+	signing := []*model.Sealed{w.GetKey()}
+	if now.UnixMilli() < w.GetPreviousExpireUnixMilli() {
+		signing = append(signing, w.GetPreviousKey())
+	}
+	for _, sealed := range signing {
+		key, err := k.Open(sealed, schema.WebhookContext(w))
+		if err != nil {
+			return nil, err
+		}
+		keys = append(keys, key)
+	}
+	return keys, nil
 }

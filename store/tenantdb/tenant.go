@@ -31,6 +31,9 @@ func Put(tx *store.Tx, t *model.Tenant) error {
 		return store.Errorf(store.ErrExists, "tenant %q already exists", t.GetId())
 	}
 	t.Meta = meta
+	if exists && old.GetSuspended() != t.GetSuspended() {
+		tx.Mark(schema.Stirred.Key())
+	}
 	if !exists && t.GetRules() == nil { // rules have been counted in its usage already
 		if err := tx.Put(schema.Usage(t.Key()), new(model.Usage)); err != nil {
 			return err
@@ -39,7 +42,7 @@ func Put(tx *store.Tx, t *model.Tenant) error {
 	return tx.Put(schema.Serving(t.Key()), t)
 }
 
-// Delete deletes t, which was read in this transaction, with its tokens, its rules and its
+// Delete deletes t, which was read in this transaction, with its tokens, rules, webhooks and
 // deleted domains. It fails with [store.ErrInUse] while t has sites or domains.
 func Delete(tx *store.Tx, t *model.Tenant) error {
 	usage, err := usagedb.Get(tx, t.Key())
@@ -61,6 +64,9 @@ func Delete(tx *store.Tx, t *model.Tenant) error {
 	tx.DeletePrefix(schema.Deleted.Key(t.GetId()))
 	tx.DeletePrefix(schema.PurgeQueues.Key(t.GetId()))
 	tx.DeletePrefix(schema.Reviews.Key(t.GetId()))
+	tx.DeletePrefix(schema.Webhooks.Key(t.GetId()))
+	tx.DeletePrefix(schema.WebhookProgress.Key(t.GetId()))
+	tx.DeletePrefix(schema.WebhookAttempts.Key(t.GetId()))
 	return nil
 }
 

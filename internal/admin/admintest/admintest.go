@@ -15,6 +15,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/admin"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/site/origin"
+	"github.com/shingle-proxy/shingle/internal/testkit/dnstest"
 	"github.com/shingle-proxy/shingle/store"
 	"github.com/shingle-proxy/shingle/store/storetest"
 )
@@ -25,6 +26,8 @@ type Server struct {
 	Store    *storetest.Fixture
 	Operator string // the secret of an operator's token
 	Changes  *Waiter
+	// DNS resolves the hosts of webhooks, so that no test reaches beyond loopback.
+	DNS *dnstest.Server
 }
 
 // New starts a server that is ready, has no tenants and allows origins on loopback.
@@ -41,6 +44,9 @@ func New(tb testing.TB, options ...func(*admin.Config)) *Server {
 	return s
 }
 
+// Delivering is the option that has a server deliver for every webhook.
+func Delivering(c *admin.Config) { c.Duties = model.AllPartitions }
+
 // Replica starts a second server on the same etcd, as another process would.
 func (s *Server) Replica(tb testing.TB, options ...func(*admin.Config)) *Server {
 	tb.Helper()
@@ -51,6 +57,9 @@ func (s *Server) Replica(tb testing.TB, options ...func(*admin.Config)) *Server 
 
 func (s *Server) start(tb testing.TB, options []func(*admin.Config)) {
 	tb.Helper()
+	if s.DNS == nil {
+		s.DNS = dnstest.New(tb)
+	}
 	ready := make(chan struct{})
 	close(ready)
 	config := admin.Config{
@@ -58,6 +67,7 @@ func (s *Server) start(tb testing.TB, options []func(*admin.Config)) {
 		Changes:   s.Changes,
 		Cluster:   Cluster{},
 		Origins:   origin.Policy{Allow: origin.Loopback()},
+		Resolver:  s.DNS.Resolver(),
 		Retention: store.DefaultRetention,
 		Ready:     ready,
 		Log:       slog.New(slog.NewTextHandler(tb.Output(), nil)),

@@ -24,6 +24,7 @@ var sharedServices = []string{
 	shinglev1.TokenService_ServiceDesc.ServiceName,
 	shinglev1.ChangeService_ServiceDesc.ServiceName,
 	shinglev1.EventService_ServiceDesc.ServiceName,
+	shinglev1.WebhookService_ServiceDesc.ServiceName,
 	shinglev1.ExplainService_ServiceDesc.ServiceName,
 	shinglev1.TransferService_ServiceDesc.ServiceName,
 }

@@ -143,6 +143,16 @@ func (c *Checker) DomainOf(tenant, field, text string) DomainName {
 	return DomainName{Tenant: tenant, Host: host, Field: field}
 }
 
+// WebhookName reads the name of a webhook that must be within reach. Its owner may be [AnyTenant].
+func (c *Checker) WebhookName(field, name string) (owner, id string) {
+	owner, id, ok := c.Split(field, name, "tenants/TENANT/webhooks/WEBHOOK")
+	if ok {
+		owner = c.tenantScope(field, owner)
+		c.ID(field, "webhook", id)
+	}
+	return owner, id
+}
+
 // TokenName returns the id of the token that name means.
 func (c *Checker) TokenName(field, name string) string {
 	id, _, ok := c.Split(field, name, "tokens/TOKEN")

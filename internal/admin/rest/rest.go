@@ -54,6 +54,7 @@ func Handler(ctx context.Context, conn *Conn) (http.Handler, error) {
 		gateway.RegisterTokenServiceHandlerClient(ctx, routes, shinglev1.NewTokenServiceClient(conn)),
 		gateway.RegisterChangeServiceHandlerClient(ctx, routes, shinglev1.NewChangeServiceClient(conn)),
 		gateway.RegisterEventServiceHandlerClient(ctx, routes, shinglev1.NewEventServiceClient(conn)),
+		gateway.RegisterWebhookServiceHandlerClient(ctx, routes, shinglev1.NewWebhookServiceClient(conn)),
 		gateway.RegisterExplainServiceHandlerClient(ctx, routes, shinglev1.NewExplainServiceClient(conn)),
 		gateway.RegisterClusterServiceHandlerClient(ctx, routes, shinglev1.NewClusterServiceClient(conn)),
 		gateway.RegisterIssuingServiceHandlerClient(ctx, routes, shinglev1.NewIssuingServiceClient(conn)),

@@ -5,7 +5,6 @@ package inventory
 import (
 	"context"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -14,7 +13,6 @@ import (
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/telemetry"
-	"github.com/shingle-proxy/shingle/internal/util/timeutil"
 	"github.com/shingle-proxy/shingle/shard/jobs"
 )
 
@@ -39,7 +37,7 @@ type Copy interface {
 type Inventory struct {
 	copy      Copy
 	timetable jobs.Timetable // belongs to Run
-	dirty     [model.Partitions]atomic.Bool
+	changes   jobs.Changes
 
 	mu     sync.Mutex
 	duties model.PartitionSet
@@ -61,7 +59,7 @@ func New(c Copy, meter metric.Meter) *Inventory {
 	inventory := &Inventory{copy: c}
 	c.Observe(func(key model.Key) {
 		if key.Kind == model.KindDomain || key.Kind == model.KindSite {
-			inventory.dirty[key.Partition()].Store(true)
+			inventory.changes.Note(key)
 		}
 	})
 	telemetry.Gauge(meter, "shingle.certificates", "{certificate}",
@@ -85,11 +83,7 @@ func (c *Inventory) next(duties model.PartitionSet, now time.Time) (model.Partit
 	}
 	c.duties = duties
 	c.mu.Unlock()
-	for p := range duties.All() {
-		if c.dirty[p].Swap(false) {
-			c.timetable.Set(p, timeutil.Earlier(c.timetable.Due(p), now.Add(interval)))
-		}
-	}
+	c.changes.Schedule(&c.timetable, duties, now.Add(interval))
 	return c.timetable.Next(duties, now)
 }
 
