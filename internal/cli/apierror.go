@@ -24,6 +24,9 @@ type apiError struct {
 
 func (e *apiError) Error() string { return e.text }
 
+// GRPCStatus gives other packages the code.
+func (e *apiError) GRPCStatus() *status.Status { return status.New(e.code, e.text) }
+
 // statusCode returns the code of a failed call, or Unknown for any other error.
 func statusCode(err error) codes.Code {
 	if e, ok := errors.AsType[*apiError](err); ok {

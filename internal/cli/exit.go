@@ -20,6 +20,7 @@ const (
 	exitRejected    = 8  // written, and refused by an Envoy
 	exitPartial     = 9  // some rows failed, and the others are done
 	exitUnsound     = 10 // a check of the deployment found a failure
+	exitDrift       = 11 // the deployment differs from its files
 	exitInterrupted = 130
 )
 

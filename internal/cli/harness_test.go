@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -23,6 +24,7 @@ type shell struct {
 	t          *testing.T
 	ctx        context.Context
 	api, token string
+	vars       map[string]string // any others
 	stdin      io.Reader
 	stdout     io.Writer // if set, in place of the result's
 	stderr     io.Writer // likewise
@@ -55,6 +57,7 @@ func online(t *testing.T, options ...func(*admin.Config)) (shell, *admintest.Ser
 func (sh shell) run(line string, args ...string) result {
 	var stdout, stderr strings.Builder
 	vars := map[string]string{"SHINGLE_API": sh.api, "SHINGLE_TOKEN": sh.token}
+	maps.Copy(vars, sh.vars)
 	env := Env{Stdin: sh.stdin, Stdout: &stdout, Stderr: &stderr, Getenv: func(key string) string { return vars[key] }}
 	if sh.stdout != nil {
 		env.Stdout = sh.stdout

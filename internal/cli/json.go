@@ -53,7 +53,11 @@ func marshalJSON(m proto.Message, prefix string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	return indentJSON(raw, prefix)
+}
+
+func indentJSON(raw []byte, prefix string) (string, error) {
 	var out bytes.Buffer
-	err = json.Indent(&out, []byte(textutil.PrintableJSON(string(raw))), prefix, indent)
+	err := json.Indent(&out, []byte(textutil.PrintableJSON(string(raw))), prefix, indent)
 	return out.String(), err
 }

@@ -34,7 +34,7 @@ func (p *patientClient) Invoke(ctx context.Context, method string, req, reply an
 			return err
 		}
 		pause := backoff
-		switch passing := e.code == codes.Unavailable || e.code == codes.DeadlineExceeded || e.code == codes.Aborted; {
+		switch passing := e.code == codes.Unavailable || e.code == codes.DeadlineExceeded || e.code == codes.Aborted && e.reason != "STALE_ETAG"; {
 		case e.reason == "RATE_LIMITED":
 			pause = max(pause, e.retry)
 			p.notef("note: a rate limit is reached; waiting %v", pause.Round(time.Millisecond))

@@ -59,6 +59,13 @@ func Reveal[H Holder](m H, known Values) (unknown []string) {
 	return unknown
 }
 
+// Rewrite replaces each secret or reference of m with what to returns, given its path.
+func Rewrite[H Holder](m H, to func(path, value string) string) {
+	for f := range fields(m) {
+		f.set(to(f.path, f.value))
+	}
+}
+
 // Diverted returns the paths of the references in c to secret headers that it would send to a URL
 // where no earlier configuration sent them. Whoever answers at that URL would learn the secret.
 func Diverted(c *shinglev1.SiteConfig, earlier ...*shinglev1.SiteConfig) (paths []string) {

@@ -57,20 +57,20 @@ func (e element) isNull() bool { return yamlfile.IsNull(e.node) }
 
 // checkExpansion makes it safe to follow e's aliases, with which a few lines can
 // stand for billions of nodes, or for a loop.
-func (e element) checkExpansion() error {
+func (e element) checkExpansion(limit int) error {
 	size := 0
 	var fits func(n *yaml.Node, depth int) bool
 	fits = func(n *yaml.Node, depth int) bool {
 		n = yamlfile.Resolve(n)
 		size += 1 + len(n.Value)
-		return size <= maxExpanded && depth <= maxDepth &&
+		return size <= limit && depth <= maxDepth &&
 			!slices.ContainsFunc(n.Content, func(child *yaml.Node) bool { return !fits(child, depth+1) })
 	}
 	switch {
 	case fits(e.node, 0):
 		return nil
-	case size > maxExpanded:
-		return fmt.Errorf("the file's aliases expand to more than %d MiB; use fewer", maxExpanded>>20)
+	case size > limit:
+		return fmt.Errorf("the file's aliases expand to more than %d MiB; use fewer", limit>>20)
 	}
 	return fmt.Errorf("the file nests more than %d levels deep, or an anchor contains its own alias", maxDepth)
 }

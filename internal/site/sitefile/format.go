@@ -17,10 +17,15 @@ import (
 // Format returns a site's configuration or a policy as YAML that reads back as it. Equal
 // ones give equal bytes.
 func Format(config proto.Message) ([]byte, error) {
-	root, err := document(config)
+	root, err := Document(config)
 	if err != nil {
 		return nil, err
 	}
+	return Encode(root)
+}
+
+// Encode returns a document as [Format] writes it.
+func Encode(root *yaml.Node) ([]byte, error) {
 	var file bytes.Buffer
 	encoder := yaml.NewEncoder(&file)
 	encoder.SetIndent(2)
@@ -33,7 +38,8 @@ func Format(config proto.Message) ([]byte, error) {
 	return file.Bytes(), nil
 }
 
-func document(m proto.Message) (*yaml.Node, error) {
+// Document returns m as a mapping, for a file that holds more than m.
+func Document(m proto.Message) (*yaml.Node, error) {
 	text, err := protojson.MarshalOptions{UseProtoNames: true}.Marshal(m)
 	if err != nil {
 		return nil, err
@@ -73,6 +79,11 @@ func respell(n *yaml.Node, desc protoreflect.MessageDescriptor) {
 			}
 		}
 	}
+}
+
+// Text returns text as a value in a document.
+func Text(text string) *yaml.Node {
+	return &yaml.Node{Kind: yaml.ScalarNode, Tag: tagString, Value: text, Style: styleOf(text)}
 }
 
 var (

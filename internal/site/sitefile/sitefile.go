@@ -70,7 +70,7 @@ func read(file []byte, limit int, noun, ifEmpty string) (element, error) {
 		return element{}, errors.New("the file is empty; " + ifEmpty)
 	}
 	root := element{node: node}
-	return root, root.checkExpansion()
+	return root, root.checkExpansion(maxExpanded)
 }
 
 func isWholeSite(root element) bool {

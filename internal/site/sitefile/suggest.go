@@ -15,6 +15,10 @@ func suggest(desc protoreflect.MessageDescriptor, unknown string) string {
 	for i := range desc.Fields().Len() {
 		names = append(names, string(desc.Fields().Get(i).Name()))
 	}
+	return suggestAmong(names, unknown)
+}
+
+func suggestAmong(names []string, unknown string) string {
 	if nearest := textutil.Nearest(strings.ToLower(unknown), names); nearest != "" {
 		return fmt.Sprintf("did you mean %q?", nearest)
 	}

@@ -17,19 +17,37 @@ var ErrSecondDocument = errors.New("a second document starts here")
 
 // Read returns the one document in text, or nil if there is none. Errors start with
 // the line where one is known.
-func Read(text string) (root *yaml.Node, err error) {
+func Read(text string) (*yaml.Node, error) {
+	switch docs, err := documents(text); {
+	case len(docs) > 1:
+		return nil, fmt.Errorf("line %d: %w", docs[1].Line, ErrSecondDocument)
+	case err != nil, len(docs) == 0:
+		return nil, err
+	default:
+		return docs[0].Content[0], nil
+	}
+}
+
+// ReadAll is [Read] for any number of documents.
+func ReadAll(text string) ([]*yaml.Node, error) {
+	docs, err := documents(text)
+	for i, doc := range docs {
+		docs[i] = doc.Content[0]
+	}
+	return docs, err
+}
+
+// documents returns those that come before any error.
+func documents(text string) (docs []*yaml.Node, _ error) {
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
 		var doc yaml.Node
 		switch err := decoder.Decode(&doc); {
 		case errors.Is(err, io.EOF):
-			return root, nil
+			return docs, nil
 		case err != nil:
-			return nil, syntaxError(text, err)
-		case IsNull(doc.Content[0]): // such as after a final "---"
-		case root != nil:
-			return nil, fmt.Errorf("line %d: %w", doc.Line, ErrSecondDocument)
-		default:
-			root = doc.Content[0]
+			return docs, syntaxError(text, err)
+		case !IsNull(doc.Content[0]): // as it is after a final "---"
+			docs = append(docs, &doc)
 		}
 	}
 }
