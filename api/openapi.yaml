@@ -155,6 +155,33 @@ paths:
                         application/json:
                             schema:
                                 $ref: '#/components/schemas/Status'
+    /v1/declarations:apply:
+        post:
+            tags:
+                - ApplyService
+            description: |-
+                Makes resources match their declarations, on the terms of ImportEntries. One that
+                 would change another manager's resource fails with MANAGED_BY_ANOTHER.
+            operationId: ApplyService_ApplyDeclarations
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/ApplyDeclarationsRequest'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/ApplyDeclarationsResponse'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
     /v1/deployment/policy:
         get:
             tags:
@@ -392,6 +419,41 @@ paths:
                         application/json:
                             schema:
                                 $ref: '#/components/schemas/Issuing'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
+    /v1/managedResources:
+        get:
+            tags:
+                - ApplyService
+            description: Lists a manager's resources, in order of name.
+            operationId: ApplyService_ListManagedResources
+            parameters:
+                - name: manager
+                  in: query
+                  schema:
+                    type: string
+                - name: page_size
+                  in: query
+                  description: 'The most to return: 100 if unset, and never more than 1,000.'
+                  schema:
+                    type: integer
+                    format: int32
+                - name: page_token
+                  in: query
+                  description: The next_page_token of the previous page.
+                  schema:
+                    type: string
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/ListManagedResourcesResponse'
                 default:
                     description: Default error response
                     content:
@@ -2732,6 +2794,56 @@ components:
                     description: When the CA refused it, if that is known.
                     format: date-time
             description: An account at a CA. Its key is never returned.
+        ApplyDeclarationsRequest:
+            required:
+                - manager
+                - declarations
+            type: object
+            properties:
+                manager:
+                    type: string
+                    description: Up to 63 lower-case letters, digits and inner hyphens.
+                declarations:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/Declaration'
+                    description: From 1 to 1,000, and up to 4 MiB in all.
+                validate_only:
+                    type: boolean
+                    description: Return what each would change, without writing anything.
+                assumed:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/Declaration'
+                    description: |-
+                        Only with validate_only: what earlier requests of the same dry run would have
+                         written, and these need. They are applied first and get no results. Up to 2,000.
+                adopt:
+                    type: boolean
+                    description: Become the manager of declared resources that have none.
+                adopt_from:
+                    type: string
+                    description: Become the manager of declared resources that have this one.
+                assumed_quota_use:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/QuotaUse'
+                    description: As in an ImportEntriesRequest.
+        ApplyDeclarationsResponse:
+            type: object
+            properties:
+                results:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/DeclarationResult'
+                    description: |-
+                        One for each declaration, in order. A dry run stops once these pass 3 MiB, and
+                         the declarations that have none are then to be sent again.
+                quota_use:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/QuotaUse'
+                    description: As in an ImportEntriesResponse.
         BatchCreateDomainsRequest:
             required:
                 - parent
@@ -2970,6 +3082,79 @@ components:
                     description: |-
                         Makes the create safe to repeat: the same request with the same id returns
                          what the first one created. Up to 128 bytes; a UUID is a good choice.
+        Declaration:
+            type: object
+            properties:
+                tenant:
+                    $ref: '#/components/schemas/Tenant'
+                site:
+                    $ref: '#/components/schemas/Site'
+                domain:
+                    $ref: '#/components/schemas/Domain'
+                deployment_policy:
+                    allOf:
+                        - $ref: '#/components/schemas/Policy'
+                    description: Only for the operator. It counts as a resource while it is not empty.
+                update_fields:
+                    type: array
+                    items:
+                        type: string
+                    description: The fields that are declared. If empty, those that are populated.
+                platform_policy:
+                    allOf:
+                        - $ref: '#/components/schemas/Policy'
+                    description: Each of these is declared if it is set. An empty one declares that there is none.
+                tenant_policy:
+                    $ref: '#/components/schemas/Policy'
+                redirects:
+                    allOf:
+                        - $ref: '#/components/schemas/RedirectList'
+                    description: Only for a site or a domain.
+                fingerprint:
+                    type: string
+                    description: If set, fail with STALE_ETAG rather than change a resource that has another by now.
+            description: |-
+                A resource as it should be, with its rules. All of it is written at once.
+
+                 A resource that has no manager keeps whatever is not declared. The manager's own loses
+                 it, except for suspended, suspended_status, vouched, hand_over, its certificate, the
+                 tenant's policy if the platform calls, and whatever the caller may not change.
+        DeclarationResult:
+            type: object
+            properties:
+                outcome:
+                    enum:
+                        - OUTCOME_UNSPECIFIED
+                        - CREATED
+                        - UPDATED
+                        - UNCHANGED
+                        - FAILED
+                    type: string
+                    format: enum
+                failure:
+                    $ref: '#/components/schemas/EntryFailure'
+                old_manager:
+                    type: string
+                    description: The resource's manager before and after, if it has one.
+                manager:
+                    type: string
+                fingerprint:
+                    type: string
+                    description: |-
+                        Opaque. It stands for the resource as it was, even if it was missing. Unlike an
+                         etag, it stays the same when a certificate is issued.
+                before:
+                    allOf:
+                        - $ref: '#/components/schemas/Declaration'
+                    description: |-
+                        Of a dry run that would change something: the resource as it is, unless it is
+                         missing, and as it would be stored. Secrets are "sealed:" references.
+                after:
+                    $ref: '#/components/schemas/Declaration'
+                change_token:
+                    type: string
+                    description: Opaque. Names the write, if there was one, for WaitForChange.
+            description: What became of a declaration. One that failed has only the first two fields.
         DismissMissingRequest:
             required:
                 - id
@@ -3983,6 +4168,16 @@ components:
                     description: |-
                         How far this page has looked, which may be well past its last event. Pass it
                          as `after` to get what happens later.
+        ListManagedResourcesResponse:
+            type: object
+            properties:
+                managed_resources:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/ManagedResource'
+                next_page_token:
+                    type: string
+                    description: Set if there may be more, even when this page is short or empty.
         ListSiteVersionsResponse:
             type: object
             properties:
@@ -4071,6 +4266,25 @@ components:
                     items:
                         $ref: '#/components/schemas/Holder'
                     description: The shards that hold the partition, or should.
+        ManagedResource:
+            type: object
+            properties:
+                resource:
+                    type: string
+                    description: '"deployment", or the name of a tenant, site or domain.'
+                etag:
+                    type: string
+                fingerprint:
+                    type: string
+                    description: As in a DeclarationResult.
+                site:
+                    type: string
+                    description: 'Of a domain: the name of its site, if it has one.'
+                dependent_count:
+                    type: integer
+                    description: How many sites and domains a tenant has, or how many domains name a site.
+                    format: int32
+            description: What it takes to decide on deleting a resource.
         MatchedRoute:
             type: object
             properties:
@@ -5578,6 +5792,13 @@ components:
                     format: int32
             description: One origin's share of a split.
 tags:
+    - name: ApplyService
+      description: |-
+        Keeps resources as a manager, such as a git repository, declares them.
+
+         A resource has at most one manager: the one that created or adopted it. It loses
+         that when it is deleted, or moved to another tenant. Each tenant's tokens have
+         managers of their own, which the platform's tokens pay no heed to.
     - name: ChangeService
       description: Tells when writes have taken effect.
     - name: ClusterService

@@ -29,6 +29,7 @@ import (
 	"github.com/shingle-proxy/shingle/store/domaindb"
 	"github.com/shingle-proxy/shingle/store/eventlog"
 	"github.com/shingle-proxy/shingle/store/issuingdb"
+	"github.com/shingle-proxy/shingle/store/managerdb"
 	"github.com/shingle-proxy/shingle/store/rulesdb"
 	"github.com/shingle-proxy/shingle/store/schema"
 	"github.com/shingle-proxy/shingle/store/sitedb"
@@ -72,6 +73,7 @@ func everything(t *testing.T) *storetest.Fixture {
 		tenant, err := tenantdb.Get(tx, "acme")
 		must(t, err)
 		tenant.DisplayName, tenant.Metadata, tenant.Quota = "Acme", map[string]string{"plan": "gold"}, &shinglev1.Quota{Domains: proto.Int32(9)}
+		managerdb.Assign(tx, "tenants/acme", tenant.GetMeta(), "platform")
 		must(t, tenantdb.Put(tx, tenant))
 		site, err := sitedb.Get(tx, "acme", "web")
 		must(t, err)

@@ -41,6 +41,7 @@ func (tx *Tx) NextMeta(old, proposed *model.Meta) (next *model.Meta, ok bool) {
 		next = proto.CloneOf(old)
 	}
 	next.Generation++
+	next.Manager = proposed.GetManager()
 	next.UpdateUnixMilli = now
 	next.Epoch, next.Revision = 0, 0
 	tx.touched = append(tx.touched, next)

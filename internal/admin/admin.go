@@ -193,6 +193,7 @@ func register(r grpc.ServiceRegistrar) {
 	shinglev1.RegisterClusterServiceServer(r, clusterService{})
 	shinglev1.RegisterIssuingServiceServer(r, issuingService{})
 	shinglev1.RegisterTransferServiceServer(r, transferService{})
+	shinglev1.RegisterApplyServiceServer(r, applyService{})
 }
 
 func (s *server) grpcServer() *grpc.Server {

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"sync"
 
-	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/certs"
 )
 
@@ -31,10 +30,13 @@ type checklist struct {
 	steps   []chan struct{} // each is closed once it is done
 }
 
-// checkAll starts to check entries, in order. stop ends that, and waits until it has.
-func checkAll(c *call, requested []*shinglev1.Entry, terms importTerms) (_ *checklist, stop func()) {
-	list := &checklist{entries: make([]*entry, len(requested))}
-	for range slices.Chunk(requested, checkStep) {
+// An entryChecker returns one of a request's entries. Several goroutines call it at once.
+type entryChecker func(i int, parser *certs.Parser) *entry
+
+// checkAll starts to check n entries, in order. stop ends that, and waits until it has.
+func checkAll(c *call, n int, check entryChecker) (_ *checklist, stop func()) {
+	list := &checklist{entries: make([]*entry, n)}
+	for range slices.Chunk(list.entries, checkStep) {
 		list.steps = append(list.steps, make(chan struct{}))
 	}
 	ctx, cancel := context.WithCancel(c.ctx)
@@ -46,8 +48,8 @@ func checkAll(c *call, requested []*shinglev1.Entry, terms importTerms) (_ *chec
 				return
 			case parser := <-c.checkers:
 				running.Go(func() {
-					for i := step * checkStep; i < min((step+1)*checkStep, len(requested)); i++ {
-						list.entries[i] = checkEntry(c.fork(), requested[i], parser, terms)
+					for i := step * checkStep; i < min((step+1)*checkStep, n); i++ {
+						list.entries[i] = check(i, parser)
 					}
 					close(done)
 					c.checkers <- parser

@@ -10,6 +10,7 @@ import (
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/admin/apierr"
+	"github.com/shingle-proxy/shingle/internal/certs"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
 	"github.com/shingle-proxy/shingle/store/bulk"
@@ -36,50 +37,68 @@ type transferService struct {
 type importer struct {
 	*call
 	*checklist
-	req     *shinglev1.ImportEntriesRequest
+	importJob
 	results []*shinglev1.EntryResult // of the entries that are done
 	last    model.Change
 	used    []*shinglev1.QuotaUse // at the end of a dry run
 }
 
+// An importJob is what a request says apart from its entries, of which the assumed ones come first.
+type importJob struct {
+	assumed, given        int
+	dryRun, createTenants bool
+	quotaUse              []*shinglev1.QuotaUse
+}
+
 func (transferService) ImportEntries(ctx context.Context, req *shinglev1.ImportEntriesRequest) (*shinglev1.ImportEntriesResponse, error) {
-	c := callOf(ctx)
-	if n := len(req.GetEntries()); n == 0 || n > maxEntries {
-		c.check.Invalid("entries", "has %d entries; a request holds from 1 to %d", n, maxEntries)
-	}
-	if n := len(req.GetAssumed()); n > maxAssumed {
-		c.check.Invalid("assumed", "has %d entries; the limit is %d", n, maxAssumed)
-	} else if n > 0 && !req.GetValidateOnly() {
-		c.check.Invalid("assumed", "is only for a dry run; set validate_only, or give these as entries")
-	}
-	if len(req.GetAssumedQuotaUse()) > 0 && !req.GetValidateOnly() {
-		c.check.Invalid("assumed_quota_use", "is only for a dry run; set validate_only, or leave it out")
-	}
-	// Whoever may not write is refused before anything is parsed for them.
-	if err := c.work.Write(true, func(*store.Tx) error { return nil }); err != nil {
+	c, entries := callOf(ctx), slices.Concat(req.GetAssumed(), req.GetEntries())
+	job := importJob{len(req.GetAssumed()), len(req.GetEntries()), req.GetValidateOnly(), req.GetCreateTenants(), req.GetAssumedQuotaUse()}
+	if err := job.admit(c, "entries"); err != nil {
 		return nil, err
 	}
-
-	entries := slices.Concat(req.GetAssumed(), req.GetEntries())
 	owners, err := ownersFor(c, entries)
 	if err != nil {
 		return nil, err
 	}
-	list, stop := checkAll(c, entries, importTerms{req.GetKeepCertificates(), owners})
-	defer stop()
-	im := &importer{call: c, checklist: list, req: req}
-	run := im.writeAll
-	if req.GetValidateOnly() {
-		run = im.rehearse
-	}
-	if err := run(); err != nil {
+	im, err := job.run(c, func(i int, parser *certs.Parser) *entry {
+		return checkEntry(c.fork(), entries[i], parser, importTerms{req.GetKeepCertificates(), owners})
+	})
+	if err != nil {
 		return nil, err
 	}
-	resp := &shinglev1.ImportEntriesResponse{Results: im.results[len(req.GetAssumed()):], QuotaUse: im.used}
-	if !req.GetValidateOnly() && im.last != (model.Change{}) {
+	resp := &shinglev1.ImportEntriesResponse{Results: im.results[job.assumed:], QuotaUse: im.used}
+	if !job.dryRun && im.last != (model.Change{}) {
 		resp.ChangeToken = im.last.Token()
 	}
 	return resp, nil
+}
+
+// admit checks a request that has its entries in field.
+func (job importJob) admit(c *call, field string) error {
+	if job.given == 0 || job.given > maxEntries {
+		c.check.Invalid(field, "has %d entries; a request holds from 1 to %d", job.given, maxEntries)
+	}
+	if job.assumed > maxAssumed {
+		c.check.Invalid("assumed", "has %d entries; the limit is %d", job.assumed, maxAssumed)
+	} else if job.assumed > 0 && !job.dryRun {
+		c.check.Invalid("assumed", "is only for a dry run; set validate_only, or give these as %s", field)
+	}
+	if len(job.quotaUse) > 0 && !job.dryRun {
+		c.check.Invalid("assumed_quota_use", "is only for a dry run; set validate_only, or leave it out")
+	}
+	// Whoever may not write is refused before anything is parsed for them.
+	return c.work.Write(true, func(*store.Tx) error { return nil })
+}
+
+// run writes or rehearses the entries that check returns.
+func (job importJob) run(c *call, check entryChecker) (*importer, error) {
+	list, stop := checkAll(c, job.assumed+job.given, check)
+	defer stop()
+	im := &importer{call: c, checklist: list, importJob: job}
+	if job.dryRun {
+		return im, im.rehearse()
+	}
+	return im, im.writeAll()
 }
 
 func (im *importer) writeAll() error {
@@ -176,7 +195,7 @@ func (im *importer) applyOne(tx *store.Tx, e *entry) (outcome, error) {
 		return outcome{}, e.refusal
 	}
 	var tenant outcome
-	if _, isTenant := e.draft.(*model.Tenant); !isTenant && e.draft != nil && im.req.GetCreateTenants() {
+	if _, isTenant := e.draft.(*model.Tenant); !isTenant && e.draft != nil && im.createTenants {
 		if _, err := tenantdb.Get(tx, e.tenant); apierr.IsNotFound(err) {
 			bare := &shinglev1.Entry{Resource: &shinglev1.Entry_Tenant{Tenant: &shinglev1.Tenant{Name: model.TenantName(e.tenant)}}}
 			tenant, err = im.applyOne(tx, tenantEntry(im.fork(), bare, nil))

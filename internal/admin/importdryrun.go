@@ -19,14 +19,13 @@ func (im *importer) rehearse() error {
 			return err
 		}
 	}
-	assumed := len(im.req.GetAssumed())
 	return im.work.Write(true, func(tx *store.Tx) error {
 		im.results = nil
-		if err := im.pretend(tx, assumed); err != nil {
+		if err := im.pretend(tx, im.assumed); err != nil {
 			return err
 		}
-		m := newMeter(im.entries[assumed:])
-		if err := m.start(tx, im.req.GetAssumedQuotaUse()); err != nil {
+		m := newMeter(im.entries[im.assumed:])
+		if err := m.start(tx, im.quotaUse); err != nil {
 			return err
 		}
 		tx.Pretend()

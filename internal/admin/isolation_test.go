@@ -157,7 +157,8 @@ func TestNoCallsOfATenantChangeOrRevealWhatIsNotItsOwn(t *testing.T) {
 		Strings: map[string][]string{
 			"site": {acmeWeb, "tenants/*/sites/*", globex + "/sites/common"}, "tenant": {"tenants/*"}, "tenant_id": {"acme", "globex", "new"},
 			"dns_label": {strings.Repeat("a", 24)}, "site_id": {"new", "other"}, "domain_id": hosts, "hostname": hosts, "url": hosts, "resource": {"tenants/*/domains/*", "tokens/*", "tenants/*", acmeWeb},
-			"after": {"now", "oldest"},
+			"after":   {"now", "oldest"},
+			"manager": {"git"}, "adopt_from": {"git"},
 			"change_token": {
 				model.Change{Key: model.TenantKey("globex")}.Token(), model.Change{Key: model.SiteKey("acme", "web")}.Token(),
 				model.Change{Key: model.Key{Kind: model.KindDomain, ID: "www.held.example"}}.Token(),

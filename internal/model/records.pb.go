@@ -39,8 +39,10 @@ type Meta struct {
 	RequestDigest []byte `protobuf:"bytes,5,opt,name=request_digest,json=requestDigest,proto3" json:"request_digest,omitempty"`
 	// The position of the latest write. These two are not stored: the store fills
 	// them in when it reads or commits the record.
-	Epoch         int64 `protobuf:"varint,6,opt,name=epoch,proto3" json:"epoch,omitempty"`
-	Revision      int64 `protobuf:"varint,7,opt,name=revision,proto3" json:"revision,omitempty"`
+	Epoch    int64 `protobuf:"varint,6,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Revision int64 `protobuf:"varint,7,opt,name=revision,proto3" json:"revision,omitempty"`
+	// The manager that declares the record, if any. That of a tenant's token is "TENANT:ID".
+	Manager       string `protobuf:"bytes,8,opt,name=manager,proto3" json:"manager,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -122,6 +124,13 @@ func (x *Meta) GetRevision() int64 {
 		return x.Revision
 	}
 	return 0
+}
+
+func (x *Meta) GetManager() string {
+	if x != nil {
+		return x.Manager
+	}
+	return ""
 }
 
 type Tenant struct {
@@ -2316,7 +2325,7 @@ var File_model_records_proto protoreflect.FileDescriptor
 
 const file_model_records_proto_rawDesc = "" +
 	"\n" +
-	"\x13model/records.proto\x12\rshingle.model\x1a\x1cshingle/v1/certificate.proto\x1a\x1ashingle/v1/diagnosis.proto\x1a\x17shingle/v1/domain.proto\x1a\x17shingle/v1/policy.proto\x1a\x1cshingle/v1/site_config.proto\x1a\x17shingle/v1/tenant.proto\x1a\x16shingle/v1/token.proto\"\xe9\x01\n" +
+	"\x13model/records.proto\x12\rshingle.model\x1a\x1cshingle/v1/certificate.proto\x1a\x1ashingle/v1/diagnosis.proto\x1a\x17shingle/v1/domain.proto\x1a\x17shingle/v1/policy.proto\x1a\x1cshingle/v1/site_config.proto\x1a\x17shingle/v1/tenant.proto\x1a\x16shingle/v1/token.proto\"\x83\x02\n" +
 	"\x04Meta\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\x06R\x03uid\x12\x1e\n" +
 	"\n" +
@@ -2326,7 +2335,8 @@ const file_model_records_proto_rawDesc = "" +
 	"\x11update_unix_milli\x18\x04 \x01(\x03R\x0fupdateUnixMilli\x12%\n" +
 	"\x0erequest_digest\x18\x05 \x01(\fR\rrequestDigest\x12\x14\n" +
 	"\x05epoch\x18\x06 \x01(\x03R\x05epoch\x12\x1a\n" +
-	"\brevision\x18\a \x01(\x03R\brevision\"\x80\x04\n" +
+	"\brevision\x18\a \x01(\x03R\brevision\x12\x18\n" +
+	"\amanager\x18\b \x01(\tR\amanager\"\x80\x04\n" +
 	"\x06Tenant\x12'\n" +
 	"\x04meta\x18\x01 \x01(\v2\x13.shingle.model.MetaR\x04meta\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12!\n" +

@@ -13,6 +13,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/store"
 	"github.com/shingle-proxy/shingle/store/issuingdb"
+	"github.com/shingle-proxy/shingle/store/managerdb"
 	"github.com/shingle-proxy/shingle/store/rulesdb"
 	"github.com/shingle-proxy/shingle/store/schema"
 	"github.com/shingle-proxy/shingle/store/sitedb"
@@ -84,8 +85,12 @@ func Claimants(tx *store.Tx, name hostname.Name, limit int) ([]string, error) {
 // missing, and with [store.ErrNoSite].
 func Put(tx *store.Tx, d *model.Domain) error { return put(tx, d, nil) }
 
-// Revive is [Put] for a domain that was deleted. It keeps its uid.
-func Revive(tx *store.Tx, d *model.Domain) error { return put(tx, d, d.GetMeta()) }
+// Revive is [Put] for a domain that was deleted. It keeps its uid, but not its manager, who
+// would prune it again.
+func Revive(tx *store.Tx, d *model.Domain) error {
+	d.Meta.Manager = ""
+	return put(tx, d, d.GetMeta())
+}
 
 // put goes on from the Meta of a domain that is being revived, if that is given.
 func put(tx *store.Tx, d *model.Domain, revived *model.Meta) error {
@@ -187,6 +192,7 @@ func Delete(tx *store.Tx, d *model.Domain) error {
 func Retire(tx *store.Tx, d *model.Domain) error {
 	tx.Delete(domainKey(d))
 	tx.Delete(indexKey(d))
+	managerdb.Drop(tx, model.DomainName(d.GetTenant(), d.GetHostname()), d.GetMeta())
 	dropStatus(tx, d)
 	announceEnd(tx, d)
 	if d.Verified() {

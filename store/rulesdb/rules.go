@@ -9,6 +9,7 @@ import (
 
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/managerdb"
 	"github.com/shingle-proxy/shingle/store/schema"
 	"github.com/shingle-proxy/shingle/store/usagedb"
 )
@@ -97,8 +98,11 @@ func Deployment(tx *store.Tx) (*model.Deployment, error) {
 	return d, err
 }
 
-// PutDeployment writes d, which was read in this transaction.
+// PutDeployment writes d, which was read in this transaction. Its manager goes with its policy.
 func PutDeployment(tx *store.Tx, d *model.Deployment) error {
 	d.Meta, _ = tx.NextMeta(d.GetMeta(), d.GetMeta())
+	if d.GetRules() == nil {
+		managerdb.Assign(tx, model.DeploymentName, d.GetMeta(), "")
+	}
 	return tx.Put(schema.Serving(d.Key()), d)
 }

@@ -57,6 +57,9 @@ var (
 	Edges = records[*model.Edges]("edges")
 )
 
+// Managed lists the resources of each manager, by their names in the API.
+var Managed = markers("managed/<manager>/<name>")
+
 // Deleted domains.
 var (
 	// Deleted are those that can be restored. The name of a superseded one ends in ~<uid>.

@@ -7,6 +7,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/util/textutil"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/managerdb"
 	"github.com/shingle-proxy/shingle/store/rulesdb"
 	"github.com/shingle-proxy/shingle/store/schema"
 	"github.com/shingle-proxy/shingle/store/tenantdb"
@@ -91,6 +92,7 @@ func Delete(tx *store.Tx, s *model.Site) error {
 	if err := rulesdb.Drop(tx, s.GetTenant(), s.GetRules()); err != nil {
 		return err
 	}
+	managerdb.Drop(tx, model.SiteName(s.GetTenant(), s.GetId()), s.GetMeta())
 	usagedb.DeleteCounted(tx, s.Key(), s.GetMeta())
 	tx.DeletePrefix(historyPrefix(s))
 	_, err = usagedb.Change(tx, model.TenantKey(s.GetTenant()), func(u *model.Usage) { u.Sites-- })

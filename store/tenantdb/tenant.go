@@ -5,6 +5,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/util/textutil"
 	"github.com/shingle-proxy/shingle/store"
+	"github.com/shingle-proxy/shingle/store/managerdb"
 	"github.com/shingle-proxy/shingle/store/schema"
 	"github.com/shingle-proxy/shingle/store/usagedb"
 )
@@ -58,6 +59,7 @@ func Delete(tx *store.Tx, t *model.Tenant) error {
 			return err
 		}
 	}
+	managerdb.Drop(tx, model.TenantName(t.GetId()), t.GetMeta())
 	usagedb.DeleteCounted(tx, t.Key(), t.GetMeta())
 	tx.DeletePrefix(schema.Tokens.Key(schema.Number(t.GetMeta().GetUid())))
 	tx.DeletePrefix(schema.Serving(model.Key{Kind: model.KindRules, ID: model.RulesPrefix(t.GetId())}))

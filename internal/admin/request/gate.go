@@ -27,6 +27,7 @@ var sharedServices = []string{
 	shinglev1.WebhookService_ServiceDesc.ServiceName,
 	shinglev1.ExplainService_ServiceDesc.ServiceName,
 	shinglev1.TransferService_ServiceDesc.ServiceName,
+	shinglev1.ApplyService_ServiceDesc.ServiceName,
 }
 
 // Admit returns why a request may not go to its method, or nil.

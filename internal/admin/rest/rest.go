@@ -59,6 +59,7 @@ func Handler(ctx context.Context, conn *Conn) (http.Handler, error) {
 		gateway.RegisterClusterServiceHandlerClient(ctx, routes, shinglev1.NewClusterServiceClient(conn)),
 		gateway.RegisterIssuingServiceHandlerClient(ctx, routes, shinglev1.NewIssuingServiceClient(conn)),
 		gateway.RegisterTransferServiceHandlerClient(ctx, routes, shinglev1.NewTransferServiceClient(conn)),
+		gateway.RegisterApplyServiceHandlerClient(ctx, routes, shinglev1.NewApplyServiceClient(conn)),
 	); err != nil {
 		return nil, fmt.Errorf("register the REST routes: %w", err)
 	}
