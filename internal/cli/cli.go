@@ -76,7 +76,7 @@ func Root(env Env, more ...*cobra.Command) *cobra.Command {
 
 	c := &client{env: env}
 	addGroup(root, "Client commands:", tenantCommand(c), siteCommand(c), domainCommand(c), policyCommand(c), redirectsCommand(c), tokenCommand(c), webhookCommand(c),
-		importCommand(c), exportCommand(c), eventsCommand(c), usageCommand(c), issuingCommand(c), clusterCommand(c), explainCommand(c), doctorCommand(c))
+		applyCommand(c), importCommand(c), exportCommand(c), eventsCommand(c), usageCommand(c), issuingCommand(c), clusterCommand(c), explainCommand(c), doctorCommand(c))
 	addGroup(root, "Server commands:", more...)
 	checkUsage(root)
 	return root

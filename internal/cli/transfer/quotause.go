@@ -10,16 +10,21 @@ import (
 // default quota. One beyond them counts again in each request that has it.
 const maxOrigins = 10_000
 
-// A quotaUse has what a dry run would have used so far, by the full names of tenants.
-type quotaUse map[string]*shinglev1.QuotaUse
+// A QuotaUse has what a dry run would have used so far, by the full names of tenants.
+type QuotaUse map[string]*shinglev1.QuotaUse
 
 // before returns the part that bears on entries.
-func (q quotaUse) before(entries []*shinglev1.Entry) (assumed []*shinglev1.QuotaUse) {
+func (q QuotaUse) before(entries []*shinglev1.Entry) []*shinglev1.QuotaUse {
 	hasSite := make(map[string]bool) // for every tenant of the entries
 	for _, e := range entries {
 		tenant := needs(e)[0]
 		hasSite[tenant] = hasSite[tenant] || e.GetSite() != nil
 	}
+	return q.Of(hasSite)
+}
+
+// Of returns the part that bears on a request, given for each of its tenants whether it has a site of theirs.
+func (q QuotaUse) Of(hasSite map[string]bool) (assumed []*shinglev1.QuotaUse) {
 	for tenant, withOrigins := range hasSite {
 		switch use := q[tenant]; {
 		case use == nil:
@@ -34,8 +39,8 @@ func (q quotaUse) before(entries []*shinglev1.Entry) (assumed []*shinglev1.Quota
 	return assumed
 }
 
-// update takes in a response, which has only the origins of its own request.
-func (q quotaUse) update(used []*shinglev1.QuotaUse) {
+// Update takes in a response, which has only the origins of its own request.
+func (q QuotaUse) Update(used []*shinglev1.QuotaUse) {
 	for _, use := range used {
 		if known := q[use.GetTenant()].GetOriginSites(); len(known) > 0 {
 			if len(known) < maxOrigins {

@@ -29,11 +29,11 @@ type rehearsal struct {
 	// domains has a hash of the full name of each that was written, so that a repeated row is counted once.
 	domains map[uint64]bool
 	seed    maphash.Seed
-	used    quotaUse
+	used    QuotaUse
 }
 
 func newRehearsal() *rehearsal {
-	return &rehearsal{written: make(map[string][]byte), domains: make(map[uint64]bool), seed: maphash.MakeSeed(), used: make(quotaUse)}
+	return &rehearsal{written: make(map[string][]byte), domains: make(map[uint64]bool), seed: maphash.MakeSeed(), used: make(QuotaUse)}
 }
 
 // assumed returns what entries need of it, with each site after its tenant.
@@ -109,7 +109,7 @@ func (im *importer) rehearse(ctx context.Context, entries []*shinglev1.Entry) (_
 		return append(first, second...), err
 	}
 	resp, err := im.call(ctx, req)
-	im.rehearsal.used.update(resp.GetQuotaUse())
+	im.rehearsal.used.Update(resp.GetQuotaUse())
 	for i, result := range resp.GetResults() {
 		if err := im.rehearsal.remember(entries[i], result); err != nil {
 			return nil, err
