@@ -44,7 +44,7 @@ func (d *disk) load() (s saved, err error) {
 		return err
 	})
 	if err != nil {
-		f.db.Close()
+		f.Close()
 		return saved{}, err
 	}
 	d.file.Store(f)
@@ -53,7 +53,7 @@ func (d *disk) load() (s saved, err error) {
 
 func (d *disk) close() error {
 	if f := d.file.Load(); f != nil {
-		return f.db.Close()
+		return f.Close()
 	}
 	return nil
 }
@@ -61,7 +61,7 @@ func (d *disk) close() error {
 // discard gives up the file and all that is staged. The next write makes another.
 func (d *disk) discard() {
 	if f := d.file.Swap(nil); f != nil {
-		go f.db.Close() // a panic may have left one of its locks held
+		go f.Close() // a panic may have left one of its locks held
 	}
 	_ = os.Remove(d.path) // that write tries again, and says why it cannot
 	d.mu.Lock()
@@ -69,13 +69,13 @@ func (d *disk) discard() {
 	d.open, d.sealed = newBatch(), new(batch)
 }
 
-// view reads the file. It fails with [errNotLoaded] or [errDamaged].
+// view reads the file. It fails with [errNotLoaded] or [boltfile.ErrDamaged].
 func (d *disk) view(fn func(tables) error) error {
 	return d.use(func(f *file) error { return f.view(fn) })
 }
 
 func (d *disk) checkPages() error {
-	return d.use(func(f *file) error { return f.read(f.pages.check) })
+	return d.use((*file).CheckPages)
 }
 
 func (d *disk) use(read func(*file) error) error {

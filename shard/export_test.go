@@ -8,7 +8,7 @@ import (
 
 // HoldWrites keeps anything from being committed to the file until release is called.
 func (s *Shard) HoldWrites() (release func() error, err error) {
-	tx, err := s.disk.file.Load().db.Begin(true)
+	tx, err := s.disk.file.Load().DB().Begin(true)
 	if err != nil {
 		return nil, err
 	}
@@ -17,13 +17,13 @@ func (s *Shard) HoldWrites() (release func() error, err error) {
 
 // CopyFile writes to path what a crash would leave of the file.
 func (s *Shard) CopyFile(path string) error {
-	return s.disk.file.Load().db.View(func(tx *bolt.Tx) error { return tx.CopyFile(path, 0o600) })
+	return s.disk.file.Load().DB().View(func(tx *bolt.Tx) error { return tx.CopyFile(path, 0o600) })
 }
 
 // LimitFile makes writes fail, as on a full disk, if they need the file to be larger than it is.
 // With full false it lifts the limit.
 func (s *Shard) LimitFile(full bool) error {
-	db := s.disk.file.Load().db
+	db := s.disk.file.Load().DB()
 	tx, err := db.Begin(true) // for its lock
 	if err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/util/boltfile"
 	"github.com/shingle-proxy/shingle/internal/util/wake"
 )
 
@@ -66,11 +67,11 @@ func (s *Shard) measureDisk() {
 	s.health.DiskBytes, s.health.FreeBytes = int64(disk.Blocks*uint64(disk.Bsize)), int64(disk.Bavail*uint64(disk.Bsize))
 }
 
-// condemn has the copy replaced, if err is [errDamaged], and reports whether it is. The shard
+// condemn has the copy replaced, if err is [boltfile.ErrDamaged], and reports whether it is. The shard
 // stops answering at once for the partitions in which that was found, so routers turn to their
 // other replicas. It goes on with the rest, every read of which is checked, until it can reload.
 func (s *Shard) condemn(err error, partitions ...model.Partition) bool {
-	if !errors.Is(err, errDamaged) {
+	if !errors.Is(err, boltfile.ErrDamaged) {
 		return false
 	}
 	var news bool

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/util/boltfile"
 	"github.com/shingle-proxy/shingle/store/sealing"
 	"github.com/shingle-proxy/shingle/store/watch"
 )
@@ -71,7 +72,7 @@ func readSaved(t tables, keyring *sealing.Keyring) (s saved, err error) {
 	}
 	for key, into := range map[string]proto.Message{string(seenKey): s.seen, string(gapsKey): s.gaps, string(rosterKey): s.roster} {
 		if notes[key] != nil && proto.Unmarshal(notes[key], into) != nil {
-			return s, damaged("its note %q cannot be read", key)
+			return s, boltfile.Damaged("its note %q cannot be read", key)
 		}
 	}
 	if !t.meta.checked {

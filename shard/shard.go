@@ -17,6 +17,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/util/boltfile"
 	"github.com/shingle-proxy/shingle/internal/util/liveness"
 	"github.com/shingle-proxy/shingle/internal/util/wake"
 	"github.com/shingle-proxy/shingle/store"
@@ -88,10 +89,10 @@ func Open(c Config) (*Shard, error) {
 	var err error
 	s.saved, err = s.disk.load()
 	switch {
-	case errors.Is(err, errDamaged):
+	case errors.Is(err, boltfile.ErrDamaged):
 		s.reportDamage(err)
 		s.disk.discard()
-	case errors.Is(err, errNoRoom):
+	case errors.Is(err, boltfile.ErrNoRoom):
 		s.reportWrite(err)
 		s.disk.discard()
 		s.disk.note(formatKey, []byte(diskFormat)) // so that Run goes on trying

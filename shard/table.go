@@ -10,6 +10,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/util/boltfile"
 )
 
 // The file's buckets. P is a partition; numbers are big-endian.
@@ -40,7 +41,7 @@ func withTables(checked bool, fn func(tables) error) func(*bolt.Tx) error {
 		open := func(name []byte) table { return table{tx.Bucket(name), sums, name[0], checked} }
 		t := tables{open(recordsBucket), open(positionsBucket), open(metaBucket)}
 		if t.records.data == nil || t.positions.data == nil || t.meta.data == nil || checked && sums == nil {
-			return damaged("a bucket is missing")
+			return boltfile.Damaged("a bucket is missing")
 		}
 		return fn(t)
 	}
@@ -98,9 +99,9 @@ func checksum(key, value []byte) []byte {
 func (t table) check(key, value, sum []byte) error {
 	switch {
 	case value == nil && sum != nil:
-		return damaged("%.300q is lost", key)
+		return boltfile.Damaged("%.300q is lost", key)
 	case value != nil && !bytes.Equal(sum, checksum(key, value)):
-		return damaged("%.300q fails its checksum", key)
+		return boltfile.Damaged("%.300q fails its checksum", key)
 	}
 	return nil
 }
@@ -161,7 +162,7 @@ func (t table) walk(prefix []byte, fn func(key, value []byte)) error {
 	for key, value := data.Seek(prefix); key != nil && bytes.HasPrefix(key, prefix); key, value = data.Next() {
 		if t.checked {
 			if len(sumKey) == 0 || !bytes.Equal(sumKey[1:], key) {
-				return damaged("a key is lost or altered, near %.300q", key)
+				return boltfile.Damaged("a key is lost or altered, near %.300q", key)
 			}
 			if err := t.check(key, value, sum); err != nil {
 				return err

@@ -1,4 +1,4 @@
-package shard
+package boltfile
 
 import (
 	"encoding/binary"
@@ -32,7 +32,7 @@ type pages struct {
 func (p pages) read(id uint64, offset, length int64) ([]byte, error) {
 	data := make([]byte, length)
 	if _, err := p.file.ReadAt(data, int64(id)*p.size+offset); err != nil {
-		return nil, damaged("page %d cannot be read: %v", id, err)
+		return nil, Damaged("page %d cannot be read: %v", id, err)
 	}
 	return data, nil
 }
@@ -58,7 +58,7 @@ func (p pages) checkUsable() error {
 			return err
 		}
 	}
-	return damaged("it has no meta page")
+	return Damaged("it has no meta page")
 }
 
 // checkAtRest checks a file that nothing is writing. It leaves out the leaves of a large one,
@@ -68,11 +68,11 @@ func (p pages) checkAtRest(tx *bolt.Tx) error {
 	for id := range metas {
 		metas[id], _ = p.meta(uint64(id))
 		if metas[id] == nil {
-			return damaged("meta page %d fails its checksum", id)
+			return Damaged("meta page %d fails its checksum", id)
 		}
 	}
 	if _, err := p.read(0, tx.Size()-1, 1); err != nil {
-		return damaged("it has been cut short")
+		return Damaged("it has been cut short")
 	}
 	w := p.walk(tx)
 	if err := w.buckets(tx, tx.Size() <= smallFile); err != nil {
@@ -94,7 +94,7 @@ func (p pages) walk(tx *bolt.Tx) pageWalk { return pageWalk{p, make([]bool, tx.S
 
 func (w pageWalk) claim(id uint64) error {
 	if id < 2 || id >= uint64(len(w.used)) || w.used[id] {
-		return damaged("page %d is outside the file, or has two uses", id)
+		return Damaged("page %d is outside the file, or has two uses", id)
 	}
 	w.used[id] = true
 	return nil
@@ -112,7 +112,7 @@ func (w pageWalk) header(id uint64) (pageHeader, error) {
 		return pageHeader{}, err
 	}
 	if native.Uint64(data) != id {
-		return pageHeader{}, damaged("page %d has the wrong header", id)
+		return pageHeader{}, Damaged("page %d has the wrong header", id)
 	}
 	overflow := uint64(native.Uint32(data[12:]))
 	for i := range overflow {
@@ -130,7 +130,7 @@ func (w pageWalk) buckets(tx *bolt.Tx, leaves bool) error {
 	return tx.ForEach(func(name []byte, b *bolt.Bucket) error {
 		switch {
 		case b == nil:
-			return damaged("%.16q is not a bucket", name)
+			return Damaged("%.16q is not a bucket", name)
 		case b.Root() == 0: // it is small, and lies within its parent's page
 			return nil
 		}
@@ -153,7 +153,7 @@ func (w pageWalk) tree(root uint64, leaves bool) error {
 		case h.kind == leafPage:
 			continue
 		case h.kind != branchPage || h.count == 0 || h.count*branchEntrySize > h.room:
-			return damaged("page %d is neither a branch nor a leaf", queue[0])
+			return Damaged("page %d is neither a branch nor a leaf", queue[0])
 		}
 		entries, err := w.read(queue[0], pageHeaderSize, h.count*branchEntrySize)
 		if err != nil {
@@ -188,7 +188,7 @@ func (w pageWalk) freelist(id uint64) error {
 		count, ids = native.Uint64(ids), ids[8:]
 	}
 	if h.kind != freelistPage || count > uint64(len(ids)/8) {
-		return damaged("page %d is not a freelist", id)
+		return Damaged("page %d is not a freelist", id)
 	}
 	for i := range count {
 		if err := w.claim(native.Uint64(ids[8*i:])); err != nil {
