@@ -1,4 +1,4 @@
-// Package watch feeds a shard's copy from etcd, and notices when that has stopped working.
+// Package watch feeds a shard's copy and its catalog from etcd, and notices when that has stopped working.
 package watch
 
 import (
@@ -108,17 +108,23 @@ func Follow(ctx context.Context, s *store.Store, from Checkpoint, hurry <-chan s
 		return err
 	}
 	f := &follower{store: s, out: out, identity: identity, head: head}
+	return f.run(ctx, len(from.Positions)+2, func(ctx context.Context) error { return f.watchAll(ctx, from) }, f.handle, hurry)
+}
+
+// run opens the stream, on which start is to create so many watches. Their events and their
+// progress go to handle, until anything goes wrong.
+func (f *follower) run(ctx context.Context, watches int, start func(context.Context) error, handle handler, hurry <-chan struct{}) error {
 	// A member that is cut off from its cluster would otherwise keep the stream for ever.
 	group, ctx := errgroup.WithContext(clientv3.WithRequireLeader(ctx))
 	group.Go(func() error { return f.watchdog.monitor(ctx) })
-	group.Go(func() error { return f.watchdog.probe(ctx, s) })
-	group.Go(func() error { return s.KeepCheckingEtcd(ctx) })
+	group.Go(func() error { return f.watchdog.probe(ctx, f.store) })
+	group.Go(func() error { return f.store.KeepCheckingEtcd(ctx) })
 	group.Go(func() error {
-		if err := f.open(ctx, from); err != nil {
+		if err := f.open(ctx, watches); err != nil {
 			return err
 		}
-		group.Go(func() error { return f.receive(ctx) })
-		err := f.watchAll(ctx, from)
+		group.Go(func() error { return f.receive(ctx, handle) })
+		err := start(ctx)
 		if err == nil {
 			err = f.requestProgress(ctx, hurry)
 		}
@@ -150,10 +156,10 @@ type follower struct {
 	watchdog    watchdog
 }
 
-func (f *follower) open(ctx context.Context, from Checkpoint) (err error) {
+func (f *follower) open(ctx context.Context, watches int) (err error) {
 	f.intact.Store(f.head)
 	f.confirmed = make(chan struct{})
-	f.unconfirmed.Store(int64(len(from.Positions)) + 2)
+	f.unconfirmed.Store(int64(watches))
 	f.stream, err = pb.NewWatchClient(f.store.Conn()).Watch(ctx, grpc.MaxCallRecvMsgSize(math.MaxInt32))
 	if err != nil {
 		return store.EtcdError(ctx, err)
@@ -302,7 +308,10 @@ func (f *follower) requestProgress(ctx context.Context, hurry <-chan struct{}) e
 	}
 }
 
-func (f *follower) receive(ctx context.Context) error {
+// A handler takes the events of a watch, or with [clientv3.InvalidWatchID], the progress of all.
+type handler func(context.Context, *pb.WatchResponse) error
+
+func (f *follower) receive(ctx context.Context, handle handler) error {
 	for {
 		resp, err := f.stream.Recv()
 		if err != nil {
@@ -311,28 +320,33 @@ func (f *follower) receive(ctx context.Context) error {
 		if resp.GetWatchId() != clientv3.InvalidWatchID || resp.GetHeader().GetRevision() >= f.watchdog.due.Load() {
 			f.watchdog.heard.Store(true)
 		}
-		if err := f.handle(ctx, resp); err != nil {
-			return err
+		if resp.GetWatchId() == clientv3.InvalidWatchID && !resp.GetCreated() {
+			f.flowing.Store(true)
+		}
+		switch {
+		case resp.GetCompactRevision() != 0:
+			return &CompactedError{resp.GetCompactRevision()}
+		case resp.GetCanceled():
+			return store.Errorf(store.ErrUnavailable, "etcd ended a watch: %s", resp.GetCancelReason())
+		case resp.GetCreated():
+			if f.unconfirmed.Add(-1) == 0 {
+				close(f.confirmed)
+			}
+		default:
+			if err := handle(ctx, resp); err != nil {
+				return err
+			}
 		}
 	}
 }
 
 func (f *follower) handle(ctx context.Context, resp *pb.WatchResponse) error {
 	switch id := resp.GetWatchId(); {
-	case resp.GetCompactRevision() != 0:
-		return &CompactedError{resp.GetCompactRevision()}
-	case resp.GetCanceled():
-		return store.Errorf(store.ErrUnavailable, "etcd ended a watch: %s", resp.GetCancelReason())
-	case resp.GetCreated():
-		if f.unconfirmed.Add(-1) == 0 {
-			close(f.confirmed)
-		}
 	case id == clientv3.InvalidWatchID:
-		f.flowing.Store(true)
 		return f.send(ctx, Update{Kind: Progress, Position: f.position(resp.GetHeader().GetRevision())})
 	case id == identityWatch:
 		if slices.ContainsFunc(resp.GetEvents(), func(e *mvccpb.Event) bool { return e.GetKv().GetModRevision() > f.head }) {
-			return errIdentityChanged
+			return ErrIdentityChanged
 		}
 	case id == stampWatch:
 		for _, event := range resp.GetEvents() {
@@ -360,7 +374,8 @@ func (f *follower) changes(p model.Partition, events []*mvccpb.Event) Update {
 	return changes
 }
 
-var errIdentityChanged = errors.New("the store's identity has changed")
+// ErrIdentityChanged ends a watch, as the store may have been adopted or deleted. The next one finds out.
+var ErrIdentityChanged = errors.New("the store's identity has changed")
 
 // checkIdentity makes sure that the store was still itself at a revision. The watch on
 // the identity may be the last to hear that someone has deleted the whole store, and
@@ -376,7 +391,7 @@ func (f *follower) checkIdentity(ctx context.Context, revision int64) error {
 		return err
 	}
 	if len(resp.Kvs) == 0 || resp.Kvs[0].GetModRevision() > f.head {
-		return errIdentityChanged
+		return ErrIdentityChanged
 	}
 	f.intact.Store(resp.Header.GetRevision())
 	return nil
