@@ -24,6 +24,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/acme/issuing"
 	"github.com/shingle-proxy/shingle/internal/admin/apierr"
 	"github.com/shingle-proxy/shingle/internal/admin/auth"
+	"github.com/shingle-proxy/shingle/internal/admin/catalog"
 	"github.com/shingle-proxy/shingle/internal/admin/eventfeed"
 	"github.com/shingle-proxy/shingle/internal/admin/limit"
 	"github.com/shingle-proxy/shingle/internal/admin/rest"
@@ -52,6 +53,7 @@ type Waiter interface {
 // Config is what the API works with.
 type Config struct {
 	Store   *store.Store
+	Catalog *catalog.Catalog // of that store; the caller runs it
 	Changes Waiter
 	Cluster Cluster
 	Origins origin.Policy

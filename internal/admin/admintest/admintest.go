@@ -6,6 +6,7 @@ import (
 	"context"
 	"log/slog"
 	"net"
+	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"github.com/shingle-proxy/shingle/internal/admin"
+	"github.com/shingle-proxy/shingle/internal/admin/catalog"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/site/origin"
 	"github.com/shingle-proxy/shingle/internal/testkit/dnstest"
@@ -28,6 +30,8 @@ type Server struct {
 	Changes  *Waiter
 	// DNS resolves the hosts of webhooks, so that no test reaches beyond loopback.
 	DNS *dnstest.Server
+
+	catalog *catalog.Catalog // which its replicas share
 }
 
 // New starts a server that is ready, has no tenants and allows origins on loopback.
@@ -40,12 +44,21 @@ func New(tb testing.TB, options ...func(*admin.Config)) *Server {
 	if err != nil {
 		tb.Fatal(err)
 	}
+	s.startCatalog(tb)
 	s.start(tb, options)
 	return s
 }
 
 // Delivering is the option that has a server deliver for every webhook.
 func Delivering(c *admin.Config) { c.Duties = model.AllPartitions }
+
+func (s *Server) startCatalog(tb testing.TB) {
+	tb.Helper()
+	s.catalog = catalog.New(filepath.Join(tb.TempDir(), "catalog.db"), s.Store.Replica(), slog.New(slog.NewTextHandler(tb.Output(), nil)))
+	var running sync.WaitGroup
+	running.Go(func() { s.catalog.Run(tb.Context()) })
+	tb.Cleanup(running.Wait)
+}
 
 // Replica starts a second server on the same etcd, as another process would.
 func (s *Server) Replica(tb testing.TB, options ...func(*admin.Config)) *Server {
@@ -64,6 +77,7 @@ func (s *Server) start(tb testing.TB, options []func(*admin.Config)) {
 	close(ready)
 	config := admin.Config{
 		Store:     s.Store.Replica(),
+		Catalog:   s.catalog,
 		Changes:   s.Changes,
 		Cluster:   Cluster{},
 		Origins:   origin.Policy{Allow: origin.Loopback()},
