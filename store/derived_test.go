@@ -274,7 +274,7 @@ func TestCountsIndexesAndChainsEqualARebuild(t *testing.T) {
 }
 
 func deleteEverything(tx *store.Tx) error {
-	domains, err1 := domaindb.List(tx, "", "", 100)
+	domains, err1 := listDomains(tx, "", "", 100)
 	sites, err2 := sitedb.List(tx, "", "", 100)
 	tenants, err3 := tenantdb.List(tx, "", 100)
 	return errors.Join(err1, err2, err3, each(tx, domains, domaindb.Delete), each(tx, sites, sitedb.Delete), each(tx, tenants, tenantdb.Delete))

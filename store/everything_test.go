@@ -152,7 +152,7 @@ func useEverything(t *testing.T, s *store.Store) {
 		if !signer.Equal(orderKey) || !signer.Equal(accountKey) || !fleet.Control.GetPaused() || !slices.Equal(fleet.RetryNow, []string{shop}) {
 			t.Errorf("issuing has other keys, or is %v", fleet)
 		}
-		if listed, err := domaindb.List(tx, "acme", "", 10); err != nil || len(listed) != 1 {
+		if listed, err := listDomains(tx, "acme", "", 10); err != nil || len(listed) != 1 {
 			t.Errorf("acme's domains are %v, %v", listed, err)
 		}
 		page, err := eventlog.Read(tx, eventlog.Cursor{})

@@ -29,6 +29,11 @@ func listOf[T any](fetch func(*store.Tx, string, string, int) ([]store.Listed[T]
 	}
 }
 
+func listDomains(tx *store.Tx, tenant, cursor string, limit int) ([]store.Listed[*model.Domain], error) {
+	list, _, err := domaindb.ListNamed(tx, tenant, cursor, limit, func(string) bool { return true })
+	return list, err
+}
+
 var lists = map[string]list{
 	"tenants": listOf(
 		func(tx *store.Tx, _, cursor string, limit int) ([]store.Listed[*model.Tenant], error) {
@@ -36,7 +41,7 @@ var lists = map[string]list{
 		},
 		func(t *model.Tenant) string { return t.GetId() + "/" }),
 	"sites":   listOf(sitedb.List, func(s *model.Site) string { return s.Key().ID }),
-	"domains": listOf(domaindb.List, func(d *model.Domain) string { return d.GetTenant() + "/" + d.GetHostname() }),
+	"domains": listOf(listDomains, func(d *model.Domain) string { return d.GetTenant() + "/" + d.GetHostname() }),
 	"tokens": listOf(
 		func(tx *store.Tx, tenant, cursor string, limit int) ([]store.Listed[*model.Token], error) {
 			owner, _ := tenantdb.Get(tx, tenant) // nil for all

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/shingle-proxy/shingle/internal/admin/filter"
 	"github.com/shingle-proxy/shingle/internal/admin/request"
@@ -27,7 +28,7 @@ type listRequest interface {
 	GetFilter() string
 }
 
-// A listing is a collection of records, to be shown a page at a time.
+// A listing is a small collection of records, to be read from etcd a page at a time. Large ones are a [search].
 type listing[R any, M proto.Message] struct {
 	tenant string // whose they are, or empty if they are not one tenant's
 	fields []filter.Field
@@ -40,10 +41,7 @@ type listing[R any, M proto.Message] struct {
 func (l listing[R, M]) page(c *call, req listRequest) (page []M, next string, err error) {
 	size := c.check.PageSize(req.GetPageSize())
 	message := empty[M]().ProtoReflect().Descriptor()
-	matches, err := filter.Compile(req.GetFilter(), message, l.fields)
-	if err != nil {
-		c.check.Invalid("filter", "%v", err)
-	}
+	wanted := checkFilter(c, req, message, l.fields)
 	tokens := request.NewPageTokens(string(message.Name()), l.tenant, req.GetFilter())
 	cursor, ok := tokens.Decode(req.GetPageToken())
 	if !ok {
@@ -61,7 +59,7 @@ func (l listing[R, M]) page(c *call, req listRequest) (page []M, next string, er
 			return nil, "", err
 		}
 		for _, row := range rows {
-			if m := row.Record.ProtoReflect(); m.IsValid() && matches(m) {
+			if m := row.Record.ProtoReflect(); m.IsValid() && wanted.Matches(m) {
 				room -= proto.Size(row.Record)
 				if len(page) == size || room < 0 {
 					return page, tokens.Encode(cursor), nil
@@ -79,12 +77,7 @@ func (l listing[R, M]) page(c *call, req listRequest) (page []M, next string, er
 }
 
 func (l listing[R, M]) scan(c *call, cursor string, limit int) (rows []store.Listed[M], err error) {
-	err = c.work.View(func(tx *store.Tx) error {
-		if l.tenant != "" {
-			if _, err := tenantdb.Get(tx, l.tenant); err != nil {
-				return err
-			}
-		}
+	err = viewTenant(c, l.tenant, func(tx *store.Tx) error {
 		records, err := l.fetch(tx, cursor, limit)
 		if err != nil {
 			return err
@@ -106,16 +99,43 @@ func (l listing[R, M]) scan(c *call, cursor string, limit int) (rows []store.Lis
 	return rows, err
 }
 
+// viewTenant runs fn on a snapshot, unless that lacks the tenant whose list is asked for. It may be empty.
+func viewTenant(c *call, tenant string, fn func(*store.Tx) error) error {
+	return c.work.View(func(tx *store.Tx) error {
+		if tenant != "" {
+			if _, err := tenantdb.Get(tx, tenant); err != nil {
+				return err
+			}
+		}
+		return fn(tx)
+	})
+}
+
+func checkFilter(c *call, req listRequest, message protoreflect.MessageDescriptor, fields []filter.Field) filter.Filter {
+	f, err := filter.Compile(req.GetFilter(), message, fields)
+	if err != nil {
+		c.check.Invalid("filter", "%v", err)
+	}
+	return f
+}
+
 // nameField lets a filter give the tenant or site at path by its full name, or by
 // the short one that people type: "acme", or "acme/web".
 func nameField(path string) filter.Field {
 	return filter.Field{Path: path, Form: func(text, name string) string {
-		short := strings.Replace(strings.TrimPrefix(name, "tenants/"), "/sites/", "/", 1)
+		short := shortName(name)
 		// Trying both forms would have "t*" match every name.
-		full := strings.HasPrefix(text, "tenants/") || strings.HasPrefix(text, "*/") || strings.Contains(text, "/sites/")
-		if full && text != short { // a tenant may be called "tenants"
+		if isFullName(text) && text != short { // a tenant may be called "tenants"
 			return name
 		}
 		return short
 	}}
+}
+
+func shortName(name string) string {
+	return strings.Replace(strings.TrimPrefix(name, "tenants/"), "/sites/", "/", 1)
+}
+
+func isFullName(pattern string) bool {
+	return strings.HasPrefix(pattern, "tenants/") || strings.HasPrefix(pattern, "*/") || strings.Contains(pattern, "/sites/")
 }

@@ -40,19 +40,17 @@ func (f field) predicate(operator, text string) (predicate, error) {
 		}
 		return v.String()
 	}
-	// Of a map's entry, AIP-160 has ":" ask for the whole value.
-	searches := operator == filtering.FunctionHas && f.key == "" && strings.Trim(text, "*") == text
+	pattern := f.parse(operator, text)
 	switch isString := f.key != "" || f.leaf.Kind() == protoreflect.StringKind; {
 	case f.leaf.IsList() && operator == filtering.FunctionHas:
-		return func(v protoreflect.Value) bool { return hasItem(v.List(), text) }, nil
+		item := Glob(text)
+		return func(v protoreflect.Value) bool { return hasItem(v.List(), &item) }, nil
 	case f.leaf.IsList():
 		return nil, fmt.Errorf(`is a list; write %[1]s:"VALUE", or %[1]s:*`, f.Path)
 	case isString && ordered:
 		return func(v protoreflect.Value) bool { return satisfies(strings.Compare(form(v), text)) }, nil
-	case isString && searches:
-		return func(v protoreflect.Value) bool { return strings.Contains(form(v), text) }, nil
 	case isString:
-		return func(v protoreflect.Value) bool { return glob(text, form(v)) == satisfies(0) }, nil
+		return func(v protoreflect.Value) bool { return pattern.Matches([]byte(form(v))) == satisfies(0) }, nil
 	case f.leaf.IsMap() && operator == filtering.FunctionHas:
 		return func(v protoreflect.Value) bool { return v.Map().Has(mapKey(text)) }, nil
 	case f.leaf.IsMap():
@@ -101,26 +99,11 @@ func (f field) constant(text string) (protoreflect.Value, error) {
 	return protoreflect.Value{}, fmt.Errorf("is one of %s", strings.Join(names, ", "))
 }
 
-func hasItem(list protoreflect.List, pattern string) bool {
+func hasItem(list protoreflect.List, pattern *Pattern) bool {
 	for i := range list.Len() {
-		if glob(pattern, list.Get(i).String()) {
+		if pattern.Matches([]byte(list.Get(i).String())) {
 			return true
 		}
 	}
 	return false
-}
-
-// glob reports whether s matches a pattern that may have "*" at either end.
-func glob(pattern, s string) bool {
-	pattern, anyStart := strings.CutPrefix(pattern, "*")
-	pattern, anyEnd := strings.CutSuffix(pattern, "*")
-	switch {
-	case anyStart && anyEnd:
-		return strings.Contains(s, pattern)
-	case anyStart:
-		return strings.HasSuffix(s, pattern)
-	case anyEnd:
-		return strings.HasPrefix(s, pattern)
-	}
-	return s == pattern
 }

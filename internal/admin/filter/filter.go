@@ -19,8 +19,30 @@ import (
 
 const maxLength = 2048
 
-// A Filter reports whether a message matches.
-type Filter func(protoreflect.Message) bool
+// A Filter is the terms that a message has to match, which were joined by AND.
+type Filter []Term
+
+// A Term is a part of a filter. It says what it needs, so that a list can test it on less than a whole message.
+type Term struct {
+	Matches Test
+	// Paths are those of the fields that it reads.
+	Paths []string
+	// Pattern is set if it asks only whether its one field, a string, matches that.
+	Pattern *Pattern
+}
+
+// A Test reports whether a message matches.
+type Test func(protoreflect.Message) bool
+
+// Matches reports whether m matches every term.
+func (f Filter) Matches(m protoreflect.Message) bool {
+	for _, term := range f {
+		if !term.Matches(m) {
+			return false
+		}
+	}
+	return true
+}
 
 // A Field is something that a filter may ask about.
 type Field struct {
@@ -42,7 +64,7 @@ func Compile(text string, message protoreflect.MessageDescriptor, fields []Field
 		return nil, fmt.Errorf("is %d bytes long; the limit is %d", len(text), maxLength)
 	}
 	if strings.TrimSpace(text) == "" {
-		return func(protoreflect.Message) bool { return true }, nil
+		return nil, nil
 	}
 	s := newSchema(message, fields)
 	var parser filtering.Parser
@@ -56,7 +78,7 @@ func Compile(text string, message protoreflect.MessageDescriptor, fields []Field
 		}
 		return nil, fmt.Errorf("cannot be parsed%s; %s", position(err), s.usage())
 	}
-	return s.compile(parsed.GetExpr())
+	return s.terms(parsed.GetExpr())
 }
 
 // quoted matches a string, so that a pattern which has it first does not look inside one.
@@ -111,55 +133,74 @@ func position(err error) (where string) {
 	return where
 }
 
-func (s schema) compile(e *expr.Expr) (Filter, error) {
+// terms splits e at each AND that is beneath no other operator.
+func (s schema) terms(e *expr.Expr) (Filter, error) {
+	args := e.GetCallExpr().GetArgs()
+	if !isAnd(e) {
+		term, err := s.compile(e)
+		return Filter{term}, err
+	}
+	left, err := s.terms(args[0])
+	if err != nil {
+		return nil, err
+	}
+	right, err := s.terms(args[1])
+	return append(left, right...), err
+}
+
+func isAnd(e *expr.Expr) bool {
+	function := e.GetCallExpr().GetFunction()
+	return len(e.GetCallExpr().GetArgs()) == 2 && (function == filtering.FunctionAnd || function == filtering.FunctionFuzzyAnd)
+}
+
+func (s schema) compile(e *expr.Expr) (term Term, _ error) {
 	function, args := e.GetCallExpr().GetFunction(), e.GetCallExpr().GetArgs()
 	if _, ok := orderings[function]; ok && len(args) == 2 {
 		return s.restriction(args[0], function, args[1])
 	}
-	operands := make([]Filter, len(args))
+	operands := make([]Test, len(args))
 	for i, arg := range args {
-		var err error
-		operands[i], err = s.compile(arg)
+		operand, err := s.compile(arg)
 		if err != nil {
-			return nil, err
+			return Term{}, err
 		}
+		operands[i], term.Paths = operand.Matches, append(term.Paths, operand.Paths...)
 	}
 	switch {
 	case len(args) == 1 && function == filtering.FunctionNot:
-		return func(m protoreflect.Message) bool { return !operands[0](m) }, nil
+		term.Matches = func(m protoreflect.Message) bool { return !operands[0](m) }
 	case len(args) == 2 && function == filtering.FunctionOr:
-		return func(m protoreflect.Message) bool { return operands[0](m) || operands[1](m) }, nil
-	case len(args) == 2 && (function == filtering.FunctionAnd || function == filtering.FunctionFuzzyAnd):
-		return func(m protoreflect.Message) bool { return operands[0](m) && operands[1](m) }, nil
+		term.Matches = func(m protoreflect.Message) bool { return operands[0](m) || operands[1](m) }
+	case isAnd(e):
+		term.Matches = func(m protoreflect.Message) bool { return operands[0](m) && operands[1](m) }
+	default:
+		return Term{}, cmp.Or(miscased(cmp.Or(function, e.GetIdentExpr().GetName())), fmt.Errorf("has a part that is not a comparison; %s", s.usage()))
 	}
-	if err := miscased(cmp.Or(function, e.GetIdentExpr().GetName())); err != nil {
-		return nil, err
-	}
-	return nil, fmt.Errorf("has a part that is not a comparison; %s", s.usage())
+	return term, nil
 }
 
-func (s schema) restriction(left *expr.Expr, operator string, right *expr.Expr) (Filter, error) {
+func (s schema) restriction(left *expr.Expr, operator string, right *expr.Expr) (Term, error) {
 	path, _ := literal(left)
 	field, err := s.find(path)
 	if err != nil {
-		return nil, err
+		return Term{}, err
 	}
 	text, ok := literal(right)
 	if n, isNumber := right.GetConstExpr().GetConstantKind().(*expr.Constant_Int64Value); isNumber && field.isInteger() {
 		text, ok = strconv.FormatInt(n.Int64Value, 10), true
 	}
 	if !ok {
-		return nil, fmt.Errorf("compares %.64q with something that is not text; put the value in quotes", path)
+		return Term{}, fmt.Errorf("compares %.64q with something that is not text; put the value in quotes", path)
 	}
 	matches, err := field.filter(operator, text)
 	if err != nil {
-		return nil, fmt.Errorf("%s %w", path, err)
+		return Term{}, fmt.Errorf("%s %w", path, err)
 	}
-	return matches, nil
+	return Term{matches, []string{field.Path}, field.pattern(operator, text)}, nil
 }
 
 // filter is [field.predicate] for the message that f is in.
-func (f field) filter(operator, text string) (Filter, error) {
+func (f field) filter(operator, text string) (Test, error) {
 	if len(f.parents) > 0 && f.parents[0].IsList() {
 		return f.filterItems(operator, text)
 	}
@@ -173,7 +214,7 @@ func (f field) filter(operator, text string) (Filter, error) {
 	}, err
 }
 
-func (f field) filterItems(operator, text string) (Filter, error) {
+func (f field) filterItems(operator, text string) (Test, error) {
 	if operator != filtering.FunctionHas {
 		return nil, fmt.Errorf("is in a list; write %s:VALUE", f.Path)
 	}

@@ -34,7 +34,7 @@ func matches(text string) (names string, err error) {
 		{Path: "certificate.source"}, {Path: "certificate.expire_time"},
 	})
 	for _, d := range domains {
-		if err == nil && f(d.ProtoReflect()) {
+		if err == nil && f.Matches(d.ProtoReflect()) {
 			names += d.GetName()
 		}
 	}
