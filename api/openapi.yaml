@@ -398,6 +398,35 @@ paths:
                         application/json:
                             schema:
                                 $ref: '#/components/schemas/Status'
+    /v1/issuing:revokeCertificates:
+        post:
+            tags:
+                - IssuingService
+            description: |-
+                Has the CA that issued it revoke a domain's certificate, or those of a
+                 tenant's domains, deleted ones too. Each is served until it has been
+                 replaced, which is at once and with a new key. A tenant may take several
+                 calls. Look at each outcome: the call succeeds though a CA refuses.
+            operationId: IssuingService_RevokeCertificates
+            requestBody:
+                content:
+                    application/json:
+                        schema:
+                            $ref: '#/components/schemas/RevokeCertificatesRequest'
+                required: true
+            responses:
+                "200":
+                    description: OK
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/RevokeCertificatesResponse'
+                default:
+                    description: Default error response
+                    content:
+                        application/json:
+                            schema:
+                                $ref: '#/components/schemas/Status'
     /v1/issuing:startReissue:
         post:
             tags:
@@ -2919,7 +2948,32 @@ components:
                 acme_account:
                     type: string
                     description: 'If it came by ACME: the URL of the account that ordered it.'
+                revoke_time:
+                    type: string
+                    description: When the operator had it revoked. It is served until it has been replaced.
+                    format: date-time
             description: What can be told of a certificate. Its key is never returned.
+        CertificateAuthority:
+            type: object
+            properties:
+                directory:
+                    type: string
+                    description: The URL of its directory.
+                account:
+                    type: string
+                    description: The URL of the account that places orders there, once the CA has confirmed one.
+                limits:
+                    type: string
+                    description: The limits that Shingle keeps to, as --acme-limits takes them.
+                orders_left:
+                    type: integer
+                    description: How many new orders its limit allows now. Unset if it has no limit.
+                    format: int32
+                problem:
+                    allOf:
+                        - $ref: '#/components/schemas/Problem'
+                    description: What holds up every order there, if anything but a pause does.
+            description: A CA that certificates are ordered from.
         CertificateUpload:
             required:
                 - certificate_pem
@@ -3884,6 +3938,8 @@ components:
                         - ISSUING_PAUSED
                         - ISSUING_HELD_UP
                         - ACME_ACCOUNT_REFUSED
+                        - CA_HELD_UP
+                        - CERTIFICATES_REVOKED
                         - SITES_REJECTED
                         - SITES_UNAVAILABLE
                         - DOMAINS_REJECTED
@@ -4100,6 +4156,18 @@ components:
                     items:
                         $ref: '#/components/schemas/AcmeAccount'
                     description: Oldest first.
+                cas:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/CertificateAuthority'
+                    description: The CAs of the shard that answers, in the order in which they are tried.
+                backlog_end_time:
+                    type: string
+                    description: |-
+                        When all the domains that are waiting, renewing, reissuing or limited are
+                         likely to have been ordered for. Unset if there are none, and while no
+                         order can be placed for a time that is not known.
+                    format: date-time
             description: How issuing stands in the whole fleet.
         IssuingCounts:
             type: object
@@ -4141,6 +4209,14 @@ components:
                 upload_expiring:
                     type: integer
                     description: With an uploaded certificate that is near its end, or past it.
+                    format: int32
+                limited:
+                    type: integer
+                    description: Waiting for a limit on their own name, or on their registered domain.
+                    format: int32
+                revoked:
+                    type: integer
+                    description: With a certificate that has been revoked, and has yet to be replaced.
                     format: int32
             description: Numbers of domains. One domain may be in several.
         ListDomainsResponse:
@@ -4901,6 +4977,77 @@ components:
                 When a request is sent again, to another address if there is one. One that could
                  not be delivered always is, as is a GET, HEAD or OPTIONS on which the origin hangs up.
                  The other causes repeat a request that the origin may have acted on, whatever its method.
+        Revocation:
+            type: object
+            properties:
+                domain:
+                    type: string
+                    description: '"tenants/TENANT/domains/HOSTNAME".'
+                deleted:
+                    type: boolean
+                    description: The domain has been deleted, and can be restored.
+                serial_number:
+                    type: string
+                    description: The certificate's, in hexadecimal.
+                acme_directory:
+                    type: string
+                    description: The URL of the directory of the CA that issued it, if that is known.
+                outcome:
+                    enum:
+                        - OUTCOME_UNSPECIFIED
+                        - REVOKED
+                        - SKIPPED
+                        - FAILED
+                    type: string
+                    format: enum
+                detail:
+                    type: string
+                    description: Why it was skipped or failed, in English.
+            description: What became of one certificate that was to be revoked.
+        RevokeCertificatesRequest:
+            required:
+                - name
+            type: object
+            properties:
+                name:
+                    type: string
+                    description: '"tenants/TENANT/domains/HOSTNAME", or "tenants/TENANT" for all of a tenant''s.'
+                reason:
+                    enum:
+                        - REASON_UNSPECIFIED
+                        - KEY_COMPROMISE
+                        - SUPERSEDED
+                        - CESSATION_OF_OPERATION
+                    type: string
+                    format: enum
+                cutoff_time:
+                    type: string
+                    description: |-
+                        Certificates that were ordered after this are left alone. It is the present
+                         if unset. Give the first reply's to go on or to repeat a call, so that no
+                         replacement is revoked.
+                    format: date-time
+                validate_only:
+                    type: boolean
+                    description: Says what would be revoked, and asks no CA.
+                page_token:
+                    type: string
+                    description: The next_page_token of the call before.
+        RevokeCertificatesResponse:
+            type: object
+            properties:
+                revocations:
+                    type: array
+                    items:
+                        $ref: '#/components/schemas/Revocation'
+                    description: One for each certificate that was looked at. There may be none, though more follow.
+                next_page_token:
+                    type: string
+                    description: Set if the tenant has more domains.
+                cutoff_time:
+                    type: string
+                    description: The one that was applied.
+                    format: date-time
         Rewrite:
             type: object
             properties:

@@ -21,11 +21,13 @@ var (
 	pooled  = values{}.withImage().set("etcd.trial.enabled=true", "router.mode=deployment", "issuer=local")
 
 	variants = map[string]values{
-		"trial":    trial,
-		"cloud":    cloud,
-		"minimal":  minimal,
-		"pooled":   pooled,
-		"gke":      slices.Concat(minimal, example("gke")),
+		"trial":   trial,
+		"cloud":   cloud,
+		"minimal": minimal,
+		"pooled":  pooled,
+		"gke":     slices.Concat(minimal, example("gke")),
+		"several": minimal.set("issuer=acme", "edge.ips={192.0.2.1}", "acme.directory=https://a.example", "acme.agreeTerms=true", "acme.preferredChain=shortest",
+			"acme.fallbacks[0].directory=https://b.example", `acme.fallbacks[0].limits=orders=9/1h\,renewals=counted`, "acme.fallbacks[1].directory=https://c.example"),
 		"rarities": slices.Concat(minimal, values{"--values", "testdata/rarities.yaml"}),
 	}
 )
@@ -197,6 +199,24 @@ func TestShingleKnowsTheChartsFlags(t *testing.T) {
 				must(output(exec.Command(shingleBinary, append(withVariables(argv[1:]), "--help")...)))(t)
 			}
 		}
+	}
+}
+
+func TestEachFallbackHasItsOwnSecrets(t *testing.T) {
+	t.Parallel()
+	v := variants["several"].set("acme.fallbacks[1].caSecret=roots", "acme.fallbacks[1].eab.keyID=kid", "acme.fallbacks[1].eab.secret=binding")
+	text := must(v.template(t, namespace))(t)
+	for _, want := range []string{
+		`"--acme-fallback=directory=https://b.example,limits=orders=9/1h,renewals=counted"`,
+		`"--acme-fallback=directory=https://c.example,ca-file=/etc/shingle/acme-ca-1/ca.crt,eab-key-file=/etc/shingle/acme-eab-1/key,eab-key-id=kid"`,
+		"mountPath: /etc/shingle/acme-ca-1,", "mountPath: /etc/shingle/acme-eab-1,", "binding",
+	} {
+		if !strings.Contains(text, want) {
+			t.Errorf("the manifest lacks %s", want)
+		}
+	}
+	if _, err := v.set("acme.fallbacks[1].eab.keyID=").template(t, namespace); err == nil || !strings.Contains(err.Error(), "go together") {
+		t.Errorf("a secret with no key id gives %v", err)
 	}
 }
 

@@ -255,6 +255,22 @@ groups:
           summary: No certificate can be ordered ({{ $labels.reason }}).
           runbook: docs/operations/runbook.md#shingleissuingstopped
 
+      - alert: ShingleCAStopped
+        expr: max by (job, ca) (shingle_issuing_ca_stopped) == 1 unless on (job) shingle_issuing_stopped{reason="ca"} == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Orders are going to other CAs than {{ $labels.ca }}.
+          runbook: docs/operations/runbook.md#shinglecastopped
+
+      - alert: ShingleRevokedCertificateServed
+        expr: sum by (job) (shingle_issuing_domains{state="revoked"}) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} revoked certificates have not been replaced."
+          runbook: docs/operations/runbook.md#shinglerevokedcertificateserved
+
       - alert: ShingleOwnCertificateNearExpiry
         expr: (shingle_tls_expiry_timestamp_seconds > 0) - time() < 7 * 86400
         for: 15m

@@ -405,6 +405,33 @@ tests:
               summary: No certificate can be ordered (paused).
               runbook: docs/operations/runbook.md#shingleissuingstopped
 
+  # Where every CA is held up, ShingleIssuingStopped says so.
+  - interval: 1m
+    input_series:
+      - {series: 'shingle_issuing_ca_stopped{job="s", instance="a", ca="https://a.example"}', values: 1x70}
+      - {series: 'shingle_issuing_ca_stopped{job="s", instance="a", ca="https://b.example"}', values: 0x70}
+      - {series: 'shingle_issuing_stopped{job="s", instance="a", reason="ca"}', values: 0x70}
+      - {series: 'shingle_issuing_ca_stopped{job="lone", instance="b", ca="https://a.example"}', values: 1x70}
+      - {series: 'shingle_issuing_stopped{job="lone", instance="b", reason="ca"}', values: 1x70}
+      - {series: 'shingle_issuing_domains{job="s", instance="a", state="revoked"}', values: 2x70}
+    alert_rule_test:
+      - {alertname: ShingleCAStopped, eval_time: 50m}
+      - alertname: ShingleCAStopped
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: s, ca: "https://a.example"}
+            exp_annotations:
+              summary: Orders are going to other CAs than https://a.example.
+              runbook: docs/operations/runbook.md#shinglecastopped
+      - {alertname: ShingleRevokedCertificateServed, eval_time: 50m}
+      - alertname: ShingleRevokedCertificateServed
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: s}
+            exp_annotations:
+              summary: 2 revoked certificates have not been replaced.
+              runbook: docs/operations/runbook.md#shinglerevokedcertificateserved
+
   # This one ends in a week and 20 minutes, and plaintext has none.
   - interval: 1m
     input_series:

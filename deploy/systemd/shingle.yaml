@@ -9,6 +9,13 @@ acme-agree-terms: false
 acme-directory: https://acme-v02.api.letsencrypt.org/directory
 #acme-email: ops@platform.example
 
+# More CAs, for the names that CAA records, a limit or an outage keep from the first. Read their terms too.
+#acme-fallback:
+#  - directory: https://acme.ca.example/directory
+#    eab-key-id: KEY-ID
+#    eab-key-file: /etc/shingle/eab.key
+#    limits: orders=100/1h,renewals=counted
+
 # Origins must have public addresses, or be in these ranges. Every tenant may use them.
 #allow-origins: [10.0.0.0/8]
 

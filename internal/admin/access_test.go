@@ -131,6 +131,7 @@ func requestsFor(id string) map[protoreflect.Name]proto.Message {
 		"StartReissue":         nil,
 		"CancelReissue":        nil,
 		"ImportAcmeAccount":    nil,
+		"RevokeCertificates":   nil,
 		"ListTokens":           nil,
 		"DeleteToken":          nil,
 		"WaitForChange":        &pb.WaitForChangeRequest{ChangeToken: model.Change{Key: model.SiteKey(id, "web")}.Token()},

@@ -9,7 +9,6 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/store"
-	"github.com/shingle-proxy/shingle/store/issuingdb"
 )
 
 // A Cluster shows the deployment as this process sees it. Only Dismiss may wait
@@ -63,11 +62,7 @@ func (clusterService) CheckCluster(ctx context.Context, _ *shinglev1.CheckCluste
 	var facts doctor.Facts
 	facts.StoreErr = facts.Gather(ctx, c.Store)
 	if facts.StoreErr == nil {
-		facts.StoreErr = c.work.View(func(tx *store.Tx) error {
-			fleet, err := issuingdb.Fleet(tx)
-			facts.Issuing = showIssuing(fleet)
-			return err
-		})
+		facts.StoreErr = c.work.View(func(tx *store.Tx) (err error) { facts.Issuing, err = readIssuing(c, tx); return err })
 	}
 	facts.Now, facts.Cluster, facts.Health = c.Now(), c.Cluster.Describe(), c.Cluster.Health()
 	return facts.Check(), nil

@@ -1,7 +1,6 @@
 package admin_test
 
 import (
-	"context"
 	"fmt"
 	"net/netip"
 	"regexp"
@@ -145,7 +144,7 @@ func TestAMovedWildcardIsNotVouchedForAndIsToldOnceToDelegateAgain(t *testing.T)
 	dns := dnstest.New(t)
 	var st *store.Store
 	c := start(t, admintest.Checking(t, dns, firstEdge), func(c *admin.Config) {
-		st, c.Verifier.CA = c.Store, func(context.Context) dnscheck.CA { return dnscheck.CA{} }
+		st, c.Verifier.CAs = c.Store, func() []dnscheck.CA { return nil }
 	})
 	records := must(c.addDomain(acme, "*.example.com", &pb.Domain{Site: acmeWeb})).GetDnsRecords()
 	dns.Set("*.example.com", "A 127.0.0.1")

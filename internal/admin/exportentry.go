@@ -81,7 +81,7 @@ func (ex *exporter) domain(tx *store.Tx, tenant, name string) (*shinglev1.Entry,
 	m := writableDomain(d)
 	m.Vouched = d.Verified()
 	e, held := &shinglev1.Entry{Resource: &shinglev1.Entry_Domain{Domain: m}, Proof: d.GetProof()}, d.GetCertificate()
-	if !ex.withKeys || held == nil || held.GetSource() == shinglev1.Certificate_LOCAL_CA {
+	if !ex.withKeys || held == nil || held.Revoked() || held.GetSource() == shinglev1.Certificate_LOCAL_CA {
 		return e, d, nil
 	}
 	bundle, err := domaindb.Bundle(tx, d)

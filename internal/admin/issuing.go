@@ -12,6 +12,7 @@ import (
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/acme/acmeclient"
+	"github.com/shingle-proxy/shingle/internal/acme/issuing"
 	"github.com/shingle-proxy/shingle/internal/acme/schedule"
 	"github.com/shingle-proxy/shingle/internal/certs"
 	"github.com/shingle-proxy/shingle/internal/model"
@@ -28,11 +29,9 @@ type issuingService struct {
 
 func (issuingService) GetIssuing(ctx context.Context, _ *shinglev1.GetIssuingRequest) (*shinglev1.Issuing, error) {
 	c := callOf(ctx)
-	var fleet model.Issuing
-	if err := c.work.View(func(tx *store.Tx) (err error) { fleet, err = issuingdb.Fleet(tx); return err }); err != nil {
-		return nil, err
-	}
-	return showIssuing(fleet), nil
+	var m *shinglev1.Issuing
+	err := c.work.View(func(tx *store.Tx) (err error) { m, err = readIssuing(c, tx); return err })
+	return m, err
 }
 
 func (s issuingService) PauseIssuing(ctx context.Context, _ *shinglev1.PauseIssuingRequest) (*shinglev1.Issuing, error) {
@@ -103,6 +102,34 @@ func (s issuingService) change(ctx context.Context, field, detail string, write 
 	return s.GetIssuing(ctx, nil)
 }
 
+// readIssuing returns how issuing stands in the fleet, and at each CA.
+func readIssuing(c *call, tx *store.Tx) (*shinglev1.Issuing, error) {
+	fleet, err := issuingdb.Fleet(tx)
+	if err != nil {
+		return nil, err
+	}
+	m := showIssuing(fleet)
+	if c.ACME == nil {
+		return m, nil
+	}
+	for _, ca := range c.ACME.CAs {
+		account := fleet.Current(ca.Directory)
+		buckets, err := issuing.SharedBuckets(tx, account)
+		if err != nil {
+			return nil, err
+		}
+		shown := &shinglev1.CertificateAuthority{Directory: ca.Directory, Account: account.GetUrl(), Limits: ca.Limits.String()}
+		if n, limited := ca.Limits.OrdersLeft(c.Now(), buckets); limited {
+			shown.OrdersLeft = new(int32(n))
+		}
+		for _, o := range fleet.QueueSummaries {
+			shown.Problem = cmp.Or(shown.GetProblem(), o.GetCaProblems()[ca.Directory])
+		}
+		m.Cas = append(m.Cas, shown)
+	}
+	return m, nil
+}
+
 func showIssuing(fleet model.Issuing) *shinglev1.Issuing {
 	m := &shinglev1.Issuing{Paused: fleet.Control.GetPaused(), Counts: new(shinglev1.IssuingCounts)}
 	if perHour := fleet.Control.GetReissuePerHour(); perHour > 0 {
@@ -111,6 +138,9 @@ func showIssuing(fleet model.Issuing) *shinglev1.Issuing {
 	sums := m.GetCounts().ProtoReflect()
 	for _, o := range fleet.QueueSummaries {
 		m.Problem = cmp.Or(m.GetProblem(), o.GetProblem())
+		if end := o.GetBacklogUnix(); end > m.GetBacklogEndTime().GetSeconds() && !m.GetPaused() {
+			m.BacklogEndTime = &timestamppb.Timestamp{Seconds: end}
+		}
 		for field, n := range o.GetCounts().ProtoReflect().Range {
 			sums.Set(field, protoreflect.ValueOfInt32(int32(sums.Get(field).Int()+n.Int())))
 		}
@@ -157,6 +187,9 @@ func (p *presenter) issuerProblems(tx *store.Tx, d *model.Domain, stored *shingl
 func (p *presenter) renewal(tx *store.Tx, d *model.Domain, m *shinglev1.Certificate) error {
 	if at, managed := schedule.RenewTime(d); managed {
 		m.RenewTime = &timestamppb.Timestamp{Seconds: at.Unix()}
+	}
+	if c := d.GetCertificate(); c.Revoked() {
+		m.RevokeTime = &timestamppb.Timestamp{Seconds: c.GetRevokeUnix()}
 	}
 	id := d.GetCertificate().GetAccount()
 	if id == 0 {

@@ -21,7 +21,7 @@ import (
 const directory = "https://ca.example/directory"
 
 func withACME(c *admin.Config) {
-	c.ACME = &issuing.ACME{Config: acmeclient.Config{Directory: directory}}
+	c.ACME = &issuing.ACME{CAs: []issuing.CA{{Config: acmeclient.Config{Directory: directory}}}}
 }
 
 func problemCodes(d *pb.Domain) (found []pb.Problem_Code) {

@@ -20,7 +20,7 @@ var nack = &model.Rejection{Envoy: "edge-7", Reason: "bad \x1b[31mfilter", UnixM
 func TestEveryWriteOfARecordCanWait(t *testing.T) {
 	for _, group := range Root(Env{}).Commands() {
 		for _, cmd := range group.Commands() {
-			if cmd.Flag("dry-run") != nil && cmd.Flag("wait") == nil && !slices.Contains([]string{"token", "webhook", "cluster"}, group.Name()) {
+			if cmd.Flag("dry-run") != nil && cmd.Flag("wait") == nil && !slices.Contains([]string{"token", "webhook", "cluster", "issuing"}, group.Name()) {
 				t.Errorf("%s has no --wait", cmd.CommandPath())
 			}
 		}

@@ -56,6 +56,7 @@ func domainDetails(d *shinglev1.Domain) []detail {
 		fact("Redirect status", number(d.GetRedirect().GetStatus())),
 		fact("HSTS", describeHSTS(d.GetRedirect().GetHsts())),
 		fact("Valid from", timestamp(cert.GetStartTime())),
+		fact("Revoked at", timestamp(cert.GetRevokeTime())),
 		fact("Replaced at", timestamp(cert.GetRenewTime())),
 		fact("Valid for", cert.GetDnsNames()...),
 		fact("Issuer", cert.GetIssuer()),

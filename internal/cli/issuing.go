@@ -6,22 +6,25 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/certs"
+	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
 func issuingCommand(c *client) *cobra.Command {
 	api := shinglev1.NewIssuingServiceClient(c)
 	return c.group("issuing", "Steer the ordering of certificates by ACME",
-		c.issuingAction("status", "Show what waits, what fails, and the accounts", "", func(ctx context.Context, _ *cobra.Command) (*shinglev1.Issuing, error) {
+		c.issuingAction("status", "Show what waits and until when, what fails, and each CA", "", func(ctx context.Context, _ *cobra.Command) (*shinglev1.Issuing, error) {
 			return api.GetIssuing(ctx, new(shinglev1.GetIssuingRequest))
 		}),
 		c.issuingAction("pause", "Stop new orders, renewals too", "", func(ctx context.Context, _ *cobra.Command) (*shinglev1.Issuing, error) {
@@ -32,6 +35,7 @@ func issuingCommand(c *client) *cobra.Command {
 		}),
 		reissueCommand(c, api),
 		importAccountCommand(c, api),
+		revokeCertificatesCommand(c),
 	)
 }
 
@@ -146,12 +150,51 @@ func issuingFacts(m *shinglev1.Issuing) []detail {
 		fact("Reissue", reissue),
 		fact("Waiting", fmt.Sprint(n.GetWaiting())),
 		fact("Renewing", fmt.Sprint(n.GetRenewing())),
+		fact("Limited", number(n.GetLimited())),
+		fact("Backlog ends", describeBacklog(m, time.Now())),
 		fact("Awaiting DNS", number(n.GetAwaitingDns())),
 		fact("Failing", number(n.GetFailing())),
 		fact("Renewal failing", number(n.GetRenewalFailing())),
 		fact("Expiring", number(n.GetExpiring())),
 		fact("Expired", number(n.GetExpired())),
 		fact("Uploads expiring", number(n.GetUploadExpiring())),
+		fact("Revoked", number(n.GetRevoked())),
+		fact("CAs", describeCAs(m.GetCas())...),
 		fact("Accounts", accounts...),
 	}
+}
+
+func describeBacklog(m *shinglev1.Issuing, now time.Time) string {
+	end := m.GetBacklogEndTime()
+	if end == nil {
+		return ""
+	}
+	var left string
+	switch d := end.AsTime().Sub(now); {
+	case d > 48*time.Hour:
+		left = textutil.Count(int(math.Round(d.Hours()/24)), "day")
+	case d > 2*time.Hour:
+		left = textutil.Count(int(math.Round(d.Hours())), "hour")
+	default:
+		left = textutil.Count(max(int(math.Round(d.Minutes())), 1), "minute")
+	}
+	return timestamp(end) + ", in about " + left
+}
+
+func describeCAs(cas []*shinglev1.CertificateAuthority) (lines []string) {
+	for i, ca := range cas {
+		state := "no limit on orders"
+		switch p := ca.GetProblem(); {
+		case p.GetEstimateTime() != nil:
+			state = "asks for a wait until " + timestamp(p.GetEstimateTime())
+		case p != nil:
+			state = "held up: " + p.GetMessage()
+		case ca.GetAccount() == "":
+			state = "no account yet"
+		case ca.OrdersLeft != nil:
+			state = textutil.Count(ca.GetOrdersLeft(), "order") + " left for now"
+		}
+		lines = append(lines, fmt.Sprintf("%d. %s, %s", i+1, ca.GetDirectory(), state), "   "+ca.GetLimits())
+	}
+	return lines
 }

@@ -44,3 +44,16 @@ func TestWaitEndsAtOnceForANameThatNoCAIssuesFor(t *testing.T) {
 	equal(t, r.code, exitUnconfirmed)
 	contains(t, r.stderr, "it has an underscore")
 }
+
+func TestRevokingSaysWhatItCouldNotDo(t *testing.T) {
+	sh, _ := online(t)
+	b := storetest.Bundle(t, "shop.example.com")
+	sh.ok("domain add shop.example.com --site acme/web --verified --cert", tempFile(t, string(b.ChainPEM())), "--key", tempFile(t, string(b.KeyPEM())))
+	sh.fails(exitUsage, "give --domain or --tenant", "issuing revoke")
+	sh.fails(exitUsage, "this would revoke every certificate of tenant acme", "issuing revoke --tenant acme")
+	sh.fails(exitUsage, `invalid argument "" for "--domain"`, "issuing revoke --tenant acme --yes --domain", "")
+	r := sh.run("issuing revoke --tenant acme --yes")
+	equal(t, r.code, exitFailure)
+	contains(t, r.stdout, "shop.example.com", "ask its issuer")
+	contains(t, r.stderr, "1 certificate could not be revoked", "--cutoff 20")
+}

@@ -35,7 +35,9 @@ func (d *Domain) Vouched() bool { return d.GetProof() == shinglev1.Domain_VOUCHE
 func (d *Domain) IsWildcard() bool { return strings.HasPrefix(d.GetHostname(), "*.") }
 
 // Managed reports whether d's certificate is for Shingle to get.
-func (d *Domain) Managed() bool { return !d.Uploaded() || d.GetHandOver() }
+func (d *Domain) Managed() bool {
+	return !d.Uploaded() || d.GetHandOver() || d.GetCertificate().Revoked()
+}
 
 // WhyNotLive says why visitors do not get d, a domain of t, or returns "" if they do. lender is the
 // wildcard that d borrows from, or nil.

@@ -20,6 +20,19 @@ func (o *Order) For(d *Domain) bool {
 // cost the CA nothing.
 func (o *Order) AwaitsDNS() bool { return IsDNSProblem(o.GetFailure()) }
 
+// Standing returns how o stands with the CA at a directory, or nil if that has not been tried.
+func (o *Order) Standing(directory string) *Standing {
+	for _, s := range o.GetStandings() {
+		if s.GetDirectory() == directory {
+			return s
+		}
+	}
+	return nil
+}
+
+// Revoked reports whether the operator has had c revoked.
+func (c *Certificate) Revoked() bool { return c.GetRevokeUnix() != 0 }
+
 // Lapsed reports whether a is the same as no allowance having been drawn on.
 func (a *Allowance) Lapsed(now time.Time) bool {
 	return max(a.GetFullUnixMilli(), a.GetHeldUnixMilli(), a.GetLineUnixMilli(), a.GetReservedUnixMilli(), a.GetTurnUnixMilli()) <= now.UnixMilli()

@@ -223,17 +223,18 @@ type Order struct {
 	// The latest failure, and how many of its kind there have been in a row.
 	Failure  v1.Problem_Code `protobuf:"varint,5,opt,name=failure,proto3,enum=shingle.v1.Problem_Code" json:"failure,omitempty"`
 	Failures int32           `protobuf:"varint,6,opt,name=failures,proto3" json:"failures,omitempty"`
-	// Its place in its tenant's line beneath its registered domain, less that
-	// line's delay_milli.
+	// These two become the first CA's Standing when the order is next admitted there.
 	PlaceUnixMilli int64 `protobuf:"varint,7,opt,name=place_unix_milli,json=placeUnixMilli,proto3" json:"place_unix_milli,omitempty"`
+	TurnUnixMilli  int64 `protobuf:"varint,11,opt,name=turn_unix_milli,json=turnUnixMilli,proto3" json:"turn_unix_milli,omitempty"`
 	// The CA has refused an order that named the certificate to be replaced.
 	WithoutReplaces bool     `protobuf:"varint,8,opt,name=without_replaces,json=withoutReplaces,proto3" json:"without_replaces,omitempty"`
 	Attempt         *Attempt `protobuf:"bytes,9,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	// The latest validation to fail was by DNS-01.
 	DnsFailed bool `protobuf:"varint,10,opt,name=dns_failed,json=dnsFailed,proto3" json:"dns_failed,omitempty"`
-	// Its turn at the allowance of its registered domain, once it has come to the
-	// head of its tenant's line.
-	TurnUnixMilli int64 `protobuf:"varint,11,opt,name=turn_unix_milli,json=turnUnixMilli,proto3" json:"turn_unix_milli,omitempty"`
+	// One for each CA that has been tried.
+	Standings []*Standing `protobuf:"bytes,12,rep,name=standings,proto3" json:"standings,omitempty"`
+	// While it waits for limits of its own: when it is likely to be placed.
+	EstimateUnix  int64 `protobuf:"varint,13,opt,name=estimate_unix,json=estimateUnix,proto3" json:"estimate_unix,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -317,6 +318,13 @@ func (x *Order) GetPlaceUnixMilli() int64 {
 	return 0
 }
 
+func (x *Order) GetTurnUnixMilli() int64 {
+	if x != nil {
+		return x.TurnUnixMilli
+	}
+	return 0
+}
+
 func (x *Order) GetWithoutReplaces() bool {
 	if x != nil {
 		return x.WithoutReplaces
@@ -338,7 +346,105 @@ func (x *Order) GetDnsFailed() bool {
 	return false
 }
 
-func (x *Order) GetTurnUnixMilli() int64 {
+func (x *Order) GetStandings() []*Standing {
+	if x != nil {
+		return x.Standings
+	}
+	return nil
+}
+
+func (x *Order) GetEstimateUnix() int64 {
+	if x != nil {
+		return x.EstimateUnix
+	}
+	return 0
+}
+
+// How an order stands with one CA.
+type Standing struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Directory string                 `protobuf:"bytes,1,opt,name=directory,proto3" json:"directory,omitempty"`
+	// The CA is passed over until then.
+	RetryUnixMilli int64 `protobuf:"varint,2,opt,name=retry_unix_milli,json=retryUnixMilli,proto3" json:"retry_unix_milli,omitempty"`
+	// Why, and how many failures of that kind there have been in a row.
+	Problem  *v1.Problem `protobuf:"bytes,3,opt,name=problem,proto3" json:"problem,omitempty"`
+	Failures int32       `protobuf:"varint,4,opt,name=failures,proto3" json:"failures,omitempty"`
+	// The order's place in its tenant's line beneath its registered domain, less
+	// that line's delay_milli.
+	PlaceUnixMilli int64 `protobuf:"varint,5,opt,name=place_unix_milli,json=placeUnixMilli,proto3" json:"place_unix_milli,omitempty"`
+	// Its turn at the allowance of its registered domain, once it has come to the
+	// head of its tenant's line.
+	TurnUnixMilli int64 `protobuf:"varint,6,opt,name=turn_unix_milli,json=turnUnixMilli,proto3" json:"turn_unix_milli,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Standing) Reset() {
+	*x = Standing{}
+	mi := &file_model_issuing_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Standing) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Standing) ProtoMessage() {}
+
+func (x *Standing) ProtoReflect() protoreflect.Message {
+	mi := &file_model_issuing_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Standing.ProtoReflect.Descriptor instead.
+func (*Standing) Descriptor() ([]byte, []int) {
+	return file_model_issuing_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Standing) GetDirectory() string {
+	if x != nil {
+		return x.Directory
+	}
+	return ""
+}
+
+func (x *Standing) GetRetryUnixMilli() int64 {
+	if x != nil {
+		return x.RetryUnixMilli
+	}
+	return 0
+}
+
+func (x *Standing) GetProblem() *v1.Problem {
+	if x != nil {
+		return x.Problem
+	}
+	return nil
+}
+
+func (x *Standing) GetFailures() int32 {
+	if x != nil {
+		return x.Failures
+	}
+	return 0
+}
+
+func (x *Standing) GetPlaceUnixMilli() int64 {
+	if x != nil {
+		return x.PlaceUnixMilli
+	}
+	return 0
+}
+
+func (x *Standing) GetTurnUnixMilli() int64 {
 	if x != nil {
 		return x.TurnUnixMilli
 	}
@@ -372,7 +478,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_model_issuing_proto_msgTypes[3]
+	mi := &file_model_issuing_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -384,7 +490,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_model_issuing_proto_msgTypes[3]
+	mi := &file_model_issuing_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -397,7 +503,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_model_issuing_proto_rawDescGZIP(), []int{3}
+	return file_model_issuing_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Attempt) GetTurn() uint64 {
@@ -499,7 +605,7 @@ type Allowance struct {
 
 func (x *Allowance) Reset() {
 	*x = Allowance{}
-	mi := &file_model_issuing_proto_msgTypes[4]
+	mi := &file_model_issuing_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -511,7 +617,7 @@ func (x *Allowance) String() string {
 func (*Allowance) ProtoMessage() {}
 
 func (x *Allowance) ProtoReflect() protoreflect.Message {
-	mi := &file_model_issuing_proto_msgTypes[4]
+	mi := &file_model_issuing_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -524,7 +630,7 @@ func (x *Allowance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Allowance.ProtoReflect.Descriptor instead.
 func (*Allowance) Descriptor() ([]byte, []int) {
-	return file_model_issuing_proto_rawDescGZIP(), []int{4}
+	return file_model_issuing_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Allowance) GetFullUnixMilli() int64 {
@@ -584,15 +690,20 @@ type QueueSummary struct {
 	TenantUnix map[uint64]int64 `protobuf:"bytes,5,rep,name=tenant_unix,json=tenantUnix,proto3" json:"tenant_unix,omitempty" protobuf_key:"fixed64,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	OthersUnix int64            `protobuf:"varint,6,opt,name=others_unix,json=othersUnix,proto3" json:"others_unix,omitempty"`
 	// The same for renewals that are counted, and for those that are urgent too.
-	RenewalsUnix  int64 `protobuf:"varint,7,opt,name=renewals_unix,json=renewalsUnix,proto3" json:"renewals_unix,omitempty"`
-	UrgentUnix    int64 `protobuf:"varint,8,opt,name=urgent_unix,json=urgentUnix,proto3" json:"urgent_unix,omitempty"`
+	RenewalsUnix int64 `protobuf:"varint,7,opt,name=renewals_unix,json=renewalsUnix,proto3" json:"renewals_unix,omitempty"`
+	UrgentUnix   int64 `protobuf:"varint,8,opt,name=urgent_unix,json=urgentUnix,proto3" json:"urgent_unix,omitempty"`
+	// By when all that waits here is likely to be ordered, or 0 if nothing waits
+	// or that cannot be told.
+	BacklogUnix int64 `protobuf:"varint,9,opt,name=backlog_unix,json=backlogUnix,proto3" json:"backlog_unix,omitempty"`
+	// What holds up every order at a CA, by its directory.
+	CaProblems    map[string]*v1.Problem `protobuf:"bytes,10,rep,name=ca_problems,json=caProblems,proto3" json:"ca_problems,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *QueueSummary) Reset() {
 	*x = QueueSummary{}
-	mi := &file_model_issuing_proto_msgTypes[5]
+	mi := &file_model_issuing_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -604,7 +715,7 @@ func (x *QueueSummary) String() string {
 func (*QueueSummary) ProtoMessage() {}
 
 func (x *QueueSummary) ProtoReflect() protoreflect.Message {
-	mi := &file_model_issuing_proto_msgTypes[5]
+	mi := &file_model_issuing_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -617,7 +728,7 @@ func (x *QueueSummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueSummary.ProtoReflect.Descriptor instead.
 func (*QueueSummary) Descriptor() ([]byte, []int) {
-	return file_model_issuing_proto_rawDescGZIP(), []int{5}
+	return file_model_issuing_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *QueueSummary) GetShard() string {
@@ -676,6 +787,20 @@ func (x *QueueSummary) GetUrgentUnix() int64 {
 	return 0
 }
 
+func (x *QueueSummary) GetBacklogUnix() int64 {
+	if x != nil {
+		return x.BacklogUnix
+	}
+	return 0
+}
+
+func (x *QueueSummary) GetCaProblems() map[string]*v1.Problem {
+	if x != nil {
+		return x.CaProblems
+	}
+	return nil
+}
+
 var File_model_issuing_proto protoreflect.FileDescriptor
 
 const file_model_issuing_proto_rawDesc = "" +
@@ -696,7 +821,7 @@ const file_model_issuing_proto_rawDesc = "" +
 	"\x06paused\x18\x01 \x01(\bR\x06paused\x12\x1a\n" +
 	"\breissues\x18\x02 \x01(\x05R\breissues\x12(\n" +
 	"\x10reissue_per_hour\x18\x03 \x01(\x05R\x0ereissuePerHour\x12,\n" +
-	"\x12reissue_unix_milli\x18\x04 \x01(\x03R\x10reissueUnixMilli\"\xa6\x03\n" +
+	"\x12reissue_unix_milli\x18\x04 \x01(\x03R\x10reissueUnixMilli\"\x82\x04\n" +
 	"\x05Order\x12\x1a\n" +
 	"\bhostname\x18\x01 \x01(\tR\bhostname\x12\x1d\n" +
 	"\n" +
@@ -705,13 +830,22 @@ const file_model_issuing_proto_rawDesc = "" +
 	"\x10retry_unix_milli\x18\x04 \x01(\x03R\x0eretryUnixMilli\x122\n" +
 	"\afailure\x18\x05 \x01(\x0e2\x18.shingle.v1.Problem.CodeR\afailure\x12\x1a\n" +
 	"\bfailures\x18\x06 \x01(\x05R\bfailures\x12(\n" +
-	"\x10place_unix_milli\x18\a \x01(\x03R\x0eplaceUnixMilli\x12)\n" +
+	"\x10place_unix_milli\x18\a \x01(\x03R\x0eplaceUnixMilli\x12&\n" +
+	"\x0fturn_unix_milli\x18\v \x01(\x03R\rturnUnixMilli\x12)\n" +
 	"\x10without_replaces\x18\b \x01(\bR\x0fwithoutReplaces\x120\n" +
 	"\aattempt\x18\t \x01(\v2\x16.shingle.model.AttemptR\aattempt\x12\x1d\n" +
 	"\n" +
 	"dns_failed\x18\n" +
-	" \x01(\bR\tdnsFailed\x12&\n" +
-	"\x0fturn_unix_milli\x18\v \x01(\x03R\rturnUnixMilli\"\xce\x02\n" +
+	" \x01(\bR\tdnsFailed\x125\n" +
+	"\tstandings\x18\f \x03(\v2\x17.shingle.model.StandingR\tstandings\x12#\n" +
+	"\restimate_unix\x18\r \x01(\x03R\festimateUnix\"\xef\x01\n" +
+	"\bStanding\x12\x1c\n" +
+	"\tdirectory\x18\x01 \x01(\tR\tdirectory\x12(\n" +
+	"\x10retry_unix_milli\x18\x02 \x01(\x03R\x0eretryUnixMilli\x12-\n" +
+	"\aproblem\x18\x03 \x01(\v2\x13.shingle.v1.ProblemR\aproblem\x12\x1a\n" +
+	"\bfailures\x18\x04 \x01(\x05R\bfailures\x12(\n" +
+	"\x10place_unix_milli\x18\x05 \x01(\x03R\x0eplaceUnixMilli\x12&\n" +
+	"\x0fturn_unix_milli\x18\x06 \x01(\x03R\rturnUnixMilli\"\xce\x02\n" +
 	"\aAttempt\x12\x12\n" +
 	"\x04turn\x18\x01 \x01(\x06R\x04turn\x12\x18\n" +
 	"\aaccount\x18\x02 \x01(\x06R\aaccount\x12(\n" +
@@ -732,7 +866,7 @@ const file_model_issuing_proto_rawDesc = "" +
 	"\x13reserved_unix_milli\x18\x04 \x01(\x03R\x11reservedUnixMilli\x12&\n" +
 	"\x0fturn_unix_milli\x18\x05 \x01(\x03R\rturnUnixMilli\x12\x1f\n" +
 	"\vdelay_milli\x18\x06 \x01(\x03R\n" +
-	"delayMilli\"\x9a\x03\n" +
+	"delayMilli\"\xdf\x04\n" +
 	"\fQueueSummary\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\tR\x05shard\x12\x1e\n" +
 	"\n" +
@@ -746,10 +880,17 @@ const file_model_issuing_proto_rawDesc = "" +
 	"othersUnix\x12#\n" +
 	"\rrenewals_unix\x18\a \x01(\x03R\frenewalsUnix\x12\x1f\n" +
 	"\vurgent_unix\x18\b \x01(\x03R\n" +
-	"urgentUnix\x1a=\n" +
+	"urgentUnix\x12!\n" +
+	"\fbacklog_unix\x18\t \x01(\x03R\vbacklogUnix\x12L\n" +
+	"\vca_problems\x18\n" +
+	" \x03(\v2+.shingle.model.QueueSummary.CaProblemsEntryR\n" +
+	"caProblems\x1a=\n" +
 	"\x0fTenantUnixEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x06R\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01B1Z/github.com/shingle-proxy/shingle/internal/modelb\x06proto3"
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1aR\n" +
+	"\x0fCaProblemsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12)\n" +
+	"\x05value\x18\x02 \x01(\v2\x13.shingle.v1.ProblemR\x05value:\x028\x01B1Z/github.com/shingle-proxy/shingle/internal/modelb\x06proto3"
 
 var (
 	file_model_issuing_proto_rawDescOnce sync.Once
@@ -763,33 +904,39 @@ func file_model_issuing_proto_rawDescGZIP() []byte {
 	return file_model_issuing_proto_rawDescData
 }
 
-var file_model_issuing_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_model_issuing_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_model_issuing_proto_goTypes = []any{
 	(*Account)(nil),          // 0: shingle.model.Account
 	(*IssuingControl)(nil),   // 1: shingle.model.IssuingControl
 	(*Order)(nil),            // 2: shingle.model.Order
-	(*Attempt)(nil),          // 3: shingle.model.Attempt
-	(*Allowance)(nil),        // 4: shingle.model.Allowance
-	(*QueueSummary)(nil),     // 5: shingle.model.QueueSummary
-	nil,                      // 6: shingle.model.QueueSummary.TenantUnixEntry
-	(*Sealed)(nil),           // 7: shingle.model.Sealed
-	(v1.Problem_Code)(0),     // 8: shingle.v1.Problem.Code
-	(*v1.IssuingCounts)(nil), // 9: shingle.v1.IssuingCounts
-	(*v1.Problem)(nil),       // 10: shingle.v1.Problem
+	(*Standing)(nil),         // 3: shingle.model.Standing
+	(*Attempt)(nil),          // 4: shingle.model.Attempt
+	(*Allowance)(nil),        // 5: shingle.model.Allowance
+	(*QueueSummary)(nil),     // 6: shingle.model.QueueSummary
+	nil,                      // 7: shingle.model.QueueSummary.TenantUnixEntry
+	nil,                      // 8: shingle.model.QueueSummary.CaProblemsEntry
+	(*Sealed)(nil),           // 9: shingle.model.Sealed
+	(v1.Problem_Code)(0),     // 10: shingle.v1.Problem.Code
+	(*v1.Problem)(nil),       // 11: shingle.v1.Problem
+	(*v1.IssuingCounts)(nil), // 12: shingle.v1.IssuingCounts
 }
 var file_model_issuing_proto_depIdxs = []int32{
-	7,  // 0: shingle.model.Account.key:type_name -> shingle.model.Sealed
-	8,  // 1: shingle.model.Order.failure:type_name -> shingle.v1.Problem.Code
-	3,  // 2: shingle.model.Order.attempt:type_name -> shingle.model.Attempt
-	7,  // 3: shingle.model.Attempt.key:type_name -> shingle.model.Sealed
-	9,  // 4: shingle.model.QueueSummary.counts:type_name -> shingle.v1.IssuingCounts
-	10, // 5: shingle.model.QueueSummary.problem:type_name -> shingle.v1.Problem
-	6,  // 6: shingle.model.QueueSummary.tenant_unix:type_name -> shingle.model.QueueSummary.TenantUnixEntry
-	7,  // [7:7] is the sub-list for method output_type
-	7,  // [7:7] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	9,  // 0: shingle.model.Account.key:type_name -> shingle.model.Sealed
+	10, // 1: shingle.model.Order.failure:type_name -> shingle.v1.Problem.Code
+	4,  // 2: shingle.model.Order.attempt:type_name -> shingle.model.Attempt
+	3,  // 3: shingle.model.Order.standings:type_name -> shingle.model.Standing
+	11, // 4: shingle.model.Standing.problem:type_name -> shingle.v1.Problem
+	9,  // 5: shingle.model.Attempt.key:type_name -> shingle.model.Sealed
+	12, // 6: shingle.model.QueueSummary.counts:type_name -> shingle.v1.IssuingCounts
+	11, // 7: shingle.model.QueueSummary.problem:type_name -> shingle.v1.Problem
+	7,  // 8: shingle.model.QueueSummary.tenant_unix:type_name -> shingle.model.QueueSummary.TenantUnixEntry
+	8,  // 9: shingle.model.QueueSummary.ca_problems:type_name -> shingle.model.QueueSummary.CaProblemsEntry
+	11, // 10: shingle.model.QueueSummary.CaProblemsEntry.value:type_name -> shingle.v1.Problem
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_model_issuing_proto_init() }
@@ -804,7 +951,7 @@ func file_model_issuing_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_model_issuing_proto_rawDesc), len(file_model_issuing_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1417,6 +1417,10 @@ type Certificate struct {
 	// directory and, if that is known, of the account that ordered it.
 	AcmeDirectory string `protobuf:"bytes,34,opt,name=acme_directory,json=acmeDirectory,proto3" json:"acme_directory,omitempty"`
 	AcmeAccount   string `protobuf:"bytes,35,opt,name=acme_account,json=acmeAccount,proto3" json:"acme_account,omitempty"`
+	// When its key was made, if Shingle made that for an order.
+	OrderUnixMilli int64 `protobuf:"varint,36,opt,name=order_unix_milli,json=orderUnixMilli,proto3" json:"order_unix_milli,omitempty"`
+	// When the operator had it revoked.
+	RevokeUnix    int64 `protobuf:"varint,37,opt,name=revoke_unix,json=revokeUnix,proto3" json:"revoke_unix,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1533,6 +1537,20 @@ func (x *Certificate) GetAcmeAccount() string {
 		return x.AcmeAccount
 	}
 	return ""
+}
+
+func (x *Certificate) GetOrderUnixMilli() int64 {
+	if x != nil {
+		return x.OrderUnixMilli
+	}
+	return 0
+}
+
+func (x *Certificate) GetRevokeUnix() int64 {
+	if x != nil {
+		return x.RevokeUnix
+	}
+	return 0
 }
 
 // Intermediates, stored once however many certificates use them.
@@ -2456,7 +2474,7 @@ const file_model_records_proto_rawDesc = "" +
 	"\x03uid\x18\x03 \x01(\x06R\x03uid\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x04 \x01(\x03R\n" +
-	"generation\"\xa4\x03\n" +
+	"generation\"\xef\x03\n" +
 	"\vCertificate\x126\n" +
 	"\x06source\x18\x01 \x01(\x0e2\x1e.shingle.v1.Certificate.SourceR\x06source\x12\x12\n" +
 	"\x04leaf\x18\x02 \x01(\fR\x04leaf\x12'\n" +
@@ -2470,7 +2488,10 @@ const file_model_records_proto_rawDesc = "" +
 	"\breissues\x18  \x01(\x05R\breissues\x12\x18\n" +
 	"\apointed\x18! \x01(\bR\apointed\x12%\n" +
 	"\x0eacme_directory\x18\" \x01(\tR\racmeDirectory\x12!\n" +
-	"\facme_account\x18# \x01(\tR\vacmeAccount\"+\n" +
+	"\facme_account\x18# \x01(\tR\vacmeAccount\x12(\n" +
+	"\x10order_unix_milli\x18$ \x01(\x03R\x0eorderUnixMilli\x12\x1f\n" +
+	"\vrevoke_unix\x18% \x01(\x03R\n" +
+	"revokeUnix\"+\n" +
 	"\x05Chain\x12\"\n" +
 	"\fcertificates\x18\x01 \x03(\fR\fcertificates\"1\n" +
 	"\x06Sealed\x12\x15\n" +

@@ -155,9 +155,9 @@ func (v *Verifier) diagnose(ctx context.Context, c claim, lack *shinglev1.Proble
 	add(c.Serves(), func() *shinglev1.Problem { return v.DNS.Points(ctx, c.name) })
 	borrows := model.ChooseDomain(c.Domain, c.wildcard).Borrows()
 	// Not for a pending claim, by which anyone could read these records of an internal name.
-	orders := v.CA != nil && c.Verified() && c.Managed() && !borrows
+	orders := v.CAs != nil && c.Verified() && c.Managed() && !borrows
 	add(orders && c.name.IsWildcard(), func() *shinglev1.Problem { return v.DNS.Delegated(ctx, c.name, c.tenants[c.GetTenant()].Delegate()) })
-	add(orders, func() *shinglev1.Problem { return v.DNS.CAA(ctx, c.name, v.CA(ctx)) })
+	add(orders, func() *shinglev1.Problem { return v.DNS.CAA(ctx, c.name, v.CAs()...) })
 	return problems
 }
 

@@ -144,7 +144,7 @@ func TestAProofIsNotUsedOnRecordsThatChangedWhileDNSWasAsked(t *testing.T) {
 
 func TestACAABanShowsUnlessTheCertificateIsUploaded(t *testing.T) {
 	r := newRig(t)
-	r.CA = func(context.Context) dnscheck.CA { return dnscheck.CA{Identities: []string{"ca.test"}} }
+	r.CAs = func() []dnscheck.CA { return []dnscheck.CA{{Identities: []string{"ca.test"}}} }
 	r.claim("acme", shop)
 	r.dns.Set("example.com", `CAA 0 issue "other.test"`)
 	r.expect("acme", shop, pending, pb.Problem_PROOF_MISSING, pb.Problem_RECORD_MISSING) // not yet its to see

@@ -36,14 +36,16 @@ func (v *Verifier) mended(ctx context.Context, c claim, held *shinglev1.Problem,
 	switch {
 	case !model.IsDNSProblem(held.GetCode()), slices.ContainsFunc(found, stands):
 		return false
-	case held.GetCode() != shinglev1.Problem_CAA_FORBIDS || v.CA == nil:
+	case held.GetCode() != shinglev1.Problem_CAA_FORBIDS || v.CAs == nil:
 		return true
 	}
 	// The check asked whether CAA allows any method, and the issuer needs one that it can use.
 	allows := func(method string) bool {
-		ca := v.CA(ctx)
-		ca.Method = method
-		return v.DNS.CAA(ctx, c.name, ca) == nil
+		cas := v.CAs()
+		for i := range cas {
+			cas[i].Method = method
+		}
+		return v.DNS.CAA(ctx, c.name, cas...) == nil
 	}
 	return !c.name.IsWildcard() && allows("http-01") || allows("dns-01") && v.DNS.Delegated(ctx, c.name, c.tenants[c.GetTenant()].Delegate()) == nil
 }

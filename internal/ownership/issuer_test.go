@@ -1,7 +1,6 @@
 package ownership
 
 import (
-	"context"
 	"testing"
 
 	pb "github.com/shingle-proxy/shingle/api/shingle/v1"
@@ -13,7 +12,7 @@ import (
 
 func TestACheckTakesDownTheIssuersProblemOnceItIsMended(t *testing.T) {
 	r := newRig(t)
-	r.CA = func(context.Context) dnscheck.CA { return dnscheck.CA{Identities: []string{"ca.test"}} }
+	r.CAs = func() []dnscheck.CA { return []dnscheck.CA{{Identities: []string{"ca.test"}}} }
 	r.hold("acme", shop, pb.Domain_VOUCHED)
 	d, _ := r.domain("acme", shop)
 	for _, tt := range []struct {

@@ -7,7 +7,6 @@
 package ownership
 
 import (
-	"context"
 	"log/slog"
 	"slices"
 	"strings"
@@ -24,8 +23,8 @@ type Verifier struct {
 	DNS      *dnscheck.Checker
 	Reserved Reserved
 	Schedule Schedule
-	// CA is set if certificates come by ACME, and says whom CAA records must allow.
-	CA  func(context.Context) dnscheck.CA
+	// CAs is set if certificates come by ACME. CAA records must allow one of those that it returns.
+	CAs func() []dnscheck.CA
 	Log *slog.Logger
 }
 

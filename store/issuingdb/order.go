@@ -37,11 +37,21 @@ func PutOrder(tx *store.Tx, o *model.Order) error {
 // DeleteOrder deletes the order for a hostname, if there is one.
 func DeleteOrder(tx *store.Tx, name string) { tx.Delete(schema.Orders.Key(name)) }
 
-// RetryOrderNow ends the wait of d's order, if that is for its DNS records to be mended.
+// RetryOrderNow ends the waits of d's order that are for its DNS records to be mended.
 func RetryOrderNow(tx *store.Tx, d *model.Domain) error {
 	o, err := Order(tx, d.GetHostname())
-	if err != nil || !o.For(d) || !o.AwaitsDNS() || o.GetAttempt() != nil || o.GetRetryUnixMilli() <= tx.Now().UnixMilli() {
+	if err != nil || !o.For(d) || o.GetAttempt() != nil {
 		return err
+	}
+	now := tx.Now().UnixMilli()
+	waits := o.AwaitsDNS() && o.GetRetryUnixMilli() > now
+	for _, s := range o.GetStandings() {
+		if model.IsDNSProblem(s.GetProblem().GetCode()) && s.GetRetryUnixMilli() > now {
+			s.RetryUnixMilli, waits = 0, true
+		}
+	}
+	if !waits {
+		return nil
 	}
 	o.RetryUnixMilli = 0
 	tx.Mark(schema.RetryNow.Key(d.GetHostname()))

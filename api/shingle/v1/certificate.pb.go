@@ -162,7 +162,9 @@ type Certificate struct {
 	// If it came by ACME: the URL of the CA's directory.
 	AcmeDirectory string `protobuf:"bytes,31,opt,name=acme_directory,json=acmeDirectory,proto3" json:"acme_directory,omitempty"`
 	// If it came by ACME: the URL of the account that ordered it.
-	AcmeAccount   string `protobuf:"bytes,32,opt,name=acme_account,json=acmeAccount,proto3" json:"acme_account,omitempty"`
+	AcmeAccount string `protobuf:"bytes,32,opt,name=acme_account,json=acmeAccount,proto3" json:"acme_account,omitempty"`
+	// When the operator had it revoked. It is served until it has been replaced.
+	RevokeTime    *timestamppb.Timestamp `protobuf:"bytes,33,opt,name=revoke_time,json=revokeTime,proto3" json:"revoke_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -274,6 +276,13 @@ func (x *Certificate) GetAcmeAccount() string {
 	return ""
 }
 
+func (x *Certificate) GetRevokeTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.RevokeTime
+	}
+	return nil
+}
+
 var File_shingle_v1_certificate_proto protoreflect.FileDescriptor
 
 const file_shingle_v1_certificate_proto_rawDesc = "" +
@@ -282,7 +291,7 @@ const file_shingle_v1_certificate_proto_rawDesc = "" +
 	"shingle.v1\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"o\n" +
 	"\x11CertificateUpload\x12-\n" +
 	"\x0fcertificate_pem\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x0ecertificatePem\x12+\n" +
-	"\x0fprivate_key_pem\x18\x02 \x01(\tB\x03\x80\x01\x01R\rprivateKeyPem\"\xbc\x04\n" +
+	"\x0fprivate_key_pem\x18\x02 \x01(\tB\x03\x80\x01\x01R\rprivateKeyPem\"\xf9\x04\n" +
 	"\vCertificate\x126\n" +
 	"\x06source\x18\x01 \x01(\x0e2\x1e.shingle.v1.Certificate.SourceR\x06source\x12\x1b\n" +
 	"\tdns_names\x18\x02 \x03(\tR\bdnsNames\x12\x16\n" +
@@ -297,7 +306,9 @@ const file_shingle_v1_certificate_proto_rawDesc = "" +
 	"\n" +
 	"renew_time\x18\x1e \x01(\v2\x1a.google.protobuf.TimestampR\trenewTime\x12%\n" +
 	"\x0eacme_directory\x18\x1f \x01(\tR\racmeDirectory\x12!\n" +
-	"\facme_account\x18  \x01(\tR\vacmeAccount\"T\n" +
+	"\facme_account\x18  \x01(\tR\vacmeAccount\x12;\n" +
+	"\vrevoke_time\x18! \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"revokeTime\"T\n" +
 	"\x06Source\x12\x16\n" +
 	"\x12SOURCE_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bUPLOADED\x10\x01\x12\f\n" +
@@ -330,11 +341,12 @@ var file_shingle_v1_certificate_proto_depIdxs = []int32{
 	3, // 1: shingle.v1.Certificate.start_time:type_name -> google.protobuf.Timestamp
 	3, // 2: shingle.v1.Certificate.expire_time:type_name -> google.protobuf.Timestamp
 	3, // 3: shingle.v1.Certificate.renew_time:type_name -> google.protobuf.Timestamp
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	3, // 4: shingle.v1.Certificate.revoke_time:type_name -> google.protobuf.Timestamp
+	5, // [5:5] is the sub-list for method output_type
+	5, // [5:5] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_shingle_v1_certificate_proto_init() }

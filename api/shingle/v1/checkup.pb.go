@@ -199,10 +199,14 @@ const (
 	Finding_UPLOADS_EXPIRING Finding_Code = 52
 	Finding_RENEWALS_FAILING Finding_Code = 53
 	Finding_ISSUING_PAUSED   Finding_Code = 54
-	// The CA is down, has asked for a wait, or refuses the account.
+	// Every CA is down, has asked for a wait, or refuses the account.
 	Finding_ISSUING_HELD_UP Finding_Code = 55
 	// The CA has refused an account in the last week, and another has taken its place.
 	Finding_ACME_ACCOUNT_REFUSED Finding_Code = 56
+	// One of several CAs takes no orders, which go to the others.
+	Finding_CA_HELD_UP Finding_Code = 57
+	// They have been revoked, and are still served.
+	Finding_CERTIFICATES_REVOKED Finding_Code = 58
 	// Their newest version was rejected.
 	Finding_SITES_REJECTED Finding_Code = 60
 	// The same, and they have no good one to serve.
@@ -254,6 +258,8 @@ var (
 		54: "ISSUING_PAUSED",
 		55: "ISSUING_HELD_UP",
 		56: "ACME_ACCOUNT_REFUSED",
+		57: "CA_HELD_UP",
+		58: "CERTIFICATES_REVOKED",
 		60: "SITES_REJECTED",
 		61: "SITES_UNAVAILABLE",
 		62: "DOMAINS_REJECTED",
@@ -297,6 +303,8 @@ var (
 		"ISSUING_PAUSED":              54,
 		"ISSUING_HELD_UP":             55,
 		"ACME_ACCOUNT_REFUSED":        56,
+		"CA_HELD_UP":                  57,
+		"CERTIFICATES_REVOKED":        58,
 		"SITES_REJECTED":              60,
 		"SITES_UNAVAILABLE":           61,
 		"DOMAINS_REJECTED":            62,
@@ -479,7 +487,7 @@ const file_shingle_v1_checkup_proto_rawDesc = "" +
 	"shingle.v1\"k\n" +
 	"\aCheckup\x12/\n" +
 	"\x05level\x18\x01 \x01(\x0e2\x19.shingle.v1.Finding.LevelR\x05level\x12/\n" +
-	"\bfindings\x18\x02 \x03(\v2\x13.shingle.v1.FindingR\bfindings\"\xa4\n" +
+	"\bfindings\x18\x02 \x03(\v2\x13.shingle.v1.FindingR\bfindings\"\xce\n" +
 	"\n" +
 	"\aFinding\x12/\n" +
 	"\x05topic\x18\x01 \x01(\x0e2\x19.shingle.v1.Finding.TopicR\x05topic\x12/\n" +
@@ -506,7 +514,7 @@ const file_shingle_v1_checkup_proto_rawDesc = "" +
 	"\x11LEVEL_UNSPECIFIED\x10\x00\x12\x06\n" +
 	"\x02OK\x10\x01\x12\v\n" +
 	"\aWARNING\x10\x02\x12\v\n" +
-	"\aFAILURE\x10\x03\"\x84\a\n" +
+	"\aFAILURE\x10\x03\"\xae\a\n" +
 	"\x04Code\x12\x14\n" +
 	"\x10CODE_UNSPECIFIED\x10\x00\x12\t\n" +
 	"\x05SOUND\x10\x01\x12\x0f\n" +
@@ -539,7 +547,10 @@ const file_shingle_v1_checkup_proto_rawDesc = "" +
 	"\x10RENEWALS_FAILING\x105\x12\x12\n" +
 	"\x0eISSUING_PAUSED\x106\x12\x13\n" +
 	"\x0fISSUING_HELD_UP\x107\x12\x18\n" +
-	"\x14ACME_ACCOUNT_REFUSED\x108\x12\x12\n" +
+	"\x14ACME_ACCOUNT_REFUSED\x108\x12\x0e\n" +
+	"\n" +
+	"CA_HELD_UP\x109\x12\x18\n" +
+	"\x14CERTIFICATES_REVOKED\x10:\x12\x12\n" +
 	"\x0eSITES_REJECTED\x10<\x12\x15\n" +
 	"\x11SITES_UNAVAILABLE\x10=\x12\x14\n" +
 	"\x10DOMAINS_REJECTED\x10>\x12\r\n" +

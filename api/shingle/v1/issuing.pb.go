@@ -23,6 +23,119 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// What the CA is told, and publishes. More reasons may be added.
+type RevokeCertificatesRequest_Reason int32
+
+const (
+	// None of the others applies.
+	RevokeCertificatesRequest_REASON_UNSPECIFIED RevokeCertificatesRequest_Reason = 0
+	// Somebody else may have the private key.
+	RevokeCertificatesRequest_KEY_COMPROMISE RevokeCertificatesRequest_Reason = 1
+	// Another certificate takes its place.
+	RevokeCertificatesRequest_SUPERSEDED RevokeCertificatesRequest_Reason = 4
+	// The name is no longer the tenant's, or no longer in use.
+	RevokeCertificatesRequest_CESSATION_OF_OPERATION RevokeCertificatesRequest_Reason = 5
+)
+
+// Enum value maps for RevokeCertificatesRequest_Reason.
+var (
+	RevokeCertificatesRequest_Reason_name = map[int32]string{
+		0: "REASON_UNSPECIFIED",
+		1: "KEY_COMPROMISE",
+		4: "SUPERSEDED",
+		5: "CESSATION_OF_OPERATION",
+	}
+	RevokeCertificatesRequest_Reason_value = map[string]int32{
+		"REASON_UNSPECIFIED":     0,
+		"KEY_COMPROMISE":         1,
+		"SUPERSEDED":             4,
+		"CESSATION_OF_OPERATION": 5,
+	}
+)
+
+func (x RevokeCertificatesRequest_Reason) Enum() *RevokeCertificatesRequest_Reason {
+	p := new(RevokeCertificatesRequest_Reason)
+	*p = x
+	return p
+}
+
+func (x RevokeCertificatesRequest_Reason) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (RevokeCertificatesRequest_Reason) Descriptor() protoreflect.EnumDescriptor {
+	return file_shingle_v1_issuing_proto_enumTypes[0].Descriptor()
+}
+
+func (RevokeCertificatesRequest_Reason) Type() protoreflect.EnumType {
+	return &file_shingle_v1_issuing_proto_enumTypes[0]
+}
+
+func (x RevokeCertificatesRequest_Reason) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use RevokeCertificatesRequest_Reason.Descriptor instead.
+func (RevokeCertificatesRequest_Reason) EnumDescriptor() ([]byte, []int) {
+	return file_shingle_v1_issuing_proto_rawDescGZIP(), []int{11, 0}
+}
+
+// More outcomes may be added.
+type Revocation_Outcome int32
+
+const (
+	Revocation_OUTCOME_UNSPECIFIED Revocation_Outcome = 0
+	// The CA has revoked it, now or earlier. In a dry run, the CA would be asked.
+	Revocation_REVOKED Revocation_Outcome = 1
+	// It needs no revoking: it has ended, is the local CA's, or is after the cutoff.
+	Revocation_SKIPPED Revocation_Outcome = 2
+	// It is still valid.
+	Revocation_FAILED Revocation_Outcome = 3
+)
+
+// Enum value maps for Revocation_Outcome.
+var (
+	Revocation_Outcome_name = map[int32]string{
+		0: "OUTCOME_UNSPECIFIED",
+		1: "REVOKED",
+		2: "SKIPPED",
+		3: "FAILED",
+	}
+	Revocation_Outcome_value = map[string]int32{
+		"OUTCOME_UNSPECIFIED": 0,
+		"REVOKED":             1,
+		"SKIPPED":             2,
+		"FAILED":              3,
+	}
+)
+
+func (x Revocation_Outcome) Enum() *Revocation_Outcome {
+	p := new(Revocation_Outcome)
+	*p = x
+	return p
+}
+
+func (x Revocation_Outcome) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Revocation_Outcome) Descriptor() protoreflect.EnumDescriptor {
+	return file_shingle_v1_issuing_proto_enumTypes[1].Descriptor()
+}
+
+func (Revocation_Outcome) Type() protoreflect.EnumType {
+	return &file_shingle_v1_issuing_proto_enumTypes[1]
+}
+
+func (x Revocation_Outcome) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Revocation_Outcome.Descriptor instead.
+func (Revocation_Outcome) EnumDescriptor() ([]byte, []int) {
+	return file_shingle_v1_issuing_proto_rawDescGZIP(), []int{13, 0}
+}
+
 // How issuing stands in the whole fleet.
 type Issuing struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -34,9 +147,15 @@ type Issuing struct {
 	// What holds up every order, if anything but a pause does.
 	Problem *Problem `protobuf:"bytes,4,opt,name=problem,proto3" json:"problem,omitempty"`
 	// Oldest first.
-	Accounts      []*AcmeAccount `protobuf:"bytes,5,rep,name=accounts,proto3" json:"accounts,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Accounts []*AcmeAccount `protobuf:"bytes,5,rep,name=accounts,proto3" json:"accounts,omitempty"`
+	// The CAs of the shard that answers, in the order in which they are tried.
+	Cas []*CertificateAuthority `protobuf:"bytes,6,rep,name=cas,proto3" json:"cas,omitempty"`
+	// When all the domains that are waiting, renewing, reissuing or limited are
+	// likely to have been ordered for. Unset if there are none, and while no
+	// order can be placed for a time that is not known.
+	BacklogEndTime *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=backlog_end_time,json=backlogEndTime,proto3" json:"backlog_end_time,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Issuing) Reset() {
@@ -104,6 +223,102 @@ func (x *Issuing) GetAccounts() []*AcmeAccount {
 	return nil
 }
 
+func (x *Issuing) GetCas() []*CertificateAuthority {
+	if x != nil {
+		return x.Cas
+	}
+	return nil
+}
+
+func (x *Issuing) GetBacklogEndTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.BacklogEndTime
+	}
+	return nil
+}
+
+// A CA that certificates are ordered from.
+type CertificateAuthority struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The URL of its directory.
+	Directory string `protobuf:"bytes,1,opt,name=directory,proto3" json:"directory,omitempty"`
+	// The URL of the account that places orders there, once the CA has confirmed one.
+	Account string `protobuf:"bytes,2,opt,name=account,proto3" json:"account,omitempty"`
+	// The limits that Shingle keeps to, as --acme-limits takes them.
+	Limits string `protobuf:"bytes,3,opt,name=limits,proto3" json:"limits,omitempty"`
+	// How many new orders its limit allows now. Unset if it has no limit.
+	OrdersLeft *int32 `protobuf:"varint,4,opt,name=orders_left,json=ordersLeft,proto3,oneof" json:"orders_left,omitempty"`
+	// What holds up every order there, if anything but a pause does.
+	Problem       *Problem `protobuf:"bytes,5,opt,name=problem,proto3" json:"problem,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CertificateAuthority) Reset() {
+	*x = CertificateAuthority{}
+	mi := &file_shingle_v1_issuing_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CertificateAuthority) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CertificateAuthority) ProtoMessage() {}
+
+func (x *CertificateAuthority) ProtoReflect() protoreflect.Message {
+	mi := &file_shingle_v1_issuing_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CertificateAuthority.ProtoReflect.Descriptor instead.
+func (*CertificateAuthority) Descriptor() ([]byte, []int) {
+	return file_shingle_v1_issuing_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *CertificateAuthority) GetDirectory() string {
+	if x != nil {
+		return x.Directory
+	}
+	return ""
+}
+
+func (x *CertificateAuthority) GetAccount() string {
+	if x != nil {
+		return x.Account
+	}
+	return ""
+}
+
+func (x *CertificateAuthority) GetLimits() string {
+	if x != nil {
+		return x.Limits
+	}
+	return ""
+}
+
+func (x *CertificateAuthority) GetOrdersLeft() int32 {
+	if x != nil && x.OrdersLeft != nil {
+		return *x.OrdersLeft
+	}
+	return 0
+}
+
+func (x *CertificateAuthority) GetProblem() *Problem {
+	if x != nil {
+		return x.Problem
+	}
+	return nil
+}
+
 // A replacement of all managed certificates.
 type Reissue struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -116,7 +331,7 @@ type Reissue struct {
 
 func (x *Reissue) Reset() {
 	*x = Reissue{}
-	mi := &file_shingle_v1_issuing_proto_msgTypes[1]
+	mi := &file_shingle_v1_issuing_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -128,7 +343,7 @@ func (x *Reissue) String() string {
 func (*Reissue) ProtoMessage() {}
 
 func (x *Reissue) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_issuing_proto_msgTypes[1]
+	mi := &file_shingle_v1_issuing_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -141,7 +356,7 @@ func (x *Reissue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reissue.ProtoReflect.Descriptor instead.
 func (*Reissue) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_issuing_proto_rawDescGZIP(), []int{1}
+	return file_shingle_v1_issuing_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Reissue) GetStartTime() *timestamppb.Timestamp {
@@ -180,13 +395,17 @@ type IssuingCounts struct {
 	Expired int32 `protobuf:"varint,8,opt,name=expired,proto3" json:"expired,omitempty"`
 	// With an uploaded certificate that is near its end, or past it.
 	UploadExpiring int32 `protobuf:"varint,9,opt,name=upload_expiring,json=uploadExpiring,proto3" json:"upload_expiring,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Waiting for a limit on their own name, or on their registered domain.
+	Limited int32 `protobuf:"varint,10,opt,name=limited,proto3" json:"limited,omitempty"`
+	// With a certificate that has been revoked, and has yet to be replaced.
+	Revoked       int32 `protobuf:"varint,11,opt,name=revoked,proto3" json:"revoked,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *IssuingCounts) Reset() {
 	*x = IssuingCounts{}
-	mi := &file_shingle_v1_issuing_proto_msgTypes[2]
+	mi := &file_shingle_v1_issuing_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -198,7 +417,7 @@ func (x *IssuingCounts) String() string {
 func (*IssuingCounts) ProtoMessage() {}
 
 func (x *IssuingCounts) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_issuing_proto_msgTypes[2]
+	mi := &file_shingle_v1_issuing_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -211,7 +430,7 @@ func (x *IssuingCounts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IssuingCounts.ProtoReflect.Descriptor instead.
 func (*IssuingCounts) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_issuing_proto_rawDescGZIP(), []int{2}
+	return file_shingle_v1_issuing_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *IssuingCounts) GetWaiting() int32 {
@@ -277,6 +496,20 @@ func (x *IssuingCounts) GetUploadExpiring() int32 {
 	return 0
 }
 
+func (x *IssuingCounts) GetLimited() int32 {
+	if x != nil {
+		return x.Limited
+	}
+	return 0
+}
+
+func (x *IssuingCounts) GetRevoked() int32 {
+	if x != nil {
+		return x.Revoked
+	}
+	return 0
+}
+
 // An account at a CA. Its key is never returned.
 type AcmeAccount struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -299,7 +532,7 @@ type AcmeAccount struct {
 
 func (x *AcmeAccount) Reset() {
 	*x = AcmeAccount{}
-	mi := &file_shingle_v1_issuing_proto_msgTypes[3]
+	mi := &file_shingle_v1_issuing_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -311,7 +544,7 @@ func (x *AcmeAccount) String() string {
 func (*AcmeAccount) ProtoMessage() {}
 
 func (x *AcmeAccount) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_issuing_proto_msgTypes[3]
+	mi := &file_shingle_v1_issuing_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -324,7 +557,7 @@ func (x *AcmeAccount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcmeAccount.ProtoReflect.Descriptor instead.
 func (*AcmeAccount) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_issuing_proto_rawDescGZIP(), []int{3}
+	return file_shingle_v1_issuing_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *AcmeAccount) GetDirectory() string {
@@ -384,7 +617,7 @@ type GetIssuingRequest struct {
 
 func (x *GetIssuingRequest) Reset() {
 	*x = GetIssuingRequest{}
-	mi := &file_shingle_v1_issuing_proto_msgTypes[4]
+	mi := &file_shingle_v1_issuing_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -396,7 +629,7 @@ func (x *GetIssuingRequest) String() string {
 func (*GetIssuingRequest) ProtoMessage() {}
 
 func (x *GetIssuingRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_issuing_proto_msgTypes[4]
+	mi := &file_shingle_v1_issuing_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -409,7 +642,7 @@ func (x *GetIssuingRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetIssuingRequest.ProtoReflect.Descriptor instead.
 func (*GetIssuingRequest) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_issuing_proto_rawDescGZIP(), []int{4}
+	return file_shingle_v1_issuing_proto_rawDescGZIP(), []int{5}
 }
 
 type PauseIssuingRequest struct {
@@ -420,7 +653,7 @@ type PauseIssuingRequest struct {
 
 func (x *PauseIssuingRequest) Reset() {
 	*x = PauseIssuingRequest{}
-	mi := &file_shingle_v1_issuing_proto_msgTypes[5]
+	mi := &file_shingle_v1_issuing_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -432,7 +665,7 @@ func (x *PauseIssuingRequest) String() string {
 func (*PauseIssuingRequest) ProtoMessage() {}
 
 func (x *PauseIssuingRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_issuing_proto_msgTypes[5]
+	mi := &file_shingle_v1_issuing_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -445,7 +678,7 @@ func (x *PauseIssuingRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseIssuingRequest.ProtoReflect.Descriptor instead.
 func (*PauseIssuingRequest) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_issuing_proto_rawDescGZIP(), []int{5}
+	return file_shingle_v1_issuing_proto_rawDescGZIP(), []int{6}
 }
 
 type ResumeIssuingRequest struct {
@@ -456,7 +689,7 @@ type ResumeIssuingRequest struct {
 
 func (x *ResumeIssuingRequest) Reset() {
 	*x = ResumeIssuingRequest{}
-	mi := &file_shingle_v1_issuing_proto_msgTypes[6]
+	mi := &file_shingle_v1_issuing_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -468,7 +701,7 @@ func (x *ResumeIssuingRequest) String() string {
 func (*ResumeIssuingRequest) ProtoMessage() {}
 
 func (x *ResumeIssuingRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_issuing_proto_msgTypes[6]
+	mi := &file_shingle_v1_issuing_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -481,7 +714,7 @@ func (x *ResumeIssuingRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResumeIssuingRequest.ProtoReflect.Descriptor instead.
 func (*ResumeIssuingRequest) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_issuing_proto_rawDescGZIP(), []int{6}
+	return file_shingle_v1_issuing_proto_rawDescGZIP(), []int{7}
 }
 
 type StartReissueRequest struct {
@@ -494,7 +727,7 @@ type StartReissueRequest struct {
 
 func (x *StartReissueRequest) Reset() {
 	*x = StartReissueRequest{}
-	mi := &file_shingle_v1_issuing_proto_msgTypes[7]
+	mi := &file_shingle_v1_issuing_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -506,7 +739,7 @@ func (x *StartReissueRequest) String() string {
 func (*StartReissueRequest) ProtoMessage() {}
 
 func (x *StartReissueRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_issuing_proto_msgTypes[7]
+	mi := &file_shingle_v1_issuing_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -519,7 +752,7 @@ func (x *StartReissueRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartReissueRequest.ProtoReflect.Descriptor instead.
 func (*StartReissueRequest) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_issuing_proto_rawDescGZIP(), []int{7}
+	return file_shingle_v1_issuing_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *StartReissueRequest) GetPerHour() int32 {
@@ -537,7 +770,7 @@ type CancelReissueRequest struct {
 
 func (x *CancelReissueRequest) Reset() {
 	*x = CancelReissueRequest{}
-	mi := &file_shingle_v1_issuing_proto_msgTypes[8]
+	mi := &file_shingle_v1_issuing_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -549,7 +782,7 @@ func (x *CancelReissueRequest) String() string {
 func (*CancelReissueRequest) ProtoMessage() {}
 
 func (x *CancelReissueRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_issuing_proto_msgTypes[8]
+	mi := &file_shingle_v1_issuing_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -562,7 +795,7 @@ func (x *CancelReissueRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelReissueRequest.ProtoReflect.Descriptor instead.
 func (*CancelReissueRequest) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_issuing_proto_rawDescGZIP(), []int{8}
+	return file_shingle_v1_issuing_proto_rawDescGZIP(), []int{9}
 }
 
 type ImportAcmeAccountRequest struct {
@@ -577,7 +810,7 @@ type ImportAcmeAccountRequest struct {
 
 func (x *ImportAcmeAccountRequest) Reset() {
 	*x = ImportAcmeAccountRequest{}
-	mi := &file_shingle_v1_issuing_proto_msgTypes[9]
+	mi := &file_shingle_v1_issuing_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -589,7 +822,7 @@ func (x *ImportAcmeAccountRequest) String() string {
 func (*ImportAcmeAccountRequest) ProtoMessage() {}
 
 func (x *ImportAcmeAccountRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shingle_v1_issuing_proto_msgTypes[9]
+	mi := &file_shingle_v1_issuing_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -602,7 +835,7 @@ func (x *ImportAcmeAccountRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ImportAcmeAccountRequest.ProtoReflect.Descriptor instead.
 func (*ImportAcmeAccountRequest) Descriptor() ([]byte, []int) {
-	return file_shingle_v1_issuing_proto_rawDescGZIP(), []int{9}
+	return file_shingle_v1_issuing_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ImportAcmeAccountRequest) GetDirectory() string {
@@ -619,22 +852,267 @@ func (x *ImportAcmeAccountRequest) GetPrivateKeyPem() string {
 	return ""
 }
 
+type RevokeCertificatesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "tenants/TENANT/domains/HOSTNAME", or "tenants/TENANT" for all of a tenant's.
+	Name   string                           `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Reason RevokeCertificatesRequest_Reason `protobuf:"varint,2,opt,name=reason,proto3,enum=shingle.v1.RevokeCertificatesRequest_Reason" json:"reason,omitempty"`
+	// Certificates that were ordered after this are left alone. It is the present
+	// if unset. Give the first reply's to go on or to repeat a call, so that no
+	// replacement is revoked.
+	CutoffTime *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=cutoff_time,json=cutoffTime,proto3" json:"cutoff_time,omitempty"`
+	// Says what would be revoked, and asks no CA.
+	ValidateOnly bool `protobuf:"varint,4,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
+	// The next_page_token of the call before.
+	PageToken     string `protobuf:"bytes,5,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevokeCertificatesRequest) Reset() {
+	*x = RevokeCertificatesRequest{}
+	mi := &file_shingle_v1_issuing_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevokeCertificatesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevokeCertificatesRequest) ProtoMessage() {}
+
+func (x *RevokeCertificatesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shingle_v1_issuing_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevokeCertificatesRequest.ProtoReflect.Descriptor instead.
+func (*RevokeCertificatesRequest) Descriptor() ([]byte, []int) {
+	return file_shingle_v1_issuing_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *RevokeCertificatesRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *RevokeCertificatesRequest) GetReason() RevokeCertificatesRequest_Reason {
+	if x != nil {
+		return x.Reason
+	}
+	return RevokeCertificatesRequest_REASON_UNSPECIFIED
+}
+
+func (x *RevokeCertificatesRequest) GetCutoffTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.CutoffTime
+	}
+	return nil
+}
+
+func (x *RevokeCertificatesRequest) GetValidateOnly() bool {
+	if x != nil {
+		return x.ValidateOnly
+	}
+	return false
+}
+
+func (x *RevokeCertificatesRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+type RevokeCertificatesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One for each certificate that was looked at. There may be none, though more follow.
+	Revocations []*Revocation `protobuf:"bytes,1,rep,name=revocations,proto3" json:"revocations,omitempty"`
+	// Set if the tenant has more domains.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	// The one that was applied.
+	CutoffTime    *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=cutoff_time,json=cutoffTime,proto3" json:"cutoff_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevokeCertificatesResponse) Reset() {
+	*x = RevokeCertificatesResponse{}
+	mi := &file_shingle_v1_issuing_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevokeCertificatesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevokeCertificatesResponse) ProtoMessage() {}
+
+func (x *RevokeCertificatesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shingle_v1_issuing_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevokeCertificatesResponse.ProtoReflect.Descriptor instead.
+func (*RevokeCertificatesResponse) Descriptor() ([]byte, []int) {
+	return file_shingle_v1_issuing_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *RevokeCertificatesResponse) GetRevocations() []*Revocation {
+	if x != nil {
+		return x.Revocations
+	}
+	return nil
+}
+
+func (x *RevokeCertificatesResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+func (x *RevokeCertificatesResponse) GetCutoffTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.CutoffTime
+	}
+	return nil
+}
+
+// What became of one certificate that was to be revoked.
+type Revocation struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "tenants/TENANT/domains/HOSTNAME".
+	Domain string `protobuf:"bytes,1,opt,name=domain,proto3" json:"domain,omitempty"`
+	// The domain has been deleted, and can be restored.
+	Deleted bool `protobuf:"varint,2,opt,name=deleted,proto3" json:"deleted,omitempty"`
+	// The certificate's, in hexadecimal.
+	SerialNumber string `protobuf:"bytes,3,opt,name=serial_number,json=serialNumber,proto3" json:"serial_number,omitempty"`
+	// The URL of the directory of the CA that issued it, if that is known.
+	AcmeDirectory string             `protobuf:"bytes,4,opt,name=acme_directory,json=acmeDirectory,proto3" json:"acme_directory,omitempty"`
+	Outcome       Revocation_Outcome `protobuf:"varint,5,opt,name=outcome,proto3,enum=shingle.v1.Revocation_Outcome" json:"outcome,omitempty"`
+	// Why it was skipped or failed, in English.
+	Detail        string `protobuf:"bytes,6,opt,name=detail,proto3" json:"detail,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Revocation) Reset() {
+	*x = Revocation{}
+	mi := &file_shingle_v1_issuing_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Revocation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Revocation) ProtoMessage() {}
+
+func (x *Revocation) ProtoReflect() protoreflect.Message {
+	mi := &file_shingle_v1_issuing_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Revocation.ProtoReflect.Descriptor instead.
+func (*Revocation) Descriptor() ([]byte, []int) {
+	return file_shingle_v1_issuing_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Revocation) GetDomain() string {
+	if x != nil {
+		return x.Domain
+	}
+	return ""
+}
+
+func (x *Revocation) GetDeleted() bool {
+	if x != nil {
+		return x.Deleted
+	}
+	return false
+}
+
+func (x *Revocation) GetSerialNumber() string {
+	if x != nil {
+		return x.SerialNumber
+	}
+	return ""
+}
+
+func (x *Revocation) GetAcmeDirectory() string {
+	if x != nil {
+		return x.AcmeDirectory
+	}
+	return ""
+}
+
+func (x *Revocation) GetOutcome() Revocation_Outcome {
+	if x != nil {
+		return x.Outcome
+	}
+	return Revocation_OUTCOME_UNSPECIFIED
+}
+
+func (x *Revocation) GetDetail() string {
+	if x != nil {
+		return x.Detail
+	}
+	return ""
+}
+
 var File_shingle_v1_issuing_proto protoreflect.FileDescriptor
 
 const file_shingle_v1_issuing_proto_rawDesc = "" +
 	"\n" +
 	"\x18shingle/v1/issuing.proto\x12\n" +
-	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1ashingle/v1/diagnosis.proto\"\xe7\x01\n" +
+	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1ashingle/v1/diagnosis.proto\"\xe1\x02\n" +
 	"\aIssuing\x12\x16\n" +
 	"\x06paused\x18\x01 \x01(\bR\x06paused\x12-\n" +
 	"\areissue\x18\x02 \x01(\v2\x13.shingle.v1.ReissueR\areissue\x121\n" +
 	"\x06counts\x18\x03 \x01(\v2\x19.shingle.v1.IssuingCountsR\x06counts\x12-\n" +
 	"\aproblem\x18\x04 \x01(\v2\x13.shingle.v1.ProblemR\aproblem\x123\n" +
-	"\baccounts\x18\x05 \x03(\v2\x17.shingle.v1.AcmeAccountR\baccounts\"_\n" +
+	"\baccounts\x18\x05 \x03(\v2\x17.shingle.v1.AcmeAccountR\baccounts\x122\n" +
+	"\x03cas\x18\x06 \x03(\v2 .shingle.v1.CertificateAuthorityR\x03cas\x12D\n" +
+	"\x10backlog_end_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x0ebacklogEndTime\"\xcb\x01\n" +
+	"\x14CertificateAuthority\x12\x1c\n" +
+	"\tdirectory\x18\x01 \x01(\tR\tdirectory\x12\x18\n" +
+	"\aaccount\x18\x02 \x01(\tR\aaccount\x12\x16\n" +
+	"\x06limits\x18\x03 \x01(\tR\x06limits\x12$\n" +
+	"\vorders_left\x18\x04 \x01(\x05H\x00R\n" +
+	"ordersLeft\x88\x01\x01\x12-\n" +
+	"\aproblem\x18\x05 \x01(\v2\x13.shingle.v1.ProblemR\aproblemB\x0e\n" +
+	"\f_orders_left\"_\n" +
 	"\aReissue\x129\n" +
 	"\n" +
 	"start_time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x12\x19\n" +
-	"\bper_hour\x18\x02 \x01(\x05R\aperHour\"\xa8\x02\n" +
+	"\bper_hour\x18\x02 \x01(\x05R\aperHour\"\xdc\x02\n" +
 	"\rIssuingCounts\x12\x18\n" +
 	"\awaiting\x18\x01 \x01(\x05R\awaiting\x12\x1a\n" +
 	"\brenewing\x18\x02 \x01(\x05R\brenewing\x12\x1c\n" +
@@ -644,7 +1122,10 @@ const file_shingle_v1_issuing_proto_rawDesc = "" +
 	"\x0frenewal_failing\x18\x06 \x01(\x05R\x0erenewalFailing\x12\x1a\n" +
 	"\bexpiring\x18\a \x01(\x05R\bexpiring\x12\x18\n" +
 	"\aexpired\x18\b \x01(\x05R\aexpired\x12'\n" +
-	"\x0fupload_expiring\x18\t \x01(\x05R\x0euploadExpiring\"\x81\x02\n" +
+	"\x0fupload_expiring\x18\t \x01(\x05R\x0euploadExpiring\x12\x18\n" +
+	"\alimited\x18\n" +
+	" \x01(\x05R\alimited\x12\x18\n" +
+	"\arevoked\x18\v \x01(\x05R\arevoked\"\x81\x02\n" +
 	"\vAcmeAccount\x12\x1c\n" +
 	"\tdirectory\x18\x01 \x01(\tR\tdirectory\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12\x1a\n" +
@@ -662,7 +1143,40 @@ const file_shingle_v1_issuing_proto_rawDesc = "" +
 	"\x14CancelReissueRequest\"o\n" +
 	"\x18ImportAcmeAccountRequest\x12\"\n" +
 	"\tdirectory\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\tdirectory\x12/\n" +
-	"\x0fprivate_key_pem\x18\x02 \x01(\tB\a\xe2A\x01\x02\x80\x01\x01R\rprivateKeyPem2\x81\x05\n" +
+	"\x0fprivate_key_pem\x18\x02 \x01(\tB\a\xe2A\x01\x02\x80\x01\x01R\rprivateKeyPem\"\xde\x02\n" +
+	"\x19RevokeCertificatesRequest\x12\x18\n" +
+	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\x12D\n" +
+	"\x06reason\x18\x02 \x01(\x0e2,.shingle.v1.RevokeCertificatesRequest.ReasonR\x06reason\x12;\n" +
+	"\vcutoff_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"cutoffTime\x12#\n" +
+	"\rvalidate_only\x18\x04 \x01(\bR\fvalidateOnly\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x05 \x01(\tR\tpageToken\"`\n" +
+	"\x06Reason\x12\x16\n" +
+	"\x12REASON_UNSPECIFIED\x10\x00\x12\x12\n" +
+	"\x0eKEY_COMPROMISE\x10\x01\x12\x0e\n" +
+	"\n" +
+	"SUPERSEDED\x10\x04\x12\x1a\n" +
+	"\x16CESSATION_OF_OPERATION\x10\x05\"\xbb\x01\n" +
+	"\x1aRevokeCertificatesResponse\x128\n" +
+	"\vrevocations\x18\x01 \x03(\v2\x16.shingle.v1.RevocationR\vrevocations\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12;\n" +
+	"\vcutoff_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"cutoffTime\"\xa6\x02\n" +
+	"\n" +
+	"Revocation\x12\x16\n" +
+	"\x06domain\x18\x01 \x01(\tR\x06domain\x12\x18\n" +
+	"\adeleted\x18\x02 \x01(\bR\adeleted\x12#\n" +
+	"\rserial_number\x18\x03 \x01(\tR\fserialNumber\x12%\n" +
+	"\x0eacme_directory\x18\x04 \x01(\tR\racmeDirectory\x128\n" +
+	"\aoutcome\x18\x05 \x01(\x0e2\x1e.shingle.v1.Revocation.OutcomeR\aoutcome\x12\x16\n" +
+	"\x06detail\x18\x06 \x01(\tR\x06detail\"H\n" +
+	"\aOutcome\x12\x17\n" +
+	"\x13OUTCOME_UNSPECIFIED\x10\x00\x12\v\n" +
+	"\aREVOKED\x10\x01\x12\v\n" +
+	"\aSKIPPED\x10\x02\x12\n" +
+	"\n" +
+	"\x06FAILED\x10\x032\x92\x06\n" +
 	"\x0eIssuingService\x12U\n" +
 	"\n" +
 	"GetIssuing\x12\x1d.shingle.v1.GetIssuingRequest\x1a\x13.shingle.v1.Issuing\"\x13\x82\xd3\xe4\x93\x02\r\x12\v/v1/issuing\x12b\n" +
@@ -670,7 +1184,8 @@ const file_shingle_v1_issuing_proto_rawDesc = "" +
 	"\rResumeIssuing\x12 .shingle.v1.ResumeIssuingRequest\x1a\x13.shingle.v1.Issuing\"\x1d\x82\xd3\xe4\x93\x02\x17:\x01*\"\x12/v1/issuing:resume\x12i\n" +
 	"\fStartReissue\x12\x1f.shingle.v1.StartReissueRequest\x1a\x13.shingle.v1.Issuing\"#\x82\xd3\xe4\x93\x02\x1d:\x01*\"\x18/v1/issuing:startReissue\x12l\n" +
 	"\rCancelReissue\x12 .shingle.v1.CancelReissueRequest\x1a\x13.shingle.v1.Issuing\"$\x82\xd3\xe4\x93\x02\x1e:\x01*\"\x19/v1/issuing:cancelReissue\x12t\n" +
-	"\x11ImportAcmeAccount\x12$.shingle.v1.ImportAcmeAccountRequest\x1a\x13.shingle.v1.Issuing\"$\x82\xd3\xe4\x93\x02\x1e:\x01*\"\x19/v1/issuing:importAccountB;Z9github.com/shingle-proxy/shingle/api/shingle/v1;shinglev1b\x06proto3"
+	"\x11ImportAcmeAccount\x12$.shingle.v1.ImportAcmeAccountRequest\x1a\x13.shingle.v1.Issuing\"$\x82\xd3\xe4\x93\x02\x1e:\x01*\"\x19/v1/issuing:importAccount\x12\x8e\x01\n" +
+	"\x12RevokeCertificates\x12%.shingle.v1.RevokeCertificatesRequest\x1a&.shingle.v1.RevokeCertificatesResponse\")\x82\xd3\xe4\x93\x02#:\x01*\"\x1e/v1/issuing:revokeCertificatesB;Z9github.com/shingle-proxy/shingle/api/shingle/v1;shinglev1b\x06proto3"
 
 var (
 	file_shingle_v1_issuing_proto_rawDescOnce sync.Once
@@ -684,46 +1199,63 @@ func file_shingle_v1_issuing_proto_rawDescGZIP() []byte {
 	return file_shingle_v1_issuing_proto_rawDescData
 }
 
-var file_shingle_v1_issuing_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_shingle_v1_issuing_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_shingle_v1_issuing_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_shingle_v1_issuing_proto_goTypes = []any{
-	(*Issuing)(nil),                  // 0: shingle.v1.Issuing
-	(*Reissue)(nil),                  // 1: shingle.v1.Reissue
-	(*IssuingCounts)(nil),            // 2: shingle.v1.IssuingCounts
-	(*AcmeAccount)(nil),              // 3: shingle.v1.AcmeAccount
-	(*GetIssuingRequest)(nil),        // 4: shingle.v1.GetIssuingRequest
-	(*PauseIssuingRequest)(nil),      // 5: shingle.v1.PauseIssuingRequest
-	(*ResumeIssuingRequest)(nil),     // 6: shingle.v1.ResumeIssuingRequest
-	(*StartReissueRequest)(nil),      // 7: shingle.v1.StartReissueRequest
-	(*CancelReissueRequest)(nil),     // 8: shingle.v1.CancelReissueRequest
-	(*ImportAcmeAccountRequest)(nil), // 9: shingle.v1.ImportAcmeAccountRequest
-	(*Problem)(nil),                  // 10: shingle.v1.Problem
-	(*timestamppb.Timestamp)(nil),    // 11: google.protobuf.Timestamp
+	(RevokeCertificatesRequest_Reason)(0), // 0: shingle.v1.RevokeCertificatesRequest.Reason
+	(Revocation_Outcome)(0),               // 1: shingle.v1.Revocation.Outcome
+	(*Issuing)(nil),                       // 2: shingle.v1.Issuing
+	(*CertificateAuthority)(nil),          // 3: shingle.v1.CertificateAuthority
+	(*Reissue)(nil),                       // 4: shingle.v1.Reissue
+	(*IssuingCounts)(nil),                 // 5: shingle.v1.IssuingCounts
+	(*AcmeAccount)(nil),                   // 6: shingle.v1.AcmeAccount
+	(*GetIssuingRequest)(nil),             // 7: shingle.v1.GetIssuingRequest
+	(*PauseIssuingRequest)(nil),           // 8: shingle.v1.PauseIssuingRequest
+	(*ResumeIssuingRequest)(nil),          // 9: shingle.v1.ResumeIssuingRequest
+	(*StartReissueRequest)(nil),           // 10: shingle.v1.StartReissueRequest
+	(*CancelReissueRequest)(nil),          // 11: shingle.v1.CancelReissueRequest
+	(*ImportAcmeAccountRequest)(nil),      // 12: shingle.v1.ImportAcmeAccountRequest
+	(*RevokeCertificatesRequest)(nil),     // 13: shingle.v1.RevokeCertificatesRequest
+	(*RevokeCertificatesResponse)(nil),    // 14: shingle.v1.RevokeCertificatesResponse
+	(*Revocation)(nil),                    // 15: shingle.v1.Revocation
+	(*Problem)(nil),                       // 16: shingle.v1.Problem
+	(*timestamppb.Timestamp)(nil),         // 17: google.protobuf.Timestamp
 }
 var file_shingle_v1_issuing_proto_depIdxs = []int32{
-	1,  // 0: shingle.v1.Issuing.reissue:type_name -> shingle.v1.Reissue
-	2,  // 1: shingle.v1.Issuing.counts:type_name -> shingle.v1.IssuingCounts
-	10, // 2: shingle.v1.Issuing.problem:type_name -> shingle.v1.Problem
-	3,  // 3: shingle.v1.Issuing.accounts:type_name -> shingle.v1.AcmeAccount
-	11, // 4: shingle.v1.Reissue.start_time:type_name -> google.protobuf.Timestamp
-	11, // 5: shingle.v1.AcmeAccount.add_time:type_name -> google.protobuf.Timestamp
-	11, // 6: shingle.v1.AcmeAccount.refuse_time:type_name -> google.protobuf.Timestamp
-	4,  // 7: shingle.v1.IssuingService.GetIssuing:input_type -> shingle.v1.GetIssuingRequest
-	5,  // 8: shingle.v1.IssuingService.PauseIssuing:input_type -> shingle.v1.PauseIssuingRequest
-	6,  // 9: shingle.v1.IssuingService.ResumeIssuing:input_type -> shingle.v1.ResumeIssuingRequest
-	7,  // 10: shingle.v1.IssuingService.StartReissue:input_type -> shingle.v1.StartReissueRequest
-	8,  // 11: shingle.v1.IssuingService.CancelReissue:input_type -> shingle.v1.CancelReissueRequest
-	9,  // 12: shingle.v1.IssuingService.ImportAcmeAccount:input_type -> shingle.v1.ImportAcmeAccountRequest
-	0,  // 13: shingle.v1.IssuingService.GetIssuing:output_type -> shingle.v1.Issuing
-	0,  // 14: shingle.v1.IssuingService.PauseIssuing:output_type -> shingle.v1.Issuing
-	0,  // 15: shingle.v1.IssuingService.ResumeIssuing:output_type -> shingle.v1.Issuing
-	0,  // 16: shingle.v1.IssuingService.StartReissue:output_type -> shingle.v1.Issuing
-	0,  // 17: shingle.v1.IssuingService.CancelReissue:output_type -> shingle.v1.Issuing
-	0,  // 18: shingle.v1.IssuingService.ImportAcmeAccount:output_type -> shingle.v1.Issuing
-	13, // [13:19] is the sub-list for method output_type
-	7,  // [7:13] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	4,  // 0: shingle.v1.Issuing.reissue:type_name -> shingle.v1.Reissue
+	5,  // 1: shingle.v1.Issuing.counts:type_name -> shingle.v1.IssuingCounts
+	16, // 2: shingle.v1.Issuing.problem:type_name -> shingle.v1.Problem
+	6,  // 3: shingle.v1.Issuing.accounts:type_name -> shingle.v1.AcmeAccount
+	3,  // 4: shingle.v1.Issuing.cas:type_name -> shingle.v1.CertificateAuthority
+	17, // 5: shingle.v1.Issuing.backlog_end_time:type_name -> google.protobuf.Timestamp
+	16, // 6: shingle.v1.CertificateAuthority.problem:type_name -> shingle.v1.Problem
+	17, // 7: shingle.v1.Reissue.start_time:type_name -> google.protobuf.Timestamp
+	17, // 8: shingle.v1.AcmeAccount.add_time:type_name -> google.protobuf.Timestamp
+	17, // 9: shingle.v1.AcmeAccount.refuse_time:type_name -> google.protobuf.Timestamp
+	0,  // 10: shingle.v1.RevokeCertificatesRequest.reason:type_name -> shingle.v1.RevokeCertificatesRequest.Reason
+	17, // 11: shingle.v1.RevokeCertificatesRequest.cutoff_time:type_name -> google.protobuf.Timestamp
+	15, // 12: shingle.v1.RevokeCertificatesResponse.revocations:type_name -> shingle.v1.Revocation
+	17, // 13: shingle.v1.RevokeCertificatesResponse.cutoff_time:type_name -> google.protobuf.Timestamp
+	1,  // 14: shingle.v1.Revocation.outcome:type_name -> shingle.v1.Revocation.Outcome
+	7,  // 15: shingle.v1.IssuingService.GetIssuing:input_type -> shingle.v1.GetIssuingRequest
+	8,  // 16: shingle.v1.IssuingService.PauseIssuing:input_type -> shingle.v1.PauseIssuingRequest
+	9,  // 17: shingle.v1.IssuingService.ResumeIssuing:input_type -> shingle.v1.ResumeIssuingRequest
+	10, // 18: shingle.v1.IssuingService.StartReissue:input_type -> shingle.v1.StartReissueRequest
+	11, // 19: shingle.v1.IssuingService.CancelReissue:input_type -> shingle.v1.CancelReissueRequest
+	12, // 20: shingle.v1.IssuingService.ImportAcmeAccount:input_type -> shingle.v1.ImportAcmeAccountRequest
+	13, // 21: shingle.v1.IssuingService.RevokeCertificates:input_type -> shingle.v1.RevokeCertificatesRequest
+	2,  // 22: shingle.v1.IssuingService.GetIssuing:output_type -> shingle.v1.Issuing
+	2,  // 23: shingle.v1.IssuingService.PauseIssuing:output_type -> shingle.v1.Issuing
+	2,  // 24: shingle.v1.IssuingService.ResumeIssuing:output_type -> shingle.v1.Issuing
+	2,  // 25: shingle.v1.IssuingService.StartReissue:output_type -> shingle.v1.Issuing
+	2,  // 26: shingle.v1.IssuingService.CancelReissue:output_type -> shingle.v1.Issuing
+	2,  // 27: shingle.v1.IssuingService.ImportAcmeAccount:output_type -> shingle.v1.Issuing
+	14, // 28: shingle.v1.IssuingService.RevokeCertificates:output_type -> shingle.v1.RevokeCertificatesResponse
+	22, // [22:29] is the sub-list for method output_type
+	15, // [15:22] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_shingle_v1_issuing_proto_init() }
@@ -732,18 +1264,20 @@ func file_shingle_v1_issuing_proto_init() {
 		return
 	}
 	file_shingle_v1_diagnosis_proto_init()
+	file_shingle_v1_issuing_proto_msgTypes[1].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shingle_v1_issuing_proto_rawDesc), len(file_shingle_v1_issuing_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   10,
+			NumEnums:      2,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_shingle_v1_issuing_proto_goTypes,
 		DependencyIndexes: file_shingle_v1_issuing_proto_depIdxs,
+		EnumInfos:         file_shingle_v1_issuing_proto_enumTypes,
 		MessageInfos:      file_shingle_v1_issuing_proto_msgTypes,
 	}.Build()
 	File_shingle_v1_issuing_proto = out.File

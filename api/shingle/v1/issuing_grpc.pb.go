@@ -19,12 +19,13 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	IssuingService_GetIssuing_FullMethodName        = "/shingle.v1.IssuingService/GetIssuing"
-	IssuingService_PauseIssuing_FullMethodName      = "/shingle.v1.IssuingService/PauseIssuing"
-	IssuingService_ResumeIssuing_FullMethodName     = "/shingle.v1.IssuingService/ResumeIssuing"
-	IssuingService_StartReissue_FullMethodName      = "/shingle.v1.IssuingService/StartReissue"
-	IssuingService_CancelReissue_FullMethodName     = "/shingle.v1.IssuingService/CancelReissue"
-	IssuingService_ImportAcmeAccount_FullMethodName = "/shingle.v1.IssuingService/ImportAcmeAccount"
+	IssuingService_GetIssuing_FullMethodName         = "/shingle.v1.IssuingService/GetIssuing"
+	IssuingService_PauseIssuing_FullMethodName       = "/shingle.v1.IssuingService/PauseIssuing"
+	IssuingService_ResumeIssuing_FullMethodName      = "/shingle.v1.IssuingService/ResumeIssuing"
+	IssuingService_StartReissue_FullMethodName       = "/shingle.v1.IssuingService/StartReissue"
+	IssuingService_CancelReissue_FullMethodName      = "/shingle.v1.IssuingService/CancelReissue"
+	IssuingService_ImportAcmeAccount_FullMethodName  = "/shingle.v1.IssuingService/ImportAcmeAccount"
+	IssuingService_RevokeCertificates_FullMethodName = "/shingle.v1.IssuingService/RevokeCertificates"
 )
 
 // IssuingServiceClient is the client API for IssuingService service.
@@ -48,6 +49,11 @@ type IssuingServiceClient interface {
 	// Stores an account that exists at a CA, and makes it the one that places
 	// orders there. A shard that uses the CA then confirms it.
 	ImportAcmeAccount(ctx context.Context, in *ImportAcmeAccountRequest, opts ...grpc.CallOption) (*Issuing, error)
+	// Has the CA that issued it revoke a domain's certificate, or those of a
+	// tenant's domains, deleted ones too. Each is served until it has been
+	// replaced, which is at once and with a new key. A tenant may take several
+	// calls. Look at each outcome: the call succeeds though a CA refuses.
+	RevokeCertificates(ctx context.Context, in *RevokeCertificatesRequest, opts ...grpc.CallOption) (*RevokeCertificatesResponse, error)
 }
 
 type issuingServiceClient struct {
@@ -118,6 +124,16 @@ func (c *issuingServiceClient) ImportAcmeAccount(ctx context.Context, in *Import
 	return out, nil
 }
 
+func (c *issuingServiceClient) RevokeCertificates(ctx context.Context, in *RevokeCertificatesRequest, opts ...grpc.CallOption) (*RevokeCertificatesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RevokeCertificatesResponse)
+	err := c.cc.Invoke(ctx, IssuingService_RevokeCertificates_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // IssuingServiceServer is the server API for IssuingService service.
 // All implementations must embed UnimplementedIssuingServiceServer
 // for forward compatibility.
@@ -139,6 +155,11 @@ type IssuingServiceServer interface {
 	// Stores an account that exists at a CA, and makes it the one that places
 	// orders there. A shard that uses the CA then confirms it.
 	ImportAcmeAccount(context.Context, *ImportAcmeAccountRequest) (*Issuing, error)
+	// Has the CA that issued it revoke a domain's certificate, or those of a
+	// tenant's domains, deleted ones too. Each is served until it has been
+	// replaced, which is at once and with a new key. A tenant may take several
+	// calls. Look at each outcome: the call succeeds though a CA refuses.
+	RevokeCertificates(context.Context, *RevokeCertificatesRequest) (*RevokeCertificatesResponse, error)
 	mustEmbedUnimplementedIssuingServiceServer()
 }
 
@@ -166,6 +187,9 @@ func (UnimplementedIssuingServiceServer) CancelReissue(context.Context, *CancelR
 }
 func (UnimplementedIssuingServiceServer) ImportAcmeAccount(context.Context, *ImportAcmeAccountRequest) (*Issuing, error) {
 	return nil, status.Error(codes.Unimplemented, "method ImportAcmeAccount not implemented")
+}
+func (UnimplementedIssuingServiceServer) RevokeCertificates(context.Context, *RevokeCertificatesRequest) (*RevokeCertificatesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RevokeCertificates not implemented")
 }
 func (UnimplementedIssuingServiceServer) mustEmbedUnimplementedIssuingServiceServer() {}
 func (UnimplementedIssuingServiceServer) testEmbeddedByValue()                        {}
@@ -296,6 +320,24 @@ func _IssuingService_ImportAcmeAccount_Handler(srv interface{}, ctx context.Cont
 	return interceptor(ctx, in, info, handler)
 }
 
+func _IssuingService_RevokeCertificates_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RevokeCertificatesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(IssuingServiceServer).RevokeCertificates(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: IssuingService_RevokeCertificates_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(IssuingServiceServer).RevokeCertificates(ctx, req.(*RevokeCertificatesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // IssuingService_ServiceDesc is the grpc.ServiceDesc for IssuingService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -326,6 +368,10 @@ var IssuingService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ImportAcmeAccount",
 			Handler:    _IssuingService_ImportAcmeAccount_Handler,
+		},
+		{
+			MethodName: "RevokeCertificates",
+			Handler:    _IssuingService_RevokeCertificates_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -51,6 +51,10 @@ acme:
   limits: ""  # as for --acme-limits
   caSecret: ""  # with ca.crt, unless a public CA signs the directory's own certificate
   eab: {keyID: "", secret: ""}  # with key
+  preferredChain: ""  # shortest, or the common name of a root
+  # Up to 7 more CAs, in order, for the names that those before stop. Each has a directory,
+  # and may have email, profile, limits, caSecret, eab and preferredChain. agreeTerms is for all.
+  fallbacks: []
 
 # What customers' domains point at. Either of the first two turns on checks of their DNS.
 edge:

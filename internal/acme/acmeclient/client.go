@@ -3,6 +3,7 @@
 package acmeclient
 
 import (
+	"cmp"
 	"context"
 	"crypto"
 	"crypto/rand"
@@ -178,7 +179,7 @@ func (c *Client) FindOrder(ctx context.Context, account acme.Account, name strin
 		} else if err != nil {
 			return Order{}, err
 		}
-		urls, page = append(urls, list.Orders...), nextPage(r.header)
+		urls, page = append(urls, list.Orders...), cmp.Or(links(r.header, "next")...)
 	}
 	for _, url := range slices.Backward(urls[max(len(urls)-maxOrders, 0):]) {
 		o, err := c.Order(ctx, account, url)
@@ -192,13 +193,14 @@ func (c *Client) FindOrder(ctx context.Context, account acme.Account, name strin
 	return Order{}, nil
 }
 
-func nextPage(h http.Header) string {
+// links returns the targets of a reply's links that have a relation, which may be quoted or not (RFC 8288).
+func links(h http.Header, relation string) (urls []string) {
 	for link := range strings.SplitSeq(strings.Join(h.Values("Link"), ","), ",") {
-		if target, params, _ := strings.Cut(link, ">"); strings.Contains(params, `rel="next"`) {
-			return strings.TrimLeft(target, " <")
+		if target, params, _ := strings.Cut(link, ">"); strings.Contains(strings.ReplaceAll(params, `"`, ""), "rel="+relation) {
+			urls = append(urls, strings.TrimLeft(target, " <"))
 		}
 	}
-	return ""
+	return urls
 }
 
 // Authorization returns the one at a URL, with its challenges' key authorizations, and when
@@ -233,10 +235,24 @@ func (c *Client) Finalize(ctx context.Context, account acme.Account, ready Order
 	return o, err
 }
 
-// Certificate returns the chain at a URL, as PEM.
-func (c *Client) Certificate(ctx context.Context, account acme.Account, url string) ([]byte, error) {
+// Certificate returns the chain at a URL, as PEM, and the URLs of other chains for the same leaf.
+func (c *Client) Certificate(ctx context.Context, account acme.Account, url string) (chain []byte, alternates []string, err error) {
+	const maxAlternates = 8
 	r, err := fetch(ctx, c, account, url, raw)
-	return r.body, err
+	alternates = links(r.header, "alternate")
+	return r.body, alternates[:min(len(alternates), maxAlternates)], err
+}
+
+// Revoke has a leaf revoked for a reason of RFC 5280's, unless it has been. The request is signed by
+// an account, or by the leaf's own key if signer has no Location.
+func (c *Client) Revoke(ctx context.Context, signer acme.Account, leaf []byte, reason int) error {
+	_, err := once(ctx, exchange{}, raw, func(ctx context.Context) error {
+		return c.lib.RevokeCertificate(ctx, signer, &x509.Certificate{Raw: leaf}, signer.PrivateKey, reason)
+	})
+	if e, ok := errors.AsType[*Error](err); ok && e.Type == acme.ProblemTypeAlreadyRevoked {
+		return nil
+	}
+	return err
 }
 
 // RenewalInfo is when a CA suggests that a certificate be renewed, and when to ask again. Any

@@ -15,7 +15,6 @@ import (
 	"github.com/shingle-proxy/shingle/internal/acme/acmeclient"
 	"github.com/shingle-proxy/shingle/internal/acme/schedule"
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/ownership/dnscheck"
 	"github.com/shingle-proxy/shingle/internal/util/wake"
 	"github.com/shingle-proxy/shingle/store"
 	"github.com/shingle-proxy/shingle/store/issuingdb"
@@ -24,42 +23,21 @@ import (
 // The account is looked to this often, or while the CA will not have it, less and less often.
 const minAccountPause, maxAccountPause = time.Second, 5 * time.Minute
 
-// An accountState says whether this process can place orders with the CA.
-type accountState struct {
-	// directory is nil until it has been read, and found to suit.
-	directory *acme.Directory
-	// problem is why there is no directory, or no account.
-	problem *shinglev1.Problem
-}
-
-func (s *Scheduler) mayOrder() bool {
-	return s.account.Load().directory != nil && s.rules.Load().Current(s.Directory).GetUrl() != ""
-}
-
-// CA returns who would issue a certificate, as far as that is known yet.
-func (s *Scheduler) CA(context.Context) dnscheck.CA {
-	ca := dnscheck.CA{Account: s.rules.Load().Current(s.Directory).GetUrl()}
-	if directory := s.account.Load().directory; directory != nil {
-		ca.Identities = directory.Meta.CAAIdentities
-	}
-	return ca
-}
-
 func newKey() (*ecdsa.PrivateKey, error) { return ecdsa.GenerateKey(elliptic.P256(), rand.Reader) }
 
 // keepAccount makes sure that the deployment has an account that the CA has confirmed, until ctx ends.
-func (s *Scheduler) keepAccount(ctx context.Context) {
+func (s *Scheduler) keepAccount(ctx context.Context, ca *authority) {
 	for pause := time.Duration(0); wake.Sleep(ctx, pause); {
-		if s.mayOrder() {
+		if ca.access(s.rules.Load()) == schedule.Ready {
 			pause = minAccountPause
 			continue
 		}
-		directory, err := s.confirmAccount(ctx)
+		directory, err := s.confirmAccount(ctx, ca)
 		if e, ok := errors.AsType[*acmeclient.Error](err); ok {
-			s.Log.Error("cannot set up the ACME account; will retry", "directory", s.Directory, "error", e)
+			s.Log.Error("cannot set up the ACME account; will retry", "directory", ca.Directory, "error", e)
 			p := failureOf(e, "").Problem
 			p.Actor = shinglev1.Problem_OPERATOR
-			s.account.Store(&accountState{problem: p})
+			ca.account.Store(&accountState{problem: p})
 			pause = min(max(2*pause, minAccountPause), maxAccountPause)
 			continue
 		}
@@ -68,7 +46,7 @@ func (s *Scheduler) keepAccount(ctx context.Context) {
 		}
 		pause = minAccountPause
 		if directory != nil {
-			s.account.Store(&accountState{directory: directory})
+			ca.account.Store(&accountState{directory: directory})
 		}
 	}
 }
@@ -76,35 +54,36 @@ func (s *Scheduler) keepAccount(ctx context.Context) {
 // confirmAccount returns the directory once there is an account, or nil if that must wait.
 // The key is stored first, and a CA has one account for a key. So however many shards
 // register it, and wherever they are killed, there is one account.
-func (s *Scheduler) confirmAccount(ctx context.Context) (*acme.Directory, error) {
+func (s *Scheduler) confirmAccount(ctx context.Context, ca *authority) (*acme.Directory, error) {
 	var account *model.Account
-	var held time.Time
+	var shared schedule.Buckets
 	err := s.Store.Update(ctx, func(tx *store.Tx) error {
 		fleet, err := issuingdb.Fleet(tx)
 		if err != nil {
 			return err
 		}
 		// While paused, the operator may be about to import one.
-		account = fleet.Current(s.Directory)
+		account = fleet.Current(ca.Directory)
 		if account == nil && !fleet.Control.GetPaused() {
-			account, err = s.addAccount(tx, fleet)
+			account, err = addAccount(tx, fleet, ca.Directory)
 			if err != nil {
 				return err
 			}
 		}
-		return issuingdb.EditAllowances(tx, schedule.SharedBuckets(account), func(b []*model.Allowance) { held = schedule.Buckets(b).Held() })
+		shared, err = SharedBuckets(tx, account)
+		return err
 	})
 	if errors.Is(err, store.ErrLimit) {
 		return nil, acmeclient.Refusal(&acme.Problem{Detail: err.Error()})
 	}
-	if err != nil || account == nil || held.After(time.Now()) {
+	if err != nil || account == nil || shared.Held().After(time.Now()) {
 		return nil, err
 	}
 
-	directory, err := s.client.Directory(ctx)
+	directory, err := ca.client.Directory(ctx)
 	registering := err == nil && account.GetUrl() == ""
 	if registering {
-		err = s.register(ctx, account)
+		err = s.register(ctx, ca, account)
 	}
 	if e, ok := errors.AsType[*acmeclient.Error](err); ok {
 		return nil, errors.Join(err, s.Store.Update(ctx, func(tx *store.Tx) error {
@@ -128,11 +107,11 @@ func (s *Scheduler) confirmAccount(ctx context.Context) (*acme.Directory, error)
 
 // addAccount stores the key of a new account. A CA that refuses one account after another
 // means to, so it is asked for only a few a day.
-func (s *Scheduler) addAccount(tx *store.Tx, fleet model.Issuing) (*model.Account, error) {
+func addAccount(tx *store.Tx, fleet model.Issuing, directory string) (*model.Account, error) {
 	const maxPerDay = 3
 	recent := 0
 	for _, a := range fleet.Accounts {
-		if a.GetDirectory() == s.Directory && !a.GetImported() && time.Since(time.UnixMilli(a.GetAddUnixMilli())) < 24*time.Hour {
+		if a.GetDirectory() == directory && !a.GetImported() && time.Since(time.UnixMilli(a.GetAddUnixMilli())) < 24*time.Hour {
 			recent++
 		}
 	}
@@ -143,15 +122,15 @@ func (s *Scheduler) addAccount(tx *store.Tx, fleet model.Issuing) (*model.Accoun
 	if err != nil {
 		return nil, err
 	}
-	return issuingdb.AddAccount(tx, s.Directory, key, false)
+	return issuingdb.AddAccount(tx, directory, key, false)
 }
 
-func (s *Scheduler) register(ctx context.Context, account *model.Account) error {
+func (s *Scheduler) register(ctx context.Context, ca *authority, account *model.Account) error {
 	key, err := s.Store.Keyring().AccountKey(account)
 	if err != nil {
 		return err
 	}
-	registered, err := s.client.Register(ctx, key, account.GetImported())
+	registered, err := ca.client.Register(ctx, key, account.GetImported())
 	if err != nil {
 		return err
 	}

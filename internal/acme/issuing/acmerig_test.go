@@ -40,25 +40,37 @@ var zone = hostname.MustParse("acme.platform.test")
 // answers: the tests with Envoy have them found.
 type acmeRig struct {
 	*rig
-	issuing.ACME
-	pebble  *acmetest.CA
-	dns     *dnstest.Server
-	metrics *telemetry.Metrics // of the latest scheduler
-	answers sync.Map
+	issuing.CA
+	fallbacks []issuing.CA
+	pebble    *acmetest.CA
+	dns       *dnstest.Server
+	metrics   *telemetry.Metrics // of the latest scheduler
+	answers   sync.Map
 }
 
 func newACMERig(t *testing.T, dns *dnstest.Server, c acmetest.Config) *acmeRig {
 	t.Helper()
-	r := &acmeRig{rig: newRig(t), pebble: acmetest.New(t, c), dns: dns}
-	roots, err := os.ReadFile(r.pebble.TLSRootFile)
-	must(t, err)
-	r.Directory, r.Roots, r.Limits = r.pebble.Directory, x509.NewCertPool(), schedule.DefaultLimits()
-	r.Roots.AppendCertsFromPEM(roots)
-	if c.RequireEAB {
-		r.Binding = acme.EAB{KeyID: r.pebble.EABKeyID, MACKey: r.pebble.EABKey}
-	}
+	r := &acmeRig{rig: newRig(t), dns: dns}
+	r.pebble, r.CA = newCA(t, c)
 	<-r.shard.Ready()
 	return r
+}
+
+func newCA(t *testing.T, c acmetest.Config) (pebble *acmetest.CA, ca issuing.CA) {
+	t.Helper()
+	pebble = acmetest.New(t, c)
+	roots, err := os.ReadFile(pebble.TLSRootFile)
+	must(t, err)
+	ca.Directory, ca.Roots, ca.Limits = pebble.Directory, x509.NewCertPool(), schedule.DefaultLimits()
+	ca.Roots.AppendCertsFromPEM(roots)
+	if c.RequireEAB {
+		ca.Binding = acme.EAB{KeyID: pebble.EABKeyID, MACKey: pebble.EABKey}
+	}
+	return pebble, ca
+}
+
+func (r *acmeRig) acme() *issuing.ACME {
+	return &issuing.ACME{CAs: append([]issuing.CA{r.CA}, r.fallbacks...)}
 }
 
 func (r *acmeRig) Present(_ context.Context, a challenge.Answer) error {
@@ -92,7 +104,7 @@ func (r *acmeRig) newScheduler(t *testing.T) *issuing.Scheduler {
 	must(t, err)
 	r.metrics = telemetry.NewMetrics()
 	return issuing.NewScheduler(issuing.SchedulerConfig{
-		ACME: r.ACME, Shard: "only", Store: r.Replica(), Copy: r.shard, Duties: model.AllPartitions,
+		ACME: *r.acme(), Shard: "only", Store: r.Replica(), Copy: r.shard, Duties: model.AllPartitions,
 		DNS: dns, Presenter: r, Meter: r.metrics.Meter, Log: slog.New(slog.NewTextHandler(t.Output(), nil)),
 	})
 }
@@ -176,7 +188,7 @@ func (r *acmeRig) problem(t *testing.T, name string, code shinglev1.Problem_Code
 	d := r.Serving(t, name)
 	r.read(t, func(tx *store.Tx) error {
 		status, err := domaindb.Status(tx, d)
-		for _, p := range r.Rules(r.fleet(t)).Explain(time.Now(), d, status.GetIssuer()) {
+		for _, p := range r.acme().Rules(r.fleet(t)).Explain(time.Now(), d, status.GetIssuer()) {
 			if p.GetCode() == code {
 				found = p
 			}

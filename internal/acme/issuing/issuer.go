@@ -1,7 +1,7 @@
 // Package issuing gets certificates for the domains that need them, and renews them.
 //
 // [Run] does so from an [Issuer] that answers at once, such as the local CA. A [Scheduler]
-// does so by ACME, where an order takes many steps and the CA has limits.
+// does so by ACME, where an order takes many steps and each CA has limits.
 package issuing
 
 import (

@@ -28,10 +28,13 @@ var (
 	errLost    = errors.New("the domain or its order has changed")
 )
 
-// A job takes one domain as far towards its certificate as it can go without a long wait.
+// A job takes one domain as far towards its certificate as it can go at one CA without a long wait.
 type job struct {
 	s    *Scheduler
 	name hostname.Name
+	// These two are unset in a job that only discards an order.
+	plan schedule.Job
+	ca   *authority
 
 	// As they were last read or written. Every write first checks that they still are so.
 	domain *model.Domain
@@ -53,24 +56,25 @@ func (s *Scheduler) newJob(name string) *job {
 // work does a job, and records any failure.
 func (s *Scheduler) work(ctx context.Context, planned schedule.Job) report {
 	j := s.newJob(planned.Name)
-	err := j.run(ctx, planned.Lane)
+	j.plan, j.ca = planned, s.cas[planned.CA]
+	err := j.run(ctx)
 	if refusal := j.accountRefusal(ctx, err); refusal != nil {
 		err = j.changeAccount(ctx, refusal)
 	}
 
-	r := report{name: planned.Name}
+	r := report{job: planned}
 	refusal, refused := errors.AsType[*acmeclient.Error](err)
 	back, setBack := errors.AsType[*schedule.Failure](err)
 	if refused && !setBack {
 		back, setBack = failureOf(refusal, planned.Name), true
 	}
 	if setBack {
-		s.metrics.count(ctx, back.Problem.GetCode())
+		s.metrics.count(ctx, j.ca, back.Problem.GetCode())
 		if refused {
 			err = refusal
 		}
 		if j.reached || refused {
-			s.Log.Warn("cannot get a certificate; will retry", "hostname", planned.Name, "error", err)
+			s.Log.Warn("cannot get a certificate; will retry", "hostname", planned.Name, "directory", j.ca.Directory, "error", err)
 		}
 		if back.Problem.GetCode() == shinglev1.Problem_CA_UNREACHABLE {
 			r.outage = back.Problem
@@ -85,9 +89,12 @@ func (s *Scheduler) work(ctx context.Context, planned schedule.Job) report {
 	r.result = schedule.Result{
 		Unfinished: err != nil, Crowded: errors.Is(err, errCrowded), Contested: errors.Is(err, errLost), Reached: j.reached && r.outage == nil,
 	}
+	if errors.Is(err, errLater) {
+		r.result.Changed = j.changedNeed()
+	}
 	switch {
 	case err == nil, errors.Is(err, errLater), errors.Is(err, errCrowded), errors.Is(err, errLost):
-		r.result.Trouble = r.outage != nil || setBack && back.Scope.Wide() && back.RetryAfter.IsZero()
+		r.result.Outage = r.outage != nil || setBack && back.Scope.Wide() && back.RetryAfter.IsZero()
 	case ctx.Err() == nil:
 		s.Log.Warn("cannot work on a certificate; will retry", "hostname", planned.Name, "error", err)
 		r.result.Trouble = true
@@ -95,25 +102,34 @@ func (s *Scheduler) work(ctx context.Context, planned schedule.Job) report {
 	return r
 }
 
-func (j *job) run(ctx context.Context, planned schedule.Lane) error {
+// changedNeed returns what the domain needs now, if that is not what the job was planned for.
+func (j *job) changedNeed() *schedule.Need {
+	now := time.Now()
+	if need, at, _ := j.s.rules.Load().Plan(now, j.domain, j.order); !at.After(now) && need != j.plan.Need {
+		return &need
+	}
+	return nil
+}
+
+func (j *job) run(ctx context.Context) error {
 	// The planner knows only the shard's copy, which may be behind.
 	if err := j.s.Store.View(ctx, j.begin); err != nil {
 		return err
 	}
 	rules, now := j.s.rules.Load(), time.Now()
-	lane, at, wanted := rules.Plan(now, j.domain, j.order)
+	need, at, wanted := rules.Plan(now, j.domain, j.order)
 	if j.domain == nil || !wanted {
 		return j.discard(ctx)
 	}
-	if at.After(now) || lane != planned && lane != schedule.Resume {
+	if at.After(now) || need != j.plan.Need {
 		return errLater
 	}
 
 	// An attempt stays with its account, unless that is of another CA or has gone.
 	j.account = rules.Account(j.order.GetAttempt().GetAccount())
-	usable := j.account.GetDirectory() == rules.Directory && j.account.GetRefusal() == ""
+	usable := j.account.GetDirectory() == j.ca.Directory && j.account.GetRefusal() == ""
 	if !usable {
-		j.account = rules.Current(rules.Directory)
+		j.account = rules.Current(j.ca.Directory)
 	}
 	if j.account.GetUrl() == "" {
 		return errCrowded
@@ -126,8 +142,8 @@ func (j *job) run(ctx context.Context, planned schedule.Lane) error {
 
 	var order acmeclient.Order
 	switch {
-	case lane != schedule.Resume:
-		order, err = j.place(ctx, lane)
+	case need.Lane != schedule.Resume:
+		order, err = j.place(ctx)
 	case usable:
 		order, err = j.resume(ctx)
 	default:
@@ -222,7 +238,7 @@ func (j *job) writeWithLimits(ctx context.Context, edit func(*store.Tx, *job, sc
 		return domaindb.SetIssuerProblem(tx, j.domain, problem)
 	})
 	if err == nil {
-		j.s.reports <- report{name: j.name.String(), buckets: buckets}
+		j.s.reports <- report{job: j.plan, buckets: buckets}
 	}
 	return err
 }
@@ -265,11 +281,11 @@ func (j *job) resume(ctx context.Context) (acmeclient.Order, error) {
 		return acmeclient.Order{}, err
 	}
 	if url := j.order.GetAttempt().GetUrl(); url != "" {
-		return j.s.client.Order(ctx, j.signer, url)
+		return j.ca.client.Order(ctx, j.signer, url)
 	}
 	// The CA may have made an order whose reply was lost. Some list their orders, and
 	// Let's Encrypt, which does not, answers a second request with the first order.
-	order, err := j.s.client.FindOrder(ctx, j.signer, j.name.String())
+	order, err := j.ca.client.FindOrder(ctx, j.signer, j.name.String())
 	switch {
 	case err != nil:
 		return order, err
@@ -282,7 +298,7 @@ func (j *job) resume(ctx context.Context) (acmeclient.Order, error) {
 // startOver ends the attempt so that another can begin at once. It never returns nil.
 func (j *job) startOver(ctx context.Context, disposition schedule.Disposition, withoutReplaces bool) error {
 	return cmp.Or(j.writeWithLimits(ctx, func(_ *store.Tx, j *job, b schedule.Buckets) (*shinglev1.Problem, error) {
-		j.s.rules.Load().Close(time.Now(), j.order, b, disposition)
+		j.ca.Limits.Close(time.Now(), j.order, b, disposition)
 		j.order.RetryUnixMilli, j.order.WithoutReplaces = 0, j.order.GetWithoutReplaces() || withoutReplaces
 		return nil, nil
 	}), errLater)
@@ -291,10 +307,10 @@ func (j *job) startOver(ctx context.Context, disposition schedule.Disposition, w
 // recordFailure stores a failure.
 func (j *job) recordFailure(ctx context.Context, back *schedule.Failure) error {
 	return j.writeWithLimits(ctx, func(tx *store.Tx, j *job, b schedule.Buckets) (*shinglev1.Problem, error) {
-		problem := j.s.rules.Load().RecordFailure(time.Now(), j.domain, j.order, b, back)
+		problem := j.s.rules.Load().RecordFailure(time.Now(), j.plan, j.domain, j.order, b, back)
 		// Only the first of a run, and not the ordinary waits of a new domain.
 		waits := problem.GetCode() == shinglev1.Problem_AWAITING_ALLOWANCE || j.order.AwaitsDNS() && j.domain.GetCertificate() == nil
-		if j.order.GetFailures() == 1 && !waits {
+		if problem != nil && j.order.GetFailures() == 1 && !waits {
 			tx.Record(model.DomainEvent(shinglev1.Event_CERTIFICATE_FAILED, j.domain).Saying(problem.GetMessage()))
 		}
 		return problem, nil

@@ -22,12 +22,12 @@ import (
 )
 
 // place checks that an order could succeed and is allowed, stores it, and then sends it.
-func (j *job) place(ctx context.Context, lane schedule.Lane) (acmeclient.Order, error) {
+func (j *job) place(ctx context.Context) (acmeclient.Order, error) {
 	var none acmeclient.Order
 	if err := j.confirm(ctx); err != nil {
 		return none, err
 	}
-	replaces, suggested, err := j.replacement(ctx, lane)
+	replaces, suggested, err := j.replacement(ctx)
 	if err != nil {
 		return none, err
 	}
@@ -35,12 +35,12 @@ func (j *job) place(ctx context.Context, lane schedule.Lane) (acmeclient.Order, 
 	if problem != nil {
 		return none, cmp.Or[error](ctx.Err(), &schedule.Failure{Problem: problem})
 	}
-	if err := j.admit(ctx, lane, suggested, byDNS, pointed); err != nil {
+	if err := j.admit(ctx, suggested, byDNS, pointed); err != nil {
 		return none, err
 	}
 
 	sendBy := time.UnixMilli(j.order.GetAttempt().GetStartUnixMilli()).Add(schedule.SendWithin)
-	order, err := j.s.client.NewOrder(ctx, j.signer, j.name.String(), replaces, sendBy)
+	order, err := j.ca.client.NewOrder(ctx, j.signer, j.name.String(), replaces, sendBy)
 	if e, ok := errors.AsType[*acmeclient.Error](err); ok && !e.Uncertain {
 		// Most often it is alreadyReplaced, by an order that came to nothing.
 		if replaces != nil && e.Final() && e.Type != acme.ProblemTypeAccountDoesNotExist {
@@ -64,13 +64,13 @@ func (j *job) placed(ctx context.Context, order acmeclient.Order) error {
 // replacement returns the leaf that the order is to name as replaced, if any, and whether
 // this is the time that the CA suggests for that. If it now suggests a later one, the
 // renewal is put off.
-func (j *job) replacement(ctx context.Context, lane schedule.Lane) (leaf []byte, suggested bool, err error) {
+func (j *job) replacement(ctx context.Context) (leaf []byte, suggested bool, err error) {
 	c := j.domain.GetCertificate()
-	if directory := j.s.account.Load().directory; !j.account.Ordered(c) || directory == nil || directory.RenewalInfo == "" {
+	if directory := j.ca.account.Load().directory; !j.account.Ordered(c) || directory == nil || directory.RenewalInfo == "" {
 		return nil, false, nil
 	}
-	window, _ := j.s.renewalWindow(ctx, c.GetLeaf()) // a renewal goes ahead without ARI
-	if d := proto.CloneOf(j.domain); !lane.Paced() && window.Follow(time.Now(), d) && !j.s.rules.Load().Wants(time.Now(), d, nil) {
+	window, _ := j.ca.renewalWindow(ctx, c.GetLeaf()) // a renewal goes ahead without ARI
+	if d := proto.CloneOf(j.domain); j.plan.Lane != schedule.Reissue && window.Follow(time.Now(), d) && !j.s.rules.Load().Wants(time.Now(), d, nil) {
 		return nil, false, cmp.Or(j.s.follow(ctx, j.domain, window), errLost)
 	}
 	if j.order.GetWithoutReplaces() {
@@ -101,7 +101,7 @@ func (j *job) examine(ctx context.Context) (byDNS, pointed bool, problem *shingl
 	if either && j.order.GetDnsFailed() {
 		byDNS = false
 	}
-	ca := j.s.CA(ctx)
+	ca := j.ca.inCAA(j.account)
 	ca.Method = method(byDNS)
 	problem = j.s.DNS.CAA(ctx, j.name, ca)
 	if problem != nil && !dnscheck.Unknown(problem) && either {
@@ -114,7 +114,7 @@ func (j *job) examine(ctx context.Context) (byDNS, pointed bool, problem *shingl
 }
 
 // admit draws on the CA's allowances and stores an attempt, with its key, or fails.
-func (j *job) admit(ctx context.Context, lane schedule.Lane, suggested, byDNS, pointed bool) error {
+func (j *job) admit(ctx context.Context, suggested, byDNS, pointed bool) error {
 	key, err := newKey()
 	if err != nil {
 		return err
@@ -134,11 +134,14 @@ func (j *job) admit(ctx context.Context, lane schedule.Lane, suggested, byDNS, p
 		if _, at, wanted := rules.Plan(now, j.domain, j.order); !wanted || at.After(now) {
 			return nil, errLost
 		}
-		if problem := rules.Admit(now, lane, suggested, j.order, b); problem != nil {
+		if problem := rules.Admit(now, j.plan, suggested, j.order, b); problem != nil {
 			return problem, nil
 		}
 		a := j.order.GetAttempt()
 		if a == nil {
+			if need, _, _ := rules.Plan(now, j.domain, j.order); need.Barred.Has(j.plan.CA) {
+				return nil, nil // it goes on to the next
+			}
 			return nil, errCrowded
 		}
 		a.Turn, a.Account, a.ByDns, a.Pointed = newTurn(), j.account.GetId(), byDNS, pointed

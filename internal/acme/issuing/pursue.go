@@ -71,7 +71,7 @@ func (j *job) pursue(ctx context.Context, order acmeclient.Order) (err error) {
 		if err := j.await(ctx, j.nextPoll(pause, next, order.RetryAfter), parkAt); err != nil {
 			return err
 		}
-		order, err = j.s.client.Order(ctx, j.signer, order.Location)
+		order, err = j.ca.client.Order(ctx, j.signer, order.Location)
 		if err != nil {
 			return err
 		}
@@ -115,7 +115,7 @@ func (j *job) validate(ctx context.Context, order acmeclient.Order, accepted *bo
 	if len(order.Authorizations) != 1 {
 		return time.Time{}, acmeclient.Refusal(cmp.Or(order.Error, &acme.Problem{Detail: "the order does not have one authorization"}))
 	}
-	authorization, next, err := j.s.client.Authorization(ctx, j.signer, order.Authorizations[0])
+	authorization, next, err := j.ca.client.Authorization(ctx, j.signer, order.Authorizations[0])
 	if err != nil || authorization.Status == acme.StatusValid {
 		return next, err
 	}
@@ -146,7 +146,7 @@ func (j *job) validate(ctx context.Context, order acmeclient.Order, accepted *bo
 	if offered.Status != acme.StatusPending {
 		return next, nil
 	}
-	err = j.s.client.Accept(ctx, j.signer, offered)
+	err = j.ca.client.Accept(ctx, j.signer, offered)
 	if e, ok := errors.AsType[*acmeclient.Error](err); ok && (e.Repeated() || e.Type == acme.ProblemTypeMalformed) {
 		err = nil // CAs say either of a challenge that was accepted already, as the next look will tell
 	}
@@ -193,16 +193,16 @@ func (j *job) finalize(ctx context.Context, order acmeclient.Order) (acmeclient.
 	if err != nil {
 		return order, err
 	}
-	next, err := j.s.client.Finalize(ctx, j.signer, order, j.name.String(), key)
+	next, err := j.ca.client.Finalize(ctx, j.signer, order, j.name.String(), key)
 	if e, ok := errors.AsType[*acmeclient.Error](err); ok && e.Repeated() {
-		return j.s.client.Order(ctx, j.signer, order.Location) // an earlier request got there first
+		return j.ca.client.Order(ctx, j.signer, order.Location) // an earlier request got there first
 	}
 	return next, err
 }
 
 // collect fetches the certificate, checks it as an upload would be, and stores it.
 func (j *job) collect(ctx context.Context, order acmeclient.Order) error {
-	chain, err := j.s.client.Certificate(ctx, j.signer, order.Certificate)
+	chain, alternates, err := j.ca.client.Certificate(ctx, j.signer, order.Certificate)
 	if err != nil {
 		return err
 	}
@@ -223,7 +223,8 @@ func (j *job) collect(ctx context.Context, order acmeclient.Order) error {
 		}
 		return failure(shinglev1.Problem_CA_REFUSED, shinglev1.Problem_OPERATOR, disposition, "what the CA issued cannot be served: "+err.Error())
 	}
-	window, _ := j.s.renewalWindow(ctx, bundle.Leaf) // without it, the ARI poll finds out
+	bundle = j.preferChain(ctx, bundle, alternates)
+	window, _ := j.ca.renewalWindow(ctx, bundle.Leaf) // without it, the ARI poll finds out
 
 	err = j.write(ctx, func(tx *store.Tx, j *job) error {
 		d, a := j.domain, j.order.GetAttempt()
@@ -231,6 +232,7 @@ func (j *job) collect(ctx context.Context, order acmeclient.Order) error {
 			return err
 		}
 		d.Certificate.Account, d.Certificate.Reissues, d.Certificate.Pointed = a.GetAccount(), a.GetReissues(), a.GetPointed()
+		d.Certificate.OrderUnixMilli = a.GetStartUnixMilli()
 		window.Begin(time.Now(), d)
 		if err := domaindb.SetIssuerProblem(tx, d, nil); err != nil {
 			return err
@@ -239,8 +241,8 @@ func (j *job) collect(ctx context.Context, order acmeclient.Order) error {
 		return domaindb.Put(tx, d)
 	})
 	if err == nil {
-		j.s.metrics.count(ctx, shinglev1.Problem_CODE_UNSPECIFIED)
-		j.s.Log.Info("got a certificate", "hostname", j.name.String(), "until", time.Unix(j.domain.GetCertificate().GetNotAfterUnix(), 0).UTC())
+		j.s.metrics.count(ctx, j.ca, shinglev1.Problem_CODE_UNSPECIFIED)
+		j.s.Log.Info("got a certificate", "hostname", j.name.String(), "directory", j.ca.Directory, "until", time.Unix(j.domain.GetCertificate().GetNotAfterUnix(), 0).UTC())
 	}
 	return err
 }

@@ -23,7 +23,7 @@ import (
 func (j *job) accountRefusal(ctx context.Context, err error) *acmeclient.Error {
 	e, _ := errors.AsType[*acmeclient.Error](err)
 	if e != nil && e.Type == acme.ProblemTypeUnauthorized {
-		_, err = j.s.client.Register(ctx, j.signer.PrivateKey, true)
+		_, err = j.ca.client.Register(ctx, j.signer.PrivateKey, true)
 		e, _ = errors.AsType[*acmeclient.Error](err)
 	}
 	if e == nil || e.Type != acme.ProblemTypeUnauthorized && e.Type != acme.ProblemTypeAccountDoesNotExist {
@@ -41,7 +41,7 @@ func (j *job) changeAccount(ctx context.Context, refusal *acmeclient.Error) erro
 		if j.order.GetAttempt().GetUrl() == "" {
 			disposition = schedule.Unplaced
 		}
-		j.s.rules.Load().Close(time.Now(), j.order, b, disposition)
+		j.ca.Limits.Close(time.Now(), j.order, b, disposition)
 		j.order.RetryUnixMilli = 0
 		return nil, disown(tx, j.account, refusal)
 	}), errCrowded)

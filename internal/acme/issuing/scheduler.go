@@ -1,7 +1,6 @@
 package issuing
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
 	"math/rand/v2"
@@ -14,7 +13,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
-	"github.com/shingle-proxy/shingle/internal/acme/acmeclient"
 	"github.com/shingle-proxy/shingle/internal/acme/challenge"
 	"github.com/shingle-proxy/shingle/internal/acme/schedule"
 	"github.com/shingle-proxy/shingle/internal/model"
@@ -25,29 +23,12 @@ import (
 	"github.com/shingle-proxy/shingle/store/issuingdb"
 )
 
-// outageShown is how long after a request found the CA away that is still said of it.
-const outageShown = 2 * time.Minute
-
-// ACME is the operator's choice of a CA, whose terms they have agreed to.
-type ACME struct {
-	acmeclient.Config
-	Limits schedule.Limits
-}
-
-// Rules returns those that hold with the fleet's records, or nil if a is.
-func (a *ACME) Rules(fleet model.Issuing) *schedule.Rules {
-	if a == nil {
-		return nil
-	}
-	return &schedule.Rules{Limits: a.Limits, Directory: a.Directory, Issuing: fleet}
-}
-
 // DNS tells what is wrong with a name's records, or returns nil. See [dnscheck.Checker].
 type DNS interface {
 	Points(context.Context, hostname.Name) *shinglev1.Problem
 	Left(context.Context, hostname.Name) bool
 	Delegated(ctx context.Context, name hostname.Name, tenantUID uint64) *shinglev1.Problem
-	CAA(context.Context, hostname.Name, dnscheck.CA) *shinglev1.Problem
+	CAA(context.Context, hostname.Name, ...dnscheck.CA) *shinglev1.Problem
 }
 
 // A Presenter has the deployment answer challenges. See [present.Presenter].
@@ -80,45 +61,41 @@ type SchedulerConfig struct {
 // last is in the store, so it may be killed at any moment.
 type Scheduler struct {
 	SchedulerConfig
-	client  *acmeclient.Client
+	cas     []*authority
 	metrics *metrics
 	reports chan report
 
 	// What the goroutines share. Values are never changed once stored.
-	duties         atomic.Pointer[model.PartitionSet]
-	rules          atomic.Pointer[schedule.Rules]
-	held           atomic.Int64 // until when the CA has told everyone to wait, in Unix milliseconds
-	account        atomic.Pointer[accountState]
-	renewalInfoGap atomic.Int64 // the time.Duration between looks at the CA's renewal information
+	duties atomic.Pointer[model.PartitionSet]
+	rules  atomic.Pointer[schedule.Rules]
 
 	// These belong to the goroutine of Run.
 	*finder
-	planner     *schedule.Planner
-	tidied      model.Partition
-	outage      *shinglev1.Problem
-	outageUntil time.Time
+	planner *schedule.Planner
+	tidied  model.Partition
 }
 
 // A report is what a job tells the planner. It has either the rate-limit buckets that the job
 // has just written, or the job's result.
 type report struct {
-	name    string
+	job     schedule.Job
 	buckets schedule.Buckets
 	result  schedule.Result
 	outage  *shinglev1.Problem
 }
 
-// NewScheduler returns a scheduler. It contacts neither etcd nor the CA.
+// NewScheduler returns a scheduler. It contacts neither etcd nor any CA.
 func NewScheduler(c SchedulerConfig) *Scheduler {
 	s := &Scheduler{
-		SchedulerConfig: c, client: acmeclient.New(c.Config), metrics: newMetrics(c.Meter),
+		SchedulerConfig: c, metrics: newMetrics(c.Meter),
 		reports: make(chan report, 3*schedule.MaxRunning), // so that no job waits for the planner
 		tidied:  rand.N[model.Partition](model.Partitions),
 	}
 	s.rules.Store(c.Rules(model.Issuing{}))
 	s.duties.Store(new(model.PartitionSet))
-	s.account.Store(new(accountState))
-	s.renewalInfoGap.Store(int64(defaultRenewalInfoGap))
+	for i, ca := range c.CAs {
+		s.cas = append(s.cas, newAuthority(i, ca))
+	}
 	s.planner = schedule.NewPlanner(s.rules.Load())
 	return s
 }
@@ -126,21 +103,22 @@ func NewScheduler(c SchedulerConfig) *Scheduler {
 // Run works until ctx ends. Orders under way are left for whoever comes next.
 func (s *Scheduler) Run(ctx context.Context) {
 	s.finder = newFinder(s.Store, s.Copy)
-	defer s.client.Close()
 	var others sync.WaitGroup
+	for _, ca := range s.cas {
+		defer ca.client.Close()
+		others.Go(func() { s.keepAccount(ctx, ca) })
+		others.Go(func() { s.pollARI(ctx, ca) })
+	}
 	defer others.Wait()
-	others.Go(func() { s.keepAccount(ctx) })
-	others.Go(func() { s.pollARI(ctx) })
 
 	scans := jobs.NewRunner(onDuty{s.Copy, s.Duties}, jobs.Job{Next: s.nextScan, Visit: s.scan})
 	tick := time.NewTicker(loanInterval)
 	defer tick.Stop()
 	for s.poll(ctx); ; {
-		for s.mayOrder() {
-			job, ok := s.planner.Next(time.Now())
-			if !ok {
-				break
-			}
+		for _, ca := range s.cas {
+			s.planner.SetAccess(ca.index, ca.access(s.rules.Load()))
+		}
+		for job, ok := s.planner.Next(time.Now()); ok; job, ok = s.planner.Next(time.Now()) {
 			others.Go(func() { s.reports <- s.work(ctx, job) })
 		}
 		select {
@@ -166,12 +144,13 @@ func (s *Scheduler) Run(ctx context.Context) {
 
 func (s *Scheduler) takeReport(ctx context.Context, r report) {
 	if r.buckets != nil {
-		s.planner.Drawn(r.name, r.buckets)
+		s.planner.Drawn(r.job.Name, r.buckets)
 		return
 	}
-	s.planner.Done(time.Now(), r.name, r.result)
+	s.planner.Done(time.Now(), r.job.Name, r.result)
 	if r.outage != nil || r.result.Reached {
-		s.outage, s.outageUntil = r.outage, time.Now().Add(outageShown)
+		ca := s.cas[r.job.CA]
+		ca.outage, ca.outageUntil = r.outage, time.Now().Add(outageShown)
 	}
 	if r.result.Crowded { // the planner is behind
 		s.poll(ctx)
@@ -223,29 +202,34 @@ func (s *Scheduler) poll(ctx context.Context) {
 	s.duties.Store(&duties)
 	s.planner.Lead(duties)
 	var rules *schedule.Rules
-	var buckets schedule.Buckets
+	buckets := make([]schedule.Buckets, len(s.cas))
 	err := s.Store.View(ctx, func(tx *store.Tx) error {
 		fleet, err := issuingdb.Fleet(tx)
 		if err != nil {
 			return err
 		}
 		rules = s.Rules(fleet)
-		return issuingdb.EditAllowances(tx, schedule.SharedBuckets(fleet.Current(s.Directory)), func(b []*model.Allowance) { buckets = b })
+		for i, ca := range s.cas {
+			if buckets[i], err = SharedBuckets(tx, fleet.Current(ca.Directory)); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 	if err != nil {
 		s.planner.Rest(time.Now())
 		return
 	}
-	s.held.Store(buckets.Held().UnixMilli())
+	troubles := make([]*shinglev1.Problem, len(s.cas))
+	for i, ca := range s.cas {
+		ca.held.Store(buckets[i].Held().UnixMilli())
+		troubles[i] = ca.trouble(time.Now())
+	}
 	s.rules.Store(rules)
 	s.planner.Learn(rules, buckets)
 
-	queueSummary := s.planner.QueueSummary(time.Now())
+	queueSummary := s.planner.QueueSummary(time.Now(), troubles)
 	queueSummary.Shard = s.Shard
-	if time.Now().After(s.outageUntil) {
-		s.outage = nil
-	}
-	queueSummary.Problem = cmp.Or(queueSummary.GetProblem(), s.account.Load().problem, s.outage)
 	s.metrics.observe(ctx, rules, queueSummary)
 
 	retryNow := slices.DeleteFunc(slices.Clone(rules.RetryNow), func(name string) bool { return !duties.Has(model.PartitionOf(name)) })

@@ -442,7 +442,7 @@ func TestSetUpThatTheCARefusesIsShownToAll(t *testing.T) {
 	t.Parallel()
 	r := newACMERig(t, dnstest.New(t), acmetest.Config{RequireEAB: true})
 	r.add(t, "shop.example.com")
-	right := r.ACME
+	right := r.CA
 	for want, spoil := range map[string]func(){
 		"externalAccountRequired": func() { r.Binding = acme.EAB{} },
 		`no profile "eternal"`:    func() { r.Profile = "eternal" },
@@ -454,7 +454,7 @@ func TestSetUpThatTheCARefusesIsShownToAll(t *testing.T) {
 			return strings.Contains(p.GetMessage(), want) && p.GetActor() == shinglev1.Problem_OPERATOR
 		})
 		stop()
-		r.ACME = right
+		r.CA = right
 	}
 	stop := r.schedule(t)
 	r.awaitNew(t, "shop.example.com", nil)

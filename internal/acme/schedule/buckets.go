@@ -66,46 +66,47 @@ func RegisteredDomain(name string) string {
 // Nobody takes the attempt over for twice that, and so can tell from the CA whether it was.
 const SendWithin = 5 * time.Second
 
-// Admit starts an attempt for o, and draws on b, if the limits allow it now. suggested is
-// set if the order will replace a certificate within the CA's window.
+// Admit starts an attempt for o at the job's CA, and draws on b, if the limits allow it now.
+// suggested is set if the order will replace a certificate within the CA's window.
 //
-// If o is left with no attempt, it is to wait. For limits of the name's own, o then says
-// how long and the problem says why. With no problem, it is the whole lane that waits.
-func (r *Rules) Admit(now time.Time, lane Lane, suggested bool, o *model.Order, b Buckets) *shinglev1.Problem {
-	if r.opens(now, lane, b, claims{}).After(now) {
+// If o is left with no attempt, it is to wait. For limits of the name's own, the CA is then
+// barred, and Admit returns the problem to show, if any. Else it is all with its need that wait.
+func (r *Rules) Admit(now time.Time, j Job, suggested bool, o *model.Order, b Buckets) *shinglev1.Problem {
+	if r.opens(now, j.Need, j.CA, b, claims{}).After(now) {
 		return nil
 	}
-	duplicate := lane.counted() || !suggested
-	until, limit := r.Failures.when(now, b[failures], 1), "failed validations of this name"
-	if at := r.Duplicates.when(now, b[duplicates], 1); duplicate && at.After(until) {
+	ca, standing := &r.CAs[j.CA], r.standing(o, j.CA)
+	counted := j.countedAt(j.CA)
+	duplicate := counted || !suggested
+	until, limit := ca.Failures.when(now, b[failures], 1), "failed validations of this name"
+	if at := ca.Duplicates.when(now, b[duplicates], 1); duplicate && at.After(until) {
 		until, limit = at, "certificates for this name"
 	}
 	estimate := until
-	if !until.After(now) && lane.counted() {
-		until, estimate = r.line(now, lane, o, b)
+	if !until.After(now) && counted {
+		until, estimate = ca.line(now, j.Lane, standing, b)
 		limit = "new certificates beneath " + RegisteredDomain(o.GetHostname())
 	}
 	if until.After(now) {
-		o.RetryUnixMilli, o.Failure, o.Failures = timeutil.Earlier(until, now.Add(lineReview)).UnixMilli(), shinglev1.Problem_AWAITING_ALLOWANCE, 0
-		p := awaiting("the CA's limit on "+limit+" has been reached", estimate)
-		p.NextCheckTime = timestamppb.New(time.UnixMilli(o.GetRetryUnixMilli()))
-		return p
+		standing.Problem, standing.Failures = awaiting("the CA's limit on "+limit+" has been reached", estimate), 0
+		standing.RetryUnixMilli = timeutil.Earlier(until, now.Add(lineReview)).UnixMilli()
+		return r.passOn(now, j, o)
 	}
 
-	if lane.counted() {
-		r.Orders.take(now, b[orders])
-		r.Certificates.take(now, b[certificates])
+	if counted {
+		ca.Orders.take(now, b[orders])
+		ca.Certificates.take(now, b[certificates])
 	}
-	if lane.Paced() {
+	if j.Lane == Reissue {
 		r.reissueRate().take(now, b[reissues])
 	}
 	if duplicate {
-		r.Duplicates.take(now, b[duplicates])
+		ca.Duplicates.take(now, b[duplicates])
 	}
-	o.RetryUnixMilli, o.PlaceUnixMilli, o.TurnUnixMilli = now.Add(2*SendWithin).UnixMilli(), 0, 0
+	o.RetryUnixMilli, standing.PlaceUnixMilli, standing.TurnUnixMilli = now.Add(2*SendWithin).UnixMilli(), 0, 0
 	o.Attempt = &model.Attempt{
-		Account: r.Current(r.Directory).GetId(), StartUnixMilli: now.UnixMilli(),
-		Counted: lane.counted(), Duplicate: duplicate, Reissues: r.Control.GetReissues(),
+		Account: r.Current(ca.Directory).GetId(), StartUnixMilli: now.UnixMilli(),
+		Counted: counted, Duplicate: duplicate, Reissues: r.Control.GetReissues(),
 	}
 	return nil
 }

@@ -56,43 +56,57 @@ type Failure struct {
 // Error lets a Failure end a run of steps.
 func (s *Failure) Error() string { return s.Problem.GetMessage() }
 
-// RecordFailure records s in d's order and in b, and returns the problem to show.
-func (r *Rules) RecordFailure(now time.Time, d *model.Domain, o *model.Order, b Buckets, s *Failure) *shinglev1.Problem {
-	p := proto.CloneOf(s.Problem)
-	// Those of DNS are all of a kind, as a resolver may give now one and now another.
-	last, wasDNS := o.GetFailure(), o.AwaitsDNS()
-	o.Failure = p.GetCode()
-	if last != p.GetCode() && (!wasDNS || !o.AwaitsDNS()) {
-		o.Failures = 0
-	}
-	o.Failures++
-	retry := now.Add(backoff(d, o))
-
-	a := o.GetAttempt()
-	r.Close(now, o, b, s.Disposition)
+// RecordFailure records s in d's order and in b. It returns the problem to show, or nil if the
+// order goes on to another CA and nothing new need be said.
+func (r *Rules) RecordFailure(now time.Time, j Job, d *model.Domain, o *model.Order, b Buckets, s *Failure) *shinglev1.Problem {
+	p, a, ca := proto.CloneOf(s.Problem), o.GetAttempt(), &r.CAs[j.CA]
+	ca.Close(now, o, b, s.Disposition)
 	invalid := s.Disposition == Dead && p.GetCode() == shinglev1.Problem_VALIDATION_FAILED
 	if invalid {
 		o.DnsFailed = a.GetByDns()
 	}
 	if invalid || s.Disposition == Dead && p.GetCode() == shinglev1.Problem_CAA_FORBIDS {
-		r.Failures.take(now, b[failures])
+		ca.Failures.take(now, b[failures])
 	}
+	if !ofOneCA(p.GetCode()) {
+		count(o, p.GetCode())
+		retry := now.Add(backoff(d, p.GetCode(), o.GetFailures()))
+		o.RetryUnixMilli, p.NextCheckTime = retry.UnixMilli()+1, timestamppb.New(retry)
+		return p
+	}
+
+	standing := r.standing(o, j.CA)
+	if standing.GetProblem().GetCode() != p.GetCode() {
+		standing.Failures = 0
+	}
+	standing.Failures++
+	retry := now.Add(backoff(d, p.GetCode(), standing.GetFailures()))
 	if s.RetryAfter.After(now) {
-		until := r.obey(now, a, b, s)
+		until := ca.obey(now, a, b, s)
 		if s.Scope == Unnamed {
-			until = standBack(now, until, d, o)
+			until = standBack(now, until, d, standing.GetFailures())
 		}
 		retry = timeutil.Later(retry, until)
 	}
-	o.RetryUnixMilli, p.NextCheckTime = retry.UnixMilli()+1, timestamppb.New(retry)
 	if p.GetCode() == shinglev1.Problem_AWAITING_ALLOWANCE {
-		p.EstimateTime = p.GetNextCheckTime()
+		p.EstimateTime = timestamppb.New(retry)
 	}
-	return p
+	standing.RetryUnixMilli, standing.Problem = retry.UnixMilli()+1, p
+	return r.passOn(now, j, o)
+}
+
+// count makes code o's latest failure. Those of DNS are all of a kind, as a resolver may give
+// now one and now another.
+func count(o *model.Order, code shinglev1.Problem_Code) {
+	if o.GetFailure() != code && (!o.AwaitsDNS() || !model.IsDNSProblem(code)) {
+		o.Failures = 0
+	}
+	o.Failure = code
+	o.Failures++
 }
 
 // obey holds up whomever else the CA's answer to a binds, and returns until when it binds a's own name.
-func (r *Rules) obey(now time.Time, a *model.Attempt, b Buckets, s *Failure) time.Time {
+func (l *Limits) obey(now time.Time, a *model.Attempt, b Buckets, s *Failure) time.Time {
 	until := timeutil.Earlier(s.RetryAfter, now.Add(maxHold))
 	switch {
 	case s.Scope == Everyone:
@@ -104,11 +118,11 @@ func (r *Rules) obey(now time.Time, a *model.Attempt, b Buckets, s *Failure) tim
 		shared := timeutil.Earlier(until, now.Add(maxFleetHold))
 		hold(b[orders], shared)
 		if s.Scope == NewOrders { // any other limit leaves the account's orders as they were
-			r.Orders.exhaust(shared, b[orders])
+			l.Orders.exhaust(shared, b[orders])
 		}
 	case s.Scope == OneRegisteredDomain:
 		hold(b[certificates], until)
-		r.Certificates.exhaust(until, b[certificates])
+		l.Certificates.exhaust(until, b[certificates])
 	}
 	return until
 }
@@ -116,8 +130,8 @@ func (r *Rules) obey(now time.Time, a *model.Attempt, b Buckets, s *Failure) tim
 // standBack lengthens the wait of a name that has made others wait. The limit may be its
 // own, so they get a turn before it can stop them again. As it may not be, a certificate
 // keeps most of the time that it has left.
-func standBack(now, until time.Time, d *model.Domain, o *model.Order) time.Time {
-	extra := min(until.Sub(now)<<min(o.GetFailures()-1, 12), maxHold)
+func standBack(now, until time.Time, d *model.Domain, failures int32) time.Time {
+	extra := min(until.Sub(now)<<min(failures-1, 12), maxHold)
 	if c := d.GetCertificate(); c != nil && c.NotAfter().After(until) {
 		extra = min(extra, c.NotAfter().Sub(until)/4)
 	}
@@ -125,7 +139,7 @@ func standBack(now, until time.Time, d *model.Domain, o *model.Order) time.Time 
 }
 
 // Close ends o's attempt, unless it is open, and gives back to b what the CA has not counted.
-func (r *Rules) Close(now time.Time, o *model.Order, b Buckets, disposition Disposition) {
+func (l *Limits) Close(now time.Time, o *model.Order, b Buckets, disposition Disposition) {
 	a := o.GetAttempt()
 	if a == nil || disposition == Open {
 		return
@@ -133,21 +147,21 @@ func (r *Rules) Close(now time.Time, o *model.Order, b Buckets, disposition Disp
 	o.Attempt = nil
 	taken := time.UnixMilli(a.GetStartUnixMilli())
 	if a.GetCounted() && disposition == Unplaced {
-		r.Orders.refund(now, taken, b[orders])
+		l.Orders.refund(now, taken, b[orders])
 	}
 	if a.GetCounted() && disposition != Abandoned {
-		r.Certificates.refund(now, taken, b[certificates])
+		l.Certificates.refund(now, taken, b[certificates])
 	}
 	if a.GetDuplicate() && disposition != Abandoned {
-		r.Duplicates.refund(now, taken, b[duplicates])
+		l.Duplicates.refund(now, taken, b[duplicates])
 	}
 }
 
-// backoff returns the wait after o's latest failure. It doubles with each of a kind, but
+// backoff returns the wait after some failures of one kind. It doubles with each, but
 // leaves a short-lived certificate many tries.
-func backoff(d *model.Domain, o *model.Order) time.Duration {
+func backoff(d *model.Domain, code shinglev1.Problem_Code, failures int32) time.Duration {
 	first, most := 15*time.Second, 6*time.Hour // DNS, which is cheap to ask
-	switch o.GetFailure() {
+	switch code {
 	case shinglev1.Problem_CAA_FORBIDS:
 		first = 15 * time.Minute
 	case shinglev1.Problem_CA_UNREACHABLE, shinglev1.Problem_AWAITING_ALLOWANCE:
@@ -163,6 +177,6 @@ func backoff(d *model.Domain, o *model.Order) time.Duration {
 	if c := d.GetCertificate(); c != nil {
 		most = min(most, max(c.Lifetime()/50, first))
 	}
-	wait := min(first<<min(o.GetFailures()-1, 12), most)
-	return wait + share(wait/4, o.GetDomainUid()+uint64(o.GetFailures()))
+	wait := min(first<<min(failures-1, 12), most)
+	return wait + share(wait/4, d.GetMeta().GetUid()+uint64(failures))
 }

@@ -34,6 +34,17 @@ func (r Rate) when(now time.Time, a *model.Allowance, n int) time.Time {
 	return time.UnixMilli(max(full+int64(n-r.N)*r.interval().Milliseconds(), a.GetHeldUnixMilli()))
 }
 
+// allows returns how many tokens a will have given by some time, if they are taken as they come.
+// r has a limit.
+func (r Rate) allows(now, by time.Time, a *model.Allowance) int {
+	if by.UnixMilli() < a.GetHeldUnixMilli() {
+		return 0
+	}
+	gap := r.interval().Milliseconds()
+	empty := max(a.GetFullUnixMilli(), now.UnixMilli()) - int64(r.N)*gap
+	return int(max(by.UnixMilli()-empty, 0) / gap)
+}
+
 func (r Rate) take(now time.Time, a *model.Allowance) {
 	if r.N > 0 {
 		a.FullUnixMilli = max(a.GetFullUnixMilli(), now.UnixMilli()) + r.interval().Milliseconds()
@@ -63,12 +74,23 @@ type Limits struct {
 	CountRenewals bool
 }
 
+// OrdersLeft returns how many new orders l allows now, or false if it allows any number.
+func (l *Limits) OrdersLeft(now time.Time, b Buckets) (int, bool) {
+	if l.Orders.N == 0 {
+		return 0, false
+	}
+	return l.Orders.allows(now, now, b[orders]), true
+}
+
 // DefaultLimits returns those of Let's Encrypt.
 func DefaultLimits() Limits {
 	return Limits{Orders: Rate{300, 3 * time.Hour}, Certificates: Rate{50, 7 * day}, Duplicates: Rate{5, 7 * day}, Failures: Rate{5, time.Hour}}
 }
 
 var rateNames = [...]string{"orders", "certificates", "duplicates", "failures"}
+
+// IsLimit reports whether [Limits.Set] knows a name.
+func IsLimit(name string) bool { return name == "renewals" || slices.Contains(rateNames[:], name) }
 
 func (l *Limits) rates() [len(rateNames)]*Rate {
 	return [...]*Rate{&l.Orders, &l.Certificates, &l.Duplicates, &l.Failures}

@@ -129,7 +129,7 @@ func TestEstimatesHoldAndTenantsTakeTurns(t *testing.T) {
 		w.run(time.Hour)
 	}
 	start, estimates := w.now, make(map[uint64]time.Time)
-	w.rules.QueueSummaries = []*model.QueueSummary{w.shards[0].QueueSummary(w.now), w.shards[1].QueueSummary(w.now)}
+	w.summarize()
 	for _, s := range sites {
 		if s.first.IsZero() && !w.inFlight(s) {
 			problems := w.rules.Explain(w.now, s.Domain, nil)
@@ -207,7 +207,7 @@ func TestMillionWaitingTakeLittleMemoryAndNoWork(t *testing.T) {
 		return int64(stats.HeapAlloc)
 	}
 	now, before := time.Now(), heap()
-	p := schedule.NewPlanner(&schedule.Rules{Limits: schedule.DefaultLimits(), Issuing: model.Issuing{Control: &model.IssuingControl{Paused: true}}})
+	p := schedule.NewPlanner(&schedule.Rules{CAs: []schedule.CA{{Limits: schedule.DefaultLimits()}}, Issuing: model.Issuing{Control: &model.IssuingControl{Paused: true}}})
 	p.Lead(model.AllPartitions())
 	for n := range model.Partition(model.Partitions) {
 		p.Scan(now, n, nil, nil)
@@ -220,7 +220,8 @@ func TestMillionWaitingTakeLittleMemoryAndNoWork(t *testing.T) {
 	if grown := heap() - before; grown > 4<<20 {
 		t.Errorf("the planner takes %d bytes", grown)
 	}
-	if n, stale := p.Stale(now.Add(time.Hour)); stale || p.QueueSummary(now).GetCounts().GetWaiting() != 1_000_000 {
-		t.Errorf("partition %d is stale: %v; the counts are %v", n, stale, p.QueueSummary(now).GetCounts())
+	counts := p.QueueSummary(now, []*shinglev1.Problem{nil}).GetCounts()
+	if n, stale := p.Stale(now.Add(time.Hour)); stale || counts.GetWaiting() != 1_000_000 {
+		t.Errorf("partition %d is stale: %v; the counts are %v", n, stale, counts)
 	}
 }

@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"slices"
 	"time"
 
 	"github.com/shingle-proxy/shingle/internal/model"
@@ -19,15 +20,21 @@ const (
 	// that scanning can take, however many domains keep coming due.
 	scanRest = 30 * time.Millisecond
 
-	// While the CA or the store is away, new jobs are held back for longer and longer.
+	// While a CA or the store is away, new jobs are held back for longer and longer.
 	minRest, maxRest = time.Second, time.Minute
+	// Only maxProbes jobs at once find out whether a CA is back. One that lets requests time
+	// out would otherwise hold every job, and starve the other CAs.
+	maxProbes = 4
 )
 
-// A Job is a domain that is due some work.
+// A Job is a domain that is due some work, at one CA.
 type Job struct {
 	Name   string
 	Tenant uint64
-	Lane   Lane
+	Need
+	CA int
+	// Open are the CAs that could have taken it when it began.
+	Open CASet
 }
 
 // A Result is how a job ended.
@@ -36,32 +43,67 @@ type Result struct {
 	Unfinished bool
 	// Crowded is set if another shard took the allowance, and the job is to keep its place.
 	Crowded bool
+	// Changed is set if the domain is still due, but with this need, as when its CA has been barred.
+	Changed *Need
 	// Contested is set if another shard may have taken the order over.
 	Contested bool
-	// Trouble is set if the CA or the store could not be reached, and Reached if the CA was.
-	Trouble, Reached bool
+	// Trouble is set if the store could not be reached.
+	Trouble bool
+	// Outage is set if the CA could not be reached or takes no orders, and Reached if it answered.
+	Outage, Reached bool
 }
 
+// An Access is whether the process can place orders with a CA.
+type Access int
+
+// The kinds of access.
+const (
+	Ready    Access = iota
+	Starting        // that is not known yet, so the CA is waited for
+	Unusable        // it has no directory or no account, and is passed over
+)
+
 // A Planner hands out the work of some partitions. It keeps a time for each partition and
-// a bounded queue for each lane, so its size does not follow the number of domains, and it
+// a bounded queue for each need, so its size does not follow the number of domains, and it
 // loses nothing by a restart. It is not safe for concurrent use.
 type Planner struct {
-	rules   *Rules
-	buckets Buckets // the shared ones, as last seen
+	rules *Rules
+	cas   []caState
 
 	led        model.PartitionSet
 	partitions [model.Partitions]partition
 	soonest    time.Time // no partition is to be scanned before this
 
-	queues   [lanes]queue
-	lastLane Lane
-	queued   map[string]Lane
+	queues   []*queue // the one that was served last is at the end
+	queued   map[string]Need
 	running  map[string]*run
 	byTenant map[uint64]int // of running
-	claimed  claims         // by those of running that have yet to draw
+	reissues int            // those of running that have yet to draw
+	jobTime  time.Duration  // what a certificate has lately taken
 
-	rest      time.Duration
-	restUntil time.Time
+	rest rest // for the store
+}
+
+// A caState is what a planner knows of one CA.
+type caState struct {
+	access  Access
+	buckets Buckets // the shared ones, as last seen
+	running int
+	claimed int // orders, by those of running that have yet to draw
+	rest    rest
+}
+
+// A rest is a wait that doubles while something stays away.
+type rest struct {
+	length time.Duration // zero once it is back
+	until  time.Time
+}
+
+func (r *rest) begin(now time.Time) {
+	if !now.Before(r.until) {
+		r.length = min(max(2*r.length, minRest), maxRest)
+		r.until = now.Add(r.length)
+	}
 }
 
 type partition struct {
@@ -72,16 +114,21 @@ type partition struct {
 
 type run struct {
 	Job
+	start   time.Time
 	drawn   bool
 	offered bool // it came due again meanwhile, perhaps as another domain
 }
 
 // NewPlanner returns a planner that leads no partitions.
 func NewPlanner(r *Rules) *Planner {
-	return &Planner{
-		rules: r, buckets: make(Buckets, requests+1),
-		queued: make(map[string]Lane), running: make(map[string]*run), byTenant: make(map[uint64]int),
+	p := &Planner{
+		rules: r, cas: make([]caState, len(r.CAs)), jobTime: usualJobTime,
+		queued: make(map[string]Need), running: make(map[string]*run), byTenant: make(map[uint64]int),
 	}
+	for ca := range p.cas {
+		p.cas[ca].buckets = make(Buckets, requests+1)
+	}
+	return p
 }
 
 // Lead says which partitions are the planner's.
@@ -96,8 +143,7 @@ func (p *Planner) Lead(set model.PartitionSet) {
 
 // reset forgets all about some partitions, so that they are scanned as soon as they are led.
 func (p *Planner) reset(set model.PartitionSet) {
-	for lane := range p.queues {
-		q := &p.queues[lane]
+	for _, q := range p.queues {
 		for n := range set.All() {
 			q.forget(n)
 		}
@@ -115,13 +161,20 @@ func (p *Planner) reset(set model.PartitionSet) {
 	p.soonest = time.Time{}
 }
 
-// Learn brings the planner up to date with the fleet's records and shared allowances.
-func (p *Planner) Learn(r *Rules, shared Buckets) {
+// Learn brings the planner up to date with the fleet's records, and each CA's shared allowances.
+// The CAs are always the same.
+func (p *Planner) Learn(r *Rules, shared []Buckets) {
 	if old, next := p.rules.Control, r.Control; old.GetReissues() != next.GetReissues() || old.GetReissuePerHour() != next.GetReissuePerHour() {
 		p.reset(p.led)
 	}
-	p.rules, p.buckets = r, shared
+	p.rules = r
+	for ca := range p.cas {
+		p.cas[ca].buckets = shared[ca]
+	}
 }
+
+// SetAccess says whether orders can be placed with a CA.
+func (p *Planner) SetAccess(ca int, a Access) { p.cas[ca].access = a }
 
 // Review has a partition scanned by some time, or as soon after as it has rested.
 func (p *Planner) Review(n model.Partition, by time.Time) {
@@ -132,11 +185,11 @@ func (p *Planner) Review(n model.Partition, by time.Time) {
 
 // Stale returns a partition that is to be given to [Planner.Scan] now, if there is one.
 func (p *Planner) Stale(now time.Time) (model.Partition, bool) {
-	if now.Before(p.restUntil) {
+	if now.Before(p.rest.until) {
 		return 0, false
 	}
-	for lane := range p.queues {
-		if n, ok := p.queues[lane].hungry(); ok {
+	for _, q := range p.queues {
+		if n, ok := q.hungry(); ok {
 			return n, true
 		}
 	}
@@ -156,8 +209,8 @@ func (p *Planner) Stale(now time.Time) (model.Partition, bool) {
 
 // Scan takes in a partition: those of its domains that borrow no certificate, and its orders.
 func (p *Planner) Scan(now time.Time, n model.Partition, domains []*model.Domain, orders map[string]*model.Order) {
-	for lane := range p.queues {
-		p.queues[lane].forget(n)
+	for _, q := range p.queues {
+		q.forget(n)
 	}
 	part := partition{due: now.Add(maxScanGap - share(maxScanGap/4, uint64(n))), rested: now.Add(time.Duration(len(domains)) * scanRest)}
 	for _, d := range domains {
@@ -180,8 +233,8 @@ func (p *Planner) Scan(now time.Time, n model.Partition, domains []*model.Domain
 
 // Skip says that a partition could not be scanned. It is tried again, after the others.
 func (p *Planner) Skip(now time.Time, n model.Partition) {
-	for lane := range p.queues {
-		p.queues[lane].forget(n)
+	for _, q := range p.queues {
+		q.forget(n)
 	}
 	part := &p.partitions[n]
 	part.pause = min(max(2*part.pause, minRest), maxRest)
@@ -193,13 +246,16 @@ func (p *Planner) Skip(now time.Time, n model.Partition) {
 func (p *Planner) Offer(now time.Time, d *model.Domain) {
 	if n := model.PartitionOf(d.GetHostname()); p.led.Has(n) {
 		next, _ := p.consider(now, d, nil)
+		if d.GetCertificate().Revoked() { // so that it is counted
+			next = now
+		}
 		p.Review(n, next)
 	}
 }
 
 // consider queues d if it is due, and returns when it needs considering again.
 func (p *Planner) consider(now time.Time, d *model.Domain, o *model.Order) (next time.Time, wanted bool) {
-	lane, at, wanted := p.rules.Plan(now, d, o)
+	need, at, wanted := p.rules.Plan(now, d, o)
 	if at.After(now) {
 		return at, wanted
 	}
@@ -209,50 +265,82 @@ func (p *Planner) consider(now time.Time, d *model.Domain, o *model.Order) (next
 		return never, true
 	}
 	old, queued := p.queued[name]
-	if queued && old == Resume && o == nil { // which was not looked up
+	if queued && o == nil && (old.Lane == Resume || old.Lane == need.Lane && old.Barred != 0) { // which was not looked up
 		return never, true
 	}
-	if queued && old != lane {
-		p.queues[old].remove(func(other string) bool { return other == name })
+	if queued && old != need {
+		p.queue(old).remove(func(other string) bool { return other == name })
 		delete(p.queued, name)
 	}
-	if (!queued || old != lane) && p.queues[lane].push(Job{name, d.GetTenantUid(), lane}, false) {
-		p.queued[name] = lane
+	if !queued || old != need {
+		p.push(Job{Name: name, Tenant: d.GetTenantUid(), Need: need}, false)
 	}
-	if lane.Paced() { // a slow reissue must not hold up a renewal
+	_, next = p.rules.barred(now, o)
+	if need.Lane == Reissue { // a slow reissue must not hold up a renewal
 		renewal, _ := RenewTime(d)
-		return renewal, true
+		next = timeutil.Earlier(next, renewal)
 	}
-	return never, true
+	return next, true
 }
 
-// Next returns a job to start now, if there is one. Lanes take turns, and so do the tenants
-// in each. Every job must end in [Planner.Done].
+// queue returns that of a need.
+func (p *Planner) queue(need Need) *queue {
+	i := slices.IndexFunc(p.queues, func(q *queue) bool { return q.need == need })
+	if i < 0 {
+		i, p.queues = len(p.queues), append(p.queues, &queue{need: need})
+	}
+	return p.queues[i]
+}
+
+func (p *Planner) push(j Job, front bool) {
+	if p.queue(j.Need).push(j, front) {
+		p.queued[j.Name] = j.Need
+	}
+}
+
+// Next returns a job to start now, if there is one. Needs take turns, and so do the tenants
+// with each. Every job must end in [Planner.Done].
 func (p *Planner) Next(now time.Time) (Job, bool) {
-	if len(p.queued) == 0 || len(p.running) >= MaxRunning || now.Before(p.restUntil) {
+	if len(p.queued) == 0 || len(p.running) >= MaxRunning || now.Before(p.rest.until) {
 		return Job{}, false
 	}
-	for i := range lanes {
-		lane := (p.lastLane + 1 + i) % lanes
-		if p.queues[lane].len == 0 || p.rules.opens(now, lane, p.buckets, p.claimed).After(now) {
+	p.queues = slices.DeleteFunc(p.queues, func(q *queue) bool { return q.backlog() == 0 })
+	for i, q := range p.queues {
+		ca, open := p.choose(now, q.need)
+		if open == 0 {
 			continue
 		}
-		if j, ok := p.queues[lane].pop(func(tenant uint64) bool { return p.byTenant[tenant] < maxRunningPerTenant }); ok {
-			// Lanes that wait for the same tokens would otherwise get them by their
-			// distance from a busy one, and not in turn.
-			j.Lane = lane
-			if lane.counted() || !p.scarce(now) {
-				p.lastLane = lane
-			}
+		if j, ok := q.pop(func(tenant uint64) bool { return p.byTenant[tenant] < maxRunningPerTenant }); ok {
+			j.CA, j.Open = ca, open
+			p.queues = append(slices.Delete(p.queues, i, i+1), q)
 			delete(p.queued, j.Name)
-			p.running[j.Name] = &run{Job: j}
+			p.running[j.Name] = &run{Job: j, start: now}
 			p.byTenant[j.Tenant]++
-			p.claim(lane, +1)
-			p.refill(now, &p.queues[lane])
+			p.cas[ca].running++
+			p.claim(j, +1)
+			p.refill(now, q)
 			return j, true
 		}
 	}
 	return Job{}, false
+}
+
+// choose returns the CAs that can take a job with some need now, and the best of them.
+func (p *Planner) choose(now time.Time, need Need) (best int, open CASet) {
+	for ca := range p.rules.candidates(need) {
+		c := &p.cas[ca]
+		away := c.access == Unusable || now.Before(c.rest.until) || c.rest.length > 0 && c.running >= maxProbes
+		switch {
+		case away || p.rules.opens(now, need, ca, c.buckets, claims{c.claimed, p.reissues}).After(now):
+		case c.access == Starting: // or each restart would send names to whichever CA answers first
+			return best, open
+		case open == 0:
+			best, open = ca, only(ca)
+		default:
+			open |= only(ca)
+		}
+	}
+	return best, open
 }
 
 // refill has what was left out of q looked for if a tenant's line has run dry. Else that
@@ -272,34 +360,39 @@ func (p *Planner) refill(now time.Time, q *queue) {
 	}
 }
 
-// scarce reports whether the account has no order to spare.
-func (p *Planner) scarce(now time.Time) bool {
-	return p.rules.Orders.when(now, p.buckets[orders], p.claimed.orders+1).After(now)
-}
-
-func (p *Planner) claim(lane Lane, n int) {
-	if lane.counted() {
-		p.claimed.orders += n
+func (p *Planner) claim(j Job, n int) {
+	if j.countedAt(j.CA) {
+		p.cas[j.CA].claimed += n
 	}
-	if lane.Paced() {
-		p.claimed.reissues += n
+	if j.Lane == Reissue {
+		p.reissues += n
 	}
 }
 
 // Drawn says that a job has been to [Rules.Admit] or [Rules.RecordFailure], and left the buckets so.
 func (p *Planner) Drawn(name string, b Buckets) {
-	p.buckets = b
-	if r := p.running[name]; !r.drawn {
+	r := p.running[name]
+	p.cas[r.CA].buckets = b
+	for _, c := range p.cas { // they all share that one
+		c.buckets[reissues] = b[reissues]
+	}
+	p.unclaim(r)
+}
+
+func (p *Planner) unclaim(r *run) {
+	if !r.drawn {
 		r.drawn = true
-		p.claim(r.Lane, -1)
+		p.claim(r.Job, -1)
 	}
 }
 
 // Done ends a job.
 func (p *Planner) Done(now time.Time, name string, result Result) {
-	p.Drawn(name, p.buckets)
 	r, n := p.running[name], model.PartitionOf(name)
+	ca := &p.cas[r.CA]
+	p.unclaim(r)
 	delete(p.running, name)
+	ca.running--
 	p.byTenant[r.Tenant]--
 	if p.byTenant[r.Tenant] == 0 {
 		delete(p.byTenant, r.Tenant)
@@ -307,14 +400,20 @@ func (p *Planner) Done(now time.Time, name string, result Result) {
 	switch {
 	case result.Trouble:
 		p.Rest(now)
+	case result.Outage:
+		ca.rest.begin(now)
 	case result.Reached:
-		p.rest = 0
+		p.rest.length, ca.rest.length = 0, 0
+		p.jobTime += (now.Sub(r.start) - p.jobTime) / 8
 	}
 	switch {
 	case !p.led.Has(n):
 	case result.Crowded:
-		p.queues[r.Lane].push(r.Job, true)
-		p.queued[name] = r.Lane
+		p.push(r.Job, true)
+	case result.Changed != nil:
+		r.Need = *result.Changed
+		p.push(r.Job, false)
+		p.Review(n, now) // for when a CA is barred no longer
 	case result.Contested && !r.offered: // give it time, or the two would only take the order from each other
 		p.Review(n, now.Add(SendWithin))
 	case r.offered || result.Unfinished || p.partitions[n].tally != tally{}:
@@ -322,10 +421,5 @@ func (p *Planner) Done(now time.Time, name string, result Result) {
 	}
 }
 
-// Rest holds back jobs and scans, because the CA or the store could not be reached.
-func (p *Planner) Rest(now time.Time) {
-	if !now.Before(p.restUntil) {
-		p.rest = min(max(2*p.rest, minRest), maxRest)
-		p.restUntil = now.Add(p.rest)
-	}
-}
+// Rest holds back jobs and scans, because the store could not be reached.
+func (p *Planner) Rest(now time.Time) { p.rest.begin(now) }

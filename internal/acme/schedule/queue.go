@@ -18,8 +18,9 @@ const (
 	refillGap = time.Minute
 )
 
-// A queue is the work of one lane. Tenants take turns. The zero queue is empty.
+// A queue is the domains with one need. Tenants take turns. The zero queue is empty.
 type queue struct {
+	need     Need
 	turns    []*line
 	byTenant map[uint64]*line
 	len      int
@@ -76,7 +77,7 @@ func (q *queue) pop(may func(tenant uint64) bool) (Job, bool) {
 	l := q.turns[i]
 	copy(q.turns[1:], q.turns[:i])
 	q.turns = q.turns[1:]
-	j := Job{Name: l.names[0], Tenant: l.tenant}
+	j := Job{Name: l.names[0], Tenant: l.tenant, Need: q.need}
 	q.len--
 	l.names = l.names[1:]
 	if len(l.names) > 0 {

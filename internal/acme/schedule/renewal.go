@@ -1,5 +1,5 @@
 // Package schedule decides which certificates to order by ACME and when: what is due,
-// whose turn it is, what the CA's limits allow, and how long to wait after a failure.
+// whose turn it is, at which CA, what its limits allow, and how long to wait after a failure.
 //
 // It does no I/O, and time is an argument. Package issuing carries its decisions out.
 package schedule
@@ -28,10 +28,12 @@ func share(whole time.Duration, seed uint64) time.Duration {
 // a domain with none, that is long ago.
 func RenewTime(d *model.Domain) (time.Time, bool) {
 	c := d.GetCertificate()
-	managed := !c.Uploaded() || d.GetHandOver()
+	managed := d.Managed()
 	switch {
 	case c == nil:
 		return time.Time{}, true
+	case c.Revoked():
+		return time.Unix(c.GetRevokeUnix(), 0), managed
 	case c.GetRenewUnix() != 0:
 		return time.Unix(c.GetRenewUnix(), 0), managed
 	case c.GetSource() == shinglev1.Certificate_LOCAL_CA: // which has no limits to spread the load for

@@ -1,44 +1,45 @@
 package schedule
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/util/timeutil"
 )
 
-// A Lane is a kind of work. Each waits for something else, so none is stuck behind another.
+// A Lane is a kind of work.
 type Lane int
 
-// The lanes. Work that is counted draws on the limits for orders and certificates.
+// The lanes.
 const (
-	Resume         Lane = iota // an attempt that is under way
-	First                      // counted: the domain has no certificate
-	Renewal                    // the CA exempts it
-	CountedRenewal             // it leaves a fifth of the orders to the lanes that cannot wait
-	UrgentRenewal              // counted: the certificate is near its end
-	Reissue
-	CountedReissue
+	Resume        Lane = iota // an attempt that is under way
+	First                     // the domain has no certificate
+	Renewal                   // where it is counted, it leaves a fifth of the orders to the lanes that cannot wait
+	UrgentRenewal             // the certificate is near its end, or has been revoked
+	Reissue                   // which can wait too, and is paced
 	lanes
 )
 
-func (l Lane) counted() bool { return l != Resume && l != Renewal && l != Reissue }
+// A Need is what a domain waits for. Those with different needs wait apart, so that none is
+// stuck behind one that waits for something else.
+type Need struct {
+	Lane Lane
+	// Home has the CA that is asked first: the one with the attempt, or else the one that issued
+	// the certificate. It is empty if there is no such CA, or that is no longer in use.
+	Home CASet
+	// Exempt is set if Home does not count the order against its limits on orders and certificates.
+	Exempt bool
+	// Barred are the CAs that have stopped this name, and are passed over for now.
+	Barred CASet
+}
 
-// Paced reports whether l is part of a reissue.
-func (l Lane) Paced() bool { return l == Reissue || l == CountedReissue }
+func (n Need) countedAt(ca int) bool { return !n.Exempt || !n.Home.Has(ca) }
 
 // Rules are what decisions depend on besides the domain at hand. They are immutable.
 type Rules struct {
-	Limits
-	// Directory tells the CA.
-	Directory string
+	// CAs are in the order in which they are tried. Elsewhere a CA is known by its index here.
+	CAs []CA
 	model.Issuing
-}
-
-// Issued reports whether c came from the CA, to Shingle or to whoever had it imported.
-func (r *Rules) Issued(c *model.Certificate) bool {
-	return cmp.Or(r.Account(c.GetAccount()).GetDirectory(), c.GetAcmeDirectory()) == r.Directory
 }
 
 // remembered is for how long after issuing a certificate a CA takes another order for its
@@ -48,41 +49,48 @@ const remembered = 119 * day
 // Plan returns what d needs next, and from when. d borrows no certificate, and o is the
 // order under its hostname, or nil. It reports false if d needs nothing now nor is waiting
 // to try again, and the time is then that of its renewal, which may be never.
-func (r *Rules) Plan(now time.Time, d *model.Domain, o *model.Order) (lane Lane, at time.Time, wanted bool) {
+func (r *Rules) Plan(now time.Time, d *model.Domain, o *model.Order) (need Need, at time.Time, wanted bool) {
 	renewal, managed := RenewTime(d)
 	if !managed {
-		return 0, never, false
+		return need, never, false
 	}
 	if !o.For(d) {
 		o = nil
 	}
 	c := d.GetCertificate()
-	due := !renewal.After(now)
+	due := !renewal.After(now) || c.Revoked() // by whatever clock
 	stale := r.Control.GetReissuePerHour() > 0 && r.predatesReissue(c)
 	if !due && !stale && o.GetAttempt() == nil {
-		return 0, renewal, false
+		return need, renewal, false
 	}
 	if ineligible(d.GetHostname()) != "" {
-		return 0, never, false
+		return need, never, false
 	}
-	exempt := !r.CountRenewals && r.Issued(c) && now.Before(timeutil.Later(c.NotAfter(), time.Unix(c.GetNotBeforeUnix(), 0).Add(remembered)))
+	if ca, ok := r.Issuer(c); ok {
+		need.Home = only(ca)
+		need.Exempt = !r.CAs[ca].CountRenewals && now.Before(timeutil.Later(c.NotAfter(), time.Unix(c.GetNotBeforeUnix(), 0).Add(remembered)))
+	}
 	switch {
 	case o.GetAttempt() != nil:
-		lane = Resume
+		need = Need{Lane: Resume, Exempt: true}
+		if ca, ok := r.at(r.Account(o.GetAttempt().GetAccount()).GetDirectory()); ok {
+			need.Home = only(ca)
+		}
 	case c == nil:
-		lane = First
-	case !due && exempt:
-		lane = Reissue
+		need.Lane = First
 	case !due:
-		lane = CountedReissue
-	case exempt:
-		lane = Renewal
-	case now.Before(c.UrgentTime()):
-		lane = CountedRenewal
+		need.Lane = Reissue
+	case now.Before(c.UrgentTime()) && !c.Revoked():
+		need.Lane = Renewal
 	default:
-		lane = UrgentRenewal
+		need.Lane = UrgentRenewal
 	}
-	return lane, time.UnixMilli(o.GetRetryUnixMilli()), true
+	at = time.UnixMilli(o.GetRetryUnixMilli())
+	barred, lifted := r.barred(now, o)
+	if need.Barred = barred; barred != 0 && barred == r.all() {
+		at = timeutil.Later(at, lifted)
+	}
+	return need, at, true
 }
 
 func (r *Rules) predatesReissue(c *model.Certificate) bool {
@@ -96,25 +104,27 @@ func (r *Rules) reissueRate() Rate {
 	return Rate{burst, time.Hour * time.Duration(burst) / time.Duration(perHour)}
 }
 
-// spared returns how many orders the lanes that can wait leave to those that cannot.
-func (r *Rules) spared() int { return r.Orders.N / 5 }
+// spared returns how many of a CA's orders a lane leaves to those that cannot wait.
+func (l *Limits) spared(lane Lane) int {
+	if lane == Renewal || lane == Reissue {
+		return l.Orders.N / 5
+	}
+	return 0
+}
 
 // claims counts tokens that are spoken for, but not yet taken.
 type claims struct{ orders, reissues int }
 
-// opens returns when the limits that all names share let one more from a lane go.
-func (r *Rules) opens(now time.Time, lane Lane, b Buckets, ahead claims) time.Time {
-	at := b.Held()
-	if lane != Resume && r.Control.GetPaused() {
+// opens returns when the limits that all names share let one more with a need go to a CA.
+func (r *Rules) opens(now time.Time, need Need, ca int, b Buckets, ahead claims) time.Time {
+	at, limits := b.Held(), &r.CAs[ca].Limits
+	if r.Control.GetPaused() && (need.Lane != Resume || !need.Home.Has(ca)) {
 		return never
 	}
-	if lane.counted() {
-		if lane == CountedRenewal || lane == CountedReissue {
-			ahead.orders += r.spared()
-		}
-		at = timeutil.Later(at, r.Orders.when(now, b[orders], ahead.orders+1))
+	if need.countedAt(ca) {
+		at = timeutil.Later(at, limits.Orders.when(now, b[orders], ahead.orders+limits.spared(need.Lane)+1))
 	}
-	if lane.Paced() {
+	if need.Lane == Reissue {
 		at = timeutil.Later(at, r.reissueRate().when(now, b[reissues], ahead.reissues+1))
 	}
 	return at

@@ -54,7 +54,7 @@ func TestRenewalInfoIsFollowedWithinReason(t *testing.T) {
 }
 
 func TestSlowTenantLeavesJobsForOthers(t *testing.T) {
-	now, p := time.Now(), schedule.NewPlanner(new(schedule.Rules))
+	now, p := time.Now(), schedule.NewPlanner(unlimited)
 	p.Lead(model.AllPartitions())
 	for i := range 2 * schedule.MaxRunning {
 		p.Offer(now, &model.Domain{Hostname: strings.Repeat("a", i+1) + ".com", TenantUid: 1})

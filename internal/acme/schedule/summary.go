@@ -2,7 +2,6 @@ package schedule
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -11,20 +10,29 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 )
 
-// maxNamed is how many tenants get an estimate of their own in a queue summary.
-const maxNamed = 32
-
 // A tally counts a partition's domains that are in trouble, as of its latest scan.
-type tally struct{ awaitingDNS, failing, renewalFailing, expiring, expired, uploadExpiring int32 }
+type tally struct {
+	awaitingDNS, failing, renewalFailing, expiring, expired, uploadExpiring, limited, revoked int32
+	limitedUnix                                                                               int64 // by when those that are limited are likely to be ordered
+}
 
 // add counts d, with its order, and returns when time alone will change how it counts.
 func (t *tally) add(now time.Time, d *model.Domain, o *model.Order) time.Time {
 	c := d.GetCertificate()
 	failure := o.GetFailure() != shinglev1.Problem_CODE_UNSPECIFIED
-	if o.AwaitsDNS() {
+	switch {
+	case o.AwaitsDNS():
 		t.awaitingDNS++
-	} else if failure && c == nil && o.GetFailure() != shinglev1.Problem_AWAITING_ALLOWANCE {
+	case o.GetFailure() == shinglev1.Problem_AWAITING_ALLOWANCE:
+		if o.GetAttempt() == nil && o.GetRetryUnixMilli() > now.UnixMilli() { // else it is in a queue
+			t.limited++
+			t.limitedUnix = max(t.limitedUnix, o.GetEstimateUnix())
+		}
+	case failure && c == nil:
 		t.failing++
+	}
+	if c.Revoked() {
+		t.revoked++
 	}
 	if c == nil {
 		return never
@@ -50,15 +58,17 @@ func (t *tally) add(now time.Time, d *model.Domain, o *model.Order) time.Time {
 	return never
 }
 
-// QueueSummary returns how issuing stands in the planner's partitions. While nothing happens it
-// stays the same.
-func (p *Planner) QueueSummary(now time.Time) *model.QueueSummary {
-	q := &p.queues
-	counts := &shinglev1.IssuingCounts{
-		Waiting:   q[First].backlog(),
-		Renewing:  q[Renewal].backlog() + q[CountedRenewal].backlog() + q[UrgentRenewal].backlog(),
-		Reissuing: q[Reissue].backlog() + q[CountedReissue].backlog(),
+// QueueSummary returns how issuing stands in the planner's partitions. troubles has, for each CA,
+// what the process has found to keep orders from it, or nil. While nothing happens the summary
+// stays the same, but for estimates that move by the minute.
+func (p *Planner) QueueSummary(now time.Time, troubles []*shinglev1.Problem) *model.QueueSummary {
+	counts := new(shinglev1.IssuingCounts)
+	o := &model.QueueSummary{Partitions: p.led.Bytes(), Counts: counts, CaProblems: make(map[string]*shinglev1.Problem)}
+	byLane := [lanes]*int32{Resume: new(int32), First: &counts.Waiting, Renewal: &counts.Renewing, UrgentRenewal: &counts.Renewing, Reissue: &counts.Reissuing}
+	for _, q := range p.queues {
+		*byLane[q.need.Lane] += q.backlog()
 	}
+	var limitedUnix int64
 	for n := range p.led.All() {
 		t := p.partitions[n].tally
 		counts.AwaitingDns += t.awaitingDNS
@@ -67,68 +77,31 @@ func (p *Planner) QueueSummary(now time.Time) *model.QueueSummary {
 		counts.Expiring += t.expiring
 		counts.Expired += t.expired
 		counts.UploadExpiring += t.uploadExpiring
+		counts.Limited += t.limited
+		counts.Revoked += t.revoked
+		limitedUnix = max(limitedUnix, t.limitedUnix)
 	}
-	o := &model.QueueSummary{Partitions: p.led.Bytes(), Counts: counts}
-	if held := p.buckets.Held(); held.After(now) {
-		o.Problem = awaiting("the CA has asked for a wait", held)
+
+	f := forecast{Planner: p, now: now}
+	for ca, trouble := range troubles {
+		if held := p.cas[ca].buckets.Held(); held.After(now) {
+			trouble = awaiting("the CA has asked for a wait", held)
+		} else if trouble != nil {
+			f.away |= only(ca)
+		}
+		if trouble != nil {
+			o.CaProblems[p.rules.CAs[ca].Directory] = trouble
+		}
 	}
-	if q[First].len > 0 {
-		p.estimate(now, o)
+	if len(o.GetCaProblems()) == len(p.cas) {
+		o.Problem = o.GetCaProblems()[p.rules.CAs[0].Directory]
 	}
-	// The counted lanes take turns, but one gets nothing while orders are scarce.
-	first, urgent := int(q[First].backlog()), int(q[UrgentRenewal].backlog())
-	if urgent > 0 {
-		o.UrgentUnix = p.orderedBy(now, urgent+min(first, urgent), 0)
-	}
-	if counted := int(q[CountedRenewal].backlog()); counted > 0 {
-		o.RenewalsUnix = p.orderedBy(now, counted+first+urgent, p.rules.spared())
+	f.firstCertificates(o)
+	f.renewals(o)
+	if f.away != p.rules.all() && !p.rules.Control.GetPaused() {
+		o.BacklogUnix = max(f.backlog(), limitedUnix)
 	}
 	return o
-}
-
-// orderedBy returns the Unix time by which the account will have allowed n orders here,
-// with some to spare, or 0 if it does now. Other shards are taken to have as much to do.
-func (p *Planner) orderedBy(now time.Time, n, spare int) int64 {
-	at := p.rules.Orders.when(now, p.buckets[orders], n*model.Partitions/p.led.Len()+spare)
-	if !at.After(now) {
-		return 0
-	}
-	return at.Truncate(time.Minute).Add(time.Minute).Unix()
-}
-
-// estimate says by when each tenant's first certificates are likely to be ordered.
-func (p *Planner) estimate(now time.Time, o *model.QueueSummary) {
-	q := &p.queues[First]
-	length := func(l *line) int {
-		if l.overflowed {
-			return len(l.names) + q.allLeftOut
-		}
-		return len(l.names)
-	}
-	// Tenants take turns, so n of one's go with up to n of each other's.
-	by := func(n int) int64 {
-		ahead := 0
-		for _, l := range q.turns {
-			ahead += min(length(l), n)
-		}
-		return p.orderedBy(now, min(ahead, int(q.backlog())), 0)
-	}
-	longest := slices.SortedFunc(slices.Values(q.turns), func(a, b *line) int {
-		return cmp.Or(cmp.Compare(length(b), length(a)), cmp.Compare(a.tenant, b.tenant))
-	})
-	others := 1
-	if len(longest) > maxNamed {
-		longest, others = longest[:maxNamed], length(longest[maxNamed])
-	}
-	if q.len >= 2*maxQueued { // whole tenants are left out
-		others = int(q.backlog())
-	}
-	o.OthersUnix, o.TenantUnix = by(others), make(map[uint64]int64)
-	for _, l := range longest {
-		if at := by(length(l)); at > o.GetOthersUnix() {
-			o.TenantUnix[l.tenant] = at
-		}
-	}
 }
 
 // Explain returns the issuer's problems with d, which is verified and borrows no
@@ -143,6 +116,11 @@ func (r *Rules) Explain(now time.Time, d *model.Domain, stored *shinglev1.Proble
 	}
 	switch renewal, _ := RenewTime(d); {
 	case c == nil:
+	case c.Revoked() && cause != nil:
+		problems = append(problems, &shinglev1.Problem{
+			Code: shinglev1.Problem_RENEWAL_FAILING, Actor: cause.GetActor(), StartTime: timestamppb.New(renewal), NextCheckTime: cause.GetNextCheckTime(),
+			Message: "the certificate has been revoked, and has yet to be replaced: " + cause.GetMessage(),
+		})
 	case c.Uploaded() && !now.Before(c.ReplaceTime()):
 		p := &shinglev1.Problem{Code: shinglev1.Problem_UPLOAD_EXPIRING, Actor: shinglev1.Problem_TENANT, StartTime: timestamppb.New(c.ReplaceTime())}
 		p.Message = "the uploaded certificate is valid only until " + ends + "; upload another"
@@ -170,13 +148,16 @@ func (r *Rules) obstacle(now time.Time, d *model.Domain, stored *shinglev1.Probl
 			Message: "no certificate is ordered for this name, as " + ineligible(d.GetHostname()) + "; upload one, or serve it beneath a wildcard",
 		}
 	}
-	lane, _, wanted := r.Plan(now, d, nil)
+	need, _, wanted := r.Plan(now, d, nil)
 	queueSummary := r.QueueSummary(d.Key().Partition())
 	turn := [lanes]int64{
-		First:          cmp.Or(queueSummary.GetTenantUnix()[d.GetTenantUid()], queueSummary.GetOthersUnix()),
-		CountedRenewal: queueSummary.GetRenewalsUnix(),
-		UrgentRenewal:  queueSummary.GetUrgentUnix(),
-	}[lane]
+		First:         cmp.Or(queueSummary.GetTenantUnix()[d.GetTenantUid()], queueSummary.GetOthersUnix()),
+		Renewal:       queueSummary.GetRenewalsUnix(),
+		UrgentRenewal: queueSummary.GetUrgentUnix(),
+	}[need.Lane]
+	if need.Exempt {
+		turn = 0
+	}
 	switch {
 	case !wanted:
 		return nil

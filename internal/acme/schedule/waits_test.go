@@ -10,10 +10,13 @@ import (
 	"github.com/shingle-proxy/shingle/internal/model"
 )
 
+// unlimited are the rules of one CA that has no limits.
+var unlimited = &schedule.Rules{CAs: make([]schedule.CA, 1)}
+
 // start returns a world whose shards are running.
-func start(t *testing.T, limits schedule.Limits) *world {
+func start(t *testing.T, limits ...schedule.Limits) *world {
 	t.Helper()
-	w := newWorld(t, limits)
+	w := newWorld(t, limits...)
 	w.restart(0)
 	w.restart(1)
 	return w
@@ -78,9 +81,9 @@ func TestRenewalThatStopsAllWaitsLongerThanTheRest(t *testing.T) {
 
 func TestCertificateThatHasEndedIsExemptWhileTheCARemembersIt(t *testing.T) {
 	w := newWorld(t, schedule.DefaultLimits())
-	for age, want := range map[time.Duration]schedule.Lane{7 * day: schedule.Renewal, 118 * day: schedule.Renewal, 120 * day: schedule.UrgentRenewal} {
-		if lane, _, _ := w.rules.Plan(w.now, w.addCertified("example.com", short, age).Domain, nil); lane != want {
-			t.Errorf("after %v its lane is %d, want %d", age, lane, want)
+	for age, want := range map[time.Duration]bool{7 * day: true, 118 * day: true, 120 * day: false} {
+		if need, _, _ := w.rules.Plan(w.now, w.addCertified("example.com", short, age).Domain, nil); need.Exempt != want {
+			t.Errorf("after %v its need is %+v", age, need)
 		}
 	}
 }
@@ -95,20 +98,20 @@ func TestRenewalThatWaitsForOrdersSaysSo(t *testing.T) {
 		sites = append(sites, w.addCertified(fmt.Sprintf("site%d.com", i), quarter, time.Duration(65+i%2*13)*day))
 	}
 	w.run(time.Hour)
-	w.rules.QueueSummaries = []*model.QueueSummary{w.shards[0].QueueSummary(w.now), w.shards[1].QueueSummary(w.now)}
+	w.summarize()
 	waiting := make(map[schedule.Lane]int)
 	for _, s := range sites {
-		lane, _, wanted := w.rules.Plan(w.now, s.Domain, nil)
+		need, _, wanted := w.rules.Plan(w.now, s.Domain, nil)
 		if !wanted {
 			continue
 		}
-		waiting[lane]++
+		waiting[need.Lane]++
 		p := w.rules.Explain(w.now, s.Domain, nil)
 		if len(p) != 2 || p[0].GetCode() != shinglev1.Problem_AWAITING_ALLOWANCE || !p[0].GetEstimateTime().AsTime().After(w.now) || p[1].GetCode() != shinglev1.Problem_RENEWAL_FAILING {
 			t.Fatalf("%s has problems %v", s.GetHostname(), p)
 		}
 	}
-	if waiting[schedule.CountedRenewal] == 0 || waiting[schedule.UrgentRenewal] == 0 {
+	if waiting[schedule.Renewal] == 0 || waiting[schedule.UrgentRenewal] == 0 {
 		t.Errorf("by lane, these wait: %v", waiting)
 	}
 }
@@ -141,7 +144,7 @@ func TestTenantsWithLongBacklogsGetEqualShares(t *testing.T) {
 	w.addMany(20_000, "large%d.com", 1)
 	w.addMany(2000, "smaller%d.com", 2)
 	// With no limits, and a job a second, lines run dry long before scans come round.
-	p := schedule.NewPlanner(new(schedule.Rules))
+	p := schedule.NewPlanner(unlimited)
 	p.Lead(model.AllPartitions())
 	var served [3]int
 	for range 3000 {
@@ -160,7 +163,7 @@ func TestTenantsWithLongBacklogsGetEqualShares(t *testing.T) {
 }
 
 func TestPartitionThatCannotBeScannedKeepsNoOtherFromIt(t *testing.T) {
-	now, p := time.Now(), schedule.NewPlanner(new(schedule.Rules))
+	now, p := time.Now(), schedule.NewPlanner(unlimited)
 	p.Lead(model.AllPartitions())
 	for range model.Partitions {
 		if n, _ := p.Stale(now); n == 0 {
@@ -182,7 +185,7 @@ func TestFailuresOfDNSThatAlternateAreOneRun(t *testing.T) {
 	s := w.add("example.com", 1, quarter)
 	o := model.NewOrder(s.Domain)
 	suffer := func(code shinglev1.Problem_Code) time.Duration {
-		return w.rules.RecordFailure(w.now, s.Domain, o, w.bucketsOf(s), failure(code, schedule.Open)).GetNextCheckTime().AsTime().Sub(w.now)
+		return w.rules.RecordFailure(w.now, s.job, s.Domain, o, w.bucketsOf(s), failure(code, schedule.Open)).GetNextCheckTime().AsTime().Sub(w.now)
 	}
 	for range 5 {
 		suffer(shinglev1.Problem_DNS_UNAVAILABLE)
@@ -202,10 +205,11 @@ func TestOnlyTheLimitOnNewOrdersEmptiesTheirAllowance(t *testing.T) {
 		w := start(t, schedule.DefaultLimits())
 		d := &model.Domain{Hostname: "first.com"}
 		o, buckets := model.NewOrder(d), w.bucketsOf(&site{Domain: d})
-		w.rules.Admit(w.now, schedule.First, false, o, buckets)
+		job := schedule.Job{Need: schedule.Need{Lane: schedule.First}}
+		w.rules.Admit(w.now, job, false, o, buckets)
 		back := tooMany(w.now.Add(30 * time.Second))
 		back.Scope = scope
-		w.rules.RecordFailure(w.now, d, o, buckets, back)
+		w.rules.RecordFailure(w.now, job, d, o, buckets, back)
 		w.addMany(100, "n%d.com", 1)
 		w.run(5*time.Minute + 2*tick)
 		if w.ca.issued != want {

@@ -1,6 +1,7 @@
 package schedule_test
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -9,6 +10,7 @@ import (
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/acme/schedule"
 	"github.com/shingle-proxy/shingle/internal/model"
+	"github.com/shingle-proxy/shingle/internal/util/timeutil"
 )
 
 const (
@@ -19,20 +21,21 @@ const (
 	tick = 20 * time.Second
 )
 
-// A world is two shards' planners, with maps for a store and a model of a CA, on fake time.
+// A world is two shards' planners, with maps for a store and models of CAs, on fake time.
 // It calls package schedule as a scheduler and its jobs do.
 type world struct {
 	*testing.T
 	now    time.Time
 	random *rand.Rand
-	ca     authority
+	ca     *authority // the first of cas
+	cas    []*authority
 
 	rules   *schedule.Rules
 	sites   map[string]*site
 	domains [model.Partitions][]*model.Domain
 	orders  [model.Partitions]map[string]*model.Order
 	buckets map[string]*model.Allowance
-	shared  schedule.Buckets
+	shared  []schedule.Buckets
 
 	shards  [2]*schedule.Planner
 	running [2][]*site
@@ -43,22 +46,29 @@ type site struct {
 	*model.Domain
 	partition    model.Partition
 	life         time.Duration
-	invalid      bool // it fails validation
-	barred       bool // it gets a 429 that does not name it
+	invalid      bool                  // it fails validation
+	barred       bool                  // it gets a 429 that does not name it
+	forbids      [schedule.MaxCAs]bool // by its CAA records
+	job          schedule.Job
 	added, first time.Time
 	window       schedule.Window
 }
 
-func newWorld(t *testing.T, limits schedule.Limits) *world {
+// newWorld has a CA for each of limits, whose account's id is one more than its index.
+func newWorld(t *testing.T, limits ...schedule.Limits) *world {
 	t.Helper()
-	account := &model.Account{Id: 1, Directory: "ca"}
 	w := &world{
 		T: t, now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), random: rand.New(rand.NewPCG(1, 2)),
-		ca:    authority{T: t, countRenewals: limits.CountRenewals, buckets: make(map[string]*bucket)},
-		rules: &schedule.Rules{Limits: limits, Directory: "ca", Issuing: model.Issuing{Accounts: []*model.Account{account}}},
-		sites: make(map[string]*site), buckets: make(map[string]*model.Allowance),
+		rules: new(schedule.Rules), sites: make(map[string]*site), buckets: make(map[string]*model.Allowance),
 	}
-	w.shared = w.open(schedule.SharedBuckets(account))
+	for i, l := range limits {
+		account := &model.Account{Id: uint64(i + 1), Directory: fmt.Sprint("ca", i)}
+		w.rules.CAs = append(w.rules.CAs, schedule.CA{Directory: account.GetDirectory(), Limits: l})
+		w.rules.Accounts = append(w.rules.Accounts, account)
+		w.cas = append(w.cas, &authority{T: t, account: account.GetId(), countRenewals: l.CountRenewals, buckets: make(map[string]*bucket)})
+		w.shared = append(w.shared, w.open(schedule.SharedBuckets(account)))
+	}
+	w.ca = w.cas[0]
 	for p := range w.orders {
 		w.orders[p] = make(map[string]*model.Order)
 	}
@@ -76,7 +86,7 @@ func (w *world) open(ids []string) (buckets schedule.Buckets) {
 }
 
 func (w *world) bucketsOf(s *site) schedule.Buckets {
-	return w.open(schedule.BucketsOf(w.rules.Accounts[0], s.Domain))
+	return w.open(schedule.BucketsOf(w.rules.Accounts[s.job.CA], s.Domain))
 }
 
 func (w *world) control(c *model.IssuingControl) {
@@ -114,7 +124,7 @@ func (w *world) changed(s *site) {
 
 // certify gives s a certificate, with or without the CA's renewal information on renewing it.
 func (w *world) certify(s *site, at time.Time, advised bool) {
-	s.Certificate = &model.Certificate{Source: shinglev1.Certificate_ACME, Account: 1, NotBeforeUnix: at.Unix(), NotAfterUnix: at.Add(s.life).Unix()}
+	s.Certificate = &model.Certificate{Source: shinglev1.Certificate_ACME, Account: uint64(s.job.CA + 1), NotBeforeUnix: at.Unix(), NotAfterUnix: at.Add(s.life).Unix()}
 	s.window = (schedule.Window{})
 	if advised {
 		// As Let's Encrypt advises: around half of a short life, or two thirds of a long one.
@@ -147,7 +157,8 @@ func (w *world) step(shard int) {
 	for {
 		if job, ok := p.Next(w.now); ok {
 			s := w.sites[job.Name]
-			if result, placed := w.begin(p, s, job.Lane); placed {
+			s.job = job
+			if result, placed := w.begin(p, s); placed {
 				w.running[shard] = append(w.running[shard], s)
 			} else {
 				p.Done(w.now, job.Name, result)
@@ -161,31 +172,57 @@ func (w *world) step(shard int) {
 	}
 }
 
-func (w *world) begin(p *schedule.Planner, s *site, planned schedule.Lane) (_ schedule.Result, placed bool) {
+// unfinished is the result of a job that has ended with no certificate.
+func (w *world) unfinished(s *site) schedule.Result {
+	if need, at, _ := w.rules.Plan(w.now, s.Domain, w.orders[s.partition][s.GetHostname()]); !at.After(w.now) && need != s.job.Need {
+		return schedule.Result{Unfinished: true, Changed: &need}
+	}
+	return schedule.Result{Unfinished: true}
+}
+
+// summarize has the shards tell the fleet how things stand, and returns when they expect to be done.
+func (w *world) summarize() (end time.Time) {
+	w.rules.QueueSummaries = nil
+	for _, p := range w.shards {
+		summary := p.QueueSummary(w.now, make([]*shinglev1.Problem, len(w.cas)))
+		w.rules.QueueSummaries, end = append(w.rules.QueueSummaries, summary), timeutil.Later(end, time.Unix(summary.GetBacklogUnix(), 0))
+	}
+	return end
+}
+
+func (w *world) begin(p *schedule.Planner, s *site) (_ schedule.Result, placed bool) {
 	name := s.GetHostname()
 	o := w.orders[s.partition][name]
-	lane, at, wanted := w.rules.Plan(w.now, s.Domain, o)
+	need, at, wanted := w.rules.Plan(w.now, s.Domain, o)
 	switch {
-	case !wanted || at.After(w.now) || lane != planned && lane != schedule.Resume:
-		return schedule.Result{Unfinished: wanted}, false
-	case lane == schedule.Resume:
+	case !wanted:
+		return schedule.Result{}, false
+	case at.After(w.now) || need != s.job.Need:
+		return w.unfinished(s), false
+	case need.Lane == schedule.Resume:
 		return schedule.Result{}, true
 	case o == nil:
 		o = model.NewOrder(s.Domain)
 	}
+	w.orders[s.partition][name] = o
 	buckets := w.bucketsOf(s)
-	problem := w.rules.Admit(w.now, lane, s.window.Has(w.now), o, buckets)
-	if problem == nil && o.GetAttempt() == nil {
+	if s.forbids[s.job.CA] {
+		w.rules.RecordFailure(w.now, s.job, s.Domain, o, buckets, failure(shinglev1.Problem_CAA_FORBIDS, schedule.Open))
+		return w.unfinished(s), false
+	}
+	w.rules.Admit(w.now, s.job, s.window.Has(w.now), o, buckets)
+	if after, _, _ := w.rules.Plan(w.now, s.Domain, o); after == need {
 		return schedule.Result{Crowded: true}, false
 	}
-	w.orders[s.partition][name] = o
 	p.Drawn(name, buckets)
-	if problem != nil {
-		return schedule.Result{Unfinished: true}, false
+	if o.GetAttempt() == nil {
+		return w.unfinished(s), false
 	}
-	if back := w.ca.order(w.now.Add(time.Duration(w.random.Int64N(int64(time.Second/2)))), s); back != nil {
-		w.rules.RecordFailure(w.now, s.Domain, o, buckets, back)
-		return schedule.Result{Unfinished: true, Trouble: back.RetryAfter.IsZero()}, false
+	if back := w.cas[s.job.CA].order(w.now.Add(time.Duration(w.random.Int64N(int64(time.Second/2)))), s); back != nil {
+		w.rules.RecordFailure(w.now, s.job, s.Domain, o, buckets, back)
+		result := w.unfinished(s)
+		result.Outage = back.RetryAfter.IsZero()
+		return result, false
 	}
 	o.RetryUnixMilli = 0
 	return schedule.Result{}, true
@@ -193,8 +230,8 @@ func (w *world) begin(p *schedule.Planner, s *site, planned schedule.Lane) (_ sc
 
 func (w *world) finish(s *site) schedule.Result {
 	o := w.orders[s.partition][s.GetHostname()]
-	if back := w.ca.finalize(w.now, s); back != nil {
-		w.rules.RecordFailure(w.now, s.Domain, o, w.bucketsOf(s), back)
+	if back := w.cas[s.job.CA].finalize(w.now, s); back != nil {
+		w.rules.RecordFailure(w.now, s.job, s.Domain, o, w.bucketsOf(s), back)
 		return schedule.Result{Unfinished: true, Reached: true}
 	}
 	if s.GetCertificate() == nil {
@@ -223,6 +260,7 @@ func (w *world) checkNoneExpired() {
 // An authority has Let's Encrypt's limits, reckoned in its own way, and fails the test if one is passed.
 type authority struct {
 	*testing.T
+	account                       uint64
 	countRenewals, refusedRenewal bool
 	refuseUntil, downUntil        time.Time
 	buckets                       map[string]*bucket
@@ -252,7 +290,7 @@ func (ca *authority) draw(now time.Time, id string, size float64, period time.Du
 
 // certificates draws on the limits that an order is checked against, and a certificate spends.
 func (ca *authority) certificates(now time.Time, s *site, n float64) {
-	if s.GetCertificate() == nil || ca.countRenewals {
+	if s.GetCertificate().GetAccount() != ca.account || ca.countRenewals {
 		ca.draw(now, "certificates for "+schedule.RegisteredDomain(s.GetHostname()), 50, 7*day, n)
 	}
 	if !s.window.Has(now) {
@@ -286,7 +324,7 @@ func (ca *authority) order(now time.Time, s *site) *schedule.Failure {
 		return tooMany(now.Add(day))
 	}
 	ca.orders++
-	if s.GetCertificate() == nil || ca.countRenewals {
+	if s.GetCertificate().GetAccount() != ca.account || ca.countRenewals {
 		ca.draw(now, "orders", 300, 3*time.Hour, 1)
 	}
 	if s.invalid {

@@ -18,3 +18,13 @@ func (e *exam) refusedAccounts() {
 		}
 	}
 }
+
+// heldUpCAs warns of each CA that the others are standing in for.
+func (e *exam) heldUpCAs() {
+	for _, ca := range e.Issuing.GetCas() {
+		if p := ca.GetProblem(); p != nil && e.Issuing.GetProblem() == nil {
+			e.add(warning, shinglev1.Finding_CA_HELD_UP, "no order can be placed at "+ca.GetDirectory()+": "+p.GetMessage(),
+				"Orders go to the other CAs, unless CAA records forbid those. For a refused account, check that CA's settings.")
+		}
+	}
+}

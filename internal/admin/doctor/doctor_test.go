@@ -108,6 +108,10 @@ func TestEachCheckFires(t *testing.T) {
 		{func(f *Facts) { f.counts().Overdue = five }, "FAILURE RENEWALS_OVERDUE", "2 more"},
 		{func(f *Facts) { f.counts().UploadsExpiring = five }, "WARNING UPLOADS_EXPIRING", "2 more"},
 		{func(f *Facts) { f.Issuing.Counts.RenewalFailing = 2 }, "WARNING RENEWALS_FAILING", "2 certificates"},
+		{func(f *Facts) { f.Issuing.Counts.Revoked = 1 }, "WARNING CERTIFICATES_REVOKED", "1 certificate"},
+		{func(f *Facts) {
+			f.Issuing.Cas = []*pb.CertificateAuthority{{Directory: "first", Problem: &pb.Problem{Message: "it is down"}}, {Directory: "second"}}
+		}, "WARNING CA_HELD_UP", "at first: it is down"},
 		{func(f *Facts) { f.Issuing.Paused = true }, "WARNING ISSUING_PAUSED", "paused"},
 		{func(f *Facts) { f.Issuing.Problem = &pb.Problem{Message: "the CA is down"} }, "WARNING ISSUING_HELD_UP", "the CA is down"},
 		{func(f *Facts) {

@@ -43,6 +43,11 @@ func (e *exam) certificates() (sound string) {
 			e.add(warning, shinglev1.Finding_ISSUING_HELD_UP, "no order can be placed: "+p.GetMessage(),
 				"An outage or a wait needs nothing, as Shingle tries again. For a refused account, check the --acme- flags.")
 		}
+		if n := e.Issuing.GetCounts().GetRevoked(); n > 0 {
+			e.add(warning, shinglev1.Finding_CERTIFICATES_REVOKED, "revoked and not yet replaced: "+textutil.Count(n, "certificate"),
+				"Visitors' browsers may refuse them. Find them with `shingle domain list --filter 'problems:*'`. "+ask)
+		}
+		e.heldUpCAs()
 		e.refusedAccounts()
 	}
 	return fmt.Sprintf("of %s, none is near its end", textutil.Count(c.GetCertificates(), "certificate"))

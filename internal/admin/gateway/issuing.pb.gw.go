@@ -254,6 +254,45 @@ func local_request_IssuingService_ImportAcmeAccount_0(ctx context.Context, marsh
 	return msg, metadata, err
 }
 
+func request_IssuingService_RevokeCertificates_0(ctx context.Context, marshaler runtime.Marshaler, client extShinglev1.IssuingServiceClient, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+	var (
+		protoReq extShinglev1.RevokeCertificatesRequest
+		metadata runtime.ServerMetadata
+	)
+	dec := marshaler.NewDecoder(req.Body)
+	if err := dec.Decode(&protoReq); err != nil && !errors.Is(err, io.EOF) {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "%v", err)
+	}
+	if td, ok := dec.(interface{ Token() (json.Token, error) }); ok {
+		if _, err := td.Token(); !errors.Is(err, io.EOF) {
+			return nil, metadata, status.Error(codes.InvalidArgument, "unexpected data after request body")
+		}
+	}
+	if req.Body != nil {
+		_, _ = io.Copy(io.Discard, req.Body)
+	}
+	msg, err := client.RevokeCertificates(ctx, &protoReq, grpc.Header(&metadata.HeaderMD), grpc.Trailer(&metadata.TrailerMD))
+	return msg, metadata, err
+}
+
+func local_request_IssuingService_RevokeCertificates_0(ctx context.Context, marshaler runtime.Marshaler, server extShinglev1.IssuingServiceServer, req *http.Request, pathParams map[string]string) (proto.Message, runtime.ServerMetadata, error) {
+	var (
+		protoReq extShinglev1.RevokeCertificatesRequest
+		metadata runtime.ServerMetadata
+	)
+	dec := marshaler.NewDecoder(req.Body)
+	if err := dec.Decode(&protoReq); err != nil && !errors.Is(err, io.EOF) {
+		return nil, metadata, status.Errorf(codes.InvalidArgument, "%v", err)
+	}
+	if td, ok := dec.(interface{ Token() (json.Token, error) }); ok {
+		if _, err := td.Token(); !errors.Is(err, io.EOF) {
+			return nil, metadata, status.Error(codes.InvalidArgument, "unexpected data after request body")
+		}
+	}
+	msg, err := server.RevokeCertificates(ctx, &protoReq)
+	return msg, metadata, err
+}
+
 // RegisterIssuingServiceHandlerServer registers the http handlers for service IssuingService to "mux".
 // UnaryRPC     :call IssuingServiceServer directly.
 // StreamingRPC :currently unsupported pending https://github.com/grpc/grpc-go/issues/906.
@@ -379,6 +418,26 @@ func RegisterIssuingServiceHandlerServer(ctx context.Context, mux *runtime.Serve
 			return
 		}
 		forward_IssuingService_ImportAcmeAccount_0(annotatedContext, mux, outboundMarshaler, w, req, resp, mux.GetForwardResponseOptions()...)
+	})
+	mux.Handle(http.MethodPost, pattern_IssuingService_RevokeCertificates_0, func(w http.ResponseWriter, req *http.Request, pathParams map[string]string) {
+		ctx, cancel := context.WithCancel(req.Context())
+		defer cancel()
+		var stream runtime.ServerTransportStream
+		ctx = grpc.NewContextWithServerTransportStream(ctx, &stream)
+		inboundMarshaler, outboundMarshaler := runtime.MarshalerForRequest(mux, req)
+		annotatedContext, err := runtime.AnnotateIncomingContext(ctx, mux, req, "/shingle.v1.IssuingService/RevokeCertificates", runtime.WithHTTPPathPattern("/v1/issuing:revokeCertificates"))
+		if err != nil {
+			runtime.HTTPError(ctx, mux, outboundMarshaler, w, req, err)
+			return
+		}
+		resp, md, err := local_request_IssuingService_RevokeCertificates_0(annotatedContext, inboundMarshaler, server, req, pathParams)
+		md.HeaderMD, md.TrailerMD = metadata.Join(md.HeaderMD, stream.Header()), metadata.Join(md.TrailerMD, stream.Trailer())
+		annotatedContext = runtime.NewServerMetadataContext(annotatedContext, md)
+		if err != nil {
+			runtime.HTTPError(annotatedContext, mux, outboundMarshaler, w, req, err)
+			return
+		}
+		forward_IssuingService_RevokeCertificates_0(annotatedContext, mux, outboundMarshaler, w, req, resp, mux.GetForwardResponseOptions()...)
 	})
 
 	return nil
@@ -522,23 +581,42 @@ func RegisterIssuingServiceHandlerClient(ctx context.Context, mux *runtime.Serve
 		}
 		forward_IssuingService_ImportAcmeAccount_0(annotatedContext, mux, outboundMarshaler, w, req, resp, mux.GetForwardResponseOptions()...)
 	})
+	mux.Handle(http.MethodPost, pattern_IssuingService_RevokeCertificates_0, func(w http.ResponseWriter, req *http.Request, pathParams map[string]string) {
+		ctx, cancel := context.WithCancel(req.Context())
+		defer cancel()
+		inboundMarshaler, outboundMarshaler := runtime.MarshalerForRequest(mux, req)
+		annotatedContext, err := runtime.AnnotateContext(ctx, mux, req, "/shingle.v1.IssuingService/RevokeCertificates", runtime.WithHTTPPathPattern("/v1/issuing:revokeCertificates"))
+		if err != nil {
+			runtime.HTTPError(ctx, mux, outboundMarshaler, w, req, err)
+			return
+		}
+		resp, md, err := request_IssuingService_RevokeCertificates_0(annotatedContext, inboundMarshaler, client, req, pathParams)
+		annotatedContext = runtime.NewServerMetadataContext(annotatedContext, md)
+		if err != nil {
+			runtime.HTTPError(annotatedContext, mux, outboundMarshaler, w, req, err)
+			return
+		}
+		forward_IssuingService_RevokeCertificates_0(annotatedContext, mux, outboundMarshaler, w, req, resp, mux.GetForwardResponseOptions()...)
+	})
 	return nil
 }
 
 var (
-	pattern_IssuingService_GetIssuing_0        = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "issuing"}, ""))
-	pattern_IssuingService_PauseIssuing_0      = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "issuing"}, "pause"))
-	pattern_IssuingService_ResumeIssuing_0     = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "issuing"}, "resume"))
-	pattern_IssuingService_StartReissue_0      = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "issuing"}, "startReissue"))
-	pattern_IssuingService_CancelReissue_0     = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "issuing"}, "cancelReissue"))
-	pattern_IssuingService_ImportAcmeAccount_0 = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "issuing"}, "importAccount"))
+	pattern_IssuingService_GetIssuing_0         = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "issuing"}, ""))
+	pattern_IssuingService_PauseIssuing_0       = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "issuing"}, "pause"))
+	pattern_IssuingService_ResumeIssuing_0      = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "issuing"}, "resume"))
+	pattern_IssuingService_StartReissue_0       = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "issuing"}, "startReissue"))
+	pattern_IssuingService_CancelReissue_0      = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "issuing"}, "cancelReissue"))
+	pattern_IssuingService_ImportAcmeAccount_0  = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "issuing"}, "importAccount"))
+	pattern_IssuingService_RevokeCertificates_0 = runtime.MustPattern(runtime.NewPattern(1, []int{2, 0, 2, 1}, []string{"v1", "issuing"}, "revokeCertificates"))
 )
 
 var (
-	forward_IssuingService_GetIssuing_0        = runtime.ForwardResponseMessage
-	forward_IssuingService_PauseIssuing_0      = runtime.ForwardResponseMessage
-	forward_IssuingService_ResumeIssuing_0     = runtime.ForwardResponseMessage
-	forward_IssuingService_StartReissue_0      = runtime.ForwardResponseMessage
-	forward_IssuingService_CancelReissue_0     = runtime.ForwardResponseMessage
-	forward_IssuingService_ImportAcmeAccount_0 = runtime.ForwardResponseMessage
+	forward_IssuingService_GetIssuing_0         = runtime.ForwardResponseMessage
+	forward_IssuingService_PauseIssuing_0       = runtime.ForwardResponseMessage
+	forward_IssuingService_ResumeIssuing_0      = runtime.ForwardResponseMessage
+	forward_IssuingService_StartReissue_0       = runtime.ForwardResponseMessage
+	forward_IssuingService_CancelReissue_0      = runtime.ForwardResponseMessage
+	forward_IssuingService_ImportAcmeAccount_0  = runtime.ForwardResponseMessage
+	forward_IssuingService_RevokeCertificates_0 = runtime.ForwardResponseMessage
 )

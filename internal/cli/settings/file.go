@@ -74,6 +74,9 @@ func (e entry) apply(flags *pflag.FlagSet) error {
 	if flags.Changed(name) {
 		return nil
 	}
+	if flags.Lookup(name).Value.Type() == Records && e.value.Kind == yaml.SequenceNode {
+		return e.applyRecords(flags)
+	}
 	isList := takesList(flags.Lookup(name))
 	text, err := flatten(e.value, isList)
 	if err == nil && (text != "" || !isList) {
@@ -84,6 +87,43 @@ func (e entry) apply(flags *pflag.FlagSet) error {
 	}
 	return nil
 }
+
+// applyRecords sets e's flag once for each item of its list.
+func (e entry) applyRecords(flags *pflag.FlagSet) error {
+	for _, item := range e.value.Content {
+		text, err := record(yamlfile.Resolve(item))
+		if err == nil {
+			err = set(flags, e.key.Value, text)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: the item on line %d: %w", e.key.Value, item.Line, err)
+		}
+	}
+	return nil
+}
+
+// record is [flatten] for a mapping whose values may be lists or mappings themselves.
+func record(n *yaml.Node) (string, error) {
+	if n.Kind != yaml.MappingNode {
+		return scalar(n)
+	}
+	var fields []string
+	size := 0
+	for pair := range slices.Chunk(n.Content, 2) {
+		value := yamlfile.Resolve(pair[1])
+		text, err := flatten(value, value.Kind != yaml.ScalarNode)
+		if size += len(text); size > maxFile {
+			err = errAliases
+		}
+		if err != nil {
+			return "", fmt.Errorf("%.80s: %w", pair[0].Value, err)
+		}
+		fields = append(fields, pair[0].Value+"="+text)
+	}
+	return strings.Join(fields, ","), nil
+}
+
+var errAliases = fmt.Errorf("its aliases expand to more than %d MiB", maxFile>>20)
 
 // flatten returns a value as it would follow its flag: a list as a,b and a mapping as a=1,b=2.
 func flatten(n *yaml.Node, isList bool) (string, error) {
@@ -100,7 +140,7 @@ func flatten(n *yaml.Node, isList bool) (string, error) {
 		case err != nil:
 			return "", fmt.Errorf("the item on line %d: %w", item.Line, err)
 		case text.Len() > maxFile:
-			return "", fmt.Errorf("its aliases expand to more than %d MiB", maxFile>>20)
+			return "", errAliases
 		case n.Kind == yaml.MappingNode && i%2 == 1:
 			text.WriteByte('=')
 		case i > 0:

@@ -22,6 +22,10 @@ const (
 	configFlag = "config"
 )
 
+// Records is the type of a flag that is repeated, each time with KEY=VALUE,KEY=VALUE. A file has
+// a list of mappings for it.
+const Records = "records"
+
 // Variable returns the name of the environment variable for a flag.
 func Variable(flag string) string {
 	return prefix + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))

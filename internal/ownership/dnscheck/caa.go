@@ -27,10 +27,10 @@ type CA struct {
 	Account, Method string
 }
 
-// CAA checks that ca may issue for name, by RFC 8659 and RFC 8657. For a CA with no
+// CAA checks that one of cas may issue for name, by RFC 8659 and RFC 8657. If one has no
 // identities that cannot be told, and it asks nothing.
-func (c *Checker) CAA(ctx context.Context, name hostname.Name, ca CA) *shinglev1.Problem {
-	if len(ca.Identities) == 0 {
+func (c *Checker) CAA(ctx context.Context, name hostname.Name, cas ...CA) *shinglev1.Problem {
+	if len(cas) == 0 || slices.ContainsFunc(cas, func(ca CA) bool { return len(ca.Identities) == 0 }) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
@@ -40,14 +40,14 @@ func (c *Checker) CAA(ctx context.Context, name hostname.Name, ca CA) *shinglev1
 		case p != nil:
 			return p
 		case len(a.records) > 0:
-			return ca.judge(a, at, name.IsWildcard())
+			return judgeCAA(cas, a, at, name.IsWildcard())
 		}
 	}
 	return nil
 }
 
-// judge applies the closest set of records, which was found at a name.
-func (ca CA) judge(a answer, at string, wildcard bool) *shinglev1.Problem {
+// judgeCAA applies the closest set of records, which was found at a name.
+func judgeCAA(cas []CA, a answer, at string, wildcard bool) *shinglev1.Problem {
 	values := make(map[string][]string)
 	for _, rr := range a.records {
 		caa, ok := rr.(*dns.CAA)
@@ -65,16 +65,23 @@ func (ca CA) judge(a answer, at string, wildcard bool) *shinglev1.Problem {
 	if wildcard && len(values["issuewild"]) > 0 {
 		tag = "issuewild"
 	}
-	if len(values[tag]) == 0 || slices.ContainsFunc(values[tag], ca.allowedBy) {
+	if len(values[tag]) == 0 {
 		return nil
 	}
-	identity, how := clean(ca.Identities[0]), ""
-	if slices.ContainsFunc(values[tag], CA{Identities: ca.Identities}.allowedBy) {
-		how = " to the account, or by the method, that would be used"
+	var identities []string
+	var how string
+	for _, ca := range cas {
+		if slices.ContainsFunc(values[tag], ca.allowedBy) {
+			return nil
+		}
+		identities = append(identities, clean(ca.Identities[0]))
+		if slices.ContainsFunc(values[tag], CA{Identities: ca.Identities}.allowedBy) {
+			how = " to the account, or by the method, that would be used"
+		}
 	}
-	p := problem(shinglev1.Problem_CAA_FORBIDS, a.records, "the CAA records of %s do not let %s issue%s; add one that does, or remove them", at, identity, how)
+	p := problem(shinglev1.Problem_CAA_FORBIDS, a.records, "the CAA records of %s do not let %s issue%s; add one that does, or remove them", at, strings.Join(identities, " or "), how)
 	p.Expected = []*shinglev1.DnsRecord{{
-		Name: clean(plain(a.records[0].Header().Name)), Type: "CAA", Value: fmt.Sprintf("0 %s %q", tag, identity), Purpose: shinglev1.DnsRecord_CERTIFICATE,
+		Name: clean(plain(a.records[0].Header().Name)), Type: "CAA", Value: fmt.Sprintf("0 %s %q", tag, identities[0]), Purpose: shinglev1.DnsRecord_CERTIFICATE,
 	}}
 	return p
 }

@@ -17,6 +17,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -28,8 +29,7 @@ import (
 )
 
 const (
-	// caaIdentity is what the CA calls itself in CAA records.
-	caaIdentity = "ca.acmetest.example"
+	defaultIdentity = "ca.acmetest.example"
 	// ShortLived is a profile.
 	ShortLived = "shortlived"
 	// shortLife is how long its certificates last.
@@ -45,6 +45,10 @@ type Config struct {
 	// HTTPPort is where HTTP-01 challenges are looked for. Addresses other than loopback
 	// are taken not to exist.
 	HTTPPort uint16
+	// Identity is what the CA calls itself in CAA records: ca.acmetest.example if it is empty.
+	Identity string
+	// TwoChains gives certificates a chain of two intermediates, and an alternate of one.
+	TwoChains bool
 	// Life is that of a certificate whose order names no profile: 90 days if it is zero.
 	Life time.Duration
 	// RequireEAB has accounts bound to [CA.EABKeyID] and [CA.EABKey].
@@ -66,6 +70,8 @@ type CA struct {
 	Client      *http.Client
 	// Roots verifies the certificates that it issues.
 	Roots *x509.CertPool
+	// ShortRoot is the common name of the root of the shorter of [Config.TwoChains].
+	ShortRoot string
 	// EABKey is in base64url.
 	EABKeyID, EABKey string
 
@@ -73,6 +79,7 @@ type CA struct {
 	db     *db.MemoryStore
 	pebble http.Handler
 	closed chan struct{}
+	down   atomic.Bool
 
 	// ordering is held from judging a new order until it is counted.
 	ordering sync.Mutex
@@ -87,6 +94,7 @@ type CA struct {
 	refuseUntil  time.Time
 	rateLimited  int
 	renewalTimes map[string]window // by serial number
+	revokers     map[string]string // the account that last asked, by certificate in base64url
 }
 
 // New starts a CA.
@@ -106,17 +114,27 @@ func New(tb testing.TB, c Config) *CA {
 		waits:        make(map[Step]time.Duration),
 		delayed:      make(map[string]*validation),
 		renewalTimes: make(map[string]window),
+		revokers:     make(map[string]string),
 	}
 	must(tb, ca.db.AddExternalAccountKeyByID(ca.EABKeyID, ca.EABKey))
 	quiet := log.New(io.Discard, "", 0)
-	signer := pebbleca.New(quiet, ca.db, "", "ecdsa", 0, 1, map[string]pebbleca.Profile{
+	alternates := 0
+	if c.TwoChains {
+		alternates = 1
+	}
+	signer := pebbleca.New(quiet, ca.db, "", "ecdsa", alternates, 1+alternates, map[string]pebbleca.Profile{
 		defaultProfile: {ValidityPeriod: uint64(cmp.Or(c.Life, 90*24*time.Hour).Seconds())},
 		ShortLived:     {ValidityPeriod: uint64(shortLife.Seconds())},
 	})
 	ca.Roots.AddCert(signer.GetRootCert(0).Cert)
+	if c.TwoChains {
+		issuer := signer.GetIntermediateCert(1).Cert
+		ca.ShortRoot = issuer.Issuer.CommonName
+		ca.Roots.AddCert(issuer) // Pebble does not give out the one above, which stands for that root
+	}
 	withEnvironment(tb, c, func() {
 		validator := va.New(quiet, int(c.HTTPPort), 0, false, loopbackOnly(tb, c.DNS), ca.db)
-		front := wfe.New(quiet, ca.db, validator, signer, []string{caaIdentity}, false, c.RequireEAB, 0, 0)
+		front := wfe.New(quiet, ca.db, validator, signer, []string{cmp.Or(c.Identity, defaultIdentity)}, false, c.RequireEAB, 0, 0)
 		ca.pebble = front.Handler()
 	})
 

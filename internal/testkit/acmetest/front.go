@@ -23,6 +23,7 @@ const (
 
 var steps = map[string]Step{
 	"sign-me-up": NewAccount, "order-plz": NewOrder, "authZ": Authorization, "chalZ": Challenge, "finalize-order": Finalize, "certZ": Certificate,
+	"revoke-cert": Revoke,
 }
 
 // A request is one to the CA, with what the front needs to know of it. Only Pebble checks
@@ -36,6 +37,9 @@ type request struct {
 }
 
 func (ca *CA) serve(w http.ResponseWriter, raw *http.Request) {
+	if ca.down.Load() {
+		panic(http.ErrAbortHandler)
+	}
 	r := ca.parse(raw)
 	ca.pause(r, Before)
 	reply := httptest.NewRecorder()
@@ -48,6 +52,8 @@ func (ca *CA) serve(w http.ResponseWriter, raw *http.Request) {
 		ca.challenge(reply, r)
 	case r.step == Finalize && ca.isForbidden(r.name):
 		ca.refuse(reply, http.StatusForbidden, "caa", "CAA record for "+r.name+" prevents issuance")
+	case r.step == Certificate && strings.Contains(r.URL.Path, "/alternate/"):
+		ca.shortChain(reply, raw)
 	case strings.HasPrefix(r.URL.Path, renewalPath):
 		ca.renewalInfo(reply, raw)
 	default:
@@ -87,6 +93,12 @@ func (ca *CA) parse(raw *http.Request) *request {
 		}
 	case Finalize:
 		r.name = firstName(ca.db.GetOrderByID(id))
+	case Revoke:
+		var payload struct{ Certificate string }
+		decodePart(jws.Payload, &payload)
+		ca.mu.Lock()
+		ca.revokers[payload.Certificate] = r.account
+		ca.mu.Unlock()
 	case Certificate:
 		if cert := ca.db.GetCertificateByID(path.Base(id)); cert != nil && len(cert.Cert.DNSNames) > 0 {
 			r.name = cert.Cert.DNSNames[0]
@@ -124,6 +136,9 @@ func (ca *CA) reply(w http.ResponseWriter, status int) {
 	w.Header().Set("Replay-Nonce", nonce.Header().Get("Replay-Nonce"))
 	w.WriteHeader(status)
 }
+
+// SetDown sets whether every request has its connection cut.
+func (ca *CA) SetDown(down bool) { ca.down.Store(down) }
 
 // RefuseNext has the next request of a step answered with an ACME problem of a kind, such as "malformed".
 func (ca *CA) RefuseNext(step Step, status int, kind, detail string) {

@@ -17,6 +17,7 @@ const (
 	Challenge     Step = "challenge"
 	Finalize      Step = "finalize"
 	Certificate   Step = "certificate"
+	Revoke        Step = "revoke" // which is of no order
 )
 
 // A Moment is a side of the CA's acting on a request.

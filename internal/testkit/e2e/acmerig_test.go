@@ -30,8 +30,9 @@ type acmeRig struct {
 	public visitor
 }
 
-// newACMERig lets the CA's Envoy use the first shard too if failover is set.
-func newACMERig(t *testing.T, failover bool) *acmeRig {
+// newACMERig lets the CA's Envoy use the first shard too if failover is set. An option may change
+// what the CA is to be, and returns more flags for the shards.
+func newACMERig(t *testing.T, failover bool, options ...func(*acmetest.Config) []string) *acmeRig {
 	t.Helper()
 	r := &acmeRig{rig: newRig(t), dns: dnstest.New(t)}
 	xds, zone := must(harness.FreeAddr())(t), must(harness.FreeAddr())(t)
@@ -40,7 +41,12 @@ func newACMERig(t *testing.T, failover bool) *acmeRig {
 		servers += "," + r.shard.XDS.String()
 	}
 	validated := r.startEdge("validated", servers)
-	r.acme = acmetest.New(t, acmetest.Config{DNS: r.dns.Addr, HTTPPort: validated.envoy.HTTP.Port(), RequireEAB: true, ARIRetry: time.Second})
+	config := acmetest.Config{DNS: r.dns.Addr, HTTPPort: validated.envoy.HTTP.Port(), RequireEAB: true, ARIRetry: time.Second}
+	var more []string
+	for _, option := range options {
+		more = append(more, option(&config)...)
+	}
+	r.acme = acmetest.New(t, config)
 	r.public = visitor{t, r.addr, r.acme.Roots}
 	r.dns.Set("*.edge.platform.test", "A 127.0.0.1")
 	r.dns.Delegate(challengeZone, zone)
@@ -50,6 +56,7 @@ func newACMERig(t *testing.T, failover bool) *acmeRig {
 		"--acme-eab-key-id", r.acme.EABKeyID, "--acme-eab-key-file", writeFile(t, r.acme.EABKey), "--acme-profile", acmetest.ShortLived,
 		"--dns-addr", r.dns.Addr.String(), "--cname-target", "edge.platform.test", "--challenge-zone", challengeZone,
 	}
+	flags = append(flags, more...)
 	check(t, r.shard.Stop())
 	r.shard.Flags = append(r.shard.Flags, flags...)
 	r.shard.start()

@@ -38,7 +38,8 @@ var openLabels = map[string]*regexp.Regexp{
 	"shingle_admin_call_duration_seconds": regexp.MustCompile(`^(method|code)=([A-Z][A-Za-z]+|unknown)$`),
 	"shingle_admin_refusals_total":        regexp.MustCompile(`^(reason=[A-Z_]+|limit=[a-z_]*)$`),
 	"shingle_build_info":                  regexp.MustCompile(`^(go_)?version=`),
-	"shingle_issuing_attempts_total":      regexp.MustCompile(`^outcome=[a-z_]+$`),
+	"shingle_issuing_attempts_total":      regexp.MustCompile(`^(ca=https://\S+|outcome=[a-z_]+)$`),
+	"shingle_issuing_ca_stopped":          regexp.MustCompile(`^ca=https://`),
 	"shingle_rejection_timestamp_seconds": regexp.MustCompile(``), // it has ten series at most
 }
 

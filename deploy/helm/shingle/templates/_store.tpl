@@ -47,6 +47,14 @@ acme-ca: [{{ quote . }}, ca.crt]
 {{- with .Values.acme.eab.secret }}
 acme-eab: [{{ quote . }}, key]
 {{- end }}
+{{- range $i, $ca := .Values.acme.fallbacks }}
+{{- with $ca.caSecret }}
+acme-ca-{{ $i }}: [{{ quote . }}, ca.crt]
+{{- end }}
+{{- with ($ca.eab).secret }}
+acme-eab-{{ $i }}: [{{ quote . }}, key]
+{{- end }}
+{{- end }}
 {{- end }}
 
 {{/* These two take the text of such a list. */}}

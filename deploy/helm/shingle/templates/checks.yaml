@@ -2,6 +2,8 @@
 {{- $v := .Values }}{{ $etcd := $v.etcd }}{{ $acme := $v.acme }}{{ $tls := $v.tls }}
 {{- $isACME := eq $v.issuer "acme" }}
 {{- $schemes := print "," (join "," $etcd.endpoints) }}
+{{- $halfBound := false }}
+{{- range append (default list $acme.fallbacks) $acme }}{{ if ne (empty (.eab).keyID) (empty (.eab).secret) }}{{ $halfBound = true }}{{ end }}{{ end }}
 {{- $rules := list
   (not (and $v.image.repository $v.image.tag))
   "set image.repository and image.tag to an image that you have built from deploy/Dockerfile"
@@ -33,7 +35,7 @@
   (and (not $tls.certManager.enabled) (or $tls.certManager.issuerRef $tls.certManager.apiNames))
   "tls.certManager.issuerRef and apiNames need tls.certManager.enabled"
 
-  (and (not $isACME) (or $acme.directory $acme.agreeTerms $acme.email $acme.profile $acme.limits $acme.caSecret $acme.eab.keyID))
+  (and (not $isACME) (or $acme.directory $acme.agreeTerms $acme.email $acme.profile $acme.limits $acme.caSecret $acme.eab.keyID $acme.preferredChain $acme.fallbacks))
   "the acme values need issuer=acme"
 
   (and $isACME (not $acme.directory))
@@ -45,8 +47,8 @@
   (and $isACME (not (or $v.edge.cnameTarget $v.edge.ips)))
   "issuer=acme needs edge.cnameTarget or edge.ips, as it orders only for names that point there"
 
-  (ne (empty $acme.eab.keyID) (empty $acme.eab.secret))
-  "acme.eab.keyID and acme.eab.secret go together"
+  $halfBound
+  "acme.eab.keyID and acme.eab.secret go together, as do those of each fallback"
 
   (ne (empty $v.challenge.zone) (empty $v.challenge.nameServers))
   "challenge.zone and challenge.nameServers go together"

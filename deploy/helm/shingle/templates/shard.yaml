@@ -41,7 +41,18 @@
               "acme-directory" $acme.directory "acme-agree-terms" $acme.agreeTerms "acme-email" $acme.email
               "acme-profile" $acme.profile "acme-limits" $acme.limits "acme-ca-file" (and $acme.caSecret "/etc/shingle/acme-ca/ca.crt")
               "acme-eab-key-id" $acme.eab.keyID "acme-eab-key-file" (and $acme.eab.secret "/etc/shingle/acme-eab/key")
+              "acme-preferred-chain" $acme.preferredChain
             ) | trim | nindent 12 }}
+            {{- range $i, $ca := $acme.fallbacks }}
+            {{- $fields := list (print "directory=" $ca.directory) }}
+            {{- range $key, $value := dict
+              "email" $ca.email "profile" $ca.profile "limits" $ca.limits "preferred-chain" $ca.preferredChain
+              "ca-file" (and $ca.caSecret (printf "/etc/shingle/acme-ca-%d/ca.crt" $i))
+              "eab-key-id" ($ca.eab).keyID "eab-key-file" (and ($ca.eab).secret (printf "/etc/shingle/acme-eab-%d/key" $i)) }}
+            {{- if $value }}{{ $fields = append $fields (print $key "=" $value) }}{{ end }}
+            {{- end }}
+            - {{ print "--acme-fallback=" (join "," $fields) | quote }}
+            {{- end }}
             {{- with $values.extraArgs }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
