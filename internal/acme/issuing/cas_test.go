@@ -59,7 +59,7 @@ func TestNameGoesToTheNextCAWhenTheFirstSaysNo(t *testing.T) {
 	}
 	r.awaitMetric(t, `shingle_issuing_ca_stopped{ca="`+r.Directory+`"} 1`)
 	r.awaitMetric(t, `shingle_issuing_stopped{reason="ca"} 0`)
-	if failures := events(shinglev1.Event_CERTIFICATE_FAILED); len(failures) > 0 {
+	if failures := append(events(shinglev1.Event_CERTIFICATE_FAILED), events(shinglev1.Event_PROBLEM_STARTED)...); len(failures) > 0 {
 		t.Errorf("the tenant is told %q", failures)
 	}
 }

@@ -243,7 +243,7 @@ func TestRenewal(t *testing.T) {
 			}
 			return err
 		})
-		if fmt.Sprint(actions) != "[CERTIFICATE_ISSUED CERTIFICATE_FAILED]" {
+		if fmt.Sprint(actions) != "[CERTIFICATE_ISSUED WENT_LIVE CERTIFICATE_FAILED PROBLEM_STARTED]" {
 			t.Errorf("the events are %v", actions)
 		}
 		r.Delete(t, "acme", left)
