@@ -53,7 +53,7 @@ folder of such .json files. Whatever does not come in as it was there gets a war
 	addTenant(c, cmd, &j.tenant, "the `tenant` of every row; one for another fails (default the row's, else the token's tenant, else the site's)")
 	flags := cmd.Flags()
 	flags.Var(textFlag(&j.options.Site), "site", "the site of domains that name none, as `TENANT/SITE`, or SITE for one of each row's tenant")
-	flags.Var(textFlag(&j.options.TenantFrom), "tenant-from", "take each domain's tenant from this `KEY` of its metadata, such as customerId or customer.id; --tenant is then for those that lack it")
+	flags.Var(textFlag(&j.options.TenantFrom), "tenant-from", "take each domain's tenant from this `KEY` of its metadata, such as customerId or customer.id, or from the column tenant, with ids of any form; --tenant is then for domains with neither")
 	flags.BoolVar(&j.cloudflare, "cloudflare", false, "read the files as pages of Cloudflare's custom hostnames")
 	flags.BoolVar(&j.options.Verified, "verified", false, "vouch that the tenants own the names, unless a row says otherwise")
 	flags.BoolVar(&j.options.CreateTenants, "create-tenants", false, "create the tenants that do not exist")

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -32,7 +31,7 @@ func (j *importJob) readCloudflare(ctx context.Context, paths []string) (*cloudf
 
 // addPages reads a file, standard input, or the .json files of a folder.
 func (j *importJob) addPages(list *cloudflare.List, path string) error {
-	var file io.Reader = j.env.Stdin
+	file := j.env.Stdin
 	if path == stdinPath {
 		j.stdinRead = true
 	} else {

@@ -112,6 +112,8 @@ func TestMetadataOfAnyShapeComesInAndNamesTheTenant(t *testing.T) {
 
 	for _, tt := range []struct{ key, file, want string }{
 		{"customerId", "domain;metadata[customerId];verified\ne.test;cus_Nffr7;WAHR", "tenants/cus-nffr7-9202639b0b0c/domains/e.test"},
+		{"customerId", "domain,metadata.customerId,verified\nh.test,cus_Nffr7,VRAI", "tenants/cus-nffr7-9202639b0b0c/domains/h.test"},
+		{"tenant", "domain,tenant,verified\ni.test,cus_Nffr7,истина", "tenants/cus-nffr7-9202639b0b0c/domains/i.test"},
 		{"org.id", `{"domain":"f.test","verified":"Sí","metadata":{"org":{"id":"globex"}}}`, "tenants/globex/domains/f.test"},
 		{"Team name", `{"domain":"g.test","verified":"doğru","metadata":{"Team name":"initech"}}`, "tenants/initech/domains/g.test"},
 	} {

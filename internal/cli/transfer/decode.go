@@ -60,6 +60,9 @@ func (o *Options) decode(rec record) row {
 			d.cells[c] = sheet.Trim(d.cells[c])
 		}
 	}
+	if text := d.cells[colTenant]; text != "" && d.TenantFrom != "" {
+		d.cells[colTenant] = d.adopt(strings.TrimPrefix(text, "tenants/"))
+	}
 	entry := new(shinglev1.Entry)
 	switch strings.ToLower(d.cells[colKind]) {
 	case "", "domain":

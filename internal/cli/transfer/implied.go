@@ -1,6 +1,7 @@
 package transfer
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"regexp"
@@ -32,7 +33,7 @@ func idFor(foreign string) string {
 
 // tenantIn returns the tenant that a domain's metadata names.
 func (d *decoder) tenantIn(notes map[string]string) string {
-	foreign := sheet.Trim(noteAt(notes, d.TenantFrom))
+	foreign := sheet.Trim(cmp.Or(noteAt(notes, d.TenantFrom), notes[strings.ToLower(d.TenantFrom)])) // as a heading metadata.KEY has it
 	switch {
 	case foreign == "" && d.Tenant != "":
 		return d.Tenant
@@ -43,6 +44,11 @@ func (d *decoder) tenantIn(notes map[string]string) string {
 		d.check(colTenant, fmt.Errorf("the %[1]s of its metadata is a list or an object; give --tenant-from the path to one value, such as %[1]s.id", d.TenantFrom))
 		return ""
 	}
+	return d.adopt(foreign)
+}
+
+// adopt returns the id of the tenant that another system calls foreign.
+func (d *decoder) adopt(foreign string) string {
 	id := idFor(foreign)
 	if id != foreign && d.CreateTenants {
 		tenant := &shinglev1.Tenant{Name: tenantName(id), DisplayName: foreign, Metadata: map[string]string{externalID: foreign}}

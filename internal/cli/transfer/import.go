@@ -18,7 +18,7 @@ type Options struct {
 	// is an id, and Site is as in a row.
 	Tenant, Site string
 	// TenantFrom is the key of metadata that names the tenant of a domain whose row has none.
-	// With it, Tenant is only for the domains that lack the key.
+	// With it, tenants may have another system's ids, and Tenant is only for the domains that lack the key.
 	TenantFrom string
 	// Verified vouches for domains whose rows do not say.
 	Verified bool

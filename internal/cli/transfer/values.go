@@ -47,7 +47,7 @@ func parseTenant(text string) (string, error) {
 	if id := strings.TrimPrefix(text, "tenants/"); model.ValidID(id) {
 		return id, nil
 	}
-	return "", fmt.Errorf("%w; to bring in ids of another form, see --tenant-from", errID)
+	return "", fmt.Errorf("%w; to have ids of another form made into such, give --tenant-from tenant", errID)
 }
 
 // A siteRef has no tenant if it means the row's own.
