@@ -7,7 +7,7 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 FUZZTIME ?= 30s
 BUF := bin/tools/buf --config .tools/buf.yaml
 
-.PHONY: run test test-long fuzz bench policies usage tables flood costs chaos churn dist check-dist check-deploy upgrade-test cluster-test lint generate check-generated clean bin/shingle
+.PHONY: run test test-long test-clients fuzz bench policies usage tables flood costs chaos churn dist check-dist check-deploy upgrade-test cluster-test lint generate check-generated clean bin/shingle
 
 run: bin/shingle bin/envoy
 	@bin/shingle dev --data .shingle --envoy bin/envoy --sample
@@ -38,6 +38,12 @@ test-long: bin/shingle bin/envoy bin/oldest-etcd
 	@.tools/stage "the oldest etcd" env SHINGLE_TEST_ETCD=$(CURDIR)/bin/oldest-etcd $(GO_TEST) -parallel 4 ./store/...
 	@.tools/stage "small load tests" env $(GO_TEST) ./loadtest/bench ./loadtest/costs ./loadtest/flood ./loadtest/swarm
 	@.tools/stage "chaos" env $(GO_TEST) ./loadtest/chaos
+
+# It needs Linux, Python 3.11 and Node.js 20. The tests get a network that has only loopback, as
+# schemathesis makes up names and URLs. The underscore keeps the folder out of ./...
+test-clients: bin/shingle bin/envoy
+	.tools/clients/generate bin/_clients
+	env $(GO_TEST) -tags clients -exec 'unshare --map-root-user --net' -run 'GeneratedClients|Schemathesis' ./$(E2E) -clients $(CURDIR)/bin/_clients $(CLIENTSFLAGS)
 
 # go test fuzzes one target at a time. Left to itself, it spends most of that shrinking certificates.
 fuzz:

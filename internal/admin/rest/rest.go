@@ -31,6 +31,7 @@ var marshaler = &runtime.JSONPb{MarshalOptions: protojson.MarshalOptions{UseProt
 func Handler(ctx context.Context, conn *Conn) (http.Handler, error) {
 	routes := runtime.NewServeMux(
 		runtime.WithMarshalerOption(runtime.MIMEWildcard, marshaler),
+		runtime.WithMarshalerOption(ndjson, lineMarshaler{marshaler}),
 		runtime.WithIncomingHeaderMatcher(func(string) (string, bool) { return "", false }), // Authorization passes anyway
 		runtime.WithMetadata(traceHeaders),
 		runtime.WithMiddlewares(conn.prepare()),

@@ -5,10 +5,20 @@ import (
 	"context"
 	"io"
 
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/proto"
 )
+
+// ndjson is the media type of a stream, for a caller whose Accept asks for it. Any other gets the same
+// lines as application/json.
+const ndjson = "application/x-ndjson"
+
+type lineMarshaler struct{ *runtime.JSONPb }
+
+// StreamContentType implements [runtime.StreamContentType].
+func (lineMarshaler) StreamContentType(any) string { return ndjson }
 
 // NewStream implements [grpc.ClientConnInterface], for methods of which only the server streams.
 func (l *Conn) NewStream(ctx context.Context, _ *grpc.StreamDesc, name string, _ ...grpc.CallOption) (grpc.ClientStream, error) {
