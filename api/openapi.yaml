@@ -1865,7 +1865,7 @@ paths:
             type: string
         - name: filter
           in: query
-          description: An AIP-160 filter on version, state, serving, author and create_time.
+          description: An AIP-160 filter on version, state, serving, author, person and create_time.
           schema:
             type: string
       responses:
@@ -2472,8 +2472,8 @@ paths:
         - name: filter
           in: query
           description: |-
-            An AIP-160 filter on role, tenant, display_name, creator, create_time and
-            expire_time.
+            An AIP-160 filter on role, tenant, display_name, creator, person, create_time
+            and expire_time.
           schema:
             type: string
       responses:
@@ -3350,6 +3350,9 @@ components:
         problem:
           description: The problem that has started or ended.
           anyOf: [{$ref: '#/components/schemas/Problem_Code'}, {type: string}]
+        person:
+          type: string
+          description: The person of the author's token, if it has one. A tenant's token never gets it.
       description: Says who changed what. It names fields, and never holds their values.
     ExplainUrlRequest:
       required:
@@ -4464,7 +4467,9 @@ components:
           description: The version at fault, if that resource is a site.
         reason:
           type: string
-          description: Envoy's words, cleaned of secrets.
+          description: |-
+            Envoy's words, cleaned of secrets. They can quote raw Envoy fields, so a
+            viewer never gets them.
         envoy:
           type: string
           description: The node id of the Envoy. A tenant's token never gets it.
@@ -4981,6 +4986,10 @@ components:
           allOf:
             - $ref: '#/components/schemas/Rejection'
           description: Set if the state is REJECTED.
+        person:
+          readOnly: true
+          type: string
+          description: The person of the author's token, if it has one. A tenant's token never gets it.
       description: One of the configurations that a site has had.
     SkippedRoute:
       type: object
@@ -5168,6 +5177,12 @@ components:
           type: integer
           description: How many descendants there are in all.
           format: int32
+        person:
+          readOnly: true
+          type: string
+          description: |-
+            Who got the token by signing in with OpenID Connect, usually as an email
+            address. Unset for any other token, even one that a person's token created.
       description: A credential for the API.
     UndeleteDomainRequest:
       type: object
@@ -5825,6 +5840,7 @@ components:
         - OPERATOR
         - PROVISIONER
         - TENANT
+        - VIEWER
     Webhook_State:
       type: string
       enum:
@@ -5916,7 +5932,7 @@ tags:
       "authorization: Bearer SECRET".
 
       The operator manages all tokens, a provisioning token those of tenants, and a
-      tenant's token those of its own tenant.
+      tenant's token those of its own tenant. A viewer reads those of tenants.
   - name: TransferService
     description: Brings tenants, sites and domains in, and takes them out, in bulk.
   - name: UsageService

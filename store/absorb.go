@@ -61,7 +61,8 @@ func (tx *Tx) absorb(part *Tx) {
 		}
 	}
 	tx.effects = append(tx.effects, part.effects...)
-	tx.author, tx.events, tx.touched = part.author, append(tx.events, part.events...), append(tx.touched, part.touched...)
+	tx.author, tx.person = part.author, part.person
+	tx.events, tx.touched = append(tx.events, part.events...), append(tx.touched, part.touched...)
 }
 
 func isCount(key string) bool { return schema.KindOf(key) == schema.Usages }

@@ -71,7 +71,7 @@ func (tx *Tx) putEvents() error {
 			return err
 		}
 	}
-	record := &model.EventRecord{UnixMilli: tx.now.UnixMilli(), Author: tx.author, Events: tx.events}
+	record := &model.EventRecord{UnixMilli: tx.now.UnixMilli(), Author: tx.author, Person: tx.person, Events: tx.events}
 	return tx.Put(schema.Events.Key(schema.Number(head.GetSegment()), schema.Number(NewUID())), record)
 }
 
@@ -80,3 +80,9 @@ func (tx *Tx) SetAuthor(tokenID string) { tx.author = tokenID }
 
 // Author returns the id of the token that [Tx.SetAuthor] named, or "" for Shingle itself.
 func (tx *Tx) Author() string { return tx.author }
+
+// SetPerson names the person whose token the author is.
+func (tx *Tx) SetPerson(name string) { tx.person = name }
+
+// Person returns what [Tx.SetPerson] named.
+func (tx *Tx) Person() string { return tx.person }

@@ -41,6 +41,7 @@ type Tx struct {
 	writer  *writerID
 	now     time.Time
 	author  string
+	person  string
 
 	identity  *model.Identity
 	after     stamp                       // a commit that etcd must still have when this one is made

@@ -26,7 +26,7 @@ func (tx *Tx) Weight() (w Weight) {
 		w.Written += keyOverhead + len(tx.root) + len(key) + len(value)
 	}
 	if events := slices.Concat(tx.events, tx.effects); len(events) > 0 {
-		w.Events = len(tx.root) + len(schema.EventSegment(0)) + proto.Size(&model.EventRecord{Author: tx.author, Events: events})
+		w.Events = len(tx.root) + len(schema.EventSegment(0)) + proto.Size(&model.EventRecord{Author: tx.author, Person: tx.person, Events: events})
 		w.Written += keyOverhead + w.Events
 	}
 	return w

@@ -95,7 +95,6 @@ func showEvent(caller auth.Caller, e eventlog.Event) *shinglev1.Event {
 	m := &shinglev1.Event{
 		Cursor:        e.Cursor.String(),
 		EventTime:     timestamp(e.UnixMilli),
-		Author:        "tokens/" + e.Author,
 		Action:        e.GetAction(),
 		Resources:     e.GetResources(),
 		ChangedFields: e.GetChangedFields(),
@@ -106,9 +105,12 @@ func showEvent(caller auth.Caller, e eventlog.Event) *shinglev1.Event {
 	for _, uid := range e.GetResourceUids() {
 		m.ResourceUids = append(m.ResourceUids, formatUID(uid))
 	}
-	if e.Author == "" {
+	switch {
+	case e.Author == "":
 		m.Author = "shingle"
-	} else if !caller.SeesAuthor(e.Author) {
+	case caller.SeesAuthor(e.Author):
+		m.Author, m.Person = "tokens/"+e.Author, e.Person
+	default:
 		m.Author = "platform"
 	}
 	if e.GetTenant() != "" {

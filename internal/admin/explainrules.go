@@ -34,6 +34,9 @@ func loadSetup(caller auth.Caller, tx *store.Tx, d *model.Domain) (*setup, error
 		Redirects: make(map[policy.Level]redirects.Index),
 		// Explanations have no limit on guesses but that on calls.
 		MayTry: func(l *policy.Layer) bool {
+			if caller.IsViewer() {
+				return false
+			}
 			return caller.IsOperator() || !l.Platform || !caller.Confined() && l.Level != policy.Deployment
 		},
 	}}

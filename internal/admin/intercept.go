@@ -17,6 +17,7 @@ import (
 
 	"github.com/shingle-proxy/shingle/internal/admin/apierr"
 	"github.com/shingle-proxy/shingle/internal/admin/auth"
+	"github.com/shingle-proxy/shingle/internal/admin/conceal"
 	"github.com/shingle-proxy/shingle/internal/util/textutil"
 )
 
@@ -32,7 +33,7 @@ func (s *server) interceptUnary(ctx context.Context, req any, info *grpc.UnarySe
 		if err := cmp.Or(c.check.Denial(), err); err != nil { // whether or not the method has heeded it
 			return err
 		}
-		reply = result
+		reply = concealed(c, result.(proto.Message))
 		c.ticket.ChargeBytes(proto.Size(reply.(proto.Message)))
 		if c.work.Committed() {
 			c.traceToEnvoys(reply.(proto.Message))
@@ -69,7 +70,15 @@ func (s callStream) SendMsg(reply any) error {
 	if err := s.call.check.Denial(); err != nil {
 		return err
 	}
-	return s.ServerStream.SendMsg(reply)
+	return s.ServerStream.SendMsg(concealed(s.call, reply.(proto.Message)))
+}
+
+// concealed returns m as the caller may have it.
+func concealed[M proto.Message](c *call, m M) M {
+	if c.caller.IsViewer() {
+		return conceal.Secrets(m)
+	}
+	return m
 }
 
 // intercept runs handle for a caller with a good token that is within its limits, and

@@ -85,10 +85,11 @@ func (l listing[R, M]) scan(c *call, cursor string, limit int) (rows []store.Lis
 		rows = make([]store.Listed[M], len(records))
 		for i, r := range records {
 			rows[i].Cursor = r.Cursor
-			rows[i].Record, err = l.show(c, tx, r.Record)
+			m, err := l.show(c, tx, r.Record)
 			if err != nil {
 				return err
 			}
+			rows[i].Record = concealed(c, m) // ahead of the filter, which could spell a secret out
 		}
 		return nil
 	})

@@ -20,9 +20,8 @@ func MintOperatorToken(ctx context.Context, s *store.Store, displayName string) 
 	if err := check.Refusal(); err != nil {
 		return "", err
 	}
-	t := &model.Token{Id: tokendb.ID(nil, auth.Serial(auth.RandomSeed())), Role: shinglev1.Token_OPERATOR, DisplayName: displayName}
-	secret = auth.DeriveSecret(t.GetId(), "", auth.RandomSeed())
-	t.SecretHash = auth.HashSecret(secret)
+	t := &model.Token{Role: shinglev1.Token_OPERATOR, DisplayName: displayName}
+	secret = auth.Issue(t)
 	err = s.Update(ctx, func(tx *store.Tx) error {
 		tx.Record(model.TokenEvent(shinglev1.Event_CREATED, t))
 		return tokendb.Create(tx, t)

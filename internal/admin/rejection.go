@@ -31,7 +31,9 @@ func (p *presenter) rejection(r *model.Rejection, atFault auth.OwnedRecord, vers
 	if !p.caller.SeesFaultOf(atFault) {
 		return m
 	}
-	m.Reason = r.GetReason()
+	if !p.caller.IsViewer() { // Envoy's words can quote what is hidden from one
+		m.Reason = r.GetReason()
+	}
 	switch record := atFault.(type) {
 	case *model.Site:
 		m.Resource, m.SiteVersion = model.SiteName(record.GetTenant(), record.GetId()), version

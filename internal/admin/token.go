@@ -15,7 +15,7 @@ import (
 	"github.com/shingle-proxy/shingle/store/tokendb"
 )
 
-var tokenFields = []filter.Field{{Path: "role"}, nameField("tenant"), {Path: "display_name"}, {Path: "creator"}, {Path: "create_time"}, {Path: "expire_time"}}
+var tokenFields = []filter.Field{{Path: "role"}, nameField("tenant"), {Path: "display_name"}, {Path: "creator"}, {Path: "person"}, {Path: "create_time"}, {Path: "expire_time"}}
 
 type tokenService struct {
 	shinglev1.UnimplementedTokenServiceServer
@@ -40,12 +40,12 @@ func checkToken(c *call, want *shinglev1.Token) *model.Token {
 	switch t.GetRole() {
 	case shinglev1.Token_TENANT:
 		t.Tenant = c.check.TenantName("token.tenant", want.GetTenant())
-	case shinglev1.Token_OPERATOR, shinglev1.Token_PROVISIONER:
+	case shinglev1.Token_OPERATOR, shinglev1.Token_PROVISIONER, shinglev1.Token_VIEWER:
 		if want.GetTenant() != "" {
 			c.check.Invalid("token.tenant", "is only for the role TENANT")
 		}
 	default:
-		c.check.Invalid("token.role", "must be OPERATOR, PROVISIONER or TENANT")
+		c.check.Invalid("token.role", "must be OPERATOR, PROVISIONER, VIEWER or TENANT")
 	}
 	c.check.Text("token.display_name", t.GetDisplayName(), request.MaxDisplayName)
 	return t
@@ -122,7 +122,7 @@ func (tokenService) ListTokens(ctx context.Context, req *shinglev1.ListTokensReq
 		tenant: c.caller.GetTenant(),
 		fields: tokenFields,
 		show: func(c *call, _ *store.Tx, t *model.Token) (*shinglev1.Token, error) {
-			if !c.caller.Manages(t) {
+			if !c.caller.SeesToken(t) {
 				return nil, nil
 			}
 			return c.present.token(t, ""), nil
@@ -144,7 +144,7 @@ func withToken(c *call, id string, run func(func(*store.Tx) error) error, fn fun
 	err = run(func(tx *store.Tx) error {
 		t, err := tokendb.Get(tx, id)
 		switch {
-		case apierr.IsNotFound(err), err == nil && !c.caller.Manages(t) && id != c.caller.GetId():
+		case apierr.IsNotFound(err), err == nil && !c.caller.SeesToken(t) && id != c.caller.GetId():
 			return apierr.NotFound.Errorf("there is no token %q", id)
 		case err != nil:
 			return err
@@ -162,6 +162,7 @@ func (p *presenter) token(t *model.Token, secret string) *shinglev1.Token {
 		DisplayName: t.GetDisplayName(),
 		CreateTime:  timestamp(t.GetCreateUnixMilli()),
 		Secret:      secret,
+		Person:      t.GetPerson(),
 	}
 	if t.GetTenant() != "" {
 		m.Tenant = model.TenantName(t.GetTenant())

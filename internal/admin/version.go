@@ -14,7 +14,7 @@ import (
 	"github.com/shingle-proxy/shingle/store/sitedb"
 )
 
-var versionFields = []filter.Field{{Path: "version"}, {Path: "state"}, {Path: "serving"}, {Path: "author"}, {Path: "create_time"}}
+var versionFields = []filter.Field{{Path: "version"}, {Path: "state"}, {Path: "serving"}, {Path: "author"}, {Path: "person"}, {Path: "create_time"}}
 
 func (siteService) GetSiteVersion(ctx context.Context, req *shinglev1.GetSiteVersionRequest) (m *shinglev1.SiteVersion, err error) {
 	c := callOf(ctx)
@@ -121,7 +121,7 @@ func (p *presenter) version(s *model.Site, entry *model.HistoryEntry) *shinglev1
 		m.CreateTime = timestamp(entry.GetCreateUnixMilli())
 	}
 	if id := entry.GetAuthor(); id != "" && p.caller.SeesAuthor(id) {
-		m.Author = "tokens/" + id
+		m.Author, m.Person = "tokens/"+id, entry.GetPerson()
 	}
 	return m
 }

@@ -152,7 +152,8 @@ func (l *eventLog) print(events []*shinglev1.Event) error {
 		if more := len(e.GetResources()) - 1; more > 0 {
 			resource += fmt.Sprintf(" and %d more", more)
 		}
-		l.table.add(timestamp(e.GetEventTime()), short(e.GetAuthor()), word(e.GetAction()), resource, cmp.Or(eventDetails(e), "-"), e.GetCursor())
+		author := cmp.Or(e.GetPerson(), short(e.GetAuthor()))
+		l.table.add(timestamp(e.GetEventTime()), author, word(e.GetAction()), resource, cmp.Or(eventDetails(e), "-"), e.GetCursor())
 	}
 	return l.table.flush()
 }

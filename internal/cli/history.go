@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -23,7 +24,7 @@ func versions(c *client) resource[*shinglev1.SiteVersion] {
 			{"State", func(v *shinglev1.SiteVersion) string { return word(v.GetState()) }},
 			{"Serving", func(v *shinglev1.SiteVersion) string { return yesNo(v.GetServing()) }},
 			{"Created", func(v *shinglev1.SiteVersion) string { return timestamp(v.GetCreateTime()) }},
-			{"Token", func(v *shinglev1.SiteVersion) string { return short(v.GetAuthor()) }},
+			{"Author", func(v *shinglev1.SiteVersion) string { return cmp.Or(v.GetPerson(), short(v.GetAuthor())) }},
 			{"Rejected for", func(v *shinglev1.SiteVersion) string { return reasonOf(v.GetRejection()) }},
 		},
 	}

@@ -34,7 +34,7 @@ func tokens(c *client) resource[*shinglev1.Token] {
 			{"Role", func(t *shinglev1.Token) string { return word(t.GetRole()) }},
 			{"Tenant", func(t *shinglev1.Token) string { return short(t.GetTenant()) }},
 			{"Expires", func(t *shinglev1.Token) string { return cmp.Or(timestamp(t.GetExpireTime()), "never") }},
-			{"Display name", (*shinglev1.Token).GetDisplayName},
+			{"Display name", func(t *shinglev1.Token) string { return cmp.Or(t.GetPerson(), t.GetDisplayName()) }},
 		},
 		details: func(t *shinglev1.Token) []detail {
 			return []detail{fact("Created", timestamp(t.GetCreateTime())), fact("Creator", short(t.GetCreator()))}
@@ -91,7 +91,7 @@ func createTokenCommand(r resource[*shinglev1.Token]) *cobra.Command {
 		role  string
 		ttl   time.Duration
 	)
-	addChoice(cmd, cmd.Flags(), &role, "role", "", "the token's `role`", "operator", "provisioner", "tenant")
+	addChoice(cmd, cmd.Flags(), &role, "role", "", "the token's `role`", "operator", "provisioner", "viewer", "tenant")
 	addTenant(r.client, cmd, &token.Tenant, "the one `tenant` that the token may act for; implies --role tenant")
 	cmd.Flags().Var(durationFlag(&ttl), "ttl", "expire after this `duration`, such as 12h or 30d (default never)")
 	addDisplayName(cmd, &token.DisplayName)

@@ -29,8 +29,10 @@ type EventRecord struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	UnixMilli int64                  `protobuf:"varint,1,opt,name=unix_milli,json=unixMilli,proto3" json:"unix_milli,omitempty"`
 	// The id of the token that made it. Unset for Shingle's own work.
-	Author        string   `protobuf:"bytes,2,opt,name=author,proto3" json:"author,omitempty"`
-	Events        []*Event `protobuf:"bytes,3,rep,name=events,proto3" json:"events,omitempty"`
+	Author string   `protobuf:"bytes,2,opt,name=author,proto3" json:"author,omitempty"`
+	Events []*Event `protobuf:"bytes,3,rep,name=events,proto3" json:"events,omitempty"`
+	// That token's person, which outlasts the token.
+	Person        string `protobuf:"bytes,4,opt,name=person,proto3" json:"person,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -84,6 +86,13 @@ func (x *EventRecord) GetEvents() []*Event {
 		return x.Events
 	}
 	return nil
+}
+
+func (x *EventRecord) GetPerson() string {
+	if x != nil {
+		return x.Person
+	}
+	return ""
 }
 
 // The fields are those of the API's Event.
@@ -336,12 +345,13 @@ var File_model_event_proto protoreflect.FileDescriptor
 
 const file_model_event_proto_rawDesc = "" +
 	"\n" +
-	"\x11model/event.proto\x12\rshingle.model\x1a\x1ashingle/v1/diagnosis.proto\x1a\x16shingle/v1/event.proto\"r\n" +
+	"\x11model/event.proto\x12\rshingle.model\x1a\x1ashingle/v1/diagnosis.proto\x1a\x16shingle/v1/event.proto\"\x8a\x01\n" +
 	"\vEventRecord\x12\x1d\n" +
 	"\n" +
 	"unix_milli\x18\x01 \x01(\x03R\tunixMilli\x12\x16\n" +
 	"\x06author\x18\x02 \x01(\tR\x06author\x12,\n" +
-	"\x06events\x18\x03 \x03(\v2\x14.shingle.model.EventR\x06events\"\xeb\x02\n" +
+	"\x06events\x18\x03 \x03(\v2\x14.shingle.model.EventR\x06events\x12\x16\n" +
+	"\x06person\x18\x04 \x01(\tR\x06person\"\xeb\x02\n" +
 	"\x05Event\x120\n" +
 	"\x06action\x18\x01 \x01(\x0e2\x18.shingle.v1.Event.ActionR\x06action\x12\x1c\n" +
 	"\tresources\x18\x02 \x03(\tR\tresources\x12\x16\n" +

@@ -1935,7 +1935,9 @@ type Token struct {
 	// repeated create can return it.
 	Salt []byte `protobuf:"bytes,9,opt,name=salt,proto3" json:"salt,omitempty"`
 	// The ids of the tokens that it descends from, oldest first. The last created it.
-	Ancestors     []string `protobuf:"bytes,20,rep,name=ancestors,proto3" json:"ancestors,omitempty"`
+	Ancestors []string `protobuf:"bytes,20,rep,name=ancestors,proto3" json:"ancestors,omitempty"`
+	// Who got it by signing in with OpenID Connect.
+	Person        string `protobuf:"bytes,21,opt,name=person,proto3" json:"person,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2038,6 +2040,13 @@ func (x *Token) GetAncestors() []string {
 		return x.Ancestors
 	}
 	return nil
+}
+
+func (x *Token) GetPerson() string {
+	if x != nil {
+		return x.Person
+	}
+	return ""
 }
 
 // Says that a store exists, and which one it is.
@@ -2276,7 +2285,9 @@ type HistoryEntry struct {
 	// The id of the token that wrote it.
 	Author string `protobuf:"bytes,3,opt,name=author,proto3" json:"author,omitempty"`
 	// The site's key, if the version has secrets, which are sealed for that.
-	Site          string `protobuf:"bytes,4,opt,name=site,proto3" json:"site,omitempty"`
+	Site string `protobuf:"bytes,4,opt,name=site,proto3" json:"site,omitempty"`
+	// The person of the author's token.
+	Person        string `protobuf:"bytes,5,opt,name=person,proto3" json:"person,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2335,6 +2346,13 @@ func (x *HistoryEntry) GetAuthor() string {
 func (x *HistoryEntry) GetSite() string {
 	if x != nil {
 		return x.Site
+	}
+	return ""
+}
+
+func (x *HistoryEntry) GetPerson() string {
+	if x != nil {
+		return x.Person
 	}
 	return ""
 }
@@ -2529,7 +2547,7 @@ const file_model_records_proto_rawDesc = "" +
 	"\n" +
 	"start_unix\x18\x02 \x01(\x03R\tstartUnix\x12\x1f\n" +
 	"\vexpire_unix\x18\x03 \x01(\x03R\n" +
-	"expireUnix\"\xc8\x02\n" +
+	"expireUnix\"\xe0\x02\n" +
 	"\x05Token\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12*\n" +
 	"\x04role\x18\x02 \x01(\x0e2\x16.shingle.v1.Token.RoleR\x04role\x12\x16\n" +
@@ -2542,7 +2560,8 @@ const file_model_records_proto_rawDesc = "" +
 	"\vsecret_hash\x18\b \x01(\fR\n" +
 	"secretHash\x12\x12\n" +
 	"\x04salt\x18\t \x01(\fR\x04salt\x12\x1c\n" +
-	"\tancestors\x18\x14 \x03(\tR\tancestors\"\xf9\x01\n" +
+	"\tancestors\x18\x14 \x03(\tR\tancestors\x12\x16\n" +
+	"\x06person\x18\x15 \x01(\tR\x06person\"\xf9\x01\n" +
 	"\bIdentity\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\x06R\x03uid\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x03R\x05epoch\x122\n" +
@@ -2559,12 +2578,13 @@ const file_model_records_proto_rawDesc = "" +
 	"\tAuthority\x12\x12\n" +
 	"\x04root\x18\x01 \x01(\fR\x04root\x12\"\n" +
 	"\fintermediate\x18\x02 \x01(\fR\fintermediate\x12'\n" +
-	"\x03key\x18\x03 \x01(\v2\x15.shingle.model.SealedR\x03key\"\x9c\x01\n" +
+	"\x03key\x18\x03 \x01(\v2\x15.shingle.model.SealedR\x03key\"\xb4\x01\n" +
 	"\fHistoryEntry\x124\n" +
 	"\aversion\x18\x01 \x01(\v2\x1a.shingle.model.SiteVersionR\aversion\x12*\n" +
 	"\x11create_unix_milli\x18\x02 \x01(\x03R\x0fcreateUnixMilli\x12\x16\n" +
 	"\x06author\x18\x03 \x01(\tR\x06author\x12\x12\n" +
-	"\x04site\x18\x04 \x01(\tR\x04siteB1Z/github.com/shingle-proxy/shingle/internal/modelb\x06proto3"
+	"\x04site\x18\x04 \x01(\tR\x04site\x12\x16\n" +
+	"\x06person\x18\x05 \x01(\tR\x06personB1Z/github.com/shingle-proxy/shingle/internal/modelb\x06proto3"
 
 var (
 	file_model_records_proto_rawDescOnce sync.Once

@@ -67,6 +67,7 @@ type Event struct {
 	*model.Event
 	Cursor    Cursor
 	Author    string // the id of a token, or empty for Shingle itself
+	Person    string // that token's, if it has one
 	UnixMilli int64
 }
 
@@ -127,7 +128,7 @@ func Read(tx *store.Tx, after Cursor) (page Page, err error) {
 			}
 			for i, e := range record.GetEvents() {
 				if at := (Cursor{end.epoch, s.number, kv.GetModRevision(), int64(i + 1)}); at.Compare(after) > 0 {
-					page.Events = append(page.Events, Event{e, at, record.GetAuthor(), record.GetUnixMilli()})
+					page.Events = append(page.Events, Event{e, at, record.GetAuthor(), record.GetPerson(), record.GetUnixMilli()})
 				}
 			}
 		}

@@ -64,5 +64,5 @@ func At(tx *store.Tx, c Cursor) (Event, error) {
 	if c.index < 1 || c.index > int64(len(record.GetEvents())) {
 		return Event{}, store.Errorf(store.ErrNotFound, "the log has no such event, or no longer")
 	}
-	return Event{record.GetEvents()[c.index-1], c, record.GetAuthor(), record.GetUnixMilli()}, nil
+	return Event{record.GetEvents()[c.index-1], c, record.GetAuthor(), record.GetPerson(), record.GetUnixMilli()}, nil
 }

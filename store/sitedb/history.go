@@ -94,7 +94,7 @@ func assignVersion(tx *store.Tx, old, s *model.Site) error {
 		setLastGood(tx, s, old.Current())
 	}
 	trim(tx, s, s.GetVersion()-MaxHistory)
-	entry := &model.HistoryEntry{Version: s.Current(), CreateUnixMilli: tx.Now().UnixMilli(), Author: tx.Author()}
+	entry := &model.HistoryEntry{Version: s.Current(), CreateUnixMilli: tx.Now().UnixMilli(), Author: tx.Author(), Person: tx.Person()}
 	if s.GetSecrets() != nil {
 		entry.Site = s.Key().String()
 	}

@@ -178,7 +178,8 @@ type Rejection struct {
 	Resource string `protobuf:"bytes,1,opt,name=resource,proto3" json:"resource,omitempty"`
 	// The version at fault, if that resource is a site.
 	SiteVersion int64 `protobuf:"varint,2,opt,name=site_version,json=siteVersion,proto3" json:"site_version,omitempty"`
-	// Envoy's words, cleaned of secrets.
+	// Envoy's words, cleaned of secrets. They can quote raw Envoy fields, so a
+	// viewer never gets them.
 	Reason string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
 	// The node id of the Envoy. A tenant's token never gets it.
 	Envoy string `protobuf:"bytes,4,opt,name=envoy,proto3" json:"envoy,omitempty"`

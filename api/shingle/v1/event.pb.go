@@ -194,7 +194,9 @@ type Event struct {
 	// that has had its name. Empty unless they are tenants, sites or domains.
 	ResourceUids []string `protobuf:"bytes,11,rep,name=resource_uids,json=resourceUids,proto3" json:"resource_uids,omitempty"`
 	// The problem that has started or ended.
-	Problem       Problem_Code `protobuf:"varint,12,opt,name=problem,proto3,enum=shingle.v1.Problem_Code" json:"problem,omitempty"`
+	Problem Problem_Code `protobuf:"varint,12,opt,name=problem,proto3,enum=shingle.v1.Problem_Code" json:"problem,omitempty"`
+	// The person of the author's token, if it has one. A tenant's token never gets it.
+	Person        string `protobuf:"bytes,13,opt,name=person,proto3" json:"person,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -311,6 +313,13 @@ func (x *Event) GetProblem() Problem_Code {
 		return x.Problem
 	}
 	return Problem_CODE_UNSPECIFIED
+}
+
+func (x *Event) GetPerson() string {
+	if x != nil {
+		return x.Person
+	}
+	return ""
 }
 
 type ListEventsRequest struct {
@@ -582,7 +591,7 @@ var File_shingle_v1_event_proto protoreflect.FileDescriptor
 const file_shingle_v1_event_proto_rawDesc = "" +
 	"\n" +
 	"\x16shingle/v1/event.proto\x12\n" +
-	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1ashingle/v1/diagnosis.proto\"\x95\a\n" +
+	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1ashingle/v1/diagnosis.proto\"\xad\a\n" +
 	"\x05Event\x12\x16\n" +
 	"\x06cursor\x18\x01 \x01(\tR\x06cursor\x129\n" +
 	"\n" +
@@ -597,7 +606,8 @@ const file_shingle_v1_event_proto_rawDesc = "" +
 	"\x06detail\x18\n" +
 	" \x01(\tR\x06detail\x12#\n" +
 	"\rresource_uids\x18\v \x03(\tR\fresourceUids\x122\n" +
-	"\aproblem\x18\f \x01(\x0e2\x18.shingle.v1.Problem.CodeR\aproblem\"\xdb\x03\n" +
+	"\aproblem\x18\f \x01(\x0e2\x18.shingle.v1.Problem.CodeR\aproblem\x12\x16\n" +
+	"\x06person\x18\r \x01(\tR\x06person\"\xdb\x03\n" +
 	"\x06Action\x12\x16\n" +
 	"\x12ACTION_UNSPECIFIED\x10\x00\x12\v\n" +
 	"\aCREATED\x10\x01\x12\v\n" +

@@ -315,7 +315,9 @@ type SiteVersion struct {
 	// It is the site's status.serving_version.
 	Serving bool `protobuf:"varint,7,opt,name=serving,proto3" json:"serving,omitempty"`
 	// Set if the state is REJECTED.
-	Rejection     *Rejection `protobuf:"bytes,8,opt,name=rejection,proto3" json:"rejection,omitempty"`
+	Rejection *Rejection `protobuf:"bytes,8,opt,name=rejection,proto3" json:"rejection,omitempty"`
+	// The person of the author's token, if it has one. A tenant's token never gets it.
+	Person        string `protobuf:"bytes,9,opt,name=person,proto3" json:"person,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -404,6 +406,13 @@ func (x *SiteVersion) GetRejection() *Rejection {
 		return x.Rejection
 	}
 	return nil
+}
+
+func (x *SiteVersion) GetPerson() string {
+	if x != nil {
+		return x.Person
+	}
+	return ""
 }
 
 type CreateSiteRequest struct {
@@ -866,7 +875,7 @@ type ListSiteVersionsRequest struct {
 	// The next_page_token of the previous page. The other fields, except
 	// page_size, must stay the same.
 	PageToken string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
-	// An AIP-160 filter on version, state, serving, author and create_time.
+	// An AIP-160 filter on version, state, serving, author, person and create_time.
 	Filter        string `protobuf:"bytes,4,opt,name=filter,proto3" json:"filter,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1083,7 +1092,7 @@ const file_shingle_v1_site_proto_rawDesc = "" +
 	"\x05state\x18\x01 \x01(\x0e2\x1d.shingle.v1.SiteVersion.StateR\x05state\x12'\n" +
 	"\x0fserving_version\x18\x02 \x01(\x03R\x0eservingVersion\x123\n" +
 	"\trejection\x18\x03 \x01(\v2\x15.shingle.v1.RejectionR\trejection\x12/\n" +
-	"\bproblems\x18\x04 \x03(\v2\x13.shingle.v1.ProblemR\bproblems\"\xa0\x04\n" +
+	"\bproblems\x18\x04 \x03(\v2\x13.shingle.v1.ProblemR\bproblems\"\xbe\x04\n" +
 	"\vSiteVersion\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\bR\x04name\x12\x1e\n" +
 	"\aversion\x18\x02 \x01(\x03B\x04\xe2A\x01\x03R\aversion\x12A\n" +
@@ -1093,7 +1102,8 @@ const file_shingle_v1_site_proto_rawDesc = "" +
 	"\x06config\x18\x05 \x01(\v2\x16.shingle.v1.SiteConfigB\x04\xe2A\x01\x03R\x06config\x129\n" +
 	"\x05state\x18\x06 \x01(\x0e2\x1d.shingle.v1.SiteVersion.StateB\x04\xe2A\x01\x03R\x05state\x12\x1e\n" +
 	"\aserving\x18\a \x01(\bB\x04\xe2A\x01\x03R\aserving\x129\n" +
-	"\trejection\x18\b \x01(\v2\x15.shingle.v1.RejectionB\x04\xe2A\x01\x03R\trejection\"C\n" +
+	"\trejection\x18\b \x01(\v2\x15.shingle.v1.RejectionB\x04\xe2A\x01\x03R\trejection\x12\x1c\n" +
+	"\x06person\x18\t \x01(\tB\x04\xe2A\x01\x03R\x06person\"C\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\b\n" +
 	"\x04GOOD\x10\x01\x12\v\n" +

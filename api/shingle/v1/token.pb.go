@@ -36,6 +36,9 @@ const (
 	Token_PROVISIONER Token_Role = 2
 	// See and change one tenant.
 	Token_TENANT Token_Role = 3
+	// Read every tenant and the state of the deployment, change nothing, and see
+	// no secret. For support staff.
+	Token_VIEWER Token_Role = 4
 )
 
 // Enum value maps for Token_Role.
@@ -45,12 +48,14 @@ var (
 		1: "OPERATOR",
 		2: "PROVISIONER",
 		3: "TENANT",
+		4: "VIEWER",
 	}
 	Token_Role_value = map[string]int32{
 		"ROLE_UNSPECIFIED": 0,
 		"OPERATOR":         1,
 		"PROVISIONER":      2,
 		"TENANT":           3,
+		"VIEWER":           4,
 	}
 )
 
@@ -108,8 +113,11 @@ type Token struct {
 	Descendants []string `protobuf:"bytes,10,rep,name=descendants,proto3" json:"descendants,omitempty"`
 	// How many descendants there are in all.
 	DescendantCount int32 `protobuf:"varint,11,opt,name=descendant_count,json=descendantCount,proto3" json:"descendant_count,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Who got the token by signing in with OpenID Connect, usually as an email
+	// address. Unset for any other token, even one that a person's token created.
+	Person        string `protobuf:"bytes,12,opt,name=person,proto3" json:"person,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Token) Reset() {
@@ -217,6 +225,13 @@ func (x *Token) GetDescendantCount() int32 {
 		return x.DescendantCount
 	}
 	return 0
+}
+
+func (x *Token) GetPerson() string {
+	if x != nil {
+		return x.Person
+	}
+	return ""
 }
 
 type CreateTokenRequest struct {
@@ -333,8 +348,8 @@ type ListTokensRequest struct {
 	// The next_page_token of the previous page. The other fields, except
 	// page_size, must stay the same.
 	PageToken string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
-	// An AIP-160 filter on role, tenant, display_name, creator, create_time and
-	// expire_time.
+	// An AIP-160 filter on role, tenant, display_name, creator, person, create_time
+	// and expire_time.
 	Filter        string `protobuf:"bytes,3,opt,name=filter,proto3" json:"filter,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -521,7 +536,7 @@ var File_shingle_v1_token_proto protoreflect.FileDescriptor
 const file_shingle_v1_token_proto_rawDesc = "" +
 	"\n" +
 	"\x16shingle/v1/token.proto\x12\n" +
-	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/resource.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd7\x04\n" +
+	"shingle.v1\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/resource.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x81\x05\n" +
 	"\x05Token\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\bR\x04name\x120\n" +
 	"\x04role\x18\x02 \x01(\x0e2\x16.shingle.v1.Token.RoleB\x04\xe2A\x01\x02R\x04role\x12\x16\n" +
@@ -536,13 +551,16 @@ const file_shingle_v1_token_proto_rawDesc = "" +
 	"\acreator\x18\t \x01(\tB\x04\xe2A\x01\x03R\acreator\x12&\n" +
 	"\vdescendants\x18\n" +
 	" \x03(\tB\x04\xe2A\x01\x03R\vdescendants\x12/\n" +
-	"\x10descendant_count\x18\v \x01(\x05B\x04\xe2A\x01\x03R\x0fdescendantCount\"G\n" +
+	"\x10descendant_count\x18\v \x01(\x05B\x04\xe2A\x01\x03R\x0fdescendantCount\x12\x1c\n" +
+	"\x06person\x18\f \x01(\tB\x04\xe2A\x01\x03R\x06person\"S\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bOPERATOR\x10\x01\x12\x0f\n" +
 	"\vPROVISIONER\x10\x02\x12\n" +
 	"\n" +
-	"\x06TENANT\x10\x03:1\xeaA.\n" +
+	"\x06TENANT\x10\x03\x12\n" +
+	"\n" +
+	"\x06VIEWER\x10\x04:1\xeaA.\n" +
 	"\rshingle/Token\x12\x0etokens/{token}*\x06tokens2\x05token\"\x87\x01\n" +
 	"\x12CreateTokenRequest\x12-\n" +
 	"\x05token\x18\x01 \x01(\v2\x11.shingle.v1.TokenB\x04\xe2A\x01\x02R\x05token\x12#\n" +

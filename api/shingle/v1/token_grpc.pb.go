@@ -33,7 +33,7 @@ const (
 // "authorization: Bearer SECRET".
 //
 // The operator manages all tokens, a provisioning token those of tenants, and a
-// tenant's token those of its own tenant.
+// tenant's token those of its own tenant. A viewer reads those of tenants.
 type TokenServiceClient interface {
 	// Creates a token. Only this call returns its secret.
 	CreateToken(ctx context.Context, in *CreateTokenRequest, opts ...grpc.CallOption) (*Token, error)
@@ -104,7 +104,7 @@ func (c *tokenServiceClient) DeleteToken(ctx context.Context, in *DeleteTokenReq
 // "authorization: Bearer SECRET".
 //
 // The operator manages all tokens, a provisioning token those of tenants, and a
-// tenant's token those of its own tenant.
+// tenant's token those of its own tenant. A viewer reads those of tenants.
 type TokenServiceServer interface {
 	// Creates a token. Only this call returns its secret.
 	CreateToken(context.Context, *CreateTokenRequest) (*Token, error)

@@ -29,10 +29,16 @@ type Caller struct {
 // IsOperator reports whether the caller may do everything.
 func (c Caller) IsOperator() bool { return c.GetRole() == shinglev1.Token_OPERATOR }
 
+// IsViewer reports whether the caller may only read, and see no secret.
+func (c Caller) IsViewer() bool { return c.GetRole() == shinglev1.Token_VIEWER }
+
+// ErrReadOnly is what a viewer gets for anything but a read.
+var ErrReadOnly = apierr.WrongRole.Errorf("a viewer's token can only read; ask someone who has another role")
+
 // Confined reports whether the caller is held to its own tenant, as a role from a
 // later release is.
 func (c Caller) Confined() bool {
-	return !c.IsOperator() && c.GetRole() != shinglev1.Token_PROVISIONER
+	return !c.IsOperator() && !c.IsViewer() && c.GetRole() != shinglev1.Token_PROVISIONER
 }
 
 // Sees reports whether the caller may read what is a tenant's.
@@ -41,8 +47,11 @@ func (c Caller) Sees(tenant string) bool { return !c.Confined() || tenant == c.G
 // SeesDomain reports whether d is not nil, and the caller may learn of it.
 func (c Caller) SeesDomain(d *model.Domain) bool { return d != nil && c.Sees(d.GetTenant()) }
 
-// PermitWrite judges any write by a caller that is confined to own, if that is not nil.
-func PermitWrite(own *model.Tenant) error {
+// PermitWrite judges any write, or dry run of one. The caller is confined to own, if that is not nil.
+func (c Caller) PermitWrite(own *model.Tenant) error {
+	if c.IsViewer() {
+		return ErrReadOnly
+	}
 	if own.GetSuspended() {
 		return apierr.TenantSuspended.Errorf("tenant %q is suspended, so its tokens can read but not write; ask the platform to resume it", own.GetId())
 	}
@@ -161,8 +170,11 @@ func (c Caller) permitSharing(noun string, shared bool) error {
 	return nil
 }
 
-// Manages reports whether the caller may create, list and revoke a token like t.
-func (c Caller) Manages(t *model.Token) bool {
+// Manages reports whether the caller may create and revoke a token like t.
+func (c Caller) Manages(t *model.Token) bool { return !c.IsViewer() && c.SeesToken(t) }
+
+// SeesToken reports whether the caller may learn of t.
+func (c Caller) SeesToken(t *model.Token) bool {
 	return c.IsOperator() ||
 		t.GetRole() == shinglev1.Token_TENANT && (!c.Confined() || t.GetTenant() == c.GetTenant())
 }
@@ -182,7 +194,7 @@ func (c Caller) SeesFaultOf(r OwnedRecord) bool {
 	return !c.Confined() || r != nil && r.GetTenant() == c.GetTenant() && !r.GetShared()
 }
 
-// SeesAuthor reports whether the caller may learn that a version is a token's work.
+// SeesAuthor reports whether the caller may learn that something is a token's work, and its person's.
 func (c Caller) SeesAuthor(tokenID string) bool {
 	return !c.Confined() || tokendb.SameOwner(tokenID, c.GetId())
 }

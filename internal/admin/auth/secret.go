@@ -87,6 +87,14 @@ func DeriveSecret(id, creator string, salt []byte) string {
 	return fmt.Sprintf("shingle_%s_%x", id, mac.Sum(nil))
 }
 
+// Issue gives t, a token of the platform's that no other creates, an id and a secret. It returns the secret.
+func Issue(t *model.Token) (secret string) {
+	t.Id = tokendb.ID(nil, Serial(RandomSeed()))
+	secret = DeriveSecret(t.GetId(), "", RandomSeed())
+	t.SecretHash = HashSecret(secret)
+	return secret
+}
+
 // Serial returns the part of a token's id that follows from a seed.
 func Serial(seed []byte) uint64 { return binary.BigEndian.Uint64(HashSecret(string(seed))) }
 

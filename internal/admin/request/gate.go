@@ -14,7 +14,8 @@ import (
 // The interceptors apply these rules to every call, so that they hold for a method which
 // checks nothing. What depends on the records is for the rules in package auth.
 
-// sharedServices are those that every role may call. Any other is the operator's alone.
+// sharedServices are those that every role may call. Any other is the operator's alone,
+// though a viewer may read it.
 var sharedServices = []string{
 	shinglev1.TenantService_ServiceDesc.ServiceName,
 	shinglev1.SiteService_ServiceDesc.ServiceName,
@@ -33,7 +34,11 @@ var sharedServices = []string{
 // Admit returns why a request may not go to its method, or nil.
 func (c *Checker) Admit(method string, req protoreflect.Message) error {
 	service, _, _ := strings.Cut(strings.TrimPrefix(method, "/"), "/")
-	if !c.caller.IsOperator() && !slices.Contains(sharedServices, service) {
+	if c.caller.IsViewer() {
+		if err := c.admitViewer(method, req); err != nil {
+			return err
+		}
+	} else if !c.caller.IsOperator() && !slices.Contains(sharedServices, service) {
 		return apierr.WrongRole.Errorf("only the operator calls %s", service)
 	}
 	c.reachNamed(req)

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 	"syscall"
@@ -122,7 +123,9 @@ func (r Request) signed(ctx context.Context, now time.Time) (*http.Request, erro
 		}
 	}
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, r.URL, bytes.NewReader(body))
-	if err != nil {
+	if malformed, ok := errors.AsType[*url.Error](err); ok { // which quotes the URL, to viewers too
+		return nil, fmt.Errorf("the URL is malformed: %w", malformed.Err)
+	} else if err != nil {
 		return nil, err
 	}
 	req.Header.Set("Content-Type", "application/json")

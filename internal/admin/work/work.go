@@ -60,10 +60,11 @@ func (u *Unit) write(dryRun, grouped bool, fn func(*store.Tx) error) error {
 	}
 	return u.transact(run, func(tx *store.Tx, own *model.Tenant) error {
 		tx.SetAuthor(u.Caller.GetId())
+		tx.SetPerson(u.Caller.GetPerson())
 		if u.Revokes {
 			return fn(tx)
 		}
-		if err := auth.PermitWrite(own); err != nil {
+		if err := u.Caller.PermitWrite(own); err != nil {
 			return err
 		}
 		if own == nil || dryRun {
