@@ -41,7 +41,7 @@ var customerSentences = map[pb.Problem_Code]string{
 	pb.Problem_VALIDATION_FAILED:  "The certificate authority could not confirm that NAME points to us, and we will try again. Check that its DNS records are the ones that we have given you.",
 	pb.Problem_ISSUING_PAUSED:     "The security certificate for NAME is delayed." + ourFault,
 	pb.Problem_NAME_NOT_ELIGIBLE:  "No public authority issues a security certificate for NAME. Use another name, or upload a certificate of your own.",
-	pb.Problem_RENEWAL_FAILING:    "We have not been able to renew the security certificate of NAME. Once it expires, visitors will see a warning.",
+	pb.Problem_RENEWAL_FAILING:    "We have not been able to renew the security certificate of NAME. Unless we can soon, visitors will see a warning.",
 	pb.Problem_UPLOAD_EXPIRING:    "The security certificate that you uploaded for NAME expires soon, or has expired. Upload a new one, or visitors will see a warning.",
 
 	pb.Problem_TENANT_SUSPENDED: "NAME is offline, because its account is suspended. Contact support.",

@@ -1689,7 +1689,9 @@ type Usage struct {
 	// Set while an origin of a site is failing.
 	OriginFault *OriginFault `protobuf:"bytes,10,opt,name=origin_fault,json=originFault,proto3" json:"origin_fault,omitempty"`
 	// The alerts that a tenant has had this month.
-	Alerts        []string `protobuf:"bytes,11,rep,name=alerts,proto3" json:"alerts,omitempty"`
+	Alerts []string `protobuf:"bytes,11,rep,name=alerts,proto3" json:"alerts,omitempty"`
+	// The state of the limit on events of a tenant's problems: a quota.Pace.
+	ProblemPace   int64 `protobuf:"varint,62,opt,name=problem_pace,json=problemPace,proto3" json:"problem_pace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1855,6 +1857,13 @@ func (x *Usage) GetAlerts() []string {
 		return x.Alerts
 	}
 	return nil
+}
+
+func (x *Usage) GetProblemPace() int64 {
+	if x != nil {
+		return x.ProblemPace
+	}
+	return 0
 }
 
 type OriginFault struct {
@@ -2514,7 +2523,7 @@ const file_model_records_proto_rawDesc = "" +
 	"\fcertificates\x18\x01 \x03(\fR\fcertificates\"1\n" +
 	"\x06Sealed\x12\x15\n" +
 	"\x06key_id\x18\x01 \x01(\tR\x05keyId\x12\x10\n" +
-	"\x03box\x18\x02 \x01(\fR\x03box\"\x99\x06\n" +
+	"\x03box\x18\x02 \x01(\fR\x03box\"\xbc\x06\n" +
 	"\x05Usage\x12\x18\n" +
 	"\adomains\x18\x01 \x01(\x05R\adomains\x12'\n" +
 	"\x0fforeign_domains\x18\x02 \x01(\x05R\x0eforeignDomains\x12\x14\n" +
@@ -2538,7 +2547,8 @@ const file_model_records_proto_rawDesc = "" +
 	"rule_bytes\x18\t \x01(\x05R\truleBytes\x12=\n" +
 	"\forigin_fault\x18\n" +
 	" \x01(\v2\x1a.shingle.model.OriginFaultR\voriginFault\x12\x16\n" +
-	"\x06alerts\x18\v \x03(\tR\x06alerts\x1a@\n" +
+	"\x06alerts\x18\v \x03(\tR\x06alerts\x12!\n" +
+	"\fproblem_pace\x18> \x01(\x03R\vproblemPace\x1a@\n" +
 	"\x12DeletedChainsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"{\n" +

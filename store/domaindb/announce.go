@@ -9,9 +9,11 @@ import (
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/model"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
+	"github.com/shingle-proxy/shingle/internal/model/quota"
 	"github.com/shingle-proxy/shingle/store"
 	"github.com/shingle-proxy/shingle/store/schema"
 	"github.com/shingle-proxy/shingle/store/tenantdb"
+	"github.com/shingle-proxy/shingle/store/usagedb"
 )
 
 // A domain's record says what events have told of it. Each write compares that with how things
@@ -130,19 +132,37 @@ func Stirred(tx *store.Tx) (model.Position, error) {
 	return model.Position{Epoch: tx.Position().Epoch, Revision: tx.Stored(key).GetModRevision()}, err
 }
 
+// Whoever keeps a domain's DNS can make its problems come and go without a write, which a tenant's
+// rates would count. So their events have a daily limit of their own.
+const (
+	problemEventsPerTenant = 1000
+	problemEventsPerDomain = 8
+)
+
 // announceProblems records the problems of d that end and start, as its status goes from old to next.
-func announceProblems(tx *store.Tx, d *model.Domain, old, next *model.Status) {
+func announceProblems(tx *store.Tx, d *model.Domain, old, next *model.Status) error {
+	var events []*model.Event
 	tell := func(action shinglev1.Event_Action, codes, but []shinglev1.Problem_Code) {
 		for _, code := range codes {
 			if !slices.Contains(but, code) {
 				e := model.DomainEvent(action, d)
-				e.Problem = code
-				tx.RecordEffects(e)
+				e.Problem, events = code, append(events, e)
 			}
 		}
 	}
 	tell(shinglev1.Event_PROBLEM_ENDED, codesIn(old), codesIn(next))
 	tell(shinglev1.Event_PROBLEM_STARTED, codesIn(next), codesIn(old))
+	if len(events) == 0 {
+		return nil
+	}
+	_, err := usagedb.Change(tx, model.TenantKey(d.GetTenant()), func(u *model.Usage) {
+		limit := quota.Rate{Amount: problemEventsPerTenant + problemEventsPerDomain*u.GetDomains(), Period: 24 * time.Hour}
+		if pace := quota.Pace(u.GetProblemPace()); limit.Wait(pace, tx.Now()) == 0 {
+			u.ProblemPace = int64(limit.Charge(pace, tx.Now(), len(events)))
+			tx.RecordEffects(events...)
+		}
+	})
+	return err
 }
 
 // codesIn leaves out a suspension, which the issuer does not clear when it ends, and which STOPPED_SERVING tells of.

@@ -64,7 +64,9 @@ func editStatus(tx *store.Tx, d *model.Domain, edit func(*model.Status)) error {
 	}
 	next := proto.CloneOf(old)
 	edit(next)
-	announceProblems(tx, d, old, next)
+	if err := announceProblems(tx, d, old, next); err != nil {
+		return err
+	}
 	switch key := schema.Statuses.Key(d.GetHostname(), d.GetTenant()); {
 	case proto.Equal(old, next):
 	case next.GetIssuer() == nil && len(next.GetChecker()) == 0:

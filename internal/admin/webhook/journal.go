@@ -119,7 +119,9 @@ func (j *journal) save(ctx context.Context, s *store.Store, o *outbox) error {
 
 // announce records what the webhook's owner has to learn by other ways than this webhook.
 func (j *journal) announce(tx *store.Tx) error {
-	failed := func(detail string) { tx.Record(model.WebhookEvent(shinglev1.Event_DELIVERY_FAILED, j.webhook).Saying(detail)) }
+	failed := func(detail string) {
+		tx.Record(model.WebhookEvent(shinglev1.Event_DELIVERY_FAILED, j.webhook).Saying(detail))
+	}
 	if j.trimmed {
 		failed("events were trimmed from the log before they could be delivered")
 	}

@@ -21,6 +21,7 @@ import (
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/testkit/harness"
+	"github.com/shingle-proxy/shingle/internal/testkit/hooktest"
 )
 
 var updateMetrics = flag.Bool("update", false, "rewrite docs/reference/metrics.md")
@@ -82,6 +83,7 @@ func TestMetrics(t *testing.T) {
 	t.Cleanup(func() { check(t, relay.Stop()) })
 	far := r.newEdge("far", xds)
 
+	r.run("webhook create " + hooktest.New(t).URL)
 	name := r.nameFor(r.shard, "shop%d.globex.test")
 	r.claim(name, "web", forTraffic)
 	r.awaitOrder(name, name, 1)
