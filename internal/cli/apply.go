@@ -70,6 +70,7 @@ func (j *applyJob) run(ctx context.Context, _ string) error {
 	if err != nil {
 		return err
 	}
+	j.showProgress(0) // as deletions and waits share the client
 	plan, err := apply.Compare(ctx, &patientClient{client: j.client}, files, j.options)
 	if err != nil {
 		return withFaultCode(err)

@@ -122,6 +122,7 @@ func TestApplyMakesEveryKindAndThenChangesNothing(t *testing.T) {
 			t.Errorf("%q is shown in:\n%s%s", secret, done.stdout, done.stderr)
 		}
 	}
+	contains(t, done.stderr, "`shingle webhook rotate all`", "`shingle webhook rotate globex/own`")
 	equal(t, sh.tenant("tenant get globex").GetMetadata(), map[string]string{"plan": "1.10", "trial": "no"})
 	contains(t, sh.ok("redirects get --site globex/web"), "/gr%C3%B6%C3%9Fe,/size")
 	contains(t, sh.ok("export --format jsonl --private-keys"), "Bearer sesame")
@@ -182,11 +183,26 @@ func TestWhatIsExportedShowsNoDrift(t *testing.T) {
 		}
 	}
 	contains(t, adopting, "14 to update")
-	contains(t, sh.ok("export --format yaml --tenant acme"), "manager: acme\n", "  - name: proved.lent.example\n    site: acme/web\n  ", "ann: sealed:password:")
+	one := sh.ok("export --format yaml --tenant acme")
+	contains(t, one, "manager: acme\n", "proved.lent.example", "ann: sealed:password:")
+	equal(t, strings.Count(one, "verified: true"), 1) // the wildcard, and not the name that it proves
 
 	tenant := sh.as("acme")
 	tenant.piping(tenant.ok("export --format yaml")).ok("apply -f - --check --prune")
 	sh.fails(exitUsage, "--private-keys is not for YAML", "export --private-keys "+path)
+}
+
+func TestApplyWaitsForEveryChange(t *testing.T) {
+	t.Parallel()
+	sh, server := online(t)
+	file := byPlatform + globexSite + "domains: [{name: %s.example.com, site: globex/web}]"
+	sh.applied(fmt.Sprintf(file, "a"), "")
+	sh.applied(strings.Replace(fmt.Sprintf(file, "b"), "3000", "4000", 1), "--prune --wait")
+	var waited []string
+	for _, change := range server.Changes.Waited() {
+		waited = append(waited, change.Key.ID)
+	}
+	equal(t, waited, []string{"globex/web", "b.example.com", "a.example.com"})
 }
 
 func TestTheGuidesFileIsApplied(t *testing.T) {
@@ -255,6 +271,8 @@ func TestEachManagerPrunesOnlyWhatItMade(t *testing.T) {
 	equal(t, sh.applied(ours, "--prune"), "- domain gone.example.com of tenant acme\n0 created, 0 updated, 1 deleted, 2 unchanged\n")
 	sh.piping(theirs).ok("apply -f - --check --prune")
 
+	contains(t, sh.applied(byPlatform+"webhooks: [{name: c, tenant: acme, disabled: true}]", ""), "1 updated")
+
 	edit := "manager: other\ndomains: [{name: kept.example.com, site: acme/web, metadata: {a: b}}]"
 	sh.refuses(exitConflict, edit, "--adopt", `standard input: line 2: domain kept.example.com of tenant acme: it is managed by "platform"`, "--adopt-from")
 	sh.refuses(exitConflict, "manager: other\nwebhooks: [{name: a, disabled: true}]", "", `webhook a: it is managed by "platform"`)
@@ -269,7 +287,7 @@ func TestPruningThatLooksLikeASlipChangesNothing(t *testing.T) {
 	sh.applied(byPlatform+globexSite+domainLines("globex/web", labels...), "")
 	with := func(labels ...string) string { return byPlatform + globexSite + domainLines("globex/web", labels...) }
 
-	for _, empty := range []string{"", " \n", "# nothing\n", "---\n", "{}", byPlatform, byPlatform + "domains: []\nsites:\n"} {
+	for _, empty := range []string{"", " \n", "# nothing\n", "---\n", "\xff\xfe", "{}", byPlatform, byPlatform + "domains: []\nsites:\n"} {
 		sh.refuses(exitUsage, empty, "--manager platform --prune --allow-deletes 100", "an empty input is never applied")
 	}
 	sh.fails(exitUsage, "there is no resource", "apply --manager platform --prune -f "+t.TempDir())
@@ -285,8 +303,9 @@ func TestPruningThatLooksLikeASlipChangesNothing(t *testing.T) {
 	sh.refuses(exitConflict, with(labels[29:]...), "--prune", "4 of the 7")
 
 	sh.ok("domain add byhand.example.com --site globex/web")
+	sh.ok("webhook create http://127.0.0.1:3000 --tenant globex")
 	sh.refuses(exitConflict, byPlatform+"tenants: [{name: acme}]", "--prune --allow-deletes 100",
-		"site globex/web is no longer in the files, but would still serve 1 domain;", "tenant globex is no longer in the files, but would still have 1 of")
+		"site globex/web is no longer in the files, but would still serve 1 domain;", "tenant globex is no longer in the files, but would still have 2 of")
 	sh.refuses(exitConflict, with(labels[26:]...)+"  - {name: n25.example.com, site: acme/web}", "--prune", "line 9: domain n25.example.com of tenant globex would be deleted", "domain move")
 
 	// A site goes once the same run has given its domains another.
@@ -373,6 +392,8 @@ func TestFaultsAreReportedByFileAndLineAndChangeNothing(t *testing.T) {
 		{"policy:\n  deny_ips:\n    - 192.0.2.1\n    - nowhere", exitUsage, `bad.yaml: line 4: the deployment's policy: policy.deny_ips[1]: "nowhere"`},
 		{site + "    config:\n      origins:\n        app:\n          url: ftp://x", exitUsage, `bad.yaml: line 6: site acme/new: config.origins["app"].url: `},
 		{site + "    config: .parts/site.yaml", exitUsage, `.parts/site.yaml: line 3: site acme/new: config.routes[0].origin: `},
+		{"policy: none", exitUsage, `bad.yaml: line 1: policy: "none" is taken for the path of a file`},
+		{"policy: bad.yaml", exitUsage, "bad.yaml: line 1: policy: a file cannot be a part of itself"},
 		{site + "    config: lost.yaml", exitUsage, "bad.yaml: line 3: sites[0].config: lost.yaml: no such file"},
 		{site + "    redirects: .parts/old.csv", exitUsage, ".parts/old.csv: line 2: to: "},
 		{domainLines("acme/web", "a") + "  - name: b.example.com\n    site: acme/web\n    redirects:\n      - {from: /a, to: /b}\n      - {from: /c, to: d}", exitUsage, "bad.yaml: line 7: domain b.example.com of tenant acme: redirects[1].to: "},
@@ -396,7 +417,7 @@ func TestAFolderIsReadWithItsPartsAndLinks(t *testing.T) {
 	dir := folder(t,
 		"z.YML", "\ufeff"+strings.ReplaceAll(byPlatform+"x-common: &common {site: acme/next, policy: a/lock.yaml}\ndomains:\n  - {<<: *common, name: a.example.com}\n", "\n", "\r\n"),
 		"a/sites.json", `{"sites": [{"name": "tenants/acme/sites/next", "config": "site.yaml", "redirects": "old.csv"}]}`,
-		"a/site.yaml", "origins: {app: {url: 'https://app.example.net'}}", "a/lock.yaml", "passwords: {ann: hunter2}", "a/old.csv", "From;To\n/a;/b\n",
+		"a/site.yaml", "origins: {app: {url: 'https://app.example.net'}}\npolicy: {max_body: 1MB}", "a/lock.yaml", "passwords: {ann: hunter2}", "a/old.csv", "From;To\n/a;/b\n",
 		"stray.csv", "/a,/b", "README.md", "# Ours", ".github/ci.yaml", "on: push", "later.yaml", "# domains: []\n")
 	for link, target := range map[string]string{"linked": folder(t, "more.yaml", domainLines("acme/next", "b")), "a/loop": dir} {
 		if err := os.Symlink(target, filepath.Join(dir, link)); err != nil {

@@ -20,6 +20,16 @@ const (
 
 var errTooLarge = fmt.Errorf("the files come to more than the limit of %d MiB; divide them among several managers", maxBytes>>20)
 
+// The endings of the files that are read.
+var (
+	documentEndings = []string{".yaml", ".yml", ".json"}
+	sheetEndings    = []string{".csv", ".tsv"}
+)
+
+func endsIn(path string, endings []string) bool {
+	return slices.Contains(endings, strings.ToLower(filepath.Ext(path)))
+}
+
 // A file is one that has been found in a folder, or named by the command or by another file.
 type file struct {
 	path     string // as the user knows it
@@ -64,14 +74,14 @@ func (s *shelf) add(path string) error {
 		return pathError(path, err)
 	}
 	for _, entry := range entries {
-		child, extension := filepath.Join(path, entry.Name()), strings.ToLower(filepath.Ext(entry.Name()))
+		child := filepath.Join(path, entry.Name())
 		switch info, err := os.Stat(child); {
 		case strings.HasPrefix(entry.Name(), "."):
-		case err != nil, info.IsDir(), slices.Contains([]string{".yaml", ".yml", ".json"}, extension):
+		case err != nil, info.IsDir(), endsIn(child, documentEndings):
 			if err := s.add(child); err != nil {
 				return err
 			}
-		case extension == ".csv":
+		case endsIn(child, sheetEndings):
 			s.sheets = append(s.sheets, child)
 		}
 	}
@@ -99,16 +109,23 @@ func (s *shelf) open(path string) (*file, error) {
 	return s.files[key], nil
 }
 
-// include opens a file that another names.
-func (s *shelf) include(by *file, path string) (*file, error) {
+// include opens a file that another names. A fault would quote it, so it cannot be just any file, such as a token's.
+func (s *shelf) include(by *file, path string, endings []string) (*file, error) {
+	if !endsIn(path, endings) {
+		return nil, fmt.Errorf("%.40q is taken for the path of a file, which must end in %s", path, strings.Join(endings, " or "))
+	}
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(filepath.Dir(by.path), path)
 	}
 	f, err := s.open(path)
-	if err == nil {
-		f.included = true
+	if err != nil {
+		return nil, err
 	}
-	return f, err
+	if f == by {
+		return nil, errors.New("a file cannot be a part of itself")
+	}
+	f.included = true
+	return f, nil
 }
 
 // unusedSheets returns the CSV files in folders that no resource names.

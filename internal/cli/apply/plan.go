@@ -178,6 +178,7 @@ func (p *Plan) compareDeclarations(ctx context.Context, resources []*resource, f
 // inFlags puts the API's advice in terms of the command.
 var inFlags = strings.NewReplacer(
 	"adopt it from that manager", "take it over with --adopt-from",
+	"or export it with its private keys", "or a variable such as ${NAME}",
 	"; compare it again", "; run this again to see what differs",
 	`give one as "tenants/TENANT/sites/SITE"`, "give one as TENANT/SITE",
 	"is served by another tenant", "is served by another tenant; to give it to this one, run `shingle domain move` first",

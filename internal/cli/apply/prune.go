@@ -55,37 +55,42 @@ func (p *Plan) planPruning(ctx context.Context) error {
 		p.add(c)
 	}
 	if p.options.Prune {
-		p.refuseInUse(gone)
-		p.refuseMoves()
 		p.refuseMany(len(gone), total)
+		p.refuseMoves()
+		return p.refuseInUse(ctx, gone)
 	}
 	return nil
 }
 
 // refuseInUse refuses to prune a site or tenant that something will still depend on.
-func (p *Plan) refuseInUse(gone []*shinglev1.ManagedResource) {
+func (p *Plan) refuseInUse(ctx context.Context, gone []*shinglev1.ManagedResource) error {
 	gained := make(map[string]int32) // dependents, by the name of the site or tenant
 	for _, c := range p.Changes {
-		if c.name.kind == siteKind || c.name.kind == domainKind {
+		if c.name.kind > tenantKind {
 			gained[tenantName(c.name.tenant).full()] += map[Action]int32{Create: +1, Delete: -1}[c.Action]
 		}
 		gained[c.leaves]--
 		gained[c.joins]++
 	}
 	for _, m := range gone {
-		switch n, left := parseName(m.GetResource()), m.GetDependentCount()+gained[m.GetResource()]; {
+		n, left := parseName(m.GetResource()), m.GetDependentCount()+gained[m.GetResource()]
+		if n.kind == tenantKind { // whose webhooks the API would delete with it
+			for _, err := range webhooks(ctx, p.conn, n.full(), "") {
+				if err != nil {
+					return err
+				}
+				left++
+			}
+		}
+		switch {
 		case left <= 0:
 		case n.kind == siteKind:
 			p.refusal.addf(codes.FailedPrecondition, "%s is no longer in the files, but would still serve %s; put it back, or give those another site", n, textutil.Count(left, "domain"))
 		default:
-			p.refusal.addf(codes.FailedPrecondition, "%s is no longer in the files, but would still have %d of its sites and domains; put it back, or delete those", n, left)
+			p.refusal.addf(codes.FailedPrecondition, "%s is no longer in the files, but would still have %d of its sites, domains and webhooks; put it back, or delete those", n, left)
 		}
 	}
-	for _, r := range p.files.resources {
-		if c := p.changed[tenantName(r.name.tenant)]; r.webhook != nil && c != nil && c.Action == Delete {
-			p.refusal.addf(codes.FailedPrecondition, "%s: %s is no longer in the files, but its webhook %s is; keep both or neither", r.at, c.name, r.name.id)
-		}
-	}
+	return nil
 }
 
 // refuseMoves refuses to prune a domain in favour of another tenant's claim, which would have no certificate.

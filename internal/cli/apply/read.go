@@ -53,6 +53,7 @@ type reader struct {
 	file   *file
 	getenv func(string) string
 
+	hasList   bool
 	managers  []place
 	resources []*resource
 	faults    []error // each starts with its file
@@ -80,7 +81,7 @@ func Read(in Input) (*Files, error) {
 	var managers []place
 	for _, r := range readers {
 		// Only now is it known which are the site files and policy files of others.
-		if r.file.included && len(r.resources) == 0 {
+		if r.file.included && !r.hasList {
 			continue
 		}
 		for _, err := range r.faults {
@@ -163,12 +164,11 @@ func (r *reader) note(in *file, err error) (ok bool) {
 }
 
 func (r *reader) read() {
-	// A template that fails leaves such a file, and what it had would be pruned.
-	if len(bytes.TrimSpace(r.file.data)) == 0 {
-		r.note(r.file, errors.New("it is empty, and an empty input is never applied"))
-		return
-	}
 	documents, err := sitefile.Documents(r.file.data, maxBytes)
+	// A template that fails leaves a file without even a comment, and what it had would be pruned.
+	if err == nil && len(documents) == 0 && !bytes.Contains(r.file.data, []byte("#")) {
+		err = errors.New("it is empty, and an empty input is never applied")
+	}
 	if !r.note(r.file, err) {
 		return
 	}
@@ -197,6 +197,7 @@ func (r *reader) section(f sitefile.Field) {
 			r.resources = append(r.resources, res)
 		}
 	case !f.IsNull():
+		r.hasList = true
 		items, err := f.Items()
 		r.note(r.file, err)
 		for _, item := range items {

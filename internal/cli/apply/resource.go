@@ -187,7 +187,7 @@ func (r *reader) policy(res *resource, f sitefile.Field, p *shinglev1.Policy) (o
 func (r *reader) part(res *resource, f sitefile.Field, m proto.Message) (at place, ok bool) {
 	at = place{r.file, f.Node}
 	if f.IsText() {
-		if at.file, ok = r.named(f); !ok {
+		if at.file, ok = r.named(f, documentEndings); !ok {
 			return at, false
 		}
 		documents, err := sitefile.Documents(at.file.data, maxBytes)
@@ -206,9 +206,9 @@ func (r *reader) part(res *resource, f sitefile.Field, m proto.Message) (at plac
 }
 
 // named returns the file whose path f is.
-func (r *reader) named(f sitefile.Field) (_ *file, ok bool) {
+func (r *reader) named(f sitefile.Field, endings []string) (_ *file, ok bool) {
 	path, _ := f.Text()
-	named, err := r.include(r.file, path)
+	named, err := r.include(r.file, path, endings)
 	if err != nil {
 		return nil, r.note(r.file, f.Errorf("%v", err))
 	}
@@ -221,7 +221,7 @@ func (r *reader) redirects(res *resource, f sitefile.Field) *shinglev1.RedirectL
 		r.note(r.file, f.DecodeField(list, "redirects"))
 		return list
 	}
-	sheet, ok := r.named(f)
+	sheet, ok := r.named(f, sheetEndings)
 	if !ok {
 		return nil
 	}

@@ -8,6 +8,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"strings"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -29,6 +30,14 @@ func (p *Plan) mark(manager string) string {
 		return p.own + ":" + manager
 	}
 	return manager
+}
+
+// managerOf returns the mark of w, which may be nil. A tenant's does not count for the platform.
+func (p *Plan) managerOf(w *shinglev1.Webhook) string {
+	if mark := w.GetMetadata()[managedBy]; p.own != "" || !strings.Contains(mark, ":") {
+		return mark
+	}
+	return ""
 }
 
 func (p *Plan) compareWebhooks(ctx context.Context, resources []*resource, faults *Faults) error {
@@ -53,7 +62,7 @@ func (p *Plan) compareWebhook(ctx context.Context, r *resource) error {
 	} else if err != nil {
 		return err
 	}
-	manager := old.GetMetadata()[managedBy]
+	manager := p.managerOf(old)
 	own := old == nil || manager == p.mark(p.Manager) || manager == "" && p.options.Adopt || manager != "" && manager == p.mark(p.options.AdoptFrom)
 	if own {
 		// A receiver that answers 410 disables its webhook, and a file that is silent does not undo that.
@@ -70,7 +79,7 @@ func (p *Plan) compareWebhook(ctx context.Context, r *resource) error {
 			return err
 		}
 	}
-	switch same := proto.Equal(declarable(old), declarable(next)) && old.GetMetadata()[managedBy] == manager; {
+	switch same := proto.Equal(declarable(old), declarable(next)) && p.managerOf(old) == manager; {
 	case same:
 		p.Unchanged++
 		return nil
@@ -80,7 +89,7 @@ func (p *Plan) compareWebhook(ctx context.Context, r *resource) error {
 	before, beforeErr := fieldsOf(declarable(old))
 	after, afterErr := fieldsOf(declarable(next))
 	p.add(c)
-	return cmp.Or(beforeErr, afterErr, c.describe(side{old.GetMetadata()[managedBy], before}, side{manager, after}))
+	return cmp.Or(beforeErr, afterErr, c.describe(side{p.managerOf(old), before}, side{manager, after}))
 }
 
 func with(m map[string]string, key, value string) map[string]string {
@@ -153,11 +162,11 @@ func webhooks(ctx context.Context, conn grpc.ClientConnInterface, parent, filter
 	}
 }
 
-// NewWebhooks returns the names of those that [Plan.Apply] has created.
+// NewWebhooks returns those that [Plan.Apply] has created, as commands take them.
 func (p *Plan) NewWebhooks() (names []string) {
 	for _, c := range p.Changes {
 		if c.Done && c.Action == Create && c.name.kind == webhookKind {
-			names = append(names, c.Resource)
+			names = append(names, strings.TrimPrefix(c.name.tenant+"/"+c.name.id, noTenant+"/"))
 		}
 	}
 	return names

@@ -1,9 +1,6 @@
 package apply
 
-import (
-	"context"
-	"slices"
-)
+import "context"
 
 // Apply makes the changes in order, and marks those that are done. It goes no further than
 // the request in which one fails, and so prunes only once all else is done. A resource that has
@@ -51,20 +48,16 @@ func (p *Plan) writeDeclarations(ctx context.Context, changes []*Change, faults 
 	return nil
 }
 
-// Awaited returns what to wait for once the plan has been applied: the names of the new domains
-// that will get certificates, and change tokens. No Envoy can have been serving a resource that
-// is new, unless by a wildcard, so the last of those stands for all.
+// Awaited returns what to wait for once the plan has been applied: the names of the domains that
+// will get certificates, and the change tokens.
 func (p *Plan) Awaited() (domains, tokens []string) {
-	var last string
 	for _, c := range p.Changes {
 		if c.want != nil && c.want.declared.GetDomain().GetVouched() {
 			domains = append(domains, c.Resource)
 		}
-		if c.Action == Create && c.name.kind != deploymentKind && c.token != "" {
-			last = c.token
-		} else {
+		if c.token != "" {
 			tokens = append(tokens, c.token)
 		}
 	}
-	return domains, slices.DeleteFunc(append(tokens, last), func(token string) bool { return token == "" })
+	return domains, tokens
 }

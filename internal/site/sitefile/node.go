@@ -24,7 +24,7 @@ type Node struct{ element }
 type Field struct {
 	Key string
 	Node
-	keyLine int
+	written *yaml.Node // the key
 }
 
 // Documents returns those of a YAML or JSON file. Its aliases may expand it to limit bytes.
@@ -82,21 +82,26 @@ func (n Node) Items() ([]Node, error) {
 var capital = regexp.MustCompile(`\B[A-Z]`)
 
 // snakeCase takes the other spelling that a message's fields have.
-func snakeCase(key string) string { return strings.ToLower(capital.ReplaceAllString(key, "_$0")) }
+func snakeCase(key string) string {
+	if strings.ToLower(key) == key { // which spares a large file the expression
+		return key
+	}
+	return strings.ToLower(capital.ReplaceAllString(key, "_$0"))
+}
 
 // Fields returns the entries of a mapping, with their keys in snake_case.
 func (n Node) Fields() ([]Field, error) {
 	entries, err := n.entriesBy(snakeCase)
 	fields := make([]Field, len(entries))
 	for i, e := range entries {
-		fields[i] = Field{snakeCase(e.key.Value), Node{e.element}, e.key.Line}
+		fields[i] = Field{snakeCase(e.key.Value), Node{e.element}, e.key}
 	}
 	return fields, err
 }
 
 // Unknown returns the error for a field whose key is none of those known.
 func (f Field) Unknown(known []string) error {
-	return fmt.Errorf("line %d: unknown field %.40q; %s", f.keyLine, f.Key, suggestAmong(known, f.Key))
+	return fmt.Errorf("line %d: unknown field %.40q; %s", f.written.Line, f.written.Value, suggestAmong(known, f.written.Value))
 }
 
 // Decode sets the fields of m that n gives.
