@@ -96,7 +96,7 @@ func TestADryRunsReplyIsBounded(t *testing.T) {
 	t.Parallel()
 	c := start(t)
 	large := &pb.Policy{Pages: make(map[string]string)}
-	for _, key := range strings.Fields("401 403 404 413 429 502 503 504") {
+	for key := range strings.FieldsSeq("401 403 404 413 429 502 503 504") {
 		large.Pages[key] = strings.Repeat("x", 64<<10)
 	}
 	var bare []*pb.Declaration

@@ -138,7 +138,7 @@ func withFaultCode(err error) error {
 func (j *applyJob) printDiffs(plan *apply.Plan) error {
 	w := bufio.NewWriter(j.env.Stdout)
 	for _, c := range plan.Changes {
-		w.WriteString(printableLines(c.Diff))
+		fmt.Fprint(w, printableLines(c.Diff))
 	}
 	return w.Flush()
 }

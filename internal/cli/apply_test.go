@@ -52,11 +52,11 @@ func (sh shell) refuses(code int, text, flags string, words ...string) {
 }
 
 func domainLines(site string, names ...string) string {
-	text := "domains:\n"
+	var text strings.Builder
 	for _, name := range names {
-		text += fmt.Sprintf("  - {name: %s.example.com, site: %s, verified: true}\n", name, site)
+		fmt.Fprintf(&text, "  - {name: %s.example.com, site: %s, verified: true}\n", name, site)
 	}
-	return text
+	return "domains:\n" + text.String()
 }
 
 func numberedLabels(n int) (labels []string) {

@@ -3,6 +3,7 @@ package apply
 import (
 	"bufio"
 	"context"
+	"fmt"
 	"io"
 	"strings"
 
@@ -111,7 +112,7 @@ func (ex *exporter) release() error {
 func (ex *exporter) item(n name, implied string, f fields) error {
 	if ex.list != n.kind {
 		ex.list = n.kind
-		ex.w.WriteString("\n" + n.kind.list() + ":\n")
+		fmt.Fprintf(ex.w, "\n%s:\n", n.kind.list())
 	}
 	identity := fields{}.with(nameKey, sitefile.Text(n.short()))
 	if n.tenant != implied {
