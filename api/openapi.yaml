@@ -1063,6 +1063,45 @@ paths:
         "401": {$ref: '#/components/responses/Unauthenticated'}
         "429": {$ref: '#/components/responses/Exhausted'}
         default: {$ref: '#/components/responses/Error'}
+  /v1/tenants/{tenant}/domains/{domain}:createSetupLink:
+    post:
+      tags:
+        - SetupService
+      description: |-
+        Returns a link to a domain's set-up page. Whoever has the link sees that domain's
+        records and problems, until the link expires or the domain is deleted or leaves its
+        tenant. Nothing is stored, so ask for a new link whenever one is needed. It fails
+        with FAILED_PRECONDITION if the deployment has no set-up page, or does not check DNS.
+      operationId: SetupService_CreateSetupLink
+      parameters:
+        - name: tenant
+          in: path
+          description: The tenant id.
+          required: true
+          schema:
+            type: string
+        - name: domain
+          in: path
+          description: The domain id.
+          required: true
+          schema:
+            type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/CreateSetupLinkRequest'
+        required: true
+      responses:
+        "200":
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SetupLink'
+        "401": {$ref: '#/components/responses/Unauthenticated'}
+        "429": {$ref: '#/components/responses/Exhausted'}
+        default: {$ref: '#/components/responses/Error'}
   /v1/tenants/{tenant}/domains/{domain}:move:
     post:
       tags:
@@ -2711,6 +2750,19 @@ components:
           items:
             $ref: '#/components/schemas/Domain'
           description: In the order of the requests.
+    Brand:
+      type: object
+      properties:
+        display_name:
+          type: string
+          description: The platform's name, of up to 64 bytes.
+        logo_url:
+          type: string
+          description: An HTTPS URL of up to 512 bytes. The logo is shown 24 pixels high, on white.
+        color:
+          type: string
+          description: Such as "#0a66c2" or "#06c". Any colour stays readable.
+      description: Whose page a set-up page appears to be.
     CancelReissueRequest:
       type: object
       properties: {}
@@ -2934,6 +2986,32 @@ components:
           description: |-
             Makes the create safe to repeat: the same request with the same id returns
             what the first one created. Up to 128 bytes; a UUID is a good choice.
+    CreateSetupLinkRequest:
+      type: object
+      properties:
+        name:
+          type: string
+          description: The domain, "tenants/{tenant}/domains/{hostname}".
+        with_www:
+          type: boolean
+          description: |-
+            Show an apex together with its www. The name may be either, and the tenant
+            must have both.
+        ttl:
+          pattern: ^-?(?:0|[1-9][0-9]{0,11})(?:\.[0-9]{1,9})?s$
+          type: string
+          description: 'How long the link works: 7 days if unset, and at most 30.'
+        brand:
+          allOf:
+            - $ref: '#/components/schemas/Brand'
+          description: A field that is unset is the deployment's. A tenant's token cannot set any.
+        embed_origins:
+          type: array
+          items:
+            type: string
+          description: |-
+            Up to 8 origins that may show the page in a frame, such as
+            "https://app.example.net" or "https://*.example.net". If unset, none may.
     Declaration:
       type: object
       properties:
@@ -4794,6 +4872,20 @@ components:
         validate_only:
           type: boolean
           description: Check the request, and send nothing.
+    SetupLink:
+      type: object
+      properties:
+        url:
+          type: string
+        expire_time:
+          type: string
+          format: date-time
+        hostnames:
+          type: array
+          items:
+            type: string
+          description: The hostnames that the page shows.
+      description: A link to a set-up page.
     Shard:
       type: object
       properties:
@@ -5521,6 +5613,7 @@ components:
         - USAGE_OFF
         - USAGE_UNAVAILABLE
         - CHECKS_OFF
+        - SETUP_OFF
         - REQUESTS_WOULD_FAIL
         - NEVER_VERIFIED
         - CURSOR_EXPIRED
@@ -5922,6 +6015,8 @@ tags:
     description: |-
       Manages policies and redirect lists. Each belongs to a resource, and has its etag.
       It stays with a domain that is moved, or deleted and restored.
+  - name: SetupService
+    description: Gives out links to the page that walks a domain's owner through DNS.
   - name: SiteService
     description: Manages where requests go.
   - name: TenantService

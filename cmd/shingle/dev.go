@@ -33,7 +33,7 @@ An address that is not given gets its default port, or any if that is taken.`,
 	c.Health.AddrPort, c.Admin.AddrPort = standalone.AnyPort, standalone.AnyPort
 	c.Shard.Origins.Allow = origin.Loopback()
 	flags := cmd.Flags()
-	serve := machineFlags(flags, &c, "local", "acme", "none")
+	serve := machineFlags(flags, &c, standalone.AnyPort, "local", "acme", "none")
 	addressFlag(flags, &c.XDS.AddrPort, "xds-addr", "where further Envoys of the same user connect, on Linux")
 	flags.BoolVar(&c.Sample, "sample", false, "serve a sample domain from a built-in origin")
 	flags.Lookup("dns-addr").Usage = "the DNS resolver to ask; without it, domains' DNS is never checked"

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"net"
+	"net/netip"
 	"strings"
 	"time"
 
@@ -47,6 +48,7 @@ func shardCommand() *cobra.Command {
 	retentionFlags(flags, &c.Retention)
 	checkRetention := usageRetentionFlags(flags, &c.UsageRetention)
 	listenDNS := challengeFlags(flags, &c.ChallengeZone)
+	checkSetup, listenSetup := setupFlags(flags, &c.Setup, netip.AddrPort{})
 	issuer := choiceFlag(flags, "issuer", "who issues certificates that are not uploaded", "none", "local", "acme")
 	checkACME := acmeFlags(flags)
 
@@ -59,7 +61,7 @@ func shardCommand() *cobra.Command {
 		case c.DropAfter <= 0 || c.ForgetAfter <= 0 || c.HandoverTimeout <= 0:
 			return cli.UsageError(errors.New("--drop-after, --forget-after and --handover-timeout must be positive"))
 		}
-		if err := cmp.Or(checkOwnership(), checkRetention()); err != nil {
+		if err := cmp.Or(checkOwnership(), checkRetention(), checkSetup()); err != nil {
 			return err
 		}
 		c.ACME, err = checkACME(*issuer, c.Edge)
@@ -86,6 +88,10 @@ func shardCommand() *cobra.Command {
 				return err
 			}
 			defer c.ChallengeDNS.Close()
+			if err := listenSetup(); err != nil {
+				return err
+			}
+			defer c.Setup.Close()
 
 			c.Store, c.Address = s, cmp.Or(c.Address, c.Link.Addr().String())
 			c.ID = cmp.Or(c.ID, c.Address)

@@ -34,7 +34,7 @@ The first start makes a key, DIR/key, of which you must keep a copy, and an oper
 	c.API.AddrPort = node.DefaultAPI
 	c.HTTPS.AddrPort, c.HTTP.AddrPort = netip.MustParseAddrPort("[::]:443"), netip.MustParseAddrPort("[::]:80")
 	c.Health.AddrPort = netip.MustParseAddrPort("127.0.0.1:9902")
-	serve := machineFlags(cmd.Flags(), &c, "acme", "local", "none")
+	serve := machineFlags(cmd.Flags(), &c, netip.AddrPort{}, "acme", "local", "none")
 	cmd.Flags().Bool(reloadFlag, false, "have the running service become the shingle and the Envoy that are installed now, with these settings, and refuse no connection")
 	cmd.Flags().DurationVar(&c.ReloadDrainTimeout, "reload-drain-timeout", 5*time.Minute, "how long the Envoy that a reload replaces goes on with its connections")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -46,9 +46,9 @@ The first start makes a key, DIR/key, of which you must keep a copy, and an oper
 	return cmd
 }
 
-// machineFlags adds the flags that standalone and dev share, whose defaults are in c and the
+// machineFlags adds the flags that standalone and dev share, whose defaults are in c, setup and the
 // first of the issuers. The function that it returns checks them, and serves.
-func machineFlags(flags *pflag.FlagSet, c *standalone.Config, issuers ...string) func(*cobra.Command) error {
+func machineFlags(flags *pflag.FlagSet, c *standalone.Config, setup netip.AddrPort, issuers ...string) func(*cobra.Command) error {
 	flags.StringVar(&c.Dir, "data", c.Dir, "the `DIR` in which everything is kept")
 	flags.StringVar(&c.KeyFile, "key-file", "", "the `FILE` of the key that seals private keys, which is made with a new store if it is missing (default DIR/key)")
 	etcdQuotaFlag(flags, &c.EtcdQuota)
@@ -66,6 +66,7 @@ func machineFlags(flags *pflag.FlagSet, c *standalone.Config, issuers ...string)
 	retentionFlags(flags, &shard.Retention)
 	checkRetention := usageRetentionFlags(flags, &shard.UsageRetention)
 	checkOwnership, listenDNS := ownershipFlags(flags, &shard.Edge, &shard.Reserved), challengeFlags(flags, &shard.ChallengeZone)
+	checkSetup, listenSetup := setupFlags(flags, &shard.Setup, setup)
 	issuer, checkACME := choiceFlag(flags, "issuer", "who issues certificates that are not uploaded", issuers...), acmeFlags(flags)
 	logger, openTelemetry := logFlags(flags), telemetryFlags(flags)
 	flags.VisitAll(func(f *pflag.Flag) { f.Usage = strings.TrimSuffix(f.Usage, "; give every shard the same") })
@@ -83,7 +84,7 @@ func machineFlags(flags *pflag.FlagSet, c *standalone.Config, issuers ...string)
 		case !shard.ChallengeZone.IsZero() && !flags.Changed("challenge-addr"):
 			return cli.UsageError(errors.New("--challenge-zone needs --challenge-addr and --challenge-ns, as there is no other shard to serve it"))
 		}
-		if err := errors.Join(c.CheckAddresses(), checkOwnership(), checkRetention()); err != nil {
+		if err := errors.Join(c.CheckAddresses(), checkOwnership(), checkRetention(), checkSetup()); err != nil {
 			return cli.UsageError(err)
 		}
 		shard.ACME, err = checkACME(*issuer, shard.Edge)
@@ -104,6 +105,10 @@ func machineFlags(flags *pflag.FlagSet, c *standalone.Config, issuers ...string)
 			return err
 		}
 		defer shard.ChallengeDNS.Close()
+		if err := listenSetup(); err != nil {
+			return err
+		}
+		defer shard.Setup.Close()
 		shard.Telemetry, err = openTelemetry()
 		if err != nil {
 			return err

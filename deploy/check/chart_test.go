@@ -56,9 +56,11 @@ func TestBadValuesAreRefused(t *testing.T) {
 		},
 		{
 			minimal.set("etcd.trial.enabled=true", "etcd.trial.quota=4Gi", "etcd.user=shingle", "tls.secrets.shard=mine", "acme.email=ops@platform.example",
-				"challenge.zone=acme.platform.example", "envoy.proxyProtocol=true", "shard.replicas=13", "envoy.resources.limits.memory=512Mi"),
+				"challenge.zone=acme.platform.example", "envoy.proxyProtocol=true", "shard.replicas=13", "envoy.resources.limits.memory=512Mi",
+				"setup.url=https://connect.platform.example"),
 			[]string{"rules out etcd.endpoints", "512Mi above etcd.trial.quota", "etcd.user and etcd.passwordSecret go together", "would overwrite tls.secrets",
-				"need issuer=acme", "challenge.nameServers go together", "set networkPolicy.visitorsFrom", "below shard.replicas", "128Mi above envoy.budget"},
+				"need issuer=acme", "challenge.nameServers go together", "set networkPolicy.visitorsFrom", "below shard.replicas", "128Mi above envoy.budget",
+				"setup.url needs edge.cnameTarget"},
 		},
 		{
 			minimal.set("etcd.endpoints={http://etcd:2379}", "etcd.caSecret=ca", "tls.certManager.enabled=false", "tls.certManager.apiNames={api.example}",
@@ -174,6 +176,10 @@ func TestThePoliciesAdmitWhatIsNeededAndNoMore(t *testing.T) {
 	}
 	if pooled.set("networkPolicy.apiFrom[0].podSelector.matchLabels.app=backend").render(t).admits(pod("other"), pod("shard"), 7700) {
 		t.Error("networkPolicy.apiFrom keeps nobody out")
+	}
+	withPages := pooled.set("setup.url=https://connect.platform.example", "edge.cnameTarget=edge.platform.example").render(t)
+	if !withPages.admits(pod("envoy"), pod("shard"), 7705) || withPages.admits(pod("other"), pod("shard"), 7705) {
+		t.Error("the set-up pages are not for Envoys alone")
 	}
 }
 

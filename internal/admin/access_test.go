@@ -92,6 +92,7 @@ func requestsFor(id string) map[protoreflect.Name]proto.Message {
 		"BatchCreateDomains":   &pb.BatchCreateDomainsRequest{Parent: tenant, Requests: []*pb.CreateDomainRequest{create}},
 		"GetDomain":            &pb.GetDomainRequest{Name: domain},
 		"CheckDomain":          &pb.CheckDomainRequest{Name: domain},
+		"CreateSetupLink":      &pb.CreateSetupLinkRequest{Name: domain},
 		"ListDomains":          &pb.ListDomainsRequest{Parent: tenant},
 		"UpdateDomain":         &pb.UpdateDomainRequest{Domain: &pb.Domain{Name: domain, Site: web}, AllowMissing: true},
 		"DeleteDomain":         &pb.DeleteDomainRequest{Name: domain, AllowMissing: true},

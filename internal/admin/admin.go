@@ -28,6 +28,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/admin/eventfeed"
 	"github.com/shingle-proxy/shingle/internal/admin/limit"
 	"github.com/shingle-proxy/shingle/internal/admin/rest"
+	"github.com/shingle-proxy/shingle/internal/admin/setuppage"
 	"github.com/shingle-proxy/shingle/internal/admin/shape"
 	"github.com/shingle-proxy/shingle/internal/admin/webhook"
 	"github.com/shingle-proxy/shingle/internal/model"
@@ -76,7 +77,8 @@ type Config struct {
 	Ledger         *ledger.Ledger
 	UsageRetention ledger.Retention
 	// ACME is nil unless certificates are ordered by it.
-	ACME *issuing.ACME
+	ACME  *issuing.ACME
+	Setup setuppage.Settings
 	// Ready is closed once the shard can answer. Until then health checks fail,
 	// though calls are served.
 	Ready <-chan struct{}
@@ -185,6 +187,7 @@ func register(r grpc.ServiceRegistrar) {
 	shinglev1.RegisterTenantServiceServer(r, tenantService{})
 	shinglev1.RegisterSiteServiceServer(r, siteService{})
 	shinglev1.RegisterDomainServiceServer(r, domainService{})
+	shinglev1.RegisterSetupServiceServer(r, setupService{})
 	shinglev1.RegisterRulesServiceServer(r, rulesService{})
 	shinglev1.RegisterUsageServiceServer(r, usageService{})
 	shinglev1.RegisterTokenServiceServer(r, tokenService{})

@@ -87,6 +87,7 @@ func domainCommand(c *client) *cobra.Command {
 		checkDomainCommand(r),
 		locateCommand(r),
 		updateDomainCommand(r),
+		setupLinkCommand(r),
 		unverifyDomainCommand(r),
 		reinstateDomainCommand(r),
 		moveDomainCommand(r),

@@ -13,6 +13,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/acme/challenge/respond"
 	"github.com/shingle-proxy/shingle/internal/acme/issuing"
 	"github.com/shingle-proxy/shingle/internal/admin"
+	"github.com/shingle-proxy/shingle/internal/admin/setuppage"
 	"github.com/shingle-proxy/shingle/internal/certs/pki"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/internal/node/herald"
@@ -40,6 +41,8 @@ type Shard struct {
 	API net.Listener
 	// Link is where routers connect. It is nil for a shard that stands alone.
 	Link net.Listener
+	// Setup is for the pages that walk customers through DNS.
+	Setup setuppage.Settings
 	// Quota has the deployment's limits for a tenant, where they are not the usual ones.
 	Quota *shinglev1.Quota
 	// Countries says that every Envoy has a database of those, so that policies may name them.
@@ -127,14 +130,16 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 			return server.Serve(working, c.Link, c.Security.ServerCredentials(pki.Shard, pki.Router))
 		})
 	}
-	group.Go(func() error {
-		return admin.Serve(working, c.Security.APIListener(c.API), admin.Config{
-			Store: c.Store, Changes: server, Cluster: cluster, Origins: c.Origins, Countries: c.Countries, Ready: f.ready, Leaving: staying.Done(), Log: c.Log,
-			Resolver: f.resolver, Duties: s.Duties,
-			Verifier: verifier, Reserved: c.reserved(), ACME: c.ACME, Ledger: c.Ledger, UsageRetention: c.UsageRetention,
-			Quota: c.Quota, Space: c.Store.Space, Retention: c.Retention, Meter: f.telemetry.Meter, Tracer: f.telemetry.Tracer,
-		})
-	})
+	api := admin.Config{
+		Store: c.Store, Changes: server, Cluster: cluster, Origins: c.Origins, Countries: c.Countries, Ready: f.ready, Leaving: staying.Done(), Log: c.Log,
+		Resolver: f.resolver, Duties: s.Duties, Setup: c.Setup,
+		Verifier: verifier, Reserved: c.reserved(), ACME: c.ACME, Ledger: c.Ledger, UsageRetention: c.UsageRetention,
+		Quota: c.Quota, Space: c.Store.Space, Retention: c.Retention, Meter: f.telemetry.Meter, Tracer: f.telemetry.Tracer,
+	}
+	group.Go(func() error { return admin.Serve(working, c.Security.APIListener(c.API), api) })
+	if c.Setup.Listener != nil {
+		group.Go(func() error { return admin.ServeSetup(working, api) })
+	}
 	if verifier != nil {
 		group.Go(func() error { verifier.Run(staying, s); return nil })
 	}

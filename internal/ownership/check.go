@@ -26,6 +26,7 @@ const (
 	scheduled occasion = iota
 	requested
 	rechecked
+	watched
 )
 
 // Check checks a tenant's claim now, verifies it if it can, and stores what is wrong. If
@@ -33,6 +34,12 @@ const (
 // has gone is no error.
 func (v *Verifier) Check(ctx context.Context, tenant string, name hostname.Name) error {
 	return v.check(ctx, tenant, name, requested)
+}
+
+// Watch is [Verifier.Check] for a page that checks again and again while it is open. It
+// leaves an order that has failed to its own backoff, unless a record has been mended.
+func (v *Verifier) Watch(ctx context.Context, tenant string, name hostname.Name) error {
+	return v.check(ctx, tenant, name, watched)
 }
 
 func (v *Verifier) check(ctx context.Context, tenant string, name hostname.Name, why occasion) error {
@@ -84,7 +91,7 @@ func (v *Verifier) try(ctx context.Context, tenant string, name hostname.Name, w
 	}
 	problems := v.diagnose(ctx, c, lack)
 	// A resolver that is down must not mark every domain, nor wipe out what is known of them.
-	wanted := why == requested || why == scheduled && len(status.GetChecker()) == 0
+	wanted := why == requested || why != rechecked && len(status.GetChecker()) == 0
 	if ctx.Err() != nil || !wanted && slices.ContainsFunc(problems, dnscheck.Unknown) {
 		return ctx.Err()
 	}
@@ -102,7 +109,7 @@ func (v *Verifier) try(ctx context.Context, tenant string, name hostname.Name, w
 	}
 	// The checks of an exposed name go on, as its proof may be a record that is about to go.
 	end := len(problems) == 0 && entry != nil && !c.exposed()
-	start := len(problems) > 0 && (why == requested || why == rechecked && news) &&
+	start := len(problems) > 0 && (why == requested || why == watched || why == rechecked && news) &&
 		time.Since(time.UnixMilli(entry.GetStartUnixMilli())) > restartAfter
 	if !end && !start && !news {
 		return nil

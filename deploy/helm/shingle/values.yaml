@@ -70,6 +70,13 @@ challenge:
   # A second Service for TCP, where one cannot have both. Give them one address in service.spec.
   servicePerProtocol: false
 
+# Customers' set-up pages, which the shards serve in plain HTTP on port 80 of a Service.
+setup:
+  url: ""  # the public HTTPS URL that leads there; it turns them on
+  name: ""
+  logo: ""
+  color: ""
+
 # Ranges that origins may be in though they are not public, such as the cluster's Services.
 allowOrigins: []
 
@@ -161,6 +168,8 @@ networkPolicy:
   metricsFrom:
     - namespaceSelector: {}
   visitorsFrom: []
+  # To the set-up pages, for an ingress. The chart's own Envoys need no entry.
+  setupFrom: []
   # To Envoy's health port, for a load balancer's checks. The kubelet needs no entry.
   healthFrom: []
 

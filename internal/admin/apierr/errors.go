@@ -48,6 +48,7 @@ var (
 	UsageOff         = Reason{codes.FailedPrecondition, "USAGE_OFF"}
 	UsageUnavailable = Reason{codes.Unavailable, "USAGE_UNAVAILABLE"}
 	ChecksOff        = Reason{codes.FailedPrecondition, "CHECKS_OFF"}
+	SetupOff         = Reason{codes.FailedPrecondition, "SETUP_OFF"}
 	WouldFail        = Reason{codes.FailedPrecondition, "REQUESTS_WOULD_FAIL"}
 	NeverVerified    = Reason{codes.FailedPrecondition, "NEVER_VERIFIED"}
 	CursorExpired    = Reason{codes.OutOfRange, "CURSOR_EXPIRED"}

@@ -41,7 +41,7 @@ type Ticket struct {
 // Issue returns the ticket of a request, and why the request is over a limit, if it is.
 func (l *Limiter) Issue(r *http.Request) (*Ticket, *apierr.Error) {
 	secret, _ := auth.BearerIn(r.Header.Values("Authorization"))
-	t := &Ticket{Limiter: l, secretHash: sha256.Sum256([]byte(secret)), stranger: group{name: source(r.RemoteAddr)}}
+	t := &Ticket{Limiter: l, secretHash: sha256.Sum256([]byte(secret)), stranger: group{name: Source(r.RemoteAddr)}}
 	t.waits, t.follows = slices.Contains(waitPaths, r.URL.Path), Follows(r)
 	t.revokes = r.URL.Path == shinglev1.TokenService_DeleteToken_FullMethodName || r.Method == http.MethodDelete && strings.HasPrefix(r.URL.Path, "/v1/tokens/")
 	l.mu.Lock()
@@ -66,8 +66,8 @@ func (t *Ticket) hold() *apierr.Error {
 	return refusal
 }
 
-// source returns the address of a peer, or for IPv6, its network.
-func source(remote string) string {
+// Source returns the address of a peer, or for IPv6, its network.
+func Source(remote string) string {
 	peer, _ := netip.ParseAddrPort(remote)
 	addr := peer.Addr().Unmap()
 	if addr.Is6() {

@@ -20,6 +20,7 @@ var sharedServices = []string{
 	shinglev1.TenantService_ServiceDesc.ServiceName,
 	shinglev1.SiteService_ServiceDesc.ServiceName,
 	shinglev1.DomainService_ServiceDesc.ServiceName,
+	shinglev1.SetupService_ServiceDesc.ServiceName,
 	shinglev1.RulesService_ServiceDesc.ServiceName,
 	shinglev1.UsageService_ServiceDesc.ServiceName,
 	shinglev1.TokenService_ServiceDesc.ServiceName,

@@ -50,6 +50,7 @@ func Handler(ctx context.Context, conn *Conn) (http.Handler, error) {
 		gateway.RegisterTenantServiceHandlerClient(ctx, routes, shinglev1.NewTenantServiceClient(conn)),
 		gateway.RegisterSiteServiceHandlerClient(ctx, routes, shinglev1.NewSiteServiceClient(conn)),
 		gateway.RegisterDomainServiceHandlerClient(ctx, routes, shinglev1.NewDomainServiceClient(conn)),
+		gateway.RegisterSetupServiceHandlerClient(ctx, routes, shinglev1.NewSetupServiceClient(conn)),
 		gateway.RegisterUsageServiceHandlerClient(ctx, routes, shinglev1.NewUsageServiceClient(conn)),
 		gateway.RegisterRulesServiceHandlerClient(ctx, routes, shinglev1.NewRulesServiceClient(conn)),
 		gateway.RegisterTokenServiceHandlerClient(ctx, routes, shinglev1.NewTokenServiceClient(conn)),

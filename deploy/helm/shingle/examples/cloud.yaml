@@ -21,6 +21,12 @@ edge:
   cnameTarget: edge.platform.example
   reservedNames: [platform.example]
 
+setup:
+  url: https://connect.platform.example
+  name: Platform
+  logo: https://platform.example/logo.svg
+  color: "#0a66c2"
+
 challenge:
   zone: acme.platform.example
   nameServers: [ns1.platform.example, ns2.platform.example]

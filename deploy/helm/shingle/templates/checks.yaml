@@ -50,6 +50,9 @@
   $halfBound
   "acme.eab.keyID and acme.eab.secret go together, as do those of each fallback"
 
+  (and ($v.setup).url (not (or $v.edge.cnameTarget $v.edge.ips)))
+  "setup.url needs edge.cnameTarget or edge.ips, as the page gives the records that point there"
+
   (ne (empty $v.challenge.zone) (empty $v.challenge.nameServers))
   "challenge.zone and challenge.nameServers go together"
 

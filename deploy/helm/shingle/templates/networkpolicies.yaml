@@ -36,6 +36,10 @@ spec:
     {{- include "shingle.admitComponents" (list . 7701 "envoy") | nindent 4 }}
     {{- include "shingle.admitPeers" (list 7700 $values.apiFrom) | nindent 4 }}
     {{- include "shingle.admitPeers" (list 7704 $values.metricsFrom) | nindent 4 }}
+    {{- if (.Values.setup).url }}
+    {{- include "shingle.admitComponents" (list . 7705 "envoy") | nindent 4 }}
+    {{- include "shingle.admitPeers" (list 7705 $values.setupFrom) | nindent 4 }}
+    {{- end }}
     {{- if .Values.challenge.zone }}
     - ports: [{port: 5353, protocol: UDP}, {port: 5353, protocol: TCP}]
     {{- end }}

@@ -47,6 +47,12 @@ spec:
 {{ include "shingle.service" (list . $internal "link" "shard") }}
   ports:
     - {name: link, port: 7702, targetPort: link}
+{{- if (.Values.setup).url }}
+---
+{{ include "shingle.service" (list . $internal "setup" "shard") }}
+  ports:
+    - {name: http, port: 80, targetPort: setup}
+{{- end }}
 {{- if .Values.challenge.zone }}
 ---
 {{ include "shingle.service" (list . .Values.challenge.service "dns" "shard") }}

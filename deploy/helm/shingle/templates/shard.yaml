@@ -33,11 +33,12 @@
             - --advertise-fallback-addr=$(POD_NAME).{{ include "shingle.host" $shard }}:7702
             - --handover-timeout={{ $values.handoverSeconds }}s
             - --drop-after={{ $values.dropAfterSeconds }}s
-            {{- $edge := .Values.edge }}{{ $challenge := .Values.challenge }}{{ $acme := .Values.acme }}
+            {{- $edge := .Values.edge }}{{ $challenge := .Values.challenge }}{{ $acme := .Values.acme }}{{ $setup := .Values.setup | default dict }}
             {{- include "shingle.flags" (dict
               "issuer" .Values.issuer "countries" (not (empty (.Values.envoy.countryDatabase).volume))
               "cname-target" $edge.cnameTarget "edge-ips" $edge.ips "reserved-names" $edge.reservedNames
               "challenge-zone" $challenge.zone "challenge-ns" $challenge.nameServers "challenge-addr" (and $challenge.zone "0.0.0.0:5353")
+              "setup-addr" (and $setup.url "0.0.0.0:7705") "setup-url" $setup.url "setup-name" $setup.name "setup-logo" $setup.logo "setup-color" $setup.color
               "acme-directory" $acme.directory "acme-agree-terms" $acme.agreeTerms "acme-email" $acme.email
               "acme-profile" $acme.profile "acme-limits" $acme.limits "acme-ca-file" (and $acme.caSecret "/etc/shingle/acme-ca/ca.crt")
               "acme-eab-key-id" $acme.eab.keyID "acme-eab-key-file" (and $acme.eab.secret "/etc/shingle/acme-eab/key")
@@ -76,6 +77,9 @@
             - {name: link, containerPort: 7702}
             - {name: health, containerPort: 7703}
             - {name: metrics, containerPort: 7704}
+            {{- if $setup.url }}
+            - {name: setup, containerPort: 7705}
+            {{- end }}
             {{- if $challenge.zone }}
             - {name: dns-udp, containerPort: 5353, protocol: UDP}
             - {name: dns-tcp, containerPort: 5353, protocol: TCP}
