@@ -1,7 +1,7 @@
 version: "2"
 run:
   timeout: 10m
-  build-tags: [clients, deploy, cluster, upgrade]
+  build-tags: [browser, clients, deploy, cluster, upgrade]
 linters:
   default: standard
   enable:

@@ -7,7 +7,7 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 FUZZTIME ?= 30s
 BUF := bin/tools/buf --config .tools/buf.yaml
 
-.PHONY: run test test-long test-clients fuzz bench policies usage tables flood costs chaos churn dist check-dist check-deploy upgrade-test cluster-test lint generate check-generated clean bin/shingle
+.PHONY: run test test-long test-browser test-clients fuzz bench policies usage tables flood costs chaos churn dist check-dist check-deploy upgrade-test cluster-test lint generate check-generated clean bin/shingle
 
 run: bin/shingle bin/envoy
 	@bin/shingle dev --data .shingle --envoy bin/envoy --sample
@@ -38,6 +38,12 @@ test-long: bin/shingle bin/envoy bin/oldest-etcd
 	@.tools/stage "the oldest etcd" env SHINGLE_TEST_ETCD=$(CURDIR)/bin/oldest-etcd $(GO_TEST) -parallel 4 ./store/...
 	@.tools/stage "small load tests" env $(GO_TEST) ./loadtest/bench ./loadtest/costs ./loadtest/flood ./loadtest/swarm
 	@.tools/stage "chaos" env $(GO_TEST) ./loadtest/chaos
+
+# It needs npm, and Chromium on PATH or in SHINGLE_CHROMIUM. SHINGLE_SCREENSHOTS names a folder for those of every page.
+# The tests are those in the files that have the build tag.
+BROWSER_TESTS ?= $(shell grep -rlx '//go:build browser' internal/testkit | xargs sed -n 's/^func \(Test[A-Za-z0-9_]*\).*/\1/p' | paste -sd '|' -)
+test-browser: bin/shingle bin/envoy bin/axe.js
+	env $(GO_TEST) -tags browser -parallel 2 -run '^($(BROWSER_TESTS))$$' -p 1 ./internal/testkit/browsertest ./$(E2E)
 
 # It needs Linux, Python 3.11 and Node.js 20. The tests get a network that has only loopback, as
 # schemathesis makes up names and URLs. The underscore keeps the folder out of ./...
@@ -129,6 +135,11 @@ bin/shingle:
 
 bin/envoy:
 	python3 .tools/fetch-envoy $@
+
+# npm checks the archive against the registry's digest, and runs nothing from it.
+bin/axe.js:
+	mkdir -p bin && cd bin && archive=$$(npm pack --silent axe-core@4.14.1) && \
+		tar -xzOf "$$archive" package/axe.min.js >axe.part && mv axe.part axe.js && rm "$$archive"
 
 bin/oldest-etcd: .tools/etcd/go.mod
 	go -C .tools/etcd build -o ../../$@ go.etcd.io/etcd/server/v3
