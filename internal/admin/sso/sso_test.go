@@ -1,6 +1,7 @@
 package sso
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"net/url"
@@ -54,7 +55,9 @@ func (r *rig) replica(edit func(*Config)) *rig {
 // visit begins a sign-in, and goes to the provider.
 func (r *rig) visit() (state string, callback url.Values) {
 	r.t.Helper()
-	authorizeURL, state, err := r.Begin(r.t.Context())
+	request, end := context.WithCancel(r.t.Context()) // on which nothing that is kept may depend
+	defer end()
+	authorizeURL, state, err := r.Begin(request)
 	if err != nil {
 		r.t.Fatal(err)
 	}
