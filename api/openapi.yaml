@@ -1338,7 +1338,7 @@ paths:
     get:
       tags:
         - EventService
-      description: Lists events, oldest first.
+      description: Lists events, oldest first unless asked otherwise.
       operationId: EventService_ListEvents
       parameters:
         - name: tenant
@@ -1372,6 +1372,11 @@ paths:
           description: A cursor, or "now". If unset, start with the oldest event that is kept.
           schema:
             type: string
+        - name: newest_first
+          in: query
+          description: Start with the newest event, and go back. It excludes after, and the reply has no cursor.
+          schema:
+            type: boolean
       responses:
         "200":
           description: OK

@@ -137,7 +137,13 @@ func cursorError(c *call, err error) error {
 func (eventService) ListEvents(ctx context.Context, req *shinglev1.ListEventsRequest) (*shinglev1.ListEventsResponse, error) {
 	c := callOf(ctx)
 	q, size := readEventQuery(c, req), c.check.PageSize(req.GetPageSize())
-	tokens := request.NewPageTokens("Event", q.tenant, req.GetResource()+" "+req.GetAfter())
+	tokens, read := request.NewPageTokens("Event", q.tenant, req.GetResource()+" "+req.GetAfter()), c.feed.Read
+	if req.GetNewestFirst() {
+		tokens, read = request.NewPageTokens("Event, newest first", q.tenant, req.GetResource()), c.feed.ReadBack
+		if req.GetAfter() != "" {
+			c.check.Invalid("after", "cannot be given with newest_first")
+		}
+	}
 	if req.GetPageToken() != "" {
 		text, ours := tokens.Decode(req.GetPageToken())
 		after, ok := eventlog.ParseCursor(text)
@@ -150,7 +156,7 @@ func (eventService) ListEvents(ctx context.Context, req *shinglev1.ListEventsReq
 	if err != nil {
 		return nil, err
 	}
-	events, cursor, more, err := q.list(c, cursor, size)
+	events, cursor, more, err := q.list(c, read, cursor, size)
 	if err != nil {
 		return nil, cursorError(c, err)
 	}
@@ -158,14 +164,20 @@ func (eventService) ListEvents(ctx context.Context, req *shinglev1.ListEventsReq
 	if more {
 		resp.NextPageToken = tokens.Encode(resp.GetCursor())
 	}
+	if req.GetNewestFirst() {
+		resp.Cursor = ""
+	}
 	return resp, nil
 }
 
-// list returns up to size events after a cursor, how far it looked, and whether there may be more.
-func (q eventQuery) list(c *call, cursor eventlog.Cursor, size int) (events []*shinglev1.Event, _ eventlog.Cursor, more bool, err error) {
+// A logReader returns the page that lies beyond a cursor, in one direction.
+type logReader func(context.Context, eventlog.Cursor) (eventlog.Page, error)
+
+// list returns up to size events beyond a cursor, how far it looked, and whether there may be more.
+func (q eventQuery) list(c *call, read logReader, cursor eventlog.Cursor, size int) (events []*shinglev1.Event, _ eventlog.Cursor, more bool, err error) {
 	room := maxPageBytes
 	for scanned := 0; scanned < maxScan; {
-		page, err := c.feed.Read(c.ctx, cursor)
+		page, err := read(c.ctx, cursor)
 		if err != nil {
 			return nil, cursor, false, err
 		}
@@ -183,7 +195,7 @@ func (q eventQuery) list(c *call, cursor eventlog.Cursor, size int) (events []*s
 		if !page.More {
 			return events, cursor, false, nil
 		}
-		scanned += len(page.Events) + 1
+		scanned += max(len(page.Events), store.SegmentSpan) // a read has its cost, however little it finds
 	}
 	return events, cursor, true, nil
 }

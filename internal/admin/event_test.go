@@ -338,3 +338,25 @@ func TestEventsAreStreamedOverREST(t *testing.T) {
 	}
 	contains(t, string(line.Error), "TOKEN_INVALID")
 }
+
+func TestEventsComeNewestFirstAcrossSegmentsAndUpToATrim(t *testing.T) {
+	t.Parallel()
+	c := start(t)
+	for i := range 3 * store.SegmentSpan {
+		if i%5 > 0 {
+			c.server.Store.PutRaw(t, "cluster/knock/filler", "")
+			continue
+		}
+		must(c.addDomain(acme, fmt.Sprintf("d%d.example.com", i), certified(t, acmeWeb, fmt.Sprintf("d%d.example.com", i))))
+	}
+	kept := make(map[int]bool)
+	for _, limit := range []int64{1 << 30, 7000, 0} {
+		check(eventlog.Trim(t.Context(), c.server.Store.Store, time.Now(), store.Retention{EventBytes: limit}))
+		forwards, back := c.events(&pb.ListEventsRequest{Parent: everyTenant}), c.events(&pb.ListEventsRequest{Parent: everyTenant, NewestFirst: true, PageSize: 7})
+		slices.Reverse(back)
+		equal(t, back, forwards)
+		kept[len(back)] = true
+	}
+	equal(t, len(kept), 3)
+	invalid(t, errOf(c.listEvents(&pb.ListEventsRequest{Parent: everyTenant, NewestFirst: true, After: "now"})), "after")
+}

@@ -120,20 +120,25 @@ func Read(tx *store.Tx, after Cursor) (page Page, err error) {
 	if page.More {
 		page.End = Cursor{epoch: end.epoch, segment: next}
 	}
+	page.Events, err = eventsIn(end.epoch, segments, func(at Cursor) bool { return at.Compare(after) > 0 })
+	return page, err
+}
+
+func eventsIn(epoch int64, segments []segment, wanted func(Cursor) bool) (events []Event, err error) {
 	for _, s := range segments {
 		for _, kv := range s.records {
 			record := new(model.EventRecord)
 			if err := schema.Decode(kv.GetValue(), record); err != nil {
-				return page, fmt.Errorf("read %s: %w", kv.GetKey(), err)
+				return nil, fmt.Errorf("read %s: %w", kv.GetKey(), err)
 			}
 			for i, e := range record.GetEvents() {
-				if at := (Cursor{end.epoch, s.number, kv.GetModRevision(), int64(i + 1)}); at.Compare(after) > 0 {
-					page.Events = append(page.Events, Event{e, at, record.GetAuthor(), record.GetPerson(), record.GetUnixMilli()})
+				if at := (Cursor{epoch, s.number, kv.GetModRevision(), int64(i + 1)}); wanted(at) {
+					events = append(events, Event{e, at, record.GetAuthor(), record.GetPerson(), record.GetUnixMilli()})
 				}
 			}
 		}
 	}
-	return page, nil
+	return events, nil
 }
 
 // Oldest returns when the oldest event that is kept happened, or the zero time if there is none.

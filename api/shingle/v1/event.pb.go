@@ -336,7 +336,9 @@ type ListEventsRequest struct {
 	// domain's tenant may be "-", which follows a hostname from one to another.
 	Resource string `protobuf:"bytes,4,opt,name=resource,proto3" json:"resource,omitempty"`
 	// A cursor, or "now". If unset, start with the oldest event that is kept.
-	After         string `protobuf:"bytes,5,opt,name=after,proto3" json:"after,omitempty"`
+	After string `protobuf:"bytes,5,opt,name=after,proto3" json:"after,omitempty"`
+	// Start with the newest event, and go back. It excludes after, and the reply has no cursor.
+	NewestFirst   bool `protobuf:"varint,6,opt,name=newest_first,json=newestFirst,proto3" json:"newest_first,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -404,6 +406,13 @@ func (x *ListEventsRequest) GetAfter() string {
 		return x.After
 	}
 	return ""
+}
+
+func (x *ListEventsRequest) GetNewestFirst() bool {
+	if x != nil {
+		return x.NewestFirst
+	}
+	return false
 }
 
 type ListEventsResponse struct {
@@ -638,14 +647,15 @@ const file_shingle_v1_event_proto_rawDesc = "" +
 	"\x0fPROBLEM_STARTED\x10\x1b\x12\x11\n" +
 	"\rPROBLEM_ENDED\x10\x1c\x12\x18\n" +
 	"\x14CERTIFICATE_EXPIRING\x10\x1d\x12\x13\n" +
-	"\x0fDELIVERY_FAILED\x10\x1e\"\x9f\x01\n" +
+	"\x0fDELIVERY_FAILED\x10\x1e\"\xc2\x01\n" +
 	"\x11ListEventsRequest\x12\x1c\n" +
 	"\x06parent\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x06parent\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x03 \x01(\tR\tpageToken\x12\x1a\n" +
 	"\bresource\x18\x04 \x01(\tR\bresource\x12\x14\n" +
-	"\x05after\x18\x05 \x01(\tR\x05after\"\x7f\n" +
+	"\x05after\x18\x05 \x01(\tR\x05after\x12!\n" +
+	"\fnewest_first\x18\x06 \x01(\bR\vnewestFirst\"\x7f\n" +
 	"\x12ListEventsResponse\x12)\n" +
 	"\x06events\x18\x01 \x03(\v2\x11.shingle.v1.EventR\x06events\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x16\n" +

@@ -32,7 +32,7 @@ const (
 // The oldest events are trimmed. A cursor that events have been trimmed after, or
 // that is from before a restore of the store, fails with OUT_OF_RANGE.
 type EventServiceClient interface {
-	// Lists events, oldest first.
+	// Lists events, oldest first unless asked otherwise.
 	ListEvents(ctx context.Context, in *ListEventsRequest, opts ...grpc.CallOption) (*ListEventsResponse, error)
 	// Sends the same events, and then each as it happens. There is a response at
 	// once and at least every 10 seconds, though it may have no events. The stream
@@ -86,7 +86,7 @@ type EventService_WatchEventsClient = grpc.ServerStreamingClient[WatchEventsResp
 // The oldest events are trimmed. A cursor that events have been trimmed after, or
 // that is from before a restore of the store, fails with OUT_OF_RANGE.
 type EventServiceServer interface {
-	// Lists events, oldest first.
+	// Lists events, oldest first unless asked otherwise.
 	ListEvents(context.Context, *ListEventsRequest) (*ListEventsResponse, error)
 	// Sends the same events, and then each as it happens. There is a response at
 	// once and at least every 10 seconds, though it may have no events. The stream

@@ -147,13 +147,22 @@ func (w window) after(cursor eventlog.Cursor) eventlog.Page {
 }
 
 // Read is [eventlog.Read], in turn with all others who read the store through f.
-func (f *Feed) Read(ctx context.Context, after eventlog.Cursor) (page eventlog.Page, err error) {
+func (f *Feed) Read(ctx context.Context, after eventlog.Cursor) (eventlog.Page, error) {
+	return f.inTurn(ctx, eventlog.Read, after)
+}
+
+// ReadBack is the same for [eventlog.ReadBack].
+func (f *Feed) ReadBack(ctx context.Context, before eventlog.Cursor) (eventlog.Page, error) {
+	return f.inTurn(ctx, eventlog.ReadBack, before)
+}
+
+func (f *Feed) inTurn(ctx context.Context, read func(*store.Tx, eventlog.Cursor) (eventlog.Page, error), from eventlog.Cursor) (page eventlog.Page, err error) {
 	if err := acquire(ctx, f.behind); err != nil {
 		return page, err
 	}
 	defer func() { <-f.behind }()
 	err = f.store.View(ctx, func(tx *store.Tx) (err error) {
-		page, err = eventlog.Read(tx, after)
+		page, err = read(tx, from)
 		return err
 	})
 	return page, err
