@@ -83,7 +83,7 @@ func optionalArgument(cmd *cobra.Command, args []string) error {
 }
 
 func (j *importJob) run(ctx context.Context, path string) error {
-	j.options.DryRun = j.w.dryRun
+	j.options.DryRun, j.options.Dir = j.w.dryRun, "."
 	if j.tenant != "" {
 		j.options.Tenant = short(j.tenant)
 	}

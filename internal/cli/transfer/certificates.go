@@ -67,6 +67,9 @@ func (d *decoder) readPEM(text string) (string, error) {
 		}
 		return text, nil
 	}
+	if d.Dir == "" {
+		return "", errors.New("it is not PEM, and a row of this import cannot name a file")
+	}
 	path := strings.ReplaceAll(text, `\`, "/") // as Windows writes it
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(d.Dir, path)

@@ -24,7 +24,8 @@ type Options struct {
 	Verified bool
 	// Metadata is set on every domain, unless its row has the key.
 	Metadata map[string]string
-	// Dir is where the relative paths in rows start.
+	// Dir is where the relative paths in rows start. If it is empty, no row may name a file, as
+	// the rows may be from somebody who has no right to this machine's.
 	Dir string
 	// Certificates, if not nil, is asked for the domains whose rows have none.
 	Certificates Finder
