@@ -57,6 +57,7 @@ type Tx struct {
 	events    []*model.Event             // from Record
 	effects   []*model.Event             // from RecordEffects
 	undo      undoLog                    // for Try
+	standIn   StandIn                    // see Through
 }
 
 // Root returns the prefix that etcd has before every key of the store.
@@ -85,7 +86,7 @@ func (tx *Tx) Load(keys ...string) error {
 		return err
 	}
 	for _, key := range keys {
-		if _, ok := tx.reads[key]; !ok {
+		if _, ok := tx.reads[key]; !ok && !tx.standsIn(key) {
 			tx.undo.noteRead(key)
 			tx.reads[key] = tx.fetched[key]
 		}
@@ -98,7 +99,7 @@ func (tx *Tx) Load(keys ...string) error {
 func (tx *Tx) Prefetch(keys ...string) error {
 	var wanted []string
 	for _, key := range keys {
-		if _, ok := tx.fetched[key]; !ok {
+		if _, ok := tx.fetched[key]; !ok && !tx.standsIn(key) {
 			wanted = append(wanted, key)
 		}
 	}
@@ -130,23 +131,34 @@ func (tx *Tx) Prefetch(keys ...string) error {
 
 // Get reads the record at key into m, and reports whether there was one.
 func (tx *Tx) Get(key string, m proto.Message) (bool, error) {
-	value, written := tx.writes[key]
-	if !written {
-		if err := tx.Load(key); err != nil {
-			return false, err
-		}
-		value = tx.reads[key].GetValue()
-	}
-	if value == nil && (written || tx.reads[key] == nil) {
-		return false, nil
+	value, revision, err := tx.read(key)
+	if value == nil {
+		return false, err
 	}
 	if err := schema.Decode(value, m); err != nil {
 		return false, fmt.Errorf("read %s%s: %w", tx.root, key, err)
 	}
 	if v, ok := m.(versioned); ok && v.GetMeta() != nil {
-		v.GetMeta().Epoch, v.GetMeta().Revision = tx.identity.GetEpoch(), tx.reads[key].GetModRevision()
+		v.GetMeta().Epoch, v.GetMeta().Revision = tx.identity.GetEpoch(), revision
 	}
 	return true, nil
+}
+
+// read returns the value at key, or nil if there is none, and the revision of what the snapshot has there.
+func (tx *Tx) read(key string) (value []byte, revision int64, _ error) {
+	if value, written := tx.writes[key]; written {
+		return value, tx.reads[key].GetModRevision(), nil
+	}
+	if tx.standsIn(key) {
+		return tx.standIn.Value(key), tx.revision, nil
+	}
+	if err := tx.Load(key); err != nil || tx.reads[key] == nil {
+		return nil, 0, err
+	}
+	if value = tx.reads[key].GetValue(); value == nil {
+		value = []byte{} // damaged, which is not the same as gone
+	}
+	return value, tx.reads[key].GetModRevision(), nil
 }
 
 // Lookup is [Tx.Get] for a record that should be there. If it is not, the error says

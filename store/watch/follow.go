@@ -341,14 +341,14 @@ func (f *follower) receive(ctx context.Context, handle handler) error {
 }
 
 func (f *follower) handle(ctx context.Context, resp *pb.WatchResponse) error {
-	switch id := resp.GetWatchId(); {
-	case id == clientv3.InvalidWatchID:
+	switch id := resp.GetWatchId(); id {
+	case clientv3.InvalidWatchID:
 		return f.send(ctx, Update{Kind: Progress, Position: f.position(resp.GetHeader().GetRevision())})
-	case id == identityWatch:
+	case identityWatch:
 		if slices.ContainsFunc(resp.GetEvents(), func(e *mvccpb.Event) bool { return e.GetKv().GetModRevision() > f.head }) {
 			return ErrIdentityChanged
 		}
-	case id == stampWatch:
+	case stampWatch:
 		for _, event := range resp.GetEvents() {
 			if event.GetType() == mvccpb.Event_PUT {
 				f.store.ExpectCommit(f.identity, string(event.GetKv().GetKey()[len(f.store.Root()):]), event.GetKv().GetModRevision())
