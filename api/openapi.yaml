@@ -442,7 +442,7 @@ paths:
     get:
       tags:
         - TenantService
-      description: Lists the tenants that the caller may see, in a stable but unspecified order.
+      description: Lists the tenants that the caller may see, in the order of their ids.
       operationId: TenantService_ListTenants
       parameters:
         - name: page_size
@@ -464,6 +464,13 @@ paths:
             An AIP-160 filter on name, display_name, metadata.KEY, suspended,
             suspended_status, quota, domain_count, site_count, route_count,
             origin_count, create_time and update_time.
+          schema:
+            type: string
+        - name: query
+          in: query
+          description: |-
+            Any part of the tenant's id or display_name.
+            Case is ignored. Write "text*" for the start, and "*text" for the end.
           schema:
             type: string
       responses:
@@ -637,7 +644,7 @@ paths:
     get:
       tags:
         - DomainService
-      description: Lists domains, in a stable but unspecified order.
+      description: Lists domains, in the order of their hostnames, and then of their tenants.
       operationId: DomainService_ListDomains
       parameters:
         - name: tenant
@@ -665,8 +672,15 @@ paths:
             An AIP-160 filter on hostname, site, redirect.hostname, redirect.status,
             state, proof, vouched, shared, certificate_only, metadata.KEY,
             certificate.source, certificate.expire_time, problems, problems.code,
-            rejection, rejection.reject_time, create_time, update_time, delete_time and
-            purge_time.
+            problems.actor, rejection, rejection.reject_time, create_time, update_time,
+            delete_time and purge_time.
+          schema:
+            type: string
+        - name: query
+          in: query
+          description: |-
+            Any part of the hostname, in Unicode or Punycode, or a URL that has it.
+            Case is ignored. Write "text*" for the start, and "*text" for the end.
           schema:
             type: string
         - name: show_deleted
@@ -1499,7 +1513,7 @@ paths:
     get:
       tags:
         - SiteService
-      description: Lists sites, in a stable but unspecified order.
+      description: Lists sites, in the order of their names.
       operationId: SiteService_ListSites
       parameters:
         - name: tenant
@@ -1526,6 +1540,13 @@ paths:
           description: |-
             An AIP-160 filter on name, shared, allowed_origin_ranges, version,
             status.state, status.serving_version, create_time and update_time.
+          schema:
+            type: string
+        - name: query
+          in: query
+          description: |-
+            Any part of "{tenant}/{site}".
+            Case is ignored. Write "text*" for the start, and "*text" for the end.
           schema:
             type: string
       responses:
@@ -3921,7 +3942,14 @@ components:
             $ref: '#/components/schemas/Domain'
         next_page_token:
           type: string
-          description: Set if there may be more, even when this page is short or empty.
+          description: Set if there may be more. The page is then not empty, but may be short.
+        total_size:
+          type: integer
+          description: How many matched on all pages, when the first was asked for.
+          format: int32
+        total_size_estimated:
+          type: boolean
+          description: The total is reckoned from a sample, as the filter takes long to count.
     ListEventsResponse:
       type: object
       properties:
@@ -3966,7 +3994,14 @@ components:
             $ref: '#/components/schemas/Site'
         next_page_token:
           type: string
-          description: Set if there may be more, even when this page is short or empty.
+          description: Set if there may be more. The page is then not empty, but may be short.
+        total_size:
+          type: integer
+          description: How many matched on all pages, when the first was asked for.
+          format: int32
+        total_size_estimated:
+          type: boolean
+          description: The total is reckoned from a sample, as the filter takes long to count.
     ListTenantsResponse:
       type: object
       properties:
@@ -3976,7 +4011,14 @@ components:
             $ref: '#/components/schemas/Tenant'
         next_page_token:
           type: string
-          description: Set if there may be more, even when this page is short or empty.
+          description: Set if there may be more. The page is then not empty, but may be short.
+        total_size:
+          type: integer
+          description: How many matched on all pages, when the first was asked for.
+          format: int32
+        total_size_estimated:
+          type: boolean
+          description: The total is reckoned from a sample, as the filter takes long to count.
     ListTokensResponse:
       type: object
       properties:
@@ -5635,6 +5677,7 @@ components:
         - STORE_UNAVAILABLE
         - STORE_MISSING
         - STORE_LOCKED
+        - CATALOG_BEHIND
         - SHUTTING_DOWN
         - INTERNAL
         - MANAGED_BY_ANOTHER

@@ -49,6 +49,9 @@ func checkUpload(c *call, host hostname.Name, path string, upload *shinglev1.Cer
 func uploaded(c *model.Certificate) bool { return c.GetSource() == shinglev1.Certificate_UPLOADED }
 
 func showCertificate(c *model.Certificate, source shinglev1.Certificate_Source) (*shinglev1.Certificate, error) {
+	if c.GetLeaf() == nil { // as in the catalog, whose digests have only what filters ask about
+		return &shinglev1.Certificate{Source: source, ExpireTime: timestamppb.New(c.NotAfter())}, nil
+	}
 	info, err := certs.Describe(c.GetLeaf())
 	return &shinglev1.Certificate{
 		Source:            source,

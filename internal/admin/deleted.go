@@ -3,7 +3,6 @@ package admin
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -134,49 +133,6 @@ func showDeleted(k *model.DeletedDomain, dryRun bool) (_ *shinglev1.Domain, err 
 
 func markDeleted(m *shinglev1.Domain, k *model.DeletedDomain) {
 	m.State, m.DeleteTime, m.PurgeTime = shinglev1.Domain_DELETED, timestamp(k.GetDeleteUnixMilli()), timestamp(k.GetPurgeUnixMilli())
-}
-
-// Where a list has both, this starts the cursors of deleted domains.
-const deletedCursor = "deleted:"
-
-// An anyDomain is a domain or a deleted one.
-type anyDomain struct {
-	live    *model.Domain
-	deleted *model.DeletedDomain
-}
-
-// withDeleted lists a tenant's deleted domains, and then the rest.
-func withDeleted(tenant string) listing[anyDomain, *shinglev1.Domain] {
-	return listing[anyDomain, *shinglev1.Domain]{
-		tenant: tenant,
-		fields: domainFields,
-		show: func(c *call, tx *store.Tx, d anyDomain) (*shinglev1.Domain, error) {
-			switch {
-			case d.live != nil:
-				return domains.read(c, tx, d.live)
-			case deleteddb.Restorable(tx, d.deleted):
-				return showDeleted(d.deleted, false)
-			}
-			return nil, nil
-		},
-		fetch: func(tx *store.Tx, cursor string, limit int) (list []store.Listed[anyDomain], err error) {
-			if after, ok := strings.CutPrefix(cursor, deletedCursor); ok || cursor == "" {
-				deleted, err := deleteddb.List(tx, tenant, after, limit)
-				for _, k := range deleted {
-					list = append(list, store.Listed[anyDomain]{Record: anyDomain{deleted: k.Record}, Cursor: deletedCursor + k.Cursor})
-				}
-				cursor = ""
-				if err != nil || len(list) == limit {
-					return list, err
-				}
-			}
-			live, err := domaindb.List(tx, tenant, cursor, limit-len(list))
-			for _, d := range live {
-				list = append(list, store.Listed[anyDomain]{Record: anyDomain{live: d.Record}, Cursor: d.Cursor})
-			}
-			return list, err
-		},
-	}
 }
 
 func (domainService) UndeleteDomain(ctx context.Context, req *shinglev1.UndeleteDomainRequest) (*shinglev1.Domain, error) {

@@ -160,21 +160,27 @@ func writableDomain(d *model.Domain) *shinglev1.Domain {
 }
 
 func (p *presenter) domain(tx *store.Tx, d *model.Domain) (*shinglev1.Domain, model.Position, error) {
-	m := showOwnFields(d)
-	lender, err := domaindb.Lender(tx, d)
+	m, lender, err := outline(tx, d)
 	if err == nil {
 		m.Rejection, err = p.rejectionOf(tx, d, lender)
 	}
 	if err == nil {
 		err = p.diagnosis(tx, d, m)
 	}
+	if err == nil && d.GetCertificate() != nil {
+		err = p.renewal(tx, d, m.GetCertificate())
+	}
+	return m, lender.GetMeta().Position(), err
+}
+
+// outline returns a domain's own fields with its certificate and state, and its lender, if it has one.
+func outline(tx *store.Tx, d *model.Domain) (*shinglev1.Domain, *model.Domain, error) {
+	m := showOwnFields(d)
+	lender, err := domaindb.Lender(tx, d)
 	switch {
 	case err != nil:
 	case d.GetCertificate() != nil:
 		m.Certificate, err = showCertificate(d.GetCertificate(), d.GetCertificate().GetSource())
-		if err == nil {
-			err = p.renewal(tx, d, m.GetCertificate())
-		}
 	case lender.GetCertificate() != nil:
 		m.Certificate, err = showCertificate(lender.GetCertificate(), shinglev1.Certificate_BORROWED)
 	}
@@ -186,5 +192,5 @@ func (p *presenter) domain(tx *store.Tx, d *model.Domain) (*shinglev1.Domain, mo
 	default:
 		m.State = shinglev1.Domain_ACTIVE
 	}
-	return m, lender.GetMeta().Position(), err
+	return m, lender, err
 }

@@ -21,8 +21,8 @@ var domainFields = []filter.Field{
 	nameField("site"), {Path: "state"}, {Path: "proof"}, {Path: "vouched"}, {Path: "shared"}, {Path: "certificate_only"}, {Path: "metadata"},
 	{Path: "certificate.source"}, {Path: "certificate.expire_time"},
 	{Path: "redirect.hostname", Normalize: normalizeHostname, Form: hostnameForm}, {Path: "redirect.status"},
-	{Path: "problems"}, {Path: "problems.code"}, {Path: "rejection"}, {Path: "rejection.reject_time"}, {Path: "create_time"}, {Path: "update_time"},
-	{Path: "delete_time"}, {Path: "purge_time"},
+	{Path: "problems"}, {Path: "problems.code"}, {Path: "problems.actor"}, {Path: "rejection"}, {Path: "rejection.reject_time"},
+	{Path: "create_time"}, {Path: "update_time"}, {Path: "delete_time"}, {Path: "purge_time"},
 }
 
 // normalizeHostname also takes a pattern, which need not be a whole name. Unicode
@@ -106,20 +106,13 @@ func (domainService) GetDomain(ctx context.Context, req *shinglev1.GetDomainRequ
 
 func (domainService) ListDomains(ctx context.Context, req *shinglev1.ListDomainsRequest) (*shinglev1.ListDomainsResponse, error) {
 	c := callOf(ctx)
-	tenant := c.check.ListParent(req.GetParent())
+	s := search[*shinglev1.Domain]{tenant: c.check.ListParent(req.GetParent()), fields: domainFields}
 	if req.GetShowDeleted() {
-		page, next, err := withDeleted(tenant).page(c, req)
-		return &shinglev1.ListDomainsResponse{Domains: page, NextPageToken: next}, err
+		s.shelves = append(s.shelves, deletedShelf)
 	}
-	page, next, err := listing[*model.Domain, *shinglev1.Domain]{
-		tenant: tenant,
-		fields: domainFields,
-		show:   domains.read,
-		fetch: func(tx *store.Tx, cursor string, limit int) ([]store.Listed[*model.Domain], error) {
-			return domaindb.List(tx, tenant, cursor, limit)
-		},
-	}.page(c, req)
-	return &shinglev1.ListDomainsResponse{Domains: page, NextPageToken: next}, err
+	s.shelves = append(s.shelves, domainShelf)
+	r, err := s.page(c, req)
+	return &shinglev1.ListDomainsResponse{Domains: r.page, NextPageToken: r.next, TotalSize: r.size, TotalSizeEstimated: r.estimated}, err
 }
 
 func (domainService) UpdateDomain(ctx context.Context, req *shinglev1.UpdateDomainRequest) (*shinglev1.Domain, error) {

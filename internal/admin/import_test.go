@@ -252,7 +252,7 @@ func TestImportStopsAtAFullStoreAndGoesOnOnceThereIsRoom(t *testing.T) {
 	full := storetest.WithQuota(t, 4<<20)
 	full.AddTenant(t, "acme")
 	secret := must(admin.MintOperatorToken(t.Context(), full.Store, "operator"))
-	c := connect(t, admintest.New(t, func(c *admin.Config) { c.Store = full.Store }), secret)
+	c := connect(t, admintest.New(t, admintest.Over(t, full.Store)), secret)
 
 	var (
 		req   *pb.ImportEntriesRequest

@@ -41,7 +41,7 @@ func TestPaging(t *testing.T) {
 		{&pb.ListDomainsRequest{Parent: acme, PageSize: 9999}, created, []int{1000, 1000, 1000, 1000, 1000, 100}},
 		{&pb.ListDomainsRequest{Parent: globex, PageSize: 1}, []*pb.Domain{theirs}, []int{1}},
 		{&pb.ListDomainsRequest{Parent: "tenants/-", Filter: `hostname = "WWW.d01*"`, PageSize: 40}, append(slices.Clone(created[100:200]), theirs), []int{40, 40, 21}},
-		{&pb.ListDomainsRequest{Parent: acme, Filter: "shared = true"}, nil, []int{0, 0}}, // the first ends at the limit of its scan
+		{&pb.ListDomainsRequest{Parent: acme, Filter: "shared = true"}, nil, []int{0}},
 	} {
 		all, sizes := c.allDomains(tt.req)
 		equal(t, names(all), names(tt.want))

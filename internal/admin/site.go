@@ -118,16 +118,8 @@ func (siteService) GetSite(ctx context.Context, req *shinglev1.GetSiteRequest) (
 
 func (siteService) ListSites(ctx context.Context, req *shinglev1.ListSitesRequest) (*shinglev1.ListSitesResponse, error) {
 	c := callOf(ctx)
-	tenant := c.check.ListParent(req.GetParent())
-	page, next, err := listing[*model.Site, *shinglev1.Site]{
-		tenant: tenant,
-		fields: siteFields,
-		show:   sites.read,
-		fetch: func(tx *store.Tx, cursor string, limit int) ([]store.Listed[*model.Site], error) {
-			return sitedb.List(tx, tenant, cursor, limit)
-		},
-	}.page(c, req)
-	return &shinglev1.ListSitesResponse{Sites: page, NextPageToken: next}, err
+	r, err := search[*shinglev1.Site]{tenant: c.check.ListParent(req.GetParent()), fields: siteFields, shelves: []shelf[*shinglev1.Site]{siteShelf}}.page(c, req)
+	return &shinglev1.ListSitesResponse{Sites: r.page, NextPageToken: r.next, TotalSize: r.size, TotalSizeEstimated: r.estimated}, err
 }
 
 func (siteService) UpdateSite(ctx context.Context, req *shinglev1.UpdateSiteRequest) (*shinglev1.Site, error) {

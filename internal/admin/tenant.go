@@ -102,18 +102,12 @@ func (tenantService) GetTenant(ctx context.Context, req *shinglev1.GetTenantRequ
 
 func (tenantService) ListTenants(ctx context.Context, req *shinglev1.ListTenantsRequest) (*shinglev1.ListTenantsResponse, error) {
 	c := callOf(ctx)
-	page, next, err := listing[*model.Tenant, *shinglev1.Tenant]{
-		fields: tenantFields,
-		show:   tenants.read,
-		fetch: func(tx *store.Tx, cursor string, limit int) ([]store.Listed[*model.Tenant], error) {
-			if c.caller.Confined() {
-				own, err := c.caller.OwnTenant(tx)
-				return []store.Listed[*model.Tenant]{{Record: own}}, err
-			}
-			return tenantdb.List(tx, cursor, limit)
-		},
-	}.page(c, req)
-	return &shinglev1.ListTenantsResponse{Tenants: page, NextPageToken: next}, err
+	s := search[*shinglev1.Tenant]{fields: tenantFields, shelves: []shelf[*shinglev1.Tenant]{tenantShelf}}
+	if c.caller.Confined() {
+		s.tenant = c.caller.GetTenant()
+	}
+	r, err := s.page(c, req)
+	return &shinglev1.ListTenantsResponse{Tenants: r.page, NextPageToken: r.next, TotalSize: r.size, TotalSizeEstimated: r.estimated}, err
 }
 
 func (tenantService) UpdateTenant(ctx context.Context, req *shinglev1.UpdateTenantRequest) (*shinglev1.Tenant, error) {

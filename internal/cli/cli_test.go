@@ -23,7 +23,7 @@ func TestBadUsage(t *testing.T) {
 		"help domain frobnicate":     `unknown command "frobnicate"`,
 		"completion csh":             `unknown command "csh"`,
 		"tenant list --token secret": "unknown flag: --token",
-		"tenant list acme":           `unexpected argument "acme"`,
+		"token list acme":            `unexpected argument "acme"`,
 		"site get":                   "missing the argument TENANT/SITE",
 		"site get web":               `"web" does not name a site; give TENANT/SITE`,
 		"tenant get acme/web":        `"acme/web" does not name a tenant`,

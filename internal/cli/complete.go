@@ -41,6 +41,9 @@ func (r resource[M]) complete(cmd *cobra.Command, _ []string, prefix string) ([]
 	} else if r.unqualified {
 		q.parent = cmd.Flag("tenant").Value.String()
 	}
+	if r.searchExample != "" {
+		q.text = prefix + "*"
+	}
 	var names []cobra.Completion
 	for m, err := range r.all(ctx, q, 0) {
 		if err != nil || len(names) == maxCompletions {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,15 +15,15 @@ func domains(c *client) resource[*shinglev1.Domain] {
 	api := shinglev1.NewDomainServiceClient(c)
 	return resource[*shinglev1.Domain]{
 		client: c, noun: "domain", placeholder: "NAME", example: "shop.example.com", owned: true, unqualified: true,
-		filterExample: "state != ACTIVE",
+		filterExample: "state != ACTIVE", searchExample: "shop",
 
 		fullName: domainName,
 		get: func(ctx context.Context, name string) (*shinglev1.Domain, error) {
 			return api.GetDomain(ctx, &shinglev1.GetDomainRequest{Name: name})
 		},
-		list: func(ctx context.Context, q query) ([]*shinglev1.Domain, string, error) {
-			page, err := api.ListDomains(ctx, &shinglev1.ListDomainsRequest{Parent: q.parent, Filter: q.filter, PageSize: q.pageSize, PageToken: q.pageToken})
-			return page.GetDomains(), page.GetNextPageToken(), err
+		list: func(ctx context.Context, q query) ([]*shinglev1.Domain, listReply, error) {
+			page, err := api.ListDomains(ctx, &shinglev1.ListDomainsRequest{Parent: q.parent, Query: q.text, Filter: q.filter, PageSize: q.pageSize, PageToken: q.pageToken})
+			return page.GetDomains(), page, err
 		},
 		delete: func(ctx context.Context, name string, w *write) (*shinglev1.Domain, error) {
 			return api.DeleteDomain(ctx, &shinglev1.DeleteDomainRequest{Name: name, Etag: w.etag, ValidateOnly: w.dryRun, AllowMissing: w.ignoreMissing, Purge: w.purge})
@@ -77,12 +78,36 @@ func domainDetails(d *shinglev1.Domain) []detail {
 	return withHistory(d, append(details, fact("Metadata", pairs(d.GetMetadata(), "=")...))...)
 }
 
+// withDomainFlags lets a list be of deleted domains, and adds flags for the commonest filters.
+func withDomainFlags(cmd *cobra.Command, r *resource[*shinglev1.Domain]) {
+	var site, actor string
+	deleted := cmd.Flags().Bool("deleted", false, "list the deleted domains that can be restored, in place of the others")
+	cmd.Flags().Var(parsedFlag[string]{&site, siteName}, "site", "list only the domains of this `site`, as TENANT/SITE")
+	completeFlag(cmd, "site", sites(r.client).complete)
+	addChoice(cmd, cmd.Flags(), &actor, "actor", "", "list only the domains with a problem on which this `party` must act", "tenant", "operator", "nobody")
+	cmd.PreRun = func(*cobra.Command, []string) {
+		if *deleted {
+			*r = deletedDomains(*r)
+		}
+		list := r.list
+		r.list = func(ctx context.Context, q query) ([]*shinglev1.Domain, listReply, error) {
+			if site != "" {
+				q = q.and("site = " + strconv.Quote(site))
+			}
+			if actor != "" {
+				q = q.and("problems.actor:" + actor)
+			}
+			return list(ctx, q)
+		}
+	}
+}
+
 func domainCommand(c *client) *cobra.Command {
 	r := domains(c)
 	return c.group("domain", "Manage tenants' hostnames",
 		addDomainCommand(r),
 		r.getCommand(r.printDetails),
-		r.listCommand(withDeletedFlag),
+		r.listCommand(withDomainFlags),
 		r.statusCommand(),
 		checkDomainCommand(r),
 		locateCommand(r),

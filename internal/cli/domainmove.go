@@ -78,16 +78,11 @@ func restoreDomainCommand(r resource[*shinglev1.Domain]) *cobra.Command {
 
 // deletedDomains is r with only its deleted domains to list.
 func deletedDomains(r resource[*shinglev1.Domain]) resource[*shinglev1.Domain] {
-	r.list = func(ctx context.Context, q query) ([]*shinglev1.Domain, string, error) {
+	r.list = func(ctx context.Context, q query) ([]*shinglev1.Domain, listReply, error) {
 		page, err := shinglev1.NewDomainServiceClient(r).ListDomains(ctx, &shinglev1.ListDomainsRequest{
-			Parent: q.parent, Filter: q.filter, PageSize: q.pageSize, PageToken: q.pageToken, ShowDeleted: true,
+			Parent: q.parent, Query: q.text, Filter: q.and("state = DELETED").filter, PageSize: q.pageSize, PageToken: q.pageToken, ShowDeleted: true,
 		})
-		for i, d := range page.GetDomains() {
-			if d.GetState() != shinglev1.Domain_DELETED { // they come first
-				return page.GetDomains()[:i], "", nil
-			}
-		}
-		return page.GetDomains(), page.GetNextPageToken(), err
+		return page.GetDomains(), page, err
 	}
 	r.columns = append(r.columns[:3:3],
 		column[*shinglev1.Domain]{"Deleted", func(d *shinglev1.Domain) string { return timestamp(d.GetDeleteTime()) }},
@@ -96,13 +91,4 @@ func deletedDomains(r resource[*shinglev1.Domain]) resource[*shinglev1.Domain] {
 		column[*shinglev1.Domain]{"UID", (*shinglev1.Domain).GetUid},
 	)
 	return r
-}
-
-func withDeletedFlag(cmd *cobra.Command, r *resource[*shinglev1.Domain]) {
-	deleted := cmd.Flags().Bool("deleted", false, "list the deleted domains that can be restored, in place of the others")
-	cmd.PreRun = func(*cobra.Command, []string) {
-		if *deleted {
-			*r = deletedDomains(*r)
-		}
-	}
 }

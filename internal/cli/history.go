@@ -15,9 +15,9 @@ func versions(c *client) resource[*shinglev1.SiteVersion] {
 	api := shinglev1.NewSiteServiceClient(c)
 	return resource[*shinglev1.SiteVersion]{
 		client: c, noun: "site_version",
-		list: func(ctx context.Context, q query) ([]*shinglev1.SiteVersion, string, error) {
+		list: func(ctx context.Context, q query) ([]*shinglev1.SiteVersion, listReply, error) {
 			page, err := api.ListSiteVersions(ctx, &shinglev1.ListSiteVersionsRequest{Parent: q.parent, PageSize: q.pageSize, PageToken: q.pageToken})
-			return page.GetSiteVersions(), page.GetNextPageToken(), err
+			return page.GetSiteVersions(), page, err
 		},
 		columns: []column[*shinglev1.SiteVersion]{
 			{"Version", func(v *shinglev1.SiteVersion) string { return fmt.Sprint(v.GetVersion()) }},

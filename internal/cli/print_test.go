@@ -16,15 +16,16 @@ import (
 func paged(output string, pages ...[]*shinglev1.Tenant) (resource[*shinglev1.Tenant], *strings.Builder) {
 	stdout := new(strings.Builder)
 	r := tenants(&client{output: output, env: Env{Stdout: stdout}})
-	r.list = func(_ context.Context, q query) (page []*shinglev1.Tenant, next string, err error) {
+	r.list = func(_ context.Context, q query) (_ []*shinglev1.Tenant, _ listReply, err error) {
+		reply := new(shinglev1.ListTenantsResponse)
 		i, _ := strconv.Atoi(q.pageToken) // 0 for the first page
 		if i+1 < len(pages) {
-			next = strconv.Itoa(i + 1)
+			reply.NextPageToken = strconv.Itoa(i + 1)
 		}
 		if pages[i] == nil {
 			err = errors.New("no such page")
 		}
-		return pages[i], next, err
+		return pages[i], reply, err
 	}
 	return r, stdout
 }

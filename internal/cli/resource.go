@@ -4,14 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"iter"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/proto"
 )
-
-// maxPageSize is the most that the API returns at once.
-const maxPageSize = 1000
 
 // A message is a tenant, a site, a domain or a token.
 type message interface {
@@ -26,6 +22,8 @@ type resource[M message] struct {
 	// placeholder and example stand for a name in help.
 	placeholder, example string
 	filterExample        string
+	// searchExample is set if a list can be searched, and is counted.
+	searchExample string
 	// owned is set if the resource lies beneath a tenant, and unqualified if its
 	// short name does not say which.
 	owned, unqualified bool
@@ -33,7 +31,7 @@ type resource[M message] struct {
 	// fullName expands what was typed. It gets the value of --tenant, if any.
 	fullName func(text, tenant string) (string, error)
 	get      func(ctx context.Context, name string) (M, error)
-	list     func(ctx context.Context, q query) (page []M, next string, err error)
+	list     func(ctx context.Context, q query) ([]M, listReply, error)
 	delete   func(ctx context.Context, name string, w *write) (M, error)
 
 	// columns are what a list shows, and details what get shows below them.
@@ -41,12 +39,6 @@ type resource[M message] struct {
 	details func(M) []detail
 	// standing is what the status command shows of what is stored.
 	standing func(M) []detail
-}
-
-// A query asks for one page of a list.
-type query struct {
-	parent, filter, pageToken string
-	pageSize                  int32
 }
 
 // command completes cmd as a command that acts on one named resource. It gives
@@ -86,59 +78,6 @@ func (r resource[M]) getCommand(show func(M) error) *cobra.Command {
 		}
 		return show(m)
 	})
-}
-
-// listCommand returns a list command. Each of more adds a flag, which may change what is listed.
-func (r resource[M]) listCommand(more ...func(*cobra.Command, *resource[M])) *cobra.Command {
-	var (
-		q     query
-		limit int
-	)
-	cmd := &cobra.Command{
-		Use:               "list",
-		Short:             "List " + r.noun + "s",
-		Example:           fmt.Sprintf("  shingle %s list --filter '%s'", r.noun, r.filterExample),
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: r.run(func(ctx context.Context, _ string) error {
-			return r.printList(r.all(ctx, q, limit))
-		}),
-	}
-	cmd.Flags().StringVar(&q.filter, "filter", "", "list only what matches this AIP-160 `expression`")
-	cmd.Flags().Var(countFlag(&limit), "limit", "list no more than this `number`")
-	if r.owned {
-		addTenant(r.client, cmd, &q.parent, "list only this `tenant`'s "+r.noun+"s")
-	}
-	for _, add := range more {
-		add(cmd, &r)
-	}
-	return cmd
-}
-
-// all yields what q asks for, holding one page at a time. It stops after limit,
-// unless that is zero, and after an error.
-func (r resource[M]) all(ctx context.Context, q query, limit int) iter.Seq2[M, error] {
-	return func(yield func(M, error) bool) {
-		q.parent = cmp.Or(q.parent, anyTenant)
-		q.pageSize = int32(min(cmp.Or(limit, maxPageSize), maxPageSize))
-		for n := 0; ; {
-			page, next, err := r.list(ctx, q)
-			if err != nil {
-				var none M
-				yield(none, err)
-				return
-			}
-			for _, m := range page {
-				n++
-				if !yield(m, nil) || n == limit {
-					return
-				}
-			}
-			q.pageToken = next
-			if next == "" {
-				return
-			}
-		}
-	}
 }
 
 // deleteCommand returns a command named verb, which takes the flags of a write

@@ -17,15 +17,15 @@ func sites(c *client) resource[*shinglev1.Site] {
 	api := shinglev1.NewSiteServiceClient(c)
 	return resource[*shinglev1.Site]{
 		client: c, noun: "site", placeholder: "TENANT/SITE", example: "acme/web", owned: true,
-		filterExample: "shared = true",
+		filterExample: "shared = true", searchExample: "web",
 
 		fullName: func(text, _ string) (string, error) { return siteName(text) },
 		get: func(ctx context.Context, name string) (*shinglev1.Site, error) {
 			return api.GetSite(ctx, &shinglev1.GetSiteRequest{Name: name})
 		},
-		list: func(ctx context.Context, q query) ([]*shinglev1.Site, string, error) {
-			page, err := api.ListSites(ctx, &shinglev1.ListSitesRequest{Parent: q.parent, Filter: q.filter, PageSize: q.pageSize, PageToken: q.pageToken})
-			return page.GetSites(), page.GetNextPageToken(), err
+		list: func(ctx context.Context, q query) ([]*shinglev1.Site, listReply, error) {
+			page, err := api.ListSites(ctx, &shinglev1.ListSitesRequest{Parent: q.parent, Query: q.text, Filter: q.filter, PageSize: q.pageSize, PageToken: q.pageToken})
+			return page.GetSites(), page, err
 		},
 		delete: func(ctx context.Context, name string, w *write) (*shinglev1.Site, error) {
 			return api.DeleteSite(ctx, &shinglev1.DeleteSiteRequest{Name: name, Etag: w.etag, ValidateOnly: w.dryRun, AllowMissing: w.ignoreMissing, Force: w.force})

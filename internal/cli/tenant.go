@@ -14,15 +14,15 @@ func tenants(c *client) resource[*shinglev1.Tenant] {
 	api := shinglev1.NewTenantServiceClient(c)
 	return resource[*shinglev1.Tenant]{
 		client: c, noun: "tenant", placeholder: "ID", example: "acme",
-		filterExample: `metadata.plan = "pro"`,
+		filterExample: `metadata.plan = "pro"`, searchExample: "acme",
 
 		fullName: func(text, _ string) (string, error) { return tenantName(text) },
 		get: func(ctx context.Context, name string) (*shinglev1.Tenant, error) {
 			return api.GetTenant(ctx, &shinglev1.GetTenantRequest{Name: name})
 		},
-		list: func(ctx context.Context, q query) ([]*shinglev1.Tenant, string, error) {
-			page, err := api.ListTenants(ctx, &shinglev1.ListTenantsRequest{Filter: q.filter, PageSize: q.pageSize, PageToken: q.pageToken})
-			return page.GetTenants(), page.GetNextPageToken(), err
+		list: func(ctx context.Context, q query) ([]*shinglev1.Tenant, listReply, error) {
+			page, err := api.ListTenants(ctx, &shinglev1.ListTenantsRequest{Query: q.text, Filter: q.filter, PageSize: q.pageSize, PageToken: q.pageToken})
+			return page.GetTenants(), page, err
 		},
 		delete: func(ctx context.Context, name string, w *write) (*shinglev1.Tenant, error) {
 			if err := c.confirmErasure(ctx, name, w); err != nil {

@@ -24,9 +24,9 @@ func tokens(c *client) resource[*shinglev1.Token] {
 		get: func(ctx context.Context, name string) (*shinglev1.Token, error) {
 			return api.GetToken(ctx, &shinglev1.GetTokenRequest{Name: name})
 		},
-		list: func(ctx context.Context, q query) ([]*shinglev1.Token, string, error) {
+		list: func(ctx context.Context, q query) ([]*shinglev1.Token, listReply, error) {
 			page, err := api.ListTokens(ctx, &shinglev1.ListTokensRequest{Filter: q.filter, PageSize: q.pageSize, PageToken: q.pageToken})
-			return page.GetTokens(), page.GetNextPageToken(), err
+			return page.GetTokens(), page, err
 		},
 
 		columns: []column[*shinglev1.Token]{

@@ -23,9 +23,9 @@ func webhooks(c *client) resource[*shinglev1.Webhook] {
 		get: func(ctx context.Context, name string) (*shinglev1.Webhook, error) {
 			return api.GetWebhook(ctx, &shinglev1.GetWebhookRequest{Name: name})
 		},
-		list: func(ctx context.Context, q query) ([]*shinglev1.Webhook, string, error) {
+		list: func(ctx context.Context, q query) ([]*shinglev1.Webhook, listReply, error) {
 			page, err := api.ListWebhooks(ctx, &shinglev1.ListWebhooksRequest{Parent: q.parent, Filter: q.filter, PageSize: q.pageSize, PageToken: q.pageToken})
-			return page.GetWebhooks(), page.GetNextPageToken(), err
+			return page.GetWebhooks(), page, err
 		},
 		delete: func(ctx context.Context, name string, w *write) (*shinglev1.Webhook, error) {
 			return api.DeleteWebhook(ctx, &shinglev1.DeleteWebhookRequest{Name: name, Etag: w.etag, ValidateOnly: w.dryRun, AllowMissing: w.ignoreMissing})

@@ -13,6 +13,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/acme/challenge/respond"
 	"github.com/shingle-proxy/shingle/internal/acme/issuing"
 	"github.com/shingle-proxy/shingle/internal/admin"
+	"github.com/shingle-proxy/shingle/internal/admin/catalog"
 	"github.com/shingle-proxy/shingle/internal/admin/setuppage"
 	"github.com/shingle-proxy/shingle/internal/certs/pki"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
@@ -130,9 +131,18 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 			return server.Serve(working, c.Link, c.Security.ServerCredentials(pki.Shard, pki.Router))
 		})
 	}
+	names := catalog.New(filepath.Join(c.Dir, "catalog.db"), c.Store, c.Log)
+	group.Go(func() error {
+		select {
+		case <-s.Ready(): // visitors come first, and both loads read much of the store
+			names.Run(working)
+		case <-working.Done():
+		}
+		return nil
+	})
 	api := admin.Config{
 		Store: c.Store, Changes: server, Cluster: cluster, Origins: c.Origins, Countries: c.Countries, Ready: f.ready, Leaving: staying.Done(), Log: c.Log,
-		Resolver: f.resolver, Duties: s.Duties, Setup: c.Setup,
+		Catalog: names, Resolver: f.resolver, Duties: s.Duties, Setup: c.Setup,
 		Verifier: verifier, Reserved: c.reserved(), ACME: c.ACME, Ledger: c.Ledger, UsageRetention: c.UsageRetention,
 		Quota: c.Quota, Space: c.Store.Space, Retention: c.Retention, Meter: f.telemetry.Meter, Tracer: f.telemetry.Tracer,
 	}

@@ -38,6 +38,16 @@ func get(tx *store.Tx, tenant, name string) (*model.DeletedDomain, error) {
 	return k, nil
 }
 
+// Stored returns the deleted domain whose key ends in id. It fails with [store.ErrNotFound]
+// unless that is [Restorable].
+func Stored(tx *store.Tx, tenant, id string) (*model.DeletedDomain, error) {
+	k, err := get(tx, tenant, id)
+	if err == nil && !Restorable(tx, k) {
+		return nil, store.Errorf(store.ErrNotFound, "tenant %q has no deleted domain %q that can still be restored", tenant, id)
+	}
+	return k, err
+}
+
 // List lists the deleted domains of a tenant, or of all if that is empty. Some
 // may not be [Restorable].
 func List(tx *store.Tx, tenant, cursor string, limit int) ([]store.Listed[*model.DeletedDomain], error) {

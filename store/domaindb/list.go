@@ -4,41 +4,51 @@ import (
 	"strings"
 
 	"github.com/shingle-proxy/shingle/internal/model"
-	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/store"
 	"github.com/shingle-proxy/shingle/store/schema"
+	"github.com/shingle-proxy/shingle/store/usagedb"
 )
 
-// List lists the domains of a tenant, or of all if that is empty. Their sites, and the
-// wildcards above them, are read with them.
-func List(tx *store.Tx, tenant, cursor string, limit int) ([]store.Listed[*model.Domain], error) {
-	cursors, err := PageIndex(tx, tenant, cursor, limit)
-	if err != nil {
-		return nil, err
+// A Name is that of a claim, with its hostname as it is stored.
+type Name struct{ Tenant, Hostname string }
+
+// PreloadShown fetches, in few round trips, what showing some domains will need: their records
+// and statuses, the wildcards above them, and their tenants and sites. Calling it only saves time.
+func PreloadShown(tx *store.Tx, names []Name) error {
+	var keys []string
+	for _, n := range names {
+		keys = append(keys, schema.Serving(model.Key{Kind: model.KindDomain, ID: n.Hostname}), schema.Statuses.Key(n.Hostname, n.Tenant), schema.Serving(model.TenantKey(n.Tenant)))
 	}
-	list, err := store.Collect(tx, cursors, func(cursor string) ([]string, func() (*model.Domain, error)) {
-		tenant, rest := store.SplitCursor(cursor)
-		_, text, _ := strings.Cut(rest, "/")
-		name, err := hostname.Parse(text)
-		if err != nil {
-			return nil, func() (*model.Domain, error) { return Claim(tx, tenant, text) }
+	if err := tx.Prefetch(keys...); err != nil {
+		return err
+	}
+	// Most domains need none of these.
+	keys = keys[:0]
+	for _, n := range names {
+		d, _ := ServingNamed(tx, n.Hostname) // whoever reads it is told of any error
+		if d.GetTenant() != n.Tenant {
+			keys = append(keys, schema.Claims.Key(n.Hostname, n.Tenant))
+		} else if _, parent, _ := strings.Cut(n.Hostname, "."); d.GetCertificate() == nil {
+			keys = append(keys, schema.Serving(model.Key{Kind: model.KindDomain, ID: "*." + parent}))
 		}
-		return append(nameKeys(tenant, name), schema.Statuses.Key(text, tenant), schema.Checks.Key(text, tenant)), func() (*model.Domain, error) { return Get(tx, tenant, name) }
-	})
-	if err != nil {
-		return nil, err
-	}
-	var sites []string
-	for _, listed := range list {
-		if ref := listed.Record.GetSite(); ref != nil {
-			sites = append(sites, schema.Serving(ref.Key()))
+		if found, _ := tx.Get(schema.Statuses.Key(n.Hostname, n.Tenant), new(model.Status)); found {
+			keys = append(keys, schema.Checks.Key(n.Hostname, n.Tenant))
 		}
 	}
-	return list, tx.Load(sites...)
+	if err := tx.Prefetch(keys...); err != nil {
+		return err
+	}
+	keys = keys[:0]
+	for _, n := range names {
+		if d, _ := Claim(tx, n.Tenant, n.Hostname); d.GetSite() != nil {
+			keys = append(keys, usagedb.Keys(d.GetSite().Key())...)
+		}
+	}
+	return tx.Prefetch(keys...)
 }
 
-// ListNamed is [List] for the few whose hostnames are wanted. It looks at limit
-// names, reads no other record, and returns the cursor to go on from, or "" at the end.
+// ListNamed lists those of a tenant's domains, or of all if that is empty, whose hostnames are wanted.
+// It looks at limit names, reads no other record, and returns the cursor to go on from, or "" at the end.
 func ListNamed(tx *store.Tx, tenant, cursor string, limit int, wanted func(hostname string) bool) (_ []store.Listed[*model.Domain], next string, err error) {
 	all, err := PageIndex(tx, tenant, cursor, limit)
 	if err != nil {

@@ -775,9 +775,12 @@ type ListDomainsRequest struct {
 	// An AIP-160 filter on hostname, site, redirect.hostname, redirect.status,
 	// state, proof, vouched, shared, certificate_only, metadata.KEY,
 	// certificate.source, certificate.expire_time, problems, problems.code,
-	// rejection, rejection.reject_time, create_time, update_time, delete_time and
-	// purge_time.
+	// problems.actor, rejection, rejection.reject_time, create_time, update_time,
+	// delete_time and purge_time.
 	Filter string `protobuf:"bytes,4,opt,name=filter,proto3" json:"filter,omitempty"`
+	// Any part of the hostname, in Unicode or Punycode, or a URL that has it.
+	// Case is ignored. Write "text*" for the start, and "*text" for the end.
+	Query string `protobuf:"bytes,5,opt,name=query,proto3" json:"query,omitempty"`
 	// List the deleted domains too. They come before all others.
 	ShowDeleted   bool `protobuf:"varint,45,opt,name=show_deleted,json=showDeleted,proto3" json:"show_deleted,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -842,6 +845,13 @@ func (x *ListDomainsRequest) GetFilter() string {
 	return ""
 }
 
+func (x *ListDomainsRequest) GetQuery() string {
+	if x != nil {
+		return x.Query
+	}
+	return ""
+}
+
 func (x *ListDomainsRequest) GetShowDeleted() bool {
 	if x != nil {
 		return x.ShowDeleted
@@ -852,10 +862,14 @@ func (x *ListDomainsRequest) GetShowDeleted() bool {
 type ListDomainsResponse struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Domains []*Domain              `protobuf:"bytes,1,rep,name=domains,proto3" json:"domains,omitempty"`
-	// Set if there may be more, even when this page is short or empty.
+	// Set if there may be more. The page is then not empty, but may be short.
 	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// How many matched on all pages, when the first was asked for.
+	TotalSize int32 `protobuf:"varint,3,opt,name=total_size,json=totalSize,proto3" json:"total_size,omitempty"`
+	// The total is reckoned from a sample, as the filter takes long to count.
+	TotalSizeEstimated bool `protobuf:"varint,4,opt,name=total_size_estimated,json=totalSizeEstimated,proto3" json:"total_size_estimated,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *ListDomainsResponse) Reset() {
@@ -900,6 +914,20 @@ func (x *ListDomainsResponse) GetNextPageToken() string {
 		return x.NextPageToken
 	}
 	return ""
+}
+
+func (x *ListDomainsResponse) GetTotalSize() int32 {
+	if x != nil {
+		return x.TotalSize
+	}
+	return 0
+}
+
+func (x *ListDomainsResponse) GetTotalSizeEstimated() bool {
+	if x != nil {
+		return x.TotalSizeEstimated
+	}
+	return false
 }
 
 type UpdateDomainRequest struct {
@@ -1488,17 +1516,21 @@ const file_shingle_v1_domain_proto_rawDesc = "" +
 	"\adomains\x18\x01 \x03(\v2\x12.shingle.v1.DomainR\adomains\"O\n" +
 	"\x10GetDomainRequest\x12\x18\n" +
 	"\x04name\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x04name\x12!\n" +
-	"\fshow_deleted\x18- \x01(\bR\vshowDeleted\"\xa9\x01\n" +
+	"\fshow_deleted\x18- \x01(\bR\vshowDeleted\"\xbf\x01\n" +
 	"\x12ListDomainsRequest\x12\x1c\n" +
 	"\x06parent\x18\x01 \x01(\tB\x04\xe2A\x01\x02R\x06parent\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x03 \x01(\tR\tpageToken\x12\x16\n" +
-	"\x06filter\x18\x04 \x01(\tR\x06filter\x12!\n" +
-	"\fshow_deleted\x18- \x01(\bR\vshowDeleted\"k\n" +
+	"\x06filter\x18\x04 \x01(\tR\x06filter\x12\x14\n" +
+	"\x05query\x18\x05 \x01(\tR\x05query\x12!\n" +
+	"\fshow_deleted\x18- \x01(\bR\vshowDeleted\"\xbc\x01\n" +
 	"\x13ListDomainsResponse\x12,\n" +
 	"\adomains\x18\x01 \x03(\v2\x12.shingle.v1.DomainR\adomains\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xce\x01\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1d\n" +
+	"\n" +
+	"total_size\x18\x03 \x01(\x05R\ttotalSize\x120\n" +
+	"\x14total_size_estimated\x18\x04 \x01(\bR\x12totalSizeEstimated\"\xce\x01\n" +
 	"\x13UpdateDomainRequest\x120\n" +
 	"\x06domain\x18\x01 \x01(\v2\x12.shingle.v1.DomainB\x04\xe2A\x01\x02R\x06domain\x12;\n" +
 	"\vupdate_mask\x18\x02 \x01(\v2\x1a.google.protobuf.FieldMaskR\n" +

@@ -52,7 +52,7 @@ type DomainServiceClient interface {
 	BatchCreateDomains(ctx context.Context, in *BatchCreateDomainsRequest, opts ...grpc.CallOption) (*BatchCreateDomainsResponse, error)
 	// Returns a domain.
 	GetDomain(ctx context.Context, in *GetDomainRequest, opts ...grpc.CallOption) (*Domain, error)
-	// Lists domains, in a stable but unspecified order.
+	// Lists domains, in the order of their hostnames, and then of their tenants.
 	ListDomains(ctx context.Context, in *ListDomainsRequest, opts ...grpc.CallOption) (*ListDomainsResponse, error)
 	// Changes a domain.
 	UpdateDomain(ctx context.Context, in *UpdateDomainRequest, opts ...grpc.CallOption) (*Domain, error)
@@ -224,7 +224,7 @@ type DomainServiceServer interface {
 	BatchCreateDomains(context.Context, *BatchCreateDomainsRequest) (*BatchCreateDomainsResponse, error)
 	// Returns a domain.
 	GetDomain(context.Context, *GetDomainRequest) (*Domain, error)
-	// Lists domains, in a stable but unspecified order.
+	// Lists domains, in the order of their hostnames, and then of their tenants.
 	ListDomains(context.Context, *ListDomainsRequest) (*ListDomainsResponse, error)
 	// Changes a domain.
 	UpdateDomain(context.Context, *UpdateDomainRequest) (*Domain, error)

@@ -39,7 +39,7 @@ type SiteServiceClient interface {
 	CreateSite(ctx context.Context, in *CreateSiteRequest, opts ...grpc.CallOption) (*Site, error)
 	// Returns a site.
 	GetSite(ctx context.Context, in *GetSiteRequest, opts ...grpc.CallOption) (*Site, error)
-	// Lists sites, in a stable but unspecified order.
+	// Lists sites, in the order of their names.
 	ListSites(ctx context.Context, in *ListSitesRequest, opts ...grpc.CallOption) (*ListSitesResponse, error)
 	// Changes a site, and with it every domain that names it.
 	UpdateSite(ctx context.Context, in *UpdateSiteRequest, opts ...grpc.CallOption) (*Site, error)
@@ -153,7 +153,7 @@ type SiteServiceServer interface {
 	CreateSite(context.Context, *CreateSiteRequest) (*Site, error)
 	// Returns a site.
 	GetSite(context.Context, *GetSiteRequest) (*Site, error)
-	// Lists sites, in a stable but unspecified order.
+	// Lists sites, in the order of their names.
 	ListSites(context.Context, *ListSitesRequest) (*ListSitesResponse, error)
 	// Changes a site, and with it every domain that names it.
 	UpdateSite(context.Context, *UpdateSiteRequest) (*Site, error)

@@ -37,7 +37,7 @@ type TenantServiceClient interface {
 	CreateTenant(ctx context.Context, in *CreateTenantRequest, opts ...grpc.CallOption) (*Tenant, error)
 	// Returns a tenant.
 	GetTenant(ctx context.Context, in *GetTenantRequest, opts ...grpc.CallOption) (*Tenant, error)
-	// Lists the tenants that the caller may see, in a stable but unspecified order.
+	// Lists the tenants that the caller may see, in the order of their ids.
 	ListTenants(ctx context.Context, in *ListTenantsRequest, opts ...grpc.CallOption) (*ListTenantsResponse, error)
 	// Changes a tenant.
 	UpdateTenant(ctx context.Context, in *UpdateTenantRequest, opts ...grpc.CallOption) (*Tenant, error)
@@ -129,7 +129,7 @@ type TenantServiceServer interface {
 	CreateTenant(context.Context, *CreateTenantRequest) (*Tenant, error)
 	// Returns a tenant.
 	GetTenant(context.Context, *GetTenantRequest) (*Tenant, error)
-	// Lists the tenants that the caller may see, in a stable but unspecified order.
+	// Lists the tenants that the caller may see, in the order of their ids.
 	ListTenants(context.Context, *ListTenantsRequest) (*ListTenantsResponse, error)
 	// Changes a tenant.
 	UpdateTenant(context.Context, *UpdateTenantRequest) (*Tenant, error)

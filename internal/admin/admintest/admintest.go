@@ -44,7 +44,7 @@ func New(tb testing.TB, options ...func(*admin.Config)) *Server {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	s.startCatalog(tb)
+	s.catalog = runCatalog(tb, s.Store.Replica())
 	s.start(tb, options)
 	return s
 }
@@ -52,12 +52,19 @@ func New(tb testing.TB, options ...func(*admin.Config)) *Server {
 // Delivering is the option that has a server deliver for every webhook.
 func Delivering(c *admin.Config) { c.Duties = model.AllPartitions }
 
-func (s *Server) startCatalog(tb testing.TB) {
+// Over is the option that gives a server another store than its own.
+func Over(tb testing.TB, s *store.Store) func(*admin.Config) {
 	tb.Helper()
-	s.catalog = catalog.New(filepath.Join(tb.TempDir(), "catalog.db"), s.Store.Replica(), slog.New(slog.NewTextHandler(tb.Output(), nil)))
+	return func(c *admin.Config) { c.Store, c.Catalog = s, runCatalog(tb, s) }
+}
+
+func runCatalog(tb testing.TB, s *store.Store) *catalog.Catalog {
+	tb.Helper()
+	c := catalog.New(filepath.Join(tb.TempDir(), "catalog.db"), s, slog.New(slog.NewTextHandler(tb.Output(), nil)))
 	var running sync.WaitGroup
-	running.Go(func() { s.catalog.Run(tb.Context()) })
+	running.Go(func() { c.Run(tb.Context()) })
 	tb.Cleanup(running.Wait)
+	return c
 }
 
 // Replica starts a second server on the same etcd, as another process would.

@@ -65,6 +65,7 @@ var (
 	storeUnavailable = Reason{codes.Unavailable, "STORE_UNAVAILABLE"}
 	storeMissing     = Reason{codes.Unavailable, "STORE_MISSING"}
 	storeLocked      = Reason{codes.Unavailable, "STORE_LOCKED"}
+	CatalogBehind    = Reason{codes.Unavailable, "CATALOG_BEHIND"}
 	ShuttingDown     = Reason{codes.Unavailable, "SHUTTING_DOWN"}
 	internal         = Reason{codes.Internal, "INTERNAL"}
 )

@@ -90,7 +90,8 @@ func (s *Search) Rest() []iter.Seq[*Row] {
 	rest := make([]iter.Seq[*Row], len(s.runs))
 	for i, r := range s.runs {
 		rest[i] = func(yield func(*Row) bool) {
-			for yield(&r.row) && r.advance() {
+			for more := true; more; {
+				more = yield(&r.row) && r.advance()
 			}
 		}
 	}

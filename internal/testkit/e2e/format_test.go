@@ -42,6 +42,9 @@ func TestDataFoldersOfEveryReleaseAreStillServed(t *testing.T) {
 		if d.vars["SHINGLE_TOKEN"] != strings.TrimSpace(string(token)) {
 			t.Errorf("%s: its token has been replaced", sample)
 		}
+		if found := d.run("domain list shop --site acme/web"); !strings.Contains(found, sampleName) {
+			t.Errorf("%s: a search finds only:\n%s", sample, found)
+		}
 		d.run("site put acme/web --wait --file", writeFile(t, "origins: {default: {url: "+newOrigin(t, "edited").URL+"}}"))
 		d.expect(sampleName, "edited")
 		check(t, d.Stop())
