@@ -26,6 +26,7 @@ const usage = `usage: loadtest SCENARIO [-help | flags]
   bench      a million domains, beside Caddy, a bare Envoy and the last release
   policies   what rules cost the names that have them, and those that do not
   usage      what counting traffic costs, and what its figures take to store and read
+  lists      the first pages of lists of a million domains
   tables     what the number of buckets costs and saves
   flood      a crawl and junk against an Envoy with a small budget
   neighbour  one tenant is measured while another uses its quotas to the full
@@ -54,7 +55,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	}
 	scenarios := map[string]rig.Scenario{
 		"bench": new(bench.Options), "tables": new(bench.TableOptions), "policies": new(bench.PolicyOptions), "usage": new(bench.UsageOptions),
-		"costs": new(costs.Options), "flood": new(flood.Options), "neighbour": new(flood.NeighbourOptions),
+		"lists": new(bench.ListOptions), "costs": new(costs.Options), "flood": new(flood.Options), "neighbour": new(flood.NeighbourOptions),
 	}
 	if len(args) == 0 || scenarios[args[0]] == nil {
 		return errors.New(usage)
