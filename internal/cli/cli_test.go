@@ -14,7 +14,7 @@ import (
 func TestBadUsage(t *testing.T) {
 	sh := offline(t)
 	for line, message := range map[string]string{
-		"":                           "give one of the commands cluster, completion, doctor, domain, events, explain, export, import, issuing, policy, redirects, site, tenant, token, usage, webhook; see `shingle --help`",
+		"":                           "give one of the commands apply, cluster, completion, doctor, domain, events, explain, export, import, issuing, policy, redirects, site, tenant, token, usage, webhook; see `shingle --help`",
 		"site":                       "give one of the commands delete, diff, get, history, list, put, rollback, status",
 		"frobnicate":                 `unknown command "frobnicate"`,
 		"domain frobnicate":          "unknown command \"frobnicate\"; see `shingle domain --help`",
