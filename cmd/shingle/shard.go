@@ -50,7 +50,7 @@ func shardCommand() *cobra.Command {
 	listenDNS := challengeFlags(flags, &c.ChallengeZone)
 	checkSetup, listenSetup := setupFlags(flags, &c.Setup, netip.AddrPort{})
 	issuer := choiceFlag(flags, "issuer", "who issues certificates that are not uploaded", "none", "local", "acme")
-	checkACME := acmeFlags(flags)
+	checkACME, checkSSO := acmeFlags(flags), ssoFlags(flags)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		switch {
@@ -65,6 +65,10 @@ func shardCommand() *cobra.Command {
 			return err
 		}
 		c.ACME, err = checkACME(*issuer, c.Edge)
+		if err != nil {
+			return err
+		}
+		c.SSO, err = checkSSO()
 		if err != nil {
 			return err
 		}

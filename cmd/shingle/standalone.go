@@ -68,6 +68,7 @@ func machineFlags(flags *pflag.FlagSet, c *standalone.Config, setup netip.AddrPo
 	checkOwnership, listenDNS := ownershipFlags(flags, &shard.Edge, &shard.Reserved), challengeFlags(flags, &shard.ChallengeZone)
 	checkSetup, listenSetup := setupFlags(flags, &shard.Setup, setup)
 	issuer, checkACME := choiceFlag(flags, "issuer", "who issues certificates that are not uploaded", issuers...), acmeFlags(flags)
+	checkSSO := ssoFlags(flags)
 	logger, openTelemetry := logFlags(flags), telemetryFlags(flags)
 	flags.VisitAll(func(f *pflag.Flag) { f.Usage = strings.TrimSuffix(f.Usage, "; give every shard the same") })
 
@@ -88,6 +89,10 @@ func machineFlags(flags *pflag.FlagSet, c *standalone.Config, setup netip.AddrPo
 			return cli.UsageError(err)
 		}
 		shard.ACME, err = checkACME(*issuer, shard.Edge)
+		if err != nil {
+			return err
+		}
+		shard.SSO, err = checkSSO()
 		if err != nil {
 			return err
 		}

@@ -57,10 +57,10 @@ func TestBadValuesAreRefused(t *testing.T) {
 		{
 			minimal.set("etcd.trial.enabled=true", "etcd.trial.quota=4Gi", "etcd.user=shingle", "tls.secrets.shard=mine", "acme.email=ops@platform.example",
 				"challenge.zone=acme.platform.example", "envoy.proxyProtocol=true", "shard.replicas=13", "envoy.resources.limits.memory=512Mi",
-				"setup.url=https://connect.platform.example"),
+				"setup.url=https://connect.platform.example", "oidc.issuer=https://login.platform.example"),
 			[]string{"rules out etcd.endpoints", "512Mi above etcd.trial.quota", "etcd.user and etcd.passwordSecret go together", "would overwrite tls.secrets",
 				"need issuer=acme", "challenge.nameServers go together", "set networkPolicy.visitorsFrom", "below shard.replicas", "128Mi above envoy.budget",
-				"setup.url needs edge.cnameTarget"},
+				"setup.url needs edge.cnameTarget", "oidc.issuer needs oidc.clientID"},
 		},
 		{
 			minimal.set("etcd.endpoints={http://etcd:2379}", "etcd.caSecret=ca", "tls.certManager.enabled=false", "tls.certManager.apiNames={api.example}",

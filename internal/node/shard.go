@@ -15,6 +15,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/admin"
 	"github.com/shingle-proxy/shingle/internal/admin/catalog"
 	"github.com/shingle-proxy/shingle/internal/admin/setuppage"
+	"github.com/shingle-proxy/shingle/internal/admin/sso"
 	"github.com/shingle-proxy/shingle/internal/certs/pki"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/internal/node/herald"
@@ -69,8 +70,17 @@ type Shard struct {
 	// ChallengeZone is zero if there is no DNS-01. ChallengeDNS is nil unless this shard serves it.
 	ChallengeZone hostname.Name
 	ChallengeDNS  *respond.DNS
+	// SSO is nil unless staff can sign in by OpenID Connect.
+	SSO *sso.Config
 	// Ready, if set, is called once the shard can serve. The shard ends if it fails.
 	Ready func(context.Context) error
+}
+
+func (c Shard) signIn() admin.SSO {
+	if c.SSO == nil {
+		return nil
+	}
+	return sso.New(*c.SSO, c.Store, c.Log)
 }
 
 // RunShard serves until ctx ends, and then leaves the cluster in good order and returns
@@ -142,7 +152,7 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 	})
 	api := admin.Config{
 		Store: c.Store, Changes: server, Cluster: cluster, Origins: c.Origins, Countries: c.Countries, Ready: f.ready, Leaving: staying.Done(), Log: c.Log,
-		Catalog: names, Resolver: f.resolver, Duties: s.Duties, Setup: c.Setup,
+		Catalog: names, Resolver: f.resolver, Duties: s.Duties, Setup: c.Setup, SSO: c.signIn(),
 		Verifier: verifier, Reserved: c.reserved(), ACME: c.ACME, Ledger: c.Ledger, UsageRetention: c.UsageRetention,
 		Quota: c.Quota, Space: c.Store.Space, Retention: c.Retention, Meter: f.telemetry.Meter, Tracer: f.telemetry.Tracer,
 	}

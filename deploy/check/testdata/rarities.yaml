@@ -6,6 +6,12 @@ tls:
   certManager:
     issuerRef: {name: internal, kind: ClusterIssuer}
     apiNames: [shingle.platform.example]
+console: {url: "https://shingle.platform.example"}
+oidc:
+  issuer: https://login.platform.example
+  clientID: shingle
+  clientSecret: oidc
+  roles: {sre: operator, Help Desk: viewer}
 allowOrigins: [10.96.0.0/12, "fd00::/8"]
 shard:
   failureDomain: zone

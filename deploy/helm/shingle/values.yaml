@@ -77,6 +77,18 @@ setup:
   logo: ""
   color: ""
 
+console:
+  url: ""  # where browsers reach the admin API's port, such as https://shingle.example.net
+
+# Lets staff sign in to the console by OpenID Connect. See docs/operations/sso.md.
+oidc:
+  issuer: ""
+  clientID: ""
+  clientSecret: ""  # a Secret with the entry "secret", unless the client is public
+  groupsClaim: groups
+  roles: {}  # such as {sre: operator, support: viewer}
+  session: 8h
+
 # Ranges that origins may be in though they are not public, such as the cluster's Services.
 allowOrigins: []
 

@@ -41,6 +41,9 @@ etcd-password: [{{ quote . }}, password]
 {{- define "shingle.shardSecrets" -}}
 {{ include "shingle.storeSecrets" . }}
 tls: [{{ include "shingle.tlsSecret" (list . "shard") | quote }}, ca.crt, tls.crt, tls.key]
+{{- with (.Values.oidc).clientSecret }}
+oidc: [{{ quote . }}, secret]
+{{- end }}
 {{- with .Values.acme.caSecret }}
 acme-ca: [{{ quote . }}, ca.crt]
 {{- end }}

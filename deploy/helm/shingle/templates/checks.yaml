@@ -53,6 +53,12 @@
   (and ($v.setup).url (not (or $v.edge.cnameTarget $v.edge.ips)))
   "setup.url needs edge.cnameTarget or edge.ips, as the page gives the records that point there"
 
+  (and ($v.oidc).issuer (not (and $v.oidc.clientID $v.oidc.roles ($v.console).url)))
+  "oidc.issuer needs oidc.clientID, oidc.roles and console.url"
+
+  (and (not ($v.oidc).issuer) (or ($v.oidc).clientID ($v.oidc).clientSecret ($v.oidc).roles))
+  "the oidc values need oidc.issuer"
+
   (ne (empty $v.challenge.zone) (empty $v.challenge.nameServers))
   "challenge.zone and challenge.nameServers go together"
 

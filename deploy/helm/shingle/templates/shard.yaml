@@ -54,6 +54,18 @@
             {{- end }}
             - {{ print "--acme-fallback=" (join "," $fields) | quote }}
             {{- end }}
+            {{- with (.Values.console).url }}
+            - {{ print "--console-url=" . | quote }}
+            {{- end }}
+            {{- if (.Values.oidc).issuer }}{{ $oidc := .Values.oidc }}
+            {{- include "shingle.flags" (dict
+              "oidc-issuer" $oidc.issuer "oidc-client-id" $oidc.clientID "oidc-client-secret-file" (and $oidc.clientSecret "/etc/shingle/oidc/secret")
+              "oidc-groups-claim" $oidc.groupsClaim "oidc-session" $oidc.session
+            ) | trim | nindent 12 }}
+            {{- range $group, $role := $oidc.roles }}
+            - {{ print "--oidc-roles=" $group "=" $role | quote }}
+            {{- end }}
+            {{- end }}
             {{- with $values.extraArgs }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
