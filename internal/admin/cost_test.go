@@ -38,6 +38,9 @@ func TestWideDeepAndLongRequestsCostASmallMultipleOfTheirSize(t *testing.T) {
 			base.ProtoReflect().Set(dryRun, protoreflect.ValueOfBool(true))
 		}
 		for _, path := range fieldPaths(nil, m.Input()) {
+			if len(path) > 1 && path[0].Name() == "assumed" { // which holds what the list beside it does, and is checked alike
+				continue
+			}
 			for way, req := range bloated(base, path) {
 				measure := func(line, contentType string, body []byte) {
 					secret, limit := []string{operator.secret, operator.secret, tenant.secret, ""}[random.IntN(4)], anyCall+multiple*len(body)
