@@ -51,6 +51,7 @@ var (
 	SetupOff         = Reason{codes.FailedPrecondition, "SETUP_OFF"}
 	WouldFail        = Reason{codes.FailedPrecondition, "REQUESTS_WOULD_FAIL"}
 	NeverVerified    = Reason{codes.FailedPrecondition, "NEVER_VERIFIED"}
+	ManagedByAnother = Reason{codes.FailedPrecondition, "MANAGED_BY_ANOTHER"}
 	CursorExpired    = Reason{codes.OutOfRange, "CURSOR_EXPIRED"}
 	DeleteUnfinished = Reason{codes.Aborted, "DELETE_UNFINISHED"}
 	StaleEtag        = Reason{codes.Aborted, "STALE_ETAG"}
