@@ -5509,7 +5509,7 @@ components:
           type: object
           additionalProperties:
             type: string
-          description: 'Its owner''s notes: up to 16 entries, of 1,024 bytes in all.'
+          description: 'Its owner''s notes: up to 64 entries, of 4,096 bytes in all.'
         secret:
           readOnly: true
           type: string

@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"net/url"
 	"time"
 
 	"go.opentelemetry.io/otel/metric"
@@ -20,6 +19,8 @@ import (
 	"google.golang.org/grpc"
 
 	"sync"
+
+	"net/http"
 
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/acme/issuing"
@@ -52,14 +53,6 @@ type Waiter interface {
 	Wait(ctx context.Context, c model.Change) error
 }
 
-// An SSO signs people in with an identity provider. Its errors are fit to show the person.
-type SSO interface {
-	// Begin returns where to send a browser, and a state that the browser must keep secret and unchanged.
-	Begin(ctx context.Context) (authorizeURL, state string, err error)
-	// Finish takes that state and the query that the browser came back with, and returns the secret of a new token.
-	Finish(ctx context.Context, state string, callback url.Values) (secret string, err error)
-}
-
 // Config is what the API works with.
 type Config struct {
 	Store   *store.Store
@@ -88,8 +81,8 @@ type Config struct {
 	// ACME is nil unless certificates are ordered by it.
 	ACME  *issuing.ACME
 	Setup setuppage.Settings
-	// SSO is nil without OpenID Connect.
-	SSO SSO
+	// Console, if set, returns the handler of the paths beneath /console/, which is to call the API by way of dial.
+	Console func(dial Dialer) http.Handler
 	// Ready is closed once the shard can answer. Until then health checks fail,
 	// though calls are served.
 	Ready <-chan struct{}

@@ -32,6 +32,9 @@ func (s *server) restHandler(conn *rest.Conn) (http.Handler, error) {
 	}
 	mux := http.NewServeMux()
 	mux.Handle("/", s.arrive(takeInREST(routes)))
+	if s.Console != nil {
+		mux.Handle("/console/", s.Console(s.dialer(conn)))
+	}
 	mux.HandleFunc("GET /healthz", s.healthz)
 	mux.HandleFunc("GET /openapi.yaml", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/yaml")

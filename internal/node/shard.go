@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"net/http"
+
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/internal/acme/challenge/respond"
 	"github.com/shingle-proxy/shingle/internal/acme/issuing"
@@ -17,6 +19,7 @@ import (
 	"github.com/shingle-proxy/shingle/internal/admin/setuppage"
 	"github.com/shingle-proxy/shingle/internal/admin/sso"
 	"github.com/shingle-proxy/shingle/internal/certs/pki"
+	"github.com/shingle-proxy/shingle/internal/console"
 	"github.com/shingle-proxy/shingle/internal/model/hostname"
 	"github.com/shingle-proxy/shingle/internal/node/herald"
 	"github.com/shingle-proxy/shingle/internal/node/inventory"
@@ -76,11 +79,12 @@ type Shard struct {
 	Ready func(context.Context) error
 }
 
-func (c Shard) signIn() admin.SSO {
-	if c.SSO == nil {
-		return nil
+func (c Shard) console(dial admin.Dialer) http.Handler {
+	config := console.Config{Dial: dial, Keys: c.Store.Keyring(), Log: c.Log}
+	if c.SSO != nil {
+		config.SSO = sso.New(*c.SSO, c.Store, c.Log)
 	}
-	return sso.New(*c.SSO, c.Store, c.Log)
+	return console.New(config)
 }
 
 // RunShard serves until ctx ends, and then leaves the cluster in good order and returns
@@ -152,7 +156,7 @@ func RunShard(ctx context.Context, c Shard) (err error) {
 	})
 	api := admin.Config{
 		Store: c.Store, Changes: server, Cluster: cluster, Origins: c.Origins, Countries: c.Countries, Ready: f.ready, Leaving: staying.Done(), Log: c.Log,
-		Catalog: names, Resolver: f.resolver, Duties: s.Duties, Setup: c.Setup, SSO: c.signIn(),
+		Catalog: names, Resolver: f.resolver, Duties: s.Duties, Setup: c.Setup, Console: c.console,
 		Verifier: verifier, Reserved: c.reserved(), ACME: c.ACME, Ledger: c.Ledger, UsageRetention: c.UsageRetention,
 		Quota: c.Quota, Space: c.Store.Space, Retention: c.Retention, Meter: f.telemetry.Meter, Tracer: f.telemetry.Tracer,
 	}

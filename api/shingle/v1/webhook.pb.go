@@ -102,7 +102,7 @@ type Webhook struct {
 	// Send nothing for now. The events wait for as long as the log keeps them. A
 	// receiver that answers 410 sets this.
 	Disabled bool `protobuf:"varint,8,opt,name=disabled,proto3" json:"disabled,omitempty"`
-	// Its owner's notes: up to 16 entries, of 1,024 bytes in all.
+	// Its owner's notes: up to 64 entries, of 4,096 bytes in all.
 	Metadata map[string]string `protobuf:"bytes,9,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// "whsec_" and a key in base64. Only a create and a rotation return it.
 	Secret string `protobuf:"bytes,10,opt,name=secret,proto3" json:"secret,omitempty"`

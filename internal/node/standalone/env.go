@@ -8,6 +8,7 @@ import (
 
 	"github.com/shingle-proxy/shingle/internal/admin"
 	"github.com/shingle-proxy/shingle/internal/admin/auth"
+	"github.com/shingle-proxy/shingle/internal/console"
 )
 
 // operatorToken returns the last run's token, or a new one if that no longer works.
@@ -49,13 +50,14 @@ func (d *deployment) env(token string) []byte {
 	return file
 }
 
-func (d *deployment) greet() error {
+func (d *deployment) greet(token string) error {
 	if !d.Greet {
 		d.Shard.Log.Info("Shingle is ready", "https", d.HTTPS.String(), "api", d.apiURL(), "token_file", d.dir.path(tokenFile))
 		return nil
 	}
 	text := fmt.Sprintf("\nShingle is ready: HTTPS on %s, and the API on %s.\nTo use the shingle command in another shell:\n\n  . %s\n\n",
 		d.HTTPS, d.API, shellQuote(d.dir.path(envFile)))
+	text += fmt.Sprintf("To open the console:\n\n  %s%s\n\n", d.apiURL(), console.SignInPath(d.Shard.Store.Keyring(), token))
 	if d.Sample {
 		host := fmt.Sprintf("%s:%d", sampleDomain, d.HTTPS.Port())
 		curl := "curl"

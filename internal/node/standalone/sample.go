@@ -12,7 +12,12 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/types/known/fieldmaskpb"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
+	"github.com/shingle-proxy/shingle/internal/certs"
+	"github.com/shingle-proxy/shingle/internal/model/hostname"
 )
 
 const (
@@ -52,6 +57,8 @@ func (d *deployment) putSample(ctx context.Context) error {
 	}
 	defer conn.Close()
 
+	_, err = shinglev1.NewTenantServiceClient(conn).GetTenant(ctx, &shinglev1.GetTenantRequest{Name: sampleTenant})
+	first := status.Code(err) == codes.NotFound
 	_, err = shinglev1.NewTenantServiceClient(conn).UpdateTenant(ctx, &shinglev1.UpdateTenantRequest{
 		Tenant:       &shinglev1.Tenant{Name: sampleTenant, DisplayName: "Sample"},
 		AllowMissing: true,
@@ -71,6 +78,11 @@ func (d *deployment) putSample(ctx context.Context) error {
 		return err
 	}
 	domains := shinglev1.NewDomainServiceClient(conn)
+	if first { // after that they are the user's to change
+		if err := addOtherStates(ctx, domains); err != nil {
+			return err
+		}
+	}
 	domain, err := domains.UpdateDomain(ctx, &shinglev1.UpdateDomainRequest{
 		Domain:       &shinglev1.Domain{Name: sampleTenant + "/domains/" + sampleDomain, Site: sampleSite, Vouched: true},
 		AllowMissing: true,
@@ -83,6 +95,31 @@ func (d *deployment) putSample(ctx context.Context) error {
 		if err == nil {
 			_, err = shinglev1.NewChangeServiceClient(conn).WaitForChange(ctx, &shinglev1.WaitForChangeRequest{ChangeToken: change})
 		}
+	}
+	return err
+}
+
+// addOtherStates gives the console something to show: a redirect, a claim with no proof, an upload near its end, and a deleted domain.
+func addOtherStates(ctx context.Context, domains shinglev1.DomainServiceClient) error {
+	const ending, deleted = "expiring.sample.localhost", "deleted.sample.localhost"
+	issued := time.Now().AddDate(0, 0, -80)
+	ca, err := certs.NewCA("Sample", issued)
+	if err != nil {
+		return err
+	}
+	old, err := ca.Issue(issued, 90*24*time.Hour, hostname.MustParse(ending))
+	if err != nil {
+		return err
+	}
+	upload := &shinglev1.CertificateUpload{CertificatePem: string(old.ChainPEM()), PrivateKeyPem: string(old.KeyPEM())}
+	_, err = domains.BatchCreateDomains(ctx, &shinglev1.BatchCreateDomainsRequest{Parent: sampleTenant, Requests: []*shinglev1.CreateDomainRequest{
+		{DomainId: "www.sample.localhost", Domain: &shinglev1.Domain{Redirect: &shinglev1.DomainRedirect{Hostname: sampleDomain}, Vouched: true}},
+		{DomainId: "pending.sample.localhost", Domain: &shinglev1.Domain{Site: sampleSite}},
+		{DomainId: ending, Domain: &shinglev1.Domain{Site: sampleSite, Vouched: true, CertificateUpload: upload}},
+		{DomainId: deleted, Domain: &shinglev1.Domain{Site: sampleSite, Vouched: true}},
+	}})
+	if err == nil {
+		_, err = domains.DeleteDomain(ctx, &shinglev1.DeleteDomainRequest{Name: sampleTenant + "/domains/" + deleted})
 	}
 	return err
 }

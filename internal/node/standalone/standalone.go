@@ -242,6 +242,6 @@ func (d *deployment) serve(ctx context.Context) error {
 			d.Shard.Log.Warn("cannot tell systemd that all is ready", "error", err)
 		}
 		d.becameReady(takeover)
-		return d.greet()
+		return d.greet(token)
 	})
 }

@@ -43,6 +43,7 @@ var subjects = []struct{ folder, uses string }{
 	{"internal/admin/shape", ""},
 	{"internal/admin", base + "internal/site internal/envoy store internal/ownership internal/acme internal/traffic internal/admin/shape"},
 	{"internal/cli", base + "internal/site internal/admin/shape"},
+	{"internal/console", base + "internal/site internal/cli"},
 }
 
 // wiring puts the subjects together, and may import any of them. None of them may import it.
