@@ -88,6 +88,8 @@ func TestASetupLinkIsRefusedWithItsCause(t *testing.T) {
 	fails(t, errOf(s.asTenant(acme).setupLink(&pb.CreateSetupLinkRequest{Name: shop, Brand: &pb.Brand{DisplayName: "A bank"}})), codes.PermissionDenied, "WRONG_ROLE")
 	fails(t, errOf(s.asTenant(globex).setupLink(&pb.CreateSetupLinkRequest{Name: shop})), codes.PermissionDenied, "WRONG_TENANT")
 
+	fails(t, errOf(s.asViewer().setupLink(&pb.CreateSetupLinkRequest{Name: shop})), codes.PermissionDenied, "WRONG_ROLE")
+
 	unchecked, pageless := connect(t, s.server.Replica(t), s.secret), connect(t, s.server.Replica(t, admintest.Checking(t, s.dns, firstEdge)), s.secret)
 	fails(t, errOf(unchecked.setupLink(&pb.CreateSetupLinkRequest{Name: shop})), codes.FailedPrecondition, "CHECKS_OFF")
 	fails(t, errOf(pageless.setupLink(&pb.CreateSetupLinkRequest{Name: shop})), codes.FailedPrecondition, "SETUP_OFF")

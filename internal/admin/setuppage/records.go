@@ -65,9 +65,10 @@ func (s Status) records(p provider) (needed, early []record) {
 	}
 	inUse := s.hasCode(shinglev1.Problem_RECORD_WRONG, shinglev1.Problem_CDN_IN_FRONT)
 	if !inUse || !slices.ContainsFunc(early, func(r record) bool { return r.purpose == shinglev1.DnsRecord_CERTIFICATE }) {
-		early = nil // only a certificate that is got by DNS-01 closes the gap
+		return needed, nil // only a certificate that is got by DNS-01 closes the gap
 	}
-	return needed, early
+	proofs := slices.DeleteFunc(slices.Clone(needed), func(r record) bool { return r.purpose != shinglev1.DnsRecord_OWNERSHIP })
+	return needed, append(proofs, early...)
 }
 
 func (s Status) add(list []record, p provider, r *shinglev1.DnsRecord, found bool) []record {

@@ -95,13 +95,12 @@ func viewOf(statuses []Status) view {
 		least = min(least, s.stage())
 		d := s.view(i)
 		for _, r := range d.Records {
-			if r.Found {
-				continue
+			if !r.Found {
+				pending++
 			}
-			pending++
-			if s.zone.Name != guided {
-				d.Guide, guided = &guide{recognise(s.zone.Servers), readable(s.zone.Name)}, s.zone.Name
-			}
+		}
+		if len(d.Records) > 0 && s.zone.Name != guided {
+			d.Guide, guided = &guide{recognise(s.zone.Servers), readable(s.zone.Name)}, s.zone.Name
 		}
 		v.Domains = append(v.Domains, d)
 	}

@@ -138,3 +138,19 @@ func TestARedirectAloneIsNoLiveSite(t *testing.T) {
 		t.Errorf("the heading is %q for a redirect, and %q with its target", alone.Heading, both.Heading)
 	}
 }
+
+func TestASiteThatIsInUseIsOfferedAllThatGetsItsCertificateFirst(t *testing.T) {
+	records := append(apexRecords[:3:3], dnsRecord("_acme-challenge.example.com CNAME t.acme.test?", pb.DnsRecord_CERTIFICATE))
+	early := func(records []*pb.DnsRecord, code pb.Problem_Code) (names []string) {
+		for _, r := range pending("", records, &pb.Problem{Code: code}).view(0).Early {
+			names = append(names, r.Fields[1].Values...)
+		}
+		return names
+	}
+	if diff := cmp.Diff([]string{"_shingle", "_acme-challenge"}, early(records, pb.Problem_RECORD_WRONG)); diff != "" {
+		t.Errorf("the records to add first (-want +got):\n%s", diff)
+	}
+	if unused, undelegated := early(records, pb.Problem_RECORD_MISSING), early(shopRecords, pb.Problem_RECORD_WRONG); unused != nil || undelegated != nil {
+		t.Errorf("a name with no site is offered %v, and one with no DNS-01 %v", unused, undelegated)
+	}
+}
