@@ -66,7 +66,8 @@ type setupPage struct {
 }
 
 func (s *setupClient) open(method, url string) setupPage {
-	reply := must(s.web.Do(must(http.NewRequestWithContext(s.ctx, method, url, nil))))
+	reply, err := s.web.Do(must(http.NewRequestWithContext(s.ctx, method, url, nil)))
+	check(err)
 	defer reply.Body.Close()
 	p := setupPage{status: reply.StatusCode, header: reply.Header, body: string(must(io.ReadAll(reply.Body)))}
 	if m := regexp.MustCompile(`<main data-state="(\w+)"`).FindStringSubmatch(p.body); m != nil {

@@ -2,6 +2,7 @@ package setuppage
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -140,7 +141,7 @@ func TestARedirectAloneIsNoLiveSite(t *testing.T) {
 }
 
 func TestASiteThatIsInUseIsOfferedAllThatGetsItsCertificateFirst(t *testing.T) {
-	records := append(apexRecords[:3:3], dnsRecord("_acme-challenge.example.com CNAME t.acme.test?", pb.DnsRecord_CERTIFICATE))
+	records := append(slices.Clone(apexRecords), dnsRecord("_acme-challenge.example.com CNAME t.acme.test?", pb.DnsRecord_CERTIFICATE))
 	early := func(records []*pb.DnsRecord, code pb.Problem_Code) (names []string) {
 		for _, r := range pending("", records, &pb.Problem{Code: code}).view(0).Early {
 			names = append(names, r.Fields[1].Values...)

@@ -4,7 +4,6 @@ package browsertest
 
 import (
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -25,11 +24,11 @@ func TestItFindsWhatIsWrongWithAPageAndNothingElse(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", "default-src 'none'")
 		w.WriteHeader(http.StatusConflict)
-		io.WriteString(w, `<!doctype html><html lang="en"><title>A form</title>`)
+		fmt.Fprint(w, `<!doctype html><html lang="en"><title>A form</title>`)
 		if r.URL.Path == "/bad" {
-			io.WriteString(w, `<script>alert(1)</script><button></button><pre>`+strings.Repeat("wide ", 20))
+			fmt.Fprint(w, `<script>alert(1)</script><button></button><pre>`+strings.Repeat("wide ", 20))
 		}
-		io.WriteString(w, `<form><label>Name <input name="name"></label><button>Send</button></form>`)
+		fmt.Fprint(w, `<form><label>Name <input name="name"></label><button>Send</button></form>`)
 	}))
 	defer server.Close()
 

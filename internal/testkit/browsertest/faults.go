@@ -36,11 +36,11 @@ func (f *faults) observe(event any) {
 		f.seen = append(f.seen, (&chromedp.ExceptionError{ExceptionDetails: e.ExceptionDetails}).Error())
 	case *runtime.EventConsoleAPICalled:
 		if e.Type == "error" {
-			text := "console.error:"
+			words := []string{"console.error:"}
 			for _, arg := range e.Args {
-				text += " " + cmp.Or(arg.Description, string(arg.Value))
+				words = append(words, cmp.Or(arg.Description, string(arg.Value)))
 			}
-			f.seen = append(f.seen, text)
+			f.seen = append(f.seen, strings.Join(words, " "))
 		}
 	case *log.EventEntryAdded:
 		// Breaches of the policy come here. So does the status of an error page, which is the test's to judge.

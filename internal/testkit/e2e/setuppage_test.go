@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -39,7 +38,7 @@ func newSetupRig(t *testing.T, flags ...string) *setupRig {
 		}
 		if req.URL.Path == "/logo.svg" {
 			w.Header().Set("Content-Type", "image/svg+xml")
-			io.WriteString(w, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24" width="24" height="24"><path d="M12 2l10 18H2z" fill="#5b3df5"/></svg>`)
+			fmt.Fprint(w, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24" width="24" height="24"><path d="M12 2l10 18H2z" fill="#5b3df5"/></svg>`)
 			return
 		}
 		fmt.Fprintf(w, `<!doctype html><link rel="icon" href="data:,"><script>onmessage = e => { window.heard = e.data }</script>
