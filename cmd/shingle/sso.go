@@ -37,10 +37,7 @@ func ssoFlags(flags *pflag.FlagSet) func() (*sso.Config, error) {
 		return err
 	})
 	flags.StringVar(&c.ClientID, "oidc-client-id", "", "the `ID` that the provider has for Shingle")
-	add("file", "oidc-client-secret-file", "the secret that goes with --oidc-client-id, unless the client is public", func(path string) (err error) {
-		c.ClientSecret, err = readClientSecret(path)
-		return err
-	})
+	secretFile := flags.String("oidc-client-secret-file", "", "the `FILE` of the secret that goes with --oidc-client-id, unless the client is public")
 	flags.StringVar(&c.GroupsClaim, "oidc-groups-claim", sso.DefaultGroupsClaim, "the `CLAIM` that lists a person's groups")
 	add("mappings", "oidc-roles", "who may sign in, as GROUP=operator, GROUP=provisioner or GROUP=viewer; a person gets the highest", c.Roles.Set)
 	flags.DurationVar(&c.Session, "oidc-session", sso.DefaultSession, "how long a sign-in lasts")
@@ -63,10 +60,13 @@ func ssoFlags(flags *pflag.FlagSet) func() (*sso.Config, error) {
 			err = errors.New("--oidc-issuer needs --oidc-roles, or nobody could sign in")
 		case c.Session < time.Minute || c.Session > maxSession:
 			err = errors.New("--oidc-session must be from 1m to 168h")
-		default:
-			return &c, nil
+		case *secretFile != "":
+			c.ClientSecret, err = readClientSecret(*secretFile)
 		}
-		return nil, cli.UsageError(err)
+		if err != nil {
+			return nil, cli.UsageError(err)
+		}
+		return &c, nil
 	}
 }
 
@@ -98,12 +98,12 @@ func parseConsoleURL(text string) (string, error) {
 func readClientSecret(path string) (string, error) {
 	file, err := os.ReadFile(path)
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("--oidc-client-secret-file: %w", err)
 	}
 	text, err := textutil.Decode(file)
 	secret := strings.TrimSpace(text)
 	if err != nil || secret == "" || strings.ContainsFunc(secret, func(r rune) bool { return r < ' ' || r >= unicode.MaxASCII }) { // RFC 6749, A.2
-		return "", errors.New("want a file that holds only the secret, on one line")
+		return "", fmt.Errorf("--oidc-client-secret-file: %s must hold only the secret, on one line", path)
 	}
 	return secret, nil
 }

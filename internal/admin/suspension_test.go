@@ -18,6 +18,7 @@ func TestASuspendedTenantReadsButDoesNotWrite(t *testing.T) {
 	operator := start(t, counting)
 	platform, tenant := operator.asProvisioner(), operator.asTenant(acme)
 	must(operator.addDomain(acme, "shop.example.com", vouchedOn(acmeWeb)))
+	must(tenant.addHook(acme, "crm", "https://crm.example.net"))
 	for _, want := range []*pb.Tenant{{Name: acme, Suspended: true}, {Name: acme, SuspendedStatus: 402}} {
 		fails(t, errOf(tenant.editTenant(want)), codes.PermissionDenied, "WRONG_ROLE")
 	}

@@ -35,7 +35,7 @@ func TestBadUsage(t *testing.T) {
 		"tenant create a --metadata b": `invalid argument "b" for "--metadata" flag: give KEY=VALUE`,
 		"tenant delete a --etag=":      `invalid argument "" for "--etag" flag: it is empty`,
 		"domain list --tenant=":        `invalid argument "" for "--tenant" flag`,
-		"token create --role root":     `invalid argument "root" for "--role" flag: give operator, provisioner or tenant`,
+		"token create --role root":     `invalid argument "root" for "--role" flag: give operator, provisioner, viewer or tenant`,
 
 		"tenant update a":                  "nothing to change",
 		"token create":                     "give --role or --tenant",
@@ -143,7 +143,7 @@ func TestCompletion(t *testing.T) {
 		{"domain list --tenant", "b", "beta\n"},
 		{"domain list -o", "", "table\njson\n"},
 		{"site get -o", "", "table\njson\nyaml\n"},
-		{"token create --role", "", "operator\nprovisioner\ntenant\n"},
+		{"token create --role", "", "operator\nprovisioner\nviewer\ntenant\n"},
 	} {
 		equal(t, sh.ok("__complete "+tc.line, tc.prefix), tc.want+":4\n")
 	}
