@@ -131,7 +131,7 @@ func (p person) send(req *http.Request) page {
 	p.t.Helper()
 	resp := must(p.client.Do(req)) //nolint:bodyclose // On the next line.
 	defer resp.Body.Close()
-	return page{p.t, resp.StatusCode, resp.Header, resp.Request.URL.RequestURI(), string(must(io.ReadAll(resp.Body)))}
+	return page{p.t, resp.StatusCode, resp.Header, resp.Request.URL.RequestURI(), strings.ReplaceAll(string(must(io.ReadAll(resp.Body))), "<wbr>", "")}
 }
 
 func (p person) request(method, path string, body io.Reader) *http.Request {
@@ -270,7 +270,7 @@ func TestASessionIsACookieThatNoOtherSiteCanUse(t *testing.T) {
 
 	must(pb.NewTokenServiceClient(w.conn).DeleteToken(w.ctx, &pb.DeleteTokenRequest{Name: token.GetName()}))
 	p.get("domains").want(http.StatusOK, "Sign in")
-	p.post(acme+"/settings", "do", "save").want(http.StatusUnauthorized, "session has ended")
+	p.post(acme+"/settings", "do", "save", "display_name", "Typed").want(http.StatusUnauthorized, "session has ended", `value="Typed"`)
 }
 
 func TestASiteIsReviewedBeforeItIsSavedAndNoEditIsOverwritten(t *testing.T) {
@@ -295,7 +295,7 @@ func TestAPolicyFormKeepsWhatItDoesNotShowAndWhatWasTyped(t *testing.T) {
 	save := func(pairs ...string) page {
 		return p.post(path, append([]string{"do", "save", "base", base, "passwords", "ann\r\nbob:pass:word"}, pairs...)...)
 	}
-	save("deny_ips", "203.0.113.0/24\r\nnonsense", "rate_limit.per_ip", "5/s").want(http.StatusBadRequest, "Deny ips, entry 2", "nonsense", `value="5/s"`, "aria-invalid")
+	save("deny_ips", "203.0.113.0/24\r\nnonsense", "rate_limit.per_ip", "5/s").want(http.StatusBadRequest, "Deny addresses, entry 2", "nonsense", `value="5/s"`, "aria-invalid")
 	save("cors.max_age", "soon").want(http.StatusBadRequest, "give a duration")
 	save("deny_ips", " 203.0.113.0/24,198.51.100.7\r\n\r\n", "maintenance", "false", "rate_limit.per_ip", "5/s", "rate_limit.count_only", "on").want(http.StatusOK, "Saved.")
 	got := w.policy()
@@ -386,7 +386,7 @@ func TestListsFilterSortAndPage(t *testing.T) {
 func TestADomainIsAddedWithItsTwinMovedDeletedAndRestored(t *testing.T) {
 	w := newWorld(t)
 	p := w.signIn(w.Operator)
-	p.post("new/domain", "do", "create", "domain_id", "bücher.example", "site", "acme/gone").want(http.StatusBadRequest, "no site", "bücher.example")
+	p.post("new/domain", "do", "create", "domain_id", "bücher.example", "site", "acme/gone").want(http.StatusBadRequest, "Site: ", "no site", "aria-invalid", "bücher.example")
 	p.post("new/domain", "do", "create", "domain_id", "https://Example.co.uk/", "site", "acme/web", "twin", "on").want(http.StatusOK, "Created.", "Awaiting proof")
 	p.get(acme+"/domains/www.example.co.uk").want(http.StatusOK, "Redirect to example.co.uk")
 

@@ -57,6 +57,10 @@ func failureOf(err error) *failure {
 		switch detail := detail.(type) {
 		case *errdetails.ErrorInfo:
 			f.reason = detail.GetReason()
+			if field := detail.GetMetadata()["field"]; field != "" {
+				f.Message = strings.TrimPrefix(f.Message, field+": ")
+				f.Faults = append(f.Faults, fault{Path: field, Text: f.Message})
+			}
 		case *errdetails.BadRequest:
 			for _, v := range detail.GetFieldViolations() {
 				f.Faults = append(f.Faults, fault{Path: v.GetField(), Text: v.GetDescription()})
@@ -86,6 +90,8 @@ func (f *failure) Heading() string {
 	return "Something went wrong"
 }
 
+var plainFields = strings.NewReplacer("_id", "", "_ips", " addresses", "_ip", " visitor", "_pem", "", "_", " ", "parent", "tenant", "url", "URL")
+
 var lastStep = regexp.MustCompile(`(\w+)(?:\[(\d+)\]|\[.*\])?$`)
 
 // Where names the place of a fault for a person.
@@ -94,10 +100,10 @@ func (f fault) Where() string {
 		return fmt.Sprint("Line ", f.Line)
 	}
 	step := lastStep.FindStringSubmatch(f.Path)
-	if step == nil {
+	if step == nil || step[1] == "requests" {
 		return "The form"
 	}
-	where := capital(strings.ReplaceAll(strings.TrimSuffix(step[1], "_id"), "_", " "))
+	where := capital(plainFields.Replace(step[1]))
 	if i, err := strconv.Atoi(step[2]); err == nil {
 		where += fmt.Sprint(", entry ", i+1)
 	}

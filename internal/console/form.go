@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -47,20 +48,15 @@ func (u *uploads) add(sender string, n int) (total int) {
 func submit(show handler, do actions) handler {
 	return func(v *visit) error {
 		if v.r.ContentLength < 0 || v.r.ContentLength > smallForm {
-			sender := v.User.GetTenant()
-			if sender == "" {
-				sender = v.User.GetName()
-			}
+			sender := cmp.Or(v.User.GetTenant(), v.User.GetName())
 			defer v.uploads.add(sender, -1)
 			if v.uploads.add(sender, +1) > largeAtOnce {
 				return &failure{status: http.StatusTooManyRequests, Message: "you are sending other large forms; reload this page once those are done"}
 			}
 		}
-		v.r.Body = http.MaxBytesReader(v.w, v.r.Body, maxForm)
-		if err := v.r.ParseMultipartForm(maxForm); err != nil && !errors.Is(err, http.ErrNotMultipart) {
-			return &failure{status: http.StatusBadRequest, Message: "the form could not be read, or is larger than " + humanize.IBytes(maxForm)}
+		if err := v.readForm(maxForm); err != nil {
+			return err
 		}
-		v.Form.typed = v.r.PostForm
 		act := do[v.r.PostFormValue("do")]
 		if act == nil {
 			return notFound(v)
@@ -77,11 +73,23 @@ func submit(show handler, do actions) handler {
 	}
 }
 
+func (v *visit) readForm(limit int64) error {
+	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, limit)
+	if err := cmp.Or(v.r.ParseForm(), v.r.ParseMultipartForm(limit)); err != nil && !errors.Is(err, http.ErrNotMultipart) {
+		return &failure{status: http.StatusBadRequest, Message: "the form could not be read, or is larger than " + humanize.IBytes(uint64(limit))}
+	}
+	v.Form.typed = v.r.PostForm
+	return nil
+}
+
 // A form is what was sent to a page. The zero form is that of a page that is only being looked at.
 type form struct {
 	typed   url.Values
 	Failure *failure
 }
+
+// Typed returns all the fields.
+func (f form) Typed() url.Values { return f.typed }
 
 // Get returns a field without the space around it.
 func (f form) Get(name string) string { return strings.TrimSpace(f.typed.Get(name)) }
@@ -141,6 +149,9 @@ type field struct {
 	Required                 bool
 }
 
+// Rows returns the height of an editor: that of its text, within reason.
+func (f field) Rows() int { return min(max(strings.Count(f.Value, "\n")+3, 8), 32) }
+
 type option struct{ Value, Label string }
 
 // Field returns an input of a kind that the template "field" knows. What was typed takes the place of stored.
@@ -163,7 +174,6 @@ func (f form) Field(kind, name, label, stored string) field {
 type confirmation struct {
 	Verb    string
 	Effects []string
-	Fields  url.Values
 }
 
 // confirmed reports whether the person has agreed to a form. If not, it has asked them, and returns how that went.
@@ -172,7 +182,7 @@ func (v *visit) confirmed(question, verb string, effects ...string) (bool, error
 		return true, nil
 	}
 	v.Title = question
-	return false, v.render("confirm", confirmation{verb, effects, v.Form.typed})
+	return false, v.render("confirm", confirmation{verb, effects})
 }
 
 // A handout is a secret or a link that is shown once.

@@ -1,7 +1,6 @@
 package console
 
 import (
-	"slices"
 	"strconv"
 
 	pb "github.com/shingle-proxy/shingle/api/shingle/v1"
@@ -32,11 +31,6 @@ func history(v *visit) error {
 		p.Older, p.Looking = v.With("page", next, "looks", ""), len(p.Events) == 0 && looks < maxLooks
 		if p.Looking {
 			p.Older = v.With("page", next, "looks", strconv.Itoa(looks+1))
-		}
-	}
-	for _, e := range p.Events {
-		if slices.Contains(e.GetResources(), req.GetResource()) { // of a batch, only the page's own
-			e.Resources = []string{req.GetResource()}
 		}
 	}
 	v.Title = "History"

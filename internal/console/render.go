@@ -72,6 +72,8 @@ var functions = template.FuncMap{
 	"short":    short,
 	"tenantOf": tenantOf,
 	"paged":    func(name string) bool { return strings.HasPrefix(name, "tenants/") && name != anyTenant },
+	"split":    strings.Split,
+	"odd":      func(i int) bool { return i%2 == 1 },
 	"author":   author,
 	"words":    words,
 	"sentence": sentence,
@@ -195,5 +197,25 @@ func when(t *timestamppb.Timestamp) moment {
 	if t == nil {
 		return moment{}
 	}
-	return moment{t.AsTime().Format(time.RFC3339), humanize.Time(t.AsTime())}
+	return moment{t.AsTime().Format(time.RFC3339), relative(time.Until(t.AsTime()))}
+}
+
+// relative counts in days however many there are, as "2 months" is too vague for a certificate's end.
+func relative(ahead time.Duration) string {
+	unit, noun := 24*time.Hour, "day"
+	switch size := ahead.Abs(); {
+	case size < time.Minute && ahead <= 0:
+		return "just now"
+	case size < time.Minute:
+		return "within a minute"
+	case size < time.Hour:
+		unit, noun = time.Minute, "minute"
+	case size < 2*unit:
+		unit, noun = time.Hour, "hour"
+	}
+	count := textutil.Count(int64(ahead.Abs().Round(unit)/unit), noun)
+	if ahead < 0 {
+		return count + " ago"
+	}
+	return "in " + count
 }

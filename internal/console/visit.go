@@ -87,17 +87,21 @@ func (c *console) serve(handle handler) http.HandlerFunc {
 		switch {
 		case err == nil:
 			v.finish(handle(v))
+		case r.Method == http.MethodPost: // a redirect would lose the form
+			if status.Code(err) == codes.Unauthenticated {
+				err = status.Error(codes.Unauthenticated, "your session has ended; sign in again in another tab, and then send the form again")
+			}
+			_ = v.readForm(smallForm) // the browser still has a larger one
+			v.finish(err)
 		case status.Code(err) != codes.Unauthenticated:
 			v.finish(err)
-		case r.Method == http.MethodPost: // a redirect would lose the form, which the browser can send again from this page
-			v.finish(status.Error(codes.Unauthenticated, "your session has ended; sign in again in another tab, and then reload this page to send the form again"))
 		default:
 			http.Redirect(w, r, Root+"sign-in?"+url.Values{"next": {r.URL.RequestURI()}}.Encode(), http.StatusSeeOther)
 		}
 	}
 }
 
-// finish shows the error of a handler, if it had one.
+// finish shows the error of a handler, if it had one, with any form that was sent.
 func (v *visit) finish(err error) {
 	if err == nil {
 		return
@@ -106,7 +110,7 @@ func (v *visit) finish(err error) {
 	if _, known := status.FromError(err); !known && !errors.Is(err, context.Canceled) && f.status >= http.StatusInternalServerError {
 		v.Log.Error("a page of the console failed", "path", v.r.URL.Path, "error", err)
 	}
-	v.status, v.Title, v.subject, v.Form = f.status, f.Heading(), subject{}, form{}
+	v.status, v.Title, v.subject = f.status, f.Heading(), subject{}
 	if err := v.render("error", f); err != nil {
 		http.Error(v.w, f.Message, f.status)
 	}

@@ -248,6 +248,8 @@ func TestBrowserShowsEachRoleItsOwnConsole(t *testing.T) {
 	}
 	s.review("webhook")
 	s.open("webhooks", "webhooks")
+	s.open("policy", "deployment-policy")
+	s.open("history", "deployment-history")
 	tokens := make(map[string]string)
 	for role, path := range map[string]string{"viewer": "tokens", "provisioner": "tokens", "tenant": "tenants/sample/tokens"} {
 		s.Go(s.root + path)
