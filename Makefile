@@ -7,7 +7,7 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
 FUZZTIME ?= 30s
 BUF := bin/tools/buf --config .tools/buf.yaml
 
-.PHONY: run test test-long test-browser test-clients fuzz bench policies usage tables flood costs chaos churn dist check-dist check-deploy upgrade-test cluster-test lint generate check-generated clean bin/shingle
+.PHONY: run test test-long test-browser test-clients fuzz bench policies usage lists webhooks tables flood costs chaos churn dist check-dist check-deploy upgrade-test cluster-test lint generate check-generated clean bin/shingle
 
 run: bin/shingle bin/envoy
 	@bin/shingle dev --data .shingle --envoy bin/envoy --sample
@@ -58,7 +58,7 @@ fuzz:
 		go test "$$(dirname "$$file")" -run '^$$' -fuzz "^$${target#func }\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x $(FUZZFLAGS) || exit 1; \
 	done
 
-bench: bin/shingle bin/envoy bin/last-release policies usage
+bench: bin/shingle bin/envoy bin/last-release policies usage lists webhooks
 	go run ./loadtest bench -release $(CURDIR)/bin/last-release $(BENCHFLAGS)
 	go test ./internal/admin -run '^$$' -bench FarFromEtcd -benchtime 5s
 
@@ -67,6 +67,12 @@ policies: bin/shingle bin/envoy bin/before-policies
 
 usage: bin/shingle bin/envoy
 	go run ./loadtest usage $(USAGEFLAGS)
+
+lists: bin/shingle bin/envoy
+	go run ./loadtest lists $(LISTSFLAGS)
+
+webhooks:
+	go test ./internal/admin -run '^$$' -bench Webhook -benchtime 60x
 
 # Each is built from the commit in its file. The underscore keeps the copy out of ./...
 bin/last-release bin/before-policies: bin/%: .tools/%

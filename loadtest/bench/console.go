@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	shinglev1 "github.com/shingle-proxy/shingle/api/shingle/v1"
 	"github.com/shingle-proxy/shingle/loadtest/rig"
 )
 
@@ -45,9 +46,13 @@ func consolePages() []consolePage {
 }
 
 // timeConsole returns the time of each page at its slowest, and the size of the largest before compression.
-func timeConsole(ctx context.Context, api, token string, samples int) (found findings, err error) {
+func timeConsole(ctx context.Context, d *rig.Deployment, samples int) (found findings, err error) {
+	viewer, err := shinglev1.NewTokenServiceClient(d.Client()).CreateToken(ctx, &shinglev1.CreateTokenRequest{Token: &shinglev1.Token{Role: shinglev1.Token_VIEWER}})
+	if err != nil {
+		return nil, err
+	}
 	jar, _ := cookiejar.New(nil)
-	client, root := &http.Client{Jar: jar, Transport: new(http.Transport)}, "http://"+api+"/console/"
+	client, root := &http.Client{Jar: jar, Transport: new(http.Transport)}, "http://"+d.Shards[0].API.String()+"/console/"
 	defer client.CloseIdleConnections()
 	load := func(method, path string, form url.Values) (int64, error) {
 		req, err := http.NewRequestWithContext(ctx, method, root+path, strings.NewReader(form.Encode()))
@@ -65,7 +70,7 @@ func timeConsole(ctx context.Context, api, token string, samples int) (found fin
 		}
 		return io.Copy(io.Discard, resp.Body)
 	}
-	if _, err := load(http.MethodPost, "sign-in", url.Values{"token": {token}}); err != nil {
+	if _, err := load(http.MethodPost, "sign-in", url.Values{"token": {viewer.GetSecret()}}); err != nil {
 		return nil, err
 	}
 	var largest int64

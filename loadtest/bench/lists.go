@@ -25,7 +25,7 @@ const (
 	quickList, searchList = 200, 2000
 )
 
-// ListOptions are those of a run that times the first pages of lists, and weighs the shard that answers.
+// ListOptions are those of a run that times the first pages of lists and the console's pages, and weighs the shard that answers.
 type ListOptions struct{ stored, samples int }
 
 // AddFlags implements [rig.Scenario].
@@ -89,7 +89,11 @@ func (o *ListOptions) Measure(ctx context.Context, r *rig.Rig) (rig.Report, erro
 	if err != nil {
 		return nil, err
 	}
-	return append(full.times,
+	pages, err := timeConsole(ctx, d, o.samples)
+	if err != nil {
+		return nil, err
+	}
+	return append(append(full.times, pages...),
 		finding{Name: "The shard's memory while it answers", Got: full.answering, Unit: " MiB"}.atMost(300),
 		factor("That, over the same with a tenth of the domains", full.answering/small.answering).atMost(1.5),
 		finding{Name: "The shard's memory while it loads", Got: full.loading, Unit: " MiB"}.atMost(300),

@@ -13,7 +13,7 @@ func TestASmallRunMeasuresLists(t *testing.T) {
 	if err := rigtest.Run(t, new(ListOptions), "-stored 2000 -samples 1", &r); err != nil {
 		t.Fatal(err)
 	}
-	if len(r) != len(listCases())+6 || slices.ContainsFunc(r, func(f finding) bool { return f.Got <= 0 }) {
+	if len(r) != len(listCases())+len(consolePages())+7 || slices.ContainsFunc(r, func(f finding) bool { return f.Got <= 0 }) {
 		t.Errorf("got %+v", r)
 	}
 }
