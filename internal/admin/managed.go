@@ -43,6 +43,17 @@ func managerOf(caller auth.Caller, r ruled) string {
 	return ""
 }
 
+// managedBy is the key of a webhook's metadata under which `shingle apply` keeps its manager.
+const managedBy = "managed_by"
+
+// checkWebhookManager lets a tenant give a webhook none but its own managers. With the platform's,
+// it could have the platform's runs refused for pruning too much.
+func checkWebhookManager(c *call, old, next string) {
+	if prefix := storedManager(c.caller, ""); next != old && next != "" && !strings.HasPrefix(next, prefix) {
+		c.check.Invalid("webhook.metadata", "%s names a manager for `shingle apply`, and this tenant's start with %q; use another key", managedBy, prefix)
+	}
+}
+
 // find is load, but returns nil for a resource that is missing, as the deployment's policy is while it is empty.
 func (o ruleOwner) find(tx *store.Tx) (ruled, error) {
 	switch r, err := o.load(tx); {

@@ -106,6 +106,7 @@ func setWebhook(c *call, w *model.Webhook, want *shinglev1.Webhook) {
 		}
 	}
 	c.check.Metadata("webhook.metadata", want.GetMetadata())
+	checkWebhookManager(c, w.GetMetadata()[managedBy], want.GetMetadata()[managedBy])
 	w.Url, w.Disabled, w.Metadata, w.EventTypes = url, want.GetDisabled(), want.GetMetadata(), nil
 	for _, text := range want.GetEventTypes() {
 		if !slices.Contains(w.GetEventTypes(), text) && !c.check.Full() {

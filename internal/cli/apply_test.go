@@ -280,6 +280,24 @@ func TestEachManagerPrunesOnlyWhatItMade(t *testing.T) {
 	contains(t, sh.applied(byPlatform+hook("a"), "--prune"), "0 deleted")
 }
 
+func TestATenantCannotPassItsWebhookOffAsThePlatforms(t *testing.T) {
+	t.Parallel()
+	sh, _ := online(t)
+	tenant := sh.as("acme")
+	tenant.applied(byPlatform+"webhooks: [{name: own, url: 'http://127.0.0.1:3000'}]", "")
+	for _, command := range []string{"webhook create http://127.0.0.1:3000", "webhook update acme/own"} {
+		r := tenant.run(command + " --metadata managed_by=platform")
+		equal(t, r.code, exitUsage)
+		contains(t, r.stderr, `this tenant's start with "acme:"`)
+	}
+	sh.piping(byPlatform + globexSite).ok("apply -f - --prune")
+	tenant.ok("webhook get acme/own")
+
+	// One that the platform has adopted can still be edited.
+	sh.applied(byPlatform+"webhooks: [{name: own, tenant: acme, url: 'http://127.0.0.1:3000'}]", "--adopt")
+	tenant.ok("webhook update acme/own --metadata note=mine")
+}
+
 func TestPruningThatLooksLikeASlipChangesNothing(t *testing.T) {
 	t.Parallel()
 	sh, _ := online(t)
