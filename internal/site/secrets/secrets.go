@@ -5,6 +5,7 @@
 package secrets
 
 import (
+	"cmp"
 	"crypto/rand"
 	"fmt"
 	"iter"
@@ -28,15 +29,10 @@ type Holder interface {
 type Values = map[string]string
 
 // Hide puts a reference in place of each secret of m, and returns what they stand for. A secret
-// that is known keeps its reference, so writing it again changes nothing.
+// that is known keeps its reference, and equal ones share one, so writing m again changes nothing.
 func Hide[H Holder](m H, known Values) (hidden Values) {
 	for f := range fields(m) {
-		reference := f.prefix() + strings.ToLower(rand.Text()[:16])
-		for _, earlier := range slices.Sorted(maps.Keys(known)) {
-			if known[earlier] == f.value && strings.HasPrefix(earlier, f.prefix()) {
-				reference = earlier
-			}
-		}
+		reference := cmp.Or(f.referenceIn(known), f.referenceIn(hidden), f.prefix()+strings.ToLower(rand.Text()[:16]))
 		if hidden == nil {
 			hidden = make(Values)
 		}
@@ -110,6 +106,16 @@ type field struct {
 }
 
 func (f field) prefix() string { return prefix + f.kind + ":" }
+
+// referenceIn returns the one that values has for f's secret, or "". Of several, it is always the same.
+func (f field) referenceIn(values Values) (found string) {
+	for reference, value := range values {
+		if value == f.value && strings.HasPrefix(reference, f.prefix()) {
+			found = max(found, reference)
+		}
+	}
+	return found
+}
 
 // fields yields those of m that are set, in a stable order.
 func fields[H Holder](m H) iter.Seq[field] {

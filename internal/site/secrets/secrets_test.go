@@ -51,6 +51,17 @@ func TestEverySecretIsHiddenAndComesBack(t *testing.T) {
 	}
 }
 
+func TestEqualSecretsAreHiddenAlikeTheSecondTime(t *testing.T) {
+	policy := func() *shinglev1.Policy {
+		return &shinglev1.Policy{Passwords: map[string]string{"ann": "hush", "bob": "hush"}}
+	}
+	first, second := policy(), policy()
+	Hide(second, Hide(first, nil))
+	if !proto.Equal(first, second) {
+		t.Errorf("%v has become %v", first, second)
+	}
+}
+
 func TestAReferenceCannotCarryItsSecretElsewhere(t *testing.T) {
 	stored := withSecrets()
 	hidden := Hide(stored, nil)
