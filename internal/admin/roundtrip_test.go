@@ -102,7 +102,7 @@ func TestAResourceThatIsReadAndSentBackChangesNothing(t *testing.T) {
 	operator := start(t, admintest.Checking(t, dns, firstEdge))
 	resources := varied(operator, dns)
 	roles := map[string]*client{"operator": operator, "provisioner": operator.asProvisioner(), "tenant": operator.asTenant(acme)}
-	equal(t, len(roles), len(pb.Token_Role_name)-1)
+	equal(t, len(roles), len(pb.Token_Role_name)-2) // all but the viewer, which sends nothing back
 
 	for _, u := range updates() {
 		collection, sent := strings.ToLower(string(u.put.Output().Name()))+"s", 0
