@@ -87,7 +87,15 @@ func announceEnd(tx *store.Tx, d *model.Domain) {
 	}
 }
 
-// Unannounced returns the hostnames of those among some serving records that there is news of.
+// outdated reports whether d's record has to be written to say what has been announced. One of an
+// earlier release says nothing, which will do if it has a certificate. Without one, how it stood
+// could no longer be told once its wildcard had changed.
+func outdated(tx *store.Tx, d *model.Domain) (bool, error) {
+	_, events, err := news(tx, d, d)
+	return err == nil && (len(events) > 0 || d.GetAnnounced() == nil && model.NeedsWildcard(d)), err
+}
+
+// Unannounced returns the hostnames of those among some serving records that [Announce] would write.
 func Unannounced(tx *store.Tx, domains []*model.Domain) (names []string, err error) {
 	var keys []string
 	for _, d := range domains {
@@ -102,7 +110,7 @@ func Unannounced(tx *store.Tx, domains []*model.Domain) (names []string, err err
 		return nil, err
 	}
 	for _, d := range domains {
-		if _, events, _ := news(tx, d, d); len(events) > 0 { // one that cannot be judged must not hold up the rest
+		if due, _ := outdated(tx, d); due { // one that cannot be judged must not hold up the rest
 			names = append(names, d.GetHostname())
 		}
 	}
@@ -115,11 +123,10 @@ func Announce(tx *store.Tx, name string) error {
 	if d == nil {
 		return err
 	}
-	old := proto.CloneOf(d)
-	if _, events, err := news(tx, old, d); len(events) == 0 {
+	if due, err := outdated(tx, d); !due {
 		return err
 	}
-	if err := announce(tx, old, d); err != nil {
+	if err := announce(tx, proto.CloneOf(d), d); err != nil {
 		return err
 	}
 	return store.Annotate(tx, d.Key(), d)

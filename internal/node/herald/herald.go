@@ -24,7 +24,7 @@ const (
 	pace = 300 * time.Microsecond
 	// life is how long a partition goes without a full review, in case something was missed.
 	life = 6 * time.Hour
-	// batch is how many domains share a transaction. Each reads up to three records.
+	// batch is the most domains that share a transaction. Each reads up to three records.
 	batch = 32
 )
 
@@ -32,10 +32,12 @@ const (
 type Copy interface {
 	jobs.Shard
 	Observe(func(model.Key))
+	Await(context.Context, model.Position) error
 }
 
 type herald struct {
 	store     *store.Store
+	copy      Copy
 	log       *slog.Logger
 	timetable jobs.Timetable
 	changes   jobs.Changes
@@ -47,7 +49,7 @@ type herald struct {
 
 // Run does the work of the partitions that are a shard's duty, until ctx ends.
 func Run(ctx context.Context, s *store.Store, c Copy, log *slog.Logger) {
-	h := &herald{store: s, log: log}
+	h := &herald{store: s, copy: c, log: log}
 	h.timetable.First = func(p model.Partition, now time.Time) time.Time {
 		h.reviewed[p] = time.Time{}
 		return now.Add(interval)
@@ -77,11 +79,17 @@ func (h *herald) next(duties model.PartitionSet, now time.Time) (model.Partition
 	return h.timetable.Next(duties, now)
 }
 
-// heedStir has every partition reviewed in full, if the store has been stirred.
+// heedStir has every partition reviewed in full, if the store has been stirred. A review trusts what
+// the copy says was announced, so it waits for a copy that has every write from before the stir.
 func (h *herald) heedStir(ctx context.Context) {
 	var stirred model.Position
 	err := h.store.View(ctx, func(tx *store.Tx) (err error) { stirred, err = domaindb.Stirred(tx); return err })
-	if err == nil && stirred != h.stirred {
+	if err != nil || stirred == h.stirred {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, interval)
+	defer cancel()
+	if h.copy.Await(ctx, stirred) == nil { // or else the next poll waits again
 		h.stirred = stirred
 		clear(h.reviewed[:])
 		h.timetable.AllBy(time.Now())
@@ -123,10 +131,12 @@ func (h *herald) announce(ctx context.Context, domains []*model.Domain) error {
 	if err != nil {
 		return err
 	}
-	for some := range slices.Chunk(names, batch) {
+	for len(names) > 0 {
+		var done int
 		err := h.store.UpdateFor(ctx, store.Caller{Name: "herald"}, func(tx *store.Tx) error {
-			for _, name := range some {
-				if err := domaindb.Announce(tx, name); err != nil {
+			// An uploaded certificate can be so large that etcd would refuse a whole batch.
+			for done = 0; done < min(len(names), batch) && !tx.Overfull(); done++ {
+				if err := domaindb.Announce(tx, names[done]); err != nil {
 					return err
 				}
 			}
@@ -135,6 +145,7 @@ func (h *herald) announce(ctx context.Context, domains []*model.Domain) error {
 		if err != nil {
 			return err
 		}
+		names = names[done:]
 	}
 	return nil
 }
