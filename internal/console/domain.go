@@ -2,11 +2,9 @@ package console
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	pb "github.com/shingle-proxy/shingle/api/shingle/v1"
 )
@@ -14,12 +12,9 @@ import (
 const (
 	customerMustAct = "problems.actor:TENANT"
 	platformMustAct = "problems.actor:OPERATOR"
+	// A date would not do, as some certificates last only six days.
+	nearItsEnd = "(problems.code:UPLOAD_EXPIRING OR problems.code:RENEWAL_FAILING)"
 )
-
-// expiringSoon changes once an hour, as a page token holds only for the filter that it came with.
-func expiringSoon() string {
-	return fmt.Sprintf("certificate.expire_time < %q", time.Now().Add(14*24*time.Hour).UTC().Truncate(time.Hour).Format(time.RFC3339))
-}
 
 func listDomains(v *visit) error {
 	term, choices := filterOf(v, []choice{
@@ -29,7 +24,7 @@ func listDomains(v *visit) error {
 		{"uncertified", "Awaiting certificate", "state = PENDING_CERTIFICATE"},
 		{"customer", "The customer must act", customerMustAct},
 		{"platform", "The platform must act", platformMustAct},
-		{"expiring", "Certificate ends within 14 days", expiringSoon()},
+		{"expiring", "Certificate near its end", nearItsEnd},
 		{"deleted", "Deleted", "state = DELETED"},
 	})
 	if site := v.Query("site"); site != "" {

@@ -119,7 +119,7 @@ func attentionPanel(v *visit) error {
 }
 
 func expiringPanel(v *visit) error {
-	soon, err := v.fetchDomains(&pb.ListDomainsRequest{Parent: anyTenant, Filter: expiringSoon(), PageSize: glance})
+	soon, err := v.fetchDomains(&pb.ListDomainsRequest{Parent: anyTenant, Filter: nearItsEnd, PageSize: glance})
 	if err != nil {
 		return err
 	}
