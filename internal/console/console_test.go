@@ -286,6 +286,7 @@ func TestASiteIsReviewedBeforeItIsSavedAndNoEditIsOverwritten(t *testing.T) {
 	p.post(web, "do", "save", "base", conflict.hidden("base"), "config", good, "reviewed", reviewed).want(http.StatusOK, "Saved.", "Version 3")
 	versions := p.get(web+"/versions?version=2").want(http.StatusOK, "-    url: https://mine.example.net")
 	p.post(web+"/versions", "do", "rollback", "version", "2", "base", versions.hidden("base")).want(http.StatusOK, "Rolled back.", "What version 4 changed")
+	p.post(web, "do", "delete", "etag", conflict.hidden("etag"), "confirmed", "yes").want(http.StatusConflict)
 }
 
 func TestAPolicyFormKeepsWhatItDoesNotShowAndWhatWasTyped(t *testing.T) {
@@ -303,7 +304,7 @@ func TestAPolicyFormKeepsWhatItDoesNotShowAndWhatWasTyped(t *testing.T) {
 		len(got.GetDenyIps()) != 2 || got.Maintenance == nil || got.GetMaintenance() || got.PlainHttp != nil || !got.GetRateLimit().GetCountOnly() || got.GetCors() != nil {
 		t.Errorf("the policy is %v", got)
 	}
-	save("max_body", "1MB").want(http.StatusConflict, "What saving again would change", `value="1MB"`, "203.0.113.0/24")
+	save("max_body", "1MB").want(http.StatusConflict, "What saving again would change", `value="1MB"`, "203.0.113.0/24", `-  bob: "(the stored password)"`, `+  bob: "(a new password)"`)
 	if w.policy().GetMaxBody() != "" {
 		t.Error("a stale form was saved")
 	}

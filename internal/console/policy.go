@@ -50,6 +50,17 @@ func withoutPages(p *pb.Policy) *pb.Policy {
 	return p
 }
 
+// masked returns the rules of p, where each password only says whether it is the stored one.
+func masked(p, stored *pb.Policy) *pb.Policy {
+	p = withoutPages(p)
+	for user, password := range p.GetPasswords() {
+		if p.Passwords[user] = "(a new password)"; password == stored.GetPasswords()[user] {
+			p.Passwords[user] = "(the stored password)"
+		}
+	}
+	return p
+}
+
 func (v *visit) saveSlot(s slot, next *pb.Policy) error {
 	saved, err := v.api.SetPolicy(v.ctx, &pb.SetPolicyRequest{Resource: v.Name(), Policy: next, AsTenant: s.OfTenant, Etag: s.etag})
 	if err != nil {
@@ -73,8 +84,7 @@ func policyPage(v *visit) error {
 	}
 	p := policyForm{slot: s, Base: v.Form.Base(digest(withoutPages(s.Policy))), Groups: policyFields(v, s.Policy)}
 	if typed, err := typedPolicy(v, s.Policy); v.Form.Conflicted() && err == nil {
-		typed.Passwords = s.GetPasswords() // so that none is shown
-		p.Overwrites = diff(withoutPages(s.Policy), withoutPages(typed))
+		p.Overwrites = diff(masked(s.Policy, s.Policy), masked(typed, s.Policy))
 	}
 	v.Title = "Policy"
 	return v.render("policy", p)

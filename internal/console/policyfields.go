@@ -146,8 +146,8 @@ func (r rule) set(p, stored *pb.Policy, f form) error {
 func setPasswords(p, stored *pb.Policy, text string) error {
 	p.Passwords = make(map[string]string)
 	for i, line := range strings.Split(text, "\n") {
-		name, password, given := strings.Cut(strings.TrimSpace(line), ":")
-		if !given {
+		name, password, given := strings.Cut(line, ":")
+		if name = strings.TrimSpace(name); !given {
 			password = stored.GetPasswords()[name]
 		}
 		switch {

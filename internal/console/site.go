@@ -141,7 +141,7 @@ func saveSite(v *visit) error {
 }
 
 func deleteSite(v *visit) error {
-	if _, err := v.api.DeleteSite(v.ctx, &pb.DeleteSiteRequest{Name: v.Name(), ValidateOnly: !v.Form.checked("confirmed")}); err != nil {
+	if _, err := v.api.DeleteSite(v.ctx, &pb.DeleteSiteRequest{Name: v.Name(), Etag: v.Form.Get("etag"), ValidateOnly: !v.Form.checked("confirmed")}); err != nil {
 		return err
 	}
 	if ok, err := v.confirmed("Delete "+short(v.Name())+"?", "Delete", "Its configuration, all its versions, its policies and its redirects will be erased.", "It cannot be restored."); !ok {

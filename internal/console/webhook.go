@@ -89,7 +89,7 @@ func deleteWebhook(v *visit) error {
 	if ok, err := v.confirmed("Delete the webhook "+short(v.Name())+"?", "Delete", "Messages that it has yet to deliver will never be sent.", "Its secret and its attempts will be erased."); !ok {
 		return err
 	}
-	if _, err := v.api.DeleteWebhook(v.ctx, &pb.DeleteWebhookRequest{Name: v.Name()}); err != nil {
+	if _, err := v.api.DeleteWebhook(v.ctx, &pb.DeleteWebhookRequest{Name: v.Name(), Etag: v.Form.Get("etag")}); err != nil {
 		return err
 	}
 	return v.done(Root+"webhooks", "deleted", "")
