@@ -142,7 +142,7 @@ func (e element) decodeWellKnown(m protoreflect.Message) error {
 		return nil
 	}
 	if desc.Name() == "Struct" && e.node.Kind != yaml.MappingNode {
-		return e.expected(`a mapping of "key: value"`)
+		return e.expected(aMapping)
 	}
 	text, err := asJSON(e.node)
 	if err == nil {

@@ -27,7 +27,7 @@ func TestOtherKindsOfField(t *testing.T) {
 		{file: "9007199254740993", into: new(wrapperspb.Int64Value), want: "value: 9007199254740993"},
 		{file: "4294967295", into: new(wrapperspb.UInt32Value), want: "value: 4294967295"},
 
-		{file: "role: root", into: new(shinglev1.Token), wantErr: `line 1: role: expected one of operator, provisioner, tenant but found "root"`},
+		{file: "role: root", into: new(shinglev1.Token), wantErr: `line 1: role: expected one of operator, provisioner, tenant, viewer but found "root"`},
 		{file: "ttl: 30", into: new(shinglev1.Token), wantErr: `line 1: ttl: expected a time with its unit, such as 250ms, 30s, 5m, 1h or 365d, but found "30"`},
 		{file: "shared: 2", into: new(shinglev1.Domain), wantErr: `line 1: shared: expected true or false but found "2"`},
 		{file: "-1", into: new(wrapperspb.UInt64Value), wantErr: `line 1: expected a number within the field's range but found "-1"`},

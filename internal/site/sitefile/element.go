@@ -37,6 +37,8 @@ func (e element) errorf(format string, args ...any) error {
 	return fmt.Errorf("%s: %s", where, fmt.Sprintf(format, args...))
 }
 
+const aMapping = `a mapping of "key: value"`
+
 // expected returns the error for an element that is not what its field takes.
 func (e element) expected(want string) error {
 	found := fmt.Sprintf("%.40q", e.node.Value)
@@ -49,6 +51,8 @@ func (e element) expected(want string) error {
 		found = "no value"
 	case yamlfile.HasOddSpace(e.node):
 		return e.errorf(yamlfile.OddSpaceCause)
+	case want == aMapping: // passwords and secret headers are mappings, and errors end up in the logs of CI
+		found = "text"
 	}
 	return e.errorf("expected %s but found %s", want, found)
 }
@@ -96,7 +100,7 @@ func (e element) entries() ([]entry, error) {
 // Two keys are the same if they have the same identity.
 func (e element) entriesBy(identity func(key string) string) ([]entry, error) {
 	if e.node.Kind != yaml.MappingNode {
-		return nil, e.expected(`a mapping of "key: value"`)
+		return nil, e.expected(aMapping)
 	}
 	var entries, merged []entry
 	lines := make(map[string]int) // where each identity was first given
