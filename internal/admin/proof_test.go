@@ -52,7 +52,7 @@ func TestOnlyACallOfItsOwnWithdrawsAProofByDNS(t *testing.T) {
 	cursor := c.now()
 	equal(t, standing(c.unverify(shop)), "PENDING_VERIFICATION UPLOADED")
 	c.writesNothing(func() { must(c.unverify(shop)) })
-	equal(t, story(c.eventsAfter(cursor)), []string{"UNVERIFIED " + shop})
+	equal(t, story(c.eventsAfter(cursor)), []string{"UNVERIFIED " + shop, "STOPPED_SERVING " + shop})
 }
 
 func TestATakeoverIsUndoneWithTheKey(t *testing.T) {

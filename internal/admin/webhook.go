@@ -100,18 +100,18 @@ func setWebhook(c *call, w *model.Webhook, want *shinglev1.Webhook) {
 			c.check.Invalid("webhook.url", "holds a space or a control character; write a space as %%20")
 		}
 	}
-	for i, text := range want.GetEventTypes() {
-		if err := webhook.CheckType(text); err != nil && !c.check.Full() {
-			c.check.Invalid(apierr.AtIndex("webhook.event_types", i), "%v", err)
-		}
-	}
 	c.check.Metadata("webhook.metadata", want.GetMetadata())
 	checkWebhookManager(c, w.GetMetadata()[managedBy], want.GetMetadata()[managedBy])
 	w.Url, w.Disabled, w.Metadata, w.EventTypes = url, want.GetDisabled(), want.GetMetadata(), nil
-	for _, text := range want.GetEventTypes() {
-		if !slices.Contains(w.GetEventTypes(), text) && !c.check.Full() {
-			w.EventTypes = append(w.EventTypes, text)
+	for i, text := range want.GetEventTypes() {
+		if slices.Contains(w.GetEventTypes(), text) {
+			continue
 		}
+		if err := webhook.CheckType(text); err != nil {
+			c.check.Invalid(apierr.AtIndex("webhook.event_types", i), "%v", err)
+			return // each suggestion is costly, and a request may have thousands of entries
+		}
+		w.EventTypes = append(w.EventTypes, text)
 	}
 }
 

@@ -78,7 +78,7 @@ func (t *task) stop() {
 // Run delivers until ctx ends.
 func Run(ctx context.Context, c Config) {
 	o := &office{
-		Config: c, tail: newTail(c.Store), views: make(chan struct{}, maxViews), shifts: make(map[webhookdb.Ref]shift),
+		Config: c, tail: newTail(c.Store, c.Log), views: make(chan struct{}, maxViews), shifts: make(map[webhookdb.Ref]shift),
 		attempts: telemetry.Must(c.Meter.Int64Counter("shingle.webhook.attempts",
 			metric.WithDescription("Attempts to deliver a webhook's message, by `outcome`: accepted, failed, or abandoned for good."))),
 	}

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"log/slog"
+
 	"github.com/shingle-proxy/shingle/internal/util/wake"
 	"github.com/shingle-proxy/shingle/store"
 	"github.com/shingle-proxy/shingle/store/eventlog"
@@ -26,6 +28,7 @@ const (
 // cost little more than one, even when they all catch up after a restart.
 type tail struct {
 	store *store.Store
+	log   *slog.Logger
 	asked chan struct{}
 
 	mu    sync.Mutex
@@ -52,8 +55,8 @@ type stretch struct {
 	broken bool
 }
 
-func newTail(s *store.Store) *tail {
-	return &tail{store: s, asked: make(chan struct{}, 1), asks: make(map[*ask]struct{})}
+func newTail(s *store.Store, log *slog.Logger) *tail {
+	return &tail{store: s, log: log, asked: make(chan struct{}, 1), asks: make(map[*ask]struct{})}
 }
 
 // ask returns a channel that receives once, unless the ask is withdrawn. A uid of 0 asks for all events.
@@ -135,6 +138,9 @@ func (t *tail) read(ctx context.Context, before func(a, b *ask) bool) {
 	case errors.Is(err, store.ErrGap), errors.Is(err, store.ErrCursor):
 		t.answer(first, stretch{broken: true})
 	case err != nil:
+		if ctx.Err() == nil {
+			t.log.Warn("cannot read the events for webhooks; will retry", "error", err)
+		}
 		first.served = t.reads
 		return // until the next poll
 	default:
