@@ -33,15 +33,14 @@ type localConn struct {
 
 // Invoke implements [grpc.ClientConnInterface].
 func (l localConn) Invoke(ctx context.Context, method string, req, reply any, _ ...grpc.CallOption) (err error) {
-	measure := func(*http.Request) ([]byte, shape.Size, error) {
-		size, err := shape.Of(req.(proto.Message))
-		if size.Bytes > shape.MaxBytes {
-			return nil, size, apierr.ErrTooLarge
-		}
-		return nil, size, misshapen(err)
-	}
 	call := func(_ http.ResponseWriter, r *http.Request) {
-		callOf(r.Context()).takeIn(r, measure)
+		callOf(r.Context()).takeIn(r, func(*http.Request) ([]byte, shape.Size, error) { // there is nothing to decode
+			size, err := shape.Of(req.(proto.Message))
+			if size.Bytes > shape.MaxBytes {
+				return nil, size, apierr.ErrTooLarge
+			}
+			return nil, size, misshapen(err)
+		})
 		err = l.services.Invoke(metadata.AppendToOutgoingContext(r.Context(), "authorization", l.authorization), method, req, reply)
 	}
 	r := &http.Request{Method: http.MethodPost, URL: &url.URL{Path: method}, Header: http.Header{"Authorization": {l.authorization}}, RemoteAddr: l.remote}

@@ -77,9 +77,9 @@ func newWorld(t *testing.T) *world {
 	return w
 }
 
-func (w *world) putSite(name, origin string) *pb.Site {
+func (w *world) putSite(name, origin string) {
 	config := &pb.SiteConfig{Origins: map[string]*pb.Origin{"app": {Url: origin}}}
-	return must(pb.NewSiteServiceClient(w.conn).UpdateSite(w.ctx, &pb.UpdateSiteRequest{AllowMissing: true, Site: &pb.Site{Name: name, Config: config}}))
+	must(pb.NewSiteServiceClient(w.conn).UpdateSite(w.ctx, &pb.UpdateSiteRequest{AllowMissing: true, Site: &pb.Site{Name: name, Config: config}}))
 }
 
 func (w *world) setPolicy(p *pb.Policy) {

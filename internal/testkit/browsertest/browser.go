@@ -15,6 +15,7 @@ import (
 
 	"github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 )
 
@@ -66,8 +67,8 @@ func (b *Browser) finish() {
 		b.t.Errorf("in the browser: %s", fault)
 	}
 	if b.t.Failed() {
-		page, _ := run(b, chromedp.Evaluate[string](`location.href + "\n" + document.body.innerText`))
-		b.t.Logf("the browser shows %s", page)
+		shown, _ := run(b, chromedp.Evaluate[string](`location.href + "\n" + document.body.innerText`))
+		b.t.Logf("the browser shows %s", shown)
 	}
 }
 
@@ -172,13 +173,27 @@ func (b *Browser) WaitForText(text string) {
 // WaitUntil waits until a JavaScript expression is true. It outlasts exceptions and navigations.
 func (b *Browser) WaitUntil(expression string) {
 	b.t.Helper()
+	b.wait(expression, func() (bool, error) { return run(b, chromedp.Evaluate[bool]("Boolean("+expression+")")) })
+}
+
+// WaitForMarkup waits until the page or one of its frames has some markup. No script can see into a sandboxed frame.
+func (b *Browser) WaitForMarkup(markup string) {
+	b.t.Helper()
+	b.wait("a frame has "+markup, func() (bool, error) {
+		archive, err := chromedp.Call(b.ctx, page.CaptureSnapshot, page.CaptureSnapshotParams{})
+		return strings.Contains(strings.ReplaceAll(archive.Data, "=\r\n", ""), markup), err // MHTML folds its lines
+	})
+}
+
+func (b *Browser) wait(what string, look func() (bool, error)) {
+	b.t.Helper()
 	for deadline := time.Now().Add(patience); ; time.Sleep(interval) {
-		holds, err := run(b, chromedp.Evaluate[bool]("Boolean("+expression+")"))
+		holds, err := look()
 		if holds {
 			return
 		}
 		if time.Now().After(deadline) {
-			b.t.Fatalf("waited %v until %s (last error: %v)", patience, expression, err)
+			b.t.Fatalf("waited %v until %s (last error: %v)", patience, what, err)
 		}
 	}
 }

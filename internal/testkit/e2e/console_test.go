@@ -176,6 +176,8 @@ func TestBrowserEditsASiteAndItsRulesInTheConsole(t *testing.T) {
 	s.Go(s.root + domain + "/pages?page=maintenance")
 	s.Fill("#f-pages", `<h1 style="font-family: sans-serif">Back soon</h1><script>parent.document.title = "ran"</script>`)
 	s.do("save")
+	s.Exec(`document.querySelector("iframe").scrollIntoView()`) // Chromium paints no sandboxed frame that is out of view
+	s.WaitForMarkup("Back soon</h1>")
 	s.review("pages")
 	if title := browsertest.Eval[string](s.Browser, "document.title"); title == "ran" || browsertest.Eval[bool](s.Browser, `!!document.querySelector("iframe").contentDocument`) {
 		t.Error("the preview shares the console's origin")
