@@ -5663,6 +5663,7 @@ components:
         - SETUP_OFF
         - REQUESTS_WOULD_FAIL
         - NEVER_VERIFIED
+        - MANAGED_BY_ANOTHER
         - CURSOR_EXPIRED
         - DELETE_UNFINISHED
         - STALE_ETAG
@@ -5680,7 +5681,6 @@ components:
         - CATALOG_BEHIND
         - SHUTTING_DOWN
         - INTERNAL
-        - MANAGED_BY_ANOTHER
     ErrorInfo:
       type: object
       description: What a program tells errors apart by.

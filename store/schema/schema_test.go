@@ -56,7 +56,7 @@ func TestEveryRecordHasAKind(t *testing.T) {
 	known := map[protoreflect.Name]bool{ // none of these is a value in etcd
 		"Verdict": true, "KeyCheck": true, "Secrets": true, "BackupFrame": true, "BackupHeader": true, "BackupEntry": true, "BackupTrailer": true,
 		"Health": true, "Inventory": true, "Tally": true,
-		"CopyHealth": true, "Mark": true, "Gaps": true, "ResolverFailure": true,
+		"CopyHealth": true, "Mark": true, "Gaps": true, "ResolverFailure": true, "SetupGrant": true,
 	}
 	for _, kind := range kinds {
 		if kind.record != nil {

@@ -92,7 +92,7 @@ var oddities = []struct{ file, want string }{
 
 func TestWhatIsOddOrAmbiguousIsExplained(t *testing.T) {
 	for _, tt := range oddities {
-		text := outline(tt.file, Options{Site: "acme/web"})
+		text := outline(tt.file, Options{Site: "acme/web", Dir: "."})
 		got, want := strings.Split(text, "\n"), strings.Split(tt.want, "\n")
 		for i := range want {
 			if len(got) != len(want) || !strings.HasPrefix(got[i], want[i]) {

@@ -51,7 +51,8 @@ func (c *client) certify(name string) error {
 	authorization, err := c.GetAuthorization(ctx, c.account, order.Authorizations[0])
 	must(c.t, err)
 	for _, challenge := range authorization.Challenges {
-		if challenge.Type == acme.ChallengeTypeHTTP01 {
+		// Pebble reuses one authorization in a hundred, even when it is told to reuse none.
+		if challenge.Type == acme.ChallengeTypeHTTP01 && authorization.Status == acme.StatusPending {
 			_, err = c.InitiateChallenge(ctx, c.account, challenge)
 			must(c.t, err)
 		}
