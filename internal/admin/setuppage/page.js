@@ -1,9 +1,13 @@
 "use strict";
-const main = () => document.querySelector("main");
-const announce = text => { document.getElementById("announcer").textContent = text; };
+const main = () => /** @type {HTMLElement} */ (document.querySelector("main"));
+const heading = () => /** @type {HTMLElement} */ (document.getElementById("heading"));
+/** @type {(id: string, text: string) => void} */
 const setText = (id, text) => document.getElementById(id)?.replaceChildren(text);
+/** @type {(text: string) => void} */
+const announce = text => setText("announcer", text);
 const opened = Date.now();
 let shown = main().outerHTML;
+/** @type {ReturnType<typeof setTimeout> | undefined} */
 let timer;
 let latest = 0;
 
@@ -14,20 +18,24 @@ function tellParent() {
   }
 }
 
-// show replaces the page's content if there is news, and keeps the visitor's place in it.
+/**
+ * show replaces the page's content if there is news, and keeps the visitor's place in it.
+ * @param {Element} next
+ */
 function show(next) {
   if (next.outerHTML === shown) return false;
   shown = next.outerHTML;
-  const focused = main().contains(document.activeElement) && document.activeElement.id;
+  const focused = main().contains(document.activeElement) && document.activeElement?.id;
   for (const open of document.querySelectorAll("details[open]")) next.querySelector("#" + open.id)?.setAttribute("open", "");
   main().replaceWith(next);
-  if (focused) (document.getElementById(focused) ?? document.getElementById("heading")).focus({preventScroll: true});
-  document.title = document.getElementById("heading").textContent;
+  if (focused) (document.getElementById(focused) ?? heading()).focus({preventScroll: true});
+  document.title = heading().textContent ?? "";
   announce([...next.querySelectorAll("h1, #lead, .note.warn")].map(part => part.textContent).join(" "));
   tellParent();
   return true;
 }
 
+/** @param {"GET" | "POST"} method */
 async function refresh(method) {
   clearTimeout(timer);
   const turn = ++latest;
@@ -44,7 +52,7 @@ async function refresh(method) {
 
   // Records that are on the page stay there through a passing fault.
   let pulse = "We cannot check just now, and will try again.";
-  if (next && (response.ok || !next.hasAttribute("data-waits"))) {
+  if (next && (response?.ok || !next.hasAttribute("data-waits"))) {
     pulse = show(next) || method === "GET" ? "This page updates by itself." : "Checked just now, and nothing has changed yet.";
     if (method === "POST" && pulse.startsWith("Checked")) announce(pulse);
   }
@@ -61,15 +69,17 @@ function schedule() {
   }
 }
 
+/** @param {Element} button */
 async function copy(button) {
   const value = button.previousElementSibling;
   const label = button.firstElementChild;
+  if (!value || !label) return;
   try {
-    await navigator.clipboard.writeText(value.textContent);
+    await navigator.clipboard.writeText(value.textContent ?? "");
     label.textContent = "Copied";
   } catch {
     // A frame needs leave to use the clipboard. The older command needs only a click.
-    getSelection().selectAllChildren(value);
+    getSelection()?.selectAllChildren(value);
     label.textContent = document.execCommand("copy") ? "Copied" : "Selected";
   }
   announce(label.textContent + " " + value.textContent);
@@ -78,14 +88,14 @@ async function copy(button) {
 }
 
 document.addEventListener("click", event => {
-  const button = event.target.closest(".copy");
+  const button = event.target instanceof Element && event.target.closest(".copy");
   if (button) copy(button);
 });
 
 document.addEventListener("submit", event => {
   event.preventDefault();
   const button = document.getElementById("check");
-  if (button.hasAttribute("aria-disabled")) return;
+  if (!button || button.hasAttribute("aria-disabled")) return;
   button.setAttribute("aria-disabled", "true");
   button.textContent = "Checking…";
   refresh("POST");
@@ -96,7 +106,7 @@ document.addEventListener("visibilitychange", () => {
   if (!document.hidden && main().hasAttribute("data-waits")) refresh("GET");
 });
 
-const logo = document.querySelector("header img");
+const logo = /** @type {HTMLImageElement | null} */ (document.querySelector("header img"));
 logo?.decode().catch(() => logo.remove());
 new ResizeObserver(tellParent).observe(document.body);
 schedule();
