@@ -83,7 +83,10 @@ func TestMetrics(t *testing.T) {
 	t.Cleanup(func() { check(t, relay.Stop()) })
 	far := r.newEdge("far", xds)
 
-	r.run("webhook create " + hooktest.New(t).URL)
+	hooked := r.nameFor(r.shard, "hooked%d")
+	r.run("tenant create " + hooked)
+	r.run("webhook create --tenant " + hooked + " " + hooktest.New(t).URL)
+	r.site(hooked+"/web", newOrigin(t, hooked))
 	name := r.nameFor(r.shard, "shop%d.globex.test")
 	r.claim(name, "web", forTraffic)
 	r.awaitOrder(name, name, 1)

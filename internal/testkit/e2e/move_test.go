@@ -91,10 +91,12 @@ func TestADomainMovesWithNoFailedRequestAndIsRestoredWithItsCertificate(t *testi
 		author, _, _ := strings.Cut(e.GetAuthor(), "/")
 		got = append(got, fmt.Sprint(author, " ", e.GetAction(), " ", strings.TrimPrefix(e.GetTenant(), "tenants/")))
 	}
-	away := []string{"tokens MOVED_OUT acme", "tokens MOVED_IN globex"}
-	round := slices.Concat([]string{"tokens UPDATED acme"}, away, []string{"tokens MOVED_OUT globex", "tokens MOVED_IN acme"})
-	want := slices.Concat([]string{"tokens CREATED acme", "shingle CERTIFICATE_ISSUED acme"},
-		slices.Repeat(round, rounds), away, []string{"tokens DELETED globex", "tokens UNDELETED globex"})
+	move := func(from, to string) []string {
+		return []string{"tokens MOVED_OUT " + from, "tokens MOVED_IN " + to, "tokens STOPPED_SERVING " + from, "tokens WENT_LIVE " + to}
+	}
+	round := slices.Concat([]string{"tokens UPDATED acme"}, move("acme", "globex"), move("globex", "acme"))
+	want := slices.Concat([]string{"tokens CREATED acme", "shingle CERTIFICATE_ISSUED acme", "shingle WENT_LIVE acme"}, slices.Repeat(round, rounds),
+		move("acme", "globex"), []string{"tokens DELETED globex", "tokens STOPPED_SERVING globex", "tokens UNDELETED globex", "tokens WENT_LIVE globex"})
 	if !slices.Equal(got, want) {
 		t.Errorf("the events are\n%q, want\n%q", got, want)
 	}
