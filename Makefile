@@ -20,6 +20,8 @@ packages = $$(go list ./... | grep -E $(1))
 E2E := internal/testkit/e2e
 # The race detector makes tests several times slower, so those that only compute are spared it.
 COMPUTING := /(router/simulation|shard/ring|acme/schedule|envoy/render|internal/certs|manualtest)$$
+# So are these tests, which make thousands of calls one after another, or count allocations.
+SWEEPS := EnvoyEndsWithWhatTheCatalogHas|ReadAndSentBack|NoCalls|AViewerMakesEveryRead|CostASmallMultiple
 # These start many processes, and the load tests have real deadlines.
 LONG := /($(E2E)|loadtest/(bench|chaos|costs|flood|swarm))$$
 # The end-to-end tests that run with the race detector. RACE_E2E=. picks them all.
@@ -27,9 +29,9 @@ RACE_E2E ?= ChangesReach|ARejectedVersion|EvictedNames|ShardsAndARelay
 
 # Run this before each commit.
 test: bin/envoy
-	@.tools/stage "unit tests" env $(GO_TEST) -race -parallel 4 $(call packages,-v -e '$(COMPUTING)' -e '$(LONG)')
+	@.tools/stage "unit tests" env $(GO_TEST) -race -parallel 4 -skip '$(SWEEPS)' $(call packages,-v -e '$(COMPUTING)' -e '$(LONG)')
 	@.tools/stage "simulations" env $(GO_TEST) $(call packages,'$(COMPUTING)')
-	@.tools/stage "allocations" env $(GO_TEST) -run CostASmallMultiple ./internal/admin
+	@.tools/stage "sweeps" env $(GO_TEST) -run '$(SWEEPS)' ./internal/admin ./ondemand
 	@.tools/stage "end to end, with the race detector" env $(GO_TEST) -race -parallel 4 -run '$(RACE_E2E)' ./$(E2E)
 
 # Each stage has the machine to itself. Most end-to-end tests wait more than they compute, so several run at once.
