@@ -75,7 +75,7 @@ func (b *siteBuilder) enforce(s ruleSet) map[string]*anypb.Any {
 	if limit, _ := s.stack.MaxBody(); limit > 0 {
 		limited := slices.Insert(slices.Clone(steps), body, inlineStep("body", &bodyv3.BodySizeLimit{MaxRequestBytes: wrapperspb.UInt64(limit)}))
 		// The filter would take all of a WebSocket's messages for one body.
-		matcher = firstOf(b.run(steps), when(notAll(headerIs(":method", "GET"), headerIs("upgrade", "websocket")), nest(b.choose(pages, limited))))
+		matcher = firstOf(b.run(steps), when(notAll(headerIs(":method", "GET"), headerIs("upgrade", "websocket")), within(b.choose(pages, limited))))
 	}
 	return runBy(matcher)
 }

@@ -22,10 +22,6 @@ func firstOf(otherwise *xdsmatcherv3.Matcher_OnMatch, cases ...*matcherCase) *xd
 	return m
 }
 
-func nest(m *xdsmatcherv3.Matcher) *xdsmatcherv3.Matcher_OnMatch {
-	return &xdsmatcherv3.Matcher_OnMatch{OnMatch: &xdsmatcherv3.Matcher_OnMatch_Matcher{Matcher: m}}
-}
-
 func when(p *predicate, then *xdsmatcherv3.Matcher_OnMatch) *matcherCase {
 	return &matcherCase{Predicate: p, OnMatch: then}
 }
