@@ -18,8 +18,8 @@ GO_TEST := SHINGLE_TEST_BINARY=$(CURDIR)/bin/shingle go test -count=1 -vet=off -
 packages = $$(go list ./... | grep -E $(1))
 
 E2E := internal/testkit/e2e
-# The race detector makes tests several times slower, so those that only compute are spared it.
-COMPUTING := /(router/simulation|shard/ring|acme/schedule|envoy/render|internal/certs|manualtest)$$
+# The race detector makes tests several times slower. Packages that only compute, or only call the API, are spared it.
+SPARED := /(router/simulation|shard/ring|acme/schedule|envoy/(render|routing)|certs|cli|cli/(apply|redirectfile)|console|site/.*|cmd/.*|deploy/.*|loadtest/.*|imports|manualtest)$$
 # So are these tests, which make thousands of calls one after another, or count allocations.
 SWEEPS := EnvoyEndsWithWhatTheCatalogHas|ReadAndSentBack|NoCalls|AViewerMakesEveryRead|CostASmallMultiple
 # These start many processes, and the load tests have real deadlines.
@@ -29,8 +29,8 @@ RACE_E2E ?= ChangesReach|ARejectedVersion|EvictedNames|ShardsAndARelay
 
 # Run this before each commit.
 test: bin/envoy
-	@.tools/stage "unit tests" env $(GO_TEST) -race -parallel 4 -skip '$(SWEEPS)' $(call packages,-v -e '$(COMPUTING)' -e '$(LONG)')
-	@.tools/stage "simulations" env $(GO_TEST) $(call packages,'$(COMPUTING)')
+	@.tools/stage "unit tests" env $(GO_TEST) -race -parallel 4 -skip '$(SWEEPS)' $(call packages,-v -e '$(SPARED)' -e '$(LONG)')
+	@.tools/stage "unit tests without the race detector" env $(GO_TEST) -parallel 4 $(call packages,'$(SPARED)' | grep -Ev '$(LONG)')
 	@.tools/stage "sweeps" env $(GO_TEST) -run '$(SWEEPS)' ./internal/admin ./ondemand
 	@.tools/stage "end to end, with the race detector" env $(GO_TEST) -race -parallel 4 -run '$(RACE_E2E)' ./$(E2E)
 
